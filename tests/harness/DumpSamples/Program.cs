@@ -1,0 +1,36 @@
+// Prints the CPU samples of NetTrace files as TraceEvent sees them, one JSON object a line.
+// Usage: DumpSamples SCRATCH-FOLDER TRACE...
+
+using System.Text.Json;
+using Microsoft.Diagnostics.Tracing;
+using Microsoft.Diagnostics.Tracing.Etlx;
+
+using var output = new StreamWriter(Console.OpenStandardOutput());
+var indexPath = Path.Combine(args[0], "trace.etlx");
+
+foreach (var path in args.Skip(1))
+{
+    using var log = new TraceLog(TraceLog.CreateFromEventPipeDataFile(path, indexPath));
+    foreach (var sample in log.Events.Where(IsCpuSample))
+    {
+        output.WriteLine(JsonSerializer.Serialize(new
+        {
+            process = sample.ProcessName,
+            pid = sample.ProcessID,
+            tid = sample.ThreadID,
+            unix_ns = (sample.TimeStamp.ToUniversalTime() - DateTime.UnixEpoch).Ticks * 100,
+            stack = LeafFirstFrames(sample).Reverse(),
+        }));
+    }
+}
+
+static bool IsCpuSample(TraceEvent traceEvent) =>
+    traceEvent.ProviderName == "Universal.Events" && traceEvent.EventName == "cpu";
+
+static IEnumerable<string> LeafFirstFrames(TraceEvent sample)
+{
+    for (var frame = sample.CallStack(); frame != null; frame = frame.Caller)
+        yield return $"{OrUnknown(frame.CodeAddress.ModuleName)}!{OrUnknown(frame.CodeAddress.FullMethodName)}";
+}
+
+static string OrUnknown(string name) => name.Length > 0 ? name : "?";

@@ -1,0 +1,51 @@
+// Opens a profile in speedscope as a user would, and prints what the page shows as JSON.
+// Usage: node open_in_speedscope.js CHROMIUM PROFILE SCREENSHOT
+
+const { pathToFileURL } = require("node:url");
+const { chromium } = require("playwright-core");
+
+const [executablePath, profile, screenshot] = process.argv.slice(2);
+const SPEEDSCOPE = pathToFileURL(require.resolve("speedscope/dist/release/index.html")).href;
+
+function fail(reason) {
+  console.error(reason);
+  process.exit(1);
+}
+
+function percentIn(cell) {
+  return Number(cell.match(/([\d.]+)%/)[1]);
+}
+
+async function readSandwichTable(page) {
+  await page.getByText("Sandwich").click();
+  await page.locator("tr td").first().waitFor();
+  const rows = await page.$$eval("tr", (all) =>
+    all.map((row) => [...row.querySelectorAll("td")].map((cell) => cell.textContent)),
+  );
+  const functions = rows.filter((cells) => cells.length === 3);
+  const column = (index) =>
+    Object.fromEntries(functions.map((cells) => [cells[2].trim(), percentIn(cells[index])]));
+  return { total_percent: column(0), self_percent: column(1) };
+}
+
+async function main() {
+  const browser = await chromium.launch({
+    executablePath,
+    args: ["--disable-quic", "--enable-unsafe-swiftshader"],
+  });
+  const page = await browser.newPage({ viewport: { width: 1200, height: 560 }, offline: true });
+  page.setDefaultTimeout(90_000);
+  page.on("pageerror", fail);
+  page.on("dialog", (dialog) => fail(`speedscope says: ${dialog.message()}`));
+
+  await page.goto(SPEEDSCOPE);
+  await page.locator("input[type=file]").setInputFiles(profile);
+  await page.getByText("Left Heavy").click();
+  await page.evaluate(() => new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn))));
+  await page.screenshot({ path: screenshot });
+
+  console.log(JSON.stringify({ title: await page.title(), ...(await readSandwichTable(page)) }));
+  await browser.close();
+}
+
+main().catch(fail);

@@ -1,0 +1,40 @@
+"""A pytest plugin that decides what counts: with CI=true a skip fails, as does a sanitizer's log."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from harness import sanitizers
+
+_SANITIZER_LOGS = pytest.StashKey[Path]()
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    logs = config.stash[_SANITIZER_LOGS] = Path(tempfile.mkdtemp(prefix="nettraced-sanitizers-"))
+    config.add_cleanup(lambda: shutil.rmtree(logs))
+    sanitizers.log_to(logs)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+    report = (yield).get_result()
+    if logged := sanitizers.take_logged_reports(item.config.stash[_SANITIZER_LOGS]):
+        report.outcome = "failed"
+        report.longrepr = f"{report.longrepr or ''}\nsanitizer report:\n{logged}"
+    _fail_skip_in_ci(report)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report() -> Generator[None, Any, None]:
+    _fail_skip_in_ci((yield).get_result())
+
+
+def _fail_skip_in_ci(report: Any) -> None:
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"a skip fails in CI: {report.longrepr}"

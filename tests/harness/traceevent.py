@@ -1,0 +1,59 @@
+"""Microsoft's own readers of NetTrace: the TraceEvent library and dotnet-trace."""
+
+import json
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import cache, needs
+from harness.commands import Argument, Result, run
+
+DOTNET_TRACE_VERSION = "9.0.661903"
+_PROJECT = Path(__file__).parent / "DumpSamples"
+_BUILD_TIMEOUT_S = 600
+_ENVIRONMENT = {
+    "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
+    "DOTNET_NOLOGO": "1",
+    "DOTNET_ROLL_FORWARD": "Major",
+    "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
+}
+
+
+@dataclass(frozen=True)
+class Sample:
+    process: str
+    pid: int
+    tid: int
+    unix_ns: int
+    # Root first. TraceEvent writes module names in lower case.
+    stack: tuple[str, ...]
+
+
+def samples(*traces: Path) -> list[Sample]:
+    """The Universal `cpu` events of plain .nettrace files, each file opened on its own."""
+    sources = sorted(_PROJECT.iterdir())
+    folder = cache.entry(f"dump-samples-{cache.digest(*sources)}", _build_dumper)
+    with tempfile.TemporaryDirectory() as scratch:
+        output = _dotnet(folder / "out" / "DumpSamples.dll", scratch, *traces).stdout
+    rows = map(json.loads, output.splitlines())
+    return [Sample(**{**row, "stack": tuple(row["stack"])}) for row in rows]
+
+
+def dotnet_trace(*arguments: Argument) -> Result:
+    folder = cache.entry(f"dotnet-trace-{DOTNET_TRACE_VERSION}", _install_dotnet_trace)
+    # The tool's launcher finds only a .NET that is installed system-wide.
+    return _dotnet(next(folder.glob(".store/**/dotnet-trace.dll")), *arguments)
+
+
+def _dotnet(*arguments: Argument) -> Result:
+    return run(needs.program("dotnet"), *arguments, env=_ENVIRONMENT, timeout_s=_BUILD_TIMEOUT_S)
+
+
+def _build_dumper(folder: Path) -> None:
+    project = shutil.copytree(_PROJECT, folder / "source")
+    _dotnet("build", project, "--configuration=Release", "--disable-build-servers", "-o", folder / "out")
+
+
+def _install_dotnet_trace(folder: Path) -> None:
+    _dotnet("tool", "install", "dotnet-trace", "--version", DOTNET_TRACE_VERSION, "--tool-path", folder)

@@ -1,0 +1,88 @@
+"""Compiles and drives the programs of tests/workloads; workload.h describes their protocol."""
+
+import os
+import select
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness import sanitizers
+from harness.commands import TIMEOUT_S, Argument, run
+from harness.paths import ROOT
+
+SOURCES = ROOT / "tests" / "workloads"
+FRAME_POINTERS = ("-O2", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls")
+
+
+def compile_to(folder: Path, name: str, compiler: str = "gcc", flags: Sequence[str] = FRAME_POINTERS) -> Path:
+    """The program is `folder/name`, so `name` is also its process and its module in a profile."""
+    program = folder / name
+    checks = sanitizers.COMPILER_FLAGS if sanitizers.enabled() else ()
+    run(compiler, "-D_GNU_SOURCE", "-pthread", *flags, *checks, "-o", program, SOURCES / f"{name}.c")
+    return program
+
+
+class Workload:
+    """A workload that has started, and uses no CPU until it is asked to. Use it in a `with` block."""
+
+    def __init__(self, *command: Argument) -> None:
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - closed by finish()
+        self._process = subprocess.Popen(
+            [str(argument) for argument in command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._errors,
+            bufsize=0,
+            start_new_session=True,
+        )
+        self.pid = self._process.pid
+        self.wait()
+
+    def __enter__(self) -> "Workload":
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self._process.returncode is not None:
+            return
+        if failure is None:
+            self.finish()
+        else:
+            os.killpg(self.pid, signal.SIGKILL)
+            self._process.communicate()
+
+    def begin(self, cpu_ms: int) -> None:
+        assert self._process.stdin is not None
+        self._process.stdin.write(b"%d\n" % cpu_ms)
+
+    def is_idle(self, timeout_s: float = 0) -> bool:
+        """Whether the work that was begun is over, so that `wait` returns at once."""
+        return bool(select.select([self._process.stdout], [], [], timeout_s)[0])
+
+    def wait(self) -> None:
+        assert self._process.stdout is not None
+        assert self.is_idle(TIMEOUT_S), "the workload hangs"
+        assert self._process.stdout.readline() == b"ready\n", "the workload ended early"
+
+    def work(self, cpu_ms: int) -> int:
+        """Returns the nanoseconds that the kernel charged the process, its children aside."""
+        before_ns = self.cpu_ns()
+        self.begin(cpu_ms)
+        self.wait()
+        return self.cpu_ns() - before_ns
+
+    def cpu_ns(self) -> int:
+        return process_cpu_ns(self.pid)
+
+    def finish(self) -> None:
+        self._process.communicate(timeout=TIMEOUT_S)
+        with self._errors as errors:
+            errors.seek(0)
+            assert self._process.returncode == 0, errors.read().decode(errors="replace")
+
+
+def process_cpu_ns(pid: int) -> int:
+    # The id that clock_getcpuclockid(3) gives, which Python does not wrap.
+    return time.clock_gettime_ns(~pid << 3 | 2)

@@ -1,0 +1,57 @@
+/* What the workloads share. Each prints "ready", reads a number of CPU milliseconds from standard input,
+ * spends them, and starts over, until its input ends. Time is counted on the thread's CPU clock, so a
+ * busy machine changes no share. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+/* A function that shows in a profile under its own name: not inlined, cloned or merged with a twin. */
+#if defined(__clang__)
+#define PROFILED __attribute__((noinline))
+#else
+#define PROFILED __attribute__((noipa))
+#endif
+
+#define NS_PER_MS UINT64_C(1000000)
+
+/* Enough that reading the clock, which is a system call, takes well under 1% of the time. */
+#define STEPS_BETWEEN_CLOCK_READS 200000
+
+static inline uint64_t thread_cpu_ns(void) {
+        struct timespec now;
+
+        if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now) < 0)
+                abort();
+        return (uint64_t) now.tv_sec * 1000 * NS_PER_MS + (uint64_t) now.tv_nsec;
+}
+
+/* Inlined, so that the time is the caller's own. */
+__attribute__((always_inline)) static inline void spin_steps(unsigned steps) {
+        uint64_t state = 1;
+
+        for (unsigned i = 0; i < steps; i++) {
+                state = state * 3 + 1;
+                __asm__ volatile("" : "+r"(state));
+        }
+}
+
+__attribute__((always_inline)) static inline void spin(uint64_t cpu_ns) {
+        uint64_t deadline_ns = thread_cpu_ns() + cpu_ns;
+
+        while (thread_cpu_ns() < deadline_ns)
+                spin_steps(STEPS_BETWEEN_CLOCK_READS);
+}
+
+static inline bool await_request(uint64_t *ret_cpu_ns) {
+        char line[32];
+
+        if (puts("ready") == EOF || fflush(stdout) == EOF || !fgets(line, sizeof line, stdin))
+                return false;
+
+        *ret_cpu_ns = strtoull(line, NULL, 10) * NS_PER_MS;
+        return true;
+}
