@@ -1,0 +1,28 @@
+#include "common/base/array.h"
+
+#define MIN_CAPACITY 8
+
+int array_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_bytes) {
+        void **items = items_pointer;
+        size_t grown = MAX(*capacity + *capacity / 2, (size_t) MIN_CAPACITY);
+        grown = MAX(grown, needed);
+
+        void *moved = reallocarray(*items, grown, item_bytes);
+        if (!moved)
+                return -ENOMEM;
+        *items = moved;
+        *capacity = grown;
+        return 0;
+}
+
+void array_shrink(void *items_pointer, size_t *capacity, size_t count, size_t item_bytes) {
+        void **items = items_pointer;
+        if (count == 0 || count == *capacity)
+                return;
+
+        void *moved = reallocarray(*items, count, item_bytes);
+        if (moved) {
+                *items = moved;
+                *capacity = count;
+        }
+}

@@ -1,0 +1,92 @@
+#include "common/base/interner.h"
+
+#include "common/base/hash.h"
+
+#define MIN_SLOTS 64
+#define KEY_ALIGNMENT 8
+
+void interner_deinit(Interner *interner) {
+        buffer_deinit(&interner->bytes);
+        free(interner->keys.items);
+        free(interner->slots);
+        *interner = (Interner){ 0 };
+}
+
+void interner_clear(Interner *interner) {
+        if (interner->keys.count > 0)
+                memset(interner->slots, 0, interner->slot_count * sizeof *interner->slots);
+        interner->keys.count = 0;
+        buffer_clear(&interner->bytes);
+}
+
+static uint32_t *find_slot(const Interner *interner, const void *key, size_t size, uint32_t hash) {
+        size_t mask = interner->slot_count - 1;
+        for (size_t slot = hash & mask;; slot = (slot + 1) & mask) {
+                uint32_t *id_plus_one = &interner->slots[slot];
+                if (*id_plus_one == 0)
+                        return id_plus_one;
+
+                const InternerKey *known = &interner->keys.items[*id_plus_one - 1];
+                if (known->hash == hash && known->size == size &&
+                    (size == 0 || memcmp(interner->bytes.data + known->offset, key, size) == 0))
+                        return id_plus_one;
+        }
+}
+
+static int grow(Interner *interner) {
+        size_t slot_count = MAX(interner->slot_count * 2, (size_t) MIN_SLOTS);
+        uint32_t *slots = calloc(slot_count, sizeof *slots);
+        if (!slots)
+                return -ENOMEM;
+
+        for (size_t id = 0; id < interner->keys.count; id++) {
+                size_t slot = interner->keys.items[id].hash & (slot_count - 1);
+                while (slots[slot] != 0)
+                        slot = (slot + 1) & (slot_count - 1);
+                slots[slot] = (uint32_t) id + 1;
+        }
+        free(interner->slots);
+        interner->slots = slots;
+        interner->slot_count = slot_count;
+        interner->seed = hash_seed();
+        return 0;
+}
+
+int interner_put(Interner *interner, const void *key, size_t size, uint32_t *ret_id) {
+        if (size > INT32_MAX || interner->keys.count >= INT32_MAX)
+                return -E2BIG;
+        if (interner->keys.count * 2 >= interner->slot_count && grow(interner) < 0)
+                return -ENOMEM;
+
+        uint32_t hash = (uint32_t) hash_bytes(key, size, interner->seed);
+        uint32_t *slot = find_slot(interner, key, size, hash);
+        if (*slot != 0) {
+                *ret_id = *slot - 1;
+                return 0;
+        }
+
+        size_t padded = (size / KEY_ALIGNMENT + 1) * KEY_ALIGNMENT;
+        uint8_t *room = buffer_reserve(&interner->bytes, padded);
+        if (!room ||
+            ARRAY_APPEND(&interner->keys, (InternerKey){ interner->bytes.size, (uint32_t) size, hash }) < 0)
+                return -ENOMEM;
+
+        memset(room + padded - KEY_ALIGNMENT, 0, KEY_ALIGNMENT);
+        if (size > 0)
+                memcpy(room, key, size);
+        interner->bytes.size += padded;
+        *slot = (uint32_t) interner->keys.count;
+        *ret_id = *slot - 1;
+        return 1;
+}
+
+bool interner_find(const Interner *interner, const void *key, size_t size, uint32_t *ret_id) {
+        if (interner->keys.count == 0)
+                return false;
+
+        uint32_t id_plus_one =
+                *find_slot(interner, key, size, (uint32_t) hash_bytes(key, size, interner->seed));
+        if (id_plus_one != 0)
+                *ret_id = id_plus_one - 1;
+        return id_plus_one != 0;
+}

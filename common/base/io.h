@@ -1,0 +1,13 @@
+/* Whole reads and writes on descriptors. */
+#pragma once
+
+#include "common/base/buffer.h"
+
+/* Also waits for a non-blocking descriptor. */
+int write_all(int fd, const void *data, size_t size);
+
+/* Appends what is left to read. More than `max_bytes` is -EFBIG. */
+int read_all(int fd, size_t max_bytes, Buffer *buffer);
+
+/* A file's content with a NUL after it; the caller frees it. */
+int read_text_file(int dir_fd, const char *path, size_t max_bytes, char **ret_text);

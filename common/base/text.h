@@ -1,0 +1,20 @@
+/* Turns any bytes into text that is safe where it is going, and reads numbers from text. */
+#pragma once
+
+#include "common/base/buffer.h"
+#include "common/base/cursor.h"
+
+/* Valid UTF-8: each bad byte, and each NUL, becomes U+FFFD. */
+void text_append_utf8(Buffer *buffer, Bytes text);
+
+/* For a terminal or a log: bad bytes and control characters become \xNN. */
+void text_append_printable(Buffer *buffer, Bytes text);
+
+/* A JSON string, with its quotes. */
+void text_append_json(Buffer *buffer, Bytes text);
+
+/* Decimal digits and nothing else. Returns -EINVAL or -ERANGE. */
+int parse_unsigned(const char *text, uint64_t min, uint64_t max, uint64_t *ret);
+
+/* What follows the last slash. */
+const char *path_basename(const char *path);

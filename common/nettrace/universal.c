@@ -1,0 +1,121 @@
+#include "common/nettrace/universal.h"
+
+#include "common/base/text.h"
+
+/* Repair can triple a text, and three such texts still fit one payload. */
+#define MAX_TEXT_BYTES 7000
+
+// clang-format off
+#define NUMBER(name) { name, NETTRACE_TYPE_VARUINT, 0 }
+#define TEXT(name) { name, NETTRACE_TYPE_ARRAY, NETTRACE_TYPE_UTF8_UNIT }
+#define EVENT_TYPE(provider, id, name, fields) { provider, id, name, fields, ELEMENTSOF(fields) }
+// clang-format on
+
+static void append_text(Buffer *payload, Bytes text) {
+        uint16_t size = 0;
+        buffer_append_u16(payload, size);
+
+        size_t start = payload->size;
+        text_append_utf8(payload, (Bytes){ text.data, MIN(text.size, (size_t) MAX_TEXT_BYTES) });
+        size = (uint16_t) (payload->size - start);
+        if (!payload->failed)
+                memcpy(payload->data + start - sizeof size, &size, sizeof size);
+}
+
+static int add_event(NettraceWriter *writer, const NettraceEventType *type, const NettraceOrigin *origin,
+                     const Buffer *payload) {
+        if (payload->failed)
+                return -ENOMEM;
+        return nettrace_writer_add(writer, type, origin, (Bytes){ payload->data, payload->size });
+}
+
+int universal_write_process(NettraceWriter *writer, const NettraceOrigin *origin,
+                            const UniversalProcess *process) {
+        static const NettraceField fields[] = { NUMBER("NamespaceId"), TEXT("Name"), TEXT("NamespaceName") };
+        static const NettraceEventType existing =
+                EVENT_TYPE(UNIVERSAL_SYSTEM_PROVIDER, UNIVERSAL_EXISTING_PROCESS, "ExistingProcess", fields);
+        static const NettraceEventType created =
+                EVENT_TYPE(UNIVERSAL_SYSTEM_PROVIDER, UNIVERSAL_PROCESS_CREATE, "ProcessCreate", fields);
+
+        Buffer *payload = nettrace_writer_payload(writer);
+        buffer_append_uleb(payload, process->namespace_pid);
+        append_text(payload, process->name);
+        append_text(payload, bytes_of_text(""));
+        return add_event(writer, process->created ? &created : &existing, origin, payload);
+}
+
+int universal_write_process_exit(NettraceWriter *writer, const NettraceOrigin *origin) {
+        static const NettraceEventType type = { UNIVERSAL_SYSTEM_PROVIDER, UNIVERSAL_PROCESS_EXIT,
+                                                "ProcessExit", NULL, 0 };
+
+        return add_event(writer, &type, origin, nettrace_writer_payload(writer));
+}
+
+int universal_write_mapping(NettraceWriter *writer, const NettraceOrigin *origin,
+                            const UniversalMapping *mapping) {
+        static const NettraceField fields[] = { NUMBER("Id"),         NUMBER("StartAddress"),
+                                                NUMBER("EndAddress"), NUMBER("FileOffset"),
+                                                TEXT("FileName"),     NUMBER("MetadataId") };
+        static const NettraceEventType type =
+                EVENT_TYPE(UNIVERSAL_SYSTEM_PROVIDER, UNIVERSAL_PROCESS_MAPPING, "ProcessMapping", fields);
+
+        Buffer *payload = nettrace_writer_payload(writer);
+        buffer_append_uleb(payload, mapping->id);
+        buffer_append_uleb(payload, mapping->start);
+        buffer_append_uleb(payload, mapping->end);
+        buffer_append_uleb(payload, mapping->file_offset);
+        append_text(payload, mapping->file_name);
+        buffer_append_uleb(payload, mapping->metadata_id);
+        return add_event(writer, &type, origin, payload);
+}
+
+int universal_write_mapping_metadata(NettraceWriter *writer, const NettraceOrigin *origin,
+                                     const UniversalMappingMetadata *metadata) {
+        static const NettraceField fields[] = { NUMBER("Id"), TEXT("SymbolMetadata"),
+                                                TEXT("VersionMetadata") };
+        static const NettraceEventType type = EVENT_TYPE(
+                UNIVERSAL_SYSTEM_PROVIDER, UNIVERSAL_MAPPING_METADATA, "ProcessMappingMetadata", fields);
+
+        Buffer *payload = nettrace_writer_payload(writer);
+        buffer_append_uleb(payload, metadata->id);
+        append_text(payload, metadata->symbol_json);
+        append_text(payload, bytes_of_text(""));
+        return add_event(writer, &type, origin, payload);
+}
+
+int universal_write_symbol(NettraceWriter *writer, const NettraceOrigin *origin,
+                           const UniversalSymbol *symbol) {
+        static const NettraceField fields[] = { NUMBER("Id"), NUMBER("MappingId"), NUMBER("StartAddress"),
+                                                NUMBER("EndAddress"), TEXT("Name") };
+        static const NettraceEventType type =
+                EVENT_TYPE(UNIVERSAL_SYSTEM_PROVIDER, UNIVERSAL_PROCESS_SYMBOL, "ProcessSymbol", fields);
+
+        Buffer *payload = nettrace_writer_payload(writer);
+        buffer_append_uleb(payload, symbol->id);
+        buffer_append_uleb(payload, symbol->mapping_id);
+        buffer_append_uleb(payload, symbol->start);
+        buffer_append_uleb(payload, symbol->end - 1);
+        append_text(payload, symbol->name);
+        return add_event(writer, &type, origin, payload);
+}
+
+int universal_write_cpu(NettraceWriter *writer, const NettraceOrigin *origin, uint64_t samples) {
+        static const NettraceField fields[] = { NUMBER("Value") };
+        static const NettraceEventType type =
+                EVENT_TYPE(UNIVERSAL_EVENTS_PROVIDER, UNIVERSAL_CPU_EVENT_ID, UNIVERSAL_CPU_EVENT, fields);
+
+        Buffer *payload = nettrace_writer_payload(writer);
+        buffer_append_uleb(payload, samples);
+        return add_event(writer, &type, origin, payload);
+}
+
+int nettraced_write_loss(NettraceWriter *writer, const NettraceOrigin *origin, const NettracedLoss *loss) {
+        static const NettraceField fields[] = { TEXT("Reason"), NUMBER("Samples"), NUMBER("OtherRecords") };
+        static const NettraceEventType type = EVENT_TYPE(NETTRACED_PROVIDER, NETTRACED_LOSS, "Loss", fields);
+
+        Buffer *payload = nettrace_writer_payload(writer);
+        append_text(payload, loss->reason);
+        buffer_append_uleb(payload, loss->samples);
+        buffer_append_uleb(payload, loss->other_records);
+        return add_event(writer, &type, origin, payload);
+}

@@ -1,0 +1,75 @@
+/* The events that a chunk holds: those of the Universal providers, and our own (docs/store-format.md).
+ * The structs are plain data whose texts belong to the caller; the writers make them valid UTF-8. */
+#pragma once
+
+#include "common/nettrace/writer.h"
+
+#define UNIVERSAL_SYSTEM_PROVIDER "Universal.System"
+#define UNIVERSAL_EVENTS_PROVIDER "Universal.Events"
+#define NETTRACED_PROVIDER "Nettraced"
+
+/* Universal.System is matched by id, Universal.Events by name. */
+enum {
+        UNIVERSAL_EXISTING_PROCESS = 0,
+        UNIVERSAL_PROCESS_CREATE = 1,
+        UNIVERSAL_PROCESS_EXIT = 2,
+        UNIVERSAL_PROCESS_MAPPING = 3,
+        UNIVERSAL_PROCESS_SYMBOL = 4,
+        UNIVERSAL_MAPPING_METADATA = 5,
+};
+#define UNIVERSAL_CPU_EVENT "cpu"
+#define UNIVERSAL_CPU_EVENT_ID 1
+
+enum {
+        NETTRACED_LOSS = 1,
+};
+
+/* A stack that was cut short ends in this address, in a mapping and a symbol of this name. */
+#define TRUNCATED_FRAME_NAME "[truncated]"
+#define TRUNCATED_FRAME_ADDRESS 0x10
+
+#define KERNEL_MAPPING_NAME "vmlinux"
+
+typedef struct UniversalProcess {
+        bool created; /* during the trace; else it was there before */
+        uint32_t namespace_pid;
+        Bytes name;
+} UniversalProcess;
+
+typedef struct UniversalMapping {
+        uint64_t id;
+        uint64_t start, end; /* the end is exclusive */
+        uint64_t file_offset;
+        Bytes file_name;
+        uint64_t metadata_id; /* or 0 */
+} UniversalMapping;
+
+typedef struct UniversalMappingMetadata {
+        uint64_t id;
+        Bytes symbol_json;
+} UniversalMappingMetadata;
+
+typedef struct UniversalSymbol {
+        uint64_t id;
+        uint64_t mapping_id;
+        uint64_t start, end; /* exclusive here; the file holds the last byte */
+        Bytes name;
+} UniversalSymbol;
+
+typedef struct NettracedLoss {
+        Bytes reason;
+        uint64_t samples; /* each stood for one sampling period */
+        uint64_t other_records;
+} NettracedLoss;
+
+int universal_write_process(NettraceWriter *writer, const NettraceOrigin *origin,
+                            const UniversalProcess *process);
+int universal_write_process_exit(NettraceWriter *writer, const NettraceOrigin *origin);
+int universal_write_mapping(NettraceWriter *writer, const NettraceOrigin *origin,
+                            const UniversalMapping *mapping);
+int universal_write_mapping_metadata(NettraceWriter *writer, const NettraceOrigin *origin,
+                                     const UniversalMappingMetadata *metadata);
+int universal_write_symbol(NettraceWriter *writer, const NettraceOrigin *origin,
+                           const UniversalSymbol *symbol);
+int universal_write_cpu(NettraceWriter *writer, const NettraceOrigin *origin, uint64_t samples);
+int nettraced_write_loss(NettraceWriter *writer, const NettraceOrigin *origin, const NettracedLoss *loss);

@@ -1,0 +1,28 @@
+/* The store's layout: one folder of chunks, whose names say which times they hold (docs/store-format.md). */
+#pragma once
+
+#include "common/base/array.h"
+#include "common/base/time-format.h"
+
+#define STORE_FORMAT_VERSION 1
+#define STORE_CHUNK_SUFFIX ".nettrace.zst"
+#define STORE_OPEN_SUFFIX ".nettrace.zst.open"
+
+typedef struct StoreChunk {
+        /* Wall times in whole milliseconds. Every event lies in [start_ns, end_ns). The name of an open chunk
+         * has no end, so it is parsed with end_ns = start_ns. */
+        int64_t start_ns;
+        int64_t end_ns;
+        uint64_t size_bytes;
+        bool open;
+} StoreChunk;
+
+typedef ARRAY(StoreChunk) StoreChunks;
+
+ShortText store_chunk_name(const StoreChunk *chunk);
+
+/* Returns false for a name that is not a chunk's. Leaves size_bytes 0. */
+bool store_chunk_parse_name(const char *name, StoreChunk *ret);
+
+/* The folder's chunks with their sizes, sorted by start. The caller frees `items`. */
+int store_list_chunks(int dir_fd, StoreChunks *ret);

@@ -1,0 +1,68 @@
+project(
+  'nettraced',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  cc.get_supported_arguments(
+    '-Wformat=2',
+    '-Wmissing-prototypes',
+    '-Wno-missing-field-initializers',
+    '-Wno-unused-parameter',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wvla',
+    '-fstack-clash-protection',
+    '-fstack-protector-strong',
+  ),
+  language: 'c',
+)
+add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
+
+cjson = dependency('libcjson')
+libbpf = dependency('libbpf', version: '>= 1.0')
+libelf = dependency('libelf')
+libsystemd = dependency('libsystemd')
+threads = dependency('threads')
+xxhash = dependency('libxxhash', version: '>= 0.8')
+zstd = dependency('libzstd', version: '>= 1.4')
+
+# The way from bindir to the prefix, for programs that look for each other.
+to_prefix = ''
+foreach _ : get_option('bindir').split('/')
+  to_prefix += '../'
+endforeach
+config = configuration_data()
+config.set_quoted('PROJECT_VERSION', meson.project_version())
+config.set('PROGRAM_FOLDERS_RELATIVE', '"@0@@1@/"'.format(to_prefix, get_option('libexecdir')))
+configure_file(output: 'build-config.h', configuration: config)
+
+# Includes start at the project's root, so each one shows which folder it reaches into.
+root_include = include_directories('.')
+
+subdir('common')
+subdir('bpf')
+subdir('daemon')
+subdir('convert')
+subdir('ctl')
+subdir('units')
+
+executable('nettraced', daemon_main, dependencies: daemon_dep, install: true)
+executable('tracectl', ctl_main, dependencies: ctl_dep, install: true)
+executable(
+  'nettraced-convert',
+  convert_main,
+  dependencies: convert_dep,
+  install: true,
+  install_dir: get_option('libexecdir'),
+)
+
+if get_option('tests')
+  subdir('tests')
+endif

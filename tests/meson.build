@@ -1,0 +1,2 @@
+subdir('workloads')
+subdir('unit')
