@@ -20,7 +20,7 @@ def pytest_configure(config: pytest.Config) -> None:
     sanitizers.log_to(logs)
 
 
-@pytest.hookimpl(hookwrapper=True)
+@pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     report = (yield).get_result()
     if logged := sanitizers.take_logged_reports(item.config.stash[_SANITIZER_LOGS]):
@@ -29,7 +29,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     _fail_skip_in_ci(report)
 
 
-@pytest.hookimpl(hookwrapper=True)
+@pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
 def pytest_make_collect_report() -> Generator[None, Any, None]:
     _fail_skip_in_ci((yield).get_result())
 

@@ -37,7 +37,7 @@ def samples(*traces: Path) -> list[Sample]:
     with tempfile.TemporaryDirectory() as scratch:
         output = _dotnet(folder / "out" / "DumpSamples.dll", scratch, *traces).stdout
     rows = map(json.loads, output.splitlines())
-    return [Sample(**{**row, "stack": tuple(row["stack"])}) for row in rows]
+    return [Sample(stack=tuple(row.pop("stack")), **row) for row in rows]
 
 
 def dotnet_trace(*arguments: Argument) -> Result:

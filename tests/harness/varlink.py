@@ -35,7 +35,9 @@ def receive(connection: socket.socket) -> Any:
     return json.loads(message)
 
 
-def call(path: Path, method: str, parameters: Mapping[str, Any] | None = None, fds: Sequence[int] = ()) -> Any:
+def call(
+    path: Path, method: str, parameters: Mapping[str, Any] | None = None, fds: Sequence[int] = ()
+) -> Any:
     """Returns the whole reply, an error included."""
     with connect(path) as connection:
         socket.send_fds(connection, [encode(method, parameters)], fds)

@@ -57,7 +57,7 @@ static Line open_line(void) {
         int fds[2];
 
         require(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, fds) == 0);
-        return (Line){.caller_fd = fds[0], .worker_fd = fds[1]};
+        return (Line){ .caller_fd = fds[0], .worker_fd = fds[1] };
 }
 
 static void serve(const Line *line, Work *work) {

@@ -1,0 +1,108 @@
+"""A QEMU guest, for what must not be done to the machine that runs the tests.
+
+It has no network. It sees /usr, the checkout and the build folder read-only and `share` writable, each at
+the host's own path. It is emulated, so tests in it assert behaviour and never speed.
+"""
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from harness import initramfs, needs, sanitizers
+from harness.commands import Result, wait_until
+from harness.initramfs import Mount
+from harness.kernels import KERNELS
+from harness.paths import BUILD, ROOT
+
+_TIMEOUT_S = 300
+_MACHINE = "-accel tcg -cpu max -smp 2,sockets=2 -m 1024 -nic none -nodefaults -display none -no-reboot"
+_KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 tsc=reliable"
+_ACCOUNTS = {
+    "/etc/passwd": "root:x:0:0::/root:/bin/bash\nnobody:x:65534:65534::/:/usr/sbin/nologin\n",
+    "/etc/group": "root:x:0:\nnogroup:x:65534:\n",
+}
+
+
+class Vm:
+    """Runs inside a `with` block.
+
+    `files` are added to the guest's root. Another `pid1`, such as systemd, must start initramfs.AGENT.
+    """
+
+    def __init__(
+        self, kernel: str, files: Mapping[str, str] | None = None, pid1: str = initramfs.AGENT
+    ) -> None:
+        self._boot_files = KERNELS[kernel].fetch()
+        self._qemu = needs.program("qemu-system-x86_64")
+        self._folder = Path(tempfile.mkdtemp(prefix="nettraced-vm-"))
+        self._console = self._folder / "console"
+        self.share = self._folder / "share"
+        self.share.mkdir()
+        self._files = {**_ACCOUNTS, "/etc/environment": self._environment(), **(files or {})}
+        self._pid1 = pid1
+
+    def __enter__(self) -> "Vm":
+        with self._console.open("wb") as console:
+            self._process = subprocess.Popen(
+                self._command(), stdin=subprocess.PIPE, stdout=console, stderr=console
+            )
+        try:
+            self._await(self.share / "booted", _TIMEOUT_S)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.kill()
+        self._process.communicate()
+        shutil.rmtree(self._folder)
+
+    def run(self, script: str, expect: int | None = 0, timeout_s: float = _TIMEOUT_S) -> Result:
+        """Runs a bash script as root, with -euo pipefail and the built programs on PATH."""
+        job = Path(tempfile.mkdtemp(dir=self.share))
+        (job / "script").write_text(script)
+        assert self._process.stdin is not None
+        os.write(self._process.stdin.fileno(), f"{job}\n".encode())
+        try:
+            self._await(job / "status", timeout_s)
+        except AssertionError as error:
+            error.add_note("".join(log.read_text(errors="replace") for log in sorted(job.glob("std*"))))
+            raise
+
+        stderr = (job / "stderr").read_text(errors="replace")
+        result = Result(int((job / "status").read_text()), (job / "stdout").read_bytes(), stderr)
+        sanitizers.assert_no_report(stderr)
+        assert expect in (None, result.returncode), f"{script}\nexited with {result.returncode}:\n{stderr}"
+        return result
+
+    def _environment(self) -> str:
+        variables = {"PATH": f"{BUILD}:/usr/sbin:/usr/bin", "HOME": "/root", "SHARE": str(self.share)}
+        return "".join(f"{name}={shlex.quote(value)}\n" for name, value in variables.items())
+
+    def _command(self) -> list[str]:
+        # A folder comes after the one that holds it.
+        read_only = sorted(
+            path for path in (Path("/usr"), Path("/etc/alternatives"), ROOT, BUILD) if path.exists()
+        )
+        mounts = [Mount(f"host{index}", path) for index, path in enumerate(read_only)]
+        mounts.append(Mount("share", self.share, writable=True))
+
+        initrd = self._folder / "initrd"
+        modules = self._boot_files.modules
+        initrd.write_bytes(initramfs.pack(self._folder / "tree", modules, mounts, self._files, self._pid1))
+
+        command = [self._qemu, *_MACHINE.split(), "-serial", "stdio", "-append", _KERNEL_ARGUMENTS]
+        command += ["-kernel", str(self._boot_files.image), "-initrd", str(initrd)]
+        for mount in mounts:
+            options = f"security_model=none,multidevs=remap,readonly={'off' if mount.writable else 'on'}"
+            command += ["-virtfs", f"local,path={mount.path},mount_tag={mount.tag},{options}"]
+        return command
+
+    def _await(self, file: Path, timeout_s: float) -> None:
+        wait_until(lambda: file.exists() or self._process.poll() is not None, "the guest", timeout_s)
+        assert file.exists(), f"the guest stopped:\n{self._console.read_text(errors='replace')}"
