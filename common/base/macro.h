@@ -13,8 +13,8 @@
 #define _printf_(format_index, first_index) __attribute__((format(printf, format_index, first_index)))
 
 #define ELEMENTSOF(array) (sizeof(array) / sizeof((array)[0]))
-#define FOREACH_ARRAY(item, items, count)                                                       \
-        for (__typeof__(&(items)[0]) item = (items), item##_end = item ? item + (count) : NULL; \
+#define FOREACH_ARRAY(item, items, count)                                                        \
+        for (__typeof__((items)[0]) *item = (items), *item##_end = item ? item + (count) : NULL; \
              item != item##_end; item++)
 
 #undef MIN
