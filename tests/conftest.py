@@ -71,13 +71,13 @@ def compiled(new_folder: Callable[[], Path]) -> Callable[..., Path]:
     return build
 
 
-@pytest.fixture()
+@pytest.fixture
 def cleanup() -> Iterator[ExitStack]:
     with ExitStack() as stack:
         yield stack
 
 
-@pytest.fixture()
+@pytest.fixture
 def launch(compiled: Callable[..., Path], cleanup: ExitStack) -> Callable[..., Workload]:
     """`launch("shares")` starts a workload that lasts until the test ends."""
     return lambda name, **options: cleanup.enter_context(Workload(compiled(name, **options)))
@@ -89,14 +89,14 @@ def backend(request: pytest.FixtureRequest) -> str:
     return str(request.param)
 
 
-@pytest.fixture()
+@pytest.fixture
 def new_daemon(new_folder: Callable[[], Path], cleanup: ExitStack) -> Callable[..., Daemon]:
     """`new_daemon(ChunkSec=60)` starts an idle daemon that lasts until the test ends."""
     needs.root("the daemon")
     return lambda **settings: cleanup.enter_context(Daemon(new_folder(), **settings))
 
 
-@pytest.fixture()
+@pytest.fixture
 def daemon(new_daemon: Callable[..., Daemon], backend: str) -> Daemon:
     """An idle daemon; the test runs once with each back end."""
     return new_daemon(Backend=backend)

@@ -3,6 +3,7 @@
 import signal
 import subprocess
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -104,3 +105,9 @@ class Daemon:
             process.kill()
         sanitizers.assert_no_report(self.log)
         return process.returncode
+
+
+def chunk_span(chunk: Path) -> tuple[datetime, datetime]:
+    """The start and the end that a closed chunk's name gives."""
+    start, end = chunk.name.removesuffix(".nettrace.zst").split("--")
+    return datetime.fromisoformat(start), datetime.fromisoformat(end)

@@ -81,7 +81,7 @@ class Vm:
         return result
 
     def _environment(self) -> str:
-        variables = {"PATH": f"{BUILD}:/usr/sbin:/usr/bin", "HOME": "/root", "SHARE": str(self.share)}
+        variables = {"PATH": f"{BUILD}:/opt:/usr/sbin:/usr/bin", "HOME": "/root", "SHARE": str(self.share)}
         return "".join(f"{name}={shlex.quote(value)}\n" for name, value in variables.items())
 
     def _command(self) -> list[str]:

@@ -5,22 +5,30 @@ import select
 import signal
 import subprocess
 import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness import sanitizers
-from harness.commands import TIMEOUT_S, Argument, run
+from harness import processes, sanitizers
+from harness.commands import TIMEOUT_S, Argument, run, wait_until
 from harness.paths import ROOT
 
 SOURCES = ROOT / "tests" / "workloads"
 FRAME_POINTERS = ("-O2", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls")
 
 
-def compile_to(folder: Path, name: str, compiler: str = "gcc", flags: Sequence[str] = FRAME_POINTERS) -> Path:
-    """The program is `folder/name`, so `name` is also its process and its module in a profile."""
+def compile_to(
+    folder: Path,
+    name: str,
+    compiler: str = "gcc",
+    flags: Sequence[str] = FRAME_POINTERS,
+    sanitize: bool = True,
+) -> Path:
+    """The program is `folder/name`, so `name` is also its process and its module in a profile.
+
+    It is sanitized when the programs under test are, unless `sanitize` is off.
+    """
     program = folder / name
-    checks = sanitizers.COMPILER_FLAGS if sanitizers.enabled() else ()
+    checks = sanitizers.COMPILER_FLAGS if sanitize and sanitizers.enabled() else ()
     run(compiler, "-D_GNU_SOURCE", "-pthread", *flags, *checks, "-o", program, SOURCES / f"{name}.c")
     return program
 
@@ -66,6 +74,10 @@ class Workload:
         assert self.is_idle(TIMEOUT_S), "the workload hangs"
         assert self._process.stdout.readline() == b"ready\n", "the workload ended early"
 
+    def await_sleep(self) -> None:
+        """A workload says that it is ready a moment before it blocks on its input."""
+        wait_until(lambda: processes.status(self.pid)["State"].startswith("S"), "the workload to sleep")
+
     def work(self, cpu_ms: int) -> int:
         """Returns the nanoseconds that the kernel charged the process, its children aside."""
         before_ns = self.cpu_ns()
@@ -74,15 +86,10 @@ class Workload:
         return self.cpu_ns() - before_ns
 
     def cpu_ns(self) -> int:
-        return process_cpu_ns(self.pid)
+        return processes.cpu_ns(self.pid)
 
     def finish(self) -> None:
         self._process.communicate(timeout=TIMEOUT_S)
         with self._errors as errors:
             errors.seek(0)
             assert self._process.returncode == 0, errors.read().decode(errors="replace")
-
-
-def process_cpu_ns(pid: int) -> int:
-    # The id that clock_getcpuclockid(3) gives, which Python does not wrap.
-    return time.clock_gettime_ns(~pid << 3 | 2)

@@ -11,7 +11,7 @@ done
 mkdir /new
 mount -t tmpfs -o mode=755 root /new
 cd /new
-mkdir dev proc sys run root var
+mkdir -p dev opt proc root run sys var/lib
 mkdir -m 1777 tmp
 cp -a /overlay/. .
 for folder in bin sbin lib lib64; do

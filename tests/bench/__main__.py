@@ -1,0 +1,35 @@
+"""Measures nettraced beside perf, and prints Markdown tables. Run it on a quiet machine."""
+
+import argparse
+import os
+import platform
+import re
+from pathlib import Path
+
+from bench import recording_cost
+from bench.table import Plan
+from harness.commands import run
+
+TABLES = {"recording-cost": recording_cost.measure}
+
+
+def describe_machine() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    processor = model[1] if model else platform.machine()
+    perf = run("perf", "--version").stdout.strip()
+    return f"{os.cpu_count()} CPUs ({processor}), Linux {platform.release()}, {perf}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("--table", action="append", choices=TABLES, help="only this one; repeatable")
+    parser.add_argument("--rounds", type=int, default=5, help="runs of each contender (default: 5)")
+    parser.add_argument("--seconds", type=int, default=10, help="of work in each run (default: 10)")
+    arguments = parser.parse_args()
+
+    print(describe_machine())
+    for name in arguments.table or TABLES:
+        print(f"\n{TABLES[name](Plan(arguments.rounds, arguments.seconds))}")
+
+
+main()

@@ -1,0 +1,29 @@
+"""The programs find each other wherever they are installed."""
+
+import re
+
+from harness import needs
+from harness.commands import Tracectl
+from harness.daemon import Daemon
+
+
+def test_installed_daemon_records_and_exports(installed, backend, new_folder, launch):
+    workload = launch("shares")
+    with Daemon(new_folder(), program=installed["nettraced"], Backend=backend) as daemon:
+        daemon.record(workload.pid)
+        workload.work(200)
+        profile = Tracectl(installed["tracectl"]).folded("--socket", daemon.socket, "export")
+    assert "shares!parse_json" in profile.frames
+
+
+def test_installed_tracectl_records_a_command(installed, compiled, tmp_path):
+    needs.root("sampling")
+    output = tmp_path / "out.speedscope.json"
+    Tracectl(installed["tracectl"])("record", "-o", output, "--", compiled("shares"), stdin=b"300\n")
+    assert "shares!parse_json" in output.read_text()
+
+
+def test_installed_units_name_the_installed_daemon_and_its_socket(installed):
+    (program,) = re.findall(r"^ExecStart=(/\S+)", installed["nettraced.service"].read_text(), re.MULTILINE)
+    assert str(installed["nettraced"]).endswith(program)
+    assert "ListenStream=/run/nettraced/control\n" in installed["nettraced.socket"].read_text()

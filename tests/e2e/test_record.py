@@ -1,0 +1,65 @@
+"""`tracectl record` profiles one command and its children, with no daemon installed."""
+
+import pytest
+
+from harness import folded, needs
+from harness.recording import SHARES
+
+
+@pytest.fixture
+def record(tracectl, tmp_path):
+    needs.root("sampling")
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+
+    def run(*command, **options):
+        output = tmp_path / "out.folded"
+        flags = ("--frequency", 999, "--format", "folded", "-o", output)
+        result = tracectl("record", *flags, "--", *command, env={"TMPDIR": str(scratch)}, **options)
+        assert list(scratch.iterdir()) == []
+        return result, folded.parse(output.read_text())
+
+    return run
+
+
+def test_record_gives_the_commands_shares_and_passes_its_streams_on(record, compiled):
+    result, profile = record(compiled("shares"), stdin=b"1500\n")
+
+    assert result.stdout.startswith("ready\nready\n")
+    assert profile.inclusive_ns("shares!main") == pytest.approx(1500e6, rel=0.05)
+    for function, (caller, percent) in SHARES.items():
+        assert 100 * profile.inclusive_ns(caller, function) / 1500e6 == pytest.approx(percent, abs=3)
+
+
+def test_record_takes_the_commands_children_and_no_bystander(record, compiled, launch):
+    bystander = launch("phases")
+    bystander.begin(800)
+    _, profile = record(compiled("family"), stdin=b"100\n")
+    bystander.wait()
+
+    assert "family!in_grandchild" in profile.frames
+    assert "phases" not in profile.processes
+
+
+def test_record_keeps_the_profile_of_a_command_that_fails(record, compiled):
+    result, profile = record("sh", "-c", f"{compiled('shares')}; exit 42", stdin=b"100\n", expect=None)
+
+    assert "42" in result.stderr or result.returncode == 42
+    assert "shares!parse_json" in profile.frames
+
+
+def test_record_of_a_missing_command_names_it_and_leaves_no_file(tracectl, tmp_path):
+    needs.root("sampling")
+    result = tracectl("record", "--", "no-such-command", cwd=tmp_path, expect=1)
+
+    assert "no-such-command" in result.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_record_sums_up_as_json(tracectl, compiled, tmp_path):
+    needs.root("sampling")
+    command = ("sh", "-c", f"echo 500 | {compiled('shares')} >/dev/null")
+    summary = tracectl.json("record", "--frequency", 999, "-o", tmp_path / "out.nettrace", "--", *command)
+
+    assert summary["bytes"] == (tmp_path / "out.nettrace").stat().st_size
+    assert summary["samples"] >= 450

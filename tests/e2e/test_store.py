@@ -1,0 +1,99 @@
+"""The store is made of chunks that stand alone, outlive the daemon and own up to losses."""
+
+import os
+import shutil
+import signal
+from itertools import pairwise
+
+import pytest
+
+from harness.commands import run, wait_until
+from harness.daemon import chunk_span
+
+
+def test_chunks_rotate_by_age_and_leave_no_gap(shares):
+    spans = [chunk_span(chunk) for chunk in shares.daemon.closed_chunks()]
+    assert len(spans) >= 2
+    for (start, end), (next_start, _) in pairwise(spans):
+        assert end == next_start
+        assert (end - start).total_seconds() >= 0.99
+
+
+def test_chunk_names_its_frames_with_no_other_chunk(shares, tracectl, tmp_path):
+    alone = shutil.copy(shares.daemon.closed_chunks()[1], tmp_path / "alone")
+    assert tracectl.folded("convert", alone).percent("shares!main") > 95
+
+
+def test_store_folder_converts_to_what_the_daemon_exports(shares, tracectl):
+    assert tracectl.folded("convert", shares.daemon.store, *shares.window) == shares.profile()
+
+
+def test_store_is_closed_to_other_users(shares):
+    assert shares.daemon.store.stat().st_mode & 0o077 == 0
+
+
+@pytest.fixture
+def workload(launch):
+    return launch("phases")
+
+
+@pytest.fixture
+def slow_rotating(new_daemon, backend, workload):
+    return new_daemon(Backend=backend, ChunkSec=3600, Autostart="yes", Pids=workload.pid, Frequency=999)
+
+
+def test_sigterm_closes_the_chunk_with_every_sample(slow_rotating, workload, tracectl):
+    charged_ns = workload.work(500)
+    slow_rotating.terminate()
+
+    (chunk,) = slow_rotating.closed_chunks()
+    assert tracectl.folded("convert", chunk).total_ns == pytest.approx(charged_ns, rel=0.1)
+
+
+@pytest.mark.parametrize("torn_tail", [b"", b"\x44\x01\x00torn"], ids=["whole", "torn"])
+def test_next_start_after_kill_9_finishes_the_open_chunk(slow_rotating, workload, tracectl, torn_tail):
+    daemon = slow_rotating
+    a_ns = workload.work(500)
+
+    def flushed_ns():
+        # Asking the daemon would make it flush; this waits for it to do so by itself.
+        result = tracectl("--json", "report", daemon.store, expect=None)
+        return result.json()["totalNs"] if result.returncode == 0 else 0
+
+    wait_until(lambda: flushed_ns() > 0.9 * a_ns, "the periodic flush", timeout_s=30)
+    daemon.kill()
+    (open_chunk,) = daemon.store.glob("*.open")
+    with open_chunk.open("ab") as file:
+        file.write(torn_tail)
+
+    daemon.launch()
+    b_ns = workload.work(500)
+
+    (recovered,) = daemon.closed_chunks()
+    run("zstd", "--test", recovered)
+    profile = daemon.tracectl.folded("export")
+    assert profile.inclusive_ns("phases!phase_a") == pytest.approx(a_ns, rel=0.15)
+    assert profile.inclusive_ns("phases!phase_b") == pytest.approx(b_ns, rel=0.15)
+
+
+def test_samples_lost_to_a_full_buffer_are_counted_stored_and_warned_of(daemon, launch, tracectl):
+    frequency_hz, threads, least_sample_bytes = 4999, 2, 30 * 8
+    workload = launch("call_tree")
+    daemon.record(workload.pid, frequency_hz=frequency_hz)
+    room_ms = 1000 * daemon.status()["kernelBufferBytes"] // (least_sample_bytes * frequency_hz * threads)
+
+    os.kill(daemon.pid, signal.SIGSTOP)
+    try:
+        charged_ns = workload.work(room_ms * 5 // 4)
+    finally:
+        os.kill(daemon.pid, signal.SIGCONT)
+    # perf tells of a loss along with the next sample that fits.
+    daemon.status()
+    charged_ns += workload.work(300)
+    daemon.tracectl("stop")
+
+    status = daemon.status()
+    assert status["lost"] > 0
+    assert status["samples"] + status["lost"] == pytest.approx(charged_ns * frequency_hz / 1e9, rel=0.1)
+    assert "lost" in daemon.tracectl("export", "--last", "1h", "-o", "-").stderr
+    assert tracectl.json("report", daemon.store)["lost"] == status["lost"]

@@ -1,0 +1,24 @@
+"""What the kernel says of the processes that a test started."""
+
+import time
+from pathlib import Path
+
+
+def status(pid: int) -> dict[str, str]:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+
+
+def children(pid: int) -> list[int]:
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for listing in lists for child in listing.read_text().split()]
+
+
+def cpu_ns(pid: int) -> int:
+    """Of all its threads, living or ended, and none of its children."""
+    # The id that clock_getcpuclockid(3) gives, which Python does not wrap.
+    return time.clock_gettime_ns(~pid << 3 | 2)
+
+
+def peak_resident_bytes(pid: int) -> int:
+    return 1024 * int(status(pid)["VmHWM"].removesuffix("kB"))

@@ -1,0 +1,34 @@
+"""A pid scope works on Debian's kernels, and never widens to the whole host."""
+
+import pytest
+
+from harness.daemon import BACKENDS
+
+pytestmark = pytest.mark.vm
+
+
+@pytest.mark.parametrize("backend_name", BACKENDS)
+def test_pid_scope_takes_descendants_and_nothing_else(vm, guest_daemon, backend_name):
+    guest_daemon.launch(Backend=backend_name, Autostart="no")
+    vm.run("""
+        coproc { exec family; }
+        read -r <&"${COPROC[0]}"
+        tracectl start --pid "$COPROC_PID"
+        tracectl start --frequency 199
+        echo 200 >&"${COPROC[1]}"
+        echo 500 | shares
+        read -r <&"${COPROC[0]}"
+    """)
+
+    profile = guest_daemon.export()
+    assert profile.processes == {"family"}
+    assert profile.frames >= {"family!in_old_thread", "family!in_old_child", "family!in_grandchild"}
+
+
+def test_pid_scope_does_not_come_back_from_a_restart_as_the_whole_host(vm, guest_daemon):
+    guest_daemon.launch(Autostart="no")
+    vm.run("tracectl start --pid 1")
+    guest_daemon.terminate()
+    guest_daemon.launch(Autostart="no")
+
+    assert guest_daemon.status()["recording"] is False

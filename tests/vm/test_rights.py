@@ -1,0 +1,38 @@
+"""The group `nettraced` may read, `nettraced-admin` may also control, and nobody else may do either."""
+
+import pytest
+
+pytestmark = pytest.mark.vm
+
+GROUPS = "nettraced:x:901:\nnettraced-admin:x:902:\n"
+READ = {"status": "status", "export": "export -o -", "report": "report"}
+CONTROL = {"start": "start --frequency 199", "stop": "stop"}
+
+
+@pytest.mark.parametrize(
+    ("groups", "allowed"),
+    [
+        ("--regid=1000 --clear-groups", set()),
+        ("--regid=1000 --groups=nettraced", {*READ}),
+        ("--regid=nettraced --clear-groups", {*READ}),
+        ("--regid=1000 --groups=nettraced-admin", {*READ, *CONTROL}),
+    ],
+    ids=["stranger", "reader", "reader-by-primary-group", "admin"],
+)
+def test_groups_decide_who_may_read_and_who_may_control(vm, guest_daemon, groups, allowed):
+    vm.run(f"grep -q nettraced /etc/group || printf '{GROUPS}' >>/etc/group; cp $(type -p tracectl) /tmp/")
+    guest_daemon.launch()
+    vm.run("echo 200 | shares")
+
+    for verb, arguments in (READ | CONTROL).items():
+        command = f"setpriv --reuid=1000 {groups} /tmp/tracectl {arguments}"
+        result = vm.run(command, expect=0 if verb in allowed else 1)
+        assert verb in allowed or "group" in result.stderr
+    assert guest_daemon.status()["recording"] is ("stop" not in allowed)
+
+
+def test_record_without_privilege_names_the_remedy(vm):
+    result = vm.run(
+        "cd /tmp; setpriv --reuid=1000 --regid=1000 --clear-groups tracectl record -- true", expect=1
+    )
+    assert "root" in result.stderr or "sudo" in result.stderr
