@@ -8,6 +8,7 @@ common_sources = files(
   'base/io.c',
   'base/json.c',
   'base/log.c',
+  'base/paths.c',
   'base/programs.c',
   'base/text.c',
   'base/time-format.c',

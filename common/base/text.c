@@ -92,3 +92,12 @@ const char *path_basename(const char *path) {
         const char *slash = strrchr(path, '/');
         return slash ? slash + 1 : path;
 }
+
+char *text_trim(char *text) {
+        static const char white_space[] = " \t\r\n";
+        size_t length = strlen(text);
+
+        while (length > 0 && strchr(white_space, text[length - 1]))
+                text[--length] = 0;
+        return text + strspn(text, white_space);
+}

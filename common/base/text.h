@@ -18,3 +18,6 @@ int parse_unsigned(const char *text, uint64_t min, uint64_t max, uint64_t *ret);
 
 /* What follows the last slash. */
 const char *path_basename(const char *path);
+
+/* Cuts off the white space at both ends, in place. */
+char *text_trim(char *text);

@@ -1,0 +1,2 @@
+common_sources += files('elf-file.c', 'elf-symbols.c', 'symbol-table.c')
+common_libraries += libelf

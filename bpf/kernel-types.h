@@ -1,0 +1,57 @@
+/* The few kernel fields that the programs read. libbpf finds their offsets in the running kernel's BTF. */
+#pragma once
+
+#include <linux/types.h>
+
+#define RELOCATED __attribute__((preserve_access_index))
+
+#define PF_IO_WORKER 0x00000010
+#define PF_KTHREAD 0x00200000
+
+struct ns_common {
+        unsigned int inum;
+} RELOCATED;
+
+struct pid_namespace {
+        struct ns_common ns;
+} RELOCATED;
+
+struct upid {
+        int nr;
+        struct pid_namespace *ns;
+} RELOCATED;
+
+struct pid {
+        unsigned int level;
+        struct upid numbers[1];
+} RELOCATED;
+
+struct mm_struct {
+        unsigned long start_stack;
+} RELOCATED;
+
+#ifdef __TARGET_ARCH_arm64
+struct thread_struct {
+        struct {
+                unsigned long tp_value;
+        } RELOCATED uw;
+} RELOCATED;
+#define THREAD_POINTER thread.uw.tp_value
+#else
+struct thread_struct {
+        unsigned long fsbase;
+} RELOCATED;
+#define THREAD_POINTER thread.fsbase
+#endif
+
+struct task_struct {
+        unsigned int flags;
+        int pid;
+        int tgid;
+        struct task_struct *group_leader;
+        struct pid *thread_pid;
+        struct mm_struct *mm;
+        unsigned long sas_ss_sp;
+        unsigned long sas_ss_size;
+        struct thread_struct thread;
+} RELOCATED;

@@ -1,0 +1,34 @@
+clang = find_program('clang')
+bpftool = find_program('bpftool', '/usr/sbin/bpftool')
+
+bpf_arch = {'x86_64': 'x86', 'aarch64': 'arm64'}[host_machine.cpu_family()]
+bpf_flags = ['-target', 'bpf', '-O2', '-g', '-std=gnu11', '-Wall', '-D__TARGET_ARCH_' + bpf_arch]
+bpf_flags += ['-idirafter', libbpf.get_variable('includedir')]
+if get_option('werror')
+  bpf_flags += '-Werror'
+endif
+
+# Debian keeps <asm/types.h> in a folder that clang does not search for the BPF target.
+multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+if multiarch != ''
+  bpf_flags += ['-idirafter', '/usr/include' / multiarch]
+endif
+
+sampler_unlinked = custom_target(
+  input: 'sampler.bpf.c',
+  output: 'sampler.unlinked.o',
+  depfile: 'sampler.d',
+  command: [clang, bpf_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+)
+# Linking drops the DWARF, which would otherwise be embedded in the daemon.
+sampler_object = custom_target(
+  input: sampler_unlinked,
+  output: 'sampler.bpf.o',
+  command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'],
+)
+sampler_skeleton = custom_target(
+  input: sampler_object,
+  output: 'sampler.skel.h',
+  command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'sampler_bpf'],
+  capture: true,
+)

@@ -1,0 +1,57 @@
+/* What the BPF sampler and the daemon share: the sample record, the settings and the counters. */
+#pragma once
+
+#include <linux/types.h>
+
+/* The kernel's own default limit for a call chain. */
+#define SAMPLE_MAX_FRAMES 127
+#define SAMPLE_PAGE_BYTES 4096
+#define SAMPLE_MAX_STACK_PAGES 16
+#define SAMPLE_COMM_BYTES 16
+
+/* The head of struct pt_regs, which is a stable ABI. */
+#if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
+#define SAMPLE_REGISTER_COUNT 34
+#define SAMPLE_REGISTER_SP 31
+#else
+#define SAMPLE_REGISTER_COUNT 21
+#define SAMPLE_REGISTER_SP 19
+#endif
+
+struct sample_stack {
+        __u64 address;
+        __u32 size;
+        __u32 missing_pages; /* bit 0 is the page that holds `address` */
+};
+
+/* Followed by the kernel frames, the frame-pointer chain, and the bytes of each stack. */
+struct sample {
+        __u64 time_ns;
+        __u32 pid;
+        __u32 tid;
+        __u32 cpu;
+        __u8 kernel_frame_count;
+        __u8 user_frame_count;
+        __u8 has_registers;
+        __u8 padding;
+        char comm[SAMPLE_COMM_BYTES];
+        /* The second is the interrupted stack, while a signal handler runs on an alternate one. */
+        struct sample_stack stacks[2];
+        __u64 registers[SAMPLE_REGISTER_COUNT];
+};
+
+struct sampler_settings {
+        __u64 wake_bytes;          /* the daemon sleeps until the ring holds this much */
+        __u32 pid_namespace_inode; /* the daemon's; 0 for the initial one */
+        __u32 whole_host;
+};
+
+struct sampler_counters {
+        __u64 ring_full;
+};
+
+/* The pid scope is one byte for each pid, so that a fork can never find it full. */
+#define SCOPE_PIDS_PER_PAGE 4096
+struct scope_page {
+        __u8 member[SCOPE_PIDS_PER_PAGE];
+};

@@ -1,0 +1,57 @@
+#include "common/base/paths.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+/* The kernel gives up on ".." if anything is renamed meanwhile. */
+#define MAX_ATTEMPTS 4
+
+int open_in_root(int root_fd, const char *path, int flags) {
+        struct open_how how = { .flags = (uint64_t) (flags | O_CLOEXEC),
+                                .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+
+        for (int attempt = 1;; attempt++) {
+                int fd = (int) syscall(SYS_openat2, root_fd, path, &how, sizeof how);
+                if (fd >= 0)
+                        return fd;
+                if (errno != EAGAIN || attempt == MAX_ATTEMPTS)
+                        return negative_errno();
+        }
+}
+
+int reopen_regular_file(int path_fd) {
+        struct stat status;
+        if (fstat(path_fd, &status) < 0)
+                return negative_errno();
+        if (!S_ISREG(status.st_mode))
+                return -EBADFD;
+
+        /* O_NONBLOCK: a lease on the file would otherwise hold us up. */
+        char link[32];
+        (void) snprintf(link, sizeof link, "/proc/self/fd/%d", path_fd);
+        int fd = open(link, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+        return fd < 0 ? negative_errno() : fd;
+}
+
+int open_regular_file_in_root(int root_fd, const char *path) {
+        _cleanup_close_ int path_fd = open_in_root(root_fd, path, O_PATH);
+        return path_fd < 0 ? path_fd : reopen_regular_file(path_fd);
+}
+
+int make_parent_folders(const char *path) {
+        _cleanup_free_ char *parent = strdup(path);
+        if (!parent)
+                return -ENOMEM;
+
+        for (char *slash = parent + strspn(parent, "/");
+             (slash = strchr(slash, '/')) && slash[strspn(slash, "/")]; slash++) {
+                *slash = 0;
+                if (access(parent, F_OK) < 0 && mkdir(parent, 0755) < 0 && errno != EEXIST)
+                        return negative_errno();
+                *slash = '/';
+        }
+        return 0;
+}

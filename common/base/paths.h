@@ -1,0 +1,17 @@
+/* Paths, those that an untrusted process chose above all. Functions that open return a descriptor or -errno.
+ */
+#pragma once
+
+#include "common/base/macro.h"
+
+/* Resolves the path as if `root_fd` were the root: no link and no ".." leads out of it. */
+int open_in_root(int root_fd, const char *path, int flags);
+
+/* Turns an O_PATH descriptor into one for reading. A FIFO or a device gives -EBADFD and is never opened. */
+int reopen_regular_file(int path_fd);
+
+/* The two together. */
+int open_regular_file_in_root(int root_fd, const char *path);
+
+/* Like `mkdir -p` on all but the last part. */
+int make_parent_folders(const char *path);

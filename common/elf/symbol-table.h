@@ -1,0 +1,43 @@
+/* Names for ranges of addresses, from any source. Add to a zeroed table, finish it, then look up. A finished
+ * table is never changed, so threads may share it. */
+#pragma once
+
+#include "common/base/array.h"
+#include "common/base/buffer.h"
+#include "common/base/cursor.h"
+
+/* Of several names for one address, the highest rank wins. */
+typedef enum SymbolRank {
+        SYMBOL_RANK_LOCAL,
+        SYMBOL_RANK_WEAK,
+        SYMBOL_RANK_GLOBAL,
+} SymbolRank;
+
+typedef struct Symbol {
+        uint64_t start;
+        uint32_t size;
+        uint32_t name_offset : 30;
+        uint32_t rank : 2;
+} Symbol;
+
+typedef struct SymbolTable {
+        ARRAY(Symbol) symbols;
+        Buffer names;
+} SymbolTable;
+
+void symbol_table_deinit(SymbolTable *table);
+
+/* Copies the name. Returns -E2BIG once the table is at its limit; it can still be finished. */
+int symbol_table_add(SymbolTable *table, uint64_t start, uint64_t size, Bytes name, SymbolRank rank);
+
+/* Leaves the symbols sorted and disjoint. */
+void symbol_table_finish(SymbolTable *table);
+
+/* NULL in a gap between symbols. */
+const Symbol *symbol_table_find(const SymbolTable *table, uint64_t address);
+
+static inline const char *symbol_table_name(const SymbolTable *table, const Symbol *symbol) {
+        return (const char *) table->names.data + symbol->name_offset;
+}
+
+size_t symbol_table_memory_bytes(const SymbolTable *table);

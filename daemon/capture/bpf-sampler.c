@@ -1,0 +1,252 @@
+/* The BPF back end: loads bpf/sampler.bpf.c onto a cpu-clock event of each CPU, and reads its ring. */
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "bpf/sampler.h"
+#include "bpf/sampler.skel.h"
+#include "common/base/clock.h"
+#include "daemon/capture/kernel-version.h"
+#include "daemon/capture/perf-error.h"
+#include "daemon/capture/registers.h"
+#include "daemon/capture/sampler.h"
+#include "daemon/capture/sideband.h"
+#include "daemon/capture/sysctl.h"
+
+/* The ring holds this long a run of usual samples from every CPU. */
+#define RING_HOLDS_NS (250 * NS_PER_MS)
+#define USUAL_SAMPLE_BYTES (8 * KIB)
+#define MIN_RING_BYTES (2 * MIB)
+#define MAX_RING_BYTES (64 * MIB)
+#define INITIAL_PID_NAMESPACE_INODE 0xeffffffcU
+
+typedef struct BpfSampler {
+        Sampler base;
+        struct sampler_bpf *program;
+        struct ring_buffer *ring;
+        uint8_t *members; /* the kernel's own copy of the pid scope; NULL for the whole host */
+        size_t member_count;
+        uint64_t ring_full_reported;
+        size_t drain_budget_bytes;
+        const RecordSink *sink; /* during a drain */
+} BpfSampler;
+
+static void bpf_sampler_free(Sampler *base) {
+        BpfSampler *sampler = (BpfSampler *) base;
+
+        if (sampler->members)
+                munmap(sampler->members, sampler->member_count);
+        ring_buffer__free(sampler->ring);
+        sampler_bpf__destroy(sampler->program);
+        free(sampler);
+}
+
+static int add_process(Sampler *base, uint32_t pid, Error *error) {
+        BpfSampler *sampler = (BpfSampler *) base;
+        if (pid >= sampler->member_count)
+                return 0;
+        return !__atomic_exchange_n(&sampler->members[pid], true, __ATOMIC_SEQ_CST);
+}
+
+static bool admits(Sampler *base, const Record *record) {
+        const BpfSampler *sampler = (const BpfSampler *) base;
+
+        /* A fork is reported just before the child joins. */
+        uint32_t pid = record->kind == RECORD_FORK ? record->fork.parent_pid : record->pid;
+        return !sampler->members ||
+               (pid < sampler->member_count && __atomic_load_n(&sampler->members[pid], __ATOMIC_RELAXED));
+}
+
+static const uint64_t *take_frames(Cursor *cursor, size_t count, size_t *ret_count) {
+        Bytes bytes = cursor_bytes(cursor, count * sizeof(uint64_t));
+        *ret_count = bytes.size / sizeof(uint64_t);
+        return (const void *) bytes.data;
+}
+
+static Record *decode_sample(const struct sample *raw, size_t size) {
+        Cursor rest = cursor_make(raw, size, 0);
+        Sample sample = { .user.chain_cut = raw->user_frame_count >= SAMPLE_MAX_FRAMES };
+
+        cursor_skip(&rest, sizeof *raw);
+        sample.kernel_frames = take_frames(&rest, raw->kernel_frame_count, &sample.kernel_frame_count);
+        sample.user.chain = take_frames(&rest, raw->user_frame_count, &sample.user.chain_count);
+        if (raw->has_registers)
+                registers_from_pt_regs(raw->registers, &sample.user);
+        for (size_t i = 0; i < ELEMENTSOF(raw->stacks); i++) {
+                Bytes bytes = cursor_bytes(&rest, raw->stacks[i].size);
+                sample.user.stacks[i] = (StackCopy){ raw->stacks[i].address, bytes.data,
+                                                     (uint32_t) bytes.size, raw->stacks[i].missing_pages };
+        }
+
+        Record *record = record_new_sample(&sample);
+        if (record) {
+                record->pid = raw->pid;
+                record->tid = raw->tid;
+                record->cpu = raw->cpu;
+                record->time_ns = (int64_t) raw->time_ns;
+                record->comm = comm_make(raw->comm, sizeof raw->comm);
+        }
+        return record;
+}
+
+static int take_sample(void *userdata, void *data, size_t size) {
+        BpfSampler *sampler = userdata;
+
+        if (record_queue_push(sampler->sink->queue, decode_sample(data, size)) < 0)
+                sampler->sink->losses->by_reason[LOSS_NO_MEMORY].samples++;
+
+        /* libbpf reads on for as long as samples come, which could be for ever. */
+        sampler->drain_budget_bytes -= MIN(size, sampler->drain_budget_bytes);
+        return sampler->drain_budget_bytes > 0 ? 0 : -EAGAIN;
+}
+
+static void drain(Sampler *base, const RecordSink *sink) {
+        BpfSampler *sampler = (BpfSampler *) base;
+
+        sampler->sink = sink;
+        sampler->drain_budget_bytes = bpf_map__max_entries(sampler->program->maps.samples);
+        (void) ring_buffer__consume(sampler->ring);
+        sampler->sink = NULL;
+
+        uint64_t ring_full = __atomic_load_n(&sampler->program->bss->counters.ring_full, __ATOMIC_RELAXED);
+        sink->losses->by_reason[LOSS_RING_FULL].samples += ring_full - sampler->ring_full_reported;
+        sampler->ring_full_reported = ring_full;
+}
+
+static int64_t kernel_time_ns(const Sampler *base) {
+        const BpfSampler *sampler = (const BpfSampler *) base;
+        struct bpf_program *program;
+        uint64_t total_ns = 0;
+
+        bpf_object__for_each_program(program, sampler->program->obj) {
+                struct bpf_prog_info info = { 0 };
+                uint32_t size = sizeof info;
+                if (bpf_program__fd(program) >= 0 &&
+                    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) >= 0)
+                        total_ns += info.run_time_ns;
+        }
+        return total_ns > 0 ? (int64_t) total_ns : -1;
+}
+
+static size_t ring_bytes(const SamplerOptions *options) {
+        size_t wanted =
+                options->cpus->count * (size_t) (RING_HOLDS_NS / options->period_ns) * USUAL_SAMPLE_BYTES;
+        size_t size = MIN_RING_BYTES;
+
+        while (size < wanted && size < MAX_RING_BYTES)
+                size *= 2;
+        return size;
+}
+
+static int configure(BpfSampler *sampler, const SamplerOptions *options) {
+        struct sampler_bpf *program = sampler->program;
+        struct stat pid_namespace = { .st_ino = INITIAL_PID_NAMESPACE_INODE };
+        unsigned cpu_count;
+
+        int r = cpus_count_possible(&cpu_count);
+        if (r < 0)
+                return r;
+        (void) stat("/proc/self/ns/pid", &pid_namespace);
+
+        size_t ring = ring_bytes(options);
+        size_t pid_max = (size_t) KERNEL_SYSCTL("pid_max", (long) MAX_PID);
+        size_t scope_pages = options->whole_host ? 1 : pid_max / SCOPE_PIDS_PER_PAGE + 1;
+        program->rodata->settings = (struct sampler_settings){
+                .wake_bytes = ring / 4,
+                .pid_namespace_inode = pid_namespace.st_ino == INITIAL_PID_NAMESPACE_INODE
+                                               ? 0
+                                               : (uint32_t) pid_namespace.st_ino,
+                .whole_host = options->whole_host,
+        };
+        sampler->member_count = scope_pages * SCOPE_PIDS_PER_PAGE;
+        sampler->base.buffer_bytes = ring + sampler->member_count +
+                                     (size_t) cpu_count * bpf_map__value_size(program->maps.scratches);
+
+        if ((r = bpf_map__set_max_entries(program->maps.samples, (uint32_t) ring)) < 0 ||
+            (r = bpf_map__set_max_entries(program->maps.scratches, cpu_count)) < 0 ||
+            (r = bpf_map__set_max_entries(program->maps.scope_pids, (uint32_t) scope_pages)) < 0)
+                return r;
+        return bpf_program__set_autoload(program->progs.inherit_scope, !options->whole_host);
+}
+
+static int follow_forks(BpfSampler *sampler) {
+        void *members = mmap(NULL, sampler->member_count, PROT_READ | PROT_WRITE, MAP_SHARED,
+                             bpf_map__fd(sampler->program->maps.scope_pids), 0);
+        if (members == MAP_FAILED)
+                return negative_errno();
+        sampler->members = members;
+
+        sampler->program->links.inherit_scope = bpf_program__attach(sampler->program->progs.inherit_scope);
+        return sampler->program->links.inherit_scope ? 0 : negative_errno();
+}
+
+static int load(BpfSampler *sampler, const SamplerOptions *options) {
+        /* libbpf's own words, the verifier's log among them, are for whoever asks. */
+        if (!getenv("NETTRACED_DEBUG_BPF"))
+                libbpf_set_print(NULL);
+
+        sampler->program = sampler_bpf__open();
+        if (!sampler->program)
+                return negative_errno();
+
+        int r = configure(sampler, options);
+        if (r < 0 || (r = sampler_bpf__load(sampler->program)) < 0)
+                return r;
+
+        sampler->base.fd = bpf_map__fd(sampler->program->maps.samples);
+        sampler->ring = ring_buffer__new(sampler->base.fd, take_sample, sampler, NULL);
+        if (!sampler->ring)
+                return negative_errno();
+        return options->whole_host ? 0 : follow_forks(sampler);
+}
+
+static int explain_load_failure(Error *error, int code) {
+        if (code == -EPERM)
+                return error_set(error, code,
+                                 "no privilege to load BPF programs. Run as root (sudo), or with CAP_BPF and "
+                                 "CAP_PERFMON.");
+        if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
+                return error_set(error, code,
+                                 "the kernel has no BTF. BPF needs one built with CONFIG_DEBUG_INFO_BTF.");
+        return error_set(error, code,
+                         "the kernel refused the BPF program: %m. It needs Linux 5.15 or later; "
+                         "NETTRACED_DEBUG_BPF=1 in the daemon's environment shows the details.");
+}
+
+int bpf_sampler_new(const SamplerOptions *options, Error *error, Sampler **ret) {
+        KernelVersion version = kernel_version_running();
+        if (kernel_version_has_unsafe_user_reads(version))
+                return error_set(error, -EOPNOTSUPP,
+                                 "Linux %u.%u.%u can deadlock when BPF reads user memory. "
+                                 "Upgrade to 6.1.36, 6.3.10 or later.",
+                                 version.major, version.minor, version.patch);
+
+        BpfSampler *sampler = malloc(sizeof *sampler);
+        if (!sampler)
+                return -ENOMEM;
+
+        *sampler = (BpfSampler){
+                .base = { .name = "bpf",
+                          .free = bpf_sampler_free,
+                          .add_process = add_process,
+                          .admits = admits,
+                          .drain = drain,
+                          .kernel_time_ns = kernel_time_ns },
+        };
+        _cleanup_(sampler_freep) Sampler *base = &sampler->base;
+        int r = load(sampler, options);
+        if (r < 0)
+                return explain_load_failure(error, r);
+
+        /* These events write no samples, but they do tell the side-band rings when they are throttled. */
+        const struct perf_event_attr attributes = cpu_clock_attributes(options->period_ns);
+        const PerfTarget target = { .bpf_program_fd = bpf_program__fd(sampler->program->progs.take_sample) };
+        if ((r = sideband_attach(options->sideband, &(PerfTarget){ 0 })) < 0 ||
+            (r = perf_stream_attach(options->sideband, &attributes, &target)) < 0)
+                return perf_error(error, r);
+
+        *ret = TAKE_PTR(base);
+        return 0;
+}

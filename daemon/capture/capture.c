@@ -1,0 +1,187 @@
+#include "daemon/capture/capture.h"
+
+#include "common/base/clock.h"
+#include "common/base/id-map.h"
+#include "daemon/capture/perf-error.h"
+#include "daemon/capture/sideband.h"
+#include "daemon/capture/sysctl.h"
+
+/* What starts during one walk of the scope is found by the next. After that, all inherit from their parents.
+ */
+#define MAX_SCOPE_WALKS 3
+
+struct Capture {
+        PerfStream *sideband;
+        Sampler *sampler;
+        int64_t period_ns;
+        PidList initial_processes;
+        char *note;
+};
+
+typedef struct Drain {
+        Sampler *sampler;
+        const RecordSink *sink;
+        DrainResult result;
+} Drain;
+
+static void close_backend(Capture *capture) {
+        perf_stream_free(TAKE_PTR(capture->sideband));
+        sampler_free(TAKE_PTR(capture->sampler));
+}
+
+void capture_free(Capture *capture) {
+        if (!capture)
+                return;
+        close_backend(capture);
+        pid_list_deinit(&capture->initial_processes);
+        free(capture->note);
+        free(capture);
+}
+
+static int open_backend(Capture *capture, const CaptureOptions *options, Backend backend, Error *error) {
+        CpuList cpus = { 0 };
+        int r = cpus_list_online(&cpus);
+        _cleanup_free_ unsigned *cpu_numbers = cpus.items;
+        if (r < 0)
+                return error_set(error, r,
+                                 "cannot list the CPUs in /sys/devices/system/cpu: %m. Mount /sys.");
+
+        r = sideband_stream_new(&cpus, &capture->sideband);
+        if (r < 0)
+                return perf_error(error, r);
+
+        const SamplerOptions own = { &cpus, options->period_ns, options->whole_host, capture->sideband };
+        r = (backend == BACKEND_BPF ? bpf_sampler_new : perf_sampler_new)(&own, error, &capture->sampler);
+        if (r < 0)
+                close_backend(capture);
+        return r;
+}
+
+/* A parent joins before its children are listed, so none slips between. Returns how much was new. */
+static int walk_scope(Capture *capture, const PidList *roots, Error *error) {
+        PidList *found = &capture->initial_processes;
+        int added = 0;
+
+        found->count = 0;
+        if (pid_list_extend(found, roots) < 0)
+                return -ENOMEM;
+
+        _cleanup_(id_map_deinit) IdMap visited = { 0 };
+        for (size_t i = 0; i < found->count; i++) {
+                uint32_t pid = found->items[i];
+                if (id_map_get_number(&visited, pid))
+                        continue;
+
+                int r = capture->sampler->add_process(capture->sampler, pid, error);
+                if (r < 0)
+                        return r;
+                added += r;
+                if (id_map_put_number(&visited, pid, true) < 0 || procfs_list_children(pid, found) == -ENOMEM)
+                        return -ENOMEM;
+        }
+        return added;
+}
+
+static int find_processes(Capture *capture, const CaptureOptions *options, Error *error) {
+        if (options->whole_host) {
+                int r = procfs_list_processes(&capture->initial_processes);
+                return r < 0 ? error_set(error, r, "cannot list /proc: %m. Mount it.") : 0;
+        }
+
+        int added = 1;
+        for (int walk = 0; walk < MAX_SCOPE_WALKS && added > 0; walk++)
+                added = walk_scope(capture, options->pids, error);
+        return MIN(added, 0);
+}
+
+static int set_note(Capture *capture, const char *why_not_bpf) {
+        _cleanup_(buffer_deinit) Buffer note = { 0 };
+
+        if (capture->sampler->note)
+                buffer_printf(&note, "%s.%s", capture->sampler->note, why_not_bpf[0] ? " " : "");
+        if (why_not_bpf[0])
+                buffer_printf(&note, "BPF is not in use: %s", why_not_bpf);
+        if (note.size > 0 && buffer_text(&note))
+                capture->note = (char *) TAKE_PTR(note.data);
+        return buffer_status(&note);
+}
+
+int capture_new(const CaptureOptions *options, Error *error, Capture **ret) {
+        long max_rate = KERNEL_SYSCTL("perf_event_max_sample_rate", LONG_MAX);
+        if (NS_PER_SEC / options->period_ns > max_rate)
+                return error_set(error, -ERANGE,
+                                 "the kernel allows %ld samples a second. Lower the frequency, or raise the "
+                                 "sysctl kernel.perf_event_max_sample_rate.",
+                                 max_rate);
+
+        _cleanup_(capture_freep) Capture *capture = calloc(1, sizeof *capture);
+        if (!capture)
+                return -ENOMEM;
+        capture->period_ns = options->period_ns;
+
+        Error why_not_bpf = { 0 };
+        int r = 0;
+        if (options->backend != BACKEND_PERF)
+                r = open_backend(capture, options, BACKEND_BPF, &why_not_bpf);
+        if (r < 0 && options->backend == BACKEND_BPF)
+                return error_set(error, r, "%s With Backend=auto, plain perf_event is tried instead.",
+                                 error_text(&why_not_bpf, r));
+        if (!capture->sampler && (r = open_backend(capture, options, BACKEND_PERF, error)) < 0)
+                return r;
+
+        if ((r = find_processes(capture, options, error)) < 0 ||
+            (r = set_note(capture, why_not_bpf.message)) < 0)
+                return r;
+        *ret = TAKE_PTR(capture);
+        return 0;
+}
+
+const PidList *capture_initial_processes(const Capture *capture) {
+        return &capture->initial_processes;
+}
+
+int capture_samples_fd(const Capture *capture) {
+        return capture->sampler->fd;
+}
+
+int capture_sideband_fd(const Capture *capture) {
+        return perf_stream_fd(capture->sideband);
+}
+
+static void take_sideband(PerfRecord *perf, void *userdata) {
+        Drain *drain = userdata;
+        _cleanup_(record_freep) Record *record = NULL;
+
+        drain->result.saw_sideband = true;
+        int r = sideband_decode(perf, &record);
+        if (record && drain->sampler->admits(drain->sampler, record))
+                r = record_queue_push(drain->sink->queue, TAKE_PTR(record));
+        if (r < 0) {
+                drain->sink->losses->by_reason[LOSS_NO_MEMORY].other_records++;
+                drain->result.lost_sideband = true;
+        }
+}
+
+DrainResult capture_drain(Capture *capture, const RecordSink *sink) {
+        Drain drain = { capture->sampler, sink };
+
+        PerfLosses lost = perf_stream_drain(capture->sideband, take_sideband, &drain);
+        sink->losses->by_reason[LOSS_RING_FULL].other_records += lost.records;
+        sink->losses->by_reason[LOSS_THROTTLED].samples +=
+                (uint64_t) (lost.throttled_ns / capture->period_ns);
+        drain.result.lost_sideband |= lost.records > 0 || lost.ring_was_full;
+
+        capture->sampler->drain(capture->sampler, sink);
+        return drain.result;
+}
+
+CaptureStatus capture_status(const Capture *capture) {
+        const Sampler *sampler = capture->sampler;
+
+        return (CaptureStatus){
+                .backend = sampler->name,
+                .note = capture->note,
+                .buffer_bytes = sampler->buffer_bytes + perf_stream_buffer_bytes(capture->sideband),
+                .kernel_time_ns = sampler->kernel_time_ns ? sampler->kernel_time_ns(sampler) : -1,
+        };
+}

@@ -1,0 +1,48 @@
+/* Gets the records of the processes in scope out of the kernel, through the best back end that works. */
+#pragma once
+
+#include "daemon/capture/sampler.h"
+
+typedef enum Backend {
+        BACKEND_AUTO,
+        BACKEND_BPF,
+        BACKEND_PERF,
+} Backend;
+
+typedef struct CaptureOptions {
+        Backend backend;
+        int64_t period_ns;
+        bool whole_host;
+        const PidList *pids; /* with their descendants */
+} CaptureOptions;
+
+typedef struct Capture Capture;
+
+/* Sampling runs when this returns. */
+int capture_new(const CaptureOptions *options, Error *error, Capture **ret);
+void capture_free(Capture *capture);
+DEFINE_CLEANUP(Capture *, capture_free)
+
+/* The processes that were in scope at the start. */
+const PidList *capture_initial_processes(const Capture *capture);
+
+/* Readable when samples pile up; and as soon as there is a side-band record. */
+int capture_samples_fd(const Capture *capture);
+int capture_sideband_fd(const Capture *capture);
+
+typedef struct DrainResult {
+        bool saw_sideband; /* in scope or not */
+        bool lost_sideband;
+} DrainResult;
+
+/* Moves all that is waiting to the sink, in no particular order. */
+DrainResult capture_drain(Capture *capture, const RecordSink *sink);
+
+typedef struct CaptureStatus {
+        const char *backend;
+        const char *note; /* or NULL */
+        size_t buffer_bytes;
+        int64_t kernel_time_ns; /* -1 if it is not counted */
+} CaptureStatus;
+
+CaptureStatus capture_status(const Capture *capture);

@@ -1,0 +1,198 @@
+/* The fall-back: plain perf_event samples, with registers and a stack of fixed size. */
+
+#include "common/base/clock.h"
+#include "common/base/id-map.h"
+#include "daemon/capture/perf-error.h"
+#include "daemon/capture/registers.h"
+#include "daemon/capture/sampler.h"
+#include "daemon/capture/sideband.h"
+#include "daemon/capture/sysctl.h"
+
+/* The most that a record can hold. It takes this much of the ring, however little of the stack is live. */
+#define RECORD_BYTES 65528
+#define RING_HOLDS_NS (250 * NS_PER_MS)
+#define MIN_RING_BYTES (512 * KIB)
+#define MAX_RING_BYTES (8 * MIB)
+#define MAX_TOTAL_RING_BYTES (128 * MIB)
+
+typedef struct PerfSampler {
+        Sampler base;
+        PerfStream *samples, *sideband;
+        struct perf_event_attr attributes;
+        size_t max_chain_frames;
+        IdMap attached_threads;
+        IdMap attachment_by_thread;
+        const RecordSink *sink; /* during a drain */
+} PerfSampler;
+
+static void perf_sampler_free(Sampler *base) {
+        PerfSampler *sampler = (PerfSampler *) base;
+
+        perf_stream_free(sampler->samples);
+        id_map_deinit(&sampler->attached_threads);
+        id_map_deinit(&sampler->attachment_by_thread);
+        free(sampler);
+}
+
+static int attach(PerfSampler *sampler, const PerfTarget *target) {
+        int r = sideband_attach(sampler->sideband, target);
+        if (r < 0)
+                return r;
+
+        r = perf_stream_attach(sampler->samples, &sampler->attributes, target);
+        if (r != -EACCES || sampler->attributes.exclude_kernel)
+                return r;
+
+        sampler->attributes.exclude_kernel = true;
+        sampler->base.note = "time in the kernel is left out, as sampling it needs root or CAP_PERFMON";
+        return perf_stream_attach(sampler->samples, &sampler->attributes, target);
+}
+
+static int add_process(Sampler *base, uint32_t pid, Error *error) {
+        PerfSampler *sampler = (PerfSampler *) base;
+        _cleanup_(pid_list_deinit) PidList tids = { 0 };
+        int added = 0;
+
+        int r = procfs_list_threads(pid, &tids);
+        if (r < 0)
+                return r == -ESRCH ? 0 : r;
+
+        ARRAY_FOREACH(tid, &tids) {
+                if (id_map_get_number(&sampler->attached_threads, *tid))
+                        continue;
+
+                r = attach(sampler, &(PerfTarget){ .tid = *tid });
+                if (r < 0 && r != -ESRCH)
+                        return perf_error(error, r);
+                if (id_map_put_number(&sampler->attached_threads, *tid, true) < 0)
+                        return -ENOMEM;
+                added++;
+        }
+        return added;
+}
+
+static bool admits(Sampler *base, const Record *record) {
+        PerfSampler *sampler = (PerfSampler *) base;
+
+        if (record->kind == RECORD_FORK || record->kind == RECORD_EXIT)
+                id_map_remove(&sampler->attachment_by_thread, record->tid);
+        return true; /* the events see nothing else */
+}
+
+/* A thread that starts while we attach can both inherit events and get its own. Only the newest count. */
+static bool is_duplicate(PerfSampler *sampler, uint32_t tid, uint64_t event_id) {
+        if (sampler->attached_threads.count < 2)
+                return false;
+
+        uint64_t attachment = perf_stream_attachment_of(sampler->samples, event_id);
+        uint64_t newest = id_map_get_number(&sampler->attachment_by_thread, tid);
+        if (attachment > newest)
+                (void) id_map_put_number(&sampler->attachment_by_thread, tid, attachment);
+        return attachment < newest;
+}
+
+/* The kernel's frames come first; each part is led by a marker. */
+static void read_call_chain(const PerfSampler *sampler, Cursor *body, Sample *sample) {
+        uint64_t count = cursor_u64(body);
+        Bytes bytes = cursor_bytes(body, MIN(count, (uint64_t) UINT16_MAX) * sizeof(uint64_t));
+        const uint64_t *entries = (const void *) bytes.data;
+        size_t *part_count = NULL;
+
+        FOREACH_ARRAY(entry, entries, bytes.size / sizeof(uint64_t)) {
+                if (*entry == PERF_CONTEXT_KERNEL && !part_count) {
+                        sample->kernel_frames = entry + 1;
+                        part_count = &sample->kernel_frame_count;
+                } else if (*entry == PERF_CONTEXT_USER && !sample->user.chain) {
+                        sample->user.chain = entry + 1;
+                        part_count = &sample->user.chain_count;
+                } else if (part_count)
+                        (*part_count)++;
+        }
+        sample->user.chain_cut =
+                sample->kernel_frame_count + sample->user.chain_count >= sampler->max_chain_frames;
+}
+
+static void read_stack(Cursor *body, UserContext *user) {
+        Bytes room = cursor_bytes(body, cursor_u64(body));
+        uint64_t copied_bytes = room.size > 0 ? cursor_u64(body) : 0;
+
+        user->stacks[0] = (StackCopy){ registers_stack_pointer(user), room.data,
+                                       (uint32_t) MIN(copied_bytes, room.size) };
+}
+
+static void take_sample(PerfRecord *perf, void *userdata) {
+        PerfSampler *sampler = userdata;
+        Cursor *body = &perf->body;
+        uint32_t pid = cursor_u32(body), tid = cursor_u32(body);
+        uint64_t time_ns = cursor_u64(body), event_id = cursor_u64(body);
+        if (perf->header.type != PERF_RECORD_SAMPLE || pid == 0 || is_duplicate(sampler, tid, event_id))
+                return;
+
+        Sample sample = { 0 };
+        read_call_chain(sampler, body, &sample);
+        registers_from_perf(body, &sample.user);
+        read_stack(body, &sample.user);
+
+        Record *record = record_new_sample(&sample);
+        if (record) {
+                /* In its last moments a task has given up its ids. */
+                record->pid = pid <= MAX_PID ? pid : 0;
+                record->tid = tid <= MAX_PID ? tid : record->pid;
+                record->comm = comm_make(record->pid ? "" : "[exited]", COMM_BYTES);
+                record->cpu = perf->cpu;
+                record->time_ns = (int64_t) time_ns;
+        }
+        if (record_queue_push(sampler->sink->queue, record) < 0)
+                sampler->sink->losses->by_reason[LOSS_NO_MEMORY].samples++;
+}
+
+static void drain(Sampler *base, const RecordSink *sink) {
+        PerfSampler *sampler = (PerfSampler *) base;
+
+        sampler->sink = sink;
+        PerfLosses lost = perf_stream_drain(sampler->samples, take_sample, sampler);
+        sampler->sink = NULL;
+        sink->losses->by_reason[LOSS_RING_FULL].samples += lost.records;
+        sink->losses->by_reason[LOSS_THROTTLED].samples +=
+                (uint64_t) lost.throttled_ns / sampler->attributes.sample_period;
+}
+
+static size_t ring_bytes(const SamplerOptions *options) {
+        size_t wanted = (size_t) (RING_HOLDS_NS / options->period_ns) * RECORD_BYTES;
+        size_t allowed = MIN(MAX_RING_BYTES, MAX_TOTAL_RING_BYTES / options->cpus->count);
+        return MAX(MIN(wanted, allowed), MIN_RING_BYTES);
+}
+
+int perf_sampler_new(const SamplerOptions *options, Error *error, Sampler **ret) {
+        PerfSampler *sampler = malloc(sizeof *sampler);
+        if (!sampler)
+                return -ENOMEM;
+
+        *sampler = (PerfSampler){
+                .base = { .name = "perf",
+                          .free = perf_sampler_free,
+                          .add_process = add_process,
+                          .admits = admits,
+                          .drain = drain },
+                .sideband = options->sideband,
+                .attributes = cpu_clock_attributes(options->period_ns),
+                .max_chain_frames = (size_t) KERNEL_SYSCTL("perf_event_max_stack", PERF_MAX_STACK_DEPTH),
+        };
+        _cleanup_(sampler_freep) Sampler *base = &sampler->base;
+        sampler->attributes.sample_type =
+                PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        sampler->attributes.sample_regs_user = registers_perf_mask();
+        sampler->attributes.sample_stack_user = RECORD_BYTES;
+
+        int r = perf_stream_new(options->cpus, &(PerfStreamOptions){ ring_bytes(options), RECORD_BYTES },
+                                &sampler->samples);
+        if (r >= 0 && options->whole_host)
+                r = attach(sampler, &(PerfTarget){ 0 });
+        if (r < 0)
+                return perf_error(error, r);
+
+        base->fd = perf_stream_fd(sampler->samples);
+        base->buffer_bytes = perf_stream_buffer_bytes(sampler->samples);
+        *ret = TAKE_PTR(base);
+        return 0;
+}

@@ -1,0 +1,261 @@
+#include "daemon/capture/perf-stream.h"
+
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "common/base/clock.h"
+#include "common/base/id-map.h"
+
+/* The kernel lifts a throttle at its next tick. */
+#define MAX_THROTTLE_NS (10 * NS_PER_MS)
+#define MIN_RING_RECORDS 2
+
+typedef struct Ring {
+        unsigned cpu;
+        int fd; /* a silent event on the daemon itself, so that the ring outlasts any target */
+        struct perf_event_mmap_page *page;
+        size_t data_bytes;
+        int64_t throttled_since_ns;
+} Ring;
+
+struct PerfStream {
+        PerfStreamOptions options;
+        ARRAY(Ring) rings;
+        ARRAY(int) event_fds;
+        IdMap attachment_by_id;
+        uint64_t attachment_count;
+        int epoll_fd;
+        bool kernel_counts_losses;
+        uint64_t lost_in_records, lost_reported;
+        uint64_t wrapped[(UINT16_MAX + 1) / sizeof(uint64_t)];
+};
+
+static size_t page_bytes(void) {
+        return (size_t) sysconf(_SC_PAGESIZE);
+}
+
+static int open_event(struct perf_event_attr *attributes, pid_t pid, unsigned cpu) {
+        attributes->size = sizeof *attributes;
+        attributes->sample_type |= PERF_STREAM_SAMPLE_TYPE;
+        attributes->sample_id_all = attributes->use_clockid = attributes->disabled = true;
+        attributes->clockid = CLOCK_MONOTONIC;
+
+        int fd = (int) syscall(SYS_perf_event_open, attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+        return fd < 0 ? negative_errno() : fd;
+}
+
+static void close_rings(PerfStream *stream) {
+        ARRAY_FOREACH(ring, &stream->rings) {
+                munmap(ring->page, page_bytes() + ring->data_bytes);
+                close(ring->fd);
+        }
+        stream->rings.count = 0;
+}
+
+/* Returns -ENOBUFS if the ring is more than this user may lock. */
+static int add_ring(PerfStream *stream, unsigned cpu, size_t data_bytes) {
+        struct perf_event_attr attributes = {
+                .type = PERF_TYPE_SOFTWARE,
+                .config = PERF_COUNT_SW_DUMMY,
+                .exclude_kernel = true,
+                .watermark = true,
+                .wakeup_watermark = stream->options.wake_at_once ? 1 : (uint32_t) (data_bytes / 4),
+                .read_format = PERF_FORMAT_LOST,
+        };
+        _cleanup_close_ int fd = open_event(&attributes, 0, cpu);
+        stream->kernel_counts_losses = fd >= 0;
+        if (fd == -EINVAL) { /* before Linux 6.0 */
+                attributes.read_format = 0;
+                fd = open_event(&attributes, 0, cpu);
+        }
+        if (fd < 0)
+                return fd;
+        if (ARRAY_RESERVE(&stream->rings, stream->rings.count + 1) < 0)
+                return -ENOMEM;
+        if (epoll_ctl(stream->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN }) < 0)
+                return negative_errno();
+
+        void *page = mmap(NULL, page_bytes() + data_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        if (page == MAP_FAILED)
+                return errno == EPERM || errno == ENOMEM ? -ENOBUFS : negative_errno();
+
+        stream->rings.items[stream->rings.count++] = (Ring){ cpu, TAKE_FD(fd), page, data_bytes };
+        return 0;
+}
+
+static int add_rings(PerfStream *stream, const CpuList *cpus, size_t data_bytes) {
+        ARRAY_FOREACH(cpu, cpus) {
+                int r = add_ring(stream, *cpu, data_bytes);
+                if (r < 0) {
+                        close_rings(stream);
+                        return r;
+                }
+        }
+        return 0;
+}
+
+int perf_stream_new(const CpuList *cpus, const PerfStreamOptions *options, PerfStream **ret) {
+        _cleanup_(perf_stream_freep) PerfStream *stream = calloc(1, sizeof *stream);
+        if (!stream)
+                return -ENOMEM;
+
+        stream->options = *options;
+        stream->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+        if (stream->epoll_fd < 0)
+                return negative_errno();
+
+        size_t data_bytes = page_bytes();
+        while (data_bytes < options->ring_bytes)
+                data_bytes *= 2;
+
+        int r;
+        while ((r = add_rings(stream, cpus, data_bytes)) == -ENOBUFS &&
+               data_bytes / 2 >= MAX(page_bytes(), MIN_RING_RECORDS * options->max_record_bytes))
+                data_bytes /= 2;
+        if (r < 0)
+                return r;
+        *ret = TAKE_PTR(stream);
+        return 0;
+}
+
+void perf_stream_free(PerfStream *stream) {
+        if (!stream)
+                return;
+
+        ARRAY_FOREACH(fd, &stream->event_fds)
+                close(*fd);
+        close_rings(stream);
+        closep(&stream->epoll_fd);
+        ARRAY_DEINIT(&stream->event_fds);
+        ARRAY_DEINIT(&stream->rings);
+        id_map_deinit(&stream->attachment_by_id);
+        free(stream);
+}
+
+int perf_stream_attach(PerfStream *stream, const struct perf_event_attr *attributes,
+                       const PerfTarget *target) {
+        stream->attachment_count++;
+
+        ARRAY_FOREACH(ring, &stream->rings) {
+                struct perf_event_attr own = *attributes;
+                own.inherit = target->tid != 0;
+                own.read_format = stream->kernel_counts_losses ? PERF_FORMAT_LOST : 0;
+
+                _cleanup_close_ int fd = open_event(&own, target->tid ? (pid_t) target->tid : -1, ring->cpu);
+                uint64_t id = 0;
+                if (fd < 0)
+                        return fd;
+                if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0 ||
+                    ioctl(fd, PERF_EVENT_IOC_ID, &id) < 0 ||
+                    (target->bpf_program_fd > 0 &&
+                     ioctl(fd, PERF_EVENT_IOC_SET_BPF, target->bpf_program_fd) < 0) ||
+                    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+                        return negative_errno();
+                if (id_map_put_number(&stream->attachment_by_id, id, stream->attachment_count) < 0 ||
+                    ARRAY_APPEND(&stream->event_fds, fd) < 0)
+                        return -ENOMEM;
+                TAKE_FD(fd);
+        }
+        return 0;
+}
+
+uint64_t perf_stream_attachment_of(const PerfStream *stream, uint64_t event_id) {
+        return id_map_get_number(&stream->attachment_by_id, event_id);
+}
+
+int perf_stream_fd(const PerfStream *stream) {
+        return stream->epoll_fd;
+}
+
+static PerfRecord record_at(PerfStream *stream, const Ring *ring, uint64_t position) {
+        const uint8_t *data = (const uint8_t *) ring->page + ring->page->data_offset;
+        size_t offset = position & (ring->data_bytes - 1), before_end = ring->data_bytes - offset;
+        const uint8_t *bytes = data + offset;
+        PerfRecord record = { .cpu = ring->cpu };
+
+        memcpy(&record.header, bytes, sizeof record.header);
+        if (record.header.size > before_end) {
+                memcpy(stream->wrapped, bytes, before_end);
+                memcpy((uint8_t *) stream->wrapped + before_end, data, record.header.size - before_end);
+                bytes = (const uint8_t *) stream->wrapped;
+        }
+        record.body = cursor_make(bytes, record.header.size, 0);
+        cursor_skip(&record.body, sizeof record.header);
+        return record;
+}
+
+/* Returns false for a record that is not about the stream itself. */
+static bool count_loss(PerfStream *stream, Ring *ring, PerfRecord *record, PerfLosses *losses) {
+        switch (record->header.type) {
+        case PERF_RECORD_LOST:
+                cursor_skip(&record->body, sizeof(uint64_t));
+                stream->lost_in_records += cursor_u64(&record->body);
+                return true;
+        case PERF_RECORD_THROTTLE:
+                ring->throttled_since_ns = (int64_t) cursor_u64(&record->body);
+                return true;
+        case PERF_RECORD_UNTHROTTLE: {
+                int64_t duration_ns = (int64_t) cursor_u64(&record->body) - ring->throttled_since_ns;
+                losses->throttled_ns += MIN(duration_ns, MAX_THROTTLE_NS);
+                return true;
+        }
+        default:
+                return false;
+        }
+}
+
+static uint64_t lost_by_events(const PerfStream *stream) {
+        uint64_t total = 0;
+
+        ARRAY_FOREACH(fd, &stream->event_fds) {
+                struct {
+                        uint64_t value, lost;
+                } counts;
+                if (read(*fd, &counts, sizeof counts) == sizeof counts)
+                        total += counts.lost;
+        }
+        return total;
+}
+
+PerfLosses perf_stream_drain(PerfStream *stream, void (*take)(PerfRecord *record, void *userdata),
+                             void *userdata) {
+        PerfLosses losses = { 0 };
+
+        ARRAY_FOREACH(ring, &stream->rings) {
+                uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+                uint64_t first = ring->page->data_tail;
+
+                for (uint64_t tail = first; tail < head;) {
+                        PerfRecord record = record_at(stream, ring, tail);
+                        if (record.body.failed)
+                                break;
+                        if (!count_loss(stream, ring, &record, &losses))
+                                take(&record, userdata);
+                        tail += record.header.size;
+                }
+                if (head == first)
+                        continue;
+
+                __atomic_store_n(&ring->page->data_tail, head, __ATOMIC_RELEASE);
+                uint64_t peak_bytes = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE) - first;
+                losses.ring_was_full |= peak_bytes + stream->options.max_record_bytes >= ring->data_bytes;
+        }
+
+        /* A loss record is written only with the next record on that CPU, which may never come. */
+        uint64_t lost = losses.ring_was_full && stream->kernel_counts_losses ? lost_by_events(stream) : 0;
+        lost = MAX(lost, stream->lost_in_records);
+        if (lost > stream->lost_reported) {
+                losses.records = lost - stream->lost_reported;
+                stream->lost_reported = lost;
+        }
+        return losses;
+}
+
+size_t perf_stream_buffer_bytes(const PerfStream *stream) {
+        size_t total = 0;
+        ARRAY_FOREACH(ring, &stream->rings)
+                total += page_bytes() + ring->data_bytes;
+        return total;
+}

@@ -1,0 +1,56 @@
+/* One perf ring for each CPU, and the events that write into them. It owns them all. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "common/base/cursor.h"
+#include "daemon/capture/cpus.h"
+
+typedef struct PerfStream PerfStream;
+
+/* Every record ends in these fields, and a sample opens with them. */
+#define PERF_STREAM_SAMPLE_TYPE (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID)
+#define PERF_STREAM_TRAILER_BYTES 24
+
+typedef struct PerfTarget {
+        uint32_t tid;       /* a thread and all that it starts; 0 for every thread */
+        int bpf_program_fd; /* runs in place of writing a sample; 0 for none */
+} PerfTarget;
+
+typedef struct PerfRecord {
+        struct perf_event_header header;
+        unsigned cpu;
+        Cursor body;
+} PerfRecord;
+
+typedef struct PerfLosses {
+        uint64_t records;
+        bool ring_was_full; /* perhaps before the kernel has told of a loss */
+        int64_t throttled_ns;
+} PerfLosses;
+
+typedef struct PerfStreamOptions {
+        size_t ring_bytes; /* rounded up to a power of two; less if the kernel allows no more */
+        size_t max_record_bytes;
+        bool wake_at_once; /* else when a ring is a quarter full */
+} PerfStreamOptions;
+
+int perf_stream_new(const CpuList *cpus, const PerfStreamOptions *options, PerfStream **ret);
+void perf_stream_free(PerfStream *stream);
+DEFINE_CLEANUP(PerfStream *, perf_stream_free)
+
+/* Opens the event on every CPU and enables it. The clock and the common fields are filled in. */
+int perf_stream_attach(PerfStream *stream, const struct perf_event_attr *attributes,
+                       const PerfTarget *target);
+
+/* Which attachment, counted from 1, an event id belongs to. */
+uint64_t perf_stream_attachment_of(const PerfStream *stream, uint64_t event_id);
+
+/* Readable when a ring wants draining. */
+int perf_stream_fd(const PerfStream *stream);
+
+/* Hands over each record that is waiting. Returns what was lost since the last call. */
+PerfLosses perf_stream_drain(PerfStream *stream, void (*take)(PerfRecord *record, void *userdata),
+                             void *userdata);
+
+size_t perf_stream_buffer_bytes(const PerfStream *stream);

@@ -1,0 +1,67 @@
+#include "daemon/capture/registers.h"
+
+#include <linux/perf_event.h>
+
+#if defined(__x86_64__)
+
+#define NATIVE_ARCHITECTURE ARCHITECTURE_X86_64
+#define NATIVE_STACK_POINTER X86_64_RSP
+/* ax, bx, cx, dx, si, di, bp, sp, ip, then r8 to r15. */
+#define PERF_MASK UINT64_C(0xff01ff)
+#define PT_REGS_CS 17
+#define USER32_CS 0x23
+
+static size_t dwarf_number_of_perf(size_t index) {
+        static const uint8_t numbers[] = { 0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15 };
+        return numbers[index];
+}
+
+void registers_from_pt_regs(const unsigned long long *pt_regs, UserContext *context) {
+        static const uint8_t positions[] = { 10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16 };
+
+        for (size_t number = 0; number < ELEMENTSOF(positions); number++)
+                context->registers[number] = pt_regs[positions[number]];
+        context->architecture =
+                (uint16_t) pt_regs[PT_REGS_CS] == USER32_CS ? ARCHITECTURE_OTHER : NATIVE_ARCHITECTURE;
+}
+
+#elif defined(__aarch64__)
+
+#define NATIVE_ARCHITECTURE ARCHITECTURE_AARCH64
+#define NATIVE_STACK_POINTER AARCH64_SP
+/* x0 to x30, sp and pc: the order of DWARF and of struct pt_regs too. */
+#define PERF_MASK ((UINT64_C(1) << MAX_REGISTERS) - 1)
+#define PT_REGS_PSTATE 33
+#define PSTATE_AARCH32 0x10
+
+static size_t dwarf_number_of_perf(size_t index) {
+        return index;
+}
+
+void registers_from_pt_regs(const unsigned long long *pt_regs, UserContext *context) {
+        memcpy(context->registers, pt_regs, sizeof context->registers);
+        context->architecture =
+                pt_regs[PT_REGS_PSTATE] & PSTATE_AARCH32 ? ARCHITECTURE_OTHER : NATIVE_ARCHITECTURE;
+}
+
+#else
+#error "nettraced runs on x86-64 and aarch64"
+#endif
+
+uint64_t registers_perf_mask(void) {
+        return PERF_MASK;
+}
+
+void registers_from_perf(Cursor *sample, UserContext *context) {
+        uint64_t abi = cursor_u64(sample);
+        if (abi == PERF_SAMPLE_REGS_ABI_NONE)
+                return;
+
+        for (size_t index = 0; index < (size_t) __builtin_popcountll(PERF_MASK); index++)
+                context->registers[dwarf_number_of_perf(index)] = cursor_u64(sample);
+        context->architecture = abi == PERF_SAMPLE_REGS_ABI_64 ? NATIVE_ARCHITECTURE : ARCHITECTURE_OTHER;
+}
+
+uint64_t registers_stack_pointer(const UserContext *context) {
+        return context->registers[NATIVE_STACK_POINTER];
+}

@@ -1,0 +1,55 @@
+/* What a back end provides. Each has one source file, and a constructor that capture.c lists. */
+#pragma once
+
+#include "common/base/error.h"
+#include "daemon/capture/perf-stream.h"
+#include "daemon/loss.h"
+#include "daemon/record.h"
+
+typedef struct SamplerOptions {
+        const CpuList *cpus;
+        int64_t period_ns;
+        bool whole_host;      /* else nothing is sampled until it is added */
+        PerfStream *sideband; /* for the sampler to attach to; it outlives the sampler */
+} SamplerOptions;
+
+/* Where drained records go. */
+typedef struct RecordSink {
+        RecordQueue *queue;
+        Losses *losses;
+} RecordSink;
+
+typedef struct Sampler Sampler;
+struct Sampler {
+        const char *name;
+        const char *note; /* what the user should know of it, or NULL */
+        int fd;           /* readable when it wants draining */
+        size_t buffer_bytes;
+
+        void (*free)(Sampler *sampler);
+        /* Takes the process and what it starts from now on. Returns how much of it was new. */
+        int (*add_process)(Sampler *sampler, uint32_t pid, Error *error);
+        /* Sees each side-band record, and says whether its process is in scope. */
+        bool (*admits)(Sampler *sampler, const Record *record);
+        void (*drain)(Sampler *sampler, const RecordSink *sink);
+        /* CPU time that the kernel spent in it, or -1 if that is not counted. Optional. */
+        int64_t (*kernel_time_ns)(const Sampler *sampler);
+};
+
+int bpf_sampler_new(const SamplerOptions *options, Error *error, Sampler **ret);
+int perf_sampler_new(const SamplerOptions *options, Error *error, Sampler **ret);
+
+static inline void sampler_free(Sampler *sampler) {
+        if (sampler)
+                sampler->free(sampler);
+}
+DEFINE_CLEANUP(Sampler *, sampler_free)
+
+static inline struct perf_event_attr cpu_clock_attributes(int64_t period_ns) {
+        return (struct perf_event_attr){
+                .type = PERF_TYPE_SOFTWARE,
+                .config = PERF_COUNT_SW_CPU_CLOCK,
+                .sample_period = (uint64_t) period_ns,
+                .exclude_idle = true,
+        };
+}

@@ -1,0 +1,215 @@
+#include "daemon/control/export.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "common/base/time-parse.h"
+#include "common/varlink/client.h"
+#include "common/varlink/names.h"
+#include "daemon/control/converter.h"
+
+struct Export {
+        Recorder *recorder;
+        Connection *client, *converter;
+        void (*on_done)(void *userdata);
+        void *userdata;
+        sd_event_source *child;
+        pid_t pid;
+
+        cJSON *job; /* until the converter has it */
+        int output_fd;
+        int64_t flush_mark;
+        bool job_wanted;
+        cJSON *result; /* the parameters of Finish */
+};
+
+DEFINE_CLEANUP(Export *, export_free)
+
+static int reap(sd_event_source *source, const siginfo_t *info, void *userdata) {
+        return 0;
+}
+
+void export_free(Export *export) {
+        if (!export)
+                return;
+
+        /* The loop reaps it later: a converter that is stuck in a write must not hold up the daemon. */
+        if (export->pid > 0) {
+                sd_event *event = export->child ? sd_event_source_get_event(export->child) : NULL;
+                export->child = sd_event_source_disable_unref(export->child);
+                (void) kill(export->pid, SIGKILL);
+                if (event)
+                        (void) sd_event_add_child(event, NULL, export->pid, WEXITED, reap, NULL);
+        }
+        sd_event_source_disable_unref(export->child);
+        connection_free(export->converter);
+        cJSON_Delete(export->job);
+        cJSON_Delete(export->result);
+        closep(&export->output_fd);
+        free(export);
+}
+
+void export_poke(Export *export) {
+        if (!export->job_wanted || !export->converter ||
+            !recorder_has_flushed(export->recorder, export->flush_mark))
+                return;
+
+        _cleanup_json_ cJSON *job = TAKE_PTR(export->job);
+        _cleanup_close_ int output_fd = TAKE_FD(export->output_fd);
+        StoreSummary store = store_summarize(recorder_store(export->recorder));
+        bool built = json_add_time(job, "now", recorder_settled_until(export->recorder)) &&
+                     (output_fd < 0 || json_add_integer(job, "output", 0)) &&
+                     (store.chunk_count == 0 || (json_add_time(job, "oldest", store.oldest_ns) &&
+                                                 json_add_time(job, "newest", store.newest_ns)));
+
+        export->job_wanted = false;
+        connection_reply_full(export->converter, NULL, built ? TAKE_PTR(job) : NULL, output_fd);
+}
+
+static bool read_time(Export *export, const cJSON *parameters, const char *name, int64_t *ret_ns) {
+        const char *text = json_member_text(parameters, name);
+        if (text && parse_time(text, clock_now_ns(CLOCK_REALTIME), ret_ns) >= 0)
+                return true;
+
+        connection_fail(export->converter, VARLINK_ERROR_INVALID_PARAMETER, "parameter", name,
+                        "%s is not an RFC 3339 time.", name);
+        return false;
+}
+
+static void list_chunks(Export *export, const cJSON *parameters) {
+        int64_t since_ns, until_ns;
+        if (!read_time(export, parameters, "since", &since_ns) ||
+            !read_time(export, parameters, "until", &until_ns))
+                return;
+
+        _cleanup_json_ cJSON *reply = cJSON_CreateObject();
+        cJSON *list = cJSON_AddArrayToObject(reply, "chunks");
+        bool built = list;
+        ARRAY_FOREACH(chunk, store_chunks(recorder_store(export->recorder))) {
+                if (chunk->start_ns >= until_ns || chunk->end_ns <= since_ns)
+                        continue;
+
+                cJSON *item = cJSON_CreateObject();
+                built &= json_add(list, NULL, item) && json_add_time(item, "start", chunk->start_ns) &&
+                         json_add_time(item, "end", chunk->end_ns);
+        }
+        connection_reply(export->converter, built ? TAKE_PTR(reply) : NULL);
+}
+
+static void open_chunk(Export *export, const cJSON *parameters) {
+        const Store *store = recorder_store(export->recorder);
+        int64_t start_ns;
+        if (!read_time(export, parameters, "start", &start_ns))
+                return;
+
+        StoreChunk chunk;
+        _cleanup_close_ int fd = store_read_chunk(store, start_ns, &chunk);
+        if (fd < 0) {
+                connection_fail(export->converter, RECORDER_ERROR_FAILED, NULL, NULL,
+                                "the chunk that starts at %s cannot be opened in %s: %s. If it was removed "
+                                "by hand, restart nettraced.",
+                                format_rfc3339(start_ns).text, store_path(store), strerror(-fd));
+                return;
+        }
+
+        _cleanup_json_ cJSON *reply = cJSON_CreateObject();
+        bool built = json_add_integer(reply, "fd", 0) &&
+                     json_add_text(reply, "name", store_chunk_name(&chunk).text) &&
+                     json_add_integer(reply, "size", (int64_t) chunk.size_bytes) &&
+                     json_add_bool(reply, "open", chunk.open);
+        connection_reply_full(export->converter, NULL, built ? TAKE_PTR(reply) : NULL, fd);
+}
+
+static void on_call(Connection *converter, const char *method, VarlinkMessage *call, void *userdata) {
+        Export *export = userdata;
+        cJSON *parameters = varlink_message_parameters(call);
+
+        if (streq(method, JOB_INTERFACE ".Get") && export->job) {
+                export->job_wanted = true;
+                export_poke(export);
+        } else if (streq(method, JOB_INTERFACE ".ListChunks"))
+                list_chunks(export, parameters);
+        else if (streq(method, JOB_INTERFACE ".OpenChunk"))
+                open_chunk(export, parameters);
+        else if (streq(method, JOB_INTERFACE ".Finish") && parameters && !export->result) {
+                export->result = cJSON_DetachItemViaPointer(call->json, parameters);
+                connection_reply(converter, cJSON_CreateObject());
+        } else
+                connection_fail(converter, VARLINK_ERROR_METHOD_NOT_FOUND, "method", method,
+                                "the daemon and the converter are of different builds. Restart nettraced.");
+}
+
+static void on_close(Connection *converter, void *userdata) {
+        Export *export = userdata;
+        connection_free(TAKE_PTR(export->converter));
+}
+
+/* The reply waits for the exit: only then has the converter let go of the output. */
+static int on_child_exit(sd_event_source *source, const siginfo_t *info, void *userdata) {
+        Export *export = userdata;
+        cJSON *parameters = json_member(export->result, "parameters");
+
+        export->pid = 0;
+        if (cJSON_IsObject(parameters))
+                connection_reply_full(export->client, json_member_text(export->result, "error"),
+                                      cJSON_DetachItemViaPointer(export->result, parameters), -1);
+        else if (info->si_code == CLD_EXITED)
+                connection_fail(export->client, RECORDER_ERROR_FAILED, NULL, NULL,
+                                "nettraced-convert ended with status %d and no result. Check that every user "
+                                "may run it, and see the daemon's log.",
+                                info->si_status);
+        else
+                connection_fail(export->client, RECORDER_ERROR_FAILED, NULL, NULL,
+                                "nettraced-convert was ended by signal %d (%s). Recording goes on; if memory "
+                                "ran out, ask for a shorter window.",
+                                info->si_status, strsignal(info->si_status));
+        export->on_done(export->userdata);
+        return 0;
+}
+
+static int start_converter(Export *export, sd_event *event, Error *error) {
+        static const ConnectionHandlers handlers = { on_call, on_close, VARLINK_MAX_REPLY_BYTES };
+        int pair[2];
+        if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+                return negative_errno();
+
+        _cleanup_close_ int ours = pair[0], theirs = pair[1];
+        if (fcntl(ours, F_SETFL, O_NONBLOCK) < 0)
+                return negative_errno();
+
+        int r = connection_new(event, TAKE_FD(ours), &handlers, export, &export->converter);
+        if (r < 0 || (r = converter_spawn(theirs, error, &export->pid)) < 0)
+                return r;
+        return sd_event_add_child(event, &export->child, export->pid, WEXITED, on_child_exit, export);
+}
+
+int export_new(sd_event *event, Recorder *recorder, const ExportRequest *request, Error *error,
+               Export **ret) {
+        _cleanup_(export_freep) Export *export = malloc(sizeof *export);
+        if (!export)
+                return -ENOMEM;
+        *export = (Export){ recorder,
+                            request->client,
+                            .on_done = request->on_done,
+                            .userdata = request->userdata,
+                            .job = cJSON_CreateObject(),
+                            .output_fd = -1 };
+
+        if (request->output_fd >= 0 &&
+            (export->output_fd = fcntl(request->output_fd, F_DUPFD_CLOEXEC, 3)) < 0)
+                return negative_errno();
+        if (!json_add_text(export->job, "method", request->method) ||
+            !json_add(export->job, "parameters",
+                      request->parameters ? cJSON_Duplicate(request->parameters, true)
+                                          : cJSON_CreateObject()))
+                return -ENOMEM;
+
+        export->flush_mark = recorder_flush(recorder);
+        int r = start_converter(export, event, error);
+        if (r < 0)
+                return r;
+        *ret = TAKE_PTR(export);
+        return 0;
+}

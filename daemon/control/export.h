@@ -1,0 +1,26 @@
+/* One export or report: a converter, and the io.nettraced.Job calls through which it gets its descriptors.
+ * The daemon reads neither the client's parameters nor the chunks. */
+#pragma once
+
+#include "daemon/control/connection.h"
+#include "daemon/recorder.h"
+
+typedef struct Export Export;
+
+typedef struct ExportRequest {
+        Connection *client; /* gets the reply */
+        const char *method;
+        const cJSON *parameters; /* or NULL */
+        int output_fd;           /* or -1; it stays the caller's */
+        /* Called once the client has its reply. The owner frees the export. */
+        void (*on_done)(void *userdata);
+        void *userdata;
+} ExportRequest;
+
+int export_new(sd_event *event, Recorder *recorder, const ExportRequest *request, Error *error, Export **ret);
+
+/* Ends the converter if it still runs. */
+void export_free(Export *export);
+
+/* To be called whenever a flush may have ended. */
+void export_poke(Export *export);

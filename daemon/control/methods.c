@@ -1,0 +1,239 @@
+#include "daemon/control/methods.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "build-config.h"
+#include "common/varlink/names.h"
+#include "daemon/control/interfaces.h"
+#include "daemon/control/state.h"
+
+#define MAX_EXPORTS 8
+
+typedef struct Method {
+        const char *name;
+        Right right;
+        void (*handle)(const Call *call, const cJSON *parameters);
+        const char *const *parameters; /* ended by NULL; or NULL where the converter checks them */
+} Method;
+
+#define refuse_parameter(call, name, ...)                                                               \
+        connection_fail((call)->client->connection, VARLINK_ERROR_INVALID_PARAMETER, "parameter", name, \
+                        __VA_ARGS__)
+#define refuse(call, error, ...) connection_fail((call)->client->connection, error, NULL, NULL, __VA_ARGS__)
+
+static void reply_with_state(const Call *call) {
+        _cleanup_json_ cJSON *reply = cJSON_CreateObject();
+        connection_reply(call->client->connection,
+                         json_add(reply, "state", state_to_json(call->recorder)) ? TAKE_PTR(reply) : NULL);
+}
+
+static int set_number(Settings *settings, SettingKey key, const cJSON *item, Error *error) {
+        char text[24];
+        int64_t number;
+        if (json_integer(item, INT64_MIN, INT64_MAX, &number) < 0)
+                return error_set(error, -EINVAL, "%s takes whole numbers.", setting_name(key));
+
+        (void) snprintf(text, sizeof text, "%" PRId64, number);
+        return settings_set(settings, key, text, SOURCE_START, error);
+}
+
+static int set_list(Settings *settings, SettingKey key, const cJSON *list, Error *error) {
+        if (!cJSON_IsArray(list))
+                return error_set(error, -EINVAL, "%s takes an array.", setting_name(key));
+
+        const cJSON *item;
+        int r = settings_set(settings, key, "", SOURCE_START, error);
+        cJSON_ArrayForEach(item, list)
+                if (r >= 0)
+                        r = set_number(settings, key, item, error);
+        return r;
+}
+
+static bool read_flag(const Call *call, const cJSON *parameters, const char *name, bool *ret) {
+        const cJSON *item = json_member(parameters, name);
+        if (item && !cJSON_IsBool(item)) {
+                refuse_parameter(call, name, "%s takes true or false.", name);
+                return false;
+        }
+        *ret = cJSON_IsTrue(item);
+        return true;
+}
+
+static void handle_start(const Call *call, const cJSON *parameters) {
+        static const struct {
+                const char *parameter;
+                SettingKey key;
+                int (*set)(Settings *settings, SettingKey key, const cJSON *item, Error *error);
+        } changes[] = { { "frequency", SETTING_FREQUENCY, set_number }, { "pids", SETTING_PIDS, set_list } };
+        _cleanup_(settings_deinit) Settings settings = { 0 };
+        Error error = { 0 };
+        bool replace, reset;
+
+        if (!read_flag(call, parameters, "replace", &replace) ||
+            !read_flag(call, parameters, "reset", &reset))
+                return;
+
+        int r = settings_copy((reset ? recorder_configured_settings : recorder_settings)(call->recorder),
+                              &settings);
+        FOREACH_ARRAY(change, changes, ELEMENTSOF(changes)) {
+                const cJSON *item = json_member(parameters, change->parameter);
+                if (r >= 0 && item && (r = change->set(&settings, change->key, item, &error)) == -EINVAL) {
+                        refuse_parameter(call, change->parameter, "%s", error.message);
+                        return;
+                }
+        }
+
+        if (r >= 0)
+                r = recorder_start(call->recorder, &settings, replace || reset, &error);
+        if (r < 0)
+                refuse(call, r == -EEXIST ? RECORDER_ERROR_SCOPE_CONFLICT : RECORDER_ERROR_FAILED, "%s",
+                       error_text(&error, r));
+        else
+                reply_with_state(call);
+}
+
+static void handle_stop(const Call *call, const cJSON *parameters) {
+        recorder_stop(call->recorder);
+        reply_with_state(call);
+}
+
+static void handle_status(const Call *call, const cJSON *parameters) {
+        recorder_flush(call->recorder);
+        connection_reply(call->client->connection, state_to_json(call->recorder));
+}
+
+static void on_export_done(void *userdata) {
+        Client *client = userdata;
+        export_free(TAKE_PTR(client->export));
+}
+
+static void start_converter(const Call *call, const cJSON *parameters, int output_fd) {
+        if (call->running_exports >= MAX_EXPORTS) {
+                refuse(call, RECORDER_ERROR_FAILED,
+                       "%d exports are running, which is the limit. Try again when one has ended.",
+                       MAX_EXPORTS);
+                return;
+        }
+
+        Client *client = call->client;
+        const ExportRequest request = { client->connection, strrchr(call->method, '.') + 1,
+                                        parameters,         output_fd,
+                                        on_export_done,     client };
+        Error error = { 0 };
+        int r = export_new(call->event, call->recorder, &request, &error, &client->export);
+        if (r < 0)
+                refuse(call, RECORDER_ERROR_FAILED, "%s", error_text(&error, r));
+}
+
+static void handle_export(const Call *call, const cJSON *parameters) {
+        _cleanup_close_ int output_fd = varlink_message_take_fd(call->message, "output");
+
+        if (output_fd < 0 || (fcntl(output_fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+                refuse_parameter(call, "output",
+                                 "output must be the index of a descriptor that is open for writing. Send it "
+                                 "as SCM_RIGHTS with the call.");
+        else
+                start_converter(call, parameters, output_fd);
+}
+
+static void handle_query(const Call *call, const cJSON *parameters) {
+        start_converter(call, parameters, -1);
+}
+
+static void handle_get_info(const Call *call, const cJSON *parameters) {
+        static const char *const interfaces[] = { VARLINK_SERVICE_INTERFACE, RECORDER_INTERFACE };
+        _cleanup_json_ cJSON *reply = cJSON_CreateObject();
+
+        bool built =
+                json_add_text(reply, "vendor", "The nettraced developers") &&
+                json_add_text(reply, "product", "nettraced") &&
+                json_add_text(reply, "version", PROJECT_VERSION) && json_add_text(reply, "url", "") &&
+                json_add(reply, "interfaces", cJSON_CreateStringArray(interfaces, ELEMENTSOF(interfaces)));
+        connection_reply(call->client->connection, built ? TAKE_PTR(reply) : NULL);
+}
+
+static void refuse_interface(const Call *call, const char *name) {
+        connection_fail(call->client->connection, VARLINK_ERROR_INTERFACE_NOT_FOUND, "interface", name,
+                        "this socket serves " RECORDER_INTERFACE ".");
+}
+
+static void handle_get_description(const Call *call, const cJSON *parameters) {
+        const char *name = json_member_text(parameters, "interface");
+        const char *description = name ? interface_description(name) : NULL;
+        _cleanup_json_ cJSON *reply = cJSON_CreateObject();
+
+        if (!name)
+                refuse_parameter(call, "interface",
+                                 "interface takes a name, such as " RECORDER_INTERFACE ".");
+        else if (!description)
+                refuse_interface(call, name);
+        else
+                connection_reply(call->client->connection,
+                                 json_add_text(reply, "description", description) ? TAKE_PTR(reply) : NULL);
+}
+
+#define PARAMETERS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+static const Method methods[] = {
+        { RECORDER_INTERFACE ".Start", RIGHT_CONTROL, handle_start,
+          PARAMETERS("frequency", "pids", "replace", "reset") },
+        { RECORDER_INTERFACE ".Stop", RIGHT_CONTROL, handle_stop, PARAMETERS(NULL) },
+        { RECORDER_INTERFACE ".Status", RIGHT_READ, handle_status, PARAMETERS(NULL) },
+        { RECORDER_INTERFACE ".Export", RIGHT_READ, handle_export, NULL },
+        { RECORDER_INTERFACE ".Report", RIGHT_READ, handle_query, NULL },
+        { VARLINK_SERVICE_INTERFACE ".GetInfo", RIGHT_NONE, handle_get_info, PARAMETERS(NULL) },
+        { VARLINK_SERVICE_INTERFACE ".GetInterfaceDescription", RIGHT_NONE, handle_get_description,
+          PARAMETERS("interface") },
+};
+
+static const char *find_unknown_parameter(const Method *method, const cJSON *parameters) {
+        const cJSON *item;
+
+        cJSON_ArrayForEach(item, parameters) {
+                const char *const *known = method->parameters;
+                while (*known && !streq(*known, item->string))
+                        known++;
+                if (!*known)
+                        return item->string;
+        }
+        return NULL;
+}
+
+static void invoke(const Call *call, const Method *method) {
+        const cJSON *parameters = varlink_message_parameters(call->message);
+        const char *unknown = method->parameters ? find_unknown_parameter(method, parameters) : NULL;
+        const char *name = strrchr(method->name, '.') + 1;
+
+        if (call->client->peer.right < method->right)
+                refuse(call, VARLINK_ERROR_PERMISSION_DENIED,
+                       "permission denied: user %u may not call %s. Run as root (sudo), or join the group "
+                       "%s.",
+                       call->client->peer.uid, name,
+                       method->right == RIGHT_READ ? READ_GROUP : CONTROL_GROUP);
+        else if (unknown)
+                refuse_parameter(
+                        call, unknown,
+                        "%s has no parameter \"%.100s\". GetInterfaceDescription lists those that it has.",
+                        name, unknown);
+        else
+                method->handle(call, parameters);
+}
+
+void methods_dispatch(const Call *call) {
+        FOREACH_ARRAY(method, methods, ELEMENTSOF(methods))
+                if (streq(method->name, call->method)) {
+                        invoke(call, method);
+                        return;
+                }
+
+        const char *dot = strrchr(call->method, '.');
+        _cleanup_free_ char *interface = strndup(call->method, dot ? (size_t) (dot - call->method) : 0);
+        if (interface && !interface_description(interface))
+                refuse_interface(call, interface);
+        else
+                connection_fail(call->client->connection, VARLINK_ERROR_METHOD_NOT_FOUND, "method",
+                                call->method,
+                                "nettraced " PROJECT_VERSION
+                                " has no such method. GetInterfaceDescription lists those that it has.");
+}

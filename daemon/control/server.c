@@ -1,0 +1,121 @@
+#include "daemon/control/server.h"
+
+#include <sys/socket.h>
+
+#include "daemon/control/methods.h"
+
+#define MAX_CALL_BYTES (256 * KIB)
+#define MAX_CLIENTS_OF_USER 64
+/* One person can have many user ids, so those without a right share a quota. */
+#define MAX_CLIENTS_WITHOUT_RIGHT 32
+/* Without descriptors the socket stays readable, and would keep the loop spinning. */
+#define MAX_ACCEPTS_PER_SECOND 1000
+
+struct Server {
+        sd_event *event;
+        Recorder *recorder;
+        sd_event_source *source;
+        ARRAY(Client *) clients; /* oldest first */
+};
+
+static void client_free(Client *client) {
+        export_free(client->export);
+        connection_free(client->connection);
+        free(client);
+}
+DEFINE_CLEANUP(Client *, client_free)
+
+static void drop_client(Client *client) {
+        Server *server = client->server;
+        size_t kept = 0;
+
+        ARRAY_FOREACH(other, &server->clients)
+                if (*other != client)
+                        server->clients.items[kept++] = *other;
+        server->clients.count = kept;
+        client_free(client);
+}
+
+static void on_call(Connection *connection, const char *method, VarlinkMessage *message, void *userdata) {
+        Client *client = userdata;
+        const Server *server = client->server;
+        Call call = { server->event, server->recorder, .client = client, .method = method,
+                      .message = message };
+
+        ARRAY_FOREACH(other, &server->clients)
+                call.running_exports += (*other)->export != NULL;
+        methods_dispatch(&call);
+}
+
+static void on_close(Connection *connection, void *userdata) {
+        drop_client(userdata);
+}
+
+static bool make_room(Server *server, const Peer *peer) {
+        size_t of_user = 0, without_right = 0;
+        Client *oldest_without_right = NULL;
+
+        ARRAY_FOREACH(client, &server->clients) {
+                of_user += (*client)->peer.uid == peer->uid;
+                if ((*client)->peer.right == RIGHT_NONE && without_right++ == 0)
+                        oldest_without_right = *client;
+        }
+        if (peer->right == RIGHT_NONE && without_right >= MAX_CLIENTS_WITHOUT_RIGHT)
+                drop_client(oldest_without_right);
+        return of_user < MAX_CLIENTS_OF_USER;
+}
+
+static int on_connect(sd_event_source *source, int listen_fd, uint32_t events, void *userdata) {
+        static const ConnectionHandlers handlers = { on_call, on_close, MAX_CALL_BYTES };
+        Server *server = userdata;
+        Peer peer;
+
+        _cleanup_close_ int fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (fd < 0 || peer_identify(fd, &peer) < 0 || !make_room(server, &peer))
+                return 0;
+
+        _cleanup_(client_freep) Client *client = malloc(sizeof *client);
+        if (!client)
+                return 0;
+        *client = (Client){ .server = server, .peer = peer };
+        if (connection_new(server->event, TAKE_FD(fd), &handlers, client, &client->connection) >= 0 &&
+            ARRAY_APPEND(&server->clients, client) >= 0)
+                TAKE_PTR(client);
+        return 0;
+}
+
+static void on_flushed(void *userdata) {
+        const Server *server = userdata;
+
+        ARRAY_FOREACH(client, &server->clients)
+                if ((*client)->export)
+                        export_poke((*client)->export);
+}
+
+int server_new(sd_event *event, int listen_fd, Recorder *recorder, Server **ret) {
+        _cleanup_(server_freep) Server *server = malloc(sizeof *server);
+        if (!server)
+                return -ENOMEM;
+        *server = (Server){ .event = event, .recorder = recorder };
+
+        int r = sd_event_add_io(event, &server->source, listen_fd, EPOLLIN, on_connect, server);
+        if (r < 0 || (r = sd_event_source_set_ratelimit(server->source, NS_PER_SEC / NS_PER_US,
+                                                        MAX_ACCEPTS_PER_SECOND)) < 0)
+                return r;
+
+        recorder_on_flushed(recorder, on_flushed, server);
+        *ret = TAKE_PTR(server);
+        return 0;
+}
+
+void server_free(Server *server) {
+        if (!server)
+                return;
+
+        recorder_on_flushed(server->recorder, NULL, NULL);
+        ARRAY_FOREACH(client, &server->clients)
+                client_free(*client);
+        ARRAY_DEINIT(&server->clients);
+        sd_event_source_disable_unref(server->source);
+        free(server);
+}

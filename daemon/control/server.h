@@ -1,0 +1,11 @@
+/* Accepts clients on the control socket, within each user's quota. */
+#pragma once
+
+#include "daemon/recorder.h"
+
+typedef struct Server Server;
+
+/* The socket and the recorder must outlive the server. */
+int server_new(sd_event *event, int listen_fd, Recorder *recorder, Server **ret);
+void server_free(Server *server);
+DEFINE_CLEANUP(Server *, server_free)

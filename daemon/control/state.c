@@ -1,0 +1,110 @@
+#include "daemon/control/state.h"
+
+#include <fcntl.h>
+
+#include "common/base/io.h"
+
+#define NS_PER_DAY (86400 * NS_PER_SEC)
+/* A shorter history is mostly names, and says little about a day. */
+#define MIN_PROJECTION_NS (30 * NS_PER_SEC)
+
+static bool add_optional_integer(cJSON *object, const char *key, bool present, int64_t value) {
+        return present ? json_add_integer(object, key, value) : json_add_text(object, key, NULL);
+}
+
+static bool add_optional_time(cJSON *object, const char *key, bool present, int64_t realtime_ns) {
+        return present ? json_add_time(object, key, realtime_ns) : json_add_text(object, key, NULL);
+}
+
+static bool add_scope(cJSON *state, const Settings *settings) {
+        cJSON *pids = cJSON_AddArrayToObject(state, "pids");
+        bool built = pids;
+
+        ARRAY_FOREACH(pid, &settings->pids)
+                built &= json_add_integer(pids, NULL, *pid);
+        return built;
+}
+
+static bool add_totals(cJSON *state, const Totals *totals) {
+        _cleanup_json_ cJSON *losses = cJSON_CreateArray();
+        uint64_t lost = 0;
+        bool built = true;
+
+        for (LossReason reason = 0; reason < LOSS_REASON_COUNT; reason++) {
+                const LossCount *count = &totals->losses.by_reason[reason];
+                cJSON *item = cJSON_CreateObject();
+                built &= json_add(losses, NULL, item) &&
+                         json_add_text(item, "reason", loss_reason_name(reason)) &&
+                         json_add_integer(item, "samples", (int64_t) count->samples) &&
+                         json_add_integer(item, "otherRecords", (int64_t) count->other_records);
+                lost += count->samples;
+        }
+        return built && json_add_integer(state, "samples", (int64_t) totals->samples) &&
+               json_add_integer(state, "lost", (int64_t) lost) && json_add(state, "losses", TAKE_PTR(losses));
+}
+
+static bool add_store(cJSON *state, const Store *store) {
+        StoreSummary summary = store_summarize(store);
+        bool projected = summary.held_ns >= MIN_PROJECTION_NS;
+        double bytes_per_day =
+                projected ? (double) summary.size_bytes * NS_PER_DAY / (double) summary.held_ns : 0;
+
+        return json_add_text(state, "store", store_path(store)) &&
+               json_add_integer(state, "storeBytes", (int64_t) summary.size_bytes) &&
+               json_add_integer(state, "chunks", (int64_t) summary.chunk_count) &&
+               add_optional_time(state, "oldest", summary.chunk_count > 0, summary.oldest_ns) &&
+               add_optional_time(state, "newest", summary.chunk_count > 0, summary.newest_ns) &&
+               add_optional_integer(state, "bytesPerDay", projected, (int64_t) bytes_per_day);
+}
+
+/* The kernel's rings are mapped too, so the whole resident size would count them twice. */
+static int64_t private_memory_bytes(void) {
+        static const char key[] = "\nRssAnon:";
+        _cleanup_free_ char *status = NULL;
+        const char *line =
+                read_text_file(AT_FDCWD, "/proc/self/status", MIB, &status) < 0 ? NULL : strstr(status, key);
+
+        return line ? strtol(line + strlen(key), NULL, 10) * (int64_t) KIB : 0;
+}
+
+static bool add_cost(cJSON *state, const RecorderStatus *status) {
+        int64_t bpf_ns = status->capture.kernel_time_ns;
+
+        return json_add_integer(state, "uptimeNs", status->uptime_ns) &&
+               json_add_integer(state, "cpuNs", clock_now_ns(CLOCK_PROCESS_CPUTIME_ID) + MAX(bpf_ns, 0)) &&
+               add_optional_integer(state, "bpfNs", bpf_ns >= 0, bpf_ns) &&
+               json_add_integer(state, "memoryBytes", private_memory_bytes()) &&
+               json_add_integer(state, "kernelBufferBytes", (int64_t) status->capture.buffer_bytes);
+}
+
+static bool add_settings(cJSON *state, const Settings *settings) {
+        _cleanup_(buffer_deinit) Buffer value = { 0 };
+        cJSON *list = cJSON_AddArrayToObject(state, "settings");
+        bool built = true;
+
+        for (SettingKey key = 0; key < SETTING_COUNT && built; key++) {
+                cJSON *item = cJSON_CreateObject();
+                buffer_clear(&value);
+                settings_format(settings, key, &value);
+                built = json_add(list, NULL, item) && buffer_text(&value) &&
+                        json_add_text(item, "name", setting_name(key)) &&
+                        json_add_text(item, "value", (const char *) value.data) &&
+                        json_add_text(item, "source", setting_source_name(settings->sources[key]));
+        }
+        return built;
+}
+
+cJSON *state_to_json(const Recorder *recorder) {
+        _cleanup_json_ cJSON *state = cJSON_CreateObject();
+        const Settings *settings = recorder_settings(recorder);
+        const RecorderStatus status = recorder_status(recorder);
+
+        bool built = json_add_bool(state, "recording", status.recording) &&
+                     json_add_text(state, "backend", status.capture.backend) &&
+                     json_add_text(state, "note", status.capture.note) &&
+                     json_add_integer(state, "frequency", settings->frequency) &&
+                     add_scope(state, settings) && add_totals(state, &status.totals) &&
+                     add_store(state, recorder_store(recorder)) && add_cost(state, &status) &&
+                     add_settings(state, settings);
+        return built ? TAKE_PTR(state) : NULL;
+}

@@ -1,0 +1,8 @@
+/* The recorder's state, as the Status method gives it. */
+#pragma once
+
+#include "common/base/json.h"
+#include "daemon/recorder.h"
+
+/* NULL if memory ran out. */
+cJSON *state_to_json(const Recorder *recorder);

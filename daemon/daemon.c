@@ -1,0 +1,55 @@
+#include "daemon/daemon.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+#include <systemd/sd-daemon.h>
+
+#include "common/base/log.h"
+#include "daemon/control/listener.h"
+#include "daemon/control/server.h"
+
+static void prepare_process(void) {
+        /* Each mapped file takes a descriptor. */
+        struct rlimit limit;
+        if (getrlimit(RLIMIT_NOFILE, &limit) >= 0)
+                (void) setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+
+        /* A core file would hold other processes' stacks. */
+        (void) setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+
+        sigset_t handled;
+        sigemptyset(&handled);
+        sigaddset(&handled, SIGTERM);
+        sigaddset(&handled, SIGINT);
+        sigaddset(&handled, SIGCHLD);
+        (void) sigprocmask(SIG_BLOCK, &handled, NULL);
+        (void) signal(SIGCHLD, SIG_DFL);
+        (void) signal(SIGPIPE, SIG_IGN);
+        (void) signal(SIGXFSZ, SIG_IGN);
+}
+
+int daemon_run(const Settings *settings, const char *socket_path, const char *store_path, Error *error) {
+        _cleanup_(sd_event_unrefp) sd_event *event = NULL;
+        _cleanup_(recorder_freep) Recorder *recorder = NULL;
+        _cleanup_(listener_close) Listener listener = { .fd = -1 };
+        _cleanup_(server_freep) Server *server = NULL;
+
+        prepare_process();
+        int r = sd_event_new(&event);
+        if (r < 0 || (r = sd_event_add_signal(event, NULL, SIGTERM, NULL, NULL)) < 0 ||
+            (r = sd_event_add_signal(event, NULL, SIGINT, NULL, NULL)) < 0 ||
+            (r = recorder_new(event, settings, store_path, error, &recorder)) < 0 ||
+            (r = listener_open(socket_path, error, &listener)) < 0 ||
+            (r = server_new(event, listener.fd, recorder, &server)) < 0)
+                return r;
+
+        if (!settings->autostart)
+                log_info("waiting for `tracectl start`");
+        else if ((r = recorder_start(recorder, settings, false, error)) < 0)
+                return r;
+
+        (void) sd_notify(false, "READY=1");
+        r = sd_event_loop(event);
+        (void) sd_notify(false, "STOPPING=1");
+        return r;
+}

@@ -1,0 +1,39 @@
+/* Every way in which a sample or another record can be lost. */
+#pragma once
+
+#include "common/base/macro.h"
+
+typedef enum LossReason {
+        LOSS_RING_FULL,
+        LOSS_THROTTLED,
+        LOSS_NO_MEMORY,
+        LOSS_STORE_FAILED,
+        LOSS_REASON_COUNT,
+} LossReason;
+
+typedef struct LossCount {
+        uint64_t samples;
+        uint64_t other_records;
+} LossCount;
+
+typedef struct Losses {
+        LossCount by_reason[LOSS_REASON_COUNT];
+} Losses;
+
+static inline const char *loss_reason_name(LossReason reason) {
+        static const char *const names[LOSS_REASON_COUNT] = {
+                [LOSS_RING_FULL] = "ring-full",
+                [LOSS_THROTTLED] = "throttled",
+                [LOSS_NO_MEMORY] = "no-memory",
+                [LOSS_STORE_FAILED] = "store-failed",
+        };
+        return names[reason];
+}
+
+/* Adds `from` to `to`. */
+static inline void losses_add(Losses *to, const Losses *from) {
+        for (size_t reason = 0; reason < LOSS_REASON_COUNT; reason++) {
+                to->by_reason[reason].samples += from->by_reason[reason].samples;
+                to->by_reason[reason].other_records += from->by_reason[reason].other_records;
+        }
+}

@@ -1,0 +1,62 @@
+fs = import('fs')
+
+descriptions = configuration_data()
+foreach key, name : {'RECORDER': 'io.nettraced.Recorder', 'SERVICE': 'org.varlink.service'}
+  text = fs.read('control' / name + '.varlink')
+  descriptions.set(key, text.replace('"', '\\"').replace('\n', '\\n'))
+endforeach
+
+daemon_main = files('main.c')
+daemon_sources = files(
+  'capture/bpf-sampler.c',
+  'capture/capture.c',
+  'capture/cpus.c',
+  'capture/kernel-version.c',
+  'capture/perf-error.c',
+  'capture/perf-sampler.c',
+  'capture/perf-stream.c',
+  'capture/registers.c',
+  'capture/sideband.c',
+  'config-file.c',
+  'control/connection.c',
+  'control/converter.c',
+  'control/export.c',
+  'control/listener.c',
+  'control/methods.c',
+  'control/peer.c',
+  'control/server.c',
+  'control/state.c',
+  'daemon.c',
+  'pipeline.c',
+  'process/address-space.c',
+  'process/intake.c',
+  'process/process-table.c',
+  'process/procfs.c',
+  'record.c',
+  'recorder.c',
+  'recording.c',
+  'settings.c',
+  'store/chunk-encoder.c',
+  'store/chunker.c',
+  'store/compressor.c',
+  'store/recovery.c',
+  'store/store.c',
+  'symbols/binary-cache.c',
+  'symbols/binary.c',
+  'symbols/kallsyms.c',
+  'symbols/kernel-symbols.c',
+  'symbols/mapped-file.c',
+  'unwind/stack.c',
+  'workers.c',
+)
+daemon_sources += configure_file(
+  input: 'control/interfaces.c.in',
+  output: 'interfaces.c',
+  configuration: descriptions,
+)
+daemon_libraries = [common_dep, libbpf, libsystemd, threads]
+
+daemon_dep = declare_dependency(
+  link_with: static_library('daemon', daemon_sources, sampler_skeleton, dependencies: daemon_libraries),
+  dependencies: daemon_libraries,
+)

@@ -1,0 +1,135 @@
+#include "daemon/pipeline.h"
+
+#include "daemon/process/intake.h"
+
+#define CROWDED_BYTES (2 * MIB)
+/* Past this, a sample goes on without the binary that it waits for. */
+#define MAX_PENDING_BYTES (48 * MIB)
+#define SWEEP_INTERVAL_NS (500 * NS_PER_MS)
+
+struct Pipeline {
+        const Services *services;
+        Chunker *chunker;
+        RecordQueue incoming, pending;
+        Losses losses; /* not in the chunker yet */
+        Intake *intake;
+        ProcessTable processes;
+        int64_t start_ns, swept_ns;
+        Stack stack;
+};
+
+static void on_process_end(const Process *process, void *userdata) {
+        Pipeline *pipeline = userdata;
+
+        chunker_add_exit(pipeline->chunker, process);
+        intake_forget(pipeline->intake, process->pid);
+}
+
+int pipeline_new(const Services *services, Chunker *chunker, Pipeline **ret) {
+        _cleanup_free_ Pipeline *pipeline = calloc(1, sizeof *pipeline);
+        if (!pipeline || intake_new(services->files, &pipeline->intake) < 0)
+                return -ENOMEM;
+
+        pipeline->services = services;
+        pipeline->chunker = chunker;
+        pipeline->processes = (ProcessTable){ .on_end = on_process_end, .userdata = pipeline };
+        *ret = TAKE_PTR(pipeline);
+        return 0;
+}
+
+void pipeline_free(Pipeline *pipeline) {
+        if (!pipeline)
+                return;
+        record_queue_deinit(&pipeline->incoming);
+        record_queue_deinit(&pipeline->pending);
+        process_table_deinit(&pipeline->processes);
+        intake_free(pipeline->intake);
+        free(pipeline);
+}
+
+RecordSink pipeline_sink(Pipeline *pipeline) {
+        return (RecordSink){ &pipeline->incoming, &pipeline->losses };
+}
+
+static void lose_for_memory(Pipeline *pipeline, RecordKind kind, uint32_t pid) {
+        LossCount *count = &pipeline->losses.by_reason[LOSS_NO_MEMORY];
+
+        (*(kind == RECORD_SAMPLE ? &count->samples : &count->other_records))++;
+        intake_forget(pipeline->intake, pid);
+}
+
+void pipeline_meet(Pipeline *pipeline, const PidList *pids, int64_t time_ns) {
+        ARRAY_FOREACH(pid, pids)
+                if (intake_meet(pipeline->intake, *pid, time_ns, &pipeline->pending) < 0)
+                        lose_for_memory(pipeline, RECORD_SNAPSHOT, *pid);
+}
+
+void pipeline_set_start(Pipeline *pipeline, int64_t start_ns) {
+        pipeline->start_ns = start_ns;
+}
+
+void pipeline_admit(Pipeline *pipeline, int64_t until_ns, bool lost_sideband) {
+        record_queue_sort_by_time(&pipeline->incoming);
+        while (record_queue_peek(&pipeline->incoming, until_ns)) {
+                Record *record = record_queue_pop(&pipeline->incoming);
+                RecordKind kind = record->kind;
+                uint32_t pid = record->pid;
+                if (intake_admit(pipeline->intake, record, &pipeline->pending) < 0)
+                        lose_for_memory(pipeline, kind, pid);
+        }
+
+        /* A full ring keeps the oldest records, so the gap lies after these. */
+        if (lost_sideband)
+                intake_forget_all(pipeline->intake);
+}
+
+static int process_sample(Pipeline *pipeline, Record *record) {
+        if (record->time_ns < pipeline->start_ns)
+                return 0;
+
+        const Sample *sample = &record->sample;
+        bool hurry = pipeline->pending.size_bytes > MAX_PENDING_BYTES;
+        Process *process;
+        int r = process_table_get_sampled(&pipeline->processes, record, &process);
+        if (r < 0)
+                return r;
+
+        bool kernel_ready = kernel_symbols_prepare(pipeline->services->kernel, sample->kernel_frames,
+                                                   sample->kernel_frame_count) >= 0;
+        if (stack_build(sample, &process->address_space, hurry, &pipeline->stack) == -EAGAIN ||
+            (!kernel_ready && !hurry))
+                return -EAGAIN;
+
+        chunker_add_sample(pipeline->chunker, process, record, &pipeline->stack);
+        return 0;
+}
+
+int64_t pipeline_advance(Pipeline *pipeline, int64_t until_ns) {
+        for (Record *record; (record = record_queue_peek(&pipeline->pending, until_ns));) {
+                int r = record->kind == RECORD_SAMPLE ? process_sample(pipeline, record)
+                                                      : process_table_apply(&pipeline->processes, record);
+                if (r == -EAGAIN) {
+                        until_ns = record->time_ns;
+                        break;
+                }
+                if (r < 0)
+                        lose_for_memory(pipeline, record->kind, record->pid);
+                record_free(record_queue_pop(&pipeline->pending));
+        }
+
+        if (until_ns - pipeline->swept_ns >= SWEEP_INTERVAL_NS) {
+                process_table_sweep(&pipeline->processes, until_ns);
+                pipeline->swept_ns = until_ns;
+        }
+        chunker_add_losses(pipeline->chunker, &pipeline->losses);
+        pipeline->losses = (Losses){ 0 };
+        return until_ns;
+}
+
+bool pipeline_is_crowded(const Pipeline *pipeline) {
+        return pipeline->pending.size_bytes > CROWDED_BYTES;
+}
+
+int pipeline_list_living(const Pipeline *pipeline, PidList *pids) {
+        return process_table_list_living(&pipeline->processes, pids);
+}

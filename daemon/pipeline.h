@@ -1,0 +1,45 @@
+/* Takes records in any order, and brings them through the process table, the unwinder and the names into
+ * chunks in order of time. It knows nothing of the kernel or the event loop, so records can be replayed.
+ *
+ *     incoming ── admit ──▶ pending ── advance ──▶ chunker
+ *
+ * Admitting is quick and prompt. Advancing may wait for a worker, and records queue up meanwhile. */
+#pragma once
+
+#include "daemon/capture/sampler.h"
+#include "daemon/store/chunker.h"
+
+typedef struct Pipeline Pipeline;
+
+/* What outlasts a recording. */
+typedef struct Services {
+        Workers *workers;
+        MappedFiles *files;
+        KernelSymbols *kernel;
+        Store *store;
+        Totals *totals;
+} Services;
+
+/* Both must outlive the pipeline. */
+int pipeline_new(const Services *services, Chunker *chunker, Pipeline **ret);
+void pipeline_free(Pipeline *pipeline);
+
+/* Where new records and losses go. */
+RecordSink pipeline_sink(Pipeline *pipeline);
+
+/* Reads processes that were there before the records began. */
+void pipeline_meet(Pipeline *pipeline, const PidList *pids, int64_t time_ns);
+
+/* Samples from before this time belong to another recording. */
+void pipeline_set_start(Pipeline *pipeline, int64_t start_ns);
+
+/* Says that the sink has every record from before `until_ns`; or all that it will get, if some were lost. */
+void pipeline_admit(Pipeline *pipeline, int64_t until_ns, bool lost_sideband);
+
+/* Returns the time before which all is in the chunker: `until_ns`, unless a sample waits for a worker. */
+int64_t pipeline_advance(Pipeline *pipeline, int64_t until_ns);
+
+/* Whether so much is pending that it should be advanced before its time. */
+bool pipeline_is_crowded(const Pipeline *pipeline);
+
+int pipeline_list_living(const Pipeline *pipeline, PidList *pids);

@@ -1,0 +1,36 @@
+/* The executable mappings of one process. The kernel reports no unmapping, so a mapping lasts until another
+ * takes its place. A zeroed address space is empty. */
+#pragma once
+
+#include "daemon/symbols/mapped-file.h"
+
+/* What a mapping shows. It is shared by the mapping's pieces and by forked processes. */
+typedef struct MappingSource {
+        size_t references;
+        MappedFile *file; /* NULL for code that no file holds */
+        char path[];
+} MappingSource;
+
+/* Takes the reference to `file`, even on failure. */
+MappingSource *mapping_source_new(const char *path, MappedFile *file);
+void mapping_source_unref(MappingSource *source);
+DEFINE_CLEANUP(MappingSource *, mapping_source_unref)
+
+typedef struct Mapping {
+        uint64_t start, end, file_offset;
+        uint32_t serial; /* new within its address space whenever the rest changes */
+        MappingSource *source;
+} Mapping;
+
+typedef struct AddressSpace {
+        ARRAY(Mapping) mappings; /* sorted and disjoint */
+        uint32_t last_serial;
+} AddressSpace;
+
+void address_space_deinit(AddressSpace *space);
+int address_space_copy(const AddressSpace *space, AddressSpace *ret);
+
+/* Takes its own reference to `source`. */
+int address_space_map(AddressSpace *space, const MappingReport *report, MappingSource *source);
+
+const Mapping *address_space_find(const AddressSpace *space, uint64_t address);

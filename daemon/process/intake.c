@@ -1,0 +1,116 @@
+#include "daemon/process/intake.h"
+
+#define DELETED_SUFFIX " (deleted)"
+
+struct Intake {
+        MappedFiles *files;
+        uint64_t met[MAX_PID / 64 + 1]; /* a bit for each pid */
+};
+
+typedef struct SnapshotContext {
+        Intake *intake;
+        uint32_t tid;
+        AddressSpace *address_space;
+} SnapshotContext;
+
+int intake_new(MappedFiles *files, Intake **ret) {
+        Intake *intake = calloc(1, sizeof *intake);
+        if (!intake)
+                return -ENOMEM;
+
+        intake->files = files;
+        *ret = intake;
+        return 0;
+}
+
+void intake_free(Intake *intake) {
+        free(intake);
+}
+
+void intake_forget(Intake *intake, uint32_t pid) {
+        if (pid <= MAX_PID)
+                intake->met[pid / 64] &= ~(UINT64_C(1) << (pid % 64));
+}
+
+void intake_forget_all(Intake *intake) {
+        /* Pages that were never written stay out of memory. */
+        FOREACH_ARRAY(word, intake->met, ELEMENTSOF(intake->met))
+                if (*word != 0)
+                        *word = 0;
+}
+
+/* Returns whether it had been met before. */
+static bool mark_met(Intake *intake, uint32_t pid) {
+        if (pid > MAX_PID)
+                return true;
+
+        uint64_t *word = &intake->met[pid / 64], bit = UINT64_C(1) << (pid % 64);
+        bool met = *word & bit;
+        *word |= bit;
+        return met;
+}
+
+static MappingSource *open_source(Intake *intake, uint32_t tid, const MappingReport *report) {
+        MappedFile *file = NULL;
+        if (mapped_files_open(intake->files, tid, report, &file) < 0)
+                return NULL;
+
+        bool anonymous = !report->path[0] || streq(report->path, "//anon");
+        MappingSource *source = mapping_source_new(anonymous ? "[anon]" : report->path, file);
+        if (source && endswith(source->path, DELETED_SUFFIX))
+                source->path[strlen(source->path) - strlen(DELETED_SUFFIX)] = 0;
+        return source;
+}
+
+static int add_mapping(const MappingReport *report, void *userdata) {
+        const SnapshotContext *context = userdata;
+        _cleanup_(mapping_source_unrefp) MappingSource *source =
+                open_source(context->intake, context->tid, report);
+
+        return source ? address_space_map(context->address_space, report, source) : -ENOMEM;
+}
+
+int intake_meet(Intake *intake, uint32_t pid, int64_t time_ns, RecordQueue *out) {
+        if (mark_met(intake, pid))
+                return 0;
+
+        _cleanup_(record_freep) Record *record = record_new(RECORD_SNAPSHOT, 0);
+        if (!record)
+                return -ENOMEM;
+        record->pid = record->tid = pid;
+        record->time_ns = time_ns;
+
+        /* A process that is gone, or that we may not read, is still sampled: it only lacks names. */
+        ProcessFacts *facts = &record->snapshot.facts;
+        int r = procfs_read_facts(pid, facts);
+        if (r < 0)
+                return r == -ENOMEM ? r : 0;
+
+        if (facts->threads.count > 0) {
+                SnapshotContext context = { intake, facts->threads.items[0].tid,
+                                            &record->snapshot.address_space };
+                if (procfs_read_mappings(context.tid, add_mapping, &context) == -ENOMEM)
+                        return -ENOMEM;
+        }
+        return record_queue_push(out, TAKE_PTR(record));
+}
+
+int intake_admit(Intake *intake, Record *taken, RecordQueue *out) {
+        _cleanup_(record_freep) Record *record = taken;
+        int r = 0;
+
+        if (record->kind == RECORD_FORK) {
+                r = intake_meet(intake, record->fork.parent_pid, record->time_ns, out);
+                mark_met(intake, record->pid);
+        } else
+                r = intake_meet(intake, record->pid, record->time_ns, out);
+        if (r < 0)
+                return r;
+
+        if (record->kind == RECORD_MAPPING) {
+                record->mapping.source = open_source(intake, record->tid, &record->mapping.report);
+                if (!record->mapping.source)
+                        return -ENOMEM;
+        }
+        return record_queue_push(out, TAKE_PTR(record));
+}

@@ -1,0 +1,194 @@
+#include "daemon/process/process-table.h"
+
+#include <signal.h>
+
+#include "common/base/clock.h"
+
+/* The kernel goes on working for a process after it has reported the exit. */
+#define EXIT_GRACE_NS (500 * NS_PER_MS)
+/* An exit record can be lost, so a process that has been silent this long is checked for. */
+#define SILENCE_NS (60 * NS_PER_SEC)
+
+static void forget_threads(Process *process) {
+        ID_MAP_FOREACH(entry, &process->threads)
+                free(entry->pointer);
+        id_map_deinit(&process->threads);
+}
+
+static void process_free(Process *process) {
+        forget_threads(process);
+        address_space_deinit(&process->address_space);
+        free(process);
+}
+
+void process_table_deinit(ProcessTable *table) {
+        ID_MAP_FOREACH(entry, &table->processes)
+                process_free(entry->pointer);
+        id_map_deinit(&table->processes);
+}
+
+static void end_process(ProcessTable *table, uint32_t pid) {
+        Process *process = id_map_remove(&table->processes, pid);
+        if (!process)
+                return;
+        if (table->on_end)
+                table->on_end(process, table->userdata);
+        process_free(process);
+}
+
+static int get_process(ProcessTable *table, const Record *record, Process **ret) {
+        Process *process = id_map_get(&table->processes, record->pid);
+        if (!process) {
+                process = calloc(1, sizeof *process);
+                if (!process || id_map_put(&table->processes, record->pid, process) < 0) {
+                        free(process);
+                        return -ENOMEM;
+                }
+                process->pid = process->namespace_pid = record->pid;
+                process->serial = ++table->last_serial;
+                process->name = record->comm;
+        }
+        process->last_seen_ns = record->time_ns;
+        *ret = process;
+        return 0;
+}
+
+static int name_thread(Process *process, uint32_t tid, Comm name) {
+        Comm *stored = id_map_get(&process->threads, tid) ?: malloc(sizeof *stored);
+        if (!stored || id_map_put(&process->threads, tid, stored) < 0) {
+                free(stored);
+                return -ENOMEM;
+        }
+        *stored = name;
+        return 0;
+}
+
+static Comm thread_name(const Process *process, uint32_t tid) {
+        const Comm *name = id_map_get(&process->threads, tid);
+        return name ? *name : process->name;
+}
+
+static int apply_fork(ProcessTable *table, const Record *record) {
+        bool new_process = record->pid != record->fork.parent_pid;
+        if (new_process)
+                end_process(table, record->pid);
+
+        Process *process;
+        int r = get_process(table, record, &process);
+        if (r < 0)
+                return r;
+
+        const Process *parent = id_map_get(&table->processes, record->fork.parent_pid);
+        Comm name = parent ? thread_name(parent, record->fork.parent_tid) : process->name;
+        if (new_process) {
+                process->seen_starting = true;
+                process->name = name;
+                if (parent && (r = address_space_copy(&parent->address_space, &process->address_space)) < 0)
+                        return r;
+        }
+        return name_thread(process, record->tid, name);
+}
+
+static int apply_snapshot(ProcessTable *table, Process *process, Record *record) {
+        const ProcessFacts *facts = &record->snapshot.facts;
+
+        process->serial = ++table->last_serial;
+        process->name = facts->name;
+        process->namespace_pid = facts->namespace_pid;
+        /* A process that is on its way out shows no mappings, while samples of it are still to come. */
+        if (record->snapshot.address_space.mappings.count > 0) {
+                address_space_deinit(&process->address_space);
+                process->address_space = TAKE_STRUCT(record->snapshot.address_space);
+        }
+
+        forget_threads(process);
+        ARRAY_FOREACH(thread, &facts->threads) {
+                int r = name_thread(process, thread->tid, thread->name);
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
+static int apply_rename(ProcessTable *table, Process *process, const Record *record) {
+        if (record->tid == process->pid && !streq(process->name.text, record->comm.text)) {
+                process->name = record->comm;
+                process->serial = ++table->last_serial;
+        }
+        return name_thread(process, record->tid, record->comm);
+}
+
+int process_table_apply(ProcessTable *table, Record *record) {
+        if (record->kind == RECORD_FORK)
+                return apply_fork(table, record);
+
+        Process *process;
+        int r = get_process(table, record, &process);
+        if (r < 0)
+                return r;
+
+        switch (record->kind) {
+        case RECORD_MAPPING:
+                return address_space_map(&process->address_space, &record->mapping.report,
+                                         record->mapping.source);
+        case RECORD_EXEC:
+                process->serial = ++table->last_serial;
+                address_space_deinit(&process->address_space);
+                forget_threads(process);
+                return apply_rename(table, process, record);
+        case RECORD_RENAME:
+                return apply_rename(table, process, record);
+        case RECORD_EXIT:
+                free(id_map_remove(&process->threads, record->tid));
+                return 0;
+        case RECORD_SNAPSHOT:
+                return apply_snapshot(table, process, record);
+        default:
+                return 0;
+        }
+}
+
+int process_table_get_sampled(ProcessTable *table, const Record *sample, Process **ret) {
+        return get_process(table, sample, ret);
+}
+
+static bool has_ended(Process *process, int64_t now_ns) {
+        int64_t silence_ns = now_ns - process->last_seen_ns;
+        if (process->threads.count == 0)
+                return silence_ns > EXIT_GRACE_NS;
+        if (silence_ns < SILENCE_NS)
+                return false;
+
+        /* Its last records may still be on their way, so it gets the same grace. */
+        process->last_seen_ns = now_ns;
+        if (kill((pid_t) process->pid, 0) < 0 && errno == ESRCH)
+                forget_threads(process);
+        return false;
+}
+
+void process_table_sweep(ProcessTable *table, int64_t now_ns) {
+        _cleanup_(pid_list_deinit) PidList ended = { 0 };
+
+        ID_MAP_FOREACH(entry, &table->processes)
+                if (has_ended(entry->pointer, now_ns) && ARRAY_APPEND(&ended, (uint32_t) entry->key) < 0)
+                        break; /* the next sweep takes the rest */
+        ARRAY_FOREACH(pid, &ended)
+                end_process(table, *pid);
+}
+
+int process_table_list_living(const ProcessTable *table, PidList *pids) {
+        ID_MAP_FOREACH(entry, &table->processes) {
+                const Process *process = entry->pointer;
+                if (process->threads.count > 0 && ARRAY_APPEND(pids, process->pid) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
+}
+
+const char *process_thread_name(const Process *process, const Record *sample) {
+        if (sample->comm.text[0])
+                return sample->comm.text;
+
+        const Comm *name = id_map_get(&process->threads, sample->tid);
+        return name ? name->text : process->name.text;
+}

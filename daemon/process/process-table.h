@@ -1,0 +1,40 @@
+/* The processes in scope, as they were at the time of the last record that was applied. */
+#pragma once
+
+#include "common/base/id-map.h"
+#include "daemon/record.h"
+
+typedef struct Process {
+        uint32_t pid;
+        uint32_t namespace_pid;
+        /* Never used twice. It changes whenever a chunk has to describe the process afresh. */
+        uint64_t serial;
+        bool seen_starting;
+        Comm name;
+        IdMap threads; /* the living ones: tid → Comm */
+        int64_t last_seen_ns;
+        AddressSpace address_space;
+} Process;
+
+typedef struct ProcessTable {
+        IdMap processes; /* pid → Process */
+        uint64_t last_serial;
+        /* Called just before a process is dropped. */
+        void (*on_end)(const Process *process, void *userdata);
+        void *userdata;
+} ProcessTable;
+
+void process_table_deinit(ProcessTable *table);
+
+/* For any record but a sample. It may take parts of the record. */
+int process_table_apply(ProcessTable *table, Record *record);
+
+/* Makes an empty one if the process was gone before it could be read. */
+int process_table_get_sampled(ProcessTable *table, const Record *sample, Process **ret);
+
+/* Drops the processes that have exited and can give no more samples. */
+void process_table_sweep(ProcessTable *table, int64_t now_ns);
+
+int process_table_list_living(const ProcessTable *table, PidList *pids);
+
+const char *process_thread_name(const Process *process, const Record *sample);

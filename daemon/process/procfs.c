@@ -1,0 +1,203 @@
+#include "daemon/process/procfs.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <sys/sysmacros.h>
+
+#include "common/base/io.h"
+#include "common/base/text.h"
+
+/* A status file lists up to 65536 groups, and a children file any number of pids. */
+#define MAX_FILE_BYTES (4 * MIB)
+
+DEFINE_CLEANUP(DIR *, closedir)
+DEFINE_CLEANUP(FILE *, fclose)
+
+Comm comm_make(const char *text, size_t size) {
+        Comm comm = { 0 };
+        memcpy(comm.text, text, strnlen(text, MIN(size, sizeof comm.text - 1)));
+        return comm;
+}
+
+ProcPath proc_path(uint32_t pid, const char *format, ...) {
+        ProcPath path;
+        va_list arguments;
+        int length = snprintf(path.text, sizeof path.text, "/proc/%u/", pid);
+
+        va_start(arguments, format);
+        (void) vsnprintf(path.text + length, sizeof path.text - (size_t) length, format, arguments);
+        va_end(arguments);
+        return path;
+}
+
+static int gone_if_absent(int r) {
+        return r == -ENOENT ? -ESRCH : r;
+}
+
+static int read_proc_file(ProcPath path, char **ret_text) {
+        return gone_if_absent(read_text_file(AT_FDCWD, path.text, MAX_FILE_BYTES, ret_text));
+}
+
+/* The last number on the line that opens with `key`, or 0. */
+static uint32_t last_number(const char *text, const char *key) {
+        const char *line = strstr(text, key);
+        if (!line)
+                return 0;
+
+        const char *tab = memrchr(line, '\t', strcspn(line + 1, "\n") + 1);
+        return tab ? (uint32_t) strtoul(tab, NULL, 10) : 0;
+}
+
+int procfs_read_status(uint32_t id, ProcessStatus *ret) {
+        _cleanup_free_ char *text = NULL;
+        int r = read_proc_file(proc_path(id, "status"), &text);
+        if (r < 0)
+                return r;
+
+        /* The kernel escapes line breaks in the name, so a process can't forge these. */
+        *ret = (ProcessStatus){
+                .pid = last_number(text, "\nTgid:"),
+                .parent_pid = last_number(text, "\nPPid:"),
+                .namespace_pid = last_number(text, "\nNStgid:") ?: last_number(text, "\nTgid:"),
+                .zombie = strstr(text, "\nState:\tZ") || strstr(text, "\nState:\tX"),
+        };
+        return 0;
+}
+
+static int read_comm(uint32_t pid, uint32_t tid, Comm *ret) {
+        _cleanup_free_ char *text = NULL;
+        int r = read_proc_file(proc_path(pid, "task/%u/comm", tid), &text);
+        if (r < 0)
+                return r;
+
+        *ret = comm_make(text, strlen(text) - endswith(text, "\n"));
+        return 0;
+}
+
+void process_facts_deinit(ProcessFacts *facts) {
+        ARRAY_DEINIT(&facts->threads);
+}
+
+int procfs_read_facts(uint32_t pid, ProcessFacts *ret) {
+        _cleanup_(process_facts_deinit) ProcessFacts facts = { 0 };
+        _cleanup_(pid_list_deinit) PidList tids = { 0 };
+        ProcessStatus status;
+
+        int r = procfs_read_status(pid, &status);
+        if (r < 0 || (r = read_comm(pid, pid, &facts.name)) < 0 || (r = procfs_list_threads(pid, &tids)) < 0)
+                return r;
+
+        facts.namespace_pid = status.namespace_pid;
+        ARRAY_FOREACH(tid, &tids) {
+                ThreadFacts thread = { *tid, facts.name };
+                if (*tid == pid ? status.zombie : read_comm(pid, *tid, &thread.name) < 0)
+                        continue;
+                if (ARRAY_APPEND(&facts.threads, thread) < 0)
+                        return -ENOMEM;
+        }
+        *ret = TAKE_STRUCT(facts);
+        return 0;
+}
+
+static int list_numbers(const char *folder, PidList *list) {
+        _cleanup_(closedirp) DIR *dir = opendir(folder);
+        if (!dir)
+                return gone_if_absent(negative_errno());
+
+        for (const struct dirent *entry; (entry = readdir(dir));) {
+                uint64_t number;
+                if (parse_unsigned(entry->d_name, 1, MAX_PID, &number) >= 0 &&
+                    ARRAY_APPEND(list, (uint32_t) number) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
+}
+
+int procfs_list_processes(PidList *pids) {
+        return list_numbers("/proc", pids);
+}
+
+int procfs_list_threads(uint32_t pid, PidList *tids) {
+        return list_numbers(proc_path(pid, "task").text, tids);
+}
+
+/* Without CONFIG_PROC_CHILDREN, only each process can tell its parent. */
+static int list_children_by_parent(uint32_t pid, PidList *pids) {
+        _cleanup_(pid_list_deinit) PidList all = { 0 };
+        int r = procfs_list_processes(&all);
+        if (r < 0)
+                return r;
+
+        ARRAY_FOREACH(other, &all) {
+                ProcessStatus status;
+                if (procfs_read_status(*other, &status) >= 0 && status.parent_pid == pid &&
+                    ARRAY_APPEND(pids, *other) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
+}
+
+int procfs_list_children(uint32_t pid, PidList *pids) {
+        if (access("/proc/thread-self/children", F_OK) < 0)
+                return list_children_by_parent(pid, pids);
+
+        _cleanup_(pid_list_deinit) PidList tids = { 0 };
+        int r = procfs_list_threads(pid, &tids);
+        if (r < 0)
+                return r;
+
+        ARRAY_FOREACH(tid, &tids) {
+                _cleanup_free_ char *text = NULL;
+                if (read_proc_file(proc_path(pid, "task/%u/children", *tid), &text) < 0)
+                        continue;
+
+                char *rest = text;
+                for (uint32_t child; (child = (uint32_t) strtoul(rest, &rest, 10)) > 0;)
+                        if (ARRAY_APPEND(pids, child) < 0)
+                                return -ENOMEM;
+        }
+        return 0;
+}
+
+/* Reads a number and steps over the one character that ends it. */
+static uint64_t take_number(char **rest, int base) {
+        uint64_t number = strtoull(*rest, rest, base);
+        *rest += **rest != 0;
+        return number;
+}
+
+/* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH */
+static bool parse_executable_mapping(char *line, MappingReport *ret) {
+        ret->start = take_number(&line, 16);
+        ret->end = take_number(&line, 16);
+        if (strnlen(line, 5) < 5 || line[2] != 'x')
+                return false;
+
+        line += 5;
+        ret->file_offset = take_number(&line, 16);
+        unsigned device_major = (unsigned) take_number(&line, 16);
+        unsigned device_minor = (unsigned) take_number(&line, 16);
+        ret->device = makedev(device_major, device_minor);
+        ret->inode = take_number(&line, 10);
+        line[strcspn(line, "\n")] = 0;
+        ret->path = line + strspn(line, " ");
+        return true;
+}
+
+int procfs_read_mappings(uint32_t tid, int (*found)(const MappingReport *report, void *userdata),
+                         void *userdata) {
+        _cleanup_(fclosep) FILE *maps = fopen(proc_path(tid, "maps").text, "re");
+        if (!maps)
+                return gone_if_absent(negative_errno());
+
+        _cleanup_free_ char *line = NULL;
+        size_t capacity = 0;
+        while (getline(&line, &capacity, maps) > 0) {
+                MappingReport report;
+                int r = parse_executable_mapping(line, &report) ? found(&report, userdata) : 0;
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}

@@ -1,0 +1,64 @@
+/* Reads processes from /proc. Any of them may be gone at any moment, which gives -ESRCH. */
+#pragma once
+
+#include <stdio.h>
+
+#include "daemon/process/pid-list.h"
+
+#define COMM_BYTES 16
+/* The kernel's own limit. */
+#define MAX_PID (4 * 1024 * 1024)
+
+typedef struct Comm {
+        char text[COMM_BYTES];
+} Comm;
+
+/* Takes at most `size` bytes, up to a NUL. */
+Comm comm_make(const char *text, size_t size);
+
+typedef struct ProcPath {
+        char text[96];
+} ProcPath;
+
+/* /proc/PID/ and the rest. */
+ProcPath proc_path(uint32_t pid, const char *format, ...) _printf_(2, 3);
+
+/* An executable mapping, as the kernel reports it. */
+typedef struct MappingReport {
+        uint64_t start, end, file_offset;
+        uint64_t device, inode; /* 0 without a file */
+        const char *path;
+} MappingReport;
+
+typedef struct ThreadFacts {
+        uint32_t tid;
+        Comm name;
+} ThreadFacts;
+
+typedef struct ProcessFacts {
+        uint32_t namespace_pid;
+        Comm name;
+        ARRAY(ThreadFacts) threads; /* those that have not exited */
+} ProcessFacts;
+
+void process_facts_deinit(ProcessFacts *facts);
+
+typedef struct ProcessStatus {
+        uint32_t pid; /* differs from the id that was asked for if that is a thread's */
+        uint32_t parent_pid;
+        uint32_t namespace_pid;
+        bool zombie;
+} ProcessStatus;
+
+int procfs_read_status(uint32_t id, ProcessStatus *ret);
+int procfs_read_facts(uint32_t pid, ProcessFacts *ret);
+
+/* These append to the list. */
+int procfs_list_processes(PidList *pids);
+int procfs_list_threads(uint32_t pid, PidList *tids);
+int procfs_list_children(uint32_t pid, PidList *pids);
+
+/* Calls `found` for each executable mapping, until that fails. A main thread that has exited shows none: ask
+ * with the id of one that lives. */
+int procfs_read_mappings(uint32_t tid, int (*found)(const MappingReport *report, void *userdata),
+                         void *userdata);

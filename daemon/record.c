@@ -1,0 +1,91 @@
+#include "daemon/record.h"
+
+Record *record_new(RecordKind kind, size_t data_bytes) {
+        Record *record = malloc(sizeof *record + data_bytes);
+        if (record) {
+                memset(record, 0, sizeof *record);
+                record->kind = kind;
+                record->size_bytes = sizeof *record + data_bytes;
+        }
+        return record;
+}
+
+void record_free(Record *record) {
+        if (record && record->kind == RECORD_MAPPING)
+                mapping_source_unref(record->mapping.source);
+        if (record && record->kind == RECORD_SNAPSHOT) {
+                process_facts_deinit(&record->snapshot.facts);
+                address_space_deinit(&record->snapshot.address_space);
+        }
+        free(record);
+}
+
+static const void *take_copy(uint8_t **room, const void *data, size_t size) {
+        void *copy = *room;
+        if (size > 0)
+                memcpy(copy, data, size);
+        *room += size;
+        return copy;
+}
+
+Record *record_new_sample(const Sample *sample) {
+        size_t kernel_bytes = sample->kernel_frame_count * sizeof(uint64_t);
+        size_t chain_bytes = sample->user.chain_count * sizeof(uint64_t);
+        Record *record = record_new(RECORD_SAMPLE, kernel_bytes + chain_bytes + sample->user.stacks[0].size +
+                                                           sample->user.stacks[1].size);
+        if (!record)
+                return NULL;
+
+        Sample *copy = &record->sample;
+        uint8_t *room = (uint8_t *) record->data;
+        *copy = *sample;
+        copy->kernel_frames = take_copy(&room, sample->kernel_frames, kernel_bytes);
+        copy->user.chain = take_copy(&room, sample->user.chain, chain_bytes);
+        FOREACH_ARRAY(stack, copy->user.stacks, ELEMENTSOF(copy->user.stacks))
+                stack->data = take_copy(&room, stack->data, stack->size);
+        return record;
+}
+
+void record_queue_deinit(RecordQueue *queue) {
+        while (queue->head < queue->records.count)
+                record_free(record_queue_pop(queue));
+        ARRAY_DEINIT(&queue->records);
+}
+
+int record_queue_push(RecordQueue *queue, Record *record) {
+        if (queue->head > queue->records.count / 2) {
+                queue->records.count -= queue->head;
+                memmove(queue->records.items, queue->records.items + queue->head,
+                        queue->records.count * sizeof(Record *));
+                queue->head = 0;
+        }
+        if (!record || ARRAY_APPEND(&queue->records, record) < 0) {
+                record_free(record);
+                return -ENOMEM;
+        }
+        record->arrival = queue->arrivals++;
+        queue->size_bytes += record->size_bytes;
+        return 0;
+}
+
+static int compare_time(const void *a, const void *b) {
+        const Record *x = *(Record *const *) a, *y = *(Record *const *) b;
+        return x->time_ns != y->time_ns ? CMP(x->time_ns, y->time_ns) : CMP(x->arrival, y->arrival);
+}
+
+void record_queue_sort_by_time(RecordQueue *queue) {
+        if (queue->head < queue->records.count)
+                qsort(queue->records.items + queue->head, queue->records.count - queue->head,
+                      sizeof(Record *), compare_time);
+}
+
+Record *record_queue_peek(const RecordQueue *queue, int64_t before_ns) {
+        Record *record = queue->head < queue->records.count ? queue->records.items[queue->head] : NULL;
+        return record && record->time_ns < before_ns ? record : NULL;
+}
+
+Record *record_queue_pop(RecordQueue *queue) {
+        Record *record = queue->records.items[queue->head++];
+        queue->size_bytes -= record->size_bytes;
+        return record;
+}

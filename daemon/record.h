@@ -1,0 +1,73 @@
+/* The records that flow from the kernel to the chunk, in the same form from both back ends. A record owns all
+ * that it points to, and a queue owns its records. */
+#pragma once
+
+#include "daemon/process/address-space.h"
+#include "daemon/process/procfs.h"
+#include "daemon/unwind/user-context.h"
+
+typedef enum RecordKind {
+        RECORD_SAMPLE,
+        RECORD_MAPPING,
+        RECORD_FORK, /* of a process, or of a thread if pid == parent_pid */
+        RECORD_EXEC,
+        RECORD_RENAME,
+        RECORD_EXIT,
+        RECORD_SNAPSHOT, /* a whole process, read from /proc */
+} RecordKind;
+
+typedef struct Sample {
+        const uint64_t *kernel_frames; /* leaf first */
+        size_t kernel_frame_count;
+        UserContext user;
+} Sample;
+
+typedef struct Record {
+        RecordKind kind;
+        uint32_t pid, tid, cpu;
+        int64_t time_ns;
+        uint64_t arrival; /* orders records of the same time */
+        size_t size_bytes;
+        Comm comm; /* of an exec or a rename, and of a sample if the back end knows it */
+        union {
+                Sample sample;
+                struct {
+                        MappingReport report;
+                        MappingSource *source; /* set on arrival */
+                } mapping;
+                struct {
+                        uint32_t parent_pid, parent_tid;
+                } fork;
+                struct {
+                        ProcessFacts facts;
+                        AddressSpace address_space;
+                } snapshot;
+        };
+        uint64_t data[];
+} Record;
+
+/* Zeroed, but for `data`. */
+Record *record_new(RecordKind kind, size_t data_bytes);
+void record_free(Record *record);
+DEFINE_CLEANUP(Record *, record_free)
+
+/* Copies the sample, with its frames and stacks. */
+Record *record_new_sample(const Sample *sample);
+
+/* First in, first out. A zeroed queue is empty. */
+typedef struct RecordQueue {
+        ARRAY(Record *) records;
+        size_t head;
+        size_t size_bytes;
+        uint64_t arrivals;
+} RecordQueue;
+
+void record_queue_deinit(RecordQueue *queue);
+
+/* Takes the record, even on failure. NULL gives -ENOMEM. */
+int record_queue_push(RecordQueue *queue, Record *record);
+void record_queue_sort_by_time(RecordQueue *queue);
+
+/* The first record, if it is older than `before_ns`. */
+Record *record_queue_peek(const RecordQueue *queue, int64_t before_ns);
+Record *record_queue_pop(RecordQueue *queue);

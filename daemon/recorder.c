@@ -1,0 +1,235 @@
+#include "daemon/recorder.h"
+
+#include <systemd/sd-daemon.h>
+
+#include "common/base/log.h"
+#include "daemon/wall-clock.h"
+
+struct Recorder {
+        sd_event *event;
+        Settings configured, settings;
+        Services services;
+        Totals totals;
+        Recording *recording;
+        sd_event_source *jobs_done;
+        int64_t born_ns;
+        void (*notify_flushed)(void *userdata);
+        void *notify_userdata;
+};
+
+static void on_flushed(void *userdata) {
+        const Recorder *recorder = userdata;
+        if (recorder->notify_flushed)
+                recorder->notify_flushed(recorder->notify_userdata);
+}
+
+static int on_jobs_done(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+        Recorder *recorder = userdata;
+
+        workers_finish_jobs(recorder->services.workers);
+        if (recorder->recording)
+                recording_resume(recorder->recording);
+        return 0;
+}
+
+int recorder_new(sd_event *event, const Settings *configured, const char *store_path, Error *error,
+                 Recorder **ret) {
+        _cleanup_(recorder_freep) Recorder *recorder = malloc(sizeof *recorder);
+        if (!recorder)
+                return -ENOMEM;
+        *recorder = (Recorder){ .event = event,
+                                .services.totals = &recorder->totals,
+                                .born_ns = clock_now_ns(CLOCK_MONOTONIC) };
+
+        Services *services = &recorder->services;
+        int r = store_open(store_path, error, &services->store);
+        if (r < 0 || (r = settings_copy(configured, &recorder->configured)) < 0 ||
+            (r = settings_copy(configured, &recorder->settings)) < 0 ||
+            (r = workers_new(&services->workers)) < 0 ||
+            (r = mapped_files_new(services->workers, &services->files)) < 0 ||
+            (r = kernel_symbols_new(services->workers, &services->kernel)) < 0 ||
+            (r = sd_event_add_io(event, &recorder->jobs_done, workers_fd(services->workers), EPOLLIN,
+                                 on_jobs_done, recorder)) < 0)
+                return r;
+
+        *ret = TAKE_PTR(recorder);
+        return 0;
+}
+
+void recorder_free(Recorder *recorder) {
+        if (!recorder)
+                return;
+
+        recorder_stop(recorder);
+        sd_event_source_disable_unref(recorder->jobs_done);
+        workers_free(recorder->services.workers);
+        kernel_symbols_free(recorder->services.kernel);
+        mapped_files_free(recorder->services.files);
+        store_free(recorder->services.store);
+        settings_deinit(&recorder->settings);
+        settings_deinit(&recorder->configured);
+        free(recorder);
+}
+
+const Settings *recorder_settings(const Recorder *recorder) {
+        return &recorder->settings;
+}
+
+const Settings *recorder_configured_settings(const Recorder *recorder) {
+        return &recorder->configured;
+}
+
+const Store *recorder_store(const Recorder *recorder) {
+        return recorder->services.store;
+}
+
+static int check_nothing_ends(const Recorder *recorder, const Settings *settings, const PidList *living,
+                              Error *error) {
+        if (settings_cover_whole_host(settings))
+                return 0;
+        if (settings_cover_whole_host(&recorder->settings))
+                return error_set(error, -EEXIST,
+                                 "the whole host is being recorded, and this scope would end that. To look "
+                                 "at one process, "
+                                 "select it at export with --pid. To record nothing else, add --replace.");
+
+        ARRAY_FOREACH(pid, &recorder->settings.pids)
+                if (!pid_list_contains(&settings->pids, *pid) && pid_list_contains(living, *pid))
+                        return error_set(error, -EEXIST,
+                                         "process %u is being recorded, and this scope would end that. Name "
+                                         "it too, or add --replace.",
+                                         *pid);
+        return 0;
+}
+
+static int check_process(uint32_t pid, Error *error) {
+        ProcessStatus status;
+        int r = procfs_read_status(pid, &status);
+        if (r == -ESRCH)
+                return error_set(error, r,
+                                 "there is no process %u. Give --pid a running one, or return to the "
+                                 "configured scope with --reset.",
+                                 pid);
+        if (r < 0)
+                return error_set(error, r, "cannot read process %u: %m. Run as root.", pid);
+        if (status.pid != pid)
+                return error_set(error, -ESRCH,
+                                 "%u is a thread of process %u. Record that process, and select the thread "
+                                 "at export with --tid.",
+                                 pid, status.pid);
+        return 0;
+}
+
+/* Those being recorded carry over as they are: some are no longer descendants of anything that is named, and
+ * a named pid may have passed to a stranger. */
+static int list_roots(Recorder *recorder, const Settings *settings, bool replace, Error *error,
+                      PidList *roots) {
+        bool carry_over = recorder->recording && !replace;
+        int r;
+
+        if (carry_over) {
+                recording_flush(recorder->recording);
+                if ((r = recording_list_living(recorder->recording, roots)) < 0 ||
+                    (r = check_nothing_ends(recorder, settings, roots, error)) < 0)
+                        return r;
+        }
+        ARRAY_FOREACH(pid, &settings->pids) {
+                if (carry_over && pid_list_contains(&recorder->settings.pids, *pid))
+                        continue;
+                if ((r = check_process(*pid, error)) < 0 || (r = ARRAY_APPEND(roots, *pid)) < 0)
+                        return r;
+        }
+        return 0;
+}
+
+static void announce(const Recorder *recorder) {
+        CaptureStatus status = recording_status(recorder->recording);
+        const char *scope =
+                settings_cover_whole_host(&recorder->settings) ? "the whole host" : "the processes in scope";
+
+        log_info("recording %s at %u Hz with the %s back end", scope, recorder->settings.frequency,
+                 status.backend);
+        if (status.note)
+                log_warning("%s", status.note);
+        (void) sd_notifyf(false, "STATUS=Recording %s at %u Hz (%s)", scope, recorder->settings.frequency,
+                          status.backend);
+}
+
+/* Takes `next`, which may be NULL. */
+static void hand_over(Recorder *recorder, Recording *next) {
+        int64_t wall_ns = wall_clock_await_millisecond();
+
+        if (recorder->recording)
+                recording_end(recorder->recording, wall_ns);
+        recording_free(recorder->recording);
+        recorder->recording = next;
+        if (next)
+                recording_begin(next, wall_ns);
+        on_flushed(recorder);
+}
+
+int recorder_start(Recorder *recorder, const Settings *settings, bool replace, Error *error) {
+        _cleanup_(settings_deinit) Settings copy = { 0 };
+        _cleanup_(pid_list_deinit) PidList roots = { 0 };
+        int r = settings_copy(settings, &copy);
+        if (r < 0 || (r = list_roots(recorder, settings, replace, error, &roots)) < 0)
+                return r;
+
+        const RecordingOptions options = {
+                .capture = { settings->backend, (NS_PER_SEC + settings->frequency / 2) / settings->frequency,
+                             settings_cover_whole_host(settings), &roots },
+                .chunk_ns = settings->chunk_ns,
+                .on_flushed = on_flushed,
+                .userdata = recorder,
+        };
+        Recording *next;
+        r = recording_new(recorder->event, &recorder->services, &options, error, &next);
+        if (r < 0)
+                return r;
+
+        hand_over(recorder, next);
+        settings_deinit(&recorder->settings);
+        recorder->settings = TAKE_STRUCT(copy);
+        announce(recorder);
+        return 0;
+}
+
+void recorder_stop(Recorder *recorder) {
+        if (!recorder->recording)
+                return;
+
+        hand_over(recorder, NULL);
+        log_info("stopped recording");
+        (void) sd_notify(false, "STATUS=Not recording");
+}
+
+int64_t recorder_flush(Recorder *recorder) {
+        int64_t mark = clock_now_ns(CLOCK_MONOTONIC);
+        if (recorder->recording)
+                recording_flush(recorder->recording);
+        return mark;
+}
+
+bool recorder_has_flushed(const Recorder *recorder, int64_t mark) {
+        return !recorder->recording || recording_has_stored(recorder->recording, mark);
+}
+
+void recorder_on_flushed(Recorder *recorder, void (*notify)(void *userdata), void *userdata) {
+        recorder->notify_flushed = notify;
+        recorder->notify_userdata = userdata;
+}
+
+int64_t recorder_settled_until(const Recorder *recorder) {
+        return recorder->recording ? recording_stored_until(recorder->recording)
+                                   : clock_now_ns(CLOCK_REALTIME);
+}
+
+RecorderStatus recorder_status(const Recorder *recorder) {
+        return (RecorderStatus){
+                .recording = recorder->recording != NULL,
+                .capture = recorder->recording ? recording_status(recorder->recording)
+                                               : (CaptureStatus){ .kernel_time_ns = -1 },
+                .totals = recorder->totals,
+                .uptime_ns = clock_now_ns(CLOCK_MONOTONIC) - recorder->born_ns,
+        };
+}

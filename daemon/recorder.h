@@ -1,0 +1,42 @@
+/* The daemon's state: its settings, its store, and the recording if there is one. */
+#pragma once
+
+#include "daemon/recording.h"
+#include "daemon/settings.h"
+
+typedef struct Recorder Recorder;
+
+/* It copies the settings. */
+int recorder_new(sd_event *event, const Settings *configured, const char *store_path, Error *error,
+                 Recorder **ret);
+/* Stops first. */
+void recorder_free(Recorder *recorder);
+DEFINE_CLEANUP(Recorder *, recorder_free)
+
+const Settings *recorder_settings(const Recorder *recorder);
+const Settings *recorder_configured_settings(const Recorder *recorder);
+const Store *recorder_store(const Recorder *recorder);
+
+/* Records with these settings from now on; on failure all stays as it was. Unless `replace` is set, a scope
+ * that leaves out a process that is being recorded gives -EEXIST. */
+int recorder_start(Recorder *recorder, const Settings *settings, bool replace, Error *error);
+void recorder_stop(Recorder *recorder);
+
+/* Starts to store all up to this moment, and returns a mark to ask recorder_has_flushed() about. */
+int64_t recorder_flush(Recorder *recorder);
+bool recorder_has_flushed(const Recorder *recorder, int64_t mark);
+
+/* `notify` is called whenever a flush may have ended. */
+void recorder_on_flushed(Recorder *recorder, void (*notify)(void *userdata), void *userdata);
+
+/* The wall time up to which the store holds all that it ever will. */
+int64_t recorder_settled_until(const Recorder *recorder);
+
+typedef struct RecorderStatus {
+        bool recording;
+        CaptureStatus capture;
+        Totals totals;
+        int64_t uptime_ns;
+} RecorderStatus;
+
+RecorderStatus recorder_status(const Recorder *recorder);

@@ -1,0 +1,221 @@
+#include "daemon/recording.h"
+
+#include "daemon/wall-clock.h"
+
+/* A crash costs at most this much. */
+#define TICK_NS NS_PER_SEC
+#define TICK_ACCURACY_NS (50 * NS_PER_MS)
+/* While processes start all the time, their records are taken in batches this far apart. It is short beside
+ * the life of any process that is likely to be sampled. */
+#define SIDEBAND_BATCH_NS (4 * NS_PER_MS)
+#define CLOCK_STEP_NS NS_PER_MS
+#define WORKER_POLL_NS (100 * NS_PER_MS)
+
+struct Recording {
+        const Services *services;
+        void (*on_flushed)(void *userdata);
+        void *userdata;
+        Capture *capture;
+        Chunker *chunker;
+        Pipeline *pipeline;
+        sd_event_source *tick, *samples, *sideband, *batch_timer;
+
+        int64_t offset_ns;
+        int64_t collected_ns; /* the pipeline has every record before this */
+        int64_t wanted_ns;    /* to be stored as soon as can be */
+        int64_t stored_ns;
+};
+
+DEFINE_CLEANUP(Recording *, recording_free)
+
+void recording_free(Recording *recording) {
+        if (!recording)
+                return;
+
+        sd_event_source_disable_unref(recording->tick);
+        sd_event_source_disable_unref(recording->samples);
+        sd_event_source_disable_unref(recording->sideband);
+        sd_event_source_disable_unref(recording->batch_timer);
+        capture_free(recording->capture);
+        pipeline_free(recording->pipeline);
+        chunker_free(recording->chunker);
+        free(recording);
+}
+
+static void arm(sd_event_source *timer, int64_t delay_ns) {
+        (void) sd_event_source_set_time(timer,
+                                        (uint64_t) ((clock_now_ns(CLOCK_MONOTONIC) + delay_ns) / NS_PER_US));
+        (void) sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
+}
+
+static void collect(Recording *recording) {
+        /* The time is taken first: whatever led to a record before it is in the rings by now, on any CPU. */
+        int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+        const RecordSink sink = pipeline_sink(recording->pipeline);
+        DrainResult result = capture_drain(recording->capture, &sink);
+
+        pipeline_admit(recording->pipeline, now_ns, result.lost_sideband);
+        recording->collected_ns = now_ns;
+        if (result.saw_sideband) {
+                (void) sd_event_source_set_enabled(recording->sideband, SD_EVENT_OFF);
+                arm(recording->batch_timer, SIDEBAND_BATCH_NS);
+        }
+}
+
+static void store_until(Recording *recording, int64_t time_ns) {
+        chunker_flush(recording->chunker, time_ns);
+        recording->stored_ns = MAX(recording->stored_ns, time_ns);
+}
+
+/* Returns the time that the pipeline has reached. */
+static int64_t advance(Recording *recording) {
+        int64_t until_ns =
+                pipeline_is_crowded(recording->pipeline) ? recording->collected_ns : recording->wanted_ns;
+        if (until_ns <= recording->stored_ns)
+                return recording->stored_ns;
+
+        int64_t reached_ns = pipeline_advance(recording->pipeline, until_ns);
+        if (recording->stored_ns < recording->wanted_ns && reached_ns >= recording->wanted_ns) {
+                store_until(recording, reached_ns);
+                recording->on_flushed(recording->userdata);
+        }
+        return reached_ns;
+}
+
+static void follow_clock_step(Recording *recording) {
+        int64_t offset_ns = wall_clock_offset_ns();
+        if (llabs(offset_ns - recording->offset_ns) < CLOCK_STEP_NS)
+                return;
+
+        /* The old chunk ends with what is stored. What is still on its way gets the new time. */
+        int64_t old_end_ns = recording->stored_ns + recording->offset_ns + NS_PER_MS - 1;
+        int64_t new_start_ns = recording->stored_ns + offset_ns;
+        chunker_end(recording->chunker, old_end_ns - old_end_ns % NS_PER_MS);
+        chunker_begin(recording->chunker, new_start_ns - new_start_ns % NS_PER_MS, offset_ns);
+        recording->offset_ns = offset_ns;
+}
+
+void recording_flush(Recording *recording) {
+        collect(recording);
+        recording->wanted_ns = recording->collected_ns;
+
+        /* What comes before a sample that has to wait is stored all the same. */
+        int64_t reached_ns = advance(recording);
+        if (reached_ns > recording->stored_ns) {
+                store_until(recording, reached_ns);
+                recording->on_flushed(recording->userdata);
+        }
+        if (recording->stored_ns >= recording->wanted_ns)
+                follow_clock_step(recording);
+}
+
+void recording_resume(Recording *recording) {
+        advance(recording);
+}
+
+static int on_tick(sd_event_source *source, uint64_t usec, void *userdata) {
+        recording_flush(userdata);
+        arm(source, TICK_NS - TICK_ACCURACY_NS);
+        return 0;
+}
+
+static int on_records(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+        collect(userdata);
+        advance(userdata);
+        return 0;
+}
+
+static int on_batch_timer(sd_event_source *source, uint64_t usec, void *userdata) {
+        Recording *recording = userdata;
+
+        /* Watching again uses up a pending wake-up, so the drain comes second. */
+        (void) sd_event_source_set_enabled(recording->sideband, SD_EVENT_ON);
+        return on_records(source, -1, 0, recording);
+}
+
+static int watch(Recording *recording, sd_event *event) {
+        int r = sd_event_add_time_relative(event, &recording->tick, CLOCK_MONOTONIC,
+                                           (TICK_NS - TICK_ACCURACY_NS) / NS_PER_US,
+                                           TICK_ACCURACY_NS / NS_PER_US, on_tick, recording);
+        if (r < 0 ||
+            (r = sd_event_add_time(event, &recording->batch_timer, CLOCK_MONOTONIC, 0, 1, on_batch_timer,
+                                   recording)) < 0 ||
+            (r = sd_event_add_io(event, &recording->sideband, capture_sideband_fd(recording->capture),
+                                 EPOLLIN, on_records, recording)) < 0)
+                return r;
+
+        /* By edge: the BPF ring counts as readable with a single sample in it. */
+        return sd_event_add_io(event, &recording->samples, capture_samples_fd(recording->capture),
+                               EPOLLIN | EPOLLET, on_records, recording);
+}
+
+int recording_new(sd_event *event, const Services *services, const RecordingOptions *options, Error *error,
+                  Recording **ret) {
+        _cleanup_(recording_freep) Recording *recording = malloc(sizeof *recording);
+        if (!recording)
+                return -ENOMEM;
+        *recording = (Recording){ .services = services,
+                                  .on_flushed = options->on_flushed,
+                                  .userdata = options->userdata };
+
+        int64_t opened_ns = clock_now_ns(CLOCK_MONOTONIC);
+        int r = capture_new(&options->capture, error, &recording->capture);
+        if (r < 0)
+                return r;
+
+        const ChunkerOptions chunker_options = {
+                .store = services->store,
+                .kernel = services->kernel,
+                .totals = services->totals,
+                .backend = capture_status(recording->capture).backend,
+                .period_ns = options->capture.period_ns,
+                .chunk_ns = options->chunk_ns,
+        };
+        if ((r = chunker_new(&chunker_options, &recording->chunker)) < 0 ||
+            (r = pipeline_new(services, recording->chunker, &recording->pipeline)) < 0 ||
+            (r = watch(recording, event)) < 0)
+                return r;
+
+        pipeline_meet(recording->pipeline, capture_initial_processes(recording->capture), opened_ns);
+
+        /* Reading a big host takes a while. Samples lost meanwhile are from before the beginning. */
+        collect(recording);
+        *pipeline_sink(recording->pipeline).losses = (Losses){ 0 };
+        *ret = TAKE_PTR(recording);
+        return 0;
+}
+
+void recording_begin(Recording *recording, int64_t wall_ns) {
+        recording->offset_ns = wall_clock_offset_ns();
+        recording->stored_ns = wall_ns - recording->offset_ns;
+        pipeline_set_start(recording->pipeline, recording->stored_ns);
+        chunker_begin(recording->chunker, wall_ns, recording->offset_ns);
+}
+
+void recording_end(Recording *recording, int64_t wall_ns) {
+        follow_clock_step(recording);
+        collect(recording);
+
+        int64_t end_ns = wall_ns - recording->offset_ns;
+        while (pipeline_advance(recording->pipeline, end_ns) < end_ns)
+                workers_wait(recording->services->workers, WORKER_POLL_NS);
+        chunker_end(recording->chunker, wall_ns);
+}
+
+bool recording_has_stored(const Recording *recording, int64_t monotonic_ns) {
+        return recording->stored_ns >= monotonic_ns;
+}
+
+int64_t recording_stored_until(const Recording *recording) {
+        return recording->stored_ns + recording->offset_ns;
+}
+
+CaptureStatus recording_status(const Recording *recording) {
+        CaptureStatus status = capture_status(recording->capture);
+        status.note = chunker_failure(recording->chunker) ?: status.note;
+        return status;
+}
+
+int recording_list_living(const Recording *recording, PidList *pids) {
+        return pipeline_list_living(recording->pipeline, pids);
+}

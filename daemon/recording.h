@@ -1,0 +1,40 @@
+/* One run of sampling with fixed settings: it decides when the capture is drained and the pipeline moves. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "daemon/capture/capture.h"
+#include "daemon/pipeline.h"
+
+typedef struct Recording Recording;
+
+typedef struct RecordingOptions {
+        CaptureOptions capture;
+        int64_t chunk_ns;
+        /* Called when a flush that had to wait is done. */
+        void (*on_flushed)(void *userdata);
+        void *userdata;
+} RecordingOptions;
+
+/* Sampling runs when this returns, but nothing is kept until recording_begin(). So a recording can take over
+ * from another with no gap, and the old one goes on if the new one fails. */
+int recording_new(sd_event *event, const Services *services, const RecordingOptions *options, Error *error,
+                  Recording **ret);
+void recording_free(Recording *recording);
+
+/* Both take a whole millisecond of wall time that has just passed. Ending waits for the workers. */
+void recording_begin(Recording *recording, int64_t wall_ns);
+void recording_end(Recording *recording, int64_t wall_ns);
+
+/* Stores all up to this moment, or starts to if it has to wait for a worker. */
+void recording_flush(Recording *recording);
+bool recording_has_stored(const Recording *recording, int64_t monotonic_ns);
+
+/* To be called when the workers have finished a job. */
+void recording_resume(Recording *recording);
+
+/* The wall time up to which all is stored. */
+int64_t recording_stored_until(const Recording *recording);
+
+CaptureStatus recording_status(const Recording *recording);
+int recording_list_living(const Recording *recording, PidList *pids);

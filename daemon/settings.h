@@ -1,0 +1,52 @@
+/* The daemon's settings, and where each came from. A value is always set from its text, so the config file,
+ * `-o` and the Start method share one set of checks. */
+#pragma once
+
+#include "common/base/error.h"
+#include "daemon/capture/capture.h"
+
+#define DEFAULT_CONFIG_PATH "/etc/nettraced/nettraced.conf"
+
+typedef enum SettingKey {
+        SETTING_AUTOSTART,
+        SETTING_FREQUENCY,
+        SETTING_BACKEND,
+        SETTING_CHUNK_SEC,
+        SETTING_PIDS,
+        SETTING_COUNT,
+} SettingKey;
+
+typedef enum SettingSource {
+        SOURCE_DEFAULT,
+        SOURCE_CONFIG,
+        SOURCE_OPTION,
+        SOURCE_START,
+} SettingSource;
+
+typedef struct Settings {
+        bool autostart;
+        unsigned frequency;
+        Backend backend;
+        int64_t chunk_ns;
+        PidList pids;
+        SettingSource sources[SETTING_COUNT];
+} Settings;
+
+void settings_init(Settings *settings);
+void settings_deinit(Settings *settings);
+int settings_copy(const Settings *settings, Settings *ret);
+
+/* A list grows with each value from one source; an empty value, or one from another source, starts it anew.
+ */
+int settings_set(Settings *settings, SettingKey key, const char *value, SettingSource source, Error *error);
+
+/* Takes "Key=Value". An unknown key is -ENOENT. */
+int settings_assign(Settings *settings, const char *assignment, SettingSource source, Error *error);
+
+void settings_format(const Settings *settings, SettingKey key, Buffer *out);
+const char *setting_name(SettingKey key);
+const char *setting_source_name(SettingSource source);
+
+static inline bool settings_cover_whole_host(const Settings *settings) {
+        return settings->pids.count == 0;
+}

@@ -1,0 +1,245 @@
+#include "daemon/store/chunker.h"
+
+#include <inttypes.h>
+#include <sys/utsname.h>
+#include <systemd/sd-id128.h>
+
+#include "common/base/log.h"
+#include "daemon/capture/cpus.h"
+
+/* Before compression. It bounds what the encoder and a reader have to remember. */
+#define MAX_CHUNK_BYTES (64 * MIB)
+#define MAX_UNSTORED_BYTES MIB
+
+struct Chunker {
+        ChunkerOptions options;
+        int64_t offset_ns;
+        int64_t latest_ns; /* no later event is given an earlier time */
+        Error failure;
+        Buffer blocks;
+        Losses unstored_losses;
+
+        /* The open chunk, if there is a writer. */
+        NettraceWriter *writer;
+        ChunkEncoder *encoder;
+        int64_t start_ns, last_event_ns;
+        uint64_t sample_count, unstored_sample_count;
+        size_t stream_bytes;
+};
+
+int chunker_new(const ChunkerOptions *options, Chunker **ret) {
+        Chunker *chunker = calloc(1, sizeof *chunker);
+        if (!chunker)
+                return -ENOMEM;
+
+        chunker->options = *options;
+        *ret = chunker;
+        return 0;
+}
+
+static void forget_chunk(Chunker *chunker) {
+        chunk_encoder_free(TAKE_PTR(chunker->encoder));
+        nettrace_writer_free(TAKE_PTR(chunker->writer));
+        chunker->sample_count = chunker->unstored_sample_count = chunker->stream_bytes = 0;
+}
+
+void chunker_free(Chunker *chunker) {
+        if (!chunker)
+                return;
+        forget_chunk(chunker);
+        buffer_deinit(&chunker->blocks);
+        free(chunker);
+}
+
+void chunker_add_losses(Chunker *chunker, const Losses *losses) {
+        losses_add(&chunker->unstored_losses, losses);
+        losses_add(&chunker->options.totals->losses, losses);
+}
+
+static void lose_samples(Chunker *chunker, uint64_t count) {
+        chunker_add_losses(chunker, &(Losses){ .by_reason[LOSS_STORE_FAILED].samples = count });
+}
+
+static void fail(Chunker *chunker, int code) {
+        bool first = !chunker_failure(chunker);
+
+        error_format(&chunker->failure,
+                     "nothing is being stored, as %s cannot be written: %s. Free some space or repair "
+                     "the file system; storing resumes by itself.",
+                     store_path(chunker->options.store), strerror(-code));
+        if (first)
+                log_error("%s", chunker->failure.message);
+        lose_samples(chunker, chunker->unstored_sample_count);
+        store_abandon_chunk(chunker->options.store);
+        forget_chunk(chunker);
+}
+
+static int new_writer(const Chunker *chunker, NettraceWriter **ret) {
+        char cpu_count_text[16], period[24], page_size[24], format[8], boot_id_text[SD_ID128_STRING_MAX];
+        struct utsname names = { 0 };
+        sd_id128_t boot_id = SD_ID128_NULL;
+        unsigned cpu_count;
+
+        int r = cpus_count_possible(&cpu_count);
+        if (r < 0)
+                return r;
+        (void) uname(&names);
+        (void) sd_id128_get_boot(&boot_id);
+        (void) snprintf(cpu_count_text, sizeof cpu_count_text, "%u", cpu_count);
+        (void) snprintf(period, sizeof period, "%" PRId64, chunker->options.period_ns);
+        (void) snprintf(page_size, sizeof page_size, "%ld", sysconf(_SC_PAGESIZE));
+        (void) snprintf(format, sizeof format, "%d", STORE_FORMAT_VERSION);
+
+        const NettraceKeyValue keys[] = {
+                { NETTRACE_KEY_CPU_COUNT, cpu_count_text },
+                { NETTRACE_KEY_PERIOD_NS, period },
+                { NETTRACE_KEY_PAGE_SIZE, page_size },
+                { NETTRACE_KEY_FORMAT, format },
+                { NETTRACE_KEY_HOST, names.nodename },
+                { NETTRACE_KEY_BOOT_ID, sd_id128_to_string(boot_id, boot_id_text) },
+                { NETTRACE_KEY_BACKEND, chunker->options.backend },
+        };
+        return nettrace_writer_new(&(NettraceHeader){ chunker->start_ns + chunker->offset_ns,
+                                                      chunker->start_ns, keys, ELEMENTSOF(keys) },
+                                   ret);
+}
+
+static int write_losses(Chunker *chunker, int64_t time_ns) {
+        for (LossReason reason = 0; reason < LOSS_REASON_COUNT; reason++) {
+                const LossCount *count = &chunker->unstored_losses.by_reason[reason];
+                if (count->samples == 0 && count->other_records == 0)
+                        continue;
+
+                const NettracedLoss loss = { bytes_of_text(loss_reason_name(reason)), count->samples,
+                                             count->other_records };
+                int r = nettraced_write_loss(chunker->writer, &(NettraceOrigin){ .timestamp_ns = time_ns },
+                                             &loss);
+                if (r < 0)
+                        return r;
+                chunker->last_event_ns = MAX(chunker->last_event_ns, time_ns);
+        }
+        return 0;
+}
+
+static int store_blocks(Chunker *chunker, int64_t until_ns, bool last) {
+        Buffer *blocks = &chunker->blocks;
+        bool has_room_for_losses = until_ns > chunker->latest_ns;
+
+        /* Right after the last sample: that is when a ring that has been full began to lose. */
+        int r = has_room_for_losses ? write_losses(chunker, chunker->latest_ns) : 0;
+        buffer_clear(blocks);
+        if (r >= 0)
+                r = last ? nettrace_writer_finish(chunker->writer, until_ns, blocks)
+                         : nettrace_writer_flush(chunker->writer, blocks);
+        if (r >= 0)
+                r = (last ? store_close_chunk : store_append)(chunker->options.store,
+                                                              (Bytes){ blocks->data, blocks->size },
+                                                              until_ns + chunker->offset_ns);
+        if (r < 0)
+                return r;
+
+        if (has_room_for_losses)
+                chunker->unstored_losses = (Losses){ 0 };
+        chunker->options.totals->samples += TAKE_GENERIC(chunker->unstored_sample_count, 0);
+        chunker->stream_bytes += blocks->size;
+        return 0;
+}
+
+static void open_chunk(Chunker *chunker, int64_t start_ns) {
+        chunker->start_ns = start_ns;
+        chunker->last_event_ns = start_ns - 1;
+        chunker->latest_ns = MAX(chunker->latest_ns, start_ns);
+
+        int r = store_begin_chunk(chunker->options.store, start_ns + chunker->offset_ns);
+        if (r < 0 || (r = new_writer(chunker, &chunker->writer)) < 0 ||
+            (r = chunk_encoder_new(chunker->writer, chunker->options.kernel, &chunker->encoder)) < 0 ||
+            (r = store_blocks(chunker, start_ns, false)) < 0) {
+                fail(chunker, r);
+                return;
+        }
+        if (chunker_failure(chunker))
+                log_info("storing again in %s", store_path(chunker->options.store));
+        chunker->failure.message[0] = 0;
+}
+
+static void close_chunk(Chunker *chunker, int64_t end_ns) {
+        int r = store_blocks(chunker, end_ns, true);
+        if (r < 0)
+                fail(chunker, r);
+        forget_chunk(chunker);
+}
+
+static int64_t last_boundary(const Chunker *chunker, int64_t time_ns) {
+        return time_ns - (time_ns + chunker->offset_ns) % NS_PER_MS;
+}
+
+static void rotate_if_due(Chunker *chunker, int64_t time_ns) {
+        if (!chunker->writer || chunker->sample_count == 0)
+                return;
+        if (time_ns - chunker->start_ns < chunker->options.chunk_ns &&
+            chunker->stream_bytes < MAX_CHUNK_BYTES)
+                return;
+
+        int64_t boundary_ns = last_boundary(chunker, time_ns);
+        if (boundary_ns <= chunker->last_event_ns || boundary_ns < chunker->latest_ns)
+                return;
+        close_chunk(chunker, boundary_ns);
+        open_chunk(chunker, boundary_ns);
+}
+
+void chunker_begin(Chunker *chunker, int64_t wall_ns, int64_t offset_ns) {
+        chunker->offset_ns = offset_ns;
+        open_chunk(chunker, wall_ns - offset_ns);
+}
+
+void chunker_end(Chunker *chunker, int64_t wall_ns) {
+        if (chunker->writer)
+                close_chunk(chunker, wall_ns - chunker->offset_ns);
+}
+
+void chunker_add_sample(Chunker *chunker, const Process *process, Record *sample, const Stack *stack) {
+        sample->time_ns = MAX(sample->time_ns, chunker->latest_ns);
+        rotate_if_due(chunker, sample->time_ns);
+        chunker->latest_ns = sample->time_ns;
+        if (!chunker->writer) {
+                lose_samples(chunker, 1);
+                return;
+        }
+
+        chunker->last_event_ns = sample->time_ns;
+        chunker->sample_count++;
+        chunker->unstored_sample_count++;
+        int r = chunk_encoder_add_sample(chunker->encoder, process, sample, stack);
+        if (r >= 0 && nettrace_writer_pending_bytes(chunker->writer) > MAX_UNSTORED_BYTES)
+                r = store_blocks(chunker, sample->time_ns + 1, false);
+        if (r < 0)
+                fail(chunker, r);
+}
+
+void chunker_add_exit(Chunker *chunker, const Process *process) {
+        if (!chunker->writer)
+                return;
+
+        chunker->last_event_ns = chunker->latest_ns;
+        int r = chunk_encoder_add_exit(chunker->encoder, process, chunker->latest_ns);
+        if (r < 0)
+                fail(chunker, r);
+}
+
+void chunker_flush(Chunker *chunker, int64_t until_ns) {
+        if (until_ns <= chunker->latest_ns)
+                return;
+
+        rotate_if_due(chunker, until_ns);
+        if (!chunker->writer)
+                open_chunk(chunker, last_boundary(chunker, until_ns));
+
+        int r = chunker->writer ? store_blocks(chunker, until_ns, false) : 0;
+        if (r < 0)
+                fail(chunker, r);
+        chunker->latest_ns = until_ns;
+}
+
+const char *chunker_failure(const Chunker *chunker) {
+        return chunker->failure.message[0] ? chunker->failure.message : NULL;
+}

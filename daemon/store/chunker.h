@@ -1,0 +1,43 @@
+/* Cuts a recording into chunks, and keeps count of what was stored and what was lost. A failing store stops
+ * nothing: samples count as lost until a new chunk can be begun. Times are monotonic unless they say wall. */
+#pragma once
+
+#include "daemon/loss.h"
+#include "daemon/store/chunk-encoder.h"
+#include "daemon/store/store.h"
+
+typedef struct Chunker Chunker;
+
+typedef struct Totals {
+        uint64_t samples;
+        Losses losses;
+} Totals;
+
+/* What it points to must outlive the chunker. */
+typedef struct ChunkerOptions {
+        Store *store;
+        const KernelSymbols *kernel;
+        Totals *totals;
+        const char *backend;
+        int64_t period_ns;
+        int64_t chunk_ns;
+} ChunkerOptions;
+
+int chunker_new(const ChunkerOptions *options, Chunker **ret);
+void chunker_free(Chunker *chunker);
+
+/* Both take a whole millisecond of wall time; `offset_ns` is wall time less monotonic time. */
+void chunker_begin(Chunker *chunker, int64_t wall_ns, int64_t offset_ns);
+void chunker_end(Chunker *chunker, int64_t wall_ns);
+
+/* A sample from before the last flush gets that flush's time, so that a window never changes once it is read.
+ */
+void chunker_add_sample(Chunker *chunker, const Process *process, Record *sample, const Stack *stack);
+void chunker_add_exit(Chunker *chunker, const Process *process);
+void chunker_add_losses(Chunker *chunker, const Losses *losses);
+
+/* Says that all before `until_ns` has been added, and stores it. */
+void chunker_flush(Chunker *chunker, int64_t until_ns);
+
+/* Why nothing is being stored, or NULL. */
+const char *chunker_failure(const Chunker *chunker);

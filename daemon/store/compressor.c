@@ -1,0 +1,67 @@
+#include "daemon/store/compressor.h"
+
+#include <zstd.h>
+
+#include "common/base/io.h"
+
+/* Stacks share long runs of frames, which a lazy search finds; these tables keep it under 3 MiB. */
+#define LEVEL 6
+#define WINDOW_LOG 20
+#define HASH_LOG 17
+#define CHAIN_LOG 16
+#define OUTPUT_BYTES (64 * KIB)
+
+struct Compressor {
+        ZSTD_CCtx *context;
+        uint8_t output[OUTPUT_BYTES];
+};
+
+int compressor_new(Compressor **ret) {
+        static const struct {
+                ZSTD_cParameter name;
+                int value;
+        } parameters[] = {
+                { ZSTD_c_compressionLevel, LEVEL }, { ZSTD_c_windowLog, WINDOW_LOG },
+                { ZSTD_c_hashLog, HASH_LOG },       { ZSTD_c_chainLog, CHAIN_LOG },
+                { ZSTD_c_checksumFlag, true },
+        };
+
+        _cleanup_free_ Compressor *compressor = malloc(sizeof *compressor);
+        if (!compressor || !(compressor->context = ZSTD_createCCtx()))
+                return -ENOMEM;
+
+        FOREACH_ARRAY(parameter, parameters, ELEMENTSOF(parameters))
+                (void) ZSTD_CCtx_setParameter(compressor->context, parameter->name, parameter->value);
+        *ret = TAKE_PTR(compressor);
+        return 0;
+}
+
+void compressor_free(Compressor *compressor) {
+        if (compressor)
+                ZSTD_freeCCtx(compressor->context);
+        free(compressor);
+}
+
+void compressor_reset(Compressor *compressor) {
+        (void) ZSTD_CCtx_reset(compressor->context, ZSTD_reset_session_only);
+}
+
+int compressor_write(Compressor *compressor, int fd, Bytes data, bool end_frame, uint64_t *size_bytes) {
+        ZSTD_inBuffer input = { data.data, data.size, 0 };
+        uint64_t written = 0;
+
+        for (size_t unwritten = 1; unwritten > 0;) {
+                ZSTD_outBuffer output = { compressor->output, sizeof compressor->output, 0 };
+                unwritten = ZSTD_compressStream2(compressor->context, &output, &input,
+                                                 end_frame ? ZSTD_e_end : ZSTD_e_flush);
+                if (ZSTD_isError(unwritten))
+                        return -ENOMEM;
+
+                int r = write_all(fd, output.dst, output.pos);
+                if (r < 0)
+                        return r;
+                written += output.pos;
+        }
+        *size_bytes += written;
+        return 0;
+}

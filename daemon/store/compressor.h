@@ -1,0 +1,16 @@
+/* Writes zstd frames to a file, in steps after each of which all that was given can be read back. */
+#pragma once
+
+#include "common/base/buffer.h"
+#include "common/base/cursor.h"
+
+typedef struct Compressor Compressor;
+
+int compressor_new(Compressor **ret);
+void compressor_free(Compressor *compressor);
+
+/* Forgets an unfinished frame. */
+void compressor_reset(Compressor *compressor);
+
+/* One frame runs through all the steps, so that each can refer to those before. Adds to `size_bytes`. */
+int compressor_write(Compressor *compressor, int fd, Bytes data, bool end_frame, uint64_t *size_bytes);

@@ -1,0 +1,38 @@
+/* The folder of chunks, held by one daemon: its index, and the file of the open chunk. Times are wall times.
+ */
+#pragma once
+
+#include "common/base/cursor.h"
+#include "common/base/error.h"
+#include "common/store/layout.h"
+
+typedef struct Store Store;
+
+/* Makes the folder if need be, locks it, and finishes what a crash left open. */
+int store_open(const char *path, Error *error, Store **ret);
+void store_free(Store *store);
+
+int store_begin_chunk(Store *store, int64_t start_ns);
+
+/* Both take whole NetTrace blocks, which bring the chunk up to `end_ns`. After a failure no chunk is open for
+ * writing; what was stored before stays readable, and is closed at the next start. */
+int store_append(Store *store, Bytes blocks, int64_t end_ns);
+int store_close_chunk(Store *store, Bytes blocks, int64_t end_ns);
+void store_abandon_chunk(Store *store);
+
+const char *store_path(const Store *store);
+
+/* Sorted by start; valid until the next change. */
+const StoreChunks *store_chunks(const Store *store);
+
+/* Returns a descriptor for reading. */
+int store_read_chunk(const Store *store, int64_t start_ns, StoreChunk *ret_chunk);
+
+typedef struct StoreSummary {
+        size_t chunk_count;
+        uint64_t size_bytes;
+        int64_t oldest_ns, newest_ns; /* if there are chunks */
+        int64_t held_ns;
+} StoreSummary;
+
+StoreSummary store_summarize(const Store *store);

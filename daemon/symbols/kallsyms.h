@@ -1,0 +1,26 @@
+/* The kernel's function names, and the module that each belongs to, as /proc/kallsyms lists them. */
+#pragma once
+
+#include <stdio.h>
+
+#include "common/elf/symbol-table.h"
+
+#define KERNEL_MODULE_NAME_BYTES 64
+
+/* A run of code with one owner: vmlinux, a module, or "bpf". */
+typedef struct KernelRange {
+        uint64_t start, end;
+        char module[KERNEL_MODULE_NAME_BYTES];
+} KernelRange;
+
+typedef struct Kallsyms {
+        SymbolTable symbols;
+        ARRAY(KernelRange) ranges; /* sorted and disjoint */
+} Kallsyms;
+
+void kallsyms_deinit(Kallsyms *kallsyms);
+
+/* Slow. Returns -EPERM if the addresses are hidden. */
+int kallsyms_read(FILE *file, Kallsyms *ret);
+
+const KernelRange *kallsyms_find_range(const Kallsyms *kallsyms, uint64_t address);

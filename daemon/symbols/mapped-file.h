@@ -1,0 +1,23 @@
+/* The files that processes in scope have mapped. Each is held from the moment that it is first seen, so that
+ * it can be read after it is deleted or its process is gone, but is read only once a sample needs it. */
+#pragma once
+
+#include "daemon/process/procfs.h"
+#include "daemon/symbols/binary.h"
+#include "daemon/workers.h"
+
+typedef struct MappedFile MappedFile;
+typedef struct MappedFiles MappedFiles;
+
+/* Free it after the workers, and after every file is released. */
+int mapped_files_new(Workers *workers, MappedFiles **ret);
+void mapped_files_free(MappedFiles *files);
+
+/* Gives a new reference to the file that thread `tid` has just mapped, or NULL if no file is behind the
+ * mapping. A file that can't be opened is no error: it has no binary. */
+int mapped_files_open(MappedFiles *files, uint32_t tid, const MappingReport *report, MappedFile **ret);
+void mapped_file_unref(MappedFile *file);
+
+/* Starts the loading if need be. Returns -EAGAIN while that is worth waiting for; else the binary, which is
+ * NULL if the file can't be read. */
+int mapped_file_get_binary(MappedFile *file, const Binary **ret);

@@ -1,0 +1,44 @@
+/* What a sample caught of a thread's user-space state. Plain data that points into the sample's record. */
+#pragma once
+
+#include "common/base/macro.h"
+
+typedef enum Architecture {
+        ARCHITECTURE_OTHER, /* such as a 32-bit process: only its frame-pointer chain is of use */
+        ARCHITECTURE_X86_64,
+        ARCHITECTURE_AARCH64,
+} Architecture;
+
+/* Registers go by their DWARF numbers. */
+enum {
+        X86_64_RBX = 3,
+        X86_64_RBP = 6,
+        X86_64_RSP = 7,
+        X86_64_RIP = 16,
+        AARCH64_FP = 29,
+        AARCH64_LR = 30,
+        AARCH64_SP = 31,
+        AARCH64_PC = 32,
+        MAX_REGISTERS = 33,
+};
+
+#define STACK_PAGE_BYTES 4096
+
+typedef struct StackCopy {
+        uint64_t address;
+        const uint8_t *data;
+        uint32_t size;
+        uint32_t missing_pages; /* could not be read; bit 0 is the page that holds `address` */
+} StackCopy;
+
+typedef struct UserContext {
+        Architecture architecture;
+        uint64_t registers[MAX_REGISTERS];
+        /* The second is the interrupted stack, while a signal handler runs on an alternate one. */
+        StackCopy stacks[2];
+        /* The kernel's own walk: the instruction pointer, then return addresses. Empty for a kernel thread.
+         */
+        const uint64_t *chain;
+        size_t chain_count;
+        bool chain_cut; /* by the kernel's limit on its length */
+} UserContext;
