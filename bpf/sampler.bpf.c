@@ -85,9 +85,11 @@ int inherit_scope(struct bpf_raw_tracepoint_args *context) {
 
 static __always_inline __u64 copy_frames(void *context, __u8 *to, __u64 flags) {
         long size = bpf_get_stack(context, to, FRAMES_BYTES, flags);
+        __u64 count = size > 0 ? (__u64) size / sizeof(__u64) : 0;
 
-        barrier_var(size);
-        return size > 0 && size <= (long) FRAMES_BYTES ? size : 0;
+        /* The mask changes nothing, but gives the verifier its bound. */
+        barrier_var(count);
+        return (count & SAMPLE_MAX_FRAMES) * sizeof(__u64);
 }
 
 SEC("perf_event")
