@@ -35,6 +35,9 @@ enum {
         NETTRACE_ROW_PAYLOAD_SIZE = 0x80,
 };
 
+/* In the metadata id of an uncompressed row. */
+#define NETTRACE_ROW_UNSORTED_BIT 0x80000000U
+
 /* Which ids a sequence point ends, beside those of stacks and label lists. */
 enum {
         NETTRACE_SEQUENCE_POINT_THREADS = 0x01,
@@ -58,6 +61,7 @@ typedef enum NettraceType {
 /* Keys of the Trace block. */
 #define NETTRACE_KEY_CPU_COUNT "HardwareThreadCount"
 #define NETTRACE_KEY_PERIOD_NS "ExpectedCPUSamplingRate"
+#define NETTRACE_KEY_PID "ProcessId"
 #define NETTRACE_KEY_PAGE_SIZE "SystemPageSize"
 #define NETTRACE_KEY_FORMAT "nettraced.format"
 #define NETTRACE_KEY_HOST "nettraced.host"

@@ -1,1 +1,8 @@
-common_sources += files('universal.c', 'writer.c')
+common_sources += files(
+  'reader.c',
+  'sample-profiler.c',
+  'time-queue.c',
+  'universal-read.c',
+  'universal.c',
+  'writer.c',
+)

@@ -119,3 +119,14 @@ int nettraced_write_loss(NettraceWriter *writer, const NettraceOrigin *origin, c
         buffer_append_uleb(payload, loss->other_records);
         return add_event(writer, &type, origin, payload);
 }
+
+int nettraced_write_sampling_period(NettraceWriter *writer, const NettraceOrigin *origin,
+                                    uint64_t period_ns) {
+        static const NettraceField fields[] = { NUMBER("PeriodNs") };
+        static const NettraceEventType type =
+                EVENT_TYPE(NETTRACED_PROVIDER, NETTRACED_SAMPLING_PERIOD, "SamplingPeriod", fields);
+
+        Buffer *payload = nettrace_writer_payload(writer);
+        buffer_append_uleb(payload, period_ns);
+        return add_event(writer, &type, origin, payload);
+}

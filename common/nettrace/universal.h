@@ -22,6 +22,7 @@ enum {
 
 enum {
         NETTRACED_LOSS = 1,
+        NETTRACED_SAMPLING_PERIOD = 2, /* only in exports, which may span a change of frequency */
 };
 
 /* A stack that was cut short ends in this address, in a mapping and a symbol of this name. */
@@ -73,3 +74,13 @@ int universal_write_symbol(NettraceWriter *writer, const NettraceOrigin *origin,
                            const UniversalSymbol *symbol);
 int universal_write_cpu(NettraceWriter *writer, const NettraceOrigin *origin, uint64_t samples);
 int nettraced_write_loss(NettraceWriter *writer, const NettraceOrigin *origin, const NettracedLoss *loss);
+/* Replaces the Trace block's period for the samples that follow. */
+int nettraced_write_sampling_period(NettraceWriter *writer, const NettraceOrigin *origin, uint64_t period_ns);
+
+/* These decode a payload by position, since other writers declare the fields wrongly, and leave any excess.
+ * Texts point into the payload. The caller checks `payload->failed`. */
+UniversalProcess universal_read_process(Cursor *payload, bool created);
+UniversalMapping universal_read_mapping(Cursor *payload);
+UniversalMappingMetadata universal_read_mapping_metadata(Cursor *payload);
+UniversalSymbol universal_read_symbol(Cursor *payload);
+NettracedLoss nettraced_read_loss(Cursor *payload);

@@ -1,0 +1,49 @@
+#include "common/nettrace/universal.h"
+
+static Bytes read_text(Cursor *payload) {
+        return cursor_bytes(payload, cursor_u16(payload));
+}
+
+UniversalProcess universal_read_process(Cursor *payload, bool created) {
+        UniversalProcess process = { .created = created };
+        process.namespace_pid = (uint32_t) cursor_uleb(payload);
+        process.name = read_text(payload);
+        return process;
+}
+
+UniversalMapping universal_read_mapping(Cursor *payload) {
+        UniversalMapping mapping;
+        mapping.id = cursor_uleb(payload);
+        mapping.start = cursor_uleb(payload);
+        mapping.end = cursor_uleb(payload);
+        mapping.file_offset = cursor_uleb(payload);
+        mapping.file_name = read_text(payload);
+        mapping.metadata_id = cursor_uleb(payload);
+        return mapping;
+}
+
+UniversalMappingMetadata universal_read_mapping_metadata(Cursor *payload) {
+        UniversalMappingMetadata metadata;
+        metadata.id = cursor_uleb(payload);
+        metadata.symbol_json = read_text(payload);
+        return metadata;
+}
+
+UniversalSymbol universal_read_symbol(Cursor *payload) {
+        UniversalSymbol symbol;
+        symbol.id = cursor_uleb(payload);
+        symbol.mapping_id = cursor_uleb(payload);
+        symbol.start = cursor_uleb(payload);
+        uint64_t last = cursor_uleb(payload);
+        symbol.end = last == UINT64_MAX ? last : last + 1;
+        symbol.name = read_text(payload);
+        return symbol;
+}
+
+NettracedLoss nettraced_read_loss(Cursor *payload) {
+        NettracedLoss loss;
+        loss.reason = read_text(payload);
+        loss.samples = cursor_uleb(payload);
+        loss.other_records = cursor_uleb(payload);
+        return loss;
+}
