@@ -1,0 +1,95 @@
+#include "convert/job/job.h"
+
+#include "common/varlink/names.h"
+#include "convert/job/request.h"
+#include "convert/read/merge.h"
+#include "convert/select/summary.h"
+
+static int stream_events(Sources *sources, Selector *selector, Warnings *warnings, Error *error) {
+        _cleanup_(merge_deinit) Merge merge = { 0 };
+        const Event *event;
+
+        int r = merge_init(&merge, sources, selector->window.span, warnings, error);
+        while (r >= 0 && (r = merge_next(&merge, error, &event)) > 0)
+                r = selector_add(selector, event, error);
+        return r < 0 ? r : selector_end(selector, error);
+}
+
+static int finish_output(const Request *request, const Selector *selector, cJSON *result, Error *error) {
+        Writer *writer = selector->writer;
+        Span window = summary_window(selector), held = selector->sources->held;
+
+        window = (Span){ MAX(window.start_ns, held.start_ns), MIN(window.end_ns, held.end_ns) };
+        int r = writer->type->finish(writer, window, result, error);
+        if (r < 0 || !request->format || (r = output_flush(&writer->output, error)) < 0)
+                return r;
+        if (!json_add_text(result, "format", request->format->name) ||
+            !json_add_integer(result, "bytes", (int64_t) writer->output.written_bytes))
+                return -ENOMEM;
+        return 0;
+}
+
+static int run(const Request *request, Sources *sources, int output_fd, Warnings *warnings, cJSON *result,
+               Error *error) {
+        _cleanup_(writer_freep) Writer *writer = NULL;
+        int r = writer_new(request->writer, &sources->catalog, request->options, output_fd, &writer);
+        if (r < 0)
+                return r;
+
+        _cleanup_(selector_deinit) Selector selector = {
+                .selection = &request->selection,
+                .sources = sources,
+                .writer = writer,
+                .window = selection_window(&request->selection, sources),
+        };
+        r = stream_events(sources, &selector, warnings, error);
+        if (r < 0)
+                return r;
+        if (selector.taken.samples == 0)
+                return summary_explain_empty(&selector, error);
+
+        summary_warn(&selector, warnings);
+        r = summary_to_json(&selector, result);
+        return r < 0 ? r : finish_output(request, &selector, result, error);
+}
+
+static const char *error_name(const Request *request, int code) {
+        if (code == -EINVAL && request->bad_parameter)
+                return VARLINK_ERROR_INVALID_PARAMETER;
+        return code == -ENOMSG ? RECORDER_ERROR_NO_SAMPLES : RECORDER_ERROR_FAILED;
+}
+
+/* The warnings go with an error too: a chunk that is cut short may be why there are no samples. */
+static cJSON *error_reply(const Request *request, int code, const Error *error, const Warnings *warnings) {
+        _cleanup_json_ cJSON *reply = cJSON_CreateObject();
+        const char *name = error_name(request, code);
+        cJSON *parameters =
+                json_add_text(reply, "error", name) ? cJSON_AddObjectToObject(reply, "parameters") : NULL;
+
+        if (!json_add_text(parameters, "message", error_text(error, code)) ||
+            (streq(name, VARLINK_ERROR_INVALID_PARAMETER) &&
+             !json_add_text(parameters, "parameter", request->bad_parameter)) ||
+            (warnings->count > 0 && !warnings_to_json(warnings, parameters)))
+                return NULL;
+        return TAKE_PTR(reply);
+}
+
+cJSON *job_run(const char *method, const cJSON *parameters, Sources *sources, int output_fd) {
+        _cleanup_(request_deinit) Request request = { 0 };
+        _cleanup_(warnings_deinit) Warnings warnings = { 0 };
+        _cleanup_json_ cJSON *reply = cJSON_CreateObject();
+        cJSON *result = cJSON_AddObjectToObject(reply, "parameters");
+        Error error = { 0 };
+
+        int r = result ? request_init(&request, method, parameters, sources->now_ns, &error) : -ENOMEM;
+        if (r == 0 && request.format && output_fd < 0) {
+                request.bad_parameter = "output";
+                r = error_set(&error, -EINVAL,
+                              "output must be the index of a descriptor that is sent with the call.");
+        }
+        if (r == 0)
+                r = run(&request, sources, output_fd, &warnings, result, &error);
+        if (r == 0 && !warnings_to_json(&warnings, result))
+                r = -ENOMEM;
+        return r < 0 ? error_reply(&request, r, &error, &warnings) : TAKE_PTR(reply);
+}

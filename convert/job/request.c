@@ -1,0 +1,229 @@
+#include "convert/job/request.h"
+
+#include "common/base/time-format.h"
+#include "common/base/time-parse.h"
+
+enum {
+        FOR_EXPORT = 1 << 0,
+        FOR_REPORT = 1 << 1,
+        FOR_ALL = FOR_EXPORT | FOR_REPORT,
+};
+
+typedef struct Parse {
+        Request *request;
+        int64_t now_ns;
+        Error *error;
+} Parse;
+
+static int wrong_type(const Parse *parse, const cJSON *value, const char *expected) {
+        return error_set(parse->error, -EINVAL, "%s must be %s.", value->string, expected);
+}
+
+static int parse_bound(const Parse *parse, const cJSON *value, Bound *bound) {
+        const char *text = cJSON_GetStringValue(value);
+        if (!text)
+                return wrong_type(parse, value, "a string");
+
+        bound->kind = text[0] == '+' ? BOUND_FROM_START : BOUND_WALL;
+        int r = text[0] == '+' ? parse_span(text + 1, &bound->ns)
+                               : parse_time(text, parse->now_ns, &bound->ns);
+        if (r < 0)
+                return error_set(parse->error, -EINVAL,
+                                 "\"%.100s\" is not a time%s. Write one like 03:10, \"2026-12-25 03:10:00\", "
+                                 "\"5min ago\", @1766632200, or +30s from the start.",
+                                 text, r == -ERANGE ? " between 1970 and 2262" : " that exists");
+        return 0;
+}
+
+static int parse_since(const Parse *parse, const cJSON *value) {
+        return parse_bound(parse, value, &parse->request->selection.since);
+}
+
+static int parse_until(const Parse *parse, const cJSON *value) {
+        return parse_bound(parse, value, &parse->request->selection.until);
+}
+
+static int parse_last(const Parse *parse, const cJSON *value) {
+        const char *text = cJSON_GetStringValue(value);
+        int64_t *last_ns = &parse->request->selection.last_ns;
+        if (!text)
+                return wrong_type(parse, value, "a string");
+        if (parse_span(text, last_ns) < 0 || *last_ns == 0)
+                return error_set(
+                        parse->error, -EINVAL,
+                        "\"%.100s\" is not a length of time. Write one like 90s, 5min or \"1h 30min\".",
+                        text);
+        return 0;
+}
+
+static int parse_ids(const Parse *parse, const cJSON *value, IdList *ids) {
+        static const char expected[] = "an array of whole numbers from 0 to 2147483647";
+        const cJSON *item;
+        if (!cJSON_IsArray(value))
+                return wrong_type(parse, value, expected);
+
+        cJSON_ArrayForEach(item, value) {
+                int64_t id;
+                if (json_integer(item, 0, INT32_MAX, &id) < 0)
+                        return wrong_type(parse, value, expected);
+                if (ARRAY_APPEND(ids, (uint32_t) id) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
+}
+
+static int parse_pids(const Parse *parse, const cJSON *value) {
+        return parse_ids(parse, value, &parse->request->selection.pids);
+}
+
+static int parse_tids(const Parse *parse, const cJSON *value) {
+        return parse_ids(parse, value, &parse->request->selection.tids);
+}
+
+static int parse_comms(const Parse *parse, const cJSON *value) {
+        const cJSON *item;
+        if (!cJSON_IsArray(value))
+                return wrong_type(parse, value, "an array of strings");
+
+        cJSON_ArrayForEach(item, value) {
+                if (!cJSON_IsString(item))
+                        return wrong_type(parse, value, "an array of strings");
+                if (ARRAY_APPEND(&parse->request->selection.comms, item->valuestring) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
+}
+
+static int parse_format(const Parse *parse, const cJSON *value) {
+        const char *name = cJSON_GetStringValue(value);
+        if (!name)
+                return wrong_type(parse, value, "a string");
+        parse->request->format = output_format_by_name(name);
+        if (parse->request->format)
+                return 0;
+
+        _cleanup_(buffer_deinit) Buffer names = { 0 };
+        output_format_append_names(&names);
+        if (!buffer_text(&names))
+                return -ENOMEM;
+        return error_set(parse->error, -EINVAL, "\"%.100s\" is not a format. Use %s.", name,
+                         (const char *) names.data);
+}
+
+static int parse_by(const Parse *parse, const cJSON *value) {
+        static const char *const names[] = {
+                [BY_PROCESS] = "process", [BY_THREAD] = "thread", [BY_ALL] = "all"
+        };
+        const char *name = cJSON_GetStringValue(value);
+        if (!name)
+                return wrong_type(parse, value, "a string");
+
+        for (size_t by = 0; by < ELEMENTSOF(names); by++)
+                if (streq(name, names[by])) {
+                        parse->request->options.by = (Grouping) by;
+                        return 0;
+                }
+        return error_set(parse->error, -EINVAL, "\"%.100s\" is not a grouping. Use thread, process or all.",
+                         name);
+}
+
+/* The daemon has already turned the index into a descriptor. */
+static int parse_output(const Parse *parse, const cJSON *value) {
+        int64_t index;
+        return json_integer(value, 0, INT32_MAX, &index) < 0
+                       ? wrong_type(parse, value, "a descriptor's index")
+                       : 0;
+}
+
+static int parse_limit(const Parse *parse, const cJSON *value) {
+        int64_t limit;
+        if (json_integer(value, 0, INT32_MAX, &limit) < 0)
+                return wrong_type(parse, value, "a whole number, or 0 for all");
+        parse->request->options.limit = (size_t) limit;
+        return 0;
+}
+
+static int parse_inclusive(const Parse *parse, const cJSON *value) {
+        parse->request->options.inclusive = cJSON_IsTrue(value);
+        return cJSON_IsBool(value) ? 0 : wrong_type(parse, value, "true or false");
+}
+
+static const struct {
+        const char *name;
+        unsigned methods;
+        int (*parse)(const Parse *parse, const cJSON *value);
+} known_parameters[] = {
+        { "since", FOR_ALL, parse_since },
+        { "until", FOR_ALL, parse_until },
+        { "last", FOR_ALL, parse_last },
+        { "pids", FOR_ALL, parse_pids },
+        { "tids", FOR_ALL, parse_tids },
+        { "comms", FOR_ALL, parse_comms },
+        { "output", FOR_EXPORT, parse_output },
+        { "format", FOR_EXPORT, parse_format },
+        { "by", FOR_EXPORT, parse_by },
+        { "limit", FOR_REPORT, parse_limit },
+        { "inclusive", FOR_REPORT, parse_inclusive },
+};
+
+static const struct {
+        const char *name;
+        unsigned flag;
+        const WriterType *writer; /* NULL if the format decides */
+} methods[] = {
+        { METHOD_EXPORT, FOR_EXPORT, NULL },
+        { METHOD_REPORT, FOR_REPORT, &report_writer },
+};
+
+static int parse_parameter(const Parse *parse, const char *method, unsigned method_flag, const cJSON *value) {
+        parse->request->bad_parameter = value->string;
+        FOREACH_ARRAY(known, known_parameters, ELEMENTSOF(known_parameters))
+                if (streq(known->name, value->string) && (known->methods & method_flag))
+                        return cJSON_IsNull(value) ? 0 : known->parse(parse, value);
+        return error_set(parse->error, -EINVAL,
+                         "%s has no parameter \"%.100s\". See the interface description.", method,
+                         value->string);
+}
+
+static int check_window(Request *request, Error *error) {
+        const Selection *selection = &request->selection;
+
+        request->bad_parameter = "last";
+        if (selection->last_ns > 0 && selection->since.kind != BOUND_NONE)
+                return error_set(error, -EINVAL,
+                                 "since and last both give the start of the window. Leave one out.");
+        request->bad_parameter = "until";
+        if (selection->since.kind != BOUND_NONE && selection->since.kind == selection->until.kind &&
+            selection->since.ns >= selection->until.ns)
+                return error_set(error, -EINVAL,
+                                 "the window must end after it starts. Give a since that is before until.");
+        request->bad_parameter = NULL;
+        return 0;
+}
+
+int request_init(Request *request, const char *method, const cJSON *parameters, int64_t now_ns,
+                 Error *error) {
+        const Parse parse = { request, now_ns, error };
+        const cJSON *object = cJSON_IsObject(parameters) ? parameters : NULL, *value;
+
+        *request = (Request){ 0 };
+        FOREACH_ARRAY(known, methods, ELEMENTSOF(methods)) {
+                if (!streq(known->name, method))
+                        continue;
+
+                request->format = known->writer ? NULL : output_format_default();
+                cJSON_ArrayForEach(value, object) {
+                        int r = parse_parameter(&parse, method, known->flag, value);
+                        if (r < 0)
+                                return r;
+                }
+                request->writer = request->format ? request->format->writer : known->writer;
+                return check_window(request, error);
+        }
+        return error_set(error, -EOPNOTSUPP,
+                         "the converter has no method %.100s. Install all of one version.", method);
+}
+
+void request_deinit(Request *request) {
+        selection_deinit(&request->selection);
+}

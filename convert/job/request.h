@@ -1,0 +1,22 @@
+/* The parameters of Export and Report (io.nettraced.Recorder), checked. They come from any client. */
+#pragma once
+
+#include "convert/select/selection.h"
+#include "convert/write/formats.h"
+
+#define METHOD_EXPORT "Export"
+#define METHOD_REPORT "Report"
+
+/* It points into the parameters, which must outlive it. */
+typedef struct Request {
+        Selection selection;
+        const OutputFormat *format; /* NULL for a report */
+        const WriterType *writer;
+        WriterOptions options;
+        const char *bad_parameter; /* after -EINVAL */
+} Request;
+
+/* Returns -EINVAL for a bad parameter, -EOPNOTSUPP for another method. The caller deinits the request,
+ * whatever the result. */
+int request_init(Request *request, const char *method, const cJSON *parameters, int64_t now_ns, Error *error);
+void request_deinit(Request *request);

@@ -1,0 +1,35 @@
+convert_main = files('main.c')
+convert_sources = files(
+  'job/daemon-job.c',
+  'job/job.c',
+  'job/request.c',
+  'read/address-spaces.c',
+  'read/byte-stream.c',
+  'read/files.c',
+  'read/input.c',
+  'read/merge.c',
+  'read/nettrace.c',
+  'read/sources.c',
+  'read/zstd.c',
+  'select/selection.c',
+  'select/selector.c',
+  'select/summary.c',
+  'stream/catalog.c',
+  'stream/range-map.c',
+  'stream/warnings.c',
+  'write/announcer.c',
+  'write/folded.c',
+  'write/formats.c',
+  'write/frames.c',
+  'write/nettrace.c',
+  'write/output.c',
+  'write/report.c',
+  'write/speedscope.c',
+  'write/tally.c',
+  'write/writer.c',
+)
+
+convert_dep = declare_dependency(
+  link_with: static_library('convert', convert_sources, dependencies: common_dep),
+  dependencies: common_dep,
+)

@@ -1,0 +1,164 @@
+#include "convert/read/files.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "common/base/text.h"
+#include "common/store/layout.h"
+
+#define STDIN_NAME "standard input"
+#define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NOCTTY)
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+static int cannot_open(const char *path, int code, Error *error) {
+        return error_set(error, code, "cannot open %s: %m. %s", path,
+                         abs(code) == EACCES ? "Run this as a user who may read it." : "Check the path.");
+}
+
+static char *join_path(const char *folder, const char *name) {
+        char *path;
+        return asprintf(&path, "%s%s%s", folder, endswith(folder, "/") ? "" : "/", name) < 0 ? NULL : path;
+}
+
+/* A daemon that closes a chunk gives it a new name, with the same start. */
+static int open_closed_since(const Source *source) {
+        _cleanup_free_ char *folder =
+                strndup(source->name, (size_t) (path_basename(source->name) - source->name));
+        _cleanup_close_ int dir_fd = folder ? open(folder, OPEN_FLAGS | O_DIRECTORY) : -1;
+        StoreChunks chunks = { 0 };
+        int fd = -1;
+
+        if (dir_fd >= 0 && store_list_chunks(dir_fd, &chunks) == 0)
+                ARRAY_FOREACH(chunk, &chunks)
+                        if (fd < 0 && chunk->start_ns == source->span.start_ns)
+                                fd = openat(dir_fd, store_chunk_name(chunk).text, OPEN_FLAGS);
+        ARRAY_DEINIT(&chunks);
+        return fd < 0 ? -ENOENT : fd;
+}
+
+static int open_source(Sources *sources, Source *source, Error *error, int *ret_fd, uint64_t *ret_max_bytes) {
+        int fd = open(source->name, OPEN_FLAGS);
+        if (fd < 0)
+                fd = errno == ENOENT && source->in_store && source->growing ? open_closed_since(source)
+                                                                            : negative_errno();
+        if (fd < 0)
+                return cannot_open(source->name, fd, error);
+        *ret_fd = fd;
+        *ret_max_bytes = UINT64_MAX;
+        return 0;
+}
+
+/* Reads as far as its start time. What can be opened again is closed until its turn. Takes the descriptor. */
+static int add_by_content(Sources *sources, const char *name, int fd, bool can_reopen, bool in_store,
+                          Error *error) {
+        _cleanup_(source_deinit) Source source = {
+                .name = strdup(name),
+                .growing = endswith(name, STORE_OPEN_SUFFIX),
+                .in_store = in_store,
+        };
+        if (!source.name) {
+                closep(&fd);
+                return -ENOMEM;
+        }
+
+        int r = input_new(fd, UINT64_MAX, &sources->catalog, error, &source.input);
+        if (r < 0)
+                return source_explain(&source, r, error);
+        source.span = input_span(source.input);
+        if (can_reopen)
+                input_free(TAKE_PTR(source.input));
+        return sources_add(sources, &source);
+}
+
+static int add_folder_entry(Sources *sources, const char *folder, const char *name, Error *error) {
+        _cleanup_free_ char *path = join_path(folder, name);
+        struct stat status;
+        StoreChunk chunk;
+        if (!path)
+                return -ENOMEM;
+
+        if (store_chunk_parse_name(name, &chunk))
+                return sources_add(sources, &(Source){
+                                                    .name = TAKE_PTR(path),
+                                                    .span = { chunk.start_ns, chunk.end_ns },
+                                                    .end_known = !chunk.open,
+                                                    .growing = chunk.open,
+                                                    .in_store = true,
+                                            });
+        if (name[0] == '.' || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+                return 0;
+
+        /* It may be a chunk that was renamed, or no trace at all. */
+        int fd = open(path, OPEN_FLAGS);
+        if (fd < 0)
+                return cannot_open(path, errno, error);
+        int r = add_by_content(sources, path, fd, true, true, error);
+        if (r != -EMEDIUMTYPE)
+                return r;
+        error->message[0] = 0;
+        return 0;
+}
+
+static int add_folder(Sources *sources, const char *folder, Error *error) {
+        _cleanup_(closedirp) DIR *dir = opendir(folder);
+        if (!dir)
+                return cannot_open(folder, errno, error);
+
+        size_t count_before = sources->list.count;
+        for (;;) {
+                errno = 0;
+                const struct dirent *entry = readdir(dir);
+                if (!entry && errno != 0)
+                        return cannot_open(folder, errno, error);
+                if (!entry)
+                        break;
+
+                int r = add_folder_entry(sources, folder, entry->d_name, error);
+                if (r < 0)
+                        return r;
+        }
+        if (sources->list.count == count_before)
+                return error_set(error, -ENODATA, "%s holds no chunks, so there are no samples in it.",
+                                 folder);
+        return 0;
+}
+
+static int add_path(Sources *sources, const char *path, Error *error) {
+        bool is_stdin = streq(path, "-");
+        const char *name = is_stdin ? STDIN_NAME : path;
+        if (is_stdin && isatty(STDIN_FILENO))
+                return error_set(error, -ENOTTY,
+                                 "standard input is a terminal. Pipe a trace in, or name a file.");
+
+        struct stat status;
+        _cleanup_close_ int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3) : open(path, OPEN_FLAGS);
+        if (fd < 0 || fstat(fd, &status) < 0)
+                return cannot_open(name, errno, error);
+        if (S_ISDIR(status.st_mode) && !is_stdin)
+                return add_folder(sources, path, error);
+        return add_by_content(sources, name, TAKE_FD(fd), S_ISREG(status.st_mode) && !is_stdin, false, error);
+}
+
+int files_init(Sources *sources, char *const *paths, size_t path_count, int64_t now_ns, Error *error) {
+        int r = sources_init(sources, now_ns);
+        sources->open = open_source;
+
+        for (size_t i = 0; r == 0 && i < path_count; i++)
+                r = add_path(sources, paths[i], error);
+        if (r == 0 && path_count == 1 && sources->list.items[0].in_store)
+                sources->noun = "the store";
+        return r;
+}
+
+bool files_include(const Sources *sources, const struct stat *file) {
+        ARRAY_FOREACH(source, &sources->list) {
+                struct stat status;
+                bool is_stdin = source->input && streq(source->name, STDIN_NAME);
+                if ((is_stdin ? fstat(STDIN_FILENO, &status) : stat(source->name, &status)) == 0 &&
+                    status.st_dev == file->st_dev && status.st_ino == file->st_ino)
+                        return true;
+        }
+        return false;
+}

@@ -1,0 +1,12 @@
+/* Sources that are named by paths: files, pipes, `-` and store folders. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "convert/read/sources.h"
+
+/* The caller deinits the sources, whatever the result. */
+int files_init(Sources *sources, char *const *paths, size_t path_count, int64_t now_ns, Error *error);
+
+/* Whether that file is one of the inputs. */
+bool files_include(const Sources *sources, const struct stat *file);

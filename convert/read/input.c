@@ -1,0 +1,136 @@
+#include "convert/read/input.h"
+
+#include <inttypes.h>
+
+/* Nobody compresses more often, except to exhaust a reader. */
+#define MAX_COMPRESSION_LAYERS 2
+
+static const Compression *const compressions[] = { &zstd_compression };
+static const InputFormat *const formats[] = { &nettrace_input };
+
+struct Input {
+        ByteStream *stream;
+        Catalog *catalog;
+        Reader *reader;
+        Span earlier_span; /* of the traces before the reader's */
+};
+
+static const Compression *find_compression(Bytes head) {
+        FOREACH_ARRAY(compression, compressions, ELEMENTSOF(compressions))
+                if ((*compression)->recognises(head))
+                        return *compression;
+        return NULL;
+}
+
+static const InputFormat *find_format(Bytes head) {
+        FOREACH_ARRAY(format, formats, ELEMENTSOF(formats))
+                if ((*format)->recognises(head))
+                        return *format;
+        return NULL;
+}
+
+static int decompress(Input *input, Error *error, Bytes *ret_head) {
+        for (int layers = 0;; layers++) {
+                int r = byte_stream_peek(input->stream, READER_HEAD_BYTES, error, ret_head);
+                if (r < 0)
+                        return r;
+
+                const Compression *compression = find_compression(*ret_head);
+                if (!compression)
+                        return 0;
+                if (layers == MAX_COMPRESSION_LAYERS)
+                        return error_set(error, -EMEDIUMTYPE,
+                                         "is compressed more than %d times over. Unpack it first",
+                                         MAX_COMPRESSION_LAYERS);
+
+                ByteStream *outer;
+                r = compression->open(&outer);
+                if (r < 0)
+                        return r;
+                outer->inner = input->stream;
+                input->stream = outer;
+        }
+}
+
+static int explain_offset(const Input *input, int code, Error *error) {
+        if (code == -EBADMSG && input->stream->inner && startswith(error->message, "is damaged at byte"))
+                return error_set(error, code, "%s (the offset is in the unpacked data)", error->message);
+        return code;
+}
+
+int input_new(int fd, uint64_t max_bytes, Catalog *catalog, Error *error, Input **ret) {
+        _cleanup_(input_freep) Input *input = calloc(1, sizeof *input);
+        if (!input) {
+                closep(&fd);
+                return -ENOMEM;
+        }
+        input->catalog = catalog;
+        input->earlier_span = SPAN_NONE;
+
+        Bytes head;
+        int r = byte_stream_from_fd(fd, max_bytes, &input->stream);
+        if (r < 0 || (r = decompress(input, error, &head)) < 0)
+                return r;
+        if (head.size == 0 && input->stream->cut_short)
+                return -ENODATA;
+        if (head.size == 0)
+                return error_set(error, -EMEDIUMTYPE, "is empty, so there are no samples in it");
+
+        const InputFormat *format = find_format(head);
+        if (!format)
+                return error_set(
+                        error, -EMEDIUMTYPE,
+                        "is not a trace. Give a chunk, a store's folder or a NetTrace version 6 file");
+        r = format->open(input->stream, catalog, error, &input->reader);
+        if (r < 0)
+                return explain_offset(input, r, error);
+
+        *ret = TAKE_PTR(input);
+        return 0;
+}
+
+void input_free(Input *input) {
+        if (!input)
+                return;
+        if (input->reader)
+                input->reader->free(input->reader);
+        byte_stream_free(input->stream);
+        free(input);
+}
+
+/* Returns 1 if another trace follows. Reading on to the end also has the compression's checksum checked. */
+static int open_following(Input *input, Error *error) {
+        Bytes head;
+        int r = byte_stream_peek(input->stream, READER_HEAD_BYTES, error, &head);
+        if (r < 0)
+                return r;
+        if (head.size == 0)
+                return input->stream->cut_short ? -ENODATA : 0;
+
+        const InputFormat *format = find_format(head);
+        if (!format)
+                return error_set(error, -EBADMSG,
+                                 "is damaged at byte %" PRIu64 ": data follows the end of the trace",
+                                 input->stream->offset);
+
+        Reader *following;
+        r = format->open(input->stream, input->catalog, error, &following);
+        if (r < 0)
+                return r;
+        input->earlier_span = input_span(input);
+        input->reader->free(input->reader);
+        input->reader = following;
+        return 1;
+}
+
+int input_next(Input *input, Error *error, Event *ret) {
+        int r;
+        do
+                r = input->reader->next(input->reader, error, ret);
+        while (r == 0 && (r = open_following(input, error)) > 0);
+        return r < 0 ? explain_offset(input, r, error) : r;
+}
+
+Span input_span(const Input *input) {
+        return span_union(input->earlier_span, input->reader->span);
+}

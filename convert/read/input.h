@@ -1,0 +1,20 @@
+/* One file or pipe: tells its compression and its format by content, and reads its events. Traces that
+ * follow one another, as `cat` joins them, are read in turn.
+ *
+ * Errors are those of reader.h, and -EMEDIUMTYPE for what is no trace. Their messages follow the name. */
+#pragma once
+
+#include "convert/read/reader.h"
+
+typedef struct Input Input;
+
+/* Takes the descriptor, also on failure. */
+int input_new(int fd, uint64_t max_bytes, Catalog *catalog, Error *error, Input **ret);
+void input_free(Input *input);
+DEFINE_CLEANUP(Input *, input_free)
+
+/* Returns 1 with an event, or 0 at the end. */
+int input_next(Input *input, Error *error, Event *ret);
+
+/* The time that it covers, as far as it has been read. */
+Span input_span(const Input *input);

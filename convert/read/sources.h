@@ -1,0 +1,44 @@
+/* Where a job's inputs come from: paths (files.h), or the daemon's store. They are listed first and opened
+ * one by one, so a store of any size needs few descriptors. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "convert/read/input.h"
+#include "convert/stream/warnings.h"
+
+typedef struct Source {
+        char *name; /* for messages; of a file, its path */
+        Span span;  /* without end_known, it ends where it starts */
+        bool end_known;
+        bool growing;  /* an open chunk: a missing end is normal */
+        bool in_store; /* one of many, so its damage does not fail the job */
+        Input *input;  /* while it is open */
+} Source;
+
+typedef struct Sources Sources;
+
+/* An implementation starts with this struct. */
+struct Sources {
+        /* Fills `list`, with at least what overlaps the window. NULL if it is full from the start. */
+        int (*find)(Sources *sources, Span window, Error *error);
+        /* Gives a descriptor, and may update the source. -ENOENT means that a store has dropped it. */
+        int (*open)(Sources *sources, Source *source, Error *error, int *ret_fd, uint64_t *ret_max_bytes);
+
+        ARRAY(Source) list;
+        Catalog catalog;
+        const char *noun; /* "the store", "the input" */
+        Span held;        /* all that is known to be there before reading; may be SPAN_NONE */
+        bool live;        /* the daemon's store, which is whole up to now_ns */
+        int64_t now_ns;
+};
+
+int sources_init(Sources *sources, int64_t now_ns);
+void sources_deinit(Sources *sources);
+
+/* Takes the source's name and input, also on failure. */
+int sources_add(Sources *sources, Source *source);
+void source_deinit(Source *source);
+
+/* Turns the error of a source's input into a whole sentence. */
+int source_explain(const Source *source, int code, Error *error);

@@ -1,0 +1,60 @@
+#include "convert/select/selection.h"
+
+#include <fnmatch.h>
+
+#include "common/base/clock.h"
+
+/* What a flight recorder is asked for most: the moments just gone. */
+#define DEFAULT_LAST_NS (60 * NS_PER_SEC)
+
+void selection_deinit(Selection *selection) {
+        ARRAY_DEINIT(&selection->pids);
+        ARRAY_DEINIT(&selection->tids);
+        ARRAY_DEINIT(&selection->comms);
+}
+
+static int64_t resolve_bound(Bound bound, const Sources *sources, int64_t open_ns) {
+        if (bound.kind != BOUND_FROM_START)
+                return bound.kind == BOUND_WALL ? bound.ns : open_ns;
+
+        int64_t start_ns = span_is_none(sources->held) ? sources->now_ns : sources->held.start_ns, time_ns;
+        return __builtin_add_overflow(start_ns, bound.ns, &time_ns) ? INT64_MAX - 1 : time_ns;
+}
+
+Window selection_window(const Selection *selection, const Sources *sources) {
+        bool has_end = selection->until.kind != BOUND_NONE || sources->live;
+        int64_t last_ns = selection->last_ns;
+        if (sources->live && last_ns == 0 && selection->since.kind == BOUND_NONE &&
+            selection->until.kind == BOUND_NONE)
+                last_ns = DEFAULT_LAST_NS;
+
+        Window window = { .last_ns = has_end ? 0 : last_ns };
+        window.span.start_ns = resolve_bound(selection->since, sources, INT64_MIN);
+        window.span.end_ns =
+                resolve_bound(selection->until, sources, sources->live ? sources->now_ns : INT64_MAX);
+        /* An input ends no earlier than it is known to, which spares reading most of a store. */
+        if (last_ns > 0)
+                window.span.start_ns =
+                        MAX((has_end ? window.span.end_ns : sources->held.end_ns) - last_ns, 0);
+        return window;
+}
+
+static bool list_takes(const IdList *list, uint32_t id) {
+        ARRAY_FOREACH(item, list)
+                if (*item == id)
+                        return true;
+        return list->count == 0;
+}
+
+bool selection_takes_thread(const Selection *selection, const Catalog *catalog, const Thread *thread) {
+        const Process *process = catalog_process(catalog, thread->process);
+        if (!list_takes(&selection->pids, process->pid) || !list_takes(&selection->tids, thread->tid))
+                return false;
+
+        ARRAY_FOREACH(glob, &selection->comms)
+                if (fnmatch(*glob, catalog_process_name(catalog, process), 0) == 0 ||
+                    (thread->name != CATALOG_NONE &&
+                     fnmatch(*glob, catalog_text(catalog, thread->name), 0) == 0))
+                        return true;
+        return selection->comms.count == 0;
+}

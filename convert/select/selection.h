@@ -1,0 +1,37 @@
+/* Which samples a job is about, as the user gave it. Plain data; a zeroed selection takes everything. */
+#pragma once
+
+#include "common/base/array.h"
+#include "convert/read/sources.h"
+
+typedef enum BoundKind {
+        BOUND_NONE,
+        BOUND_WALL,       /* a wall time */
+        BOUND_FROM_START, /* a span from the start of the input */
+} BoundKind;
+
+typedef struct Bound {
+        BoundKind kind;
+        int64_t ns;
+} Bound;
+
+typedef ARRAY(uint32_t) IdList;
+
+/* A sample must match every list that is not empty, in any of its items. */
+typedef struct Selection {
+        Bound since, until;
+        int64_t last_ns;
+        IdList pids, tids;
+        ARRAY(const char *) comms; /* globs; not owned */
+} Selection;
+
+void selection_deinit(Selection *selection);
+
+typedef struct Window {
+        Span span;       /* an open side is INT64_MIN or INT64_MAX */
+        int64_t last_ns; /* if not 0, the window is this long and ends with the input, wherever that is */
+} Window;
+
+Window selection_window(const Selection *selection, const Sources *sources);
+
+bool selection_takes_thread(const Selection *selection, const Catalog *catalog, const Thread *thread);

@@ -1,0 +1,111 @@
+#include "convert/select/selector.h"
+
+/* Over a century of CPU time. It keeps every sum of weights within 63 bits. */
+#define MAX_TOTAL_NS (UINT64_C(1) << 62)
+#define MAX_LOSS_COUNT (UINT64_C(1) << 53)
+
+void selector_deinit(Selector *selector) {
+        ARRAY_DEINIT(&selector->threads);
+        ARRAY_DEINIT(&selector->held);
+}
+
+static Verdict judge(Selector *selector, uint32_t thread_id) {
+        ThreadTotal *total = &selector->threads.items[thread_id];
+        if (total->verdict != VERDICT_OPEN)
+                return total->verdict;
+
+        const Catalog *catalog = &selector->sources->catalog;
+        const Thread *thread = catalog_thread(catalog, thread_id);
+        if (selector->ended || selector->selection->comms.count == 0 ||
+            !process_awaits_name(catalog_process(catalog, thread->process)))
+                total->verdict = selection_takes_thread(selector->selection, catalog, thread) ? VERDICT_TAKEN
+                                                                                              : VERDICT_LEFT;
+        return total->verdict;
+}
+
+static bool is_settled(Selector *selector, const Event *event) {
+        if (event->time_ns < selector->window.span.start_ns)
+                return true;
+        if (selector->window.last_ns > 0 && !selector->ended)
+                return false;
+        return event->kind != EVENT_SAMPLE || judge(selector, event->sample.thread) != VERDICT_OPEN;
+}
+
+static void add_loss_count(uint64_t *sum, uint64_t count) {
+        *sum += MIN(count, MAX_LOSS_COUNT - *sum);
+}
+
+static int pass_on(Selector *selector, const Event *event, Error *error) {
+        const Span *span = &selector->window.span;
+        if (event->time_ns < span->start_ns || event->time_ns >= span->end_ns)
+                return 0;
+
+        if (event->kind == EVENT_SAMPLE) {
+                ThreadTotal *total = &selector->threads.items[event->sample.thread];
+                weight_add(&total->in_window, weight_of_sample(&event->sample));
+                if (total->verdict != VERDICT_TAKEN)
+                        return 0;
+                weight_add(&selector->taken, weight_of_sample(&event->sample));
+        } else {
+                add_loss_count(&selector->lost_samples, event->loss.samples);
+                add_loss_count(&selector->lost_records, event->loss.other_records);
+                if (selector->loss_reason == CATALOG_NONE)
+                        selector->loss_reason = event->loss.reason;
+        }
+
+        Writer *writer = selector->writer;
+        if (!selector->begun && writer->type->begin) {
+                int r = writer->type->begin(
+                        writer, MAX(span->start_ns, MIN(selector->sources->held.start_ns, event->time_ns)));
+                if (r < 0)
+                        return r;
+        }
+        selector->begun = true;
+        return writer->type->add(writer, event, error);
+}
+
+static int release_held(Selector *selector, Error *error) {
+        Event *held = selector->held.items;
+
+        while (selector->first_held < selector->held.count &&
+               is_settled(selector, &held[selector->first_held])) {
+                int r = pass_on(selector, &held[selector->first_held++], error);
+                if (r < 0)
+                        return r;
+        }
+        if (selector->first_held * 2 > selector->held.count) {
+                selector->held.count -= selector->first_held;
+                memmove(held, held + selector->first_held, selector->held.count * sizeof *held);
+                selector->first_held = 0;
+        }
+        return 0;
+}
+
+int selector_add(Selector *selector, const Event *event, Error *error) {
+        if (event->kind == EVENT_SAMPLE) {
+                selector->seen_ns += sample_weight_ns(&event->sample);
+                if (selector->seen_ns > MAX_TOTAL_NS)
+                        return error_set(error, -EOVERFLOW,
+                                         "the samples add up to over a century, so the input is damaged.");
+                while (selector->threads.count <= event->sample.thread)
+                        if (ARRAY_APPEND(&selector->threads, (ThreadTotal){ 0 }) < 0)
+                                return -ENOMEM;
+        }
+
+        Window *window = &selector->window;
+        if (window->last_ns > 0)
+                window->span.start_ns = MAX(window->span.start_ns, event->time_ns - window->last_ns);
+        if (selector->held.count == 0 && is_settled(selector, event))
+                return pass_on(selector, event, error);
+        return ARRAY_APPEND(&selector->held, *event) < 0 ? -ENOMEM : release_held(selector, error);
+}
+
+int selector_end(Selector *selector, Error *error) {
+        Window *window = &selector->window;
+        Span held = selector->sources->held;
+
+        selector->ended = true;
+        if (window->last_ns > 0)
+                window->span = (Span){ MAX(held.end_ns - window->last_ns, 0), held.end_ns };
+        return release_held(selector, error);
+}

@@ -1,0 +1,42 @@
+/* Passes the selected events on to a writer, and counts what it passed and what it did not.
+ *
+ * An event is held back only while its fate is open: in a window that ends with the input, or when a name is
+ * matched against a process whose own has not come yet. */
+#pragma once
+
+#include "convert/select/selection.h"
+#include "convert/write/writer.h"
+
+typedef enum Verdict {
+        VERDICT_OPEN,
+        VERDICT_TAKEN,
+        VERDICT_LEFT,
+} Verdict;
+
+typedef struct ThreadTotal {
+        Verdict verdict;
+        Weight in_window; /* whatever the verdict */
+} ThreadTotal;
+
+typedef struct Selector {
+        const Selection *selection;
+        const Sources *sources;
+        Writer *writer;
+        Window window;
+
+        ARRAY(ThreadTotal) threads; /* by id */
+        Weight taken;
+        uint64_t seen_ns; /* bounds every other sum */
+        uint64_t lost_samples, lost_records;
+        uint32_t loss_reason; /* of the first loss */
+
+        ARRAY(Event) held;
+        size_t first_held;
+        bool begun, ended;
+} Selector;
+
+void selector_deinit(Selector *selector);
+int selector_add(Selector *selector, const Event *event, Error *error);
+
+/* Call at the end of the stream. It settles the window and passes on what was held back. */
+int selector_end(Selector *selector, Error *error);

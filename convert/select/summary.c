@@ -1,0 +1,193 @@
+#include "convert/select/summary.h"
+
+#include <inttypes.h>
+
+#include "common/base/time-format.h"
+
+/* Chunks start and end on whole milliseconds, so a shorter gap is rounding. */
+#define MIN_GAP_NS (2 * NS_PER_MS)
+#define MAX_PROCESSES_IN_MESSAGE 5
+/* The biggest; a busy host would otherwise outgrow a reply. */
+#define MAX_PROCESSES_IN_RESULT 1000
+
+typedef struct ProcessTotal {
+        uint32_t pid;
+        const char *name;
+        Weight weight;
+} ProcessTotal;
+
+typedef ARRAY(ProcessTotal) ProcessTotals;
+
+static void process_totals_deinit(ProcessTotals *totals) {
+        ARRAY_DEINIT(totals);
+}
+
+static int compare_identity(const void *a, const void *b) {
+        const ProcessTotal *x = a, *y = b;
+        return x->pid != y->pid ? CMP(x->pid, y->pid) : strcmp(x->name, y->name);
+}
+
+static int compare_weight(const void *a, const void *b) {
+        const ProcessTotal *x = a, *y = b;
+        return x->weight.ns != y->weight.ns ? CMP(y->weight.ns, x->weight.ns) : compare_identity(a, b);
+}
+
+/* The processes of the threads with that verdict, biggest first. */
+static int total_processes(const Selector *selector, Verdict verdict, ProcessTotals *totals) {
+        const Catalog *catalog = &selector->sources->catalog;
+
+        for (uint32_t id = 0; id < selector->threads.count; id++) {
+                const ThreadTotal *thread = &selector->threads.items[id];
+                const Process *process = catalog_process(catalog, catalog_thread(catalog, id)->process);
+                ProcessTotal total = { process->pid, catalog_process_name(catalog, process),
+                                       thread->in_window };
+                if (thread->verdict == verdict && total.weight.samples > 0 && ARRAY_APPEND(totals, total) < 0)
+                        return -ENOMEM;
+        }
+
+        ARRAY_SORT(totals, compare_identity);
+        size_t count = 0;
+        ARRAY_FOREACH(total, totals)
+                if (count > 0 && compare_identity(total, &totals->items[count - 1]) == 0)
+                        weight_add(&totals->items[count - 1].weight, total->weight);
+                else
+                        totals->items[count++] = *total;
+        totals->count = count;
+        ARRAY_SORT(totals, compare_weight);
+        return 0;
+}
+
+Span summary_window(const Selector *selector) {
+        Span window = selector->window.span, held = selector->sources->held;
+        return (Span){ window.start_ns == INT64_MIN ? held.start_ns : window.start_ns,
+                       window.end_ns == INT64_MAX ? held.end_ns : window.end_ns };
+}
+
+static void describe_window(Span window, Buffer *text) {
+        if (window.start_ns != INT64_MIN && window.end_ns != INT64_MAX)
+                buffer_printf(text, " between %s and %s", format_rfc3339(window.start_ns).text,
+                              format_rfc3339(window.end_ns).text);
+        else if (window.start_ns != INT64_MIN)
+                buffer_printf(text, " since %s", format_rfc3339(window.start_ns).text);
+        else if (window.end_ns != INT64_MAX)
+                buffer_printf(text, " before %s", format_rfc3339(window.end_ns).text);
+}
+
+static void describe_processes(const ProcessTotals *totals, Buffer *text) {
+        size_t count = MIN(totals->count, (size_t) MAX_PROCESSES_IN_MESSAGE);
+        for (size_t i = 0; i < count; i++)
+                buffer_printf(text, "%s%.64s (pid %" PRIu32 ")", i > 0 ? ", " : "", totals->items[i].name,
+                              totals->items[i].pid);
+        if (totals->count > count)
+                buffer_printf(text, " and %zu more", totals->count - count);
+}
+
+int summary_explain_empty(const Selector *selector, Error *error) {
+        _cleanup_(process_totals_deinit) ProcessTotals others = { 0 };
+        _cleanup_(buffer_deinit) Buffer text = { 0 };
+        const Sources *sources = selector->sources;
+        Span window = selector->window.span;
+        bool bounded = window.start_ns != INT64_MIN || window.end_ns != INT64_MAX;
+
+        if (total_processes(selector, VERDICT_LEFT, &others) < 0)
+                return -ENOMEM;
+        buffer_append_text(&text, others.count > 0 ? "no samples of the selected processes and threads"
+                                                   : "no samples");
+        describe_window(window, &text);
+
+        if (span_is_none(sources->held))
+                buffer_printf(&text, "; %s holds nothing yet. Record with `tracectl start`.", sources->noun);
+        else {
+                buffer_printf(&text, "; %s holds %s to %s", sources->noun,
+                              format_rfc3339(sources->held.start_ns).text,
+                              format_rfc3339(sources->held.end_ns).text);
+                if (others.count > 0) {
+                        buffer_append_text(&text, ", and the window has samples of ");
+                        describe_processes(&others, &text);
+                        buffer_append_text(&text, ". Select one of those.");
+                } else if (bounded)
+                        buffer_append_text(&text,
+                                           ". Choose a window with --since and --until in which a recorded "
+                                           "process was running.");
+                else
+                        buffer_append_text(&text,
+                                           ", but no recorded process was sampled on a CPU in that time.");
+        }
+        return buffer_text(&text) ? error_set(error, -ENOMSG, "%s", (const char *) text.data) : -ENOMEM;
+}
+
+typedef struct Gaps {
+        Span first;
+        size_t count;
+        int64_t total_ns;
+} Gaps;
+
+static void add_gap(Gaps *gaps, Span gap) {
+        if (gap.end_ns - gap.start_ns < MIN_GAP_NS)
+                return;
+        if (gaps->count++ == 0)
+                gaps->first = gap;
+        gaps->total_ns += gap.end_ns - gap.start_ns;
+}
+
+static void warn_of_gaps(const Selector *selector, Warnings *warnings) {
+        const Sources *sources = selector->sources;
+        Span window = summary_window(selector);
+        int64_t covered_ns = window.start_ns;
+        Gaps gaps = { 0 };
+
+        ARRAY_FOREACH(source, &sources->list) {
+                add_gap(&gaps, (Span){ covered_ns, MIN(source->span.start_ns, window.end_ns) });
+                covered_ns = MAX(covered_ns, source->span.end_ns);
+        }
+        add_gap(&gaps, (Span){ covered_ns, window.end_ns });
+        if (gaps.count == 0)
+                return;
+
+        int64_t length_ns = window.end_ns - window.start_ns;
+        warnings_add(warnings,
+                     "the window is only partly held: %s holds %s of its %s, and nothing from %s to %s%s.",
+                     sources->noun, format_span(length_ns - gaps.total_ns).text, format_span(length_ns).text,
+                     format_rfc3339(gaps.first.start_ns).text, format_rfc3339(gaps.first.end_ns).text,
+                     gaps.count > 1 ? ", which is not the only gap" : "");
+}
+
+void summary_warn(const Selector *selector, Warnings *warnings) {
+        if (selector->window.span.start_ns != INT64_MIN || selector->window.span.end_ns != INT64_MAX)
+                warn_of_gaps(selector, warnings);
+        if (selector->lost_samples > 0 || selector->lost_records > 0)
+                warnings_add(warnings,
+                             "the recorder lost %" PRIu64 " samples and %" PRIu64
+                             " other records in this window (%.200s), so time or names may be missing.",
+                             selector->lost_samples, selector->lost_records,
+                             catalog_text(&selector->sources->catalog, selector->loss_reason));
+}
+
+static bool add_weight(cJSON *object, Weight weight) {
+        return json_add_integer(object, "samples", (int64_t) weight.samples) &&
+               json_add_integer(object, "totalNs", (int64_t) weight.ns);
+}
+
+int summary_to_json(const Selector *selector, cJSON *result) {
+        _cleanup_(process_totals_deinit) ProcessTotals totals = { 0 };
+        const Catalog *catalog = &selector->sources->catalog;
+        uint32_t host = catalog->recording.host;
+        Span window = summary_window(selector);
+
+        if (total_processes(selector, VERDICT_TAKEN, &totals) < 0 || !add_weight(result, selector->taken) ||
+            !json_add_integer(result, "lost", (int64_t) selector->lost_samples) ||
+            !json_add_time(result, "since", window.start_ns) ||
+            !json_add_time(result, "until", window.end_ns) ||
+            !json_add_text(result, "host", host != CATALOG_NONE ? catalog_text(catalog, host) : NULL))
+                return -ENOMEM;
+
+        cJSON *processes = cJSON_AddArrayToObject(result, "processes");
+        totals.count = MIN(totals.count, (size_t) MAX_PROCESSES_IN_RESULT);
+        ARRAY_FOREACH(total, &totals) {
+                cJSON *process = cJSON_CreateObject();
+                if (!json_add(processes, NULL, process) || !json_add_integer(process, "pid", total->pid) ||
+                    !json_add_text(process, "name", total->name) || !add_weight(process, total->weight))
+                        return -ENOMEM;
+        }
+        return 0;
+}

@@ -1,0 +1,16 @@
+/* Tells the user what a selection came to, once the stream has ended. */
+#pragma once
+
+#include "convert/select/selector.h"
+
+/* The window, with its open sides closed at the ends of the input. */
+Span summary_window(const Selector *selector);
+
+/* Says what the input does hold, and returns -ENOMSG. */
+int summary_explain_empty(const Selector *selector, Error *error);
+
+/* Warns of the parts of the window that are not held, and of losses. */
+void summary_warn(const Selector *selector, Warnings *warnings);
+
+/* Adds the members that all results have, but for the warnings. */
+int summary_to_json(const Selector *selector, cJSON *result);

@@ -1,0 +1,68 @@
+/* The one stream that every reader yields and every writer consumes. Events are small plain data, in time
+ * order; they refer to threads, stacks and texts by their ids in the catalog. */
+#pragma once
+
+#include "common/base/macro.h"
+
+/* Wall times: [start_ns, end_ns). */
+typedef struct Span {
+        int64_t start_ns;
+        int64_t end_ns;
+} Span;
+
+/* Adding any span to it gives that span. */
+#define SPAN_NONE ((Span){ INT64_MAX, INT64_MIN })
+
+static inline bool span_is_none(Span span) {
+        return span.start_ns > span.end_ns;
+}
+
+static inline Span span_union(Span a, Span b) {
+        return (Span){ MIN(a.start_ns, b.start_ns), MAX(a.end_ns, b.end_ns) };
+}
+
+typedef enum EventKind {
+        EVENT_SAMPLE,
+        EVENT_LOSS,
+} EventKind;
+
+typedef struct Sample {
+        uint32_t thread;
+        uint32_t stack;
+        uint32_t cpu;
+        uint32_t count;     /* of samples that it stands for; at least 1 */
+        uint64_t period_ns; /* the weight of each */
+} Sample;
+
+typedef struct Loss {
+        uint32_t reason; /* a text */
+        uint64_t samples;
+        uint64_t other_records;
+} Loss;
+
+typedef struct Event {
+        EventKind kind;
+        int64_t time_ns; /* wall time */
+        union {
+                Sample sample;
+                Loss loss;
+        };
+} Event;
+
+static inline uint64_t sample_weight_ns(const Sample *sample) {
+        return sample->count * sample->period_ns;
+}
+
+typedef struct Weight {
+        uint64_t samples;
+        uint64_t ns;
+} Weight;
+
+static inline void weight_add(Weight *sum, Weight more) {
+        sum->samples += more.samples;
+        sum->ns += more.ns;
+}
+
+static inline Weight weight_of_sample(const Sample *sample) {
+        return (Weight){ sample->count, sample_weight_ns(sample) };
+}

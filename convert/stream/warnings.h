@@ -1,0 +1,17 @@
+/* Sentences for the user about a job that goes on. A zeroed list is empty. Times in them are RFC 3339, like
+ * those in errors, since the job may not run in the user's time zone. */
+#pragma once
+
+#include "common/base/buffer.h"
+#include "common/base/json.h"
+
+typedef struct Warnings {
+        Buffer texts; /* each ends in a NUL */
+        size_t count;
+} Warnings;
+
+void warnings_deinit(Warnings *warnings);
+void warnings_add(Warnings *warnings, const char *format, ...) _printf_(2, 3);
+
+/* Adds the member "warnings". Returns false if memory ran out, now or earlier. */
+bool warnings_to_json(const Warnings *warnings, cJSON *object);

@@ -1,0 +1,21 @@
+/* The output formats, by name and by file name. */
+#pragma once
+
+#include "convert/write/writer.h"
+
+typedef struct OutputFormat {
+        const char *name;
+        const char *suffixes[3]; /* the first is for the names that we choose */
+        bool binary;
+        const char *viewer; /* how to open such a file */
+        const WriterType *writer;
+} OutputFormat;
+
+const OutputFormat *output_format_default(void);
+
+/* These return NULL if there is none. */
+const OutputFormat *output_format_by_name(const char *name);
+const OutputFormat *output_format_by_path(const char *path);
+
+/* "speedscope, folded or nettrace" */
+void output_format_append_names(Buffer *text);

@@ -1,0 +1,197 @@
+/* NetTrace v6 for PerfView, dotnet-trace and ourselves, written as the events come (docs/tracectl.md). */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "common/base/clock.h"
+#include "common/base/id-map.h"
+#include "common/nettrace/sample-profiler.h"
+#include "common/nettrace/time-queue.h"
+#include "common/nettrace/universal.h"
+#include "common/store/layout.h"
+#include "convert/write/announcer.h"
+#include "convert/write/writer.h"
+
+/* Any value but 0, which readers may take for "not set". */
+#define SYNC_TIMESTAMP_NS NS_PER_SEC
+/* TraceEvent keeps 8 bits of a CPU's number. */
+#define FALLBACK_CPU_COUNT 256
+/* Bounds how far a burst can run ahead of its samples, whatever weights an input claims. */
+#define MAX_BURST_LEAD_NS (86400 * NS_PER_SEC)
+
+/* A thread's run of samples. dotnet-trace charges it as CPU time until it is ended, so it ends when the
+ * weights of its samples are used up. */
+typedef struct Burst {
+        uint32_t thread;
+        uint32_t cpu;
+        int64_t end_ns;
+        bool open;
+} Burst;
+
+typedef struct TraceWriter {
+        Writer writer;
+        NettraceWriter *container;
+        Announcer *announcer;
+        int64_t sync_ns;
+        uint32_t cpu_count;
+        uint64_t period_ns;
+        ARRAY(uint64_t) addresses;
+        IdMap bursts; /* by pid and tid */
+        TimeQueue open_bursts;
+} TraceWriter;
+
+static int begin(Writer *writer, int64_t start_ns) {
+        ((TraceWriter *) writer)->sync_ns = start_ns - start_ns % NS_PER_MS;
+        return 0;
+}
+
+static int64_t timestamp_of(const TraceWriter *trace, int64_t time_ns) {
+        return time_ns - trace->sync_ns + SYNC_TIMESTAMP_NS;
+}
+
+static int open_container(TraceWriter *trace, const Event *first) {
+        const Catalog *catalog = trace->writer.catalog;
+        const Recording *recording = &catalog->recording;
+        char cpu_count[16], period[24], format[16];
+
+        trace->cpu_count = recording->cpu_count > 0 ? recording->cpu_count : FALLBACK_CPU_COUNT;
+        trace->period_ns =
+                first->kind == EVENT_SAMPLE ? MIN(first->sample.period_ns, (uint64_t) INT32_MAX) : NS_PER_MS;
+        (void) snprintf(cpu_count, sizeof cpu_count, "%" PRIu32, trace->cpu_count);
+        (void) snprintf(period, sizeof period, "%" PRIu64, trace->period_ns);
+        (void) snprintf(format, sizeof format, "%d", STORE_FORMAT_VERSION);
+
+        NettraceKeyValue keys[] = {
+                { NETTRACE_KEY_CPU_COUNT, cpu_count },
+                { NETTRACE_KEY_PERIOD_NS, period },
+                { NETTRACE_KEY_PAGE_SIZE, catalog_text(catalog, recording->page_size) },
+                { NETTRACE_KEY_FORMAT, format },
+                { NETTRACE_KEY_HOST, catalog_text(catalog, recording->host) },
+                { NETTRACE_KEY_BOOT_ID, catalog_text(catalog, recording->boot_id) },
+                { NETTRACE_KEY_BACKEND, catalog_text(catalog, recording->backend) },
+        };
+        NettraceHeader header = { trace->sync_ns, SYNC_TIMESTAMP_NS, keys };
+        FOREACH_ARRAY(pair, keys, ELEMENTSOF(keys))
+                if (*pair->value)
+                        keys[header.key_count++] = *pair;
+
+        int r = nettrace_writer_new(&header, &trace->container);
+        return r < 0 ? r : announcer_new(trace->container, catalog, &trace->announcer);
+}
+
+static NettraceOrigin origin_of(const TraceWriter *trace, uint32_t thread_id, uint32_t cpu, int64_t time_ns) {
+        const Catalog *catalog = trace->writer.catalog;
+        const Thread *thread = catalog_thread(catalog, thread_id);
+        return (NettraceOrigin){
+                .timestamp_ns = timestamp_of(trace, time_ns),
+                .pid = catalog_process(catalog, thread->process)->pid,
+                .tid = thread->tid,
+                .thread_name = catalog_text(catalog, thread->name),
+                /* TraceEvent crashes on a CPU beyond the count, which a later input may have. */
+                .cpu = cpu % trace->cpu_count,
+        };
+}
+
+static int end_bursts(TraceWriter *trace, int64_t until_ns) {
+        int r = 0;
+        while (r == 0 && time_queue_is_due(&trace->open_bursts, until_ns)) {
+                TimeQueueEntry entry = time_queue_pop(&trace->open_bursts);
+                Burst *burst = entry.item;
+
+                burst->open = burst->end_ns > entry.time_ns;
+                if (burst->open)
+                        r = time_queue_push(&trace->open_bursts, burst->end_ns, burst);
+                else {
+                        NettraceOrigin origin = origin_of(trace, burst->thread, burst->cpu, burst->end_ns);
+                        r = sample_profiler_write(trace->container, &origin, SAMPLE_PROFILER_EXTERNAL);
+                }
+        }
+        return r;
+}
+
+static int extend_burst(TraceWriter *trace, const NettraceOrigin *origin, const Event *event) {
+        uint64_t key = (uint64_t) origin->pid << 32 | origin->tid;
+        Burst *burst = id_map_get(&trace->bursts, key);
+        if (!burst) {
+                _cleanup_free_ Burst *fresh = calloc(1, sizeof *fresh);
+                if (!fresh || id_map_put(&trace->bursts, key, fresh) < 0)
+                        return -ENOMEM;
+                burst = TAKE_PTR(fresh);
+        }
+
+        bool was_open = burst->open;
+        int64_t start_ns = was_open ? MIN(burst->end_ns, event->time_ns + MAX_BURST_LEAD_NS) : event->time_ns;
+        *burst = (Burst){ event->sample.thread, event->sample.cpu,
+                          start_ns + (int64_t) sample_weight_ns(&event->sample), true };
+        return was_open ? 0 : time_queue_push(&trace->open_bursts, burst->end_ns, burst);
+}
+
+static int write_sample(TraceWriter *trace, const Event *event) {
+        const Catalog *catalog = trace->writer.catalog;
+        const Sample *sample = &event->sample;
+        NettraceOrigin origin = origin_of(trace, sample->thread, sample->cpu, event->time_ns);
+        Stack stack = catalog_stack(catalog, sample->stack);
+
+        int r = announcer_prepare(trace->announcer, origin.timestamp_ns,
+                                  catalog_thread(catalog, sample->thread)->process, sample->stack);
+        if (r == 0 && sample->period_ns != trace->period_ns) {
+                trace->period_ns = sample->period_ns;
+                r = nettraced_write_sampling_period(trace->container, &origin, sample->period_ns);
+        }
+        if (r < 0 || (r = ARRAY_RESERVE(&trace->addresses, MAX(stack.depth, (size_t) 1))) < 0)
+                return r;
+
+        for (size_t i = 0; i < stack.depth; i++)
+                trace->addresses.items[i] = catalog_location(catalog, stack.locations[i])->address;
+        origin.frames = trace->addresses.items;
+        origin.frame_count = stack.depth;
+        if ((r = universal_write_cpu(trace->container, &origin, sample->count)) < 0 ||
+            (r = sample_profiler_write(trace->container, &origin, SAMPLE_PROFILER_MANAGED)) < 0)
+                return r;
+        return extend_burst(trace, &origin, event);
+}
+
+static int write_loss(TraceWriter *trace, const Event *event) {
+        NettracedLoss loss = { catalog_bytes(trace->writer.catalog, event->loss.reason), event->loss.samples,
+                               event->loss.other_records };
+        return nettraced_write_loss(trace->container,
+                                    &(NettraceOrigin){ .timestamp_ns = timestamp_of(trace, event->time_ns) },
+                                    &loss);
+}
+
+static int add(Writer *writer, const Event *event, Error *error) {
+        TraceWriter *trace = (TraceWriter *) writer;
+
+        int r = trace->container ? 0 : open_container(trace, event);
+        if (r < 0 || (r = end_bursts(trace, event->time_ns - 1)) < 0)
+                return r;
+        r = event->kind == EVENT_SAMPLE ? write_sample(trace, event) : write_loss(trace, event);
+        if (r < 0 || nettrace_writer_pending_bytes(trace->container) < OUTPUT_BATCH_BYTES)
+                return r;
+
+        r = nettrace_writer_flush(trace->container, &writer->output.pending);
+        return r < 0 ? r : output_flush(&writer->output, error);
+}
+
+static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
+        TraceWriter *trace = (TraceWriter *) writer;
+        int64_t end_ns = timestamp_of(trace, window.end_ns);
+
+        int r = end_bursts(trace, INT64_MAX);
+        if (r < 0 || (r = announcer_finish(trace->announcer, end_ns)) < 0)
+                return r;
+        return nettrace_writer_finish(trace->container, end_ns, &writer->output.pending);
+}
+
+static void deinit(Writer *writer) {
+        TraceWriter *trace = (TraceWriter *) writer;
+
+        announcer_free(trace->announcer);
+        nettrace_writer_free(trace->container);
+        ARRAY_DEINIT(&trace->addresses);
+        ID_MAP_FOREACH(entry, &trace->bursts)
+                free(entry->pointer);
+        id_map_deinit(&trace->bursts);
+        time_queue_deinit(&trace->open_bursts);
+}
+
+const WriterType nettrace_writer = { sizeof(TraceWriter), begin, add, finish, deinit };

@@ -1,0 +1,47 @@
+/* What consumes the stream: an output format, or a report. Each format is one file, and one row in
+ * formats.c. */
+#pragma once
+
+#include "common/base/json.h"
+#include "convert/stream/catalog.h"
+#include "convert/stream/event.h"
+#include "convert/write/output.h"
+
+typedef enum Grouping {
+        BY_PROCESS,
+        BY_THREAD,
+        BY_ALL,
+} Grouping;
+
+typedef struct WriterOptions {
+        Grouping by;
+        size_t limit; /* of a report's rows; 0 for all */
+        bool inclusive;
+} WriterOptions;
+
+typedef struct Writer Writer;
+
+typedef struct WriterType {
+        size_t size_bytes; /* of the struct that starts with a Writer; it is given zeroed */
+        /* Before the first event, with the time from which the stream is whole. May be NULL. */
+        int (*begin)(Writer *writer, int64_t start_ns);
+        int (*add)(Writer *writer, const Event *event, Error *error);
+        /* After at least one sample, when all names are known. `window` is the part of it that the input
+         * spans. It may add members to the job's result. */
+        int (*finish)(Writer *writer, Span window, cJSON *result, Error *error);
+        void (*deinit)(Writer *writer);
+} WriterType;
+
+struct Writer {
+        const WriterType *type;
+        const Catalog *catalog;
+        WriterOptions options;
+        Output output;
+};
+
+/* The descriptor stays the caller's; a report needs none. */
+int writer_new(const WriterType *type, const Catalog *catalog, WriterOptions options, int fd, Writer **ret);
+void writer_free(Writer *writer);
+DEFINE_CLEANUP(Writer *, writer_free)
+
+extern const WriterType folded_writer, nettrace_writer, report_writer, speedscope_writer;
