@@ -1,0 +1,92 @@
+#include "ctl/call.h"
+
+#include <stdio.h>
+
+#include "common/varlink/client.h"
+#include "common/varlink/names.h"
+#include "convert/job/job.h"
+#include "convert/job/request.h"
+#include "ctl/flags.h"
+#include "ctl/print.h"
+
+static int bad_parameter(const char *parameter, const char *message, Error *error) {
+        return error_set(error, ERROR_USAGE, "--%s: %s", flag_of_parameter(parameter), message);
+}
+
+/* No samples is -ENOMSG. */
+static int unpack_reply(cJSON *reply, Error *error, cJSON **ret_result) {
+        const cJSON *parameters = json_member(reply, "parameters"), *warning;
+        const cJSON *warnings = json_member(parameters, "warnings");
+        const char *name = json_member_text(reply, "error");
+
+        cJSON_ArrayForEach(warning, warnings)
+                if (cJSON_IsString(warning))
+                        print_message(LOG_WARNING, warning->valuestring);
+        if (!name) {
+                *ret_result = parameters ? cJSON_DetachItemFromObjectCaseSensitive(reply, "parameters")
+                                         : cJSON_CreateObject();
+                return *ret_result ? 0 : -ENOMEM;
+        }
+
+        const char *message = json_member_text(parameters, "message");
+        const char *parameter = json_member_text(parameters, "parameter");
+        if (!message)
+                return error_set(error, -EREMOTE,
+                                 "nettraced answered %s. Check that it is of tracectl's version.", name);
+        if (streq(name, VARLINK_ERROR_INVALID_PARAMETER) && parameter)
+                return bad_parameter(parameter, message, error);
+        return error_set(error, streq(name, RECORDER_ERROR_NO_SAMPLES) ? -ENOMSG : -EREMOTE, "%s", message);
+}
+
+static int cannot_connect(const char *path, int code, Error *error) {
+        if (code == -ENOENT || code == -ECONNREFUSED)
+                return error_set(error, code,
+                                 "nettraced is not running: nothing listens at %s. Start it with `sudo "
+                                 "systemctl start "
+                                 "nettraced`, or name its socket with --socket.",
+                                 path);
+        if (code == -EACCES || code == -EPERM)
+                return error_set(error, code,
+                                 "cannot connect to nettraced at %s: %m. Run this as root, or as a member of "
+                                 "the group "
+                                 "nettraced.",
+                                 path);
+        return error_set(error, code, "cannot connect to nettraced at %s: %m. Name its socket with --socket.",
+                         path);
+}
+
+int call_daemon(const char *socket_path, const char *method, const cJSON *parameters, int fd, Error *error,
+                cJSON **ret_result) {
+        _cleanup_(varlink_message_deinit) VarlinkMessage reply = { 0 };
+        _cleanup_(varlink_channel_deinit) VarlinkChannel channel;
+        char full_name[128];
+
+        int r = varlink_connect(socket_path, &channel);
+        if (r < 0)
+                return cannot_connect(socket_path, r, error);
+
+        (void) snprintf(full_name, sizeof full_name, RECORDER_INTERFACE ".%s", method);
+        r = varlink_call(&channel, full_name, parameters, fd, &reply);
+        if (r < 0)
+                return error_set(
+                        error, r,
+                        "nettraced at %s did not answer: %m. Its log may say why: `journalctl -u nettraced`.",
+                        socket_path);
+        return unpack_reply(reply.json, error, ret_result);
+}
+
+int call_check_job(const Invocation *invocation, const char *method, Error *error) {
+        _cleanup_(request_deinit) Request request = { 0 };
+        int r = request_init(&request, method, invocation->job_parameters, invocation->now_ns, error);
+        return r == -EINVAL ? bad_parameter(request.bad_parameter, error->message, error) : r;
+}
+
+int call_job(const Invocation *invocation, const char *method, Sources *sources, int output_fd, Error *error,
+             cJSON **ret_result) {
+        if (!sources)
+                return call_daemon(invocation->socket_path, method, invocation->job_parameters, output_fd,
+                                   error, ret_result);
+
+        _cleanup_json_ cJSON *reply = job_run(method, invocation->job_parameters, sources, output_fd);
+        return reply ? unpack_reply(reply, error, ret_result) : -ENOMEM;
+}

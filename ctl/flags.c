@@ -1,0 +1,195 @@
+#include "ctl/flags.h"
+
+#include <getopt.h>
+#include <stdio.h>
+
+#include "common/base/text.h"
+#include "common/varlink/names.h"
+#include "ctl/times.h"
+
+/* getopt_long() gives this plus the flag's index, clear of all letters. */
+#define FIRST_LONG_CODE 256
+#define HELP_COLUMN 26
+
+typedef enum FlagKind {
+        FLAG_OWN_SWITCH, /* these two set a member of the invocation */
+        FLAG_OWN_TEXT,
+        FLAG_SWITCH, /* the others set a parameter */
+        FLAG_TEXT,
+        FLAG_TIME,
+        FLAG_NUMBER,
+        FLAG_TEXTS,
+        FLAG_NUMBERS,
+} FlagKind;
+
+typedef struct Flag {
+        FlagGroup group;
+        const char *name;
+        char letter;
+        const char *argument;
+        FlagKind kind;
+        size_t member; /* of the invocation: the value, or the object that gets the parameter */
+        const char *parameter;
+        const char *help;
+} Flag;
+
+#define OWN(member) offsetof(Invocation, member), NULL
+#define START(parameter) offsetof(Invocation, start_parameters), parameter
+#define JOB(parameter) offsetof(Invocation, job_parameters), parameter
+
+// clang-format off
+static const Flag flags[] = {
+        { FLAGS_SAMPLING, "frequency", 0, "HZ", FLAG_NUMBER, START("frequency"),
+          "Samples a second on each CPU" },
+        { FLAGS_SCOPE, "pid", 0, "N", FLAG_NUMBERS, START("pids"),
+          "Record this process and its descendants; repeatable" },
+        { FLAGS_SCOPE, "replace", 0, NULL, FLAG_SWITCH, START("replace"),
+          "Allow a scope that ends the recording of other processes" },
+        { FLAGS_SCOPE, "reset", 0, NULL, FLAG_SWITCH, START("reset"),
+          "Return to the configured settings first" },
+        { FLAGS_BACKEND, "backend", 0, "NAME", FLAG_OWN_TEXT, OWN(backend),
+          "auto (the default), bpf or perf" },
+        { FLAGS_SELECT, "since", 0, "TIME", FLAG_TIME, JOB("since"),
+          "Start of the window: 03:10, '5min ago', +30s from the start..." },
+        { FLAGS_SELECT, "until", 0, "TIME", FLAG_TIME, JOB("until"),
+          "End of the window, which is not part of it" },
+        { FLAGS_SELECT, "last", 0, "SPAN", FLAG_TEXT, JOB("last"),
+          "Length of the window, back from its end: 90s, 5min..." },
+        { FLAGS_SELECT, "pid", 0, "N", FLAG_NUMBERS, JOB("pids"),
+          "Only this process, without its children; repeatable" },
+        { FLAGS_SELECT, "tid", 0, "N", FLAG_NUMBERS, JOB("tids"),
+          "Only this thread; repeatable" },
+        { FLAGS_SELECT, "comm", 0, "GLOB", FLAG_TEXTS, JOB("comms"),
+          "Only processes or threads with such a name; repeatable" },
+        { FLAGS_OUTPUT, "output", 'o', "FILE", FLAG_OWN_TEXT, OWN(output_path),
+          "Where to write; - is standard output" },
+        { FLAGS_OUTPUT, "format", 0, "NAME", FLAG_TEXT, JOB("format"),
+          "speedscope, folded or nettrace; by default from FILE's name" },
+        { FLAGS_OUTPUT, "by", 0, "GROUP", FLAG_TEXT, JOB("by"),
+          "One profile for each thread, each process (the default), or all" },
+        { FLAGS_REPORT, "limit", 'n', "N", FLAG_NUMBER, JOB("limit"),
+          "Show N functions, or all for 0 (default: 20; with --json, all)" },
+        { FLAGS_REPORT, "inclusive", 0, NULL, FLAG_SWITCH, JOB("inclusive"),
+          "Sort by the time in a function and all that it calls" },
+        { FLAGS_GLOBAL, "socket", 0, "PATH", FLAG_OWN_TEXT, OWN(socket_path),
+          "The daemon's: else $TRACECTL_SOCKET, else " DEFAULT_SOCKET_PATH },
+        { FLAGS_GLOBAL, "json", 0, NULL, FLAG_OWN_SWITCH, OWN(json),
+          "Print the result as JSON" },
+        { FLAGS_GLOBAL, "help", 'h', NULL, FLAG_OWN_SWITCH, OWN(help),
+          "Show this help" },
+        { FLAGS_GLOBAL, "version", 0, NULL, FLAG_OWN_SWITCH, OWN(version),
+          "Show the version" },
+};
+// clang-format on
+
+static int add_value(const Flag *flag, const char *text, int64_t now_ns, cJSON *parent, const char *key,
+                     Error *error) {
+        uint64_t number;
+        int64_t time_ns;
+        bool added;
+
+        if (flag->kind == FLAG_SWITCH)
+                added = json_add_bool(parent, key, true);
+        else if (flag->kind == FLAG_NUMBER || flag->kind == FLAG_NUMBERS) {
+                if (parse_unsigned(text, 0, INT32_MAX, &number) < 0)
+                        return error_set(error, ERROR_USAGE,
+                                         "--%s: \"%s\" is not a whole number from 0 to %d.", flag->name, text,
+                                         INT32_MAX);
+                added = json_add_integer(parent, key, (int64_t) number);
+        } else if (flag->kind == FLAG_TIME && resolve_wall_time(text, now_ns, &time_ns))
+                added = json_add_time(parent, key, time_ns);
+        else /* the request's own check refuses a bad time */
+                added = json_add_text(parent, key, text);
+        return added ? 0 : -ENOMEM;
+}
+
+static int apply(const Flag *flag, const char *text, Invocation *invocation, Error *error) {
+        void *member = (char *) invocation + flag->member;
+
+        if (flag->kind == FLAG_OWN_SWITCH) {
+                *(bool *) member = true;
+                return 0;
+        }
+        if (flag->kind == FLAG_OWN_TEXT) {
+                *(const char **) member = text;
+                return *text ? 0
+                             : error_set(error, ERROR_USAGE, "--%s needs a %s that is not empty.", flag->name,
+                                         flag->argument);
+        }
+
+        cJSON *parameters = *(cJSON **) member;
+        if (flag->kind == FLAG_TEXTS || flag->kind == FLAG_NUMBERS) {
+                cJSON *list = json_member(parameters, flag->parameter);
+                return add_value(flag, text, invocation->now_ns,
+                                 list ? list : cJSON_AddArrayToObject(parameters, flag->parameter), NULL,
+                                 error);
+        }
+        cJSON_DeleteItemFromObjectCaseSensitive(parameters, flag->parameter);
+        return add_value(flag, text, invocation->now_ns, parameters, flag->parameter, error);
+}
+
+static const Flag *flag_of_code(int code) {
+        if (code >= FIRST_LONG_CODE)
+                return &flags[code - FIRST_LONG_CODE];
+        FOREACH_ARRAY(flag, flags, ELEMENTSOF(flags))
+                if (flag->letter && flag->letter == code)
+                        return flag;
+        return NULL;
+}
+
+static int explain_mistake(int code, char **argv, Error *error) {
+        const Flag *flag = flag_of_code(optopt);
+        if (flag && code == ':')
+                return error_set(error, ERROR_USAGE, "--%s needs a value: %s.", flag->name, flag->argument);
+        if (optopt > 0 && optopt < FIRST_LONG_CODE)
+                return error_set(error, ERROR_USAGE, "-%c is not a flag here.", optopt);
+        return error_set(error, ERROR_USAGE, "%s is not a flag here.", argv[optind - 1]);
+}
+
+int flags_parse(int argc, char **argv, unsigned groups, bool stop_at_operand, Invocation *invocation,
+                Error *error) {
+        struct option options[ELEMENTSOF(flags) + 1] = { 0 };
+        char letters[2 * ELEMENTSOF(flags) + 3] = "+:";
+        size_t option_count = 0, letter_count = strlen(letters);
+
+        for (size_t i = 0; i < ELEMENTSOF(flags); i++) {
+                const Flag *flag = &flags[i];
+                if (!(flag->group & groups))
+                        continue;
+                options[option_count++] =
+                        (struct option){ flag->name, flag->argument ? required_argument : no_argument, NULL,
+                                         FIRST_LONG_CODE + (int) i };
+                if (flag->letter)
+                        letters[letter_count++] = flag->letter;
+                if (flag->letter && flag->argument)
+                        letters[letter_count++] = ':';
+        }
+
+        optind = 0;
+        for (int code; (code = getopt_long(argc, argv, letters + !stop_at_operand, options, NULL)) >= 0;) {
+                const Flag *flag = flag_of_code(code);
+                int r = flag ? apply(flag, optarg, invocation, error) : explain_mistake(code, argv, error);
+                if (r < 0)
+                        return r;
+        }
+        invocation->operands = argv + optind;
+        invocation->operand_count = (size_t) (argc - optind);
+        return 0;
+}
+
+void flags_print_help(unsigned groups) {
+        FOREACH_ARRAY(flag, flags, ELEMENTSOF(flags)) {
+                if (!(flag->group & groups))
+                        continue;
+                int width = flag->letter ? printf("  -%c, ", flag->letter) : printf("      ");
+                width += printf("--%s %s", flag->name, flag->argument ? flag->argument : "");
+                printf("%*s%s\n", MAX(HELP_COLUMN - width, 1), "", flag->help);
+        }
+}
+
+const char *flag_of_parameter(const char *parameter) {
+        FOREACH_ARRAY(flag, flags, ELEMENTSOF(flags))
+                if (flag->parameter && streq(flag->parameter, parameter))
+                        return flag->name;
+        return parameter;
+}

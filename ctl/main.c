@@ -1,0 +1,5 @@
+#include "ctl/command-line.h"
+
+int main(int argc, char **argv) {
+        return command_line_run(argc, argv);
+}

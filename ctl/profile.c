@@ -1,0 +1,149 @@
+#include "ctl/profile.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "convert/job/request.h"
+#include "convert/read/files.h"
+#include "ctl/call.h"
+#include "ctl/print.h"
+#include "ctl/times.h"
+
+#define MAX_HOST_BYTES 64
+
+static int choose_format(Profile *profile, Invocation *invocation, Error *error) {
+        cJSON *parameters = invocation->job_parameters;
+        const char *name = json_member_text(parameters, "format");
+
+        profile->format = name ? output_format_by_name(name) : NULL;
+        if (!name) {
+                profile->format =
+                        invocation->output_path ? output_format_by_path(invocation->output_path) : NULL;
+                if (!profile->format)
+                        profile->format = output_format_default();
+                if (!json_add_text(parameters, "format", profile->format->name))
+                        return -ENOMEM;
+        }
+        return json_add_integer(parameters, "output", 0) ? call_check_job(invocation, METHOD_EXPORT, error)
+                                                         : -ENOMEM;
+}
+
+/* Leaves the path NULL for an input whose name says nothing, such as "-", "." or a pipe. */
+static int name_for_input(Profile *profile, const char *input_path) {
+        static const char *const suffixes[] = { "/", ".open", ".zst", ".nettrace" };
+        _cleanup_free_ char *copy = strdup(input_path);
+        struct stat status;
+        if (!copy)
+                return -ENOMEM;
+
+        FOREACH_ARRAY(suffix, suffixes, ELEMENTSOF(suffixes))
+                while (endswith(copy, *suffix))
+                        copy[strlen(copy) - strlen(*suffix)] = 0;
+
+        const char *stem = path_basename(copy);
+        if (!*stem || *stem == '.' || streq(stem, "-") ||
+            (stat(input_path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
+                return 0;
+
+        char *path;
+        if (asprintf(&path, "%s%s", stem, profile->format->suffixes[0]) < 0)
+                return -ENOMEM;
+        profile->path = path;
+        return 0;
+}
+
+/* The host's name comes from the trace, so only what is harmless in a file name is kept. */
+static int name_for_result(Profile *profile, const cJSON *result) {
+        const char *host = json_member_text(result, "host");
+        time_t seconds = member_time_ns(result, "since") / NS_PER_SEC;
+        char stem[MAX_HOST_BYTES + 1], stamp[32], *path;
+        struct tm civil = { 0 };
+
+        (void) snprintf(stem, sizeof stem, "%s", host && *host ? host : "profile");
+        for (char *c = stem; *c; c++)
+                if (!isalnum((unsigned char) *c) && (c == stem || !strchr(".-", *c)))
+                        *c = '_';
+        localtime_r(&seconds, &civil);
+        (void) strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%S", &civil);
+
+        if (asprintf(&path, "%s-%s%s", stem, stamp, profile->format->suffixes[0]) < 0)
+                return -ENOMEM;
+        profile->path = path;
+        return 0;
+}
+
+int profile_open(Profile *profile, Invocation *invocation, const char *input_path, Error *error) {
+        int r = choose_format(profile, invocation, error);
+        if (r < 0)
+                return r;
+
+        if (invocation->output_path) {
+                profile->path = strdup(invocation->output_path);
+                r = profile->path ? 0 : -ENOMEM;
+        } else if (input_path)
+                r = name_for_input(profile, input_path);
+        if (r < 0 || (r = output_file_open(profile->path, error, &profile->file)) < 0)
+                return r;
+
+        if (profile->file.is_stdout && invocation->json)
+                return error_set(
+                        error, ERROR_USAGE,
+                        "--json and the profile can't both go to standard output. Name a file with -o.");
+        if (profile->format->binary && isatty(profile->file.fd))
+                return error_set(
+                        error, ERROR_USAGE,
+                        "%s is binary, and the output is a terminal. Redirect it, or name a file with -o.",
+                        profile->format->name);
+        return 0;
+}
+
+void profile_deinit(Profile *profile) {
+        output_file_deinit(&profile->file);
+        free(TAKE_PTR(profile->path));
+}
+
+static int refuse_input(const Profile *profile, const Sources *sources, Error *error) {
+        struct stat status;
+        if (!sources || !profile->path ||
+            (profile->file.in_place ? fstat(profile->file.fd, &status) : stat(profile->path, &status)) < 0 ||
+            !S_ISREG(status.st_mode) || !files_include(sources, &status))
+                return 0;
+        return error_set(error, -EEXIST,
+                         "%s is an input, and would be overwritten. Choose another file with -o.",
+                         profile->file.is_stdout ? "standard output" : profile->path);
+}
+
+int profile_write(Profile *profile, const Invocation *invocation, Sources *sources, Error *error,
+                  cJSON **ret_result) {
+        _cleanup_json_ cJSON *result = NULL;
+
+        int r = refuse_input(profile, sources, error);
+        if (r < 0 || (r = call_job(invocation, METHOD_EXPORT, sources, profile->file.fd, error, &result)) < 0)
+                return r;
+        if (!profile->path &&
+            ((r = name_for_result(profile, result)) < 0 || (r = refuse_input(profile, sources, error)) < 0))
+                return r;
+        r = output_file_commit(&profile->file, profile->path, error);
+        if (r < 0)
+                return r;
+        *ret_result = TAKE_PTR(result);
+        return 0;
+}
+
+int profile_announce(const Profile *profile, const Invocation *invocation, cJSON *result) {
+        if (invocation->json)
+                return json_add_text(result, "output", profile->path) ? print_json(result) : -ENOMEM;
+
+        log_info("wrote %s (%s): %" PRId64 " samples, %s of CPU time, from %s to %s.",
+                 profile->file.is_stdout ? "to standard output" : profile->path,
+                 format_size((uint64_t) json_member_integer(result, "bytes")).text,
+                 json_member_integer(result, "samples"),
+                 format_span(json_member_integer(result, "totalNs")).text,
+                 member_local_time(result, "since").text, member_local_time(result, "until").text);
+        if (!profile->file.in_place)
+                log_info("open it with %s", profile->format->viewer);
+        return 0;
+}

@@ -1,0 +1,129 @@
+#include "ctl/state.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "ctl/call.h"
+#include "ctl/print.h"
+#include "ctl/times.h"
+
+static void print_label(const char *label) {
+        printf("%10s: ", label);
+}
+
+static ShortText member_size(const cJSON *state, const char *key) {
+        return format_size((uint64_t) json_member_integer(state, key));
+}
+
+static void print_activity(const cJSON *state) {
+        const cJSON *pids = json_member(state, "pids"), *pid;
+        int pid_count = cJSON_GetArraySize(pids);
+
+        if (!cJSON_IsTrue(json_member(state, "recording"))) {
+                printf("stopped\n");
+                return;
+        }
+        printf("recording %s", pid_count == 0 ? "the whole host" : pid_count == 1 ? "pid" : "pids");
+        cJSON_ArrayForEach(pid, pids)
+                printf("%s %d", pid == pids->child ? "" : ",", pid->valueint);
+        printf("%s at %" PRId64 " Hz, with the ", pid_count > 0 ? " and descendants" : "",
+               json_member_integer(state, "frequency"));
+        print_text(json_member_text(state, "backend"));
+        printf(" back end\n");
+}
+
+static void print_store(const cJSON *state) {
+        print_label("Store");
+        print_text(json_member_text(state, "store"));
+        printf(", %s in %" PRId64 " chunks", member_size(state, "storeBytes").text,
+               json_member_integer(state, "chunks"));
+        if (json_member(state, "bytesPerDay"))
+                printf(", growing by %s a day", member_size(state, "bytesPerDay").text);
+        printf("\n");
+
+        print_label("Holds");
+        if (json_member(state, "oldest"))
+                printf("%s to %s (%s)\n", member_local_time(state, "oldest").text,
+                       member_local_time(state, "newest").text,
+                       format_span(member_time_ns(state, "newest") - member_time_ns(state, "oldest")).text);
+        else
+                printf("nothing yet\n");
+}
+
+static void print_samples(const cJSON *state) {
+        const cJSON *losses = json_member(state, "losses"), *loss;
+
+        print_label("Samples");
+        printf("%" PRId64 " taken, %" PRId64 " lost\n", json_member_integer(state, "samples"),
+               json_member_integer(state, "lost"));
+        cJSON_ArrayForEach(loss, losses) {
+                int64_t samples = json_member_integer(loss, "samples"),
+                        others = json_member_integer(loss, "otherRecords");
+                if (samples == 0 && others == 0)
+                        continue;
+                print_label("Lost");
+                printf("%" PRId64 " samples and %" PRId64 " other records: ", samples, others);
+                print_text(json_member_text(loss, "reason"));
+                printf("\n");
+        }
+}
+
+static void print_cost(const cJSON *state) {
+        int64_t cpu_ns = json_member_integer(state, "cpuNs"),
+                uptime_ns = json_member_integer(state, "uptimeNs");
+
+        print_label("Own cost");
+        printf("%s of CPU in %s (%.2f%% of one CPU), %s of memory, %s of kernel buffers\n",
+               format_span(cpu_ns).text, format_span(uptime_ns).text,
+               100.0 * (double) cpu_ns / (double) MAX(uptime_ns, 1), member_size(state, "memoryBytes").text,
+               member_size(state, "kernelBufferBytes").text);
+}
+
+static void print_settings(const cJSON *state) {
+        const cJSON *settings = json_member(state, "settings"), *setting;
+
+        cJSON_ArrayForEach(setting, settings) {
+                printf("%10s%s", setting == settings->child ? "Settings" : "",
+                       setting == settings->child ? ": " : "  ");
+                print_text(json_member_text(setting, "name"));
+                printf("=");
+                print_text(json_member_text(setting, "value"));
+                printf(" (");
+                print_text(json_member_text(setting, "source"));
+                printf(")\n");
+        }
+}
+
+void state_print(const cJSON *state) {
+        print_label("State");
+        print_activity(state);
+        if (json_member_text(state, "note")) {
+                print_label("Note");
+                print_text(json_member_text(state, "note"));
+                printf("\n");
+        }
+        print_store(state);
+        print_samples(state);
+        print_cost(state);
+        print_settings(state);
+}
+
+void state_warn_of_note(const cJSON *state) {
+        const char *note = json_member_text(state, "note");
+        if (note)
+                print_message(LOG_WARNING, note);
+}
+
+int state_change(const Invocation *invocation, const char *method, const cJSON *parameters, Error *error) {
+        _cleanup_json_ cJSON *result = NULL;
+        int r = call_daemon(invocation->socket_path, method, parameters, -1, error, &result);
+        if (r < 0)
+                return r;
+
+        const cJSON *state = json_member(result, "state");
+        if (invocation->json)
+                return print_json(state);
+        state_warn_of_note(state);
+        print_activity(state);
+        return 0;
+}

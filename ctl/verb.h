@@ -1,0 +1,49 @@
+/* What a verb of tracectl is, and what it is given. Each is one file in verbs/, and one row in
+ * command-line.c. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/json.h"
+
+/* A verb returns this for a mistake on the command line, which exits with 2. */
+#define ERROR_USAGE (-EDOM)
+
+/* The sets of flags that a verb can take; see flags.c. */
+typedef enum FlagGroup {
+        FLAGS_GLOBAL = 1 << 0,
+        FLAGS_SAMPLING = 1 << 1,
+        FLAGS_SCOPE = 1 << 2,
+        FLAGS_BACKEND = 1 << 3,
+        FLAGS_SELECT = 1 << 4,
+        FLAGS_OUTPUT = 1 << 5,
+        FLAGS_REPORT = 1 << 6,
+} FlagGroup;
+
+typedef struct Invocation {
+        int64_t now_ns;
+        const char *socket_path, *output_path, *backend;
+        bool json, help, version;
+        cJSON *start_parameters; /* for Start */
+        cJSON *job_parameters;   /* for Export or Report */
+        char **operands;         /* ends in NULL */
+        size_t operand_count;
+} Invocation;
+
+typedef enum Operands {
+        OPERANDS_NONE,
+        OPERANDS_INPUTS,
+        OPERANDS_COMMAND, /* flags end at the first one */
+} Operands;
+
+typedef struct Verb {
+        const char *name;
+        const char *synopsis; /* what follows the name */
+        const char *summary;
+        const char *details;
+        const char *examples;
+        unsigned flags;
+        Operands operands;
+        int (*run)(Invocation *invocation, Error *error);
+} Verb;
+
+extern const Verb convert_verb, export_verb, record_verb, report_verb, start_verb, status_verb, stop_verb;

@@ -1,0 +1,23 @@
+#include "ctl/profile.h"
+
+static int run(Invocation *invocation, Error *error) {
+        _cleanup_(profile_deinit) Profile profile = PROFILE_NONE;
+        _cleanup_json_ cJSON *result = NULL;
+
+        int r = profile_open(&profile, invocation, NULL, error);
+        if (r < 0 || (r = profile_write(&profile, invocation, NULL, error, &result)) < 0)
+                return r;
+        return profile_announce(&profile, invocation, result);
+}
+
+const Verb export_verb = {
+        .name = "export",
+        .synopsis = "[FLAGS]",
+        .summary = "Write a window of the daemon's store as a profile",
+        .details = "By default the last minute, for speedscope, in a file named for the host and the time.",
+        .examples =
+                "  tracectl export --last 5min\n"
+                "  tracectl export --since 03:10 --until 03:15 --comm 'postgres*' -o night.speedscope.json\n",
+        .flags = FLAGS_SELECT | FLAGS_OUTPUT,
+        .run = run,
+};

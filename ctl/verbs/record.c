@@ -1,0 +1,107 @@
+#include <sys/wait.h>
+
+#include "common/base/log.h"
+#include "convert/read/files.h"
+#include "ctl/call.h"
+#include "ctl/profile.h"
+#include "ctl/record/command.h"
+#include "ctl/record/private-daemon.h"
+#include "ctl/state.h"
+
+/* As shells tell the end by a signal. */
+#define SIGNAL_STATUS_BASE 128
+
+static int start_recording(Invocation *invocation, const PrivateDaemon *daemon, pid_t pid, Error *error) {
+        _cleanup_json_ cJSON *result = NULL;
+        cJSON *parameters = invocation->start_parameters;
+
+        if (!json_add_integer(cJSON_AddArrayToObject(parameters, "pids"), NULL, pid))
+                return -ENOMEM;
+        int r = call_daemon(daemon->socket_path, "Start", parameters, -1, error, &result);
+        if (r == 0)
+                state_warn_of_note(json_member(result, "state"));
+        return r;
+}
+
+static int stop_recording(PrivateDaemon *daemon, Error *error) {
+        _cleanup_json_ cJSON *result = NULL;
+        int stopped = call_daemon(daemon->socket_path, "Stop", NULL, -1, error, &result);
+
+        /* If the daemon has died, its own words say more. */
+        int r = private_daemon_stop(daemon, error);
+        return r < 0 ? r : stopped;
+}
+
+static int record_command(Invocation *invocation, PrivateDaemon *daemon, bool stdout_is_taken, Error *error,
+                          int *ret_status) {
+        _cleanup_(command_deinit) Command command = COMMAND_NONE;
+        sigset_t signal_mask;
+        int status;
+
+        command_block_signals(&signal_mask);
+        int r = private_daemon_start(daemon, invocation->backend ? invocation->backend : "auto", error);
+        if (r < 0 ||
+            (r = command_fork(invocation->operands, &signal_mask, stdout_is_taken, error, &command)) < 0 ||
+            (r = start_recording(invocation, daemon, command.pid, error)) < 0 ||
+            (r = command_run(&command, error, &status)) < 0)
+                return r;
+
+        if (WIFSIGNALED(status))
+                log_warning("%s was ended by signal %d (%s).", command.argv[0], WTERMSIG(status),
+                            strsignal(WTERMSIG(status)));
+        else if (WEXITSTATUS(status) != 0)
+                log_warning("%s exited with status %d.", command.argv[0], WEXITSTATUS(status));
+        *ret_status = WIFSIGNALED(status) ? SIGNAL_STATUS_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+        return stop_recording(daemon, error);
+}
+
+static int run(Invocation *invocation, Error *error) {
+        _cleanup_(profile_deinit) Profile profile = PROFILE_NONE;
+        _cleanup_(private_daemon_deinit) PrivateDaemon daemon = { 0 };
+        _cleanup_(sources_deinit) Sources sources = { 0 };
+        _cleanup_json_ cJSON *result = NULL;
+        const char *backend = invocation->backend;
+        int status = 0;
+
+        if (invocation->operand_count == 0)
+                return error_set(error, ERROR_USAGE,
+                                 "record needs a command, as in `tracectl record -- make`.");
+        if (backend && !streq(backend, "auto") && !streq(backend, "bpf") && !streq(backend, "perf"))
+                return error_set(error, ERROR_USAGE,
+                                 "--backend: \"%s\" is not a back end. Use auto, bpf or perf.", backend);
+
+        int r = profile_open(&profile, invocation, NULL, error);
+        if (r == 0)
+                r = record_command(invocation, &daemon, profile.file.is_stdout || invocation->json, error,
+                                   &status);
+        if (r < 0)
+                return r;
+
+        r = files_init(&sources, &daemon.store_path, 1, invocation->now_ns, error);
+        if (r == 0)
+                r = profile_write(&profile, invocation, &sources, error, &result);
+        if (r == -ENODATA || r == -ENOMSG)
+                return error_set(
+                        error, r,
+                        "no samples: %s used too little CPU time. Give it more work, or raise --frequency.",
+                        invocation->operands[0]);
+        if (r < 0)
+                return r;
+        return json_add_integer(result, "commandStatus", status)
+                       ? profile_announce(&profile, invocation, result)
+                       : -ENOMEM;
+}
+
+const Verb record_verb = {
+        .name = "record",
+        .synopsis = "[FLAGS] -- COMMAND [ARGUMENT]...",
+        .summary = "Run one command, and write its profile",
+        .details = "Records the command and its children with a private daemon, so none need be installed. "
+                   "Ctrl-C\n"
+                   "ends the command and still writes the profile.",
+        .examples = "  sudo tracectl record -- make -j8\n"
+                    "  sudo tracectl record --frequency 999 -o zstd.folded -- zstd -19 big.tar\n",
+        .flags = FLAGS_SAMPLING | FLAGS_BACKEND | FLAGS_OUTPUT,
+        .operands = OPERANDS_COMMAND,
+        .run = run,
+};

@@ -1,0 +1,70 @@
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "convert/job/request.h"
+#include "convert/read/files.h"
+#include "ctl/call.h"
+#include "ctl/print.h"
+#include "ctl/times.h"
+
+/* With the heading, they fit a small terminal. */
+#define DEFAULT_ROWS 20
+
+static void print_share(const cJSON *function, const char *key, int64_t total_ns) {
+        int64_t ns = json_member_integer(function, key);
+        printf("%6.1f%% %9s  ", 100.0 * (double) ns / (double) MAX(total_ns, 1),
+               ns > 0 ? format_span(ns).text : "-");
+}
+
+static void print_table(const cJSON *result) {
+        const cJSON *functions = json_member(result, "functions"), *function;
+        int64_t total_ns = json_member_integer(result, "totalNs");
+
+        printf("%" PRId64 " samples, %s of CPU time, from %s to %s\n\n",
+               json_member_integer(result, "samples"), format_span(total_ns).text,
+               member_local_time(result, "since").text, member_local_time(result, "until").text);
+        printf("%17s  %17s  %s\n", "EXCLUSIVE", "INCLUSIVE", "FUNCTION");
+        cJSON_ArrayForEach(function, functions) {
+                print_share(function, "exclusiveNs", total_ns);
+                print_share(function, "inclusiveNs", total_ns);
+                print_text(json_member_text(function, "name"));
+                printf("\n");
+        }
+}
+
+static int run(Invocation *invocation, Error *error) {
+        _cleanup_(sources_deinit) Sources sources = { 0 };
+        _cleanup_json_ cJSON *result = NULL;
+        bool has_inputs = invocation->operand_count > 0;
+
+        if (!invocation->json && !json_member(invocation->job_parameters, "limit") &&
+            !json_add_integer(invocation->job_parameters, "limit", DEFAULT_ROWS))
+                return -ENOMEM;
+
+        int r = call_check_job(invocation, METHOD_REPORT, error);
+        if (r == 0 && has_inputs)
+                r = files_init(&sources, invocation->operands, invocation->operand_count, invocation->now_ns,
+                               error);
+        if (r < 0 ||
+            (r = call_job(invocation, METHOD_REPORT, has_inputs ? &sources : NULL, -1, error, &result)) < 0)
+                return r;
+
+        if (invocation->json)
+                return print_json(result);
+        print_table(result);
+        return 0;
+}
+
+const Verb report_verb = {
+        .name = "report",
+        .synopsis = "[INPUT]... [FLAGS]",
+        .summary = "List the functions that took the most time",
+        .details = "With no INPUT it asks the daemon, by default for the last minute. Exclusive time is "
+                   "spent in\n"
+                   "the function itself; inclusive time adds all that it calls.",
+        .examples = "  tracectl report --last 5min -n 10\n"
+                    "  tracectl report incident.nettrace --pid 4242 --inclusive\n",
+        .flags = FLAGS_SELECT | FLAGS_REPORT,
+        .operands = OPERANDS_INPUTS,
+        .run = run,
+};

@@ -1,0 +1,17 @@
+#include "ctl/state.h"
+
+static int run(Invocation *invocation, Error *error) {
+        return state_change(invocation, "Start", invocation->start_parameters, error);
+}
+
+const Verb start_verb = {
+        .name = "start",
+        .synopsis = "[--frequency HZ] [--pid N]... [--replace] [--reset]",
+        .summary = "Start recording, or change how it is done",
+        .details = "Returns once sampling runs. With no scope, the whole host is recorded. While recording,\n"
+                   "only the settings that are named change.",
+        .examples = "  sudo tracectl start\n"
+                    "  sudo tracectl start --pid 4242 --frequency 999 --replace\n",
+        .flags = FLAGS_SAMPLING | FLAGS_SCOPE,
+        .run = run,
+};
