@@ -12,7 +12,7 @@ build() {
     esac
 
     if [[ -f $folder/build.ninja ]]; then
-        quietly meson configure "$folder" "${options[@]}"
+        quietly meson configure "$folder" "${options[@]}" && quietly ninja -C "$folder" build.ninja
     else
         quietly meson setup "$folder" "${options[@]}"
     fi && ninja -C "$folder"

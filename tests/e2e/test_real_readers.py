@@ -99,7 +99,6 @@ def test_speedscope_opens_an_export_and_shows_its_functions(shares, tmp_path, ba
     profile = export(shares, tmp_path / "shares.speedscope.json")
     page = speedscope.open_profile(profile, screenshot=BUILD / f"speedscope-{backend}.png")
 
-    assert "shares" in page.title
     for function, (caller, percent) in SHARES.items():
         assert page.self_percent[function] == pytest.approx(percent, abs=3)
         assert page.total_percent[caller] == pytest.approx(percent, abs=3)

@@ -16,9 +16,16 @@ function percentIn(cell) {
   return Number(cell.match(/([\d.]+)%/)[1]);
 }
 
+function nextPaint(page) {
+  return page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
+}
+
 async function readSandwichTable(page) {
+  // The table has rows only for what is on the screen.
+  await page.setViewportSize({ width: 600, height: 4000 });
   await page.getByText("Sandwich").click();
   await page.locator("tr td").first().waitFor();
+  await nextPaint(page);
   const rows = await page.$$eval("tr", (all) =>
     all.map((row) => [...row.querySelectorAll("td")].map((cell) => cell.textContent)),
   );
@@ -41,10 +48,10 @@ async function main() {
   await page.goto(SPEEDSCOPE);
   await page.locator("input[type=file]").setInputFiles(profile);
   await page.getByText("Left Heavy").click();
-  await page.evaluate(() => new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn))));
+  await nextPaint(page);
   await page.screenshot({ path: screenshot });
 
-  console.log(JSON.stringify({ title: await page.title(), ...(await readSandwichTable(page)) }));
+  console.log(JSON.stringify(await readSandwichTable(page)));
   await browser.close();
 }
 

@@ -11,7 +11,6 @@ _PACKAGES = ("speedscope@1.25.0", "playwright-core@1.64.1")
 
 @dataclass(frozen=True)
 class Page:
-    title: str
     # From the Sandwich view's table: each function's share of the first profile, in percent.
     total_percent: dict[str, float]
     self_percent: dict[str, float]

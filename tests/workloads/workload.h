@@ -19,7 +19,7 @@
 #define NS_PER_MS UINT64_C(1000000)
 
 /* Enough that reading the clock, which is a system call, takes well under 1% of the time. */
-#define STEPS_BETWEEN_CLOCK_READS 200000
+#define STEPS_BETWEEN_CLOCK_READS 1000000
 
 static inline uint64_t thread_cpu_ns(void) {
         struct timespec now;
