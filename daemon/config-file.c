@@ -24,7 +24,7 @@ static int read_content(const char *path, Buffer *content, Error *error) {
         return 0;
 }
 
-int config_file_read(const char *path, Settings *settings, Error *error) {
+int config_file_read(const char *path, SettingSource source, Settings *settings, Error *error) {
         _cleanup_(buffer_deinit) Buffer content = { 0 };
         int r = read_content(path, &content, error);
         if (r < 0)
@@ -47,7 +47,7 @@ int config_file_read(const char *path, Settings *settings, Error *error) {
                         continue;
                 }
 
-                r = settings_assign(settings, line, SOURCE_CONFIG, error);
+                r = settings_assign(settings, line, source, error);
                 if (r == -ENOENT)
                         log_warning("%s:%u: %s", path, number, error->message);
                 else if (r < 0)

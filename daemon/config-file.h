@@ -4,4 +4,4 @@
 #include "daemon/settings.h"
 
 /* An unknown key or section gives a warning; a bad value is an error. Both name the file and the line. */
-int config_file_read(const char *path, Settings *settings, Error *error);
+int config_file_read(const char *path, SettingSource source, Settings *settings, Error *error);

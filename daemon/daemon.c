@@ -43,9 +43,9 @@ int daemon_run(const Settings *settings, const char *socket_path, const char *st
             (r = server_new(event, listener.fd, recorder, &server)) < 0)
                 return r;
 
-        if (!settings->autostart)
+        if (!recorder_settings(recorder)->autostart)
                 log_info("waiting for `tracectl start`");
-        else if ((r = recorder_start(recorder, settings, false, error)) < 0)
+        else if ((r = recorder_start(recorder, recorder_settings(recorder), false, error)) < 0)
                 return r;
 
         (void) sd_notify(false, "READY=1");

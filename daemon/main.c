@@ -99,7 +99,8 @@ int main(int argc, char **argv) {
 
         if (!arguments.config_path && (access(DEFAULT_CONFIG_PATH, F_OK) >= 0 || errno != ENOENT))
                 arguments.config_path = DEFAULT_CONFIG_PATH;
-        if (arguments.config_path && (r = config_file_read(arguments.config_path, &settings, &error)) < 0)
+        if (arguments.config_path &&
+            (r = config_file_read(arguments.config_path, SOURCE_CONFIG, &settings, &error)) < 0)
                 return fail(&error, r, EXIT_FAILURE);
         ARRAY_FOREACH(assignment, &arguments.overrides)
                 if ((r = settings_assign(&settings, *assignment, SOURCE_OPTION, &error)) < 0)

@@ -35,6 +35,7 @@ daemon_sources = files(
   'record.c',
   'recorder.c',
   'recording.c',
+  'saved-settings.c',
   'settings.c',
   'store/chunk-encoder.c',
   'store/chunker.c',

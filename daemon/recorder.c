@@ -3,6 +3,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "common/base/log.h"
+#include "daemon/saved-settings.h"
 #include "daemon/wall-clock.h"
 
 struct Recorder {
@@ -52,6 +53,7 @@ int recorder_new(sd_event *event, const Settings *configured, const char *store_
                                  on_jobs_done, recorder)) < 0)
                 return r;
 
+        saved_settings_load(store_path, &recorder->settings);
         *ret = TAKE_PTR(recorder);
         return 0;
 }
@@ -201,6 +203,22 @@ void recorder_stop(Recorder *recorder) {
         hand_over(recorder, NULL);
         log_info("stopped recording");
         (void) sd_notify(false, "STATUS=Not recording");
+}
+
+void recorder_remember(Recorder *recorder) {
+        Settings *settings = &recorder->settings;
+
+        /* Without its pids, such a start would come back as a recording of the whole host. */
+        bool only_for_now = recorder->recording && settings->sources[SETTING_PIDS] == SOURCE_START &&
+                            settings->pids.count > 0;
+        if (!only_for_now) {
+                settings->autostart = recorder->recording != NULL;
+                settings->sources[SETTING_AUTOSTART] =
+                        settings->autostart == recorder->configured.autostart
+                                ? recorder->configured.sources[SETTING_AUTOSTART]
+                                : SOURCE_START;
+        }
+        saved_settings_save(store_path(recorder->services.store), settings);
 }
 
 int64_t recorder_flush(Recorder *recorder) {

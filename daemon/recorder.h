@@ -22,6 +22,9 @@ const Store *recorder_store(const Recorder *recorder);
 int recorder_start(Recorder *recorder, const Settings *settings, bool replace, Error *error);
 void recorder_stop(Recorder *recorder);
 
+/* Makes the present settings, and whether it is recording, last across restarts. */
+void recorder_remember(Recorder *recorder);
+
 /* Starts to store all up to this moment, and returns a mark to ask recorder_has_flushed() about. */
 int64_t recorder_flush(Recorder *recorder);
 bool recorder_has_flushed(const Recorder *recorder, int64_t mark);

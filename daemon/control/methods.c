@@ -22,8 +22,10 @@ typedef struct Method {
                         __VA_ARGS__)
 #define refuse(call, error, ...) connection_fail((call)->client->connection, error, NULL, NULL, __VA_ARGS__)
 
-static void reply_with_state(const Call *call) {
+static void conclude_change(const Call *call) {
         _cleanup_json_ cJSON *reply = cJSON_CreateObject();
+
+        recorder_remember(call->recorder);
         connection_reply(call->client->connection,
                          json_add(reply, "state", state_to_json(call->recorder)) ? TAKE_PTR(reply) : NULL);
 }
@@ -90,12 +92,12 @@ static void handle_start(const Call *call, const cJSON *parameters) {
                 refuse(call, r == -EEXIST ? RECORDER_ERROR_SCOPE_CONFLICT : RECORDER_ERROR_FAILED, "%s",
                        error_text(&error, r));
         else
-                reply_with_state(call);
+                conclude_change(call);
 }
 
 static void handle_stop(const Call *call, const cJSON *parameters) {
         recorder_stop(call->recorder);
-        reply_with_state(call);
+        conclude_change(call);
 }
 
 static void handle_status(const Call *call, const cJSON *parameters) {

@@ -1,0 +1,60 @@
+#include "daemon/saved-settings.h"
+
+#include <fcntl.h>
+
+#include "common/base/io.h"
+#include "common/base/log.h"
+#include "daemon/config-file.h"
+
+#define FILE_NAME "started.conf"
+
+static char *path_in(const char *folder, const char *name) {
+        char *path;
+        return asprintf(&path, "%s/%s", folder, name) < 0 ? NULL : path;
+}
+
+void saved_settings_load(const char *store_path, Settings *settings) {
+        _cleanup_free_ char *path = path_in(store_path, FILE_NAME);
+        Error error = { 0 };
+
+        int r = path ? config_file_read(path, SOURCE_START, settings, &error) : -ENOMEM;
+        if (r < 0 && r != -ENOENT) {
+                log_warning("%s\nRecording waits for `tracectl start --reset`.", error_text(&error, r));
+                settings->autostart = false;
+        }
+}
+
+static int replace_file(const char *store_path, const Buffer *content) {
+        _cleanup_free_ char *path = path_in(store_path, FILE_NAME),
+                            *temporary = path_in(store_path, FILE_NAME ".new");
+        if (!path || !temporary || content->failed)
+                return -ENOMEM;
+
+        _cleanup_close_ int fd = open(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
+        int r = fd < 0 ? negative_errno() : write_all(fd, content->data, content->size);
+        if (r >= 0 && (fdatasync(fd) < 0 || rename(temporary, path) < 0))
+                r = negative_errno();
+        if (r < 0)
+                (void) unlink(temporary);
+        return r;
+}
+
+void saved_settings_save(const char *store_path, const Settings *settings) {
+        _cleanup_(buffer_deinit) Buffer content = { 0 };
+
+        buffer_append_text(&content,
+                           "# Written by `tracectl start` and `stop`. `tracectl start --reset` clears it.\n");
+        for (SettingKey key = 0; key < SETTING_COUNT; key++) {
+                if (settings->sources[key] != SOURCE_START || key == SETTING_PIDS)
+                        continue;
+                buffer_printf(&content, "%s=", setting_name(key));
+                settings_format(settings, key, &content);
+                buffer_append_u8(&content, '\n');
+        }
+
+        int r = replace_file(store_path, &content);
+        if (r < 0)
+                log_warning("this change will not outlast a restart, as %s/" FILE_NAME
+                            " cannot be written: %s. Free some space and repeat it.",
+                            store_path, strerror(-r));
+}
