@@ -42,12 +42,6 @@ daemon_sources = files(
   'store/compressor.c',
   'store/recovery.c',
   'store/store.c',
-  'symbols/binary-cache.c',
-  'symbols/binary.c',
-  'symbols/kallsyms.c',
-  'symbols/kernel-symbols.c',
-  'symbols/mapped-file.c',
-  'unwind/stack.c',
   'workers.c',
 )
 daemon_sources += configure_file(
@@ -56,6 +50,10 @@ daemon_sources += configure_file(
   configuration: descriptions,
 )
 daemon_libraries = [common_dep, libbpf, libsystemd, threads]
+
+subdir('runtimes')
+subdir('symbols')
+subdir('unwind')
 
 daemon_dep = declare_dependency(
   link_with: static_library('daemon', daemon_sources, sampler_skeleton, dependencies: daemon_libraries),

@@ -29,6 +29,16 @@ enum {
 #define TRUNCATED_FRAME_NAME "[truncated]"
 #define TRUNCATED_FRAME_ADDRESS 0x10
 
+/* Added to that address, it tells why. The outermost frame is where the walk had to stop. */
+typedef enum TruncationCause {
+        TRUNCATED_NO_UNWIND_RULES,  /* a file with neither rules for that address nor frame pointers */
+        TRUNCATED_NO_FRAME_POINTER, /* in code that no file holds */
+        TRUNCATED_TOO_DEEP,         /* for the copy, or for a stack in a chunk */
+        TRUNCATED_STACK_NOT_COPIED, /* a page that could not be read, or another stack */
+        TRUNCATED_FILE_NOT_READ,    /* it could not be opened, or was still being read */
+        TRUNCATION_CAUSE_COUNT,
+} TruncationCause;
+
 #define KERNEL_MAPPING_NAME "vmlinux"
 
 typedef struct UniversalProcess {

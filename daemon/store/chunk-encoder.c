@@ -129,7 +129,7 @@ static int describe_kernel_frame(ChunkEncoder *encoder, const Subject *subject, 
 
 static int describe_truncation(ChunkEncoder *encoder, const Subject *subject) {
         const UniversalMapping mapping = { .start = TRUNCATED_FRAME_ADDRESS,
-                                           .end = TRUNCATED_FRAME_ADDRESS + 2,
+                                           .end = TRUNCATED_FRAME_ADDRESS + TRUNCATION_CAUSE_COUNT,
                                            .file_name = bytes_of_text(TRUNCATED_FRAME_NAME) };
         return describe_shared(encoder, subject, mapping, mapping.start, mapping.end, TRUNCATED_FRAME_NAME);
 }

@@ -15,7 +15,7 @@ int binary_load(int fd, Binary **ret) {
         binary->layout = file->layout;
 
         r = elf_symbols_add(file, &binary->symbols);
-        if (r < 0)
+        if (r < 0 || (r = unwind_table_build(file, NULL, &binary->unwind)) < 0)
                 return r;
         symbol_table_finish(&binary->symbols);
         *ret = TAKE_PTR(binary);
@@ -31,9 +31,15 @@ void binary_unref(Binary *binary) {
         if (!binary || --binary->references > 0)
                 return;
         symbol_table_deinit(&binary->symbols);
+        unwind_table_free(binary->unwind);
         free(binary);
 }
 
+const char *binary_symbol_name(const Binary *binary, const Symbol *symbol, Buffer *scratch) {
+        return symbol_table_name(&binary->symbols, symbol);
+}
+
 size_t binary_memory_bytes(const Binary *binary) {
-        return sizeof *binary + symbol_table_memory_bytes(&binary->symbols);
+        return sizeof *binary + symbol_table_memory_bytes(&binary->symbols) +
+               unwind_table_memory_bytes(binary->unwind);
 }

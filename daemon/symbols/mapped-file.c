@@ -212,3 +212,7 @@ int mapped_file_get_binary(MappedFile *file, const Binary **ret) {
         return file->state == FILE_LOADING && clock_now_ns(CLOCK_MONOTONIC) < file->load_deadline_ns ? -EAGAIN
                                                                                                      : 0;
 }
+
+const char *mapped_file_advice(const MappedFile *file) {
+        return file->fd < 0 ? "the file could not be opened" : NULL;
+}

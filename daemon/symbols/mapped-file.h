@@ -21,3 +21,6 @@ void mapped_file_unref(MappedFile *file);
 /* Starts the loading if need be. Returns -EAGAIN while that is worth waiting for; else the binary, which is
  * NULL if the file can't be read. */
 int mapped_file_get_binary(MappedFile *file, const Binary **ret);
+
+/* A sentence on what would name the file's addresses that have no name, or NULL. */
+const char *mapped_file_advice(const MappedFile *file);

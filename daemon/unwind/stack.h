@@ -12,7 +12,7 @@ typedef struct Stack {
         uint64_t frames[STACK_MAX_FRAMES + 1];
         size_t kernel_count;
         size_t count;
-        bool truncated; /* then the last frame is TRUNCATED_FRAME_ADDRESS */
+        bool truncated; /* then the last frame is TRUNCATED_FRAME_ADDRESS plus the cause */
 } Stack;
 
 /* Returns -EAGAIN while a binary on the stack is being read, unless `hurry` is set. */

@@ -1,0 +1,59 @@
+/* Names for code that no ELF file holds: what runtimes compile as they go, and .NET's ReadyToRun methods.
+ * Only records of processes in scope come here. No call blocks on a process or on a file of its choosing.
+ * Times are monotonic. */
+#pragma once
+
+#include "daemon/record.h"
+#include "daemon/workers.h"
+
+typedef struct Runtimes Runtimes;
+
+/* The names of one process, from its start or exec to its end or next exec. */
+typedef struct JitCode JitCode;
+
+typedef struct RuntimesOptions {
+        bool attach_dotnet;
+} RuntimesOptions;
+
+/* The workers must outlive it. Freeing it detaches from every process. */
+int runtimes_new(Workers *workers, const RuntimesOptions *options, Runtimes **ret);
+void runtimes_free(Runtimes *runtimes);
+
+/* Readable when runtimes_dispatch() has work. After that call, a sample that had to wait may go on. */
+int runtimes_fd(const Runtimes *runtimes);
+void runtimes_dispatch(Runtimes *runtimes);
+
+/* Sees every record in order of time as it arrives, while its process can still be looked at. */
+void runtimes_observe(Runtimes *runtimes, const Record *record);
+
+/* The process that had this pid has given its last sample; it was last heard of at that time. */
+void runtimes_forget(Runtimes *runtimes, uint32_t pid, int64_t last_seen_ns);
+
+/* Borrowed until runtimes_forget(); NULL for a process with no such code. */
+JitCode *runtimes_find(Runtimes *runtimes, uint32_t pid, int64_t time_ns);
+
+JitCode *jit_code_ref(JitCode *code);
+void jit_code_unref(JitCode *code);
+
+/* Returns -EAGAIN while names that held at this time are on their way, and are worth holding up all samples
+ * for. The descriptor becomes readable, or a worker finishes, when that wait is over. */
+int jit_code_prepare(JitCode *code, int64_t time_ns);
+
+/* Valid until the next dispatch or finished job. */
+typedef struct JitSymbol {
+        uint64_t start, end;
+        uint64_t serial; /* tells apart the symbols of one JitCode */
+        const char *name;
+} JitSymbol;
+
+/* The symbol that held at that time. */
+bool jit_code_find(const JitCode *code, uint64_t address, int64_t time_ns, JitSymbol *ret);
+
+/* Changes whenever names have come. */
+uint64_t jit_code_version(const JitCode *code);
+
+/* A better name for the process than the kernel's, or NULL. */
+const char *jit_code_process_name(const JitCode *code);
+
+/* A sentence on what would name the addresses that have no name. */
+const char *jit_code_advice(const JitCode *code);

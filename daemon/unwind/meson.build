@@ -1,0 +1,4 @@
+daemon_sources += files(
+  'stack.c',
+  'unwind-table.c',
+)

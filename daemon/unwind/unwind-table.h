@@ -1,0 +1,15 @@
+/* An ELF file's call frame information, compiled into a compact table. It never changes once it is built. */
+#pragma once
+
+#include "common/elf/elf-file.h"
+
+typedef struct UnwindTable UnwindTable;
+
+/* Slow: for a worker thread. `debug_file` may be NULL. Damage only leaves rows out. */
+int unwind_table_build(ElfFile *file, ElfFile *debug_file, UnwindTable **ret);
+void unwind_table_free(UnwindTable *table);
+
+/* A digest of all that the table would be built from. */
+uint64_t unwind_table_digest(ElfFile *file, ElfFile *debug_file, uint64_t seed);
+
+size_t unwind_table_memory_bytes(const UnwindTable *table);
