@@ -66,3 +66,6 @@ executable(
 if get_option('tests')
   subdir('tests')
 endif
+if get_option('tests') or get_option('fuzz')
+  subdir('tests/fuzz')
+endif

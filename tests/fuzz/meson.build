@@ -1,0 +1,14 @@
+# Each fuzz_NAME.c is a libFuzzer program, which tests/harness/fuzz.py builds with -Dfuzz=true. Other builds
+# only compile them, so that the project's warnings and clang-tidy cover them.
+fuzz_targets = [
+  'elf',
+]
+
+foreach name : fuzz_targets
+  program = 'fuzz_' + name
+  if get_option('fuzz')
+    executable(program, program + '.c', dependencies: daemon_dep, link_args: '-fsanitize=fuzzer')
+  else
+    static_library(program, program + '.c', dependencies: daemon_dep)
+  endif
+endforeach
