@@ -9,6 +9,7 @@
 #include "common/base/hash.h"
 #include "common/base/paths.h"
 #include "daemon/symbols/binary-cache.h"
+#include "daemon/symbols/vdso.h"
 
 /* Samples queue up behind a file that is being read. Past this, it is taken to hang. */
 #define LOAD_PATIENCE_NS (5 * NS_PER_SEC)
@@ -17,6 +18,7 @@ struct MappedFiles {
         Workers *workers;
         IdMap by_inode; /* holds no reference */
         BinaryCache cache;
+        MappedFile *vdso;
 };
 
 typedef enum FileState {
@@ -55,6 +57,7 @@ int mapped_files_new(Workers *workers, MappedFiles **ret) {
 void mapped_files_free(MappedFiles *files) {
         if (!files)
                 return;
+        mapped_file_unref(files->vdso);
         id_map_deinit(&files->by_inode);
         binary_cache_deinit(&files->cache);
         free(files);
@@ -122,7 +125,24 @@ static void find_file(MappedFile *file, uint32_t tid, const MappingReport *repor
         (void) adopt_if_mapped(file, open(report->path, O_PATH | O_CLOEXEC), report, true);
 }
 
+static int open_vdso(MappedFiles *files, MappedFile **ret) {
+        if (!files->vdso) {
+                MappedFile *file = malloc(sizeof *file);
+                if (!file)
+                        return -ENOMEM;
+                *file = (MappedFile){ .files = files, .references = 1, .fd = vdso_copy_to_file() };
+                if (file->fd < 0 || cached_status(file->fd, &file->status) < 0)
+                        file->state = FILE_SETTLED;
+                files->vdso = file;
+        }
+        files->vdso->references++;
+        *ret = files->vdso;
+        return 0;
+}
+
 int mapped_files_open(MappedFiles *files, uint32_t tid, const MappingReport *report, MappedFile **ret) {
+        if (vdso_is_like_ours(report))
+                return open_vdso(files, ret);
         if (report->inode == 0 || report->path[0] != '/') {
                 *ret = NULL;
                 return 0;

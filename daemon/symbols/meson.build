@@ -4,4 +4,5 @@ daemon_sources += files(
   'kallsyms.c',
   'kernel-symbols.c',
   'mapped-file.c',
+  'vdso.c',
 )
