@@ -24,11 +24,11 @@ def unpack(chunk, folder):
 
 
 def our_counts(profile):
-    """Samples for each stack, with the modules in lower case as TraceEvent has them."""
+    """Samples for each stack, as TraceEvent spells it: lower-case modules, and `[truncated]![truncated]`."""
     counts = Counter()
     for (process, *frames), weight in profile.stacks.items():
         parts = (frame.partition("!") for frame in frames)
-        stack = (process, *(f"{module.lower()}!{function or '?'}" for module, _, function in parts))
+        stack = (process, *(f"{module.lower()}!{function or module}" for module, _, function in parts))
         counts[stack] += round(weight * FREQUENCY_HZ / 1e9)
     return counts
 

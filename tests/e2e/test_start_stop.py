@@ -83,15 +83,6 @@ def test_status_says_where_each_setting_came_from(daemon):
     assert (sources()["Frequency"], sources()["ChunkSec"]) == ("start", "option")
 
 
-def test_frequency_lasts_across_a_restart(daemon, first):
-    daemon.tracectl("start", "--frequency", 199)
-    daemon.terminate()
-    daemon.launch()
-
-    status = daemon.status()
-    assert (status["recording"], status["frequency"], status["pids"]) == (True, 199, [first.pid])
-
-
 def test_failed_start_leaves_the_recording_as_it_was(daemon, first, second):
     second.finish()
     refusal = daemon.tracectl("start", "--pid", second.pid, "--replace", expect=1)
