@@ -4,14 +4,14 @@
 #include "common/nettrace/universal.h"
 #include "convert/stream/range-map.h"
 
-/* In place of a symbol: a sample has used this address without a name, and a reader would give it the next.
- */
-#define UNNAMED UINT32_MAX
+/* With a location's id, in place of a symbol: a sample has used it without a name, so a reader would give it
+ * the next. The catalog's ids leave this bit free. */
+#define UNNAMED 0x80000000U
 
 typedef struct KnownMapping {
         uint64_t id; /* in the export */
         uint32_t mapping;
-        RangeMap symbols; /* to the catalog's id, or UNNAMED */
+        RangeMap symbols; /* to the catalog's id, or UNNAMED | location */
 } KnownMapping;
 
 typedef struct KnownProcess {
@@ -84,11 +84,16 @@ static int write_process(Announcer *announcer, KnownProcess *known) {
         return universal_write_process(announcer->writer, &announcer->origin, &payload);
 }
 
-static int write_symbol(Announcer *announcer, uint64_t mapping_id, uint32_t symbol_id) {
-        const Symbol *symbol = catalog_symbol(announcer->catalog, symbol_id);
+static int write_symbol(Announcer *announcer, uint64_t mapping_id, const Symbol *symbol) {
         UniversalSymbol payload = { ++announcer->last_symbol_id, mapping_id, symbol->start, symbol->end,
                                     catalog_bytes(announcer->catalog, (uint32_t) symbol->name) };
         return universal_write_symbol(announcer->writer, &announcer->origin, &payload);
+}
+
+/* A location's symbol, cut down so that it can't take any other address. */
+static Symbol narrow_symbol(const Catalog *catalog, const Location *location) {
+        return (Symbol){ location->address, location->address + 1,
+                         catalog_symbol(catalog, location->symbol)->name };
 }
 
 static int write_metadata(Announcer *announcer, uint32_t text) {
@@ -120,10 +125,11 @@ static int write_mapping(Announcer *announcer, KnownProcess *known, uint32_t map
 }
 
 /* Whether a reader would get this location's name wrong, or another's once it has been told this one. */
-static bool contradicts(const Announcer *announcer, const KnownMapping *mapping, const Location *location) {
+static bool contradicts(const Announcer *announcer, const KnownMapping *mapping, uint32_t location_id) {
+        const Location *location = catalog_location(announcer->catalog, location_id);
         uint32_t told = range_map_get(&mapping->symbols, location->address);
         if (location->symbol == CATALOG_NONE)
-                return told != 0 && told != UNNAMED;
+                return told != 0 && told != (UNNAMED | location_id);
 
         const Symbol *symbol = catalog_symbol(announcer->catalog, location->symbol);
         return told != location->symbol && range_map_find(&mapping->symbols, symbol->start, symbol->end) != 0;
@@ -139,15 +145,18 @@ static int name_location(Announcer *announcer, KnownMapping *mapping, uint32_t l
                 if (ARRAY_APPEND(&announcer->unnamed,
                                  (UnnamedLocation){ location_id, announcer->origin.pid, mapping->id }) < 0)
                         return -ENOMEM;
-                return range_map_put(&mapping->symbols, location->address, location->address + 1, UNNAMED);
+                return range_map_put(&mapping->symbols, location->address, location->address + 1,
+                                     UNNAMED | location_id);
         }
         if (told == location->symbol)
                 return 0;
 
-        const Symbol *symbol = catalog_symbol(announcer->catalog, location->symbol);
-        if (range_map_put(&mapping->symbols, symbol->start, symbol->end, location->symbol) < 0)
+        Symbol symbol = contradicts(announcer, mapping, location_id)
+                                ? narrow_symbol(announcer->catalog, location)
+                                : *catalog_symbol(announcer->catalog, location->symbol);
+        if (range_map_put(&mapping->symbols, symbol.start, symbol.end, location->symbol) < 0)
                 return -ENOMEM;
-        return write_symbol(announcer, mapping->id, location->symbol);
+        return write_symbol(announcer, mapping->id, &symbol);
 }
 
 /* With `may_renew`, a mapping whose symbols contradict the location starts afresh, under a new id. Returns 1
@@ -161,7 +170,7 @@ static int announce_location(Announcer *announcer, KnownProcess *known, uint32_t
         uint32_t index = range_map_get(&known->layout, location->address);
         int replaced = 0;
         if (index == 0 || known->mappings.items[index - 1].mapping != location->mapping ||
-            (may_renew && contradicts(announcer, &known->mappings.items[index - 1], location))) {
+            (may_renew && contradicts(announcer, &known->mappings.items[index - 1], location_id))) {
                 replaced = write_mapping(announcer, known, location->mapping);
                 if (replaced < 0)
                         return replaced;
@@ -258,10 +267,11 @@ int announcer_finish(Announcer *announcer, int64_t timestamp_ns) {
                         r = settle_process(announcer, entry->pointer);
         }
         ARRAY_FOREACH(unnamed, &announcer->unnamed) {
-                uint32_t symbol = catalog_location(announcer->catalog, unnamed->location)->symbol;
+                const Location *location = catalog_location(announcer->catalog, unnamed->location);
+                Symbol symbol = narrow_symbol(announcer->catalog, location);
                 speak_of(announcer, unnamed->pid);
-                if (r == 0 && symbol != CATALOG_NONE)
-                        r = write_symbol(announcer, unnamed->mapping_id, symbol);
+                if (r == 0 && location->symbol != CATALOG_NONE)
+                        r = write_symbol(announcer, unnamed->mapping_id, &symbol);
         }
         return r;
 }

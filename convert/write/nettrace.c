@@ -144,10 +144,14 @@ static int write_sample(TraceWriter *trace, const Event *event) {
                 trace->addresses.items[i] = catalog_location(catalog, stack.locations[i])->address;
         origin.frames = trace->addresses.items;
         origin.frame_count = stack.depth;
-        if ((r = universal_write_cpu(trace->container, &origin, sample->count)) < 0 ||
-            (r = sample_profiler_write(trace->container, &origin, SAMPLE_PROFILER_MANAGED)) < 0)
+        r = universal_write_cpu(trace->container, &origin, sample->count);
+        if (r < 0)
                 return r;
-        return extend_burst(trace, &origin, event);
+
+        /* dotnet-trace charges nothing to a sample at the very start. */
+        origin.timestamp_ns = MAX(origin.timestamp_ns, SYNC_TIMESTAMP_NS + 1);
+        r = sample_profiler_write(trace->container, &origin, SAMPLE_PROFILER_MANAGED);
+        return r < 0 ? r : extend_burst(trace, &origin, event);
 }
 
 static int write_loss(TraceWriter *trace, const Event *event) {
