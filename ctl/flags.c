@@ -22,7 +22,8 @@ typedef enum FlagKind {
         FLAG_NUMBERS,
 } FlagKind;
 
-typedef struct Flag {
+/* The members are in the order in which the table reads best. */
+typedef struct Flag { // NOLINT(clang-analyzer-optin.performance.Padding)
         FlagGroup group;
         const char *name;
         char letter;

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <strings.h>
 
+/* As wide as the sums that it scales, which are checked for range only afterwards. */
+#define BILLION ((__int128_t) 1000000000)
 #define SECONDS_PER_DAY INT64_C(86400)
 #define NS_PER_DAY (SECONDS_PER_DAY * NS_PER_SEC)
 /* Longer than any time or span that makes sense. */
@@ -74,7 +76,7 @@ static int take_decimal(const char **text, __int128_t *ret_billionths) {
                 if (whole > INT64_MAX)
                         return -ERANGE;
         }
-        *ret_billionths = whole * NS_PER_SEC + take_fraction(text);
+        *ret_billionths = whole * BILLION + take_fraction(text);
         return 0;
 }
 
@@ -120,8 +122,7 @@ int parse_span(const char *text, int64_t *ret_ns) {
                 if (unit_ns == 0)
                         return -EINVAL;
 
-                total_ns +=
-                        billionths / NS_PER_SEC * unit_ns + billionths % NS_PER_SEC * unit_ns / NS_PER_SEC;
+                total_ns += billionths / BILLION * unit_ns + billionths % BILLION * unit_ns / BILLION;
                 if (total_ns > INT64_MAX)
                         return -ERANGE;
                 skip_spaces(&text);
@@ -262,9 +263,9 @@ static int parse_civil_time(const char *text, int64_t now_ns, __int128_t *ret_ns
 
         int r = has_time ? civil_to_realtime(day * SECONDS_PER_DAY + time_of_day_s, &zone, &seconds)
                          : day_start_to_realtime(day, &zone, &seconds);
-        if (!has_day && (r < 0 || (__int128_t) seconds * NS_PER_SEC + fraction_ns > now_ns))
+        if (!has_day && (r < 0 || seconds * BILLION + fraction_ns > now_ns))
                 r = civil_to_realtime((day - 1) * SECONDS_PER_DAY + time_of_day_s, &zone, &seconds);
-        *ret_ns = (__int128_t) seconds * NS_PER_SEC + fraction_ns;
+        *ret_ns = seconds * BILLION + fraction_ns;
         return r;
 }
 
@@ -300,7 +301,7 @@ static int parse_any_time(char *text, int64_t now_ns, __int128_t *ret_ns) {
 }
 
 int parse_time(const char *text, int64_t now_ns, int64_t *ret_realtime_ns) {
-        char trimmed[MAX_TEXT_BYTES] = { 0 };
+        char trimmed[MAX_TEXT_BYTES];
 
         skip_spaces(&text);
         size_t length = strlen(text);
@@ -308,7 +309,7 @@ int parse_time(const char *text, int64_t now_ns, int64_t *ret_realtime_ns) {
                 length--;
         if (length >= sizeof trimmed)
                 return -EINVAL;
-        memcpy(trimmed, text, length);
+        *(char *) mempcpy(trimmed, text, length) = 0;
 
         __int128_t realtime_ns = 0;
         int r = parse_any_time(trimmed, now_ns, &realtime_ns);

@@ -65,7 +65,8 @@ struct NettraceReader {
 };
 
 int nettrace_damage(Error *error, uint64_t offset, const char *what) {
-        return error_set(error, -EBADMSG, "is damaged at byte %" PRIu64 ": %s", offset, what);
+        error_format(error, "is damaged at byte %" PRIu64 ": %s", offset, what);
+        return -EBADMSG;
 }
 
 static int check(const Cursor *cursor, const char *what, Error *error) {
@@ -102,7 +103,7 @@ static int define(Definitions *definitions, uint64_t id, size_t size, uint64_t o
 static bool to_realtime(const NettraceReader *reader, uint64_t ticks, int64_t *ret_ns) {
         __int128_t ns = (__int128_t) (int64_t) ticks - reader->sync_ticks;
         if (reader->ticks_per_second != NS_PER_SEC)
-                ns = ns * NS_PER_SEC / reader->ticks_per_second;
+                ns = ns * (__int128_t) NS_PER_SEC / reader->ticks_per_second;
         ns += reader->sync_realtime_ns;
         if (ns < 0 || ns > MAX_REALTIME_NS)
                 return false;

@@ -12,9 +12,10 @@ typedef struct ZstdStream {
 
 static int fill(ByteStream *stream, uint8_t *room, size_t size, Error *error, size_t *ret_size) {
         ZstdStream *zstd = (ZstdStream *) stream;
-        ZSTD_outBuffer out = { room, size, 0 };
+        ZSTD_outBuffer out = { .size = size };
         Bytes packed;
 
+        out.dst = room;
         do {
                 int r = byte_stream_peek(stream->inner, 1, error, &packed);
                 if (r < 0)
