@@ -1,0 +1,5 @@
+cmocka = dependency('cmocka')
+
+foreach name : ['containers', 'cursor', 'nettrace', 'store_names', 'text', 'time']
+  executable('test_' + name, 'test_' + name + '.c', dependencies: [cmocka, convert_dep])
+endforeach
