@@ -11,6 +11,7 @@
 #include "stack-copy.h"
 
 #define MAX_PID_NAMESPACE_DEPTH 33
+#define MAX_CGROUP_DEPTH 32
 #define FRAMES_BYTES (SAMPLE_MAX_FRAMES * sizeof(__u64))
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -23,7 +24,7 @@ struct scratch {
         __u8 data[2 * FRAMES_BYTES + (SAMPLE_MAX_STACK_PAGES + 1UL) * SAMPLE_PAGE_BYTES];
 };
 
-/* The daemon sizes all three maps. */
+/* The daemon sizes all the maps. */
 struct {
         __uint(type, BPF_MAP_TYPE_RINGBUF);
 } samples SEC(".maps");
@@ -41,6 +42,12 @@ struct {
         __type(key, __u32);
         __type(value, struct scope_page);
 } scope_pids SEC(".maps");
+
+struct {
+        __uint(type, BPF_MAP_TYPE_HASH);
+        __type(key, __u64);
+        __type(value, __u8);
+} scope_cgroups SEC(".maps");
 
 /* The task's id as the daemon sees it; 0 if it lives outside the daemon's pid namespace. */
 static __noinline __u32 visible_id(struct task_struct *task) {
@@ -71,6 +78,17 @@ static __always_inline int in_pid_scope(__u32 pid) {
         return member && *member;
 }
 
+static __always_inline int in_cgroup_scope(void) {
+        for (int level = 0; settings.has_cgroups && level < MAX_CGROUP_DEPTH; level++) {
+                __u64 id = bpf_get_current_ancestor_cgroup_id(level);
+                if (id == 0)
+                        break;
+                if (bpf_map_lookup_elem(&scope_cgroups, &id))
+                        return 1;
+        }
+        return 0;
+}
+
 /* Every new id takes its parent's membership, which also clears one that is used again. */
 SEC("raw_tp/sched_process_fork")
 int inherit_scope(struct bpf_raw_tracepoint_args *context) {
@@ -96,7 +114,7 @@ SEC("perf_event")
 int take_sample(void *context) {
         struct task_struct *task = bpf_get_current_task_btf();
         __u32 pid = visible_id(BPF_CORE_READ(task, group_leader));
-        if (pid == 0 || !(settings.whole_host || in_pid_scope(pid)))
+        if (pid == 0 || !(settings.whole_host || in_pid_scope(pid) || in_cgroup_scope()))
                 return 0;
 
         __u32 cpu = bpf_get_smp_processor_id();
@@ -107,6 +125,7 @@ int take_sample(void *context) {
         struct sample *sample = &scratch->sample;
         __builtin_memset(sample, 0, __builtin_offsetof(struct sample, registers));
         sample->time_ns = bpf_ktime_get_ns();
+        sample->cgroup_id = bpf_get_current_cgroup_id();
         sample->pid = pid;
         sample->tid = visible_id(task);
         sample->cpu = cpu;

@@ -27,6 +27,7 @@ struct sample_stack {
 /* Followed by the kernel frames, the frame-pointer chain, and the bytes of each stack. */
 struct sample {
         __u64 time_ns;
+        __u64 cgroup_id;
         __u32 pid;
         __u32 tid;
         __u32 cpu;
@@ -43,7 +44,8 @@ struct sample {
 struct sampler_settings {
         __u64 wake_bytes;          /* the daemon sleeps until the ring holds this much */
         __u32 pid_namespace_inode; /* the daemon's; 0 for the initial one */
-        __u32 whole_host;
+        __u16 whole_host;
+        __u16 has_cgroups;
 };
 
 struct sampler_counters {

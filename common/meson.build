@@ -1,6 +1,7 @@
 common_sources = files(
   'base/array.c',
   'base/buffer.c',
+  'base/cgroup-path.c',
   'base/error.c',
   'base/hash.c',
   'base/id-map.c',

@@ -10,6 +10,7 @@ daemon_main = files('main.c')
 daemon_sources = files(
   'capture/bpf-sampler.c',
   'capture/capture.c',
+  'capture/cgroup-watch.c',
   'capture/cpus.c',
   'capture/kernel-version.c',
   'capture/perf-error.c',
@@ -36,8 +37,10 @@ daemon_sources = files(
   'recorder.c',
   'recording.c',
   'saved-settings.c',
+  'scope.c',
   'settings.c',
   'store/chunk-encoder.c',
+  'store/chunk-names.c',
   'store/chunker.c',
   'store/compressor.c',
   'store/recovery.c',

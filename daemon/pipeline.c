@@ -3,12 +3,13 @@
 #include "daemon/process/intake.h"
 
 #define CROWDED_BYTES (2 * MIB)
-/* Past this, a sample goes on without the binary that it waits for. */
+/* Past this, a sample goes on without the file or the names that it waits for. */
 #define MAX_PENDING_BYTES (48 * MIB)
 #define SWEEP_INTERVAL_NS (500 * NS_PER_MS)
 
 struct Pipeline {
         const Services *services;
+        Runtimes *runtimes;
         Chunker *chunker;
         RecordQueue incoming, pending;
         Losses losses; /* not in the chunker yet */
@@ -23,14 +24,16 @@ static void on_process_end(const Process *process, void *userdata) {
 
         chunker_add_exit(pipeline->chunker, process);
         intake_forget(pipeline->intake, process->pid);
+        runtimes_forget(pipeline->runtimes, process->pid, process->last_seen_ns);
 }
 
-int pipeline_new(const Services *services, Chunker *chunker, Pipeline **ret) {
+int pipeline_new(const Services *services, Runtimes *runtimes, Chunker *chunker, Pipeline **ret) {
         _cleanup_free_ Pipeline *pipeline = calloc(1, sizeof *pipeline);
-        if (!pipeline || intake_new(services->files, &pipeline->intake) < 0)
+        if (!pipeline || intake_new(services->files, runtimes, &pipeline->intake) < 0)
                 return -ENOMEM;
 
         pipeline->services = services;
+        pipeline->runtimes = runtimes;
         pipeline->chunker = chunker;
         pipeline->processes = (ProcessTable){ .on_end = on_process_end, .userdata = pipeline };
         *ret = TAKE_PTR(pipeline);
@@ -94,13 +97,20 @@ static int process_sample(Pipeline *pipeline, Record *record) {
         if (r < 0)
                 return r;
 
-        bool kernel_ready = kernel_symbols_prepare(pipeline->services->kernel, sample->kernel_frames,
-                                                   sample->kernel_frame_count) >= 0;
-        if (stack_build(sample, &process->address_space, hurry, &pipeline->stack) == -EAGAIN ||
-            (!kernel_ready && !hurry))
+        /* All are asked before any is waited for, so that they work side by side. */
+        JitCode *jit = runtimes_find(pipeline->runtimes, record->pid, record->time_ns);
+        bool ready = kernel_symbols_prepare(pipeline->services->kernel, sample->kernel_frames,
+                                            sample->kernel_frame_count) >= 0;
+        ready &= !jit || jit_code_prepare(jit, record->time_ns) != -EAGAIN;
+        ready &= stack_build(sample, &process->address_space, hurry, &pipeline->stack) != -EAGAIN;
+        if (!ready && !hurry)
                 return -EAGAIN;
 
-        chunker_add_sample(pipeline->chunker, process, record, &pipeline->stack);
+        UnwoundSample unwound = { record->time_ns, record->tid,
+                                  record->cpu,     process_thread_name(process, record),
+                                  process,         jit,
+                                  &pipeline->stack };
+        chunker_add_sample(pipeline->chunker, &unwound);
         return 0;
 }
 
@@ -130,6 +140,6 @@ bool pipeline_is_crowded(const Pipeline *pipeline) {
         return pipeline->pending.size_bytes > CROWDED_BYTES;
 }
 
-int pipeline_list_living(const Pipeline *pipeline, PidList *pids) {
-        return process_table_list_living(&pipeline->processes, pids);
+const ProcessTable *pipeline_processes(const Pipeline *pipeline) {
+        return &pipeline->processes;
 }

@@ -3,7 +3,8 @@
  *
  *     incoming ── admit ──▶ pending ── advance ──▶ chunker
  *
- * Admitting is quick and prompt. Advancing may wait for a worker, and records queue up meanwhile. */
+ * Admitting is quick and prompt. Advancing may wait for a worker or a runtime, and records queue up
+ * meanwhile. */
 #pragma once
 
 #include "daemon/capture/sampler.h"
@@ -20,8 +21,8 @@ typedef struct Services {
         Totals *totals;
 } Services;
 
-/* Both must outlive the pipeline. */
-int pipeline_new(const Services *services, Chunker *chunker, Pipeline **ret);
+/* All three must outlive the pipeline. */
+int pipeline_new(const Services *services, Runtimes *runtimes, Chunker *chunker, Pipeline **ret);
 void pipeline_free(Pipeline *pipeline);
 
 /* Where new records and losses go. */
@@ -36,10 +37,10 @@ void pipeline_set_start(Pipeline *pipeline, int64_t start_ns);
 /* Says that the sink has every record from before `until_ns`; or all that it will get, if some were lost. */
 void pipeline_admit(Pipeline *pipeline, int64_t until_ns, bool lost_sideband);
 
-/* Returns the time before which all is in the chunker: `until_ns`, unless a sample waits for a worker. */
+/* Returns the time before which all is in the chunker: `until_ns`, unless a sample has to wait. */
 int64_t pipeline_advance(Pipeline *pipeline, int64_t until_ns);
 
 /* Whether so much is pending that it should be advanced before its time. */
 bool pipeline_is_crowded(const Pipeline *pipeline);
 
-int pipeline_list_living(const Pipeline *pipeline, PidList *pids);
+const ProcessTable *pipeline_processes(const Pipeline *pipeline);

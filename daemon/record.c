@@ -17,6 +17,8 @@ void record_free(Record *record) {
                 process_facts_deinit(&record->snapshot.facts);
                 address_space_deinit(&record->snapshot.address_space);
         }
+        if (record && record->kind == RECORD_PLACEMENT)
+                free(record->placement.cgroup);
         free(record);
 }
 

@@ -13,12 +13,14 @@ typedef enum RecordKind {
         RECORD_EXEC,
         RECORD_RENAME,
         RECORD_EXIT,
-        RECORD_SNAPSHOT, /* a whole process, read from /proc */
+        RECORD_SNAPSHOT,  /* a whole process, read from /proc */
+        RECORD_PLACEMENT, /* where a process is now, read from /proc */
 } RecordKind;
 
 typedef struct Sample {
         const uint64_t *kernel_frames; /* leaf first */
         size_t kernel_frame_count;
+        uint64_t cgroup_id; /* only good for noticing a change; 0 if the kernel does not tell */
         UserContext user;
 } Sample;
 
@@ -42,6 +44,10 @@ typedef struct Record {
                         ProcessFacts facts;
                         AddressSpace address_space;
                 } snapshot;
+                struct {
+                        char *cgroup;
+                        uint32_t namespace_pid; /* 0 if it was not read */
+                } placement;
         };
         uint64_t data[];
 } Record;

@@ -9,6 +9,7 @@
 struct Recorder {
         sd_event *event;
         Settings configured, settings;
+        Settings lasting; /* what a restart would come back with */
         Services services;
         Totals totals;
         Recording *recording;
@@ -54,6 +55,8 @@ int recorder_new(sd_event *event, const Settings *configured, const char *store_
                 return r;
 
         saved_settings_load(store_path, &recorder->settings);
+        if (settings_copy(&recorder->settings, &recorder->lasting) < 0)
+                return -ENOMEM;
         *ret = TAKE_PTR(recorder);
         return 0;
 }
@@ -69,6 +72,7 @@ void recorder_free(Recorder *recorder) {
         mapped_files_free(recorder->services.files);
         store_free(recorder->services.store);
         settings_deinit(&recorder->settings);
+        settings_deinit(&recorder->lasting);
         settings_deinit(&recorder->configured);
         free(recorder);
 }
@@ -87,20 +91,27 @@ const Store *recorder_store(const Recorder *recorder) {
 
 static int check_nothing_ends(const Recorder *recorder, const Settings *settings, const PidList *living,
                               Error *error) {
-        if (settings_cover_whole_host(settings))
+        if (scope_is_whole_host(&settings->scope))
                 return 0;
-        if (settings_cover_whole_host(&recorder->settings))
+        if (scope_is_whole_host(&recorder->settings.scope))
                 return error_set(error, -EEXIST,
                                  "the whole host is being recorded, and this scope would end that. To look "
                                  "at one process, "
                                  "select it at export with --pid. To record nothing else, add --replace.");
 
-        ARRAY_FOREACH(pid, &recorder->settings.pids)
-                if (!pid_list_contains(&settings->pids, *pid) && pid_list_contains(living, *pid))
+        ARRAY_FOREACH(pid, &recorder->settings.scope.pids)
+                if (!pid_list_contains(&settings->scope.pids, *pid) && pid_list_contains(living, *pid))
                         return error_set(error, -EEXIST,
                                          "process %u is being recorded, and this scope would end that. Name "
                                          "it too, or add --replace.",
                                          *pid);
+        for (CgroupPatternKind kind = 0; kind < CGROUP_PATTERN_KIND_COUNT; kind++)
+                ARRAY_FOREACH(pattern, &recorder->settings.scope.cgroups[kind])
+                        if (!text_list_contains(&settings->scope.cgroups[kind], *pattern))
+                                return error_set(error, -EEXIST,
+                                                 "%s is being recorded, and this scope would end that. Name "
+                                                 "it too, or add --replace.",
+                                                 *pattern);
         return 0;
 }
 
@@ -131,12 +142,13 @@ static int list_roots(Recorder *recorder, const Settings *settings, bool replace
 
         if (carry_over) {
                 recording_flush(recorder->recording);
-                if ((r = recording_list_living(recorder->recording, roots)) < 0 ||
+                if ((r = recording_list_pid_scope(recorder->recording, &recorder->settings.scope, roots)) <
+                            0 ||
                     (r = check_nothing_ends(recorder, settings, roots, error)) < 0)
                         return r;
         }
-        ARRAY_FOREACH(pid, &settings->pids) {
-                if (carry_over && pid_list_contains(&recorder->settings.pids, *pid))
+        ARRAY_FOREACH(pid, &settings->scope.pids) {
+                if (carry_over && pid_list_contains(&recorder->settings.scope.pids, *pid))
                         continue;
                 if ((r = check_process(*pid, error)) < 0 || (r = ARRAY_APPEND(roots, *pid)) < 0)
                         return r;
@@ -147,7 +159,7 @@ static int list_roots(Recorder *recorder, const Settings *settings, bool replace
 static void announce(const Recorder *recorder) {
         CaptureStatus status = recording_status(recorder->recording);
         const char *scope =
-                settings_cover_whole_host(&recorder->settings) ? "the whole host" : "the processes in scope";
+                scope_is_whole_host(&recorder->settings.scope) ? "the whole host" : "the processes in scope";
 
         log_info("recording %s at %u Hz with the %s back end", scope, recorder->settings.frequency,
                  status.backend);
@@ -179,7 +191,8 @@ int recorder_start(Recorder *recorder, const Settings *settings, bool replace, E
 
         const RecordingOptions options = {
                 .capture = { settings->backend, (NS_PER_SEC + settings->frequency / 2) / settings->frequency,
-                             settings_cover_whole_host(settings), &roots },
+                             &settings->scope, &roots },
+                .runtimes = { settings->attach_dotnet },
                 .chunk_ns = settings->chunk_ns,
                 .on_flushed = on_flushed,
                 .userdata = recorder,
@@ -206,19 +219,31 @@ void recorder_stop(Recorder *recorder) {
 }
 
 void recorder_remember(Recorder *recorder) {
-        Settings *settings = &recorder->settings;
+        Settings *settings = &recorder->settings, *lasting = &recorder->lasting, next;
 
-        /* Without its pids, such a start would come back as a recording of the whole host. */
-        bool only_for_now = recorder->recording && settings->sources[SETTING_PIDS] == SOURCE_START &&
-                            settings->pids.count > 0;
-        if (!only_for_now) {
+        /* After a restart, a pid may mean another process. Without its pids, a scope of nothing else would be
+         * the whole host, so what lasted before it lasts on. */
+        bool only_for_now = settings->sources[SETTING_PIDS] == SOURCE_START &&
+                            settings->scope.pids.count > 0 && !scope_has_cgroups(&settings->scope);
+        if (!only_for_now || !recorder->recording) {
                 settings->autostart = recorder->recording != NULL;
+                bool as_configured = settings->autostart == recorder->configured.autostart;
                 settings->sources[SETTING_AUTOSTART] =
-                        settings->autostart == recorder->configured.autostart
-                                ? recorder->configured.sources[SETTING_AUTOSTART]
-                                : SOURCE_START;
+                        as_configured ? recorder->configured.sources[SETTING_AUTOSTART] : SOURCE_START;
         }
-        saved_settings_save(store_path(recorder->services.store), settings);
+        if (settings_copy(settings, &next) < 0)
+                return;
+
+        if (only_for_now) {
+                scope_deinit(&next.scope);
+                next.scope = TAKE_STRUCT(lasting->scope);
+                for (SettingKey key = SETTING_PIDS; key < SETTING_COUNT; key++)
+                        next.sources[key] = lasting->sources[key];
+        } else if (next.sources[SETTING_PIDS] == SOURCE_START)
+                next.scope.pids.count = 0;
+        settings_deinit(lasting);
+        *lasting = next;
+        saved_settings_save(store_path(recorder->services.store), lasting);
 }
 
 int64_t recorder_flush(Recorder *recorder) {

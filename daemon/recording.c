@@ -1,5 +1,7 @@
 #include "daemon/recording.h"
 
+#include <poll.h>
+
 #include "daemon/wall-clock.h"
 
 /* A crash costs at most this much. */
@@ -9,7 +11,11 @@
  * the life of any process that is likely to be sampled. */
 #define SIDEBAND_BATCH_NS (4 * NS_PER_MS)
 #define CLOCK_STEP_NS NS_PER_MS
-#define WORKER_POLL_NS (100 * NS_PER_MS)
+/* A wait that times out is noticed this much later. */
+#define WAIT_POLL_MS 50
+/* Each scan walks all cgroups, and a user can make them at will. */
+#define MAX_CGROUP_SCANS 4
+#define CGROUP_SCAN_INTERVAL_NS (200 * NS_PER_MS)
 
 struct Recording {
         const Services *services;
@@ -17,8 +23,9 @@ struct Recording {
         void *userdata;
         Capture *capture;
         Chunker *chunker;
+        Runtimes *runtimes;
         Pipeline *pipeline;
-        sd_event_source *tick, *samples, *sideband, *batch_timer;
+        sd_event_source *tick, *samples, *sideband, *batch_timer, *names, *cgroups;
 
         int64_t offset_ns;
         int64_t collected_ns; /* the pipeline has every record before this */
@@ -36,9 +43,12 @@ void recording_free(Recording *recording) {
         sd_event_source_disable_unref(recording->samples);
         sd_event_source_disable_unref(recording->sideband);
         sd_event_source_disable_unref(recording->batch_timer);
+        sd_event_source_disable_unref(recording->names);
+        sd_event_source_disable_unref(recording->cgroups);
         capture_free(recording->capture);
         pipeline_free(recording->pipeline);
         chunker_free(recording->chunker);
+        runtimes_free(recording->runtimes);
         free(recording);
 }
 
@@ -133,11 +143,42 @@ static int on_batch_timer(sd_event_source *source, uint64_t usec, void *userdata
         return on_records(source, -1, 0, recording);
 }
 
+static int on_names(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+        Recording *recording = userdata;
+
+        runtimes_dispatch(recording->runtimes);
+        advance(recording);
+        return 0;
+}
+
+static int on_cgroups(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+        Recording *recording = userdata;
+
+        /* What is waiting goes first, as it is older than what /proc will show. */
+        collect(recording);
+        pipeline_meet(recording->pipeline, capture_follow_cgroups(recording->capture),
+                      recording->collected_ns);
+        return 0;
+}
+
+static int watch_cgroups(Recording *recording, sd_event *event) {
+        int fd = capture_cgroups_fd(recording->capture);
+        if (fd < 0)
+                return 0;
+
+        int r = sd_event_add_io(event, &recording->cgroups, fd, EPOLLIN, on_cgroups, recording);
+        return r < 0 ? r
+                     : sd_event_source_set_ratelimit(recording->cgroups, CGROUP_SCAN_INTERVAL_NS / NS_PER_US,
+                                                     MAX_CGROUP_SCANS);
+}
+
 static int watch(Recording *recording, sd_event *event) {
         int r = sd_event_add_time_relative(event, &recording->tick, CLOCK_MONOTONIC,
                                            (TICK_NS - TICK_ACCURACY_NS) / NS_PER_US,
                                            TICK_ACCURACY_NS / NS_PER_US, on_tick, recording);
-        if (r < 0 ||
+        if (r < 0 || (r = watch_cgroups(recording, event)) < 0 ||
+            (r = sd_event_add_io(event, &recording->names, runtimes_fd(recording->runtimes), EPOLLIN,
+                                 on_names, recording)) < 0 ||
             (r = sd_event_add_time(event, &recording->batch_timer, CLOCK_MONOTONIC, 0, 1, on_batch_timer,
                                    recording)) < 0 ||
             (r = sd_event_add_io(event, &recording->sideband, capture_sideband_fd(recording->capture),
@@ -172,11 +213,12 @@ int recording_new(sd_event *event, const Services *services, const RecordingOpti
                 .chunk_ns = options->chunk_ns,
         };
         if ((r = chunker_new(&chunker_options, &recording->chunker)) < 0 ||
-            (r = pipeline_new(services, recording->chunker, &recording->pipeline)) < 0 ||
+            (r = runtimes_new(services->workers, &options->runtimes, &recording->runtimes)) < 0 ||
+            (r = pipeline_new(services, recording->runtimes, recording->chunker, &recording->pipeline)) < 0 ||
             (r = watch(recording, event)) < 0)
                 return r;
 
-        pipeline_meet(recording->pipeline, capture_initial_processes(recording->capture), opened_ns);
+        pipeline_meet(recording->pipeline, capture_found_processes(recording->capture), opened_ns);
 
         /* Reading a big host takes a while. Samples lost meanwhile are from before the beginning. */
         collect(recording);
@@ -192,13 +234,23 @@ void recording_begin(Recording *recording, int64_t wall_ns) {
         chunker_begin(recording->chunker, wall_ns, recording->offset_ns);
 }
 
+/* In place of the event loop. */
+static void await_names(Recording *recording) {
+        struct pollfd sources[] = { { workers_fd(recording->services->workers), POLLIN },
+                                    { runtimes_fd(recording->runtimes), POLLIN } };
+
+        (void) poll(sources, ELEMENTSOF(sources), WAIT_POLL_MS);
+        workers_finish_jobs(recording->services->workers);
+        runtimes_dispatch(recording->runtimes);
+}
+
 void recording_end(Recording *recording, int64_t wall_ns) {
         follow_clock_step(recording);
         collect(recording);
 
         int64_t end_ns = wall_ns - recording->offset_ns;
         while (pipeline_advance(recording->pipeline, end_ns) < end_ns)
-                workers_wait(recording->services->workers, WORKER_POLL_NS);
+                await_names(recording);
         chunker_end(recording->chunker, wall_ns);
 }
 
@@ -216,6 +268,14 @@ CaptureStatus recording_status(const Recording *recording) {
         return status;
 }
 
-int recording_list_living(const Recording *recording, PidList *pids) {
-        return pipeline_list_living(recording->pipeline, pids);
+int recording_list_pid_scope(const Recording *recording, const Scope *scope, PidList *pids) {
+        ID_MAP_FOREACH(entry, &pipeline_processes(recording->pipeline)->processes) {
+                const Process *process = entry->pointer;
+                bool for_cgroup = process->cgroup && scope_takes_cgroup(scope, process->cgroup) &&
+                                  !pid_list_contains(&scope->pids, process->pid);
+                if (scope->pids.count > 0 && process->threads.count > 0 && !for_cgroup &&
+                    ARRAY_APPEND(pids, process->pid) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
 }

@@ -10,6 +10,7 @@ typedef struct Recording Recording;
 
 typedef struct RecordingOptions {
         CaptureOptions capture;
+        RuntimesOptions runtimes;
         int64_t chunk_ns;
         /* Called when a flush that had to wait is done. */
         void (*on_flushed)(void *userdata);
@@ -37,4 +38,6 @@ void recording_resume(Recording *recording);
 int64_t recording_stored_until(const Recording *recording);
 
 CaptureStatus recording_status(const Recording *recording);
-int recording_list_living(const Recording *recording, PidList *pids);
+
+/* Appends the living processes that are recorded for the sake of the scope's pids. */
+int recording_list_pid_scope(const Recording *recording, const Scope *scope, PidList *pids);

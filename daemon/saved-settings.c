@@ -45,7 +45,7 @@ void saved_settings_save(const char *store_path, const Settings *settings) {
         buffer_append_text(&content,
                            "# Written by `tracectl start` and `stop`. `tracectl start --reset` clears it.\n");
         for (SettingKey key = 0; key < SETTING_COUNT; key++) {
-                if (settings->sources[key] != SOURCE_START || key == SETTING_PIDS)
+                if (settings->sources[key] != SOURCE_START)
                         continue;
                 buffer_printf(&content, "%s=", setting_name(key));
                 settings_format(settings, key, &content);

@@ -1,5 +1,5 @@
 /* What `start` and `stop` have changed, kept in the store as a config file so that it lasts across restarts.
- * A pid scope is left out: after a restart its numbers may mean other processes. */
+ */
 #pragma once
 
 #include "daemon/settings.h"

@@ -1,6 +1,7 @@
 #include "daemon/settings.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <strings.h>
 
 #include "common/base/text.h"
@@ -14,14 +15,14 @@
 #define MIN_CHUNK_NS (100 * NS_PER_MS)
 #define MAX_CHUNK_NS (86400 * NS_PER_SEC)
 #define MAX_LIST_ITEMS 4096
-#define LIST_SEPARATORS " \t,"
 
 typedef struct Setting {
         const char *name;
         const char *expected;
-        int (*parse)(Settings *settings, const char *value); /* for a list, one item */
+        /* NULL for the scope's lists. */
+        int (*parse)(Settings *settings, const char *value);
         void (*format)(const Settings *settings, Buffer *out);
-        void (*clear)(Settings *settings); /* only a list has this */
+        CgroupPatternKind pattern_kind;
 } Setting;
 
 static const char *const backend_names[] = {
@@ -86,22 +87,26 @@ static void format_chunk_span(const Settings *settings, Buffer *out) {
         buffer_append_text(out, format_span(settings->chunk_ns).text);
 }
 
-static int parse_pid(Settings *settings, const char *value) {
+static int parse_attach_dotnet(Settings *settings, const char *value) {
+        return parse_boolean(value, &settings->attach_dotnet);
+}
+
+static void format_attach_dotnet(const Settings *settings, Buffer *out) {
+        buffer_append_text(out, settings->attach_dotnet ? "yes" : "no");
+}
+
+static int add_pid(PidList *pids, const char *value) {
         uint64_t pid;
-        if (parse_unsigned(value, 1, MAX_PID, &pid) < 0 || settings->pids.count >= MAX_LIST_ITEMS)
+        if (parse_unsigned(value, 1, MAX_PID, &pid) < 0 || pids->count >= MAX_LIST_ITEMS)
                 return -EINVAL;
-        return pid_list_contains(&settings->pids, (uint32_t) pid)
-                       ? 0
-                       : ARRAY_APPEND(&settings->pids, (uint32_t) pid);
+        return pid_list_contains(pids, (uint32_t) pid) ? 0 : ARRAY_APPEND(pids, (uint32_t) pid);
 }
 
-static void format_pids(const Settings *settings, Buffer *out) {
-        ARRAY_FOREACH(pid, &settings->pids)
-                buffer_printf(out, "%s%u", pid == settings->pids.items ? "" : " ", *pid);
-}
-
-static void clear_pids(Settings *settings) {
-        settings->pids.count = 0;
+static int add_pattern(TextList *patterns, CgroupPatternKind kind, const char *value) {
+        if (patterns->count >= MAX_LIST_ITEMS || strlen(value) >= PATH_MAX ||
+            (kind != CGROUP_BY_PATH && strchr(value, '/')))
+                return -EINVAL;
+        return text_list_add(patterns, value);
 }
 
 static const Setting table[SETTING_COUNT] = {
@@ -111,37 +116,64 @@ static const Setting table[SETTING_COUNT] = {
         [SETTING_BACKEND] = { "Backend", "auto, bpf or perf", parse_backend, format_backend },
         [SETTING_CHUNK_SEC] = { "ChunkSec", "a span from 100ms to 1d, such as 60 or 5min", parse_chunk_span,
                                 format_chunk_span },
-        [SETTING_PIDS] = { "Pids", "up to 4096 process ids", parse_pid, format_pids, clear_pids },
+        [SETTING_ATTACH_DOTNET] = { "AttachDotnet", "yes or no", parse_attach_dotnet, format_attach_dotnet },
+        [SETTING_PIDS] = { "Pids", "up to 4096 process ids" },
+        [SETTING_UNITS] = { "Units", "up to 4096 systemd units, such as nginx.service",
+                            .pattern_kind = CGROUP_BY_UNIT },
+        [SETTING_CGROUPS] = { "Cgroups", "up to 4096 paths, such as /system.slice",
+                              .pattern_kind = CGROUP_BY_PATH },
+        [SETTING_CONTAINERS] = { "Containers", "up to 4096 container ids, or their first digits",
+                                 .pattern_kind = CGROUP_BY_CONTAINER },
 };
 
 void settings_init(Settings *settings) {
-        *settings =
-                (Settings){ .autostart = true, .frequency = DEFAULT_FREQUENCY, .chunk_ns = DEFAULT_CHUNK_NS };
+        *settings = (Settings){ .autostart = true,
+                                .frequency = DEFAULT_FREQUENCY,
+                                .chunk_ns = DEFAULT_CHUNK_NS,
+                                .attach_dotnet = true };
 }
 
 void settings_deinit(Settings *settings) {
-        pid_list_deinit(&settings->pids);
+        scope_deinit(&settings->scope);
 }
 
 int settings_copy(const Settings *settings, Settings *ret) {
-        _cleanup_(settings_deinit) Settings copy = *settings;
-
-        copy.pids = (PidList){ 0 };
-        if (pid_list_extend(&copy.pids, &settings->pids) < 0)
+        Settings copy = *settings;
+        if (scope_copy(&settings->scope, &copy.scope) < 0)
                 return -ENOMEM;
-        *ret = TAKE_STRUCT(copy);
+        *ret = copy;
         return 0;
 }
 
-static int parse_list(Settings *settings, const Setting *setting, const char *value) {
+static void clear_list(Settings *settings, SettingKey key) {
+        if (key == SETTING_PIDS)
+                settings->scope.pids.count = 0;
+        else
+                text_list_clear(&settings->scope.cgroups[table[key].pattern_kind]);
+}
+
+void settings_clear_scope(Settings *settings, SettingSource source) {
+        for (SettingKey key = SETTING_PIDS; key < SETTING_COUNT; key++) {
+                clear_list(settings, key);
+                settings->sources[key] = source;
+        }
+}
+
+static int add_item(Settings *settings, SettingKey key, const char *item) {
+        CgroupPatternKind kind = table[key].pattern_kind;
+        return key == SETTING_PIDS ? add_pid(&settings->scope.pids, item)
+                                   : add_pattern(&settings->scope.cgroups[kind], kind, item);
+}
+
+static int parse_list(Settings *settings, SettingKey key, const char *value) {
         _cleanup_free_ char *items = strdup(value);
         if (!items)
                 return -ENOMEM;
 
         int r = -EINVAL; /* separators alone must not pass for "everything" */
         char *rest = items;
-        for (const char *item; (item = strtok_r(rest, LIST_SEPARATORS, &rest));)
-                if ((r = setting->parse(settings, item)) < 0)
+        for (const char *item; (item = strtok_r(rest, SETTING_LIST_SEPARATORS, &rest));)
+                if ((r = add_item(settings, key, item)) < 0)
                         return r;
         return value[0] ? r : 0;
 }
@@ -149,9 +181,9 @@ static int parse_list(Settings *settings, const Setting *setting, const char *va
 int settings_set(Settings *settings, SettingKey key, const char *value, SettingSource source, Error *error) {
         const Setting *setting = &table[key];
 
-        if (setting->clear && (!value[0] || settings->sources[key] != source))
-                setting->clear(settings);
-        int r = setting->clear ? parse_list(settings, setting, value) : setting->parse(settings, value);
+        if (!setting->parse && (!value[0] || settings->sources[key] != source))
+                clear_list(settings, key);
+        int r = setting->parse ? setting->parse(settings, value) : parse_list(settings, key, value);
         if (r == -ENOMEM)
                 return r;
         if (r < 0)
@@ -177,7 +209,7 @@ int settings_assign(Settings *settings, const char *assignment, SettingSource so
                 /* A list also goes by the singular, like its flag. */
                 size_t length = strlen(name);
                 if (strncasecmp(name, table[key].name, length) == 0 &&
-                    length + (table[key].clear != NULL) >= strlen(table[key].name))
+                    length + !table[key].parse >= strlen(table[key].name))
                         return settings_set(settings, key, text_trim(equals + 1), source, error);
                 buffer_printf(&known, "%s%s", key > 0 ? ", " : "", table[key].name);
         }
@@ -187,7 +219,16 @@ int settings_assign(Settings *settings, const char *assignment, SettingSource so
 }
 
 void settings_format(const Settings *settings, SettingKey key, Buffer *out) {
-        table[key].format(settings, out);
+        const TextList *patterns = &settings->scope.cgroups[table[key].pattern_kind];
+
+        if (table[key].format)
+                table[key].format(settings, out);
+        else if (key == SETTING_PIDS)
+                ARRAY_FOREACH(pid, &settings->scope.pids)
+                        buffer_printf(out, "%s%u", pid == settings->scope.pids.items ? "" : " ", *pid);
+        else
+                ARRAY_FOREACH(pattern, patterns)
+                        buffer_printf(out, "%s%s", pattern == patterns->items ? "" : " ", *pattern);
 }
 
 const char *setting_name(SettingKey key) {

@@ -6,13 +6,19 @@
 #include "daemon/capture/capture.h"
 
 #define DEFAULT_CONFIG_PATH "/etc/nettraced/nettraced.conf"
+#define SETTING_LIST_SEPARATORS " \t\r\n,"
 
 typedef enum SettingKey {
         SETTING_AUTOSTART,
         SETTING_FREQUENCY,
         SETTING_BACKEND,
         SETTING_CHUNK_SEC,
+        SETTING_ATTACH_DOTNET,
+        /* The rest are the scope. */
         SETTING_PIDS,
+        SETTING_UNITS,
+        SETTING_CGROUPS,
+        SETTING_CONTAINERS,
         SETTING_COUNT,
 } SettingKey;
 
@@ -28,7 +34,8 @@ typedef struct Settings {
         unsigned frequency;
         Backend backend;
         int64_t chunk_ns;
-        PidList pids;
+        bool attach_dotnet;
+        Scope scope;
         SettingSource sources[SETTING_COUNT];
 } Settings;
 
@@ -47,6 +54,5 @@ void settings_format(const Settings *settings, SettingKey key, Buffer *out);
 const char *setting_name(SettingKey key);
 const char *setting_source_name(SettingSource source);
 
-static inline bool settings_cover_whole_host(const Settings *settings) {
-        return settings->pids.count == 0;
-}
+/* Makes it the whole host, so that a new scope can be set part by part. */
+void settings_clear_scope(Settings *settings, SettingSource source);

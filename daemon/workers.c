@@ -1,6 +1,5 @@
 #include "daemon/workers.h"
 
-#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/eventfd.h>
@@ -140,10 +139,4 @@ void workers_finish_jobs(Workers *workers) {
 
         for (Job *job; (job = list_pop(&done));)
                 job->finish(job);
-}
-
-void workers_wait(Workers *workers, int64_t timeout_ns) {
-        (void) poll(&(struct pollfd){ .fd = workers->event_fd, .events = POLLIN }, 1,
-                    (int) (timeout_ns / NS_PER_MS));
-        workers_finish_jobs(workers);
 }

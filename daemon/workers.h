@@ -22,6 +22,3 @@ void workers_submit(Workers *workers, Job *job);
 /* Readable when there are jobs to finish. */
 int workers_fd(const Workers *workers);
 void workers_finish_jobs(Workers *workers);
-
-/* Blocks until a job has run or the time has passed, then finishes what there is. */
-void workers_wait(Workers *workers, int64_t timeout_ns);

@@ -47,3 +47,10 @@ NettracedLoss nettraced_read_loss(Cursor *payload) {
         loss.other_records = cursor_uleb(payload);
         return loss;
 }
+
+NettracedProcessCgroup nettraced_read_process_cgroup(Cursor *payload) {
+        NettracedProcessCgroup event;
+        event.pid = (uint32_t) cursor_uleb(payload);
+        event.cgroup = read_text(payload);
+        return event;
+}

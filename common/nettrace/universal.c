@@ -1,5 +1,6 @@
 #include "common/nettrace/universal.h"
 
+#include "common/base/cgroup-path.h"
 #include "common/base/text.h"
 
 /* Repair can triple a text, and three such texts still fit one payload. */
@@ -29,6 +30,23 @@ static int add_event(NettraceWriter *writer, const NettraceEventType *type, cons
         return nettrace_writer_add(writer, type, origin, (Bytes){ payload->data, payload->size });
 }
 
+/* It bears no process itself: TraceEvent would take it for the end of an earlier one with that pid. */
+static int write_process_cgroup(NettraceWriter *writer, const NettraceOrigin *origin, const char *cgroup) {
+        static const NettraceField fields[] = { NUMBER("ProcessId"), TEXT("Cgroup"), TEXT("Unit"),
+                                                TEXT("ContainerId") };
+        static const NettraceEventType type =
+                EVENT_TYPE(NETTRACED_PROVIDER, NETTRACED_PROCESS_CGROUP, "ProcessCgroup", fields);
+
+        Buffer *payload = nettrace_writer_payload(writer);
+        buffer_append_uleb(payload, origin->pid);
+        append_text(payload, bytes_of_text(cgroup));
+        append_text(payload, cgroup_path_unit(cgroup));
+        append_text(payload, cgroup_path_container(cgroup));
+        return add_event(writer, &type,
+                         &(NettraceOrigin){ .timestamp_ns = origin->timestamp_ns, .cpu = origin->cpu },
+                         payload);
+}
+
 int universal_write_process(NettraceWriter *writer, const NettraceOrigin *origin,
                             const UniversalProcess *process) {
         static const NettraceField fields[] = { NUMBER("NamespaceId"), TEXT("Name"), TEXT("NamespaceName") };
@@ -36,6 +54,11 @@ int universal_write_process(NettraceWriter *writer, const NettraceOrigin *origin
                 EVENT_TYPE(UNIVERSAL_SYSTEM_PROVIDER, UNIVERSAL_EXISTING_PROCESS, "ExistingProcess", fields);
         static const NettraceEventType created =
                 EVENT_TYPE(UNIVERSAL_SYSTEM_PROVIDER, UNIVERSAL_PROCESS_CREATE, "ProcessCreate", fields);
+
+        int r = process->cgroup && process->cgroup[0] ? write_process_cgroup(writer, origin, process->cgroup)
+                                                      : 0;
+        if (r < 0)
+                return r;
 
         Buffer *payload = nettrace_writer_payload(writer);
         buffer_append_uleb(payload, process->namespace_pid);

@@ -22,7 +22,8 @@ enum {
 
 enum {
         NETTRACED_LOSS = 1,
-        NETTRACED_SAMPLING_PERIOD = 2, /* only in exports, which may span a change of frequency */
+        NETTRACED_SAMPLING_PERIOD = 2,
+        NETTRACED_PROCESS_CGROUP = 3, /* only in exports, which may span a change of frequency */
 };
 
 /* A stack that was cut short ends in this address, in a mapping and a symbol of this name. */
@@ -41,10 +42,14 @@ typedef enum TruncationCause {
 
 #define KERNEL_MAPPING_NAME "vmlinux"
 
+/* In a mapping's metadata: what would name its addresses that have no name. */
+#define METADATA_KEY_ADVICE "advice"
+
 typedef struct UniversalProcess {
         bool created; /* during the trace; else it was there before */
         uint32_t namespace_pid;
         Bytes name;
+        const char *cgroup; /* or NULL; it goes into an event of our own, just before */
 } UniversalProcess;
 
 typedef struct UniversalMapping {
@@ -66,6 +71,11 @@ typedef struct UniversalSymbol {
         uint64_t start, end; /* exclusive here; the file holds the last byte */
         Bytes name;
 } UniversalSymbol;
+
+typedef struct NettracedProcessCgroup {
+        uint32_t pid;
+        Bytes cgroup;
+} NettracedProcessCgroup;
 
 typedef struct NettracedLoss {
         Bytes reason;
@@ -94,3 +104,4 @@ UniversalMapping universal_read_mapping(Cursor *payload);
 UniversalMappingMetadata universal_read_mapping_metadata(Cursor *payload);
 UniversalSymbol universal_read_symbol(Cursor *payload);
 NettracedLoss nettraced_read_loss(Cursor *payload);
+NettracedProcessCgroup nettraced_read_process_cgroup(Cursor *payload);

@@ -22,11 +22,16 @@
 #define MAX_RING_BYTES (64 * MIB)
 #define INITIAL_PID_NAMESPACE_INODE 0xeffffffcU
 
+/* The one side-band event that sees every process, in scope or not. */
+#define HOST_TAG 1
+#define MAX_SCOPE_CGROUPS 4096
+
 typedef struct BpfSampler {
         Sampler base;
         struct sampler_bpf *program;
         struct ring_buffer *ring;
-        uint8_t *members; /* the kernel's own copy of the pid scope; NULL for the whole host */
+        PerfStream *sideband;
+        uint8_t *members; /* the kernel's own copy of the pid scope; NULL without one */
         size_t member_count;
         uint64_t ring_full_reported;
         size_t drain_budget_bytes;
@@ -50,13 +55,35 @@ static int add_process(Sampler *base, uint32_t pid, Error *error) {
         return !__atomic_exchange_n(&sampler->members[pid], true, __ATOMIC_SEQ_CST);
 }
 
-static bool admits(Sampler *base, const Record *record) {
+static int add_cgroup(Sampler *base, uint64_t id, int dir_fd) {
         const BpfSampler *sampler = (const BpfSampler *) base;
+        const uint8_t present = true;
+
+        int r = sideband_attach(sampler->sideband, &(PerfTarget){ .cgroup_id = id, .cgroup_fd = dir_fd });
+        return r < 0 ? r
+                     : bpf_map_update_elem(bpf_map__fd(sampler->program->maps.scope_cgroups), &id, &present,
+                                           BPF_ANY);
+}
+
+static void remove_cgroup(Sampler *base, uint64_t id) {
+        const BpfSampler *sampler = (const BpfSampler *) base;
+
+        (void) bpf_map_delete_elem(bpf_map__fd(sampler->program->maps.scope_cgroups), &id);
+        perf_stream_detach_cgroup(sampler->sideband, id);
+}
+
+static bool admits(Sampler *base, const Record *record, uint64_t tag) {
+        const BpfSampler *sampler = (const BpfSampler *) base;
+        if (!sampler->members)
+                return true;
 
         /* A fork is reported just before the child joins. */
         uint32_t pid = record->kind == RECORD_FORK ? record->fork.parent_pid : record->pid;
-        return !sampler->members ||
-               (pid < sampler->member_count && __atomic_load_n(&sampler->members[pid], __ATOMIC_RELAXED));
+        bool member =
+                pid < sampler->member_count && __atomic_load_n(&sampler->members[pid], __ATOMIC_RELAXED);
+
+        /* A member that is also in one of the cgroups is reported twice. */
+        return member == (tag == HOST_TAG);
 }
 
 static const uint64_t *take_frames(Cursor *cursor, size_t count, size_t *ret_count) {
@@ -67,7 +94,8 @@ static const uint64_t *take_frames(Cursor *cursor, size_t count, size_t *ret_cou
 
 static Record *decode_sample(const struct sample *raw, size_t size) {
         Cursor rest = cursor_make(raw, size, 0);
-        Sample sample = { .user.chain_cut = raw->user_frame_count >= SAMPLE_MAX_FRAMES };
+        Sample sample = { .cgroup_id = raw->cgroup_id,
+                          .user.chain_cut = raw->user_frame_count >= SAMPLE_MAX_FRAMES };
 
         cursor_skip(&rest, sizeof *raw);
         sample.kernel_frames = take_frames(&rest, raw->kernel_frame_count, &sample.kernel_frame_count);
@@ -152,23 +180,26 @@ static int configure(BpfSampler *sampler, const SamplerOptions *options) {
 
         size_t ring = ring_bytes(options);
         size_t pid_max = (size_t) KERNEL_SYSCTL("pid_max", (long) MAX_PID);
-        size_t scope_pages = options->whole_host ? 1 : pid_max / SCOPE_PIDS_PER_PAGE + 1;
+        size_t scope_pages = options->has_pids ? pid_max / SCOPE_PIDS_PER_PAGE + 1 : 1;
         program->rodata->settings = (struct sampler_settings){
                 .wake_bytes = ring / 4,
                 .pid_namespace_inode = pid_namespace.st_ino == INITIAL_PID_NAMESPACE_INODE
                                                ? 0
                                                : (uint32_t) pid_namespace.st_ino,
                 .whole_host = options->whole_host,
+                .has_cgroups = options->has_cgroups,
         };
         sampler->member_count = scope_pages * SCOPE_PIDS_PER_PAGE;
         sampler->base.buffer_bytes = ring + sampler->member_count +
                                      (size_t) cpu_count * bpf_map__value_size(program->maps.scratches);
 
         if ((r = bpf_map__set_max_entries(program->maps.samples, (uint32_t) ring)) < 0 ||
+            (r = bpf_map__set_max_entries(program->maps.scope_cgroups,
+                                          options->has_cgroups ? MAX_SCOPE_CGROUPS : 1)) < 0 ||
             (r = bpf_map__set_max_entries(program->maps.scratches, cpu_count)) < 0 ||
             (r = bpf_map__set_max_entries(program->maps.scope_pids, (uint32_t) scope_pages)) < 0)
                 return r;
-        return bpf_program__set_autoload(program->progs.inherit_scope, !options->whole_host);
+        return bpf_program__set_autoload(program->progs.inherit_scope, options->has_pids);
 }
 
 static int follow_forks(BpfSampler *sampler) {
@@ -199,7 +230,7 @@ static int load(BpfSampler *sampler, const SamplerOptions *options) {
         sampler->ring = ring_buffer__new(sampler->base.fd, take_sample, sampler, NULL);
         if (!sampler->ring)
                 return negative_errno();
-        return options->whole_host ? 0 : follow_forks(sampler);
+        return options->has_pids ? follow_forks(sampler) : 0;
 }
 
 static int explain_load_failure(Error *error, int code) {
@@ -231,9 +262,12 @@ int bpf_sampler_new(const SamplerOptions *options, Error *error, Sampler **ret) 
                 .base = { .name = "bpf",
                           .free = bpf_sampler_free,
                           .add_process = add_process,
+                          .add_cgroup = add_cgroup,
+                          .remove_cgroup = remove_cgroup,
                           .admits = admits,
                           .drain = drain,
                           .kernel_time_ns = kernel_time_ns },
+                .sideband = options->sideband,
         };
         _cleanup_(sampler_freep) Sampler *base = &sampler->base;
         int r = load(sampler, options);
@@ -243,8 +277,9 @@ int bpf_sampler_new(const SamplerOptions *options, Error *error, Sampler **ret) 
         /* These events write no samples, but they do tell the side-band rings when they are throttled. */
         const struct perf_event_attr attributes = cpu_clock_attributes(options->period_ns);
         const PerfTarget target = { .bpf_program_fd = bpf_program__fd(sampler->program->progs.take_sample) };
-        if ((r = sideband_attach(options->sideband, &(PerfTarget){ 0 })) < 0 ||
-            (r = perf_stream_attach(options->sideband, &attributes, &target)) < 0)
+        if (options->whole_host || options->has_pids)
+                r = sideband_attach(options->sideband, &(PerfTarget){ .tag = HOST_TAG });
+        if (r < 0 || (r = perf_stream_attach(options->sideband, &attributes, &target)) < 0)
                 return perf_error(error, r);
 
         *ret = TAKE_PTR(base);

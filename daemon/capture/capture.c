@@ -1,7 +1,11 @@
 #include "daemon/capture/capture.h"
 
+#include <fcntl.h>
+
 #include "common/base/clock.h"
 #include "common/base/id-map.h"
+#include "common/base/log.h"
+#include "daemon/capture/cgroup-watch.h"
 #include "daemon/capture/perf-error.h"
 #include "daemon/capture/sideband.h"
 #include "daemon/capture/sysctl.h"
@@ -14,12 +18,14 @@ struct Capture {
         PerfStream *sideband;
         Sampler *sampler;
         int64_t period_ns;
-        PidList initial_processes;
+        PidList found_processes;
+        CgroupWatch *cgroups;
+        Error cgroup_failure; /* of the last scan */
         char *note;
 };
 
 typedef struct Drain {
-        Sampler *sampler;
+        const Capture *capture;
         const RecordSink *sink;
         DrainResult result;
 } Drain;
@@ -32,8 +38,9 @@ static void close_backend(Capture *capture) {
 void capture_free(Capture *capture) {
         if (!capture)
                 return;
+        cgroup_watch_free(capture->cgroups);
         close_backend(capture);
-        pid_list_deinit(&capture->initial_processes);
+        pid_list_deinit(&capture->found_processes);
         free(capture->note);
         free(capture);
 }
@@ -50,7 +57,14 @@ static int open_backend(Capture *capture, const CaptureOptions *options, Backend
         if (r < 0)
                 return perf_error(error, r);
 
-        const SamplerOptions own = { &cpus, options->period_ns, options->whole_host, capture->sideband };
+        const SamplerOptions own = {
+                .cpus = &cpus,
+                .period_ns = options->period_ns,
+                .whole_host = scope_is_whole_host(options->scope),
+                .has_pids = options->scope->pids.count > 0,
+                .has_cgroups = scope_has_cgroups(options->scope),
+                .sideband = capture->sideband,
+        };
         r = (backend == BACKEND_BPF ? bpf_sampler_new : perf_sampler_new)(&own, error, &capture->sampler);
         if (r < 0)
                 close_backend(capture);
@@ -59,7 +73,7 @@ static int open_backend(Capture *capture, const CaptureOptions *options, Backend
 
 /* A parent joins before its children are listed, so none slips between. Returns how much was new. */
 static int walk_scope(Capture *capture, const PidList *roots, Error *error) {
-        PidList *found = &capture->initial_processes;
+        PidList *found = &capture->found_processes;
         int added = 0;
 
         found->count = 0;
@@ -82,16 +96,41 @@ static int walk_scope(Capture *capture, const PidList *roots, Error *error) {
         return added;
 }
 
+static int on_cgroup_added(uint64_t id, int dir_fd, void *userdata, Error *error) {
+        Capture *capture = userdata;
+
+        int r = capture->sampler->add_cgroup(capture->sampler, id, dir_fd);
+        if (r == -ENOENT && faccessat(dir_fd, "cgroup.procs", F_OK, 0) < 0) /* it is gone again */
+                return 0;
+        if (r == -ENOENT || r == -EINVAL)
+                return error_set(
+                        error, r,
+                        "perf events cannot follow a cgroup here: %m. It takes CONFIG_CGROUP_PERF, with the "
+                        "perf_event controller on cgroup v2 (boot with cgroup_no_v1=perf_event). Or use "
+                        "--pid.");
+        return r < 0 ? perf_error(error, r) : cgroup_list_processes(dir_fd, &capture->found_processes);
+}
+
+static void on_cgroup_removed(uint64_t id, void *userdata) {
+        const Capture *capture = userdata;
+        capture->sampler->remove_cgroup(capture->sampler, id);
+}
+
 static int find_processes(Capture *capture, const CaptureOptions *options, Error *error) {
-        if (options->whole_host) {
-                int r = procfs_list_processes(&capture->initial_processes);
+        if (scope_is_whole_host(options->scope)) {
+                int r = procfs_list_processes(&capture->found_processes);
                 return r < 0 ? error_set(error, r, "cannot list /proc: %m. Mount it.") : 0;
         }
 
-        int added = 1;
-        for (int walk = 0; walk < MAX_SCOPE_WALKS && added > 0; walk++)
-                added = walk_scope(capture, options->pids, error);
-        return MIN(added, 0);
+        int r = options->scope->pids.count > 0;
+        for (int walk = 0; walk < MAX_SCOPE_WALKS && r > 0; walk++)
+                r = walk_scope(capture, options->roots, error);
+        if (r < 0 || !scope_has_cgroups(options->scope))
+                return MIN(r, 0);
+
+        r = cgroup_watch_new(options->scope, &(CgroupHandlers){ on_cgroup_added, on_cgroup_removed, capture },
+                             error, &capture->cgroups);
+        return r < 0 ? r : cgroup_watch_scan(capture->cgroups, error);
 }
 
 static int set_note(Capture *capture, const char *why_not_bpf) {
@@ -136,8 +175,23 @@ int capture_new(const CaptureOptions *options, Error *error, Capture **ret) {
         return 0;
 }
 
-const PidList *capture_initial_processes(const Capture *capture) {
-        return &capture->initial_processes;
+const PidList *capture_found_processes(const Capture *capture) {
+        return &capture->found_processes;
+}
+
+int capture_cgroups_fd(const Capture *capture) {
+        return capture->cgroups ? cgroup_watch_fd(capture->cgroups) : -1;
+}
+
+const PidList *capture_follow_cgroups(Capture *capture) {
+        bool failed_before = TAKE_GENERIC(capture->cgroup_failure.message[0], 0);
+
+        capture->found_processes.count = 0;
+        int r = cgroup_watch_scan(capture->cgroups, &capture->cgroup_failure);
+        if (r < 0 && !failed_before)
+                log_warning("a cgroup in scope is not being recorded: %s",
+                            error_text(&capture->cgroup_failure, r));
+        return &capture->found_processes;
 }
 
 int capture_samples_fd(const Capture *capture) {
@@ -151,10 +205,13 @@ int capture_sideband_fd(const Capture *capture) {
 static void take_sideband(PerfRecord *perf, void *userdata) {
         Drain *drain = userdata;
         _cleanup_(record_freep) Record *record = NULL;
+        Sampler *sampler = drain->capture->sampler;
+        uint64_t event_id = 0;
 
         drain->result.saw_sideband = true;
-        int r = sideband_decode(perf, &record);
-        if (record && drain->sampler->admits(drain->sampler, record))
+        int r = sideband_decode(perf, &record, &event_id);
+        if (record &&
+            sampler->admits(sampler, record, perf_stream_tag_of(drain->capture->sideband, event_id)))
                 r = record_queue_push(drain->sink->queue, TAKE_PTR(record));
         if (r < 0) {
                 drain->sink->losses->by_reason[LOSS_NO_MEMORY].other_records++;
@@ -163,7 +220,7 @@ static void take_sideband(PerfRecord *perf, void *userdata) {
 }
 
 DrainResult capture_drain(Capture *capture, const RecordSink *sink) {
-        Drain drain = { capture->sampler, sink };
+        Drain drain = { capture, sink };
 
         PerfLosses lost = perf_stream_drain(capture->sideband, take_sideband, &drain);
         sink->losses->by_reason[LOSS_RING_FULL].other_records += lost.records;
@@ -175,12 +232,21 @@ DrainResult capture_drain(Capture *capture, const RecordSink *sink) {
         return drain.result;
 }
 
+static const char *current_note(const Capture *capture) {
+        if (capture->cgroup_failure.message[0])
+                return capture->cgroup_failure.message;
+        if (capture->cgroups && cgroup_watch_count(capture->cgroups) == 0)
+                return "no unit, cgroup or container in scope is there now. Each is recorded as soon as it "
+                       "starts; check the names if it is running.";
+        return capture->note;
+}
+
 CaptureStatus capture_status(const Capture *capture) {
         const Sampler *sampler = capture->sampler;
 
         return (CaptureStatus){
                 .backend = sampler->name,
-                .note = capture->note,
+                .note = current_note(capture),
                 .buffer_bytes = sampler->buffer_bytes + perf_stream_buffer_bytes(capture->sideband),
                 .kernel_time_ns = sampler->kernel_time_ns ? sampler->kernel_time_ns(sampler) : -1,
         };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/capture/sampler.h"
+#include "daemon/scope.h"
 
 typedef enum Backend {
         BACKEND_AUTO,
@@ -12,8 +13,8 @@ typedef enum Backend {
 typedef struct CaptureOptions {
         Backend backend;
         int64_t period_ns;
-        bool whole_host;
-        const PidList *pids; /* with their descendants */
+        const Scope *scope;
+        const PidList *roots; /* in place of the scope's pids */
 } CaptureOptions;
 
 typedef struct Capture Capture;
@@ -24,7 +25,13 @@ void capture_free(Capture *capture);
 DEFINE_CLEANUP(Capture *, capture_free)
 
 /* The processes that were in scope at the start. */
-const PidList *capture_initial_processes(const Capture *capture);
+const PidList *capture_found_processes(const Capture *capture);
+
+/* Readable when cgroups have come or gone; -1 if the scope names none. */
+int capture_cgroups_fd(const Capture *capture);
+
+/* Catches up with them. Returns the processes that came into scope, until the next call. */
+const PidList *capture_follow_cgroups(Capture *capture);
 
 /* Readable when samples pile up; and as soon as there is a side-band record. */
 int capture_samples_fd(const Capture *capture);

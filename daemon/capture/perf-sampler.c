@@ -10,10 +10,15 @@
 
 /* The most that a record can hold. It takes this much of the ring, however little of the stack is live. */
 #define RECORD_BYTES 65528
+/* The kernel cuts the stack down to fit what comes before it in the record, but not what comes after. */
+#define STACK_BYTES (60 * KIB)
 #define RING_HOLDS_NS (250 * NS_PER_MS)
 #define MIN_RING_BYTES (512 * KIB)
 #define MAX_RING_BYTES (8 * MIB)
 #define MAX_TOTAL_RING_BYTES (128 * MIB)
+
+/* Each thread that is attached to has a higher tag than all before it. */
+#define CGROUP_TAG 1
 
 typedef struct PerfSampler {
         Sampler base;
@@ -21,7 +26,7 @@ typedef struct PerfSampler {
         struct perf_event_attr attributes;
         size_t max_chain_frames;
         IdMap attached_threads;
-        IdMap attachment_by_thread;
+        IdMap tag_by_thread;    /* the highest that its samples have had */
         const RecordSink *sink; /* during a drain */
 } PerfSampler;
 
@@ -30,7 +35,7 @@ static void perf_sampler_free(Sampler *base) {
 
         perf_stream_free(sampler->samples);
         id_map_deinit(&sampler->attached_threads);
-        id_map_deinit(&sampler->attachment_by_thread);
+        id_map_deinit(&sampler->tag_by_thread);
         free(sampler);
 }
 
@@ -40,6 +45,11 @@ static int attach(PerfSampler *sampler, const PerfTarget *target) {
                 return r;
 
         r = perf_stream_attach(sampler->samples, &sampler->attributes, target);
+        if (r == -EINVAL &&
+            (sampler->attributes.sample_type & PERF_SAMPLE_CGROUP)) { /* no CONFIG_CGROUP_PERF */
+                sampler->attributes.sample_type &= ~(uint64_t) PERF_SAMPLE_CGROUP;
+                r = perf_stream_attach(sampler->samples, &sampler->attributes, target);
+        }
         if (r != -EACCES || sampler->attributes.exclude_kernel)
                 return r;
 
@@ -61,7 +71,8 @@ static int add_process(Sampler *base, uint32_t pid, Error *error) {
                 if (id_map_get_number(&sampler->attached_threads, *tid))
                         continue;
 
-                r = attach(sampler, &(PerfTarget){ .tid = *tid });
+                r = attach(sampler, &(PerfTarget){ .tid = *tid,
+                                                   .tag = CGROUP_TAG + 1 + sampler->attached_threads.count });
                 if (r < 0 && r != -ESRCH)
                         return perf_error(error, r);
                 if (id_map_put_number(&sampler->attached_threads, *tid, true) < 0)
@@ -71,24 +82,37 @@ static int add_process(Sampler *base, uint32_t pid, Error *error) {
         return added;
 }
 
-static bool admits(Sampler *base, const Record *record) {
+static int add_cgroup(Sampler *base, uint64_t id, int dir_fd) {
+        return attach((PerfSampler *) base,
+                      &(PerfTarget){ .cgroup_id = id, .cgroup_fd = dir_fd, .tag = CGROUP_TAG });
+}
+
+static void remove_cgroup(Sampler *base, uint64_t id) {
+        PerfSampler *sampler = (PerfSampler *) base;
+
+        perf_stream_detach_cgroup(sampler->samples, id);
+        perf_stream_detach_cgroup(sampler->sideband, id);
+}
+
+static bool admits(Sampler *base, const Record *record, uint64_t tag) {
         PerfSampler *sampler = (PerfSampler *) base;
 
         if (record->kind == RECORD_FORK || record->kind == RECORD_EXIT)
-                id_map_remove(&sampler->attachment_by_thread, record->tid);
+                id_map_remove(&sampler->tag_by_thread, record->tid);
         return true; /* the events see nothing else */
 }
 
-/* A thread that starts while we attach can both inherit events and get its own. Only the newest count. */
+/* A thread can have several events: its cgroup's, inherited ones, and its own if it started while we were
+ * attaching. Only those with the highest tag count. */
 static bool is_duplicate(PerfSampler *sampler, uint32_t tid, uint64_t event_id) {
-        if (sampler->attached_threads.count < 2)
+        if (sampler->attached_threads.count == 0)
                 return false;
 
-        uint64_t attachment = perf_stream_attachment_of(sampler->samples, event_id);
-        uint64_t newest = id_map_get_number(&sampler->attachment_by_thread, tid);
-        if (attachment > newest)
-                (void) id_map_put_number(&sampler->attachment_by_thread, tid, attachment);
-        return attachment < newest;
+        uint64_t tag = perf_stream_tag_of(sampler->samples, event_id);
+        uint64_t highest = id_map_get_number(&sampler->tag_by_thread, tid);
+        if (tag > highest)
+                (void) id_map_put_number(&sampler->tag_by_thread, tid, tag);
+        return tag < highest;
 }
 
 /* The kernel's frames come first; each part is led by a marker. */
@@ -132,6 +156,8 @@ static void take_sample(PerfRecord *perf, void *userdata) {
         read_call_chain(sampler, body, &sample);
         registers_from_perf(body, &sample.user);
         read_stack(body, &sample.user);
+        if (sampler->attributes.sample_type & PERF_SAMPLE_CGROUP)
+                sample.cgroup_id = cursor_u64(body);
 
         Record *record = record_new_sample(&sample);
         if (record) {
@@ -172,6 +198,8 @@ int perf_sampler_new(const SamplerOptions *options, Error *error, Sampler **ret)
                 .base = { .name = "perf",
                           .free = perf_sampler_free,
                           .add_process = add_process,
+                          .add_cgroup = add_cgroup,
+                          .remove_cgroup = remove_cgroup,
                           .admits = admits,
                           .drain = drain },
                 .sideband = options->sideband,
@@ -180,9 +208,9 @@ int perf_sampler_new(const SamplerOptions *options, Error *error, Sampler **ret)
         };
         _cleanup_(sampler_freep) Sampler *base = &sampler->base;
         sampler->attributes.sample_type =
-                PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+                PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CGROUP;
         sampler->attributes.sample_regs_user = registers_perf_mask();
-        sampler->attributes.sample_stack_user = RECORD_BYTES;
+        sampler->attributes.sample_stack_user = STACK_BYTES;
 
         int r = perf_stream_new(options->cpus, &(PerfStreamOptions){ ring_bytes(options), RECORD_BYTES },
                                 &sampler->samples);

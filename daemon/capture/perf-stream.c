@@ -20,15 +20,20 @@ typedef struct Ring {
         int64_t throttled_since_ns;
 } Ring;
 
+typedef struct AttachedEvent {
+        int fd;
+        uint64_t id;
+        uint64_t cgroup_id;
+} AttachedEvent;
+
 struct PerfStream {
         PerfStreamOptions options;
         ARRAY(Ring) rings;
-        ARRAY(int) event_fds;
-        IdMap attachment_by_id;
-        uint64_t attachment_count;
+        ARRAY(AttachedEvent) events;
+        IdMap tag_by_id;
         int epoll_fd;
         bool kernel_counts_losses;
-        uint64_t lost_in_records, lost_reported;
+        uint64_t lost_in_records, lost_by_closed_events, lost_reported;
         uint64_t wrapped[(UINT16_MAX + 1) / sizeof(uint64_t)];
 };
 
@@ -36,13 +41,13 @@ static size_t page_bytes(void) {
         return (size_t) sysconf(_SC_PAGESIZE);
 }
 
-static int open_event(struct perf_event_attr *attributes, pid_t pid, unsigned cpu) {
+static int open_event(struct perf_event_attr *attributes, pid_t pid, unsigned cpu, unsigned long flags) {
         attributes->size = sizeof *attributes;
         attributes->sample_type |= PERF_STREAM_SAMPLE_TYPE;
         attributes->sample_id_all = attributes->use_clockid = attributes->disabled = true;
         attributes->clockid = CLOCK_MONOTONIC;
 
-        int fd = (int) syscall(SYS_perf_event_open, attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+        int fd = (int) syscall(SYS_perf_event_open, attributes, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
         return fd < 0 ? negative_errno() : fd;
 }
 
@@ -64,11 +69,11 @@ static int add_ring(PerfStream *stream, unsigned cpu, size_t data_bytes) {
                 .wakeup_watermark = stream->options.wake_at_once ? 1 : (uint32_t) (data_bytes / 4),
                 .read_format = PERF_FORMAT_LOST,
         };
-        _cleanup_close_ int fd = open_event(&attributes, 0, cpu);
+        _cleanup_close_ int fd = open_event(&attributes, 0, cpu, 0);
         stream->kernel_counts_losses = fd >= 0;
         if (fd == -EINVAL) { /* before Linux 6.0 */
                 attributes.read_format = 0;
-                fd = open_event(&attributes, 0, cpu);
+                fd = open_event(&attributes, 0, cpu, 0);
         }
         if (fd < 0)
                 return fd;
@@ -124,26 +129,27 @@ void perf_stream_free(PerfStream *stream) {
         if (!stream)
                 return;
 
-        ARRAY_FOREACH(fd, &stream->event_fds)
-                close(*fd);
+        ARRAY_FOREACH(event, &stream->events)
+                close(event->fd);
         close_rings(stream);
         closep(&stream->epoll_fd);
-        ARRAY_DEINIT(&stream->event_fds);
+        ARRAY_DEINIT(&stream->events);
         ARRAY_DEINIT(&stream->rings);
-        id_map_deinit(&stream->attachment_by_id);
+        id_map_deinit(&stream->tag_by_id);
         free(stream);
 }
 
 int perf_stream_attach(PerfStream *stream, const struct perf_event_attr *attributes,
                        const PerfTarget *target) {
-        stream->attachment_count++;
+        pid_t pid = target->cgroup_id ? target->cgroup_fd : target->tid ? (pid_t) target->tid : -1;
 
         ARRAY_FOREACH(ring, &stream->rings) {
                 struct perf_event_attr own = *attributes;
                 own.inherit = target->tid != 0;
                 own.read_format = stream->kernel_counts_losses ? PERF_FORMAT_LOST : 0;
 
-                _cleanup_close_ int fd = open_event(&own, target->tid ? (pid_t) target->tid : -1, ring->cpu);
+                _cleanup_close_ int fd =
+                        open_event(&own, pid, ring->cpu, target->cgroup_id ? PERF_FLAG_PID_CGROUP : 0);
                 uint64_t id = 0;
                 if (fd < 0)
                         return fd;
@@ -153,16 +159,39 @@ int perf_stream_attach(PerfStream *stream, const struct perf_event_attr *attribu
                      ioctl(fd, PERF_EVENT_IOC_SET_BPF, target->bpf_program_fd) < 0) ||
                     ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
                         return negative_errno();
-                if (id_map_put_number(&stream->attachment_by_id, id, stream->attachment_count) < 0 ||
-                    ARRAY_APPEND(&stream->event_fds, fd) < 0)
+                if (id_map_put_number(&stream->tag_by_id, id, target->tag) < 0 ||
+                    ARRAY_APPEND(&stream->events, (AttachedEvent){ fd, id, target->cgroup_id }) < 0)
                         return -ENOMEM;
                 TAKE_FD(fd);
         }
         return 0;
 }
 
-uint64_t perf_stream_attachment_of(const PerfStream *stream, uint64_t event_id) {
-        return id_map_get_number(&stream->attachment_by_id, event_id);
+/* 0 unless the kernel counts losses. */
+static uint64_t lost_by(const AttachedEvent *event) {
+        struct {
+                uint64_t value, lost;
+        } counts;
+        return read(event->fd, &counts, sizeof counts) == sizeof counts ? counts.lost : 0;
+}
+
+void perf_stream_detach_cgroup(PerfStream *stream, uint64_t cgroup_id) {
+        size_t kept = 0;
+
+        ARRAY_FOREACH(event, &stream->events) {
+                if (event->cgroup_id != cgroup_id) {
+                        stream->events.items[kept++] = *event;
+                        continue;
+                }
+                stream->lost_by_closed_events += lost_by(event);
+                id_map_remove(&stream->tag_by_id, event->id);
+                close(event->fd);
+        }
+        stream->events.count = kept;
+}
+
+uint64_t perf_stream_tag_of(const PerfStream *stream, uint64_t event_id) {
+        return id_map_get_number(&stream->tag_by_id, event_id);
 }
 
 int perf_stream_fd(const PerfStream *stream) {
@@ -207,15 +236,10 @@ static bool count_loss(PerfStream *stream, Ring *ring, PerfRecord *record, PerfL
 }
 
 static uint64_t lost_by_events(const PerfStream *stream) {
-        uint64_t total = 0;
+        uint64_t total = stream->lost_by_closed_events;
 
-        ARRAY_FOREACH(fd, &stream->event_fds) {
-                struct {
-                        uint64_t value, lost;
-                } counts;
-                if (read(*fd, &counts, sizeof counts) == sizeof counts)
-                        total += counts.lost;
-        }
+        ARRAY_FOREACH(event, &stream->events)
+                total += lost_by(event);
         return total;
 }
 

@@ -12,8 +12,12 @@ typedef struct PerfStream PerfStream;
 #define PERF_STREAM_SAMPLE_TYPE (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID)
 #define PERF_STREAM_TRAILER_BYTES 24
 
+/* A zeroed target is every thread. */
 typedef struct PerfTarget {
-        uint32_t tid;       /* a thread and all that it starts; 0 for every thread */
+        uint32_t tid;       /* a thread and all that it starts */
+        uint64_t cgroup_id; /* or a cgroup and all below it, whose folder is `cgroup_fd` */
+        int cgroup_fd;
+        uint64_t tag;       /* the caller's own mark for its records */
         int bpf_program_fd; /* runs in place of writing a sample; 0 for none */
 } PerfTarget;
 
@@ -43,8 +47,10 @@ DEFINE_CLEANUP(PerfStream *, perf_stream_free)
 int perf_stream_attach(PerfStream *stream, const struct perf_event_attr *attributes,
                        const PerfTarget *target);
 
-/* Which attachment, counted from 1, an event id belongs to. */
-uint64_t perf_stream_attachment_of(const PerfStream *stream, uint64_t event_id);
+void perf_stream_detach_cgroup(PerfStream *stream, uint64_t cgroup_id);
+
+/* The tag of the target that a record's event id belongs to. */
+uint64_t perf_stream_tag_of(const PerfStream *stream, uint64_t event_id);
 
 /* Readable when a ring wants draining. */
 int perf_stream_fd(const PerfStream *stream);

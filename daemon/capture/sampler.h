@@ -9,8 +9,9 @@
 typedef struct SamplerOptions {
         const CpuList *cpus;
         int64_t period_ns;
-        bool whole_host;      /* else nothing is sampled until it is added */
-        PerfStream *sideband; /* for the sampler to attach to; it outlives the sampler */
+        bool whole_host;            /* else nothing is sampled until it is added */
+        bool has_pids, has_cgroups; /* which will be */
+        PerfStream *sideband;       /* for the sampler to attach to; it outlives the sampler */
 } SamplerOptions;
 
 /* Where drained records go. */
@@ -29,8 +30,11 @@ struct Sampler {
         void (*free)(Sampler *sampler);
         /* Takes the process and what it starts from now on. Returns how much of it was new. */
         int (*add_process)(Sampler *sampler, uint32_t pid, Error *error);
-        /* Sees each side-band record, and says whether its process is in scope. */
-        bool (*admits)(Sampler *sampler, const Record *record);
+        /* `dir_fd` is only lent. Removing also undoes what a failed addition did. */
+        int (*add_cgroup)(Sampler *sampler, uint64_t id, int dir_fd);
+        void (*remove_cgroup)(Sampler *sampler, uint64_t id);
+        /* Sees each side-band record, with its event's tag, and says whether to take it. */
+        bool (*admits)(Sampler *sampler, const Record *record, uint64_t tag);
         void (*drain)(Sampler *sampler, const RecordSink *sink);
         /* CPU time that the kernel spent in it, or -1 if that is not counted. Optional. */
         int64_t (*kernel_time_ns)(const Sampler *sampler);

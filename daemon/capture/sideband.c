@@ -71,7 +71,7 @@ static Record *decode_task(Cursor *body, RecordKind kind) {
         return record;
 }
 
-int sideband_decode(PerfRecord *perf, Record **ret) {
+int sideband_decode(PerfRecord *perf, Record **ret, uint64_t *ret_event_id) {
         _cleanup_(record_freep) Record *record = NULL;
         Cursor *trailer = &perf->body;
         Cursor body = cursor_split(trailer, cursor_remaining(trailer) - PERF_STREAM_TRAILER_BYTES);
@@ -99,6 +99,7 @@ int sideband_decode(PerfRecord *perf, Record **ret) {
 
         cursor_skip(trailer, 2 * sizeof(uint32_t));
         record->time_ns = (int64_t) cursor_u64(trailer);
+        *ret_event_id = cursor_u64(trailer);
         record->cpu = perf->cpu;
         if (!body.failed && record->pid > 0 && record->pid <= MAX_PID)
                 *ret = TAKE_PTR(record);

@@ -40,15 +40,23 @@ static int set_number(Settings *settings, SettingKey key, const cJSON *item, Err
         return settings_set(settings, key, text, SOURCE_START, error);
 }
 
+static int set_word(Settings *settings, SettingKey key, const cJSON *item, Error *error) {
+        const char *text = cJSON_GetStringValue(item);
+        if (!text || !text[0] || text[strcspn(text, SETTING_LIST_SEPARATORS)])
+                return error_set(error, -EINVAL, "%s takes names that are not empty, with no space or comma.",
+                                 setting_name(key));
+        return settings_set(settings, key, text, SOURCE_START, error);
+}
+
 static int set_list(Settings *settings, SettingKey key, const cJSON *list, Error *error) {
         if (!cJSON_IsArray(list))
                 return error_set(error, -EINVAL, "%s takes an array.", setting_name(key));
 
         const cJSON *item;
-        int r = settings_set(settings, key, "", SOURCE_START, error);
+        int r = 0;
         cJSON_ArrayForEach(item, list)
                 if (r >= 0)
-                        r = set_number(settings, key, item, error);
+                        r = (key == SETTING_PIDS ? set_number : set_word)(settings, key, item, error);
         return r;
 }
 
@@ -67,7 +75,11 @@ static void handle_start(const Call *call, const cJSON *parameters) {
                 const char *parameter;
                 SettingKey key;
                 int (*set)(Settings *settings, SettingKey key, const cJSON *item, Error *error);
-        } changes[] = { { "frequency", SETTING_FREQUENCY, set_number }, { "pids", SETTING_PIDS, set_list } };
+        } changes[] = {
+                { "frequency", SETTING_FREQUENCY, set_number }, { "pids", SETTING_PIDS, set_list },
+                { "units", SETTING_UNITS, set_list },           { "cgroups", SETTING_CGROUPS, set_list },
+                { "containers", SETTING_CONTAINERS, set_list },
+        };
         _cleanup_(settings_deinit) Settings settings = { 0 };
         Error error = { 0 };
         bool replace, reset;
@@ -78,6 +90,11 @@ static void handle_start(const Call *call, const cJSON *parameters) {
 
         int r = settings_copy((reset ? recorder_configured_settings : recorder_settings)(call->recorder),
                               &settings);
+
+        /* The scope is one thing: naming any part of it names it all. */
+        FOREACH_ARRAY(change, changes, ELEMENTSOF(changes))
+                if (change->key >= SETTING_PIDS && json_member(parameters, change->parameter))
+                        settings_clear_scope(&settings, SOURCE_START);
         FOREACH_ARRAY(change, changes, ELEMENTSOF(changes)) {
                 const cJSON *item = json_member(parameters, change->parameter);
                 if (r >= 0 && item && (r = change->set(&settings, change->key, item, &error)) == -EINVAL) {
@@ -179,7 +196,7 @@ static void handle_get_description(const Call *call, const cJSON *parameters) {
 
 static const Method methods[] = {
         { RECORDER_INTERFACE ".Start", RIGHT_CONTROL, handle_start,
-          PARAMETERS("frequency", "pids", "replace", "reset") },
+          PARAMETERS("frequency", "pids", "units", "cgroups", "containers", "replace", "reset") },
         { RECORDER_INTERFACE ".Stop", RIGHT_CONTROL, handle_stop, PARAMETERS(NULL) },
         { RECORDER_INTERFACE ".Status", RIGHT_READ, handle_status, PARAMETERS(NULL) },
         { RECORDER_INTERFACE ".Export", RIGHT_READ, handle_export, NULL },

@@ -16,12 +16,20 @@ static bool add_optional_time(cJSON *object, const char *key, bool present, int6
         return present ? json_add_time(object, key, realtime_ns) : json_add_text(object, key, NULL);
 }
 
-static bool add_scope(cJSON *state, const Settings *settings) {
-        cJSON *pids = cJSON_AddArrayToObject(state, "pids");
-        bool built = pids;
+static bool add_scope(cJSON *state, const Scope *scope) {
+        static const char *const keys[] = {
+                [CGROUP_BY_UNIT] = "units", [CGROUP_BY_PATH] = "cgroups", [CGROUP_BY_CONTAINER] = "containers"
+        };
+        cJSON *list = cJSON_AddArrayToObject(state, "pids");
+        bool built = list;
 
-        ARRAY_FOREACH(pid, &settings->pids)
-                built &= json_add_integer(pids, NULL, *pid);
+        ARRAY_FOREACH(pid, &scope->pids)
+                built &= json_add_integer(list, NULL, *pid);
+        for (CgroupPatternKind kind = 0; kind < CGROUP_PATTERN_KIND_COUNT && built; kind++) {
+                built = (list = cJSON_AddArrayToObject(state, keys[kind]));
+                ARRAY_FOREACH(pattern, &scope->cgroups[kind])
+                        built &= json_add_text(list, NULL, *pattern);
+        }
         return built;
 }
 
@@ -103,7 +111,7 @@ cJSON *state_to_json(const Recorder *recorder) {
                      json_add_text(state, "backend", status.capture.backend) &&
                      json_add_text(state, "note", status.capture.note) &&
                      json_add_integer(state, "frequency", settings->frequency) &&
-                     add_scope(state, settings) && add_totals(state, &status.totals) &&
+                     add_scope(state, &settings->scope) && add_totals(state, &status.totals) &&
                      add_store(state, recorder_store(recorder)) && add_cost(state, &status) &&
                      add_settings(state, settings);
         return built ? TAKE_PTR(state) : NULL;

@@ -1,9 +1,15 @@
 #include "daemon/process/intake.h"
 
-#define DELETED_SUFFIX " (deleted)"
+#include "common/base/id-map.h"
+
+/* A thread can be sampled after its exit is reported, and would stay in the table. Forgetting costs a read.
+ */
+#define MAX_PLACED_THREADS 65536
 
 struct Intake {
         MappedFiles *files;
+        Runtimes *runtimes;
+        IdMap cgroup_by_thread;         /* tid → the cgroup id of its last sample, plus one */
         uint64_t met[MAX_PID / 64 + 1]; /* a bit for each pid */
 };
 
@@ -13,17 +19,20 @@ typedef struct SnapshotContext {
         AddressSpace *address_space;
 } SnapshotContext;
 
-int intake_new(MappedFiles *files, Intake **ret) {
+int intake_new(MappedFiles *files, Runtimes *runtimes, Intake **ret) {
         Intake *intake = calloc(1, sizeof *intake);
         if (!intake)
                 return -ENOMEM;
 
         intake->files = files;
+        intake->runtimes = runtimes;
         *ret = intake;
         return 0;
 }
 
 void intake_free(Intake *intake) {
+        if (intake)
+                id_map_deinit(&intake->cgroup_by_thread);
         free(intake);
 }
 
@@ -57,8 +66,8 @@ static MappingSource *open_source(Intake *intake, uint32_t tid, const MappingRep
 
         bool anonymous = !report->path[0] || streq(report->path, "//anon");
         MappingSource *source = mapping_source_new(anonymous ? "[anon]" : report->path, file);
-        if (source && endswith(source->path, DELETED_SUFFIX))
-                source->path[strlen(source->path) - strlen(DELETED_SUFFIX)] = 0;
+        if (source)
+                procfs_strip_deleted(source->path);
         return source;
 }
 
@@ -92,6 +101,39 @@ int intake_meet(Intake *intake, uint32_t pid, int64_t time_ns, RecordQueue *out)
                 if (procfs_read_mappings(context.tid, add_mapping, &context) == -ENOMEM)
                         return -ENOMEM;
         }
+        runtimes_observe(intake->runtimes, record);
+        return record_queue_push(out, TAKE_PTR(record));
+}
+
+/* No record tells of a move to another cgroup. It is looked up when a thread is first sampled in one, and at
+ * an exec, which is when a service's process has just been moved and is sure to be there still. */
+static bool may_have_moved(Intake *intake, const Record *record) {
+        IdMap *cgroups = &intake->cgroup_by_thread;
+
+        if (record->kind == RECORD_EXIT || record->kind == RECORD_FORK)
+                id_map_remove(cgroups, record->tid);
+        if (record->kind != RECORD_SAMPLE)
+                return record->kind == RECORD_EXEC;
+        if (id_map_get_number(cgroups, record->tid) == record->sample.cgroup_id + 1)
+                return false;
+
+        if (cgroups->count >= MAX_PLACED_THREADS)
+                id_map_clear(cgroups);
+        (void) id_map_put_number(cgroups, record->tid, record->sample.cgroup_id + 1);
+        return true;
+}
+
+static int read_placement(const Record *cause, RecordQueue *out) {
+        _cleanup_(record_freep) Record *record = record_new(RECORD_PLACEMENT, 0);
+        ProcessStatus status;
+        if (!record || procfs_read_cgroup(cause->pid, &record->placement.cgroup) == -ENOMEM)
+                return -ENOMEM;
+
+        record->pid = record->tid = cause->pid;
+        record->time_ns = cause->time_ns;
+        record->comm = cause->comm;
+        if (cause->kind == RECORD_SAMPLE && procfs_read_status(cause->pid, &status) >= 0)
+                record->placement.namespace_pid = status.namespace_pid;
         return record_queue_push(out, TAKE_PTR(record));
 }
 
@@ -104,7 +146,7 @@ int intake_admit(Intake *intake, Record *taken, RecordQueue *out) {
                 mark_met(intake, record->pid);
         } else
                 r = intake_meet(intake, record->pid, record->time_ns, out);
-        if (r < 0)
+        if (r < 0 || (may_have_moved(intake, record) && (r = read_placement(record, out)) < 0))
                 return r;
 
         if (record->kind == RECORD_MAPPING) {
@@ -112,5 +154,6 @@ int intake_admit(Intake *intake, Record *taken, RecordQueue *out) {
                 if (!record->mapping.source)
                         return -ENOMEM;
         }
+        runtimes_observe(intake->runtimes, record);
         return record_queue_push(out, TAKE_PTR(record));
 }

@@ -2,12 +2,12 @@
  * files, and reads a process that it has not met from /proc. Only records of processes in scope come here. */
 #pragma once
 
-#include "daemon/record.h"
+#include "daemon/runtimes/runtimes.h"
 
 typedef struct Intake Intake;
 
-/* `files` must outlive the intake. */
-int intake_new(MappedFiles *files, Intake **ret);
+/* Both must outlive the intake. */
+int intake_new(MappedFiles *files, Runtimes *runtimes, Intake **ret);
 void intake_free(Intake *intake);
 
 /* Takes the record, and passes it on to `out`, after a snapshot of its process if one is needed. */

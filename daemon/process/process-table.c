@@ -18,6 +18,7 @@ static void forget_threads(Process *process) {
 static void process_free(Process *process) {
         forget_threads(process);
         address_space_deinit(&process->address_space);
+        free(process->cgroup);
         free(process);
 }
 
@@ -83,18 +84,31 @@ static int apply_fork(ProcessTable *table, const Record *record) {
         if (new_process) {
                 process->seen_starting = true;
                 process->name = name;
+                if (parent && parent->cgroup && !(process->cgroup = strdup(parent->cgroup)))
+                        return -ENOMEM;
                 if (parent && (r = address_space_copy(&parent->address_space, &process->address_space)) < 0)
                         return r;
         }
         return name_thread(process, record->tid, name);
 }
 
+/* Takes the cgroup. What is not known stays as it was. */
+static void place(ProcessTable *table, Process *process, char **cgroup, uint32_t namespace_pid) {
+        if (*cgroup && !(process->cgroup && streq(process->cgroup, *cgroup))) {
+                free(process->cgroup);
+                process->cgroup = TAKE_PTR(*cgroup);
+                process->serial = ++table->last_serial;
+        }
+        if (namespace_pid != 0)
+                process->namespace_pid = namespace_pid;
+}
+
 static int apply_snapshot(ProcessTable *table, Process *process, Record *record) {
-        const ProcessFacts *facts = &record->snapshot.facts;
+        ProcessFacts *facts = &record->snapshot.facts;
 
         process->serial = ++table->last_serial;
         process->name = facts->name;
-        process->namespace_pid = facts->namespace_pid;
+        place(table, process, &facts->cgroup, facts->namespace_pid);
         /* A process that is on its way out shows no mappings, while samples of it are still to come. */
         if (record->snapshot.address_space.mappings.count > 0) {
                 address_space_deinit(&process->address_space);
@@ -141,6 +155,9 @@ int process_table_apply(ProcessTable *table, Record *record) {
         case RECORD_EXIT:
                 free(id_map_remove(&process->threads, record->tid));
                 return 0;
+        case RECORD_PLACEMENT:
+                place(table, process, &record->placement.cgroup, record->placement.namespace_pid);
+                return 0;
         case RECORD_SNAPSHOT:
                 return apply_snapshot(table, process, record);
         default:
@@ -174,15 +191,6 @@ void process_table_sweep(ProcessTable *table, int64_t now_ns) {
                         break; /* the next sweep takes the rest */
         ARRAY_FOREACH(pid, &ended)
                 end_process(table, *pid);
-}
-
-int process_table_list_living(const ProcessTable *table, PidList *pids) {
-        ID_MAP_FOREACH(entry, &table->processes) {
-                const Process *process = entry->pointer;
-                if (process->threads.count > 0 && ARRAY_APPEND(pids, process->pid) < 0)
-                        return -ENOMEM;
-        }
-        return 0;
 }
 
 const char *process_thread_name(const Process *process, const Record *sample) {

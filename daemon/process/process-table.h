@@ -11,6 +11,7 @@ typedef struct Process {
         uint64_t serial;
         bool seen_starting;
         Comm name;
+        char *cgroup;  /* or NULL */
         IdMap threads; /* the living ones: tid → Comm */
         int64_t last_seen_ns;
         AddressSpace address_space;
@@ -34,7 +35,5 @@ int process_table_get_sampled(ProcessTable *table, const Record *sample, Process
 
 /* Drops the processes that have exited and can give no more samples. */
 void process_table_sweep(ProcessTable *table, int64_t now_ns);
-
-int process_table_list_living(const ProcessTable *table, PidList *pids);
 
 const char *process_thread_name(const Process *process, const Record *sample);

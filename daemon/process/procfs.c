@@ -75,7 +75,31 @@ static int read_comm(uint32_t pid, uint32_t tid, Comm *ret) {
         return 0;
 }
 
+int procfs_read_cgroup(uint32_t pid, char **ret_path) {
+        _cleanup_free_ char *text = NULL;
+        int r = read_proc_file(proc_path(pid, "cgroup"), &text);
+        if (r < 0)
+                return r;
+
+        char *line = startswith(text, "0::") ? text : strstr(text, "\n0::");
+        if (!line)
+                return -ENODATA;
+
+        char *path = strchr(line, '/') ?: line;
+        path[strcspn(path, "\n")] = 0;
+        procfs_strip_deleted(path);
+        *ret_path = strdup(path);
+        return *ret_path ? 0 : -ENOMEM;
+}
+
+void procfs_strip_deleted(char *path) {
+        static const char suffix[] = " (deleted)";
+        if (endswith(path, suffix))
+                path[strlen(path) - strlen(suffix)] = 0;
+}
+
 void process_facts_deinit(ProcessFacts *facts) {
+        free(TAKE_PTR(facts->cgroup));
         ARRAY_DEINIT(&facts->threads);
 }
 
@@ -89,6 +113,8 @@ int procfs_read_facts(uint32_t pid, ProcessFacts *ret) {
                 return r;
 
         facts.namespace_pid = status.namespace_pid;
+        if (procfs_read_cgroup(pid, &facts.cgroup) == -ENOMEM)
+                return -ENOMEM;
         ARRAY_FOREACH(tid, &tids) {
                 ThreadFacts thread = { *tid, facts.name };
                 if (*tid == pid ? status.zombie : read_comm(pid, *tid, &thread.name) < 0)
@@ -109,6 +135,22 @@ static int list_numbers(const char *folder, PidList *list) {
                 uint64_t number;
                 if (parse_unsigned(entry->d_name, 1, MAX_PID, &number) >= 0 &&
                     ARRAY_APPEND(list, (uint32_t) number) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
+}
+
+int procfs_read_pid_file(int dir_fd, const char *path, PidList *pids) {
+        _cleanup_free_ char *text = NULL;
+        int r = read_text_file(dir_fd, path, MAX_FILE_BYTES, &text);
+        if (r < 0)
+                return r;
+
+        /* A process outside our pid namespace is listed as 0. */
+        char *rest = text;
+        for (const char *word; (word = strtok_r(rest, " \n", &rest));) {
+                uint64_t pid;
+                if (parse_unsigned(word, 1, MAX_PID, &pid) >= 0 && ARRAY_APPEND(pids, (uint32_t) pid) < 0)
                         return -ENOMEM;
         }
         return 0;
@@ -147,16 +189,10 @@ int procfs_list_children(uint32_t pid, PidList *pids) {
         if (r < 0)
                 return r;
 
-        ARRAY_FOREACH(tid, &tids) {
-                _cleanup_free_ char *text = NULL;
-                if (read_proc_file(proc_path(pid, "task/%u/children", *tid), &text) < 0)
-                        continue;
-
-                char *rest = text;
-                for (uint32_t child; (child = (uint32_t) strtoul(rest, &rest, 10)) > 0;)
-                        if (ARRAY_APPEND(pids, child) < 0)
-                                return -ENOMEM;
-        }
+        ARRAY_FOREACH(tid, &tids)
+                if (procfs_read_pid_file(AT_FDCWD, proc_path(pid, "task/%u/children", *tid).text, pids) ==
+                    -ENOMEM)
+                        return -ENOMEM;
         return 0;
 }
 

@@ -38,6 +38,7 @@ typedef struct ThreadFacts {
 typedef struct ProcessFacts {
         uint32_t namespace_pid;
         Comm name;
+        char *cgroup;               /* or NULL */
         ARRAY(ThreadFacts) threads; /* those that have not exited */
 } ProcessFacts;
 
@@ -53,7 +54,14 @@ typedef struct ProcessStatus {
 int procfs_read_status(uint32_t id, ProcessStatus *ret);
 int procfs_read_facts(uint32_t pid, ProcessFacts *ret);
 
+/* The path in the version 2 hierarchy; the caller frees it. Returns -ENODATA on a host that has none. */
+int procfs_read_cgroup(uint32_t pid, char **ret_path);
+
+/* Cuts off the mark that the kernel puts after a path that is no more. */
+void procfs_strip_deleted(char *path);
+
 /* These append to the list. */
+int procfs_read_pid_file(int dir_fd, const char *path, PidList *pids);
 int procfs_list_processes(PidList *pids);
 int procfs_list_threads(uint32_t pid, PidList *tids);
 int procfs_list_children(uint32_t pid, PidList *pids);

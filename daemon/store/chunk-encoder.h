@@ -1,20 +1,33 @@
 /* Turns samples into the events of one chunk. Each process, mapping and symbol is written once, just before
- * the first sample that uses it. */
+ * the first sample that uses it; only a runtime's name may come later. */
 #pragma once
 
 #include "common/nettrace/universal.h"
 #include "daemon/process/process-table.h"
+#include "daemon/runtimes/runtimes.h"
 #include "daemon/symbols/kernel-symbols.h"
 #include "daemon/unwind/stack.h"
 
 typedef struct ChunkEncoder ChunkEncoder;
 
+/* A sample with all that is known of it. It owns nothing. */
+typedef struct UnwoundSample {
+        int64_t time_ns;
+        uint32_t tid, cpu;
+        const char *thread_name;
+        const Process *process;
+        JitCode *jit; /* or NULL */
+        const Stack *stack;
+} UnwoundSample;
+
 /* Both must outlive the encoder. */
 int chunk_encoder_new(NettraceWriter *writer, const KernelSymbols *kernel, ChunkEncoder **ret);
 void chunk_encoder_free(ChunkEncoder *encoder);
 
-int chunk_encoder_add_sample(ChunkEncoder *encoder, const Process *process, const Record *sample,
-                             const Stack *stack);
+int chunk_encoder_add_sample(ChunkEncoder *encoder, const UnwoundSample *sample);
 
 /* Writes nothing for a process that the chunk does not know. */
 int chunk_encoder_add_exit(ChunkEncoder *encoder, const Process *process, int64_t time_ns);
+
+/* Writes the names that runtimes have told since their samples were added, at the last event's time. */
+int chunk_encoder_add_late_names(ChunkEncoder *encoder);

@@ -127,6 +127,8 @@ static int store_blocks(Chunker *chunker, int64_t until_ns, bool last) {
 
         /* Right after the last sample: that is when a ring that has been full began to lose. */
         int r = has_room_for_losses ? write_losses(chunker, chunker->latest_ns) : 0;
+        if (r >= 0)
+                r = chunk_encoder_add_late_names(chunker->encoder);
         buffer_clear(blocks);
         if (r >= 0)
                 r = last ? nettrace_writer_finish(chunker->writer, until_ns, blocks)
@@ -197,7 +199,7 @@ void chunker_end(Chunker *chunker, int64_t wall_ns) {
                 close_chunk(chunker, wall_ns - chunker->offset_ns);
 }
 
-void chunker_add_sample(Chunker *chunker, const Process *process, Record *sample, const Stack *stack) {
+void chunker_add_sample(Chunker *chunker, UnwoundSample *sample) {
         sample->time_ns = MAX(sample->time_ns, chunker->latest_ns);
         rotate_if_due(chunker, sample->time_ns);
         chunker->latest_ns = sample->time_ns;
@@ -209,7 +211,7 @@ void chunker_add_sample(Chunker *chunker, const Process *process, Record *sample
         chunker->last_event_ns = sample->time_ns;
         chunker->sample_count++;
         chunker->unstored_sample_count++;
-        int r = chunk_encoder_add_sample(chunker->encoder, process, sample, stack);
+        int r = chunk_encoder_add_sample(chunker->encoder, sample);
         if (r >= 0 && nettrace_writer_pending_bytes(chunker->writer) > MAX_UNSTORED_BYTES)
                 r = store_blocks(chunker, sample->time_ns + 1, false);
         if (r < 0)

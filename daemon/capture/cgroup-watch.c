@@ -1,0 +1,186 @@
+#include "daemon/capture/cgroup-watch.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "common/base/id-map.h"
+#include "daemon/process/procfs.h"
+
+/* A user can nest delegated groups without end. The BPF program looks no deeper either. */
+#define MAX_DEPTH 32
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+struct CgroupWatch {
+        Scope scope;
+        CgroupHandlers handlers;
+        const char *root;
+        int inotify_fd;
+        IdMap groups, watches; /* each to the number of the last scan that saw it */
+        uint64_t scan_number;
+};
+
+DEFINE_CLEANUP(CgroupWatch *, cgroup_watch_free)
+
+static const char *find_root(void) {
+        static const char *const roots[] = { "/sys/fs/cgroup", "/sys/fs/cgroup/unified" };
+        struct statfs status;
+
+        FOREACH_ARRAY(root, roots, ELEMENTSOF(roots))
+                if (statfs(*root, &status) >= 0 && status.f_type == CGROUP2_SUPER_MAGIC)
+                        return *root;
+        return NULL;
+}
+
+int cgroup_watch_new(const Scope *scope, const CgroupHandlers *handlers, Error *error, CgroupWatch **ret) {
+        _cleanup_(cgroup_watch_freep) CgroupWatch *watch = malloc(sizeof *watch);
+        if (!watch)
+                return -ENOMEM;
+
+        *watch = (CgroupWatch){ .handlers = *handlers,
+                                .root = find_root(),
+                                .inotify_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK) };
+        if (watch->inotify_fd < 0)
+                return error_set(
+                        error, errno,
+                        "cannot watch for new cgroups: %m. Raise the sysctl fs.inotify.max_user_instances.");
+        if (!watch->root)
+                return error_set(
+                        error, -ENOTSUP,
+                        "a unit, cgroup or container scope needs cgroup v2, which is not mounted at "
+                        "/sys/fs/cgroup. Boot with systemd.unified_cgroup_hierarchy=1, or use --pid.");
+        if (scope_copy(scope, &watch->scope) < 0)
+                return -ENOMEM;
+        *ret = TAKE_PTR(watch);
+        return 0;
+}
+
+void cgroup_watch_free(CgroupWatch *watch) {
+        if (!watch)
+                return;
+        scope_deinit(&watch->scope);
+        closep(&watch->inotify_fd);
+        id_map_deinit(&watch->groups);
+        id_map_deinit(&watch->watches);
+        free(watch);
+}
+
+int cgroup_watch_fd(const CgroupWatch *watch) {
+        return watch->inotify_fd;
+}
+
+size_t cgroup_watch_count(const CgroupWatch *watch) {
+        return watch->groups.count;
+}
+
+static DIR *open_group(int parent_fd, const char *name) {
+        _cleanup_close_ int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+        if (dir)
+                TAKE_FD(fd);
+        return dir;
+}
+
+static const char *next_subgroup(DIR *dir) {
+        for (const struct dirent *entry; (entry = readdir(dir));)
+                if (entry->d_type == DT_DIR && !streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
+                        return entry->d_name;
+        return NULL;
+}
+
+static int note_match(CgroupWatch *watch, int dir_fd, Error *error) {
+        struct stat status;
+        if (fstat(dir_fd, &status) < 0)
+                return 0;
+
+        /* A group's id is its folder's inode number. */
+        bool known = id_map_get_number(&watch->groups, status.st_ino);
+        int r = known ? 0 : watch->handlers.on_added(status.st_ino, dir_fd, watch->handlers.userdata, error);
+        if (r < 0 || (r = id_map_put_number(&watch->groups, status.st_ino, watch->scan_number)) < 0)
+                watch->handlers.on_removed(status.st_ino, watch->handlers.userdata);
+        return r;
+}
+
+/* `folder` has room for PATH_MAX, and is as it was when this returns. */
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
+static int visit(CgroupWatch *watch, char *folder, unsigned depth, Error *error) {
+        _cleanup_(closedirp) DIR *dir = open_group(AT_FDCWD, folder);
+        if (!dir)
+                return 0;
+        if (scope_takes_cgroup(&watch->scope, depth == 0 ? "/" : folder + strlen(watch->root)))
+                return note_match(watch, dirfd(dir), error);
+
+        /* The watch comes before the listing, so that no group slips between. */
+        int descriptor = inotify_add_watch(watch->inotify_fd, folder, IN_CREATE | IN_DELETE | IN_ONLYDIR);
+        int result = descriptor < 0
+                             ? 0
+                             : id_map_put_number(&watch->watches, (uint64_t) descriptor, watch->scan_number);
+        if (descriptor < 0 && errno != ENOENT)
+                result = error_set(
+                        error, errno,
+                        "cannot watch %s for new cgroups: %m. Raise the sysctl fs.inotify.max_user_watches.",
+                        folder);
+
+        size_t length = strlen(folder);
+        for (const char *name; depth + 1 < MAX_DEPTH && (name = next_subgroup(dir));) {
+                if ((size_t) snprintf(folder + length, PATH_MAX - length, "/%s", name) < PATH_MAX - length) {
+                        int r = visit(watch, folder, depth + 1, error);
+                        result = r < 0 ? r : result;
+                }
+                folder[length] = 0;
+        }
+        return result;
+}
+
+static bool take_stale(CgroupWatch *watch, IdMap *map, uint64_t *ret_key) {
+        ID_MAP_FOREACH(entry, map)
+                if (entry->number != watch->scan_number) {
+                        *ret_key = entry->key;
+                        id_map_remove(map, entry->key);
+                        return true;
+                }
+        return false;
+}
+
+int cgroup_watch_scan(CgroupWatch *watch, Error *error) {
+        char folder[PATH_MAX];
+
+        /* What changed does not matter: the scan sees it. */
+        while (read(watch->inotify_fd, folder, sizeof folder) > 0)
+                ;
+
+        watch->scan_number++;
+        (void) snprintf(folder, sizeof folder, "%s", watch->root);
+        int r = visit(watch, folder, 0, error);
+
+        for (uint64_t id; take_stale(watch, &watch->groups, &id);)
+                watch->handlers.on_removed(id, watch->handlers.userdata);
+        /* cgroupfs keeps a removed group in memory for as long as it is watched. */
+        for (uint64_t descriptor; take_stale(watch, &watch->watches, &descriptor);)
+                (void) inotify_rm_watch(watch->inotify_fd, (int) descriptor);
+        return r;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
+static int list_below(int parent_fd, const char *name, unsigned depth, PidList *pids) {
+        _cleanup_(closedirp) DIR *dir = open_group(parent_fd, name);
+        if (!dir)
+                return 0;
+        if (procfs_read_pid_file(dirfd(dir), "cgroup.procs", pids) == -ENOMEM)
+                return -ENOMEM;
+
+        for (const char *subgroup; depth + 1 < MAX_DEPTH && (subgroup = next_subgroup(dir));)
+                if (list_below(dirfd(dir), subgroup, depth + 1, pids) < 0)
+                        return -ENOMEM;
+        return 0;
+}
+
+int cgroup_list_processes(int dir_fd, PidList *pids) {
+        return list_below(dir_fd, ".", 0, pids);
+}

@@ -1,0 +1,20 @@
+/* The mappings and symbols that a chunk has been told. It writes each the first time that a frame needs it.
+ */
+#pragma once
+
+#include "daemon/store/chunk-encoder.h"
+
+typedef struct ChunkNames ChunkNames;
+
+/* Whose frames are being described. */
+typedef struct Subject {
+        const UnwoundSample *sample;
+        uint64_t announcement; /* the process event that its mappings follow */
+        NettraceOrigin origin;
+} Subject;
+
+int chunk_names_new(NettraceWriter *writer, const KernelSymbols *kernel, ChunkNames **ret);
+void chunk_names_free(ChunkNames *names);
+
+int chunk_names_describe_stack(ChunkNames *names, const Subject *subject);
+int chunk_names_add_late(ChunkNames *names);
