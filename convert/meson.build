@@ -23,6 +23,7 @@ convert_sources = files(
   'write/frames.c',
   'write/nettrace.c',
   'write/output.c',
+  'write/quality.c',
   'write/report.c',
   'write/speedscope.c',
   'write/tally.c',

@@ -55,9 +55,8 @@ static int cannot_connect(const char *path, int code, Error *error) {
                          path);
 }
 
-int call_daemon(const char *socket_path, const char *method, const cJSON *parameters, int fd, Error *error,
-                cJSON **ret_result) {
-        _cleanup_(varlink_message_deinit) VarlinkMessage reply = { 0 };
+int call_daemon_raw(const char *socket_path, const char *method, const cJSON *parameters, int fd,
+                    Error *error, VarlinkMessage *ret_reply) {
         _cleanup_(varlink_channel_deinit) VarlinkChannel channel;
         char full_name[128];
 
@@ -66,13 +65,20 @@ int call_daemon(const char *socket_path, const char *method, const cJSON *parame
                 return cannot_connect(socket_path, r, error);
 
         (void) snprintf(full_name, sizeof full_name, RECORDER_INTERFACE ".%s", method);
-        r = varlink_call(&channel, full_name, parameters, fd, &reply);
+        r = varlink_call(&channel, full_name, parameters, fd, ret_reply);
         if (r < 0)
                 return error_set(
                         error, r,
                         "nettraced at %s did not answer: %m. Its log may say why: `journalctl -u nettraced`.",
                         socket_path);
-        return unpack_reply(reply.json, error, ret_result);
+        return 0;
+}
+
+int call_daemon(const char *socket_path, const char *method, const cJSON *parameters, int fd, Error *error,
+                cJSON **ret_result) {
+        _cleanup_(varlink_message_deinit) VarlinkMessage reply = { 0 };
+        int r = call_daemon_raw(socket_path, method, parameters, fd, error, &reply);
+        return r < 0 ? r : unpack_reply(reply.json, error, ret_result);
 }
 
 int call_check_job(const Invocation *invocation, const char *method, Error *error) {

@@ -2,12 +2,17 @@
  * result are the same. The reply's warnings are shown, and an error reply becomes an error. */
 #pragma once
 
+#include "common/varlink/channel.h"
 #include "convert/read/sources.h"
 #include "ctl/verb.h"
 
 /* `fd` goes with the call unless it is negative. The caller frees the result. */
 int call_daemon(const char *socket_path, const char *method, const cJSON *parameters, int fd, Error *error,
                 cJSON **ret_result);
+
+/* The reply as it came, an error reply too. Nothing is shown. */
+int call_daemon_raw(const char *socket_path, const char *method, const cJSON *parameters, int fd,
+                    Error *error, VarlinkMessage *ret_reply);
 
 /* Refuses bad flags for Export or Report, before anything is opened or started. */
 int call_check_job(const Invocation *invocation, const char *method, Error *error);

@@ -8,6 +8,7 @@ ctl_sources = files(
   'profile.c',
   'record/command.c',
   'record/private-daemon.c',
+  'quality.c',
   'state.c',
   'times.c',
   'verbs/convert.c',

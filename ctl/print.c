@@ -12,6 +12,10 @@ void print_message(int priority, const char *message) {
         log_message(priority, "%s", buffer_text(&local) ? (const char *) local.data : message);
 }
 
+void print_label(const char *label) {
+        printf("%10s: ", label);
+}
+
 void print_text(const char *text) {
         _cleanup_(buffer_deinit) Buffer printable = { 0 };
         text_append_printable(&printable, bytes_of_text(text ? text : ""));

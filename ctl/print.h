@@ -9,5 +9,7 @@
 void print_message(int priority, const char *message);
 
 /* These go to standard output. */
+/* Opens a line of `status`, right-aligned. */
+void print_label(const char *label);
 void print_text(const char *text);
 int print_json(const cJSON *json);

@@ -5,29 +5,52 @@
 
 #include "ctl/call.h"
 #include "ctl/print.h"
+#include "ctl/quality.h"
 #include "ctl/times.h"
-
-static void print_label(const char *label) {
-        printf("%10s: ", label);
-}
 
 static ShortText member_size(const cJSON *state, const char *key) {
         return format_size((uint64_t) json_member_integer(state, key));
 }
 
-static void print_activity(const cJSON *state) {
-        const cJSON *pids = json_member(state, "pids"), *pid;
-        int pid_count = cJSON_GetArraySize(pids);
+static void print_scope(const cJSON *state) {
+        static const struct {
+                const char *key, *noun, *after;
+        } parts[] = {
+                { "pids", "pid", " and descendants" },
+                { "units", "unit", "" },
+                { "cgroups", "cgroup", "" },
+                { "containers", "container", "" },
+        };
+        bool whole_host = true;
 
+        FOREACH_ARRAY(part, parts, ELEMENTSOF(parts)) {
+                const cJSON *list = json_member(state, part->key), *item;
+                if (cJSON_GetArraySize(list) == 0)
+                        continue;
+
+                printf("%s%s", whole_host ? "" : "; ", cJSON_GetArraySize(list) > 1 ? part->key : part->noun);
+                cJSON_ArrayForEach(item, list) {
+                        printf("%s ", item == list->child ? "" : ",");
+                        if (cJSON_IsString(item))
+                                print_text(item->valuestring);
+                        else
+                                printf("%d", item->valueint);
+                }
+                printf("%s", part->after);
+                whole_host = false;
+        }
+        if (whole_host)
+                printf("the whole host");
+}
+
+static void print_activity(const cJSON *state) {
         if (!cJSON_IsTrue(json_member(state, "recording"))) {
                 printf("stopped\n");
                 return;
         }
-        printf("recording %s", pid_count == 0 ? "the whole host" : pid_count == 1 ? "pid" : "pids");
-        cJSON_ArrayForEach(pid, pids)
-                printf("%s %d", pid == pids->child ? "" : ",", pid->valueint);
-        printf("%s at %" PRId64 " Hz, with the ", pid_count > 0 ? " and descendants" : "",
-               json_member_integer(state, "frequency"));
+        printf("recording ");
+        print_scope(state);
+        printf(" at %" PRId64 " Hz, with the ", json_member_integer(state, "frequency"));
         print_text(json_member_text(state, "backend"));
         printf(" back end\n");
 }
@@ -104,6 +127,8 @@ void state_print(const cJSON *state) {
         }
         print_store(state);
         print_samples(state);
+        if (json_member(state, "quality"))
+                quality_print(json_member(state, "quality"));
         print_cost(state);
         print_settings(state);
 }

@@ -80,7 +80,7 @@ static int parse_tids(const Parse *parse, const cJSON *value) {
         return parse_ids(parse, value, &parse->request->selection.tids);
 }
 
-static int parse_comms(const Parse *parse, const cJSON *value) {
+static int parse_patterns(const Parse *parse, const cJSON *value, PatternList *patterns) {
         const cJSON *item;
         if (!cJSON_IsArray(value))
                 return wrong_type(parse, value, "an array of strings");
@@ -88,10 +88,26 @@ static int parse_comms(const Parse *parse, const cJSON *value) {
         cJSON_ArrayForEach(item, value) {
                 if (!cJSON_IsString(item))
                         return wrong_type(parse, value, "an array of strings");
-                if (ARRAY_APPEND(&parse->request->selection.comms, item->valuestring) < 0)
+                if (ARRAY_APPEND(patterns, item->valuestring) < 0)
                         return -ENOMEM;
         }
         return 0;
+}
+
+static int parse_comms(const Parse *parse, const cJSON *value) {
+        return parse_patterns(parse, value, &parse->request->selection.comms);
+}
+
+static int parse_units(const Parse *parse, const cJSON *value) {
+        return parse_patterns(parse, value, &parse->request->selection.cgroups[CGROUP_BY_UNIT]);
+}
+
+static int parse_cgroups(const Parse *parse, const cJSON *value) {
+        return parse_patterns(parse, value, &parse->request->selection.cgroups[CGROUP_BY_PATH]);
+}
+
+static int parse_containers(const Parse *parse, const cJSON *value) {
+        return parse_patterns(parse, value, &parse->request->selection.cgroups[CGROUP_BY_CONTAINER]);
 }
 
 static int parse_format(const Parse *parse, const cJSON *value) {
@@ -157,6 +173,9 @@ static const struct {
         { "until", FOR_ALL, parse_until },
         { "last", FOR_ALL, parse_last },
         { "pids", FOR_ALL, parse_pids },
+        { "units", FOR_ALL, parse_units },
+        { "cgroups", FOR_ALL, parse_cgroups },
+        { "containers", FOR_ALL, parse_containers },
         { "tids", FOR_ALL, parse_tids },
         { "comms", FOR_ALL, parse_comms },
         { "output", FOR_EXPORT, parse_output },

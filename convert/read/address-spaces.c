@@ -205,8 +205,8 @@ static int locate(AddressSpaces *spaces, AddressSpace *space, uint64_t address, 
                 if (location.symbol == CATALOG_NONE) {
                         /* An address in a known build is the same code in every chunk. Sharing it keeps a
                          * stripped program from costing memory for each chunk anew. */
-                        bool known_build =
-                                catalog_mapping(catalog, location.mapping)->metadata != CATALOG_NONE;
+                        uint32_t metadata = catalog_mapping(catalog, location.mapping)->metadata;
+                        bool known_build = strstr(catalog_text(catalog, metadata), "\"type\"");
                         location.scope = known_build ? 0 : announced->table->scope;
                         waiting = &announced->table->unnamed;
                 }

@@ -19,6 +19,7 @@ typedef struct TraceReader {
         AddressSpaces *spaces;
         IdMap mapping_metadata; /* the input's id to a text */
         uint64_t period_ns;
+        uint32_t next_pid, next_cgroup; /* for the process event that follows */
 } TraceReader;
 
 /* Returns 1 if it made an event of the stream. It fails the payload's cursor if that makes no sense. */
@@ -65,11 +66,20 @@ static int on_cpu(TraceReader *trace, NettraceEvent *event, Event *ret) {
         return 1;
 }
 
+static int on_process_cgroup(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        NettracedProcessCgroup payload = nettraced_read_process_cgroup(&event->payload);
+
+        trace->next_pid = payload.pid;
+        return catalog_put_text(trace->catalog, payload.cgroup, &trace->next_cgroup) < 0 ? -ENOMEM : 0;
+}
+
 static int on_process(TraceReader *trace, NettraceEvent *event, Event *ret) {
         UniversalProcess payload =
                 universal_read_process(&event->payload, event->metadata->id == UNIVERSAL_PROCESS_CREATE);
         Process process = { .pid = event->thread->pid, .namespace_pid = payload.namespace_pid };
 
+        if (process.pid == trace->next_pid)
+                process.cgroup = TAKE_GENERIC(trace->next_cgroup, CATALOG_NONE);
         if (catalog_put_text(trace->catalog, payload.name, &process.name) < 0)
                 return -ENOMEM;
         return address_spaces_add_process(trace->spaces, &process);
@@ -134,6 +144,7 @@ static const struct {
         { UNIVERSAL_SYSTEM_PROVIDER, NULL, UNIVERSAL_PROCESS_MAPPING, on_mapping },
         { UNIVERSAL_SYSTEM_PROVIDER, NULL, UNIVERSAL_PROCESS_SYMBOL, on_symbol },
         { UNIVERSAL_SYSTEM_PROVIDER, NULL, UNIVERSAL_MAPPING_METADATA, on_mapping_metadata },
+        { NETTRACED_PROVIDER, NULL, NETTRACED_PROCESS_CGROUP, on_process_cgroup },
         { NETTRACED_PROVIDER, NULL, NETTRACED_LOSS, on_loss },
         { NETTRACED_PROVIDER, NULL, NETTRACED_SAMPLING_PERIOD, on_sampling_period },
 };

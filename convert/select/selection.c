@@ -11,6 +11,8 @@ void selection_deinit(Selection *selection) {
         ARRAY_DEINIT(&selection->pids);
         ARRAY_DEINIT(&selection->tids);
         ARRAY_DEINIT(&selection->comms);
+        FOREACH_ARRAY(patterns, selection->cgroups, CGROUP_PATTERN_KIND_COUNT)
+                ARRAY_DEINIT(patterns);
 }
 
 static int64_t resolve_bound(Bound bound, const Sources *sources, int64_t open_ns) {
@@ -46,9 +48,21 @@ static bool list_takes(const IdList *list, uint32_t id) {
         return list->count == 0;
 }
 
+static bool takes_process(const Selection *selection, const Catalog *catalog, const Process *process) {
+        bool names_cgroups = false;
+
+        for (CgroupPatternKind kind = 0; kind < CGROUP_PATTERN_KIND_COUNT; kind++)
+                ARRAY_FOREACH(pattern, &selection->cgroups[kind]) {
+                        if (cgroup_path_matches(catalog_text(catalog, process->cgroup), kind, *pattern))
+                                return true;
+                        names_cgroups = true;
+                }
+        return selection->pids.count > 0 ? list_takes(&selection->pids, process->pid) : !names_cgroups;
+}
+
 bool selection_takes_thread(const Selection *selection, const Catalog *catalog, const Thread *thread) {
         const Process *process = catalog_process(catalog, thread->process);
-        if (!list_takes(&selection->pids, process->pid) || !list_takes(&selection->tids, thread->tid))
+        if (!takes_process(selection, catalog, process) || !list_takes(&selection->tids, thread->tid))
                 return false;
 
         ARRAY_FOREACH(glob, &selection->comms)

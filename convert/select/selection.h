@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/array.h"
+#include "common/base/cgroup-path.h"
 #include "convert/read/sources.h"
 
 typedef enum BoundKind {
@@ -16,13 +17,16 @@ typedef struct Bound {
 } Bound;
 
 typedef ARRAY(uint32_t) IdList;
+typedef ARRAY(const char *) PatternList; /* the texts are not owned */
 
-/* A sample must match every list that is not empty, in any of its items. */
+/* A sample must match every list that is not empty, in any of its items. The pids and the cgroups are one
+ * list: they name processes as a recording's scope does. */
 typedef struct Selection {
         Bound since, until;
         int64_t last_ns;
         IdList pids, tids;
-        ARRAY(const char *) comms; /* globs; not owned */
+        PatternList cgroups[CGROUP_PATTERN_KIND_COUNT];
+        PatternList comms;
 } Selection;
 
 void selection_deinit(Selection *selection);

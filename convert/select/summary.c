@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "common/base/cgroup-path.h"
 #include "common/base/time-format.h"
 
 /* Chunks start and end on whole milliseconds, so a shorter gap is rounding. */
@@ -14,6 +15,7 @@ typedef struct ProcessTotal {
         uint32_t pid;
         const char *name;
         Weight weight;
+        const char *cgroup;
 } ProcessTotal;
 
 typedef ARRAY(ProcessTotal) ProcessTotals;
@@ -24,7 +26,7 @@ static void process_totals_deinit(ProcessTotals *totals) {
 
 static int compare_identity(const void *a, const void *b) {
         const ProcessTotal *x = a, *y = b;
-        return x->pid != y->pid ? CMP(x->pid, y->pid) : strcmp(x->name, y->name);
+        return x->pid != y->pid ? CMP(x->pid, y->pid) : strcmp(x->name, y->name) ?: strcmp(x->cgroup, y->cgroup);
 }
 
 static int compare_weight(const void *a, const void *b) {
@@ -40,7 +42,7 @@ static int total_processes(const Selector *selector, Verdict verdict, ProcessTot
                 const ThreadTotal *thread = &selector->threads.items[id];
                 const Process *process = catalog_process(catalog, catalog_thread(catalog, id)->process);
                 ProcessTotal total = { process->pid, catalog_process_name(catalog, process),
-                                       thread->in_window };
+                                       thread->in_window, catalog_text(catalog, process->cgroup) };
                 if (thread->verdict == verdict && total.weight.samples > 0 && ARRAY_APPEND(totals, total) < 0)
                         return -ENOMEM;
         }
@@ -168,6 +170,18 @@ static bool add_weight(cJSON *object, Weight weight) {
                json_add_integer(object, "totalNs", (int64_t) weight.ns);
 }
 
+/* Null if it is empty. */
+static bool add_part(cJSON *object, const char *key, Bytes part) {
+        _cleanup_free_ char *text = strndup((const char *) part.data, part.size);
+        return text && json_add_text(object, key, part.size > 0 ? text : NULL);
+}
+
+static bool add_cgroup(cJSON *object, const char *cgroup) {
+        return add_part(object, "cgroup", bytes_of_text(cgroup)) &&
+               add_part(object, "unit", cgroup_path_unit(cgroup)) &&
+               add_part(object, "container", cgroup_path_container(cgroup));
+}
+
 int summary_to_json(const Selector *selector, cJSON *result) {
         _cleanup_(process_totals_deinit) ProcessTotals totals = { 0 };
         const Catalog *catalog = &selector->sources->catalog;
@@ -186,7 +200,8 @@ int summary_to_json(const Selector *selector, cJSON *result) {
         ARRAY_FOREACH(total, &totals) {
                 cJSON *process = cJSON_CreateObject();
                 if (!json_add(processes, NULL, process) || !json_add_integer(process, "pid", total->pid) ||
-                    !json_add_text(process, "name", total->name) || !add_weight(process, total->weight))
+                    !json_add_text(process, "name", total->name) || !add_cgroup(process, total->cgroup) ||
+                    !add_weight(process, total->weight))
                         return -ENOMEM;
         }
         return 0;

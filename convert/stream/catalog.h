@@ -16,7 +16,8 @@
 typedef struct Process {
         uint32_t pid;
         uint32_t namespace_pid;
-        uint32_t name; /* a text */
+        uint32_t name;   /* a text */
+        uint32_t cgroup; /* a text */
         uint32_t scope;
 } Process;
 

@@ -79,7 +79,8 @@ static void speak_of(Announcer *announcer, uint32_t pid) {
 static int write_process(Announcer *announcer, KnownProcess *known) {
         const Process *process = catalog_process(announcer->catalog, known->process);
         UniversalProcess payload = { .namespace_pid = process->namespace_pid,
-                                     .name = catalog_bytes(announcer->catalog, process->name) };
+                                     .name = catalog_bytes(announcer->catalog, process->name),
+                                     .cgroup = catalog_text(announcer->catalog, process->cgroup) };
         known->announced = true;
         return universal_write_process(announcer->writer, &announcer->origin, &payload);
 }

@@ -12,20 +12,51 @@ void frames_deinit(Frames *frames) {
         buffer_deinit(&frames->scratch);
 }
 
+static const char *path_of(const Catalog *catalog, const Location *location) {
+        return catalog_text(catalog, catalog_mapping(catalog, location->mapping)->file_name);
+}
+
+bool location_marks_truncation(const Catalog *catalog, const Location *location) {
+        return streq(path_of(catalog, location), TRUNCATED_FRAME_NAME);
+}
+
+/* `RETURN-TYPE [Assembly] Type::Method(arguments)[Tier]`. A method is one frame, whatever its tier and
+ * wherever its code lies. The return type may hold assemblies too, but with no space after them. */
+static bool split_dotnet_method(const char *symbol, Bytes *ret_assembly, Bytes *ret_method) {
+        const char *close = symbol, *open = NULL, *tier = strrchr(symbol, '[');
+
+        while (!open && *close && (close = strstr(close + 1, "] "))) {
+                open = memrchr(symbol, '[', (size_t) (close - symbol));
+                if (open && (open == symbol || open[-1] != ' ' || open + 1 == close))
+                        open = NULL;
+        }
+        if (!open || !endswith(symbol, "]") || tier <= close + 2 || tier[-1] != ')' || !strstr(close, "::"))
+                return false;
+
+        *ret_assembly = (Bytes){ (const uint8_t *) open + 1, (size_t) (close - open - 1) };
+        *ret_method = (Bytes){ (const uint8_t *) close + 2, (size_t) (tier - close - 2) };
+        return true;
+}
+
+static void append_or_unknown(Buffer *name, Bytes part) {
+        if (part.size == 0)
+                part = bytes_of_text(UNKNOWN);
+        buffer_append(name, part.data, part.size);
+}
+
 static int name_location(Frames *frames, const Catalog *catalog, const Location *location,
                          uint32_t *ret_frame) {
-        const char *path = catalog_text(catalog, catalog_mapping(catalog, location->mapping)->file_name);
-        const char *module = path_basename(path);
-        Bytes function = catalog_bytes(catalog, (uint32_t) catalog_symbol(catalog, location->symbol)->name);
+        uint32_t symbol = (uint32_t) catalog_symbol(catalog, location->symbol)->name;
+        Bytes module = bytes_of_text(path_basename(path_of(catalog, location))),
+              function = catalog_bytes(catalog, symbol);
         Buffer *name = &frames->scratch;
 
+        (void) split_dotnet_method(catalog_text(catalog, symbol), &module, &function);
         buffer_clear(name);
-        buffer_append_text(name, *module ? module : UNKNOWN);
-        if (!streq(path, TRUNCATED_FRAME_NAME)) {
+        append_or_unknown(name, module);
+        if (!location_marks_truncation(catalog, location)) {
                 buffer_append_u8(name, '!');
-                if (function.size == 0)
-                        function = bytes_of_text(UNKNOWN);
-                buffer_append(name, function.data, function.size);
+                append_or_unknown(name, function);
         }
         return name->failed ? -ENOMEM : interner_put(&frames->names, name->data, name->size, ret_frame);
 }

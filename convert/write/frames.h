@@ -13,3 +13,5 @@ typedef struct Frames {
 
 void frames_deinit(Frames *frames);
 int frames_name_stack(Frames *frames, const Catalog *catalog, uint32_t stack_id);
+
+bool location_marks_truncation(const Catalog *catalog, const Location *location);

@@ -1,6 +1,6 @@
-/* The top functions, as the member "functions" of the job's result. */
+/* The top functions, and the quality, as members of the job's result. */
 #include "convert/write/frames.h"
-#include "convert/write/tally.h"
+#include "convert/write/quality.h"
 #include "convert/write/writer.h"
 
 typedef struct Function {
@@ -12,12 +12,17 @@ typedef struct Function {
 typedef struct ReportWriter {
         Writer writer;
         Tally tally;
+        uint64_t lost_samples;
         Frames frames;
         ARRAY(Function) functions; /* by frame */
 } ReportWriter;
 
 static int add(Writer *writer, const Event *event, Error *error) {
-        return tally_add(&((ReportWriter *) writer)->tally, event);
+        ReportWriter *report = (ReportWriter *) writer;
+
+        if (event->kind == EVENT_LOSS)
+                report->lost_samples += event->loss.samples;
+        return tally_add(&report->tally, event);
 }
 
 static int count_row(ReportWriter *report, const TallyRow *row) {
@@ -79,7 +84,7 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
         ARRAY_FOREACH(function, &report->functions)
                 if (!add_function(array, function))
                         return -ENOMEM;
-        return 0;
+        return quality_to_json(writer->catalog, &report->tally, report->lost_samples, result);
 }
 
 static void deinit(Writer *writer) {

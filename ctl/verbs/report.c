@@ -5,6 +5,7 @@
 #include "convert/read/files.h"
 #include "ctl/call.h"
 #include "ctl/print.h"
+#include "ctl/quality.h"
 #include "ctl/times.h"
 
 /* With the heading, they fit a small terminal. */
@@ -30,6 +31,8 @@ static void print_table(const cJSON *result) {
                 print_text(json_member_text(function, "name"));
                 printf("\n");
         }
+        printf("\n");
+        quality_print(json_member(result, "quality"));
 }
 
 static int run(Invocation *invocation, Error *error) {

@@ -2,12 +2,30 @@
 #include "ctl/print.h"
 #include "ctl/state.h"
 
+#define QUALITY_SPAN "1min"
+
+/* Of the newest samples that the store has. NULL if there are none, or if the daemon is too busy to tell. */
+static cJSON *ask_quality(const char *socket_path, const cJSON *state) {
+        _cleanup_json_ cJSON *parameters = cJSON_CreateObject();
+        _cleanup_(varlink_message_deinit) VarlinkMessage reply = { 0 };
+        const char *newest = json_member_text(state, "newest");
+        Error ignored;
+
+        if (!newest || !json_add_text(parameters, "until", newest) ||
+            !json_add_text(parameters, "last", QUALITY_SPAN) || !json_add_integer(parameters, "limit", 1) ||
+            call_daemon_raw(socket_path, "Report", parameters, -1, &ignored, &reply) < 0)
+                return NULL;
+        return cJSON_DetachItemFromObjectCaseSensitive(varlink_message_parameters(&reply), "quality");
+}
+
 static int run(Invocation *invocation, Error *error) {
         _cleanup_json_ cJSON *state = NULL;
         int r = call_daemon(invocation->socket_path, "Status", NULL, -1, error, &state);
         if (r < 0)
                 return r;
 
+        if (!json_add(state, "quality", ask_quality(invocation->socket_path, state) ?: cJSON_CreateNull()))
+                return -ENOMEM;
         if (invocation->json)
                 return print_json(state);
         state_print(state);
@@ -18,7 +36,9 @@ const Verb status_verb = {
         .name = "status",
         .synopsis = "[--json]",
         .summary = "Show what is recorded and held",
-        .details = "Also shows losses, the daemon's own cost, and each setting with where it came from.",
+        .details =
+                "Also shows losses, how much of the newest minute is whole and named and what would help,\n"
+                "the daemon's own cost, and each setting with where it came from.",
         .examples = "  tracectl status\n"
                     "  tracectl status --json | jq .lost\n",
         .run = run,

@@ -106,8 +106,8 @@ static int on_cgroup_added(uint64_t id, int dir_fd, void *userdata, Error *error
                 return error_set(
                         error, r,
                         "perf events cannot follow a cgroup here: %m. It takes CONFIG_CGROUP_PERF, with the "
-                        "perf_event controller on cgroup v2 (boot with cgroup_no_v1=perf_event). Or use "
-                        "--pid.");
+                        "perf_event controller on cgroup v2 (boot with cgroup_no_v1=perf_event) and any "
+                        "controller in the root's cgroup.subtree_control. Or use --pid.");
         return r < 0 ? perf_error(error, r) : cgroup_list_processes(dir_fd, &capture->found_processes);
 }
 

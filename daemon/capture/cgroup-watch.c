@@ -108,7 +108,6 @@ static int note_match(CgroupWatch *watch, int dir_fd, Error *error) {
 }
 
 /* `folder` has room for PATH_MAX, and is as it was when this returns. */
-// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
 static int visit(CgroupWatch *watch, char *folder, unsigned depth, Error *error) {
         _cleanup_(closedirp) DIR *dir = open_group(AT_FDCWD, folder);
         if (!dir)
@@ -167,7 +166,6 @@ int cgroup_watch_scan(CgroupWatch *watch, Error *error) {
         return r;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
 static int list_below(int parent_fd, const char *name, unsigned depth, PidList *pids) {
         _cleanup_(closedirp) DIR *dir = open_group(parent_fd, name);
         if (!dir)
