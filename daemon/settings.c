@@ -103,7 +103,8 @@ static int add_pid(PidList *pids, const char *value) {
 }
 
 static int add_pattern(TextList *patterns, CgroupPatternKind kind, const char *value) {
-        if (patterns->count >= MAX_LIST_ITEMS || strlen(value) >= PATH_MAX ||
+        bool comment = value[0] == '#' || value[0] == ';'; /* its words would be taken for names */
+        if (comment || patterns->count >= MAX_LIST_ITEMS || strlen(value) >= PATH_MAX ||
             (kind != CGROUP_BY_PATH && strchr(value, '/')))
                 return -EINVAL;
         return text_list_add(patterns, value);

@@ -141,3 +141,22 @@ def test_a_hostile_name_stays_text_in_every_output(tracectl: Tracectl) -> None:
     for flags in ([], ["--json"], ["--pid=1"]):
         result = tracectl("report", "-", *flags, stdin=data, expect=None)
         assert (result.stdout + result.stderr).replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(
+    ("symbol", "frame"),
+    [
+        ("instance void [App] Ns.Type::Work(int32)[OptimizedTier1]", "App!Ns.Type::Work(int32)"),
+        ("void [App] P::Main(string[])[PreJIT]", "App!P::Main(string[])"),
+        ("class [Lib]List`1<int32[]>[] [App] P::Make(int32[] a)[QuickJitted]", "App!P::Make(int32[] a)"),
+        ("void [App] P::NoTier()", "code!void [App] P::NoTier()"),
+        ("int [a] operator[]", "code!int [a] operator[]"),
+        ("] ", "code!] "),
+    ],
+)
+def test_a_dotnet_method_is_shown_by_its_assembly_whatever_its_tier(read: Read, symbol: str, frame: str) -> None:
+    trace = app_trace()
+    trace.mapping(1, 0x1000, 0x2000, "/code")
+    trace.symbol(1, 0x1100, 0x1200, symbol)
+    trace.sample(1, 0x1100)
+    assert read(trace) == {f"app;{frame}": 1}
