@@ -1,6 +1,6 @@
 #include "daemon/settings.h"
 
-#include <inttypes.h>
+#include <ctype.h>
 #include <limits.h>
 #include <strings.h>
 
@@ -102,10 +102,18 @@ static int add_pid(PidList *pids, const char *value) {
         return pid_list_contains(pids, (uint32_t) pid) ? 0 : ARRAY_APPEND(pids, (uint32_t) pid);
 }
 
+/* A comment, quotes or a pasted no-break space would otherwise become part of a name that nothing has. */
+static bool is_plain_word(const char *word, CgroupPatternKind kind) {
+        if (strchr("#;\"'", word[0]) || strstr(word, "\xc2\xa0"))
+                return false;
+        for (const char *letter = word; *letter && kind != CGROUP_BY_PATH; letter++)
+                if (*letter == '/' || !isgraph((unsigned char) *letter))
+                        return false;
+        return true;
+}
+
 static int add_pattern(TextList *patterns, CgroupPatternKind kind, const char *value) {
-        bool comment = value[0] == '#' || value[0] == ';'; /* its words would be taken for names */
-        if (comment || patterns->count >= MAX_LIST_ITEMS || strlen(value) >= PATH_MAX ||
-            (kind != CGROUP_BY_PATH && strchr(value, '/')))
+        if (patterns->count >= MAX_LIST_ITEMS || strlen(value) >= PATH_MAX || !is_plain_word(value, kind))
                 return -EINVAL;
         return text_list_add(patterns, value);
 }
@@ -188,8 +196,9 @@ int settings_set(Settings *settings, SettingKey key, const char *value, SettingS
         if (r == -ENOMEM)
                 return r;
         if (r < 0)
-                return error_set(error, -EINVAL, "%s cannot be \"%.200s\": give %s.", setting->name, value,
-                                 setting->expected);
+                return error_set(error, -EINVAL,
+                                 "%s cannot be \"%.200s\": give %s, with no quotes or comment.",
+                                 setting->name, value, setting->expected);
         settings->sources[key] = source;
         return 0;
 }

@@ -7,7 +7,7 @@
 
 #define COMM_BYTES 16
 /* The kernel's own limit. */
-#define MAX_PID (4 * 1024 * 1024)
+#define MAX_PID (UINT32_C(1) << 22)
 
 typedef struct Comm {
         char text[COMM_BYTES];

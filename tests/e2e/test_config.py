@@ -47,6 +47,8 @@ def test_unknown_key_warns_with_file_and_line(configured):
         (b"Frequency=0\n", "from 1 to 20000"),
         (b"Pids=,\n", ":1: Pids cannot be"),
         (b"Units=web # the front end\n", ":1: Units cannot be"),
+        (b'Units="web"\n', "with no quotes"),
+        ("Units=web\u00a0db\n".encode(), ":1: Units cannot be"),
         (b"Frequency 99\n", "write Key=Value"),
         (TEXT.encode("utf-16"), "Save it as UTF-8"),
     ],
