@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 
 from harness.commands import run, wait_until
-from harness.daemon import chunk_span
+from harness.daemon import Daemon, chunk_span
 
 
 def test_chunks_rotate_by_age_and_leave_no_gap(shares):
@@ -97,3 +97,30 @@ def test_samples_lost_to_a_full_buffer_are_counted_stored_and_warned_of(daemon, 
     assert status["samples"] + status["lost"] == pytest.approx(charged_ns * frequency_hz / 1e9, rel=0.1)
     assert "lost" in daemon.tracectl("export", "--last", "1h", "-o", "-").stderr
     assert tracectl.json("report", daemon.store)["lost"] == status["lost"]
+
+
+def test_full_disk_costs_only_counted_samples_and_storing_resumes(backend, new_folder, launch):
+    folder = new_folder()
+    small_store = 'mkdir "$0" && mount -t tmpfs -o size=256k none "$0" && exec "$@"'
+    wrapper = ("unshare", "--mount", "sh", "-c", small_store, folder / "store")
+    workload = launch("shares")
+
+    with Daemon(folder, wrapper=wrapper, Backend=backend, ChunkSec="200ms") as daemon:
+        filler = f"/proc/{daemon.pid}/root{daemon.store}/filler"
+        daemon.record(workload.pid)
+        charged_ns = workload.work(300)
+        stored_before = daemon.status()["samples"]
+
+        run("cp", "/dev/zero", filler, expect=1)
+        charged_ns += workload.work(600)
+        assert "No space left" in daemon.status()["note"]
+        assert daemon.tracectl.json("report")["samples"] >= stored_before
+
+        os.unlink(filler)
+        assert daemon.status()["note"] is None
+        charged_ns += workload.work(300)
+        status, report = daemon.tracectl.json("stop"), daemon.tracectl.json("report")
+
+    assert status["lost"] == report["lost"] > 0
+    assert status["samples"] == report["samples"]
+    assert (report["samples"] + report["lost"]) * 1e9 / 999 == pytest.approx(charged_ns, rel=0.1)
