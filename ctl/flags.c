@@ -131,6 +131,8 @@ static int apply(const Flag *flag, const char *text, Invocation *invocation, Err
         }
 
         cJSON *parameters = *(cJSON **) member;
+        if (streq(flag->name, "until"))
+                invocation->until = text;
         if (flag->kind == FLAG_TEXTS || flag->kind == FLAG_NUMBERS) {
                 cJSON *list = json_member(parameters, flag->parameter);
                 return add_value(flag, text, invocation->now_ns,
@@ -157,6 +159,20 @@ static int explain_mistake(int code, char **argv, Error *error) {
         if (optopt > 0 && optopt < FIRST_LONG_CODE)
                 return error_set(error, ERROR_USAGE, "-%c is not a flag here.", optopt);
         return error_set(error, ERROR_USAGE, "%s is not a flag here.", argv[optind - 1]);
+}
+
+/* At 03:12, "--since 03:10 --until 03:15" does not mean yesterday's 03:15. */
+static int settle_until(Invocation *invocation) {
+        cJSON *parameters = invocation->job_parameters;
+        int64_t since_ns = member_time_ns(parameters, "since"), until_ns;
+
+        if (since_ns == 0 || !invocation->until || !is_time_of_day(invocation->until) ||
+            member_time_ns(parameters, "until") >= since_ns ||
+            !resolve_wall_time(invocation->until, invocation->now_ns + NS_PER_DAY, &until_ns) ||
+            !is_same_day(until_ns, invocation->now_ns))
+                return 0;
+        cJSON_DeleteItemFromObjectCaseSensitive(parameters, "until");
+        return json_add_time(parameters, "until", until_ns) ? 0 : -ENOMEM;
 }
 
 int flags_parse(int argc, char **argv, unsigned groups, bool stop_at_operand, Invocation *invocation,
@@ -187,7 +203,7 @@ int flags_parse(int argc, char **argv, unsigned groups, bool stop_at_operand, In
         }
         invocation->operands = argv + optind;
         invocation->operand_count = (size_t) (argc - optind);
-        return 0;
+        return settle_until(invocation);
 }
 
 void flags_print_help(unsigned groups) {

@@ -66,9 +66,9 @@ static void print_store(const cJSON *state) {
 
         print_label("Holds");
         if (json_member(state, "oldest"))
-                printf("%s to %s (%s)\n", member_local_time(state, "oldest").text,
+                printf("%s to %s (%s recorded)\n", member_local_time(state, "oldest").text,
                        member_local_time(state, "newest").text,
-                       format_span(member_time_ns(state, "newest") - member_time_ns(state, "oldest")).text);
+                       format_span(json_member_integer(state, "heldNs")).text);
         else
                 printf("nothing yet\n");
 }

@@ -33,6 +33,14 @@ bool resolve_wall_time(const char *text, int64_t now_ns, int64_t *ret_ns) {
         return time && parse_time_in_zone(time, space + 1, now_ns, ret_ns);
 }
 
+bool is_time_of_day(const char *text) {
+        return text[strspn(text, " 0123456789")] == ':' && strcspn(text, ":") <= strlen(" 03");
+}
+
+bool is_same_day(int64_t a_ns, int64_t b_ns) {
+        return strncmp(format_local_time(a_ns).text, format_local_time(b_ns).text, strlen("2026-12-25")) == 0;
+}
+
 int64_t member_time_ns(const cJSON *object, const char *key) {
         const char *text = json_member_text(object, key);
         int64_t time_ns;

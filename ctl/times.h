@@ -9,6 +9,9 @@
  * as "+30s". */
 bool resolve_wall_time(const char *text, int64_t now_ns, int64_t *ret_ns);
 
+bool is_time_of_day(const char *text);
+bool is_same_day(int64_t a_ns, int64_t b_ns);
+
 /* A reply's time; 0 if it has none. */
 int64_t member_time_ns(const cJSON *object, const char *key);
 ShortText member_local_time(const cJSON *object, const char *key);

@@ -22,6 +22,7 @@ typedef enum FlagGroup {
 typedef struct Invocation {
         int64_t now_ns;
         const char *socket_path, *output_path, *backend;
+        const char *until; /* as it was typed */
         bool json, help, version;
         cJSON *start_parameters; /* for Start */
         cJSON *job_parameters;   /* for Export or Report */

@@ -71,7 +71,7 @@ void pipeline_set_start(Pipeline *pipeline, int64_t start_ns) {
         pipeline->start_ns = start_ns;
 }
 
-void pipeline_admit(Pipeline *pipeline, int64_t until_ns, bool lost_sideband) {
+void pipeline_admit(Pipeline *pipeline, int64_t until_ns) {
         record_queue_sort_by_time(&pipeline->incoming);
         while (record_queue_peek(&pipeline->incoming, until_ns)) {
                 Record *record = record_queue_pop(&pipeline->incoming);
@@ -80,10 +80,10 @@ void pipeline_admit(Pipeline *pipeline, int64_t until_ns, bool lost_sideband) {
                 if (intake_admit(pipeline->intake, record, &pipeline->pending) < 0)
                         lose_for_memory(pipeline, kind, pid);
         }
+}
 
-        /* A full ring keeps the oldest records, so the gap lies after these. */
-        if (lost_sideband)
-                intake_forget_all(pipeline->intake);
+void pipeline_forget_all(Pipeline *pipeline) {
+        intake_forget_all(pipeline->intake);
 }
 
 static int process_sample(Pipeline *pipeline, Record *record) {

@@ -34,8 +34,11 @@ void pipeline_meet(Pipeline *pipeline, const PidList *pids, int64_t time_ns);
 /* Samples from before this time belong to another recording. */
 void pipeline_set_start(Pipeline *pipeline, int64_t start_ns);
 
-/* Says that the sink has every record from before `until_ns`; or all that it will get, if some were lost. */
-void pipeline_admit(Pipeline *pipeline, int64_t until_ns, bool lost_sideband);
+/* Says that the sink has every record from before `until_ns`. */
+void pipeline_admit(Pipeline *pipeline, int64_t until_ns);
+
+/* After records were missed: each process is read again when it is next heard of. */
+void pipeline_forget_all(Pipeline *pipeline);
 
 /* Returns the time before which all is in the chunker: `until_ns`, unless a sample has to wait. */
 int64_t pipeline_advance(Pipeline *pipeline, int64_t until_ns);

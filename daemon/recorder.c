@@ -218,32 +218,29 @@ void recorder_stop(Recorder *recorder) {
         (void) sd_notify(false, "STATUS=Not recording");
 }
 
-void recorder_remember(Recorder *recorder) {
+int recorder_remember(Recorder *recorder, Error *error) {
         Settings *settings = &recorder->settings, *lasting = &recorder->lasting, next;
+        const Settings *configured = &recorder->configured;
 
         /* After a restart, a pid may mean another process. Without its pids, a scope of nothing else would be
-         * the whole host, so what lasted before it lasts on. */
-        bool only_for_now = settings->sources[SETTING_PIDS] == SOURCE_START &&
-                            settings->scope.pids.count > 0 && !scope_has_cgroups(&settings->scope);
-        if (!only_for_now || !recorder->recording) {
-                settings->autostart = recorder->recording != NULL;
-                bool as_configured = settings->autostart == recorder->configured.autostart;
-                settings->sources[SETTING_AUTOSTART] =
-                        as_configured ? recorder->configured.sources[SETTING_AUTOSTART] : SOURCE_START;
-        }
-        if (settings_copy(settings, &next) < 0)
-                return;
-
-        if (only_for_now) {
-                scope_deinit(&next.scope);
-                next.scope = TAKE_STRUCT(lasting->scope);
-                for (SettingKey key = SETTING_PIDS; key < SETTING_COUNT; key++)
-                        next.sources[key] = lasting->sources[key];
-        } else if (next.sources[SETTING_PIDS] == SOURCE_START)
+         * the whole host, so neither that start nor its settings last. */
+        bool only_pids = settings->scope.pids.count > 0 && !scope_has_cgroups(&settings->scope);
+        bool started_pids = settings->sources[SETTING_PIDS] == SOURCE_START;
+        if (settings_copy(only_pids && started_pids ? lasting : settings, &next) < 0)
+                return -ENOMEM;
+        if (next.sources[SETTING_PIDS] == SOURCE_START)
                 next.scope.pids.count = 0;
+
+        next.autostart =
+                recorder->recording && (!only_pids || (started_pids ? lasting : configured)->autostart);
+        next.sources[SETTING_AUTOSTART] = next.autostart == configured->autostart
+                                                  ? configured->sources[SETTING_AUTOSTART]
+                                                  : SOURCE_START;
+        settings->autostart = next.autostart;
+        settings->sources[SETTING_AUTOSTART] = next.sources[SETTING_AUTOSTART];
         settings_deinit(lasting);
         *lasting = next;
-        saved_settings_save(store_path(recorder->services.store), lasting);
+        return saved_settings_save(store_path(recorder->services.store), lasting, error);
 }
 
 int64_t recorder_flush(Recorder *recorder) {
@@ -267,11 +264,30 @@ int64_t recorder_settled_until(const Recorder *recorder) {
                                    : clock_now_ns(CLOCK_REALTIME);
 }
 
+static CaptureStatus capture_status_of(const Recorder *recorder) {
+        if (!recorder->recording)
+                return (CaptureStatus){ .kernel_time_ns = -1 };
+
+        _cleanup_(pid_list_deinit) PidList living = { 0 };
+        const Scope *scope = &recorder->settings.scope;
+        CaptureStatus status = recording_status(recorder->recording);
+        if (status.note || scope->pids.count == 0 || scope_has_cgroups(scope))
+                return status;
+
+        ProcessStatus process;
+        ARRAY_FOREACH(pid, &scope->pids)
+                if (procfs_read_status(*pid, &process) >= 0 && !process.zombie)
+                        return status;
+        if (recording_list_pid_scope(recorder->recording, scope, &living) >= 0 && living.count == 0)
+                status.note = "every process in scope has exited. Start with another scope, or return to the "
+                              "configured one with --reset.";
+        return status;
+}
+
 RecorderStatus recorder_status(const Recorder *recorder) {
         return (RecorderStatus){
                 .recording = recorder->recording != NULL,
-                .capture = recorder->recording ? recording_status(recorder->recording)
-                                               : (CaptureStatus){ .kernel_time_ns = -1 },
+                .capture = capture_status_of(recorder),
                 .totals = recorder->totals,
                 .uptime_ns = clock_now_ns(CLOCK_MONOTONIC) - recorder->born_ns,
         };

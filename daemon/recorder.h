@@ -23,7 +23,7 @@ int recorder_start(Recorder *recorder, const Settings *settings, bool replace, E
 void recorder_stop(Recorder *recorder);
 
 /* Makes the present settings, and whether it is recording, last across restarts. */
-void recorder_remember(Recorder *recorder);
+int recorder_remember(Recorder *recorder, Error *error);
 
 /* Starts to store all up to this moment, and returns a mark to ask recorder_has_flushed() about. */
 int64_t recorder_flush(Recorder *recorder);

@@ -64,7 +64,10 @@ static void collect(Recording *recording) {
         const RecordSink sink = pipeline_sink(recording->pipeline);
         DrainResult result = capture_drain(recording->capture, &sink);
 
-        pipeline_admit(recording->pipeline, now_ns, result.lost_sideband);
+        /* A full ring keeps the oldest records, so the gap lies after these. */
+        pipeline_admit(recording->pipeline, now_ns);
+        if (result.lost_sideband)
+                pipeline_forget_all(recording->pipeline);
         recording->collected_ns = now_ns;
         if (result.saw_sideband) {
                 (void) sd_event_source_set_enabled(recording->sideband, SD_EVENT_OFF);
@@ -156,8 +159,11 @@ static int on_cgroups(sd_event_source *source, int fd, uint32_t events, void *us
 
         /* What is waiting goes first, as it is older than what /proc will show. */
         collect(recording);
-        pipeline_meet(recording->pipeline, capture_follow_cgroups(recording->capture),
-                      recording->collected_ns);
+
+        const PidList *found = capture_follow_cgroups(recording->capture);
+        if (capture_take_arrivals(recording->capture))
+                pipeline_forget_all(recording->pipeline);
+        pipeline_meet(recording->pipeline, found, recording->collected_ns);
         return 0;
 }
 

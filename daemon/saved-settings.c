@@ -39,7 +39,7 @@ static int replace_file(const char *store_path, const Buffer *content) {
         return r;
 }
 
-void saved_settings_save(const char *store_path, const Settings *settings) {
+int saved_settings_save(const char *store_path, const Settings *settings, Error *error) {
         _cleanup_(buffer_deinit) Buffer content = { 0 };
 
         buffer_append_text(&content,
@@ -54,7 +54,9 @@ void saved_settings_save(const char *store_path, const Settings *settings) {
 
         int r = replace_file(store_path, &content);
         if (r < 0)
-                log_warning("this change will not outlast a restart, as %s/" FILE_NAME
-                            " cannot be written: %s. Free some space and repeat it.",
-                            store_path, strerror(-r));
+                return error_set(error, r,
+                                 "this change will not outlast a restart, as %s/" FILE_NAME
+                                 " cannot be written: %m. Free some space and repeat it.",
+                                 store_path);
+        return 0;
 }

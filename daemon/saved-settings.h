@@ -7,5 +7,4 @@
 /* A damaged file gives a warning, and turns Autostart off: its scope is not known. */
 void saved_settings_load(const char *store_path, Settings *settings);
 
-/* A failure gives a warning. */
-void saved_settings_save(const char *store_path, const Settings *settings);
+int saved_settings_save(const char *store_path, const Settings *settings, Error *error);

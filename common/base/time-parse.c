@@ -6,7 +6,6 @@
 /* As wide as the sums that it scales, which are checked for range only afterwards. */
 #define BILLION ((__int128_t) 1000000000)
 #define SECONDS_PER_DAY INT64_C(86400)
-#define NS_PER_DAY (SECONDS_PER_DAY * NS_PER_SEC)
 /* Longer than any time or span that makes sense. */
 #define MAX_TEXT_BYTES 128
 

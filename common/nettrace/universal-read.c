@@ -45,6 +45,7 @@ NettracedLoss nettraced_read_loss(Cursor *payload) {
         loss.reason = read_text(payload);
         loss.samples = cursor_uleb(payload);
         loss.other_records = cursor_uleb(payload);
+        loss.duration_ns = cursor_uleb(payload);
         return loss;
 }
 

@@ -133,13 +133,15 @@ int universal_write_cpu(NettraceWriter *writer, const NettraceOrigin *origin, ui
 }
 
 int nettraced_write_loss(NettraceWriter *writer, const NettraceOrigin *origin, const NettracedLoss *loss) {
-        static const NettraceField fields[] = { TEXT("Reason"), NUMBER("Samples"), NUMBER("OtherRecords") };
+        static const NettraceField fields[] = { TEXT("Reason"), NUMBER("Samples"), NUMBER("OtherRecords"),
+                                                NUMBER("DurationNs") };
         static const NettraceEventType type = EVENT_TYPE(NETTRACED_PROVIDER, NETTRACED_LOSS, "Loss", fields);
 
         Buffer *payload = nettrace_writer_payload(writer);
         append_text(payload, loss->reason);
         buffer_append_uleb(payload, loss->samples);
         buffer_append_uleb(payload, loss->other_records);
+        buffer_append_uleb(payload, loss->duration_ns);
         return add_event(writer, &type, origin, payload);
 }
 

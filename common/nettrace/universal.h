@@ -81,6 +81,7 @@ typedef struct NettracedLoss {
         Bytes reason;
         uint64_t samples; /* each stood for one sampling period */
         uint64_t other_records;
+        uint64_t duration_ns; /* they were lost within this time before the event */
 } NettracedLoss;
 
 int universal_write_process(NettraceWriter *writer, const NettraceOrigin *origin,

@@ -70,6 +70,8 @@ static int read_more(VarlinkChannel *channel) {
         struct msghdr header = {
                 .msg_iov = &room, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control
         };
+        if (channel->refuse_fds)
+                header.msg_controllen = 0;
         if (!room.iov_base)
                 return -ENOMEM;
 

@@ -27,6 +27,7 @@ int varlink_message_take_fd(VarlinkMessage *message, const char *parameter);
 typedef struct VarlinkChannel {
         int fd;
         size_t max_message_bytes;
+        bool refuse_fds; /* the kernel then drops them, and they are never ours to close */
 
         Buffer input;
         size_t input_scanned;     /* holds no NUL */

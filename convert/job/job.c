@@ -76,7 +76,7 @@ static cJSON *error_reply(const Request *request, int code, const Error *error, 
 
 cJSON *job_run(const char *method, const cJSON *parameters, Sources *sources, int output_fd) {
         _cleanup_(request_deinit) Request request = { 0 };
-        _cleanup_(warnings_deinit) Warnings warnings = { 0 };
+        Warnings *warnings = &sources->warnings;
         _cleanup_json_ cJSON *reply = cJSON_CreateObject();
         cJSON *result = cJSON_AddObjectToObject(reply, "parameters");
         Error error = { 0 };
@@ -88,8 +88,8 @@ cJSON *job_run(const char *method, const cJSON *parameters, Sources *sources, in
                               "output must be the index of a descriptor that is sent with the call.");
         }
         if (r == 0)
-                r = run(&request, sources, output_fd, &warnings, result, &error);
-        if (r == 0 && !warnings_to_json(&warnings, result))
+                r = run(&request, sources, output_fd, warnings, result, &error);
+        if (r == 0 && !warnings_to_json(warnings, result))
                 r = -ENOMEM;
-        return r < 0 ? error_reply(&request, r, &error, &warnings) : TAKE_PTR(reply);
+        return r < 0 ? error_reply(&request, r, &error, warnings) : TAKE_PTR(reply);
 }

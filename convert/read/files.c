@@ -101,6 +101,34 @@ static int add_folder_entry(Sources *sources, const char *folder, const char *na
         return 0;
 }
 
+static bool starts_within_a_chunk(const Source *source, const Source *all, size_t count) {
+        FOREACH_ARRAY(chunk, all, count)
+                if (chunk->name && (chunk->end_known || chunk->growing) &&
+                    chunk->span.start_ns <= source->span.start_ns &&
+                    (chunk->growing || source->span.start_ns < chunk->span.end_ns))
+                        return true;
+        return false;
+}
+
+/* An unpacked chunk or an export that lies in the store has the samples of the chunks beside it. */
+static void drop_copies(Sources *sources, size_t first) {
+        Source *all = sources->list.items + first;
+        size_t count = sources->list.count - first;
+
+        FOREACH_ARRAY(source, all, count)
+                if (!source->end_known && !source->growing && starts_within_a_chunk(source, all, count)) {
+                        warnings_add(&sources->warnings,
+                                     "%s is left out, as a chunk beside it covers the same time. Name it by "
+                                     "itself to read it.",
+                                     source->name);
+                        source_deinit(source);
+                }
+        sources->list.count = first;
+        FOREACH_ARRAY(source, all, count)
+                if (source->name)
+                        sources->list.items[sources->list.count++] = *source;
+}
+
 static int add_folder(Sources *sources, const char *folder, Error *error) {
         _cleanup_(closedirp) DIR *dir = opendir(folder);
         if (!dir)
@@ -122,6 +150,7 @@ static int add_folder(Sources *sources, const char *folder, Error *error) {
         if (sources->list.count == count_before)
                 return error_set(error, -ENODATA, "%s holds no chunks, so there are no samples in it.",
                                  folder);
+        drop_copies(sources, count_before);
         return 0;
 }
 

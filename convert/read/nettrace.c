@@ -120,7 +120,9 @@ static int on_loss(TraceReader *trace, NettraceEvent *event, Event *ret) {
         NettracedLoss payload = nettraced_read_loss(&event->payload);
 
         ret->kind = EVENT_LOSS;
-        ret->loss = (Loss){ .samples = payload.samples, .other_records = payload.other_records };
+        ret->loss = (Loss){ .samples = payload.samples,
+                            .other_records = payload.other_records,
+                            .duration_ns = (int64_t) MIN(payload.duration_ns, MAX_WEIGHT_NS) };
         return catalog_put_text(trace->catalog, payload.reason, &ret->loss.reason) < 0 ? -ENOMEM : 1;
 }
 

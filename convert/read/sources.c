@@ -14,6 +14,7 @@ void sources_deinit(Sources *sources) {
         ARRAY_FOREACH(source, &sources->list)
                 source_deinit(source);
         ARRAY_DEINIT(&sources->list);
+        warnings_deinit(&sources->warnings);
         catalog_deinit(&sources->catalog);
 }
 

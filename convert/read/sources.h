@@ -27,9 +27,10 @@ struct Sources {
 
         ARRAY(Source) list;
         Catalog catalog;
-        const char *noun; /* "the store", "the input" */
-        Span held;        /* all that is known to be there before reading; may be SPAN_NONE */
-        bool live;        /* the daemon's store, which is whole up to now_ns */
+        Warnings warnings; /* of the whole job */
+        const char *noun;  /* "the store", "the input" */
+        Span held;         /* all that is known to be there before reading; may be SPAN_NONE */
+        bool live;         /* the daemon's store, which is whole up to now_ns */
         int64_t now_ns;
 };
 

@@ -35,23 +35,55 @@ static void add_loss_count(uint64_t *sum, uint64_t count) {
         *sum += MIN(count, MAX_LOSS_COUNT - *sum);
 }
 
+/* The part of `count` that falls before a time, if it is spread evenly. Parts of adjacent windows add up. */
+static uint64_t part_before(uint64_t count, Span span, int64_t time_ns) {
+        return (uint64_t) ((__uint128_t) count * (uint64_t) (time_ns - span.start_ns) /
+                           (uint64_t) (span.end_ns - span.start_ns));
+}
+
+/* Cuts a loss down to the window. Returns false if nothing is left. */
+static bool take_loss(Selector *selector, Event *event) {
+        Loss *loss = &event->loss;
+        Span whole = { event->time_ns - loss->duration_ns, event->time_ns + 1 },
+             window = selector->window.span;
+        Span part = { MAX(whole.start_ns, window.start_ns), MIN(whole.end_ns, window.end_ns) };
+        if (part.start_ns >= part.end_ns)
+                return false;
+
+        loss->samples = part_before(loss->samples, whole, part.end_ns) -
+                        part_before(loss->samples, whole, part.start_ns);
+        loss->other_records = part_before(loss->other_records, whole, part.end_ns) -
+                              part_before(loss->other_records, whole, part.start_ns);
+        event->time_ns = part.end_ns - 1;
+        loss->duration_ns = event->time_ns - part.start_ns;
+        add_loss_count(&selector->lost_samples, loss->samples);
+        add_loss_count(&selector->lost_records, loss->other_records);
+        if (selector->loss_reason == CATALOG_NONE)
+                selector->loss_reason = loss->reason;
+        return true;
+}
+
+static bool take_sample(Selector *selector, const Event *event) {
+        if (event->time_ns < selector->window.span.start_ns || event->time_ns >= selector->window.span.end_ns)
+                return false;
+
+        ThreadTotal *total = &selector->threads.items[event->sample.thread];
+        weight_add(&total->in_window, weight_of_sample(&event->sample));
+        if (total->verdict == VERDICT_TAKEN)
+                weight_add(&selector->taken, weight_of_sample(&event->sample));
+        return total->verdict == VERDICT_TAKEN;
+}
+
 static int pass_on(Selector *selector, const Event *event, Error *error) {
         const Span *span = &selector->window.span;
-        if (event->time_ns < span->start_ns || event->time_ns >= span->end_ns)
-                return 0;
+        Event clipped;
 
-        if (event->kind == EVENT_SAMPLE) {
-                ThreadTotal *total = &selector->threads.items[event->sample.thread];
-                weight_add(&total->in_window, weight_of_sample(&event->sample));
-                if (total->verdict != VERDICT_TAKEN)
-                        return 0;
-                weight_add(&selector->taken, weight_of_sample(&event->sample));
-        } else {
-                add_loss_count(&selector->lost_samples, event->loss.samples);
-                add_loss_count(&selector->lost_records, event->loss.other_records);
-                if (selector->loss_reason == CATALOG_NONE)
-                        selector->loss_reason = event->loss.reason;
+        if (event->kind == EVENT_LOSS) {
+                clipped = *event;
+                event = &clipped;
         }
+        if (!(event->kind == EVENT_LOSS ? take_loss(selector, &clipped) : take_sample(selector, event)))
+                return 0;
 
         Writer *writer = selector->writer;
         if (!selector->begun && writer->type->begin) {

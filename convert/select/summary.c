@@ -97,7 +97,18 @@ int summary_explain_empty(const Selector *selector, Error *error) {
                                                    : "no samples");
         describe_window(window, &text);
 
-        if (span_is_none(sources->held))
+        if (selector->lost_samples > 0)
+                buffer_printf(&text, ", as the recorder lost %" PRIu64 " there (%.200s)",
+                              selector->lost_samples, catalog_text(&sources->catalog, selector->loss_reason));
+
+        if (sources->live && window.start_ns >= sources->now_ns && !span_is_none(sources->held)) {
+                buffer_clear(&text);
+                buffer_printf(&text,
+                              "no samples since %s, which lies in the future; %s holds up to %s. Give an "
+                              "earlier --since.",
+                              format_rfc3339(window.start_ns).text, sources->noun,
+                              format_rfc3339(sources->held.end_ns).text);
+        } else if (span_is_none(sources->held))
                 buffer_printf(&text, "; %s holds nothing yet. Record with `tracectl start`.", sources->noun);
         else {
                 buffer_printf(&text, "; %s holds %s to %s", sources->noun,

@@ -38,6 +38,7 @@ typedef struct Loss {
         uint32_t reason; /* a text */
         uint64_t samples;
         uint64_t other_records;
+        int64_t duration_ns; /* they were lost within this time before the event */
 } Loss;
 
 typedef struct Event {

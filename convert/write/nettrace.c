@@ -156,7 +156,7 @@ static int write_sample(TraceWriter *trace, const Event *event) {
 
 static int write_loss(TraceWriter *trace, const Event *event) {
         NettracedLoss loss = { catalog_bytes(trace->writer.catalog, event->loss.reason), event->loss.samples,
-                               event->loss.other_records };
+                               event->loss.other_records, (uint64_t) event->loss.duration_ns };
         return nettraced_write_loss(trace->container,
                                     &(NettraceOrigin){ .timestamp_ns = timestamp_of(trace, event->time_ns) },
                                     &loss);

@@ -194,6 +194,10 @@ const PidList *capture_follow_cgroups(Capture *capture) {
         return &capture->found_processes;
 }
 
+bool capture_take_arrivals(Capture *capture) {
+        return cgroup_watch_take_arrivals(capture->cgroups);
+}
+
 int capture_samples_fd(const Capture *capture) {
         return capture->sampler->fd;
 }

@@ -33,6 +33,10 @@ int capture_cgroups_fd(const Capture *capture);
 /* Catches up with them. Returns the processes that came into scope, until the next call. */
 const PidList *capture_follow_cgroups(Capture *capture);
 
+/* Whether that saw a process move in. It may be one that had left, and gave no records while it was outside.
+ */
+bool capture_take_arrivals(Capture *capture);
+
 /* Readable when samples pile up; and as soon as there is a side-band record. */
 int capture_samples_fd(const Capture *capture);
 int capture_sideband_fd(const Capture *capture);

@@ -24,6 +24,8 @@ struct CgroupWatch {
         int inotify_fd;
         IdMap groups, watches; /* each to the number of the last scan that saw it */
         uint64_t scan_number;
+        bool settled; /* the last scan found all that there was */
+        bool arrivals;
 };
 
 DEFINE_CLEANUP(CgroupWatch *, cgroup_watch_free)
@@ -75,6 +77,10 @@ int cgroup_watch_fd(const CgroupWatch *watch) {
         return watch->inotify_fd;
 }
 
+bool cgroup_watch_take_arrivals(CgroupWatch *watch) {
+        return TAKE_GENERIC(watch->arrivals, false);
+}
+
 size_t cgroup_watch_count(const CgroupWatch *watch) {
         return watch->groups.count;
 }
@@ -107,29 +113,54 @@ static int note_match(CgroupWatch *watch, int dir_fd, Error *error) {
         return r;
 }
 
+static int add_watch(CgroupWatch *watch, const char *folder, bool in_scope, Error *error) {
+        int descriptor = inotify_add_watch(watch->inotify_fd, folder,
+                                           IN_CREATE | IN_DELETE | IN_ONLYDIR | (in_scope ? IN_MODIFY : 0));
+        if (descriptor >= 0)
+                return id_map_put_number(&watch->watches, (uint64_t) descriptor, watch->scan_number);
+        if (errno == ENOENT)
+                return 0;
+        return error_set(error, errno,
+                         "cannot watch %s for new cgroups: %m. Raise the sysctl fs.inotify.max_user_watches.",
+                         folder);
+}
+
+/* Returns whether groups may have come or gone. */
+static bool read_events(CgroupWatch *watch) {
+        uint8_t events[4 * KIB];
+        bool changed = false;
+
+        for (ssize_t size; (size = read(watch->inotify_fd, events, sizeof events)) > 0;)
+                for (Cursor cursor = cursor_make(events, (size_t) size, 0); cursor_remaining(&cursor) > 0;) {
+                        struct inotify_event event;
+                        cursor_copy(&cursor, &event, sizeof event);
+                        Cursor name = cursor_split(&cursor, event.len);
+                        changed |= event.mask != IN_MODIFY;
+                        watch->arrivals |=
+                                (event.mask & IN_Q_OVERFLOW) || streq(cursor_string(&name), "cgroup.procs");
+                }
+        return changed;
+}
+
 /* `folder` has room for PATH_MAX, and is as it was when this returns. */
-static int visit(CgroupWatch *watch, char *folder, unsigned depth, Error *error) {
+static int visit(CgroupWatch *watch, char *folder, unsigned depth, bool in_scope, Error *error) {
         _cleanup_(closedirp) DIR *dir = open_group(AT_FDCWD, folder);
         if (!dir)
                 return 0;
-        if (scope_takes_cgroup(&watch->scope, depth == 0 ? "/" : folder + strlen(watch->root)))
-                return note_match(watch, dirfd(dir), error);
+
+        bool topmost = !in_scope &&
+                       scope_takes_cgroup(&watch->scope, depth == 0 ? "/" : folder + strlen(watch->root));
+        in_scope |= topmost;
 
         /* The watch comes before the listing, so that no group slips between. */
-        int descriptor = inotify_add_watch(watch->inotify_fd, folder, IN_CREATE | IN_DELETE | IN_ONLYDIR);
-        int result = descriptor < 0
-                             ? 0
-                             : id_map_put_number(&watch->watches, (uint64_t) descriptor, watch->scan_number);
-        if (descriptor < 0 && errno != ENOENT)
-                result = error_set(
-                        error, errno,
-                        "cannot watch %s for new cgroups: %m. Raise the sysctl fs.inotify.max_user_watches.",
-                        folder);
+        int result = add_watch(watch, folder, in_scope, error);
+        if (topmost)
+                result = note_match(watch, dirfd(dir), error) ?: result;
 
         size_t length = strlen(folder);
         for (const char *name; depth + 1 < MAX_DEPTH && (name = next_subgroup(dir));) {
                 if ((size_t) snprintf(folder + length, PATH_MAX - length, "/%s", name) < PATH_MAX - length) {
-                        int r = visit(watch, folder, depth + 1, error);
+                        int r = visit(watch, folder, depth + 1, in_scope, error);
                         result = r < 0 ? r : result;
                 }
                 folder[length] = 0;
@@ -150,13 +181,13 @@ static bool take_stale(CgroupWatch *watch, IdMap *map, uint64_t *ret_key) {
 int cgroup_watch_scan(CgroupWatch *watch, Error *error) {
         char folder[PATH_MAX];
 
-        /* What changed does not matter: the scan sees it. */
-        while (read(watch->inotify_fd, folder, sizeof folder) > 0)
-                ;
+        if (!read_events(watch) && watch->settled)
+                return 0;
 
         watch->scan_number++;
         (void) snprintf(folder, sizeof folder, "%s", watch->root);
-        int r = visit(watch, folder, 0, error);
+        int r = visit(watch, folder, 0, false, error);
+        watch->settled = r >= 0;
 
         for (uint64_t id; take_stale(watch, &watch->groups, &id);)
                 watch->handlers.on_removed(id, watch->handlers.userdata);

@@ -24,6 +24,9 @@ int cgroup_watch_fd(const CgroupWatch *watch);
 /* Goes on after a failure; a group that could not be added is tried again by the next scan. */
 int cgroup_watch_scan(CgroupWatch *watch, Error *error);
 
+/* Whether a process may have been moved into one of the groups since the last call. */
+bool cgroup_watch_take_arrivals(CgroupWatch *watch);
+
 size_t cgroup_watch_count(const CgroupWatch *watch);
 
 /* Appends the processes of a group and of all below it. */

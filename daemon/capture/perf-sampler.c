@@ -53,7 +53,7 @@ static int attach(PerfSampler *sampler, const PerfTarget *target) {
         if (r != -EACCES || sampler->attributes.exclude_kernel)
                 return r;
 
-        sampler->attributes.exclude_kernel = true;
+        sampler->attributes.exclude_kernel = sampler->attributes.exclude_callchain_kernel = true;
         sampler->base.note = "time in the kernel is left out, as sampling it needs root or CAP_PERFMON";
         return perf_stream_attach(sampler->samples, &sampler->attributes, target);
 }

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
+#include "daemon/control/impatience.h"
+
 struct Connection {
         VarlinkChannel channel;
         sd_event_source *source;
@@ -17,14 +19,30 @@ DEFINE_CLEANUP(Connection *, connection_free)
 void connection_free(Connection *connection) {
         if (!connection)
                 return;
+
+        BE_IMPATIENT;
         sd_event_source_disable_unref(connection->source);
         varlink_channel_deinit(&connection->channel);
         free(connection);
 }
 
+void connection_refuse_fds(Connection *connection) {
+        connection->channel.refuse_fds = true;
+}
+
+static int receive_call(Connection *connection, VarlinkMessage *ret) {
+        BE_IMPATIENT;
+        return varlink_channel_receive(&connection->channel, ret);
+}
+
+static void release_call(VarlinkMessage *call) {
+        BE_IMPATIENT;
+        varlink_message_deinit(call);
+}
+
 static int take_call(Connection *connection) {
-        _cleanup_(varlink_message_deinit) VarlinkMessage call = { 0 };
-        int r = varlink_channel_receive(&connection->channel, &call);
+        _cleanup_(release_call) VarlinkMessage call = { 0 };
+        int r = receive_call(connection, &call);
         if (r <= 0)
                 return r < 0 ? r : sd_event_source_set_io_events(connection->source, EPOLLIN);
 

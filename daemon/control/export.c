@@ -28,6 +28,7 @@ struct Export {
 DEFINE_CLEANUP(Export *, export_free)
 
 static int reap(sd_event_source *source, const siginfo_t *info, void *userdata) {
+        sd_event_source_set_floating(source, false); /* which drops the last reference */
         return 0;
 }
 

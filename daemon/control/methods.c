@@ -24,10 +24,13 @@ typedef struct Method {
 
 static void conclude_change(const Call *call) {
         _cleanup_json_ cJSON *reply = cJSON_CreateObject();
+        cJSON *warnings = cJSON_AddArrayToObject(reply, "warnings");
+        Error error = { 0 };
 
-        recorder_remember(call->recorder);
-        connection_reply(call->client->connection,
-                         json_add(reply, "state", state_to_json(call->recorder)) ? TAKE_PTR(reply) : NULL);
+        int r = recorder_remember(call->recorder, &error);
+        bool built = (r >= 0 || json_add_text(warnings, NULL, error_text(&error, r))) &&
+                     json_add(reply, "state", state_to_json(call->recorder));
+        connection_reply(call->client->connection, built ? TAKE_PTR(reply) : NULL);
 }
 
 static int set_number(Settings *settings, SettingKey key, const cJSON *item, Error *error) {
@@ -82,6 +85,7 @@ static void handle_start(const Call *call, const cJSON *parameters) {
         };
         _cleanup_(settings_deinit) Settings settings = { 0 };
         Error error = { 0 };
+        const char *scope_parameter = NULL;
         bool replace, reset;
 
         if (!read_flag(call, parameters, "replace", &replace) ||
@@ -93,14 +97,24 @@ static void handle_start(const Call *call, const cJSON *parameters) {
 
         /* The scope is one thing: naming any part of it names it all. */
         FOREACH_ARRAY(change, changes, ELEMENTSOF(changes))
-                if (change->key >= SETTING_PIDS && json_member(parameters, change->parameter))
+                if (change->key >= SETTING_PIDS && json_member(parameters, change->parameter)) {
                         settings_clear_scope(&settings, SOURCE_START);
+                        scope_parameter = change->parameter;
+                }
         FOREACH_ARRAY(change, changes, ELEMENTSOF(changes)) {
                 const cJSON *item = json_member(parameters, change->parameter);
                 if (r >= 0 && item && (r = change->set(&settings, change->key, item, &error)) == -EINVAL) {
                         refuse_parameter(call, change->parameter, "%s", error.message);
                         return;
                 }
+        }
+
+        /* An agent whose lookup found nothing does not mean everything. */
+        if (r >= 0 && scope_parameter && scope_is_whole_host(&settings.scope) && !replace) {
+                refuse_parameter(call, scope_parameter,
+                                 "the scope is empty, which would record the whole host. If that is meant, "
+                                 "pass replace.");
+                return;
         }
 
         if (r >= 0)

@@ -15,7 +15,7 @@ typedef struct Client {
 typedef struct Call {
         sd_event *event;
         Recorder *recorder;
-        size_t running_exports;
+        size_t running_exports; /* of those with the same right, so that readers cannot shut out root */
         Client *client;
         const char *method;
         VarlinkMessage *message;

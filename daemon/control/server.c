@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include "daemon/control/impatience.h"
 #include "daemon/control/methods.h"
 
 #define MAX_CALL_BYTES (256 * KIB)
@@ -43,7 +44,7 @@ static void on_call(Connection *connection, const char *method, VarlinkMessage *
                       .message = message };
 
         ARRAY_FOREACH(other, &server->clients)
-                call.running_exports += (*other)->export != NULL;
+                call.running_exports += (*other)->export && (*other)->peer.right == client->peer.right;
         methods_dispatch(&call);
 }
 
@@ -65,12 +66,18 @@ static bool make_room(Server *server, const Peer *peer) {
         return of_user < MAX_CLIENTS_OF_USER;
 }
 
+/* A connection that is turned away may already have descriptors waiting in it. */
+static void close_accepted(int *fd) {
+        BE_IMPATIENT;
+        closep(fd);
+}
+
 static int on_connect(sd_event_source *source, int listen_fd, uint32_t events, void *userdata) {
         static const ConnectionHandlers handlers = { on_call, on_close, MAX_CALL_BYTES };
         Server *server = userdata;
         Peer peer;
 
-        _cleanup_close_ int fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        _cleanup_(close_accepted) int fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         if (fd < 0 || peer_identify(fd, &peer) < 0 || !make_room(server, &peer))
                 return 0;
 
@@ -78,9 +85,12 @@ static int on_connect(sd_event_source *source, int listen_fd, uint32_t events, v
         if (!client)
                 return 0;
         *client = (Client){ .server = server, .peer = peer };
-        if (connection_new(server->event, TAKE_FD(fd), &handlers, client, &client->connection) >= 0 &&
-            ARRAY_APPEND(&server->clients, client) >= 0)
-                TAKE_PTR(client);
+        if (connection_new(server->event, TAKE_FD(fd), &handlers, client, &client->connection) < 0 ||
+            ARRAY_APPEND(&server->clients, client) < 0)
+                return 0;
+        if (peer.right == RIGHT_NONE)
+                connection_refuse_fds(client->connection);
+        TAKE_PTR(client);
         return 0;
 }
 
@@ -98,6 +108,7 @@ int server_new(sd_event *event, int listen_fd, Recorder *recorder, Server **ret)
                 return -ENOMEM;
         *server = (Server){ .event = event, .recorder = recorder };
 
+        impatience_install();
         int r = sd_event_add_io(event, &server->source, listen_fd, EPOLLIN, on_connect, server);
         if (r < 0 || (r = sd_event_source_set_ratelimit(server->source, NS_PER_SEC / NS_PER_US,
                                                         MAX_ACCEPTS_PER_SECOND)) < 0)

@@ -4,7 +4,6 @@
 
 #include "common/base/io.h"
 
-#define NS_PER_DAY (86400 * NS_PER_SEC)
 /* A shorter history is mostly names, and says little about a day. */
 #define MIN_PROJECTION_NS (30 * NS_PER_SEC)
 
@@ -62,6 +61,7 @@ static bool add_store(cJSON *state, const Store *store) {
                json_add_integer(state, "chunks", (int64_t) summary.chunk_count) &&
                add_optional_time(state, "oldest", summary.chunk_count > 0, summary.oldest_ns) &&
                add_optional_time(state, "newest", summary.chunk_count > 0, summary.newest_ns) &&
+               json_add_integer(state, "heldNs", summary.held_ns) &&
                add_optional_integer(state, "bytesPerDay", projected, (int64_t) bytes_per_day);
 }
 

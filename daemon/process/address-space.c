@@ -1,8 +1,8 @@
 #include "daemon/process/address-space.h"
 
-/* Unmapped ranges linger, so a process that maps code at ever new addresses needs a bound. This is the
- * kernel's default for all of a process's mappings. */
-#define MAX_MAPPINGS 65530
+/* Unmapped ranges linger, so a process that maps code at ever new addresses needs a bound. Large .NET
+ * programs have a few thousand. */
+#define MAX_MAPPINGS 16384
 
 MappingSource *mapping_source_new(const char *path, MappedFile *file) {
         size_t path_bytes = strlen(path) + 1;

@@ -9,6 +9,11 @@
 /* An exit record can be lost, so a process that has been silent this long is checked for. */
 #define SILENCE_NS (60 * NS_PER_SEC)
 
+/* A fork costs a process next to nothing, and us a copy of its mappings, those long unmapped included. Past
+ * 10 MiB of such copies, a child with more than a usual number is left to be read from /proc. */
+#define MAX_INHERITED_MAPPINGS (10 * MIB / sizeof(Mapping))
+#define USUAL_MAPPINGS 64
+
 static void forget_threads(Process *process) {
         ID_MAP_FOREACH(entry, &process->threads)
                 free(entry->pointer);
@@ -32,6 +37,7 @@ static void end_process(ProcessTable *table, uint32_t pid) {
         Process *process = id_map_remove(&table->processes, pid);
         if (!process)
                 return;
+        table->inherited_mappings -= process->inherited_mappings;
         if (table->on_end)
                 table->on_end(process, table->userdata);
         process_free(process);
@@ -69,6 +75,24 @@ static Comm thread_name(const Process *process, uint32_t tid) {
         return name ? *name : process->name;
 }
 
+static int inherit(ProcessTable *table, Process *child, const Process *parent) {
+        size_t count = parent->address_space.mappings.count;
+
+        if (parent->cgroup && !(child->cgroup = strdup(parent->cgroup)))
+                return -ENOMEM;
+        if (count > USUAL_MAPPINGS) {
+                if (table->inherited_mappings + count > MAX_INHERITED_MAPPINGS)
+                        return -ENOMEM;
+                table->inherited_mappings += child->inherited_mappings = count;
+        }
+        return address_space_copy(&parent->address_space, &child->address_space);
+}
+
+static void forget_mappings(ProcessTable *table, Process *process) {
+        table->inherited_mappings -= TAKE_GENERIC(process->inherited_mappings, 0);
+        address_space_deinit(&process->address_space);
+}
+
 static int apply_fork(ProcessTable *table, const Record *record) {
         bool new_process = record->pid != record->fork.parent_pid;
         if (new_process)
@@ -84,12 +108,9 @@ static int apply_fork(ProcessTable *table, const Record *record) {
         if (new_process) {
                 process->seen_starting = true;
                 process->name = name;
-                if (parent && parent->cgroup && !(process->cgroup = strdup(parent->cgroup)))
-                        return -ENOMEM;
-                if (parent && (r = address_space_copy(&parent->address_space, &process->address_space)) < 0)
-                        return r;
         }
-        return name_thread(process, record->tid, name);
+        r = name_thread(process, record->tid, name);
+        return r >= 0 && new_process && parent ? inherit(table, process, parent) : r;
 }
 
 /* Takes the cgroup. What is not known stays as it was. */
@@ -111,7 +132,7 @@ static int apply_snapshot(ProcessTable *table, Process *process, Record *record)
         place(table, process, &facts->cgroup, facts->namespace_pid);
         /* A process that is on its way out shows no mappings, while samples of it are still to come. */
         if (record->snapshot.address_space.mappings.count > 0) {
-                address_space_deinit(&process->address_space);
+                forget_mappings(table, process);
                 process->address_space = TAKE_STRUCT(record->snapshot.address_space);
         }
 
@@ -147,7 +168,7 @@ int process_table_apply(ProcessTable *table, Record *record) {
                                          record->mapping.source);
         case RECORD_EXEC:
                 process->serial = ++table->last_serial;
-                address_space_deinit(&process->address_space);
+                forget_mappings(table, process);
                 forget_threads(process);
                 return apply_rename(table, process, record);
         case RECORD_RENAME:

@@ -15,11 +15,13 @@ typedef struct Process {
         IdMap threads; /* the living ones: tid → Comm */
         int64_t last_seen_ns;
         AddressSpace address_space;
+        size_t inherited_mappings; /* its part of the table's */
 } Process;
 
 typedef struct ProcessTable {
         IdMap processes; /* pid → Process */
         uint64_t last_serial;
+        size_t inherited_mappings;
         /* Called just before a process is dropped. */
         void (*on_end)(const Process *process, void *userdata);
         void *userdata;

@@ -17,12 +17,11 @@ struct Chunker {
         int64_t latest_ns; /* no later event is given an earlier time */
         Error failure;
         Buffer blocks;
-        Losses unstored_losses;
 
         /* The open chunk, if there is a writer. */
         NettraceWriter *writer;
         ChunkEncoder *encoder;
-        int64_t start_ns, last_event_ns;
+        int64_t start_ns, last_event_ns, stored_ns;
         uint64_t sample_count, unstored_sample_count;
         size_t stream_bytes;
 };
@@ -52,7 +51,7 @@ void chunker_free(Chunker *chunker) {
 }
 
 void chunker_add_losses(Chunker *chunker, const Losses *losses) {
-        losses_add(&chunker->unstored_losses, losses);
+        losses_add(&chunker->options.totals->unstored_losses, losses);
         losses_add(&chunker->options.totals->losses, losses);
 }
 
@@ -106,12 +105,13 @@ static int new_writer(const Chunker *chunker, NettraceWriter **ret) {
 
 static int write_losses(Chunker *chunker, int64_t time_ns) {
         for (LossReason reason = 0; reason < LOSS_REASON_COUNT; reason++) {
-                const LossCount *count = &chunker->unstored_losses.by_reason[reason];
+                const LossCount *count = &chunker->options.totals->unstored_losses.by_reason[reason];
                 if (count->samples == 0 && count->other_records == 0)
                         continue;
 
                 const NettracedLoss loss = { bytes_of_text(loss_reason_name(reason)), count->samples,
-                                             count->other_records };
+                                             count->other_records,
+                                             (uint64_t) MAX(time_ns - chunker->stored_ns, 0) };
                 int r = nettraced_write_loss(chunker->writer, &(NettraceOrigin){ .timestamp_ns = time_ns },
                                              &loss);
                 if (r < 0)
@@ -125,8 +125,8 @@ static int store_blocks(Chunker *chunker, int64_t until_ns, bool last) {
         Buffer *blocks = &chunker->blocks;
         bool has_room_for_losses = until_ns > chunker->latest_ns;
 
-        /* Right after the last sample: that is when a ring that has been full began to lose. */
-        int r = has_room_for_losses ? write_losses(chunker, chunker->latest_ns) : 0;
+        /* All that is known of a loss's time is that it lies between two flushes. */
+        int r = has_room_for_losses ? write_losses(chunker, until_ns - 1) : 0;
         if (r >= 0)
                 r = chunk_encoder_add_late_names(chunker->encoder);
         buffer_clear(blocks);
@@ -141,9 +141,10 @@ static int store_blocks(Chunker *chunker, int64_t until_ns, bool last) {
                 return r;
 
         if (has_room_for_losses)
-                chunker->unstored_losses = (Losses){ 0 };
+                chunker->options.totals->unstored_losses = (Losses){ 0 };
         chunker->options.totals->samples += TAKE_GENERIC(chunker->unstored_sample_count, 0);
         chunker->stream_bytes += blocks->size;
+        chunker->stored_ns = until_ns;
         return 0;
 }
 

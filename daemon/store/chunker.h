@@ -11,6 +11,7 @@ typedef struct Chunker Chunker;
 typedef struct Totals {
         uint64_t samples;
         Losses losses;
+        Losses unstored_losses; /* they wait for the next chunk that can be written, in any recording */
 } Totals;
 
 /* What it points to must outlive the chunker. */

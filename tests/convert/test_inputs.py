@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from convert.traces import MS, Trace, app_trace, uleb, zstd
-from harness.commands import Tracectl
+from harness.commands import Tracectl, run
 
 
 def two_samples() -> Trace:
@@ -132,3 +132,11 @@ def test_random_damage_never_crashes_a_writer(tracectl: Tracectl, output_format:
 )
 def test_an_unusable_input_is_told_for_what_it_is(tracectl: Tracectl, content: bytes, message: str) -> None:
     assert message in tracectl("report", "-", stdin=content, expect=1).stderr
+
+
+def test_an_unpacked_chunk_beside_the_packed_one_does_not_count_twice(tracectl: Tracectl, store: Path) -> None:
+    chunk = max(store.glob("*.zst"))
+    run("zstd", "-d", chunk)
+    report = tracectl.json("report", store)
+    assert report["samples"] == 30
+    assert [chunk.stem in warning for warning in report["warnings"]] == [True]

@@ -101,3 +101,17 @@ def test_an_empty_selection_names_the_processes_that_are_there(tracectl: Tracect
 )
 def test_a_bad_selection_is_a_usage_error(tracectl: Tracectl, store: Path, flags: list[str]) -> None:
     assert flags[-1].partition("=")[0].lstrip("-") in tracectl("report", store, *flags, expect=2).stderr
+
+
+def test_windows_share_a_long_loss_by_their_overlap(tracectl: Tracectl) -> None:
+    trace = app_trace()
+    for second in range(7):
+        trace.calls(1000 * second, "work")
+    trace.loss(6500, "ring-full", samples=400, duration_ms=4000)
+
+    def lost(since: str, until: str) -> int:
+        return int(tracectl.json("report", "-", "--since", since, "--until", until, stdin=trace.finished())["lost"])
+
+    parts = [lost("+0", "+2.5s"), lost("+2.5s", "+3.5s"), lost("+3.5s", "+9s")]
+    assert parts == pytest.approx([0, 100, 300], abs=1)
+    assert sum(parts) == 400

@@ -75,9 +75,9 @@ class Trace:
         payload = uleb(self._rows) + uleb(mapping) + uleb(start) + uleb(end - 1) + _sized(_raw(name))
         self.event(_SYSTEM, 4, "ProcessSymbol", payload, pid)
 
-    def loss(self, at_ms: float, reason: str, samples: int) -> None:
+    def loss(self, at_ms: float, reason: str, samples: int, duration_ms: int = 0) -> None:
         self.now_ms = at_ms
-        self.event("Nettraced", 1, "Loss", _sized(_raw(reason)) + uleb(samples) + uleb(0))
+        self.event("Nettraced", 1, "Loss", _sized(_raw(reason)) + uleb(samples) + uleb(0) + uleb(duration_ms * MS))
 
     def sample(
         self, at_ms: float, *leaf_first: int, pid: int = PID, tid: int = 0, thread: str = "", count: int = 1

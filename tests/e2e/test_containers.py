@@ -196,3 +196,19 @@ def test_unit_scope_outlasts_a_restart_and_a_pid_scope_on_top_does_not(daemon, l
 
     status = daemon.status()
     assert (status["recording"], status["units"], status["pids"]) == (True, [unit], [])
+
+
+def test_process_that_changed_while_outside_the_scope_gets_its_new_names(daemon, cgroups, compiled, cleanup):
+    unit = unit_name("web")
+    inside, outside = cgroups.make(unit), cgroups.make("elsewhere")
+    script = 'echo ready; read ms; exec "$0"'
+    workload = cleanup.enter_context(Workload(*cgroups.command(inside, "sh", "-c", script, compiled("shares"))))
+    daemon.tracectl("start", "--frequency", 999, "--unit", unit)
+
+    cgroups.move(workload.pid, outside)
+    workload.work(0)
+    cgroups.move(workload.pid, inside)
+    daemon.status()
+    workload.work(300)
+
+    assert daemon.tracectl.folded("export", "--comm", "shares").percent("shares!parse_json") > 50

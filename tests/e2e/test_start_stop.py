@@ -104,3 +104,34 @@ def test_start_after_stop_records_again(daemon, first):
     daemon.tracectl("stop")
     daemon.tracectl("start", "--pid", first.pid)
     assert recorded_now(daemon, first) == {"shares"}
+
+
+def test_frequency_lasts_across_a_restart(daemon, first):
+    daemon.tracectl("start", "--frequency", 199)
+    daemon.terminate()
+    daemon.launch()
+
+    status = daemon.status()
+    assert (status["recording"], status["frequency"], status["pids"]) == (True, 199, [first.pid])
+
+
+def test_stop_lasts_across_a_restart(daemon):
+    daemon.tracectl("stop")
+    daemon.terminate()
+    daemon.launch()
+    assert not daemon.status()["recording"]
+
+
+def test_settings_of_a_start_with_a_pid_scope_end_with_it(daemon, first, second):
+    daemon.tracectl("start", "--pid", second.pid, "--frequency", 999, "--replace")
+    daemon.terminate()
+    daemon.launch()
+
+    status = daemon.status()
+    assert (status["recording"], status["frequency"], status["pids"]) == (True, 499, [first.pid])
+
+
+def test_status_says_when_the_whole_pid_scope_has_exited(daemon, first):
+    assert daemon.status()["note"] is None
+    first.finish()
+    assert "has exited" in daemon.status()["note"]

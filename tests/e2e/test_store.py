@@ -109,12 +109,12 @@ def test_full_disk_costs_only_counted_samples_and_storing_resumes(backend, new_f
         filler = f"/proc/{daemon.pid}/root{daemon.store}/filler"
         daemon.record(workload.pid)
         charged_ns = workload.work(300)
-        stored_before = daemon.status()["samples"]
+        stored_before = daemon.tracectl.json("report")["samples"]
 
         run("cp", "/dev/zero", filler, expect=1)
         charged_ns += workload.work(600)
-        assert "No space left" in daemon.status()["note"]
         assert daemon.tracectl.json("report")["samples"] >= stored_before
+        assert "No space left" in daemon.status()["note"]
 
         os.unlink(filler)
         assert daemon.status()["note"] is None

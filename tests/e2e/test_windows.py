@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from harness.commands import now
@@ -112,3 +114,16 @@ def test_recording_goes_on_through_exports(daemon, launch):
     assert daemon.status()["lost"] == 0
     final_ns = daemon.tracectl.folded("export", "--last", "1h").total_ns
     assert final_ns == pytest.approx(workload.cpu_ns() - before_ns, rel=0.05)
+
+
+def test_window_by_time_of_day_may_end_in_a_few_minutes(daemon, launch):
+    workload = launch("shares")
+    daemon.record(workload.pid)
+    workload.work(100)
+
+    # A zone in which it is about noon, far from the change of date.
+    hours_ahead = 12 - datetime.now(UTC).hour
+    local = datetime.now(UTC) + timedelta(hours=hours_ahead)
+    since, until = (f"{local + timedelta(minutes=minutes):%H:%M}" for minutes in (-2, 3))
+    window = ("--until", until, "--since", since)
+    assert daemon.tracectl.json("report", *window, env={"TZ": f"XYZ{-hours_ahead}"})["samples"] > 0

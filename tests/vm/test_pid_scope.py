@@ -32,3 +32,14 @@ def test_pid_scope_does_not_come_back_from_a_restart_as_the_whole_host(vm, guest
     guest_daemon.launch(Autostart="no")
 
     assert guest_daemon.status()["recording"] is False
+
+
+def test_empty_list_of_pids_is_not_taken_for_the_whole_host(vm, guest_daemon):
+    guest_daemon.launch(Autostart="no")
+    call = '{"method": "io.nettraced.Recorder.Start", "parameters": {"pids": []}}'
+    client = (
+        "import socket, sys; peer = socket.socket(socket.AF_UNIX); peer.connect('/run/nettraced/control'); "
+        "peer.send(sys.argv[1].encode() + bytes(1)); print(peer.recv(9999))"
+    )
+    assert "InvalidParameter" in vm.run(f"python3 -S -c \"{client}\" '{call}'").stdout
+    assert guest_daemon.status()["recording"] is False

@@ -1,0 +1,77 @@
+"""Neither a client nor a traced process can make the daemon hang, leak or swell."""
+
+import contextlib
+import os
+import signal
+import socket
+import struct
+from pathlib import Path
+
+import pytest
+
+from harness import processes, varlink
+from harness.commands import NOBODY, TIMEOUT_S, wait_until
+
+
+@pytest.fixture
+def lingering(cleanup):
+    """A socket whose last close blocks for longer than any test waits."""
+    server = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    sender = cleanup.enter_context(socket.create_connection(server.getsockname()))
+    cleanup.enter_context(server.accept()[0])
+    sender.setblocking(False)
+    with contextlib.suppress(BlockingIOError):
+        while True:
+            sender.send(bytes(65536))
+    sender.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 10 * TIMEOUT_S))
+    return sender
+
+
+@pytest.mark.parametrize("user", [0, NOBODY], ids=["with a right", "without"])
+def test_descriptor_that_blocks_when_closed_does_not_hang_the_daemon(new_daemon, lingering, user):
+    daemon = new_daemon()
+    os.seteuid(user)
+    try:
+        connection = varlink.connect(daemon.socket)
+    finally:
+        os.seteuid(0)
+
+    # The daemon gets the descriptor only after ours is closed, so that its close is the last.
+    with connection:
+        os.kill(daemon.pid, signal.SIGSTOP)
+        socket.send_fds(connection, [varlink.encode("org.varlink.service.GetInfo")], [lingering.fileno()])
+        lingering.close()
+        os.kill(daemon.pid, signal.SIGCONT)
+        assert varlink.receive(connection)["parameters"]["product"] == "nettraced"
+
+
+def test_exports_whose_clients_hang_up_leave_no_descriptor(new_daemon):
+    daemon = new_daemon()
+    descriptors = Path(f"/proc/{daemon.pid}/fd")
+    report = varlink.encode("io.nettraced.Recorder.Report")
+
+    def is_idle_with(count):
+        return not processes.children(daemon.pid) and len(os.listdir(descriptors)) <= count
+
+    varlink.call(daemon.socket, "io.nettraced.Recorder.Report")
+    before = len(os.listdir(descriptors))
+    for _ in range(20):
+        with varlink.connect(daemon.socket) as connection:
+            connection.sendall(report)
+    varlink.call(daemon.socket, "org.varlink.service.GetInfo")
+    wait_until(lambda: is_idle_with(before), "the daemon to let go of the exports", timeout_s=20)
+
+
+def test_forks_of_a_process_with_many_stale_mappings_take_bounded_memory(new_daemon, launch):
+    # A sanitizer holds on to freed memory.
+    no_quarantine = f"ASAN_OPTIONS={os.environ.get('ASAN_OPTIONS', '')}:quarantine_size_mb=1"
+    daemon = new_daemon(wrapper=("env", no_quarantine))
+    workload = launch("churn", sanitize=False)
+    daemon.record(workload.pid, frequency_hz=1)
+    before = processes.peak_resident_bytes(daemon.pid)
+
+    workload.work(600)
+    daemon.status()
+
+    # Unbounded, the copies would take 600 times 400 kB.
+    assert processes.peak_resident_bytes(daemon.pid) - before < 100e6
