@@ -97,6 +97,8 @@ static int process_sample(Pipeline *pipeline, Record *record) {
         if (r < 0)
                 return r;
 
+        kernel_symbols_set_time(pipeline->services->kernel, record->time_ns);
+
         /* All are asked before any is waited for, so that they work side by side. */
         JitCode *jit = runtimes_find(pipeline->runtimes, record->pid, record->time_ns);
         bool ready = kernel_symbols_prepare(pipeline->services->kernel, sample->kernel_frames,

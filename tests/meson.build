@@ -1,2 +1,3 @@
 subdir('workloads')
 subdir('unit')
+subdir('tools')

@@ -1,8 +1,9 @@
-/* Function names from an ELF file's symbol tables. */
+/* Function names from all that an ELF file and its debug file hold. */
 #pragma once
 
 #include "common/elf/elf-file.h"
 #include "common/elf/symbol-table.h"
 
-/* Adds those of .symtab, or of .dynsym where there is none. Damage only leaves names out. */
-int elf_symbols_add(ElfFile *file, SymbolTable *table);
+/* `debug_file` may be NULL. Damage only leaves names out. Returns 1 if there are names for local functions
+ * too, and 0 if the file is stripped of them. */
+int elf_symbols_add(ElfFile *file, ElfFile *debug_file, SymbolTable *table);

@@ -1,2 +1,13 @@
-common_sources += files('elf-file.c', 'elf-symbols.c', 'symbol-table.c')
-common_libraries += libelf
+common_sources += files(
+  'debug-data.c',
+  'demangle.c',
+  'elf-file.c',
+  'elf-symbols.c',
+  'elf-tables.c',
+  'function-index.c',
+  'go-symbols.c',
+  'go-table.c',
+  'plt-symbols.c',
+  'symbol-table.c',
+)
+common_libraries += [libelf, dependency('liblzma'), cc.find_library('iberty', has_headers: 'libiberty/demangle.h')]

@@ -6,8 +6,14 @@
 #include "common/base/buffer.h"
 #include "common/base/cursor.h"
 
+/* Longer names are cut. */
+#define SYMBOL_MAX_NAME_BYTES (4 * KIB)
+
 /* Of several names for one address, the highest rank wins. */
 typedef enum SymbolRank {
+        /* Its size is only a bound: it ends at the next symbol, and counts for nothing inside one with a real
+         * size. A label with no name only ends the label before it. */
+        SYMBOL_RANK_LABEL,
         SYMBOL_RANK_LOCAL,
         SYMBOL_RANK_WEAK,
         SYMBOL_RANK_GLOBAL,
@@ -30,7 +36,10 @@ void symbol_table_deinit(SymbolTable *table);
 /* Copies the name. Returns -E2BIG once the table is at its limit; it can still be finished. */
 int symbol_table_add(SymbolTable *table, uint64_t start, uint64_t size, Bytes name, SymbolRank rank);
 
-/* Leaves the symbols sorted and disjoint. */
+/* Of all that has been added. */
+uint64_t symbol_table_digest(const SymbolTable *table, uint64_t seed);
+
+/* Leaves the symbols sorted and disjoint: one that holds another is split around it. */
 void symbol_table_finish(SymbolTable *table);
 
 /* NULL in a gap between symbols. */

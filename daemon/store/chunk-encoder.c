@@ -8,6 +8,7 @@
 
 struct ChunkEncoder {
         NettraceWriter *writer;
+        const KernelSymbols *kernel;
         ChunkNames *names;
         uint64_t seed;
         IdMap announcement_by_pid;
@@ -19,7 +20,7 @@ int chunk_encoder_new(NettraceWriter *writer, const KernelSymbols *kernel, Chunk
         if (!encoder)
                 return -ENOMEM;
 
-        *encoder = (ChunkEncoder){ .writer = writer, .seed = hash_seed() };
+        *encoder = (ChunkEncoder){ .writer = writer, .kernel = kernel, .seed = hash_seed() };
         if (chunk_names_new(writer, kernel, &encoder->names) < 0)
                 return -ENOMEM;
         *ret = TAKE_PTR(encoder);
@@ -70,6 +71,7 @@ static int describe_stack(ChunkEncoder *encoder, const Subject *subject) {
 
         uint64_t seed = hash_u64(subject->announcement << 32 ^ sample->process->address_space.last_serial,
                                  encoder->seed);
+        seed ^= kernel_symbols_version(encoder->kernel, sample->stack->frames, sample->stack->kernel_count);
         uint64_t digest = hash_bytes(sample->stack->frames, sample->stack->count * sizeof(uint64_t), seed);
         if (id_map_get_number(&encoder->described_stacks, digest))
                 return 0;

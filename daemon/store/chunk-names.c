@@ -96,7 +96,7 @@ static int describe_shared(ChunkNames *names, const Subject *subject, const Kern
         UniversalMapping mapping = { .start = name->range.start,
                                      .end = name->range.end,
                                      .file_name = bytes_of_text(name->range.module) };
-        int r = number_mapping(names, subject, digest_of(name->range.module), &mapping);
+        int r = number_mapping(names, subject, digest_of(name->range.module) + name->serial, &mapping);
         if (r > 0)
                 r = universal_write_mapping(names->writer, &subject->origin, &mapping);
         if (r < 0 || !name->function)

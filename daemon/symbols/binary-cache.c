@@ -1,13 +1,25 @@
 #include "daemon/symbols/binary-cache.h"
 
+#include <pthread.h>
+
+#include "common/base/id-map.h"
+
 /* For binaries that no process maps. A compiler's tool chain fits. */
 #define MAX_UNUSED_BYTES (24 * MIB)
-#define MAX_UNUSED_COUNT 1024
+#define MAX_UNUSED_COUNT 512
+#define MAX_ALIASES 4096
 
 typedef struct CacheEntry {
         Binary *binary;
+        size_t memory_bytes;
         uint64_t last_use;
 } CacheEntry;
+
+struct BinaryCache {
+        pthread_mutex_t mutex;
+        IdMap entries, digest_by_alias;
+        uint64_t uses;
+};
 
 static void entry_free(CacheEntry *entry) {
         if (entry)
@@ -15,19 +27,65 @@ static void entry_free(CacheEntry *entry) {
         free(entry);
 }
 
-void binary_cache_deinit(BinaryCache *cache) {
+int binary_cache_new(BinaryCache **ret) {
+        BinaryCache *cache = malloc(sizeof *cache);
+        if (!cache)
+                return -ENOMEM;
+
+        *cache = (BinaryCache){ .mutex = PTHREAD_MUTEX_INITIALIZER };
+        *ret = cache;
+        return 0;
+}
+
+void binary_cache_free(BinaryCache *cache) {
+        if (!cache)
+                return;
         ID_MAP_FOREACH(slot, &cache->entries)
                 entry_free(slot->pointer);
         id_map_deinit(&cache->entries);
+        id_map_deinit(&cache->digest_by_alias);
+        free(cache);
 }
 
 Binary *binary_cache_get(BinaryCache *cache, uint64_t key) {
-        CacheEntry *entry = id_map_get(&cache->entries, key);
-        if (!entry)
-                return NULL;
+        pthread_mutex_lock(&cache->mutex);
+        CacheEntry *entry =
+                id_map_get(&cache->entries, id_map_get_number(&cache->digest_by_alias, key) ?: key);
+        Binary *binary = entry ? binary_ref(entry->binary) : NULL;
+        pthread_mutex_unlock(&cache->mutex);
+        return binary;
+}
 
-        entry->last_use = ++cache->uses;
-        return binary_ref(entry->binary);
+/* Running out of memory is no failure: it is only a cache. */
+static void add_entry(BinaryCache *cache, Binary *binary) {
+        CacheEntry *entry = malloc(sizeof *entry);
+
+        if (entry && id_map_put(&cache->entries, binary->digest, entry) >= 0)
+                *entry = (CacheEntry){ binary_ref(binary), binary_memory_bytes(binary) };
+        else
+                free(entry);
+}
+
+Binary *binary_cache_share(BinaryCache *cache, Binary *binary) {
+        pthread_mutex_lock(&cache->mutex);
+        CacheEntry *entry = id_map_get(&cache->entries, binary->digest);
+        Binary *earlier = entry ? binary_ref(entry->binary) : NULL;
+        if (!earlier)
+                add_entry(cache, binary);
+        pthread_mutex_unlock(&cache->mutex);
+
+        if (earlier)
+                binary_unref(binary);
+        return earlier ?: binary;
+}
+
+void binary_cache_add_alias(BinaryCache *cache, uint64_t key, const Binary *binary) {
+        pthread_mutex_lock(&cache->mutex);
+        if (cache->digest_by_alias.count >= MAX_ALIASES)
+                id_map_clear(&cache->digest_by_alias);
+        if (binary->digest != 0)
+                (void) id_map_put_number(&cache->digest_by_alias, key, binary->digest);
+        pthread_mutex_unlock(&cache->mutex);
 }
 
 /* Returns false once the cache is within its bounds. */
@@ -40,7 +98,7 @@ static bool drop_least_recently_used(BinaryCache *cache) {
                 if (entry->binary->references > 1)
                         continue;
 
-                unused_bytes += binary_memory_bytes(entry->binary);
+                unused_bytes += entry->memory_bytes;
                 unused_count++;
                 if (entry->last_use < oldest_use) {
                         oldest_use = entry->last_use;
@@ -54,15 +112,17 @@ static bool drop_least_recently_used(BinaryCache *cache) {
         return true;
 }
 
-void binary_cache_put(BinaryCache *cache, uint64_t key, Binary *binary) {
-        entry_free(id_map_remove(&cache->entries, key));
-
-        CacheEntry *entry = malloc(sizeof *entry);
-        if (!entry || id_map_put(&cache->entries, key, entry) < 0) {
-                free(entry); /* it is only a cache */
+void binary_cache_release(BinaryCache *cache, Binary *binary) {
+        if (!binary)
                 return;
-        }
-        *entry = (CacheEntry){ binary_ref(binary), ++cache->uses };
-        while (drop_least_recently_used(cache))
+
+        pthread_mutex_lock(&cache->mutex);
+        CacheEntry *entry = id_map_get(&cache->entries, binary->digest);
+        if (entry) /* one that can't stay anyway must not push out the others first */
+                entry->last_use = entry->memory_bytes > MAX_UNUSED_BYTES ? 0 : ++cache->uses;
+        bool falls_unused = binary->references == 2;
+        binary_unref(binary);
+        while (falls_unused && drop_least_recently_used(cache))
                 ;
+        pthread_mutex_unlock(&cache->mutex);
 }

@@ -1,19 +1,22 @@
-/* Keeps loaded binaries after their last process has gone, so that a program that runs again and again is
- * read once. A zeroed cache is empty. */
+/* Shares binaries between copies of a file, and keeps them after their last process has gone, so that a
+ * program that runs again and again is read once. Any thread may use it. */
 #pragma once
 
-#include "common/base/id-map.h"
 #include "daemon/symbols/binary.h"
 
-typedef struct BinaryCache {
-        IdMap entries;
-        uint64_t uses;
-} BinaryCache;
+typedef struct BinaryCache BinaryCache;
 
-void binary_cache_deinit(BinaryCache *cache);
+int binary_cache_new(BinaryCache **ret);
+void binary_cache_free(BinaryCache *cache);
 
-/* Returns a new reference, or NULL. */
+/* By its digest or by an alias. Returns a new reference, or NULL. */
 Binary *binary_cache_get(BinaryCache *cache, uint64_t key);
 
-/* Takes its own reference, and makes room by dropping binaries that nothing else holds. */
-void binary_cache_put(BinaryCache *cache, uint64_t key, Binary *binary);
+/* Takes the reference, and returns one to the binary that the cache has with that digest. */
+Binary *binary_cache_share(BinaryCache *cache, Binary *binary);
+
+/* Another key, which is cheaper to come by than the digest. It may be forgotten. */
+void binary_cache_add_alias(BinaryCache *cache, uint64_t key, const Binary *binary);
+
+/* Drops a reference, and then the binaries that have been unused longest, if there are too many. */
+void binary_cache_release(BinaryCache *cache, Binary *binary);

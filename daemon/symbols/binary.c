@@ -1,23 +1,54 @@
 #include "daemon/symbols/binary.h"
 
+#include "common/base/clock.h"
+#include "common/base/hash.h"
+#include "common/elf/demangle.h"
 #include "common/elf/elf-symbols.h"
 
-int binary_load(int fd, Binary **ret) {
-        _cleanup_(elf_file_freep) ElfFile *file = NULL;
-        int r = elf_file_open(fd, &file);
-        if (r < 0)
-                return r;
+/* Real names take a few microseconds each. A file whose names run this far over keeps them mangled. */
+#define DEMANGLING_ALLOWANCE_NS (100 * NS_PER_US)
+#define MAX_DEMANGLING_DEBT_NS (200 * NS_PER_MS)
 
+int binary_gather(ElfFile *file, ElfFile *debug_file, Binary **ret) {
         _cleanup_(binary_unrefp) Binary *binary = calloc(1, sizeof *binary);
         if (!binary)
                 return -ENOMEM;
         binary->references = 1;
-        binary->layout = file->layout;
+        memcpy(&binary->layout, &file->layout, sizeof binary->layout);
 
-        r = elf_symbols_add(file, &binary->symbols);
-        if (r < 0 || (r = unwind_table_build(file, NULL, &binary->unwind)) < 0)
+        int r = elf_symbols_add(file, debug_file, &binary->symbols);
+        if (r < 0)
                 return r;
+        binary->stripped = r == 0;
+        binary->damaged = file->damaged;
+
+        const uint64_t parts[] = {
+                hash_bytes(&binary->layout, sizeof binary->layout, hash_seed()),
+                symbol_table_digest(&binary->symbols, hash_seed()),
+                unwind_table_digest(file, debug_file, hash_seed()),
+                binary->stripped,
+                binary->damaged,
+        };
+        binary->digest = hash_bytes(parts, sizeof parts, hash_seed());
+        *ret = TAKE_PTR(binary);
+        return 0;
+}
+
+int binary_build(Binary *binary, ElfFile *file, ElfFile *debug_file) {
         symbol_table_finish(&binary->symbols);
+
+        /* Without rules there are still names. */
+        return unwind_table_build(file, debug_file, &binary->unwind) == -ENOMEM ? -ENOMEM : 0;
+}
+
+int binary_load(int fd, Binary **ret) {
+        _cleanup_(elf_file_freep) ElfFile *file = NULL;
+        _cleanup_(binary_unrefp) Binary *binary = NULL;
+
+        int r = elf_file_open(fd, &file);
+        if (r < 0 || (r = binary_gather(file, NULL, &binary)) < 0 ||
+            (r = binary_build(binary, file, NULL)) < 0)
+                return r;
         *ret = TAKE_PTR(binary);
         return 0;
 }
@@ -36,10 +67,19 @@ void binary_unref(Binary *binary) {
 }
 
 const char *binary_symbol_name(const Binary *binary, const Symbol *symbol, Buffer *scratch) {
-        return symbol_table_name(&binary->symbols, symbol);
+        const char *name = symbol_table_name(&binary->symbols, symbol);
+        if (!name_is_mangled(name) || binary->demangling_debt_ns > MAX_DEMANGLING_DEBT_NS)
+                return name;
+
+        int64_t debt_ns = binary->demangling_debt_ns - DEMANGLING_ALLOWANCE_NS;
+        debt_ns -= clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
+        name = demangle(name, scratch);
+        debt_ns += clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
+        ((Binary *) binary)->demangling_debt_ns = MAX(debt_ns, 0);
+        return name;
 }
 
 size_t binary_memory_bytes(const Binary *binary) {
         return sizeof *binary + symbol_table_memory_bytes(&binary->symbols) +
-               unwind_table_memory_bytes(binary->unwind);
+               (binary->unwind ? unwind_table_memory_bytes(binary->unwind) : 0);
 }

@@ -1,25 +1,37 @@
-/* All that is kept of one ELF file. It never changes once it is loaded, and needs the file no more. */
+/* All that is kept of one ELF file. Its tables never change once it is loaded, and need the file no more. */
 #pragma once
+
+#include <stdatomic.h>
 
 #include "common/elf/elf-file.h"
 #include "common/elf/symbol-table.h"
 #include "daemon/unwind/unwind-table.h"
 
 typedef struct Binary {
-        size_t references; /* counted on the main thread only */
+        atomic_size_t references;
         ElfLayout layout;
         SymbolTable symbols;
         UnwindTable *unwind; /* or NULL */
+        /* Of the build id and of all that the tables are built from. Anyone can forge a build id, so it is
+         * this that lets copies of a file share a binary. */
+        uint64_t digest;
+        bool stripped, damaged;
+        int64_t demangling_debt_ns; /* the main thread's */
 } Binary;
 
-/* Slow: for a worker thread. */
+/* Loading is slow: for a worker thread. The first step gives the digest, and the second makes the tables.
+ * `debug_file` may be NULL. */
+int binary_gather(ElfFile *file, ElfFile *debug_file, Binary **ret);
+int binary_build(Binary *binary, ElfFile *file, ElfFile *debug_file);
+
+/* Both steps, with no debug file. */
 int binary_load(int fd, Binary **ret);
 
 Binary *binary_ref(Binary *binary);
 void binary_unref(Binary *binary);
 DEFINE_CLEANUP(Binary *, binary_unref)
 
-/* The name as people read it; valid until `scratch` changes. */
+/* The name as people read it; valid until `scratch` changes. For the main thread. */
 const char *binary_symbol_name(const Binary *binary, const Symbol *symbol, Buffer *scratch);
 
 size_t binary_memory_bytes(const Binary *binary);

@@ -1,11 +1,10 @@
 /* The kernel's function names, and the module that each belongs to, as /proc/kallsyms lists them. */
 #pragma once
 
-#include <stdio.h>
-
 #include "common/elf/symbol-table.h"
 
 #define KERNEL_MODULE_NAME_BYTES 64
+#define BPF_MODULE_NAME "bpf"
 
 /* A run of code with one owner: vmlinux, a module, or "bpf". */
 typedef struct KernelRange {
@@ -21,6 +20,9 @@ typedef struct Kallsyms {
 void kallsyms_deinit(Kallsyms *kallsyms);
 
 /* Slow. Returns -EPERM if the addresses are hidden. */
-int kallsyms_read(FILE *file, Kallsyms *ret);
+int kallsyms_read(int fd, Kallsyms *ret);
 
 const KernelRange *kallsyms_find_range(const Kallsyms *kallsyms, uint64_t address);
+
+/* BPF programs and trampolines, whose coming and going perf reports. */
+bool kernel_range_is_generated(const KernelRange *range);

@@ -6,19 +6,26 @@
 
 typedef struct KernelSymbols KernelSymbols;
 
-/* Valid until the workers next finish a job. */
+/* Valid until the time is set or the workers finish a job. */
 typedef struct KernelName {
         KernelRange range;
         uint64_t start, end;
         const char *function; /* or NULL */
+        uint64_t serial;      /* tells apart the owners that a range has had */
 } KernelName;
 
 /* Free it after the workers. */
 int kernel_symbols_new(Workers *workers, KernelSymbols **ret);
 void kernel_symbols_free(KernelSymbols *symbols);
 
+/* Modules and BPF programs come and go. Names are for this monotonic time, which must not go back. */
+void kernel_symbols_set_time(KernelSymbols *symbols, int64_t time_ns);
+
 /* Returns -EAGAIN while the names for these frames are being read. */
 int kernel_symbols_prepare(KernelSymbols *symbols, const uint64_t *frames, size_t frame_count);
 
-/* Returns false for an address that is known to belong to nothing. */
+/* Returns false for an address outside the kernel. */
 bool kernel_symbols_find(const KernelSymbols *symbols, uint64_t address, KernelName *ret);
+
+/* Changes when the name of any of these frames does. */
+uint64_t kernel_symbols_version(const KernelSymbols *symbols, const uint64_t *frames, size_t frame_count);

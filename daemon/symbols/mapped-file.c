@@ -2,24 +2,37 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
+#include <limits.h>
 #include <sys/sysmacros.h>
 
 #include "common/base/clock.h"
 #include "common/base/hash.h"
 #include "common/base/paths.h"
-#include "daemon/symbols/binary-cache.h"
+#include "daemon/symbols/file-loader.h"
 #include "daemon/symbols/vdso.h"
 
 /* Samples queue up behind a file that is being read. Past this, it is taken to hang. */
 #define LOAD_PATIENCE_NS (5 * NS_PER_SEC)
+/* No sample waits as long as this. So once a change of a file is this old, a sample in it is of the new
+ * content. */
+#define MAX_SAMPLE_AGE_SEC 10
+#define DELETED_SUFFIX " (deleted)"
 
 struct MappedFiles {
         Workers *workers;
-        IdMap by_inode; /* holds no reference */
-        BinaryCache cache;
+        /* The latest file for each mapping in each root, and in any root. These hold no references. */
+        IdMap by_view, by_mapping;
+        Roots roots;
+        BinaryCache *cache;
         MappedFile *vdso;
+        size_t loading_count;
 };
+
+/* An O_PATH descriptor, which keeps the inode's number from being reused. */
+typedef struct Handle {
+        size_t references;
+        int fd;
+} Handle;
 
 typedef enum FileState {
         FILE_UNREAD,
@@ -27,113 +40,166 @@ typedef enum FileState {
         FILE_SETTLED,
 } FileState;
 
+/* One content of one file, as one root sees it: the root decides which debug file it has. */
 struct MappedFile {
         MappedFiles *files;
         size_t references;
-        uint64_t inode_key;
-        int fd; /* O_PATH, or -1 */
+        uint64_t mapping_key, view_key;
+        Handle *handle; /* NULL if the file could not be opened */
         struct statx status;
+        Root *root;
         FileState state;
         int64_t load_deadline_ns;
-        Binary *binary;
+        LoadResult loaded;
+        char path[];
 };
 
 typedef struct LoadJob {
         Job job;
-        MappedFile *file; /* the worker reads only its descriptor and status, which never change */
-        Binary *binary;
+        MappedFile *file; /* held for the request's sake; the worker does not touch it */
+        BinaryCache *cache;
+        LoadRequest request;
+        LoadResult result;
 } LoadJob;
 
 int mapped_files_new(Workers *workers, MappedFiles **ret) {
-        MappedFiles *files = calloc(1, sizeof *files);
-        if (!files)
+        _cleanup_free_ MappedFiles *files = calloc(1, sizeof *files);
+        if (!files || binary_cache_new(&files->cache) < 0)
                 return -ENOMEM;
 
         files->workers = workers;
-        *ret = files;
+        *ret = TAKE_PTR(files);
         return 0;
 }
 
 void mapped_files_free(MappedFiles *files) {
-        if (!files)
+        if (!files || files->loading_count > 0) /* a worker that outlasted the shutdown still has the cache */
                 return;
         mapped_file_unref(files->vdso);
-        id_map_deinit(&files->by_inode);
-        binary_cache_deinit(&files->cache);
+        id_map_deinit(&files->by_view);
+        id_map_deinit(&files->by_mapping);
+        roots_deinit(&files->roots);
+        binary_cache_free(files->cache);
         free(files);
 }
 
-/* From the kernel's cache, so that a hung server can't block the caller. */
-static int cached_status(int fd, struct statx *ret) {
-        return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, ret) < 0
-                       ? negative_errno()
-                       : 0;
+static size_t length_without_suffix(const char *path) {
+        return strlen(path) - (endswith(path, DELETED_SUFFIX) ? strlen(DELETED_SUFFIX) : 0);
 }
 
-static bool was_rewritten(const MappedFile *file) {
-        struct statx now;
-        return cached_status(file->fd, &now) < 0 || now.stx_size != file->status.stx_size ||
-               now.stx_mtime.tv_sec != file->status.stx_mtime.tv_sec ||
-               now.stx_mtime.tv_nsec != file->status.stx_mtime.tv_nsec;
+static MappedFile *file_new(MappedFiles *files, const char *path) {
+        size_t length = length_without_suffix(path);
+        MappedFile *file = calloc(1, sizeof *file + length + 1);
+        if (file) {
+                file->files = files;
+                file->references = 1;
+                memcpy(file->path, path, length);
+        }
+        return file;
 }
 
-/* With the change time, which no user can set, a reused inode number is another file. */
-static uint64_t content_key(const struct statx *status) {
-        const uint64_t identity[] = {
-                status->stx_dev_major,
-                status->stx_dev_minor,
-                status->stx_ino,
-                status->stx_size,
-                (uint64_t) status->stx_mtime.tv_sec,
-                status->stx_mtime.tv_nsec,
-                (uint64_t) status->stx_ctime.tv_sec,
-                status->stx_ctime.tv_nsec,
-        };
-        return hash_bytes(identity, sizeof identity, hash_seed());
+static void forget(IdMap *map, uint64_t key, const MappedFile *file) {
+        if (id_map_get(map, key) == file)
+                id_map_remove(map, key);
 }
 
-/* Takes `fd`. Devices are compared only on request: overlayfs and btrfs give a mapping and stat() different
- * ones. */
-static bool adopt_if_mapped(MappedFile *file, int fd, const MappingReport *report, bool compare_device) {
+void mapped_file_unref(MappedFile *file) {
+        if (!file || --file->references > 0)
+                return;
+
+        MappedFiles *files = file->files;
+        forget(&files->by_view, file->view_key, file);
+        forget(&files->by_mapping, file->mapping_key, file);
+        if (file->handle && --file->handle->references == 0) {
+                closep(&file->handle->fd);
+                free(file->handle);
+        }
+        roots_release(&files->roots, file->root);
+        binary_cache_release(files->cache, file->loaded.binary);
+        free(file->loaded.advice);
+        free(file);
+}
+
+/* Takes `fd`, and leaves the status to be compared. */
+static int regular_or_closed(int fd, struct statx *ret_status) {
         _cleanup_close_ int candidate = fd;
-        struct statx status;
-
-        if (candidate < 0 || cached_status(candidate, &status) < 0 || !S_ISREG(status.stx_mode) ||
-            status.stx_ino != report->inode)
-                return false;
-        if (compare_device && makedev(status.stx_dev_major, status.stx_dev_minor) != report->device)
-                return false;
-
-        file->fd = TAKE_FD(candidate);
-        file->status = status;
-        return true;
+        if (candidate < 0 || file_cached_status(candidate, ret_status) < 0 || !S_ISREG(ret_status->stx_mode))
+                return -1;
+        return TAKE_FD(candidate);
 }
 
-static void find_file(MappedFile *file, uint32_t tid, const MappingReport *report) {
+static bool is_on_device(const struct statx *status, const MappingReport *report) {
+        return makedev(status->stx_dev_major, status->stx_dev_minor) == report->device;
+}
+
+static bool leads_to(const char *link, const char *path) {
+        char target[PATH_MAX];
+        ssize_t length = readlink(link, target, sizeof target - 1);
+
+        target[MAX(length, 0)] = 0;
+        target[length_without_suffix(target)] = 0;
+        return endswith(target, path);
+}
+
+/* By now something else may be mapped there. Under overlayfs and btrfs, a mapping and stat() give different
+ * devices, and under overlayfs perhaps different inodes too; then the path has to do. */
+static int open_by_address(MappedFile *file, uint32_t tid, const MappingReport *report) {
         ProcPath link = proc_path(tid, "map_files/%" PRIx64 "-%" PRIx64, report->start, report->end);
-        if (adopt_if_mapped(file, open(link.text, O_PATH | O_CLOEXEC), report, false))
-                return;
+        _cleanup_close_ int fd = regular_or_closed(open(link.text, O_PATH | O_CLOEXEC), &file->status);
 
-        /* That link needs a capability, and a mapping that has not been split since. */
-        _cleanup_close_ int root_fd = open(proc_path(tid, "root").text, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        if (root_fd >= 0 && adopt_if_mapped(file, open_in_root(root_fd, report->path, O_PATH), report, false))
-                return;
-        if (adopt_if_mapped(file, open(proc_path(tid, "exe").text, O_PATH | O_CLOEXEC), report, false))
-                return;
+        if (fd >= 0 && (file->status.stx_ino == report->inode ||
+                        (!is_on_device(&file->status, report) && leads_to(link.text, file->path))))
+                return TAKE_FD(fd);
+        return -1;
+}
 
-        /* The process is gone. Our own path is of use only if it leads to the very same file. */
-        (void) adopt_if_mapped(file, open(report->path, O_PATH | O_CLOEXEC), report, true);
+static int if_same_inode(int candidate, const MappingReport *report, struct statx *ret_status) {
+        _cleanup_close_ int fd = regular_or_closed(candidate, ret_status);
+        return fd >= 0 && ret_status->stx_ino == report->inode ? TAKE_FD(fd) : -1;
+}
+
+static int open_mapped(MappedFile *file, uint32_t tid, const MappingReport *report) {
+        int fd = open_by_address(file, tid, report);
+
+        /* That needs a capability, and a mapping that has not been split since. */
+        if (fd < 0 && file->root)
+                fd = if_same_inode(open_in_root(file->root->fd, file->path, O_PATH), report, &file->status);
+        if (fd < 0)
+                fd = if_same_inode(open(proc_path(tid, "exe").text, O_PATH | O_CLOEXEC), report,
+                                   &file->status);
+        if (fd >= 0)
+                return fd;
+
+        /* If the process is gone, its root is unknown, and our own path must lead to the very same file. */
+        fd = if_same_inode(open(report->path, O_PATH | O_CLOEXEC), report, &file->status);
+        if (fd >= 0 && !is_on_device(&file->status, report) &&
+            (file->root || faccessat(AT_FDCWD, proc_path(tid, "root").text, F_OK, AT_EACCESS) < 0))
+                closep(&fd);
+        return fd;
+}
+
+/* Takes `fd`. */
+static void hold(MappedFile *file, int fd) {
+        file->handle = fd >= 0 ? malloc(sizeof *file->handle) : NULL;
+        if (file->handle)
+                *file->handle = (Handle){ 1, fd };
+        else
+                closep(&fd);
+}
+
+static void hold_like(MappedFile *file, const MappedFile *other) {
+        if (other && file_cached_status(other->handle->fd, &file->status) >= 0) {
+                file->handle = other->handle;
+                file->handle->references++;
+        }
 }
 
 static int open_vdso(MappedFiles *files, MappedFile **ret) {
         if (!files->vdso) {
-                MappedFile *file = malloc(sizeof *file);
-                if (!file)
+                files->vdso = file_new(files, VDSO_PATH);
+                if (!files->vdso)
                         return -ENOMEM;
-                *file = (MappedFile){ .files = files, .references = 1, .fd = vdso_copy_to_file() };
-                if (file->fd < 0 || cached_status(file->fd, &file->status) < 0)
-                        file->state = FILE_SETTLED;
-                files->vdso = file;
+                hold(files->vdso, regular_or_closed(vdso_copy_to_file(), &files->vdso->status));
         }
         files->vdso->references++;
         *ret = files->vdso;
@@ -148,26 +214,38 @@ int mapped_files_open(MappedFiles *files, uint32_t tid, const MappingReport *rep
                 return 0;
         }
 
-        const uint64_t inode[] = { report->device, report->inode };
-        uint64_t inode_key = hash_bytes(inode, sizeof inode, hash_seed());
-        MappedFile *file = id_map_get(&files->by_inode, inode_key);
-        if (file && !was_rewritten(file)) {
-                file->references++;
-                *ret = file;
+        /* The subvolumes of btrfs have one device and the same inode numbers, so the path counts too. */
+        Root *root = roots_open(&files->roots, tid);
+        const char *path = root_inner_path(root, report->path);
+        const uint64_t parts[] = { report->device, report->inode,
+                                   hash_bytes(path, length_without_suffix(path), hash_seed()) };
+        uint64_t mapping_key = hash_bytes(parts, sizeof parts, hash_seed());
+        uint64_t view_key = hash_u64(mapping_key, root ? root->key : 0);
+
+        MappedFile *known = id_map_get(&files->by_view, view_key);
+        if (known && !file_was_rewritten(known->handle->fd, &known->status)) {
+                roots_release(&files->roots, root);
+                known->references++;
+                *ret = known;
                 return 0;
         }
 
-        file = malloc(sizeof *file);
-        if (!file)
+        MappedFile *file = file_new(files, path);
+        if (!file) {
+                roots_release(&files->roots, root);
                 return -ENOMEM;
-        *file = (MappedFile){ .files = files, .references = 1, .inode_key = inode_key, .fd = -1 };
+        }
+        file->root = root;
+        file->mapping_key = mapping_key;
+        file->view_key = view_key;
 
-        /* The descriptor keeps the inode's number from being reused, so only then is it a name for the file.
-         */
-        find_file(file, tid, report);
-        if (file->fd < 0)
-                file->state = FILE_SETTLED;
-        else if (id_map_put(&files->by_inode, inode_key, file) < 0) {
+        hold_like(file, known);
+        if (!file->handle)
+                hold(file, open_mapped(file, tid, report));
+        if (!file->handle)
+                hold_like(file, id_map_get(&files->by_mapping, mapping_key));
+        if (file->handle && (id_map_put(&files->by_view, view_key, file) < 0 ||
+                             id_map_put(&files->by_mapping, mapping_key, file) < 0)) {
                 mapped_file_unref(file);
                 return -ENOMEM;
         }
@@ -175,64 +253,67 @@ int mapped_files_open(MappedFiles *files, uint32_t tid, const MappingReport *rep
         return 0;
 }
 
-void mapped_file_unref(MappedFile *file) {
-        if (!file || --file->references > 0)
-                return;
-
-        if (id_map_get(&file->files->by_inode, file->inode_key) == file)
-                id_map_remove(&file->files->by_inode, file->inode_key);
-        closep(&file->fd);
-        binary_unref(file->binary);
-        free(file);
-}
-
 static void run_load(Job *job) {
         LoadJob *load = (LoadJob *) job;
-        _cleanup_close_ int fd = reopen_regular_file(load->file->fd);
-
-        if (fd >= 0 && binary_load(fd, &load->binary) >= 0 && was_rewritten(load->file))
-                binary_unref(TAKE_PTR(load->binary));
+        load->result = file_load(load->cache, &load->request);
 }
 
 static void finish_load(Job *job) {
         LoadJob *load = (LoadJob *) job;
         MappedFile *file = load->file;
 
+        file->files->loading_count--;
         file->state = FILE_SETTLED;
-        file->binary = load->binary;
-        if (file->binary)
-                binary_cache_put(&file->files->cache, content_key(&file->status), file->binary);
+        file->loaded = load->result;
         mapped_file_unref(file);
         free(load);
 }
 
-static void start_loading(MappedFile *file) {
-        file->binary = binary_cache_get(&file->files->cache, content_key(&file->status));
-        if (file->binary) {
-                file->state = FILE_SETTLED;
-                return;
-        }
+/* A mapping shows what its file holds now; but a sample that waited may be of what it held before. */
+static bool is_safe_to_read(MappedFile *file) {
+        struct statx now;
 
+        if (!file_was_rewritten(file->handle->fd, &file->status))
+                return true;
+        if (file_cached_status(file->handle->fd, &now) < 0 ||
+            llabs(time(NULL) - now.stx_ctime.tv_sec) <= MAX_SAMPLE_AGE_SEC)
+                return false;
+        file->status = now;
+        return true;
+}
+
+static void start_loading(MappedFile *file) {
+        MappedFiles *files = file->files;
         LoadJob *load = malloc(sizeof *load);
         if (!load)
                 return;
 
-        *load = (LoadJob){ .job = { run_load, finish_load }, .file = file };
+        *load = (LoadJob){ .job = { run_load, finish_load },
+                           .file = file,
+                           .cache = files->cache,
+                           .request = { file->handle->fd, file->status, file->root, file->path } };
         file->references++;
         file->state = FILE_LOADING;
         file->load_deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + LOAD_PATIENCE_NS;
-        workers_submit(file->files->workers, &load->job);
+        files->loading_count++;
+        workers_submit(files->workers, &load->job);
 }
 
 int mapped_file_get_binary(MappedFile *file, const Binary **ret) {
-        if (file->state == FILE_UNREAD)
+        if (file->state == FILE_UNREAD && file->handle && is_safe_to_read(file))
                 start_loading(file);
 
-        *ret = file->binary;
+        *ret = file->loaded.binary;
         return file->state == FILE_LOADING && clock_now_ns(CLOCK_MONOTONIC) < file->load_deadline_ns ? -EAGAIN
                                                                                                      : 0;
 }
 
 const char *mapped_file_advice(const MappedFile *file) {
-        return file->fd < 0 ? "the file could not be opened" : NULL;
+        if (!file->handle)
+                return "the file could not be opened";
+        if (file->state == FILE_LOADING)
+                return "the file is slow to read; its file system may hang";
+        if (file->state == FILE_UNREAD && file_was_rewritten(file->handle->fd, &file->status))
+                return "the file was overwritten in place; deploy by renaming a new file over it";
+        return file->loaded.advice;
 }

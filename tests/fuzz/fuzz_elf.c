@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         _cleanup_(elf_file_freep) ElfFile *file = NULL;
         _cleanup_(symbol_table_deinit) SymbolTable table = { 0 };
 
-        if (elf_file_open(fd, &file) >= 0 && elf_symbols_add(file, &table) >= 0)
+        if (elf_file_open(fd, &file) >= 0 && elf_symbols_add(file, NULL, &table) >= 0)
                 symbol_table_finish(&table);
         return 0;
 }

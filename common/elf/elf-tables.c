@@ -1,0 +1,126 @@
+#include "common/elf/elf-tables.h"
+
+#include <limits.h>
+
+#include "common/elf/symbol-table.h"
+
+/* Real ones have a few dozen entries. */
+#define MAX_DYNAMIC_BYTES (64 * KIB)
+#define MAX_HASH_CHAIN_BYTES (64 * KIB)
+/* Linkers share only the ends of names, and the names of local functions that recur. */
+#define MAX_NAME_SHARING 8
+#define NAME_SLACK_BYTES MIB
+
+/* 0 if the tag is absent. */
+static uint64_t dynamic_value(ElfFile *file, int64_t tag) {
+        const GElf_Phdr *segment = elf_file_find_segment(file, PT_DYNAMIC);
+        if (!segment)
+                return 0;
+
+        Elf_Data *data = elf_file_data_at(file, segment->p_vaddr, MIN(segment->p_filesz, MAX_DYNAMIC_BYTES),
+                                          ELF_T_DYN);
+        GElf_Dyn entry;
+        for (int i = 0; gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL; i++)
+                if (entry.d_tag == tag)
+                        return entry.d_un.d_val;
+        return 0;
+}
+
+static Cursor cursor_at(ElfFile *file, uint64_t address, uint64_t size) {
+        return elf_data_cursor(elf_file_data_at(file, address, size, ELF_T_BYTE), address);
+}
+
+/* The last symbol ends the chain of the bucket that starts last. */
+static uint64_t count_by_gnu_hash(ElfFile *file, uint64_t address) {
+        Cursor header = cursor_at(file, address, 4 * sizeof(uint32_t));
+        uint64_t bucket_count = cursor_u32(&header), first_hashed = cursor_u32(&header);
+        uint64_t filter_bytes = cursor_u32(&header) * gelf_fsize(file->elf, ELF_T_ADDR, 1, EV_CURRENT);
+        uint64_t buckets_address = address + header.size + filter_bytes, last = 0;
+
+        Cursor buckets = cursor_at(file, buckets_address, bucket_count * sizeof(uint32_t));
+        while (cursor_remaining(&buckets) > 0) {
+                uint64_t first = cursor_u32(&buckets);
+                last = MAX(last, first);
+        }
+        if (last < first_hashed)
+                return first_hashed;
+
+        Cursor chain =
+                cursor_at(file, buckets_address + (bucket_count + last - first_hashed) * sizeof(uint32_t),
+                          MAX_HASH_CHAIN_BYTES);
+        while (!(cursor_u32(&chain) & 1) && !chain.failed)
+                last++;
+        return last + 1;
+}
+
+static uint64_t count_dynamic_symbols(ElfFile *file) {
+        uint64_t address = dynamic_value(file, DT_GNU_HASH);
+        if (address != 0)
+                return count_by_gnu_hash(file, address);
+
+        address = dynamic_value(file, DT_HASH);
+        Cursor header = cursor_at(file, address, address != 0 ? 2 * sizeof(uint32_t) : 0);
+        cursor_skip(&header, sizeof(uint32_t));
+        return cursor_u32(&header);
+}
+
+static ElfSymbols symbols_of_section(ElfFile *file, uint32_t type) {
+        Elf_Scn *section = elf_file_find_section_of_type(file, type);
+        GElf_Shdr header;
+        if (!section || !gelf_getshdr(section, &header))
+                return (ElfSymbols){ 0 };
+
+        ElfSymbols symbols = { elf_file_section_data(section),
+                               elf_file_section_data(elf_getscn(file->elf, header.sh_link)) };
+        if (symbols.entries && symbols.names)
+                return symbols;
+        file->damaged = true;
+        return (ElfSymbols){ 0 };
+}
+
+ElfSymbols elf_static_symbols(ElfFile *file) {
+        return symbols_of_section(file, SHT_SYMTAB);
+}
+
+ElfSymbols elf_dynamic_symbols(ElfFile *file) {
+        ElfSymbols symbols = symbols_of_section(file, SHT_DYNSYM);
+        uint64_t address = symbols.entries ? 0 : dynamic_value(file, DT_SYMTAB);
+        if (address == 0)
+                return symbols;
+
+        uint64_t size = gelf_fsize(file->elf, ELF_T_SYM, count_dynamic_symbols(file), EV_CURRENT);
+        symbols.entries = elf_file_data_at(file, address, size, ELF_T_SYM);
+        symbols.names = elf_file_data_at(file, dynamic_value(file, DT_STRTAB), dynamic_value(file, DT_STRSZ),
+                                         ELF_T_BYTE);
+        return symbols.entries && symbols.names ? symbols : (ElfSymbols){ 0 };
+}
+
+bool elf_symbols_get(const ElfSymbols *symbols, size_t index, GElf_Sym *ret) {
+        return index <= INT_MAX && gelf_getsym(symbols->entries, (int) index, ret);
+}
+
+Bytes elf_symbols_name(const ElfSymbols *symbols, const GElf_Sym *symbol) {
+        Cursor names = elf_data_cursor(symbols->names, 0);
+        cursor_seek(&names, symbol->st_name);
+
+        Bytes name = cursor_bytes(&names, MIN(cursor_remaining(&names), SYMBOL_MAX_NAME_BYTES));
+        name.size = strnlen((const char *) name.data, name.size);
+        return name;
+}
+
+size_t elf_symbols_name_budget(const ElfSymbols *symbols) {
+        return MAX_NAME_SHARING * elf_data_cursor(symbols->names, 0).size + NAME_SLACK_BYTES;
+}
+
+Elf_Data *elf_relocations(ElfFile *file, ElfRelocations which) {
+        if (which == ELF_RELOCATIONS_PLT) /* a static program has these too, but no dynamic segment */
+                return elf_file_section_data(elf_file_find_section(file, ".rela.plt")
+                                                     ?: elf_file_find_section(file, ".rela.dyn"));
+
+        uint64_t size = dynamic_value(file, DT_RELASZ), skipped = 0;
+        if (which == ELF_RELOCATIONS_SYMBOLIC)
+                skipped = gelf_fsize(file->elf, ELF_T_RELA, dynamic_value(file, DT_RELACOUNT), EV_CURRENT);
+        return skipped < size ? elf_file_data_at(file, dynamic_value(file, DT_RELA) + skipped, size - skipped,
+                                                 ELF_T_RELA)
+                              : NULL;
+}

@@ -1,0 +1,31 @@
+/* Finds an ELF file's tables of symbols and relocations. All are valid as long as the file. */
+#pragma once
+
+#include "common/elf/elf-file.h"
+
+/* Empty if the file has no such table. */
+typedef struct ElfSymbols {
+        Elf_Data *entries;
+        const Elf_Data *names;
+} ElfSymbols;
+
+ElfSymbols elf_static_symbols(ElfFile *file);
+/* Also of a file without section headers. */
+ElfSymbols elf_dynamic_symbols(ElfFile *file);
+
+/* False past the end. */
+bool elf_symbols_get(const ElfSymbols *symbols, size_t index, GElf_Sym *ret);
+/* As the file has it, with any version; empty if it is damaged. */
+Bytes elf_symbols_name(const ElfSymbols *symbols, const GElf_Sym *symbol);
+/* How many bytes of names to copy at most. Symbols may share their names' bytes, and a small file must not
+ * make a huge table that way. */
+size_t elf_symbols_name_budget(const ElfSymbols *symbols);
+
+typedef enum ElfRelocations {
+        ELF_RELOCATIONS_ALL,      /* but for the PLT's */
+        ELF_RELOCATIONS_SYMBOLIC, /* the same without the relative ones, which are most */
+        ELF_RELOCATIONS_PLT,
+} ElfRelocations;
+
+/* For gelf_getrela(), which takes NULL for an empty table. */
+Elf_Data *elf_relocations(ElfFile *file, ElfRelocations which);

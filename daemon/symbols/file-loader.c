@@ -1,0 +1,130 @@
+#include "daemon/symbols/file-loader.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "common/base/hash.h"
+#include "common/base/paths.h"
+#include "daemon/symbols/debug-file.h"
+#include "daemon/symbols/vdso.h"
+
+int file_cached_status(int fd, struct statx *ret) {
+        return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, ret) < 0
+                       ? negative_errno()
+                       : 0;
+}
+
+bool file_was_rewritten(int fd, const struct statx *status) {
+        struct statx now;
+        return file_cached_status(fd, &now) < 0 || now.stx_size != status->stx_size ||
+               now.stx_mtime.tv_sec != status->stx_mtime.tv_sec ||
+               now.stx_mtime.tv_nsec != status->stx_mtime.tv_nsec;
+}
+
+/* With the change time, which no user can set, a reused inode number is another file. */
+static uint64_t identity_key(const struct statx *status, uint64_t seed) {
+        const uint64_t identity[] = {
+                status->stx_dev_major,
+                status->stx_dev_minor,
+                status->stx_ino,
+                status->stx_size,
+                (uint64_t) status->stx_mtime.tv_sec,
+                status->stx_mtime.tv_nsec,
+                (uint64_t) status->stx_ctime.tv_sec,
+                status->stx_ctime.tv_nsec,
+        };
+        return hash_bytes(identity, sizeof identity, seed);
+}
+
+/* The debug file is part of it: one root's must not name another root's processes. */
+static int alias_key(const ElfFile *file, const ElfFile *debug_file, uint64_t *ret) {
+        const ElfFile *const files[] = { file, debug_file };
+        uint64_t key = hash_seed();
+
+        FOREACH_ARRAY(each, files, debug_file ? 2 : 1) {
+                struct statx status;
+                int r = file_cached_status((*each)->fd, &status);
+                if (r < 0)
+                        return r;
+                key = identity_key(&status, key);
+        }
+        *ret = key;
+        return 0;
+}
+
+static int get_binary(BinaryCache *cache, const LoadRequest *request, ElfFile *file, ElfFile *debug_file,
+                      Binary **ret) {
+        uint64_t alias;
+        int r = alias_key(file, debug_file, &alias);
+        if (r < 0 || (*ret = binary_cache_get(cache, alias)))
+                return r;
+
+        _cleanup_(binary_unrefp) Binary *gathered = NULL;
+        r = binary_gather(file, debug_file, &gathered);
+        if (r < 0)
+                return r;
+
+        Binary *binary = binary_cache_get(cache, gathered->digest);
+        if (!binary) {
+                if ((streq(request->path, VDSO_PATH) && gathered->stripped &&
+                     (r = vdso_add_jump_targets(file, &gathered->symbols)) < 0) ||
+                    (r = binary_build(gathered, file, debug_file)) < 0)
+                        return r;
+                binary = binary_cache_share(cache, TAKE_PTR(gathered));
+        }
+        binary_cache_add_alias(cache, alias, binary);
+        *ret = binary;
+        return 0;
+}
+
+static _printf_(1, 2) char *sentence(const char *format, ...) {
+        char *text;
+        va_list arguments;
+
+        va_start(arguments, format);
+        int length = vasprintf(&text, format, arguments);
+        va_end(arguments);
+        return length < 0 ? NULL : text;
+}
+
+static char *advise(const Binary *binary, const DebugFile *debug) {
+        if (binary->damaged)
+                return sentence("the file is damaged");
+        if (!binary->stripped)
+                return NULL;
+        if (!debug->file && debug->rejected)
+                return sentence("the debug file %s is damaged or from another build", debug->rejected);
+        if (!debug->file && debug->wanted)
+                return sentence("the file is stripped; install its debug file as %s", debug->wanted);
+        return sentence(
+                "the file is stripped, and names no debug file that has symbols; keep them in the build");
+}
+
+LoadResult file_load(BinaryCache *cache, const LoadRequest *request) {
+        _cleanup_close_ int fd = reopen_regular_file(request->path_fd);
+        if (fd < 0) {
+                errno = -fd;
+                return (LoadResult){ .advice = sentence("the file could not be opened: %m") };
+        }
+
+        _cleanup_(elf_file_freep) ElfFile *file = NULL;
+        _cleanup_(debug_file_deinit) DebugFile debug = { 0 };
+        Binary *binary = NULL;
+        int r = elf_file_open(fd, &file);
+        if (r == -ENOEXEC)
+                return (LoadResult){ 0 };
+        if (r == -EBADMSG)
+                return (LoadResult){ .advice = sentence("the file is damaged") };
+        if (r < 0 || (r = debug_file_find(file, request->root, request->path, &debug)) < 0 ||
+            (r = get_binary(cache, request, file, debug.file, &binary)) < 0) {
+                errno = -r;
+                return (LoadResult){ .advice = sentence("the file could not be read: %m") };
+        }
+
+        if (file_was_rewritten(fd, &request->status)) {
+                binary_cache_release(cache, binary);
+                return (LoadResult){ .advice = sentence("the file was overwritten while it was read") };
+        }
+        return (LoadResult){ binary, advise(binary, &debug) };
+}

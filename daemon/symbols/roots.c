@@ -1,0 +1,72 @@
+#include "daemon/symbols/roots.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "common/base/hash.h"
+#include "daemon/process/procfs.h"
+
+void roots_deinit(Roots *roots) {
+        id_map_deinit(&roots->by_key);
+}
+
+/* The mount tells apart namespaces that have the same folder for a root. 0 if the path leads nowhere. */
+static uint64_t key_of(int dir_fd, const char *path) {
+        struct statx status;
+        if (statx(dir_fd, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status) < 0)
+                return 0;
+
+        const uint64_t identity[] = { status.stx_mnt_id, status.stx_dev_major, status.stx_dev_minor,
+                                      status.stx_ino };
+        return hash_bytes(identity, sizeof identity, hash_seed());
+}
+
+static Root *add_root(Roots *roots, uint32_t tid, uint64_t key) {
+        const ProcPath link = proc_path(tid, "root");
+        _cleanup_close_ int fd = open(link.text, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (fd < 0 || key_of(fd, "") != key)
+                return NULL;
+
+        char prefix[PATH_MAX];
+        ssize_t length = readlink(link.text, prefix, sizeof prefix);
+        size_t prefix_bytes = length > 1 ? (size_t) length : 0;
+
+        _cleanup_free_ Root *root = calloc(1, sizeof *root + prefix_bytes + 1);
+        if (!root || id_map_put(&roots->by_key, key, root) < 0)
+                return NULL;
+
+        root->key = key;
+        root->fd = TAKE_FD(fd);
+        root->namespace_fd = open(proc_path(tid, "ns/mnt").text, O_RDONLY | O_CLOEXEC);
+        memcpy(root->prefix, prefix, prefix_bytes);
+        return TAKE_PTR(root);
+}
+
+Root *roots_open(Roots *roots, uint32_t tid) {
+        if (roots->own_key == 0)
+                roots->own_key = key_of(AT_FDCWD, "/");
+
+        uint64_t key = key_of(AT_FDCWD, proc_path(tid, "root").text);
+        if (key == 0 || key == roots->own_key)
+                return NULL;
+
+        Root *root = id_map_get(&roots->by_key, key) ?: add_root(roots, tid, key);
+        if (root)
+                root->references++;
+        return root;
+}
+
+void roots_release(Roots *roots, Root *root) {
+        if (!root || --root->references > 0)
+                return;
+        id_map_remove(&roots->by_key, root->key);
+        closep(&root->fd);
+        closep(&root->namespace_fd);
+        free(root);
+}
+
+const char *root_inner_path(const Root *root, const char *path) {
+        const char *inner = root ? startswith(path, root->prefix) : NULL;
+        return inner && inner[0] == '/' ? inner : path;
+}

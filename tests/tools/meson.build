@@ -1,0 +1,1 @@
+executable('list_symbols', 'list_symbols.c', dependencies: daemon_dep)
