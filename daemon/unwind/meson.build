@@ -1,4 +1,17 @@
 daemon_sources += files(
+  'cfi-program.c',
+  'cfi.c',
+  'expression.c',
+  'frame-sections.c',
+  'go-rules.c',
+  'inference.c',
+  'instruction-aarch64.c',
+  'instruction-x86-64.c',
+  'landmarks.c',
+  'rows.c',
   'stack.c',
+  'table-builder.c',
   'unwind-table.c',
+  'walk.c',
 )
+daemon_libraries += dependency('zlib')

@@ -1,31 +1,67 @@
 #include "daemon/unwind/stack.h"
 
-#include "common/nettrace/universal.h"
+#include "daemon/unwind/walk.h"
 
-int stack_build(const Sample *sample, const AddressSpace *space, bool hurry, Stack *stack) {
-        stack->count = 0;
-        for (size_t i = 0; i < sample->kernel_frame_count && stack->count < STACK_MAX_FRAMES; i++)
-                stack->frames[stack->count++] = sample->kernel_frames[i] - (i > 0);
-        stack->kernel_count = stack->count;
+typedef struct ProcessCode {
+        const AddressSpace *space;
+        bool hurry;
+} ProcessCode;
 
-        stack->truncated = sample->user.chain_cut;
-        for (size_t i = 0; i < sample->user.chain_count && stack->count < STACK_MAX_FRAMES; i++) {
-                uint64_t address = sample->user.chain[i] - (i > 0);
-                const Mapping *mapping = address_space_find(space, address);
-                const Binary *binary;
+/* Files that are no ELF files, and whose code keeps frame pointers: a JIT's shared memory, and .NET's
+ * ReadyToRun images. */
+static bool holds_generated_code(const char *path) {
+        return startswith(path, "/memfd:") || startswith(path, "/dev/") || startswith(path, "/SYSV") ||
+               strcasestr(path, ".dll") || strcasestr(path, ".exe");
+}
 
-                /* Code without frame pointers sends the kernel's walk into data. */
-                if (!mapping && i > 0) {
-                        stack->truncated = sample->user.chain[i] != 0;
-                        break;
-                }
-                if (mapping && mapping->source->file &&
-                    mapped_file_get_binary(mapping->source->file, &binary) == -EAGAIN && !hurry)
-                        return -EAGAIN;
-                stack->frames[stack->count++] = address;
+static int find_code(const void *userdata, uint64_t address, CodeRegion *ret) {
+        const ProcessCode *code = userdata;
+        const Mapping *mapping = address_space_find(code->space, address);
+        if (!mapping)
+                return -ENOENT;
+
+        const MappingSource *source = mapping->source;
+        const Binary *binary = NULL;
+        if (source->file && mapped_file_get_binary(source->file, &binary) == -EAGAIN && !code->hurry)
+                return -EAGAIN;
+        if (!binary) {
+                *ret = (CodeRegion){ mapping->start, mapping->end,
+                                     .unread = source->file && !holds_generated_code(source->path) };
+                return 0;
         }
 
+        /* Outside the segments lie the assemblies of a single-file .NET program. */
+        uint64_t file_offset = address - mapping->start + mapping->file_offset;
+        const ElfSegment *segment = elf_layout_segment(&binary->layout, file_offset);
+        if (!segment) {
+                *ret = (CodeRegion){ address, address + 1 };
+                return 0;
+        }
+
+        uint64_t into_segment = file_offset - segment->file_offset;
+        *ret = (CodeRegion){ .start = address - MIN(into_segment, address - mapping->start),
+                             .end = address + MIN(segment->size - into_segment, mapping->end - address),
+                             .table = binary->unwind,
+                             .bias = address - into_segment - segment->address,
+                             .unread = !binary->unwind };
+        return 0;
+}
+
+int stack_build(const Sample *sample, const AddressSpace *space, bool hurry, Stack *stack) {
+        stack->kernel_count = MIN(sample->kernel_frame_count, (size_t) STACK_MAX_FRAMES);
+        for (size_t i = 0; i < stack->kernel_count; i++)
+                stack->frames[i] = sample->kernel_frames[i] - (i > 0);
+
+        UserStack user = { .frames = stack->frames + stack->kernel_count,
+                           .capacity = STACK_MAX_FRAMES - stack->kernel_count };
+        const CodeMap map = { find_code, &(ProcessCode){ space, hurry } };
+        int r = walk_user_stack(&sample->user, stack->kernel_count > 0, &map, &user);
+        if (r < 0)
+                return r;
+
+        stack->count = stack->kernel_count + user.count;
+        stack->truncated = !user.whole;
         if (stack->truncated)
-                stack->frames[stack->count++] = TRUNCATED_FRAME_ADDRESS;
+                stack->frames[stack->count++] = TRUNCATED_FRAME_ADDRESS + user.cause;
         return 0;
 }

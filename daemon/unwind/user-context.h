@@ -11,7 +11,8 @@ typedef enum Architecture {
 
 /* Registers go by their DWARF numbers. */
 enum {
-        X86_64_RBX = 3,
+        X86_64_RAX = 0,
+        X86_64_RCX = 2,
         X86_64_RBP = 6,
         X86_64_RSP = 7,
         X86_64_RIP = 16,

@@ -6,11 +6,11 @@ import platform
 import re
 from pathlib import Path
 
-from bench import recording_cost
+from bench import recording_cost, whole_stacks
 from bench.table import Plan
 from harness.commands import run
 
-TABLES = {"recording-cost": recording_cost.measure}
+TABLES = {"recording-cost": recording_cost.measure, "whole-stacks": whole_stacks.measure}
 
 
 def describe_machine() -> str:

@@ -73,14 +73,8 @@ def test_deep_stacks_are_whole(daemon, launch):
     daemon.record(workload.pid)
     workload.work(200)
 
-    profile = daemon.tracectl.folded("export")
-    whole_ns = sum(
-        weight
-        for stack, weight in profile.stacks.items()
-        if stack[-1] == "call_tree!leaf" and stack[-31:-30] == ("call_tree!walk_paths",)
-    )
-    # Frame pointers miss the caller of a function that is in its prologue or epilogue.
-    assert whole_ns > 0.97 * profile.exclusive_ns("call_tree!leaf")
+    stacks = [stack for stack in daemon.tracectl.folded("export").stacks if stack[-1] == "call_tree!leaf"]
+    assert {len(stack) - 1 - stack.index("call_tree!walk_paths") for stack in stacks} == {30}
 
 
 def test_command_line_and_environment_are_never_stored(daemon, compiled, cleanup):

@@ -1,1 +1,2 @@
 executable('list_symbols', 'list_symbols.c', dependencies: daemon_dep)
+executable('compare_with_libdw', 'compare_with_libdw.c', dependencies: [daemon_dep, dependency('libdw')])

@@ -3,3 +3,5 @@
 foreach workload : ['brief', 'call_tree', 'churn', 'family', 'phases', 'shares', 'syscalls']
   executable(workload, workload + '.c', dependencies: dependency('threads'))
 endforeach
+executable('stack_shapes', 'stack_shapes.c', dependencies: dependency('threads'))
+static_library('snapshots', 'snapshots.c')

@@ -1,0 +1,56 @@
+#include "daemon/unwind/table-builder.h"
+
+/* Large programs have a few thousand rules. These limits keep a hostile file's under 12 MiB. */
+#define MAX_RULE_BYTES (4 * MIB)
+#define MAX_EXPRESSIONS 8192
+#define MAX_EXPRESSION_BYTES 128
+
+void table_builder_deinit(TableBuilder *builder) {
+        rows_deinit(&builder->layer);
+}
+
+static int intern(TableBuilder *builder, Interner *interner, Bytes key, bool is_full) {
+        uint32_t id;
+
+        if (is_full)
+                return interner_find(interner, key.data, key.size, &id) ? (int) id : -E2BIG;
+        if (interner_put(interner, key.data, key.size, &id) >= 0)
+                return (int) id;
+        builder->failed = true;
+        return -ENOMEM;
+}
+
+void table_builder_add(TableBuilder *builder, uint64_t start, uint64_t end, const FrameRule *rule) {
+        UnwindTable *table = builder->table;
+
+        start = MAX(start, table->start);
+        end = MIN(end, table->end);
+        if (start >= end)
+                return;
+
+        Bytes key = { (const void *) rule,
+                      offsetof(FrameRule, saved) + rule->saved_count * sizeof *rule->saved };
+        int id = intern(builder, &table->rules, key, table->rules.bytes.size >= MAX_RULE_BYTES);
+        RowRange range = { (uint32_t) (start - table->start), (uint32_t) (end - table->start),
+                           (uint32_t) id + 1 };
+        if (id >= 0 && rows_append(&builder->layer, range) == -ENOMEM)
+                builder->failed = true;
+}
+
+void table_builder_end_layer(TableBuilder *builder, Precedence precedence) {
+        Rows *rows = &builder->table->rows, *layer = &builder->layer;
+
+        if (builder->failed)
+                return;
+        if ((precedence == LAYER_OVERRIDES ? rows_merge(layer, rows, rows) : rows_merge(rows, layer, rows)) <
+            0)
+                builder->failed = true;
+}
+
+int32_t table_builder_add_expression(TableBuilder *builder, Bytes expression) {
+        Interner *expressions = &builder->table->expressions;
+
+        if (expression.size > MAX_EXPRESSION_BYTES)
+                return -E2BIG;
+        return intern(builder, expressions, expression, interner_count(expressions) >= MAX_EXPRESSIONS);
+}

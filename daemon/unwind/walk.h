@@ -1,0 +1,31 @@
+/* Walks a thread's user stack from its registers, by whatever each frame offers. docs/stacks.md has the
+ * reasoning. */
+#pragma once
+
+#include "common/nettrace/universal.h"
+#include "daemon/unwind/unwind-table.h"
+#include "daemon/unwind/user-context.h"
+
+/* Code that is unwound in one way. With no table it is generated code, unless it is unread. */
+typedef struct CodeRegion {
+        uint64_t start, end;
+        const UnwindTable *table;
+        uint64_t bias; /* an address in the process, less the same in the file */
+        bool unread;
+} CodeRegion;
+
+typedef struct CodeMap {
+        /* Returns -ENOENT where there is no code. Any other error ends the walk. */
+        int (*find)(const void *userdata, uint64_t address, CodeRegion *ret);
+        const void *userdata;
+} CodeMap;
+
+typedef struct UserStack {
+        uint64_t *frames; /* the caller's room; leaf first, return addresses less one */
+        size_t capacity, count;
+        bool whole;
+        TruncationCause cause; /* unless it is whole */
+} UserStack;
+
+/* Fills `stack`, which comes empty. Fails only with an error of the map. */
+int walk_user_stack(const UserContext *context, bool in_kernel, const CodeMap *map, UserStack *stack);
