@@ -1,8 +1,11 @@
 common_sources += files(
+  'blocks.c',
   'reader.c',
   'sample-profiler.c',
   'time-queue.c',
   'universal-read.c',
   'universal.c',
+  'utf16.c',
+  'v4-reader.c',
   'writer.c',
 )

@@ -3,30 +3,14 @@
 #include <inttypes.h>
 
 #include "common/base/clock.h"
-#include "common/base/id-map.h"
 #include "common/base/text.h"
+#include "common/nettrace/blocks.h"
 #include "common/nettrace/time-queue.h"
 
-/* The year 2255. It leaves room to add spans without overflow. */
-#define MAX_REALTIME_NS INT64_C(9000000000000000000)
 /* Writers forget their definitions far sooner; a compressed stream could otherwise take any memory. */
 #define MAX_DEFINITION_BYTES (512 * MIB)
-/* What a definition costs beside its own bytes, in the allocator and in its table. */
-#define DEFINITION_OVERHEAD_BYTES 64
 /* Unsorted rows wait for their turn in this much memory; past it, the oldest goes early. */
 #define MAX_WAITING_BYTES (64 * MIB)
-
-typedef struct Definitions {
-        IdMap by_id; /* owns its values */
-        size_t size_bytes;
-} Definitions;
-
-/* The fields that a compressed row inherits from the one before it. */
-typedef struct Row {
-        uint64_t metadata_id, thread_index, stack_id, timestamp, payload_size;
-        uint32_t cpu;
-        bool sorted;
-} Row;
 
 typedef struct WaitingEvent {
         NettraceEvent event;
@@ -44,15 +28,15 @@ struct NettraceReader {
         void *source;
         uint64_t offset;
 
-        int64_t sync_realtime_ns, sync_ticks, ticks_per_second, sequence_point_ns;
-        uint32_t pointer_bytes, default_pid;
+        NettraceOrigin origin;
+        int64_t sequence_point_ns;
+        uint32_t default_pid;
         Buffer keys; /* key, NUL, value, NUL... */
 
-        Definitions metadata, threads, stacks;
+        NettraceDefinitions metadata, threads, stacks;
 
-        Block events; /* the rows that are still to be read */
-        bool compressed;
-        Row row;
+        NettraceRows rows;
+        bool rows_partial;
 
         TimeQueue waiting;
         size_t waiting_bytes;
@@ -64,51 +48,8 @@ struct NettraceReader {
         uint32_t sequence_point_flags;
 };
 
-int nettrace_damage(Error *error, uint64_t offset, const char *what) {
-        error_format(error, "is damaged at byte %" PRIu64 ": %s", offset, what);
-        return -EBADMSG;
-}
-
-static int check(const Cursor *cursor, const char *what, Error *error) {
-        return cursor->failed ? nettrace_damage(error, cursor_offset(cursor), what) : 0;
-}
-
 static Bytes read_string(Cursor *cursor) {
         return cursor_bytes(cursor, cursor_uleb(cursor));
-}
-
-static void definitions_clear(Definitions *definitions) {
-        ID_MAP_FOREACH(entry, &definitions->by_id)
-                free(entry->pointer);
-        id_map_deinit(&definitions->by_id);
-        definitions->size_bytes = 0;
-}
-
-/* Gives zeroed room for the definition that starts at `offset`. */
-static int define(Definitions *definitions, uint64_t id, size_t size, uint64_t offset, Error *error,
-                  void **ret) {
-        if (id_map_get(&definitions->by_id, id))
-                return nettrace_damage(error, offset, "an id is defined twice");
-        definitions->size_bytes += size + DEFINITION_OVERHEAD_BYTES;
-        if (definitions->size_bytes > MAX_DEFINITION_BYTES)
-                return nettrace_damage(error, offset, "over 512 MiB of definitions have no sequence point");
-
-        _cleanup_free_ void *definition = calloc(1, size);
-        if (!definition || id_map_put(&definitions->by_id, id, definition) < 0)
-                return -ENOMEM;
-        *ret = TAKE_PTR(definition);
-        return 0;
-}
-
-static bool to_realtime(const NettraceReader *reader, uint64_t ticks, int64_t *ret_ns) {
-        __int128_t ns = (__int128_t) (int64_t) ticks - reader->sync_ticks;
-        if (reader->ticks_per_second != NS_PER_SEC)
-                ns = ns * (__int128_t) NS_PER_SEC / reader->ticks_per_second;
-        ns += reader->sync_realtime_ns;
-        if (ns < 0 || ns > MAX_REALTIME_NS)
-                return false;
-        *ret_ns = (int64_t) ns;
-        return true;
 }
 
 static int read_bytes(NettraceReader *reader, size_t size, Error *error, Cursor *ret) {
@@ -164,39 +105,11 @@ static int read_stream_header(NettraceReader *reader, Error *error) {
         return 0;
 }
 
-static bool read_system_time(Cursor *cursor, int64_t *ret_realtime_ns) {
-        struct tm civil = { 0 };
-        civil.tm_year = cursor_u16(cursor) - 1900;
-        civil.tm_mon = cursor_u16(cursor) - 1;
-        cursor_skip(cursor, sizeof(uint16_t)); /* the weekday */
-        civil.tm_mday = cursor_u16(cursor);
-        civil.tm_hour = cursor_u16(cursor);
-        civil.tm_min = cursor_u16(cursor);
-        civil.tm_sec = cursor_u16(cursor);
-        uint16_t milliseconds = cursor_u16(cursor);
-
-        /* timegm() moves a field that is out of range into the next one. */
-        struct tm normal = civil;
-        time_t seconds = timegm(&normal);
-        if (normal.tm_mon != civil.tm_mon || normal.tm_hour != civil.tm_hour ||
-            normal.tm_sec != civil.tm_sec || normal.tm_min != civil.tm_min || milliseconds > 999 ||
-            seconds < 0 || seconds >= MAX_REALTIME_NS / NS_PER_SEC)
-                return false;
-        *ret_realtime_ns = seconds * NS_PER_SEC + milliseconds * NS_PER_MS;
-        return true;
-}
-
 static int read_trace_block(NettraceReader *reader, Cursor *block, Error *error) {
-        if (!read_system_time(block, &reader->sync_realtime_ns))
-                return nettrace_damage(error, block->origin,
-                                       "the start time is not a date from 1970 to 2255");
-        reader->sequence_point_ns = reader->sync_realtime_ns;
-        reader->sync_ticks = (int64_t) cursor_u64(block);
-        reader->ticks_per_second = (int64_t) cursor_u64(block);
-        reader->pointer_bytes = cursor_u32(block);
-        if (reader->ticks_per_second <= 0 || (reader->pointer_bytes != 4 && reader->pointer_bytes != 8))
-                return nettrace_damage(error, block->origin,
-                                       "the clock rate or the pointer size is impossible");
+        int r = nettrace_read_origin(block, error, &reader->origin);
+        if (r < 0)
+                return r;
+        reader->sequence_point_ns = reader->origin.realtime_ns;
 
         for (uint64_t left = 2 * (uint64_t) cursor_u32(block); left > 0 && !block->failed; left--) {
                 text_append_utf8(&reader->keys, read_string(block));
@@ -209,7 +122,7 @@ static int read_trace_block(NettraceReader *reader, Cursor *block, Error *error)
         const char *pid_text = nettrace_reader_key(reader, NETTRACE_KEY_PID);
         if (pid_text && parse_unsigned(pid_text, 0, UINT32_MAX, &pid) == 0)
                 reader->default_pid = (uint32_t) pid;
-        return check(block, "the Trace block's keys overrun it", error);
+        return nettrace_check(block, "the Trace block's keys overrun it", error);
 }
 
 static int read_metadata_block(NettraceReader *reader, Cursor *block, Error *error) {
@@ -223,17 +136,17 @@ static int read_metadata_block(NettraceReader *reader, Cursor *block, Error *err
                 NettraceMetadata *metadata;
                 void *room;
 
-                int r = check(&row, "an event's description is incomplete", error);
-                if (r < 0 ||
-                    (r = define(&reader->metadata, id, sizeof *metadata + provider.size + name.size + 2,
-                                row.origin, error, &room)) < 0)
+                int r = nettrace_check(&row, "an event's description is incomplete", error);
+                if (r < 0 || (r = nettrace_define(&reader->metadata, id,
+                                                  sizeof *metadata + provider.size + name.size + 2,
+                                                  row.origin, error, &room)) < 0)
                         return r;
                 metadata = room;
                 metadata->id = (uint32_t) event_id;
                 metadata->provider = memcpy(metadata + 1, provider.data, provider.size);
                 metadata->name = memcpy(metadata->provider + provider.size + 1, name.data, name.size);
         }
-        return check(block, "a Metadata block is incomplete", error);
+        return nettrace_check(block, "a Metadata block is incomplete", error);
 }
 
 static int read_thread_row(NettraceReader *reader, Cursor *row, Error *error) {
@@ -260,9 +173,9 @@ static int read_thread_row(NettraceReader *reader, Cursor *row, Error *error) {
                 }
 
         void *room;
-        int r = check(row, "a thread's description is incomplete", error);
-        if (r < 0 || (r = define(&reader->threads, index, sizeof(NettraceThread) + name.size + 1, row->origin,
-                                 error, &room)) < 0)
+        int r = nettrace_check(row, "a thread's description is incomplete", error);
+        if (r < 0 || (r = nettrace_define(&reader->threads, index, sizeof(NettraceThread) + name.size + 1,
+                                          row->origin, error, &room)) < 0)
                 return r;
 
         NettraceThread *thread = room;
@@ -281,61 +194,30 @@ static int read_thread_block(NettraceReader *reader, Cursor *block, Error *error
         return r;
 }
 
-static int read_stack_block(NettraceReader *reader, Cursor *block, Error *error) {
-        uint64_t id = cursor_u32(block);
-
-        for (uint32_t left = cursor_u32(block); left > 0; left--, id++) {
-                Cursor frames = cursor_split(block, cursor_u32(block));
-                if (frames.failed)
-                        break;
-                if (frames.size % reader->pointer_bytes != 0)
-                        return nettrace_damage(error, frames.origin, "a stack ends inside an address");
-
-                void *room;
-                size_t count = frames.size / reader->pointer_bytes;
-                int r = define(&reader->stacks, id, sizeof(NettraceStack) + count * sizeof(uint64_t),
-                               frames.origin, error, &room);
-                if (r < 0)
-                        return r;
-
-                NettraceStack *stack = room;
-                stack->frame_count = count;
-                for (size_t i = 0; i < count; i++)
-                        stack->frames[i] =
-                                reader->pointer_bytes == 8 ? cursor_u64(&frames) : cursor_u32(&frames);
-        }
-        return check(block, "a stack overruns its block", error);
-}
-
 static int read_sequence_point(NettraceReader *reader, Cursor *block, Error *error) {
         int64_t realtime_ns;
-        if (to_realtime(reader, cursor_u64(block), &realtime_ns))
+        if (nettrace_to_realtime(&reader->origin, cursor_u64(block), &realtime_ns))
                 reader->sequence_point_ns = MAX(reader->sequence_point_ns, realtime_ns);
         reader->sequence_point_flags = cursor_u32(block);
         reader->at_sequence_point = true;
-        return check(block, "a sequence point is incomplete", error);
+        return nettrace_check(block, "a sequence point is incomplete", error);
 }
 
 static void pass_sequence_point(NettraceReader *reader) {
-        definitions_clear(&reader->stacks);
+        nettrace_definitions_clear(&reader->stacks);
         if (reader->sequence_point_flags & NETTRACE_SEQUENCE_POINT_THREADS)
-                definitions_clear(&reader->threads);
+                nettrace_definitions_clear(&reader->threads);
         if (reader->sequence_point_flags & NETTRACE_SEQUENCE_POINT_METADATA)
-                definitions_clear(&reader->metadata);
+                nettrace_definitions_clear(&reader->metadata);
         reader->at_sequence_point = false;
 }
 
 static int begin_event_block(NettraceReader *reader, const Block *block, Error *error) {
-        Cursor *rows = &reader->events.content;
-        reader->events = *block;
-        reader->row = (Row){ 0 };
-
-        uint16_t header_size = cursor_u16(rows);
-        reader->compressed = cursor_u16(rows) & NETTRACE_EVENT_BLOCK_COMPRESSED;
-        if (header_size < NETTRACE_EVENT_BLOCK_HEADER_BYTES)
-                cursor_fail(rows);
-        cursor_seek(rows, header_size);
-        return block->partial ? 0 : check(rows, "an Event block's header has a wrong size", error);
+        nettrace_rows_begin(&reader->rows, block->content, NETTRACE_MAJOR_VERSION);
+        reader->rows_partial = block->partial;
+        return block->partial ? 0
+                              : nettrace_check(&reader->rows.rest, "an Event block's header has a wrong size",
+                                               error);
 }
 
 static int read_next_block(NettraceReader *reader, Error *error) {
@@ -358,50 +240,13 @@ static int read_next_block(NettraceReader *reader, Error *error) {
         case NETTRACE_BLOCK_THREAD:
                 return read_thread_block(reader, &block.content, error);
         case NETTRACE_BLOCK_STACK:
-                return read_stack_block(reader, &block.content, error);
+                return nettrace_read_stacks(&block.content, reader->origin.pointer_bytes, &reader->stacks,
+                                            error);
         case NETTRACE_BLOCK_SEQUENCE_POINT:
                 return read_sequence_point(reader, &block.content, error);
         default:
                 return 0;
         }
-}
-
-/* Returns the payload. */
-static Cursor read_compressed_row(Cursor *rows, Row *row) {
-        uint8_t flags = cursor_u8(rows);
-        if (flags & NETTRACE_ROW_METADATA_ID)
-                row->metadata_id = cursor_uleb(rows);
-        if (flags & NETTRACE_ROW_CAPTURE) {
-                (void) cursor_uleb(rows); /* sequence number */
-                (void) cursor_uleb(rows); /* capture thread */
-                row->cpu = (uint32_t) cursor_uleb(rows);
-        }
-        if (flags & NETTRACE_ROW_THREAD)
-                row->thread_index = cursor_uleb(rows);
-        if (flags & NETTRACE_ROW_STACK_ID)
-                row->stack_id = cursor_uleb(rows);
-        row->timestamp += cursor_uleb(rows);
-        if (flags & NETTRACE_ROW_LABEL_LIST)
-                (void) cursor_uleb(rows);
-        if (flags & NETTRACE_ROW_PAYLOAD_SIZE)
-                row->payload_size = cursor_uleb(rows);
-        row->sorted = flags & NETTRACE_ROW_SORTED;
-        return cursor_split(rows, row->payload_size);
-}
-
-static Cursor read_plain_row(Cursor *rows, Row *row) {
-        Cursor fields = cursor_split(rows, cursor_u32(rows));
-        uint32_t id_and_flag = cursor_u32(&fields);
-        row->metadata_id = id_and_flag & ~NETTRACE_ROW_UNSORTED_BIT;
-        row->sorted = !(id_and_flag & NETTRACE_ROW_UNSORTED_BIT);
-        (void) cursor_u32(&fields); /* sequence number */
-        row->thread_index = cursor_u64(&fields);
-        (void) cursor_u64(&fields); /* capture thread */
-        row->cpu = cursor_u32(&fields);
-        row->stack_id = cursor_u32(&fields);
-        row->timestamp = cursor_u64(&fields);
-        (void) cursor_u32(&fields); /* label list */
-        return cursor_split(&fields, cursor_u32(&fields));
 }
 
 static int wait_for_turn(NettraceReader *reader, const NettraceEvent *event) {
@@ -414,39 +259,38 @@ static int wait_for_turn(NettraceReader *reader, const NettraceEvent *event) {
         copy->event.payload.data = memcpy(copy->payload, event->payload.data, event->payload.size);
         TAKE_PTR(copy);
         reader->waiting_bytes += size;
-        if (reader->row.sorted)
+        if (reader->rows.row.sorted)
                 reader->release_until_ns = event->realtime_ns;
         return 0;
 }
 
 /* Returns 1 if the row's event is the next in time, else 0. */
 static int read_row(NettraceReader *reader, Error *error, NettraceEvent *event) {
-        Cursor *rows = &reader->events.content;
-        Row *row = &reader->row;
+        Cursor *rows = &reader->rows.rest;
+        const NettraceRow *row = &reader->rows.row;
         uint64_t offset = cursor_offset(rows);
 
-        event->payload = reader->compressed ? read_compressed_row(rows, row) : read_plain_row(rows, row);
+        event->payload = nettrace_rows_next(&reader->rows);
         if (event->payload.failed) {
-                cursor_fail(rows);
-                return reader->events.partial ? 0
-                                              : nettrace_damage(error, offset, "an event overruns its block");
+                return reader->rows_partial ? 0
+                                            : nettrace_damage(error, offset, "an event overruns its block");
         }
 
         event->cpu = row->cpu;
         event->metadata = id_map_get(&reader->metadata.by_id, row->metadata_id);
-        event->thread = id_map_get(&reader->threads.by_id, row->thread_index);
+        event->thread = id_map_get(&reader->threads.by_id, row->thread);
         event->stack = row->stack_id != 0 ? id_map_get(&reader->stacks.by_id, row->stack_id) : NULL;
         if (!event->metadata || !event->thread)
                 return nettrace_damage(error, offset, "an event's type or thread is not defined");
-        if (!to_realtime(reader, row->timestamp, &event->realtime_ns))
+        if (!nettrace_to_realtime(&reader->origin, row->timestamp, &event->realtime_ns))
                 return nettrace_damage(error, offset, "an event's time is not between 1970 and 2255");
 
         return row->sorted && reader->waiting.heap.count == 0 ? 1 : wait_for_turn(reader, event);
 }
 
 static bool release_waiting(NettraceReader *reader, NettraceEvent *ret) {
-        bool at_barrier = reader->at_sequence_point ||
-                          (reader->at_end && cursor_remaining(&reader->events.content) == 0);
+        bool at_barrier =
+                reader->at_sequence_point || (reader->at_end && cursor_remaining(&reader->rows.rest) == 0);
         bool at_once = at_barrier || reader->waiting_bytes > MAX_WAITING_BYTES;
         if (!time_queue_is_due(&reader->waiting, at_once ? INT64_MAX : reader->release_until_ns))
                 return false;
@@ -464,7 +308,7 @@ int nettrace_reader_next(NettraceReader *reader, Error *error, NettraceEvent *re
                 if (reader->waiting.heap.count > 0 && release_waiting(reader, ret))
                         return 1;
 
-                if (cursor_remaining(&reader->events.content) > 0)
+                if (cursor_remaining(&reader->rows.rest) > 0)
                         r = read_row(reader, error, ret);
                 else if (reader->at_sequence_point)
                         pass_sequence_point(reader);
@@ -487,7 +331,7 @@ const char *nettrace_reader_key(const NettraceReader *reader, const char *key) {
 }
 
 int64_t nettrace_reader_start_ns(const NettraceReader *reader) {
-        return reader->sync_realtime_ns;
+        return reader->origin.realtime_ns;
 }
 
 int64_t nettrace_reader_sequence_point_ns(const NettraceReader *reader) {
@@ -502,6 +346,8 @@ int nettrace_reader_new(NettraceRead *read, void *source, uint64_t origin, Error
         reader->read = read;
         reader->source = source;
         reader->offset = origin;
+        reader->metadata = reader->threads = reader->stacks =
+                (NettraceDefinitions){ .max_bytes = MAX_DEFINITION_BYTES };
 
         Block block;
         int r = read_stream_header(reader, error);
@@ -528,9 +374,9 @@ void nettrace_reader_free(NettraceReader *reader) {
                 free(entry->item);
         time_queue_deinit(&reader->waiting);
         free(reader->released);
-        definitions_clear(&reader->metadata);
-        definitions_clear(&reader->threads);
-        definitions_clear(&reader->stacks);
+        nettrace_definitions_clear(&reader->metadata);
+        nettrace_definitions_clear(&reader->threads);
+        nettrace_definitions_clear(&reader->stacks);
         buffer_deinit(&reader->keys);
         free(reader);
 }

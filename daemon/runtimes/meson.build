@@ -1,1 +1,15 @@
-daemon_sources += files('none.c')
+daemon_sources += files(
+  'code-map.c',
+  'dotnet-channel.c',
+  'dotnet-ipc.c',
+  'dotnet-methods.c',
+  'dotnet.c',
+  'file-reading.c',
+  'followed-file.c',
+  'function-name.c',
+  'jitdump.c',
+  'perf-map.c',
+  'runtimes.c',
+  'source.c',
+  'target.c',
+)

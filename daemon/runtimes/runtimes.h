@@ -39,7 +39,11 @@ void jit_code_unref(JitCode *code);
  * for. The descriptor becomes readable, or a worker finishes, when that wait is over. */
 int jit_code_prepare(JitCode *code, int64_t time_ns);
 
-/* Valid until the next dispatch or finished job. */
+/* Like that, for names that may come with no new sample, such as a map that Java writes on request. Call it
+ * before a flush. */
+int runtimes_refresh(Runtimes *runtimes, int64_t time_ns);
+
+/* Valid until the next dispatch, preparation or finished job. */
 typedef struct JitSymbol {
         uint64_t start, end;
         uint64_t serial; /* tells apart the symbols of one JitCode */

@@ -6,11 +6,15 @@ import platform
 import re
 from pathlib import Path
 
-from bench import recording_cost, whole_stacks
+from bench import dotnet_attach, recording_cost, whole_stacks
 from bench.table import Plan
 from harness.commands import run
 
-TABLES = {"recording-cost": recording_cost.measure, "whole-stacks": whole_stacks.measure}
+TABLES = {
+    "recording-cost": recording_cost.measure,
+    "whole-stacks": whole_stacks.measure,
+    "dotnet-attach": dotnet_attach.measure,
+}
 
 
 def describe_machine() -> str:

@@ -3,6 +3,9 @@
 fuzz_targets = [
   'unwind',
   'elf',
+  'eventpipe',
+  'jitdump',
+  'perf_map',
 ]
 
 foreach name : fuzz_targets

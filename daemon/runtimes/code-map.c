@@ -1,0 +1,204 @@
+#include "daemon/runtimes/code-map.h"
+
+#include <search.h>
+
+/* For all processes together. */
+#define MAX_SHARED_BYTES (256 * MIB)
+/* Samples are named within seconds, and few programs replace this much code in that time. */
+#define MAX_RETIRED 4096
+/* The tree's node, and the allocator's headers. */
+#define ENTRY_OVERHEAD_BYTES 48
+/* No runtime emits more in one piece, and a wrong size must not wipe out all other names. */
+#define MAX_CODE_BYTES (64 * MIB)
+#define OPEN_END_BITS 16
+
+struct CodeEntry {
+        uint64_t start, end, serial;
+        int64_t since_ns, until_ns;
+        CodeEntry *older, *newer;
+        bool undated, open_ended;
+        char name[];
+};
+
+static void list_append(CodeList *list, CodeEntry *entry) {
+        entry->older = list->last;
+        entry->newer = NULL;
+        *(list->last ? &list->last->newer : &list->first) = entry;
+        list->last = entry;
+        list->count++;
+}
+
+static void list_remove(CodeList *list, CodeEntry *entry) {
+        *(list->first == entry ? &list->first : &entry->older->newer) = entry->newer;
+        *(list->last == entry ? &list->last : &entry->newer->older) = entry->older;
+        list->count--;
+}
+
+/* Entries that overlap are equal, and the living never do. */
+static int compare_entries(const void *a, const void *b) {
+        const CodeEntry *x = a, *y = b;
+        return x->end <= y->start ? -1 : x->start >= y->end;
+}
+
+static CodeEntry *find_living(const CodeMap *map, uint64_t start, uint64_t end) {
+        CodeEntry **node =
+                start < end ? tfind(&(CodeEntry){ start, end }, &map->tree, compare_entries) : NULL;
+        return node ? *node : NULL;
+}
+
+static void charge(CodeMap *map, const CodeEntry *entry, int sign) {
+        size_t bytes = (size_t) sign * (sizeof *entry + strlen(entry->name) + ENTRY_OVERHEAD_BYTES);
+        map->size_bytes += bytes;
+        if (map->shared_bytes)
+                *map->shared_bytes += bytes;
+}
+
+static void drop_oldest(CodeMap *map, CodeList *list) {
+        CodeEntry *entry = list->first;
+        if (list == &map->living)
+                tdelete(entry, &map->tree, compare_entries);
+        list_remove(list, entry);
+        charge(map, entry, -1);
+        free(entry);
+}
+
+void code_map_clear(CodeMap *map) {
+        while (map->living.first)
+                drop_oldest(map, &map->living);
+        while (map->retired.first)
+                drop_oldest(map, &map->retired);
+}
+
+static void keep_as_retired(CodeMap *map, CodeEntry *entry, int64_t until_ns) {
+        entry->until_ns = until_ns;
+        map->retired_until_ns = MAX(map->retired_until_ns, until_ns);
+        list_append(&map->retired, entry);
+}
+
+static void retire(CodeMap *map, CodeEntry *entry, int64_t until_ns) {
+        tdelete(entry, &map->tree, compare_entries);
+        list_remove(&map->living, entry);
+        keep_as_retired(map, entry, until_ns);
+}
+
+static void enforce_limits(CodeMap *map) {
+        while (map->retired.count > MAX_RETIRED)
+                drop_oldest(map, &map->retired);
+        while (map->size_bytes > MAX_CODE_MAP_BYTES ||
+               (map->shared_bytes && *map->shared_bytes > MAX_SHARED_BYTES)) {
+                if (map->retired.first)
+                        drop_oldest(map, &map->retired);
+                else if (map->living.first) {
+                        drop_oldest(map, &map->living);
+                        map->overflowed = true;
+                } else
+                        break;
+        }
+}
+
+/* Returns false if the entry adds nothing to what is known. */
+static bool fit_open_ends(CodeMap *map, CodeEntry *entry) {
+        CodeEntry *other = find_living(map, entry->start, entry->start + 1);
+        if (other && other->open_ended && other->start < entry->start)
+                other->end = entry->start;
+        else if (other && (entry->open_ended || (other->start == entry->start && other->end == entry->end &&
+                                                 streq(other->name, entry->name))))
+                return false;
+
+        while (entry->open_ended && (other = find_living(map, entry->start, entry->end)))
+                entry->end = other->start;
+        return true;
+}
+
+static void insert(CodeMap *map, CodeEntry *entry) {
+        charge(map, entry, 1);
+        for (CodeEntry *other; (other = find_living(map, entry->start, entry->end));) {
+                if (other->since_ns > entry->since_ns) { /* news from two threads can overtake each other */
+                        keep_as_retired(map, entry, other->since_ns);
+                        return;
+                }
+                retire(map, other, entry->since_ns);
+        }
+        if (tsearch(entry, &map->tree, compare_entries))
+                list_append(&map->living, entry);
+        else
+                keep_as_retired(map, entry, entry->since_ns);
+}
+
+void code_map_add(CodeMap *map, const Code *code, Bytes name) {
+        if (code->size == 0 || code->size > MAX_CODE_BYTES || code->start > UINT64_MAX - code->size)
+                return;
+
+        size_t length = strnlen((const char *) name.data, MIN(name.size, (size_t) MAX_CODE_NAME_BYTES));
+        _cleanup_free_ CodeEntry *entry = calloc(1, sizeof *entry + length + 1);
+        if (!entry)
+                return;
+        entry->start = code->start;
+        entry->end =
+                code->start + (code->open_ended ? MIN(code->size, UINT64_C(1) << OPEN_END_BITS) : code->size);
+        entry->since_ns = code->since_ns;
+        entry->undated = code->undated;
+        entry->open_ended = code->open_ended;
+        memcpy(entry->name, name.data, length);
+        if (!fit_open_ends(map, entry))
+                return;
+
+        entry->serial = ++map->version << OPEN_END_BITS;
+        insert(map, TAKE_PTR(entry));
+        enforce_limits(map);
+}
+
+void code_map_remove(CodeMap *map, uint64_t address, int64_t time_ns) {
+        CodeEntry *entry = find_living(map, address, address + 1);
+        if (entry && entry->since_ns <= time_ns) {
+                retire(map, entry, time_ns);
+                enforce_limits(map);
+        }
+}
+
+/* Of the entries that had not been retired by then: the latest that had begun, else the first undated. */
+static bool is_better(const CodeEntry *entry, const CodeEntry *best, int64_t time_ns) {
+        if (entry->since_ns <= time_ns)
+                return !best || best->since_ns > time_ns || entry->since_ns > best->since_ns;
+        return entry->undated && (!best || entry->since_ns < best->since_ns);
+}
+
+static const CodeEntry *find_at_time(const CodeMap *map, uint64_t address, int64_t time_ns) {
+        const CodeEntry *living = find_living(map, address, address + 1);
+        if (living && living->since_ns <= time_ns)
+                return living;
+
+        const CodeEntry *best = living && living->undated ? living : NULL;
+        if (time_ns < map->retired_until_ns)
+                for (const CodeEntry *entry = map->retired.last; entry; entry = entry->older)
+                        if (address >= entry->start && address < entry->end && time_ns < entry->until_ns &&
+                            is_better(entry, best, time_ns))
+                                best = entry;
+        return best;
+}
+
+bool code_map_find(const CodeMap *map, uint64_t address, int64_t time_ns, JitSymbol *ret) {
+        const CodeEntry *entry = find_at_time(map, address, time_ns);
+        if (!entry || (entry->open_ended && (map->incomplete || map->overflowed)))
+                return false;
+
+        /* Other code may yet turn up beyond the address, so an open end vouches for nothing more. */
+        *ret = entry->open_ended ? (JitSymbol){ address, address + 1,
+                                                entry->serial + (address - entry->start), entry->name }
+                                 : (JitSymbol){ entry->start, entry->end, entry->serial, entry->name };
+        return true;
+}
+
+void code_pack(Buffer *batch, const Code *code, Bytes name) {
+        uint16_t size = (uint16_t) MIN(name.size, (size_t) MAX_CODE_NAME_BYTES);
+
+        buffer_append(batch, code, sizeof *code);
+        buffer_append_u16(batch, size);
+        buffer_append(batch, name.data, size);
+}
+
+bool code_unpack(Cursor *batch, Code *ret_code, Bytes *ret_name) {
+        cursor_copy(batch, ret_code, sizeof *ret_code);
+        *ret_name = cursor_bytes(batch, cursor_u16(batch));
+        return !batch->failed;
+}

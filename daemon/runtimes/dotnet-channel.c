@@ -1,0 +1,223 @@
+#include "daemon/runtimes/dotnet-channel.h"
+
+#include <sys/socket.h>
+
+#include "daemon/runtimes/dotnet-ipc.h"
+
+#define READ_BYTES (64 * KIB)
+/* A socket holds about this much. */
+#define READS_AT_ONCE 4
+/* The runtime's blocks are about 100 KB. */
+#define MAX_BLOCK_BYTES MIB
+
+typedef struct SendJob {
+        Job job;
+        Source *source;
+        Target target;
+        Buffer request;
+        int path_fd, fd;
+        DotnetChannel *channel; /* hears of a failure, and gets the connection unless it has one; or NULL */
+} SendJob;
+
+struct DotnetChannel {
+        Source *source;
+        size_t references; /* its owner's, and its job's */
+        int path_fd, fd, failure;
+        bool starts_session;
+        Buffer reply;
+        bool replied;
+        uint64_t session_id; /* while it needs stopping */
+        NettraceV4Reader *stream;
+        unsigned read_count;
+};
+
+static void channel_unref(DotnetChannel *channel);
+
+static int connect_and_send(SendJob *send) {
+        if (send->path_fd < 0) {
+                int r = target_refresh(&send->target);
+                if (r < 0)
+                        return r;
+                /* The runtime ignores it unless the app says otherwise. Our death would then be the app's. */
+                if (!send->target.ignores_sigpipe)
+                        return -ENOTRECOVERABLE;
+                send->path_fd = dotnet_socket_find(&send->target);
+        }
+        return send->path_fd < 0 ? send->path_fd
+                                 : dotnet_socket_send(send->path_fd, send->target.pid, &send->request);
+}
+
+static void run_send(Job *job) {
+        ((SendJob *) job)->fd = connect_and_send((SendJob *) job);
+}
+
+static void finish_send(Job *job) {
+        SendJob *send = (SendJob *) job;
+        DotnetChannel *channel = send->channel;
+        Source *source = send->source;
+
+        if (channel && send->fd < 0)
+                channel->failure = send->fd;
+        else if (channel && !channel->replied) {
+                channel->path_fd = TAKE_FD(send->path_fd);
+                channel->fd = TAKE_FD(send->fd);
+                channel->failure = source_watch(source, channel->fd);
+        }
+        closep(&send->fd);
+        closep(&send->path_fd);
+        buffer_deinit(&send->request);
+        free(send);
+
+        source->host->urgent_job_count--;
+        channel_unref(channel);
+        if (!source->detached)
+                source->kind->dispatch(source);
+        source_unref(source);
+}
+
+/* Takes `path_fd`, which is -1 if the socket is still to be found. */
+static int submit(Source *source, DotnetChannel *channel, int path_fd, const Buffer *request) {
+        SendJob *send = malloc(sizeof *send);
+        if (!send) {
+                closep(&path_fd);
+                return -ENOMEM;
+        }
+
+        *send = (SendJob){ .job = { run_send, finish_send },
+                           .source = source_ref(source),
+                           .target = source->target,
+                           .path_fd = path_fd,
+                           .fd = -ECANCELED,
+                           .channel = channel };
+        buffer_append(&send->request, request->data, request->size);
+        send->request.failed |= request->failed;
+        if (channel)
+                channel->references++;
+        source->host->urgent_job_count++;
+        workers_submit(source->host->workers, &send->job);
+        return 0;
+}
+
+DotnetChannel *dotnet_channel_new(Source *source, const Buffer *request, bool starts_session) {
+        _cleanup_free_ DotnetChannel *channel = malloc(sizeof *channel);
+        if (!channel)
+                return NULL;
+
+        *channel = (DotnetChannel){
+                .source = source, .references = 1, .path_fd = -1, .fd = -1, .starts_session = starts_session
+        };
+        return submit(source, channel, -1, request) < 0 ? NULL : TAKE_PTR(channel);
+}
+
+static int send_stop(DotnetChannel *channel, DotnetChannel *told_of_failure) {
+        _cleanup_(buffer_deinit) Buffer request = { 0 };
+
+        dotnet_request_stop(&request, TAKE_GENERIC(channel->session_id, 0));
+        return submit(channel->source, told_of_failure, TAKE_FD(channel->path_fd), &request);
+}
+
+void dotnet_channel_stop_session(DotnetChannel *channel) {
+        if (channel->session_id != 0)
+                channel->failure = send_stop(channel, channel);
+}
+
+static int receive(DotnetChannel *channel) {
+        uint8_t data[READ_BYTES];
+        ssize_t count = recv(channel->fd, data, sizeof data, 0);
+        if (count < 0)
+                return negative_errno();
+        if (count == 0) {
+                channel->session_id = 0;
+                return -ECONNRESET;
+        }
+
+        if (channel->stream)
+                return nettrace_v4_reader_feed(channel->stream, (Bytes){ data, (size_t) count });
+        buffer_append(&channel->reply, data, (size_t) count);
+        return buffer_status(&channel->reply);
+}
+
+static int take_reply(DotnetChannel *channel, Cursor *ret_result) {
+        Cursor input = cursor_make(channel->reply.data, channel->reply.size, 0);
+        int r = dotnet_read_reply(&input, ret_result);
+        if (r < 0)
+                return r;
+
+        channel->replied = true;
+        if (!channel->starts_session)
+                return DOTNET_REPLY;
+
+        channel->session_id = cursor_u64(ret_result);
+        if ((r = nettrace_v4_reader_new(&(NettraceV4Options){ .max_bytes = MAX_BLOCK_BYTES },
+                                        &channel->stream)) < 0 ||
+            (r = nettrace_v4_reader_feed(channel->stream, cursor_bytes(&input, cursor_remaining(&input)))) <
+                    0)
+                return r;
+        return DOTNET_REPLY;
+}
+
+static int take_news(DotnetChannel *channel, NettraceV4Event *ret) {
+        if (!channel->replied)
+                return take_reply(channel, &ret->payload);
+        if (!channel->stream)
+                return DOTNET_END;
+
+        Error error;
+        int r = nettrace_v4_reader_next(channel->stream, &error, ret);
+        if (r == 0)
+                channel->session_id = 0;
+        return r < 0 ? r : r > 0 ? DOTNET_EVENT : DOTNET_END;
+}
+
+int dotnet_channel_next(DotnetChannel *channel, NettraceV4Event *ret) {
+        if (channel->failure < 0 || channel->fd < 0)
+                return channel->failure;
+
+        int r;
+        while ((r = take_news(channel, ret)) == -EAGAIN)
+                if (channel->read_count++ == READS_AT_ONCE || (r = receive(channel)) == -EAGAIN) {
+                        channel->read_count = 0;
+                        return DOTNET_NO_NEWS;
+                } else if (r < 0)
+                        break;
+        return r;
+}
+
+/* Once we have shut our end, the runtime has either replied already, or fails to and ends the session by
+ * itself. */
+static void end_session(DotnetChannel *channel) {
+        Cursor result;
+
+        (void) shutdown(channel->fd, SHUT_RD);
+        if (!channel->replied && receive(channel) >= 0)
+                (void) take_reply(channel, &result);
+        if (channel->session_id != 0)
+                (void) send_stop(channel, NULL);
+}
+
+static void channel_unref(DotnetChannel *channel) {
+        if (!channel || --channel->references > 0)
+                return;
+
+        if (channel->fd >= 0) {
+                source_unwatch(channel->source, channel->fd);
+                end_session(channel);
+        }
+        closep(&channel->fd);
+        closep(&channel->path_fd);
+        if (channel->reply.data) /* it may hold the command line */
+                explicit_bzero(channel->reply.data, channel->reply.size);
+        buffer_deinit(&channel->reply);
+        nettrace_v4_reader_free(channel->stream);
+        free(channel);
+}
+
+void dotnet_channel_free(DotnetChannel *channel) {
+        if (channel && channel->fd >= 0)
+                source_unwatch(channel->source, channel->fd);
+        channel_unref(channel);
+}
+
+uint64_t dotnet_channel_lost_events(const DotnetChannel *channel) {
+        return channel->stream ? nettrace_v4_reader_lost(channel->stream) : 0;
+}

@@ -1,0 +1,190 @@
+#include "daemon/runtimes/dotnet-ipc.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "common/base/paths.h"
+#include "common/nettrace/utf16.h"
+#include "daemon/runtimes/dotnet-methods.h"
+
+#define MAGIC "DOTNET_IPC_V1"
+#define HEADER_BYTES 20
+#define UNKNOWN_COMMAND 0x80131385
+#define MAX_ASSEMBLY_NAME_BYTES 255
+
+/* The command set in the low byte. */
+enum {
+        COMMAND_STOP = 0x0102,
+        COMMAND_START_VERSION_1 = 0x0202,
+        COMMAND_PROCESS_INFO = 0x0404,
+        REPLY_SUCCESS = 0x00ff,
+};
+
+#define FORMAT_NETTRACE 1
+#define LEVEL_VERBOSE 5 /* at lower ones, methods come without names */
+#define KEYWORD_LOADER UINT64_C(0x8)
+#define KEYWORD_JIT UINT64_C(0x10)
+#define KEYWORD_PRECOMPILED UINT64_C(0x20)
+#define KEYWORD_END_RUNDOWN UINT64_C(0x100)
+#define KEYWORD_READY_TO_RUN_ENTRIES UINT64_C(0x2000000000)
+
+/* The runtime takes this memory only as it needs it. The first is all that a frozen daemon costs it. The
+ * second must hold a whole rundown, which is sent only when it is complete. */
+#define LOADS_BUFFER_MB 4
+#define RUNDOWN_BUFFER_MB 64
+
+/* The runtime cuts the path to fit a socket address. */
+static int open_socket_in(int root_fd, const char *folder, const Target *target) {
+        struct sockaddr_un address;
+        if (snprintf(address.sun_path, sizeof address.sun_path, "%s%sdotnet-diagnostic-%u-%" PRIu64 "-socket",
+                     folder, endswith(folder, "/") ? "" : "/", target->namespace_pid,
+                     target->start_ticks) < 0)
+                return -EINVAL;
+
+        struct stat status;
+        _cleanup_close_ int fd = open_in_root(root_fd, address.sun_path, O_PATH | O_NOFOLLOW);
+        if (fd < 0)
+                return fd;
+        if (fstat(fd, &status) < 0)
+                return negative_errno();
+        return S_ISSOCK(status.st_mode) && target_trusts(target, status.st_uid) ? TAKE_FD(fd) : -ENOTSOCK;
+}
+
+int dotnet_socket_find(const Target *target) {
+        _cleanup_free_ char *folder = NULL;
+        if (target_getenv(target, "TMPDIR", &folder) < 0 || !folder[0]) {
+                free(folder);
+                folder = strdup("/tmp");
+        }
+        if (!folder)
+                return -ENOMEM;
+
+        _cleanup_close_ int base_fd =
+                folder[0] == '/' ? target_open_root(target)
+                                 : open(proc_path(target->tid, "cwd").text, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        return base_fd < 0 ? -ESRCH : open_socket_in(base_fd, folder, target);
+}
+
+int dotnet_socket_send(int path_fd, uint32_t pid, const Buffer *request) {
+        if (request->failed)
+                return -ENOMEM;
+
+        struct sockaddr_un address = { .sun_family = AF_UNIX };
+        struct ucred peer;
+        socklen_t size = sizeof peer;
+        (void) snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", path_fd);
+
+        _cleanup_close_ int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        if (fd < 0 || connect(fd, (struct sockaddr *) &address, sizeof address) < 0 ||
+            getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+                return negative_errno();
+        if ((uint32_t) peer.pid != pid)
+                return -EXDEV;
+        return send(fd, request->data, request->size, MSG_NOSIGNAL) == (ssize_t) request->size ? TAKE_FD(fd)
+                                                                                               : -EIO;
+}
+
+static void frame(Buffer *request, unsigned command, const Buffer *body) {
+        buffer_append(request, MAGIC, sizeof MAGIC);
+        buffer_append_u16(request, (uint16_t) (HEADER_BYTES + body->size));
+        buffer_append_u16(request, (uint16_t) command);
+        buffer_append_u16(request, 0);
+        buffer_append(request, body->data, body->size);
+        request->failed |= body->failed;
+}
+
+static void append_provider(Buffer *body, const char *name, uint64_t keywords) {
+        buffer_append_u32(body, 1); /* of them */
+        buffer_append_u64(body, keywords);
+        buffer_append_u32(body, LEVEL_VERBOSE);
+        buffer_append_u32(body, (uint32_t) strlen(name) + 1);
+        FOREACH_ARRAY(character, name, strlen(name) + 1)
+                buffer_append_u16(body, (uint8_t) *character);
+        buffer_append_u32(body, 0); /* no arguments */
+}
+
+static void append_filter(Buffer *body, DotnetSession session) {
+        static const uint32_t wanted[] = { DOTNET_METHOD_LOAD, DOTNET_METHOD_UNLOAD, DOTNET_MODULE_LOAD,
+                                           DOTNET_READY_TO_RUN_ENTRY };
+        bool only_listed = session == DOTNET_SESSION_LOADS;
+
+        buffer_append_u8(body, only_listed);
+        buffer_append_u32(body, only_listed ? ELEMENTSOF(wanted) : 0);
+        buffer_append(body, wanted, only_listed ? sizeof wanted : 0);
+}
+
+void dotnet_request_start(Buffer *request, DotnetSession session, unsigned version) {
+        _cleanup_(buffer_deinit) Buffer body = { 0 };
+        bool rundown = session == DOTNET_SESSION_RUNDOWN;
+
+        if (version >= 5)
+                buffer_append_u32(&body, 0); /* a stream, not user_events */
+        buffer_append_u32(&body, rundown ? RUNDOWN_BUFFER_MB : LOADS_BUFFER_MB);
+        buffer_append_u32(&body, FORMAT_NETTRACE);
+        if (version >= 4)
+                buffer_append_u64(&body, rundown ? KEYWORD_LOADER | KEYWORD_JIT | KEYWORD_PRECOMPILED |
+                                                           KEYWORD_END_RUNDOWN
+                                                 : 0);
+        else if (version >= 2)
+                buffer_append_u8(&body, rundown);
+        if (version >= 3)
+                buffer_append_u8(&body, false); /* no stacks */
+
+        /* A session needs a provider, and the rundown's says nothing until the stop. */
+        if (rundown)
+                append_provider(&body, DOTNET_RUNDOWN_PROVIDER, KEYWORD_LOADER);
+        else
+                append_provider(&body, DOTNET_PROVIDER,
+                                KEYWORD_LOADER | KEYWORD_JIT | KEYWORD_READY_TO_RUN_ENTRIES);
+        if (version >= 5)
+                append_filter(&body, session);
+        frame(request, COMMAND_START_VERSION_1 + ((version - 1) << 8), &body);
+}
+
+void dotnet_request_stop(Buffer *request, uint64_t session_id) {
+        _cleanup_(buffer_deinit) Buffer body = { 0 };
+
+        buffer_append_u64(&body, session_id);
+        frame(request, COMMAND_STOP, &body);
+}
+
+void dotnet_request_process_info(Buffer *request) {
+        frame(request, COMMAND_PROCESS_INFO, &(Buffer){ 0 });
+}
+
+int dotnet_read_reply(Cursor *input, Cursor *ret_result) {
+        Bytes magic = cursor_bytes(input, sizeof MAGIC);
+        uint16_t size = cursor_u16(input), kind = cursor_u16(input);
+        (void) cursor_u16(input);
+        if (input->failed)
+                return -EAGAIN;
+        if (memcmp(magic.data, MAGIC, magic.size) != 0 || size < HEADER_BYTES)
+                return -EBADMSG;
+
+        Cursor result = cursor_split(input, size - HEADER_BYTES);
+        if (result.failed)
+                return -EAGAIN;
+        if (kind != REPLY_SUCCESS)
+                return cursor_u32(&result) == UNKNOWN_COMMAND ? -EOPNOTSUPP : -EREMOTEIO;
+        *ret_result = result;
+        return 0;
+}
+
+static Cursor split_string(Cursor *result) {
+        return cursor_split(result, sizeof(uint16_t) * cursor_u32(result));
+}
+
+char *dotnet_read_entry_assembly(Cursor *result) {
+        _cleanup_(buffer_deinit) Buffer name = { 0 };
+
+        cursor_skip(result, 3 * sizeof(uint64_t)); /* pid, guid */
+        for (int i = 0; i < 3; i++)                /* command line, system, architecture */
+                (void) split_string(result);
+        Cursor string = split_string(result);
+        utf16_read(&string, &name);
+        return name.size > 0 && buffer_text(&name) ? strndup(buffer_text(&name), MAX_ASSEMBLY_NAME_BYTES)
+                                                   : NULL;
+}

@@ -1,0 +1,226 @@
+#include "daemon/runtimes/dotnet-methods.h"
+
+#include "common/base/hash.h"
+#include "common/base/text.h"
+#include "common/nettrace/utf16.h"
+
+/* A big app has a thousand modules and tens of thousands of types. */
+#define MAX_TABLE_ENTRIES 32768
+#define MAX_ASSEMBLY_NAME_BYTES 128
+/* Each part is cut, so that the name keeps its shape. */
+#define MAX_PART_BYTES (MAX_CODE_NAME_BYTES / 5)
+/* A ReadyToRun method is announced with no size when it first runs. Few are bigger than this. */
+#define READY_TO_RUN_SPAN_BYTES (16 * KIB)
+#define UNKNOWN_ASSEMBLY "ManagedModule"
+
+#define METHOD_JITTED 0x8
+#define METHOD_HELPER 0x10
+#define METHOD_TIER_SHIFT 7
+
+/* What waits for its module, before the packed code. */
+typedef struct Origin {
+        uint64_t module_id, type_key;
+        uint64_t assembly_offset; /* where the name has a gap for the assembly */
+} Origin;
+
+void dotnet_methods_deinit(DotnetMethods *methods) {
+        code_map_clear(&methods->images);
+        interner_deinit(&methods->assemblies);
+        id_map_deinit(&methods->assembly_of_module);
+        id_map_deinit(&methods->assembly_of_type);
+        buffer_deinit(&methods->waiting);
+}
+
+static Bytes assembly_of_path(const char *path) {
+        Bytes name = bytes_of_text(path_basename(path));
+        if (endswith(path, ".dll") || endswith(path, ".exe"))
+                name.size -= strlen(".dll");
+        name.size = MIN(name.size, (size_t) MAX_ASSEMBLY_NAME_BYTES);
+        return name;
+}
+
+void dotnet_methods_add_image(DotnetMethods *methods, uint64_t start, uint64_t end, const char *path) {
+        code_map_add(&methods->images, &(Code){ .start = start, .size = end - start },
+                     assembly_of_path(path));
+}
+
+static void remember(IdMap *table, uint64_t key, uint64_t assembly) {
+        if (table->count < MAX_TABLE_ENTRIES || id_map_get_number(table, key) != 0)
+                (void) id_map_put_number(table, key, assembly);
+}
+
+static void add_module(DotnetMethods *methods, Cursor *payload) {
+        _cleanup_(buffer_deinit) Buffer path = { 0 };
+        uint64_t module_id = cursor_u64(payload);
+        cursor_skip(payload, sizeof(uint64_t) + 2 * sizeof(uint32_t)); /* its assembly's id, flags */
+        utf16_read(payload, &path);
+        if (payload->failed || path.size == 0 || !buffer_text(&path) ||
+            interner_count(&methods->assemblies) >= MAX_TABLE_ENTRIES)
+                return;
+
+        Bytes name = assembly_of_path(buffer_text(&path));
+        uint32_t id;
+        if (interner_put(&methods->assemblies, name.data, name.size, &id) >= 0)
+                remember(&methods->assembly_of_module, module_id, id + 1);
+}
+
+static void append_part(Buffer *name, const char *text, size_t size) {
+        buffer_append(name, text, MIN(size, (size_t) MAX_PART_BYTES));
+}
+
+/* Reads the type, the method and the signature, which is `RETURNTYPE  (arguments)`. */
+static bool read_name(Cursor *payload, Buffer *name, Origin *origin) {
+        _cleanup_(buffer_deinit) Buffer parts = { 0 };
+        for (int i = 0; i < 3; i++) {
+                utf16_read(payload, &parts);
+                buffer_append_u8(&parts, 0);
+        }
+        if (payload->failed || parts.failed)
+                return false;
+
+        Cursor rest = cursor_make(parts.data, parts.size, 0);
+        const char *type = cursor_string(&rest), *method = cursor_string(&rest),
+                   *signature = cursor_string(&rest);
+        const char *gap = strstr(signature, "  ("), *arguments = gap ? gap + 2 : strchr(signature, '(') ?: "()";
+
+        if (gap && gap != signature)
+                append_part(name, signature, (size_t) (gap - signature));
+        else
+                buffer_append_text(name, "void");
+        buffer_append_text(name, " [");
+        origin->assembly_offset = name->size;
+        origin->type_key = hash_bytes(type, strcspn(type, "[+"), hash_seed());
+        buffer_append_text(name, "] ");
+        append_part(name, type, strlen(type));
+        buffer_append_text(name, "::");
+        append_part(name, method, strlen(method));
+        append_part(name, arguments, strlen(arguments));
+        return true;
+}
+
+/* A ReadyToRun entry names no module. Its type tells best, since generic code may lie in any image. */
+static const char *find_assembly(DotnetMethods *methods, const Origin *origin, const Code *code) {
+        uint64_t number = code->open_ended
+                                  ? id_map_get_number(&methods->assembly_of_type, origin->type_key)
+                                  : id_map_get_number(&methods->assembly_of_module, origin->module_id);
+        if (number != 0) {
+                remember(&methods->assembly_of_type, origin->type_key, number);
+                return interner_get_text(&methods->assemblies, (uint32_t) (number - 1));
+        }
+
+        JitSymbol image;
+        return methods->rundown_ended && code_map_find(&methods->images, code->start, 0, &image) ? image.name
+                                                                                                 : NULL;
+}
+
+static void add_method(DotnetMethods *methods, const Origin *origin, const Code *code, Bytes text) {
+        const char *assembly = find_assembly(methods, origin, code);
+        if (!assembly && !methods->rundown_ended && methods->waiting.size < MAX_CODE_MAP_BYTES) {
+                buffer_append(&methods->waiting, origin, sizeof *origin);
+                code_pack(&methods->waiting, code, text);
+                return;
+        }
+
+        _cleanup_(buffer_deinit) Buffer name = { 0 };
+        buffer_append(&name, text.data, origin->assembly_offset);
+        buffer_append_text(&name, assembly ?: UNKNOWN_ASSEMBLY);
+        buffer_append(&name, text.data + origin->assembly_offset, text.size - origin->assembly_offset);
+        if (!name.failed)
+                code_map_add(methods->names, code, (Bytes){ name.data, name.size });
+}
+
+static void add_loaded_method(DotnetMethods *methods, Cursor *payload, Code code) {
+        static const char *const tiers[] = { "[Jitted]",           "[MinOptJitted]",
+                                             "[Optimized]",        "[QuickJitted]",
+                                             "[OptimizedTier1]",   "[OptimizedTier1OSR]",
+                                             "[InstrumentedTier]", "[InstrumentedTierOptimized]" };
+        _cleanup_(buffer_deinit) Buffer name = { 0 };
+        Origin origin = { 0 };
+
+        (void) cursor_u64(payload); /* its id */
+        origin.module_id = cursor_u64(payload);
+        code.start = cursor_u64(payload);
+        code.size = cursor_u32(payload);
+        (void) cursor_u32(payload); /* its token */
+        uint32_t flags = cursor_u32(payload);
+
+        /* A stub of the runtime's has a name, and no type, module or signature. */
+        if (flags & METHOD_HELPER) {
+                buffer_append_text(&name, "stub ");
+                utf16_read(payload, &name);
+                utf16_read(payload, &name);
+                if (!payload->failed && !name.failed)
+                        code_map_add(methods->names, &code, (Bytes){ name.data, name.size });
+                return;
+        }
+        if (!read_name(payload, &name, &origin))
+                return;
+        buffer_append_text(&name, flags & METHOD_JITTED
+                                          ? tiers[(flags >> METHOD_TIER_SHIFT) % ELEMENTSOF(tiers)]
+                                          : "[PreJIT]");
+        if (!name.failed)
+                add_method(methods, &origin, &code, (Bytes){ name.data, name.size });
+}
+
+static void add_entry_point(DotnetMethods *methods, Cursor *payload, int64_t time_ns) {
+        _cleanup_(buffer_deinit) Buffer name = { 0 };
+        Origin origin = { 0 };
+
+        (void) cursor_u64(payload); /* its id */
+        if (!read_name(payload, &name, &origin))
+                return;
+        buffer_append_text(&name, "[PreJIT]");
+
+        /* The address is 0 for a method that has no such code. */
+        Code code = { .start = cursor_u64(payload),
+                      .size = READY_TO_RUN_SPAN_BYTES,
+                      .since_ns = time_ns,
+                      .undated = true,
+                      .open_ended = true };
+        JitSymbol image;
+        if (code_map_find(&methods->images, code.start, 0, &image))
+                code.size = MIN(code.size, image.end - code.start);
+        if (code.start != 0 && !name.failed)
+                add_method(methods, &origin, &code, (Bytes){ name.data, name.size });
+}
+
+void dotnet_methods_add_event(DotnetMethods *methods, const NettraceV4Event *event, int64_t now_ns) {
+        bool live = streq(event->metadata->provider, DOTNET_PROVIDER);
+        if (!live && !streq(event->metadata->provider, DOTNET_RUNDOWN_PROVIDER))
+                return;
+
+        /* The runtime's clock is the monotonic one. */
+        int64_t time_ns = (int64_t) MIN(event->row->timestamp, (uint64_t) now_ns);
+        uint32_t id = event->metadata->id;
+        Cursor payload = event->payload;
+        if (id == (live ? DOTNET_METHOD_LOAD : DOTNET_RUNDOWN_METHOD))
+                add_loaded_method(methods, &payload, (Code){ .since_ns = time_ns, .undated = !live });
+        else if (id == (live ? DOTNET_MODULE_LOAD : DOTNET_RUNDOWN_MODULE))
+                add_module(methods, &payload);
+        else if (live && id == DOTNET_READY_TO_RUN_ENTRY)
+                add_entry_point(methods, &payload, time_ns);
+        else if (live && id == DOTNET_METHOD_UNLOAD) {
+                cursor_skip(&payload, 2 * sizeof(uint64_t)); /* its id and its module's */
+                code_map_remove(methods->names, cursor_u64(&payload), time_ns);
+        }
+}
+
+void dotnet_methods_begin_rundown(DotnetMethods *methods) {
+        methods->rundown_ended = false;
+}
+
+void dotnet_methods_end_rundown(DotnetMethods *methods) {
+        _cleanup_(buffer_deinit) Buffer waiting = TAKE_STRUCT(methods->waiting);
+        Cursor rest = cursor_make(waiting.data, waiting.failed ? 0 : waiting.size, 0);
+
+        methods->rundown_ended = true;
+        for (;;) {
+                Origin origin;
+                Code code;
+                Bytes text;
+                cursor_copy(&rest, &origin, sizeof origin);
+                if (!code_unpack(&rest, &code, &text))
+                        return;
+                add_method(methods, &origin, &code, text);
+        }
+}

@@ -1,0 +1,43 @@
+/* Turns the events of a .NET runtime into names of the perf map's shape:
+ *
+ *     RETURNTYPE [Assembly] Namespace.Type::Method(arguments)[Tier] */
+#pragma once
+
+#include "common/base/interner.h"
+#include "common/nettrace/v4-reader.h"
+#include "daemon/runtimes/code-map.h"
+
+#define DOTNET_PROVIDER "Microsoft-Windows-DotNETRuntime"
+#define DOTNET_RUNDOWN_PROVIDER DOTNET_PROVIDER "Rundown"
+
+/* Event ids. */
+enum {
+        DOTNET_METHOD_LOAD = 143,
+        DOTNET_METHOD_UNLOAD = 144,
+        DOTNET_MODULE_LOAD = 152,
+        DOTNET_READY_TO_RUN_ENTRY = 159,
+        DOTNET_RUNDOWN_METHOD = 144,
+        DOTNET_RUNDOWN_MODULE = 154,
+};
+
+/* Zeroed but for `names`, it is ready for use. */
+typedef struct DotnetMethods {
+        CodeMap *names;
+        CodeMap images; /* the mapped assemblies */
+        Interner assemblies;
+        IdMap assembly_of_module, assembly_of_type; /* an id + 1 */
+        Buffer waiting; /* methods whose module is still to come, as it does in a rundown */
+        bool rundown_ended;
+} DotnetMethods;
+
+void dotnet_methods_deinit(DotnetMethods *methods);
+
+void dotnet_methods_add_image(DotnetMethods *methods, uint64_t start, uint64_t end, const char *path);
+
+/* Events that are of no use, or damaged, change nothing. */
+void dotnet_methods_add_event(DotnetMethods *methods, const NettraceV4Event *event, int64_t now_ns);
+
+void dotnet_methods_begin_rundown(DotnetMethods *methods);
+
+/* Names the methods that wait, even those whose module never came. */
+void dotnet_methods_end_rundown(DotnetMethods *methods);

@@ -1,0 +1,316 @@
+/* Names from a .NET runtime's EventPipe. One session lasts, and tells of each method as it is loaded. A
+ * second one is stopped as soon as it has begun, for the rundown of all that was loaded before. */
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "daemon/runtimes/dotnet-channel.h"
+#include "daemon/runtimes/dotnet-ipc.h"
+#include "daemon/runtimes/dotnet-methods.h"
+
+/* A process that ends sooner is left alone: attaching would be much of its cost. */
+#define MIN_AGE_NS (400 * NS_PER_MS)
+/* How long samples wait for the first answer, and for a whole rundown. */
+#define ANSWER_PATIENCE_NS (500 * NS_PER_MS)
+#define RUNDOWN_PATIENCE_NS (2 * NS_PER_SEC)
+/* The runtime sends its events every 100 ms. */
+#define EVENT_DELAY_NS (150 * NS_PER_MS)
+/* The pause before another attempt, or another rundown, doubles from the one to the other. */
+#define MIN_PAUSE_NS NS_PER_SEC
+#define MAX_PAUSE_NS (600 * NS_PER_SEC)
+/* Dropped events show only once their thread has another. A backlog this big and this old means that the
+ * runtime's buffer may have been full. */
+#define BACKLOG_BYTES MIB
+#define BACKLOG_AGE_NS (500 * NS_PER_MS)
+
+typedef struct Dotnet {
+        Source source;
+        DotnetMethods methods;
+        CodeMap heaps; /* where the JIT's code lies, until some of it has been sampled */
+        bool runs_managed_code;
+
+        DotnetChannel *info, *loads, *rundown;
+        unsigned start_version;
+        bool wants_attach, wants_rundown;
+        int64_t next_try_ns, pause_ns;
+        int64_t deadline_ns; /* for the attempt or the rundown that is under way */
+        int64_t settled_ns;  /* the events from before this are in */
+        int64_t settling_ns; /* and those before this are being waited for */
+        uint64_t lost_count, backlog_bytes;
+} Dotnet;
+
+static bool recognizes(const Clue *clue) {
+        const char *file = path_basename(clue->mapping_path);
+
+        /* A single-file app holds the runtime itself, so only its JIT heap and its threads tell. */
+        return streq(file, "libcoreclr.so") || streq(file, "memfd:doublemapper") ||
+               startswith(clue->thread_name, ".NET ");
+}
+
+static void open_dotnet(Source *source, const Clue *clue) {
+        Dotnet *dotnet = (Dotnet *) source;
+
+        dotnet->methods.names = &source->names;
+        dotnet->methods.images.shared_bytes = dotnet->heaps.shared_bytes = source->names.shared_bytes;
+        dotnet->start_version = DOTNET_NEWEST_START_VERSION;
+        dotnet->next_try_ns = source->target.start_ns + MIN_AGE_NS;
+        source->advice = source->host->options.attach_dotnet
+                                 ? "the .NET process was too short-lived to attach to"
+                                 : "set AttachDotnet=yes, or start the app with DOTNET_PerfMapEnabled=3";
+}
+
+static void deinit(Source *source) {
+        dotnet_methods_deinit(&((Dotnet *) source)->methods);
+        code_map_clear(&((Dotnet *) source)->heaps);
+}
+
+static void detach(Source *source) {
+        Dotnet *dotnet = (Dotnet *) source;
+
+        dotnet_channel_free(TAKE_PTR(dotnet->info));
+        dotnet_channel_free(TAKE_PTR(dotnet->loads));
+        dotnet_channel_free(TAKE_PTR(dotnet->rundown));
+        dotnet_methods_end_rundown(&dotnet->methods);
+        dotnet->wants_attach = dotnet->wants_rundown = false;
+        dotnet->deadline_ns = 0;
+}
+
+static void pause_attempts(Dotnet *dotnet, int64_t now_ns) {
+        bool calm = now_ns - dotnet->next_try_ns > MAX_PAUSE_NS;
+
+        dotnet->pause_ns = calm ? MIN_PAUSE_NS : MIN(MAX(2 * dotnet->pause_ns, MIN_PAUSE_NS), MAX_PAUSE_NS);
+        dotnet->next_try_ns = now_ns + dotnet->pause_ns;
+}
+
+static const char *explain(int error) {
+        switch (error) {
+        case -ENOENT:
+        case -ECONNREFUSED:
+                return "the .NET runtime has no diagnostics socket: unset DOTNET_EnableDiagnostics=0, and "
+                       "give it a TMPDIR that it can write to and that nothing cleans";
+        case -EACCES:
+                return "the daemon may not open the .NET runtime's diagnostics socket: it needs "
+                       "CAP_DAC_OVERRIDE";
+        case -EXDEV:
+        case -ENOTSOCK:
+                return "what lies at the .NET runtime's diagnostics socket is not that process's own";
+        case -ENOTRECOVERABLE:
+                return "the .NET app does not ignore SIGPIPE, so attaching could end it; start it with "
+                       "DOTNET_PerfMapEnabled=3";
+        case -EBADMSG:
+        case -EPROTONOSUPPORT:
+                return "the .NET runtime's events could not be read";
+        case -ESRCH:
+        case -ECONNRESET:
+                return NULL; /* the process has ended */
+        default:
+                return "the .NET runtime refused an EventPipe session";
+        }
+}
+
+/* A later sample brings another attempt. */
+static void give_up(Dotnet *dotnet, int error) {
+        detach(&dotnet->source);
+        dotnet->source.advice = explain(error) ?: dotnet->source.advice;
+        pause_attempts(dotnet, clock_now_ns(CLOCK_MONOTONIC));
+}
+
+static int start_session(Dotnet *dotnet, DotnetSession session) {
+        _cleanup_(buffer_deinit) Buffer request = { 0 };
+        DotnetChannel **channel = session == DOTNET_SESSION_LOADS ? &dotnet->loads : &dotnet->rundown;
+
+        dotnet_request_start(&request, session, dotnet->start_version);
+        dotnet_channel_free(*channel);
+        *channel = dotnet_channel_new(&dotnet->source, &request, true);
+        return *channel ? 0 : -ENOMEM;
+}
+
+static int start_rundown(Dotnet *dotnet, int64_t now_ns) {
+        dotnet->wants_rundown = false;
+        dotnet->deadline_ns = now_ns + RUNDOWN_PATIENCE_NS;
+        pause_attempts(dotnet, now_ns);
+        dotnet_methods_begin_rundown(&dotnet->methods);
+        return start_session(dotnet, DOTNET_SESSION_RUNDOWN);
+}
+
+/* The first command leaves nothing behind in a runtime that turns out to be stopped. */
+static int attach(Dotnet *dotnet, int64_t now_ns) {
+        _cleanup_(buffer_deinit) Buffer request = { 0 };
+
+        dotnet->wants_attach = false;
+        dotnet->deadline_ns = now_ns + ANSWER_PATIENCE_NS;
+        dotnet->lost_count = dotnet->backlog_bytes = 0;
+        dotnet->source.advice = "the .NET runtime has not answered: it is stopped or hung, or ended too soon";
+        dotnet_methods_begin_rundown(&dotnet->methods);
+        dotnet_request_process_info(&request);
+        dotnet->info = dotnet_channel_new(&dotnet->source, &request, false);
+        return dotnet->info ? 0 : -ENOMEM;
+}
+
+static int read_info(Dotnet *dotnet, int64_t now_ns) {
+        NettraceV4Event reply;
+        int r = dotnet_channel_next(dotnet->info, &reply);
+        if (r == DOTNET_NO_NEWS || (r < 0 && r != -EOPNOTSUPP && r != -EREMOTEIO))
+                return r;
+
+        if (r == DOTNET_REPLY && !dotnet->source.process_name)
+                dotnet->source.process_name = dotnet_read_entry_assembly(&reply.payload);
+        dotnet_channel_free(TAKE_PTR(dotnet->info));
+        dotnet->deadline_ns = now_ns + RUNDOWN_PATIENCE_NS;
+        return start_session(dotnet, DOTNET_SESSION_LOADS);
+}
+
+static void note_losses(Dotnet *dotnet) {
+        uint64_t lost_count = dotnet_channel_lost_events(dotnet->loads);
+
+        if (lost_count != dotnet->lost_count || dotnet->backlog_bytes > BACKLOG_BYTES) {
+                dotnet->wants_rundown = dotnet->source.names.incomplete = true;
+                dotnet->lost_count = lost_count;
+                dotnet->backlog_bytes = 0;
+        }
+}
+
+static int read_loads(Dotnet *dotnet, int64_t now_ns) {
+        for (NettraceV4Event event;;) {
+                int r = dotnet_channel_next(dotnet->loads, &event);
+                if (r == DOTNET_EVENT) {
+                        bool late = event.row->timestamp < (uint64_t) (now_ns - BACKLOG_AGE_NS);
+                        dotnet->backlog_bytes = late ? dotnet->backlog_bytes + event.payload.size : 0;
+                        note_losses(dotnet);
+                        dotnet_methods_add_event(&dotnet->methods, &event, clock_now_ns(CLOCK_MONOTONIC));
+                        continue;
+                }
+                if (r == DOTNET_REPLY && (r = start_rundown(dotnet, now_ns)) >= 0)
+                        continue;
+                if (r == -EOPNOTSUPP && dotnet->start_version > 1) {
+                        dotnet->start_version--;
+                        return start_session(dotnet, DOTNET_SESSION_LOADS);
+                }
+                note_losses(dotnet);
+                return r == DOTNET_END ? -ECONNRESET : r;
+        }
+}
+
+static void end_rundown(Dotnet *dotnet) {
+        bool whole = dotnet_channel_lost_events(dotnet->rundown) == 0;
+
+        dotnet_channel_free(TAKE_PTR(dotnet->rundown));
+        dotnet_methods_end_rundown(&dotnet->methods);
+        dotnet->deadline_ns = 0;
+        dotnet->source.names.incomplete = dotnet->wants_rundown || !whole;
+        dotnet->source.names.version++;
+        dotnet->source.advice = whole ? "these are stubs, to which the .NET runtime gives no names"
+                                      : "the .NET app has more methods than a rundown holds";
+}
+
+static int read_rundown(Dotnet *dotnet) {
+        for (NettraceV4Event event;;) {
+                int r = dotnet_channel_next(dotnet->rundown, &event);
+                if (r == DOTNET_EVENT)
+                        dotnet_methods_add_event(&dotnet->methods, &event, clock_now_ns(CLOCK_MONOTONIC));
+                else if (r == DOTNET_REPLY)
+                        dotnet_channel_stop_session(dotnet->rundown);
+                else {
+                        if (r == DOTNET_END)
+                                end_rundown(dotnet);
+                        return MIN(r, 0);
+                }
+        }
+}
+
+static int start_what_is_due(Dotnet *dotnet, int64_t now_ns) {
+        if (!dotnet->wants_attach && (!dotnet->wants_rundown || dotnet->rundown))
+                return 0;
+        if (now_ns < dotnet->next_try_ns) {
+                source_wake_at(&dotnet->source, dotnet->next_try_ns);
+                return 0;
+        }
+        return dotnet->wants_attach ? attach(dotnet, now_ns) : start_rundown(dotnet, now_ns);
+}
+
+static void dispatch(Source *source) {
+        Dotnet *dotnet = (Dotnet *) source;
+        int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+        int r = dotnet->info ? read_info(dotnet, now_ns) : 0;
+
+        if (r >= 0 && dotnet->loads) {
+                r = read_loads(dotnet, now_ns);
+                dotnet->settled_ns = now_ns - EVENT_DELAY_NS;
+        }
+        /* A runtime that exits ends both sessions, and the rundown is still to be read. */
+        if (r == -ECONNRESET && dotnet->rundown) {
+                dotnet_channel_free(TAKE_PTR(dotnet->loads));
+                dotnet->wants_rundown = false;
+                r = 0;
+        }
+        if (r < 0 || (dotnet->rundown && (r = read_rundown(dotnet)) < 0) ||
+            (r = start_what_is_due(dotnet, now_ns)) < 0)
+                give_up(dotnet, r);
+}
+
+static void mapped(Source *source, const Mapping *mapping) {
+        Dotnet *dotnet = (Dotnet *) source;
+        const char *path = mapping->source->path;
+
+        if (endswith(path, ".dll"))
+                dotnet_methods_add_image(&dotnet->methods, mapping->start, mapping->end, path);
+        else if (!dotnet->runs_managed_code && is_generated_code(path))
+                code_map_add(&dotnet->heaps,
+                             &(Code){ .start = mapping->start, .size = mapping->end - mapping->start },
+                             bytes_of_text(""));
+}
+
+static bool has_managed_frame(const Dotnet *dotnet, const UserContext *user) {
+        JitSymbol region;
+
+        FOREACH_ARRAY(address, user->chain, user->chain_count)
+                if (code_map_find(&dotnet->heaps, *address, 0, &region) ||
+                    code_map_find(&dotnet->methods.images, *address, 0, &region))
+                        return true;
+        return false;
+}
+
+/* No managed code runs before the runtime has started, so a sample in it makes attaching safe. */
+static void sampled(Source *source, const Record *sample) {
+        Dotnet *dotnet = (Dotnet *) source;
+        if (!source->host->options.attach_dotnet || dotnet->info || dotnet->loads || dotnet->rundown ||
+            dotnet->wants_attach)
+                return;
+        if (!dotnet->runs_managed_code && !has_managed_frame(dotnet, &sample->sample.user))
+                return;
+        if (dotnet->runs_managed_code && sample->time_ns < dotnet->next_try_ns)
+                return;
+
+        dotnet->runs_managed_code = dotnet->wants_attach = true;
+        code_map_clear(&dotnet->heaps);
+        dispatch(source);
+}
+
+static int64_t prepare(Source *source, int64_t time_ns) {
+        Dotnet *dotnet = (Dotnet *) source;
+
+        if (dotnet->wants_attach) /* it is still too young */
+                return dotnet->next_try_ns + ANSWER_PATIENCE_NS;
+        if (dotnet->deadline_ns != 0 && dotnet->deadline_ns > clock_now_ns(CLOCK_MONOTONIC))
+                return dotnet->deadline_ns;
+        if (!dotnet->loads || time_ns <= dotnet->settled_ns)
+                return 0;
+
+        /* One wait serves all samples so far, those of other runtimes too. */
+        dispatch(source);
+        if (!dotnet->loads || time_ns <= dotnet->settled_ns)
+                return dotnet->deadline_ns;
+        if (time_ns > dotnet->settling_ns)
+                dotnet->settling_ns = clock_now_ns(CLOCK_MONOTONIC);
+        return dotnet->settling_ns + EVENT_DELAY_NS;
+}
+
+const SourceKind dotnet_source = {
+        .size_bytes = sizeof(Dotnet),
+        .recognizes = recognizes,
+        .open = open_dotnet,
+        .deinit = deinit,
+        .sampled = sampled,
+        .prepare = prepare,
+        .dispatch = dispatch,
+        .mapped = mapped,
+        .detach = detach,
+};

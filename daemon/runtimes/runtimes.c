@@ -1,0 +1,306 @@
+#include "daemon/runtimes/runtimes.h"
+
+#include <poll.h>
+#include <sys/epoll.h>
+
+#include "common/base/clock.h"
+#include "common/base/id-map.h"
+#include "daemon/runtimes/source.h"
+
+/* Where several name an address, the first one wins. */
+static const SourceKind *const kinds[] = {
+        &dotnet_source,
+        &jitdump_source,
+        &perf_map_source,
+};
+
+/* Detaching is a connection and a message, which only a hung file system holds up. */
+#define DETACH_PATIENCE_NS NS_PER_SEC
+#define DETACH_POLL_MS 10
+#define EVENTS_AT_ONCE 32
+#define SERIAL_KIND_SHIFT 60
+
+struct JitCode {
+        size_t references;
+        int64_t since_ns, until_ns;
+        JitCode *older; /* had the pid before */
+        Target target;
+        Source *sources[ELEMENTSOF(kinds)]; /* NULL for a kind that it does not have */
+};
+
+struct Runtimes {
+        SourceHost *host;
+        IdMap by_pid; /* the newest of each, which holds a reference like the older ones */
+};
+
+#define FOREACH_SOURCE(source, code)                              \
+        FOREACH_ARRAY(source, (code)->sources, ELEMENTSOF(kinds)) \
+                if (*(source))
+
+int runtimes_new(Workers *workers, const RuntimesOptions *options, Runtimes **ret) {
+        _cleanup_free_ Runtimes *runtimes = calloc(1, sizeof *runtimes);
+        int r = runtimes ? source_host_new(workers, options, &runtimes->host) : -ENOMEM;
+        if (r < 0)
+                return r;
+
+        *ret = TAKE_PTR(runtimes);
+        return 0;
+}
+
+JitCode *jit_code_ref(JitCode *code) {
+        if (code)
+                code->references++;
+        return code;
+}
+
+void jit_code_unref(JitCode *code) {
+        if (!code || --code->references > 0)
+                return;
+        FOREACH_SOURCE(source, code)
+        source_unref(*source);
+        free(code);
+}
+
+static void release_with_older(JitCode *newest) {
+        for (JitCode *code; (code = newest);) {
+                newest = TAKE_PTR(code->older);
+                FOREACH_SOURCE(source, code)
+                source_detach(*source);
+                jit_code_unref(code);
+        }
+}
+
+void runtimes_free(Runtimes *runtimes) {
+        if (!runtimes)
+                return;
+
+        ID_MAP_FOREACH(entry, &runtimes->by_pid)
+                release_with_older(entry->pointer);
+        id_map_deinit(&runtimes->by_pid);
+
+        int64_t deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + DETACH_PATIENCE_NS;
+        while (runtimes->host->urgent_job_count > 0 && clock_now_ns(CLOCK_MONOTONIC) < deadline_ns) {
+                (void) poll(&(struct pollfd){ workers_fd(runtimes->host->workers), POLLIN }, 1,
+                            DETACH_POLL_MS);
+                workers_finish_jobs(runtimes->host->workers);
+        }
+        source_host_unref(runtimes->host);
+        free(runtimes);
+}
+
+int runtimes_fd(const Runtimes *runtimes) {
+        return runtimes->host->epoll_fd;
+}
+
+static void wake_if_due(Source *source, int64_t now_ns) {
+        int64_t wake_ns = TAKE_GENERIC(source->wake_ns, 0);
+        if (wake_ns > now_ns)
+                source_wake_at(source, wake_ns);
+        else if (wake_ns != 0)
+                source->kind->dispatch(source);
+}
+
+static void on_timer(Runtimes *runtimes) {
+        uint64_t expirations;
+        if (read(runtimes->host->timer_fd, &expirations, sizeof expirations) < 0)
+                return; /* it was set anew meanwhile */
+
+        int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+        runtimes->host->timer_ns = 0;
+        ID_MAP_FOREACH(entry, &runtimes->by_pid)
+                for (JitCode *code = entry->pointer; code; code = code->older)
+                        FOREACH_SOURCE(source, code)
+        wake_if_due(*source, now_ns);
+}
+
+void runtimes_dispatch(Runtimes *runtimes) {
+        struct epoll_event events[EVENTS_AT_ONCE];
+        int count = epoll_wait(runtimes->host->epoll_fd, events, EVENTS_AT_ONCE, 0);
+
+        for (int i = 0; i < count; i++) {
+                Source *source = events[i].data.ptr;
+                if (source)
+                        source->kind->dispatch(source);
+                else
+                        on_timer(runtimes);
+        }
+}
+
+static JitCode *find_running(const Runtimes *runtimes, uint32_t pid) {
+        JitCode *code = id_map_get(&runtimes->by_pid, pid);
+        return code && code->until_ns == INT64_MAX ? code : NULL;
+}
+
+static void end_running(Runtimes *runtimes, const Record *record) {
+        JitCode *code = find_running(runtimes, record->pid);
+        if (code)
+                code->until_ns = record->time_ns;
+}
+
+static JitCode *begin(Runtimes *runtimes, const Record *record) {
+        _cleanup_free_ JitCode *code = malloc(sizeof *code);
+        if (!code)
+                return NULL;
+
+        *code = (JitCode){ .references = 1,
+                           .since_ns = record->time_ns,
+                           .until_ns = INT64_MAX,
+                           .older = id_map_get(&runtimes->by_pid, record->pid) };
+        /* A process that began after the record only has the same pid. */
+        if (target_read(record->pid, &code->target) < 0 ||
+            code->target.start_ns > record->time_ns + NS_PER_MS ||
+            id_map_put(&runtimes->by_pid, record->pid, code) < 0)
+                return NULL;
+        return TAKE_PTR(code);
+}
+
+static void follow_clue(Runtimes *runtimes, const Record *record, const Clue *clue) {
+        for (size_t i = 0; i < ELEMENTSOF(kinds); i++) {
+                if (!kinds[i]->recognizes(clue))
+                        continue;
+                JitCode *code = find_running(runtimes, record->pid) ?: begin(runtimes, record);
+                if (code && !code->sources[i])
+                        code->sources[i] = source_new(kinds[i], runtimes->host, &code->target, clue);
+        }
+}
+
+static void observe_mappings(Runtimes *runtimes, const Record *record, const Mapping *mappings,
+                             size_t count) {
+        FOREACH_ARRAY(mapping, mappings, count)
+                follow_clue(runtimes, record, &(Clue){ mapping->source->path, "" });
+
+        JitCode *code = find_running(runtimes, record->pid);
+        if (!code)
+                return;
+        FOREACH_SOURCE(source, code)
+        FOREACH_ARRAY(mapping, mappings, (*source)->kind->mapped ? count : 0)
+                (*source)->kind->mapped(*source, mapping);
+}
+
+static void observe_snapshot(Runtimes *runtimes, const Record *record) {
+        const AddressSpace *space = &record->snapshot.address_space;
+
+        /* A process is read again after records were lost, among which may be its end. */
+        JitCode *code = find_running(runtimes, record->pid);
+        if (code && target_refresh(&code->target) < 0 && space->mappings.count > 0)
+                end_running(runtimes, record);
+
+        ARRAY_FOREACH(thread, &record->snapshot.facts.threads)
+                follow_clue(runtimes, record, &(Clue){ "", thread->name.text });
+        observe_mappings(runtimes, record, space->mappings.items, space->mappings.count);
+}
+
+static void observe_sample(Runtimes *runtimes, const Record *record) {
+        JitCode *code = find_running(runtimes, record->pid);
+        if (!code)
+                return;
+        FOREACH_SOURCE(source, code)
+        (*source)->kind->sampled(*source, record);
+}
+
+void runtimes_observe(Runtimes *runtimes, const Record *record) {
+        switch (record->kind) {
+        case RECORD_SAMPLE:
+                observe_sample(runtimes, record);
+                break;
+        case RECORD_MAPPING: {
+                const MappingReport *report = &record->mapping.report;
+                const Mapping mapping = { .start = report->start,
+                                          .end = report->end,
+                                          .source = record->mapping.source };
+                observe_mappings(runtimes, record, &mapping, 1);
+                break;
+        }
+        case RECORD_SNAPSHOT:
+                observe_snapshot(runtimes, record);
+                break;
+        case RECORD_RENAME:
+                follow_clue(runtimes, record, &(Clue){ "", record->comm.text });
+                break;
+        case RECORD_FORK:
+                if (record->pid != record->fork.parent_pid)
+                        end_running(runtimes, record);
+                break;
+        case RECORD_EXEC:
+                end_running(runtimes, record);
+                break;
+        default:
+                break;
+        }
+}
+
+void runtimes_forget(Runtimes *runtimes, uint32_t pid, int64_t last_seen_ns) {
+        JitCode *code = id_map_get(&runtimes->by_pid, pid), *newer = NULL;
+
+        for (; code && code->since_ns > last_seen_ns; code = code->older)
+                newer = code;
+        release_with_older(newer ? TAKE_PTR(newer->older) : id_map_remove(&runtimes->by_pid, pid));
+}
+
+JitCode *runtimes_find(Runtimes *runtimes, uint32_t pid, int64_t time_ns) {
+        JitCode *code = id_map_get(&runtimes->by_pid, pid);
+
+        while (code && code->since_ns > time_ns)
+                code = code->older;
+        return code && time_ns < code->until_ns ? code : NULL;
+}
+
+static bool waits(Source *source, int64_t (*ask)(Source *source, int64_t time_ns), int64_t time_ns) {
+        int64_t until_ns = ask && !source->detached ? ask(source, time_ns) : 0;
+        if (until_ns == 0 || until_ns <= clock_now_ns(CLOCK_MONOTONIC))
+                return false;
+        source_wake_at(source, until_ns);
+        return true;
+}
+
+int jit_code_prepare(JitCode *code, int64_t time_ns) {
+        bool waiting = false;
+
+        FOREACH_SOURCE(source, code)
+        waiting |= waits(*source, (*source)->kind->prepare, time_ns);
+        return waiting ? -EAGAIN : 0;
+}
+
+int runtimes_refresh(Runtimes *runtimes, int64_t time_ns) {
+        bool waiting = false;
+
+        ID_MAP_FOREACH(entry, &runtimes->by_pid)
+                FOREACH_SOURCE(source, (JitCode *) entry->pointer)
+        waiting |= waits(*source, (*source)->kind->refresh, time_ns);
+        return waiting ? -EAGAIN : 0;
+}
+
+bool jit_code_find(const JitCode *code, uint64_t address, int64_t time_ns, JitSymbol *ret) {
+        for (size_t i = 0; i < ELEMENTSOF(kinds); i++)
+                if (code->sources[i] && code_map_find(&code->sources[i]->names, address, time_ns, ret)) {
+                        ret->serial |= (uint64_t) i << SERIAL_KIND_SHIFT;
+                        return true;
+                }
+        return false;
+}
+
+uint64_t jit_code_version(const JitCode *code) {
+        uint64_t version = 0;
+
+        FOREACH_SOURCE(source, code)
+        version += (*source)->names.version;
+        return version;
+}
+
+const char *jit_code_process_name(const JitCode *code) {
+        FOREACH_SOURCE(source, code)
+        if ((*source)->process_name)
+                return (*source)->process_name;
+        return NULL;
+}
+
+const char *jit_code_advice(const JitCode *code) {
+        FOREACH_SOURCE(source, code) {
+                if ((*source)->names.overflowed)
+                        return "the process has more generated code than the memory for names holds, so the "
+                               "oldest names were dropped";
+                if ((*source)->advice)
+                        return (*source)->advice;
+        }
+        return "the runtime has not named this code";
+}

@@ -1,0 +1,106 @@
+#include "daemon/runtimes/source.h"
+
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include "common/base/clock.h"
+
+DEFINE_CLEANUP(SourceHost *, source_host_unref)
+
+int source_host_new(Workers *workers, const RuntimesOptions *options, SourceHost **ret) {
+        _cleanup_(source_host_unrefp) SourceHost *host = malloc(sizeof *host);
+        if (!host)
+                return -ENOMEM;
+
+        *host = (SourceHost){ .references = 1, .workers = workers, .options = *options, .timer_fd = -1 };
+        host->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+        if (host->epoll_fd < 0)
+                return negative_errno();
+        host->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+        if (host->timer_fd < 0 || epoll_ctl(host->epoll_fd, EPOLL_CTL_ADD, host->timer_fd,
+                                            &(struct epoll_event){ .events = EPOLLIN }) < 0)
+                return negative_errno();
+
+        *ret = TAKE_PTR(host);
+        return 0;
+}
+
+void source_host_unref(SourceHost *host) {
+        if (!host || --host->references > 0)
+                return;
+        closep(&host->epoll_fd);
+        closep(&host->timer_fd);
+        free(host);
+}
+
+Source *source_new(const SourceKind *kind, SourceHost *host, const Target *target, const Clue *clue) {
+        Source *source = calloc(1, kind->size_bytes);
+        if (!source)
+                return NULL;
+
+        *source = (Source){ .kind = kind,
+                            .references = 1,
+                            .host = host,
+                            .target = *target,
+                            .names.shared_bytes = &host->names_bytes };
+        host->references++;
+        kind->open(source, clue);
+        return source;
+}
+
+Source *source_ref(Source *source) {
+        source->references++;
+        return source;
+}
+
+void source_unref(Source *source) {
+        if (!source || --source->references > 0)
+                return;
+        source->kind->deinit(source);
+        code_map_clear(&source->names);
+        source_host_unref(source->host);
+        free(source->process_name);
+        free(source);
+}
+
+void source_detach(Source *source) {
+        if (source->detached)
+                return;
+        source->detached = true;
+        source->wake_ns = 0;
+        if (source->kind->detach)
+                source->kind->detach(source);
+}
+
+void source_wake_at(Source *source, int64_t time_ns) {
+        SourceHost *host = source->host;
+        if (source->detached)
+                return;
+
+        if (source->wake_ns == 0 || time_ns < source->wake_ns)
+                source->wake_ns = time_ns;
+        if (host->timer_ns == 0 || time_ns < host->timer_ns) {
+                struct itimerspec timer = { .it_value = { time_ns / NS_PER_SEC, time_ns % NS_PER_SEC } };
+                (void) timerfd_settime(host->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL);
+                host->timer_ns = time_ns;
+        }
+}
+
+int source_watch(Source *source, int fd) {
+        struct epoll_event event = { .events = EPOLLIN, .data.ptr = source };
+        return epoll_ctl(source->host->epoll_fd, EPOLL_CTL_ADD, fd, &event) < 0 ? negative_errno() : 0;
+}
+
+void source_unwatch(Source *source, int fd) {
+        (void) epoll_ctl(source->host->epoll_fd, EPOLL_CTL_DEL, fd, NULL);
+}
+
+bool is_generated_code(const char *mapping_path) {
+        static const char *const prefixes[] = { "[anon",     "[heap]",         "/memfd:",
+                                                "/dev/zero", "/anon_hugepage", "/SYSV" };
+
+        FOREACH_ARRAY(prefix, prefixes, ELEMENTSOF(prefixes))
+                if (startswith(mapping_path, *prefix))
+                        return true;
+        return false;
+}

@@ -1,0 +1,29 @@
+/* Who a traced process is, as far as finding and trusting its files needs it. Plain data. */
+#pragma once
+
+#include "daemon/process/procfs.h"
+
+typedef struct Target {
+        uint32_t pid;
+        uint32_t tid; /* of a living thread: once the main one has exited, /proc/PID shows no root */
+        uint32_t namespace_pid;
+        uint32_t real_uid, file_uid;
+        uint64_t start_ticks; /* tells it from other processes with its pid */
+        int64_t start_ns, start_realtime_ns;
+        bool ignores_sigpipe;
+        Comm name;
+} Target;
+
+int target_read(uint32_t pid, Target *ret);
+
+/* Reads it again. Returns -ESRCH, and changes nothing, if that process is gone. */
+int target_refresh(Target *target);
+
+/* Returns an O_PATH descriptor. */
+int target_open_root(const Target *target);
+
+/* Whether a file with this owner is the process's own, or root's. */
+bool target_trusts(const Target *target, uint32_t uid);
+
+/* The caller frees the value. It reads the process's memory, which may block. -ENOENT if it is not set. */
+int target_getenv(const Target *target, const char *name, char **ret_value);

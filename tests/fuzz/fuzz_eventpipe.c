@@ -1,0 +1,34 @@
+/* The input is what a .NET runtime sends: a reply, then a stream, which arrives in small pieces. */
+#include "daemon/runtimes/dotnet-ipc.h"
+#include "daemon/runtimes/dotnet-methods.h"
+#include "tests/fuzz/fuzz-jit-file.h"
+
+#define PIECE_BYTES ((size_t) 97)
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+        Cursor input = cursor_make(data, size, 0), result;
+        if (dotnet_read_reply(&input, &result) < 0)
+                return 0;
+        free(dotnet_read_entry_assembly(&result));
+
+        _cleanup_(code_map_clear) CodeMap names = { 0 };
+        _cleanup_(dotnet_methods_deinit) DotnetMethods methods = { .names = &names };
+        _cleanup_(nettrace_v4_reader_freep) NettraceV4Reader *reader = NULL;
+        if (nettrace_v4_reader_new(&(NettraceV4Options){ MIB, .with_stacks = true }, &reader) < 0)
+                abort();
+        dotnet_methods_add_image(&methods, 0x1000, 0x9000, "/app/Image.dll");
+
+        for (int r = -EAGAIN; r == -EAGAIN && cursor_remaining(&input) > 0;) {
+                NettraceV4Event event;
+                Error error;
+                if (nettrace_v4_reader_feed(
+                            reader, cursor_bytes(&input, MIN(cursor_remaining(&input), PIECE_BYTES))) < 0)
+                        abort();
+                while ((r = nettrace_v4_reader_next(reader, &error, &event)) > 0)
+                        dotnet_methods_add_event(&methods, &event, INT32_MAX);
+        }
+        dotnet_methods_end_rundown(&methods);
+        for (uint64_t address = 0x1000; address < 0x2000; address += 0x80)
+                fuzz_find(&names, address, 1);
+        return 0;
+}

@@ -1,0 +1,6 @@
+#include "tests/fuzz/fuzz-jit-file.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+        fuzz_jit_file(&jitdump_format, data, size);
+        return 0;
+}

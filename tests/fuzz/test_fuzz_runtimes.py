@@ -1,0 +1,58 @@
+"""No perf map, jitdump or EventPipe stream crashes its parser, hangs it or takes all memory."""
+
+import struct
+
+from harness import dotnet, fuzz
+from harness.commands import run
+from harness.jit_files import (
+    JITDUMP_HEADER,
+    RUNTIME,
+    event_stream,
+    ipc_reply,
+    jitdump_load,
+    jitdump_record,
+    method_event,
+    module_event,
+    wide,
+)
+
+
+def test_perf_map_parser_survives_fuzzing(tmp_path):
+    (tmp_path / "node").write_text("1000 80 JS:^leaf a.js:1:14\n1040 80 JS:*leaf a.js:1:14\n1100 1")
+    (tmp_path / "java").write_text("0x0000000000001000 0x00000000000002b8 long A.leaf(long)\r\n")
+    (tmp_path / "long").write_text(f"1000 10 {'x' * 70_000}\n")
+    fuzz.run("perf_map", tmp_path)
+
+
+def test_jitdump_parser_survives_fuzzing(tmp_path):
+    loads = b"".join(jitdump_load(time, 0x1000 + 8 * time, 32, f"JS:*f{time}") for time in (5, 3, 9))
+    (tmp_path / "dump").write_bytes(JITDUMP_HEADER + jitdump_record(2, 1, bytes(24)) + loads)
+    fuzz.run("jitdump", tmp_path)
+
+
+def test_eventpipe_parser_survives_fuzzing(tmp_path):
+    session = ipc_reply(struct.pack("<Q", 1))
+    method, module = method_event(0x1000, 0x100, "Shop.Cart", "Größe😀"), module_event("/app/Shop.dll")
+    entry = bytes(8) + wide("Shop.Cart", "Add", "void  ()") + struct.pack("<Q", 0x1200)
+    live = [(152, module), (143, method), (159, entry), (144, method)]
+    (tmp_path / "live").write_bytes(session + event_stream(RUNTIME, live))
+    (tmp_path / "rundown").write_bytes(
+        session + event_stream(f"{RUNTIME}Rundown", [(144, method), (154, module)])
+    )
+    (tmp_path / "info").write_bytes(ipc_reply(bytes(24) + 4 * (struct.pack("<I", 5) + wide("Shop"))))
+
+    real = tmp_path / "real"
+    tracing = {
+        "EnableEventPipe": "1",
+        "EventPipeOutputPath": str(real),
+        "EventPipeRundown": "0",
+        "EventPipeConfig": f"{RUNTIME}:18:5",
+    }
+    run(
+        "dotnet",
+        dotnet.build("Spinner") / "Spinner.dll",
+        1,
+        env={f"DOTNET_{key}": value for key, value in tracing.items()},
+    )
+    real.write_bytes(session + real.read_bytes())
+    fuzz.run("eventpipe", tmp_path)

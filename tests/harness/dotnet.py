@@ -1,0 +1,83 @@
+"""Builds and drives the .NET programs of tests/workloads/dotnet."""
+
+import re
+import shutil
+import subprocess
+import urllib.request
+from pathlib import Path
+
+from harness import cache, needs
+from harness.commands import TIMEOUT_S, run
+from harness.workloads import SOURCES, Workload
+
+HOT_LOOP = "Spinner!Spinner.Program::HotLoop(int32)"
+_PROJECTS = SOURCES / "dotnet"
+_BUILD_TIMEOUT_S = 600
+
+
+def build(name: str, *properties: str) -> Path:
+    """The folder that holds the published program."""
+
+    def fill(folder: Path) -> None:
+        project = shutil.copytree(_PROJECTS, folder / "source") / name
+        flags = ["--disable-build-servers", "-o", folder / "out", *(f"-p:{item}" for item in properties)]
+        run(needs.program("dotnet"), "publish", project, *flags, timeout_s=_BUILD_TIMEOUT_S)
+
+    version = run(needs.program("dotnet"), "--version").stdout.strip()
+    digest = cache.digest(*sorted(path for path in _PROJECTS.rglob("*") if path.is_file()))
+    variant = re.sub(r"\W", "", "".join(properties))
+    return cache.entry(f"{name}{variant}-{version}-{digest}", fill) / "out"
+
+
+def thread_names(pid: int) -> list[str]:
+    # A thread may end between the listing and the reading.
+    return run("cat", *Path(f"/proc/{pid}/task").glob("*/comm"), expect=None).stdout.splitlines()
+
+
+def session_count(pid: int) -> int:
+    """Each EventPipe session keeps a connection to the runtime's diagnostics socket open."""
+    lines = Path(f"/proc/{pid}/net/unix").read_text().splitlines()
+    links = run("readlink", *Path(f"/proc/{pid}/fd").iterdir(), expect=None).stdout.split()
+    connected = (line.split() for line in lines if "dotnet-diagnostic-" in line)
+    return sum(fields[5] == "03" and f"socket:[{fields[6]}]" in links for fields in connected)
+
+
+class Spinner(Workload):
+    def ask(self, amount: int, task: str) -> None:
+        """The tasks are those of Spinner/Program.cs."""
+        assert self._process.stdin is not None
+        self._process.stdin.write(f"{amount} {task}\n".encode())
+        self.wait()
+
+
+class WebShop:
+    """Serves on loopback inside a `with` block."""
+
+    def __enter__(self) -> "WebShop":
+        command = ["dotnet", str(build("WebShop") / "WebShop.dll")]
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        assert self._process.stdout is not None
+        self.pid = self._process.pid
+        self.url = f"{self._process.stdout.readline().strip()}/orders/7"
+        assert self.url.startswith("http://127.0.0.1:")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self._process.communicate(timeout=TIMEOUT_S)
+        finally:
+            self._process.kill()
+        assert self._process.returncode == 0
+
+    def get(self) -> bytes:
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(self.url, timeout=TIMEOUT_S) as response:
+            return bytes(response.read())
+
+    def load(self, seconds: int) -> int:
+        """Returns how many requests were served; none may fail."""
+        report = run(needs.program("wrk"), "-t1", "-c8", f"-d{seconds}", "--timeout=60", self.url).stdout
+        served = re.search(r"(\d+) requests in", report)
+        assert served, report
+        assert not re.search("Non-2xx|Socket errors", report), report
+        return int(served[1])
