@@ -29,7 +29,7 @@ static const char *const truncation_advice[TRUNCATION_CAUSE_COUNT] = {
                 "its compiled code keeps no frame pointer: start Java with -XX:+PreserveFramePointer, "
                 "or find the like flag of its runtime",
         [TRUNCATED_TOO_DEEP] =
-                "the stacks are deeper than the 64 KiB that is copied: build with -fno-omit-frame-pointer, "
+                "the stacks are deeper than the part that is copied: build with -fno-omit-frame-pointer, "
                 "so that they can be followed further",
         [TRUNCATED_STACK_NOT_COPIED] =
                 "part of the stack could not be copied: it was swapped out, never touched, or another "

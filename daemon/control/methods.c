@@ -131,9 +131,19 @@ static void handle_stop(const Call *call, const cJSON *parameters) {
         conclude_change(call);
 }
 
+void methods_resume(const Recorder *recorder, Client *client) {
+        if (client->export)
+                export_poke(client->export);
+        if (client->status_flush_mark != 0 && recorder_has_flushed(recorder, client->status_flush_mark)) {
+                client->status_flush_mark = 0;
+                connection_reply(client->connection, state_to_json(recorder));
+        }
+}
+
+/* It waits for the flush, so that its counts are those of the moment of the call. */
 static void handle_status(const Call *call, const cJSON *parameters) {
-        recorder_flush(call->recorder);
-        connection_reply(call->client->connection, state_to_json(call->recorder));
+        call->client->status_flush_mark = recorder_flush(call->recorder);
+        methods_resume(call->recorder, call->client);
 }
 
 static void on_export_done(void *userdata) {

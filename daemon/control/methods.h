@@ -9,7 +9,9 @@ typedef struct Client {
         struct Server *server;
         Connection *connection;
         Peer peer;
-        Export *export; /* the one that it is waiting for */
+        /* What it is waiting for, if anything. */
+        Export *export;
+        int64_t status_flush_mark;
 } Client;
 
 typedef struct Call {
@@ -21,5 +23,8 @@ typedef struct Call {
         VarlinkMessage *message;
 } Call;
 
-/* Replies to the call, or starts the client's export, which will. */
+/* Replies to the call, or leaves the client waiting. */
 void methods_dispatch(const Call *call);
+
+/* To be called whenever a flush may have ended. */
+void methods_resume(const Recorder *recorder, Client *client);

@@ -98,8 +98,7 @@ static void on_flushed(void *userdata) {
         const Server *server = userdata;
 
         ARRAY_FOREACH(client, &server->clients)
-                if ((*client)->export)
-                        export_poke((*client)->export);
+                methods_resume(server->recorder, *client);
 }
 
 int server_new(sd_event *event, int listen_fd, Recorder *recorder, Server **ret) {
