@@ -101,8 +101,11 @@ static bool fit_open_ends(CodeMap *map, CodeEntry *entry) {
         CodeEntry *other = find_living(map, entry->start, entry->start + 1);
         if (other && other->open_ended && other->start < entry->start)
                 other->end = entry->start;
-        else if (other && (entry->open_ended || (other->start == entry->start && other->end == entry->end &&
-                                                 streq(other->name, entry->name))))
+        else if (other &&
+                 (entry->open_ended ||
+                  (other->start == entry->start && other->since_ns > entry->since_ns && entry->undated) ||
+                  (other->start == entry->start && other->end == entry->end &&
+                   streq(other->name, entry->name))))
                 return false;
 
         while (entry->open_ended && (other = find_living(map, entry->start, entry->end)))

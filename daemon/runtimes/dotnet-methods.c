@@ -31,7 +31,7 @@ void dotnet_methods_deinit(DotnetMethods *methods) {
         buffer_deinit(&methods->waiting);
 }
 
-static Bytes assembly_of_path(const char *path) {
+Bytes dotnet_assembly_of_path(const char *path) {
         Bytes name = bytes_of_text(path_basename(path));
         if (endswith(path, ".dll") || endswith(path, ".exe"))
                 name.size -= strlen(".dll");
@@ -41,7 +41,7 @@ static Bytes assembly_of_path(const char *path) {
 
 void dotnet_methods_add_image(DotnetMethods *methods, uint64_t start, uint64_t end, const char *path) {
         code_map_add(&methods->images, &(Code){ .start = start, .size = end - start },
-                     assembly_of_path(path));
+                     dotnet_assembly_of_path(path));
 }
 
 static void remember(IdMap *table, uint64_t key, uint64_t assembly) {
@@ -58,7 +58,7 @@ static void add_module(DotnetMethods *methods, Cursor *payload) {
             interner_count(&methods->assemblies) >= MAX_TABLE_ENTRIES)
                 return;
 
-        Bytes name = assembly_of_path(buffer_text(&path));
+        Bytes name = dotnet_assembly_of_path(buffer_text(&path));
         uint32_t id;
         if (interner_put(&methods->assemblies, name.data, name.size, &id) >= 0)
                 remember(&methods->assembly_of_module, module_id, id + 1);

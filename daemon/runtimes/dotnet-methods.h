@@ -32,6 +32,9 @@ typedef struct DotnetMethods {
 
 void dotnet_methods_deinit(DotnetMethods *methods);
 
+/* A part of the path. */
+Bytes dotnet_assembly_of_path(const char *path);
+
 void dotnet_methods_add_image(DotnetMethods *methods, uint64_t start, uint64_t end, const char *path);
 
 /* Events that are of no use, or damaged, change nothing. */

@@ -5,6 +5,7 @@
 #include "daemon/runtimes/dotnet-channel.h"
 #include "daemon/runtimes/dotnet-ipc.h"
 #include "daemon/runtimes/dotnet-methods.h"
+#include "daemon/runtimes/dotnet-stubs.h"
 
 /* A process that ends sooner is left alone: attaching would be much of its cost. */
 #define MIN_AGE_NS (400 * NS_PER_MS)
@@ -20,10 +21,13 @@
  * runtime's buffer may have been full. */
 #define BACKLOG_BYTES MIB
 #define BACKLOG_AGE_NS (500 * NS_PER_MS)
+/* A P/Invoke stub calls native code, so it lies this near the leaf in some sample. */
+#define STUB_SEARCH_FRAMES ((size_t) 4)
 
 typedef struct Dotnet {
         Source source;
         DotnetMethods methods;
+        DotnetStubs stubs;
         CodeMap heaps; /* where the JIT's code lies, until some of it has been sampled */
         bool runs_managed_code;
 
@@ -59,6 +63,7 @@ static void open_dotnet(Source *source, const Clue *clue) {
 
 static void deinit(Source *source) {
         dotnet_methods_deinit(&((Dotnet *) source)->methods);
+        dotnet_stubs_deinit(&((Dotnet *) source)->stubs);
         code_map_clear(&((Dotnet *) source)->heaps);
 }
 
@@ -250,9 +255,10 @@ static void mapped(Source *source, const Mapping *mapping) {
         Dotnet *dotnet = (Dotnet *) source;
         const char *path = mapping->source->path;
 
-        if (endswith(path, ".dll"))
+        if (endswith(path, ".dll")) {
                 dotnet_methods_add_image(&dotnet->methods, mapping->start, mapping->end, path);
-        else if (!dotnet->runs_managed_code && is_generated_code(path))
+                dotnet_stubs_add_image(&dotnet->stubs, mapping);
+        } else if (!dotnet->runs_managed_code && is_generated_code(path))
                 code_map_add(&dotnet->heaps,
                              &(Code){ .start = mapping->start, .size = mapping->end - mapping->start },
                              bytes_of_text(""));
@@ -268,9 +274,22 @@ static bool has_managed_frame(const Dotnet *dotnet, const UserContext *user) {
         return false;
 }
 
+/* A stub with no name of its own may lie in the open end of another method. */
+static void look_for_stubs(Dotnet *dotnet, const UserContext *user) {
+        JitSymbol symbol;
+
+        FOREACH_ARRAY(address, user->chain, MIN(user->chain_count, STUB_SEARCH_FRAMES))
+                if (code_map_find(&dotnet->methods.images, *address, 0, &symbol) &&
+                    (!code_map_find(&dotnet->source.names, *address, INT64_MAX, &symbol) ||
+                     symbol.end - symbol.start == 1))
+                        dotnet_stubs_read_at(&dotnet->stubs, &dotnet->source, *address);
+}
+
 /* No managed code runs before the runtime has started, so a sample in it makes attaching safe. */
 static void sampled(Source *source, const Record *sample) {
         Dotnet *dotnet = (Dotnet *) source;
+        if (source->host->options.attach_dotnet && sample->time_ns - source->target.start_ns >= MIN_AGE_NS)
+                look_for_stubs(dotnet, &sample->sample.user);
         if (!source->host->options.attach_dotnet || dotnet->info || dotnet->loads || dotnet->rundown ||
             dotnet->wants_attach)
                 return;
@@ -292,12 +311,12 @@ static int64_t prepare(Source *source, int64_t time_ns) {
         if (dotnet->deadline_ns != 0 && dotnet->deadline_ns > clock_now_ns(CLOCK_MONOTONIC))
                 return dotnet->deadline_ns;
         if (!dotnet->loads || time_ns <= dotnet->settled_ns)
-                return 0;
+                return dotnet->stubs.deadline_ns;
 
         /* One wait serves all samples so far, those of other runtimes too. */
         dispatch(source);
         if (!dotnet->loads || time_ns <= dotnet->settled_ns)
-                return dotnet->deadline_ns;
+                return MAX(dotnet->deadline_ns, dotnet->stubs.deadline_ns);
         if (time_ns > dotnet->settling_ns)
                 dotnet->settling_ns = clock_now_ns(CLOCK_MONOTONIC);
         return dotnet->settling_ns + EVENT_DELAY_NS;

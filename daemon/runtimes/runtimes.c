@@ -207,6 +207,7 @@ void runtimes_observe(Runtimes *runtimes, const Record *record) {
                 const MappingReport *report = &record->mapping.report;
                 const Mapping mapping = { .start = report->start,
                                           .end = report->end,
+                                          .file_offset = report->file_offset,
                                           .source = record->mapping.source };
                 observe_mappings(runtimes, record, &mapping, 1);
                 break;

@@ -1,6 +1,7 @@
 """.NET programs get their names with no setting and no restart, and come to no harm."""
 
 import os
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -13,6 +14,7 @@ from harness.daemon import Daemon
 from harness.dotnet import HOT_LOOP, Spinner, WebShop
 from harness.workloads import Workload
 
+SEND = "libSystem.Native.so!SystemNative_Send"
 LATE_LOOP = "Spinner!Spinner.Program::LateLoop(int32)"
 
 
@@ -43,9 +45,11 @@ def attach(daemon, spinner):
     await_name(daemon, HOT_LOOP)
 
 
-def is_unnamed_managed(frame):
+def is_managed(frame):
     module, _, function = frame.partition("!")
-    return function == "?" and (module.endswith(".dll") or "doublemapper" in module or module == "[anon]")
+    if function == "?":
+        return module.endswith(".dll") or module in ("memfd:doublemapper", "[anon]")
+    return "::" in function and not re.search(r"\.so($|\.\d)", module)
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +64,14 @@ def served(backend, new_folder):
 
 
 def test_web_app_has_its_own_and_the_frameworks_methods_named(served):
+    managed = [(frame, ns) for stack, ns in served.stacks.items() for frame in stack if is_managed(frame)]
+    named_ns = sum(ns for frame, ns in managed if not frame.endswith("!?"))
+
+    assert named_ns / sum(ns for _, ns in managed) >= 0.99
     assert served.inclusive_ns("WebShop!WebShop.Program::PriceOrder(int32)") > 0
+    callers = {stack[stack.index(SEND) - 1] for stack in served.stacks if SEND in stack}
+    assert callers
+    assert all(caller.startswith("System.Net.Sockets!") and "Send" in caller for caller in callers)
     modules = {frame.partition("!")[0] for frame in served.frames}
     assert {
         "Microsoft.AspNetCore.Server.Kestrel.Core",
@@ -109,7 +120,8 @@ def test_ready_to_run_methods_first_run_after_attaching_are_named(daemon, spinne
     spinner.ask(400, "precompiled")
 
     profile = daemon.tracectl.folded("export")
-    power = "System.Runtime.Numerics!System.Numerics.BigInteger::Pow(value class System.Numerics.BigInteger,int32)"
+    number = "System.Numerics.BigInteger"
+    power = f"System.Runtime.Numerics!{number}::Pow(value class {number},int32)"
     assert profile.inclusive_ns(power) == pytest.approx(400e6, rel=0.3)
     assert profile.inclusive_ns("System.Runtime.Numerics.dll!?") < 10e6
 

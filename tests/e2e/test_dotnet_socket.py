@@ -1,4 +1,4 @@
-"""What answers at a .NET diagnostics socket may be old, broken or someone else. The runtime here is a mock."""
+"""What answers at a .NET diagnostics socket may be old, broken or someone else. The runtime is a mock."""
 
 import socket
 import sys

@@ -6,6 +6,7 @@ fuzz_targets = [
   'eventpipe',
   'jitdump',
   'perf_map',
+  'ready_to_run',
 ]
 
 foreach name : fuzz_targets

@@ -1,8 +1,11 @@
-"""No perf map, jitdump or EventPipe stream crashes its parser, hangs it or takes all memory."""
+"""No perf map, jitdump, EventPipe stream or .NET image crashes its parser, hangs it or takes all memory."""
 
+import re
+import shutil
 import struct
+from pathlib import Path
 
-from harness import dotnet, fuzz
+from harness import dotnet, fuzz, needs
 from harness.commands import run
 from harness.jit_files import (
     JITDUMP_HEADER,
@@ -56,3 +59,10 @@ def test_eventpipe_parser_survives_fuzzing(tmp_path):
     )
     real.write_bytes(session + real.read_bytes())
     fuzz.run("eventpipe", tmp_path)
+
+
+def test_ready_to_run_parser_survives_fuzzing(tmp_path):
+    runtimes = run(needs.program("dotnet"), "--list-runtimes").stdout
+    version, folder = re.findall(r"Microsoft\.NETCore\.App (\S+) \[(.*)\]", runtimes)[-1]
+    shutil.copy(Path(folder, version, "System.Net.NameResolution.dll"), tmp_path)
+    fuzz.run("ready_to_run", tmp_path)

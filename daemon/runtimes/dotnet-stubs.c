@@ -1,0 +1,83 @@
+#include "daemon/runtimes/dotnet-stubs.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "common/base/clock.h"
+#include "common/base/paths.h"
+#include "daemon/runtimes/dotnet-methods.h"
+#include "daemon/runtimes/ready-to-run.h"
+
+#define MAX_IMAGES 2048
+#define PATIENCE_NS (500 * NS_PER_MS)
+
+typedef struct StubsJob {
+        Job job;
+        Source *source;
+        DotnetStubs *stubs;
+        uint32_t tid;
+        UnreadImage image;
+        Buffer batch;
+} StubsJob;
+
+void dotnet_stubs_deinit(DotnetStubs *stubs) {
+        ARRAY_FOREACH(image, &stubs->unread)
+                free(image->path);
+        ARRAY_DEINIT(&stubs->unread);
+}
+
+void dotnet_stubs_add_image(DotnetStubs *stubs, const Mapping *mapping) {
+        if (stubs->unread.count >= MAX_IMAGES)
+                return;
+
+        UnreadImage image = { { mapping->start, mapping->end, mapping->file_offset },
+                              strdup(mapping->source->path) };
+        if (image.path && ARRAY_APPEND(&stubs->unread, image) < 0)
+                free(image.path);
+}
+
+/* By the mapping, since a deploy may have put another file at its path. */
+static void run(Job *job) {
+        StubsJob *work = (StubsJob *) job;
+        const Mapping *mapping = &work->image.mapping;
+        ProcPath link = proc_path(work->tid, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+        _cleanup_close_ int path_fd = open(link.text, O_PATH | O_CLOEXEC);
+        _cleanup_close_ int fd = path_fd < 0 ? -1 : reopen_regular_file(path_fd);
+
+        if (fd >= 0 &&
+            ready_to_run_read_stubs(fd, mapping, dotnet_assembly_of_path(work->image.path), &work->batch) < 0)
+                buffer_clear(&work->batch);
+}
+
+static void finish(Job *job) {
+        StubsJob *work = (StubsJob *) job;
+        Cursor rest = cursor_make(work->batch.data, work->batch.size, 0);
+        Code code;
+
+        /* They date from before all else, so a name from the runtime stays. */
+        for (Bytes name; code_unpack(&rest, &code, &name);)
+                code_map_add(&work->source->names, &code, name);
+        if (--work->stubs->job_count == 0)
+                work->stubs->deadline_ns = 0;
+        source_unref(work->source);
+        buffer_deinit(&work->batch);
+        free(work->image.path);
+        free(work);
+}
+
+void dotnet_stubs_read_at(DotnetStubs *stubs, Source *source, uint64_t address) {
+        ARRAY_FOREACH(image, &stubs->unread) {
+                StubsJob *work = address >= image->mapping.start && address < image->mapping.end
+                                         ? malloc(sizeof *work)
+                                         : NULL;
+                if (!work)
+                        continue;
+
+                *work = (StubsJob){ { run, finish }, source_ref(source), stubs, source->target.tid, *image };
+                *image = stubs->unread.items[--stubs->unread.count];
+                if (stubs->job_count++ == 0)
+                        stubs->deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+                workers_submit(source->host->workers, &work->job);
+                return;
+        }
+}
