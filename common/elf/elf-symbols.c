@@ -138,12 +138,12 @@ static int add_all(ElfFile *file, ElfFile *debug_file, SymbolTable *table) {
         const FunctionIndex functions = function_index_of(file);
 
         int complete = add_table(file, elf_static_symbols(file), &functions, table);
-        if (complete == 0 && debug_file)
+        if ((complete == 0 || file->damaged) && debug_file)
                 complete = add_table(debug_file, elf_static_symbols(debug_file), &functions, table);
         if (complete < 0)
                 return complete;
 
-        if (complete == 0) {
+        if (complete == 0 || file->damaged) {
                 int r = add_table(file, elf_dynamic_symbols(file), &functions, table);
                 if (r < 0 || (r = add_debug_data(file, &functions, table)) < 0 ||
                     (r == 0 && (r = go_symbols_add(file, table)) < 0))

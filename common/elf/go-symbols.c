@@ -41,8 +41,8 @@ static bool find_table(ElfFile *file, GoTable *ret, uint64_t *ret_address) {
                 return false;
 
         /* A C linker merges the table into this section of a position-independent program. */
-        if (file->header.e_shnum > 0)
-                return search_table(section_cursor(file, ".data.rel.ro"), ret, ret_address);
+        if (search_table(section_cursor(file, ".data.rel.ro"), ret, ret_address))
+                return true;
 
         ARRAY_FOREACH(segment, &file->segments)
                 if (segment->p_type == PT_LOAD &&

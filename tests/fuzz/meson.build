@@ -2,11 +2,14 @@
 # only compile them, so that the project's warnings and clang-tidy cover them.
 fuzz_targets = [
   'unwind',
+  'debug_data',
+  'demangle',
   'elf',
   'eventpipe',
   'jitdump',
   'perf_map',
   'ready_to_run',
+  'go_table',
 ]
 
 foreach name : fuzz_targets

@@ -1,8 +1,45 @@
 """No input makes a reader of names crash, hang or take memory without bound."""
 
-from harness import fuzz, workloads
+import lzma
+
+from harness import elves, fuzz, needs
+from harness.commands import run
+from harness.workloads import SOURCES
+
+SMALL = "-Wl,-z,noseparate-code"
 
 
 def test_elf_reader_survives_fuzzing(tmp_path):
-    workloads.compile_to(tmp_path, "shares", sanitize=False)
+    elves.plugin(tmp_path / "plain", "plugin_local", SMALL)
+    elves.plugin(tmp_path / "mold", "plugin_local", "-fuse-ld=mold")
+    elves.drop_section_headers(elves.plugin(tmp_path / "headless", "plugin_local", SMALL, "-s"))
+    elves.move_symbols_to_debug_data(elves.plugin(tmp_path / "packed", "plugin_local", SMALL))
+    elves.split_debug_file(
+        elves.plugin(tmp_path / "linked", "plugin_local", SMALL), tmp_path / "debug", link=True
+    )
     fuzz.run("elf", tmp_path)
+
+
+def test_debug_data_reader_survives_fuzzing(tmp_path):
+    inner = tmp_path / "inner"
+    elves.split_debug_file(elves.plugin(tmp_path / "library"), inner)
+    # Without a checksum, changed bytes reach the reader of what is inside.
+    inner.write_bytes(lzma.compress(inner.read_bytes(), check=lzma.CHECK_NONE, preset=0))
+    fuzz.run("debug_data", tmp_path)
+
+
+def test_go_table_reader_survives_fuzzing(tmp_path, new_folder):
+    program = elves.gopher(new_folder() / "gopher")
+    offset, size = elves.section_span(program, ".gopclntab")
+    (tmp_path / "table").write_bytes(program.read_bytes()[offset : offset + size])
+    fuzz.run("go_table", tmp_path)
+
+
+def test_demangler_survives_fuzzing(tmp_path, new_folder):
+    program = new_folder() / "crab"
+    run(needs.program("rustc"), "-Csymbol-mangling-version=v0", "-o", program, SOURCES / "crab.rs")
+    library = run(needs.program("g++"), "-print-file-name=libstdc++.so").stdout.strip()
+    symbols = elves.nm_functions(program)[::5] + elves.nm_functions(library, "--dynamic")[::20]
+    for index, symbol in enumerate(symbols):
+        (tmp_path / str(index)).write_text(symbol.name)
+    fuzz.run("demangle", tmp_path)

@@ -11,6 +11,8 @@ from harness import cache
 from harness.commands import run
 
 _DOWNLOAD_TIMEOUT_S = 900
+# For tests to load and unload.
+_SPARE_MODULES = ("brd", "loop")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class BootFiles:
 
 class Kernel(Protocol):
     def fetch(self) -> BootFiles: ...
+    def spare_module(self, name: str) -> Path: ...
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,14 @@ class DebianKernel:
     modules: tuple[str, ...]
 
     def fetch(self) -> BootFiles:
-        folder = cache.entry(self.package, self._unpack)
+        folder = self._folder()
         return BootFiles(folder / "vmlinuz", tuple(folder / f"{name}.ko" for name in self.modules))
+
+    def spare_module(self, name: str) -> Path:
+        return self._folder() / f"{name}.ko"
+
+    def _folder(self) -> Path:
+        return cache.entry("+".join((self.package, *_SPARE_MODULES)), self._unpack)
 
     def _available_package(self) -> str:
         if run("apt-get", "download", "--print-uris", self.package, expect=None).returncode == 0:
@@ -49,7 +58,7 @@ class DebianKernel:
         run("apt-get", "download", self._available_package(), cwd=scratch, timeout_s=_DOWNLOAD_TIMEOUT_S)
         run("dpkg-deb", "--extract", *scratch.glob("*.deb"), scratch, timeout_s=_DOWNLOAD_TIMEOUT_S)
         next(scratch.glob("boot/vmlinuz-*")).rename(folder / "vmlinuz")
-        for name in self.modules:
+        for name in (*self.modules, *_SPARE_MODULES):
             module = next(scratch.rglob(f"{name}.ko*"))
             content = module.read_bytes()
             (folder / f"{name}.ko").write_bytes(

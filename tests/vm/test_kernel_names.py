@@ -1,0 +1,83 @@
+"""Code that comes and goes in the kernel has the names that held at the sample's time."""
+
+import re
+import shutil
+
+import pytest
+
+from harness import workloads
+from harness.kernels import KERNELS
+
+pytestmark = pytest.mark.vm
+
+
+def frames_of(profile, process, module):
+    stacks = [stack for stack in profile.stacks if stack[0] == process]
+    return {frame for stack in stacks for frame in stack if frame.startswith(f"{module}!")}
+
+
+def test_bpf_programs_that_share_an_address_have_their_own_names(vm, guest_daemon):
+    workloads.compile_to(vm.share, "bpf_spinner", sanitize=False)
+    vm.run("""
+        cd /tmp
+        for name in early second third; do cp "$SHARE/bpf_spinner" $name; done
+        mkfifo early.in
+        (cat early.in | ./early early >early.out; rm early.in) &
+        until [[ -s early.out ]]; do sleep 0.1; done
+    """)
+    guest_daemon.launch(Backend="perf")
+    addresses = vm.run("""
+        cd /tmp
+        echo 500 >early.in
+        while [[ -e early.in ]]; do sleep 0.1; done
+        for name in second third; do
+            sleep 1
+            (echo 500; until grep "bpf_prog_.*_$name" /proc/kallsyms >&3; do :; done) \\
+                3>&1 > >(./$name $name >/dev/null)
+            while pidof $name >/dev/null; do sleep 0.1; done
+        done
+    """).stdout
+    second, third = (int(line.split()[0], 16) for line in addresses.splitlines())
+    assert abs(second - third) < 256, "the programs, of 1.6 KB each, overlap"
+
+    profile = guest_daemon.export()
+    for name in ("early", "second", "third"):
+        (frame,) = frames_of(profile, name, "bpf")
+        assert re.fullmatch(rf"bpf!bpf_prog_[0-9a-f]{{16}}_{name}", frame)
+
+
+def test_modules_are_named_whenever_they_were_loaded(vm, guest_daemon, request):
+    for name in ("brd", "loop"):
+        shutil.copy(KERNELS[request.node.callspec.params["vm"]].spare_module(name), vm.share)
+    guest_daemon.launch(Frequency=499)
+    vm.run("""
+        cd /tmp
+        for name in on_9p on_brd on_loop; do cp /usr/bin/dd $name; done
+        ./on_9p if=/dev/zero of="$SHARE/zeros" bs=512 count=2000
+        tracectl export -o - >/dev/null
+
+        busybox insmod "$SHARE/brd.ko" rd_nr=1 rd_size=16384
+        timeout 3 sh -c 'while :; do ./on_brd if=/dev/ram0 of=/dev/null bs=1M iflag=direct; done' || true
+        tracectl export -o - >/dev/null
+        busybox rmmod brd
+
+        busybox insmod "$SHARE/loop.ko"
+        truncate -s 1G disk
+        busybox losetup /dev/loop0 disk
+        timeout 3 ./on_loop if=/dev/loop0 of=/dev/null bs=512 iflag=direct || true
+    """)
+
+    profile = guest_daemon.export()
+    assert "9pnet!p9_client_rpc" in frames_of(profile, "on_9p", "9pnet")
+    assert "brd!brd_submit_bio" in frames_of(profile, "on_brd", "brd")
+    assert "loop!loop_queue_rq" in frames_of(profile, "on_loop", "loop")
+    assert not frames_of(profile, "on_brd", "loop")
+    assert not frames_of(profile, "on_loop", "brd")
+
+
+def test_vdso_is_named_where_its_exports_only_jump(vm, guest_daemon):
+    workloads.compile_to(vm.share, "clock_reads", sanitize=False)
+    guest_daemon.launch()
+    vm.run('cp "$SHARE/clock_reads" /tmp; echo 1000 | /tmp/clock_reads')
+    profile = guest_daemon.export()
+    assert profile.inclusive_ns("[vdso]!clock_gettime") > 10 * profile.exclusive_ns("[vdso]!?")
