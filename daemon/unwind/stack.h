@@ -16,4 +16,4 @@ typedef struct Stack {
 } Stack;
 
 /* Returns -EAGAIN while a binary on the stack is being read, unless `hurry` is set. */
-int stack_build(const Sample *sample, const AddressSpace *space, bool hurry, Stack *ret);
+int stack_build(const Sample *sample, const AddressSpace *space, bool hurry, Stack *stack);

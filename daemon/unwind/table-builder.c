@@ -4,6 +4,8 @@
 #define MAX_RULE_BYTES (4 * MIB)
 #define MAX_EXPRESSIONS 8192
 #define MAX_EXPRESSION_BYTES 128
+/* Ranges that add no row still cost time. */
+#define MAX_RANGES (32 * MIB)
 
 void table_builder_deinit(TableBuilder *builder) {
         rows_deinit(&builder->layer);
@@ -25,7 +27,7 @@ void table_builder_add(TableBuilder *builder, uint64_t start, uint64_t end, cons
 
         start = MAX(start, table->start);
         end = MIN(end, table->end);
-        if (start >= end)
+        if (start >= end || ++builder->ranges_offered > MAX_RANGES)
                 return;
 
         Bytes key = { (const void *) rule,

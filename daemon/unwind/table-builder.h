@@ -20,6 +20,7 @@ typedef struct TableBuilder {
         UnwindTable *table;
         Abi abi;
         Rows layer;
+        size_t ranges_offered;
         bool failed;
 } TableBuilder;
 

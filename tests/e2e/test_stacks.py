@@ -196,6 +196,20 @@ def test_musl_is_unwound_without_rules(daemon, backend, record, shapes, linking,
 
 
 @x86_64_only
+@pytest.mark.parametrize("has_debug_file", [True, False])
+def test_musl_frame_that_cannot_be_inferred_needs_its_debug_file(record, shapes, tmp_path, has_debug_file):
+    built = shapes("-g", "-gz", "-fno-asynchronous-unwind-tables", compiler="musl-gcc")
+    program, debug_file = tmp_path / built.name, tmp_path / "rules.debug"
+    run("objcopy", "--only-keep-debug", built, debug_file)
+    run("objcopy", "--strip-debug", f"--add-gnu-debuglink={debug_file}", built, program)
+    if not has_debug_file:
+        debug_file.unlink()
+
+    callers = "_start;[^;]+;main;realigned" if has_debug_file else r"\[truncated\]"
+    assert_stacks(record(program, "realigned"), "leaf", f"{callers};realign;leaf")
+
+
+@x86_64_only
 def test_32_bit_program_is_unwound_by_frame_pointers(daemon, compiled):
     program = compiled(
         "bare_32_bit", flags=("-m32", "-nostdlib", "-static", "-fno-pie", "-O0"), sanitize=False
