@@ -54,6 +54,24 @@ static Cursor read_if_small(ElfFile *file, const ElfSegment *segment) {
                                                     : elf_data_cursor(NULL, 0);
 }
 
+/* Some linkers put constants in the segment of the code; section headers tell them apart. */
+static ElfSegment trim_to_instructions(ElfFile *file, ElfSegment segment) {
+        uint64_t first = segment.size, end = 0;
+        GElf_Shdr header;
+
+        for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+                if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR))
+                        continue;
+                uint64_t offset = header.sh_addr - segment.address;
+                if (offset < segment.size) {
+                        first = MIN(first, offset);
+                        end = MAX(end, offset + MIN(header.sh_size, segment.size - offset));
+                }
+        }
+        return first < end ? (ElfSegment){ segment.file_offset + first, segment.address + first, end - first }
+                           : segment;
+}
+
 static void add_cfi(ElfFile *file, Cursor content, bool is_eh_frame, TableBuilder *builder) {
         cfi_add_rules(&(CfiSection){ content, is_eh_frame, file->header.e_ident[EI_CLASS] == ELFCLASS64 },
                       builder);
@@ -174,8 +192,10 @@ static void add_rules(ElfFile *file, ElfFile *debug_file, TableBuilder *builder)
 
         landmarks_add_entry(read_code(file, file->header.e_entry, LANDMARK_MAX_BYTES), builder);
         table_builder_end_layer(builder, LAYER_OVERRIDES);
-        FOREACH_ARRAY(segment, file->layout.code, file->layout.code_count)
-                add_rules_from_code(file, segment, builder, &budget_bytes);
+        FOREACH_ARRAY(segment, file->layout.code, file->layout.code_count) {
+                ElfSegment code = trim_to_instructions(file, *segment);
+                add_rules_from_code(file, &code, builder, &budget_bytes);
+        }
 }
 
 int unwind_table_build(ElfFile *file, ElfFile *debug_file, UnwindTable **ret) {
@@ -221,8 +241,10 @@ uint64_t unwind_table_digest(ElfFile *file, ElfFile *debug_file, uint64_t seed) 
         digest = mix(read_code(file, file->header.e_entry, LANDMARK_MAX_BYTES), digest);
         if (go_table_find(file, &go))
                 digest = mix(go.names, hash_u64(go.text_start, digest)); /* the other parts follow these */
-        FOREACH_ARRAY(segment, file->layout.code, file->layout.code_count)
-                digest = mix(read_if_small(file, segment), hash_bytes(segment, sizeof *segment, digest));
+        FOREACH_ARRAY(segment, file->layout.code, file->layout.code_count) {
+                ElfSegment code = trim_to_instructions(file, *segment);
+                digest = mix(read_if_small(file, &code), hash_bytes(&code, sizeof code, digest));
+        }
         return digest;
 }
 

@@ -88,7 +88,7 @@ def test_rules_are_found_without_section_headers(build, take, tmp_path):
 
 @pytest.mark.parametrize("shape", ["library_calls", "prologues", "realigned", "signal_handler"])
 def test_aarch64_with_signed_return_addresses_agrees(build, take, tmp_path, shape):
-    take(build("stack_shapes", AARCH64_GCC, SIGNING), shape, compiler=AARCH64_GCC)
+    take(build("stack_shapes", AARCH64_GCC, SIGNING), shape, compiler=AARCH64_GCC, LD_BIND_NOW="1")
     assert assert_agreement(tmp_path, AARCH64_ROOT)["signed"] > SNAPSHOTS / 2
 
 
