@@ -15,7 +15,7 @@ struct Pipeline {
         Losses losses; /* not in the chunker yet */
         Intake *intake;
         ProcessTable processes;
-        int64_t start_ns, swept_ns;
+        int64_t start_ns, swept_ns, reached_ns;
         Stack stack;
 };
 
@@ -117,6 +117,10 @@ static int process_sample(Pipeline *pipeline, Record *record) {
 }
 
 int64_t pipeline_advance(Pipeline *pipeline, int64_t until_ns) {
+        if (runtimes_refresh(pipeline->runtimes, until_ns) == -EAGAIN &&
+            pipeline->pending.size_bytes <= MAX_PENDING_BYTES)
+                return MIN(pipeline->reached_ns, until_ns);
+
         for (Record *record; (record = record_queue_peek(&pipeline->pending, until_ns));) {
                 int r = record->kind == RECORD_SAMPLE ? process_sample(pipeline, record)
                                                       : process_table_apply(&pipeline->processes, record);
@@ -135,6 +139,7 @@ int64_t pipeline_advance(Pipeline *pipeline, int64_t until_ns) {
         }
         chunker_add_losses(pipeline->chunker, &pipeline->losses);
         pipeline->losses = (Losses){ 0 };
+        pipeline->reached_ns = until_ns;
         return until_ns;
 }
 

@@ -1,7 +1,5 @@
 #include "common/nettrace/blocks.h"
 
-#include <inttypes.h>
-
 #include "common/base/clock.h"
 
 /* The year 2255. It leaves room to add spans without overflow. */
@@ -9,11 +7,6 @@
 /* What a definition costs beside its own bytes, in the allocator and in its table. */
 #define DEFINITION_OVERHEAD_BYTES 64
 #define GUID_BYTES 16
-
-int nettrace_damage(Error *error, uint64_t offset, const char *what) {
-        error_format(error, "is damaged at byte %" PRIu64 ": %s", offset, what);
-        return -EBADMSG;
-}
 
 int nettrace_check(const Cursor *cursor, const char *what, Error *error) {
         return cursor->failed ? nettrace_damage(error, cursor_offset(cursor), what) : 0;

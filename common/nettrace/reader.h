@@ -5,6 +5,8 @@
  * -EPROTONOSUPPORT for another version. The last two set a message that follows the stream's name. */
 #pragma once
 
+#include <inttypes.h>
+
 #include "common/base/cursor.h"
 #include "common/base/error.h"
 #include "common/nettrace/format.h"
@@ -70,4 +72,7 @@ int64_t nettrace_reader_sequence_point_ns(const NettraceReader *reader);
 int nettrace_reader_next(NettraceReader *reader, Error *error, NettraceEvent *ret);
 
 /* Sets the message for damage, and returns -EBADMSG. */
-int nettrace_damage(Error *error, uint64_t offset, const char *what);
+static inline int nettrace_damage(Error *error, uint64_t offset, const char *what) {
+        error_format(error, "is damaged at byte %" PRIu64 ": %s", offset, what);
+        return -EBADMSG;
+}

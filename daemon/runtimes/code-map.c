@@ -82,7 +82,7 @@ static void retire(CodeMap *map, CodeEntry *entry, int64_t until_ns) {
 }
 
 static void enforce_limits(CodeMap *map) {
-        while (map->retired.count > MAX_RETIRED)
+        while (map->retired.first && map->retired.count > MAX_RETIRED)
                 drop_oldest(map, &map->retired);
         while (map->size_bytes > MAX_CODE_MAP_BYTES ||
                (map->shared_bytes && *map->shared_bytes > MAX_SHARED_BYTES)) {

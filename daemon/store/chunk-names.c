@@ -212,7 +212,8 @@ static int describe_user_frame(ChunkNames *names, const Subject *subject, uint64
         if (segment)
                 return describe_native_code(names, subject, &event, binary, address,
                                             file_offset - segment->file_offset + segment->address);
-        return !binary && sample->jit ? describe_compiled_code(names, subject, &event, address) : 0;
+        /* A single-file .NET app has its ReadyToRun code behind the segments of its ELF file. */
+        return sample->jit ? describe_compiled_code(names, subject, &event, address) : 0;
 }
 
 int chunk_names_describe_stack(ChunkNames *names, const Subject *subject) {

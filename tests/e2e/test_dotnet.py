@@ -14,6 +14,8 @@ from harness.daemon import Daemon
 from harness.dotnet import HOT_LOOP, Spinner, WebShop
 from harness.workloads import Workload
 
+NUMBER = "System.Numerics.BigInteger"
+POWER = f"System.Runtime.Numerics!{NUMBER}::Pow(value class {NUMBER},int32)"
 SEND = "libSystem.Native.so!SystemNative_Send"
 LATE_LOOP = "Spinner!Spinner.Program::LateLoop(int32)"
 
@@ -120,9 +122,7 @@ def test_ready_to_run_methods_first_run_after_attaching_are_named(daemon, spinne
     spinner.ask(400, "precompiled")
 
     profile = daemon.tracectl.folded("export")
-    number = "System.Numerics.BigInteger"
-    power = f"System.Runtime.Numerics!{number}::Pow(value class {number},int32)"
-    assert profile.inclusive_ns(power) == pytest.approx(400e6, rel=0.3)
+    assert profile.inclusive_ns(POWER) == pytest.approx(400e6, rel=0.3)
     assert profile.inclusive_ns("System.Runtime.Numerics.dll!?") < 10e6
 
 
@@ -138,9 +138,12 @@ def test_generated_methods_that_follow_each_other_keep_their_own_time(daemon, sp
 
 def test_self_contained_single_file_app_is_named(daemon, cleanup):
     folder = dotnet.build("Spinner", "UseAppHost=true", "PublishSingleFile=true", "SelfContained=true")
-    spinner = cleanup.enter_context(Spinner(folder / "Spinner"))
+    spinner = cleanup.enter_context(Spinner("env", "DOTNET_TieredCompilation=0", folder / "Spinner"))
     assert "libcoreclr" not in Path(f"/proc/{spinner.pid}/maps").read_text()
+    spinner.ask(1, "precompiled")
     attach(daemon, spinner)
+    spinner.ask(200, "precompiled")
+    await_name(daemon, POWER)
 
 
 def test_app_in_a_container_is_found_by_its_own_tmpdir_and_pid(daemon, spinner_dll, new_folder, cleanup):

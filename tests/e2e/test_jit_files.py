@@ -80,6 +80,12 @@ def test_half_written_last_line_counts_once_it_is_whole(jit):
     assert jit.leaves() == {"[anon]!whole_name"}
 
 
+def test_map_written_after_the_last_sample_names_the_open_chunk(jit):
+    assert jit.leaves() == {UNNAMED}
+    jit.map.write_bytes(jit.line("late"))
+    assert jit.daemon.tracectl.folded("export").percent("[anon]!late") > 80
+
+
 def test_reused_address_has_the_name_that_held_at_the_samples_time(jit):
     jit.map.write_bytes(jit.line("first"))
     jit.workload.work(300)

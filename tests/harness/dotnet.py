@@ -20,7 +20,7 @@ def build(name: str, *properties: str) -> Path:
 
     def fill(folder: Path) -> None:
         project = shutil.copytree(_PROJECTS, folder / "source") / name
-        flags = ["--disable-build-servers", "-o", folder / "out", *(f"-p:{item}" for item in properties)]
+        flags = ["--disable-build-servers", "-o", f"{folder}/out", *(f"-p:{item}" for item in properties)]
         run(needs.program("dotnet"), "publish", project, *flags, timeout_s=_BUILD_TIMEOUT_S)
 
     version = run(needs.program("dotnet"), "--version").stdout.strip()
