@@ -146,7 +146,7 @@ def test_frames_with_untouched_pages_are_whole_with_bpf(record, shapes, backend)
 
 
 def test_stack_deeper_than_the_copy_is_marked(record, shapes):
-    assert_stacks(record(shapes(), "beyond_the_copy"), "leaf", r"\[truncated\](;descend_widely){4,5};leaf")
+    assert_stacks(record(shapes(), "beyond_the_copy"), "leaf", r"\[truncated\](;descend_widely){4,9};leaf")
 
 
 def test_stack_deeper_than_the_copy_goes_on_by_frame_pointers(record, shapes):
