@@ -134,7 +134,9 @@ def test_an_unusable_input_is_told_for_what_it_is(tracectl: Tracectl, content: b
     assert message in tracectl("report", "-", stdin=content, expect=1).stderr
 
 
-def test_an_unpacked_chunk_beside_the_packed_one_does_not_count_twice(tracectl: Tracectl, store: Path) -> None:
+def test_an_unpacked_chunk_beside_the_packed_one_does_not_count_twice(
+    tracectl: Tracectl, store: Path
+) -> None:
     chunk = max(store.glob("*.zst"))
     run("zstd", "-d", chunk)
     report = tracectl.json("report", store)

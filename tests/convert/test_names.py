@@ -154,7 +154,9 @@ def test_a_hostile_name_stays_text_in_every_output(tracectl: Tracectl) -> None:
         ("] ", "code!] "),
     ],
 )
-def test_a_dotnet_method_is_shown_by_its_assembly_whatever_its_tier(read: Read, symbol: str, frame: str) -> None:
+def test_a_dotnet_method_is_shown_by_its_assembly_whatever_its_tier(
+    read: Read, symbol: str, frame: str
+) -> None:
     trace = app_trace()
     trace.mapping(1, 0x1000, 0x2000, "/code")
     trace.symbol(1, 0x1100, 0x1200, symbol)

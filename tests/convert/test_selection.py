@@ -110,7 +110,9 @@ def test_windows_share_a_long_loss_by_their_overlap(tracectl: Tracectl) -> None:
     trace.loss(6500, "ring-full", samples=400, duration_ms=4000)
 
     def lost(since: str, until: str) -> int:
-        return int(tracectl.json("report", "-", "--since", since, "--until", until, stdin=trace.finished())["lost"])
+        return int(
+            tracectl.json("report", "-", "--since", since, "--until", until, stdin=trace.finished())["lost"]
+        )
 
     parts = [lost("+0", "+2.5s"), lost("+2.5s", "+3.5s"), lost("+3.5s", "+9s")]
     assert parts == pytest.approx([0, 100, 300], abs=1)

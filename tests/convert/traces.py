@@ -77,7 +77,9 @@ class Trace:
 
     def loss(self, at_ms: float, reason: str, samples: int, duration_ms: int = 0) -> None:
         self.now_ms = at_ms
-        self.event("Nettraced", 1, "Loss", _sized(_raw(reason)) + uleb(samples) + uleb(0) + uleb(duration_ms * MS))
+        self.event(
+            "Nettraced", 1, "Loss", _sized(_raw(reason)) + uleb(samples) + uleb(0) + uleb(duration_ms * MS)
+        )
 
     def sample(
         self, at_ms: float, *leaf_first: int, pid: int = PID, tid: int = 0, thread: str = "", count: int = 1

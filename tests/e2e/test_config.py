@@ -5,7 +5,9 @@ import pytest
 from harness.commands import run
 from harness.daemon import Daemon
 
-TEXT = "# Ours\n[Recorder]\nFrequency = 49\n\n; two lines add up\nUnits=a.service, b\nUnit=c\nAttachDotnet=OFF\n"
+TEXT = (
+    "# Ours\n[Recorder]\nFrequency = 49\n\n; two lines add up\nUnits=a.service, b\nUnit=c\nAttachDotnet=OFF\n"
+)
 
 
 @pytest.fixture

@@ -110,7 +110,9 @@ def test_process_in_both_a_pid_and_a_unit_scope_counts_once(daemon, cgroups, lau
     assert recorded_ns == pytest.approx(charged_ns, rel=0.15)
 
 
-def test_each_process_is_stored_with_its_cgroup_and_can_be_selected_by_it(daemon, cgroups, launch_in, tmp_path):
+def test_each_process_is_stored_with_its_cgroup_and_can_be_selected_by_it(
+    daemon, cgroups, launch_in, tmp_path
+):
     unit, container = unit_name("web"), secrets.token_hex(32)
     service_group, container_group = cgroups.make(unit), cgroups.make(f"cri-containerd-{container}.scope")
     service, contained = launch_in(service_group, "shares"), launch_in(container_group, "phases")
@@ -119,7 +121,9 @@ def test_each_process_is_stored_with_its_cgroup_and_can_be_selected_by_it(daemon
     contained.work(100)
     daemon.tracectl("stop")
 
-    placed = {pid: (each["cgroup"], each["unit"], each["container"]) for pid, each in reported(daemon).items()}
+    placed = {
+        pid: (each["cgroup"], each["unit"], each["container"]) for pid, each in reported(daemon).items()
+    }
     assert placed == {
         service.pid: (service_group, unit, None),
         contained.pid: (container_group, f"cri-containerd-{container}.scope", container),
@@ -202,7 +206,9 @@ def test_process_that_changed_while_outside_the_scope_gets_its_new_names(daemon,
     unit = unit_name("web")
     inside, outside = cgroups.make(unit), cgroups.make("elsewhere")
     script = 'echo ready; read ms; exec "$0"'
-    workload = cleanup.enter_context(Workload(*cgroups.command(inside, "sh", "-c", script, compiled("shares"))))
+    workload = cleanup.enter_context(
+        Workload(*cgroups.command(inside, "sh", "-c", script, compiled("shares")))
+    )
     daemon.tracectl("start", "--frequency", 999, "--unit", unit)
 
     cgroups.move(workload.pid, outside)

@@ -24,7 +24,9 @@ def test_shares_agree_with_the_stacks_of_an_export(shares):
 
     quality = report["quality"]
     assert quality["stacks"] == report["samples"] + report["lost"]
-    assert quality["wholeStacks"] == sum(count for stack, count in stacks.items() if stack[0] != "[truncated]")
+    assert quality["wholeStacks"] == sum(
+        count for stack, count in stacks.items() if stack[0] != "[truncated]"
+    )
     assert quality["frames"] == frames(lambda frame: frame != "[truncated]")
     assert quality["frames"] - quality["namedFrames"] == frames(lambda frame: frame.endswith("!?"))
     assert shares.daemon.status()["quality"]["stacks"] >= quality["stacks"] > 0

@@ -24,7 +24,9 @@ OWN_FILE_EACH = (
     [("sh", "-c", SAME_FILE), ("unshare", "--mount", "sh", "-c", OWN_FILE_EACH)],
     ids=["one binary", "deleted binaries in a mount namespace"],
 )
-def test_processes_that_live_20_ms_are_named_and_whole(daemon, compiled, cleanup, new_folder, tmp_path, shell):
+def test_processes_that_live_20_ms_are_named_and_whole(
+    daemon, compiled, cleanup, new_folder, tmp_path, shell
+):
     # A sanitizer's start-up alone would take longer than the process is to live.
     program, log = compiled("brief", flags=AS_SHIPPED, sanitize=False), tmp_path / "worked"
     starter = cleanup.enter_context(Workload(*shell, program, log, new_folder()))

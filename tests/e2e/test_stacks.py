@@ -76,14 +76,14 @@ def test_stack_of_200_frames_is_whole(daemon, shapes, compiler):
 
 
 @pytest.mark.parametrize("name", stacks.DEBIAN_PROGRAMS)
-def test_debian_program_has_whole_stacks_all_its_life(daemon, tmp_path, name):
+def test_debian_program_has_whole_stacks_all_its_life(daemon, backend, tmp_path, name):
     with HeldCommand(stacks.debian_command(name, tmp_path)) as command:
         daemon.record(command.pid)
         charged_ns = command.run()
     profile = daemon.tracectl.folded("export")
 
-    # About 0.35% of cc1's stacks are deeper than the copy: too near the mark for so few samples to decide.
-    assert_share(daemon, profile, is_whole, 99 if name == "cc1" else WHOLE_PERCENT)
+    # About 0.35% of cc1's stacks are deeper than perf's copy: too near the mark for a short run to decide.
+    assert_share(daemon, profile, is_whole, 99 if (name, backend) == ("cc1", "perf") else WHOLE_PERCENT)
     assert profile.total_ns == pytest.approx(charged_ns, rel=0.1)
 
 

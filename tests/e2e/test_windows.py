@@ -1,9 +1,7 @@
 """An export holds the window that was asked for, and does not disturb the recording."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone
-
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 

@@ -40,8 +40,8 @@ def test_record_without_privilege_names_the_remedy(vm):
 
 def test_user_records_their_own_command_where_the_kernel_allows_it(vm):
     result = vm.run(
-        "setting=/proc/sys/kernel/perf_event_paranoid; trap \"echo $(<$setting) >$setting\" EXIT; echo 2 >$setting; "
-        "cd /tmp; echo 500 | setpriv --reuid=1000 --regid=1000 --clear-groups "
+        'setting=/proc/sys/kernel/perf_event_paranoid; trap "echo $(<$setting) >$setting" EXIT; '
+        "echo 2 >$setting; cd /tmp; echo 500 | setpriv --reuid=1000 --regid=1000 --clear-groups "
         "tracectl record --format folded -o - -- shares"
     )
     assert "shares!read_request;shares!parse_json" in result.stdout
