@@ -14,6 +14,8 @@ from harness import processes
 from harness.daemon import FREQUENCY_HZ, Daemon
 from harness.workloads import Workload
 
+PERF_RECORD = ("perf", "record", "--quiet", "-N", "--no-bpf-event", "-ecpu-clock", f"--freq={FREQUENCY_HZ}")
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -84,17 +86,7 @@ def with_perf(mode: Sequence[str], workload: Workload, cpu_ms: int, scratch: Pat
 def _perf_record(*flags: str) -> Iterator[int]:
     """Gives perf's pid once it samples."""
     (control_reader, control), (ack, ack_writer) = os.pipe(), os.pipe()
-    command = [
-        "perf",
-        "record",
-        "--quiet",
-        "-N",
-        "--no-bpf-event",
-        "-e",
-        "cpu-clock",
-        f"--freq={FREQUENCY_HZ}",
-    ]
-    command += ["--delay=-1", f"--control=fd:{control_reader},{ack_writer}", *flags]
+    command = [*PERF_RECORD, "--delay=-1", f"--control=fd:{control_reader},{ack_writer}", *flags]
     with subprocess.Popen(command, pass_fds=(control_reader, ack_writer)) as perf:
         os.close(control_reader)
         os.close(ack_writer)

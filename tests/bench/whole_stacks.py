@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from bench.recorders import PERF_RECORD
 from bench.table import Plan
 from harness import stacks, workloads
 from harness.commands import run
@@ -53,17 +54,7 @@ def _frame_of_perf(function: str, path: str) -> str:
 def _with_perf(mode: Sequence[str], command: Sequence[str], scratch: Path) -> Outcome:
     data = scratch / "perf.data"
     # perf starts the program itself: attached before an exec, it often unwinds by the old mappings.
-    record = (
-        "perf",
-        "record",
-        "--quiet",
-        "-N",
-        "--no-bpf-event",
-        "-e",
-        "cpu-clock",
-        f"--freq={FREQUENCY_HZ}",
-    )
-    run(*record, *mode, f"--output={data}", "--", *command, stdin=_REQUEST)
+    run(*PERF_RECORD, *mode, f"--output={data}", "--", *command, stdin=_REQUEST)
 
     script = ("perf", "script", "--no-inline", "--show-lost-events", "--fields=comm,ip,sym,dso")
     text = run(*script, "--input", data).stdout
