@@ -2,11 +2,14 @@
 
 #include <stdio.h>
 
+#include "common/base/buffer.h"
+#include "common/base/cursor.h"
 #include "ctl/print.h"
 
-#define MAX_HINTS 3
-/* Less than this is not worth a user's time. */
+#define MAX_HINTS 4
+/* Less than this is not worth a user's time; or, unasked, their attention. */
 #define MIN_HINT_PERCENT 0.5
+#define MIN_WARNING_PERCENT 20.0
 
 static double percent(const cJSON *object, const char *key, int64_t total) {
         return total > 0 ? 100.0 * (double) json_member_integer(object, key) / (double) total : 0;
@@ -17,36 +20,63 @@ static double in_tenths(double share) {
         return (double) (int64_t) (share * 10) / 10;
 }
 
-static bool print_hint(const cJSON *module, double share, const char *fault, const char *advice_key) {
-        const char *advice = json_member_text(module, advice_key);
-        if (share < MIN_HINT_PERCENT)
-                return false;
+static void append_advice(Buffer *hints, const cJSON *module, const char *key) {
+        const char *advice = json_member_text(module, key);
 
+        buffer_printf(hints, "%s%s.", advice ? ": " : "", advice ?: "");
+        buffer_append_u8(hints, 0);
+}
+
+/* Each ends in a NUL. */
+static void list_hints(const cJSON *quality, double min_percent, Buffer *hints) {
+        const cJSON *modules = json_member(quality, "modules"), *module;
+        int64_t stacks = json_member_integer(quality, "stacks");
+
+        cJSON_ArrayForEach(module, modules) {
+                const char *name = json_member_text(module, "name") ?: "?";
+                double cut = percent(module, "cutStacks", stacks),
+                       leaves = percent(module, "unnamedLeaves", stacks);
+                double frames = percent(module, "unnamedFrames", json_member_integer(quality, "frames"));
+
+                if (cut >= min_percent) {
+                        buffer_printf(hints, "%.1f%% of stacks are cut short in %s", cut, name);
+                        append_advice(hints, module, "stacksAdvice");
+                }
+                if (MAX(frames, leaves) >= min_percent) {
+                        buffer_printf(hints, "%.1f%% of the time and %.1f%% of frames have no name in %s",
+                                      leaves, frames, name);
+                        append_advice(hints, module, "namesAdvice");
+                }
+        }
+}
+
+static void show_hints(const cJSON *quality, double min_percent, void (*show)(const char *hint)) {
+        _cleanup_(buffer_deinit) Buffer hints = { 0 };
+
+        list_hints(quality, min_percent, &hints);
+        Cursor rest = cursor_make(hints.data, hints.size, 0);
+        for (int shown = 0; shown < MAX_HINTS && cursor_remaining(&rest) > 0; shown++)
+                show(cursor_string(&rest));
+}
+
+static void print_hint(const char *hint) {
         print_label("Hint");
-        printf("%.1f%% of %s in ", share, fault);
-        print_text(json_member_text(module, "name"));
-        printf("%s", advice ? ": " : "");
-        print_text(advice ?: "");
-        printf("%s\n", advice && endswith(advice, ".") ? "" : ".");
-        return true;
+        print_text(hint);
+        printf("\n");
+}
+
+static void warn_of_hint(const char *hint) {
+        print_message(LOG_WARNING, hint);
 }
 
 void quality_print(const cJSON *quality) {
-        const cJSON *modules = json_member(quality, "modules"), *module;
-        int64_t stacks = json_member_integer(quality, "stacks"),
-                frames = json_member_integer(quality, "frames");
-        int hints = 0;
-
         print_label("Quality");
         printf("%.1f%% of stacks are whole, %.1f%% of frames are named\n",
-               in_tenths(percent(quality, "wholeStacks", stacks)),
-               in_tenths(percent(quality, "namedFrames", frames)));
-        cJSON_ArrayForEach(module, modules) {
-                if (hints >= MAX_HINTS)
-                        break;
-                hints += print_hint(module, percent(module, "cutStacks", stacks), "stacks are cut short",
-                                    "stacksAdvice");
-                hints += print_hint(module, percent(module, "unnamedFrames", frames), "frames have no name",
-                                    "namesAdvice");
-        }
+               in_tenths(percent(quality, "wholeStacks", json_member_integer(quality, "stacks"))),
+               in_tenths(percent(quality, "namedFrames", json_member_integer(quality, "frames"))));
+        show_hints(quality, MIN_HINT_PERCENT, print_hint);
+}
+
+void quality_warn(const cJSON *quality) {
+        show_hints(quality, MIN_WARNING_PERCENT, warn_of_hint);
 }

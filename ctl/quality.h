@@ -4,3 +4,6 @@
 #include "common/base/json.h"
 
 void quality_print(const cJSON *quality);
+
+/* Only the hints that matter much, as warnings. */
+void quality_warn(const cJSON *quality);

@@ -103,15 +103,21 @@ static int process_sample(Pipeline *pipeline, Record *record) {
         JitCode *jit = runtimes_find(pipeline->runtimes, record->pid, record->time_ns);
         bool ready = kernel_symbols_prepare(pipeline->services->kernel, sample->kernel_frames,
                                             sample->kernel_frame_count) >= 0;
+        const Stack *stack = &pipeline->stack;
+        mapped_files_set_sampled_thread(pipeline->services->files, record->tid);
+        if (stack_build(sample, &process->address_space, hurry, &pipeline->stack) == -EAGAIN)
+                ready = false;
+        else if (jit)
+                jit_code_observe_stack(jit, stack->frames + stack->kernel_count,
+                                       stack->count - stack->kernel_count, record->time_ns);
         ready &= !jit || jit_code_prepare(jit, record->time_ns) != -EAGAIN;
-        ready &= stack_build(sample, &process->address_space, hurry, &pipeline->stack) != -EAGAIN;
         if (!ready && !hurry)
                 return -EAGAIN;
 
-        UnwoundSample unwound = { record->time_ns, record->tid,
-                                  record->cpu,     process_thread_name(process, record),
-                                  process,         jit,
-                                  &pipeline->stack };
+        UnwoundSample unwound = {
+                record->time_ns, record->tid, record->cpu, process_thread_name(process, record),
+                process,         jit,         stack
+        };
         chunker_add_sample(pipeline->chunker, &unwound);
         return 0;
 }

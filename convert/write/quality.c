@@ -9,7 +9,7 @@
 /* Counts are of samples, and of frames in samples. */
 typedef struct Module {
         const char *name;
-        uint64_t unnamed_frames, cut_stacks;
+        uint64_t unnamed_frames, unnamed_leaves, cut_stacks;
         uint64_t cut_by_cause[TRUNCATION_CAUSE_COUNT];
         uint32_t advised_mapping; /* one with unnamed frames; one with metadata, if there is any */
 } Module;
@@ -70,7 +70,7 @@ static int count_cut(Quality *quality, const Location *mark, const Location *out
         return 0;
 }
 
-static int count_frame(Quality *quality, const Location *location, uint64_t samples) {
+static int count_frame(Quality *quality, const Location *location, bool is_leaf, uint64_t samples) {
         quality->frames += samples;
         if (location->symbol != CATALOG_NONE) {
                 quality->named_frames += samples;
@@ -81,6 +81,7 @@ static int count_frame(Quality *quality, const Location *location, uint64_t samp
         if (!module)
                 return -ENOMEM;
         module->unnamed_frames += samples;
+        module->unnamed_leaves += is_leaf ? samples : 0;
         if (catalog_mapping(quality->catalog, module->advised_mapping)->metadata == CATALOG_NONE)
                 module->advised_mapping = location->mapping;
         return 0;
@@ -104,14 +105,15 @@ static int count_row(Quality *quality, const TallyRow *row) {
                 return -ENOMEM;
 
         FOREACH_ARRAY(location, stack.locations, stack.depth)
-                if (count_frame(quality, catalog_location(catalog, *location), samples) < 0)
+                if (count_frame(quality, catalog_location(catalog, *location), location == stack.locations,
+                                samples) < 0)
                         return -ENOMEM;
         return 0;
 }
 
-/* The share of stacks that it cuts, plus the share of frames that it leaves unnamed. */
+/* The shares of stacks that it cuts or ends with no name, and of frames that it leaves unnamed. */
 static double harm(const Quality *quality, const Module *module) {
-        return (double) module->cut_stacks / (double) MAX(quality->stacks, 1) +
+        return (double) (module->cut_stacks + module->unnamed_leaves) / (double) MAX(quality->stacks, 1) +
                (double) module->unnamed_frames / (double) MAX(quality->frames, 1);
 }
 
@@ -136,6 +138,7 @@ static bool add_module(const Catalog *catalog, const Module *module, cJSON *list
 
         return json_add(list, NULL, item) && json_add_text(item, "name", module->name) &&
                json_add_integer(item, "unnamedFrames", (int64_t) module->unnamed_frames) &&
+               json_add_integer(item, "unnamedLeaves", (int64_t) module->unnamed_leaves) &&
                json_add_text(item, "namesAdvice", json_member_text(metadata, METADATA_KEY_ADVICE)) &&
                json_add_integer(item, "cutStacks", (int64_t) module->cut_stacks) &&
                json_add_text(item, "stacksAdvice", stacks_advice(module));

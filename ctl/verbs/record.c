@@ -1,9 +1,12 @@
 #include <sys/wait.h>
 
 #include "common/base/log.h"
+#include "convert/job/job.h"
+#include "convert/job/request.h"
 #include "convert/read/files.h"
 #include "ctl/call.h"
 #include "ctl/profile.h"
+#include "ctl/quality.h"
 #include "ctl/record/command.h"
 #include "ctl/record/private-daemon.h"
 #include "ctl/state.h"
@@ -55,6 +58,18 @@ static int record_command(Invocation *invocation, PrivateDaemon *daemon, bool st
         return stop_recording(daemon, error);
 }
 
+/* The store is about to go, so `status` can't be asked later. */
+static void warn_of_quality(char *store_path, int64_t now_ns) {
+        _cleanup_(sources_deinit) Sources sources = { 0 };
+        _cleanup_json_ cJSON *parameters = cJSON_CreateObject(), *reply = NULL;
+        Error ignored;
+
+        if (files_init(&sources, &store_path, 1, now_ns, &ignored) >= 0 &&
+            json_add_integer(parameters, "limit", 1))
+                reply = job_run(METHOD_REPORT, parameters, &sources, -1);
+        quality_warn(json_member(json_member(reply, "parameters"), "quality"));
+}
+
 static int run(Invocation *invocation, Error *error) {
         _cleanup_(profile_deinit) Profile profile = PROFILE_NONE;
         _cleanup_(private_daemon_deinit) PrivateDaemon daemon = { 0 };
@@ -87,6 +102,7 @@ static int run(Invocation *invocation, Error *error) {
                         invocation->operands[0]);
         if (r < 0)
                 return r;
+        warn_of_quality(daemon.store_path, invocation->now_ns);
         return json_add_integer(result, "commandStatus", status)
                        ? profile_announce(&profile, invocation, result)
                        : -ENOMEM;

@@ -1,6 +1,7 @@
 #include "daemon/capture/registers.h"
 
 #include <linux/perf_event.h>
+#include <sys/syscall.h>
 
 #if defined(__x86_64__)
 
@@ -8,6 +9,7 @@
 #define NATIVE_STACK_POINTER X86_64_RSP
 /* ax, bx, cx, dx, si, di, bp, sp, ip, then r8 to r15. */
 #define PERF_MASK UINT64_C(0xff01ff)
+#define PT_REGS_SYSTEM_CALL 15
 #define PT_REGS_CS 17
 #define USER32_CS 0x23
 
@@ -21,6 +23,8 @@ void registers_from_pt_regs(const unsigned long long *pt_regs, UserContext *cont
 
         for (size_t number = 0; number < ELEMENTSOF(positions); number++)
                 context->registers[number] = pt_regs[positions[number]];
+        context->not_in_exec =
+                pt_regs[PT_REGS_SYSTEM_CALL] != SYS_execve && pt_regs[PT_REGS_SYSTEM_CALL] != SYS_execveat;
         context->architecture =
                 (uint16_t) pt_regs[PT_REGS_CS] == USER32_CS ? ARCHITECTURE_OTHER : NATIVE_ARCHITECTURE;
 }

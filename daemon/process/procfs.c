@@ -230,7 +230,7 @@ int procfs_read_mappings(uint32_t tid, int (*found)(const MappingReport *report,
         _cleanup_free_ char *line = NULL;
         size_t capacity = 0;
         while (getline(&line, &capacity, maps) > 0) {
-                MappingReport report;
+                MappingReport report = { .from_proc = true };
                 int r = parse_executable_mapping(line, &report) ? found(&report, userdata) : 0;
                 if (r < 0)
                         return r;

@@ -28,6 +28,7 @@ typedef struct MappingReport {
         uint64_t start, end, file_offset;
         uint64_t device, inode; /* 0 without a file */
         const char *path;
+        bool from_proc; /* so not new */
 } MappingReport;
 
 typedef struct ThreadFacts {

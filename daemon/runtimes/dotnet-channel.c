@@ -1,7 +1,9 @@
 #include "daemon/runtimes/dotnet-channel.h"
 
+#include <poll.h>
 #include <sys/socket.h>
 
+#include "common/base/clock.h"
 #include "daemon/runtimes/dotnet-ipc.h"
 
 #define READ_BYTES (64 * KIB)
@@ -9,6 +11,11 @@
 #define READS_AT_ONCE 4
 /* The runtime's blocks are about 100 KB. */
 #define MAX_BLOCK_BYTES MIB
+/* Room for the rundown of the largest apps, and then for thousands of new methods a second. */
+#define BURST_BYTES (128 * MIB)
+#define BYTES_PER_SECOND MIB
+/* A running runtime ends a session within its 100 ms cycle. */
+#define DRAIN_PATIENCE_NS (800 * NS_PER_MS)
 
 typedef struct SendJob {
         Job job;
@@ -16,6 +23,7 @@ typedef struct SendJob {
         Target target;
         Buffer request;
         int path_fd, fd;
+        int stream_fd;          /* of the session that this job stops for good; or -1 */
         DotnetChannel *channel; /* hears of a failure, and gets the connection unless it has one; or NULL */
 } SendJob;
 
@@ -29,6 +37,8 @@ struct DotnetChannel {
         uint64_t session_id; /* while it needs stopping */
         NettraceV4Reader *stream;
         unsigned read_count;
+        int64_t opened_ns;
+        uint64_t received_bytes;
 };
 
 static void channel_unref(DotnetChannel *channel);
@@ -47,8 +57,27 @@ static int connect_and_send(SendJob *send) {
                                  : dotnet_socket_send(send->path_fd, send->target.pid, &send->request);
 }
 
+static void drain(int stream_fd) {
+        int64_t deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + DRAIN_PATIENCE_NS;
+        uint8_t data[READ_BYTES];
+
+        for (int64_t left_ns; (left_ns = deadline_ns - clock_now_ns(CLOCK_MONOTONIC)) > 0;)
+                if (poll(&(struct pollfd){ stream_fd, POLLIN }, 1, (int) (left_ns / NS_PER_MS)) <= 0 ||
+                    recv(stream_fd, data, sizeof data, 0) <= 0)
+                        return;
+}
+
 static void run_send(Job *job) {
-        ((SendJob *) job)->fd = connect_and_send((SendJob *) job);
+        SendJob *send = (SendJob *) job;
+
+        /* The runtime writes once more as it stops. If the app has come to mind SIGPIPE, that must find a
+         * reader. */
+        send->fd = connect_and_send(send);
+        if (send->stream_fd >= 0 && send->fd >= 0 && target_refresh(&send->target) >= 0 &&
+            !send->target.ignores_sigpipe) {
+                drain(send->stream_fd);
+                drain(send->fd);
+        }
 }
 
 static void finish_send(Job *job) {
@@ -65,6 +94,7 @@ static void finish_send(Job *job) {
         }
         closep(&send->fd);
         closep(&send->path_fd);
+        closep(&send->stream_fd);
         buffer_deinit(&send->request);
         free(send);
 
@@ -75,11 +105,12 @@ static void finish_send(Job *job) {
         source_unref(source);
 }
 
-/* Takes `path_fd`, which is -1 if the socket is still to be found. */
-static int submit(Source *source, DotnetChannel *channel, int path_fd, const Buffer *request) {
+/* Takes both descriptors. `path_fd` is -1 if the socket is still to be found. */
+static int submit(Source *source, DotnetChannel *channel, int path_fd, int stream_fd, const Buffer *request) {
         SendJob *send = malloc(sizeof *send);
         if (!send) {
                 closep(&path_fd);
+                closep(&stream_fd);
                 return -ENOMEM;
         }
 
@@ -88,6 +119,7 @@ static int submit(Source *source, DotnetChannel *channel, int path_fd, const Buf
                            .target = source->target,
                            .path_fd = path_fd,
                            .fd = -ECANCELED,
+                           .stream_fd = stream_fd,
                            .channel = channel };
         buffer_append(&send->request, request->data, request->size);
         send->request.failed |= request->failed;
@@ -104,21 +136,28 @@ DotnetChannel *dotnet_channel_new(Source *source, const Buffer *request, bool st
                 return NULL;
 
         *channel = (DotnetChannel){
-                .source = source, .references = 1, .path_fd = -1, .fd = -1, .starts_session = starts_session
+                .source = source,
+                .references = 1,
+                .path_fd = -1,
+                .fd = -1,
+                .starts_session = starts_session,
+                .opened_ns = clock_now_ns(CLOCK_MONOTONIC),
         };
-        return submit(source, channel, -1, request) < 0 ? NULL : TAKE_PTR(channel);
+        return submit(source, channel, -1, -1, request) < 0 ? NULL : TAKE_PTR(channel);
 }
 
-static int send_stop(DotnetChannel *channel, DotnetChannel *told_of_failure) {
+/* A channel that goes on keeps its stream, and hears of a failure. */
+static int send_stop(DotnetChannel *channel, bool goes_on) {
         _cleanup_(buffer_deinit) Buffer request = { 0 };
 
         dotnet_request_stop(&request, TAKE_GENERIC(channel->session_id, 0));
-        return submit(channel->source, told_of_failure, TAKE_FD(channel->path_fd), &request);
+        return submit(channel->source, goes_on ? channel : NULL, TAKE_FD(channel->path_fd),
+                      goes_on ? -1 : TAKE_FD(channel->fd), &request);
 }
 
 void dotnet_channel_stop_session(DotnetChannel *channel) {
         if (channel->session_id != 0)
-                channel->failure = send_stop(channel, channel);
+                channel->failure = send_stop(channel, true);
 }
 
 static int receive(DotnetChannel *channel) {
@@ -130,6 +169,11 @@ static int receive(DotnetChannel *channel) {
                 channel->session_id = 0;
                 return -ECONNRESET;
         }
+
+        uint64_t age_seconds = (uint64_t) ((clock_now_ns(CLOCK_MONOTONIC) - channel->opened_ns) / NS_PER_SEC);
+        channel->received_bytes += (size_t) count;
+        if (channel->received_bytes > BURST_BYTES + age_seconds * BYTES_PER_SECOND)
+                return -EDQUOT;
 
         if (channel->stream)
                 return nettrace_v4_reader_feed(channel->stream, (Bytes){ data, (size_t) count });
@@ -183,16 +227,15 @@ int dotnet_channel_next(DotnetChannel *channel, NettraceV4Event *ret) {
         return r;
 }
 
-/* Once we have shut our end, the runtime has either replied already, or fails to and ends the session by
- * itself. */
 static void end_session(DotnetChannel *channel) {
         Cursor result;
 
-        (void) shutdown(channel->fd, SHUT_RD);
-        if (!channel->replied && receive(channel) >= 0)
+        /* Once we have shut our end, the runtime has either replied already, or fails to and ends the session
+         * by itself. */
+        if (!channel->replied && shutdown(channel->fd, SHUT_RD) >= 0 && receive(channel) >= 0)
                 (void) take_reply(channel, &result);
         if (channel->session_id != 0)
-                (void) send_stop(channel, NULL);
+                (void) send_stop(channel, false);
 }
 
 static void channel_unref(DotnetChannel *channel) {

@@ -21,8 +21,10 @@
  * runtime's buffer may have been full. */
 #define BACKLOG_BYTES MIB
 #define BACKLOG_AGE_NS (500 * NS_PER_MS)
-/* A P/Invoke stub calls native code, so it lies this near the leaf in some sample. */
-#define STUB_SEARCH_FRAMES ((size_t) 4)
+/* A P/Invoke stub calls native code, so in some sample it is among the first frames in an assembly. */
+#define STUB_SEARCH_FRAMES 2
+/* A native library may change how SIGPIPE is handled at any time. */
+#define SIGPIPE_CHECK_NS (5 * NS_PER_SEC)
 
 typedef struct Dotnet {
         Source source;
@@ -38,6 +40,7 @@ typedef struct Dotnet {
         int64_t deadline_ns; /* for the attempt or the rundown that is under way */
         int64_t settled_ns;  /* the events from before this are in */
         int64_t settling_ns; /* and those before this are being waited for */
+        int64_t sigpipe_checked_ns;
         uint64_t lost_count, backlog_bytes;
 } Dotnet;
 
@@ -100,6 +103,9 @@ static const char *explain(int error) {
         case -ENOTRECOVERABLE:
                 return "the .NET app does not ignore SIGPIPE, so attaching could end it; start it with "
                        "DOTNET_PerfMapEnabled=3";
+        case -EDQUOT:
+                return "the .NET runtime sent more than a megabyte of events a second, so its session was "
+                       "ended";
         case -EBADMSG:
         case -EPROTONOSUPPORT:
                 return "the .NET runtime's events could not be read";
@@ -264,10 +270,10 @@ static void mapped(Source *source, const Mapping *mapping) {
                              bytes_of_text(""));
 }
 
-static bool has_managed_frame(const Dotnet *dotnet, const UserContext *user) {
+static bool has_managed_frame(const Dotnet *dotnet, const uint64_t *frames, size_t count) {
         JitSymbol region;
 
-        FOREACH_ARRAY(address, user->chain, user->chain_count)
+        FOREACH_ARRAY(address, frames, count)
                 if (code_map_find(&dotnet->heaps, *address, 0, &region) ||
                     code_map_find(&dotnet->methods.images, *address, 0, &region))
                         return true;
@@ -275,32 +281,52 @@ static bool has_managed_frame(const Dotnet *dotnet, const UserContext *user) {
 }
 
 /* A stub with no name of its own may lie in the open end of another method. */
-static void look_for_stubs(Dotnet *dotnet, const UserContext *user) {
+static void look_for_stubs(Dotnet *dotnet, const uint64_t *frames, size_t count) {
         JitSymbol symbol;
 
-        FOREACH_ARRAY(address, user->chain, MIN(user->chain_count, STUB_SEARCH_FRAMES))
-                if (code_map_find(&dotnet->methods.images, *address, 0, &symbol) &&
-                    (!code_map_find(&dotnet->source.names, *address, INT64_MAX, &symbol) ||
-                     symbol.end - symbol.start == 1))
-                        dotnet_stubs_read_at(&dotnet->stubs, &dotnet->source, *address);
+        for (size_t i = 0, in_images = 0; i < count && in_images < STUB_SEARCH_FRAMES; i++) {
+                if (!code_map_find(&dotnet->methods.images, frames[i], 0, &symbol))
+                        continue;
+                in_images++;
+                if (!code_map_find(&dotnet->source.names, frames[i], INT64_MAX, &symbol) ||
+                    symbol.end - symbol.start == 1)
+                        dotnet_stubs_read_at(&dotnet->stubs, &dotnet->source, frames[i]);
+        }
+}
+
+static void leave_if_sigpipe_would_kill(Dotnet *dotnet, int64_t time_ns) {
+        if (!dotnet->loads || time_ns - dotnet->sigpipe_checked_ns < SIGPIPE_CHECK_NS)
+                return;
+
+        dotnet->sigpipe_checked_ns = time_ns;
+        if (target_refresh(&dotnet->source.target) >= 0 && !dotnet->source.target.ignores_sigpipe)
+                give_up(dotnet, -ENOTRECOVERABLE);
 }
 
 /* No managed code runs before the runtime has started, so a sample in it makes attaching safe. */
-static void sampled(Source *source, const Record *sample) {
+static void unwound(Source *source, const uint64_t *frames, size_t count, int64_t time_ns) {
         Dotnet *dotnet = (Dotnet *) source;
-        if (source->host->options.attach_dotnet && sample->time_ns - source->target.start_ns >= MIN_AGE_NS)
-                look_for_stubs(dotnet, &sample->sample.user);
-        if (!source->host->options.attach_dotnet || dotnet->info || dotnet->loads || dotnet->rundown ||
-            dotnet->wants_attach)
+        if (!source->host->options.attach_dotnet)
                 return;
-        if (!dotnet->runs_managed_code && !has_managed_frame(dotnet, &sample->sample.user))
+
+        if (time_ns - source->target.start_ns >= MIN_AGE_NS)
+                look_for_stubs(dotnet, frames, count);
+        leave_if_sigpipe_would_kill(dotnet, time_ns);
+        if (dotnet->info || dotnet->loads || dotnet->rundown || dotnet->wants_attach)
                 return;
-        if (dotnet->runs_managed_code && sample->time_ns < dotnet->next_try_ns)
+        if (dotnet->runs_managed_code ? time_ns < dotnet->next_try_ns
+                                      : !has_managed_frame(dotnet, frames, count))
                 return;
 
         dotnet->runs_managed_code = dotnet->wants_attach = true;
         code_map_clear(&dotnet->heaps);
         dispatch(source);
+}
+
+/* The kernel's chain comes sooner than the whole stack, but native code can hide the managed frames from it.
+ */
+static void sampled(Source *source, const Record *sample) {
+        unwound(source, sample->sample.user.chain, sample->sample.user.chain_count, sample->time_ns);
 }
 
 static int64_t prepare(Source *source, int64_t time_ns) {
@@ -328,6 +354,7 @@ const SourceKind dotnet_source = {
         .open = open_dotnet,
         .deinit = deinit,
         .sampled = sampled,
+        .unwound = unwound,
         .prepare = prepare,
         .dispatch = dispatch,
         .mapped = mapped,

@@ -57,7 +57,7 @@ void jit_code_unref(JitCode *code) {
         if (!code || --code->references > 0)
                 return;
         FOREACH_SOURCE(source, code)
-        source_unref(*source);
+                source_unref(*source);
         free(code);
 }
 
@@ -65,7 +65,7 @@ static void release_with_older(JitCode *newest) {
         for (JitCode *code; (code = newest);) {
                 newest = TAKE_PTR(code->older);
                 FOREACH_SOURCE(source, code)
-                source_detach(*source);
+                        source_detach(*source);
                 jit_code_unref(code);
         }
 }
@@ -110,7 +110,7 @@ static void on_timer(Runtimes *runtimes) {
         ID_MAP_FOREACH(entry, &runtimes->by_pid)
                 for (JitCode *code = entry->pointer; code; code = code->older)
                         FOREACH_SOURCE(source, code)
-        wake_if_due(*source, now_ns);
+                                wake_if_due(*source, now_ns);
 }
 
 void runtimes_dispatch(Runtimes *runtimes) {
@@ -173,8 +173,8 @@ static void observe_mappings(Runtimes *runtimes, const Record *record, const Map
         if (!code)
                 return;
         FOREACH_SOURCE(source, code)
-        FOREACH_ARRAY(mapping, mappings, (*source)->kind->mapped ? count : 0)
-                (*source)->kind->mapped(*source, mapping);
+                FOREACH_ARRAY(mapping, mappings, (*source)->kind->mapped ? count : 0)
+                        (*source)->kind->mapped(*source, mapping);
 }
 
 static void observe_snapshot(Runtimes *runtimes, const Record *record) {
@@ -195,7 +195,7 @@ static void observe_sample(Runtimes *runtimes, const Record *record) {
         if (!code)
                 return;
         FOREACH_SOURCE(source, code)
-        (*source)->kind->sampled(*source, record);
+                (*source)->kind->sampled(*source, record);
 }
 
 void runtimes_observe(Runtimes *runtimes, const Record *record) {
@@ -254,11 +254,17 @@ static bool waits(Source *source, int64_t (*ask)(Source *source, int64_t time_ns
         return true;
 }
 
+void jit_code_observe_stack(JitCode *code, const uint64_t *frames, size_t count, int64_t time_ns) {
+        FOREACH_SOURCE(source, code)
+                if ((*source)->kind->unwound && !(*source)->detached)
+                        (*source)->kind->unwound(*source, frames, count, time_ns);
+}
+
 int jit_code_prepare(JitCode *code, int64_t time_ns) {
         bool waiting = false;
 
         FOREACH_SOURCE(source, code)
-        waiting |= waits(*source, (*source)->kind->prepare, time_ns);
+                waiting |= waits(*source, (*source)->kind->prepare, time_ns);
         return waiting ? -EAGAIN : 0;
 }
 
@@ -267,7 +273,7 @@ int runtimes_refresh(Runtimes *runtimes, int64_t time_ns) {
 
         ID_MAP_FOREACH(entry, &runtimes->by_pid)
                 FOREACH_SOURCE(source, (JitCode *) entry->pointer)
-        waiting |= waits(*source, (*source)->kind->refresh, time_ns);
+                        waiting |= waits(*source, (*source)->kind->refresh, time_ns);
         return waiting ? -EAGAIN : 0;
 }
 
@@ -284,14 +290,14 @@ uint64_t jit_code_version(const JitCode *code) {
         uint64_t version = 0;
 
         FOREACH_SOURCE(source, code)
-        version += (*source)->names.version;
+                version += (*source)->names.version;
         return version;
 }
 
 const char *jit_code_process_name(const JitCode *code) {
         FOREACH_SOURCE(source, code)
-        if ((*source)->process_name)
-                return (*source)->process_name;
+                if ((*source)->process_name)
+                        return (*source)->process_name;
         return NULL;
 }
 

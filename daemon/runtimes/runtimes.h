@@ -35,6 +35,9 @@ JitCode *runtimes_find(Runtimes *runtimes, uint32_t pid, int64_t time_ns);
 JitCode *jit_code_ref(JitCode *code);
 void jit_code_unref(JitCode *code);
 
+/* Shows it a sample's user frames, leaf first; perhaps more than once. */
+void jit_code_observe_stack(JitCode *code, const uint64_t *frames, size_t count, int64_t time_ns);
+
 /* Returns -EAGAIN while names that held at this time are on their way, and are worth holding up all samples
  * for. The descriptor becomes readable, or a worker finishes, when that wait is over. */
 int jit_code_prepare(JitCode *code, int64_t time_ns);

@@ -40,6 +40,7 @@ typedef struct SourceKind {
         void (*dispatch)(Source *source);
 
         /* These may be NULL. */
+        void (*unwound)(Source *source, const uint64_t *frames, size_t count, int64_t time_ns);
         void (*mapped)(Source *source, const Mapping *mapping);
         /* Like `prepare`, for names that may come after the last sample of the code that they name. */
         int64_t (*refresh)(Source *source, int64_t time_ns);

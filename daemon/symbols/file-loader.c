@@ -10,7 +10,8 @@
 #include "daemon/symbols/vdso.h"
 
 int file_cached_status(int fd, struct statx *ret) {
-        return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, ret) < 0
+        return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+                     STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID, ret) < 0
                        ? negative_errno()
                        : 0;
 }

@@ -26,6 +26,7 @@ struct MappedFiles {
         BinaryCache *cache;
         MappedFile *vdso;
         size_t loading_count;
+        uint32_t sampled_tid;
 };
 
 /* An O_PATH descriptor, which keeps the inode's number from being reused. */
@@ -45,7 +46,10 @@ struct MappedFile {
         MappedFiles *files;
         size_t references;
         uint64_t mapping_key, view_key;
-        Handle *handle; /* NULL if the file could not be opened */
+        Handle *handle; /* NULL if the file could not be opened, or was let go */
+        bool on_passing_mount;
+        MappingReport report; /* where it was first seen, to find it again */
+        uint32_t report_tid, tried_tid;
         struct statx status;
         Root *root;
         FileState state;
@@ -103,18 +107,24 @@ static void forget(IdMap *map, uint64_t key, const MappedFile *file) {
                 id_map_remove(map, key);
 }
 
+static void let_go(MappedFile *file) {
+        Handle *handle = TAKE_PTR(file->handle);
+
+        forget(&file->files->by_mapping, file->mapping_key, file);
+        if (handle && --handle->references == 0) {
+                closep(&handle->fd);
+                free(handle);
+        }
+        roots_release(&file->files->roots, TAKE_PTR(file->root));
+}
+
 void mapped_file_unref(MappedFile *file) {
         if (!file || --file->references > 0)
                 return;
 
         MappedFiles *files = file->files;
         forget(&files->by_view, file->view_key, file);
-        forget(&files->by_mapping, file->mapping_key, file);
-        if (file->handle && --file->handle->references == 0) {
-                closep(&file->handle->fd);
-                free(file->handle);
-        }
-        roots_release(&files->roots, file->root);
+        let_go(file);
         binary_cache_release(files->cache, file->loaded.binary);
         free(file->loaded.advice);
         free(file);
@@ -188,7 +198,7 @@ static void hold(MappedFile *file, int fd) {
 }
 
 static void hold_like(MappedFile *file, const MappedFile *other) {
-        if (other && file_cached_status(other->handle->fd, &file->status) >= 0) {
+        if (other && other->handle && file_cached_status(other->handle->fd, &file->status) >= 0) {
                 file->handle = other->handle;
                 file->handle->references++;
         }
@@ -204,6 +214,45 @@ static int open_vdso(MappedFiles *files, MappedFile **ret) {
         files->vdso->references++;
         *ret = files->vdso;
         return 0;
+}
+
+static bool is_same_content(const struct statx *a, const struct statx *b) {
+        return a->stx_ino == b->stx_ino && a->stx_size == b->stx_size &&
+               a->stx_mtime.tv_sec == b->stx_mtime.tv_sec && a->stx_mtime.tv_nsec == b->stx_mtime.tv_nsec &&
+               a->stx_btime.tv_sec == b->stx_btime.tv_sec && a->stx_btime.tv_nsec == b->stx_btime.tv_nsec;
+}
+
+static void start_loading(MappedFile *file);
+
+/* `known` has the same view, and is rewritten or let go. Returns the file to use, with the caller's
+ * reference. */
+static MappedFile *admit(MappedFile *file, MappedFile *known) {
+        MappedFiles *files = file->files;
+        bool is_known =
+                known && !known->handle && (!file->handle || is_same_content(&file->status, &known->status));
+
+        if (is_known && (known->state != FILE_UNREAD || !file->handle || file->report.from_proc)) {
+                mapped_file_unref(file);
+                known->references++;
+                return known;
+        }
+        if (!file->handle) {
+                let_go(file);
+                return file;
+        }
+        if (id_map_put(&files->by_view, file->view_key, file) < 0 ||
+            id_map_put(&files->by_mapping, file->mapping_key, file) < 0) {
+                mapped_file_unref(file);
+                return NULL;
+        }
+
+        file->on_passing_mount =
+                !roots_mount_is_permanent(&files->roots, file->root, file->status.stx_mnt_id);
+        if (file->on_passing_mount && file->report.from_proc)
+                let_go(file);
+        else if (file->on_passing_mount)
+                start_loading(file);
+        return file;
 }
 
 int mapped_files_open(MappedFiles *files, uint32_t tid, const MappingReport *report, MappedFile **ret) {
@@ -223,7 +272,7 @@ int mapped_files_open(MappedFiles *files, uint32_t tid, const MappingReport *rep
         uint64_t view_key = hash_u64(mapping_key, root ? root->key : 0);
 
         MappedFile *known = id_map_get(&files->by_view, view_key);
-        if (known && !file_was_rewritten(known->handle->fd, &known->status)) {
+        if (known && known->handle && !file_was_rewritten(known->handle->fd, &known->status)) {
                 roots_release(&files->roots, root);
                 known->references++;
                 *ret = known;
@@ -238,19 +287,17 @@ int mapped_files_open(MappedFiles *files, uint32_t tid, const MappingReport *rep
         file->root = root;
         file->mapping_key = mapping_key;
         file->view_key = view_key;
+        file->report = *report;
+        file->report.path = file->path;
+        file->report_tid = tid;
 
         hold_like(file, known);
         if (!file->handle)
                 hold(file, open_mapped(file, tid, report));
         if (!file->handle)
                 hold_like(file, id_map_get(&files->by_mapping, mapping_key));
-        if (file->handle && (id_map_put(&files->by_view, view_key, file) < 0 ||
-                             id_map_put(&files->by_mapping, mapping_key, file) < 0)) {
-                mapped_file_unref(file);
-                return -ENOMEM;
-        }
-        *ret = file;
-        return 0;
+        *ret = admit(file, known);
+        return *ret ? 0 : -ENOMEM;
 }
 
 static void run_load(Job *job) {
@@ -265,6 +312,8 @@ static void finish_load(Job *job) {
         file->files->loading_count--;
         file->state = FILE_SETTLED;
         file->loaded = load->result;
+        if (file->on_passing_mount)
+                let_go(file);
         mapped_file_unref(file);
         free(load);
 }
@@ -299,7 +348,34 @@ static void start_loading(MappedFile *file) {
         workers_submit(files->workers, &load->job);
 }
 
+void mapped_files_set_sampled_thread(MappedFiles *files, uint32_t tid) {
+        files->sampled_tid = tid;
+}
+
+static void hold_again(MappedFile *file, uint32_t tid) {
+        const struct statx first_seen = file->status;
+
+        file->root = roots_open(&file->files->roots, tid);
+        hold(file, open_mapped(file, tid, &file->report));
+        if (!file->handle || !is_same_content(&file->status, &first_seen)) {
+                let_go(file);
+                file->status = first_seen;
+        }
+}
+
+static void find_again(MappedFile *file) {
+        uint32_t tid = file->files->sampled_tid;
+        if (TAKE_GENERIC(file->tried_tid, tid) == tid)
+                return;
+
+        hold_again(file, file->report_tid);
+        if (!file->handle)
+                hold_again(file, tid);
+}
+
 int mapped_file_get_binary(MappedFile *file, const Binary **ret) {
+        if (file->state == FILE_UNREAD && !file->handle && file->on_passing_mount)
+                find_again(file);
         if (file->state == FILE_UNREAD && file->handle && is_safe_to_read(file))
                 start_loading(file);
 
@@ -309,7 +385,7 @@ int mapped_file_get_binary(MappedFile *file, const Binary **ret) {
 }
 
 const char *mapped_file_advice(const MappedFile *file) {
-        if (!file->handle)
+        if (!file->handle && file->state == FILE_UNREAD)
                 return "the file could not be opened";
         if (file->state == FILE_LOADING)
                 return "the file is slow to read; its file system may hang";

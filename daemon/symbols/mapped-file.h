@@ -1,5 +1,8 @@
 /* The files that processes in scope have mapped. Each is held from the moment that it is first seen, so that
- * it can be read after it is deleted or its process is gone, but is read only once a sample needs it. */
+ * it can be read after it is deleted or its process is gone, but is read only once a sample needs it.
+ *
+ * A descriptor makes umount fail, so a file on a mount that may be unmounted is held only while it is read:
+ * at once if it has just been mapped, else when a sample needs it. */
 #pragma once
 
 #include "daemon/process/procfs.h"
@@ -17,6 +20,9 @@ void mapped_files_free(MappedFiles *files);
  * mapping. A file that can't be opened is no error: it has no binary. */
 int mapped_files_open(MappedFiles *files, uint32_t tid, const MappingReport *report, MappedFile **ret);
 void mapped_file_unref(MappedFile *file);
+
+/* Names the thread whose sample is being unwound. A file that is not held is looked for through it. */
+void mapped_files_set_sampled_thread(MappedFiles *files, uint32_t tid);
 
 /* Starts the loading if need be. Returns -EAGAIN while that is worth waiting for; else the binary, which is
  * NULL if the file can't be read. */

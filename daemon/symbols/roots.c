@@ -22,6 +22,13 @@ static uint64_t key_of(int dir_fd, const char *path) {
         return hash_bytes(identity, sizeof identity, hash_seed());
 }
 
+static uint64_t mount_of(int dir_fd, const char *path) {
+        struct statx status;
+        return statx(dir_fd, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status) < 0
+                       ? UINT64_MAX
+                       : status.stx_mnt_id;
+}
+
 static Root *add_root(Roots *roots, uint32_t tid, uint64_t key) {
         const ProcPath link = proc_path(tid, "root");
         _cleanup_close_ int fd = open(link.text, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -37,6 +44,7 @@ static Root *add_root(Roots *roots, uint32_t tid, uint64_t key) {
                 return NULL;
 
         root->key = key;
+        root->mount_id = mount_of(fd, "");
         root->fd = TAKE_FD(fd);
         root->namespace_fd = open(proc_path(tid, "ns/mnt").text, O_RDONLY | O_CLOEXEC);
         memcpy(root->prefix, prefix, prefix_bytes);
@@ -44,8 +52,11 @@ static Root *add_root(Roots *roots, uint32_t tid, uint64_t key) {
 }
 
 Root *roots_open(Roots *roots, uint32_t tid) {
-        if (roots->own_key == 0)
+        if (roots->own_key == 0) {
                 roots->own_key = key_of(AT_FDCWD, "/");
+                roots->own_mount_ids[0] = mount_of(AT_FDCWD, "/");
+                roots->own_mount_ids[1] = mount_of(AT_FDCWD, "/proc/self/exe");
+        }
 
         uint64_t key = key_of(AT_FDCWD, proc_path(tid, "root").text);
         if (key == 0 || key == roots->own_key)
@@ -64,6 +75,12 @@ void roots_release(Roots *roots, Root *root) {
         closep(&root->fd);
         closep(&root->namespace_fd);
         free(root);
+}
+
+bool roots_mount_is_permanent(const Roots *roots, const Root *root, uint64_t mount_id) {
+        if (root)
+                return mount_id == root->mount_id && !root->prefix[0];
+        return mount_id == roots->own_mount_ids[0] || mount_id == roots->own_mount_ids[1];
 }
 
 const char *root_inner_path(const Root *root, const char *path) {

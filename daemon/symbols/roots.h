@@ -7,7 +7,7 @@
 /* Only `references` ever changes, so workers may read the rest. */
 typedef struct Root {
         size_t references;
-        uint64_t key;
+        uint64_t key, mount_id;
         int fd, namespace_fd;
         char prefix[]; /* where /proc says that it lies: empty but for a chroot */
 } Root;
@@ -16,6 +16,7 @@ typedef struct Root {
 typedef struct Roots {
         IdMap by_key;
         uint64_t own_key;
+        uint64_t own_mount_ids[2]; /* of our root and of our program */
 } Roots;
 
 void roots_deinit(Roots *roots);
@@ -23,6 +24,10 @@ void roots_deinit(Roots *roots);
 /* A new reference to a thread's root; NULL if that is ours, or if the thread is gone. */
 Root *roots_open(Roots *roots, uint32_t tid);
 void roots_release(Roots *roots, Root *root);
+
+/* Whether holding a file of this mount can keep nobody from unmounting it: it is the root of a namespace, or
+ * we run from it. `root` may be NULL. */
+bool roots_mount_is_permanent(const Roots *roots, const Root *root, uint64_t mount_id);
 
 /* /proc gives a chroot's paths from outside it, and perf's records from inside. This gives the latter. */
 const char *root_inner_path(const Root *root, const char *path);

@@ -424,7 +424,7 @@ static bool has_no_user_stack(const UserContext *context, const Abi *abi) {
         if (context->architecture == ARCHITECTURE_AARCH64)
                 return registers[8] == AARCH64_SYS_EXECVE || registers[8] == AARCH64_SYS_EXECVEAT;
         /* The result holds this for as long as a system call runs. */
-        return registers[X86_64_RAX] == (uint64_t) -ENOSYS;
+        return registers[X86_64_RAX] == (uint64_t) -ENOSYS && !context->not_in_exec;
 }
 
 /* In a system call the instruction pointer is past it, and so maybe past the function. */

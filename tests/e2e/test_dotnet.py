@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import dotnet, processes
+from harness import dotnet, processes, workloads
 from harness.commands import NOBODY, now, run, wait_until
 from harness.daemon import Daemon
 from harness.dotnet import HOT_LOOP, Spinner, WebShop
@@ -284,3 +284,38 @@ def test_500_starts_under_the_daemon_all_succeed(daemon, spinner_dll, cleanup):
 
     assert output.read_text().split() == ["done"] * 500
     assert HOT_LOOP in daemon.tracectl.folded("export", "--last=1h").frames
+
+
+def test_app_that_comes_to_mind_sigpipe_survives_the_detach(daemon, spinner):
+    attach(daemon, spinner)
+    spinner.ask(0, "sigpipe")
+    daemon.tracectl("stop")
+
+    wait_until(lambda: dotnet.session_count(spinner.pid) == 0, "the session to end", 30)
+    spinner.ask(100, "late")
+
+
+def test_app_that_minds_sigpipe_is_not_attached_to(daemon, spinner):
+    spinner.ask(0, "sigpipe")
+    daemon.record(spinner.pid)
+    spinner.work(600)
+
+    assert "SIGPIPE" in daemon.tracectl("report").stdout
+    assert dotnet.session_count(spinner.pid) == 0
+
+
+def test_app_that_is_busy_in_native_code_gets_its_names(daemon, spinner_dll, tmp_path, cleanup):
+    library = ("-O2", "-fomit-frame-pointer", "-shared", "-fPIC", "-o", tmp_path / "libhidden_chain.so")
+    run("gcc", *library, workloads.SOURCES / "hidden_chain.c")
+    spinner = cleanup.enter_context(Spinner("env", f"LD_LIBRARY_PATH={tmp_path}", "dotnet", spinner_dll))
+    spinner.ask(1, "native")
+    before_ns = spinner.cpu_ns()
+    spinner.begin_task(1500, "native")
+    wait_until(lambda: spinner.cpu_ns() > before_ns + 100e6, "the native call to begin")
+
+    daemon.record(spinner.pid)
+    wait_until(lambda: spinner.cpu_ns() > before_ns + 300e6, "some samples")
+    profile = daemon.tracectl.folded("export")
+    spinner.wait()
+
+    assert profile.percent("Spinner!Spinner.Program::SpinNatively(int32)") > 50

@@ -11,6 +11,7 @@ import pytest
 
 from harness import processes, varlink
 from harness.commands import NOBODY, TIMEOUT_S, wait_until
+from harness.workloads import Workload
 
 
 @pytest.fixture
@@ -75,3 +76,23 @@ def test_forks_of_a_process_with_many_stale_mappings_take_bounded_memory(new_dae
 
     # Unbounded, the copies would take 600 times 400 kB.
     assert processes.peak_resident_bytes(daemon.pid) - before < 100e6
+
+
+@pytest.mark.parametrize("started", ["before the daemon", "under the daemon"])
+@pytest.mark.parametrize("run_it", ['"$1/shares"', 'chroot "$1" /shares'], ids=["on a mount", "in a chroot"])
+def test_mount_can_be_unmounted_as_soon_as_its_program_has_exited(
+    daemon, compiled, new_folder, cleanup, started, run_it
+):
+    program = compiled("shares", flags=("-O2", "-static"), sanitize=False)
+    pause = "echo ready; read ms; " if started == "under the daemon" else ""
+    script = f'mount -t tmpfs none "$1" && cp "$0" "$1" && {{ {pause}{run_it}; }} && umount "$1"'
+    workload = cleanup.enter_context(
+        Workload("unshare", "--mount", "sh", "-c", script, program, new_folder())
+    )
+    daemon.record(workload.pid)
+    if pause:
+        workload.work(0)
+
+    workload.work(300)
+    assert daemon.tracectl.folded("export", "--comm", "shares").percent("shares!parse_json") > 50
+    workload.finish()  # fails if umount does

@@ -62,3 +62,13 @@ def test_status_of_an_empty_store_has_no_quality(new_daemon):
     daemon = new_daemon()
     assert daemon.status()["quality"] is None
     assert daemon.tracectl("status").stderr == ""
+
+
+def test_record_says_what_would_name_a_stripped_program(backend, compiled, tracectl, tmp_path):
+    program = compiled(
+        "shares", flags=(*FRAME_POINTERS, "-s", f"-Wl,--build-id=0x{BUILD_ID}"), sanitize=False
+    )
+    result = tracectl(
+        "record", "--backend", backend, "-o", tmp_path / "out.folded", "--", program, stdin=b"200\n"
+    )
+    assert f"{BUILD_ID[2:]}.debug" in result.stderr

@@ -43,10 +43,13 @@ def session_count(pid: int) -> int:
 
 
 class Spinner(Workload):
-    def ask(self, amount: int, task: str) -> None:
+    def begin_task(self, amount: int, task: str) -> None:
         """The tasks are those of Spinner/Program.cs."""
         assert self._process.stdin is not None
         self._process.stdin.write(f"{amount} {task}\n".encode())
+
+    def ask(self, amount: int, task: str) -> None:
+        self.begin_task(amount, task)
         self.wait()
 
 

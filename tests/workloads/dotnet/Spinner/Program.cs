@@ -2,6 +2,7 @@
 using System.Numerics;
 using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
 
 namespace Spinner;
 
@@ -10,6 +11,16 @@ static class Program
     const int Steps = 2_000_000;
     static int generation;
     static long sink;
+    const int Sigpipe = 13;
+
+    [DllImport("libc")]
+    static extern nint signal(int number, nint handler);
+
+    [DllImport("hidden_chain")]
+    static extern void spin_with_no_chain(int cpuMilliseconds);
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void SpinNatively(int cpuMilliseconds) => spin_with_no_chain(cpuMilliseconds);
 
     static void Main(string[] arguments)
     {
@@ -45,6 +56,12 @@ static class Program
                 break;
             case "flood":
                 Flood(amount);
+                break;
+            case "native":
+                SpinNatively(amount);
+                break;
+            case "sigpipe":
+                signal(Sigpipe, 0);
                 break;
             default:
                 throw new ArgumentException(task);
