@@ -32,7 +32,7 @@ _ROWS: list[Row[Cost]] = [
 ]
 _NOTES = """\
 CPU leaves out each recorder's start and the timer interrupt. It counts the BPF programs, which walk the
-stack; the same walk by perf_event is charged to the workload, and is not counted. Resident memory includes
+stack; the same walk by perf_event is charged to the workload, and is not counted. Resident memory may include
 the mapped pages of the kernel buffers. A profile is `tracectl export` to speedscope, or `perf script`."""
 
 
