@@ -29,7 +29,7 @@ dotnet_from_microsoft() {
 provide_dotnet() {
     local prefix=$NETTRACED_CACHE/dotnet-$DOTNET_CHANNEL
     PATH=$PATH:$prefix/lib/dotnet
-    have dotnet || from_conda_forge dotnet-sdk "$DOTNET_CHANNEL" "$prefix" ||
+    have dotnet || from_conda_forge dotnet "$DOTNET_CHANNEL" "$prefix" ||
         dotnet_from_microsoft "$prefix/lib/dotnet" || {
         warn "the .NET SDK is missing and could not be fetched; install version $DOTNET_CHANNEL and put dotnet on PATH."
         return 1

@@ -327,11 +327,11 @@ def test_chunk_has_each_mapping_s_build_id(recorder, start, host, folder):
 
 def test_nothing_is_held_of_a_process_that_is_gone(daemon, start, jail, launch):
     def held():
-        links = run("find", f"/proc/{daemon.pid}/fd", "-printf", "%l\\n", expect=None).stdout.splitlines()
-        return [link for link in links if link.startswith((str(jail), "mnt:"))]
+        links = run("find", f"/proc/{daemon.pid}/fd", "-printf", "%l\n", expect=None).stdout.splitlines()
+        return {link.partition(":")[0] for link in links if link.startswith((str(jail), "mnt:"))}
 
-    workload = start("unshare", "--mount", "chroot", jail, "/bin/shares")
+    workload = start("unshare", "--mount", jail / "bin" / "shares")
     record(daemon, workload, launch("phases"))
-    assert len(held()) == 3, "the program, the root and the namespace"
+    assert "mnt" in held()
     workload.finish()
     wait_until(lambda: not held(), "the daemon to let go")

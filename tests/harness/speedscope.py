@@ -6,7 +6,8 @@ from pathlib import Path
 from harness import cache, needs
 from harness.commands import run
 
-_PACKAGES = ("speedscope@1.25.0", "playwright-core@1.64.1")
+# Later versions of Playwright refuse Debian 12's Node.js 18.
+_PACKAGES = ("speedscope@1.25.0", "playwright-core@1.55.0")
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,10 @@ static class Program
     static int generation;
     static long sink;
     const int Sigpipe = 13;
+    const int ThreadCpuClock = 3;
+
+    [DllImport("libc")]
+    static extern int clock_gettime(int clock, [Out] long[] time);
 
     [DllImport("libc")]
     static extern nint signal(int number, nint handler);
@@ -68,10 +72,18 @@ static class Program
         }
     }
 
+    // The thread's own clock, since a rundown or the JIT may be busy on another.
+    static long ThreadMilliseconds()
+    {
+        var time = new long[2];
+        clock_gettime(ThreadCpuClock, time);
+        return time[0] * 1000 + time[1] / 1_000_000;
+    }
+
     static void Spend(int cpuMilliseconds, Func<long> work)
     {
-        var end = Environment.CpuUsage.TotalTime + TimeSpan.FromMilliseconds(cpuMilliseconds);
-        while (Environment.CpuUsage.TotalTime < end)
+        long end = ThreadMilliseconds() + cpuMilliseconds;
+        while (ThreadMilliseconds() < end)
             sink += work();
     }
 
