@@ -15,6 +15,7 @@ convert_sources = files(
   'select/selector.c',
   'select/summary.c',
   'stream/catalog.c',
+  'stream/named-frames.c',
   'stream/range-map.c',
   'stream/warnings.c',
   'write/announcer.c',

@@ -36,6 +36,11 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
         if (r < 0)
                 return r;
 
+        sources->options = (ReadOptions){
+                .records = request->writer->takes_records,
+                .blocked = request->selection.time != TIME_CPU,
+                .event_name = request->selection.event_name,
+        };
         _cleanup_(selector_deinit) Selector selector = {
                 .selection = &request->selection,
                 .sources = sources,

@@ -126,21 +126,41 @@ static int parse_format(const Parse *parse, const cJSON *value) {
                          (const char *) names.data);
 }
 
-static int parse_by(const Parse *parse, const cJSON *value) {
-        static const char *const names[] = {
-                [BY_PROCESS] = "process", [BY_THREAD] = "thread", [BY_ALL] = "all"
-        };
+/* Returns the index of the value among three names. */
+static int parse_choice(const Parse *parse, const cJSON *value, const char *const names[3],
+                        const char *noun) {
         const char *name = cJSON_GetStringValue(value);
         if (!name)
                 return wrong_type(parse, value, "a string");
 
-        for (size_t by = 0; by < ELEMENTSOF(names); by++)
-                if (streq(name, names[by])) {
-                        parse->request->options.by = (Grouping) by;
-                        return 0;
-                }
-        return error_set(parse->error, -EINVAL, "\"%.100s\" is not a grouping. Use thread, process or all.",
-                         name);
+        for (int index = 0; index < 3; index++)
+                if (streq(name, names[index]))
+                        return index;
+        return error_set(parse->error, -EINVAL, "\"%.100s\" is not %s. Use %s, %s or %s.", name, noun,
+                         names[0], names[1], names[2]);
+}
+
+static int parse_by(const Parse *parse, const cJSON *value) {
+        static const char *const names[] = {
+                [BY_PROCESS] = "process", [BY_THREAD] = "thread", [BY_ALL] = "all"
+        };
+        int index = parse_choice(parse, value, names, "a grouping");
+        parse->request->options.by = (Grouping) MAX(index, 0);
+        return MIN(index, 0);
+}
+
+static int parse_time_kind(const Parse *parse, const cJSON *value) {
+        static const char *const names[] = {
+                [TIME_CPU] = "cpu", [TIME_BLOCKED] = "blocked", [TIME_WALL] = "wall"
+        };
+        int index = parse_choice(parse, value, names, "a kind of time");
+        parse->request->selection.time = (TimeKind) MAX(index, 0);
+        return MIN(index, 0);
+}
+
+static int parse_event(const Parse *parse, const cJSON *value) {
+        parse->request->selection.event_name = cJSON_GetStringValue(value);
+        return cJSON_IsString(value) ? 0 : wrong_type(parse, value, "a string");
 }
 
 /* The daemon has already turned the index into a descriptor. */
@@ -178,6 +198,8 @@ static const struct {
         { "containers", FOR_ALL, parse_containers },
         { "tids", FOR_ALL, parse_tids },
         { "comms", FOR_ALL, parse_comms },
+        { "time", FOR_ALL, parse_time_kind },
+        { "event", FOR_ALL, parse_event },
         { "output", FOR_EXPORT, parse_output },
         { "format", FOR_EXPORT, parse_format },
         { "by", FOR_EXPORT, parse_by },

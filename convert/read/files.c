@@ -63,7 +63,7 @@ static int add_by_content(Sources *sources, const char *name, int fd, bool can_r
                 return -ENOMEM;
         }
 
-        int r = input_new(fd, UINT64_MAX, &sources->catalog, error, &source.input);
+        int r = input_new(fd, UINT64_MAX, &sources->catalog, &sources->options, error, &source.input);
         if (r < 0)
                 return source_explain(&source, r, error);
         source.span = input_span(source.input);

@@ -10,7 +10,7 @@ static const InputFormat *const formats[] = { &nettrace_input };
 
 struct Input {
         ByteStream *stream;
-        Catalog *catalog;
+        ReadContext context;
         Reader *reader;
         Span earlier_span; /* of the traces before the reader's */
 };
@@ -58,13 +58,14 @@ static int explain_offset(const Input *input, int code, Error *error) {
         return code;
 }
 
-int input_new(int fd, uint64_t max_bytes, Catalog *catalog, Error *error, Input **ret) {
+int input_new(int fd, uint64_t max_bytes, Catalog *catalog, const ReadOptions *options, Error *error,
+              Input **ret) {
         _cleanup_(input_freep) Input *input = calloc(1, sizeof *input);
         if (!input) {
                 closep(&fd);
                 return -ENOMEM;
         }
-        input->catalog = catalog;
+        input->context = (ReadContext){ catalog, options };
         input->earlier_span = SPAN_NONE;
 
         Bytes head;
@@ -81,7 +82,7 @@ int input_new(int fd, uint64_t max_bytes, Catalog *catalog, Error *error, Input 
                 return error_set(
                         error, -EMEDIUMTYPE,
                         "is not a trace. Give a chunk, a store's folder or a NetTrace version 6 file");
-        r = format->open(input->stream, catalog, error, &input->reader);
+        r = format->open(input->stream, &input->context, error, &input->reader);
         if (r < 0)
                 return explain_offset(input, r, error);
 
@@ -95,6 +96,7 @@ void input_free(Input *input) {
         if (input->reader)
                 input->reader->free(input->reader);
         byte_stream_free(input->stream);
+        warnings_deinit(&input->context.warnings);
         free(input);
 }
 
@@ -114,7 +116,7 @@ static int open_following(Input *input, Error *error) {
                                  input->stream->offset);
 
         Reader *following;
-        r = format->open(input->stream, input->catalog, error, &following);
+        r = format->open(input->stream, &input->context, error, &following);
         if (r < 0)
                 return r;
         input->earlier_span = input_span(input);
@@ -133,4 +135,8 @@ int input_next(Input *input, Error *error, Event *ret) {
 
 Span input_span(const Input *input) {
         return span_union(input->earlier_span, input->reader->span);
+}
+
+const Warnings *input_warnings(const Input *input) {
+        return &input->context.warnings;
 }

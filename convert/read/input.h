@@ -9,7 +9,8 @@
 typedef struct Input Input;
 
 /* Takes the descriptor, also on failure. */
-int input_new(int fd, uint64_t max_bytes, Catalog *catalog, Error *error, Input **ret);
+int input_new(int fd, uint64_t max_bytes, Catalog *catalog, const ReadOptions *options, Error *error,
+              Input **ret);
 void input_free(Input *input);
 DEFINE_CLEANUP(Input *, input_free)
 
@@ -18,3 +19,5 @@ int input_next(Input *input, Error *error, Event *ret);
 
 /* The time that it covers, as far as it has been read. */
 Span input_span(const Input *input);
+
+const Warnings *input_warnings(const Input *input);

@@ -36,6 +36,8 @@ static int close_source(Merge *merge, Source *source, int code, Error *error) {
         bool unfinished = code == -ENODATA || code == -EMEDIUMTYPE;
         bool complete = code == 0 || (unfinished && source->growing);
 
+        if (source->input)
+                warnings_add_about(merge->warnings, source->name, input_warnings(source->input));
         input_free(TAKE_PTR(source->input));
         source->span = complete ? span_union(source->span, read) : read;
         merge->sources->held = span_union(merge->sources->held, source->span);
@@ -73,7 +75,7 @@ static int open_lane(Merge *merge, Lane *lane, Error *error) {
                 }
                 if (r < 0)
                         return r;
-                r = input_new(fd, max_bytes, &sources->catalog, error, &source->input);
+                r = input_new(fd, max_bytes, &sources->catalog, &sources->options, error, &source->input);
                 if (r < 0)
                         return close_source(merge, source, r, error);
         }

@@ -236,7 +236,8 @@ static int read_stream(void *stream, size_t size, Error *error, Bytes *ret) {
         return 0;
 }
 
-static int open_nettrace(ByteStream *stream, Catalog *catalog, Error *error, Reader **ret) {
+static int open_nettrace(ByteStream *stream, ReadContext *context, Error *error, Reader **ret) {
+        Catalog *catalog = context->catalog;
         TraceReader *trace = malloc(sizeof *trace);
         if (!trace)
                 return -ENOMEM;

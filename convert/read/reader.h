@@ -7,9 +7,24 @@
 #include "convert/read/byte-stream.h"
 #include "convert/stream/catalog.h"
 #include "convert/stream/event.h"
+#include "convert/stream/warnings.h"
 
 /* A format is told by this many bytes, or by all if there are fewer. */
 #define READER_HEAD_BYTES 4096
+
+/* What the job wants. It is settled only after the inputs are open, so look at it from the first `next` on.
+ */
+typedef struct ReadOptions {
+        bool records;           /* every event as a record, and no samples */
+        bool blocked;           /* samples of blocked time too */
+        const char *event_name; /* which of an input's kinds of sample to take; NULL for CPU time */
+} ReadOptions;
+
+typedef struct ReadContext {
+        Catalog *catalog;
+        const ReadOptions *options;
+        Warnings warnings; /* like errors, each follows the input's name */
+} ReadContext;
 
 typedef struct Reader Reader;
 
@@ -25,8 +40,8 @@ struct Reader {
 
 typedef struct InputFormat {
         bool (*recognises)(Bytes head);
-        /* The stream and the catalog stay the caller's. */
-        int (*open)(ByteStream *stream, Catalog *catalog, Error *error, Reader **ret);
+        /* The stream and the context stay the caller's, and outlive the reader. A file is opened twice. */
+        int (*open)(ByteStream *stream, ReadContext *context, Error *error, Reader **ret);
 } InputFormat;
 
 typedef struct Compression {

@@ -27,6 +27,7 @@ struct Sources {
 
         ARRAY(Source) list;
         Catalog catalog;
+        ReadOptions options;
         Warnings warnings; /* of the whole job */
         const char *noun;  /* "the store", "the input" */
         Span held;         /* all that is known to be there before reading; may be SPAN_NONE */

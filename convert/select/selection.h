@@ -16,6 +16,12 @@ typedef struct Bound {
         int64_t ns;
 } Bound;
 
+typedef enum TimeKind {
+        TIME_CPU,
+        TIME_BLOCKED,
+        TIME_WALL,
+} TimeKind;
+
 typedef ARRAY(uint32_t) IdList;
 typedef ARRAY(const char *) PatternList; /* the texts are not owned */
 
@@ -24,6 +30,8 @@ typedef ARRAY(const char *) PatternList; /* the texts are not owned */
 typedef struct Selection {
         Bound since, until;
         int64_t last_ns;
+        TimeKind time;
+        const char *event_name; /* or NULL; not owned */
         IdList pids, tids;
         PatternList cgroups[CGROUP_PATTERN_KIND_COUNT];
         PatternList comms;

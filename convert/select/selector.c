@@ -4,7 +4,33 @@
 #define MAX_TOTAL_NS (UINT64_C(1) << 62)
 #define MAX_LOSS_COUNT (UINT64_C(1) << 53)
 
+/* A record that is held has a payload of its own. */
+static void release(Event *held) {
+        if (held->kind == EVENT_RECORD)
+                free((void *) held->record.payload.data);
+}
+
+static int hold(Selector *selector, Event event) {
+        if (ARRAY_RESERVE(&selector->held, selector->held.count + 1) < 0)
+                return -ENOMEM;
+
+        if (event.kind == EVENT_RECORD) {
+                Bytes *payload = &event.record.payload;
+                uint8_t *copy = malloc(payload->size + 1);
+                if (!copy)
+                        return -ENOMEM;
+                payload->data = payload->size > 0 ? memcpy(copy, payload->data, payload->size) : copy;
+        }
+        return ARRAY_APPEND(&selector->held, event);
+}
+
+static uint32_t thread_of(const Event *event) {
+        return event->kind == EVENT_SAMPLE ? event->sample.thread : event->record.thread;
+}
+
 void selector_deinit(Selector *selector) {
+        for (size_t i = selector->first_held; i < selector->held.count; i++)
+                release(&selector->held.items[i]);
         ARRAY_DEINIT(&selector->threads);
         ARRAY_DEINIT(&selector->held);
 }
@@ -28,7 +54,7 @@ static bool is_settled(Selector *selector, const Event *event) {
                 return true;
         if (selector->window.last_ns > 0 && !selector->ended)
                 return false;
-        return event->kind != EVENT_SAMPLE || judge(selector, event->sample.thread) != VERDICT_OPEN;
+        return event->kind == EVENT_LOSS || judge(selector, thread_of(event)) != VERDICT_OPEN;
 }
 
 static void add_loss_count(uint64_t *sum, uint64_t count) {
@@ -63,14 +89,17 @@ static bool take_loss(Selector *selector, Event *event) {
         return true;
 }
 
+/* A record counts as a sample of no weight. */
 static bool take_sample(Selector *selector, const Event *event) {
         if (event->time_ns < selector->window.span.start_ns || event->time_ns >= selector->window.span.end_ns)
                 return false;
 
-        ThreadTotal *total = &selector->threads.items[event->sample.thread];
-        weight_add(&total->in_window, weight_of_sample(&event->sample));
+        ThreadTotal *total = &selector->threads.items[thread_of(event)];
+        Weight weight =
+                event->kind == EVENT_SAMPLE ? weight_of_sample(&event->sample) : (Weight){ .samples = 1 };
+        weight_add(&total->in_window, weight);
         if (total->verdict == VERDICT_TAKEN)
-                weight_add(&selector->taken, weight_of_sample(&event->sample));
+                weight_add(&selector->taken, weight);
         return total->verdict == VERDICT_TAKEN;
 }
 
@@ -101,7 +130,8 @@ static int release_held(Selector *selector, Error *error) {
 
         while (selector->first_held < selector->held.count &&
                is_settled(selector, &held[selector->first_held])) {
-                int r = pass_on(selector, &held[selector->first_held++], error);
+                int r = pass_on(selector, &held[selector->first_held], error);
+                release(&held[selector->first_held++]);
                 if (r < 0)
                         return r;
         }
@@ -113,23 +143,29 @@ static int release_held(Selector *selector, Error *error) {
         return 0;
 }
 
+static bool is_wanted_time(TimeKind time, SampleKind kind) {
+        return time == TIME_WALL || (time == TIME_BLOCKED) == (kind == SAMPLE_BLOCKED);
+}
+
 int selector_add(Selector *selector, const Event *event, Error *error) {
         if (event->kind == EVENT_SAMPLE) {
+                if (!is_wanted_time(selector->selection->time, event->sample.kind))
+                        return 0;
                 selector->seen_ns += sample_weight_ns(&event->sample);
                 if (selector->seen_ns > MAX_TOTAL_NS)
                         return error_set(error, -EOVERFLOW,
                                          "the samples add up to over a century, so the input is damaged.");
-                while (selector->threads.count <= event->sample.thread)
-                        if (ARRAY_APPEND(&selector->threads, (ThreadTotal){ 0 }) < 0)
-                                return -ENOMEM;
         }
+        while (event->kind != EVENT_LOSS && selector->threads.count <= thread_of(event))
+                if (ARRAY_APPEND(&selector->threads, (ThreadTotal){ 0 }) < 0)
+                        return -ENOMEM;
 
         Window *window = &selector->window;
         if (window->last_ns > 0)
                 window->span.start_ns = MAX(window->span.start_ns, event->time_ns - window->last_ns);
         if (selector->held.count == 0 && is_settled(selector, event))
                 return pass_on(selector, event, error);
-        return ARRAY_APPEND(&selector->held, *event) < 0 ? -ENOMEM : release_held(selector, error);
+        return hold(selector, *event) < 0 ? -ENOMEM : release_held(selector, error);
 }
 
 int selector_end(Selector *selector, Error *error) {

@@ -13,9 +13,9 @@ int catalog_init(Catalog *catalog) {
 }
 
 void catalog_deinit(Catalog *catalog) {
-        Interner *interners[] = { &catalog->texts,        &catalog->stacks,       &catalog->process_keys,
-                                  &catalog->thread_keys,  &catalog->mapping_keys, &catalog->symbol_keys,
-                                  &catalog->location_keys };
+        Interner *interners[] = { &catalog->texts,         &catalog->stacks,       &catalog->process_keys,
+                                  &catalog->thread_keys,   &catalog->mapping_keys, &catalog->symbol_keys,
+                                  &catalog->location_keys, &catalog->record_types };
         FOREACH_ARRAY(interner, interners, ELEMENTSOF(interners))
                 interner_deinit(*interner);
         ARRAY_DEINIT(&catalog->processes);
@@ -50,4 +50,8 @@ int catalog_put_location(Catalog *catalog, const Location *location, uint32_t *r
 
 int catalog_put_stack(Catalog *catalog, Stack stack, uint32_t *ret_id) {
         return interner_put(&catalog->stacks, stack.locations, stack.depth * sizeof(uint32_t), ret_id);
+}
+
+int catalog_put_record_type(Catalog *catalog, const RecordType *type, uint32_t *ret_id) {
+        return interner_put(&catalog->record_types, type, sizeof *type, ret_id);
 }

@@ -51,15 +51,27 @@ typedef struct Stack {
         size_t depth;
 } Stack;
 
+typedef struct RecordType {
+        uint32_t provider, name; /* texts; the .NET runtime's own events have no name in their files */
+        uint32_t id;
+        uint32_t fields; /* a text: the field list as NetTrace v6 metadata has it; or none */
+        uint16_t version;
+        uint8_t opcode;
+        uint8_t pointer_bytes;
+} RecordType;
+
 /* Where and how the first input was recorded. Texts are ids; what is unknown is 0. */
 typedef struct Recording {
         bool known;
         uint32_t host, boot_id, backend, page_size;
         uint32_t cpu_count;
+        uint32_t weight_unit; /* none for nanoseconds; else what is counted, such as "cycles". All inputs
+                                 share it. */
 } Recording;
 
 typedef struct Catalog {
-        Interner texts, stacks, process_keys, thread_keys, mapping_keys, symbol_keys, location_keys;
+        Interner texts, stacks, process_keys, thread_keys, mapping_keys, symbol_keys, location_keys,
+                record_types;
         /* The rows that can be named late, as they are now. */
         ARRAY(Process) processes;
         ARRAY(Location) locations;
@@ -82,6 +94,7 @@ int catalog_put_mapping(Catalog *catalog, const Mapping *mapping, uint32_t *ret_
 int catalog_put_symbol(Catalog *catalog, const Symbol *symbol, uint32_t *ret_id);
 int catalog_put_location(Catalog *catalog, const Location *location, uint32_t *ret_id);
 int catalog_put_stack(Catalog *catalog, Stack stack, uint32_t *ret_id);
+int catalog_put_record_type(Catalog *catalog, const RecordType *type, uint32_t *ret_id);
 
 /* What these give is valid until the next put. A text may hold any bytes, and is followed by a NUL. */
 static inline Bytes catalog_bytes(const Catalog *catalog, uint32_t id) {
@@ -110,6 +123,10 @@ static inline const Mapping *catalog_mapping(const Catalog *catalog, uint32_t id
 
 static inline const Symbol *catalog_symbol(const Catalog *catalog, uint32_t id) {
         return (const void *) interner_get(&catalog->symbol_keys, id).data;
+}
+
+static inline const RecordType *catalog_record_type(const Catalog *catalog, uint32_t id) {
+        return (const void *) interner_get(&catalog->record_types, id).data;
 }
 
 static inline Stack catalog_stack(const Catalog *catalog, uint32_t id) {

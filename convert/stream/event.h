@@ -2,7 +2,7 @@
  * order; they refer to threads, stacks and texts by their ids in the catalog. */
 #pragma once
 
-#include "common/base/macro.h"
+#include "common/base/cursor.h"
 
 /* Wall times: [start_ns, end_ns). */
 typedef struct Span {
@@ -24,14 +24,24 @@ static inline Span span_union(Span a, Span b) {
 typedef enum EventKind {
         EVENT_SAMPLE,
         EVENT_LOSS,
+        EVENT_RECORD, /* only for a writer that asks, and then in place of samples */
 } EventKind;
 
+/* The reader puts the leaves of named-frames.h on the last two. */
+typedef enum SampleKind {
+        SAMPLE_CPU,
+        SAMPLE_BLOCKED,
+        SAMPLE_THREAD, /* a runtime's: the thread was running, or waiting, and nobody knows which */
+} SampleKind;
+
+/* It stands for the time that ends at its event. */
 typedef struct Sample {
         uint32_t thread;
         uint32_t stack;
         uint32_t cpu;
         uint32_t count;     /* of samples that it stands for; at least 1 */
-        uint64_t period_ns; /* the weight of each */
+        uint64_t period_ns; /* the weight of each, in the recording's unit; may be 0 */
+        SampleKind kind;
 } Sample;
 
 typedef struct Loss {
@@ -41,12 +51,20 @@ typedef struct Loss {
         int64_t duration_ns; /* they were lost within this time before the event */
 } Loss;
 
+/* Any event of the input, as it is there. */
+typedef struct Record {
+        uint32_t thread;
+        uint32_t type;
+        Bytes payload; /* the reader's, until it is asked for the next event */
+} Record;
+
 typedef struct Event {
         EventKind kind;
         int64_t time_ns; /* wall time */
         union {
                 Sample sample;
                 Loss loss;
+                Record record;
         };
 } Event;
 

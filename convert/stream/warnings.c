@@ -40,3 +40,9 @@ bool warnings_to_json(const Warnings *warnings, cJSON *object) {
         }
         return ok;
 }
+
+void warnings_add_about(Warnings *warnings, const char *subject, const Warnings *others) {
+        for (Cursor texts = cursor_make(others->texts.data, others->texts.size, 0);
+             cursor_remaining(&texts) > 0;)
+                warnings_add(warnings, "%s %s.", subject, cursor_string(&texts));
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/buffer.h"
+#include "common/base/cursor.h"
 #include "common/base/json.h"
 
 typedef struct Warnings {
@@ -12,6 +13,9 @@ typedef struct Warnings {
 
 void warnings_deinit(Warnings *warnings);
 void warnings_add(Warnings *warnings, const char *format, ...) _printf_(2, 3);
+
+/* Adds each of `others` as a sentence that opens with the subject. */
+void warnings_add_about(Warnings *warnings, const char *subject, const Warnings *others);
 
 /* Adds the member "warnings". Returns false if memory ran out, now or earlier. */
 bool warnings_to_json(const Warnings *warnings, cJSON *object);

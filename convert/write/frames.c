@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/nettrace/universal.h"
+#include "convert/stream/named-frames.h"
 
 #define UNKNOWN "?"
 
@@ -53,8 +54,9 @@ static int name_location(Frames *frames, const Catalog *catalog, const Location 
 
         (void) split_dotnet_method(catalog_text(catalog, symbol), &module, &function);
         buffer_clear(name);
-        append_or_unknown(name, module);
-        if (!location_marks_truncation(catalog, location)) {
+        bool bare = bytes_equal_text(module, BARE_FRAME_MODULE);
+        append_or_unknown(name, bare ? function : module);
+        if (!bare && !location_marks_truncation(catalog, location)) {
                 buffer_append_u8(name, '!');
                 append_or_unknown(name, function);
         }

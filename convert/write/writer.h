@@ -30,6 +30,7 @@ typedef struct WriterType {
          * spans. It may add members to the job's result. */
         int (*finish)(Writer *writer, Span window, cJSON *result, Error *error);
         void (*deinit)(Writer *writer);
+        bool takes_records; /* in place of samples */
 } WriterType;
 
 struct Writer {
