@@ -12,7 +12,7 @@ from typing import Any
 
 import pytest
 
-from harness import cmocka, needs, workloads
+from harness import cmocka, needs, samples, workloads
 from harness.commands import Tracectl
 from harness.daemon import BACKENDS, Daemon
 from harness.workloads import Workload
@@ -37,9 +37,10 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Any:
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if not config.getoption("--all"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("vm")])
-        items[:] = [item for item in items if not item.get_closest_marker("vm")]
+    for marker, wanted in (("vm", config.getoption("--all")), ("samples", samples.EXPECTED)):
+        if not wanted:
+            config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(marker)])
+            items[:] = [item for item in items if not item.get_closest_marker(marker)]
 
 
 @pytest.fixture(scope="session")

@@ -27,6 +27,9 @@ typedef struct NettraceMetadata {
         char *provider;
         uint32_t id;
         char *name;
+        Bytes fields; /* the field list, in the encoding of version 6 whatever the stream's; may be empty */
+        uint16_t version;
+        uint8_t opcode;
         NettraceMemo memo;
 } NettraceMetadata;
 
