@@ -6,10 +6,13 @@ convert_sources = files(
   'read/address-spaces.c',
   'read/byte-stream.c',
   'read/files.c',
+  'read/gzip.c',
   'read/input.c',
   'read/merge.c',
   'read/nettrace.c',
   'read/sources.c',
+  'read/unwrap.c',
+  'read/zip.c',
   'read/zstd.c',
   'select/selection.c',
   'select/selector.c',
@@ -31,7 +34,15 @@ convert_sources = files(
   'write/writer.c',
 )
 
+convert_libraries = [
+  common_dep,
+  dependency('zlib'),
+  # read/zip.c loads it when it meets a zip.
+  dependency('libarchive').partial_dependency(compile_args: true),
+  cc.find_library('dl', required: false),
+]
+
 convert_dep = declare_dependency(
-  link_with: static_library('convert', convert_sources, dependencies: common_dep),
-  dependencies: common_dep,
+  link_with: static_library('convert', convert_sources, dependencies: convert_libraries),
+  dependencies: convert_libraries,
 )

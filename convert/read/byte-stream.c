@@ -1,6 +1,8 @@
 #include "convert/read/byte-stream.h"
 
+#include <inttypes.h>
 #include <poll.h>
+#include <sys/stat.h>
 
 #define FILL_BYTES (128 * KIB)
 
@@ -52,6 +54,23 @@ void byte_stream_free(ByteStream *stream) {
         }
 }
 
+/* Measured against the file itself, so that layers cannot multiply their limits. */
+static int check_expansion(const ByteStream *stream, Error *error) {
+        if (stream->max_expansion == 0 || stream->filled_bytes <= EXPANSION_ALLOWANCE_BYTES)
+                return 0;
+
+        const ByteStream *file = stream;
+        uint32_t limit = stream->max_expansion;
+        for (; file->inner; file = file->inner)
+                limit = MAX(limit, file->max_expansion);
+        if ((stream->filled_bytes - EXPANSION_ALLOWANCE_BYTES) / limit <= file->offset)
+                return 0;
+        return error_set(error, -EFBIG,
+                         "expands more than %" PRIu32 " times, as a decompression bomb does. If you trust it, "
+                         "unpack it first",
+                         limit);
+}
+
 int byte_stream_peek(ByteStream *stream, size_t size, Error *error, Bytes *ret) {
         Buffer *window = &stream->window;
 
@@ -68,8 +87,61 @@ int byte_stream_peek(ByteStream *stream, size_t size, Error *error, Bytes *ret) 
                         return r;
                 window->size += got;
                 stream->ended = got == 0;
+                stream->filled_bytes += got;
+                r = check_expansion(stream, error);
+                if (r < 0)
+                        return r;
         }
         *ret = window->data ? (Bytes){ window->data + stream->position, window->size - stream->position }
                             : bytes_of_text("");
+        return 0;
+}
+
+int byte_stream_drain(ByteStream *stream, Error *error) {
+        for (;;) {
+                Bytes bytes;
+                int r = byte_stream_peek(stream, 1, error, &bytes);
+                if (r < 0 || bytes.size == 0)
+                        return r;
+                byte_stream_skip(stream, bytes.size);
+        }
+}
+
+int byte_stream_skip_padding(ByteStream *stream, Error *error) {
+        for (;;) {
+                Bytes bytes;
+                int r = byte_stream_peek(stream, 1, error, &bytes);
+                if (r < 0 || bytes.size == 0)
+                        return r;
+
+                size_t zeros = 0;
+                while (zeros < bytes.size && bytes.data[zeros] == 0)
+                        zeros++;
+                byte_stream_skip(stream, zeros);
+                if (zeros < bytes.size)
+                        return 1;
+        }
+}
+
+void byte_stream_reset(ByteStream *stream) {
+        buffer_clear(&stream->window);
+        stream->position = stream->offset = 0;
+        stream->ended = stream->cut_short = false;
+}
+
+bool byte_stream_can_rewind(const ByteStream *stream) {
+        struct stat status;
+        return stream->fill == fill_from_file && fstat(((const FileStream *) stream)->fd, &status) == 0 &&
+               S_ISREG(status.st_mode);
+}
+
+int byte_stream_rewind(ByteStream *stream, Error *error) {
+        FileStream *file = (FileStream *) stream;
+
+        /* Standard input need not have started at the file's first byte. */
+        if (lseek(file->fd, -(off_t) stream->filled_bytes, SEEK_CUR) < 0)
+                return error_set(error, errno, "cannot be read: %m");
+        file->bytes_left += TAKE_GENERIC(stream->filled_bytes, 0);
+        byte_stream_reset(stream);
         return 0;
 }

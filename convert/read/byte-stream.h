@@ -6,6 +6,12 @@
 #include "common/base/cursor.h"
 #include "common/base/error.h"
 
+/* A decompressor may give this much, and beyond it `max_expansion` bytes for each one read from the file. */
+#define EXPANSION_ALLOWANCE_BYTES (64 * MIB)
+/* Text that repeats one deep stack stays below these; a run of zeros gets twice as far, or more. */
+#define MAX_DEFLATE_EXPANSION 500
+#define MAX_ZSTD_EXPANSION 10000
+
 typedef struct ByteStream ByteStream;
 
 /* An implementation starts with this struct, and is allocated with malloc(). */
@@ -14,10 +20,12 @@ struct ByteStream {
         int (*fill)(ByteStream *stream, uint8_t *room, size_t size, Error *error, size_t *ret_size);
         void (*deinit)(ByteStream *stream);
         ByteStream *inner; /* owned, or NULL */
+        uint32_t max_expansion; /* 0 for no limit */
 
         Buffer window;
         size_t position; /* in the window */
         uint64_t offset; /* of that position in the stream */
+        uint64_t filled_bytes; /* in all; of an archive, over all its members */
         bool ended;
         bool cut_short; /* it ended where its own format does not allow it */
 };
@@ -35,3 +43,16 @@ static inline void byte_stream_skip(ByteStream *stream, size_t size) {
         stream->position += size;
         stream->offset += size;
 }
+
+/* Moves past all that is left. */
+int byte_stream_drain(ByteStream *stream, Error *error);
+
+/* Moves past zeros, with which some tools pad their output. Returns 1 if anything else follows. */
+int byte_stream_skip_padding(ByteStream *stream, Error *error);
+
+/* Forgets the position and the end, for an implementation that has moved on to other content. */
+void byte_stream_reset(ByteStream *stream);
+
+/* Only a regular file, with no decompressor on top, can be read again. */
+bool byte_stream_can_rewind(const ByteStream *stream);
+int byte_stream_rewind(ByteStream *stream, Error *error);

@@ -2,10 +2,8 @@
 
 #include <inttypes.h>
 
-/* Nobody compresses more often, except to exhaust a reader. */
-#define MAX_COMPRESSION_LAYERS 2
+#include "convert/read/unwrap.h"
 
-static const Compression *const compressions[] = { &zstd_compression };
 static const InputFormat *const formats[] = { &nettrace_input };
 
 struct Input {
@@ -15,13 +13,6 @@ struct Input {
         Span earlier_span; /* of the traces before the reader's */
 };
 
-static const Compression *find_compression(Bytes head) {
-        FOREACH_ARRAY(compression, compressions, ELEMENTSOF(compressions))
-                if ((*compression)->recognises(head))
-                        return *compression;
-        return NULL;
-}
-
 static const InputFormat *find_format(Bytes head) {
         FOREACH_ARRAY(format, formats, ELEMENTSOF(formats))
                 if ((*format)->recognises(head))
@@ -29,27 +20,8 @@ static const InputFormat *find_format(Bytes head) {
         return NULL;
 }
 
-static int decompress(Input *input, Error *error, Bytes *ret_head) {
-        for (int layers = 0;; layers++) {
-                int r = byte_stream_peek(input->stream, READER_HEAD_BYTES, error, ret_head);
-                if (r < 0)
-                        return r;
-
-                const Compression *compression = find_compression(*ret_head);
-                if (!compression)
-                        return 0;
-                if (layers == MAX_COMPRESSION_LAYERS)
-                        return error_set(error, -EMEDIUMTYPE,
-                                         "is compressed more than %d times over. Unpack it first",
-                                         MAX_COMPRESSION_LAYERS);
-
-                ByteStream *outer;
-                r = compression->open(&outer);
-                if (r < 0)
-                        return r;
-                outer->inner = input->stream;
-                input->stream = outer;
-        }
+static bool is_trace(Bytes head) {
+        return find_format(head);
 }
 
 static int explain_offset(const Input *input, int code, Error *error) {
@@ -70,7 +42,7 @@ int input_new(int fd, uint64_t max_bytes, Catalog *catalog, const ReadOptions *o
 
         Bytes head;
         int r = byte_stream_from_fd(fd, max_bytes, &input->stream);
-        if (r < 0 || (r = decompress(input, error, &head)) < 0)
+        if (r < 0 || (r = unwrap(&input->stream, is_trace, error, &head)) < 0)
                 return r;
         if (head.size == 0 && input->stream->cut_short)
                 return -ENODATA;
@@ -107,7 +79,7 @@ static int open_following(Input *input, Error *error) {
         if (r < 0)
                 return r;
         if (head.size == 0)
-                return input->stream->cut_short ? -ENODATA : 0;
+                return unwrap_finish(input->stream, is_trace, error);
 
         const InputFormat *format = find_format(head);
         if (!format)
@@ -125,8 +97,19 @@ static int open_following(Input *input, Error *error) {
         return 1;
 }
 
+bool input_awaits_options(const Input *input) {
+        return input->reader->begin;
+}
+
+int input_begin(Input *input, Error *error) {
+        int r = TAKE_PTR(input->reader->begin)(input->reader, error);
+        return r < 0 ? explain_offset(input, r, error) : 0;
+}
+
 int input_next(Input *input, Error *error, Event *ret) {
         int r;
+        if (input_awaits_options(input) && (r = input_begin(input, error)) < 0)
+                return r;
         do
                 r = input->reader->next(input->reader, error, ret);
         while (r == 0 && (r = open_following(input, error)) > 0);

@@ -14,6 +14,11 @@ int input_new(int fd, uint64_t max_bytes, Catalog *catalog, const ReadOptions *o
 void input_free(Input *input);
 DEFINE_CLEANUP(Input *, input_free)
 
+/* An archive may hold samples and records with different clocks, so its start is known only once the options
+ * are settled and input_begin() has been called. The first input_next() does that if nobody has. */
+bool input_awaits_options(const Input *input);
+int input_begin(Input *input, Error *error);
+
 /* Returns 1 with an event, or 0 at the end. */
 int input_next(Input *input, Error *error, Event *ret);
 

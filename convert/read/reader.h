@@ -1,4 +1,5 @@
-/* What an input format and a compression format implement. Each is one file, and one row in input.c.
+/* What an input format and a compression format implement. Each is one file, and one row in input.c or
+ * unwrap.c.
  *
  * An error's message follows the input's name, and has no full stop. -ENODATA, with no message, means that
  * the bytes ended early, after all that was whole. -EBADMSG means damage. */
@@ -36,6 +37,9 @@ struct Reader {
         /* The time that the input covers. The start is known at once; the end is final after the last event.
          */
         Span span;
+        /* Only for a reader whose start depends on the options. Its span is SPAN_NONE until this is called,
+         * once, before the first `next`. */
+        int (*begin)(Reader *reader, Error *error);
 };
 
 typedef struct InputFormat {
@@ -51,4 +55,5 @@ typedef struct Compression {
 } Compression;
 
 extern const InputFormat nettrace_input;
+extern const Compression gzip_compression;
 extern const Compression zstd_compression;

@@ -6,6 +6,7 @@ fuzz_targets = [
   'demangle',
   'elf',
   'eventpipe',
+  'input',
   'jitdump',
   'perf_map',
   'ready_to_run',
@@ -14,9 +15,10 @@ fuzz_targets = [
 
 foreach name : fuzz_targets
   program = 'fuzz_' + name
+  code = name == 'input' ? convert_dep : daemon_dep
   if get_option('fuzz')
-    executable(program, program + '.c', dependencies: daemon_dep, link_args: '-fsanitize=fuzzer')
+    executable(program, program + '.c', dependencies: code, link_args: '-fsanitize=fuzzer')
   else
-    static_library(program, program + '.c', dependencies: daemon_dep)
+    static_library(program, program + '.c', dependencies: code)
   endif
 endforeach
