@@ -6,7 +6,6 @@
 #define MAX_REALTIME_NS INT64_C(9000000000000000000)
 /* What a definition costs beside its own bytes, in the allocator and in its table. */
 #define DEFINITION_OVERHEAD_BYTES 64
-#define GUID_BYTES 16
 
 int nettrace_check(const Cursor *cursor, const char *what, Error *error) {
         return cursor->failed ? nettrace_damage(error, cursor_offset(cursor), what) : 0;
@@ -83,6 +82,19 @@ bool nettrace_to_realtime(const NettraceOrigin *origin, uint64_t ticks, int64_t 
         return true;
 }
 
+int nettrace_stack_size(const Cursor *frames, uint32_t pointer_bytes, Error *error, size_t *ret_size) {
+        if (frames->size % pointer_bytes != 0)
+                return nettrace_damage(error, frames->origin, "a stack ends inside an address");
+        *ret_size = sizeof(NettraceStack) + frames->size / pointer_bytes * sizeof(uint64_t);
+        return 0;
+}
+
+void nettrace_stack_init(NettraceStack *stack, Cursor frames, uint32_t pointer_bytes) {
+        *stack = (NettraceStack){ .frame_count = frames.size / pointer_bytes };
+        FOREACH_ARRAY(frame, stack->frames, stack->frame_count)
+                *frame = pointer_bytes == 8 ? cursor_u64(&frames) : cursor_u32(&frames);
+}
+
 int nettrace_read_stacks(Cursor *block, uint32_t pointer_bytes, NettraceDefinitions *stacks, Error *error) {
         uint64_t id = cursor_u32(block);
 
@@ -90,20 +102,13 @@ int nettrace_read_stacks(Cursor *block, uint32_t pointer_bytes, NettraceDefiniti
                 Cursor frames = cursor_split(block, cursor_u32(block));
                 if (frames.failed)
                         break;
-                if (frames.size % pointer_bytes != 0)
-                        return nettrace_damage(error, frames.origin, "a stack ends inside an address");
 
                 void *room;
-                size_t count = frames.size / pointer_bytes;
-                int r = nettrace_define(stacks, id, sizeof(NettraceStack) + count * sizeof(uint64_t),
-                                        frames.origin, error, &room);
-                if (r < 0)
+                size_t size;
+                int r = nettrace_stack_size(&frames, pointer_bytes, error, &size);
+                if (r < 0 || (r = nettrace_define(stacks, id, size, frames.origin, error, &room)) < 0)
                         return r;
-
-                NettraceStack *stack = room;
-                stack->frame_count = count;
-                for (size_t i = 0; i < count; i++)
-                        stack->frames[i] = pointer_bytes == 8 ? cursor_u64(&frames) : cursor_u32(&frames);
+                nettrace_stack_init(room, frames, pointer_bytes);
         }
         return nettrace_check(block, "a stack overruns its block", error);
 }
@@ -134,10 +139,10 @@ static Cursor read_compressed_row(Cursor *rest, bool has_activity_ids, NettraceR
                 row->stack_id = cursor_uleb(rest);
         row->timestamp += cursor_uleb(rest);
         if (has_activity_ids) {
-                cursor_skip(rest, flags & NETTRACE_V4_ROW_ACTIVITY ? GUID_BYTES : 0);
-                cursor_skip(rest, flags & NETTRACE_V4_ROW_RELATED_ACTIVITY ? GUID_BYTES : 0);
+                cursor_skip(rest, flags & NETTRACE_V4_ROW_ACTIVITY ? NETTRACE_GUID_BYTES : 0);
+                cursor_skip(rest, flags & NETTRACE_V4_ROW_RELATED_ACTIVITY ? NETTRACE_GUID_BYTES : 0);
         } else if (flags & NETTRACE_ROW_LABEL_LIST)
-                (void) cursor_uleb(rest);
+                row->label_list = cursor_uleb(rest);
         if (flags & NETTRACE_ROW_PAYLOAD_SIZE)
                 row->payload_size = cursor_uleb(rest);
         row->sorted = flags & NETTRACE_ROW_SORTED;
@@ -155,8 +160,10 @@ static Cursor read_plain_row(Cursor *rest, bool has_activity_ids, NettraceRow *r
         row->cpu = cursor_u32(&fields);
         row->stack_id = cursor_u32(&fields);
         row->timestamp = cursor_u64(&fields);
-        cursor_skip(&fields,
-                    has_activity_ids ? (size_t) 2 * GUID_BYTES : sizeof(uint32_t)); /* or a label list */
+        if (has_activity_ids)
+                cursor_skip(&fields, (size_t) 2 * NETTRACE_GUID_BYTES);
+        else
+                row->label_list = cursor_u32(&fields);
         return cursor_split(&fields, cursor_u32(&fields));
 }
 

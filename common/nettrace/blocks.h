@@ -7,6 +7,16 @@
 /* Gives damage, at the failed read, if the cursor has failed. */
 int nettrace_check(const Cursor *cursor, const char *what, Error *error);
 
+/* As version 6 has it outside payloads. */
+static inline Bytes nettrace_read_string(Cursor *cursor) {
+        return cursor_bytes(cursor, cursor_uleb(cursor));
+}
+
+/* How many events are missing between two sequence numbers, which wrap around. A step back is no loss. */
+static inline uint32_t nettrace_sequence_gap(uint32_t last_seen, uint32_t last_written) {
+        return (uint32_t) MAX((int32_t) (last_written - last_seen), 0);
+}
+
 typedef struct NettraceDefinitions {
         IdMap by_id; /* owns its values */
         size_t size_bytes, max_bytes;
@@ -17,6 +27,10 @@ void nettrace_definitions_clear(NettraceDefinitions *definitions);
 /* Gives zeroed room for the definition that starts at `offset`. */
 int nettrace_define(NettraceDefinitions *definitions, uint64_t id, size_t size, uint64_t offset, Error *error,
                     void **ret);
+
+/* The room that a NettraceStack of these addresses takes, and how to fill it. */
+int nettrace_stack_size(const Cursor *frames, uint32_t pointer_bytes, Error *error, size_t *ret_size);
+void nettrace_stack_init(NettraceStack *stack, Cursor frames, uint32_t pointer_bytes);
 
 int nettrace_read_stacks(Cursor *block, uint32_t pointer_bytes, NettraceDefinitions *stacks, Error *error);
 
@@ -31,7 +45,7 @@ bool nettrace_to_realtime(const NettraceOrigin *origin, uint64_t ticks, int64_t 
 
 /* Threads are indexes in version 6, and the system's own ids before it. */
 typedef struct NettraceRow {
-        uint64_t metadata_id, thread, capture_thread, stack_id, timestamp, payload_size;
+        uint64_t metadata_id, thread, capture_thread, stack_id, label_list, timestamp, payload_size;
         uint32_t sequence, cpu;
         bool sorted;
 } NettraceRow;

@@ -5,6 +5,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/nettrace/blocks.h"
+#include "common/nettrace/labels.h"
 #include "common/nettrace/time-queue.h"
 
 /* Writers forget their definitions far sooner; a compressed stream could otherwise take any memory. */
@@ -34,6 +35,11 @@ struct NettraceReader {
         Buffer keys; /* key, NUL, value, NUL... */
 
         NettraceDefinitions metadata, threads, stacks;
+        NettraceLabels labels;
+
+        NettraceThread *capture_thread; /* of the latest row, or NULL */
+        uint64_t capture_index;
+        uint64_t lost_count;
 
         NettraceRows rows;
         bool rows_partial;
@@ -47,10 +53,6 @@ struct NettraceReader {
         bool at_sequence_point, at_end, cut_short;
         uint32_t sequence_point_flags;
 };
-
-static Bytes read_string(Cursor *cursor) {
-        return cursor_bytes(cursor, cursor_uleb(cursor));
-}
 
 static int read_bytes(NettraceReader *reader, size_t size, Error *error, Cursor *ret) {
         Bytes bytes;
@@ -94,13 +96,12 @@ static int read_stream_header(NettraceReader *reader, Error *error) {
         if (!has_magic)
                 return nettrace_damage(error, header.origin, "it does not start as NetTrace does");
         if (reserved != 0)
-                return error_set(error, -EPROTONOSUPPORT,
-                                 "is NetTrace version 4 or 5, and only version 6 is read. Convert it with "
-                                 "dotnet-trace");
+                return nettrace_damage(error, header.origin + strlen(NETTRACE_MAGIC),
+                                       "the header is not that of NetTrace version 6");
         if (major_version != NETTRACE_MAJOR_VERSION)
                 return error_set(error, -EPROTONOSUPPORT,
                                  "is NetTrace version %" PRIu32
-                                 ", and only version 6 is read. Upgrade nettraced",
+                                 ", and only versions 3 to 6 are read. Upgrade nettraced",
                                  major_version);
         return 0;
 }
@@ -112,7 +113,7 @@ static int read_trace_block(NettraceReader *reader, Cursor *block, Error *error)
         reader->sequence_point_ns = reader->origin.realtime_ns;
 
         for (uint64_t left = 2 * (uint64_t) cursor_u32(block); left > 0 && !block->failed; left--) {
-                text_append_utf8(&reader->keys, read_string(block));
+                text_append_utf8(&reader->keys, nettrace_read_string(block));
                 buffer_append_u8(&reader->keys, 0);
         }
         if (reader->keys.failed)
@@ -125,26 +126,77 @@ static int read_trace_block(NettraceReader *reader, Cursor *block, Error *error)
         return nettrace_check(block, "the Trace block's keys overrun it", error);
 }
 
+/* Each field has a size, so no type need be known. */
+static Bytes read_field_list(Cursor *row) {
+        Cursor start = *row;
+        uint16_t count = cursor_u16(row);
+
+        for (uint16_t left = count; left > 0 && !row->failed; left--)
+                cursor_skip(row, cursor_u16(row));
+        return cursor_bytes(&start, count > 0 ? row->position - start.position : 0);
+}
+
+static void read_optional_metadata(Cursor *items, NettraceMetadata *metadata) {
+        while (cursor_remaining(items) > 0)
+                switch (cursor_u8(items)) {
+                case NETTRACE_METADATA_OPCODE:
+                        metadata->opcode = cursor_u8(items);
+                        break;
+                case NETTRACE_METADATA_VERSION:
+                        metadata->version = cursor_u8(items);
+                        break;
+                case NETTRACE_METADATA_LEVEL:
+                        (void) cursor_u8(items);
+                        break;
+                case NETTRACE_METADATA_KEYWORDS:
+                        (void) cursor_u64(items);
+                        break;
+                case NETTRACE_METADATA_PROVIDER_GUID:
+                        cursor_skip(items, NETTRACE_GUID_BYTES);
+                        break;
+                case NETTRACE_METADATA_KEY_VALUE:
+                        (void) nettrace_read_string(items);
+                        (void) nettrace_read_string(items);
+                        break;
+                case NETTRACE_METADATA_TEMPLATE:
+                case NETTRACE_METADATA_DESCRIPTION:
+                        (void) nettrace_read_string(items);
+                        break;
+                default: /* its size is unknown, so the other items are lost */
+                        return;
+                }
+}
+
+static int read_metadata_row(NettraceReader *reader, Cursor *row, Error *error) {
+        uint64_t id = cursor_uleb(row);
+        Bytes provider = nettrace_read_string(row);
+        uint64_t event_id = cursor_uleb(row);
+        Bytes name = nettrace_read_string(row), fields = read_field_list(row);
+        Cursor items = cursor_split(row, cursor_u16(row));
+
+        void *room;
+        size_t size = sizeof(NettraceMetadata) + provider.size + name.size + 2 + fields.size;
+        int r = nettrace_check(row, "an event's description is incomplete", error);
+        if (r < 0 || (r = nettrace_define(&reader->metadata, id, size, row->origin, error, &room)) < 0)
+                return r;
+
+        NettraceMetadata *metadata = room;
+        metadata->id = (uint32_t) event_id;
+        metadata->provider = memcpy(metadata + 1, provider.data, provider.size);
+        metadata->name = memcpy(metadata->provider + provider.size + 1, name.data, name.size);
+        metadata->fields =
+                (Bytes){ memcpy(metadata->name + name.size + 1, fields.data, fields.size), fields.size };
+        read_optional_metadata(&items, metadata);
+        return nettrace_check(&items, "an event's description is incomplete", error);
+}
+
 static int read_metadata_block(NettraceReader *reader, Cursor *block, Error *error) {
         cursor_skip(block, cursor_u16(block));
         while (cursor_remaining(block) > 0) {
                 Cursor row = cursor_split(block, cursor_u16(block));
-                uint64_t id = cursor_uleb(&row);
-                Bytes provider = read_string(&row);
-                uint64_t event_id = cursor_uleb(&row);
-                Bytes name = read_string(&row);
-                NettraceMetadata *metadata;
-                void *room;
-
-                int r = nettrace_check(&row, "an event's description is incomplete", error);
-                if (r < 0 || (r = nettrace_define(&reader->metadata, id,
-                                                  sizeof *metadata + provider.size + name.size + 2,
-                                                  row.origin, error, &room)) < 0)
+                int r = read_metadata_row(reader, &row, error);
+                if (r < 0)
                         return r;
-                metadata = room;
-                metadata->id = (uint32_t) event_id;
-                metadata->provider = memcpy(metadata + 1, provider.data, provider.size);
-                metadata->name = memcpy(metadata->provider + provider.size + 1, name.data, name.size);
         }
         return nettrace_check(block, "a Metadata block is incomplete", error);
 }
@@ -156,7 +208,7 @@ static int read_thread_row(NettraceReader *reader, Cursor *row, Error *error) {
         while (cursor_remaining(row) > 0)
                 switch (cursor_u8(row)) {
                 case NETTRACE_THREAD_NAME:
-                        name = read_string(row);
+                        name = nettrace_read_string(row);
                         break;
                 case NETTRACE_THREAD_PID:
                         pid = cursor_uleb(row);
@@ -165,8 +217,8 @@ static int read_thread_row(NettraceReader *reader, Cursor *row, Error *error) {
                         tid = cursor_uleb(row);
                         break;
                 case NETTRACE_THREAD_KEY_VALUE:
-                        (void) read_string(row);
-                        (void) read_string(row);
+                        (void) nettrace_read_string(row);
+                        (void) nettrace_read_string(row);
                         break;
                 default: /* its size is unknown, so the rest of the row is lost */
                         cursor_skip(row, cursor_remaining(row));
@@ -194,21 +246,44 @@ static int read_thread_block(NettraceReader *reader, Cursor *block, Error *error
         return r;
 }
 
+/* A thread, and the number of the last event that it wrote or dropped. */
+static void read_last_sequence(NettraceReader *reader, Cursor *block) {
+        NettraceThread *thread = id_map_get(&reader->threads.by_id, cursor_uleb(block));
+        uint32_t sequence = (uint32_t) cursor_uleb(block);
+        if (!thread || block->failed)
+                return;
+
+        uint32_t gap = nettrace_sequence_gap(thread->sequence, sequence);
+        reader->lost_count += gap;
+        thread->sequence += gap;
+}
+
+/* The threads stay defined, since events of theirs may still wait. */
+static int read_removed_threads(NettraceReader *reader, Cursor *block, Error *error) {
+        while (cursor_remaining(block) > 0)
+                read_last_sequence(reader, block);
+        return nettrace_check(block, "a RemoveThread block is incomplete", error);
+}
+
 static int read_sequence_point(NettraceReader *reader, Cursor *block, Error *error) {
         int64_t realtime_ns;
         if (nettrace_to_realtime(&reader->origin, cursor_u64(block), &realtime_ns))
                 reader->sequence_point_ns = MAX(reader->sequence_point_ns, realtime_ns);
         reader->sequence_point_flags = cursor_u32(block);
+        for (uint32_t left = cursor_u32(block); left > 0 && !block->failed; left--)
+                read_last_sequence(reader, block);
         reader->at_sequence_point = true;
         return nettrace_check(block, "a sequence point is incomplete", error);
 }
 
 static void pass_sequence_point(NettraceReader *reader) {
         nettrace_definitions_clear(&reader->stacks);
+        nettrace_labels_clear(&reader->labels);
         if (reader->sequence_point_flags & NETTRACE_SEQUENCE_POINT_THREADS)
                 nettrace_definitions_clear(&reader->threads);
         if (reader->sequence_point_flags & NETTRACE_SEQUENCE_POINT_METADATA)
                 nettrace_definitions_clear(&reader->metadata);
+        reader->capture_thread = NULL;
         reader->at_sequence_point = false;
 }
 
@@ -229,6 +304,8 @@ static int read_next_block(NettraceReader *reader, Error *error) {
         /* Of a partial block, only events are of any use. */
         reader->at_end = block.partial || block.kind == NETTRACE_BLOCK_END;
         reader->cut_short = block.partial;
+        if (block.content.size == 0 && block.kind != NETTRACE_BLOCK_SEQUENCE_POINT)
+                return 0;
         if (block.kind == NETTRACE_BLOCK_EVENT)
                 return begin_event_block(reader, &block, error);
         if (block.partial)
@@ -242,6 +319,10 @@ static int read_next_block(NettraceReader *reader, Error *error) {
         case NETTRACE_BLOCK_STACK:
                 return nettrace_read_stacks(&block.content, reader->origin.pointer_bytes, &reader->stacks,
                                             error);
+        case NETTRACE_BLOCK_LABEL_LIST:
+                return nettrace_labels_read_block(&reader->labels, &block.content, error);
+        case NETTRACE_BLOCK_REMOVE_THREAD:
+                return read_removed_threads(reader, &block.content, error);
         case NETTRACE_BLOCK_SEQUENCE_POINT:
                 return read_sequence_point(reader, &block.content, error);
         default:
@@ -264,6 +345,17 @@ static int wait_for_turn(NettraceReader *reader, const NettraceEvent *event) {
         return 0;
 }
 
+static void follow_sequence(NettraceReader *reader, const NettraceRow *row) {
+        if (!reader->capture_thread || reader->capture_index != row->capture_thread) {
+                reader->capture_index = row->capture_thread;
+                reader->capture_thread = id_map_get(&reader->threads.by_id, row->capture_thread);
+                if (!reader->capture_thread)
+                        return;
+        }
+        reader->lost_count += nettrace_sequence_gap(reader->capture_thread->sequence, row->sequence - 1);
+        reader->capture_thread->sequence = row->sequence;
+}
+
 /* Returns 1 if the row's event is the next in time, else 0. */
 static int read_row(NettraceReader *reader, Error *error, NettraceEvent *event) {
         Cursor *rows = &reader->rows.rest;
@@ -284,6 +376,12 @@ static int read_row(NettraceReader *reader, Error *error, NettraceEvent *event) 
                 return nettrace_damage(error, offset, "an event's type or thread is not defined");
         if (!nettrace_to_realtime(&reader->origin, row->timestamp, &event->realtime_ns))
                 return nettrace_damage(error, offset, "an event's time is not between 1970 and 2255");
+
+        event->version = event->metadata->version;
+        event->opcode = event->metadata->opcode;
+        if (row->label_list != 0)
+                nettrace_labels_apply(&reader->labels, row->label_list, event);
+        follow_sequence(reader, row);
 
         return row->sorted && reader->waiting.heap.count == 0 ? 1 : wait_for_turn(reader, event);
 }
@@ -338,6 +436,21 @@ int64_t nettrace_reader_sequence_point_ns(const NettraceReader *reader) {
         return reader->sequence_point_ns;
 }
 
+uint64_t nettrace_reader_duration_ns(const NettraceReader *reader, uint64_t ticks) {
+        if (reader->origin.ticks_per_second == NS_PER_SEC)
+                return ticks;
+        __uint128_t ns = (__uint128_t) ticks * NS_PER_SEC / (uint64_t) reader->origin.ticks_per_second;
+        return ns > UINT64_MAX ? UINT64_MAX : (uint64_t) ns;
+}
+
+uint32_t nettrace_reader_pointer_bytes(const NettraceReader *reader) {
+        return reader->origin.pointer_bytes;
+}
+
+uint64_t nettrace_reader_lost(const NettraceReader *reader) {
+        return reader->lost_count;
+}
+
 int nettrace_reader_new(NettraceRead *read, void *source, uint64_t origin, Error *error,
                         NettraceReader **ret) {
         _cleanup_(nettrace_reader_freep) NettraceReader *reader = calloc(1, sizeof *reader);
@@ -377,6 +490,7 @@ void nettrace_reader_free(NettraceReader *reader) {
         nettrace_definitions_clear(&reader->metadata);
         nettrace_definitions_clear(&reader->threads);
         nettrace_definitions_clear(&reader->stacks);
+        nettrace_labels_clear(&reader->labels);
         buffer_deinit(&reader->keys);
         free(reader);
 }

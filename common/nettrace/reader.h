@@ -36,6 +36,7 @@ typedef struct NettraceMetadata {
 typedef struct NettraceThread {
         uint32_t pid;
         uint32_t tid;
+        uint32_t sequence; /* of the latest event that it wrote */
         NettraceMemo memo;
         char name[]; /* may be empty */
 } NettraceThread;
@@ -50,6 +51,8 @@ typedef struct NettraceStack {
 typedef struct NettraceEvent {
         int64_t realtime_ns;
         uint32_t cpu;
+        uint16_t version; /* these two are the metadata's, unless a label overrides them */
+        uint8_t opcode;
         NettraceMetadata *metadata;
         NettraceThread *thread;
         NettraceStack *stack; /* or NULL */
@@ -70,6 +73,14 @@ int64_t nettrace_reader_start_ns(const NettraceReader *reader);
 
 /* The wall time of the latest sequence point so far; at first, the start. */
 int64_t nettrace_reader_sequence_point_ns(const NettraceReader *reader);
+
+/* A length of time in nanoseconds; UINT64_MAX if it does not fit. */
+uint64_t nettrace_reader_duration_ns(const NettraceReader *reader, uint64_t ticks);
+
+uint32_t nettrace_reader_pointer_bytes(const NettraceReader *reader);
+
+/* How many events the writer has dropped, as far as its sequence numbers have shown. */
+uint64_t nettrace_reader_lost(const NettraceReader *reader);
 
 /* Returns 1 with an event, or 0 at the end mark. Reads nothing beyond that. */
 int nettrace_reader_next(NettraceReader *reader, Error *error, NettraceEvent *ret);

@@ -4,6 +4,26 @@ static Bytes read_text(Cursor *payload) {
         return cursor_bytes(payload, cursor_u16(payload));
 }
 
+void universal_correct_fields(Bytes fields, Buffer *corrected) {
+        Cursor list = cursor_make(fields.data, fields.size, 0);
+        if (fields.size > 0)
+                buffer_append_u16(corrected, cursor_u16(&list));
+
+        while (cursor_remaining(&list) > 0) {
+                Cursor field = cursor_split(&list, cursor_u16(&list)), ahead = field;
+                cursor_skip(&ahead, cursor_uleb(&ahead));
+                Bytes name = cursor_bytes(&field, ahead.position);
+                Bytes type = cursor_bytes(&field, cursor_remaining(&field));
+                bool is_bare = cursor_u8(&ahead) == NETTRACE_TYPE_UTF8_UNIT;
+
+                buffer_append_u16(corrected, (uint16_t) (field.size + is_bare));
+                buffer_append(corrected, name.data, name.size);
+                if (is_bare)
+                        buffer_append_u8(corrected, NETTRACE_TYPE_ARRAY);
+                buffer_append(corrected, type.data, type.size);
+        }
+}
+
 UniversalProcess universal_read_process(Cursor *payload, bool created) {
         UniversalProcess process = { .created = created };
         process.namespace_pid = (uint32_t) cursor_uleb(payload);

@@ -19,6 +19,7 @@ enum {
 };
 #define UNIVERSAL_CPU_EVENT "cpu"
 #define UNIVERSAL_CPU_EVENT_ID 1
+#define UNIVERSAL_CSWITCH_EVENT "cswitch"
 
 enum {
         NETTRACED_LOSS = 1,
@@ -97,6 +98,10 @@ int universal_write_cpu(NettraceWriter *writer, const NettraceOrigin *origin, ui
 int nettraced_write_loss(NettraceWriter *writer, const NettraceOrigin *origin, const NettracedLoss *loss);
 /* Replaces the Trace block's period for the samples that follow. */
 int nettraced_write_sampling_period(NettraceWriter *writer, const NettraceOrigin *origin, uint64_t period_ns);
+
+/* one-collect declares a text as a single UTF-8 code unit. This appends a Universal.System event's field list
+ * with each of those made an array, as the payload has it. */
+void universal_correct_fields(Bytes fields, Buffer *corrected);
 
 /* These decode a payload by position, since other writers declare the fields wrongly, and leave any excess.
  * Texts point into the payload. The caller checks `payload->failed`. */

@@ -1,8 +1,12 @@
 #include "common/nettrace/v4-reader.h"
 
 #include "common/nettrace/utf16.h"
+#include "common/nettrace/v4-fields.h"
 
-#define STREAM_HEADER "Nettrace\x14\0\0\0!FastSerialization.1"
+/* A netperf file starts with this, and later versions have their magic before it. */
+#define SERIALIZER_HEADER "\x14\0\0\0!FastSerialization.1"
+#define NETPERF_VERSION 3
+#define NETPERF_TRACE_TYPE "Microsoft.DotNet.Runtime.EventPipeFile"
 #define FORMAT_VERSION 4
 #define BLOCK_VERSION 2
 #define TRACE_OBJECT_BYTES 48
@@ -15,6 +19,7 @@
 
 enum {
         TAG_NULL = 1,
+        TAG_NETPERF_BEGIN = 4,
         TAG_BEGIN = 5,
         TAG_END = 6,
 };
@@ -25,14 +30,34 @@ struct NettraceV4Reader {
         size_t used_bytes; /* of the input */
         uint64_t offset;   /* of the input's first byte */
         bool has_header, has_origin, at_end;
+        bool input_ended, rows_partial;
         int failure;
 
         NettraceOrigin origin;
+        NettraceV4Trace trace;
         NettraceDefinitions metadata, stacks;
+        Buffer inline_stack; /* netperf's latest, as a NettraceStack */
         NettraceRows rows;
         IdMap sequences; /* the latest of each capture thread */
         uint64_t lost_count;
 };
+
+bool nettrace_v4_recognises(Bytes head) {
+        Cursor input = cursor_make(head.data, head.size, 0);
+        if (!bytes_equal_text(cursor_bytes(&input, strlen(NETTRACE_MAGIC)), NETTRACE_MAGIC))
+                input = cursor_make(head.data, head.size, 0);
+
+        Bytes rest = cursor_bytes(&input, MIN(cursor_remaining(&input), sizeof SERIALIZER_HEADER - 1));
+        return rest.size > 0 && memcmp(rest.data, SERIALIZER_HEADER, rest.size) == 0;
+}
+
+static bool is_netperf(const NettraceV4Reader *reader) {
+        return reader->trace.version == NETPERF_VERSION;
+}
+
+static uint8_t begin_tag(const NettraceV4Reader *reader) {
+        return is_netperf(reader) ? TAG_NETPERF_BEGIN : TAG_BEGIN;
+}
 
 int nettrace_v4_reader_new(const NettraceV4Options *options, NettraceV4Reader **ret) {
         NettraceV4Reader *reader = calloc(1, sizeof *reader);
@@ -51,6 +76,7 @@ void nettrace_v4_reader_free(NettraceV4Reader *reader) {
         buffer_deinit(&reader->input);
         nettrace_definitions_clear(&reader->metadata);
         nettrace_definitions_clear(&reader->stacks);
+        buffer_deinit(&reader->inline_stack);
         id_map_deinit(&reader->sequences);
         free(reader);
 }
@@ -58,6 +84,10 @@ void nettrace_v4_reader_free(NettraceV4Reader *reader) {
 int nettrace_v4_reader_feed(NettraceV4Reader *reader, Bytes bytes) {
         buffer_append(&reader->input, bytes.data, bytes.size);
         return buffer_status(&reader->input);
+}
+
+void nettrace_v4_reader_end_input(NettraceV4Reader *reader) {
+        reader->input_ended = true;
 }
 
 /* A quiet stream holds no buffer. */
@@ -72,9 +102,8 @@ static void drop_used_input(NettraceV4Reader *reader) {
 /* A thread that is not known may start at any number. */
 static void count_lost(NettraceV4Reader *reader, uint64_t thread, uint32_t last_written) {
         uint64_t known = id_map_get_number(&reader->sequences, thread);
-        int32_t gap = (int32_t) (last_written - (uint32_t) known);
-        if (known != 0 && gap > 0)
-                reader->lost_count += (uint64_t) gap;
+        if (known != 0)
+                reader->lost_count += nettrace_sequence_gap((uint32_t) known, last_written);
 }
 
 static int note_sequence(NettraceV4Reader *reader, uint64_t thread, uint32_t sequence) {
@@ -84,35 +113,59 @@ static int note_sequence(NettraceV4Reader *reader, uint64_t thread, uint32_t seq
 }
 
 static int read_trace(NettraceV4Reader *reader, Cursor *content, Error *error) {
+        int r = nettrace_read_origin(content, error, &reader->origin);
         reader->has_origin = true;
-        return nettrace_read_origin(content, error, &reader->origin);
+        reader->trace.pid = cursor_u32(content);
+        reader->trace.cpu_count = cursor_u32(content);
+        reader->trace.period_ns = cursor_u32(content);
+        return r;
+}
+
+static void begin_rows(NettraceV4Reader *reader, Cursor content) {
+        if (is_netperf(reader))
+                reader->rows = (NettraceRows){ .rest = content, .row.sorted = true };
+        else
+                nettrace_rows_begin(&reader->rows, content, FORMAT_VERSION);
 }
 
 static int read_events(NettraceV4Reader *reader, Cursor *content, Error *error) {
-        nettrace_rows_begin(&reader->rows, *content, FORMAT_VERSION);
+        begin_rows(reader, *content);
         return nettrace_check(&reader->rows.rest, "an Event block's header has a wrong size", error);
 }
 
 static int read_description(NettraceV4Reader *reader, Cursor *record, Error *error) {
-        _cleanup_(buffer_deinit) Buffer names = { 0 };
+        _cleanup_(buffer_deinit) Buffer parts = { 0 }; /* provider, NUL, name, NUL, fields */
         uint32_t id = cursor_u32(record);
-        utf16_read(record, &names);
-        buffer_append_u8(&names, 0);
-        size_t name_offset = names.size;
+        utf16_read(record, &parts);
+        buffer_append_u8(&parts, 0);
+        size_t name_offset = parts.size;
         uint32_t event_id = cursor_u32(record);
-        utf16_read(record, &names);
+        utf16_read(record, &parts);
+        buffer_append_u8(&parts, 0);
+        int r = nettrace_check(record, "an event's description is incomplete", error);
+        if (r < 0)
+                return r;
+
+        (void) cursor_u64(record); /* the keywords */
+        uint32_t version = cursor_u32(record);
+        (void) cursor_u32(record); /* the level */
+        size_t fields_offset = parts.size;
+        uint8_t opcode = nettrace_v4_transcode_fields(*record, &parts);
 
         void *room;
-        int r = nettrace_check(record, "an event's description is incomplete", error);
-        if (r < 0 || (r = buffer_status(&names)) < 0 ||
-            (r = nettrace_define(&reader->metadata, id, sizeof(NettraceMetadata) + names.size + 1,
-                                 record->origin, error, &room)) < 0)
+        if ((r = buffer_status(&parts)) < 0 ||
+            (r = nettrace_define(&reader->metadata, id, sizeof(NettraceMetadata) + parts.size, record->origin,
+                                 error, &room)) < 0)
                 return r;
 
         NettraceMetadata *metadata = room;
         metadata->id = event_id;
-        metadata->provider = memcpy(metadata + 1, names.data, names.size);
+        metadata->provider = memcpy(metadata + 1, parts.data, parts.size);
         metadata->name = metadata->provider + name_offset;
+        metadata->fields =
+                (Bytes){ (uint8_t *) metadata->provider + fields_offset, parts.size - fields_offset };
+        metadata->version = (uint16_t) MIN(version, (uint32_t) UINT16_MAX);
+        metadata->opcode = opcode;
         return 0;
 }
 
@@ -159,12 +212,38 @@ static const struct {
         { "SPBlock", read_sequence_point },
 };
 
+static int check_version(const NettraceV4Reader *reader, bool is_trace, uint32_t version,
+                         uint32_t needed_version, Error *error) {
+        if (is_trace && is_netperf(reader) && version < NETPERF_VERSION)
+                return error_set(error, -EPROTONOSUPPORT,
+                                 "is netperf version %" PRIu32 ", and only versions 3 to 6 are read. Record "
+                                 "it again with .NET Core 2.1 or later",
+                                 version);
+        if (is_trace && needed_version > reader->trace.version)
+                return error_set(error, -EPROTONOSUPPORT,
+                                 "is %s version %" PRIu32 " in a form that is not known. Upgrade nettraced",
+                                 is_netperf(reader) ? "netperf" : "NetTrace", needed_version);
+        if (!is_trace && needed_version > BLOCK_VERSION)
+                return error_set(error, -EPROTONOSUPPORT,
+                                 "has a NetTrace block of version %" PRIu32
+                                 ", which needs a newer reader. Upgrade nettraced",
+                                 needed_version);
+        return 0;
+}
+
+/* Of a block that is cut short, only events are of any use. */
+static int read_partial_events(NettraceV4Reader *reader, Cursor *input, uint32_t size) {
+        begin_rows(reader, cursor_split(input, MIN((size_t) size, cursor_remaining(input))));
+        reader->rows_partial = true;
+        return 0;
+}
+
 /* After the tag that opens it. */
 static int read_object(NettraceV4Reader *reader, Cursor *input, Error *error) {
         uint64_t offset = cursor_offset(input) - 1;
-        bool tags_right = cursor_u16(input) == (TAG_BEGIN | TAG_NULL << 8);
-        (void) cursor_u32(input); /* the writer's version */
-        uint32_t needed_version = cursor_u32(input), name_size = cursor_u32(input);
+        bool tags_right = cursor_u16(input) == (begin_tag(reader) | TAG_NULL << 8);
+        uint32_t version = cursor_u32(input), needed_version = cursor_u32(input);
+        uint32_t name_size = cursor_u32(input);
         if (input->failed)
                 return -EAGAIN;
         if (!tags_right || name_size > MAX_TYPE_NAME_BYTES)
@@ -172,11 +251,21 @@ static int read_object(NettraceV4Reader *reader, Cursor *input, Error *error) {
 
         Bytes name = cursor_bytes(input, name_size);
         tags_right = cursor_u8(input) == TAG_END;
-        bool is_trace = bytes_equal_text(name, "Trace");
+        if (input->failed)
+                return -EAGAIN;
+        bool is_trace = bytes_equal_text(name, "Trace") || bytes_equal_text(name, NETPERF_TRACE_TYPE);
+        if (is_trace == reader->has_origin)
+                return nettrace_damage(error, offset, "the Trace object must come first, and once");
+        int r = check_version(reader, is_trace, version, needed_version, error);
+        if (r < 0)
+                return r;
+
         uint32_t size = is_trace ? TRACE_OBJECT_BYTES : cursor_u32(input);
         if (size > reader->options.max_bytes && !is_trace)
                 return nettrace_damage(error, offset, "a block is too big");
         cursor_skip(input, is_trace ? 0 : -cursor_offset(input) % BLOCK_ALIGNMENT);
+        if (reader->input_ended && cursor_remaining(input) <= size && bytes_equal_text(name, "EventBlock"))
+                return read_partial_events(reader, input, size);
         Cursor content = cursor_split(input, size);
         tags_right &= cursor_u8(input) == TAG_END;
         if (input->failed)
@@ -184,11 +273,6 @@ static int read_object(NettraceV4Reader *reader, Cursor *input, Error *error) {
 
         if (!tags_right)
                 return nettrace_damage(error, offset, "an object does not end where it should");
-        if (is_trace == reader->has_origin)
-                return nettrace_damage(error, offset, "the Trace object must come first, and once");
-        if (needed_version > (is_trace ? FORMAT_VERSION : BLOCK_VERSION))
-                return error_set(error, -EPROTONOSUPPORT,
-                                 "needs a newer reader of NetTrace. Upgrade nettraced");
         if (is_trace)
                 return read_trace(reader, &content, error);
         FOREACH_ARRAY(type, block_types, ELEMENTSOF(block_types))
@@ -198,11 +282,23 @@ static int read_object(NettraceV4Reader *reader, Cursor *input, Error *error) {
 }
 
 static int read_header(NettraceV4Reader *reader, Cursor *input, Error *error) {
-        Bytes header = cursor_bytes(input, sizeof STREAM_HEADER - 1);
+        Cursor after_magic = *input;
+        bool has_magic = bytes_equal_text(cursor_bytes(&after_magic, strlen(NETTRACE_MAGIC)), NETTRACE_MAGIC);
+        if (has_magic)
+                *input = after_magic;
+
+        Cursor header = cursor_split(input, sizeof SERIALIZER_HEADER - 1);
         if (input->failed)
                 return -EAGAIN;
-        if (memcmp(header.data, STREAM_HEADER, header.size) != 0)
-                return nettrace_damage(error, 0, "it does not start as NetTrace version 4 does");
+        if (memcmp(header.data, SERIALIZER_HEADER, header.size) != 0) {
+                if (!has_magic || cursor_u32(&header) != 0)
+                        return nettrace_damage(error, 0, "it does not start as NetTrace version 3 to 5 does");
+                return error_set(error, -EPROTONOSUPPORT,
+                                 "is NetTrace version %" PRIu32
+                                 ", where 3 to 5 is expected. Upgrade nettraced",
+                                 cursor_u32(&header));
+        }
+        reader->trace.version = has_magic ? FORMAT_VERSION : NETPERF_VERSION;
         reader->has_header = true;
         return 0;
 }
@@ -214,13 +310,65 @@ static int read_item(NettraceV4Reader *reader, Cursor *input, Error *error) {
         uint8_t tag = cursor_u8(input);
         if (input->failed)
                 return -EAGAIN;
-        if (tag == TAG_BEGIN)
+        if (tag == begin_tag(reader))
                 return read_object(reader, input, error);
         if (tag != TAG_NULL)
                 return nettrace_damage(error, cursor_offset(input) - 1,
                                        "neither an object nor the end follows");
+        if (!reader->has_origin)
+                return nettrace_damage(error, cursor_offset(input) - 1,
+                                       "the end comes before the Trace object");
         reader->at_end = true;
         return 0;
+}
+
+static int row_overruns(const NettraceV4Reader *reader, uint64_t offset, Error *error) {
+        return reader->rows_partial ? -ENODATA
+                                    : nettrace_damage(error, offset, "an event overruns its block");
+}
+
+static int read_inline_stack(NettraceV4Reader *reader, Cursor frames, Error *error, NettraceStack **ret) {
+        size_t size;
+        void *room;
+        int r = nettrace_stack_size(&frames, reader->origin.pointer_bytes, error, &size);
+        if (r < 0)
+                return r;
+        if (!(room = buffer_reserve(&reader->inline_stack, size)))
+                return -ENOMEM;
+
+        nettrace_stack_init(room, frames, reader->origin.pointer_bytes);
+        *ret = room;
+        return 0;
+}
+
+/* Returns 0 for a row that describes events and is none itself. */
+static int read_netperf_row(NettraceV4Reader *reader, Error *error, NettraceV4Event *ret) {
+        NettraceRow *row = &reader->rows.row;
+        uint64_t offset = cursor_offset(&reader->rows.rest);
+        Cursor fields = cursor_split(&reader->rows.rest, cursor_u32(&reader->rows.rest));
+
+        row->metadata_id = cursor_u32(&fields);
+        row->thread = row->capture_thread = cursor_u32(&fields);
+        row->timestamp = cursor_u64(&fields);
+        cursor_skip(&fields, (size_t) 2 * NETTRACE_GUID_BYTES); /* the activity ids */
+        row->payload_size = cursor_u32(&fields);
+        Cursor payload = cursor_split(&fields, row->payload_size);
+        Cursor frames = cursor_split(&fields, cursor_u32(&fields));
+        if (fields.failed)
+                return row_overruns(reader, offset, error);
+        if (row->metadata_id == 0)
+                return read_description(reader, &payload, error);
+
+        NettraceV4Event event = { row, id_map_get(&reader->metadata.by_id, row->metadata_id), NULL, payload };
+        if (!event.metadata)
+                return nettrace_damage(error, offset, "an event's type is not defined");
+        if (reader->options.with_stacks && frames.size > 0) {
+                int r = read_inline_stack(reader, frames, error, &event.stack);
+                if (r < 0)
+                        return r;
+        }
+        *ret = event;
+        return 1;
 }
 
 static int read_row(NettraceV4Reader *reader, Error *error, NettraceV4Event *ret) {
@@ -228,7 +376,7 @@ static int read_row(NettraceV4Reader *reader, Error *error, NettraceV4Event *ret
         uint64_t offset = cursor_offset(&reader->rows.rest);
         Cursor payload = nettrace_rows_next(&reader->rows);
         if (payload.failed)
-                return nettrace_damage(error, offset, "an event overruns its block");
+                return row_overruns(reader, offset, error);
 
         NettraceMetadata *metadata = id_map_get(&reader->metadata.by_id, row->metadata_id);
         if (!metadata)
@@ -242,19 +390,31 @@ static int read_row(NettraceV4Reader *reader, Error *error, NettraceV4Event *ret
         return 1;
 }
 
-static int read_next(NettraceV4Reader *reader, Error *error, NettraceV4Event *ret) {
-        while (cursor_remaining(&reader->rows.rest) == 0) {
-                if (reader->at_end)
-                        return 0;
+static int read_next_item(NettraceV4Reader *reader, Error *error) {
+        Cursor input = cursor_make(reader->input.data, reader->input.size, reader->offset);
+        cursor_seek(&input, reader->used_bytes);
 
-                Cursor input = cursor_make(reader->input.data, reader->input.size, reader->offset);
-                cursor_seek(&input, reader->used_bytes);
-                int r = read_item(reader, &input, error);
-                if (r < 0)
-                        return r;
-                reader->used_bytes = input.position;
+        int r = read_item(reader, &input, error);
+        if (r < 0)
+                return r == -EAGAIN && reader->input_ended ? -ENODATA : r;
+        reader->used_bytes = input.position;
+        return 0;
+}
+
+static int read_next(NettraceV4Reader *reader, Error *error, NettraceV4Event *ret) {
+        int r = 0;
+        while (r == 0) {
+                if (cursor_remaining(&reader->rows.rest) > 0)
+                        r = is_netperf(reader) ? read_netperf_row(reader, error, ret)
+                                               : read_row(reader, error, ret);
+                else if (reader->rows_partial)
+                        return -ENODATA;
+                else if (reader->at_end)
+                        return 0;
+                else
+                        r = read_next_item(reader, error);
         }
-        return read_row(reader, error, ret);
+        return r;
 }
 
 int nettrace_v4_reader_next(NettraceV4Reader *reader, Error *error, NettraceV4Event *ret) {
@@ -268,6 +428,14 @@ int nettrace_v4_reader_next(NettraceV4Reader *reader, Error *error, NettraceV4Ev
 
 const NettraceOrigin *nettrace_v4_reader_origin(const NettraceV4Reader *reader) {
         return &reader->origin;
+}
+
+const NettraceV4Trace *nettrace_v4_reader_trace(const NettraceV4Reader *reader) {
+        return &reader->trace;
+}
+
+uint64_t nettrace_v4_reader_offset(const NettraceV4Reader *reader) {
+        return reader->offset + reader->used_bytes;
 }
 
 uint64_t nettrace_v4_reader_lost(const NettraceV4Reader *reader) {

@@ -1,4 +1,4 @@
-/* NetTrace with the Universal providers: chunks, exports, and the traces of other Linux recorders. */
+/* NetTrace v6 with the Universal providers: chunks, exports, and the traces of other Linux recorders. */
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/nettrace/reader.h"
@@ -6,47 +6,52 @@
 #include "common/store/layout.h"
 #include "convert/read/address-spaces.h"
 #include "convert/read/reader.h"
+#include "convert/stream/named-frames.h"
 
 /* What TraceEvent takes every sample to weigh. */
 #define DEFAULT_PERIOD_NS NS_PER_MS
 /* No sampler charges more to one event, and the bound keeps sums of times and weights from overflowing. */
 #define MAX_WEIGHT_NS ((uint64_t) (86400 * NS_PER_SEC))
+/* Every size of page is a multiple of it. */
+#define MIN_PAGE_BYTES 4096
 
 typedef struct TraceReader {
         Reader reader;
         NettraceReader *container;
+        ReadContext *context;
         Catalog *catalog;
         AddressSpaces *spaces;
         IdMap mapping_metadata; /* the input's id to a text */
+        IdMap blocked_stacks;   /* a stack to the same under BLOCKED_TIME */
         uint64_t period_ns;
+        bool is_foreign;                /* not by our writer */
         uint32_t next_pid, next_cgroup; /* for the process event that follows */
 } TraceReader;
 
 /* Returns 1 if it made an event of the stream. It fails the payload's cursor if that makes no sense. */
 typedef int Handler(TraceReader *trace, NettraceEvent *event, Event *ret);
 
-static int identify_thread(TraceReader *trace, const AddressSpace *space, NettraceThread *thread) {
-        Thread row = { .process = space->process, .tid = thread->tid };
+/* Leaves the catalog's id in the thread's memo. */
+static int identify_thread(TraceReader *trace, NettraceThread *thread, AddressSpace **ret_space) {
+        if (address_spaces_get(trace->spaces, thread->pid, ret_space) < 0)
+                return -ENOMEM;
+        if (thread->memo.tag == (*ret_space)->process_version)
+                return 0;
+
+        Thread row = { .process = (*ret_space)->process, .tid = thread->tid };
         if (catalog_put_text(trace->catalog, bytes_of_text(thread->name), &row.name) < 0 ||
             catalog_put_thread(trace->catalog, &row, &thread->memo.value) < 0)
                 return -ENOMEM;
-        thread->memo.tag = space->process_version;
+        thread->memo.tag = (*ret_space)->process_version;
         return 0;
 }
 
-static int on_cpu(TraceReader *trace, NettraceEvent *event, Event *ret) {
-        NettraceThread *thread = event->thread;
+static int make_sample(TraceReader *trace, NettraceEvent *event, uint32_t count, uint64_t period_ns,
+                       Event *ret) {
         NettraceStack *stack = event->stack;
         AddressSpace *space;
 
-        uint64_t count = cursor_uleb(&event->payload);
-        if (count > UINT32_MAX || (__uint128_t) count * trace->period_ns > MAX_WEIGHT_NS)
-                cursor_fail(&event->payload);
-        if (count == 0 || event->payload.failed)
-                return 0;
-
-        if (address_spaces_get(trace->spaces, thread->pid, &space) < 0 ||
-            (thread->memo.tag != space->process_version && identify_thread(trace, space, thread) < 0))
+        if (identify_thread(trace, event->thread, &space) < 0)
                 return -ENOMEM;
         if (stack && stack->memo.tag != space->layout_version) {
                 if (address_spaces_resolve(trace->spaces, space, stack->frames, stack->frame_count,
@@ -57,12 +62,48 @@ static int on_cpu(TraceReader *trace, NettraceEvent *event, Event *ret) {
 
         ret->kind = EVENT_SAMPLE;
         ret->sample = (Sample){
-                .thread = thread->memo.value,
+                .thread = event->thread->memo.value,
                 .stack = stack ? stack->memo.value : CATALOG_NONE,
                 .cpu = event->cpu,
-                .count = (uint32_t) count,
-                .period_ns = trace->period_ns,
+                .count = count,
+                .period_ns = period_ns,
         };
+        return 1;
+}
+
+static int on_cpu(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        if (trace->context->options->records)
+                return 0;
+
+        uint64_t count = cursor_uleb(&event->payload);
+        if (count > UINT32_MAX || (__uint128_t) count * trace->period_ns > MAX_WEIGHT_NS)
+                cursor_fail(&event->payload);
+        if (count == 0 || event->payload.failed)
+                return 0;
+        return make_sample(trace, event, (uint32_t) count, trace->period_ns, ret);
+}
+
+/* A thread is switched in. The event has the stack at which it left, and the ticks since. */
+static int on_cswitch(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        if (trace->context->options->records || !trace->context->options->blocked)
+                return 0;
+
+        uint64_t blocked_ns = nettrace_reader_duration_ns(trace->container, cursor_uleb(&event->payload));
+        if (blocked_ns > MAX_WEIGHT_NS)
+                cursor_fail(&event->payload);
+        if (blocked_ns == 0 || event->payload.failed)
+                return 0;
+        if (make_sample(trace, event, 1, blocked_ns, ret) < 0)
+                return -ENOMEM;
+
+        Sample *sample = &ret->sample;
+        uint32_t stack = (uint32_t) id_map_get_number(&trace->blocked_stacks, sample->stack);
+        if (stack == CATALOG_NONE &&
+            (catalog_put_stack_with_leaf(trace->catalog, sample->stack, LEAF_BLOCKED_TIME, &stack) < 0 ||
+             id_map_put_number(&trace->blocked_stacks, sample->stack, stack) < 0))
+                return -ENOMEM;
+        sample->stack = stack;
+        sample->kind = SAMPLE_BLOCKED;
         return 1;
 }
 
@@ -89,6 +130,10 @@ static int on_mapping(TraceReader *trace, NettraceEvent *event, Event *ret) {
         UniversalMapping payload = universal_read_mapping(&event->payload);
         Mapping mapping = { payload.start, payload.end, payload.file_offset };
 
+        /* one-collect gives the last byte as the end. */
+        if (trace->is_foreign && mapping.end % MIN_PAGE_BYTES == MIN_PAGE_BYTES - 1 &&
+            mapping.end != UINT64_MAX)
+                mapping.end++;
         if (payload.metadata_id != 0)
                 mapping.metadata =
                         (uint32_t) id_map_get_number(&trace->mapping_metadata, payload.metadata_id);
@@ -128,8 +173,6 @@ static int on_loss(TraceReader *trace, NettraceEvent *event, Event *ret) {
 
 static int on_sampling_period(TraceReader *trace, NettraceEvent *event, Event *ret) {
         trace->period_ns = cursor_uleb(&event->payload);
-        if (trace->period_ns == 0)
-                cursor_fail(&event->payload);
         return 0;
 }
 
@@ -141,6 +184,7 @@ static const struct {
         Handler *handle;
 } handlers[] = {
         { UNIVERSAL_EVENTS_PROVIDER, UNIVERSAL_CPU_EVENT, 0, on_cpu },
+        { UNIVERSAL_EVENTS_PROVIDER, UNIVERSAL_CSWITCH_EVENT, 0, on_cswitch },
         { UNIVERSAL_SYSTEM_PROVIDER, NULL, UNIVERSAL_EXISTING_PROCESS, on_process },
         { UNIVERSAL_SYSTEM_PROVIDER, NULL, UNIVERSAL_PROCESS_CREATE, on_process },
         { UNIVERSAL_SYSTEM_PROVIDER, NULL, UNIVERSAL_PROCESS_MAPPING, on_mapping },
@@ -151,6 +195,7 @@ static const struct {
         { NETTRACED_PROVIDER, NULL, NETTRACED_SAMPLING_PERIOD, on_sampling_period },
 };
 
+/* The memo's tag is the index of the handler + 1. */
 static Handler *find_handler(NettraceMetadata *metadata) {
         if (metadata->memo.tag == 0) {
                 uint32_t i = 0;
@@ -159,9 +204,68 @@ static Handler *find_handler(NettraceMetadata *metadata) {
                             (handlers[i].name ? streq(handlers[i].name, metadata->name)
                                               : handlers[i].id == metadata->id))
                                 break;
-                metadata->memo = (NettraceMemo){ 1, i };
+                metadata->memo.tag = i + 1;
         }
-        return metadata->memo.value < ELEMENTSOF(handlers) ? handlers[metadata->memo.value].handle : NULL;
+        return metadata->memo.tag <= ELEMENTSOF(handlers) ? handlers[metadata->memo.tag - 1].handle : NULL;
+}
+
+static int put_record_type(TraceReader *trace, const NettraceEvent *event, uint32_t *ret_type) {
+        _cleanup_(buffer_deinit) Buffer corrected = { 0 };
+        const NettraceMetadata *metadata = event->metadata;
+        Bytes fields = metadata->fields;
+        RecordType type = { .id = metadata->id,
+                            .version = event->version,
+                            .opcode = event->opcode,
+                            .pointer_bytes = (uint8_t) nettrace_reader_pointer_bytes(trace->container) };
+
+        if (fields.size > 0 && streq(metadata->provider, UNIVERSAL_SYSTEM_PROVIDER)) {
+                universal_correct_fields(fields, &corrected);
+                fields = (Bytes){ corrected.data, corrected.size };
+        }
+        if (corrected.failed ||
+            catalog_put_text(trace->catalog, bytes_of_text(metadata->provider), &type.provider) < 0 ||
+            catalog_put_text(trace->catalog, bytes_of_text(metadata->name), &type.name) < 0 ||
+            catalog_put_text(trace->catalog, fields, &type.fields) < 0)
+                return -ENOMEM;
+        return catalog_put_record_type(trace->catalog, &type, ret_type);
+}
+
+/* The memo's value is the latest record type + 1, which labels may make another for the next event. */
+static int make_record(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        NettraceMemo *memo = &event->metadata->memo;
+        const RecordType *known =
+                memo->value != 0 ? catalog_record_type(trace->catalog, memo->value - 1) : NULL;
+        AddressSpace *space;
+
+        if (!known || known->version != event->version || known->opcode != event->opcode) {
+                uint32_t type;
+                if (put_record_type(trace, event, &type) < 0)
+                        return -ENOMEM;
+                memo->value = type + 1;
+        }
+        if (identify_thread(trace, event->thread, &space) < 0)
+                return -ENOMEM;
+
+        ret->kind = EVENT_RECORD;
+        ret->record = (Record){ event->thread->memo.value,
+                                memo->value - 1,
+                                { event->payload.data, event->payload.size } };
+        return 1;
+}
+
+static void warn_at_end(TraceReader *trace) {
+        const char *event_name = trace->context->options->event_name;
+        uint64_t lost = nettrace_reader_lost(trace->container);
+
+        if (lost > 0)
+                warnings_add(&trace->context->warnings,
+                             "lacks %" PRIu64 " event%s that its recorder dropped, so totals may be too low. "
+                             "Record fewer events, or with a larger buffer",
+                             lost, lost == 1 ? "" : "s");
+        if (event_name && !trace->context->options->records && !streq(event_name, UNIVERSAL_CPU_EVENT))
+                warnings_add(&trace->context->warnings,
+                             "is a machine trace, in which --event chooses nothing. Use --time to choose "
+                             "between CPU time and blocked time");
 }
 
 static int next(Reader *reader, Error *error, Event *ret) {
@@ -175,6 +279,8 @@ static int next(Reader *reader, Error *error, Event *ret) {
                 if (event.payload.failed)
                         return nettrace_damage(error, event.payload.origin,
                                                "an event's payload is incomplete or impossible");
+                if (r >= 0 && trace->context->options->records)
+                        r = make_record(trace, &event, ret);
                 if (r > 0) {
                         ret->time_ns = event.realtime_ns;
                         reader->span = span_union(reader->span, (Span){ ret->time_ns, ret->time_ns + 1 });
@@ -182,6 +288,8 @@ static int next(Reader *reader, Error *error, Event *ret) {
                 if (r != 0)
                         return r;
         }
+        if (r == 0 || r == -ENODATA)
+                warn_at_end(trace);
         reader->span.end_ns = MAX(reader->span.end_ns, nettrace_reader_sequence_point_ns(trace->container));
         return r;
 }
@@ -191,6 +299,7 @@ static void trace_reader_free(Reader *reader) {
         nettrace_reader_free(trace->container);
         address_spaces_free(trace->spaces);
         id_map_deinit(&trace->mapping_metadata);
+        id_map_deinit(&trace->blocked_stacks);
         free(trace);
 }
 DEFINE_CLEANUP(Reader *, trace_reader_free)
@@ -212,7 +321,12 @@ static int read_keys(TraceReader *trace, Error *error) {
                 return error_set(error, -EPROTONOSUPPORT,
                                  "is in store format %.20s, and only format %d is read. Upgrade nettraced",
                                  format, STORE_FORMAT_VERSION);
+        trace->is_foreign = !format;
         trace->period_ns = number_of_key(trace, NETTRACE_KEY_PERIOD_NS, DEFAULT_PERIOD_NS);
+        /* An export may start with a sample that weighs nothing. From other writers, 0 means unknown. */
+        const char *period = nettrace_reader_key(trace->container, NETTRACE_KEY_PERIOD_NS);
+        if (!trace->is_foreign && period && streq(period, "0"))
+                trace->period_ns = 0;
 
         Recording *recording = &trace->catalog->recording;
         if (recording->known)
@@ -241,7 +355,9 @@ static int open_nettrace(ByteStream *stream, ReadContext *context, Error *error,
         TraceReader *trace = malloc(sizeof *trace);
         if (!trace)
                 return -ENOMEM;
-        *trace = (TraceReader){ .reader = { next, trace_reader_free }, .catalog = catalog };
+        *trace = (TraceReader){ .reader = { next, trace_reader_free },
+                                .context = context,
+                                .catalog = catalog };
         _cleanup_(trace_reader_freep) Reader *reader = &trace->reader;
 
         int r = nettrace_reader_new(read_stream, stream, stream->offset, error, &trace->container);
@@ -254,8 +370,10 @@ static int open_nettrace(ByteStream *stream, ReadContext *context, Error *error,
         return 0;
 }
 
+/* Versions 4 and 5 have the same magic, and no zeros after it. */
 static bool recognises(Bytes head) {
-        return memcmp(head.data, NETTRACE_MAGIC, MIN(head.size, strlen(NETTRACE_MAGIC))) == 0;
+        static const char start[] = NETTRACE_MAGIC "\0\0\0\0";
+        return memcmp(head.data, start, MIN(head.size, sizeof start - 1)) == 0;
 }
 
 const InputFormat nettrace_input = { recognises, open_nettrace };

@@ -1,6 +1,7 @@
 """Makes NetTrace v6 files from the format's rules alone, sharing nothing with the code under test."""
 
 import struct
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -52,6 +53,7 @@ class Trace:
         self._functions: dict[tuple[int, str], int] = {}
         self._mapped: set[int] = set()
         self._rows = 0
+        self._sequences: Counter[int] = Counter()
         pairs = {"HardwareThreadCount": "2", "ExpectedCPUSamplingRate": str(period_ns)}
         pairs |= {f"nettraced.{key}": value for key, value in keys.items()}
         clock = struct.pack("<8H", 2026, 1, 4, 1, 0, start_s // 60, start_s % 60, 0)
@@ -118,9 +120,11 @@ class Trace:
             self.data += _block(5, struct.pack(f"<III{len(stack)}Q", stack_id, 1, 8 * len(stack), *stack))
 
         self._rows += 1
+        self._sequences[index] += 1
+        sequence = self._sequences[index]
         ticks = self._ticks(self.now_ms)
         kind |= 0 if self.sorted else 1 << 31
-        row = struct.pack("<IIQQIIQII", kind, self._rows, index, index, 1, stack_id, ticks, 0, len(payload))
+        row = struct.pack("<IIQQIIQII", kind, sequence, index, index, 1, stack_id, ticks, 0, len(payload))
         self.data += _block(2, struct.pack("<HHqqI", 20, 0, ticks, ticks, len(row + payload)) + row + payload)
 
     def finished(self) -> bytes:

@@ -1,6 +1,6 @@
 cmocka = dependency('cmocka')
 
-foreach name : ['containers', 'cursor', 'nettrace', 'store_names', 'text', 'time']
+foreach name : ['containers', 'cursor', 'nettrace', 'nettrace_v4', 'store_names', 'text', 'time']
   executable('test_' + name, 'test_' + name + '.c', dependencies: [cmocka, convert_dep])
 endforeach
 

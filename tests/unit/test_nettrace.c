@@ -82,6 +82,8 @@ static int read_events(const uint8_t *data, size_t size, Script *script, Error *
         for (*count = 0; r >= 0 && (r = nettrace_reader_next(reader, error, &event)) > 0; (*count)++)
                 if (script)
                         assert_is_next(&event, script);
+        if (script && reader)
+                assert_int_equal(nettrace_reader_lost(reader), 0);
         return r;
 }
 
@@ -180,12 +182,106 @@ static void row_inherits_the_fields_that_it_leaves_out(void **state) {
         assert_int_equal(nettrace_reader_next(reader, &error, &event), 0);
 }
 
+/* The trace above with these blocks before its end mark, read up to them. */
+static NettraceReader *open_after_two_samples(Buffer *trace, const Buffer *blocks, Cursor *source) {
+        NettraceReader *reader;
+        NettraceEvent event;
+        Error error;
+
+        spell_out_two_samples(trace);
+        trace->size -= sizeof(uint32_t);
+        buffer_append(trace, blocks->data, blocks->size);
+        APPEND_BLOCK(trace, NETTRACE_BLOCK_END, "");
+        *source = cursor_make(trace->data, trace->size, 0);
+        assert_int_equal(nettrace_reader_new(read_memory, source, 0, &error, &reader), 0);
+        for (int i = 0; i < 2; i++)
+                assert_int_equal(nettrace_reader_next(reader, &error, &event), 1);
+        return reader;
+}
+
+#define EVENT_BLOCK_HEADER "\x14\0\1\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"
+
+static void labels_override_the_opcode_and_version_of_the_metadata(void **state) {
+        // clang-format off
+#define FIELDS "\1\0" "\5\0" "\1x" "\x63" "??" /* of a type that is unknown */
+        _cleanup_(buffer_deinit) Buffer trace = { 0 }, blocks = { 0 };
+        APPEND_BLOCK(&blocks, 99, "a kind of block that is unknown");
+        APPEND_BLOCK(&blocks, NETTRACE_BLOCK_METADATA,
+                     "\0\0" "\x26\0" "\2" "\1P" "\7" "\1E" FIELDS
+                     "\x13\0" "\6\1k\1v" "\1\x0b" "\x08\4" "\4\1t" "\x09\3" "\x63\1\x0c" /* unknown from 0x63 on */
+                     "\1\x0d" "??");
+        APPEND_BLOCK(&blocks, NETTRACE_BLOCK_LABEL_LIST,
+                     "\1\0\0\0" "\4\0\0\0"
+                     "\5\1k\1v" "\x87\0"                /* opcode 0 */
+                     "\6\1k\x81\1" "\x09\4" "\x8a\x09"  /* version 9 */
+                     "\x84" "spanspan"
+                     "\xe3" "\x87\5");                  /* unknown */
+        APPEND_BLOCK(&blocks, NETTRACE_BLOCK_EVENT,
+                     EVENT_BLOCK_HEADER "\x47" "\2" "\2\1\1" "\1" "\x0d"
+                     "\x50\0\1" "\x40\0" "\x50\0\2" "\x50\0\3" "\x50\0\4");
+        APPEND_BLOCK(&blocks, NETTRACE_BLOCK_SEQUENCE_POINT, "\x0d\0\0\0\0\0\0\0" "\0\0\0\0" "\0\0\0\0");
+        APPEND_BLOCK(&blocks, NETTRACE_BLOCK_EVENT, EVENT_BLOCK_HEADER "\x57" "\2" "\x08\1\1" "\1" "\x0d" "\1");
+        // clang-format on
+        static const struct {
+                unsigned opcode, version;
+        } expected[] = { { 11, 3 }, { 0, 3 }, { 0, 3 }, { 11, 9 }, { 11, 3 }, { 11, 3 }, { 11, 3 } };
+        Cursor source;
+        _cleanup_(nettrace_reader_freep) NettraceReader *reader =
+                open_after_two_samples(&trace, &blocks, &source);
+        NettraceEvent event;
+        Error error;
+
+        FOREACH_ARRAY(row, expected, ELEMENTSOF(expected)) {
+                assert_int_equal(nettrace_reader_next(reader, &error, &event), 1);
+                assert_int_equal(event.opcode, row->opcode);
+                assert_int_equal(event.version, row->version);
+                assert_int_equal(event.metadata->fields.size, sizeof FIELDS - 1);
+                assert_memory_equal(event.metadata->fields.data, FIELDS, sizeof FIELDS - 1);
+        }
+        assert_int_equal(nettrace_reader_next(reader, &error, &event), 0);
+        assert_int_equal(nettrace_reader_lost(reader), 0);
+}
+
+static void rows_sequence_points_and_removed_threads_all_show_dropped_events(void **state) {
+        _cleanup_(buffer_deinit) Buffer trace = { 0 }, blocks = { 0 };
+        // clang-format off
+        APPEND_BLOCK(&blocks, NETTRACE_BLOCK_EVENT, EVENT_BLOCK_HEADER "\x47" "\1" "\3\1\1" "\1" "\x0d"); /* 4 */
+        APPEND_BLOCK(&blocks, NETTRACE_BLOCK_SEQUENCE_POINT, "\x0d\0\0\0\0\0\0\0" "\0\0\0\0" "\1\0\0\0" "\1\x0e");
+        APPEND_BLOCK(&blocks, NETTRACE_BLOCK_REMOVE_THREAD, "\1\x72");
+        // clang-format on
+        Cursor source;
+        _cleanup_(nettrace_reader_freep) NettraceReader *reader =
+                open_after_two_samples(&trace, &blocks, &source);
+        NettraceEvent event;
+        Error error;
+
+        assert_int_equal(nettrace_reader_next(reader, &error, &event), 1);
+        assert_int_equal(nettrace_reader_lost(reader), 1);
+        assert_int_equal(nettrace_reader_next(reader, &error, &event), 0);
+        assert_int_equal(nettrace_reader_lost(reader), 0x72 - 3);
+}
+
+static void text_declared_as_one_code_unit_becomes_an_array(void **state) {
+        // clang-format off
+        static const char declared[] = "\3\0" "\3\0\1a\x15" "\3\0\1b\x17" "\4\0\1c\x13\x17";
+        static const char expected[] = "\3\0" "\3\0\1a\x15" "\4\0\1b\x13\x17" "\4\0\1c\x13\x17";
+        // clang-format on
+        _cleanup_(buffer_deinit) Buffer corrected = { 0 };
+
+        universal_correct_fields((Bytes){ (const uint8_t *) declared, sizeof declared - 1 }, &corrected);
+        assert_int_equal(corrected.size, sizeof expected - 1);
+        assert_memory_equal(corrected.data, expected, corrected.size);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(reader_gives_back_what_the_writer_was_given),
                 cmocka_unit_test(stream_cut_at_any_byte_gives_each_event_as_soon_as_it_is_whole),
                 cmocka_unit_test(any_changed_byte_is_read_or_refused_with_a_reason),
                 cmocka_unit_test(row_inherits_the_fields_that_it_leaves_out),
+                cmocka_unit_test(labels_override_the_opcode_and_version_of_the_metadata),
+                cmocka_unit_test(rows_sequence_points_and_removed_threads_all_show_dropped_events),
+                cmocka_unit_test(text_declared_as_one_code_unit_becomes_an_array),
         };
         return cmocka_run_group_tests(tests, NULL, NULL);
 }
