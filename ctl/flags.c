@@ -23,8 +23,8 @@ typedef enum FlagKind {
 } FlagKind;
 
 /* The members are in the order in which the table reads best. */
-typedef struct Flag { // NOLINT(clang-analyzer-optin.performance.Padding)
-        FlagGroup group;
+typedef struct Flag {   // NOLINT(clang-analyzer-optin.performance.Padding)
+        unsigned group; /* one FlagGroup, or several */
         const char *name;
         char letter;
         const char *argument;
@@ -78,6 +78,8 @@ static const Flag flags[] = {
           "cpu (the default), blocked, or wall for both" },
         { FLAGS_SELECT, "event", 0, "NAME", FLAG_TEXT, JOB("event"),
           "Which of a perf recording's events to take; by default CPU time" },
+        { FLAGS_OUTPUT | FLAGS_REPORT, "fold", 0, "GLOB", FLAG_TEXTS, JOB("folds"),
+          "Leave out such frames; their time stays with the caller; repeatable" },
         { FLAGS_OUTPUT, "output", 'o', "FILE", FLAG_OWN_TEXT, OWN(output_path),
           "Where to write; - is standard output" },
         { FLAGS_OUTPUT, "format", 0, "NAME", FLAG_TEXT, JOB("format"),

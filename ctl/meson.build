@@ -11,6 +11,7 @@ ctl_sources = files(
   'quality.c',
   'state.c',
   'times.c',
+  'totals.c',
   'verbs/convert.c',
   'verbs/export.c',
   'verbs/record.c',

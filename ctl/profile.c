@@ -1,7 +1,6 @@
 #include "ctl/profile.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "common/base/log.h"
@@ -11,6 +10,7 @@
 #include "ctl/call.h"
 #include "ctl/print.h"
 #include "ctl/times.h"
+#include "ctl/totals.h"
 
 #define MAX_HOST_BYTES 64
 
@@ -137,12 +137,12 @@ int profile_announce(const Profile *profile, const Invocation *invocation, cJSON
         if (invocation->json)
                 return json_add_text(result, "output", profile->path) ? print_json(result) : -ENOMEM;
 
-        log_info("wrote %s (%s): %" PRId64 " samples, %s of CPU time, from %s to %s.",
-                 profile->file.is_stdout ? "to standard output" : profile->path,
+        log_info("wrote %s (%s): %s.", profile->file.is_stdout ? "to standard output" : profile->path,
                  format_size((uint64_t) json_member_integer(result, "bytes")).text,
-                 json_member_integer(result, "samples"),
-                 format_span(json_member_integer(result, "totalNs")).text,
-                 member_local_time(result, "since").text, member_local_time(result, "until").text);
+                 totals_describe(result).text);
+        /* `record` has no flags that select. */
+        if (!json_member(result, "commandStatus"))
+                totals_suggest_processes(result);
         if (!profile->file.in_place)
                 log_info("open it with %s", profile->format->viewer);
         return 0;

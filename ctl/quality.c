@@ -71,8 +71,10 @@ static void warn_of_hint(const char *hint) {
 
 void quality_print(const cJSON *quality) {
         print_label("Quality");
-        printf("%.1f%% of stacks are whole, %.1f%% of frames are named\n",
-               in_tenths(percent(quality, "wholeStacks", json_member_integer(quality, "stacks"))),
+        if (json_member(quality, "wholeStacks"))
+                printf("%.1f%% of stacks are whole, ",
+                       in_tenths(percent(quality, "wholeStacks", json_member_integer(quality, "stacks"))));
+        printf("%.1f%% of frames are named\n",
                in_tenths(percent(quality, "namedFrames", json_member_integer(quality, "frames"))));
         show_hints(quality, MIN_HINT_PERCENT, print_hint);
 }

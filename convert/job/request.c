@@ -110,6 +110,16 @@ static int parse_containers(const Parse *parse, const cJSON *value) {
         return parse_patterns(parse, value, &parse->request->selection.cgroups[CGROUP_BY_CONTAINER]);
 }
 
+static int parse_folds(const Parse *parse, const cJSON *value) {
+        PatternList globs = { 0 };
+        Folds *folds = &parse->request->options.folds;
+
+        int r = parse_patterns(parse, value, &globs);
+        ARRAY_DEINIT(folds);
+        *folds = (Folds){ globs.items, globs.count, globs.capacity };
+        return r;
+}
+
 static int parse_format(const Parse *parse, const cJSON *value) {
         const char *name = cJSON_GetStringValue(value);
         if (!name)
@@ -203,6 +213,7 @@ static const struct {
         { "output", FOR_EXPORT, parse_output },
         { "format", FOR_EXPORT, parse_format },
         { "by", FOR_EXPORT, parse_by },
+        { "folds", FOR_EXPORT | FOR_REPORT, parse_folds },
         { "limit", FOR_REPORT, parse_limit },
         { "inclusive", FOR_REPORT, parse_inclusive },
 };
@@ -267,4 +278,5 @@ int request_init(Request *request, const char *method, const cJSON *parameters, 
 
 void request_deinit(Request *request) {
         selection_deinit(&request->selection);
+        ARRAY_DEINIT(&request->options.folds);
 }

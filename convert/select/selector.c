@@ -122,6 +122,8 @@ static int pass_on(Selector *selector, const Event *event, Error *error) {
                         return r;
         }
         selector->begun = true;
+        if (event->kind == EVENT_SAMPLE)
+                writer->sample_kinds |= 1U << event->sample.kind;
         return writer->type->add(writer, event, error);
 }
 

@@ -118,7 +118,10 @@ int summary_explain_empty(const Selector *selector, Error *error) {
                         buffer_append_text(&text, ", and the window has samples of ");
                         describe_processes(&others, &text);
                         buffer_append_text(&text, ". Select one of those.");
-                } else if (bounded)
+                } else if (selector->selection->time == TIME_BLOCKED)
+                        buffer_append_text(&text,
+                                           ", but no blocked time was recorded there. Leave out --time.");
+                else if (bounded)
                         buffer_append_text(&text,
                                            ". Choose a window with --since and --until in which a recorded "
                                            "process was running.");
@@ -200,6 +203,9 @@ int summary_to_json(const Selector *selector, cJSON *result) {
         Span window = summary_window(selector);
 
         if (total_processes(selector, VERDICT_TAKEN, &totals) < 0 || !add_weight(result, selector->taken) ||
+            !json_add_text(result, "unit", writer_unit(selector->writer)) ||
+            !json_add_text(result, "time", writer_time_kind(selector->writer)) ||
+            !json_add_integer(result, "processCount", (int64_t) totals.count) ||
             !json_add_integer(result, "lost", (int64_t) selector->lost_samples) ||
             !json_add_time(result, "since", window.start_ns) ||
             !json_add_time(result, "until", window.end_ns) ||

@@ -68,6 +68,7 @@ static int compare_lines(const void *a, const void *b) {
 static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
         FoldedWriter *folded = (FoldedWriter *) writer;
 
+        folded->frames.folds = &writer->options.folds;
         ARRAY_FOREACH(row, &folded->tally.rows)
                 if (add_line(folded, row) < 0)
                         return -ENOMEM;

@@ -1,15 +1,24 @@
 #include "convert/write/frames.h"
 
+#include <fnmatch.h>
+
 #include "common/base/text.h"
 #include "common/nettrace/universal.h"
 #include "convert/stream/named-frames.h"
 
 #define UNKNOWN "?"
+/* In place of a stack that has lost all its frames. */
+#define ALL_FOLDED_FRAME "[folded]"
+
+/* Marks in `by_location`. */
+#define FOLDED_BY_GLOB UINT32_MAX
+#define FOLDED_TIME_LEAF (UINT32_MAX - 1)
 
 void frames_deinit(Frames *frames) {
         interner_deinit(&frames->names);
         free(frames->by_location);
         ARRAY_DEINIT(&frames->stack);
+        ARRAY_DEINIT(&frames->locations);
         buffer_deinit(&frames->scratch);
 }
 
@@ -19,6 +28,20 @@ static const char *path_of(const Catalog *catalog, const Location *location) {
 
 bool location_marks_truncation(const Catalog *catalog, const Location *location) {
         return streq(path_of(catalog, location), TRUNCATED_FRAME_NAME);
+}
+
+static const char *bare_name(const Catalog *catalog, const Location *location) {
+        uint32_t name = (uint32_t) catalog_symbol(catalog, location->symbol)->name;
+        return streq(path_of(catalog, location), BARE_FRAME_MODULE) ? catalog_text(catalog, name) : "";
+}
+
+static bool is_running_leaf(const char *name) {
+        return streq(name, LEAF_CPU_TIME) || streq(name, LEAF_UNMANAGED_CODE_TIME);
+}
+
+bool location_tells_time(const Catalog *catalog, const Location *location) {
+        const char *name = bare_name(catalog, location);
+        return is_running_leaf(name) || streq(name, LEAF_BLOCKED_TIME);
 }
 
 /* `RETURN-TYPE [Assembly] Type::Method(arguments)[Tier]`. A method is one frame, whatever its tier and
@@ -45,12 +68,27 @@ static void append_or_unknown(Buffer *name, Bytes part) {
         buffer_append(name, part.data, part.size);
 }
 
+/* A name as it is shown matches too, though its brackets mean something else in a glob. */
+static bool matches(const char *glob, const char *name) {
+        return streq(glob, name) || fnmatch(glob, name, 0) == 0;
+}
+
+static bool is_folded(const Folds *folds, const char *frame, const char *function) {
+        if (folds)
+                ARRAY_FOREACH(glob, folds)
+                        if (matches(*glob, frame) || matches(*glob, function))
+                                return true;
+        return false;
+}
+
+/* Gives what `by_location` holds. */
 static int name_location(Frames *frames, const Catalog *catalog, const Location *location,
-                         uint32_t *ret_frame) {
-        uint32_t symbol = (uint32_t) catalog_symbol(catalog, location->symbol)->name;
+                         uint32_t *ret_entry) {
+        uint32_t symbol = (uint32_t) catalog_symbol(catalog, location->symbol)->name, frame;
         Bytes module = bytes_of_text(path_basename(path_of(catalog, location))),
               function = catalog_bytes(catalog, symbol);
         Buffer *name = &frames->scratch;
+        size_t function_offset = 0;
 
         (void) split_dotnet_method(catalog_text(catalog, symbol), &module, &function);
         buffer_clear(name);
@@ -58,31 +96,54 @@ static int name_location(Frames *frames, const Catalog *catalog, const Location 
         append_or_unknown(name, bare ? function : module);
         if (!bare && !location_marks_truncation(catalog, location)) {
                 buffer_append_u8(name, '!');
+                function_offset = name->size;
                 append_or_unknown(name, function);
         }
-        return name->failed ? -ENOMEM : interner_put(&frames->names, name->data, name->size, ret_frame);
+
+        const char *text = buffer_text(name);
+        if (!text)
+                return -ENOMEM;
+        if (frames->folds_time_leaves && is_running_leaf(text))
+                *ret_entry = FOLDED_TIME_LEAF;
+        else if (is_folded(frames->folds, text, text + function_offset))
+                *ret_entry = FOLDED_BY_GLOB;
+        else if (interner_put(&frames->names, name->data, name->size, &frame) < 0)
+                return -ENOMEM;
+        else
+                *ret_entry = frame + 1;
+        return 0;
+}
+
+static int push_frame(Frames *frames, uint32_t frame, uint32_t location) {
+        return ARRAY_APPEND(&frames->stack, frame) < 0 ? -ENOMEM : ARRAY_APPEND(&frames->locations, location);
 }
 
 int frames_name_stack(Frames *frames, const Catalog *catalog, uint32_t stack_id) {
         Stack stack = catalog_stack(catalog, stack_id);
+        const char *stand_in = UNKNOWN "!" UNKNOWN;
 
         if (!frames->by_location)
                 frames->by_location = calloc(catalog->locations.count + 1, sizeof *frames->by_location);
-        frames->stack.count = MAX(stack.depth, (size_t) 1);
-        if (!frames->by_location || ARRAY_RESERVE(&frames->stack, frames->stack.count) < 0)
+        if (!frames->by_location)
                 return -ENOMEM;
-        /* Viewers take an empty stack for idle time. */
-        if (stack.depth == 0)
-                return name_location(frames, catalog, &(Location){ 0 }, &frames->stack.items[0]);
 
-        for (size_t i = 0; i < stack.depth; i++) {
-                uint32_t location = stack.locations[i], frame;
-                if (frames->by_location[location] == 0) {
-                        if (name_location(frames, catalog, catalog_location(catalog, location), &frame) < 0)
-                                return -ENOMEM;
-                        frames->by_location[location] = frame + 1;
-                }
-                frames->stack.items[stack.depth - 1 - i] = frames->by_location[location] - 1;
+        frames->stack.count = frames->locations.count = 0;
+        for (size_t i = stack.depth; i-- > 0;) {
+                uint32_t location = stack.locations[i], *entry = &frames->by_location[location];
+                if (*entry == 0 &&
+                    name_location(frames, catalog, catalog_location(catalog, location), entry) < 0)
+                        return -ENOMEM;
+                if (*entry == FOLDED_BY_GLOB)
+                        stand_in = ALL_FOLDED_FRAME;
+                else if (*entry != FOLDED_TIME_LEAF && push_frame(frames, *entry - 1, location) < 0)
+                        return -ENOMEM;
         }
-        return 0;
+        if (frames->stack.count > 0)
+                return 0;
+
+        /* Viewers take an empty stack for idle time. */
+        uint32_t frame;
+        if (interner_put(&frames->names, stand_in, strlen(stand_in), &frame) < 0)
+                return -ENOMEM;
+        return push_frame(frames, frame, NO_LOCATION);
 }

@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/nettrace/universal.h"
+#include "convert/stream/named-frames.h"
 #include "convert/write/frames.h"
 
 #define MAX_MODULES 10
@@ -17,6 +18,7 @@ typedef struct Module {
 typedef struct Quality {
         const Catalog *catalog;
         uint64_t stacks, whole_stacks, frames, named_frames;
+        bool cuts_are_marked; /* only our own recorder marks every stack that it could not follow */
         ARRAY(Module) modules;
         IdMap module_by_path; /* a text → index + 1 */
 } Quality;
@@ -93,10 +95,14 @@ static int count_row(Quality *quality, const TallyRow *row) {
         uint64_t samples = row->weight.samples;
 
         quality->stacks += samples;
+        if (stack.depth > 0 && location_tells_time(catalog, catalog_location(catalog, stack.locations[0])))
+                stack = (Stack){ stack.locations + 1, stack.depth - 1 };
         if (stack.depth == 0)
                 return 0;
 
         const Location *root = catalog_location(catalog, stack.locations[stack.depth - 1]);
+        if (address_is_made_up(root->address))
+                quality->cuts_are_marked = false;
         if (!location_marks_truncation(catalog, root))
                 quality->whole_stacks += samples;
         else if (--stack.depth > 0 &&
@@ -145,7 +151,9 @@ static bool add_module(const Catalog *catalog, const Module *module, cJSON *list
 }
 
 int quality_to_json(const Catalog *catalog, const Tally *tally, uint64_t lost_samples, cJSON *result) {
-        _cleanup_(quality_deinit) Quality quality = { catalog, .stacks = lost_samples };
+        _cleanup_(quality_deinit)
+                Quality quality = { catalog, .stacks = lost_samples,
+                                    .cuts_are_marked = catalog->recording.backend != CATALOG_NONE };
 
         ARRAY_FOREACH(row, &tally->rows)
                 if (count_row(&quality, row) < 0)
@@ -155,7 +163,9 @@ int quality_to_json(const Catalog *catalog, const Tally *tally, uint64_t lost_sa
 
         cJSON *object = cJSON_AddObjectToObject(result, "quality"), *list = NULL;
         bool built = json_add_integer(object, "stacks", (int64_t) quality.stacks) &&
-                     json_add_integer(object, "wholeStacks", (int64_t) quality.whole_stacks) &&
+                     (quality.cuts_are_marked
+                              ? json_add_integer(object, "wholeStacks", (int64_t) quality.whole_stacks)
+                              : json_add(object, "wholeStacks", cJSON_CreateNull())) &&
                      json_add_integer(object, "frames", (int64_t) quality.frames) &&
                      json_add_integer(object, "namedFrames", (int64_t) quality.named_frames) &&
                      (list = cJSON_AddArrayToObject(object, "modules"));

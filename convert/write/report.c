@@ -49,8 +49,9 @@ static int compare_inclusive(const void *a, const void *b) {
         const Function *x = a, *y = b;
         if (x->inclusive.ns != y->inclusive.ns)
                 return CMP(y->inclusive.ns, x->inclusive.ns);
-        return x->exclusive.ns != y->exclusive.ns ? CMP(y->exclusive.ns, x->exclusive.ns)
-                                                  : strcmp(x->name, y->name);
+        if (x->exclusive.ns != y->exclusive.ns)
+                return CMP(y->exclusive.ns, x->exclusive.ns);
+        return CMP(y->exclusive.samples, x->exclusive.samples) ?: strcmp(x->name, y->name);
 }
 
 static int compare_exclusive(const void *a, const void *b) {
@@ -71,6 +72,8 @@ static bool add_function(cJSON *array, const Function *function) {
 static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
         ReportWriter *report = (ReportWriter *) writer;
 
+        report->frames.folds = &writer->options.folds;
+        report->frames.folds_time_leaves = true;
         ARRAY_FOREACH(row, &report->tally.rows)
                 if (count_row(report, row) < 0)
                         return -ENOMEM;

@@ -188,6 +188,7 @@ static int write_head(SpeedscopeWriter *speedscope, Span window, Error *error) {
 static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
         SpeedscopeWriter *speedscope = (SpeedscopeWriter *) writer;
 
+        speedscope->frames.folds = &writer->options.folds;
         int r = build_profiles(speedscope);
         if (r == 0)
                 r = write_head(speedscope, window, error);

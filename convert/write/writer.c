@@ -16,3 +16,20 @@ void writer_free(Writer *writer) {
         buffer_deinit(&writer->output.pending);
         free(writer);
 }
+
+const char *writer_time_kind(const Writer *writer) {
+        unsigned kinds = writer->sample_kinds;
+
+        if (writer->catalog->recording.weight_unit != CATALOG_NONE)
+                return NULL;
+        if (kinds & 1U << SAMPLE_THREAD)
+                return "thread";
+        if (kinds & 1U << SAMPLE_BLOCKED)
+                return kinds & 1U << SAMPLE_CPU ? "wall" : "blocked";
+        return "cpu";
+}
+
+const char *writer_unit(const Writer *writer) {
+        uint32_t unit = writer->catalog->recording.weight_unit;
+        return unit != CATALOG_NONE ? catalog_text(writer->catalog, unit) : "nanoseconds";
+}

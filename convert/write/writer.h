@@ -5,6 +5,7 @@
 #include "common/base/json.h"
 #include "convert/stream/catalog.h"
 #include "convert/stream/event.h"
+#include "convert/write/frames.h"
 #include "convert/write/output.h"
 
 typedef enum Grouping {
@@ -15,6 +16,7 @@ typedef enum Grouping {
 
 typedef struct WriterOptions {
         Grouping by;
+        Folds folds;
         size_t limit; /* of a report's rows; 0 for all */
         bool inclusive;
 } WriterOptions;
@@ -38,7 +40,14 @@ struct Writer {
         const Catalog *catalog;
         WriterOptions options;
         Output output;
+        unsigned sample_kinds; /* a bit for each SampleKind that it was given */
 };
+
+/* What its samples' weights are: "cpu", "blocked", "wall" or "thread" time; NULL if they are not time. */
+const char *writer_time_kind(const Writer *writer);
+
+/* "nanoseconds", or what else the input counts. */
+const char *writer_unit(const Writer *writer);
 
 /* The descriptor stays the caller's; a report needs none. */
 int writer_new(const WriterType *type, const Catalog *catalog, WriterOptions options, int fd, Writer **ret);

@@ -1,4 +1,3 @@
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "convert/job/request.h"
@@ -6,28 +5,26 @@
 #include "ctl/call.h"
 #include "ctl/print.h"
 #include "ctl/quality.h"
-#include "ctl/times.h"
+#include "ctl/totals.h"
 
 /* With the heading, they fit a small terminal. */
 #define DEFAULT_ROWS 20
 
-static void print_share(const cJSON *function, const char *key, int64_t total_ns) {
-        int64_t ns = json_member_integer(function, key);
-        printf("%6.1f%% %9s  ", 100.0 * (double) ns / (double) MAX(total_ns, 1),
-               ns > 0 ? format_span(ns).text : "-");
+static void print_share(const cJSON *result, const cJSON *function, const char *key) {
+        int64_t weight = json_member_integer(function, key);
+        printf("%6.1f%% %9s  ", totals_percent(result, weight),
+               weight > 0 ? totals_format_weight(result, weight).text : "-");
 }
 
 static void print_table(const cJSON *result) {
         const cJSON *functions = json_member(result, "functions"), *function;
-        int64_t total_ns = json_member_integer(result, "totalNs");
 
-        printf("%" PRId64 " samples, %s of CPU time, from %s to %s\n\n",
-               json_member_integer(result, "samples"), format_span(total_ns).text,
-               member_local_time(result, "since").text, member_local_time(result, "until").text);
+        print_text(totals_describe(result).text);
+        printf("\n\n");
         printf("%17s  %17s  %s\n", "EXCLUSIVE", "INCLUSIVE", "FUNCTION");
         cJSON_ArrayForEach(function, functions) {
-                print_share(function, "exclusiveNs", total_ns);
-                print_share(function, "inclusiveNs", total_ns);
+                print_share(result, function, "exclusiveNs");
+                print_share(result, function, "inclusiveNs");
                 print_text(json_member_text(function, "name"));
                 printf("\n");
         }
@@ -54,6 +51,7 @@ static int run(Invocation *invocation, Error *error) {
 
         if (invocation->json)
                 return print_json(result);
+        totals_suggest_processes(result);
         print_table(result);
         return 0;
 }
