@@ -90,6 +90,8 @@ static const Flag flags[] = {
           "Show N functions, or all for 0 (default: 20; with --json, all)" },
         { FLAGS_REPORT, "inclusive", 0, NULL, FLAG_SWITCH, JOB("inclusive"),
           "Sort by the time in a function and all that it calls" },
+        { FLAGS_STATS, "limit", 'n', "N", FLAG_NUMBER, JOB("limit"),
+          "List the N longest, or all for 0 (default: 20; with --json, all)" },
         { FLAGS_GLOBAL, "socket", 0, "PATH", FLAG_OWN_TEXT, OWN(socket_path),
           "The daemon's: else $TRACECTL_SOCKET, else " DEFAULT_SOCKET_PATH },
         { FLAGS_GLOBAL, "json", 0, NULL, FLAG_OWN_SWITCH, OWN(json),

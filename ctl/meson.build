@@ -1,6 +1,7 @@
 ctl_main = files('main.c')
 ctl_sources = files(
   'call.c',
+  'cells.c',
   'command-line.c',
   'flags.c',
   'output-file.c',
@@ -9,11 +10,14 @@ ctl_sources = files(
   'record/command.c',
   'record/private-daemon.c',
   'quality.c',
+  'query.c',
   'state.c',
   'times.c',
   'totals.c',
   'verbs/convert.c',
   'verbs/export.c',
+  'verbs/gcstats.c',
+  'verbs/jitstats.c',
   'verbs/record.c',
   'verbs/report.c',
   'verbs/start.c',

@@ -17,6 +17,7 @@ typedef enum FlagGroup {
         FLAGS_SELECT = 1 << 4,
         FLAGS_OUTPUT = 1 << 5,
         FLAGS_REPORT = 1 << 6,
+        FLAGS_STATS = 1 << 10,
 } FlagGroup;
 
 typedef struct Invocation {
@@ -48,3 +49,4 @@ typedef struct Verb {
 } Verb;
 
 extern const Verb convert_verb, export_verb, record_verb, report_verb, start_verb, status_verb, stop_verb;
+extern const Verb gcstats_verb, jitstats_verb;

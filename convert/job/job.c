@@ -50,6 +50,9 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
         r = stream_events(sources, &selector, warnings, error);
         if (r < 0)
                 return r;
+        if (request->writer->none_found && selector.threads.count == 0 &&
+            selector.window.span.start_ns == INT64_MIN && selector.window.span.end_ns == INT64_MAX)
+                return error_set(error, -ENOMSG, "%s", request->writer->none_found);
         if (selector.taken.samples == 0)
                 return summary_explain_empty(&selector, error);
 

@@ -2,11 +2,13 @@
 
 #include "common/base/time-format.h"
 #include "common/base/time-parse.h"
+#include "convert/write/runtime-stats.h"
 
 enum {
         FOR_EXPORT = 1 << 0,
         FOR_REPORT = 1 << 1,
-        FOR_ALL = FOR_EXPORT | FOR_REPORT,
+        FOR_STATS = 1 << 5,
+        FOR_ALL = FOR_EXPORT | FOR_REPORT | FOR_STATS,
 };
 
 typedef struct Parse {
@@ -214,7 +216,7 @@ static const struct {
         { "format", FOR_EXPORT, parse_format },
         { "by", FOR_EXPORT, parse_by },
         { "folds", FOR_EXPORT | FOR_REPORT, parse_folds },
-        { "limit", FOR_REPORT, parse_limit },
+        { "limit", FOR_REPORT | FOR_STATS, parse_limit },
         { "inclusive", FOR_REPORT, parse_inclusive },
 };
 
@@ -225,6 +227,8 @@ static const struct {
 } methods[] = {
         { METHOD_EXPORT, FOR_EXPORT, NULL },
         { METHOD_REPORT, FOR_REPORT, &report_writer },
+        { METHOD_GC_STATS, FOR_STATS, &gc_stats_writer },
+        { METHOD_JIT_STATS, FOR_STATS, &jit_stats_writer },
 };
 
 static int parse_parameter(const Parse *parse, const char *method, unsigned method_flag, const cJSON *value) {

@@ -6,6 +6,8 @@
 
 #define METHOD_EXPORT "Export"
 #define METHOD_REPORT "Report"
+#define METHOD_GC_STATS "GcStats"
+#define METHOD_JIT_STATS "JitStats"
 
 /* It points into the parameters, which must outlive it. */
 typedef struct Request {

@@ -158,6 +158,11 @@ int selector_add(Selector *selector, const Event *event, Error *error) {
                         return error_set(error, -EOVERFLOW,
                                          "the samples add up to over a century, so the input is damaged.");
         }
+        if (event->kind == EVENT_RECORD && selector->writer->type->note) {
+                int r = selector->writer->type->note(selector->writer, event);
+                if (r < 0)
+                        return r;
+        }
         while (event->kind != EVENT_LOSS && selector->threads.count <= thread_of(event))
                 if (ARRAY_APPEND(&selector->threads, (ThreadTotal){ 0 }) < 0)
                         return -ENOMEM;

@@ -33,6 +33,9 @@ typedef struct WriterType {
         int (*finish)(Writer *writer, Span window, cJSON *result, Error *error);
         void (*deinit)(Writer *writer);
         bool takes_records; /* in place of samples */
+        /* Sees each record that is read, selected or not, before `add` does. May be NULL. */
+        int (*note)(Writer *writer, const Event *event);
+        const char *none_found; /* the error for inputs that have no records at all; may be NULL */
 } WriterType;
 
 struct Writer {

@@ -1,14 +1,10 @@
 #include <stdio.h>
 
 #include "convert/job/request.h"
-#include "convert/read/files.h"
-#include "ctl/call.h"
 #include "ctl/print.h"
 #include "ctl/quality.h"
+#include "ctl/query.h"
 #include "ctl/totals.h"
-
-/* With the heading, they fit a small terminal. */
-#define DEFAULT_ROWS 20
 
 static void print_share(const cJSON *result, const cJSON *function, const char *key) {
         int64_t weight = json_member_integer(function, key);
@@ -16,9 +12,10 @@ static void print_share(const cJSON *result, const cJSON *function, const char *
                weight > 0 ? totals_format_weight(result, weight).text : "-");
 }
 
-static void print_table(const cJSON *result) {
+static void print_table(const cJSON *result, int64_t limit) {
         const cJSON *functions = json_member(result, "functions"), *function;
 
+        totals_suggest_processes(result);
         print_text(totals_describe(result).text);
         printf("\n\n");
         printf("%17s  %17s  %s\n", "EXCLUSIVE", "INCLUSIVE", "FUNCTION");
@@ -33,27 +30,7 @@ static void print_table(const cJSON *result) {
 }
 
 static int run(Invocation *invocation, Error *error) {
-        _cleanup_(sources_deinit) Sources sources = { 0 };
-        _cleanup_json_ cJSON *result = NULL;
-        bool has_inputs = invocation->operand_count > 0;
-
-        if (!invocation->json && !json_member(invocation->job_parameters, "limit") &&
-            !json_add_integer(invocation->job_parameters, "limit", DEFAULT_ROWS))
-                return -ENOMEM;
-
-        int r = call_check_job(invocation, METHOD_REPORT, error);
-        if (r == 0 && has_inputs)
-                r = files_init(&sources, invocation->operands, invocation->operand_count, invocation->now_ns,
-                               error);
-        if (r < 0 ||
-            (r = call_job(invocation, METHOD_REPORT, has_inputs ? &sources : NULL, -1, error, &result)) < 0)
-                return r;
-
-        if (invocation->json)
-                return print_json(result);
-        totals_suggest_processes(result);
-        print_table(result);
-        return 0;
+        return query_run(invocation, METHOD_REPORT, print_table, error);
 }
 
 const Verb report_verb = {

@@ -1,0 +1,39 @@
+#include "ctl/query.h"
+
+#include <inttypes.h>
+
+#include "common/base/log.h"
+#include "convert/read/files.h"
+#include "ctl/call.h"
+#include "ctl/print.h"
+
+/* With the heading, they fit a small terminal. */
+#define DEFAULT_ROWS 20
+
+int query_run(Invocation *invocation, const char *method, PrintTables print_tables, Error *error) {
+        _cleanup_(sources_deinit) Sources sources = { 0 };
+        _cleanup_json_ cJSON *result = NULL;
+        bool has_inputs = invocation->operand_count > 0;
+
+        if (!invocation->json && !json_member(invocation->job_parameters, "limit") &&
+            !json_add_integer(invocation->job_parameters, "limit", DEFAULT_ROWS))
+                return -ENOMEM;
+
+        int r = call_check_job(invocation, method, error);
+        if (r == 0 && has_inputs)
+                r = files_init(&sources, invocation->operands, invocation->operand_count, invocation->now_ns,
+                               error);
+        if (r < 0 || (r = call_job(invocation, method, has_inputs ? &sources : NULL, -1, error, &result)) < 0)
+                return r;
+
+        int64_t unreadable = json_member_integer(result, "unreadableEvents");
+        if (unreadable > 0)
+                log_warning("%" PRId64 " of the runtime's events are too short for their kind, and were left "
+                            "out. `tracectl events` shows them.",
+                            unreadable);
+
+        if (invocation->json)
+                return print_json(result);
+        print_tables(result, json_member_integer(invocation->job_parameters, "limit"));
+        return 0;
+}

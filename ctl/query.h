@@ -1,0 +1,10 @@
+/* The part that report, gcstats and jitstats share: run a method on the inputs, or in the daemon if there are
+ * none, and print its result as JSON or as tables. */
+#pragma once
+
+#include "ctl/verb.h"
+
+/* `limit` is the most rows that a table should have, or 0 for all. */
+typedef void (*PrintTables)(const cJSON *result, int64_t limit);
+
+int query_run(Invocation *invocation, const char *method, PrintTables print_tables, Error *error);
