@@ -39,7 +39,7 @@ struct NettraceV4Reader {
         Buffer inline_stack; /* netperf's latest, as a NettraceStack */
         NettraceRows rows;
         IdMap sequences; /* the latest of each capture thread */
-        uint64_t lost_count;
+        uint64_t lost_count, sequence_points;
 };
 
 bool nettrace_v4_recognises(Bytes head) {
@@ -189,6 +189,7 @@ static int read_stacks(NettraceV4Reader *reader, Cursor *content, Error *error) 
 
 static int read_sequence_point(NettraceV4Reader *reader, Cursor *content, Error *error) {
         nettrace_definitions_clear(&reader->stacks);
+        reader->sequence_points++;
         (void) cursor_u64(content); /* the time */
         for (uint32_t left = cursor_u32(content); left > 0; left--) {
                 uint64_t thread = cursor_u64(content);
@@ -436,6 +437,10 @@ const NettraceV4Trace *nettrace_v4_reader_trace(const NettraceV4Reader *reader) 
 
 uint64_t nettrace_v4_reader_offset(const NettraceV4Reader *reader) {
         return reader->offset + reader->used_bytes;
+}
+
+uint64_t nettrace_v4_reader_sequence_points(const NettraceV4Reader *reader) {
+        return reader->sequence_points;
 }
 
 uint64_t nettrace_v4_reader_lost(const NettraceV4Reader *reader) {

@@ -52,5 +52,8 @@ const NettraceV4Trace *nettrace_v4_reader_trace(const NettraceV4Reader *reader);
 /* How many bytes are used up: after the end mark, the length of the stream. */
 uint64_t nettrace_v4_reader_offset(const NettraceV4Reader *reader);
 
+/* How many have passed. No event after one is older than any before it. */
+uint64_t nettrace_v4_reader_sequence_points(const NettraceV4Reader *reader);
+
 /* How many events the writer has dropped, as far as its sequence numbers have shown. */
 uint64_t nettrace_v4_reader_lost(const NettraceV4Reader *reader);

@@ -4,7 +4,7 @@
 
 #include "convert/read/unwrap.h"
 
-static const InputFormat *const formats[] = { &nettrace_input };
+static const InputFormat *const formats[] = { &runtime_trace_input, &nettrace_input };
 
 struct Input {
         ByteStream *stream;

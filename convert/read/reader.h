@@ -55,5 +55,6 @@ typedef struct Compression {
 } Compression;
 
 extern const InputFormat nettrace_input;
+extern const InputFormat runtime_trace_input;
 extern const Compression gzip_compression;
 extern const Compression zstd_compression;

@@ -32,10 +32,19 @@ class Sample:
 
 def samples(*traces: Path) -> list[Sample]:
     """The Universal `cpu` events of plain .nettrace files, each file opened on its own."""
+    return _dump_samples("machine", *traces)
+
+
+def runtime_samples(trace: Path) -> list[Sample]:
+    """The SampleProfiler events of a trace that the .NET runtime wrote."""
+    return _dump_samples("runtime", trace)
+
+
+def _dump_samples(kind: str, *traces: Path) -> list[Sample]:
     sources = sorted(_PROJECT.iterdir())
     folder = cache.entry(f"dump-samples-{cache.digest(*sources)}", _build_dumper)
     with tempfile.TemporaryDirectory() as scratch:
-        output = _dotnet(folder / "out" / "DumpSamples.dll", scratch, *traces).stdout
+        output = _dotnet(folder / "out" / "DumpSamples.dll", scratch, kind, *traces).stdout
     rows = map(json.loads, output.splitlines())
     return [Sample(stack=tuple(row.pop("stack")), **row) for row in rows]
 

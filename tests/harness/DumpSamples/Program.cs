@@ -1,5 +1,5 @@
 // Prints the CPU samples of NetTrace files as TraceEvent sees them, one JSON object a line.
-// Usage: DumpSamples SCRATCH-FOLDER TRACE...
+// Usage: DumpSamples SCRATCH-FOLDER machine|runtime TRACE...
 
 using System.Text.Json;
 using Microsoft.Diagnostics.Tracing;
@@ -8,10 +8,10 @@ using Microsoft.Diagnostics.Tracing.Etlx;
 using var output = new StreamWriter(Console.OpenStandardOutput());
 var indexPath = Path.Combine(args[0], "trace.etlx");
 
-foreach (var path in args.Skip(1))
+foreach (var path in args.Skip(2))
 {
     using var log = new TraceLog(TraceLog.CreateFromEventPipeDataFile(path, indexPath));
-    foreach (var sample in log.Events.Where(IsCpuSample))
+    foreach (var sample in log.Events.Where(args[1] == "runtime" ? IsRuntimeSample : IsCpuSample))
     {
         output.WriteLine(JsonSerializer.Serialize(new
         {
@@ -26,6 +26,9 @@ foreach (var path in args.Skip(1))
 
 static bool IsCpuSample(TraceEvent traceEvent) =>
     traceEvent.ProviderName == "Universal.Events" && traceEvent.EventName == "cpu";
+
+static bool IsRuntimeSample(TraceEvent traceEvent) =>
+    traceEvent.ProviderName == "Microsoft-DotNETCore-SampleProfiler";
 
 static IEnumerable<string> LeafFirstFrames(TraceEvent sample)
 {
