@@ -2,9 +2,10 @@
 
 #include <inttypes.h>
 
+#include "convert/read/foreign.h"
+#include "convert/read/text.h"
 #include "convert/read/unwrap.h"
-
-static const InputFormat *const formats[] = { &runtime_trace_input, &nettrace_input };
+static const InputFormat *const formats[] = { &runtime_trace_input, &nettrace_input, &text_input };
 
 struct Input {
         ByteStream *stream;
@@ -21,7 +22,8 @@ static const InputFormat *find_format(Bytes head) {
 }
 
 static bool is_trace(Bytes head) {
-        return find_format(head);
+        const InputFormat *format = find_format(head);
+        return format && (format != &text_input || text_may_be_trace(head));
 }
 
 static int explain_offset(const Input *input, int code, Error *error) {
@@ -51,9 +53,7 @@ int input_new(int fd, uint64_t max_bytes, Catalog *catalog, const ReadOptions *o
 
         const InputFormat *format = find_format(head);
         if (!format)
-                return error_set(
-                        error, -EMEDIUMTYPE,
-                        "is not a trace. Give a chunk, a store's folder or a NetTrace version 6 file");
+                return foreign_refuse(foreign_describe(head), error);
         r = format->open(input->stream, &input->context, error, &input->reader);
         if (r < 0)
                 return explain_offset(input, r, error);
@@ -82,7 +82,7 @@ static int open_following(Input *input, Error *error) {
                 return unwrap_finish(input->stream, is_trace, error);
 
         const InputFormat *format = find_format(head);
-        if (!format)
+        if (!format || format == &text_input)
                 return error_set(error, -EBADMSG,
                                  "is damaged at byte %" PRIu64 ": data follows the end of the trace",
                                  input->stream->offset);
@@ -106,6 +106,25 @@ int input_begin(Input *input, Error *error) {
         return r < 0 ? explain_offset(input, r, error) : 0;
 }
 
+static const char *name_unit(const Catalog *catalog, uint32_t unit) {
+        return unit != CATALOG_NONE ? catalog_text(catalog, unit) : "nanoseconds";
+}
+
+/* The job's first sample settles the unit. */
+static int check_unit(const ReadContext *context, Error *error) {
+        Recording *recording = &context->catalog->recording;
+
+        if (recording->has_samples && recording->weight_unit != context->weight_unit)
+                return error_set(error, -EDOM,
+                                 "counts %.80s, which can't be added to the %.80s of another input. Convert "
+                                 "them one at a time",
+                                 name_unit(context->catalog, context->weight_unit),
+                                 name_unit(context->catalog, recording->weight_unit));
+        recording->has_samples = true;
+        recording->weight_unit = context->weight_unit;
+        return 1;
+}
+
 int input_next(Input *input, Error *error, Event *ret) {
         int r;
         if (input_awaits_options(input) && (r = input_begin(input, error)) < 0)
@@ -113,6 +132,8 @@ int input_next(Input *input, Error *error, Event *ret) {
         do
                 r = input->reader->next(input->reader, error, ret);
         while (r == 0 && (r = open_following(input, error)) > 0);
+        if (r > 0 && ret->kind == EVENT_SAMPLE)
+                return check_unit(&input->context, error);
         return r < 0 ? explain_offset(input, r, error) : r;
 }
 

@@ -24,7 +24,8 @@ typedef struct ReadOptions {
 typedef struct ReadContext {
         Catalog *catalog;
         const ReadOptions *options;
-        Warnings warnings; /* like errors, each follows the input's name */
+        Warnings warnings;    /* like errors, each follows the input's name */
+        uint32_t weight_unit; /* as in Recording; a reader sets it before its first sample */
 } ReadContext;
 
 typedef struct Reader Reader;

@@ -63,6 +63,7 @@ typedef struct RecordType {
 /* Where and how the first input was recorded. Texts are ids; what is unknown is 0. */
 typedef struct Recording {
         bool known;
+        bool has_samples; /* so `weight_unit` is settled */
         uint32_t host, boot_id, backend, page_size;
         uint32_t cpu_count;
         uint32_t weight_unit; /* none for nanoseconds; else what is counted, such as "cycles". All inputs

@@ -1,0 +1,48 @@
+/* The lines of `perf script`, taken apart. Results point into the line. A record is a header and its frames:
+ *
+ *     COMM [PID/]TID [CPU] SECONDS: PERIOD EVENT: DETAILS
+ *     <tab> ADDRESS SYMBOL+0xOFFSET (DSO)
+ *
+ * Any column may be missing, and nothing in the text says which. */
+#pragma once
+
+#include "common/base/cursor.h"
+
+/* What other lines have shown, for a line that can be read in two ways. */
+typedef struct PerfColumns {
+        bool no_ids;     /* so the number in `worker 1` is part of the name */
+        bool no_numbers; /* a header may be just `COMM EVENT:` */
+        bool bare;       /* neither times nor events: only its place tells a header */
+} PerfColumns;
+
+typedef struct PerfHeader {
+        Bytes comm, event, details;
+        uint32_t pid, tid, cpu; /* with one id, both are that */
+        int64_t time_ns;
+        uint64_t period;
+        bool has_id, has_time, has_period;
+        bool side_band; /* `event` is a PERF_RECORD_ name */
+} PerfHeader;
+
+typedef struct PerfFrame {
+        uint64_t address;
+        Bytes symbol, dso; /* the symbol without its offset; either may be empty */
+} PerfFrame;
+
+typedef struct PerfSwitch {
+        uint32_t previous_tid, next_tid;
+        bool previous_exits;
+} PerfSwitch;
+
+bool perf_parse_header(Bytes line, PerfColumns columns, PerfHeader *ret);
+bool perf_parse_frame(Bytes line, PerfFrame *ret);
+bool perf_parse_switch(Bytes details, PerfSwitch *ret);
+
+/* Whether it is an indented address as perf pads it, which prose never is. */
+bool perf_is_surely_frame(Bytes line);
+
+/* Takes the frame off the details of a record that has no call graph. It is empty if there is none. */
+Bytes perf_take_frame(PerfHeader *header);
+
+/* Without modifiers, terms and PMU: `cycles` of `cycles:u` and of `cpu_core/cycles/P`. */
+Bytes perf_event_base(Bytes event);

@@ -1,0 +1,87 @@
+"""Folded stacks as an input, and what is said of files that are no trace."""
+
+import random
+
+import pytest
+
+from convert.traces import MS, app_trace
+from harness.commands import Tracectl
+
+
+def refold(tracectl: Tracectl, text: str, *flags: str) -> str:
+    return tracectl("convert", "-", "--format", "folded", "-o", "-", *flags, stdin=text.encode()).stdout
+
+
+@pytest.mark.parametrize("by", ["process", "thread"])
+@pytest.mark.parametrize("seed", range(5))
+def test_our_folded_stacks_read_back_the_same(tracectl: Tracectl, seed: int, by: str) -> None:
+    chance = random.Random(seed)
+
+    def name() -> str:
+        return "".join(chance.choices("ab 12;!?/()[]:.\"\\\n\té\udcff", k=chance.randint(1, 9)))
+
+    trace, functions, total_ns = app_trace(), [name() for _ in range(20)], 0
+    for pid in (1, 2, 3):
+        trace.process(name(), pid)
+    for at_ms in range(100):
+        count, pid, stack = chance.randint(1, 999), chance.randint(1, 3), chance.choices(functions, k=at_ms % 7)
+        trace.calls(at_ms, *stack, pid=pid, tid=10 * pid + at_ms % 2, thread=name(), count=count)
+        total_ns += count * MS
+
+    text = tracectl("convert", "-", "--format", "folded", "--by", by, "-o", "-", stdin=trace.finished()).stdout
+    assert refold(tracectl, text, "--by", by) == text
+    result = tracectl.json("report", "-", stdin=text.encode())
+    assert (result["totalNs"], result["samples"]) == (total_ns, text.count("\n"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_other_tools_numbers_are_counts_of_samples(tracectl: Tracectl, encoding: str) -> None:
+    text = "# a comment\r\njava;run (a.py:3);read_[k] 30\r\n\r\njava;run (a.py:3)\t12\r\njava;never 0\r\nidle 1\r\n"
+    result = tracectl.json("report", "-", stdin=text.encode(encoding))
+    assert (result["samples"], result["warnings"]) == (43, [])
+    assert [(row["name"], row["exclusiveSamples"], row["inclusiveSamples"]) for row in result["functions"]] == [
+        ("read_[k]", 30, 30),
+        ("run (a.py:3)", 12, 42),
+        ("idle", 1, 1),
+    ]
+
+
+def test_a_first_line_of_any_length_is_told_for_folded(tracectl: Tracectl) -> None:
+    text = ";".join(f"function{index}" for index in range(20_000)) + " 5\n"
+    assert refold(tracectl, text) == text
+
+
+def test_folded_stacks_cut_at_any_byte_are_never_taken_for_whole(tracectl: Tracectl) -> None:
+    first = "p;m!a 20000\n"
+    text = first + "p;m!b 30000\n"
+    for size in range(len(text)):
+        result = tracectl("convert", "-", "--format", "folded", "-o", "-", stdin=text[:size].encode(), expect=None)
+        assert result.returncode == (0 if size > len("p;m!a ") else 1), size
+        assert result.returncode == 1 or size == len(first) or "cut short" in result.stderr, size
+        assert size < len(first) or result.stdout.startswith(first), size
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"a;b 1\na;c 1.5\n", "damaged at byte 6: line 2 is not a stack"),
+        (b"a;b 1\na;c -3\n", "damaged at byte 6"),
+        (b"a;b 1 2\na;c 3 4\n", "two counts each"),
+        (b"a;b 0\n", "counts are all 0"),
+        (b"Chapter 1\nIt was in 1984\n", "it is plain text"),
+        (b"\n# ========\n# captured on: Monday\n", "only comments"),
+        (b"app 1 1.000000: PERF_RECORD_EXIT(1:1):(0:0)\n", "`perf script` text with no samples"),
+        (b"# Overhead  Command\n    60.00%  app\n", "`perf report`"),
+        (b"PERFILE2\x68" + bytes(99), "perf script -i"),
+        (b"\x7fELF\2\1\1" + bytes(57), "an ELF file"),
+        (b'{"$schema":"https://www.speedscope.app/file-format-schema.json"' + b" " * (5 << 20), "speedscope"),
+        (b'{"traceEvents": []}', "Chromium"),
+        (b'[{"a": 1}]', "it is JSON"),
+        (b"\x0a\x04\x08\x01\x10\x02\x32\x00\x32\x03cpu\x32\x02ns", "pprof"),
+        (b"<!DOCTYPE html>\n", "HTML"),
+        (bytes(range(256)), "binary data"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_unusable_file_is_told_for_what_it_is(tracectl: Tracectl, content: bytes, message: str) -> None:
+    assert message in tracectl("report", "-", stdin=content, expect=1).stderr
