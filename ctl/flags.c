@@ -92,6 +92,8 @@ static const Flag flags[] = {
           "Sort by the time in a function and all that it calls" },
         { FLAGS_STATS, "limit", 'n', "N", FLAG_NUMBER, JOB("limit"),
           "List the N longest, or all for 0 (default: 20; with --json, all)" },
+        { FLAGS_EVENTS, "name", 0, "GLOB", FLAG_TEXTS, JOB("names"),
+          "Only events with such a NAME or PROVIDER/NAME; repeatable" },
         { FLAGS_GLOBAL, "socket", 0, "PATH", FLAG_OWN_TEXT, OWN(socket_path),
           "The daemon's: else $TRACECTL_SOCKET, else " DEFAULT_SOCKET_PATH },
         { FLAGS_GLOBAL, "json", 0, NULL, FLAG_OWN_SWITCH, OWN(json),

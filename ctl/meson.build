@@ -15,6 +15,7 @@ ctl_sources = files(
   'times.c',
   'totals.c',
   'verbs/convert.c',
+  'verbs/events.c',
   'verbs/export.c',
   'verbs/gcstats.c',
   'verbs/jitstats.c',

@@ -18,6 +18,7 @@ typedef enum FlagGroup {
         FLAGS_OUTPUT = 1 << 5,
         FLAGS_REPORT = 1 << 6,
         FLAGS_STATS = 1 << 10,
+        FLAGS_EVENTS = 1 << 7,
 } FlagGroup;
 
 typedef struct Invocation {
@@ -49,4 +50,4 @@ typedef struct Verb {
 } Verb;
 
 extern const Verb convert_verb, export_verb, record_verb, report_verb, start_verb, status_verb, stop_verb;
-extern const Verb gcstats_verb, jitstats_verb;
+extern const Verb events_verb, gcstats_verb, jitstats_verb;

@@ -15,15 +15,19 @@ static int stream_events(Sources *sources, Selector *selector, Warnings *warning
         return r < 0 ? r : selector_end(selector, error);
 }
 
+static bool has_output(const Request *request) {
+        return request->format || request->writer->writes_lines;
+}
+
 static int finish_output(const Request *request, const Selector *selector, cJSON *result, Error *error) {
         Writer *writer = selector->writer;
         Span window = summary_window(selector), held = selector->sources->held;
 
         window = (Span){ MAX(window.start_ns, held.start_ns), MIN(window.end_ns, held.end_ns) };
         int r = writer->type->finish(writer, window, result, error);
-        if (r < 0 || !request->format || (r = output_flush(&writer->output, error)) < 0)
+        if (r < 0 || !has_output(request) || (r = output_flush(&writer->output, error)) < 0)
                 return r;
-        if (!json_add_text(result, "format", request->format->name) ||
+        if ((request->format && !json_add_text(result, "format", request->format->name)) ||
             !json_add_integer(result, "bytes", (int64_t) writer->output.written_bytes))
                 return -ENOMEM;
         return 0;
@@ -48,6 +52,8 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
                 .window = selection_window(&request->selection, sources),
         };
         r = stream_events(sources, &selector, warnings, error);
+        if (r < 0 && writer->type->writes_lines)
+                (void) output_flush(&writer->output, &(Error){ 0 });
         if (r < 0)
                 return r;
         if (request->writer->none_found && selector.threads.count == 0 &&
@@ -90,7 +96,7 @@ cJSON *job_run(const char *method, const cJSON *parameters, Sources *sources, in
         Error error = { 0 };
 
         int r = result ? request_init(&request, method, parameters, sources->now_ns, &error) : -ENOMEM;
-        if (r == 0 && request.format && output_fd < 0) {
+        if (r == 0 && has_output(&request) && output_fd < 0) {
                 request.bad_parameter = "output";
                 r = error_set(&error, -EINVAL,
                               "output must be the index of a descriptor that is sent with the call.");

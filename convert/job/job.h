@@ -1,5 +1,5 @@
-/* One call of Export or Report, from parameters to reply: read, select, write. tracectl runs it on files, and
- * nettraced-convert on the daemon's store. */
+/* One call of a method that reads traces, from parameters to reply: read, select, write. tracectl runs it on
+ * files, and nettraced-convert on the daemon's store. */
 #pragma once
 
 #include "convert/read/sources.h"

@@ -7,8 +7,9 @@
 enum {
         FOR_EXPORT = 1 << 0,
         FOR_REPORT = 1 << 1,
-        FOR_STATS = 1 << 5,
-        FOR_ALL = FOR_EXPORT | FOR_REPORT | FOR_STATS,
+        FOR_EVENTS = 1 << 2,
+        FOR_STATS = 1 << 3,
+        FOR_ALL = FOR_EXPORT | FOR_REPORT | FOR_EVENTS | FOR_STATS,
 };
 
 typedef struct Parse {
@@ -122,6 +123,19 @@ static int parse_folds(const Parse *parse, const cJSON *value) {
         return r;
 }
 
+static int parse_names(const Parse *parse, const cJSON *value) {
+        Request *request = parse->request;
+        int r = parse_patterns(parse, value, &request->names);
+        request->options.names = request->names.items;
+        request->options.name_count = request->names.count;
+        return r;
+}
+
+static int parse_json(const Parse *parse, const cJSON *value) {
+        parse->request->options.json = cJSON_IsTrue(value);
+        return cJSON_IsBool(value) ? 0 : wrong_type(parse, value, "true or false");
+}
+
 static int parse_format(const Parse *parse, const cJSON *value) {
         const char *name = cJSON_GetStringValue(value);
         if (!name)
@@ -212,12 +226,14 @@ static const struct {
         { "comms", FOR_ALL, parse_comms },
         { "time", FOR_ALL, parse_time_kind },
         { "event", FOR_ALL, parse_event },
-        { "output", FOR_EXPORT, parse_output },
+        { "output", FOR_EXPORT | FOR_EVENTS, parse_output },
         { "format", FOR_EXPORT, parse_format },
         { "by", FOR_EXPORT, parse_by },
-        { "folds", FOR_EXPORT | FOR_REPORT, parse_folds },
         { "limit", FOR_REPORT | FOR_STATS, parse_limit },
+        { "folds", FOR_EXPORT | FOR_REPORT | FOR_EVENTS, parse_folds },
         { "inclusive", FOR_REPORT, parse_inclusive },
+        { "names", FOR_EVENTS, parse_names },
+        { "json", FOR_EVENTS, parse_json },
 };
 
 static const struct {
@@ -229,6 +245,7 @@ static const struct {
         { METHOD_REPORT, FOR_REPORT, &report_writer },
         { METHOD_GC_STATS, FOR_STATS, &gc_stats_writer },
         { METHOD_JIT_STATS, FOR_STATS, &jit_stats_writer },
+        { METHOD_EVENTS, FOR_EVENTS, &events_writer },
 };
 
 static int parse_parameter(const Parse *parse, const char *method, unsigned method_flag, const cJSON *value) {
@@ -283,4 +300,5 @@ int request_init(Request *request, const char *method, const cJSON *parameters, 
 void request_deinit(Request *request) {
         selection_deinit(&request->selection);
         ARRAY_DEINIT(&request->options.folds);
+        ARRAY_DEINIT(&request->names);
 }

@@ -8,6 +8,7 @@
 #define METHOD_REPORT "Report"
 #define METHOD_GC_STATS "GcStats"
 #define METHOD_JIT_STATS "JitStats"
+#define METHOD_EVENTS "Events"
 
 /* It points into the parameters, which must outlive it. */
 typedef struct Request {
@@ -15,6 +16,7 @@ typedef struct Request {
         const OutputFormat *format; /* NULL for a report */
         const WriterType *writer;
         WriterOptions options;
+        PatternList names; /* of events; the options point to them */
         const char *bad_parameter; /* after -EINVAL */
 } Request;
 

@@ -90,11 +90,13 @@ int summary_explain_empty(const Selector *selector, Error *error) {
         const Sources *sources = selector->sources;
         Span window = selector->window.span;
         bool bounded = window.start_ns != INT64_MIN || window.end_ns != INT64_MAX;
+        bool of_records = selector->writer->type->takes_records;
+        const char *noun = of_records ? "events" : "samples";
 
         if (total_processes(selector, VERDICT_LEFT, &others) < 0)
                 return -ENOMEM;
-        buffer_append_text(&text, others.count > 0 ? "no samples of the selected processes and threads"
-                                                   : "no samples");
+        buffer_printf(&text, "no %s%s", noun,
+                      others.count > 0 ? " of the selected processes and threads" : "");
         describe_window(window, &text);
 
         if (selector->lost_samples > 0)
@@ -104,9 +106,9 @@ int summary_explain_empty(const Selector *selector, Error *error) {
         if (sources->live && window.start_ns >= sources->now_ns && !span_is_none(sources->held)) {
                 buffer_clear(&text);
                 buffer_printf(&text,
-                              "no samples since %s, which lies in the future; %s holds up to %s. Give an "
+                              "no %s since %s, which lies in the future; %s holds up to %s. Give an "
                               "earlier --since.",
-                              format_rfc3339(window.start_ns).text, sources->noun,
+                              noun, format_rfc3339(window.start_ns).text, sources->noun,
                               format_rfc3339(sources->held.end_ns).text);
         } else if (span_is_none(sources->held))
                 buffer_printf(&text, "; %s holds nothing yet. Record with `tracectl start`.", sources->noun);
@@ -115,10 +117,14 @@ int summary_explain_empty(const Selector *selector, Error *error) {
                               format_rfc3339(sources->held.start_ns).text,
                               format_rfc3339(sources->held.end_ns).text);
                 if (others.count > 0) {
-                        buffer_append_text(&text, ", and the window has samples of ");
+                        buffer_printf(&text, ", and the window has %s of ", noun);
                         describe_processes(&others, &text);
                         buffer_append_text(&text, ". Select one of those.");
-                } else if (selector->selection->time == TIME_BLOCKED)
+                } else if (of_records)
+                        buffer_append_text(&text,
+                                           bounded ? ". Choose another window with --since and --until."
+                                                   : ", but no event was recorded in that time.");
+                else if (selector->selection->time == TIME_BLOCKED)
                         buffer_append_text(&text,
                                            ", but no blocked time was recorded there. Leave out --time.");
                 else if (bounded)

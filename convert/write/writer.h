@@ -19,6 +19,9 @@ typedef struct WriterOptions {
         Folds folds;
         size_t limit; /* of a report's rows; 0 for all */
         bool inclusive;
+        const char *const *names; /* globs for events; not owned */
+        size_t name_count;
+        bool json; /* for lines of events */
 } WriterOptions;
 
 typedef struct Writer Writer;
@@ -33,6 +36,7 @@ typedef struct WriterType {
         int (*finish)(Writer *writer, Span window, cJSON *result, Error *error);
         void (*deinit)(Writer *writer);
         bool takes_records; /* in place of samples */
+        bool writes_lines;  /* to the output, and each is of use even if the job fails later */
         /* Sees each record that is read, selected or not, before `add` does. May be NULL. */
         int (*note)(Writer *writer, const Event *event);
         const char *none_found; /* the error for inputs that have no records at all; may be NULL */
@@ -57,4 +61,4 @@ int writer_new(const WriterType *type, const Catalog *catalog, WriterOptions opt
 void writer_free(Writer *writer);
 DEFINE_CLEANUP(Writer *, writer_free)
 
-extern const WriterType folded_writer, nettrace_writer, report_writer, speedscope_writer;
+extern const WriterType events_writer, folded_writer, nettrace_writer, report_writer, speedscope_writer;

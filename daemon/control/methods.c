@@ -227,6 +227,7 @@ static const Method methods[] = {
         { RECORDER_INTERFACE ".Report", RIGHT_READ, handle_query, NULL },
         { RECORDER_INTERFACE ".GcStats", RIGHT_READ, handle_query, NULL },
         { RECORDER_INTERFACE ".JitStats", RIGHT_READ, handle_query, NULL },
+        { RECORDER_INTERFACE ".Events", RIGHT_READ, handle_export, NULL },
         { VARLINK_SERVICE_INTERFACE ".GetInfo", RIGHT_NONE, handle_get_info, PARAMETERS(NULL) },
         { VARLINK_SERVICE_INTERFACE ".GetInterfaceDescription", RIGHT_NONE, handle_get_description,
           PARAMETERS("interface") },

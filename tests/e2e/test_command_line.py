@@ -10,7 +10,7 @@ from harness.commands import run
 from harness.paths import BUILD
 from harness.recording import SHARES
 
-VERBS = ("start", "stop", "status", "export", "convert", "report", "gcstats", "jitstats", "record")
+VERBS = ("start", "stop", "status", "export", "convert", "report", "events", "gcstats", "jitstats", "record")
 
 
 @pytest.fixture
