@@ -8,6 +8,7 @@ fuzz_targets = [
   'eventpipe',
   'input',
   'jitdump',
+  'payload',
   'perf_map',
   'ready_to_run',
   'go_table',

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal
 
 from harness import cache, needs
 from harness.commands import Argument, Result, run
@@ -49,6 +50,15 @@ def _dump_samples(kind: str, *traces: Path) -> list[Sample]:
     return [Sample(stack=tuple(row.pop("stack")), **row) for row in rows]
 
 
+def events(layouts: Literal["runtime", "declared"], of_each_kind: int, *traces: Path) -> list[Any]:
+    """The first events of each provider and id, decoded by TraceEvent's own layouts or by the file's."""
+    project = _PROJECT.with_name("DumpEvents")
+    name = f"dump-events-{cache.digest(*sorted(project.iterdir()))}"
+    folder = cache.entry(name, lambda folder: _build_dumper(folder, project))
+    output = _dotnet(folder / "out" / "DumpEvents.dll", layouts, of_each_kind, *traces).stdout
+    return [json.loads(line) for line in output.splitlines()]
+
+
 def dotnet_trace(*arguments: Argument) -> Result:
     folder = cache.entry(f"dotnet-trace-{DOTNET_TRACE_VERSION}", _install_dotnet_trace)
     # The tool's launcher finds only a .NET that is installed system-wide.
@@ -59,8 +69,8 @@ def _dotnet(*arguments: Argument) -> Result:
     return run(needs.program("dotnet"), *arguments, env=_ENVIRONMENT, timeout_s=_BUILD_TIMEOUT_S)
 
 
-def _build_dumper(folder: Path) -> None:
-    project = shutil.copytree(_PROJECT, folder / "source")
+def _build_dumper(folder: Path, source: Path = _PROJECT) -> None:
+    project = shutil.copytree(source, folder / "source")
     _dotnet("build", project, "--configuration=Release", "--disable-build-servers", "-o", folder / "out")
 
 
