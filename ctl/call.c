@@ -8,6 +8,8 @@
 #include "convert/job/request.h"
 #include "ctl/flags.h"
 #include "ctl/print.h"
+#include "ctl/symbols/late-names.h"
+#include "ctl/symbols/relay.h"
 
 static int bad_parameter(const char *parameter, const char *message, Error *error) {
         return error_set(error, ERROR_USAGE, "--%s: %s", flag_of_parameter(parameter), message);
@@ -84,15 +86,31 @@ int call_daemon(const char *socket_path, const char *method, const cJSON *parame
 int call_check_job(const Invocation *invocation, const char *method, Error *error) {
         _cleanup_(request_deinit) Request request = { 0 };
         int r = request_init(&request, method, invocation->job_parameters, invocation->now_ns, error);
-        return r == -EINVAL ? bad_parameter(request.bad_parameter, error->message, error) : r;
+        if (r < 0)
+                return r == -EINVAL ? bad_parameter(request.bad_parameter, error->message, error) : r;
+
+        _cleanup_(late_names_freep) LateNamer *namer = NULL;
+        return late_names_new(invocation, error, &namer);
 }
 
 int call_job(const Invocation *invocation, const char *method, Sources *sources, int output_fd, Error *error,
              cJSON **ret_result) {
+        _cleanup_(late_names_freep) LateNamer *namer = NULL;
+        _cleanup_json_ cJSON *reply = NULL;
+
+        int r = late_names_new(invocation, error, &namer);
+        if (r < 0)
+                return r;
+        if (!sources && namer) {
+                r = relay_job(invocation, method, namer, output_fd, error, &reply);
+                return r < 0 ? r : unpack_reply(reply, error, ret_result);
+        }
         if (!sources)
                 return call_daemon(invocation->socket_path, method, invocation->job_parameters, output_fd,
                                    error, ret_result);
 
-        _cleanup_json_ cJSON *reply = job_run(method, invocation->job_parameters, sources, output_fd);
+        sources->late_namer = namer;
+        reply = job_run(method, invocation->job_parameters, sources, output_fd);
+        sources->late_namer = NULL;
         return reply ? unpack_reply(reply, error, ret_result) : -ENOMEM;
 }

@@ -19,6 +19,7 @@ static const Verb *const verbs[] = {
 static void invocation_deinit(Invocation *invocation) {
         cJSON_Delete(invocation->start_parameters);
         cJSON_Delete(invocation->job_parameters);
+        cJSON_Delete(invocation->symbol_parameters);
 }
 
 static void print_overview(void) {
@@ -92,11 +93,12 @@ int command_line_run(int argc, char **argv) {
                 .socket_path = socket_path && *socket_path ? socket_path : DEFAULT_SOCKET_PATH,
                 .start_parameters = cJSON_CreateObject(),
                 .job_parameters = cJSON_CreateObject(),
+                .symbol_parameters = cJSON_CreateObject(),
         };
         const Verb *verb = NULL;
         Error error = { 0 };
 
-        int r = invocation.start_parameters && invocation.job_parameters
+        int r = invocation.start_parameters && invocation.job_parameters && invocation.symbol_parameters
                         ? parse(argc, argv, &invocation, &verb, &error)
                         : -ENOMEM;
         if (r >= 0)

@@ -37,6 +37,7 @@ typedef struct Flag {   // NOLINT(clang-analyzer-optin.performance.Padding)
 #define OWN(member) offsetof(Invocation, member), NULL
 #define START(parameter) offsetof(Invocation, start_parameters), parameter
 #define JOB(parameter) offsetof(Invocation, job_parameters), parameter
+#define SYMBOLS(parameter) offsetof(Invocation, symbol_parameters), parameter
 
 // clang-format off
 static const Flag flags[] = {
@@ -94,6 +95,10 @@ static const Flag flags[] = {
           "List the N longest, or all for 0 (default: 20; with --json, all)" },
         { FLAGS_EVENTS, "name", 0, "GLOB", FLAG_TEXTS, JOB("names"),
           "Only events with such a NAME or PROVIDER/NAME; repeatable" },
+        { FLAGS_OUTPUT | FLAGS_REPORT, "symbols", 0, "DIR|URL", FLAG_TEXTS, SYMBOLS("places"),
+          "Find missing names in this folder or on this server; repeatable" },
+        { FLAGS_OUTPUT | FLAGS_REPORT, "symbols-timeout", 0, "SPAN", FLAG_TEXT, SYMBOLS("timeout"),
+          "How long each server may take in all (default: 5min)" },
         { FLAGS_GLOBAL, "socket", 0, "PATH", FLAG_OWN_TEXT, OWN(socket_path),
           "The daemon's: else $TRACECTL_SOCKET, else " DEFAULT_SOCKET_PATH },
         { FLAGS_GLOBAL, "json", 0, NULL, FLAG_OWN_SWITCH, OWN(json),

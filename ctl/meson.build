@@ -12,6 +12,15 @@ ctl_sources = files(
   'quality.c',
   'query.c',
   'state.c',
+  'symbols/cache.c',
+  'symbols/folder.c',
+  'symbols/http.c',
+  'symbols/identity.c',
+  'symbols/late-names.c',
+  'symbols/r2rmap.c',
+  'symbols/relay.c',
+  'symbols/search.c',
+  'symbols/server.c',
   'times.c',
   'totals.c',
   'verbs/convert.c',
@@ -26,7 +35,11 @@ ctl_sources = files(
   'verbs/stop.c',
 )
 
+# libcurl is loaded only when a URL is given, so the build takes just its headers.
+curl_headers = dependency('libcurl').partial_dependency(compile_args: true, includes: true)
+ctl_libraries = [convert_dep, threads, cc.find_library('dl', required: false)]
+
 ctl_dep = declare_dependency(
-  link_with: static_library('ctl', ctl_sources, dependencies: convert_dep),
-  dependencies: convert_dep,
+  link_with: static_library('ctl', ctl_sources, dependencies: [ctl_libraries, curl_headers]),
+  dependencies: ctl_libraries,
 )

@@ -28,6 +28,7 @@ typedef struct Invocation {
         bool json, help, version;
         cJSON *start_parameters; /* for Start */
         cJSON *job_parameters;   /* for Export or Report */
+        cJSON *symbol_parameters; /* for late names, which tracectl finds itself */
         char **operands;         /* ends in NULL */
         size_t operand_count;
 } Invocation;

@@ -63,6 +63,9 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
                 return summary_explain_empty(&selector, error);
 
         summary_warn(&selector, warnings);
+        if (sources->late_namer &&
+            (r = sources->late_namer->name(sources->late_namer, &sources->catalog, warnings)) < 0)
+                return r;
         r = summary_to_json(&selector, result);
         return r < 0 ? r : finish_output(request, &selector, result, error);
 }

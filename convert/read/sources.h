@@ -16,6 +16,16 @@ typedef struct Source {
         Input *input;  /* while it is open */
 } Source;
 
+typedef struct LateNamer LateNamer;
+
+/* Finds names that the inputs lack. An implementation starts with this struct. */
+struct LateNamer {
+        /* For each selected sample. */
+        int (*note_stack)(LateNamer *namer, uint32_t stack);
+        /* When the stream has ended, and before the writer finishes: fills in the catalog's locations. */
+        int (*name)(LateNamer *namer, Catalog *catalog, Warnings *warnings);
+};
+
 typedef struct Sources Sources;
 
 /* An implementation starts with this struct. */
@@ -33,6 +43,7 @@ struct Sources {
         Span held;         /* all that is known to be there before reading; may be SPAN_NONE */
         bool live;         /* the daemon's store, which is whole up to now_ns */
         int64_t now_ns;
+        LateNamer *late_namer; /* or NULL; not owned */
 };
 
 int sources_init(Sources *sources, int64_t now_ns);

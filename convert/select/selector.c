@@ -114,6 +114,10 @@ static int pass_on(Selector *selector, const Event *event, Error *error) {
         if (!(event->kind == EVENT_LOSS ? take_loss(selector, &clipped) : take_sample(selector, event)))
                 return 0;
 
+        LateNamer *namer = selector->sources->late_namer;
+        if (namer && event->kind == EVENT_SAMPLE && namer->note_stack(namer, event->sample.stack) < 0)
+                return -ENOMEM;
+
         Writer *writer = selector->writer;
         if (!selector->begun && writer->type->begin) {
                 int r = writer->type->begin(

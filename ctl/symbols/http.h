@@ -1,0 +1,16 @@
+/* Downloads over HTTP and HTTPS. libcurl is loaded at the first use: linking it would slow every start. */
+#pragma once
+
+#include "common/base/error.h"
+
+/* Above the debug files of all but the very largest programs. */
+#define HTTP_MAX_BODY_BYTES (2 * GIB)
+
+typedef struct Http Http;
+
+int http_new(Error *error, Http **ret);
+void http_free(Http *http);
+
+/* Writes the body to `fd`, whatever the status. Returns the status; -EFBIG for too long a body; or another
+ * error, with a clause for its message, if there was no whole answer. */
+int http_get(Http *http, const char *url, int64_t timeout_ns, int fd, Error *error);

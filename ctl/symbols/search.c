@@ -1,0 +1,143 @@
+#include "ctl/symbols/search.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "common/base/error.h"
+#include "common/elf/demangle.h"
+#include "common/elf/elf-symbols.h"
+#include "ctl/symbols/r2rmap.h"
+
+struct Search {
+        Identity identity;
+        SymbolTable table;
+        bool complete;    /* the table has local functions too */
+        ElfLayout layout; /* of the file that was mapped, if that was offered; a debug file has none */
+        char remark[ERROR_MESSAGE_BYTES / 2];
+        const Symbol *last_found;
+        const char *last_name;
+        Buffer scratch;
+};
+
+int search_new(const Identity *identity, Search **ret) {
+        Search *search = calloc(1, sizeof *search);
+        if (!search)
+                return -ENOMEM;
+        search->identity = *identity;
+        *ret = search;
+        return 0;
+}
+
+void search_free(Search *search) {
+        if (!search)
+                return;
+        symbol_table_deinit(&search->table);
+        buffer_deinit(&search->scratch);
+        free(search);
+}
+
+const Identity *search_identity(const Search *search) {
+        return &search->identity;
+}
+
+bool search_identify_file(int fd, Identity *ret) {
+        _cleanup_(elf_file_freep) ElfFile *file = NULL;
+        if (elf_file_open(fd, &file) < 0)
+                return r2rmap_identify(fd, ret);
+
+        *ret = (Identity){ .kind = IDENTITY_ELF };
+        return identity_set_id(ret, file->layout.build_id);
+}
+
+void search_remark(Search *search, const char *format, ...) {
+        va_list arguments;
+
+        if (*search->remark)
+                return;
+        va_start(arguments, format);
+        (void) vsnprintf(search->remark, sizeof search->remark, format, arguments);
+        va_end(arguments);
+}
+
+/* These two return 1 if the file is whole. */
+static int add_elf(Search *search, int fd, const char *origin) {
+        _cleanup_(elf_file_freep) ElfFile *file = NULL;
+        int r = elf_file_open(fd, &file);
+        if (r < 0 || (r = elf_symbols_add(file, NULL, &search->table)) < 0)
+                return r;
+
+        const Elf_Data *code = file->layout.code_count > 0 && !search->identity.has_bias
+                                       ? elf_file_section_data(elf_file_find_section(file, ".text"))
+                                       : NULL;
+        if (code)
+                search->layout = file->layout;
+        if (file->damaged)
+                return 0;
+        if (r == 0)
+                search_remark(search, "%s is stripped", origin);
+        search->complete |= r > 0;
+        return 1;
+}
+
+static int add_r2rmap(Search *search, int fd) {
+        int r = r2rmap_add_symbols(fd, &search->table);
+        search->complete |= r > 0;
+        return r;
+}
+
+int search_offer(Search *search, int fd, const char *origin) {
+        const Identity *wanted = &search->identity;
+        Identity found;
+
+        if (!search_identify_file(fd, &found) || found.kind != wanted->kind) {
+                search_remark(search, "%s is not %s", origin,
+                              wanted->kind == IDENTITY_ELF ? "an ELF file with a build id" : "an r2rmap");
+                return 0;
+        }
+        if (!streq(found.id, wanted->id)) {
+                search_remark(search, "%s is of another build (%s)", origin, found.id);
+                return 0;
+        }
+
+        int r = wanted->kind == IDENTITY_ELF ? add_elf(search, fd, origin) : add_r2rmap(search, fd);
+        if (r == 0)
+                search_remark(search, "%s is damaged or cut short", origin);
+        else if (r < 0)
+                search_remark(search, "%s cannot be read: %s", origin,
+                              r == -EPROTONOSUPPORT ? "only version 1 is known" : strerror(-r));
+        return r == -ENOMEM ? r : r > 0;
+}
+
+bool search_is_done(const Search *search) {
+        return search->complete && (search->identity.has_bias || search->layout.code_count > 0);
+}
+
+const char *search_finish(Search *search) {
+        symbol_table_finish(&search->table);
+        if (search_is_done(search))
+                return NULL;
+        if (search->complete)
+                return "the trace does not place its code, so the file itself is needed beside its debug file";
+        return *search->remark ? search->remark : "no such file was found";
+}
+
+bool search_find(Search *search, const Identity *mapped, uint64_t file_offset, FoundName *ret) {
+        uint64_t address = file_offset + mapped->bias;
+        if (!mapped->has_bias) {
+                const ElfSegment *segment = elf_layout_segment(&search->layout, file_offset);
+                if (!segment)
+                        return false;
+                address = file_offset - segment->file_offset + segment->address;
+        }
+
+        const Symbol *symbol = symbol_table_find(&search->table, address);
+        if (!symbol)
+                return false;
+        if (symbol != search->last_found) {
+                const char *name = symbol_table_name(&search->table, symbol);
+                search->last_name = name_is_mangled(name) ? demangle(name, &search->scratch) : name;
+                search->last_found = symbol;
+        }
+        *ret = (FoundName){ search->last_name, address - symbol->start, symbol->start + symbol->size - address };
+        return true;
+}
