@@ -23,3 +23,9 @@ foreach name : fuzz_targets
     static_library(program, program + '.c', dependencies: code)
   endif
 endforeach
+
+if get_option('fuzz')
+  executable('fuzz_symbol_files', 'fuzz_symbol_files.c', dependencies: ctl_dep, link_args: '-fsanitize=fuzzer')
+else
+  static_library('fuzz_symbol_files', 'fuzz_symbol_files.c', dependencies: ctl_dep)
+endif

@@ -43,3 +43,13 @@ def test_demangler_survives_fuzzing(tmp_path, new_folder):
     for index, symbol in enumerate(symbols):
         (tmp_path / str(index)).write_text(symbol.name)
     fuzz.run("demangle", tmp_path)
+
+
+def test_r2rmap_and_mapping_metadata_readers_survive_fuzzing(tmp_path):
+    signature = "0123456789abcdef" * 2
+    (tmp_path / "map").write_text(f"FFFFFFFF 00 {signature}\nFFFFFFFE 00 1\n00001000 20 A.B::C()\n")
+    (tmp_path / "elf").write_text('{"type":"ELF","build_id":"abcd","p_vaddr":"0x10","p_offset":16} /lib/a.so')
+    (tmp_path / "pe").write_text(
+        f'{{"type":"PE","perfmap_signature":"{signature}","perfmap_name":"A.ni.r2rmap","text_offset":0}}'
+    )
+    fuzz.run("symbol_files", tmp_path)
