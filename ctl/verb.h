@@ -26,10 +26,10 @@ typedef struct Invocation {
         const char *socket_path, *output_path, *backend;
         const char *until; /* as it was typed */
         bool json, help, version;
-        cJSON *start_parameters; /* for Start */
-        cJSON *job_parameters;   /* for Export or Report */
+        cJSON *start_parameters;  /* for Start */
+        cJSON *job_parameters;    /* for Export or Report */
         cJSON *symbol_parameters; /* for late names, which tracectl finds itself */
-        char **operands;         /* ends in NULL */
+        char **operands;          /* ends in NULL */
         size_t operand_count;
 } Invocation;
 

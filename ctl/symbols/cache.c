@@ -46,8 +46,9 @@ int cache_prepare(Error *error, char **ret_folder) {
 /* A file is checked against the build at each use, so a collision only costs a download. */
 static char *path_of(const char *folder, const char *url) {
         char *path;
-        return asprintf(&path, "%s/" FILE_PREFIX "%016" PRIx64, folder, hash_bytes(url, strlen(url), 0)) < 0 ? NULL
-                                                                                                         : path;
+        return asprintf(&path, "%s/" FILE_PREFIX "%016" PRIx64, folder, hash_bytes(url, strlen(url), 0)) < 0
+                       ? NULL
+                       : path;
 }
 
 int cache_open(const char *folder, const char *url) {

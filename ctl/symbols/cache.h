@@ -1,5 +1,5 @@
-/* The downloaded symbol files, by URL, in one flat folder under $XDG_CACHE_HOME. Any of them may be deleted at
- * any time, and several processes may share them. */
+/* The downloaded symbol files, by URL, in one flat folder under $XDG_CACHE_HOME. Any of them may be deleted
+ * at any time, and several processes may share them. */
 #pragma once
 
 #include "common/base/error.h"

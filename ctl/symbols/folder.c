@@ -65,10 +65,11 @@ static int scan(Folder *folder, Warnings *warnings) {
         size_t count = 0;
         for (const FTSENT *entry; (entry = fts_read(walk));) {
                 if (entry->fts_info != FTS_DP && ++count > MAX_SCANNED_ENTRIES) {
-                        warnings_add(warnings,
-                                     "--symbols: only the first %d entries of %s were searched. Name a smaller "
-                                     "folder.",
-                                     MAX_SCANNED_ENTRIES, folder->path);
+                        warnings_add(
+                                warnings,
+                                "--symbols: only the first %d entries of %s were searched. Name a smaller "
+                                "folder.",
+                                MAX_SCANNED_ENTRIES, folder->path);
                         break;
                 }
                 if ((entry->fts_info == FTS_F || entry->fts_info == FTS_SL) &&
@@ -86,7 +87,8 @@ static int look(Place *place, Search *search, Warnings *warnings) {
                 Key key;
                 if (!identity_key(search_identity(search), kind, &key))
                         continue;
-                if (asprintf(&path, "%s%s%s", folder->path, endswith(folder->path, "/") ? "" : "/", key.path) < 0 ||
+                if (asprintf(&path, "%s%s%s", folder->path, endswith(folder->path, "/") ? "" : "/",
+                             key.path) < 0 ||
                     offer(search, path) < 0)
                         return -ENOMEM;
                 if (search_is_done(search))

@@ -50,7 +50,8 @@ static size_t on_body(char *data, size_t one, size_t size, void *userdata) {
         Http *http = userdata;
 
         http->received_bytes += size;
-        http->write_error = http->received_bytes > HTTP_MAX_BODY_BYTES ? -EFBIG : write_all(http->fd, data, size);
+        http->write_error =
+                http->received_bytes > HTTP_MAX_BODY_BYTES ? -EFBIG : write_all(http->fd, data, size);
         return http->write_error < 0 ? 0 : size;
 }
 
@@ -65,7 +66,8 @@ int http_new(Error *error, Http **ret) {
         if (!handle || http->set(handle, CURLOPT_USERAGENT, "tracectl/" PROJECT_VERSION) ||
             http->set(handle, CURLOPT_ERRORBUFFER, http->message) ||
             http->set(handle, CURLOPT_WRITEFUNCTION, on_body) || http->set(handle, CURLOPT_WRITEDATA, http) ||
-            http->set(handle, CURLOPT_FOLLOWLOCATION, 1L) || http->set(handle, CURLOPT_MAXREDIRS, MAX_REDIRECTS) ||
+            http->set(handle, CURLOPT_FOLLOWLOCATION, 1L) ||
+            http->set(handle, CURLOPT_MAXREDIRS, MAX_REDIRECTS) ||
             http->set(handle, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_SEC) ||
             http->set(handle, CURLOPT_LOW_SPEED_LIMIT, 1L) ||
             http->set(handle, CURLOPT_LOW_SPEED_TIME, MAX_SILENCE_SEC) ||
@@ -81,7 +83,8 @@ static CURLcode limit_protocols(Http *http, const char *url) {
 #if CURL_AT_LEAST_VERSION(7, 85, 0)
         return http->set(http->handle, CURLOPT_PROTOCOLS_STR, secure ? "https" : "http,https");
 #else
-        return http->set(http->handle, CURLOPT_PROTOCOLS, (long) (CURLPROTO_HTTPS | (secure ? 0 : CURLPROTO_HTTP)));
+        return http->set(http->handle, CURLOPT_PROTOCOLS,
+                         (long) (CURLPROTO_HTTPS | (secure ? 0 : CURLPROTO_HTTP)));
 #endif
 }
 

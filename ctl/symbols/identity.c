@@ -126,7 +126,10 @@ bool identity_key(const Identity *identity, KeyKind kind, Key *ret) {
                 SET_PATH(".build-id/%.2s/%s%s", id, id + 2, kind == KEY_BUILD_ID_DEBUG ? ".debug" : "");
                 break;
         default:
-                SET_PATH("%s%s", name, kind == KEY_NAME_DEBUG ? ".debug" : kind == KEY_NAME_DBG ? ".dbg" : "");
+                SET_PATH("%s%s", name,
+                         kind == KEY_NAME_DEBUG ? ".debug"
+                         : kind == KEY_NAME_DBG ? ".dbg"
+                                                : "");
         }
 #undef SET_PATH
 

@@ -45,8 +45,8 @@ static int note_stack(LateNamer *namer, uint32_t stack) {
 
 static bool identify(const Catalog *catalog, uint32_t mapping_id, Identity *ret) {
         const Mapping *mapping = catalog_mapping(catalog, mapping_id);
-        return identity_parse(catalog_text(catalog, mapping->metadata), catalog_text(catalog, mapping->file_name),
-                              ret);
+        return identity_parse(catalog_text(catalog, mapping->metadata),
+                              catalog_text(catalog, mapping->file_name), ret);
 }
 
 static int add_mapping(LateNames *names, uint32_t mapping) {
@@ -162,8 +162,9 @@ static int name_all(LateNamer *namer, Catalog *catalog, Warnings *warnings) {
                         return -ENOMEM;
 
         if (names->builds.count == 0 && names->build_by_mapping.count > 0)
-                warnings_add(warnings, "--symbols: nothing was looked for, as the input gives no build id for "
-                                       "the frames that lack a name.");
+                warnings_add(warnings,
+                             "--symbols: nothing was looked for, as the input gives no build id for "
+                             "the frames that lack a name.");
         if (names->failures > MAX_BUILDS_WARNED_OF)
                 warnings_add(warnings, "--symbols: names are missing for %zu more files.",
                              names->failures - MAX_BUILDS_WARNED_OF);
@@ -211,9 +212,10 @@ int late_names_new(const Invocation *invocation, Error *error, LateNamer **ret) 
         int64_t patience_ns = DEFAULT_PATIENCE_NS;
 
         if (timeout && (parse_span(timeout, &patience_ns) < 0 || patience_ns == 0))
-                return error_set(error, ERROR_USAGE,
-                                 "--symbols-timeout: \"%s\" is not a length of time. Write one like 30s or 10min.",
-                                 timeout);
+                return error_set(
+                        error, ERROR_USAGE,
+                        "--symbols-timeout: \"%s\" is not a length of time. Write one like 30s or 10min.",
+                        timeout);
         if (!places) {
                 *ret = NULL;
                 return 0;

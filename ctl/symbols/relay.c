@@ -10,8 +10,8 @@
 #include "ctl/call.h"
 
 /* The parameters that choose samples. All others shape the output, or need its names. */
-static const char *const selecting[] = { "since",      "until", "last",  "pids",  "units", "cgroups",
-                                         "containers", "tids",  "comms", "event" };
+static const char *const selecting[] = { "since",   "until",      "last", "pids",  "units",
+                                         "cgroups", "containers", "tids", "comms", "event" };
 /* What the stream can't tell as exactly as the store does. */
 static const char *const stores_members[] = { "since", "until" };
 
@@ -32,8 +32,8 @@ static void feed_deinit(Feed *feed) {
 
 static void *run_feed(void *userdata) {
         Feed *feed = userdata;
-        feed->result = call_daemon_raw(feed->socket_path, METHOD_EXPORT, feed->parameters, feed->fd, &feed->error,
-                                       &feed->reply);
+        feed->result = call_daemon_raw(feed->socket_path, METHOD_EXPORT, feed->parameters, feed->fd,
+                                       &feed->error, &feed->reply);
         closep(&feed->fd);
         return NULL;
 }
@@ -57,8 +57,8 @@ static bool split_parameters(cJSON *own, cJSON *daemons) {
                 if (value && !json_add(daemons, *key, value))
                         return false;
         }
-        return (!time || json_add_text(daemons, "time", time)) && json_add_text(daemons, "format", "nettrace") &&
-               json_add_integer(daemons, "output", 0);
+        return (!time || json_add_text(daemons, "time", time)) &&
+               json_add_text(daemons, "format", "nettrace") && json_add_integer(daemons, "output", 0);
 }
 
 static int open_stream(Sources *sources, int pipe_fd, Error *error) {
@@ -102,7 +102,8 @@ static bool includes(const cJSON *array, const cJSON *wanted) {
 
 static bool replace_member(cJSON *object, const char *key, const cJSON *value) {
         cJSON *copy = cJSON_Duplicate(value, true);
-        return copy && (cJSON_ReplaceItemInObjectCaseSensitive(object, key, copy) || json_add(object, key, copy));
+        return copy &&
+               (cJSON_ReplaceItemInObjectCaseSensitive(object, key, copy) || json_add(object, key, copy));
 }
 
 /* Both sides warn of the same losses. */

@@ -1,5 +1,6 @@
-/* A job on the daemon's store that needs late names. The daemon's converter has neither files nor a network, so
- * it only selects: it sends a nettrace stream through a pipe, and the rest of the job runs in this process. */
+/* A job on the daemon's store that needs late names. The daemon's converter has neither files nor a network,
+ * so it only selects: it sends a nettrace stream through a pipe, and the rest of the job runs in this
+ * process. */
 #pragma once
 
 #include "convert/read/sources.h"

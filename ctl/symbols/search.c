@@ -117,7 +117,8 @@ const char *search_finish(Search *search) {
         if (search_is_done(search))
                 return NULL;
         if (search->complete)
-                return "the trace does not place its code, so the file itself is needed beside its debug file";
+                return "the trace does not place its code, so the file itself is needed beside its debug "
+                       "file";
         return *search->remark ? search->remark : "no such file was found";
 }
 
@@ -138,6 +139,7 @@ bool search_find(Search *search, const Identity *mapped, uint64_t file_offset, F
                 search->last_name = name_is_mangled(name) ? demangle(name, &search->scratch) : name;
                 search->last_found = symbol;
         }
-        *ret = (FoundName){ search->last_name, address - symbol->start, symbol->start + symbol->size - address };
+        *ret = (FoundName){ search->last_name, address - symbol->start,
+                            symbol->start + symbol->size - address };
         return true;
 }

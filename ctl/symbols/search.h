@@ -7,7 +7,7 @@
 typedef struct Search Search;
 
 typedef struct FoundName {
-        const char *text; /* valid until the next look-up */
+        const char *text;                  /* valid until the next look-up */
         uint64_t bytes_before, bytes_from; /* of the function, around the offset that was looked up */
 } FoundName;
 

@@ -13,7 +13,7 @@
 
 typedef struct Server {
         Place place;
-        char *url; /* with no slash at its end */
+        char *url;           /* with no slash at its end */
         int64_t patience_ns; /* what is left of it */
         bool cache_prepared, given_up;
         char *cache;
@@ -59,7 +59,8 @@ static int offer_download(Server *server, Search *search, const char *url, Warni
                 search_remark(search, "%s is over the limit of %zu GiB", url, HTTP_MAX_BODY_BYTES / GIB);
         else if (status < 0) {
                 server->given_up = true;
-                warnings_add(warnings, "--symbols: gave up on %s: %s. %s", server->url, error_text(&error, status),
+                warnings_add(warnings, "--symbols: gave up on %s: %s. %s", server->url,
+                             error_text(&error, status),
                              status == -ETIMEDOUT ? "Try again, or raise --symbols-timeout."
                                                   : "Check the URL and the network.");
         } else if (!means_not_found(status, draft.fd))
