@@ -62,6 +62,13 @@ executable(
   install: true,
   install_dir: get_option('libexecdir'),
 )
+executable(
+  'nettraced-lttng',
+  lttng_sources,
+  dependencies: [common_dep, dependency('babeltrace2')],
+  install: true,
+  install_dir: get_option('libexecdir'),
+)
 
 if get_option('tests')
   subdir('tests')

@@ -14,6 +14,7 @@ convert_sources = files(
   'read/foreign.c',
   'read/gzip.c',
   'read/input.c',
+  'read/lttng.c',
   'read/merge.c',
   'read/nettrace.c',
   'read/perf-events.c',
@@ -21,10 +22,13 @@ convert_sources = files(
   'read/perf-stacks.c',
   'read/perf-syntax.c',
   'read/perf-waits.c',
+  'read/perfcollect-maps.c',
+  'read/perfcollect.c',
   'read/runtime-names.c',
   'read/runtime-order.c',
   'read/runtime-trace.c',
   'read/sources.c',
+  'read/spool.c',
   'read/text-lines.c',
   'read/text.c',
   'read/unwrap.c',
@@ -68,3 +72,5 @@ convert_dep = declare_dependency(
   link_with: static_library('convert', convert_sources, dependencies: convert_libraries),
   dependencies: convert_libraries,
 )
+
+lttng_sources = files('lttng/fields.c', 'lttng/graph.c', 'lttng/main.c', 'lttng/records.c')

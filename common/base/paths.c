@@ -55,3 +55,8 @@ int make_parent_folders(const char *path) {
         }
         return 0;
 }
+
+const char *temporary_folder(void) {
+        const char *folder = secure_getenv("TMPDIR");
+        return folder && folder[0] ? folder : "/tmp";
+}

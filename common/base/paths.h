@@ -15,3 +15,6 @@ int open_regular_file_in_root(int root_fd, const char *path);
 
 /* Like `mkdir -p` on all but the last part. */
 int make_parent_folders(const char *path);
+
+/* $TMPDIR, or /tmp. */
+const char *temporary_folder(void);

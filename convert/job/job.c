@@ -45,6 +45,10 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
                 .blocked = request->selection.time != TIME_CPU,
                 .event_name = request->selection.event_name,
         };
+        r = sources_begin(sources, error);
+        if (r < 0)
+                return r;
+
         _cleanup_(selector_deinit) Selector selector = {
                 .selection = &request->selection,
                 .sources = sources,

@@ -66,7 +66,8 @@ static int check_expansion(const ByteStream *stream, Error *error) {
         if ((stream->filled_bytes - EXPANSION_ALLOWANCE_BYTES) / limit <= file->offset)
                 return 0;
         return error_set(error, -EFBIG,
-                         "expands more than %" PRIu32 " times, as a decompression bomb does. If you trust it, "
+                         "expands more than %" PRIu32
+                         " times, as a decompression bomb does. If you trust it, "
                          "unpack it first",
                          limit);
 }

@@ -19,12 +19,12 @@ struct ByteStream {
         /* Gives at least one byte, or none at the end. */
         int (*fill)(ByteStream *stream, uint8_t *room, size_t size, Error *error, size_t *ret_size);
         void (*deinit)(ByteStream *stream);
-        ByteStream *inner; /* owned, or NULL */
+        ByteStream *inner;      /* owned, or NULL */
         uint32_t max_expansion; /* 0 for no limit */
 
         Buffer window;
-        size_t position; /* in the window */
-        uint64_t offset; /* of that position in the stream */
+        size_t position;       /* in the window */
+        uint64_t offset;       /* of that position in the stream */
         uint64_t filled_bytes; /* in all; of an archive, over all its members */
         bool ended;
         bool cut_short; /* it ended where its own format does not allow it */

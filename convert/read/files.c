@@ -67,7 +67,7 @@ static int add_by_content(Sources *sources, const char *name, int fd, bool can_r
         if (r < 0)
                 return source_explain(&source, r, error);
         source.span = input_span(source.input);
-        if (can_reopen)
+        if (can_reopen && !input_awaits_options(source.input))
                 input_free(TAKE_PTR(source.input));
         return sources_add(sources, &source);
 }
@@ -116,7 +116,8 @@ static void drop_copies(Sources *sources, size_t first) {
         size_t count = sources->list.count - first;
 
         FOREACH_ARRAY(source, all, count)
-                if (!source->end_known && !source->growing && starts_within_a_chunk(source, all, count)) {
+                if (!source->end_known && !source->growing && !source->input &&
+                    starts_within_a_chunk(source, all, count)) {
                         warnings_add(&sources->warnings,
                                      "%s is left out, as a chunk beside it covers the same time. Name it by "
                                      "itself to read it.",

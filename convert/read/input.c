@@ -3,8 +3,10 @@
 #include <inttypes.h>
 
 #include "convert/read/foreign.h"
+#include "convert/read/perfcollect.h"
 #include "convert/read/text.h"
 #include "convert/read/unwrap.h"
+
 static const InputFormat *const formats[] = { &runtime_trace_input, &nettrace_input, &text_input };
 
 struct Input {
@@ -46,6 +48,12 @@ int input_new(int fd, uint64_t max_bytes, Catalog *catalog, const ReadOptions *o
         int r = byte_stream_from_fd(fd, max_bytes, &input->stream);
         if (r < 0 || (r = unwrap(&input->stream, is_trace, error, &head)) < 0)
                 return r;
+        if (r == UNWRAPPED_PERFCOLLECT) {
+                r = perfcollect_open(input->stream, &input->context, error, &input->reader);
+                if (r == 0)
+                        *ret = TAKE_PTR(input);
+                return r;
+        }
         if (head.size == 0 && input->stream->cut_short)
                 return -ENODATA;
         if (head.size == 0)

@@ -28,6 +28,31 @@ int sources_add(Sources *sources, Source *source) {
         return 0;
 }
 
+int sources_begin(Sources *sources, Error *error) {
+        for (size_t i = sources->list.count; i-- > 0;) {
+                Source *source = &sources->list.items[i];
+                if (!source->input || !input_awaits_options(source->input))
+                        continue;
+
+                int r = input_begin(source->input, error);
+                if (r == 0) {
+                        source->span = input_span(source->input);
+                        sources->held = span_union(sources->held, source->span);
+                        continue;
+                }
+                bool is_unusable = r == -ENODATA || r == -EMEDIUMTYPE || r == -EBADMSG;
+                r = source_explain(source, r, error);
+                if (!is_unusable || !source->in_store || sources->list.count == 1)
+                        return r;
+
+                warnings_add(&sources->warnings, "%s It is left out.", error->message);
+                error->message[0] = 0;
+                source_deinit(source);
+                *source = sources->list.items[--sources->list.count];
+        }
+        return 0;
+}
+
 int source_explain(const Source *source, int code, Error *error) {
         if (code == -ENOMEM)
                 return error_set(error, code, "out of memory while reading %s. Select less at a time.",

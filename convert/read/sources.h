@@ -53,5 +53,8 @@ void sources_deinit(Sources *sources);
 int sources_add(Sources *sources, Source *source);
 void source_deinit(Source *source);
 
+/* Once the options are settled: finds the start of each input that was waiting for them. */
+int sources_begin(Sources *sources, Error *error);
+
 /* Turns the error of a source's input into a whole sentence. */
 int source_explain(const Source *source, int code, Error *error);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "convert/read/perfcollect.h"
 #include "convert/read/zip.h"
 
 /* Nobody compresses more often, except to exhaust a reader. */
@@ -30,6 +31,8 @@ static int choose_member(ByteStream *zip, bool (*is_trace)(Bytes head), Error *e
 
         while ((r = zip_next_member(zip, error)) > 0) {
                 Bytes head;
+                if (perfcollect_writes(zip_member_path(zip)))
+                        return UNWRAPPED_PERFCOLLECT;
                 r = byte_stream_peek(zip, READER_HEAD_BYTES, error, &head);
                 if (r < 0 || find_compression(head) || is_trace(head))
                         return r;

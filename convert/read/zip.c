@@ -8,18 +8,18 @@
 
 /* It brings libxml2, ICU and the C++ library along, which only a run that meets a zip should have to load. */
 #define LIBRARY_NAME "libarchive.so.13"
-#define LIBRARY_FUNCTIONS(F)                          \
-        F(archive_entry_filetype)                     \
-        F(archive_entry_is_encrypted)                 \
-        F(archive_entry_pathname)                     \
-        F(archive_entry_size_is_set)                  \
-        F(archive_error_string)                       \
-        F(archive_filter_bytes)                       \
-        F(archive_read_data_block)                    \
-        F(archive_read_free)                          \
-        F(archive_read_new)                           \
-        F(archive_read_next_header)                   \
-        F(archive_read_open)                          \
+#define LIBRARY_FUNCTIONS(F)          \
+        F(archive_entry_filetype)     \
+        F(archive_entry_is_encrypted) \
+        F(archive_entry_pathname)     \
+        F(archive_entry_size_is_set)  \
+        F(archive_error_string)       \
+        F(archive_filter_bytes)       \
+        F(archive_read_data_block)    \
+        F(archive_read_free)          \
+        F(archive_read_new)           \
+        F(archive_read_next_header)   \
+        F(archive_read_open)          \
         F(archive_read_support_format_zip_streamable)
 
 #define MEMBER_MAGIC 0x04034b50
@@ -75,7 +75,8 @@ static int explain_failure(ZipStream *zip, Error *error) {
 
         const char *reason = zip->archive_error_string(zip->archive);
         reason = reason ? reason : "unknown error";
-        return error_set(error, -EBADMSG, "is damaged near byte %" PRId64 "%s%.200s: libarchive says \"%.*s\"",
+        return error_set(error, -EBADMSG,
+                         "is damaged near byte %" PRId64 "%s%.200s: libarchive says \"%.*s\"",
                          (int64_t) zip->archive_filter_bytes(zip->archive, 0), zip->member ? ", in " : "",
                          zip_member_path(&zip->stream), (int) strcspn(reason, "\n"), reason);
 }
@@ -110,8 +111,8 @@ static int fill(ByteStream *stream, uint8_t *room, size_t size, Error *error, si
 static int load_library(ZipStream *zip, Error *error) {
         void *library = dlopen(LIBRARY_NAME, RTLD_NOW | RTLD_NODELETE);
         if (!library)
-                return error_set(error, -ELIBACC, "is a zip, which needs libarchive: %s. Install libarchive13",
-                                 dlerror());
+                return error_set(error, -ELIBACC,
+                                 "is a zip, which needs libarchive: %s. Install libarchive13", dlerror());
 
         bool complete = true;
 #define LOAD(function) complete &= (zip->function = dlsym(library, #function)) != NULL;
@@ -173,7 +174,8 @@ static int check_end(ZipStream *zip, Error *error) {
                 return r;
         if (entry_count != UINT16_MAX && entry_count > zip->entry_count)
                 return error_set(error, -EBADMSG,
-                                 "is damaged before byte %" PRIu64 ": the zip lists %u members and holds %" PRIu64,
+                                 "is damaged before byte %" PRIu64
+                                 ": the zip lists %u members and holds %" PRIu64,
                                  packed->offset, entry_count, zip->entry_count);
 
         byte_stream_skip(packed, size);

@@ -53,7 +53,10 @@ static int open_zstd(ByteStream **ret) {
         if (!zstd)
                 return -ENOMEM;
 
-        *zstd = (ZstdStream){ .stream = { .fill = fill, .deinit = deinit, .max_expansion = MAX_ZSTD_EXPANSION }, .context = ZSTD_createDCtx() };
+        *zstd = (ZstdStream){
+                .stream = { .fill = fill, .deinit = deinit, .max_expansion = MAX_ZSTD_EXPANSION },
+                .context = ZSTD_createDCtx()
+        };
         if (!zstd->context)
                 return -ENOMEM;
         *ret = &TAKE_PTR(zstd)->stream;
