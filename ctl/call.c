@@ -8,6 +8,7 @@
 #include "convert/job/request.h"
 #include "ctl/flags.h"
 #include "ctl/print.h"
+#include "ctl/progress.h"
 #include "ctl/symbols/late-names.h"
 #include "ctl/symbols/relay.h"
 
@@ -93,24 +94,39 @@ int call_check_job(const Invocation *invocation, const char *method, Error *erro
         return late_names_new(invocation, error, &namer);
 }
 
+static int get_reply(const Invocation *invocation, const char *method, Sources *sources, LateNamer *namer,
+                     int output_fd, Error *error, cJSON **ret_reply) {
+        _cleanup_(varlink_message_deinit) VarlinkMessage message = { 0 };
+
+        if (sources) {
+                sources->late_namer = namer;
+                *ret_reply = job_run(method, invocation->job_parameters, sources, output_fd);
+                sources->late_namer = NULL;
+                return *ret_reply ? 0 : -ENOMEM;
+        }
+        if (namer)
+                return relay_job(invocation, method, namer, output_fd, error, ret_reply);
+
+        int r = call_daemon_raw(invocation->socket_path, method, invocation->job_parameters, output_fd, error,
+                                &message);
+        *ret_reply = TAKE_PTR(message.json);
+        return r;
+}
+
 int call_job(const Invocation *invocation, const char *method, Sources *sources, int output_fd, Error *error,
              cJSON **ret_result) {
         _cleanup_(late_names_freep) LateNamer *namer = NULL;
         _cleanup_json_ cJSON *reply = NULL;
+        Progress progress = { 0 };
 
         int r = late_names_new(invocation, error, &namer);
         if (r < 0)
                 return r;
-        if (!sources && namer) {
-                r = relay_job(invocation, method, namer, output_fd, error, &reply);
-                return r < 0 ? r : unpack_reply(reply, error, ret_result);
-        }
-        if (!sources)
-                return call_daemon(invocation->socket_path, method, invocation->job_parameters, output_fd,
-                                   error, ret_result);
 
-        sources->late_namer = namer;
-        reply = job_run(method, invocation->job_parameters, sources, output_fd);
-        sources->late_namer = NULL;
-        return reply ? unpack_reply(reply, error, ret_result) : -ENOMEM;
+        /* Events in a pipe often go to a pager, which has the terminal. */
+        if (!streq(method, METHOD_EVENTS) || lseek(output_fd, 0, SEEK_CUR) >= 0)
+                progress_start(&progress, sources ? &sources->events_read : NULL, output_fd);
+        r = get_reply(invocation, method, sources, namer, output_fd, error, &reply);
+        progress_stop(&progress);
+        return r < 0 ? r : unpack_reply(reply, error, ret_result);
 }

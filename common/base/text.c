@@ -1,5 +1,7 @@
 #include "common/base/text.h"
 
+#include <ctype.h>
+
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
 /* The length of the valid character at `position`, or 0. */
@@ -85,6 +87,21 @@ int parse_unsigned(const char *text, uint64_t min, uint64_t max, uint64_t *ret) 
         if (errno != 0 || value < min || value > max)
                 return -ERANGE;
         *ret = value;
+        return 0;
+}
+
+int parse_size(const char *text, uint64_t *ret_bytes) {
+        static const char units[] = "KMG";
+        const char *suffix = text + strspn(text, "0123456789");
+        const char *unit = *suffix ? strchr(units, toupper((unsigned char) *suffix)) : NULL;
+        if (suffix == text || (*suffix && (!unit || suffix[1])))
+                return -EINVAL;
+
+        unsigned shift = unit ? 10 * (unsigned) (unit - units + 1) : 0;
+        uint64_t value = strtoull(text, NULL, 10);
+        if (value > (uint64_t) INT64_MAX >> shift)
+                return -ERANGE;
+        *ret_bytes = value << shift;
         return 0;
 }
 

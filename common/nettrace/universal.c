@@ -132,6 +132,26 @@ int universal_write_cpu(NettraceWriter *writer, const NettraceOrigin *origin, ui
         return add_event(writer, &type, origin, payload);
 }
 
+int universal_write_cswitch(NettraceWriter *writer, const NettraceOrigin *origin, uint64_t blocked_ns) {
+        static const NettraceField fields[] = { NUMBER("Value") };
+        static const NettraceEventType type = EVENT_TYPE(
+                UNIVERSAL_EVENTS_PROVIDER, UNIVERSAL_CSWITCH_EVENT_ID, UNIVERSAL_CSWITCH_EVENT, fields);
+
+        Buffer *payload = nettrace_writer_payload(writer);
+        buffer_append_uleb(payload, blocked_ns);
+        return add_event(writer, &type, origin, payload);
+}
+
+int nettraced_write_thread_time(NettraceWriter *writer, const NettraceOrigin *origin, bool is_thread_time) {
+        static const NettraceField fields[] = { NUMBER("IsThreadTime") };
+        static const NettraceEventType type =
+                EVENT_TYPE(NETTRACED_PROVIDER, NETTRACED_THREAD_TIME, "ThreadTime", fields);
+
+        Buffer *payload = nettrace_writer_payload(writer);
+        buffer_append_uleb(payload, is_thread_time);
+        return add_event(writer, &type, origin, payload);
+}
+
 int nettraced_write_loss(NettraceWriter *writer, const NettraceOrigin *origin, const NettracedLoss *loss) {
         static const NettraceField fields[] = { TEXT("Reason"), NUMBER("Samples"), NUMBER("OtherRecords"),
                                                 NUMBER("DurationNs") };

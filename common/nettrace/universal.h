@@ -20,11 +20,13 @@ enum {
 #define UNIVERSAL_CPU_EVENT "cpu"
 #define UNIVERSAL_CPU_EVENT_ID 1
 #define UNIVERSAL_CSWITCH_EVENT "cswitch"
+#define UNIVERSAL_CSWITCH_EVENT_ID 2
 
 enum {
         NETTRACED_LOSS = 1,
         NETTRACED_SAMPLING_PERIOD = 2,
         NETTRACED_PROCESS_CGROUP = 3, /* only in exports, which may span a change of frequency */
+        NETTRACED_THREAD_TIME = 4,    /* only in exports of a runtime's samples */
 };
 
 /* A stack that was cut short ends in this address, in a mapping and a symbol of this name. */
@@ -95,6 +97,9 @@ int universal_write_mapping_metadata(NettraceWriter *writer, const NettraceOrigi
 int universal_write_symbol(NettraceWriter *writer, const NettraceOrigin *origin,
                            const UniversalSymbol *symbol);
 int universal_write_cpu(NettraceWriter *writer, const NettraceOrigin *origin, uint64_t samples);
+int universal_write_cswitch(NettraceWriter *writer, const NettraceOrigin *origin, uint64_t blocked_ns);
+/* Whether the `cpu` events that follow are of threads that may have been waiting. */
+int nettraced_write_thread_time(NettraceWriter *writer, const NettraceOrigin *origin, bool is_thread_time);
 int nettraced_write_loss(NettraceWriter *writer, const NettraceOrigin *origin, const NettracedLoss *loss);
 /* Replaces the Trace block's period for the samples that follow. */
 int nettraced_write_sampling_period(NettraceWriter *writer, const NettraceOrigin *origin, uint64_t period_ns);

@@ -1,5 +1,7 @@
 #include "convert/job/job.h"
 
+#include <stdatomic.h>
+
 #include "common/varlink/names.h"
 #include "convert/job/request.h"
 #include "convert/read/merge.h"
@@ -10,8 +12,10 @@ static int stream_events(Sources *sources, Selector *selector, Warnings *warning
         const Event *event;
 
         int r = merge_init(&merge, sources, selector->window.span, warnings, error);
-        while (r >= 0 && (r = merge_next(&merge, error, &event)) > 0)
+        for (uint64_t count = 1; r >= 0 && (r = merge_next(&merge, error, &event)) > 0; count++) {
+                atomic_store_explicit(&sources->events_read, count, memory_order_relaxed);
                 r = selector_add(selector, event, error);
+        }
         return r < 0 ? r : selector_end(selector, error);
 }
 
@@ -40,6 +44,7 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
         if (r < 0)
                 return r;
 
+        writer->warnings = warnings;
         sources->options = (ReadOptions){
                 .records = request->writer->takes_records,
                 .blocked = request->selection.time != TIME_CPU,

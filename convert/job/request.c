@@ -1,8 +1,12 @@
 #include "convert/job/request.h"
 
+#include "common/base/text.h"
 #include "common/base/time-format.h"
 #include "common/base/time-parse.h"
 #include "convert/write/runtime-stats.h"
+
+/* Less would not hold a profile of one frame. */
+#define MIN_OUTPUT_BYTES KIB
 
 enum {
         FOR_EXPORT = 1 << 0,
@@ -136,6 +140,18 @@ static int parse_json(const Parse *parse, const cJSON *value) {
         return cJSON_IsBool(value) ? 0 : wrong_type(parse, value, "true or false");
 }
 
+static int parse_max_size(const Parse *parse, const cJSON *value) {
+        const char *text = cJSON_GetStringValue(value);
+        uint64_t *max_bytes = &parse->request->options.max_bytes;
+        if (!text)
+                return wrong_type(parse, value, "a string");
+        if (parse_size(text, max_bytes) < 0 || *max_bytes < MIN_OUTPUT_BYTES)
+                return error_set(parse->error, -EINVAL,
+                                 "\"%.100s\" is not a size of 1K or more. Write one like 500K, 20M or 1G.",
+                                 text);
+        return 0;
+}
+
 static int parse_format(const Parse *parse, const cJSON *value) {
         const char *name = cJSON_GetStringValue(value);
         if (!name)
@@ -229,6 +245,7 @@ static const struct {
         { "output", FOR_EXPORT | FOR_EVENTS, parse_output },
         { "format", FOR_EXPORT, parse_format },
         { "by", FOR_EXPORT, parse_by },
+        { "maxSize", FOR_EXPORT, parse_max_size },
         { "limit", FOR_REPORT | FOR_STATS, parse_limit },
         { "folds", FOR_EXPORT | FOR_REPORT | FOR_EVENTS, parse_folds },
         { "inclusive", FOR_REPORT, parse_inclusive },
@@ -274,6 +291,23 @@ static int check_window(Request *request, Error *error) {
         return 0;
 }
 
+static int settle_format(Request *request, const cJSON *parameters, Error *error) {
+        const OutputFormat *format = request->format;
+        WriterOptions *options = &request->options;
+
+        if (!json_member(parameters, "by"))
+                options->by = format->default_by;
+        if (options->max_bytes == 0)
+                options->max_bytes = format->default_max_bytes;
+        if (!format->writes_addresses || options->folds.count == 0)
+                return 0;
+        request->bad_parameter = "folds";
+        return error_set(error, -EINVAL,
+                         "%s holds addresses, not frames, so it can't fold any. Use another format, or fold "
+                         "when you convert the file.",
+                         format->name);
+}
+
 int request_init(Request *request, const char *method, const cJSON *parameters, int64_t now_ns,
                  Error *error) {
         const Parse parse = { request, now_ns, error };
@@ -291,6 +325,8 @@ int request_init(Request *request, const char *method, const cJSON *parameters, 
                                 return r;
                 }
                 request->writer = request->format ? request->format->writer : known->writer;
+                if (request->format && settle_format(request, object, error) < 0)
+                        return -EINVAL;
                 return check_window(request, error);
         }
         return error_set(error, -EOPNOTSUPP,

@@ -24,6 +24,7 @@ typedef struct TraceReader {
         IdMap mapping_metadata; /* the input's id to a text */
         IdMap blocked_stacks;   /* a stack to the same under BLOCKED_TIME */
         uint64_t period_ns;
+        SampleKind cpu_kind;            /* of `cpu` events */
         bool is_foreign;                /* not by our writer */
         uint32_t next_pid, next_cgroup; /* for the process event that follows */
 } TraceReader;
@@ -80,7 +81,9 @@ static int on_cpu(TraceReader *trace, NettraceEvent *event, Event *ret) {
                 cursor_fail(&event->payload);
         if (count == 0 || event->payload.failed)
                 return 0;
-        return make_sample(trace, event, (uint32_t) count, trace->period_ns, ret);
+        int r = make_sample(trace, event, (uint32_t) count, trace->period_ns, ret);
+        ret->sample.kind = trace->cpu_kind;
+        return r;
 }
 
 /* A thread is switched in. The event has the stack at which it left, and the ticks since. */
@@ -171,6 +174,11 @@ static int on_loss(TraceReader *trace, NettraceEvent *event, Event *ret) {
         return catalog_put_text(trace->catalog, payload.reason, &ret->loss.reason) < 0 ? -ENOMEM : 1;
 }
 
+static int on_thread_time(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        trace->cpu_kind = cursor_uleb(&event->payload) != 0 ? SAMPLE_THREAD : SAMPLE_CPU;
+        return 0;
+}
+
 static int on_sampling_period(TraceReader *trace, NettraceEvent *event, Event *ret) {
         trace->period_ns = cursor_uleb(&event->payload);
         return 0;
@@ -193,6 +201,7 @@ static const struct {
         { NETTRACED_PROVIDER, NULL, NETTRACED_PROCESS_CGROUP, on_process_cgroup },
         { NETTRACED_PROVIDER, NULL, NETTRACED_LOSS, on_loss },
         { NETTRACED_PROVIDER, NULL, NETTRACED_SAMPLING_PERIOD, on_sampling_period },
+        { NETTRACED_PROVIDER, NULL, NETTRACED_THREAD_TIME, on_thread_time },
 };
 
 /* The memo's tag is the index of the handler + 1. */

@@ -43,7 +43,8 @@ struct Sources {
         Span held;         /* all that is known to be there before reading; may be SPAN_NONE */
         bool live;         /* the daemon's store, which is whole up to now_ns */
         int64_t now_ns;
-        LateNamer *late_namer; /* or NULL; not owned */
+        LateNamer *late_namer;        /* or NULL; not owned */
+        _Atomic uint64_t events_read; /* for another thread to show */
 };
 
 int sources_init(Sources *sources, int64_t now_ns);

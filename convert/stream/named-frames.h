@@ -12,6 +12,10 @@
 #define LEAF_UNMANAGED_CODE_TIME "UNMANAGED_CODE_TIME"
 #define LEAF_BLOCKED_TIME "BLOCKED_TIME"
 
+/* What a writer shows in place of a stack that has lost all its frames: to --fold, or to --max-size. */
+#define ALL_FOLDED_FRAME "[folded]"
+#define ALL_MERGED_FRAME "[merged]"
+
 /* An empty module or function is an unknown one. */
 int catalog_put_named_location(Catalog *catalog, Bytes module, Bytes function, uint32_t *ret_location);
 

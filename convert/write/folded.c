@@ -1,27 +1,36 @@
-/* Folded stacks: `process;root;...;leaf NANOSECONDS`, sorted. */
+/* Folded stacks: `process;root;...;leaf WEIGHT`, sorted. */
 #include <inttypes.h>
 
 #include "common/base/text.h"
-#include "convert/write/frames.h"
-#include "convert/write/tally.h"
-#include "convert/write/writer.h"
+#include "convert/write/flame.h"
 
 typedef struct Line {
         const char *stack;
-        uint64_t weight_ns;
+        uint64_t weight;
 } Line;
 
-typedef struct FoldedWriter {
-        Writer writer;
-        Tally tally;
-        Frames frames;
-        Interner stacks;   /* as text */
-        ARRAY(Line) lines; /* by the id of that text */
+typedef struct Lines {
+        Interner stacks;  /* as text */
+        ARRAY(Line) list; /* by the id of that text */
         Buffer scratch;
-} FoldedWriter;
+} Lines;
+
+static void lines_deinit(Lines *lines) {
+        interner_deinit(&lines->stacks);
+        ARRAY_DEINIT(&lines->list);
+        buffer_deinit(&lines->scratch);
+}
+
+static int begin(Writer *writer, int64_t start_ns) {
+        ((FlameWriter *) writer)->flame.timeline.slot_shift = SLOT_SHIFT_UNORDERED;
+        /* The file is one profile anyway, and each line starts with its process. */
+        if (writer->options.by == BY_ALL)
+                writer->options.by = BY_PROCESS;
+        return 0;
+}
 
 static int add(Writer *writer, const Event *event, Error *error) {
-        return tally_add(&((FoldedWriter *) writer)->tally, event);
+        return timeline_add(&((FlameWriter *) writer)->flame.timeline, writer, event);
 }
 
 /* The format has no escapes, so a name gives up its semicolons. */
@@ -35,12 +44,14 @@ static void append_frame(Buffer *line, Bytes name) {
                         line->data[i] = ':';
 }
 
-static int add_line(FoldedWriter *folded, const TallyRow *row) {
+static void append_lane(const FlameWriter *folded, const Lane *lane, Buffer *text) {
         const Catalog *catalog = folded->writer.catalog;
-        const Thread *thread = catalog_thread(catalog, row->thread);
-        Buffer *text = &folded->scratch;
+        if (lane->thread == NO_THREAD) {
+                append_frame(text, flame_lane_name(&folded->flame, lane));
+                return;
+        }
 
-        buffer_clear(text);
+        const Thread *thread = catalog_thread(catalog, lane->thread);
         append_frame(text,
                      bytes_of_text(catalog_process_name(catalog, catalog_process(catalog, thread->process))));
         if (folded->writer.options.by == BY_THREAD) {
@@ -48,16 +59,25 @@ static int add_line(FoldedWriter *folded, const TallyRow *row) {
                                                                 : bytes_of_text("thread"));
                 buffer_printf(text, " (%" PRIu32 ")", thread->tid);
         }
-        if (frames_name_stack(&folded->frames, catalog, row->stack) < 0)
+}
+
+static int add_line(FlameWriter *folded, const Slice *slice, Lines *lines) {
+        Flame *flame = &folded->flame;
+        Buffer *text = &lines->scratch;
+
+        buffer_clear(text);
+        append_lane(folded, &flame->lanes.items[slice->lane], text);
+        if (flame_find_path(flame, slice->node) < 0)
                 return -ENOMEM;
-        ARRAY_FOREACH(frame, &folded->frames.stack)
-                append_frame(text, interner_get(&folded->frames.names, *frame));
+        ARRAY_FOREACH(node, &flame->path)
+                append_frame(text, flame_node_name(flame, *node));
 
         uint32_t id;
-        int r = text->failed ? -ENOMEM : interner_put(&folded->stacks, text->data, text->size, &id);
-        if (r < 0 || (r > 0 && ARRAY_APPEND(&folded->lines, (Line){ 0 }) < 0))
+        int r = text->failed ? -ENOMEM : interner_put(&lines->stacks, text->data, text->size, &id);
+        if (r < 0 || (id == lines->list.count && ARRAY_APPEND(&lines->list, (Line){ 0 }) < 0) ||
+            !lines->list.items)
                 return -ENOMEM;
-        folded->lines.items[id].weight_ns += row->weight.ns;
+        lines->list.items[id].weight += slice->weight.ns;
         return 0;
 }
 
@@ -65,20 +85,20 @@ static int compare_lines(const void *a, const void *b) {
         return strcmp(((const Line *) a)->stack, ((const Line *) b)->stack);
 }
 
-static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
-        FoldedWriter *folded = (FoldedWriter *) writer;
+static int draw(Writer *writer, Span window, Error *error) {
+        _cleanup_(lines_deinit) Lines lines = { 0 };
+        FlameWriter *folded = (FlameWriter *) writer;
 
-        folded->frames.folds = &writer->options.folds;
-        ARRAY_FOREACH(row, &folded->tally.rows)
-                if (add_line(folded, row) < 0)
+        ARRAY_FOREACH(slice, &folded->flame.timeline.slices)
+                if (add_line(folded, slice, &lines) < 0)
                         return -ENOMEM;
-        for (uint32_t id = 0; id < folded->lines.count; id++)
-                folded->lines.items[id].stack = interner_get_text(&folded->stacks, id);
-        ARRAY_SORT(&folded->lines, compare_lines);
+        for (uint32_t id = 0; id < lines.list.count; id++)
+                lines.list.items[id].stack = interner_get_text(&lines.stacks, id);
+        ARRAY_SORT(&lines.list, compare_lines);
 
-        ARRAY_FOREACH(line, &folded->lines) {
+        ARRAY_FOREACH(line, &lines.list) {
                 buffer_append_text(&writer->output.pending, line->stack);
-                buffer_printf(&writer->output.pending, " %" PRIu64 "\n", line->weight_ns);
+                buffer_printf(&writer->output.pending, " %" PRIu64 "\n", line->weight);
                 int r = output_drain(&writer->output, error);
                 if (r < 0)
                         return r;
@@ -86,13 +106,13 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
         return 0;
 }
 
-static void deinit(Writer *writer) {
-        FoldedWriter *folded = (FoldedWriter *) writer;
-        tally_deinit(&folded->tally);
-        frames_deinit(&folded->frames);
-        interner_deinit(&folded->stacks);
-        ARRAY_DEINIT(&folded->lines);
-        buffer_deinit(&folded->scratch);
+static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
+        static const FlameStyle style = { draw };
+        return flame_write((FlameWriter *) writer, &style, window, error);
 }
 
-const WriterType folded_writer = { sizeof(FoldedWriter), NULL, add, finish, deinit };
+static void deinit(Writer *writer) {
+        flame_deinit(&((FlameWriter *) writer)->flame);
+}
+
+const WriterType folded_writer = { sizeof(FlameWriter), begin, add, finish, deinit };

@@ -1,14 +1,21 @@
 #include "convert/write/formats.h"
 
+/* Half of the size from which speedscope falls back to its slow parser. */
+#define BROWSER_MAX_BYTES (64 * MIB)
+
+// clang-format off
 static const OutputFormat formats[] = {
-        { "speedscope", { ".speedscope.json" }, false, "https://www.speedscope.app", &speedscope_writer },
-        { "folded",
-          { ".folded", ".collapsed", ".collapsedstack.txt" },
-          false,
-          "a flame graph tool",
+        { "speedscope", { ".speedscope.json" }, false, "https://www.speedscope.app", &speedscope_writer,
+          .default_max_bytes = BROWSER_MAX_BYTES },
+        { "chromium", { ".chromium.json" }, false, "https://ui.perfetto.dev", &chromium_writer,
+          .default_by = BY_THREAD, .default_max_bytes = BROWSER_MAX_BYTES },
+        { "pprof", { ".pb.gz", ".pprof" }, true, "go tool pprof", &pprof_writer, .default_by = BY_THREAD },
+        { "folded", { ".folded", ".collapsed", ".collapsedstack.txt" }, false, "a flame graph tool",
           &folded_writer },
-        { "nettrace", { ".nettrace" }, true, "PerfView or dotnet-trace", &nettrace_writer },
+        { "nettrace", { ".nettrace" }, true, "PerfView or dotnet-trace", &nettrace_writer,
+          .writes_addresses = true },
 };
+// clang-format on
 
 const OutputFormat *output_format_default(void) {
         return &formats[0];

@@ -9,6 +9,9 @@ typedef struct OutputFormat {
         bool binary;
         const char *viewer; /* how to open such a file */
         const WriterType *writer;
+        Grouping default_by;
+        bool writes_addresses; /* and not frames, so it can fold none */
+        uint64_t default_max_bytes;
 } OutputFormat;
 
 const OutputFormat *output_format_default(void);
@@ -17,5 +20,5 @@ const OutputFormat *output_format_default(void);
 const OutputFormat *output_format_by_name(const char *name);
 const OutputFormat *output_format_by_path(const char *path);
 
-/* "speedscope, folded or nettrace" */
+/* "speedscope, … or nettrace" */
 void output_format_append_names(Buffer *text);

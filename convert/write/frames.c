@@ -7,8 +7,6 @@
 #include "convert/stream/named-frames.h"
 
 #define UNKNOWN "?"
-/* In place of a stack that has lost all its frames. */
-#define ALL_FOLDED_FRAME "[folded]"
 
 /* Marks in `by_location`. */
 #define FOLDED_BY_GLOB UINT32_MAX

@@ -1,4 +1,4 @@
-/* NetTrace v6 for PerfView, dotnet-trace and ourselves, written as the events come (docs/tracectl.md). */
+/* NetTrace v6 for PerfView, dotnet-trace and ourselves, written as the events come (docs/outputs.md). */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -8,6 +8,7 @@
 #include "common/nettrace/time-queue.h"
 #include "common/nettrace/universal.h"
 #include "common/store/layout.h"
+#include "convert/stream/named-frames.h"
 #include "convert/write/announcer.h"
 #include "convert/write/writer.h"
 
@@ -17,6 +18,8 @@
 #define FALLBACK_CPU_COUNT 256
 /* Bounds how far a burst can run ahead of its samples, whatever weights an input claims. */
 #define MAX_BURST_LEAD_NS (86400 * NS_PER_SEC)
+/* A reader takes a heavier event for damage. */
+#define MAX_EVENT_WEIGHT_NS ((uint64_t) NS_PER_DAY)
 
 /* A thread's run of samples. dotnet-trace charges it as CPU time until it is ended, so it ends when the
  * weights of its samples are used up. */
@@ -34,6 +37,7 @@ typedef struct TraceWriter {
         int64_t sync_ns;
         uint32_t cpu_count;
         uint64_t period_ns;
+        bool in_thread_time;
         ARRAY(uint64_t) addresses;
         IdMap bursts; /* by pid and tid */
         TimeQueue open_bursts;
@@ -54,8 +58,10 @@ static int open_container(TraceWriter *trace, const Event *first) {
         char cpu_count[16], period[24], format[16];
 
         trace->cpu_count = recording->cpu_count > 0 ? recording->cpu_count : FALLBACK_CPU_COUNT;
-        trace->period_ns =
-                first->kind == EVENT_SAMPLE ? MIN(first->sample.period_ns, (uint64_t) INT32_MAX) : NS_PER_MS;
+        trace->period_ns = NS_PER_MS;
+        if (first->kind == EVENT_SAMPLE && first->sample.kind != SAMPLE_BLOCKED &&
+            first->sample.period_ns > 0)
+                trace->period_ns = MIN(first->sample.period_ns, (uint64_t) INT32_MAX);
         (void) snprintf(cpu_count, sizeof cpu_count, "%" PRIu32, trace->cpu_count);
         (void) snprintf(period, sizeof period, "%" PRIu64, trace->period_ns);
         (void) snprintf(format, sizeof format, "%d", STORE_FORMAT_VERSION);
@@ -125,18 +131,65 @@ static int extend_burst(TraceWriter *trace, const NettraceOrigin *origin, const 
         return was_open ? 0 : time_queue_push(&trace->open_bursts, burst->end_ns, burst);
 }
 
-static int write_sample(TraceWriter *trace, const Event *event) {
+static int check_sample(const TraceWriter *trace, const Sample *sample, Error *error) {
+        const Catalog *catalog = trace->writer.catalog;
+
+        if (catalog->recording.weight_unit != CATALOG_NONE)
+                return error_set(
+                        error, -EOPNOTSUPP,
+                        "nettrace holds only time, and the input counts %.64s. Use --format speedscope, "
+                        "pprof or folded.",
+                        writer_unit(&trace->writer));
+        if (sample_weight_ns(sample) > MAX_EVENT_WEIGHT_NS)
+                return error_set(
+                        error, -EOPNOTSUPP,
+                        "nettrace holds no sample of over a day, and the input has one. Use another format.");
+        if (catalog_stack(catalog, sample->stack).depth > NETTRACE_MAX_FRAMES)
+                return error_set(
+                        error, -EOPNOTSUPP,
+                        "nettrace holds no stack of over %d frames, and the input has one. Use another "
+                        "format.",
+                        NETTRACE_MAX_FRAMES);
+        return 0;
+}
+
+/* Tells a reader what the next `cpu` event stands for, where that has changed. */
+static int write_meaning(TraceWriter *trace, const NettraceOrigin *origin, const Sample *sample) {
+        int r = 0;
+
+        if (trace->in_thread_time != (sample->kind == SAMPLE_THREAD)) {
+                trace->in_thread_time = !trace->in_thread_time;
+                r = nettraced_write_thread_time(trace->container, origin, trace->in_thread_time);
+        }
+        if (r < 0 || sample->period_ns == trace->period_ns)
+                return r;
+        trace->period_ns = sample->period_ns;
+        return nettraced_write_sampling_period(trace->container, origin, sample->period_ns);
+}
+
+/* For the events whose readers add the leaf that tells the kind of time. Returns its name, or "". */
+static const char *drop_time_leaf(const Catalog *catalog, Stack stack, NettraceOrigin *origin) {
+        const Location *leaf = stack.depth > 0 ? catalog_location(catalog, stack.locations[0]) : NULL;
+
+        if (!leaf || !location_tells_time(catalog, leaf))
+                return "";
+        origin->frames++;
+        origin->frame_count--;
+        return catalog_text(catalog, (uint32_t) catalog_symbol(catalog, leaf->symbol)->name);
+}
+
+static int write_sample(TraceWriter *trace, const Event *event, Error *error) {
         const Catalog *catalog = trace->writer.catalog;
         const Sample *sample = &event->sample;
         NettraceOrigin origin = origin_of(trace, sample->thread, sample->cpu, event->time_ns);
         Stack stack = catalog_stack(catalog, sample->stack);
 
-        int r = announcer_prepare(trace->announcer, origin.timestamp_ns,
-                                  catalog_thread(catalog, sample->thread)->process, sample->stack);
-        if (r == 0 && sample->period_ns != trace->period_ns) {
-                trace->period_ns = sample->period_ns;
-                r = nettraced_write_sampling_period(trace->container, &origin, sample->period_ns);
-        }
+        int r = check_sample(trace, sample, error);
+        if (r == 0)
+                r = announcer_prepare(trace->announcer, origin.timestamp_ns,
+                                      catalog_thread(catalog, sample->thread)->process, sample->stack);
+        if (r == 0 && sample->kind != SAMPLE_BLOCKED)
+                r = write_meaning(trace, &origin, sample);
         if (r < 0 || (r = ARRAY_RESERVE(&trace->addresses, MAX(stack.depth, (size_t) 1))) < 0)
                 return r;
 
@@ -144,13 +197,19 @@ static int write_sample(TraceWriter *trace, const Event *event) {
                 trace->addresses.items[i] = catalog_location(catalog, stack.locations[i])->address;
         origin.frames = trace->addresses.items;
         origin.frame_count = stack.depth;
+        if (sample->kind == SAMPLE_BLOCKED) {
+                (void) drop_time_leaf(catalog, stack, &origin);
+                return universal_write_cswitch(trace->container, &origin, sample_weight_ns(sample));
+        }
         r = universal_write_cpu(trace->container, &origin, sample->count);
         if (r < 0)
                 return r;
 
+        bool external = streq(drop_time_leaf(catalog, stack, &origin), LEAF_UNMANAGED_CODE_TIME);
         /* dotnet-trace charges nothing to a sample at the very start. */
         origin.timestamp_ns = MAX(origin.timestamp_ns, SYNC_TIMESTAMP_NS + 1);
-        r = sample_profiler_write(trace->container, &origin, SAMPLE_PROFILER_MANAGED);
+        r = sample_profiler_write(trace->container, &origin,
+                                  external ? SAMPLE_PROFILER_EXTERNAL : SAMPLE_PROFILER_MANAGED);
         return r < 0 ? r : extend_burst(trace, &origin, event);
 }
 
@@ -168,7 +227,7 @@ static int add(Writer *writer, const Event *event, Error *error) {
         int r = trace->container ? 0 : open_container(trace, event);
         if (r < 0 || (r = end_bursts(trace, event->time_ns - 1)) < 0)
                 return r;
-        r = event->kind == EVENT_SAMPLE ? write_sample(trace, event) : write_loss(trace, event);
+        r = event->kind == EVENT_SAMPLE ? write_sample(trace, event, error) : write_loss(trace, event);
         if (r < 0 || nettrace_writer_pending_bytes(trace->container) < OUTPUT_BATCH_BYTES)
                 return r;
 

@@ -11,6 +11,8 @@ typedef struct Output {
         int fd;
         Buffer pending;
         uint64_t written_bytes;
+        uint64_t max_bytes; /* or 0; a flush that would pass it is -EMSGSIZE */
+        bool measuring;     /* the bytes are counted and dropped */
 } Output;
 
 int output_flush(Output *output, Error *error);

@@ -5,6 +5,7 @@
 #include "common/base/json.h"
 #include "convert/stream/catalog.h"
 #include "convert/stream/event.h"
+#include "convert/stream/warnings.h"
 #include "convert/write/frames.h"
 #include "convert/write/output.h"
 
@@ -17,7 +18,8 @@ typedef enum Grouping {
 typedef struct WriterOptions {
         Grouping by;
         Folds folds;
-        size_t limit; /* of a report's rows; 0 for all */
+        uint64_t max_bytes; /* of the output; 0 for no limit */
+        size_t limit;       /* of a report's rows; 0 for all */
         bool inclusive;
         const char *const *names; /* globs for events; not owned */
         size_t name_count;
@@ -47,6 +49,7 @@ struct Writer {
         const Catalog *catalog;
         WriterOptions options;
         Output output;
+        Warnings *warnings;    /* the job's */
         unsigned sample_kinds; /* a bit for each SampleKind that it was given */
 };
 
@@ -61,4 +64,5 @@ int writer_new(const WriterType *type, const Catalog *catalog, WriterOptions opt
 void writer_free(Writer *writer);
 DEFINE_CLEANUP(Writer *, writer_free)
 
-extern const WriterType events_writer, folded_writer, nettrace_writer, report_writer, speedscope_writer;
+extern const WriterType chromium_writer, events_writer, folded_writer, nettrace_writer, pprof_writer,
+        report_writer, speedscope_writer;
