@@ -38,7 +38,7 @@ ctl_sources = files(
 
 # libcurl is loaded only when a URL is given, so the build takes just its headers.
 curl_headers = dependency('libcurl').partial_dependency(compile_args: true, includes: true)
-ctl_libraries = [convert_dep, threads, threads, cc.find_library('dl', required: false)]
+ctl_libraries = [convert_dep, threads, cc.find_library('dl', required: false)]
 
 ctl_dep = declare_dependency(
   link_with: static_library('ctl', ctl_sources, dependencies: [ctl_libraries, curl_headers]),
