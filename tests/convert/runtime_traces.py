@@ -116,7 +116,7 @@ def shop_trace() -> RuntimeTrace:
 
 
 def reusing_trace() -> RuntimeTrace:
-    """One address is in Old for 10 ms, Middle for 40, New for 80 and Newest for 160; another in none for 20."""
+    """One address is Old for 10 ms, Middle for 40, New for 80 and Newest for 160; 20 ms have no name."""
     trace = RuntimeTrace()
     for at_ms in (10, 11, 13, 17, 25, 41):
         trace.sample(at_ms * 10, 0x1010 if at_ms != 11 else 0x9010)

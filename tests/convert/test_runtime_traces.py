@@ -217,3 +217,27 @@ def test_traces_are_read_packed_joined_and_side_by_side(tracectl: Tracectl, tmp_
     (tmp_path / "other").write_bytes(reusing)
     assert milliseconds(tracectl, shop, "other") == expected
     assert f"damaged at byte {len(shop)}:" in messages(tracectl, shop + b"\xff\xfe\0junk", expect=1)
+
+
+@pytest.mark.parametrize(("held_mib", "late"), [(1, False), (65, True)])
+def test_events_wait_for_their_order_up_to_a_limit(tracectl: Tracectl, held_mib: int, late: bool) -> None:
+    trace = RuntimeTrace()
+    trace.sample(5, 0x1000)
+    for _ in range(held_mib):
+        trace.event(6, (RUNTIME, 152), bytes(1 << 20))
+    trace.sample(3, 0x1000, writer=50)
+
+    report = tracectl.json("report", "-", stdin=trace.finished())
+    assert (report["samples"], report["totalNs"]) == (2, 0 if late else 2 * MS)
+    assert any("out of order" in warning for warning in report["warnings"]) == late
+
+
+def test_every_event_is_listed_in_time_order(tracectl: Tracectl) -> None:
+    trace = RuntimeTrace()
+    for at_ms, tid in ((2, 1), (4, 1), (4, 1), (1, 2), (3, 2)):
+        trace.event(at_ms, ("My-Source", trace.sequences.total()), tid=tid)
+    trace.sample(5, 0x1000, tid=7)
+
+    lines = tracectl("--json", "events", "-", stdin=trace.finished()).stdout.splitlines()
+    listed = [(event["id"], event["pid"], event["tid"]) for event in map(json.loads, lines)]
+    assert listed == [(3, PID, 2), (0, PID, 1), (4, PID, 2), (1, PID, 1), (2, PID, 1), (0, PID, 7)]
