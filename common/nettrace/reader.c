@@ -439,7 +439,8 @@ int64_t nettrace_reader_sequence_point_ns(const NettraceReader *reader) {
 uint64_t nettrace_reader_duration_ns(const NettraceReader *reader, uint64_t ticks) {
         if (reader->origin.ticks_per_second == NS_PER_SEC)
                 return ticks;
-        __uint128_t ns = (__uint128_t) ticks * NS_PER_SEC / (uint64_t) reader->origin.ticks_per_second;
+        __uint128_t ns =
+                (__uint128_t) ticks * (__uint128_t) NS_PER_SEC / (uint64_t) reader->origin.ticks_per_second;
         return ns > UINT64_MAX ? UINT64_MAX : (uint64_t) ns;
 }
 

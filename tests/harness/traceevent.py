@@ -33,21 +33,29 @@ class Sample:
 
 def samples(*traces: Path) -> list[Sample]:
     """The Universal `cpu` events of plain .nettrace files, each file opened on its own."""
+    return [sample for name, sample, _ in universal_events(*traces) if name == "cpu"]
+
+
+def universal_events(*traces: Path) -> list[tuple[str, Sample, int]]:
+    """All of Universal.Events, each between its name and its Value."""
     return _dump_samples("machine", *traces)
 
 
 def runtime_samples(trace: Path) -> list[Sample]:
     """The SampleProfiler events of a trace that the .NET runtime wrote."""
-    return _dump_samples("runtime", trace)
+    return [sample for _, sample, _ in _dump_samples("runtime", trace)]
 
 
-def _dump_samples(kind: str, *traces: Path) -> list[Sample]:
+def _dump_samples(kind: str, *traces: Path) -> list[tuple[str, Sample, int]]:
     sources = sorted(_PROJECT.iterdir())
     folder = cache.entry(f"dump-samples-{cache.digest(*sources)}", _build_dumper)
     with tempfile.TemporaryDirectory() as scratch:
         output = _dotnet(folder / "out" / "DumpSamples.dll", scratch, kind, *traces).stdout
-    rows = map(json.loads, output.splitlines())
-    return [Sample(stack=tuple(row.pop("stack")), **row) for row in rows]
+    events = []
+    for row in map(json.loads, output.splitlines()):
+        name, value, stack = row.pop("name"), row.pop("value"), tuple(row.pop("stack"))
+        events.append((name, Sample(stack=stack, **row), value))
+    return events
 
 
 def events(layouts: Literal["runtime", "declared"], of_each_kind: int, *traces: Path) -> list[Any]:

@@ -1,4 +1,4 @@
-// Prints the CPU samples of NetTrace files as TraceEvent sees them, one JSON object a line.
+// Prints the samples of NetTrace files as TraceEvent sees them, one JSON object a line.
 // Usage: DumpSamples SCRATCH-FOLDER machine|runtime TRACE...
 
 using System.Text.Json;
@@ -11,10 +11,12 @@ var indexPath = Path.Combine(args[0], "trace.etlx");
 foreach (var path in args.Skip(2))
 {
     using var log = new TraceLog(TraceLog.CreateFromEventPipeDataFile(path, indexPath));
-    foreach (var sample in log.Events.Where(args[1] == "runtime" ? IsRuntimeSample : IsCpuSample))
+    foreach (var sample in log.Events.Where(args[1] == "runtime" ? IsRuntimeSample : IsMachineSample))
     {
         output.WriteLine(JsonSerializer.Serialize(new
         {
+            name = sample.EventName,
+            value = IsMachineSample(sample) ? sample.PayloadByName("Value") : 1,
             process = sample.ProcessName,
             pid = sample.ProcessID,
             tid = sample.ThreadID,
@@ -24,8 +26,8 @@ foreach (var path in args.Skip(2))
     }
 }
 
-static bool IsCpuSample(TraceEvent traceEvent) =>
-    traceEvent.ProviderName == "Universal.Events" && traceEvent.EventName == "cpu";
+static bool IsMachineSample(TraceEvent traceEvent) =>
+    traceEvent.ProviderName == "Universal.Events";
 
 static bool IsRuntimeSample(TraceEvent traceEvent) =>
     traceEvent.ProviderName == "Microsoft-DotNETCore-SampleProfiler";
