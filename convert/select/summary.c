@@ -202,6 +202,13 @@ static bool add_cgroup(cJSON *object, const char *cgroup) {
                add_part(object, "container", cgroup_path_container(cgroup));
 }
 
+/* Records have no weights to explain. */
+static bool add_meaning(cJSON *result, const Writer *writer, size_t process_count) {
+        return json_add_text(result, "unit", writer_unit(writer)) &&
+               json_add_text(result, "time", writer_time_kind(writer)) &&
+               json_add_integer(result, "processCount", (int64_t) process_count);
+}
+
 int summary_to_json(const Selector *selector, cJSON *result) {
         _cleanup_(process_totals_deinit) ProcessTotals totals = { 0 };
         const Catalog *catalog = &selector->sources->catalog;
@@ -209,9 +216,8 @@ int summary_to_json(const Selector *selector, cJSON *result) {
         Span window = summary_window(selector);
 
         if (total_processes(selector, VERDICT_TAKEN, &totals) < 0 || !add_weight(result, selector->taken) ||
-            !json_add_text(result, "unit", writer_unit(selector->writer)) ||
-            !json_add_text(result, "time", writer_time_kind(selector->writer)) ||
-            !json_add_integer(result, "processCount", (int64_t) totals.count) ||
+            (!selector->writer->type->takes_records &&
+             !add_meaning(result, selector->writer, totals.count)) ||
             !json_add_integer(result, "lost", (int64_t) selector->lost_samples) ||
             !json_add_time(result, "since", window.start_ns) ||
             !json_add_time(result, "until", window.end_ns) ||

@@ -47,7 +47,7 @@ def test_a_format_holds_the_exact_weight_of_each_stack(
     tracectl: Tracectl, suffix: str, seed: int, by: str
 ) -> None:
     trace, expected = random_trace(seed)
-    output = convert(tracectl, trace, suffix, "--by", "all" if suffix == ".folded" else by)
+    output = convert(tracectl, trace, suffix, "--by", "process" if suffix == ".folded" else by)
     assert +outputs.stacks(output) == expected
 
 
@@ -138,7 +138,8 @@ def mixed_trace() -> Trace:
 
 
 @pytest.mark.parametrize(
-    ("time", "words"), [("cpu", "2ms of CPU time"), ("blocked", "7ms of blocked time"), ("wall", "9ms of wall")]
+    ("time", "words"),
+    [("cpu", "2ms of CPU time"), ("blocked", "7ms of blocked time"), ("wall", "9ms of wall")],
 )
 def test_results_name_their_kind_of_time(tracectl: Tracectl, time: str, words: str) -> None:
     arguments = ("-", "--time", time)
