@@ -23,8 +23,8 @@ typedef enum FlagKind {
 } FlagKind;
 
 /* The members are in the order in which the table reads best. */
-typedef struct Flag { // NOLINT(clang-analyzer-optin.performance.Padding)
-        FlagGroup group;
+typedef struct Flag {   // NOLINT(clang-analyzer-optin.performance.Padding)
+        unsigned group; /* one FlagGroup, or several */
         const char *name;
         char letter;
         const char *argument;
@@ -37,6 +37,7 @@ typedef struct Flag { // NOLINT(clang-analyzer-optin.performance.Padding)
 #define OWN(member) offsetof(Invocation, member), NULL
 #define START(parameter) offsetof(Invocation, start_parameters), parameter
 #define JOB(parameter) offsetof(Invocation, job_parameters), parameter
+#define SYMBOLS(parameter) offsetof(Invocation, symbol_parameters), parameter
 
 // clang-format off
 static const Flag flags[] = {
@@ -74,16 +75,32 @@ static const Flag flags[] = {
           "Only this thread; repeatable" },
         { FLAGS_SELECT, "comm", 0, "GLOB", FLAG_TEXTS, JOB("comms"),
           "Only processes or threads with such a name; repeatable" },
+        { FLAGS_SELECT, "time", 0, "KIND", FLAG_TEXT, JOB("time"),
+          "cpu (the default), blocked, or wall for both" },
+        { FLAGS_SELECT, "event", 0, "NAME", FLAG_TEXT, JOB("event"),
+          "Which of a perf recording's events to take; by default CPU time" },
+        { FLAGS_OUTPUT | FLAGS_REPORT, "fold", 0, "GLOB", FLAG_TEXTS, JOB("folds"),
+          "Leave out such frames; their time stays with the caller; repeatable" },
         { FLAGS_OUTPUT, "output", 'o', "FILE", FLAG_OWN_TEXT, OWN(output_path),
           "Where to write; - is standard output" },
         { FLAGS_OUTPUT, "format", 0, "NAME", FLAG_TEXT, JOB("format"),
-          "speedscope, folded or nettrace; by default from FILE's name" },
+          "speedscope, chromium, pprof, folded or nettrace; else by FILE's name" },
         { FLAGS_OUTPUT, "by", 0, "GROUP", FLAG_TEXT, JOB("by"),
-          "One profile for each thread, each process (the default), or all" },
+          "A profile for each thread, each process, or all; the default is the format's" },
+        { FLAGS_OUTPUT, "max-size", 0, "BYTES", FLAG_TEXT, JOB("maxSize"),
+          "Merge detail to fit: 500K, 1G... (speedscope and chromium: 64M)" },
         { FLAGS_REPORT, "limit", 'n', "N", FLAG_NUMBER, JOB("limit"),
           "Show N functions, or all for 0 (default: 20; with --json, all)" },
         { FLAGS_REPORT, "inclusive", 0, NULL, FLAG_SWITCH, JOB("inclusive"),
           "Sort by the time in a function and all that it calls" },
+        { FLAGS_STATS, "limit", 'n', "N", FLAG_NUMBER, JOB("limit"),
+          "List the N longest, or all for 0 (default: 20; with --json, all)" },
+        { FLAGS_EVENTS, "name", 0, "GLOB", FLAG_TEXTS, JOB("names"),
+          "Only events with such a NAME or PROVIDER/NAME; repeatable" },
+        { FLAGS_OUTPUT | FLAGS_REPORT, "symbols", 0, "DIR|URL", FLAG_TEXTS, SYMBOLS("places"),
+          "Find missing names in this folder or on this server; repeatable" },
+        { FLAGS_OUTPUT | FLAGS_REPORT, "symbols-timeout", 0, "SPAN", FLAG_TEXT, SYMBOLS("timeout"),
+          "How long each server may take in all (default: 5min)" },
         { FLAGS_GLOBAL, "socket", 0, "PATH", FLAG_OWN_TEXT, OWN(socket_path),
           "The daemon's: else $TRACECTL_SOCKET, else " DEFAULT_SOCKET_PATH },
         { FLAGS_GLOBAL, "json", 0, NULL, FLAG_OWN_SWITCH, OWN(json),

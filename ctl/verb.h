@@ -17,6 +17,8 @@ typedef enum FlagGroup {
         FLAGS_SELECT = 1 << 4,
         FLAGS_OUTPUT = 1 << 5,
         FLAGS_REPORT = 1 << 6,
+        FLAGS_STATS = 1 << 10,
+        FLAGS_EVENTS = 1 << 7,
 } FlagGroup;
 
 typedef struct Invocation {
@@ -24,9 +26,10 @@ typedef struct Invocation {
         const char *socket_path, *output_path, *backend;
         const char *until; /* as it was typed */
         bool json, help, version;
-        cJSON *start_parameters; /* for Start */
-        cJSON *job_parameters;   /* for Export or Report */
-        char **operands;         /* ends in NULL */
+        cJSON *start_parameters;  /* for Start */
+        cJSON *job_parameters;    /* for Export or Report */
+        cJSON *symbol_parameters; /* for late names, which tracectl finds itself */
+        char **operands;          /* ends in NULL */
         size_t operand_count;
 } Invocation;
 
@@ -48,3 +51,4 @@ typedef struct Verb {
 } Verb;
 
 extern const Verb convert_verb, export_verb, record_verb, report_verb, start_verb, status_verb, stop_verb;
+extern const Verb events_verb, gcstats_verb, jitstats_verb;

@@ -1,5 +1,7 @@
 #include "convert/job/job.h"
 
+#include <stdatomic.h>
+
 #include "common/varlink/names.h"
 #include "convert/job/request.h"
 #include "convert/read/merge.h"
@@ -10,9 +12,15 @@ static int stream_events(Sources *sources, Selector *selector, Warnings *warning
         const Event *event;
 
         int r = merge_init(&merge, sources, selector->window.span, warnings, error);
-        while (r >= 0 && (r = merge_next(&merge, error, &event)) > 0)
+        for (uint64_t count = 1; r >= 0 && (r = merge_next(&merge, error, &event)) > 0; count++) {
+                atomic_store_explicit(&sources->events_read, count, memory_order_relaxed);
                 r = selector_add(selector, event, error);
+        }
         return r < 0 ? r : selector_end(selector, error);
+}
+
+static bool has_output(const Request *request) {
+        return request->format || request->writer->writes_lines;
 }
 
 static int finish_output(const Request *request, const Selector *selector, cJSON *result, Error *error) {
@@ -21,9 +29,9 @@ static int finish_output(const Request *request, const Selector *selector, cJSON
 
         window = (Span){ MAX(window.start_ns, held.start_ns), MIN(window.end_ns, held.end_ns) };
         int r = writer->type->finish(writer, window, result, error);
-        if (r < 0 || !request->format || (r = output_flush(&writer->output, error)) < 0)
+        if (r < 0 || !has_output(request) || (r = output_flush(&writer->output, error)) < 0)
                 return r;
-        if (!json_add_text(result, "format", request->format->name) ||
+        if ((request->format && !json_add_text(result, "format", request->format->name)) ||
             !json_add_integer(result, "bytes", (int64_t) writer->output.written_bytes))
                 return -ENOMEM;
         return 0;
@@ -36,6 +44,16 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
         if (r < 0)
                 return r;
 
+        writer->warnings = warnings;
+        sources->options = (ReadOptions){
+                .records = request->writer->takes_records,
+                .blocked = request->selection.time != TIME_CPU,
+                .event_name = request->selection.event_name,
+        };
+        r = sources_begin(sources, error);
+        if (r < 0)
+                return r;
+
         _cleanup_(selector_deinit) Selector selector = {
                 .selection = &request->selection,
                 .sources = sources,
@@ -43,12 +61,20 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
                 .window = selection_window(&request->selection, sources),
         };
         r = stream_events(sources, &selector, warnings, error);
+        if (r < 0 && writer->type->writes_lines)
+                (void) output_flush(&writer->output, &(Error){ 0 });
         if (r < 0)
                 return r;
+        if (request->writer->none_found && selector.threads.count == 0 &&
+            selector.window.span.start_ns == INT64_MIN && selector.window.span.end_ns == INT64_MAX)
+                return error_set(error, -ENOMSG, "%s", request->writer->none_found);
         if (selector.taken.samples == 0)
                 return summary_explain_empty(&selector, error);
 
         summary_warn(&selector, warnings);
+        if (sources->late_namer &&
+            (r = sources->late_namer->name(sources->late_namer, &sources->catalog, warnings)) < 0)
+                return r;
         r = summary_to_json(&selector, result);
         return r < 0 ? r : finish_output(request, &selector, result, error);
 }
@@ -82,7 +108,7 @@ cJSON *job_run(const char *method, const cJSON *parameters, Sources *sources, in
         Error error = { 0 };
 
         int r = result ? request_init(&request, method, parameters, sources->now_ns, &error) : -ENOMEM;
-        if (r == 0 && request.format && output_fd < 0) {
+        if (r == 0 && has_output(&request) && output_fd < 0) {
                 request.bad_parameter = "output";
                 r = error_set(&error, -EINVAL,
                               "output must be the index of a descriptor that is sent with the call.");

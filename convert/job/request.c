@@ -1,12 +1,19 @@
 #include "convert/job/request.h"
 
+#include "common/base/text.h"
 #include "common/base/time-format.h"
 #include "common/base/time-parse.h"
+#include "convert/write/runtime-stats.h"
+
+/* Less would not hold a profile of one frame. */
+#define MIN_OUTPUT_BYTES KIB
 
 enum {
         FOR_EXPORT = 1 << 0,
         FOR_REPORT = 1 << 1,
-        FOR_ALL = FOR_EXPORT | FOR_REPORT,
+        FOR_EVENTS = 1 << 2,
+        FOR_STATS = 1 << 3,
+        FOR_ALL = FOR_EXPORT | FOR_REPORT | FOR_EVENTS | FOR_STATS,
 };
 
 typedef struct Parse {
@@ -110,6 +117,41 @@ static int parse_containers(const Parse *parse, const cJSON *value) {
         return parse_patterns(parse, value, &parse->request->selection.cgroups[CGROUP_BY_CONTAINER]);
 }
 
+static int parse_folds(const Parse *parse, const cJSON *value) {
+        PatternList globs = { 0 };
+        Folds *folds = &parse->request->options.folds;
+
+        int r = parse_patterns(parse, value, &globs);
+        ARRAY_DEINIT(folds);
+        *folds = (Folds){ globs.items, globs.count, globs.capacity };
+        return r;
+}
+
+static int parse_names(const Parse *parse, const cJSON *value) {
+        Request *request = parse->request;
+        int r = parse_patterns(parse, value, &request->names);
+        request->options.names = request->names.items;
+        request->options.name_count = request->names.count;
+        return r;
+}
+
+static int parse_json(const Parse *parse, const cJSON *value) {
+        parse->request->options.json = cJSON_IsTrue(value);
+        return cJSON_IsBool(value) ? 0 : wrong_type(parse, value, "true or false");
+}
+
+static int parse_max_size(const Parse *parse, const cJSON *value) {
+        const char *text = cJSON_GetStringValue(value);
+        uint64_t *max_bytes = &parse->request->options.max_bytes;
+        if (!text)
+                return wrong_type(parse, value, "a string");
+        if (parse_size(text, max_bytes) < 0 || *max_bytes < MIN_OUTPUT_BYTES)
+                return error_set(parse->error, -EINVAL,
+                                 "\"%.100s\" is not a size of 1K or more. Write one like 500K, 20M or 1G.",
+                                 text);
+        return 0;
+}
+
 static int parse_format(const Parse *parse, const cJSON *value) {
         const char *name = cJSON_GetStringValue(value);
         if (!name)
@@ -126,21 +168,41 @@ static int parse_format(const Parse *parse, const cJSON *value) {
                          (const char *) names.data);
 }
 
-static int parse_by(const Parse *parse, const cJSON *value) {
-        static const char *const names[] = {
-                [BY_PROCESS] = "process", [BY_THREAD] = "thread", [BY_ALL] = "all"
-        };
+/* Returns the index of the value among three names. */
+static int parse_choice(const Parse *parse, const cJSON *value, const char *const names[3],
+                        const char *noun) {
         const char *name = cJSON_GetStringValue(value);
         if (!name)
                 return wrong_type(parse, value, "a string");
 
-        for (size_t by = 0; by < ELEMENTSOF(names); by++)
-                if (streq(name, names[by])) {
-                        parse->request->options.by = (Grouping) by;
-                        return 0;
-                }
-        return error_set(parse->error, -EINVAL, "\"%.100s\" is not a grouping. Use thread, process or all.",
-                         name);
+        for (int index = 0; index < 3; index++)
+                if (streq(name, names[index]))
+                        return index;
+        return error_set(parse->error, -EINVAL, "\"%.100s\" is not %s. Use %s, %s or %s.", name, noun,
+                         names[0], names[1], names[2]);
+}
+
+static int parse_by(const Parse *parse, const cJSON *value) {
+        static const char *const names[] = {
+                [BY_PROCESS] = "process", [BY_THREAD] = "thread", [BY_ALL] = "all"
+        };
+        int index = parse_choice(parse, value, names, "a grouping");
+        parse->request->options.by = (Grouping) MAX(index, 0);
+        return MIN(index, 0);
+}
+
+static int parse_time_kind(const Parse *parse, const cJSON *value) {
+        static const char *const names[] = {
+                [TIME_CPU] = "cpu", [TIME_BLOCKED] = "blocked", [TIME_WALL] = "wall"
+        };
+        int index = parse_choice(parse, value, names, "a kind of time");
+        parse->request->selection.time = (TimeKind) MAX(index, 0);
+        return MIN(index, 0);
+}
+
+static int parse_event(const Parse *parse, const cJSON *value) {
+        parse->request->selection.event_name = cJSON_GetStringValue(value);
+        return cJSON_IsString(value) ? 0 : wrong_type(parse, value, "a string");
 }
 
 /* The daemon has already turned the index into a descriptor. */
@@ -178,11 +240,17 @@ static const struct {
         { "containers", FOR_ALL, parse_containers },
         { "tids", FOR_ALL, parse_tids },
         { "comms", FOR_ALL, parse_comms },
-        { "output", FOR_EXPORT, parse_output },
+        { "time", FOR_ALL, parse_time_kind },
+        { "event", FOR_ALL, parse_event },
+        { "output", FOR_EXPORT | FOR_EVENTS, parse_output },
         { "format", FOR_EXPORT, parse_format },
         { "by", FOR_EXPORT, parse_by },
-        { "limit", FOR_REPORT, parse_limit },
+        { "maxSize", FOR_EXPORT, parse_max_size },
+        { "limit", FOR_REPORT | FOR_STATS, parse_limit },
+        { "folds", FOR_EXPORT | FOR_REPORT | FOR_EVENTS, parse_folds },
         { "inclusive", FOR_REPORT, parse_inclusive },
+        { "names", FOR_EVENTS, parse_names },
+        { "json", FOR_EVENTS, parse_json },
 };
 
 static const struct {
@@ -192,6 +260,9 @@ static const struct {
 } methods[] = {
         { METHOD_EXPORT, FOR_EXPORT, NULL },
         { METHOD_REPORT, FOR_REPORT, &report_writer },
+        { METHOD_GC_STATS, FOR_STATS, &gc_stats_writer },
+        { METHOD_JIT_STATS, FOR_STATS, &jit_stats_writer },
+        { METHOD_EVENTS, FOR_EVENTS, &events_writer },
 };
 
 static int parse_parameter(const Parse *parse, const char *method, unsigned method_flag, const cJSON *value) {
@@ -220,6 +291,23 @@ static int check_window(Request *request, Error *error) {
         return 0;
 }
 
+static int settle_format(Request *request, const cJSON *parameters, Error *error) {
+        const OutputFormat *format = request->format;
+        WriterOptions *options = &request->options;
+
+        if (!json_member(parameters, "by"))
+                options->by = format->default_by;
+        if (options->max_bytes == 0)
+                options->max_bytes = format->default_max_bytes;
+        if (!format->writes_addresses || options->folds.count == 0)
+                return 0;
+        request->bad_parameter = "folds";
+        return error_set(error, -EINVAL,
+                         "%s holds addresses, not frames, so it can't fold any. Use another format, or fold "
+                         "when you convert the file.",
+                         format->name);
+}
+
 int request_init(Request *request, const char *method, const cJSON *parameters, int64_t now_ns,
                  Error *error) {
         const Parse parse = { request, now_ns, error };
@@ -237,6 +325,8 @@ int request_init(Request *request, const char *method, const cJSON *parameters, 
                                 return r;
                 }
                 request->writer = request->format ? request->format->writer : known->writer;
+                if (request->format && settle_format(request, object, error) < 0)
+                        return -EINVAL;
                 return check_window(request, error);
         }
         return error_set(error, -EOPNOTSUPP,
@@ -245,4 +335,6 @@ int request_init(Request *request, const char *method, const cJSON *parameters, 
 
 void request_deinit(Request *request) {
         selection_deinit(&request->selection);
+        ARRAY_DEINIT(&request->options.folds);
+        ARRAY_DEINIT(&request->names);
 }

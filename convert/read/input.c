@@ -2,25 +2,19 @@
 
 #include <inttypes.h>
 
-/* Nobody compresses more often, except to exhaust a reader. */
-#define MAX_COMPRESSION_LAYERS 2
+#include "convert/read/foreign.h"
+#include "convert/read/perfcollect.h"
+#include "convert/read/text.h"
+#include "convert/read/unwrap.h"
 
-static const Compression *const compressions[] = { &zstd_compression };
-static const InputFormat *const formats[] = { &nettrace_input };
+static const InputFormat *const formats[] = { &runtime_trace_input, &nettrace_input, &text_input };
 
 struct Input {
         ByteStream *stream;
-        Catalog *catalog;
+        ReadContext context;
         Reader *reader;
         Span earlier_span; /* of the traces before the reader's */
 };
-
-static const Compression *find_compression(Bytes head) {
-        FOREACH_ARRAY(compression, compressions, ELEMENTSOF(compressions))
-                if ((*compression)->recognises(head))
-                        return *compression;
-        return NULL;
-}
 
 static const InputFormat *find_format(Bytes head) {
         FOREACH_ARRAY(format, formats, ELEMENTSOF(formats))
@@ -29,27 +23,9 @@ static const InputFormat *find_format(Bytes head) {
         return NULL;
 }
 
-static int decompress(Input *input, Error *error, Bytes *ret_head) {
-        for (int layers = 0;; layers++) {
-                int r = byte_stream_peek(input->stream, READER_HEAD_BYTES, error, ret_head);
-                if (r < 0)
-                        return r;
-
-                const Compression *compression = find_compression(*ret_head);
-                if (!compression)
-                        return 0;
-                if (layers == MAX_COMPRESSION_LAYERS)
-                        return error_set(error, -EMEDIUMTYPE,
-                                         "is compressed more than %d times over. Unpack it first",
-                                         MAX_COMPRESSION_LAYERS);
-
-                ByteStream *outer;
-                r = compression->open(&outer);
-                if (r < 0)
-                        return r;
-                outer->inner = input->stream;
-                input->stream = outer;
-        }
+static bool is_trace(Bytes head) {
+        const InputFormat *format = find_format(head);
+        return format && (format != &text_input || text_may_be_trace(head));
 }
 
 static int explain_offset(const Input *input, int code, Error *error) {
@@ -58,19 +34,26 @@ static int explain_offset(const Input *input, int code, Error *error) {
         return code;
 }
 
-int input_new(int fd, uint64_t max_bytes, Catalog *catalog, Error *error, Input **ret) {
+int input_new(int fd, uint64_t max_bytes, Catalog *catalog, const ReadOptions *options, Error *error,
+              Input **ret) {
         _cleanup_(input_freep) Input *input = calloc(1, sizeof *input);
         if (!input) {
                 closep(&fd);
                 return -ENOMEM;
         }
-        input->catalog = catalog;
+        input->context = (ReadContext){ catalog, options };
         input->earlier_span = SPAN_NONE;
 
         Bytes head;
         int r = byte_stream_from_fd(fd, max_bytes, &input->stream);
-        if (r < 0 || (r = decompress(input, error, &head)) < 0)
+        if (r < 0 || (r = unwrap(&input->stream, is_trace, error, &head)) < 0)
                 return r;
+        if (r == UNWRAPPED_PERFCOLLECT) {
+                r = perfcollect_open(input->stream, &input->context, error, &input->reader);
+                if (r == 0)
+                        *ret = TAKE_PTR(input);
+                return r;
+        }
         if (head.size == 0 && input->stream->cut_short)
                 return -ENODATA;
         if (head.size == 0)
@@ -78,10 +61,8 @@ int input_new(int fd, uint64_t max_bytes, Catalog *catalog, Error *error, Input 
 
         const InputFormat *format = find_format(head);
         if (!format)
-                return error_set(
-                        error, -EMEDIUMTYPE,
-                        "is not a trace. Give a chunk, a store's folder or a NetTrace version 6 file");
-        r = format->open(input->stream, catalog, error, &input->reader);
+                return foreign_refuse(foreign_describe(head), error);
+        r = format->open(input->stream, &input->context, error, &input->reader);
         if (r < 0)
                 return explain_offset(input, r, error);
 
@@ -95,6 +76,7 @@ void input_free(Input *input) {
         if (input->reader)
                 input->reader->free(input->reader);
         byte_stream_free(input->stream);
+        warnings_deinit(&input->context.warnings);
         free(input);
 }
 
@@ -105,16 +87,16 @@ static int open_following(Input *input, Error *error) {
         if (r < 0)
                 return r;
         if (head.size == 0)
-                return input->stream->cut_short ? -ENODATA : 0;
+                return unwrap_finish(input->stream, is_trace, error);
 
         const InputFormat *format = find_format(head);
-        if (!format)
+        if (!format || format == &text_input)
                 return error_set(error, -EBADMSG,
                                  "is damaged at byte %" PRIu64 ": data follows the end of the trace",
                                  input->stream->offset);
 
         Reader *following;
-        r = format->open(input->stream, input->catalog, error, &following);
+        r = format->open(input->stream, &input->context, error, &following);
         if (r < 0)
                 return r;
         input->earlier_span = input_span(input);
@@ -123,14 +105,50 @@ static int open_following(Input *input, Error *error) {
         return 1;
 }
 
+bool input_awaits_options(const Input *input) {
+        return input->reader->begin;
+}
+
+int input_begin(Input *input, Error *error) {
+        int r = TAKE_PTR(input->reader->begin)(input->reader, error);
+        return r < 0 ? explain_offset(input, r, error) : 0;
+}
+
+static const char *name_unit(const Catalog *catalog, uint32_t unit) {
+        return unit != CATALOG_NONE ? catalog_text(catalog, unit) : "nanoseconds";
+}
+
+/* The job's first sample settles the unit. */
+static int check_unit(const ReadContext *context, Error *error) {
+        Recording *recording = &context->catalog->recording;
+
+        if (recording->has_samples && recording->weight_unit != context->weight_unit)
+                return error_set(error, -EDOM,
+                                 "counts %.80s, which can't be added to the %.80s of another input. Convert "
+                                 "them one at a time",
+                                 name_unit(context->catalog, context->weight_unit),
+                                 name_unit(context->catalog, recording->weight_unit));
+        recording->has_samples = true;
+        recording->weight_unit = context->weight_unit;
+        return 1;
+}
+
 int input_next(Input *input, Error *error, Event *ret) {
         int r;
+        if (input_awaits_options(input) && (r = input_begin(input, error)) < 0)
+                return r;
         do
                 r = input->reader->next(input->reader, error, ret);
         while (r == 0 && (r = open_following(input, error)) > 0);
+        if (r > 0 && ret->kind == EVENT_SAMPLE)
+                return check_unit(&input->context, error);
         return r < 0 ? explain_offset(input, r, error) : r;
 }
 
 Span input_span(const Input *input) {
         return span_union(input->earlier_span, input->reader->span);
+}
+
+const Warnings *input_warnings(const Input *input) {
+        return &input->context.warnings;
 }

@@ -1,4 +1,5 @@
-/* What an input format and a compression format implement. Each is one file, and one row in input.c.
+/* What an input format and a compression format implement. Each is one file, and one row in input.c or
+ * unwrap.c.
  *
  * An error's message follows the input's name, and has no full stop. -ENODATA, with no message, means that
  * the bytes ended early, after all that was whole. -EBADMSG means damage. */
@@ -7,9 +8,25 @@
 #include "convert/read/byte-stream.h"
 #include "convert/stream/catalog.h"
 #include "convert/stream/event.h"
+#include "convert/stream/warnings.h"
 
 /* A format is told by this many bytes, or by all if there are fewer. */
 #define READER_HEAD_BYTES 4096
+
+/* What the job wants. It is settled only after the inputs are open, so look at it from the first `next` on.
+ */
+typedef struct ReadOptions {
+        bool records;           /* every event as a record, and no samples */
+        bool blocked;           /* samples of blocked time too */
+        const char *event_name; /* which of an input's kinds of sample to take; NULL for CPU time */
+} ReadOptions;
+
+typedef struct ReadContext {
+        Catalog *catalog;
+        const ReadOptions *options;
+        Warnings warnings;    /* like errors, each follows the input's name */
+        uint32_t weight_unit; /* as in Recording; a reader sets it before its first sample */
+} ReadContext;
 
 typedef struct Reader Reader;
 
@@ -21,12 +38,15 @@ struct Reader {
         /* The time that the input covers. The start is known at once; the end is final after the last event.
          */
         Span span;
+        /* Only for a reader whose start depends on the options. Its span is SPAN_NONE until this is called,
+         * once, before the first `next`. */
+        int (*begin)(Reader *reader, Error *error);
 };
 
 typedef struct InputFormat {
         bool (*recognises)(Bytes head);
-        /* The stream and the catalog stay the caller's. */
-        int (*open)(ByteStream *stream, Catalog *catalog, Error *error, Reader **ret);
+        /* The stream and the context stay the caller's, and outlive the reader. A file is opened twice. */
+        int (*open)(ByteStream *stream, ReadContext *context, Error *error, Reader **ret);
 } InputFormat;
 
 typedef struct Compression {
@@ -36,4 +56,6 @@ typedef struct Compression {
 } Compression;
 
 extern const InputFormat nettrace_input;
+extern const InputFormat runtime_trace_input;
+extern const Compression gzip_compression;
 extern const Compression zstd_compression;

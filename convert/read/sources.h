@@ -16,6 +16,16 @@ typedef struct Source {
         Input *input;  /* while it is open */
 } Source;
 
+typedef struct LateNamer LateNamer;
+
+/* Finds names that the inputs lack. An implementation starts with this struct. */
+struct LateNamer {
+        /* For each selected sample. */
+        int (*note_stack)(LateNamer *namer, uint32_t stack);
+        /* When the stream has ended, and before the writer finishes: fills in the catalog's locations. */
+        int (*name)(LateNamer *namer, Catalog *catalog, Warnings *warnings);
+};
+
 typedef struct Sources Sources;
 
 /* An implementation starts with this struct. */
@@ -27,11 +37,14 @@ struct Sources {
 
         ARRAY(Source) list;
         Catalog catalog;
+        ReadOptions options;
         Warnings warnings; /* of the whole job */
         const char *noun;  /* "the store", "the input" */
         Span held;         /* all that is known to be there before reading; may be SPAN_NONE */
         bool live;         /* the daemon's store, which is whole up to now_ns */
         int64_t now_ns;
+        LateNamer *late_namer;        /* or NULL; not owned */
+        _Atomic uint64_t events_read; /* for another thread to show */
 };
 
 int sources_init(Sources *sources, int64_t now_ns);
@@ -40,6 +53,9 @@ void sources_deinit(Sources *sources);
 /* Takes the source's name and input, also on failure. */
 int sources_add(Sources *sources, Source *source);
 void source_deinit(Source *source);
+
+/* Once the options are settled: finds the start of each input that was waiting for them. */
+int sources_begin(Sources *sources, Error *error);
 
 /* Turns the error of a source's input into a whole sentence. */
 int source_explain(const Source *source, int code, Error *error);

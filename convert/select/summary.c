@@ -90,11 +90,13 @@ int summary_explain_empty(const Selector *selector, Error *error) {
         const Sources *sources = selector->sources;
         Span window = selector->window.span;
         bool bounded = window.start_ns != INT64_MIN || window.end_ns != INT64_MAX;
+        bool of_records = selector->writer->type->takes_records;
+        const char *noun = of_records ? "events" : "samples";
 
         if (total_processes(selector, VERDICT_LEFT, &others) < 0)
                 return -ENOMEM;
-        buffer_append_text(&text, others.count > 0 ? "no samples of the selected processes and threads"
-                                                   : "no samples");
+        buffer_printf(&text, "no %s%s", noun,
+                      others.count > 0 ? " of the selected processes and threads" : "");
         describe_window(window, &text);
 
         if (selector->lost_samples > 0)
@@ -104,9 +106,9 @@ int summary_explain_empty(const Selector *selector, Error *error) {
         if (sources->live && window.start_ns >= sources->now_ns && !span_is_none(sources->held)) {
                 buffer_clear(&text);
                 buffer_printf(&text,
-                              "no samples since %s, which lies in the future; %s holds up to %s. Give an "
+                              "no %s since %s, which lies in the future; %s holds up to %s. Give an "
                               "earlier --since.",
-                              format_rfc3339(window.start_ns).text, sources->noun,
+                              noun, format_rfc3339(window.start_ns).text, sources->noun,
                               format_rfc3339(sources->held.end_ns).text);
         } else if (span_is_none(sources->held))
                 buffer_printf(&text, "; %s holds nothing yet. Record with `tracectl start`.", sources->noun);
@@ -115,10 +117,17 @@ int summary_explain_empty(const Selector *selector, Error *error) {
                               format_rfc3339(sources->held.start_ns).text,
                               format_rfc3339(sources->held.end_ns).text);
                 if (others.count > 0) {
-                        buffer_append_text(&text, ", and the window has samples of ");
+                        buffer_printf(&text, ", and the window has %s of ", noun);
                         describe_processes(&others, &text);
                         buffer_append_text(&text, ". Select one of those.");
-                } else if (bounded)
+                } else if (of_records)
+                        buffer_append_text(&text,
+                                           bounded ? ". Choose another window with --since and --until."
+                                                   : ", but no event was recorded in that time.");
+                else if (selector->selection->time == TIME_BLOCKED)
+                        buffer_append_text(&text,
+                                           ", but no blocked time was recorded there. Leave out --time.");
+                else if (bounded)
                         buffer_append_text(&text,
                                            ". Choose a window with --since and --until in which a recorded "
                                            "process was running.");
@@ -193,6 +202,13 @@ static bool add_cgroup(cJSON *object, const char *cgroup) {
                add_part(object, "container", cgroup_path_container(cgroup));
 }
 
+/* Records have no weights to explain. */
+static bool add_meaning(cJSON *result, const Writer *writer, size_t process_count) {
+        return json_add_text(result, "unit", writer_unit(writer)) &&
+               json_add_text(result, "time", writer_time_kind(writer)) &&
+               json_add_integer(result, "processCount", (int64_t) process_count);
+}
+
 int summary_to_json(const Selector *selector, cJSON *result) {
         _cleanup_(process_totals_deinit) ProcessTotals totals = { 0 };
         const Catalog *catalog = &selector->sources->catalog;
@@ -200,6 +216,8 @@ int summary_to_json(const Selector *selector, cJSON *result) {
         Span window = summary_window(selector);
 
         if (total_processes(selector, VERDICT_TAKEN, &totals) < 0 || !add_weight(result, selector->taken) ||
+            (!selector->writer->type->takes_records &&
+             !add_meaning(result, selector->writer, totals.count)) ||
             !json_add_integer(result, "lost", (int64_t) selector->lost_samples) ||
             !json_add_time(result, "since", window.start_ns) ||
             !json_add_time(result, "until", window.end_ns) ||

@@ -5,6 +5,8 @@
 #include "common/base/json.h"
 #include "convert/stream/catalog.h"
 #include "convert/stream/event.h"
+#include "convert/stream/warnings.h"
+#include "convert/write/frames.h"
 #include "convert/write/output.h"
 
 typedef enum Grouping {
@@ -15,8 +17,13 @@ typedef enum Grouping {
 
 typedef struct WriterOptions {
         Grouping by;
-        size_t limit; /* of a report's rows; 0 for all */
+        Folds folds;
+        uint64_t max_bytes; /* of the output; 0 for no limit */
+        size_t limit;       /* of a report's rows; 0 for all */
         bool inclusive;
+        const char *const *names; /* globs for events; not owned */
+        size_t name_count;
+        bool json; /* for lines of events */
 } WriterOptions;
 
 typedef struct Writer Writer;
@@ -30,6 +37,11 @@ typedef struct WriterType {
          * spans. It may add members to the job's result. */
         int (*finish)(Writer *writer, Span window, cJSON *result, Error *error);
         void (*deinit)(Writer *writer);
+        bool takes_records; /* in place of samples */
+        bool writes_lines;  /* to the output, and each is of use even if the job fails later */
+        /* Sees each record that is read, selected or not, before `add` does. May be NULL. */
+        int (*note)(Writer *writer, const Event *event);
+        const char *none_found; /* the error for inputs that have no records at all; may be NULL */
 } WriterType;
 
 struct Writer {
@@ -37,11 +49,20 @@ struct Writer {
         const Catalog *catalog;
         WriterOptions options;
         Output output;
+        Warnings *warnings;    /* the job's */
+        unsigned sample_kinds; /* a bit for each SampleKind that it was given */
 };
+
+/* What its samples' weights are: "cpu", "blocked", "wall" or "thread" time; NULL if they are not time. */
+const char *writer_time_kind(const Writer *writer);
+
+/* "nanoseconds", or what else the input counts. */
+const char *writer_unit(const Writer *writer);
 
 /* The descriptor stays the caller's; a report needs none. */
 int writer_new(const WriterType *type, const Catalog *catalog, WriterOptions options, int fd, Writer **ret);
 void writer_free(Writer *writer);
 DEFINE_CLEANUP(Writer *, writer_free)
 
-extern const WriterType folded_writer, nettrace_writer, report_writer, speedscope_writer;
+extern const WriterType chromium_writer, events_writer, folded_writer, nettrace_writer, pprof_writer,
+        report_writer, speedscope_writer;

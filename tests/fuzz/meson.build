@@ -6,7 +6,9 @@ fuzz_targets = [
   'demangle',
   'elf',
   'eventpipe',
+  'input',
   'jitdump',
+  'payload',
   'perf_map',
   'ready_to_run',
   'go_table',
@@ -14,9 +16,16 @@ fuzz_targets = [
 
 foreach name : fuzz_targets
   program = 'fuzz_' + name
+  code = name == 'input' ? convert_dep : daemon_dep
   if get_option('fuzz')
-    executable(program, program + '.c', dependencies: daemon_dep, link_args: '-fsanitize=fuzzer')
+    executable(program, program + '.c', dependencies: code, link_args: '-fsanitize=fuzzer')
   else
-    static_library(program, program + '.c', dependencies: daemon_dep)
+    static_library(program, program + '.c', dependencies: code)
   endif
 endforeach
+
+if get_option('fuzz')
+  executable('fuzz_symbol_files', 'fuzz_symbol_files.c', dependencies: ctl_dep, link_args: '-fsanitize=fuzzer')
+else
+  static_library('fuzz_symbol_files', 'fuzz_symbol_files.c', dependencies: ctl_dep)
+endif

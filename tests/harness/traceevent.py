@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal
 
 from harness import cache, needs
 from harness.commands import Argument, Result, run
@@ -32,12 +33,38 @@ class Sample:
 
 def samples(*traces: Path) -> list[Sample]:
     """The Universal `cpu` events of plain .nettrace files, each file opened on its own."""
+    return [sample for name, sample, _ in universal_events(*traces) if name == "cpu"]
+
+
+def universal_events(*traces: Path) -> list[tuple[str, Sample, int]]:
+    """All of Universal.Events, each between its name and its Value."""
+    return _dump_samples("machine", *traces)
+
+
+def runtime_samples(trace: Path) -> list[Sample]:
+    """The SampleProfiler events of a trace that the .NET runtime wrote."""
+    return [sample for _, sample, _ in _dump_samples("runtime", trace)]
+
+
+def _dump_samples(kind: str, *traces: Path) -> list[tuple[str, Sample, int]]:
     sources = sorted(_PROJECT.iterdir())
     folder = cache.entry(f"dump-samples-{cache.digest(*sources)}", _build_dumper)
     with tempfile.TemporaryDirectory() as scratch:
-        output = _dotnet(folder / "out" / "DumpSamples.dll", scratch, *traces).stdout
-    rows = map(json.loads, output.splitlines())
-    return [Sample(stack=tuple(row.pop("stack")), **row) for row in rows]
+        output = _dotnet(folder / "out" / "DumpSamples.dll", scratch, kind, *traces).stdout
+    events = []
+    for row in map(json.loads, output.splitlines()):
+        name, value, stack = row.pop("name"), row.pop("value"), tuple(row.pop("stack"))
+        events.append((name, Sample(stack=stack, **row), value))
+    return events
+
+
+def events(layouts: Literal["runtime", "declared"], of_each_kind: int, *traces: Path) -> list[Any]:
+    """The first events of each provider and id, decoded by TraceEvent's own layouts or by the file's."""
+    project = _PROJECT.with_name("DumpEvents")
+    name = f"dump-events-{cache.digest(*sorted(project.iterdir()))}"
+    folder = cache.entry(name, lambda folder: _build_dumper(folder, project))
+    output = _dotnet(folder / "out" / "DumpEvents.dll", layouts, of_each_kind, *traces).stdout
+    return [json.loads(line) for line in output.splitlines()]
 
 
 def dotnet_trace(*arguments: Argument) -> Result:
@@ -50,8 +77,8 @@ def _dotnet(*arguments: Argument) -> Result:
     return run(needs.program("dotnet"), *arguments, env=_ENVIRONMENT, timeout_s=_BUILD_TIMEOUT_S)
 
 
-def _build_dumper(folder: Path) -> None:
-    project = shutil.copytree(_PROJECT, folder / "source")
+def _build_dumper(folder: Path, source: Path = _PROJECT) -> None:
+    project = shutil.copytree(source, folder / "source")
     _dotnet("build", project, "--configuration=Release", "--disable-build-servers", "-o", folder / "out")
 
 
