@@ -333,7 +333,7 @@ def test_an_input_without_the_events_says_how_to_record_them(tracectl: Tracectl,
 
 
 def test_the_daemon_answers_from_its_store_across_chunks(new_daemon: Any) -> None:
-    daemon: Daemon = new_daemon(MaxRetentionSec="36500d")
+    daemon: Daemon = new_daemon()
     daemon.terminate()
     app = Runtime()
     app.collect(9990, 1, 20)
