@@ -71,6 +71,15 @@ Bytes runtime_program_name(const char *command_line) {
         return strip_suffix(&assembly, ".dll") || strip_suffix(&assembly, ".exe") ? assembly : program;
 }
 
+Bytes runtime_module_name(Bytes path) {
+        Bytes name = base_name(path);
+        const uint8_t *dot = memrchr(name.data, '.', name.size);
+        if (dot && dot != name.data)
+                name.size = (size_t) (dot - name.data);
+        strip_suffix(&name, ".ni");
+        return name;
+}
+
 int runtime_names_add_module(RuntimeNames *names, Cursor *payload) {
         Buffer *path = &names->scratch;
         uint64_t id = cursor_u64(payload);
@@ -80,12 +89,7 @@ int runtime_names_add_module(RuntimeNames *names, Cursor *payload) {
         if (payload->failed || path->failed || path->size == 0)
                 return buffer_status(path);
 
-        Bytes name = base_name((Bytes){ path->data, path->size });
-        const uint8_t *dot = memrchr(name.data, '.', name.size);
-        if (dot && dot != name.data)
-                name.size = (size_t) (dot - name.data);
-        strip_suffix(&name, ".ni");
-
+        Bytes name = runtime_module_name((Bytes){ path->data, path->size });
         uint32_t text;
         if (name.size == 0)
                 return 0;
@@ -95,8 +99,7 @@ int runtime_names_add_module(RuntimeNames *names, Cursor *payload) {
         return id_map_put_number(&names->modules, id, first << 32 | text);
 }
 
-/* `Type.Method(arguments)`: of the signature, the return type is left out. */
-static void read_method_name(Cursor *payload, Buffer *name) {
+void runtime_read_method_name(Cursor *payload, Buffer *name) {
         size_t start = name->size;
         utf16_read(payload, name);
         if (name->size > start)
@@ -124,7 +127,7 @@ int runtime_names_add_method(RuntimeNames *names, Cursor *payload, bool unloaded
         module.name = (uint32_t) id_map_get_number(&names->modules, module.id);
         buffer_clear(key);
         buffer_append(key, &module, sizeof module);
-        read_method_name(payload, key);
+        runtime_read_method_name(payload, key);
         if (payload->failed)
                 return 0;
 

@@ -55,3 +55,9 @@ int runtime_names_finish(RuntimeNames *names);
 
 /* The program that a command line runs, with no folder, suffix or argument. For `dotnet`, its assembly. */
 Bytes runtime_program_name(const char *command_line);
+
+/* The part of a path that names its module: no folder, no extension, no ".ni". */
+Bytes runtime_module_name(Bytes path);
+
+/* Appends `Type.Method(arguments)`, from a method event's three names. The return type is left out. */
+void runtime_read_method_name(Cursor *payload, Buffer *name);

@@ -1,6 +1,7 @@
 #include "convert/write/jit-history.h"
 
 #include "common/nettrace/utf16.h"
+#include "convert/read/runtime-names.h"
 
 enum {
         METHOD_LOAD_VERBOSE = 143,
@@ -53,22 +54,6 @@ static int find_module(JitHistory *history, uint32_t process, uint64_t module_id
         return 0;
 }
 
-/* Of a path from Windows or Linux: no folder, no extension, no ".ni". */
-static char *cut_to_module_name(char *path) {
-        char *name = path;
-        for (char *c = path; *c; c++)
-                if (*c == '/' || *c == '\\')
-                        name = c + 1;
-
-        /* A dynamic module has a bare name, whose dots are its own. */
-        if (endswith(name, ".dll") || endswith(name, ".exe") || endswith(name, ".DLL") ||
-            endswith(name, ".EXE"))
-                name[strlen(name) - strlen(".dll")] = 0;
-        if (endswith(name, ".ni"))
-                name[strlen(name) - strlen(".ni")] = 0;
-        return name;
-}
-
 int jit_history_note_module(JitHistory *history, const Catalog *catalog, const Event *event) {
         const RecordType *type = catalog_record_type(catalog, event->record.type);
         if (type->id < DOMAIN_MODULE_LOAD || type->id > RUNDOWN_MODULE_STOP)
@@ -86,15 +71,14 @@ int jit_history_note_module(JitHistory *history, const Catalog *catalog, const E
         utf16_read(&loaded.payload, &history->text);
         history->unreadable_events += loaded.payload.failed;
 
-        char *path = buffer_text(&history->text);
-        if (!path)
+        if (!buffer_text(&history->text))
                 return -ENOMEM;
-        const char *text = cut_to_module_name(path);
-        if (loaded.payload.failed || !*text)
+        Bytes text = runtime_module_name((Bytes){ history->text.data, history->text.size });
+        if (loaded.payload.failed || text.size == 0)
                 return 0;
 
         uint32_t name, module;
-        if (interner_put(&history->names, text, strlen(text), &name) < 0 ||
+        if (interner_put(&history->names, text.data, text.size, &name) < 0 ||
             find_module(history, loaded.process, module_id, name + 1, &module) < 0)
                 return -ENOMEM;
         history->module_names.items[module] = name + 1;
@@ -130,24 +114,6 @@ static void match_start(JitThread *thread, uint64_t method_id, Compilation *comp
         }
 }
 
-/* Type.Method(parameters): the signature's return type is left out, as it is in stacks. */
-static void read_method_name(Cursor *payload, Buffer *text) {
-        buffer_clear(text);
-        utf16_read(payload, text);
-        if (text->size > 0)
-                buffer_append_u8(text, '.');
-        utf16_read(payload, text);
-
-        size_t name_size = text->size;
-        utf16_read(payload, text);
-        char *name = buffer_text(text);
-        if (!name)
-                return;
-        const char *parameters = strchrnul(name + name_size, '(');
-        text->size = name_size + strlen(parameters);
-        memmove(name + name_size, parameters, text->size - name_size);
-}
-
 static int on_loaded(JitHistory *history, JitThread *thread, RuntimeEvent *event, Error *error) {
         Cursor *payload = &event->payload;
         Compilation compilation = { .start_ns = event->time_ns, .process = event->process };
@@ -160,7 +126,8 @@ static int on_loaded(JitHistory *history, JitThread *thread, RuntimeEvent *event
         uint32_t flags = cursor_u32(payload);
         if (!(flags & METHOD_FLAG_JITTED))
                 return 0;
-        read_method_name(payload, &history->text);
+        buffer_clear(&history->text);
+        runtime_read_method_name(payload, &history->text);
         if (payload->failed)
                 return 0;
 
@@ -169,7 +136,7 @@ static int on_loaded(JitHistory *history, JitThread *thread, RuntimeEvent *event
         int r = stats_check_room(history->compilations.count, "compiled methods", error);
         if (r < 0)
                 return r;
-        if (buffer_status(&history->text) < 0 ||
+        if (!buffer_text(&history->text) ||
             interner_put(&history->names, history->text.data, history->text.size, &compilation.name) < 0 ||
             find_module(history, event->process, module_id, 0, &compilation.module) < 0)
                 return -ENOMEM;
