@@ -30,7 +30,9 @@ def test_gcstats_agrees_with_the_programs_own_account(
     assert [sum(result["byGeneration"][generation:]) for generation in range(3)] == account["atLeastGeneration"]
     assert collections[account["lastBackground"]]["type"] == "BackgroundGC"
     assert all(row["whole"] and row["pauseNs"] > 0 and row["heapAfterBytes"] for row in collections.values())
-    assert sum(row["pauseNs"] for row in collections.values()) == result["totalPauseNs"]
+    # The server collector also pauses between collections, to change its number of heaps.
+    between_ns = result["totalPauseNs"] - sum(row["pauseNs"] for row in collections.values())
+    assert between_ns >= 0 if server == "1" else between_ns == 0
 
     last = collections[account["last"]]
     assert (last["reason"], last["generation"]) == ("Induced", 2)
