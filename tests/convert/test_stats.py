@@ -38,7 +38,9 @@ class Runtime:
         self.add(at_ms + 0.125, 8, bytes(2), tid)
         self.add(at_ms + length_ms, 3, bytes(2), tid)
 
-    def start(self, at_ms: float, number: int, generation: int, kind: int = BLOCKING, reason: int = 0) -> None:
+    def start(
+        self, at_ms: float, number: int, generation: int, kind: int = BLOCKING, reason: int = 0
+    ) -> None:
         self.add(at_ms, 1, struct.pack("<IIIIHQ", number, generation, reason, kind, 0, 0))
 
     def stop(self, at_ms: float, number: int, size: int = 1, tid: int = 1) -> None:
@@ -47,7 +49,9 @@ class Runtime:
         self.add(at_ms, 2, struct.pack("<IIH", number, 0, 0), tid)
         self.add(at_ms, 4, b"".join(heaps[:4]) + b"\xff" * 30 + heaps[4], tid)
 
-    def collect(self, at_ms: float, number: int, pause_ms: float, generation: int = 0, reason: int = 0) -> None:
+    def collect(
+        self, at_ms: float, number: int, pause_ms: float, generation: int = 0, reason: int = 0
+    ) -> None:
         self.pause(at_ms, pause_ms)
         self.start(at_ms + 0.25, number, generation, reason=reason)
         self.stop(at_ms + pause_ms - 0.25, number)
@@ -57,7 +61,9 @@ class Runtime:
         self.add(at_ms, 152 if provider == RUNTIME else 154, payload, provider=provider)
 
     def jitting(self, at_ms: float, name: str, il_bytes: int = 10, tid: int = 1) -> None:
-        payload = struct.pack("<QQII", self._method_id(name), 0, 0, il_bytes) + utf16("T", name, "") + bytes(2)
+        payload = (
+            struct.pack("<QQII", self._method_id(name), 0, 0, il_bytes) + utf16("T", name, "") + bytes(2)
+        )
         self.add(at_ms, 145, payload, tid)
 
     def loaded(
@@ -139,7 +145,12 @@ def test_percentiles_and_the_share_cover_all_pauses_whatever_is_listed(
 ) -> None:
     result = tracectl.json("gcstats", save(hundred), "-n", 3)
 
-    assert [result[f"{key}PauseNs"] / MS for key in ("p50", "p90", "p99", "max")] == [49.75, 89.75, 98.75, 99.75]
+    assert [result[f"{key}PauseNs"] / MS for key in ("p50", "p90", "p99", "max")] == [
+        49.75,
+        89.75,
+        98.75,
+        99.75,
+    ]
     assert (result["count"], result["byGeneration"], result["totalPauseNs"]) == (100, [34, 33, 33], 5025 * MS)
     assert result["pausedShare"] == pytest.approx(0.5025)
     assert [row["pauseNs"] / MS for row in result["collections"]] == [99.75, 98.75, 97.75]
@@ -220,7 +231,9 @@ def test_processes_that_collect_at_once_are_kept_apart(tracectl: Tracectl) -> No
         ("batch", [0, 0, 1], pytest.approx(0.3), 2**33 + 1000),
     ]
     assert result["pausedShare"] == pytest.approx(0.2)
-    assert columns(tracectl.json("gcstats", "trace", "--pid", 200)["collections"], "pauseNs") == [(3000 * MS,)]
+    assert columns(tracectl.json("gcstats", "trace", "--pid", 200)["collections"], "pauseNs") == [
+        (3000 * MS,)
+    ]
 
 
 def test_short_payloads_are_reported_and_absurd_values_do_not_wrap(tracectl: Tracectl) -> None:
@@ -232,7 +245,9 @@ def test_short_payloads_are_reported_and_absurd_values_do_not_wrap(tracectl: Tra
         app.add(10, event_id, b"\1")
     collections, methods = (tracectl("--json", verb, save(app)) for verb in ("gcstats", "jitstats"))
 
-    assert columns(collections.json()["collections"], "reason", "type", "heapAfterBytes") == [("99", "77", 2**53)]
+    assert columns(collections.json()["collections"], "reason", "type", "heapAfterBytes") == [
+        ("99", "77", 2**53)
+    ]
     assert "4 of the runtime's events are too short" in collections.stderr
     assert methods.json()["count"] == 1
     assert "3 of the runtime's events are too short" in methods.stderr
@@ -319,7 +334,9 @@ def test_hostile_names_stay_text(tracectl: Tracectl) -> None:
 
 
 @pytest.mark.parametrize(("verb", "flag"), [("gcstats", "--clrevents gc"), ("jitstats", "--clrevents jit")])
-def test_an_input_without_the_events_says_how_to_record_them(tracectl: Tracectl, verb: str, flag: str) -> None:
+def test_an_input_without_the_events_says_how_to_record_them(
+    tracectl: Tracectl, verb: str, flag: str
+) -> None:
     lookalike = app_trace()
     lookalike.calls(1, "main")
     for event_id in (1, 143):

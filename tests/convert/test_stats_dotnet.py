@@ -1,4 +1,4 @@
-"""gcstats and jitstats on a real .NET program, traced by dotnet-trace with the flags that tracectl suggests."""
+"""gcstats and jitstats on a real .NET program, traced with the flags that tracectl suggests."""
 
 import json
 from pathlib import Path
@@ -27,7 +27,9 @@ def test_gcstats_agrees_with_the_programs_own_account(
     collections = {row["number"]: row for row in result["collections"]}
 
     assert sorted(collections) == list(range(1, account["last"] + 1))
-    assert [sum(result["byGeneration"][generation:]) for generation in range(3)] == account["atLeastGeneration"]
+    assert [sum(result["byGeneration"][generation:]) for generation in range(3)] == account[
+        "atLeastGeneration"
+    ]
     assert collections[account["lastBackground"]]["type"] == "BackgroundGC"
     assert all(row["whole"] and row["pauseNs"] > 0 and row["heapAfterBytes"] for row in collections.values())
     # The server collector also pauses between collections, to change its number of heaps.
