@@ -1,4 +1,4 @@
-"""NetTrace v6 field lists and payloads, made from the format's rules alone, with the values that they hold."""
+"""NetTrace v6 field lists and payloads, made from the format's rules alone, and their values."""
 
 import struct
 import uuid

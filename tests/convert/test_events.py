@@ -19,6 +19,8 @@ RUNTIME = "Microsoft-Windows-DotNETRuntime"
 SHORT = "the payload does not fit its fields"
 # TraceEvent moves these out of MethodFlags.
 TIER_BITS = 0x380
+# TraceEvent turns these masks into the number of a bit.
+BIT_NUMBERS = {"CompactMechanisms", "ExpandMechanisms"}
 # Where our name is not TraceEvent's; docs/events.md says why.
 OUR_NAMES = {
     f"{RUNTIME}/EventID(200)": f"{RUNTIME}/GC/IncreaseMemoryPressure",
@@ -204,7 +206,10 @@ def test_selection_and_names_narrow_each_other(
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        (["--pid", "8", "--name", "Order*"], 'no events are named "Order*"; the selection has PayStart, Refund.'),
+        (
+            ["--pid", "8", "--name", "Order*"],
+            'no events are named "Order*"; the selection has PayStart, Refund.',
+        ),
         (["--pid", "9"], "no events of the selected processes"),
         (["--since", "+5s"], "no events since"),
     ],
@@ -276,7 +281,7 @@ def test_sample_has_the_values_that_traceevent_decodes(tracectl: Tracectl, layou
         found, expected = ours[event["provider"], event["id"], event["tid"]].pop(), event["fields"]
         if layouts == "runtime":
             # TraceEvent leaves out some fields, derives others, and reads 32 bits as signed.
-            shared = found.keys() & expected.keys()
+            shared = (found.keys() & expected.keys()) - BIT_NUMBERS
             assert shared, event
             found, expected = ({key: alike(key, side[key]) for key in shared} for side in (found, expected))
         assert found == expected.get("", expected), event

@@ -1,4 +1,5 @@
-/* The input is a u16 size, a field list of that size, and a payload. Its JSON must parse, whatever they hold. */
+/* The input is a u16 size, a field list of that size, and a payload. Its JSON must parse, whatever they hold.
+ */
 #include "common/base/json.h"
 #include "convert/payload/decoder.h"
 #include "convert/payload/known-events.h"
@@ -31,7 +32,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         for (Notation notation = NOTATION_TEXT; notation <= NOTATION_JSON; notation++) {
                 _cleanup_(layout_deinit) Layout declared = { 0 }, described = { 0 };
                 if (layout_init_declared(&declared, fields, notation) < 0 ||
-                    layout_init_described(&described, known ? known->fields : "", sizeof(uint64_t), notation) < 0)
+                    layout_init_described(&described, known ? known->fields : "", sizeof(uint64_t),
+                                          notation) < 0)
                         abort();
                 check(&declared, payload);
                 check(&described, payload);
