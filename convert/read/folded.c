@@ -49,6 +49,16 @@ static bool take_thread(Bytes *stack, Bytes *ret_name, uint32_t *ret_tid) {
         return true;
 }
 
+static bool is_our_frame(Bytes frame) {
+        static const char *const marks[] = { TRUNCATED_FRAME_NAME,     LEAF_CPU_TIME,    LEAF_BLOCKED_TIME,
+                                             LEAF_UNMANAGED_CODE_TIME, ALL_FOLDED_FRAME, ALL_MERGED_FRAME };
+
+        FOREACH_ARRAY(mark, marks, ELEMENTSOF(marks))
+                if (bytes_equal_text(frame, *mark))
+                        return true;
+        return scan_contains(frame, "!");
+}
+
 static bool is_our_stack(Bytes stack) {
         Bytes name;
         uint32_t tid;
@@ -56,10 +66,7 @@ static bool is_our_stack(Bytes stack) {
         (void) take_frame(&stack);
         (void) take_thread(&stack, &name, &tid);
         do {
-                Bytes frame = take_frame(&stack);
-                if (!scan_contains(frame, "!") && !bytes_equal_text(frame, TRUNCATED_FRAME_NAME) &&
-                    !bytes_equal_text(frame, LEAF_CPU_TIME) && !bytes_equal_text(frame, LEAF_BLOCKED_TIME) &&
-                    !bytes_equal_text(frame, LEAF_UNMANAGED_CODE_TIME))
+                if (!is_our_frame(take_frame(&stack)))
                         return false;
         } while (stack.size > 0);
         return true;

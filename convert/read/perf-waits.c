@@ -16,6 +16,7 @@ int perf_waits_begin(PerfWaits *waits, uint32_t tid, PerfWait wait) {
                                                                   LEAF_BLOCKED_TIME, &stack) < 0 ||
                                       id_map_put_number(&waits->blocked_stacks, wait.stack, stack) < 0))
                 return -ENOMEM;
+        waits->has_stacks |= wait.stack != CATALOG_NONE;
         wait.stack = stack;
         wait.open = true;
 
@@ -69,6 +70,9 @@ int perf_waits_end_all(PerfWaits *waits, int64_t now_ns) {
                 if (wait->open && close_wait(waits, wait, now_ns, 0) < 0)
                         return -ENOMEM;
 
+        if (waits->count > 0 && !waits->has_stacks)
+                warnings_add(warnings, "has no stacks for its waits. Use `perf record -g`; and if you give "
+                                       "`perf script` -F, add +ip,+sym,+dso");
         if (waits->count == 0)
                 warnings_add(warnings, "has no blocked time. Record it with `perf record -g -e cpu-clock -e "
                                        "sched:sched_switch`");

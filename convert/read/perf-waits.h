@@ -17,6 +17,7 @@ typedef struct PerfWaits {
         ARRAY(PerfWait) list;
         IdMap blocked_stacks; /* a stack → the same under BLOCKED_TIME */
         uint64_t count, inferred_count;
+        bool has_stacks;
 } PerfWaits;
 
 void perf_waits_deinit(PerfWaits *waits);

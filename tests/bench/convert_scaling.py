@@ -99,6 +99,8 @@ def measure(plan: Plan) -> str:
             "ten times that": functools.partial(_convert, long_text, _write_text(long_text, 10 * TEXT_BYTES)),
             "`wc -w` on that": functools.partial(_count_words, long_text),
             "NetTrace v6": functools.partial(_convert, trace, _write_trace(trace, TRACE_SAMPLES)),
-            "ten times as long": functools.partial(_convert, long_trace, _write_trace(long_trace, 10 * TRACE_SAMPLES)),
+            "ten times as long": functools.partial(
+                _convert, long_trace, _write_trace(long_trace, 10 * TRACE_SAMPLES)
+            ),
         }
         return render(ROWS, alternate(contenders, min(plan.rounds, MAX_ROUNDS)))

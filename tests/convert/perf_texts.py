@@ -17,7 +17,9 @@ def record(
 ) -> str:
     """Times are milliseconds after second 5000. A function is one of `app`, unless it is a whole frame."""
     weight = "" if period is None else f"{period:10} "
-    frames = "".join(name if name.startswith("\t") else frame(f"{name}+0x1f") for name in reversed(root_first))
+    frames = "".join(
+        name if name.startswith("\t") else frame(f"{name}+0x1f") for name in reversed(root_first)
+    )
     return f"{thread} {5000 + at_ms / 1000:12.6f}: {weight}{event}: {details}\n{frames}\n"
 
 

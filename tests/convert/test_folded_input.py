@@ -18,17 +18,23 @@ def test_our_folded_stacks_read_back_the_same(tracectl: Tracectl, seed: int, by:
     chance = random.Random(seed)
 
     def name() -> str:
-        return "".join(chance.choices("ab 12;!?/()[]:.\"\\\n\té\udcff", k=chance.randint(1, 9)))
+        return "".join(chance.choices('ab 12;!?/()[]:."\\\n\té\udcff', k=chance.randint(1, 9)))
 
     trace, functions, total_ns = app_trace(), [name() for _ in range(20)], 0
     for pid in (1, 2, 3):
         trace.process(name(), pid)
     for at_ms in range(100):
-        count, pid, stack = chance.randint(1, 999), chance.randint(1, 3), chance.choices(functions, k=at_ms % 7)
+        count, pid, stack = (
+            chance.randint(1, 999),
+            chance.randint(1, 3),
+            chance.choices(functions, k=at_ms % 7),
+        )
         trace.calls(at_ms, *stack, pid=pid, tid=10 * pid + at_ms % 2, thread=name(), count=count)
         total_ns += count * MS
 
-    text = tracectl("convert", "-", "--format", "folded", "--by", by, "-o", "-", stdin=trace.finished()).stdout
+    text = tracectl(
+        "convert", "-", "--format", "folded", "--by", by, "-o", "-", stdin=trace.finished()
+    ).stdout
     assert refold(tracectl, text, "--by", by) == text
     result = tracectl.json("report", "-", stdin=text.encode())
     assert (result["totalNs"], result["samples"]) == (total_ns, text.count("\n"))
@@ -36,14 +42,23 @@ def test_our_folded_stacks_read_back_the_same(tracectl: Tracectl, seed: int, by:
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_other_tools_numbers_are_counts_of_samples(tracectl: Tracectl, encoding: str) -> None:
-    text = "# a comment\r\njava;run (a.py:3);read_[k] 30\r\n\r\njava;run (a.py:3)\t12\r\njava;never 0\r\nidle 1\r\n"
+    text = "# a comment\r\njava;run (a.py:3);read_[k] 30\r\n\r\n"
+    text += "java;run (a.py:3)\t12\r\njava;never 0\r\nidle 1\r\n"
     result = tracectl.json("report", "-", stdin=text.encode(encoding))
     assert (result["samples"], result["warnings"]) == (43, [])
-    assert [(row["name"], row["exclusiveSamples"], row["inclusiveSamples"]) for row in result["functions"]] == [
+    assert [
+        (row["name"], row["exclusiveSamples"], row["inclusiveSamples"]) for row in result["functions"]
+    ] == [
         ("read_[k]", 30, 30),
         ("run (a.py:3)", 12, 42),
         ("idle", 1, 1),
     ]
+
+
+@pytest.mark.parametrize("mark", ["[truncated]", "[folded]", "[merged]", "CPU_TIME", "BLOCKED_TIME"])
+def test_our_own_marks_leave_the_numbers_nanoseconds(tracectl: Tracectl, mark: str) -> None:
+    result = tracectl.json("report", "-", stdin=f"app;app!main;{mark} {MS}\n".encode())
+    assert (result["samples"], result["totalNs"]) == (1, MS)
 
 
 def test_a_first_line_of_any_length_is_told_for_folded(tracectl: Tracectl) -> None:
@@ -55,7 +70,9 @@ def test_folded_stacks_cut_at_any_byte_are_never_taken_for_whole(tracectl: Trace
     first = "p;m!a 20000\n"
     text = first + "p;m!b 30000\n"
     for size in range(len(text)):
-        result = tracectl("convert", "-", "--format", "folded", "-o", "-", stdin=text[:size].encode(), expect=None)
+        result = tracectl(
+            "convert", "-", "--format", "folded", "-o", "-", stdin=text[:size].encode(), expect=None
+        )
         assert result.returncode == (0 if size > len("p;m!a ") else 1), size
         assert result.returncode == 1 or size == len(first) or "cut short" in result.stderr, size
         assert size < len(first) or result.stdout.startswith(first), size

@@ -1,5 +1,6 @@
 """The text of `perf script`, in the shapes that people make it."""
 
+import json
 import re
 from collections import Counter
 from pathlib import Path
@@ -164,7 +165,9 @@ def test_stray_lines_are_left_out_and_located(tracectl: Tracectl) -> None:
     text = first + "Warning:\n" + record(1, "lost").replace("5000.", "50?0,").replace(":", "") + first
     result = report(tracectl, text)
     assert result["samples"] == 2
-    assert [f"3 in all, from line 5 at byte {len(first)}" in warning for warning in result["warnings"]] == [True]
+    assert [f"3 in all, from line 5 at byte {len(first)}" in warning for warning in result["warnings"]] == [
+        True
+    ]
 
 
 def test_lost_records_are_a_loss(tracectl: Tracectl) -> None:
@@ -193,7 +196,9 @@ def test_cpu_time_is_found_after_any_number_of_other_events(tracectl: Tracectl) 
 def test_event_picks_a_kind_with_or_without_its_modifiers(tracectl: Tracectl) -> None:
     assert stacks(tracectl, MIXED, "--event", "page-faults:u") == {("app", "app!fault"): 7}
     assert stacks(tracectl, MIXED, "--event", "cycles") == {("app", "app!spin"): 900}
-    assert "page-faults:u (1), cpu_core/cycles/P (1), cpu-clock (1)" in refusal(tracectl, MIXED, "--event", "x")
+    assert "page-faults:u (1), cpu_core/cycles/P (1), cpu-clock (1)" in refusal(
+        tracectl, MIXED, "--event", "x"
+    )
     assert "is no time" in refusal(tracectl, MIXED, "--event", "page-faults", "--time", "wall")
 
 
@@ -219,11 +224,31 @@ def test_switches_give_blocked_time(tracectl: Tracectl, short: bool) -> None:
 
 def test_a_wait_ends_at_a_switch_record_or_else_before_the_next_sample(tracectl: Tracectl) -> None:
     leaves, runs = switch(0, 100, 0, "wait"), record(31, "main", thread="app   100 [001]")
-    exact = report(tracectl, f"{leaves}app 100 [001] 5000.020000: PERF_RECORD_SWITCH IN\n{runs}", "--time", "blocked")
+    exact = report(
+        tracectl, f"{leaves}app 100 [001] 5000.020000: PERF_RECORD_SWITCH IN\n{runs}", "--time", "blocked"
+    )
     assert (exact["totalNs"], exact["warnings"]) == (20 * MS, [])
     inferred = report(tracectl, leaves + runs, "--time", "blocked")
     assert inferred["totalNs"] == 30 * MS
     assert "--switch-events" in inferred["warnings"][0]
+
+
+def test_waits_with_no_stacks_get_the_flags_that_print_them(tracectl: Tracectl) -> None:
+    [warning] = report(tracectl, switch(0, 100, 0) + switch(5, 0, 100), "--time", "blocked")["warnings"]
+    assert "+ip,+sym,+dso" in warning
+
+
+def test_each_record_is_an_event_with_its_details(tracectl: Tracectl) -> None:
+    details = "259,76 R 4096 () 57622160 + 8 [fio]"
+    text = f"  fio 7/8 [021] 1.791544: 1 block:block_rq_issue: {details} ffffffff8beead90 f ([ext4])\n"
+    lines = tracectl("events", "-", "--json", stdin=(text + record(0, "main")).encode()).stdout.splitlines()
+    assert [
+        [event[key] for key in ("provider", "name", "pid", "tid", "fields")]
+        for event in map(json.loads, lines)
+    ] == [
+        ["perf", "block:block_rq_issue", 7, 8, {"details": details}],
+        ["perf", "cpu-clock", 100, 100, {"details": ""}],
+    ]
 
 
 def test_text_cut_at_any_byte_gives_the_whole_records(tracectl: Tracectl) -> None:
@@ -249,7 +274,11 @@ def test_limits_are_errors_with_an_offset(tracectl: Tracectl) -> None:
 def test_inputs_of_one_unit_merge_and_others_are_refused(tracectl: Tracectl, tmp_path: Path) -> None:
     trace = app_trace()
     trace.calls(1, "main", "send")
-    texts = {"perf": THREE_SAMPLES, "ours": f"app;app!main;app!send {MS}\n", "cycles": record(0, "f", event="cycles")}
+    texts = {
+        "perf": THREE_SAMPLES,
+        "ours": f"app;app!main;app!send {MS}\n",
+        "cycles": record(0, "f", event="cycles"),
+    }
     for name, text in texts.items():
         (tmp_path / name).write_text(text)
     merged = tracectl.folded("convert", "perf", "ours", trace.save(tmp_path / "trace"))
@@ -281,11 +310,15 @@ def perf_data(tmp_path_factory: pytest.TempPathFactory) -> Path:
     ],
 )
 def test_the_real_perf_agrees_with_its_own_report(tracectl: Tracectl, perf_data: Path, flags: str) -> None:
-    table = run("perf", "report", "-i", perf_data, "--stdio", "--no-children", "-gnone", "-n", "--sort=dso,sym").stdout
+    table = run(
+        "perf", "report", "-i", perf_data, "--stdio", "--no-children", "-gnone", "-n", "--sort=dso,sym"
+    ).stdout
     clock = next(part for part in table.split("# Samples: ") if "'cpu-clock" in part.partition("\n")[0])
     counts: Counter[str] = Counter()
     percents: dict[str, float] = {}
-    for percent, count, dso, symbol in re.findall(r"^ +([\d.]+)% +(\d+) +(\S+) +\[.\] (\S+)", clock, re.MULTILINE):
+    for percent, count, dso, symbol in re.findall(
+        r"^ +([\d.]+)% +(\d+) +(\S+) +\[.\] (\S+)", clock, re.MULTILINE
+    ):
         name = f"{dso}!{'?' if symbol.startswith('0') else symbol}".replace("[kernel.kallsyms]", "vmlinux")
         name = name.replace("[kernel.vmlinux]", "vmlinux").replace("[unknown]", "?")
         counts[name] += int(count)
@@ -300,6 +333,18 @@ def test_the_real_perf_agrees_with_its_own_report(tracectl: Tracectl, perf_data:
     assert result["totalNs"] == pytest.approx(counts.total() * 10**9 / 999, rel=0.02)
     assert [process["name"] for process in result["processes"]] == ["shares"]
     assert not any("no part of a record" in warning for warning in result["warnings"])
+
+
+def test_the_real_perf_shows_a_sleep_as_blocked_time(tracectl: Tracectl) -> None:
+    needs.root("perf record")
+    if "sched:sched_switch" not in run(needs.program("perf"), "list", "sched:sched_switch").stdout:
+        pytest.skip("perf sees no tracepoints; mount tracefs")
+    flags = ["--quiet", "-N", "--no-bpf-event", "-g", "-esched:sched_switch", "--switch-events"]
+    run("perf", "record", *flags, "-o", "sleep.data", "sleep", "0.2")
+    text = run("perf", "script", "-i", "sleep.data", "-F+pid,+ip,+sym,+dso", "--show-switch-events").stdout
+    profile = tracectl.folded("convert", "-", "--time", "blocked", stdin=text.encode())
+    assert profile.inclusive_ns("vmlinux!do_nanosleep") >= 100 * MS
+    assert profile.exclusive_ns("BLOCKED_TIME") == profile.total_ns
 
 
 def test_binary_perf_data_gets_the_command_that_makes_text(tracectl: Tracectl, perf_data: Path) -> None:
