@@ -204,9 +204,11 @@ static int locate(AddressSpaces *spaces, AddressSpace *space, uint64_t address, 
                 location.symbol = range_map_get(&announced->table->symbols, address);
                 if (location.symbol == CATALOG_NONE) {
                         /* An address in a known build is the same code in every chunk. Sharing it keeps a
-                         * stripped program from costing memory for each chunk anew. */
+                         * stripped program from costing memory for each chunk anew. Not so an
+                         * assembly's: its names come from a runtime, which may tell one chunk and not
+                         * another. */
                         uint32_t metadata = catalog_mapping(catalog, location.mapping)->metadata;
-                        bool known_build = strstr(catalog_text(catalog, metadata), "\"type\"");
+                        bool known_build = strstr(catalog_text(catalog, metadata), "\"ELF\"");
                         location.scope = known_build ? 0 : announced->table->scope;
                         waiting = &announced->table->unnamed;
                 }

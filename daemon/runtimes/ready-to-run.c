@@ -1,5 +1,9 @@
 #include "daemon/runtimes/ready-to-run.h"
 
+#include <inttypes.h>
+
+#include "common/base/text.h"
+
 /* The core library's metadata, the biggest part there is, has about 4 MiB. */
 #define MAX_PART_BYTES (16 * MIB)
 #define MAX_HEADER_BYTES 4096
@@ -9,8 +13,16 @@
 
 #define PE_HEADER_POINTER 0x3c
 #define PE_SIGNATURE 0x4550
-#define PE_CLI_DIRECTORY 224 /* in the optional header of a 64-bit image */
+#define PE_DEBUG_DIRECTORY 160 /* in the optional header of a 64-bit image */
+#define PE_CLI_DIRECTORY 224
 #define PE_SECTION_BYTES 40
+#define PE_SECTION_FLAGS 36
+#define PE_SECTION_EXECUTABLE 0x20000000
+#define DEBUG_ENTRY_BYTES 28
+#define MAX_DEBUG_ENTRIES 16
+#define DEBUG_CODE_VIEW 2
+#define DEBUG_PERF_MAP 21
+#define DEBUG_SIGNATURE_BYTES 16
 #define CLI_HEADER_BYTES 72
 #define CLI_METADATA 8
 #define CLI_NATIVE_HEADER 64
@@ -42,6 +54,8 @@ typedef struct Section {
 typedef struct Image {
         int fd;
         Section sections[MAX_SECTIONS];
+        const Section *text;    /* or NULL */
+        Cursor debug_directory; /* its address and size */
         ARRAY(void *) parts;
         Cursor functions, entry_points, strings, tables;
         uint32_t rows[TABLE_COUNT];
@@ -94,7 +108,12 @@ static Cursor read_cli_header(Image *image) {
                 Cursor row = cursor_split(&file, PE_SECTION_BYTES);
                 cursor_skip(&row, 3 * sizeof(uint32_t)); /* its name, and its size in memory */
                 cursor_copy(&row, section, sizeof *section);
+                cursor_seek(&row, PE_SECTION_FLAGS);
+                if (cursor_u32(&row) & PE_SECTION_EXECUTABLE && !image->text)
+                        image->text = section;
         }
+        cursor_seek(&optional, PE_DEBUG_DIRECTORY);
+        image->debug_directory = cursor_split(&optional, 2 * sizeof(uint32_t));
         cursor_seek(&optional, PE_CLI_DIRECTORY);
         return read_at(image, file_offset_of(image, cursor_u32(&optional)), CLI_HEADER_BYTES);
 }
@@ -305,4 +324,62 @@ int ready_to_run_read_stubs(int fd, const Mapping *mapping, Bytes assembly, Buff
         read_table_sizes(&image);
         pack_stubs(&image, mapping, assembly, batch);
         return buffer_status(batch);
+}
+
+/* A PDB and a map are told of alike. */
+typedef struct DebugEntry {
+        uint32_t date_time;
+        Bytes signature;
+        uint32_t number; /* a PDB's age, or a map's version */
+        const char *path;
+} DebugEntry;
+
+static bool find_debug_entry(Image *image, Cursor entries, uint32_t wanted_type, DebugEntry *ret) {
+        for (int count = 0; count < MAX_DEBUG_ENTRIES && cursor_remaining(&entries) > 0; count++) {
+                Cursor row = cursor_split(&entries, DEBUG_ENTRY_BYTES);
+                (void) cursor_u32(&row); /* flags */
+                DebugEntry entry = { .date_time = cursor_u32(&row) };
+                (void) cursor_u32(&row); /* version */
+                uint32_t type = cursor_u32(&row), size = cursor_u32(&row), address = cursor_u32(&row);
+                if (type != wanted_type)
+                        continue;
+
+                Cursor data = read_at(image, file_offset_of(image, address), MIN(size, MAX_STRING_BYTES));
+                (void) cursor_u32(&data); /* "RSDS" or "R2RM" */
+                entry.signature = cursor_bytes(&data, DEBUG_SIGNATURE_BYTES);
+                entry.number = cursor_u32(&data);
+                entry.path = cursor_string(&data);
+                if (!data.failed)
+                        *ret = entry;
+                return !data.failed;
+        }
+        return false;
+}
+
+static void append_debug_entry(Buffer *json, const char *prefix, const char *number_key,
+                               const DebugEntry *entry) {
+        buffer_printf(json, ",\"%s\":%" PRIu32 ",\"%ssignature\":\"", number_key, entry->number, prefix);
+        FOREACH_ARRAY(byte, entry->signature.data, entry->signature.size)
+                buffer_printf(json, "%02x", *byte);
+        buffer_printf(json, "\",\"%sname\":", prefix);
+        text_append_json(json, bytes_of_text(path_basename(entry->path)));
+}
+
+char *ready_to_run_identify(int fd) {
+        static const uint8_t no_signature[DEBUG_SIGNATURE_BYTES];
+        _cleanup_(image_deinit) Image image = { .fd = fd };
+        _cleanup_(buffer_deinit) Buffer json = { 0 };
+        DebugEntry map, pdb = { .signature = { no_signature, sizeof no_signature }, .path = "" };
+
+        (void) read_cli_header(&image);
+        Cursor entries = read_directory(&image, &image.debug_directory);
+        if (!image.text || !find_debug_entry(&image, entries, DEBUG_PERF_MAP, &map))
+                return NULL;
+        (void) find_debug_entry(&image, entries, DEBUG_CODE_VIEW, &pdb);
+
+        buffer_printf(&json, "\"type\":\"PE\",\"text_offset\":%" PRId64 ",\"date_time\":%" PRId32,
+                      (int64_t) image.text->address - image.text->file_offset, (int32_t) pdb.date_time);
+        append_debug_entry(&json, "", "age", &pdb);
+        append_debug_entry(&json, "perfmap_", "perfmap_version", &map);
+        return buffer_text(&json) ? (char *) TAKE_PTR(json.data) : NULL;
 }

@@ -119,10 +119,12 @@ static int describe_truncation(ChunkNames *names, const Subject *subject) {
                 &(KernelName){ { start, end, TRUNCATED_FRAME_NAME }, start, end, TRUNCATED_FRAME_NAME });
 }
 
-static int describe_metadata(ChunkNames *names, const Subject *subject, const Binary *binary,
-                             const ElfSegment *segment, const char *advice, uint64_t *ret_id) {
+static int describe_metadata(ChunkNames *names, const Subject *subject, const MappedFile *file,
+                             const Binary *binary, const ElfSegment *segment, const char *advice,
+                             uint64_t *ret_id) {
+        const char *assembly = file ? mapped_file_assembly_identity(file) : NULL;
         Buffer *json = &names->scratch;
-        if (!segment && !advice)
+        if (!segment && !assembly && !advice)
                 return 0;
 
         buffer_clear(json);
@@ -132,8 +134,10 @@ static int describe_metadata(ChunkNames *names, const Subject *subject, const Bi
                               "\"type\":\"ELF\",\"build_id\":\"%s\",\"p_vaddr\":\"0x%" PRIx64
                               "\",\"p_offset\":\"0x%" PRIx64 "\"",
                               binary->layout.build_id, segment->address, segment->file_offset);
+        else if (assembly)
+                buffer_append_text(json, assembly);
         if (advice) {
-                buffer_printf(json, "%s\"" METADATA_KEY_ADVICE "\":", segment ? "," : "");
+                buffer_printf(json, "%s\"" METADATA_KEY_ADVICE "\":", segment || assembly ? "," : "");
                 text_append_json(json, bytes_of_text(advice));
         }
         buffer_append_u8(json, '}');
@@ -201,7 +205,7 @@ static int describe_user_frame(ChunkNames *names, const Subject *subject, uint64
 
         UniversalMapping event = { 0, mapping->start, mapping->end, mapping->file_offset };
         int r = number_mapping(names, subject, mapping->serial, &event);
-        if (r > 0 && (r = describe_metadata(names, subject, binary, segment,
+        if (r > 0 && (r = describe_metadata(names, subject, mapping->source->file, binary, segment,
                                             advice_for(sample, mapping, binary), &event.metadata_id)) >= 0) {
                 event.file_name = bytes_of_text(mapping->source->path);
                 r = universal_write_mapping(names->writer, &subject->origin, &event);

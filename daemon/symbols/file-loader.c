@@ -6,6 +6,7 @@
 
 #include "common/base/hash.h"
 #include "common/base/paths.h"
+#include "daemon/runtimes/ready-to-run.h"
 #include "daemon/symbols/debug-file.h"
 #include "daemon/symbols/vdso.h"
 
@@ -114,7 +115,7 @@ LoadResult file_load(BinaryCache *cache, const LoadRequest *request) {
         Binary *binary = NULL;
         int r = elf_file_open(fd, &file);
         if (r == -ENOEXEC)
-                return (LoadResult){ 0 };
+                return (LoadResult){ .assembly_identity = ready_to_run_identify(fd) };
         if (r == -EBADMSG)
                 return (LoadResult){ .advice = sentence("the file is damaged") };
         if (r < 0 || (r = debug_file_find(file, request->root, request->path, &debug)) < 0 ||

@@ -14,10 +14,11 @@ typedef struct LoadRequest {
         const char *path;
 } LoadRequest;
 
-/* The caller owns both, and either may be NULL. */
+/* The caller owns these, and any may be NULL. */
 typedef struct LoadResult {
         Binary *binary;
         char *advice;
+        char *assembly_identity; /* from ready_to_run_identify() */
 } LoadResult;
 
 /* Slow: for a worker thread. */

@@ -127,6 +127,7 @@ void mapped_file_unref(MappedFile *file) {
         let_go(file);
         binary_cache_release(files->cache, file->loaded.binary);
         free(file->loaded.advice);
+        free(file->loaded.assembly_identity);
         free(file);
 }
 
@@ -392,4 +393,8 @@ const char *mapped_file_advice(const MappedFile *file) {
         if (file->state == FILE_UNREAD && file_was_rewritten(file->handle->fd, &file->status))
                 return "the file was overwritten in place; deploy by renaming a new file over it";
         return file->loaded.advice;
+}
+
+const char *mapped_file_assembly_identity(const MappedFile *file) {
+        return file->loaded.assembly_identity;
 }

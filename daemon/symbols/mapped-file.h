@@ -30,3 +30,6 @@ int mapped_file_get_binary(MappedFile *file, const Binary **ret);
 
 /* A sentence on what would name the file's addresses that have no name, or NULL. */
 const char *mapped_file_advice(const MappedFile *file);
+
+/* Of a ReadyToRun assembly that has been read, the members of its mappings' metadata; else NULL. */
+const char *mapped_file_assembly_identity(const MappedFile *file);

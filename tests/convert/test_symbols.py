@@ -68,7 +68,12 @@ def native_trace(library, path="/opt/libShop.so", **changes):
 
 
 def assembly_trace(**changes):
-    metadata = {"type": "PE", "perfmap_signature": SIGNATURE, "perfmap_name": MAP_NAME, "text_offset": 0x10000}
+    metadata = {
+        "type": "PE",
+        "perfmap_signature": SIGNATURE,
+        "perfmap_name": MAP_NAME,
+        "text_offset": 0x10000,
+    }
     save_trace("/app/Shop.dll", metadata | changes, 0x101F, 0x1020)
 
 
@@ -276,7 +281,24 @@ def test_map_that_does_not_fit_gives_a_warning_and_no_name(convert, content, com
 
 @pytest.mark.parametrize(
     ("flag", "code"),
-    [("--symbols=absent", 1), ("--symbols=http://", 2), ("--symbols=file:///", 2), ("--symbols-timeout=x", 2)],
+    [
+        ("--symbols=absent", 1),
+        ("--symbols=http://", 2),
+        ("--symbols=file:///", 2),
+        ("--symbols-timeout=x", 2),
+    ],
 )
 def test_bad_flag_is_refused_before_the_input_is_opened(tracectl, flag, code):
     assert "--symbols" in tracectl("convert", "no-input", flag, expect=code).stderr
+
+
+def test_assemblys_name_in_one_chunk_does_not_change_another_chunk(tracectl):
+    for start_s in (0, 10):
+        trace = app_trace(start_s, start_s + 10)
+        trace.metadata(1, json.dumps({"type": "PE", "perfmap_signature": SIGNATURE}))
+        trace.mapping(1, BASE, BASE + 0x1000, "/app/Shop.dll", metadata=1)
+        trace.sample(start_s * 1000, BASE)
+        if start_s == 10:
+            trace.symbol(1, BASE, BASE + 1, "late")
+        trace.save_chunk(Path())
+    assert tracectl.folded("convert", ".").frames == {"Shop.dll!?", "Shop.dll!late"}

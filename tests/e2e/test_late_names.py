@@ -1,16 +1,21 @@
 """A stripped program that a daemon recorded gets its names from --symbols."""
 
+import re
 import shutil
+import socket
+import struct
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from harness import elves, needs, workloads
+from harness import dotnet, elves, needs, workloads
 from harness.daemon import Daemon
 from harness.recording import SHARES, Recording
 from harness.symbol_servers import SymbolServer, debuginfod
 from harness.workloads import FRAME_POINTERS, Workload
+
+ENABLE_JITDUMP = b"DOTNET_IPC_V1\0" + struct.pack("<HBBHI", 24, 4, 5, 0, 2)
 
 
 @dataclass(frozen=True)
@@ -86,7 +91,9 @@ def test_file_that_debuginfod_lacks_is_reported_as_not_found(stripped, tmp_path)
 
 def test_names_come_from_a_symbol_server(stripped, profile_with):
     with SymbolServer() as server:
-        server.files[f"_.debug/elf-buildid-sym-{stripped.build_id}/_.debug"] = stripped.debug_file.read_bytes()
+        server.files[f"_.debug/elf-buildid-sym-{stripped.build_id}/_.debug"] = (
+            stripped.debug_file.read_bytes()
+        )
         assert_named(profile_with(server.url))
 
 
@@ -123,3 +130,50 @@ def test_record_takes_symbols(tracectl, stripped, tmp_path):
     flags = ("--symbols", stripped.debug_file.parent, "-o", tmp_path / "out.folded")
     tracectl("record", *flags, "--", stripped.program, stdin=b"300\n")
     assert "shares!read_request;shares!parse_json" in (tmp_path / "out.folded").read_text()
+
+
+def precompiled_methods(command, assembly, folder):
+    """The assembly's path, and map lines for its methods, from the jitdump of a run that nobody records."""
+    with dotnet.Spinner(
+        "env", f"TMPDIR={folder}", f"DOTNET_PerfMapJitDumpPath={folder}", *command
+    ) as witness:
+        witness.ask(10, "precompiled")
+        with socket.socket(socket.AF_UNIX) as diagnostics:
+            diagnostics.connect(str(next(folder.glob("dotnet-diagnostic-*"))))
+            diagnostics.sendall(ENABLE_JITDUMP)
+            assert diagnostics.recv(24, socket.MSG_WAITALL)[20:] == bytes(4)
+        maps = Path(f"/proc/{witness.pid}/maps").read_text()
+    heads = re.findall(rf"^(\w+)-\w+ r--. 0+ .* (/.*/{assembly}.dll)$", maps, re.MULTILINE)
+    dump = (folder / f"jit-{witness.pid}.dump").read_bytes()
+
+    lines, offset = [], 40
+    while offset + 56 < len(dump):
+        length, address, size = struct.unpack_from("<4xI24xQQ", dump, offset)
+        name = dump[offset + 56 : offset + length].partition(b"\0")[0].decode()
+        if method := re.search(rf"\[{assembly}\] (\S+::\w+)\(.*\[PreJIT\]$", name):
+            base = max(int(start, 16) for start, _ in heads if int(start, 16) <= address)
+            lines.append(f"{address - base:08X} {size:02X} {method[1]}\n")
+        offset += length
+    return Path(heads[0][1]), lines
+
+
+def test_ready_to_run_code_is_named_from_a_map_with_its_assemblys_signature(new_daemon, cleanup, new_folder):
+    # This keeps the precompiled code in use.
+    command = ("DOTNET_TieredCompilation=0", "dotnet", dotnet.build("Spinner") / "Spinner.dll")
+    assembly, lines = precompiled_methods(command, "System.Runtime.Numerics", new_folder())
+    signature = re.findall(rb"R2RM(.{16})\x01\0\0\0", assembly.read_bytes(), re.DOTALL)[0].hex()
+    name = "system.runtime.numerics.ni.r2rmap"
+    content = "".join([f"FFFFFFFF 00 {signature.upper()}\n", "FFFFFFFE 00 1\n", *lines])
+    server = cleanup.enter_context(SymbolServer())
+    server.files[f"{name}/r2rmap-v1-{signature}/{name}"] = content.encode()
+
+    daemon = new_daemon(AttachDotnet="no")
+    spinner = cleanup.enter_context(dotnet.Spinner("env", *command))
+    daemon.record(spinner.pid)
+    spinner.ask(400, "precompiled")
+    daemon.tracectl("stop")
+
+    unnamed_ns = daemon.tracectl.folded("export").inclusive_ns(f"{assembly.name}!?")
+    profile = daemon.tracectl.folded("export", "--symbols", server.url)
+    assert unnamed_ns > 200e6
+    assert profile.inclusive_ns(f"{assembly.name}!System.Numerics.BigInteger::Pow") > 0.9 * unnamed_ns

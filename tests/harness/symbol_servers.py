@@ -29,7 +29,7 @@ def send(request: BaseHTTPRequestHandler, body: bytes, status: int = 200, **head
 
 
 class SymbolServer:
-    """Serves `files` by their keys inside a `with` block, unless `answer` is set, and lists what was `asked`."""
+    """Inside a `with` block, serves `files` by key unless `answer` is set, and lists what was `asked`."""
 
     def __init__(self) -> None:
         self.files: dict[str, bytes] = {}
