@@ -92,14 +92,18 @@ static int add_image(PerfcollectMaps *maps, uint32_t pid, char *line) {
         return 0;
 }
 
-/* Returns 1 with a line, which is empty if it was too long, or 0 at the end. */
-static int read_line(ByteStream *content, Buffer *line, Error *error) {
+/* Gives a line, which is empty if it was too long, or NULL at the end. */
+static int read_line(ByteStream *content, Buffer *line, Error *error, char **ret_text) {
         buffer_clear(line);
         for (size_t length = 0;;) {
                 Bytes bytes;
                 int r = byte_stream_peek(content, 1, error, &bytes);
-                if (r < 0 || bytes.size == 0)
+                if (r < 0)
                         return r;
+                if (bytes.size == 0) {
+                        *ret_text = NULL;
+                        return 0;
+                }
 
                 const uint8_t *end = memchr(bytes.data, '\n', bytes.size);
                 size_t size = end ? (size_t) (end - bytes.data) + 1 : bytes.size;
@@ -109,8 +113,14 @@ static int read_line(ByteStream *content, Buffer *line, Error *error) {
                 else
                         buffer_clear(line);
                 byte_stream_skip(content, size);
-                if (end)
-                        return buffer_text(line) ? 1 : -ENOMEM;
+                if (!end)
+                        continue;
+
+                char *text = buffer_text(line);
+                if (!text)
+                        return -ENOMEM;
+                *ret_text = text;
+                return 0;
         }
 }
 
@@ -118,9 +128,10 @@ int perfcollect_maps_add(PerfcollectMaps *maps, const char *file_name, ByteStrea
         _cleanup_(buffer_deinit) Buffer line = { 0 };
         const char *pid_text = startswith(file_name, IMAGE_LIST_PREFIX);
         uint32_t pid = pid_text ? (uint32_t) strtoul(pid_text, NULL, 10) : 0, map = 0;
+        char *text = NULL;
 
         int r = pid_text ? 0 : put_map(maps, file_name, &map);
-        while (r >= 0 && (r = read_line(content, &line, error)) > 0) {
+        while (r >= 0 && (r = read_line(content, &line, error, &text)) == 0 && text) {
                 maps->text_bytes += line.size;
                 if (++maps->line_count > MAX_LINES || maps->text_bytes > MAX_TEXT_BYTES)
                         return error_set(
@@ -128,8 +139,7 @@ int perfcollect_maps_add(PerfcollectMaps *maps, const char *file_name, ByteStrea
                                 "holds maps of more than %d lines or %zu MiB. Unpack it, and name its "
                                 "perf.data.txt",
                                 MAX_LINES, MAX_TEXT_BYTES / MIB);
-                r = pid_text ? add_image(maps, pid, (char *) line.data)
-                             : add_method(maps, map, (char *) line.data);
+                r = pid_text ? add_image(maps, pid, text) : add_method(maps, map, text);
         }
         return r;
 }

@@ -48,7 +48,8 @@ def test_a_wrapped_trace_is_read_from_a_file_or_a_pipe(tracectl: Tracectl, wrapp
 
 
 def test_text_in_a_zip_is_told_from_the_prose_beside_it(tracectl: Tracectl) -> None:
-    members = {"README": b"# Notes\nIt was slow.\n", "a": perf_sample(1, "1 main (/app)"), "log": b"So.\n" * 9999}
+    text = perf_sample(1, "1 main (/app)")
+    members = {"README": b"# Notes\nIt was slow.\n", "a": text, "log": b"So.\n" * 9999}
     assert tracectl.folded("convert", "-", stdin=zipped(members)).exclusive_ns("app!main") == MS
 
 
