@@ -22,7 +22,8 @@ _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 
 def send(request: BaseHTTPRequestHandler, body: bytes, status: int = 200, **headers: object) -> None:
     request.send_response(status)
-    for name, value in {"Content_Length": len(body), **headers}.items():
+    headers.setdefault("Content_Length", len(body))
+    for name, value in headers.items():
         request.send_header(name.replace("_", "-"), str(value))
     request.end_headers()
     request.wfile.write(body)
@@ -93,8 +94,9 @@ def debuginfod(folder: Path, build_id: str) -> Iterator[str]:
     url = f"http://127.0.0.1:{port}"
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     command = [needs.program("debuginfod"), "-d", ":memory:", "-p", port, "-F", str(folder)]
+    alone = {"DEBUGINFOD_URLS": ""}
 
-    with _loopback_only(), subprocess.Popen(command, stderr=subprocess.DEVNULL, env={}) as process:
+    with _loopback_only(), subprocess.Popen(command, stderr=subprocess.DEVNULL, env=alone) as process:
 
         def has_build() -> bool:
             assert process.poll() is None, "debuginfod ended as it started"
