@@ -49,9 +49,9 @@ typedef struct FlameWriter {
 void flame_deinit(Flame *flame);
 
 /* Names the timeline's slices, and draws them in as much detail as the size allows. */
-int flame_write(FlameWriter *writer, const FlameStyle *style, Span window, Error *error);
+int flame_write(FlameWriter *owner, const FlameStyle *style, Span window, Error *error);
 
-int flame_find_path(Flame *flame, uint32_t node);
+int flame_find_path(Flame *flame, uint32_t leaf);
 
 static inline Bytes flame_node_name(const Flame *flame, uint32_t node) {
         return interner_get(&flame->frames.names, flame->nodes.items[node].frame);
