@@ -1,7 +1,7 @@
 """Public traces with the values that independent readers get from them.
 
-They belong to their authors and are no part of the project. Tests marked `samples` run if $NETTRACED_SAMPLES, or
-../shared/samples, holds them with their expected.json.
+They belong to their authors and are no part of the project. Tests marked `samples` run if
+$NETTRACED_SAMPLES, or ../shared/samples, holds them with their expected.json.
 """
 
 import json
