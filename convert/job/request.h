@@ -16,7 +16,7 @@ typedef struct Request {
         const OutputFormat *format; /* NULL for a report */
         const WriterType *writer;
         WriterOptions options;
-        PatternList names; /* of events; the options point to them */
+        PatternList names;         /* of events; the options point to them */
         const char *bad_parameter; /* after -EINVAL */
 } Request;
 

@@ -32,8 +32,17 @@ bool text_may_be_trace(Bytes head) {
 }
 
 /* Returns 0 if there is nothing else. */
+/* perf's header has a few lines for each CPU. */
+#define MAX_HEADER_LINES 100000
+
 static int skip_comments(TextLines *lines, Error *error) {
-        for (;; text_lines_skip(lines)) {
+        for (size_t count = 0;; text_lines_skip(lines)) {
+                if (count++ > MAX_HEADER_LINES)
+                        return error_set(
+                                error, -EMEDIUMTYPE,
+                                "opens with over %d comments and blank lines, as no trace does. Remove them",
+                                MAX_HEADER_LINES);
+
                 Bytes ahead, line;
                 int r = byte_stream_peek(lines->stream, READER_HEAD_BYTES, error, &ahead);
                 if (r < 0 || !text_lines_split(lines, &ahead, &line))
