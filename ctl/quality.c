@@ -43,7 +43,7 @@ static void list_hints(const cJSON *quality, double min_percent, Buffer *hints) 
                         append_advice(hints, module, "stacksAdvice");
                 }
                 if (MAX(frames, leaves) >= min_percent) {
-                        buffer_printf(hints, "%.1f%% of the time and %.1f%% of frames have no name in %s",
+                        buffer_printf(hints, "%.1f%% of leaves and %.1f%% of frames have no name in %s",
                                       leaves, frames, name);
                         append_advice(hints, module, "namesAdvice");
                 }

@@ -17,8 +17,9 @@ typedef enum FlagGroup {
         FLAGS_SELECT = 1 << 4,
         FLAGS_OUTPUT = 1 << 5,
         FLAGS_REPORT = 1 << 6,
-        FLAGS_STATS = 1 << 10,
-        FLAGS_EVENTS = 1 << 7,
+        FLAGS_STATS = 1 << 7,
+        FLAGS_EVENTS = 1 << 8,
+        FLAGS_SAMPLES = 1 << 9,
 } FlagGroup;
 
 typedef struct Invocation {

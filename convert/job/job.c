@@ -28,7 +28,8 @@ static int finish_output(const Request *request, const Selector *selector, cJSON
         Span window = summary_window(selector), held = selector->sources->held;
 
         window = (Span){ MAX(window.start_ns, held.start_ns), MIN(window.end_ns, held.end_ns) };
-        int r = writer->type->finish(writer, window, result, error);
+        int r = summary_list_held(selector, window, &writer->held)
+                        ?: writer->type->finish(writer, window, result, error);
         if (r < 0 || !has_output(request) || (r = output_flush(&writer->output, error)) < 0)
                 return r;
         if ((request->format && !json_add_text(result, "format", request->format->name)) ||

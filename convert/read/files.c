@@ -152,6 +152,15 @@ static int add_folder(Sources *sources, const char *folder, Error *error) {
                 return error_set(error, -ENODATA, "%s holds no chunks, so there are no samples in it.",
                                  folder);
         drop_copies(sources, count_before);
+
+        size_t others = 0;
+        FOREACH_ARRAY(source, sources->list.items + count_before, sources->list.count - count_before)
+                others += !source->end_known && !source->growing;
+        if (others > 1)
+                warnings_add(&sources->warnings,
+                             "%s holds %zu traces that are not a store's chunks, and all are added up. If "
+                             "one was made from another, name the files instead.",
+                             folder, others);
         return 0;
 }
 
@@ -161,6 +170,11 @@ static int add_path(Sources *sources, const char *path, Error *error) {
         if (is_stdin && isatty(STDIN_FILENO))
                 return error_set(error, -ENOTTY,
                                  "standard input is a terminal. Pipe a trace in, or name a file.");
+
+        ARRAY_FOREACH(source, &sources->list)
+                if (is_stdin && streq(source->name, STDIN_NAME))
+                        return error_set(error, -EALREADY,
+                                         "standard input can be read only once. Give one \"-\".");
 
         struct stat status;
         _cleanup_close_ int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3) : open(path, OPEN_FLAGS);

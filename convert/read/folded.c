@@ -13,7 +13,7 @@ typedef struct FoldedReader {
         Reader reader;
         ReadContext *context;
         TextLines lines;
-        bool ours, has_samples;
+        bool ours, has_samples, has_thread_time;
         Interner frames;
         ARRAY(uint32_t) locations; /* by frame */
         ARRAY(uint32_t) stack;
@@ -142,15 +142,28 @@ static int put_stack(FoldedReader *folded, Bytes text, uint32_t *ret) {
         return catalog_put_stack(catalog, (Stack){ folded->stack.items, folded->stack.count }, ret);
 }
 
+static SampleKind kind_of(FoldedReader *folded, Bytes stack) {
+        bool blocked = scan_ends(stack, ";" LEAF_BLOCKED_TIME);
+        if (blocked && folded->context->options->blocked)
+                return SAMPLE_BLOCKED;
+        if (!blocked && !scan_ends(stack, ";" LEAF_CPU_TIME) &&
+            !scan_ends(stack, ";" LEAF_UNMANAGED_CODE_TIME))
+                return SAMPLE_CPU;
+
+        if (!TAKE_GENERIC(folded->has_thread_time, true))
+                warnings_add(&folded->context->warnings, "has leaves that tell a kind of time, so its "
+                                                         "weights include waiting: this is not CPU time");
+        return SAMPLE_THREAD;
+}
+
 static int make_sample(FoldedReader *folded, Bytes text, uint64_t weight, Event *ret) {
         Catalog *catalog = folded->context->catalog;
         Bytes stack = folded->ours ? text : scan_trim_end(text), name = take_frame(&stack),
               thread_name = bytes_of_text("");
         bool counted = !folded->ours && weight <= UINT32_MAX;
-        bool blocked = folded->context->options->blocked && scan_ends(stack, ";" LEAF_BLOCKED_TIME);
         Sample sample = { .count = counted ? (uint32_t) weight : 1,
                           .period_ns = counted ? 1 : weight,
-                          .kind = blocked ? SAMPLE_BLOCKED : SAMPLE_CPU };
+                          .kind = kind_of(folded, stack) };
         Process process = { 0 };
         Thread thread = { 0 };
 

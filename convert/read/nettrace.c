@@ -24,6 +24,7 @@ typedef struct TraceReader {
         IdMap mapping_metadata; /* the input's id to a text */
         IdMap blocked_stacks;   /* a stack to the same under BLOCKED_TIME */
         uint64_t period_ns;
+        int64_t last_event_ns;
         SampleKind cpu_kind;            /* of `cpu` events */
         bool is_foreign;                /* not by our writer */
         uint32_t next_pid, next_cgroup; /* for the process event that follows */
@@ -284,6 +285,7 @@ static int next(Reader *reader, Error *error, Event *ret) {
 
         while ((r = nettrace_reader_next(trace->container, error, &event)) > 0) {
                 Handler *handle = find_handler(event.metadata);
+                trace->last_event_ns = event.realtime_ns;
                 r = handle ? handle(trace, &event, ret) : 0;
                 if (event.payload.failed)
                         return nettrace_damage(error, event.payload.origin,
@@ -299,7 +301,11 @@ static int next(Reader *reader, Error *error, Event *ret) {
         }
         if (r == 0 || r == -ENODATA)
                 warn_at_end(trace);
-        reader->span.end_ns = MAX(reader->span.end_ns, nettrace_reader_sequence_point_ns(trace->container));
+
+        /* An export's last burst may end after its window, and pushes the sequence point along. */
+        int64_t sequence_point_ns = nettrace_reader_sequence_point_ns(trace->container);
+        if (sequence_point_ns > trace->last_event_ns)
+                reader->span.end_ns = MAX(reader->span.end_ns, sequence_point_ns);
         return r;
 }
 

@@ -174,6 +174,21 @@ static void warn_of_gaps(const Selector *selector, Warnings *warnings) {
                      gaps.count > 1 ? ", which is not the only gap" : "");
 }
 
+int summary_list_held(const Selector *selector, Span window, Spans *held) {
+        ARRAY_FOREACH(source, &selector->sources->list) {
+                Span part = { MAX(source->span.start_ns, window.start_ns),
+                              MIN(source->span.end_ns, window.end_ns) };
+                Span *last = held->count > 0 ? &held->items[held->count - 1] : NULL;
+                if (part.start_ns >= part.end_ns)
+                        continue;
+                if (last && part.start_ns - last->end_ns < MIN_GAP_NS)
+                        *last = span_union(*last, part);
+                else if (ARRAY_APPEND(held, part) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
+}
+
 void summary_warn(const Selector *selector, Warnings *warnings) {
         if (selector->window.span.start_ns != INT64_MIN || selector->window.span.end_ns != INT64_MAX)
                 warn_of_gaps(selector, warnings);

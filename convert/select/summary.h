@@ -14,3 +14,6 @@ void summary_warn(const Selector *selector, Warnings *warnings);
 
 /* Adds the members that all results have, but for the warnings. */
 int summary_to_json(const Selector *selector, cJSON *result);
+
+/* Appends the parts of the window that inputs cover, joined where they touch. */
+int summary_list_held(const Selector *selector, Span window, Spans *held);

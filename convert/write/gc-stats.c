@@ -6,9 +6,9 @@
 
 #define GENERATION_COUNT 3
 
-#define NONE_FOUND                                                                                         \
-        "found no .NET garbage collections. Record them with `dotnet-trace collect -p PID --clrevents gc " \
-        "--clreventlevel verbose`, while the program allocates."
+#define NONE_FOUND                                                                                      \
+        "found no .NET garbage collections. Widen the selection, if there is one; or record them with " \
+        "`dotnet-trace collect -p PID --clrevents gc --clreventlevel verbose`, while the program allocates."
 
 typedef struct GcStatsWriter {
         Writer writer;
@@ -22,6 +22,7 @@ typedef struct GcTotals {
         const Pause *pauses; /* shortest first */
         size_t pause_count;
         size_t process_count;
+        double share_sum; /* of each process's share of time paused */
 } GcTotals;
 
 static const char *const reason_names[] = {
@@ -72,9 +73,8 @@ static int64_t percentile_ns(const GcTotals *totals, size_t percent) {
         return rank > 0 ? totals->pauses[rank - 1].duration_ns : STATS_UNKNOWN;
 }
 
-static bool add_totals(cJSON *object, const GcTotals *totals, int64_t window_ns) {
-        double share =
-                (double) totals->pause_ns / (double) MAX(window_ns, 1) / (double) totals->process_count;
+static bool add_totals(cJSON *object, const GcTotals *totals) {
+        double share = totals->share_sum / (double) totals->process_count;
         if (!json_add_integer(object, "count", totals->count))
                 return false;
 
@@ -97,8 +97,19 @@ static void count_collection(GcTotals *totals, const Collection *collection) {
         totals->by_generation[MIN(collection->generation, GENERATION_COUNT - 1U)]++;
 }
 
+/* The length of the unbroken recordings that hold a process's collections. Those of other days don't count.
+ */
+static int64_t recorded_ns(const Writer *writer, Span collections) {
+        int64_t total_ns = 0;
+
+        ARRAY_FOREACH(held, &writer->held)
+                if (held->start_ns <= collections.end_ns && held->end_ns > collections.start_ns)
+                        total_ns += stats_elapsed_ns(held->start_ns, held->end_ns);
+        return MAX(total_ns, 1);
+}
+
 /* Adds "byProcess", and sums up in `all`. A process has pauses only if it has collections. */
-static bool add_processes(GcStatsWriter *stats, int64_t window_ns, GcTotals *all, cJSON *result) {
+static bool add_processes(GcStatsWriter *stats, GcTotals *all, cJSON *result) {
         GcHistory *history = &stats->history;
         cJSON *array = cJSON_AddArrayToObject(result, "byProcess");
 
@@ -109,8 +120,11 @@ static bool add_processes(GcStatsWriter *stats, int64_t window_ns, GcTotals *all
                 uint32_t process = collections[next].process;
                 GcTotals own = { .allocated_bytes = gc_history_allocated_bytes(history, process),
                                  .process_count = 1 };
+                Span starts = SPAN_NONE;
 
                 for (; next < history->collections.count && collections[next].process == process; next++) {
+                        starts = span_union(starts,
+                                            (Span){ collections[next].start_ns, collections[next].start_ns });
                         count_collection(&own, &collections[next]);
                         count_collection(all, &collections[next]);
                 }
@@ -122,6 +136,8 @@ static bool add_processes(GcStatsWriter *stats, int64_t window_ns, GcTotals *all
                                 own.pauses = pause;
                         stats_add(&own.pause_ns, (uint64_t) pause->duration_ns);
                 }
+                own.share_sum = (double) own.pause_ns / (double) recorded_ns(&stats->writer, starts);
+                all->share_sum += own.share_sum;
                 stats_add(&all->pause_ns, (uint64_t) own.pause_ns);
                 if (own.allocated_bytes != STATS_UNKNOWN) {
                         all->allocated_bytes = MAX(all->allocated_bytes, 0);
@@ -130,8 +146,7 @@ static bool add_processes(GcStatsWriter *stats, int64_t window_ns, GcTotals *all
 
                 cJSON *object = cJSON_CreateObject();
                 if (!json_add(array, NULL, object) ||
-                    !stats_add_process(object, stats->writer.catalog, process) ||
-                    !add_totals(object, &own, window_ns))
+                    !stats_add_process(object, stats->writer.catalog, process) || !add_totals(object, &own))
                         return false;
         }
         return true;
@@ -172,7 +187,6 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
         GcStatsWriter *stats = (GcStatsWriter *) writer;
         GcHistory *history = &stats->history;
         GcTotals all = { .allocated_bytes = STATS_UNKNOWN };
-        int64_t window_ns = stats_elapsed_ns(window.start_ns, window.end_ns);
         size_t listed;
 
         if (history->collections.count == 0)
@@ -181,11 +195,11 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
         if (r < 0)
                 return r;
 
-        if (!add_processes(stats, window_ns, &all, result))
+        if (!add_processes(stats, &all, result))
                 return -ENOMEM;
         ARRAY_SORT(&history->pauses, compare_pauses);
         all.pauses = history->pauses.items;
-        if (!add_totals(result, &all, window_ns) ||
+        if (!add_totals(result, &all) ||
             !json_add_integer(result, "unreadableEvents", history->unreadable_events))
                 return -ENOMEM;
 

@@ -1,9 +1,10 @@
 /* The methods that the .NET runtime compiled, and their totals, as members of the job's result. */
 #include "convert/write/jit-history.h"
 
-#define NONE_FOUND                                                                                      \
-        "found no methods that .NET compiled. Record them from the program's start with `dotnet-trace " \
-        "collect --clrevents jit+loader --clreventlevel verbose -- PROGRAM`."
+#define NONE_FOUND                                                                                          \
+        "found no methods that .NET compiled. Widen the selection, if there is one; or record them from "   \
+        "the program's start with `dotnet-trace collect --clrevents jit+loader --clreventlevel verbose -- " \
+        "PROGRAM`."
 
 typedef struct JitTotals {
         const char *name;

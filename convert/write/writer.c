@@ -14,6 +14,7 @@ void writer_free(Writer *writer) {
                 return;
         writer->type->deinit(writer);
         buffer_deinit(&writer->output.pending);
+        ARRAY_DEINIT(&writer->held);
         free(writer);
 }
 

@@ -44,6 +44,8 @@ typedef struct WriterType {
         const char *none_found; /* the error for inputs that have no records at all; may be NULL */
 } WriterType;
 
+typedef ARRAY(Span) Spans;
+
 struct Writer {
         const WriterType *type;
         const Catalog *catalog;
@@ -51,6 +53,7 @@ struct Writer {
         Output output;
         Warnings *warnings;    /* the job's */
         unsigned sample_kinds; /* a bit for each SampleKind that it was given */
+        Spans held;            /* for `finish`: the parts of its window that inputs cover, in order */
 };
 
 /* What its samples' weights are: "cpu", "blocked", "wall" or "thread" time; NULL if they are not time. */

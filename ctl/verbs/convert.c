@@ -28,7 +28,7 @@ const Verb convert_verb = {
                    "are merged. It needs no daemon and no root.",
         .examples = "  tracectl convert incident.nettrace\n"
                     "  tracectl convert copied-store/ --last 30s --format folded -o -\n",
-        .flags = FLAGS_SELECT | FLAGS_OUTPUT,
+        .flags = FLAGS_SELECT | FLAGS_SAMPLES | FLAGS_OUTPUT,
         .operands = OPERANDS_INPUTS,
         .run = run,
 };

@@ -18,6 +18,6 @@ const Verb export_verb = {
         .examples =
                 "  tracectl export --last 5min\n"
                 "  tracectl export --since 03:10 --until 03:15 --comm 'postgres*' -o night.speedscope.json\n",
-        .flags = FLAGS_SELECT | FLAGS_OUTPUT,
+        .flags = FLAGS_SELECT | FLAGS_SAMPLES | FLAGS_OUTPUT,
         .run = run,
 };

@@ -42,7 +42,7 @@ const Verb report_verb = {
                    "the function itself; inclusive time adds all that it calls.",
         .examples = "  tracectl report --last 5min -n 10\n"
                     "  tracectl report incident.nettrace --pid 4242 --inclusive\n",
-        .flags = FLAGS_SELECT | FLAGS_REPORT,
+        .flags = FLAGS_SELECT | FLAGS_SAMPLES | FLAGS_REPORT,
         .operands = OPERANDS_INPUTS,
         .run = run,
 };

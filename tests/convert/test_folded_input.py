@@ -1,6 +1,7 @@
 """Folded stacks as an input, and what is said of files that are no trace."""
 
 import random
+from pathlib import Path
 
 import pytest
 
@@ -102,3 +103,26 @@ def test_folded_stacks_cut_at_any_byte_are_never_taken_for_whole(tracectl: Trace
 )
 def test_an_unusable_file_is_told_for_what_it_is(tracectl: Tracectl, content: bytes, message: str) -> None:
     assert message in tracectl("report", "-", stdin=content, expect=1).stderr
+
+
+def test_thread_time_is_not_called_cpu_time_after_a_round_trip(tracectl: Tracectl) -> None:
+    text = b"app;app!main;CPU_TIME 1000000\napp;app!main;UNMANAGED_CODE_TIME 9000000\n"
+    result = tracectl("report", "-", stdin=text)
+    assert "this is not CPU time" in result.stderr
+    assert "of CPU time" not in result.stdout
+
+
+def test_endless_blank_lines_are_refused_by_their_limit(tracectl: Tracectl) -> None:
+    assert (
+        "over 100000 comments" in tracectl("report", "-", stdin=b"\n" * 200_000 + b"a;b 1\n", expect=1).stderr
+    )
+
+
+def test_standard_input_is_not_split_between_two_readers(tracectl: Tracectl) -> None:
+    assert "only once" in tracectl("report", "-", "-", stdin=b"a;b 1\n", expect=1).stderr
+
+
+def test_a_folder_of_several_traces_says_that_it_adds_them_up(tracectl: Tracectl, tmp_path: Path) -> None:
+    for name in ("one", "two"):
+        (tmp_path / name).write_text("a;b 1\n")
+    assert "holds 2 traces" in tracectl("report", tmp_path).stderr

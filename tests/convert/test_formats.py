@@ -116,3 +116,13 @@ def test_dotnet_trace_charges_cpu_time_for_samples_but_not_for_gaps(export: Path
             if name == "CPU_TIME":
                 cpu_ms[stack[-2][0]] += event["at"] - opened_ms
     assert cpu_ms == pytest.approx({"libfast.so!fast": 20, "libslow.so!slow": 202.02}, rel=0.001)
+
+
+def test_a_nettrace_export_ends_with_its_last_sample_not_its_last_burst(tracectl: Tracectl) -> None:
+    trace = app_trace()
+    for tick in range(400):  # four samples of a millisecond each in every millisecond
+        trace.calls(tick / 4, "work")
+    export = tracectl(
+        "convert", "-", "--until=+100ms", "--format=nettrace", "-o", "-", stdin=trace.finished()
+    )
+    assert tracectl.json("report", "-", "--last=10ms", stdin=export.stdout_bytes)["samples"] == 40

@@ -406,3 +406,10 @@ def test_compilations_of_a_sample_are_those_of_traceevent(tracectl: Tracectl, na
         [expected], "method_count", "il_bytes", "native_bytes"
     )
     assert result["durationNs"] == milliseconds(expected["total_ms"])
+
+
+def test_a_trace_of_another_hour_does_not_dilute_the_share(tracectl: Tracectl, hundred: Runtime) -> None:
+    later = app_trace(3000, 3010)
+    later.calls(3_000_000, "work")
+    later.save(Path("later"))
+    assert tracectl.json("gcstats", save(hundred), "later")["pausedShare"] == pytest.approx(0.5025)

@@ -16,7 +16,7 @@ fuzz_targets = [
 
 foreach name : fuzz_targets
   program = 'fuzz_' + name
-  code = name == 'input' ? convert_dep : daemon_dep
+  code = name in ['input', 'payload'] ? convert_dep : daemon_dep
   if get_option('fuzz')
     executable(program, program + '.c', dependencies: code, link_args: '-fsanitize=fuzzer')
   else

@@ -44,6 +44,8 @@ def run(name: str, seeds_folder: Path) -> None:
     result = commands.run(
         build(name),
         f"-max_total_time={_SECONDS}",
+        # A brief run repeats itself, so that it fails for a change and not by chance. Seed 0 is a random one.
+        f"-seed={int('NETTRACED_FUZZ_SECONDS' not in os.environ)}",
         f"-timeout={_INPUT_TIMEOUT_S}",
         f"-rss_limit_mb={_MEMORY_MB}",
         f"-malloc_limit_mb={_ALLOCATION_MB}",
