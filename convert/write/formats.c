@@ -5,15 +5,16 @@
 
 // clang-format off
 static const OutputFormat formats[] = {
-        { "speedscope", { ".speedscope.json" }, false, "https://www.speedscope.app", &speedscope_writer,
+        { "speedscope", { ".speedscope.json" }, "https://www.speedscope.app", &speedscope_writer,
           .default_max_bytes = BROWSER_MAX_BYTES },
-        { "chromium", { ".chromium.json" }, false, "https://ui.perfetto.dev", &chromium_writer,
+        { "chromium", { ".chromium.json" }, "https://ui.perfetto.dev", &chromium_writer,
           .default_by = BY_THREAD, .default_max_bytes = BROWSER_MAX_BYTES },
-        { "pprof", { ".pb.gz", ".pprof" }, true, "go tool pprof", &pprof_writer, .default_by = BY_THREAD },
-        { "folded", { ".folded", ".collapsed", ".collapsedstack.txt" }, false, "a flame graph tool",
-          &folded_writer },
-        { "nettrace", { ".nettrace" }, true, "PerfView or dotnet-trace", &nettrace_writer,
-          .writes_addresses = true },
+        { "pprof", { ".pb.gz", ".pprof" }, "go tool pprof", &pprof_writer,
+          .default_by = BY_THREAD, .binary = true },
+        { "folded", { ".folded", ".collapsed", ".collapsedstack.txt" }, "a flame graph tool",
+          .writer = &folded_writer },
+        { "nettrace", { ".nettrace" }, "PerfView or dotnet-trace", &nettrace_writer,
+          .binary = true, .writes_addresses = true },
 };
 // clang-format on
 

@@ -6,10 +6,10 @@
 typedef struct OutputFormat {
         const char *name;
         const char *suffixes[3]; /* the first is for the names that we choose */
-        bool binary;
-        const char *viewer; /* how to open such a file */
+        const char *viewer;      /* how to open such a file */
         const WriterType *writer;
         Grouping default_by;
+        bool binary;
         bool writes_addresses; /* and not frames, so it can fold none */
         uint64_t default_max_bytes;
 } OutputFormat;
