@@ -1,6 +1,7 @@
 #include "common/base/paths.h"
 
 #include <fcntl.h>
+#include <ftw.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -36,11 +37,6 @@ int reopen_regular_file(int path_fd) {
         return fd < 0 ? negative_errno() : fd;
 }
 
-int open_regular_file_in_root(int root_fd, const char *path) {
-        _cleanup_close_ int path_fd = open_in_root(root_fd, path, O_PATH);
-        return path_fd < 0 ? path_fd : reopen_regular_file(path_fd);
-}
-
 int make_parent_folders(const char *path) {
         _cleanup_free_ char *parent = strdup(path);
         if (!parent)
@@ -54,6 +50,15 @@ int make_parent_folders(const char *path) {
                 *slash = '/';
         }
         return 0;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
+        (void) remove(path);
+        return 0;
+}
+
+void remove_folder_tree(const char *path) {
+        (void) nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
 const char *temporary_folder(void) {

@@ -10,11 +10,11 @@ int open_in_root(int root_fd, const char *path, int flags);
 /* Turns an O_PATH descriptor into one for reading. A FIFO or a device gives -EBADFD and is never opened. */
 int reopen_regular_file(int path_fd);
 
-/* The two together. */
-int open_regular_file_in_root(int root_fd, const char *path);
-
 /* Like `mkdir -p` on all but the last part. */
 int make_parent_folders(const char *path);
+
+/* Like `rm -rf`: follows no link, and leaves what it can't remove. */
+void remove_folder_tree(const char *path);
 
 /* $TMPDIR, or /tmp. */
 const char *temporary_folder(void);

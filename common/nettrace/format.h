@@ -68,9 +68,13 @@ enum {
 #define NETTRACE_GUID_BYTES 16
 
 typedef enum NettraceType {
+        NETTRACE_TYPE_NONE = 0,
         NETTRACE_TYPE_OBJECT = 1,
         NETTRACE_TYPE_BOOLEAN32 = 3,
+        NETTRACE_TYPE_INT8 = 5, /* then by size, each unsigned integer after the signed one */
         NETTRACE_TYPE_INT32 = 9,
+        NETTRACE_TYPE_FLOAT = 13,
+        NETTRACE_TYPE_DOUBLE = 14,
         NETTRACE_TYPE_UTF16_STRING = 18,
         NETTRACE_TYPE_ARRAY = 19,
         NETTRACE_TYPE_VARUINT = 21,

@@ -1,20 +1,10 @@
 #include "convert/lttng/fields.h"
 
 #include "common/base/text.h"
+#include "common/nettrace/format.h"
 
 /* What lies deeper is left out. */
 #define MAX_DEPTH 8
-
-/* NetTrace's type codes. Each unsigned integer's follows the signed one's. */
-typedef enum TypeCode {
-        TYPE_NONE = 0,
-        TYPE_OBJECT = 1,
-        TYPE_INT8 = 5,
-        TYPE_FLOAT = 13,
-        TYPE_DOUBLE = 14,
-        TYPE_STRING = 18,
-        TYPE_ARRAY = 19,
-} TypeCode;
 
 static bool is_a(const bt_field_class *class, bt_field_class_type type) {
         return bt_field_class_type_is(bt_field_class_get_type(class), type);
@@ -28,20 +18,22 @@ static unsigned log2_of_bytes(const bt_field_class *integer) {
 // NOLINTBEGIN(misc-no-recursion): MAX_DEPTH bounds it
 static unsigned type_code(const bt_field_class *class, unsigned depth) {
         if (is_a(class, BT_FIELD_CLASS_TYPE_INTEGER))
-                return TYPE_INT8 + 2 * log2_of_bytes(class) +
+                return NETTRACE_TYPE_INT8 + 2 * log2_of_bytes(class) +
                        is_a(class, BT_FIELD_CLASS_TYPE_UNSIGNED_INTEGER);
         if (is_a(class, BT_FIELD_CLASS_TYPE_STRING))
-                return TYPE_STRING;
+                return NETTRACE_TYPE_UTF16_STRING;
         if (is_a(class, BT_FIELD_CLASS_TYPE_REAL))
-                return is_a(class, BT_FIELD_CLASS_TYPE_SINGLE_PRECISION_REAL) ? TYPE_FLOAT : TYPE_DOUBLE;
+                return is_a(class, BT_FIELD_CLASS_TYPE_SINGLE_PRECISION_REAL) ? NETTRACE_TYPE_FLOAT
+                                                                              : NETTRACE_TYPE_DOUBLE;
         if (depth >= MAX_DEPTH)
-                return TYPE_NONE;
+                return NETTRACE_TYPE_NONE;
         if (is_a(class, BT_FIELD_CLASS_TYPE_STRUCTURE))
-                return TYPE_OBJECT;
+                return NETTRACE_TYPE_OBJECT;
         if (is_a(class, BT_FIELD_CLASS_TYPE_ARRAY) &&
-            type_code(bt_field_class_array_borrow_element_field_class_const(class), depth + 1) != TYPE_NONE)
-                return TYPE_ARRAY;
-        return TYPE_NONE;
+            type_code(bt_field_class_array_borrow_element_field_class_const(class), depth + 1) !=
+                    NETTRACE_TYPE_NONE)
+                return NETTRACE_TYPE_ARRAY;
+        return NETTRACE_TYPE_NONE;
 }
 
 static void patch_u16(Buffer *out, size_t offset, size_t value) {
@@ -56,9 +48,9 @@ static void describe_type(const bt_field_class *class, unsigned depth, Buffer *o
         unsigned code = type_code(class, depth);
 
         buffer_append_u8(out, (uint8_t) code);
-        if (code == TYPE_OBJECT)
+        if (code == NETTRACE_TYPE_OBJECT)
                 describe_members(class, depth + 1, out);
-        else if (code == TYPE_ARRAY)
+        else if (code == NETTRACE_TYPE_ARRAY)
                 describe_type(bt_field_class_array_borrow_element_field_class_const(class), depth + 1, out);
 }
 
@@ -72,7 +64,7 @@ static void describe_members(const bt_field_class *structure, unsigned depth, Bu
                 const bt_field_class *class =
                         bt_field_class_structure_member_borrow_field_class_const(member);
                 const char *name = bt_field_class_structure_member_get_name(member);
-                if (type_code(class, depth) == TYPE_NONE)
+                if (type_code(class, depth) == NETTRACE_TYPE_NONE)
                         continue;
 
                 size_t size_offset = out->size;
@@ -125,25 +117,25 @@ static void append_value(const bt_field *field, unsigned depth, Buffer *out) {
         const bt_field_class *class = bt_field_borrow_class_const(field);
 
         switch (type_code(class, depth)) {
-        case TYPE_NONE:
+        case NETTRACE_TYPE_NONE:
                 break;
-        case TYPE_OBJECT:
+        case NETTRACE_TYPE_OBJECT:
                 append_members(field, depth + 1, out);
                 break;
-        case TYPE_ARRAY: {
+        case NETTRACE_TYPE_ARRAY: {
                 uint16_t count = (uint16_t) MIN(bt_field_array_get_length(field), UINT16_MAX);
                 buffer_append_u16(out, count);
                 append_elements(field, count, depth + 1, out);
                 break;
         }
-        case TYPE_STRING:
+        case NETTRACE_TYPE_UTF16_STRING:
                 append_utf16(bt_field_string_get_value(field), out);
                 break;
-        case TYPE_FLOAT:
+        case NETTRACE_TYPE_FLOAT:
                 buffer_append(out, &(float){ bt_field_real_single_precision_get_value(field) },
                               sizeof(float));
                 break;
-        case TYPE_DOUBLE:
+        case NETTRACE_TYPE_DOUBLE:
                 buffer_append(out, &(double){ bt_field_real_double_precision_get_value(field) },
                               sizeof(double));
                 break;

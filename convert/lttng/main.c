@@ -1,7 +1,6 @@
 /* nettraced-lttng: keeps the files that it is sent in a private folder, has a child read them, and removes
  * the folder however the child or the caller ends. */
 #include <fcntl.h>
-#include <ftw.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -147,11 +146,6 @@ static int read_in_child(const Folder *folder, Error *error) {
                                                                             : "crashes on it");
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-        (void) remove(path);
-        return 0;
-}
-
 static int run(Error *error) {
         Folder folder = { 0 };
         _cleanup_free_ char *parent = realpath(temporary_folder(), NULL);
@@ -165,7 +159,7 @@ static int run(Error *error) {
         int r = chdir(folder.path) < 0 ? cannot_unpack(errno, error) : receive_files(&folder, error);
         if (r == 0)
                 r = read_in_child(&folder, error);
-        (void) nftw(folder.path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+        remove_folder_tree(folder.path);
         return r;
 }
 

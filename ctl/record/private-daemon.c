@@ -1,7 +1,6 @@
 #include "ctl/record/private-daemon.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -9,6 +8,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "common/base/paths.h"
 #include "common/base/programs.h"
 #include "common/varlink/client.h"
 #include "common/varlink/names.h"
@@ -144,15 +144,10 @@ int private_daemon_stop(PrivateDaemon *daemon, Error *error) {
         return status == 0 ? 0 : explain_end(daemon, status, error);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-        (void) remove(path);
-        return 0;
-}
-
 void private_daemon_deinit(PrivateDaemon *daemon) {
         (void) end_process(daemon, SIGKILL);
         if (daemon->folder)
-                (void) nftw(daemon->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+                remove_folder_tree(daemon->folder);
         free(daemon->folder);
         free(daemon->socket_path);
         free(daemon->store_path);
