@@ -1,6 +1,7 @@
 """The kernels that the test VM boots."""
 
 import lzma
+import os
 import re
 import shutil
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from harness import cache
 from harness.commands import run
 
 _DOWNLOAD_TIMEOUT_S = 900
+_BUILD_TIMEOUT_S = 3600
+_CONFIG = Path(__file__).parent / "guest" / "kernel.config"
 # For tests to load and unload.
 _SPARE_MODULES = ("brd", "loop")
 
@@ -24,7 +27,13 @@ class BootFiles:
 
 class Kernel(Protocol):
     def fetch(self) -> BootFiles: ...
-    def spare_module(self, name: str) -> Path: ...
+
+
+def _extract(package: str, folder: Path) -> Path:
+    folder.mkdir()
+    run("apt-get", "download", package, cwd=folder, timeout_s=_DOWNLOAD_TIMEOUT_S)
+    run("dpkg-deb", "--extract", *folder.glob("*.deb"), folder, timeout_s=_DOWNLOAD_TIMEOUT_S)
+    return folder
 
 
 @dataclass(frozen=True)
@@ -53,10 +62,7 @@ class DebianKernel:
         return str(re.findall(r"linux-image-\d\S+-amd64", dependencies)[-1])
 
     def _unpack(self, folder: Path) -> None:
-        scratch = folder / "package"
-        scratch.mkdir()
-        run("apt-get", "download", self._available_package(), cwd=scratch, timeout_s=_DOWNLOAD_TIMEOUT_S)
-        run("dpkg-deb", "--extract", *scratch.glob("*.deb"), scratch, timeout_s=_DOWNLOAD_TIMEOUT_S)
+        scratch = _extract(self._available_package(), folder / "package")
         next(scratch.glob("boot/vmlinuz-*")).rename(folder / "vmlinuz")
         for name in (*self.modules, *_SPARE_MODULES):
             module = next(scratch.rglob(f"{name}.ko*"))
@@ -67,12 +73,37 @@ class DebianKernel:
         shutil.rmtree(scratch)
 
 
+@dataclass(frozen=True)
+class OwnKernel:
+    """Built from Debian's source with guest/kernel.config: no kernel of Debian 12 has user_events."""
+
+    source_package: str
+
+    def fetch(self) -> BootFiles:
+        folder = cache.entry(f"{self.source_package}-{cache.digest(_CONFIG)}", self._build)
+        return BootFiles(folder / "vmlinuz", ())
+
+    def _build(self, folder: Path) -> None:
+        scratch = _extract(self.source_package, folder / "package")
+        archive = scratch / "usr" / "src" / f"{self.source_package}.tar.xz"
+        run("tar", "--extract", "--file", archive, cwd=scratch, timeout_s=_BUILD_TIMEOUT_S)
+        tree = scratch / self.source_package
+        # At the lowest priority, since other tests may run meanwhile.
+        make = ("nice", "-n", "19", "make", f"-j{os.cpu_count()}")
+        run(*make, "tinyconfig", cwd=tree, timeout_s=_BUILD_TIMEOUT_S)
+        run("scripts/kconfig/merge_config.sh", ".config", _CONFIG, cwd=tree, timeout_s=_BUILD_TIMEOUT_S)
+        run(*make, "bzImage", cwd=tree, timeout_s=_BUILD_TIMEOUT_S)
+        (tree / "arch" / "x86" / "boot" / "bzImage").rename(folder / "vmlinuz")
+        shutil.rmtree(scratch)
+
+
 _VIRTIO = ("virtio_ring", "virtio", "virtio_pci_modern_dev", "virtio_pci_legacy_dev", "virtio_pci")
 _NINE_P = ("9pnet", "9pnet_virtio", "9p")
 
-KERNELS: dict[str, Kernel] = {
+DEBIAN_KERNELS = {
     "6.1": DebianKernel(
         "linux-image-6.1.0-59-amd64", "linux-image-amd64", (*_VIRTIO, "netfs", "fscache", *_NINE_P)
     ),
     "6.12": DebianKernel("linux-image-6.12.122+deb12-amd64", "linux-image-6.12-amd64", ("netfs", *_NINE_P)),
 }
+KERNELS: dict[str, Kernel] = {**DEBIAN_KERNELS, "own": OwnKernel("linux-source-6.12")}

@@ -1,22 +1,36 @@
 """One guest for each kernel, shared by the tests of this folder."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import pytest
 
 from harness import workloads
 from harness.guest_daemon import GuestDaemon
-from harness.kernels import KERNELS
+from harness.kernels import DEBIAN_KERNELS
 from harness.vm import Vm
 
 
-@pytest.fixture(scope="session", params=KERNELS)
-def vm(request: pytest.FixtureRequest) -> Iterator[Vm]:
-    """A guest that has the workloads on its PATH."""
-    with Vm(request.param) as guest:
+@contextmanager
+def _guest(kernel: str) -> Iterator[Vm]:
+    with Vm(kernel) as guest:
         for name in ("family", "phases", "shares", "syscalls"):
             workloads.compile_to(guest.share, name)
         guest.run('cp "$SHARE"/{family,phases,shares,syscalls} /opt/')
+        yield guest
+
+
+@pytest.fixture(scope="session", params=DEBIAN_KERNELS)
+def vm(request: pytest.FixtureRequest) -> Iterator[Vm]:
+    """A guest that has the workloads on its PATH."""
+    with _guest(request.param) as guest:
+        yield guest
+
+
+@pytest.fixture(scope="session")
+def user_events_vm() -> Iterator[Vm]:
+    """The same, on the kernel that has user_events."""
+    with _guest("own") as guest:
         yield guest
 
 

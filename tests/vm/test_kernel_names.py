@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from harness import workloads
-from harness.kernels import KERNELS
+from harness.kernels import DEBIAN_KERNELS
 
 pytestmark = pytest.mark.vm
 
@@ -48,7 +48,7 @@ def test_bpf_programs_that_share_an_address_have_their_own_names(vm, guest_daemo
 
 def test_modules_are_named_whenever_they_were_loaded(vm, guest_daemon, request):
     for name in ("brd", "loop"):
-        shutil.copy(KERNELS[request.node.callspec.params["vm"]].spare_module(name), vm.share)
+        shutil.copy(DEBIAN_KERNELS[request.node.callspec.params["vm"]].spare_module(name), vm.share)
     guest_daemon.launch(Frequency=499)
     vm.run("""
         cd /tmp
