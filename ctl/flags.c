@@ -15,10 +15,13 @@ typedef enum FlagKind {
         FLAG_OWN_SWITCH, /* these two set a member of the invocation */
         FLAG_OWN_TEXT,
         FLAG_SWITCH, /* the others set a parameter */
+        FLAG_SWITCH_OFF,
+        FLAG_NO_TEXTS,
         FLAG_TEXT,
         FLAG_TIME,
         FLAG_NUMBER,
         FLAG_TEXTS,
+        FLAG_WORDS, /* texts, parted by commas */
         FLAG_NUMBERS,
 } FlagKind;
 
@@ -43,6 +46,18 @@ typedef struct Flag {   // NOLINT(clang-analyzer-optin.performance.Padding)
 static const Flag flags[] = {
         { FLAGS_SAMPLING, "frequency", 0, "HZ", FLAG_NUMBER, START("frequency"),
           "Samples a second on each CPU" },
+        { FLAGS_SAMPLING, "off-cpu", 0, NULL, FLAG_SWITCH, START("offCpu"),
+          "Also record where threads wait, for --time blocked and wall" },
+        { FLAGS_SAMPLING, "user-event", 0, "GLOB", FLAG_WORDS, START("userEvents"),
+          "Also record these user_events tracepoints; repeatable" },
+        { FLAGS_SAMPLING, "dotnet", 0, "LIST", FLAG_WORDS, START("dotnet"),
+          "Also .NET's gc,jit,exceptions,contention or Provider:keywords:level" },
+        { FLAGS_SCOPE, "no-off-cpu", 0, NULL, FLAG_SWITCH_OFF, START("offCpu"),
+          "Stop recording waits" },
+        { FLAGS_SCOPE, "no-user-events", 0, NULL, FLAG_NO_TEXTS, START("userEvents"),
+          "Stop recording user events" },
+        { FLAGS_SCOPE, "no-dotnet", 0, NULL, FLAG_NO_TEXTS, START("dotnet"),
+          "Stop recording .NET's events" },
         { FLAGS_SCOPE, "pid", 0, "N", FLAG_NUMBERS, START("pids"),
           "Record this process and its descendants; repeatable" },
         { FLAGS_SCOPE, "unit", 0, "NAME", FLAG_TEXTS, START("units"),
@@ -112,14 +127,28 @@ static const Flag flags[] = {
 };
 // clang-format on
 
+/* An empty word stays, for the daemon to refuse. */
+static bool add_words(cJSON *list, const char *text) {
+        _cleanup_free_ char *words = strdup(text);
+        bool added = words;
+
+        for (char *rest = words; rest && added;)
+                added = json_add_text(list, NULL, text_trim(strsep(&rest, ",")));
+        return added;
+}
+
 static int add_value(const Flag *flag, const char *text, int64_t now_ns, cJSON *parent, const char *key,
                      Error *error) {
         uint64_t number;
         int64_t time_ns;
         bool added;
 
-        if (flag->kind == FLAG_SWITCH)
-                added = json_add_bool(parent, key, true);
+        if (flag->kind == FLAG_SWITCH || flag->kind == FLAG_SWITCH_OFF)
+                added = json_add_bool(parent, key, flag->kind == FLAG_SWITCH);
+        else if (flag->kind == FLAG_NO_TEXTS)
+                added = cJSON_AddArrayToObject(parent, key);
+        else if (flag->kind == FLAG_WORDS)
+                added = add_words(parent, text);
         else if (flag->kind == FLAG_NUMBER || flag->kind == FLAG_NUMBERS) {
                 if (parse_unsigned(text, 0, INT32_MAX, &number) < 0)
                         return error_set(error, ERROR_USAGE,
@@ -150,7 +179,7 @@ static int apply(const Flag *flag, const char *text, Invocation *invocation, Err
         cJSON *parameters = *(cJSON **) member;
         if (streq(flag->name, "until"))
                 invocation->until = text;
-        if (flag->kind == FLAG_TEXTS || flag->kind == FLAG_NUMBERS) {
+        if (flag->kind == FLAG_TEXTS || flag->kind == FLAG_WORDS || flag->kind == FLAG_NUMBERS) {
                 cJSON *list = json_member(parameters, flag->parameter);
                 return add_value(flag, text, invocation->now_ns,
                                  list ? list : cJSON_AddArrayToObject(parameters, flag->parameter), NULL,

@@ -12,6 +12,32 @@ static ShortText member_size(const cJSON *state, const char *key) {
         return format_size((uint64_t) json_member_integer(state, key));
 }
 
+static void print_items(const cJSON *list) {
+        const cJSON *item;
+
+        cJSON_ArrayForEach(item, list) {
+                printf("%s ", item == list->child ? "" : ",");
+                if (cJSON_IsString(item))
+                        print_text(item->valuestring);
+                else
+                        printf("%d", item->valueint);
+        }
+}
+
+static void print_extras(const cJSON *state) {
+        static const struct {
+                const char *key, *noun;
+        } lists[] = { { "userEvents", "user events" }, { "dotnet", ".NET events" } };
+
+        if (cJSON_IsTrue(json_member(state, "offCpu")))
+                printf("; waits");
+        FOREACH_ARRAY(list, lists, ELEMENTSOF(lists))
+                if (cJSON_GetArraySize(json_member(state, list->key)) > 0) {
+                        printf("; %s", list->noun);
+                        print_items(json_member(state, list->key));
+                }
+}
+
 static void print_scope(const cJSON *state) {
         static const struct {
                 const char *key, *noun, *after;
@@ -24,18 +50,12 @@ static void print_scope(const cJSON *state) {
         bool whole_host = true;
 
         FOREACH_ARRAY(part, parts, ELEMENTSOF(parts)) {
-                const cJSON *list = json_member(state, part->key), *item;
+                const cJSON *list = json_member(state, part->key);
                 if (cJSON_GetArraySize(list) == 0)
                         continue;
 
                 printf("%s%s", whole_host ? "" : "; ", cJSON_GetArraySize(list) > 1 ? part->key : part->noun);
-                cJSON_ArrayForEach(item, list) {
-                        printf("%s ", item == list->child ? "" : ",");
-                        if (cJSON_IsString(item))
-                                print_text(item->valuestring);
-                        else
-                                printf("%d", item->valueint);
-                }
+                print_items(list);
                 printf("%s", part->after);
                 whole_host = false;
         }
@@ -52,7 +72,9 @@ static void print_activity(const cJSON *state) {
         print_scope(state);
         printf(" at %" PRId64 " Hz, with the ", json_member_integer(state, "frequency"));
         print_text(json_member_text(state, "backend"));
-        printf(" back end\n");
+        printf(" back end");
+        print_extras(state);
+        printf("\n");
 }
 
 static void print_store(const cJSON *state) {

@@ -45,7 +45,8 @@ int daemon_run(const Settings *settings, const char *socket_path, const char *st
 
         if (!recorder_settings(recorder)->autostart)
                 log_info("waiting for `tracectl start`");
-        else if ((r = recorder_start(recorder, recorder_settings(recorder), false, error)) < 0)
+        else if ((r = recorder_start(recorder, recorder_settings(recorder), START_WITH_WHAT_WORKS, error)) <
+                 0)
                 return r;
 
         (void) sd_notify(false, "READY=1");

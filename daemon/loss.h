@@ -8,6 +8,7 @@ typedef enum LossReason {
         LOSS_THROTTLED,
         LOSS_NO_MEMORY,
         LOSS_STORE_FAILED,
+        LOSS_FLOOD,
         LOSS_REASON_COUNT,
 } LossReason;
 
@@ -22,10 +23,9 @@ typedef struct Losses {
 
 static inline const char *loss_reason_name(LossReason reason) {
         static const char *const names[LOSS_REASON_COUNT] = {
-                [LOSS_RING_FULL] = "ring-full",
-                [LOSS_THROTTLED] = "throttled",
-                [LOSS_NO_MEMORY] = "no-memory",
-                [LOSS_STORE_FAILED] = "store-failed",
+                [LOSS_RING_FULL] = "ring-full", [LOSS_THROTTLED] = "throttled",
+                [LOSS_NO_MEMORY] = "no-memory", [LOSS_STORE_FAILED] = "store-failed",
+                [LOSS_FLOOD] = "flood",
         };
         return names[reason];
 }

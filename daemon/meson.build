@@ -28,6 +28,8 @@ daemon_sources = files(
   'control/server.c',
   'control/state.c',
   'daemon.c',
+  'event-type.c',
+  'flood-gate.c',
   'pipeline.c',
   'process/address-space.c',
   'process/intake.c',

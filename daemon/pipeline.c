@@ -51,20 +51,20 @@ void pipeline_free(Pipeline *pipeline) {
 }
 
 RecordSink pipeline_sink(Pipeline *pipeline) {
-        return (RecordSink){ &pipeline->incoming, &pipeline->losses };
+        return (RecordSink){ &pipeline->incoming, &pipeline->losses, pipeline->services->gate };
 }
 
-static void lose_for_memory(Pipeline *pipeline, RecordKind kind, uint32_t pid) {
+static void lose_for_memory(Pipeline *pipeline, bool is_tick, uint32_t pid) {
         LossCount *count = &pipeline->losses.by_reason[LOSS_NO_MEMORY];
 
-        (*(kind == RECORD_SAMPLE ? &count->samples : &count->other_records))++;
+        (*(is_tick ? &count->samples : &count->other_records))++;
         intake_forget(pipeline->intake, pid);
 }
 
 void pipeline_meet(Pipeline *pipeline, const PidList *pids, int64_t time_ns) {
         ARRAY_FOREACH(pid, pids)
                 if (intake_meet(pipeline->intake, *pid, time_ns, &pipeline->pending) < 0)
-                        lose_for_memory(pipeline, RECORD_SNAPSHOT, *pid);
+                        lose_for_memory(pipeline, false, *pid);
 }
 
 void pipeline_set_start(Pipeline *pipeline, int64_t start_ns) {
@@ -75,10 +75,10 @@ void pipeline_admit(Pipeline *pipeline, int64_t until_ns) {
         record_queue_sort_by_time(&pipeline->incoming);
         while (record_queue_peek(&pipeline->incoming, until_ns)) {
                 Record *record = record_queue_pop(&pipeline->incoming);
-                RecordKind kind = record->kind;
+                bool is_tick = record_is_tick(record);
                 uint32_t pid = record->pid;
                 if (intake_admit(pipeline->intake, record, &pipeline->pending) < 0)
-                        lose_for_memory(pipeline, kind, pid);
+                        lose_for_memory(pipeline, is_tick, pid);
         }
 }
 
@@ -114,10 +114,10 @@ static int process_sample(Pipeline *pipeline, Record *record) {
         if (!ready && !hurry)
                 return -EAGAIN;
 
-        UnwoundSample unwound = {
-                record->time_ns, record->tid, record->cpu, process_thread_name(process, record),
-                process,         jit,         stack
-        };
+        UnwoundSample unwound = { record->time_ns, record->tid,
+                                  record->cpu,     process_thread_name(process, record),
+                                  process,         jit,
+                                  stack,           &sample->subject };
         chunker_add_sample(pipeline->chunker, &unwound);
         return 0;
 }
@@ -135,7 +135,7 @@ int64_t pipeline_advance(Pipeline *pipeline, int64_t until_ns) {
                         break;
                 }
                 if (r < 0)
-                        lose_for_memory(pipeline, record->kind, record->pid);
+                        lose_for_memory(pipeline, record_is_tick(record), record->pid);
                 record_free(record_queue_pop(&pipeline->pending));
         }
 

@@ -19,6 +19,7 @@ typedef struct Services {
         KernelSymbols *kernel;
         Store *store;
         Totals *totals;
+        FloodGate *gate;
 } Services;
 
 /* All three must outlive the pipeline. */

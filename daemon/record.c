@@ -11,6 +11,8 @@ Record *record_new(RecordKind kind, size_t data_bytes) {
 }
 
 void record_free(Record *record) {
+        if (record && record->kind == RECORD_SAMPLE)
+                event_type_unref(record->sample.subject.event_type);
         if (record && record->kind == RECORD_MAPPING)
                 mapping_source_unref(record->mapping.source);
         if (record && record->kind == RECORD_SNAPSHOT) {
@@ -33,8 +35,9 @@ static const void *take_copy(uint8_t **room, const void *data, size_t size) {
 Record *record_new_sample(const Sample *sample) {
         size_t kernel_bytes = sample->kernel_frame_count * sizeof(uint64_t);
         size_t chain_bytes = sample->user.chain_count * sizeof(uint64_t);
-        Record *record = record_new(RECORD_SAMPLE, kernel_bytes + chain_bytes + sample->user.stacks[0].size +
-                                                           sample->user.stacks[1].size);
+        Record *record =
+                record_new(RECORD_SAMPLE, kernel_bytes + chain_bytes + sample->user.stacks[0].size +
+                                                  sample->user.stacks[1].size + sample->subject.payload.size);
         if (!record)
                 return NULL;
 
@@ -45,6 +48,9 @@ Record *record_new_sample(const Sample *sample) {
         copy->user.chain = take_copy(&room, sample->user.chain, chain_bytes);
         FOREACH_ARRAY(stack, copy->user.stacks, ELEMENTSOF(copy->user.stacks))
                 stack->data = take_copy(&room, stack->data, stack->size);
+        copy->subject.payload.data =
+                take_copy(&room, sample->subject.payload.data, sample->subject.payload.size);
+        event_type_ref(copy->subject.event_type);
         return record;
 }
 

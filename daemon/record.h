@@ -2,6 +2,7 @@
  * that it points to, and a queue owns its records. */
 #pragma once
 
+#include "daemon/event-type.h"
 #include "daemon/process/address-space.h"
 #include "daemon/process/procfs.h"
 #include "daemon/unwind/user-context.h"
@@ -17,11 +18,27 @@ typedef enum RecordKind {
         RECORD_PLACEMENT, /* where a process is now, read from /proc */
 } RecordKind;
 
+typedef enum SubjectKind {
+        SUBJECT_CPU,
+        SUBJECT_WAIT,
+        SUBJECT_EVENT,
+} SubjectKind;
+
+/* Why a thread's stack was taken. Zeroed, it is a tick of the CPU clock. */
+typedef struct SampleSubject {
+        SubjectKind kind;
+        uint64_t wait_ns;      /* the wait ends at the sample's time */
+        EventType *event_type; /* a record holds a reference */
+        Bytes payload;         /* the event's: at most NETTRACE_MAX_PAYLOAD_BYTES */
+} SampleSubject;
+
 typedef struct Sample {
+        SampleSubject subject;
         const uint64_t *kernel_frames; /* leaf first */
         size_t kernel_frame_count;
         uint64_t cgroup_id; /* only good for noticing a change; 0 if the kernel does not tell */
         UserContext user;
+        bool is_unwound; /* `user.chain` is a runtime's own walk: return addresses, to be taken as they are */
 } Sample;
 
 typedef struct Record {
@@ -52,12 +69,16 @@ typedef struct Record {
         uint64_t data[];
 } Record;
 
+static inline bool record_is_tick(const Record *record) {
+        return record->kind == RECORD_SAMPLE && record->sample.subject.kind == SUBJECT_CPU;
+}
+
 /* Zeroed, but for `data`. */
 Record *record_new(RecordKind kind, size_t data_bytes);
 void record_free(Record *record);
 DEFINE_CLEANUP(Record *, record_free)
 
-/* Copies the sample, with its frames and stacks. */
+/* Copies the sample, with its frames, stacks and payload. */
 Record *record_new_sample(const Sample *sample);
 
 /* First in, first out. A zeroed queue is empty. */

@@ -12,6 +12,7 @@ struct Recorder {
         Settings lasting; /* what a restart would come back with */
         Services services;
         Totals totals;
+        FloodGate gate;
         Recording *recording;
         sd_event_source *jobs_done;
         int64_t born_ns;
@@ -41,6 +42,7 @@ int recorder_new(sd_event *event, const Settings *configured, const char *store_
                 return -ENOMEM;
         *recorder = (Recorder){ .event = event,
                                 .services.totals = &recorder->totals,
+                                .services.gate = &recorder->gate,
                                 .born_ns = clock_now_ns(CLOCK_MONOTONIC) };
 
         Services *services = &recorder->services;
@@ -71,6 +73,7 @@ void recorder_free(Recorder *recorder) {
         kernel_symbols_free(recorder->services.kernel);
         mapped_files_free(recorder->services.files);
         store_free(recorder->services.store);
+        flood_gate_deinit(&recorder->gate);
         settings_deinit(&recorder->settings);
         settings_deinit(&recorder->lasting);
         settings_deinit(&recorder->configured);
@@ -182,22 +185,23 @@ static void hand_over(Recorder *recorder, Recording *next) {
         on_flushed(recorder);
 }
 
-int recorder_start(Recorder *recorder, const Settings *settings, bool replace, Error *error) {
+int recorder_start(Recorder *recorder, const Settings *settings, StartFlags flags, Error *error) {
         _cleanup_(settings_deinit) Settings copy = { 0 };
         _cleanup_(pid_list_deinit) PidList roots = { 0 };
         int r = settings_copy(settings, &copy);
-        if (r < 0 || (r = list_roots(recorder, settings, replace, error, &roots)) < 0)
+        if (r < 0 || (r = list_roots(recorder, settings, flags & START_REPLACE, error, &roots)) < 0)
                 return r;
 
         const RecordingOptions options = {
                 .capture = { settings->backend, (NS_PER_SEC + settings->frequency / 2) / settings->frequency,
-                             &settings->scope, &roots },
-                .runtimes = { settings->attach_dotnet },
+                             &settings->scope, &roots, &settings->extras, flags & START_WITH_WHAT_WORKS },
+                .runtimes = { settings->attach_dotnet, &settings->extras.dotnet },
                 .chunk_ns = settings->chunk_ns,
                 .on_flushed = on_flushed,
                 .userdata = recorder,
         };
         Recording *next;
+        recorder->gate.daily_bytes = settings->max_event_use_bytes;
         r = recording_new(recorder->event, &recorder->services, &options, error, &next);
         if (r < 0)
                 return r;

@@ -17,9 +17,13 @@ const Settings *recorder_settings(const Recorder *recorder);
 const Settings *recorder_configured_settings(const Recorder *recorder);
 const Store *recorder_store(const Recorder *recorder);
 
-/* Records with these settings from now on; on failure all stays as it was. Unless `replace` is set, a scope
- * that leaves out a process that is being recorded gives -EEXIST. */
-int recorder_start(Recorder *recorder, const Settings *settings, bool replace, Error *error);
+typedef enum StartFlags {
+        START_REPLACE = 1 << 0,         /* else a scope that leaves out a recorded process gives -EEXIST */
+        START_WITH_WHAT_WORKS = 1 << 1, /* an extra that this host lacks gives a note, and not an error */
+} StartFlags;
+
+/* Records with these settings from now on; on failure all stays as it was. */
+int recorder_start(Recorder *recorder, const Settings *settings, StartFlags flags, Error *error);
 void recorder_stop(Recorder *recorder);
 
 /* Makes the present settings, and whether it is recording, last across restarts. */

@@ -108,7 +108,8 @@ static void follow_clock_step(Recording *recording) {
         recording->offset_ns = offset_ns;
 }
 
-void recording_flush(Recording *recording) {
+static void flush(Recording *recording, bool for_reader) {
+        capture_prepare_flush(recording->capture, for_reader);
         collect(recording);
         recording->wanted_ns = recording->collected_ns;
 
@@ -122,12 +123,16 @@ void recording_flush(Recording *recording) {
                 follow_clock_step(recording);
 }
 
+void recording_flush(Recording *recording) {
+        flush(recording, true);
+}
+
 void recording_resume(Recording *recording) {
         advance(recording);
 }
 
 static int on_tick(sd_event_source *source, uint64_t usec, void *userdata) {
-        recording_flush(userdata);
+        flush(userdata, false);
         arm(source, TICK_NS - TICK_ACCURACY_NS);
         return 0;
 }
@@ -191,9 +196,8 @@ static int watch(Recording *recording, sd_event *event) {
                                  EPOLLIN, on_records, recording)) < 0)
                 return r;
 
-        /* By edge: the BPF ring counts as readable with a single sample in it. */
-        return sd_event_add_io(event, &recording->samples, capture_samples_fd(recording->capture),
-                               EPOLLIN | EPOLLET, on_records, recording);
+        return sd_event_add_io(event, &recording->samples, capture_samples_fd(recording->capture), EPOLLIN,
+                               on_records, recording);
 }
 
 int recording_new(sd_event *event, const Services *services, const RecordingOptions *options, Error *error,
@@ -214,6 +218,7 @@ int recording_new(sd_event *event, const Services *services, const RecordingOpti
                 .store = services->store,
                 .kernel = services->kernel,
                 .totals = services->totals,
+                .gate = services->gate,
                 .backend = capture_status(recording->capture).backend,
                 .period_ns = options->capture.period_ns,
                 .chunk_ns = options->chunk_ns,
@@ -252,6 +257,7 @@ static void await_names(Recording *recording) {
 
 void recording_end(Recording *recording, int64_t wall_ns) {
         follow_clock_step(recording);
+        capture_prepare_flush(recording->capture, true);
         collect(recording);
 
         int64_t end_ns = wall_ns - recording->offset_ns;

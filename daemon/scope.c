@@ -24,6 +24,13 @@ int text_list_add(TextList *list, const char *text) {
         return -ENOMEM;
 }
 
+int text_list_extend(TextList *list, const TextList *more) {
+        ARRAY_FOREACH(text, more)
+                if (text_list_add(list, *text) < 0)
+                        return -ENOMEM;
+        return 0;
+}
+
 void scope_deinit(Scope *scope) {
         pid_list_deinit(&scope->pids);
         FOREACH_ARRAY(list, scope->cgroups, CGROUP_PATTERN_KIND_COUNT)
@@ -36,9 +43,8 @@ int scope_copy(const Scope *scope, Scope *ret) {
                 return -ENOMEM;
 
         for (CgroupPatternKind kind = 0; kind < CGROUP_PATTERN_KIND_COUNT; kind++)
-                ARRAY_FOREACH(pattern, &scope->cgroups[kind])
-                        if (text_list_add(&copy.cgroups[kind], *pattern) < 0)
-                                return -ENOMEM;
+                if (text_list_extend(&copy.cgroups[kind], &scope->cgroups[kind]) < 0)
+                        return -ENOMEM;
         *ret = TAKE_STRUCT(copy);
         return 0;
 }

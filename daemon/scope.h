@@ -15,6 +15,8 @@ void text_list_clear(TextList *list);
 bool text_list_contains(const TextList *list, const char *text);
 /* Adds a copy, unless the list has it. */
 int text_list_add(TextList *list, const char *text);
+/* Adds a copy of each. */
+int text_list_extend(TextList *list, const TextList *more);
 
 void scope_deinit(Scope *scope);
 int scope_copy(const Scope *scope, Scope *ret);

@@ -1,6 +1,7 @@
 #include "daemon/settings.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <strings.h>
 
@@ -15,15 +16,25 @@
 #define MIN_CHUNK_NS (100 * NS_PER_MS)
 #define MAX_CHUNK_NS (86400 * NS_PER_SEC)
 #define MAX_LIST_ITEMS 4096
+#define DEFAULT_MAX_EVENT_USE_BYTES (512 * MIB)
 
-typedef struct Setting {
+typedef struct Setting Setting;
+
+/* How a kind of value is read and shown. `value` is the member of the settings. */
+typedef struct ValueKind {
+        int (*parse)(const Setting *setting, const char *text, void *value);
+        void (*format)(const void *value, Buffer *out);
+        void (*clear)(void *value); /* only for a list, whose `parse` adds one item */
+} ValueKind;
+
+struct Setting {
         const char *name;
         const char *expected;
-        /* NULL for the scope's lists. */
-        int (*parse)(Settings *settings, const char *value);
-        void (*format)(const Settings *settings, Buffer *out);
-        CgroupPatternKind pattern_kind;
-} Setting;
+        const ValueKind *kind;
+        size_t member;
+        uint64_t min, max;               /* of a number, a span or a size */
+        bool (*takes)(const char *word); /* of a list of words */
+};
 
 static const char *const backend_names[] = {
         [BACKEND_AUTO] = "auto", [BACKEND_BPF] = "bpf", [BACKEND_PERF] = "perf"
@@ -36,142 +47,203 @@ static int find_word(const char *word, const char *const *words, size_t count) {
         return -EINVAL;
 }
 
-static int parse_boolean(const char *value, bool *ret) {
+static int parse_boolean(const Setting *setting, const char *text, void *value) {
         static const char *const words[] = { "no", "yes", "false", "true", "off", "on", "0", "1" };
-        int index = find_word(value, words, ELEMENTSOF(words));
+        int index = find_word(text, words, ELEMENTSOF(words));
         if (index >= 0)
-                *ret = index % 2;
+                *(bool *) value = index % 2;
         return index;
 }
 
-static int parse_autostart(Settings *settings, const char *value) {
-        return parse_boolean(value, &settings->autostart);
+static void format_boolean(const void *value, Buffer *out) {
+        buffer_append_text(out, *(const bool *) value ? "yes" : "no");
 }
 
-static void format_autostart(const Settings *settings, Buffer *out) {
-        buffer_append_text(out, settings->autostart ? "yes" : "no");
-}
-
-static int parse_frequency(Settings *settings, const char *value) {
-        uint64_t frequency;
-        int r = parse_unsigned(value, 1, MAX_FREQUENCY, &frequency);
+static int parse_number(const Setting *setting, const char *text, void *value) {
+        uint64_t number;
+        int r = parse_unsigned(text, setting->min, setting->max, &number);
         if (r >= 0)
-                settings->frequency = (unsigned) frequency;
+                *(unsigned *) value = (unsigned) number;
         return r;
 }
 
-static void format_frequency(const Settings *settings, Buffer *out) {
-        buffer_printf(out, "%u", settings->frequency);
+static void format_number(const void *value, Buffer *out) {
+        buffer_printf(out, "%u", *(const unsigned *) value);
 }
 
-static int parse_backend(Settings *settings, const char *value) {
-        int index = find_word(value, backend_names, ELEMENTSOF(backend_names));
+static int parse_backend(const Setting *setting, const char *text, void *value) {
+        int index = find_word(text, backend_names, ELEMENTSOF(backend_names));
         if (index >= 0)
-                settings->backend = (Backend) index;
+                *(Backend *) value = (Backend) index;
         return index;
 }
 
-static void format_backend(const Settings *settings, Buffer *out) {
-        buffer_append_text(out, backend_names[settings->backend]);
+static void format_backend(const void *value, Buffer *out) {
+        buffer_append_text(out, backend_names[*(const Backend *) value]);
 }
 
-static int parse_chunk_span(Settings *settings, const char *value) {
+static int parse_span_value(const Setting *setting, const char *text, void *value) {
         int64_t span_ns;
-        if (parse_span(value, &span_ns) < 0 || span_ns < MIN_CHUNK_NS || span_ns > MAX_CHUNK_NS)
+        if (parse_span(text, &span_ns) < 0 || (uint64_t) span_ns < setting->min ||
+            (uint64_t) span_ns > setting->max)
                 return -EINVAL;
-        settings->chunk_ns = span_ns;
+        *(int64_t *) value = span_ns;
         return 0;
 }
 
-static void format_chunk_span(const Settings *settings, Buffer *out) {
-        buffer_append_text(out, format_span(settings->chunk_ns).text);
+static void format_span_value(const void *value, Buffer *out) {
+        buffer_append_text(out, format_span(*(const int64_t *) value).text);
 }
 
-static int parse_attach_dotnet(Settings *settings, const char *value) {
-        return parse_boolean(value, &settings->attach_dotnet);
+static int parse_size_value(const Setting *setting, const char *text, void *value) {
+        uint64_t bytes;
+        if (parse_size(text, &bytes) < 0 || bytes < setting->min || bytes > INT64_MAX)
+                return -EINVAL;
+        *(uint64_t *) value = bytes;
+        return 0;
 }
 
-static void format_attach_dotnet(const Settings *settings, Buffer *out) {
-        buffer_append_text(out, settings->attach_dotnet ? "yes" : "no");
+/* Exactly, so that it can be read back. */
+static void format_size_value(const void *value, Buffer *out) {
+        static const char *const suffixes[] = { "", "K", "M", "G" };
+        uint64_t count = *(const uint64_t *) value;
+        size_t power = 0;
+
+        for (; count > 0 && count % KIB == 0 && power + 1 < ELEMENTSOF(suffixes); power++)
+                count /= KIB;
+        buffer_printf(out, "%" PRIu64 "%s", count, suffixes[power]);
 }
 
-static int add_pid(PidList *pids, const char *value) {
+static int add_pid(const Setting *setting, const char *text, void *value) {
+        PidList *pids = value;
         uint64_t pid;
-        if (parse_unsigned(value, 1, MAX_PID, &pid) < 0 || pids->count >= MAX_LIST_ITEMS)
+        if (parse_unsigned(text, 1, MAX_PID, &pid) < 0 || pids->count >= MAX_LIST_ITEMS)
                 return -EINVAL;
         return pid_list_contains(pids, (uint32_t) pid) ? 0 : ARRAY_APPEND(pids, (uint32_t) pid);
 }
 
+static void format_pids(const void *value, Buffer *out) {
+        const PidList *pids = value;
+        ARRAY_FOREACH(pid, pids)
+                buffer_printf(out, "%s%u", pid == pids->items ? "" : " ", *pid);
+}
+
+static void clear_pids(void *value) {
+        ((PidList *) value)->count = 0;
+}
+
 /* A comment, quotes or a pasted no-break space would otherwise become part of a name that nothing has. */
-static bool is_plain_word(const char *word, CgroupPatternKind kind) {
-        if (strchr("#;\"'", word[0]) || strstr(word, "\xc2\xa0"))
-                return false;
-        for (const char *letter = word; *letter && kind != CGROUP_BY_PATH; letter++)
+static bool is_plain_path(const char *word) {
+        return !strchr("#;\"'", word[0]) && !strstr(word, "\xc2\xa0");
+}
+
+static bool is_plain_name(const char *word) {
+        for (const char *letter = word; *letter; letter++)
                 if (*letter == '/' || !isgraph((unsigned char) *letter))
                         return false;
-        return true;
+        return is_plain_path(word);
 }
 
-static int add_pattern(TextList *patterns, CgroupPatternKind kind, const char *value) {
-        if (patterns->count >= MAX_LIST_ITEMS || strlen(value) >= PATH_MAX || !is_plain_word(value, kind))
+static int add_word(const Setting *setting, const char *text, void *value) {
+        TextList *words = value;
+        if (words->count >= MAX_LIST_ITEMS || strlen(text) >= PATH_MAX || !setting->takes(text))
                 return -EINVAL;
-        return text_list_add(patterns, value);
+        return text_list_add(words, text);
 }
 
+static void format_words(const void *value, Buffer *out) {
+        const TextList *words = value;
+        ARRAY_FOREACH(word, words)
+                buffer_printf(out, "%s%s", word == words->items ? "" : " ", *word);
+}
+
+static void clear_words(void *value) {
+        text_list_clear(value);
+}
+
+static const ValueKind a_boolean = { parse_boolean, format_boolean };
+static const ValueKind a_number = { parse_number, format_number };
+static const ValueKind a_backend = { parse_backend, format_backend };
+static const ValueKind a_span = { parse_span_value, format_span_value };
+static const ValueKind a_size = { parse_size_value, format_size_value };
+static const ValueKind some_pids = { add_pid, format_pids, clear_pids };
+static const ValueKind some_words = { add_word, format_words, clear_words };
+
+#define AT(member) offsetof(Settings, member)
+
+// clang-format off
 static const Setting table[SETTING_COUNT] = {
-        [SETTING_AUTOSTART] = { "Autostart", "yes or no", parse_autostart, format_autostart },
-        [SETTING_FREQUENCY] = { "Frequency", "samples a second, from 1 to 20000", parse_frequency,
-                                format_frequency },
-        [SETTING_BACKEND] = { "Backend", "auto, bpf or perf", parse_backend, format_backend },
-        [SETTING_CHUNK_SEC] = { "ChunkSec", "a span from 100ms to 1d, such as 60 or 5min", parse_chunk_span,
-                                format_chunk_span },
-        [SETTING_ATTACH_DOTNET] = { "AttachDotnet", "yes or no", parse_attach_dotnet, format_attach_dotnet },
-        [SETTING_PIDS] = { "Pids", "up to 4096 process ids" },
+        [SETTING_AUTOSTART] = { "Autostart", "yes or no", &a_boolean, AT(autostart) },
+        [SETTING_FREQUENCY] = { "Frequency", "samples a second, from 1 to 20000",
+                                &a_number, AT(frequency), 1, MAX_FREQUENCY },
+        [SETTING_BACKEND] = { "Backend", "auto, bpf or perf", &a_backend, AT(backend) },
+        [SETTING_CHUNK_SEC] = { "ChunkSec", "a span from 100ms to 1d, such as 60 or 5min",
+                                &a_span, AT(chunk_ns), MIN_CHUNK_NS, MAX_CHUNK_NS },
+        [SETTING_ATTACH_DOTNET] = { "AttachDotnet", "yes or no", &a_boolean, AT(attach_dotnet) },
+        [SETTING_OFF_CPU] = { "OffCpu", "yes or no", &a_boolean, AT(extras.off_cpu) },
+        [SETTING_MAX_EVENT_USE] = { "MaxEventUse", "a size of 64K or more, such as 512M",
+                                    &a_size, AT(max_event_use_bytes), 64 * KIB },
+        [SETTING_USER_EVENTS] = { "UserEvents", "up to 4096 names of events, or globs such as myapp_*",
+                                  &some_words, AT(extras.user_events), .takes = is_plain_name },
+        [SETTING_DOTNET] = { "Dotnet", "gc, jit, exceptions, contention, or Provider:keywords:level",
+                             &some_words, AT(extras.dotnet), .takes = is_plain_name },
+        [SETTING_PIDS] = { "Pids", "up to 4096 process ids", &some_pids, AT(scope.pids) },
         [SETTING_UNITS] = { "Units", "up to 4096 systemd units, such as nginx.service",
-                            .pattern_kind = CGROUP_BY_UNIT },
+                            &some_words, AT(scope.cgroups[CGROUP_BY_UNIT]), .takes = is_plain_name },
         [SETTING_CGROUPS] = { "Cgroups", "up to 4096 paths, such as /system.slice",
-                              .pattern_kind = CGROUP_BY_PATH },
+                              &some_words, AT(scope.cgroups[CGROUP_BY_PATH]), .takes = is_plain_path },
         [SETTING_CONTAINERS] = { "Containers", "up to 4096 container ids, or their first digits",
-                                 .pattern_kind = CGROUP_BY_CONTAINER },
+                                 &some_words, AT(scope.cgroups[CGROUP_BY_CONTAINER]), .takes = is_plain_name },
 };
+// clang-format on
+
+static void *value_of(Settings *settings, SettingKey key) {
+        return (char *) settings + table[key].member;
+}
+
+static bool is_list(SettingKey key) {
+        return table[key].kind->clear;
+}
 
 void settings_init(Settings *settings) {
         *settings = (Settings){ .autostart = true,
                                 .frequency = DEFAULT_FREQUENCY,
                                 .chunk_ns = DEFAULT_CHUNK_NS,
-                                .attach_dotnet = true };
+                                .attach_dotnet = true,
+                                .max_event_use_bytes = DEFAULT_MAX_EVENT_USE_BYTES };
 }
 
 void settings_deinit(Settings *settings) {
         scope_deinit(&settings->scope);
+        text_list_clear(&settings->extras.user_events);
+        text_list_clear(&settings->extras.dotnet);
 }
 
 int settings_copy(const Settings *settings, Settings *ret) {
-        Settings copy = *settings;
-        if (scope_copy(&settings->scope, &copy.scope) < 0)
+        _cleanup_(settings_deinit) Settings copy = *settings;
+
+        copy.scope = (Scope){ 0 };
+        copy.extras.user_events = copy.extras.dotnet = (TextList){ 0 };
+        if (scope_copy(&settings->scope, &copy.scope) < 0 ||
+            text_list_extend(&copy.extras.user_events, &settings->extras.user_events) < 0 ||
+            text_list_extend(&copy.extras.dotnet, &settings->extras.dotnet) < 0)
                 return -ENOMEM;
-        *ret = copy;
+        *ret = TAKE_STRUCT(copy);
         return 0;
 }
 
-static void clear_list(Settings *settings, SettingKey key) {
-        if (key == SETTING_PIDS)
-                settings->scope.pids.count = 0;
-        else
-                text_list_clear(&settings->scope.cgroups[table[key].pattern_kind]);
+void settings_clear_list(Settings *settings, SettingKey key, SettingSource source) {
+        table[key].kind->clear(value_of(settings, key));
+        settings->sources[key] = source;
 }
 
 void settings_clear_scope(Settings *settings, SettingSource source) {
-        for (SettingKey key = SETTING_PIDS; key < SETTING_COUNT; key++) {
-                clear_list(settings, key);
-                settings->sources[key] = source;
-        }
+        for (SettingKey key = SETTING_PIDS; key < SETTING_COUNT; key++)
+                settings_clear_list(settings, key, source);
 }
 
-static int add_item(Settings *settings, SettingKey key, const char *item) {
-        CgroupPatternKind kind = table[key].pattern_kind;
-        return key == SETTING_PIDS ? add_pid(&settings->scope.pids, item)
-                                   : add_pattern(&settings->scope.cgroups[kind], kind, item);
+static int parse_value(Settings *settings, SettingKey key, const char *text) {
+        return table[key].kind->parse(&table[key], text, value_of(settings, key));
 }
 
 static int parse_list(Settings *settings, SettingKey key, const char *value) {
@@ -182,7 +254,7 @@ static int parse_list(Settings *settings, SettingKey key, const char *value) {
         int r = -EINVAL; /* separators alone must not pass for "everything" */
         char *rest = items;
         for (const char *item; (item = strtok_r(rest, SETTING_LIST_SEPARATORS, &rest));)
-                if ((r = add_item(settings, key, item)) < 0)
+                if ((r = parse_value(settings, key, item)) < 0)
                         return r;
         return value[0] ? r : 0;
 }
@@ -190,9 +262,9 @@ static int parse_list(Settings *settings, SettingKey key, const char *value) {
 int settings_set(Settings *settings, SettingKey key, const char *value, SettingSource source, Error *error) {
         const Setting *setting = &table[key];
 
-        if (!setting->parse && (!value[0] || settings->sources[key] != source))
-                clear_list(settings, key);
-        int r = setting->parse ? setting->parse(settings, value) : parse_list(settings, key, value);
+        if (is_list(key) && (!value[0] || settings->sources[key] != source))
+                settings_clear_list(settings, key, source);
+        int r = (is_list(key) ? parse_list : parse_value)(settings, key, value);
         if (r == -ENOMEM)
                 return r;
         if (r < 0)
@@ -219,7 +291,7 @@ int settings_assign(Settings *settings, const char *assignment, SettingSource so
                 /* A list also goes by the singular, like its flag. */
                 size_t length = strlen(name);
                 if (strncasecmp(name, table[key].name, length) == 0 &&
-                    length + !table[key].parse >= strlen(table[key].name))
+                    length + (is_list(key) && endswith(table[key].name, "s")) >= strlen(table[key].name))
                         return settings_set(settings, key, text_trim(equals + 1), source, error);
                 buffer_printf(&known, "%s%s", key > 0 ? ", " : "", table[key].name);
         }
@@ -229,16 +301,7 @@ int settings_assign(Settings *settings, const char *assignment, SettingSource so
 }
 
 void settings_format(const Settings *settings, SettingKey key, Buffer *out) {
-        const TextList *patterns = &settings->scope.cgroups[table[key].pattern_kind];
-
-        if (table[key].format)
-                table[key].format(settings, out);
-        else if (key == SETTING_PIDS)
-                ARRAY_FOREACH(pid, &settings->scope.pids)
-                        buffer_printf(out, "%s%u", pid == settings->scope.pids.items ? "" : " ", *pid);
-        else
-                ARRAY_FOREACH(pattern, patterns)
-                        buffer_printf(out, "%s%s", pattern == patterns->items ? "" : " ", *pattern);
+        table[key].kind->format((const char *) settings + table[key].member, out);
 }
 
 const char *setting_name(SettingKey key) {

@@ -14,6 +14,10 @@ typedef enum SettingKey {
         SETTING_BACKEND,
         SETTING_CHUNK_SEC,
         SETTING_ATTACH_DOTNET,
+        SETTING_OFF_CPU,
+        SETTING_MAX_EVENT_USE,
+        SETTING_USER_EVENTS,
+        SETTING_DOTNET,
         /* The rest are the scope. */
         SETTING_PIDS,
         SETTING_UNITS,
@@ -35,6 +39,8 @@ typedef struct Settings {
         Backend backend;
         int64_t chunk_ns;
         bool attach_dotnet;
+        uint64_t max_event_use_bytes;
+        Extras extras;
         Scope scope;
         SettingSource sources[SETTING_COUNT];
 } Settings;
@@ -49,6 +55,8 @@ int settings_set(Settings *settings, SettingKey key, const char *value, SettingS
 
 /* Takes "Key=Value". An unknown key is -ENOENT. */
 int settings_assign(Settings *settings, const char *assignment, SettingSource source, Error *error);
+
+void settings_clear_list(Settings *settings, SettingKey key, SettingSource source);
 
 void settings_format(const Settings *settings, SettingKey key, Buffer *out);
 const char *setting_name(SettingKey key);

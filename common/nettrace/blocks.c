@@ -56,8 +56,8 @@ static bool read_system_time(Cursor *cursor, int64_t *ret_realtime_ns) {
         return true;
 }
 
-int nettrace_read_origin(Cursor *block, Error *error, NettraceOrigin *ret) {
-        NettraceOrigin origin;
+int nettrace_read_origin(Cursor *block, Error *error, NettraceSyncPoint *ret) {
+        NettraceSyncPoint origin;
         if (!read_system_time(block, &origin.realtime_ns))
                 return nettrace_damage(error, block->origin,
                                        "the start time is not a date from 1970 to 2255");
@@ -71,7 +71,7 @@ int nettrace_read_origin(Cursor *block, Error *error, NettraceOrigin *ret) {
         return 0;
 }
 
-bool nettrace_to_realtime(const NettraceOrigin *origin, uint64_t ticks, int64_t *ret_ns) {
+bool nettrace_to_realtime(const NettraceSyncPoint *origin, uint64_t ticks, int64_t *ret_ns) {
         __int128_t ns = (__int128_t) (int64_t) ticks - origin->ticks;
         if (origin->ticks_per_second != NS_PER_SEC)
                 ns = ns * (__int128_t) NS_PER_SEC / origin->ticks_per_second;

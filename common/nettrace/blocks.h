@@ -35,13 +35,13 @@ void nettrace_stack_init(NettraceStack *stack, Cursor frames, uint32_t pointer_b
 int nettrace_read_stacks(Cursor *block, uint32_t pointer_bytes, NettraceDefinitions *stacks, Error *error);
 
 /* How a Trace block opens: one moment on both clocks. */
-typedef struct NettraceOrigin {
+typedef struct NettraceSyncPoint {
         int64_t realtime_ns, ticks, ticks_per_second;
         uint32_t pointer_bytes;
-} NettraceOrigin;
+} NettraceSyncPoint;
 
-int nettrace_read_origin(Cursor *block, Error *error, NettraceOrigin *ret);
-bool nettrace_to_realtime(const NettraceOrigin *origin, uint64_t ticks, int64_t *ret_ns);
+int nettrace_read_origin(Cursor *block, Error *error, NettraceSyncPoint *ret);
+bool nettrace_to_realtime(const NettraceSyncPoint *origin, uint64_t ticks, int64_t *ret_ns);
 
 /* Threads are indexes in version 6, and the system's own ids before it. */
 typedef struct NettraceRow {

@@ -29,7 +29,7 @@ struct NettraceReader {
         void *source;
         uint64_t offset;
 
-        NettraceOrigin origin;
+        NettraceSyncPoint origin;
         int64_t sequence_point_ns;
         uint32_t default_pid;
         Buffer keys; /* key, NUL, value, NUL... */

@@ -33,7 +33,7 @@ struct NettraceV4Reader {
         bool input_ended, rows_partial;
         int failure;
 
-        NettraceOrigin origin;
+        NettraceSyncPoint origin;
         NettraceV4Trace trace;
         NettraceDefinitions metadata, stacks;
         Buffer inline_stack; /* netperf's latest, as a NettraceStack */
@@ -427,7 +427,7 @@ int nettrace_v4_reader_next(NettraceV4Reader *reader, Error *error, NettraceV4Ev
         return r;
 }
 
-const NettraceOrigin *nettrace_v4_reader_origin(const NettraceV4Reader *reader) {
+const NettraceSyncPoint *nettrace_v4_reader_origin(const NettraceV4Reader *reader) {
         return &reader->origin;
 }
 

@@ -46,7 +46,7 @@ void nettrace_v4_reader_end_input(NettraceV4Reader *reader);
 int nettrace_v4_reader_next(NettraceV4Reader *reader, Error *error, NettraceV4Event *ret);
 
 /* Set by the time of the first event. */
-const NettraceOrigin *nettrace_v4_reader_origin(const NettraceV4Reader *reader);
+const NettraceSyncPoint *nettrace_v4_reader_origin(const NettraceV4Reader *reader);
 const NettraceV4Trace *nettrace_v4_reader_trace(const NettraceV4Reader *reader);
 
 /* How many bytes are used up: after the end mark, the length of the stream. */

@@ -132,6 +132,23 @@ static void emit_sequence_point(NettraceWriter *writer, int64_t timestamp_ns) {
         writer->stacks_written = writer->sequence_number = 0;
 }
 
+static void append_fields(Buffer *rows, const NettraceEventType *type) {
+        if (type->encoded_fields.size > 0) {
+                buffer_append(rows, type->encoded_fields.data, type->encoded_fields.size);
+                return;
+        }
+
+        buffer_append_u16(rows, (uint16_t) type->field_count);
+        FOREACH_ARRAY(field, type->fields, type->field_count) {
+                size_t start = begin_sized(rows);
+                append_string(rows, bytes_of_text(field->name));
+                buffer_append_u8(rows, field->type);
+                if (field->type == NETTRACE_TYPE_ARRAY)
+                        buffer_append_u8(rows, field->element_type);
+                end_sized(rows, start);
+        }
+}
+
 static int declare_type(NettraceWriter *writer, const NettraceEventType *type, uint32_t *ret_id) {
         *ret_id = (uint32_t) id_map_get_number(&writer->metadata_ids, (uintptr_t) type);
         if (*ret_id != 0)
@@ -144,16 +161,9 @@ static int declare_type(NettraceWriter *writer, const NettraceEventType *type, u
         append_string(rows, bytes_of_text(type->provider));
         buffer_append_uleb(rows, type->id);
         append_string(rows, bytes_of_text(type->name));
-        buffer_append_u16(rows, (uint16_t) type->field_count);
-        FOREACH_ARRAY(field, type->fields, type->field_count) {
-                size_t start = begin_sized(rows);
-                append_string(rows, bytes_of_text(field->name));
-                buffer_append_u8(rows, field->type);
-                if (field->type == NETTRACE_TYPE_ARRAY)
-                        buffer_append_u8(rows, field->element_type);
-                end_sized(rows, start);
-        }
-        buffer_append_u16(rows, 0); /* no optional items */
+        append_fields(rows, type);
+        buffer_append_u16(rows, (uint16_t) type->encoded_items.size);
+        buffer_append(rows, type->encoded_items.data, type->encoded_items.size);
         end_sized(rows, row);
         return rows->failed ? -ENOMEM : id_map_put_number(&writer->metadata_ids, (uintptr_t) type, *ret_id);
 }

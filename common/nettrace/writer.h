@@ -37,6 +37,8 @@ typedef struct NettraceEventType {
         const char *name;
         const NettraceField *fields;
         size_t field_count;
+        Bytes encoded_fields; /* in place of `fields`: the list as the stream has it, from its count on */
+        Bytes encoded_items;  /* the optional items, such as the version, without their size */
 } NettraceEventType;
 
 /* What every event has. */

@@ -2,6 +2,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/nettrace/reader.h"
+#include "common/nettrace/sample-profiler.h"
 #include "common/nettrace/universal.h"
 #include "common/store/layout.h"
 #include "convert/read/address-spaces.h"
@@ -48,8 +49,8 @@ static int identify_thread(TraceReader *trace, NettraceThread *thread, AddressSp
         return 0;
 }
 
-static int make_sample(TraceReader *trace, NettraceEvent *event, uint32_t count, uint64_t period_ns,
-                       Event *ret) {
+/* Leaves the catalog's id in the stack's memo, too. */
+static int identify_origin(TraceReader *trace, NettraceEvent *event) {
         NettraceStack *stack = event->stack;
         AddressSpace *space;
 
@@ -61,11 +62,18 @@ static int make_sample(TraceReader *trace, NettraceEvent *event, uint32_t count,
                         return -ENOMEM;
                 stack->memo.tag = space->layout_version;
         }
+        return 0;
+}
+
+static int make_sample(TraceReader *trace, NettraceEvent *event, uint32_t count, uint64_t period_ns,
+                       Event *ret) {
+        if (identify_origin(trace, event) < 0)
+                return -ENOMEM;
 
         ret->kind = EVENT_SAMPLE;
         ret->sample = (Sample){
                 .thread = event->thread->memo.value,
-                .stack = stack ? stack->memo.value : CATALOG_NONE,
+                .stack = event->stack ? event->stack->memo.value : CATALOG_NONE,
                 .cpu = event->cpu,
                 .count = count,
                 .period_ns = period_ns,
@@ -245,7 +253,6 @@ static int make_record(TraceReader *trace, NettraceEvent *event, Event *ret) {
         NettraceMemo *memo = &event->metadata->memo;
         const RecordType *known =
                 memo->value != 0 ? catalog_record_type(trace->catalog, memo->value - 1) : NULL;
-        AddressSpace *space;
 
         if (!known || known->version != event->version || known->opcode != event->opcode) {
                 uint32_t type;
@@ -253,14 +260,24 @@ static int make_record(TraceReader *trace, NettraceEvent *event, Event *ret) {
                         return -ENOMEM;
                 memo->value = type + 1;
         }
-        if (identify_thread(trace, event->thread, &space) < 0)
+        if (identify_origin(trace, event) < 0)
                 return -ENOMEM;
 
         ret->kind = EVENT_RECORD;
         ret->record = (Record){ event->thread->memo.value,
                                 memo->value - 1,
-                                { event->payload.data, event->payload.size } };
+                                { event->payload.data, event->payload.size },
+                                event->stack ? event->stack->memo.value : CATALOG_NONE };
         return 1;
+}
+
+static bool wants_record(const TraceReader *trace, const NettraceEvent *event, Handler *handle) {
+        const ReadOptions *options = trace->context->options;
+        const char *provider = event->metadata->provider;
+
+        return options->records ||
+               (options->emitted && !handle && !streq(provider, UNIVERSAL_SYSTEM_PROVIDER) &&
+                !streq(provider, SAMPLE_PROFILER_PROVIDER));
 }
 
 static void warn_at_end(TraceReader *trace) {
@@ -290,7 +307,7 @@ static int next(Reader *reader, Error *error, Event *ret) {
                 if (event.payload.failed)
                         return nettrace_damage(error, event.payload.origin,
                                                "an event's payload is incomplete or impossible");
-                if (r >= 0 && trace->context->options->records)
+                if (r >= 0 && wants_record(trace, &event, handle))
                         r = make_record(trace, &event, ret);
                 if (r > 0) {
                         ret->time_ns = event.realtime_ns;

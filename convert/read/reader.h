@@ -17,6 +17,7 @@
  */
 typedef struct ReadOptions {
         bool records;           /* every event as a record, and no samples */
+        bool emitted;           /* beside the samples, records of what programs emitted */
         bool blocked;           /* samples of blocked time too */
         const char *event_name; /* which of an input's kinds of sample to take; NULL for CPU time */
 } ReadOptions;

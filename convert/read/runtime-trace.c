@@ -59,7 +59,7 @@ typedef struct RuntimeReader {
         size_t fed_bytes; /* they are skipped once the container has used them, as another trace may follow */
 
         NettraceV4Reader *container;
-        const NettraceOrigin *origin;
+        const NettraceSyncPoint *origin;
         NettraceV4Event row;
         int status;  /* 1 while `row` is the next one; else how the container ended */
         Error cause; /* of that end */

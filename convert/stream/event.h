@@ -24,7 +24,7 @@ static inline Span span_union(Span a, Span b) {
 typedef enum EventKind {
         EVENT_SAMPLE,
         EVENT_LOSS,
-        EVENT_RECORD, /* only for a writer that asks, and then in place of samples */
+        EVENT_RECORD, /* only for a writer that asks */
 } EventKind;
 
 /* The reader puts the leaves of named-frames.h on the last two. */
@@ -56,6 +56,7 @@ typedef struct Record {
         uint32_t thread;
         uint32_t type;
         Bytes payload; /* the reader's, until it is asked for the next event */
+        uint32_t stack;
 } Record;
 
 typedef struct Event {

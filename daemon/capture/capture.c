@@ -1,10 +1,12 @@
 #include "daemon/capture/capture.h"
 
 #include <fcntl.h>
+#include <sys/epoll.h>
 
 #include "common/base/clock.h"
 #include "common/base/id-map.h"
 #include "common/base/log.h"
+#include "common/base/text.h"
 #include "daemon/capture/cgroup-watch.h"
 #include "daemon/capture/perf-error.h"
 #include "daemon/capture/sideband.h"
@@ -14,9 +16,15 @@
  */
 #define MAX_SCOPE_WALKS 3
 
+static FeedConstructor *const feed_constructors[] = {
+        NULL,
+};
+
 struct Capture {
         PerfStream *sideband;
         Sampler *sampler;
+        ARRAY(Feed *) feeds;
+        int samples_fd; /* watches the sampler and the feeds */
         int64_t period_ns;
         PidList found_processes;
         CgroupWatch *cgroups;
@@ -39,36 +47,67 @@ void capture_free(Capture *capture) {
         if (!capture)
                 return;
         cgroup_watch_free(capture->cgroups);
+        ARRAY_FOREACH(feed, &capture->feeds)
+                (*feed)->free(*feed);
+        ARRAY_DEINIT(&capture->feeds);
+        closep(&capture->samples_fd);
         close_backend(capture);
         pid_list_deinit(&capture->found_processes);
         free(capture->note);
         free(capture);
 }
 
-static int open_backend(Capture *capture, const CaptureOptions *options, Backend backend, Error *error) {
-        CpuList cpus = { 0 };
-        int r = cpus_list_online(&cpus);
-        _cleanup_free_ unsigned *cpu_numbers = cpus.items;
-        if (r < 0)
-                return error_set(error, r,
-                                 "cannot list the CPUs in /sys/devices/system/cpu: %m. Mount /sys.");
-
-        r = sideband_stream_new(&cpus, &capture->sideband);
+static int open_backend(Capture *capture, SamplerOptions *options, Backend backend, Error *error) {
+        int r = sideband_stream_new(options->cpus, &capture->sideband);
         if (r < 0)
                 return perf_error(error, r);
 
-        const SamplerOptions own = {
-                .cpus = &cpus,
-                .period_ns = options->period_ns,
-                .whole_host = scope_is_whole_host(options->scope),
-                .has_pids = options->scope->pids.count > 0,
-                .has_cgroups = scope_has_cgroups(options->scope),
-                .sideband = capture->sideband,
-        };
-        r = (backend == BACKEND_BPF ? bpf_sampler_new : perf_sampler_new)(&own, error, &capture->sampler);
+        options->sideband = capture->sideband;
+        r = (backend == BACKEND_BPF ? bpf_sampler_new : perf_sampler_new)(options, error, &capture->sampler);
         if (r < 0)
                 close_backend(capture);
         return r;
+}
+
+/* By edge: a BPF ring counts as readable with a single sample in it. */
+static int watch_ring(Capture *capture, int fd) {
+        struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+        return fd >= 0 && epoll_ctl(capture->samples_fd, EPOLL_CTL_ADD, fd, &event) < 0 ? negative_errno()
+                                                                                        : 0;
+}
+
+/* `lacking` gets the reasons of the feeds that were allowed to fail. */
+static int open_feeds(Capture *capture, const CaptureOptions *options, const SamplerOptions *sampling,
+                      Buffer *lacking, Error *error) {
+        const FeedOptions own = { sampling, options->extras, capture->sampler };
+
+        for (FeedConstructor *const *construct = feed_constructors; *construct; construct++) {
+                Feed *feed = NULL;
+                int r = (*construct)(&own, error, &feed);
+                if (r < 0 && options->extras_may_fail) {
+                        buffer_printf(lacking, "%s ", error_text(error, r));
+                        error->message[0] = 0;
+                } else if (r < 0)
+                        return r;
+                if (feed && ARRAY_APPEND(&capture->feeds, feed) < 0) {
+                        feed->free(feed);
+                        return -ENOMEM;
+                }
+                if (feed && (r = watch_ring(capture, feed->fd)) < 0)
+                        return r;
+        }
+        return 0;
+}
+
+static int add_process(Capture *capture, uint32_t pid, Error *error) {
+        int added = capture->sampler->add_process(capture->sampler, pid, error);
+
+        ARRAY_FOREACH(feed, &capture->feeds)
+                if (added >= 0 && (*feed)->add_process) {
+                        int r = (*feed)->add_process(*feed, pid, error);
+                        added = r < 0 ? r : added + r;
+                }
+        return added;
 }
 
 /* A parent joins before its children are listed, so none slips between. Returns how much was new. */
@@ -86,7 +125,7 @@ static int walk_scope(Capture *capture, const PidList *roots, Error *error) {
                 if (id_map_get_number(&visited, pid))
                         continue;
 
-                int r = capture->sampler->add_process(capture->sampler, pid, error);
+                int r = add_process(capture, pid, error);
                 if (r < 0)
                         return r;
                 added += r;
@@ -100,6 +139,9 @@ static int on_cgroup_added(uint64_t id, int dir_fd, void *userdata, Error *error
         Capture *capture = userdata;
 
         int r = capture->sampler->add_cgroup(capture->sampler, id, dir_fd);
+        ARRAY_FOREACH(feed, &capture->feeds)
+                if (r >= 0 && (*feed)->add_cgroup)
+                        r = (*feed)->add_cgroup(*feed, id, dir_fd);
         if (r == -ENOENT && faccessat(dir_fd, "cgroup.procs", F_OK, 0) < 0) /* it is gone again */
                 return 0;
         if (r == -ENOENT || r == -EINVAL)
@@ -113,7 +155,11 @@ static int on_cgroup_added(uint64_t id, int dir_fd, void *userdata, Error *error
 
 static void on_cgroup_removed(uint64_t id, void *userdata) {
         const Capture *capture = userdata;
+
         capture->sampler->remove_cgroup(capture->sampler, id);
+        ARRAY_FOREACH(feed, &capture->feeds)
+                if ((*feed)->remove_cgroup)
+                        (*feed)->remove_cgroup(*feed, id);
 }
 
 static int find_processes(Capture *capture, const CaptureOptions *options, Error *error) {
@@ -133,16 +179,15 @@ static int find_processes(Capture *capture, const CaptureOptions *options, Error
         return r < 0 ? r : cgroup_watch_scan(capture->cgroups, error);
 }
 
-static int set_note(Capture *capture, const char *why_not_bpf) {
-        _cleanup_(buffer_deinit) Buffer note = { 0 };
-
+/* Each sentence in `note` ends in a space. */
+static int set_note(Capture *capture, Buffer *note, const char *why_not_bpf) {
         if (capture->sampler->note)
-                buffer_printf(&note, "%s.%s", capture->sampler->note, why_not_bpf[0] ? " " : "");
+                buffer_printf(note, "%s. ", capture->sampler->note);
         if (why_not_bpf[0])
-                buffer_printf(&note, "BPF is not in use: %s", why_not_bpf);
-        if (note.size > 0 && buffer_text(&note))
-                capture->note = (char *) TAKE_PTR(note.data);
-        return buffer_status(&note);
+                buffer_printf(note, "BPF is not in use: %s ", why_not_bpf);
+        if (note->size > 0 && buffer_text(note))
+                capture->note = text_trim((char *) TAKE_PTR(note->data));
+        return buffer_status(note);
 }
 
 int capture_new(const CaptureOptions *options, Error *error, Capture **ret) {
@@ -157,19 +202,39 @@ int capture_new(const CaptureOptions *options, Error *error, Capture **ret) {
         if (!capture)
                 return -ENOMEM;
         capture->period_ns = options->period_ns;
+        capture->samples_fd = epoll_create1(EPOLL_CLOEXEC);
+        if (capture->samples_fd < 0)
+                return negative_errno();
 
+        CpuList cpus = { 0 };
+        int r = cpus_list_online(&cpus);
+        _cleanup_free_ unsigned *cpu_numbers = cpus.items;
+        if (r < 0)
+                return error_set(error, r,
+                                 "cannot list the CPUs in /sys/devices/system/cpu: %m. Mount /sys.");
+
+        SamplerOptions sampling = {
+                .cpus = &cpus,
+                .period_ns = options->period_ns,
+                .whole_host = scope_is_whole_host(options->scope),
+                .has_pids = options->scope->pids.count > 0,
+                .has_cgroups = scope_has_cgroups(options->scope),
+                .off_cpu = options->extras->off_cpu,
+        };
         Error why_not_bpf = { 0 };
-        int r = 0;
         if (options->backend != BACKEND_PERF)
-                r = open_backend(capture, options, BACKEND_BPF, &why_not_bpf);
+                r = open_backend(capture, &sampling, BACKEND_BPF, &why_not_bpf);
         if (r < 0 && options->backend == BACKEND_BPF)
                 return error_set(error, r, "%s With Backend=auto, plain perf_event is tried instead.",
                                  error_text(&why_not_bpf, r));
-        if (!capture->sampler && (r = open_backend(capture, options, BACKEND_PERF, error)) < 0)
+        if (!capture->sampler && (r = open_backend(capture, &sampling, BACKEND_PERF, error)) < 0)
                 return r;
 
-        if ((r = find_processes(capture, options, error)) < 0 ||
-            (r = set_note(capture, why_not_bpf.message)) < 0)
+        _cleanup_(buffer_deinit) Buffer note = { 0 };
+        if ((r = watch_ring(capture, capture->sampler->fd)) < 0 ||
+            (r = open_feeds(capture, options, &sampling, &note, error)) < 0 ||
+            (r = find_processes(capture, options, error)) < 0 ||
+            (r = set_note(capture, &note, why_not_bpf.message)) < 0)
                 return r;
         *ret = TAKE_PTR(capture);
         return 0;
@@ -199,7 +264,7 @@ bool capture_take_arrivals(Capture *capture) {
 }
 
 int capture_samples_fd(const Capture *capture) {
-        return capture->sampler->fd;
+        return capture->samples_fd;
 }
 
 int capture_sideband_fd(const Capture *capture) {
@@ -215,16 +280,29 @@ static void take_sideband(PerfRecord *perf, void *userdata) {
         drain->result.saw_sideband = true;
         int r = sideband_decode(perf, &record, &event_id);
         if (record &&
-            sampler->admits(sampler, record, perf_stream_tag_of(drain->capture->sideband, event_id)))
+            sampler->admits(sampler, record, perf_stream_tag_of(drain->capture->sideband, event_id))) {
+                ARRAY_FOREACH(feed, &drain->capture->feeds)
+                        if ((*feed)->observe)
+                                (*feed)->observe(*feed, record);
                 r = record_queue_push(drain->sink->queue, TAKE_PTR(record));
+        }
         if (r < 0) {
                 drain->sink->losses->by_reason[LOSS_NO_MEMORY].other_records++;
                 drain->result.lost_sideband = true;
         }
 }
 
+void capture_prepare_flush(Capture *capture, bool for_reader) {
+        ARRAY_FOREACH(feed, &capture->feeds)
+                if ((*feed)->prepare_flush)
+                        (*feed)->prepare_flush(*feed, for_reader);
+}
+
 DrainResult capture_drain(Capture *capture, const RecordSink *sink) {
         Drain drain = { capture, sink };
+        struct epoll_event edges[1 + ELEMENTSOF(feed_constructors)];
+
+        (void) epoll_wait(capture->samples_fd, edges, ELEMENTSOF(edges), 0);
 
         PerfLosses lost = perf_stream_drain(capture->sideband, take_sideband, &drain);
         sink->losses->by_reason[LOSS_RING_FULL].other_records += lost.records;
@@ -233,6 +311,8 @@ DrainResult capture_drain(Capture *capture, const RecordSink *sink) {
         drain.result.lost_sideband |= lost.records > 0 || lost.ring_was_full;
 
         capture->sampler->drain(capture->sampler, sink);
+        ARRAY_FOREACH(feed, &capture->feeds)
+                (*feed)->drain(*feed, sink);
         return drain.result;
 }
 
@@ -242,16 +322,24 @@ static const char *current_note(const Capture *capture) {
         if (capture->cgroups && cgroup_watch_count(capture->cgroups) == 0)
                 return "no unit, cgroup or container in scope is there now. Each is recorded as soon as it "
                        "starts; check the names if it is running.";
+        ARRAY_FOREACH(feed, &capture->feeds) {
+                const char *note = (*feed)->note ? (*feed)->note(*feed) : NULL;
+                if (note)
+                        return note;
+        }
         return capture->note;
 }
 
 CaptureStatus capture_status(const Capture *capture) {
         const Sampler *sampler = capture->sampler;
+        size_t buffer_bytes = sampler->buffer_bytes + perf_stream_buffer_bytes(capture->sideband);
 
+        ARRAY_FOREACH(feed, &capture->feeds)
+                buffer_bytes += (*feed)->buffer_bytes;
         return (CaptureStatus){
                 .backend = sampler->name,
                 .note = current_note(capture),
-                .buffer_bytes = sampler->buffer_bytes + perf_stream_buffer_bytes(capture->sideband),
+                .buffer_bytes = buffer_bytes,
                 .kernel_time_ns = sampler->kernel_time_ns ? sampler->kernel_time_ns(sampler) : -1,
         };
 }

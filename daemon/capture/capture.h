@@ -1,8 +1,7 @@
 /* Gets the records of the processes in scope out of the kernel, through the best back end that works. */
 #pragma once
 
-#include "daemon/capture/sampler.h"
-#include "daemon/scope.h"
+#include "daemon/capture/feed.h"
 
 typedef enum Backend {
         BACKEND_AUTO,
@@ -15,6 +14,8 @@ typedef struct CaptureOptions {
         int64_t period_ns;
         const Scope *scope;
         const PidList *roots; /* in place of the scope's pids */
+        const Extras *extras;
+        bool extras_may_fail; /* one that this host lacks gives a note, and not an error */
 } CaptureOptions;
 
 typedef struct Capture Capture;
@@ -37,7 +38,7 @@ const PidList *capture_follow_cgroups(Capture *capture);
  */
 bool capture_take_arrivals(Capture *capture);
 
-/* Readable when samples pile up; and as soon as there is a side-band record. */
+/* Readable when samples or the feeds' records pile up; and as soon as there is a side-band record. */
 int capture_samples_fd(const Capture *capture);
 int capture_sideband_fd(const Capture *capture);
 
@@ -45,6 +46,9 @@ typedef struct DrainResult {
         bool saw_sideband; /* in scope or not */
         bool lost_sideband;
 } DrainResult;
+
+/* To be called before the drain of a flush. `for_reader` is set if an export or a status waits for it. */
+void capture_prepare_flush(Capture *capture, bool for_reader);
 
 /* Moves all that is waiting to the sink, in no particular order. */
 DrainResult capture_drain(Capture *capture, const RecordSink *sink);

@@ -3,22 +3,16 @@
 
 #include "common/base/error.h"
 #include "daemon/capture/perf-stream.h"
-#include "daemon/loss.h"
-#include "daemon/record.h"
+#include "daemon/record-sink.h"
 
 typedef struct SamplerOptions {
         const CpuList *cpus;
         int64_t period_ns;
         bool whole_host;            /* else nothing is sampled until it is added */
         bool has_pids, has_cgroups; /* which will be */
-        PerfStream *sideband;       /* for the sampler to attach to; it outlives the sampler */
+        bool off_cpu;
+        PerfStream *sideband; /* for the sampler to attach to; it outlives the sampler */
 } SamplerOptions;
-
-/* Where drained records go. */
-typedef struct RecordSink {
-        RecordQueue *queue;
-        Losses *losses;
-} RecordSink;
 
 typedef struct Sampler Sampler;
 struct Sampler {

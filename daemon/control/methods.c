@@ -43,6 +43,12 @@ static int set_number(Settings *settings, SettingKey key, const cJSON *item, Err
         return settings_set(settings, key, text, SOURCE_START, error);
 }
 
+static int set_boolean(Settings *settings, SettingKey key, const cJSON *item, Error *error) {
+        if (!cJSON_IsBool(item))
+                return error_set(error, -EINVAL, "%s takes true or false.", setting_name(key));
+        return settings_set(settings, key, cJSON_IsTrue(item) ? "yes" : "no", SOURCE_START, error);
+}
+
 static int set_word(Settings *settings, SettingKey key, const cJSON *item, Error *error) {
         const char *text = cJSON_GetStringValue(item);
         if (!text || !text[0] || text[strcspn(text, SETTING_LIST_SEPARATORS)])
@@ -57,6 +63,7 @@ static int set_list(Settings *settings, SettingKey key, const cJSON *list, Error
 
         const cJSON *item;
         int r = 0;
+        settings_clear_list(settings, key, SOURCE_START);
         cJSON_ArrayForEach(item, list)
                 if (r >= 0)
                         r = (key == SETTING_PIDS ? set_number : set_word)(settings, key, item, error);
@@ -79,9 +86,14 @@ static void handle_start(const Call *call, const cJSON *parameters) {
                 SettingKey key;
                 int (*set)(Settings *settings, SettingKey key, const cJSON *item, Error *error);
         } changes[] = {
-                { "frequency", SETTING_FREQUENCY, set_number }, { "pids", SETTING_PIDS, set_list },
-                { "units", SETTING_UNITS, set_list },           { "cgroups", SETTING_CGROUPS, set_list },
+                { "frequency", SETTING_FREQUENCY, set_number },
+                { "pids", SETTING_PIDS, set_list },
+                { "units", SETTING_UNITS, set_list },
+                { "cgroups", SETTING_CGROUPS, set_list },
                 { "containers", SETTING_CONTAINERS, set_list },
+                { "offCpu", SETTING_OFF_CPU, set_boolean },
+                { "userEvents", SETTING_USER_EVENTS, set_list },
+                { "dotnet", SETTING_DOTNET, set_list },
         };
         _cleanup_(settings_deinit) Settings settings = { 0 };
         Error error = { 0 };
@@ -117,8 +129,15 @@ static void handle_start(const Call *call, const cJSON *parameters) {
                 return;
         }
 
+        /* An extra of the config that this host lacks must not stand in the way of other changes. */
+        bool asks_for_extras = cJSON_IsTrue(json_member(parameters, "offCpu")) ||
+                               cJSON_GetArraySize(json_member(parameters, "userEvents")) > 0 ||
+                               cJSON_GetArraySize(json_member(parameters, "dotnet")) > 0;
         if (r >= 0)
-                r = recorder_start(call->recorder, &settings, replace || reset, &error);
+                r = recorder_start(call->recorder, &settings,
+                                   (replace || reset ? START_REPLACE : 0) |
+                                           (asks_for_extras ? 0 : START_WITH_WHAT_WORKS),
+                                   &error);
         if (r < 0)
                 refuse(call, r == -EEXIST ? RECORDER_ERROR_SCOPE_CONFLICT : RECORDER_ERROR_FAILED, "%s",
                        error_text(&error, r));
@@ -220,7 +239,8 @@ static void handle_get_description(const Call *call, const cJSON *parameters) {
 
 static const Method methods[] = {
         { RECORDER_INTERFACE ".Start", RIGHT_CONTROL, handle_start,
-          PARAMETERS("frequency", "pids", "units", "cgroups", "containers", "replace", "reset") },
+          PARAMETERS("frequency", "pids", "units", "cgroups", "containers", "offCpu", "userEvents", "dotnet",
+                     "replace", "reset") },
         { RECORDER_INTERFACE ".Stop", RIGHT_CONTROL, handle_stop, PARAMETERS(NULL) },
         { RECORDER_INTERFACE ".Status", RIGHT_READ, handle_status, PARAMETERS(NULL) },
         { RECORDER_INTERFACE ".Export", RIGHT_READ, handle_export, NULL },

@@ -15,6 +15,21 @@ static bool add_optional_time(cJSON *object, const char *key, bool present, int6
         return present ? json_add_time(object, key, realtime_ns) : json_add_text(object, key, NULL);
 }
 
+static bool add_texts(cJSON *state, const char *key, const TextList *texts) {
+        cJSON *list = cJSON_AddArrayToObject(state, key);
+        bool built = list;
+
+        ARRAY_FOREACH(text, texts)
+                built &= json_add_text(list, NULL, *text);
+        return built;
+}
+
+static bool add_extras(cJSON *state, const Extras *extras) {
+        return json_add_bool(state, "offCpu", extras->off_cpu) &&
+               add_texts(state, "userEvents", &extras->user_events) &&
+               add_texts(state, "dotnet", &extras->dotnet);
+}
+
 static bool add_scope(cJSON *state, const Scope *scope) {
         static const char *const keys[] = {
                 [CGROUP_BY_UNIT] = "units", [CGROUP_BY_PATH] = "cgroups", [CGROUP_BY_CONTAINER] = "containers"
@@ -24,11 +39,8 @@ static bool add_scope(cJSON *state, const Scope *scope) {
 
         ARRAY_FOREACH(pid, &scope->pids)
                 built &= json_add_integer(list, NULL, *pid);
-        for (CgroupPatternKind kind = 0; kind < CGROUP_PATTERN_KIND_COUNT && built; kind++) {
-                built = (list = cJSON_AddArrayToObject(state, keys[kind]));
-                ARRAY_FOREACH(pattern, &scope->cgroups[kind])
-                        built &= json_add_text(list, NULL, *pattern);
-        }
+        for (CgroupPatternKind kind = 0; kind < CGROUP_PATTERN_KIND_COUNT && built; kind++)
+                built = add_texts(state, keys[kind], &scope->cgroups[kind]);
         return built;
 }
 
@@ -111,8 +123,8 @@ cJSON *state_to_json(const Recorder *recorder) {
                      json_add_text(state, "backend", status.capture.backend) &&
                      json_add_text(state, "note", status.capture.note) &&
                      json_add_integer(state, "frequency", settings->frequency) &&
-                     add_scope(state, &settings->scope) && add_totals(state, &status.totals) &&
-                     add_store(state, recorder_store(recorder)) && add_cost(state, &status) &&
-                     add_settings(state, settings);
+                     add_scope(state, &settings->scope) && add_extras(state, &settings->extras) &&
+                     add_totals(state, &status.totals) && add_store(state, recorder_store(recorder)) &&
+                     add_cost(state, &status) && add_settings(state, settings);
         return built ? TAKE_PTR(state) : NULL;
 }

@@ -114,7 +114,10 @@ static bool may_have_moved(Intake *intake, const Record *record) {
                 id_map_remove(cgroups, record->tid);
         if (record->kind != RECORD_SAMPLE)
                 return record->kind == RECORD_EXEC;
-        if (id_map_get_number(cgroups, record->tid) == record->sample.cgroup_id + 1)
+
+        /* A source that does not tell the cgroup must not look like a move. */
+        uint64_t known = id_map_get_number(cgroups, record->tid);
+        if (known == record->sample.cgroup_id + 1 || (known != 0 && record->sample.cgroup_id == 0))
                 return false;
 
         if (cgroups->count >= MAX_PLACED_THREADS)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "daemon/record.h"
+#include "daemon/scope.h"
 #include "daemon/workers.h"
 
 typedef struct Runtimes Runtimes;
@@ -13,6 +14,7 @@ typedef struct JitCode JitCode;
 
 typedef struct RuntimesOptions {
         bool attach_dotnet;
+        const TextList *dotnet_events; /* only lent to runtimes_new() */
 } RuntimesOptions;
 
 /* The workers must outlive it. Freeing it detaches from every process. */

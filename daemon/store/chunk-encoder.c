@@ -13,6 +13,7 @@ struct ChunkEncoder {
         uint64_t seed;
         IdMap announcement_by_pid;
         IdMap described_stacks;
+        IdMap event_types; /* by digest; the writer knows a type by its address */
 };
 
 int chunk_encoder_new(NettraceWriter *writer, const KernelSymbols *kernel, ChunkEncoder **ret) {
@@ -33,6 +34,9 @@ void chunk_encoder_free(ChunkEncoder *encoder) {
         chunk_names_free(encoder->names);
         id_map_deinit(&encoder->announcement_by_pid);
         id_map_deinit(&encoder->described_stacks);
+        ID_MAP_FOREACH(entry, &encoder->event_types)
+                event_type_unref(entry->pointer);
+        id_map_deinit(&encoder->event_types);
         free(encoder);
 }
 
@@ -84,6 +88,16 @@ static int describe_stack(ChunkEncoder *encoder, const Subject *subject) {
         return id_map_put_number(&encoder->described_stacks, digest, true);
 }
 
+static int write_event(ChunkEncoder *encoder, const NettraceOrigin *origin, const SampleSubject *subject) {
+        EventType *type = id_map_get(&encoder->event_types, subject->event_type->digest);
+        if (!type) {
+                if (id_map_put(&encoder->event_types, subject->event_type->digest, subject->event_type) < 0)
+                        return -ENOMEM;
+                type = event_type_ref(subject->event_type);
+        }
+        return nettrace_writer_add(encoder->writer, &type->description, origin, subject->payload);
+}
+
 int chunk_encoder_add_sample(ChunkEncoder *encoder, const UnwoundSample *sample) {
         Subject subject = { sample, .origin = main_thread_of(sample->process, sample->time_ns, sample->cpu) };
         int r = describe_process(encoder, &subject);
@@ -93,6 +107,10 @@ int chunk_encoder_add_sample(ChunkEncoder *encoder, const UnwoundSample *sample)
         const NettraceOrigin origin = { sample->time_ns,     sample->process->pid, sample->tid,
                                         sample->thread_name, sample->cpu,          sample->stack->frames,
                                         sample->stack->count };
+        if (sample->subject->kind == SUBJECT_EVENT)
+                return write_event(encoder, &origin, sample->subject);
+        if (sample->subject->kind == SUBJECT_WAIT)
+                return universal_write_cswitch(encoder->writer, &origin, sample->subject->wait_ns);
         return universal_write_cpu(encoder->writer, &origin, 1);
 }
 

@@ -18,6 +18,7 @@ typedef struct UnwoundSample {
         const Process *process;
         JitCode *jit; /* or NULL */
         const Stack *stack;
+        const SampleSubject *subject;
 } UnwoundSample;
 
 /* Both must outlive the encoder. */

@@ -17,12 +17,14 @@ struct Chunker {
         int64_t latest_ns; /* no later event is given an earlier time */
         Error failure;
         Buffer blocks;
+        double compression; /* the share of its bytes that a chunk has lately taken in the store */
 
         /* The open chunk, if there is a writer. */
         NettraceWriter *writer;
         ChunkEncoder *encoder;
         int64_t start_ns, last_event_ns, stored_ns;
-        uint64_t sample_count, unstored_sample_count;
+        bool has_samples;
+        LossCount unstored;
         size_t stream_bytes;
 };
 
@@ -32,6 +34,7 @@ int chunker_new(const ChunkerOptions *options, Chunker **ret) {
                 return -ENOMEM;
 
         chunker->options = *options;
+        chunker->compression = 1;
         *ret = chunker;
         return 0;
 }
@@ -39,7 +42,9 @@ int chunker_new(const ChunkerOptions *options, Chunker **ret) {
 static void forget_chunk(Chunker *chunker) {
         chunk_encoder_free(TAKE_PTR(chunker->encoder));
         nettrace_writer_free(TAKE_PTR(chunker->writer));
-        chunker->sample_count = chunker->unstored_sample_count = chunker->stream_bytes = 0;
+        chunker->has_samples = false;
+        chunker->unstored = (LossCount){ 0 };
+        chunker->stream_bytes = 0;
 }
 
 void chunker_free(Chunker *chunker) {
@@ -55,8 +60,9 @@ void chunker_add_losses(Chunker *chunker, const Losses *losses) {
         losses_add(&chunker->options.totals->losses, losses);
 }
 
-static void lose_samples(Chunker *chunker, uint64_t count) {
-        chunker_add_losses(chunker, &(Losses){ .by_reason[LOSS_STORE_FAILED].samples = count });
+static void lose_unstored(Chunker *chunker) {
+        chunker_add_losses(chunker,
+                           &(Losses){ .by_reason[LOSS_STORE_FAILED] = TAKE_STRUCT(chunker->unstored) });
 }
 
 static void fail(Chunker *chunker, int code) {
@@ -68,7 +74,7 @@ static void fail(Chunker *chunker, int code) {
                      store_path(chunker->options.store), strerror(-code));
         if (first)
                 log_error("%s", chunker->failure.message);
-        lose_samples(chunker, chunker->unstored_sample_count);
+        lose_unstored(chunker);
         store_abandon_chunk(chunker->options.store);
         forget_chunk(chunker);
 }
@@ -142,8 +148,11 @@ static int store_blocks(Chunker *chunker, int64_t until_ns, bool last) {
 
         if (has_room_for_losses)
                 chunker->options.totals->unstored_losses = (Losses){ 0 };
-        chunker->options.totals->samples += TAKE_GENERIC(chunker->unstored_sample_count, 0);
+        chunker->options.totals->samples += TAKE_STRUCT(chunker->unstored).samples;
         chunker->stream_bytes += blocks->size;
+        if (!last && chunker->has_samples)
+                chunker->compression = (double) store_open_chunk_bytes(chunker->options.store) /
+                                       (double) chunker->stream_bytes;
         chunker->stored_ns = until_ns;
         return 0;
 }
@@ -177,7 +186,7 @@ static int64_t last_boundary(const Chunker *chunker, int64_t time_ns) {
 }
 
 static void rotate_if_due(Chunker *chunker, int64_t time_ns) {
-        if (!chunker->writer || chunker->sample_count == 0)
+        if (!chunker->writer || !chunker->has_samples)
                 return;
         if (time_ns - chunker->start_ns < chunker->options.chunk_ns &&
             chunker->stream_bytes < MAX_CHUNK_BYTES)
@@ -204,15 +213,22 @@ void chunker_add_sample(Chunker *chunker, UnwoundSample *sample) {
         sample->time_ns = MAX(sample->time_ns, chunker->latest_ns);
         rotate_if_due(chunker, sample->time_ns);
         chunker->latest_ns = sample->time_ns;
+        (*(sample->subject->kind == SUBJECT_CPU ? &chunker->unstored.samples
+                                                : &chunker->unstored.other_records))++;
         if (!chunker->writer) {
-                lose_samples(chunker, 1);
+                lose_unstored(chunker);
                 return;
         }
 
         chunker->last_event_ns = sample->time_ns;
-        chunker->sample_count++;
-        chunker->unstored_sample_count++;
+        chunker->has_samples = true;
+        size_t bytes_before = nettrace_writer_pending_bytes(chunker->writer);
         int r = chunk_encoder_add_sample(chunker->encoder, sample);
+        if (r >= 0 && sample->subject->kind == SUBJECT_EVENT)
+                flood_gate_charge(
+                        chunker->options.gate, sample->process->pid, sample->subject->event_type,
+                        chunker->compression *
+                                (double) (nettrace_writer_pending_bytes(chunker->writer) - bytes_before));
         if (r >= 0 && nettrace_writer_pending_bytes(chunker->writer) > MAX_UNSTORED_BYTES)
                 r = store_blocks(chunker, sample->time_ns + 1, false);
         if (r < 0)

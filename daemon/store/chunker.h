@@ -2,6 +2,7 @@
  * nothing: samples count as lost until a new chunk can be begun. Times are monotonic unless they say wall. */
 #pragma once
 
+#include "daemon/flood-gate.h"
 #include "daemon/loss.h"
 #include "daemon/store/chunk-encoder.h"
 #include "daemon/store/store.h"
@@ -19,6 +20,7 @@ typedef struct ChunkerOptions {
         Store *store;
         const KernelSymbols *kernel;
         Totals *totals;
+        FloodGate *gate;
         const char *backend;
         int64_t period_ns;
         int64_t chunk_ns;

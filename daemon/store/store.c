@@ -187,6 +187,10 @@ int store_close_chunk(Store *store, Bytes blocks, int64_t end_ns) {
         return 0;
 }
 
+uint64_t store_open_chunk_bytes(const Store *store) {
+        return store->open_fd >= 0 ? store->chunks.items[store->open_index].size_bytes : 0;
+}
+
 const char *store_path(const Store *store) {
         return store->path;
 }

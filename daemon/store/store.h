@@ -20,6 +20,9 @@ int store_append(Store *store, Bytes blocks, int64_t end_ns);
 int store_close_chunk(Store *store, Bytes blocks, int64_t end_ns);
 void store_abandon_chunk(Store *store);
 
+/* What the open chunk takes so far. */
+uint64_t store_open_chunk_bytes(const Store *store);
+
 const char *store_path(const Store *store);
 
 /* Sorted by start; valid until the next change. */

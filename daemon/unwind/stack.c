@@ -47,6 +47,14 @@ static int find_code(const void *userdata, uint64_t address, CodeRegion *ret) {
         return 0;
 }
 
+static void take_unwound(const UserContext *context, UserStack *user) {
+        user->count = MIN(context->chain_count, user->capacity);
+        for (size_t i = 0; i < user->count; i++)
+                user->frames[i] = context->chain[i] - 1;
+        user->whole = user->count == context->chain_count && !context->chain_cut;
+        user->cause = TRUNCATED_TOO_DEEP;
+}
+
 int stack_build(const Sample *sample, const AddressSpace *space, bool hurry, Stack *stack) {
         stack->kernel_count = MIN(sample->kernel_frame_count, (size_t) STACK_MAX_FRAMES);
         for (size_t i = 0; i < stack->kernel_count; i++)
@@ -55,9 +63,13 @@ int stack_build(const Sample *sample, const AddressSpace *space, bool hurry, Sta
         UserStack user = { .frames = stack->frames + stack->kernel_count,
                            .capacity = STACK_MAX_FRAMES - stack->kernel_count };
         const CodeMap map = { find_code, &(ProcessCode){ space, hurry } };
-        int r = walk_user_stack(&sample->user, stack->kernel_count > 0, &map, &user);
-        if (r < 0)
-                return r;
+        if (sample->is_unwound)
+                take_unwound(&sample->user, &user);
+        else {
+                int r = walk_user_stack(&sample->user, stack->kernel_count > 0, &map, &user);
+                if (r < 0)
+                        return r;
+        }
 
         stack->count = stack->kernel_count + user.count;
         stack->truncated = !user.whole;

@@ -1,0 +1,20 @@
+/* Where the records that come from the kernel and the runtimes go, and where their losses are counted. */
+#pragma once
+
+#include "daemon/flood-gate.h"
+#include "daemon/loss.h"
+#include "daemon/record.h"
+
+typedef struct RecordSink {
+        RecordQueue *queue;
+        Losses *losses;
+        FloodGate *gate;
+} RecordSink;
+
+/* To be asked before the record of a program's event is made. One that is refused is counted here. */
+static inline bool record_sink_admits_event(const RecordSink *sink, uint32_t pid, const EventType *type,
+                                            int64_t time_ns) {
+        bool admitted = flood_gate_admits(sink->gate, pid, type, time_ns);
+        sink->losses->by_reason[LOSS_FLOOD].other_records += !admitted;
+        return admitted;
+}
