@@ -58,6 +58,7 @@ convert_sources = files(
   'write/output.c',
   'write/pprof.c',
   'write/quality.c',
+  'write/record-view.c',
   'write/report.c',
   'write/runtime-stats.c',
   'write/speedscope.c',

@@ -112,6 +112,8 @@ static const Flag flags[] = {
           "List the N longest, or all for 0 (default: 20; with --json, all)" },
         { FLAGS_EVENTS, "name", 0, "GLOB", FLAG_TEXTS, JOB("names"),
           "Only events with such a NAME or PROVIDER/NAME; repeatable" },
+        { FLAGS_EVENTS, "stacks", 0, NULL, FLAG_SWITCH, JOB("stacks"),
+          "Show each event's stack under it, as --json always does" },
         { FLAGS_OUTPUT | FLAGS_REPORT, "symbols", 0, "DIR|URL", FLAG_TEXTS, SYMBOLS("places"),
           "Find missing names in this folder or on this server; repeatable" },
         { FLAGS_OUTPUT | FLAGS_REPORT, "symbols-timeout", 0, "SPAN", FLAG_TEXT, SYMBOLS("timeout"),

@@ -140,6 +140,11 @@ static int parse_json(const Parse *parse, const cJSON *value) {
         return cJSON_IsBool(value) ? 0 : wrong_type(parse, value, "true or false");
 }
 
+static int parse_stacks(const Parse *parse, const cJSON *value) {
+        parse->request->options.stacks = cJSON_IsTrue(value);
+        return cJSON_IsBool(value) ? 0 : wrong_type(parse, value, "true or false");
+}
+
 static int parse_max_size(const Parse *parse, const cJSON *value) {
         const char *text = cJSON_GetStringValue(value);
         uint64_t *max_bytes = &parse->request->options.max_bytes;
@@ -251,6 +256,7 @@ static const struct {
         { "inclusive", FOR_REPORT, parse_inclusive },
         { "names", FOR_EVENTS, parse_names },
         { "json", FOR_EVENTS, parse_json },
+        { "stacks", FOR_EVENTS, parse_stacks },
 };
 
 static const struct {

@@ -5,18 +5,13 @@
 #include "common/base/text.h"
 #include "common/base/time-format.h"
 #include "convert/payload/decoder.h"
-#include "convert/payload/known-events.h"
 #include "convert/payload/scalars.h"
+#include "convert/write/record-view.h"
 #include "convert/write/writer.h"
 
 /* Of the list of names in an error, which must leave room for the rest of it. */
 #define MAX_NAME_LIST_BYTES 1200
 #define MAX_LISTED_NAME_BYTES ((size_t) 100)
-
-enum {
-        OPCODE_START = 1,
-        OPCODE_STOP = 2,
-};
 
 /* What is worked out once for each type of record. */
 typedef struct Kind {
@@ -32,26 +27,11 @@ typedef struct EventsWriter {
         Writer writer;
         ARRAY(Kind) kinds; /* by the id of the record type */
         Decoder decoder;
+        RecordStacks stacks;
         uint64_t written;
         int64_t second_ns;
         ShortText second; /* that time, without its zone */
 } EventsWriter;
-
-static void append_name(const Catalog *catalog, const RecordType *type, const KnownEvent *known,
-                        Buffer *name) {
-        const char *own = catalog_text(catalog, type->name);
-
-        if (known && known->name)
-                buffer_append_text(name, known->name);
-        else if (!*own)
-                buffer_printf(name, "EventID(%" PRIu32 ")", type->id);
-        else if (type->opcode == OPCODE_START && !endswith(own, "Start"))
-                buffer_printf(name, "%s/Start", own);
-        else if (type->opcode == OPCODE_STOP && !endswith(own, "Stop"))
-                buffer_printf(name, "%s/Stop", own);
-        else
-                buffer_append_text(name, own);
-}
 
 static int match_name(const WriterOptions *options, const char *provider, const char *name) {
         _cleanup_(buffer_deinit) Buffer full_name = { 0 };
@@ -86,33 +66,20 @@ static int make_heading(const Writer *writer, const RecordType *type, Kind *kind
         return buffer_status(heading);
 }
 
-static int make_layout(const Writer *writer, const RecordType *type, const KnownEvent *known, Kind *kind) {
-        Notation notation = writer->options.json ? NOTATION_JSON : NOTATION_TEXT;
-
-        int r = layout_init_declared(&kind->layout, catalog_bytes(writer->catalog, type->fields), notation);
-        bool is_declared = layout_has_fields(&kind->layout);
-        kind->has_layout = known || is_declared;
-        if (r < 0 || !known ||
-            (is_declared && !known_provider_misdeclares(catalog_text(writer->catalog, type->provider))))
-                return r;
-
-        layout_deinit(&kind->layout);
-        return layout_init_described(&kind->layout, known->fields, type->pointer_bytes, notation);
-}
-
 static int kind_init(Kind *kind, const Writer *writer, const RecordType *type) {
         const char *provider = catalog_text(writer->catalog, type->provider);
-        const KnownEvent *known = known_event_find(provider, type->id);
 
-        append_name(writer->catalog, type, known, &kind->name);
+        record_type_append_name(writer->catalog, type, &kind->name);
         const char *name = buffer_text(&kind->name);
         int r = name ? match_name(&writer->options, provider, name) : -ENOMEM;
         if (r <= 0)
                 return r;
 
         kind->wanted = true;
-        r = make_heading(writer, type, kind);
-        return r < 0 ? r : make_layout(writer, type, known, kind);
+        r = record_type_init_layout(writer->catalog, type,
+                                    writer->options.json ? NOTATION_JSON : NOTATION_TEXT, &kind->layout);
+        kind->has_layout = r > 0;
+        return r < 0 ? r : make_heading(writer, type, kind);
 }
 
 /* Always with nine digits, so that lines align and sort. */
@@ -161,6 +128,11 @@ static void append_json(EventsWriter *events, const Kind *kind, const Event *eve
                 append_hex_member(line, ",\"payload\":\"", payload, "\"");
         else
                 append_hex_member(line, ",\"excess\":\"", decoded.excess, "\"");
+        if (event->record.stack != CATALOG_NONE) {
+                buffer_append_text(line, ",\"stack\":");
+                record_stacks_append(&events->stacks, events->writer.catalog, event->record.stack,
+                                     NOTATION_JSON, line);
+        }
         buffer_append_text(line, "}\n");
 }
 
@@ -188,6 +160,9 @@ static void append_text(EventsWriter *events, const Kind *kind, const Event *eve
                 append_hex_member(line, " (payload ", payload, ")");
         else
                 append_hex_member(line, " (excess ", decoded.excess, ")");
+        if (event->record.stack != CATALOG_NONE && events->writer.options.stacks)
+                record_stacks_append(&events->stacks, events->writer.catalog, event->record.stack,
+                                     NOTATION_TEXT, line);
         buffer_append_u8(line, '\n');
 }
 
@@ -197,6 +172,7 @@ static int events_add(Writer *writer, const Event *event, Error *error) {
                 return 0;
 
         uint32_t type = event->record.type;
+        events->stacks.frames.folds = &writer->options.folds;
         while (events->kinds.count <= type)
                 if (ARRAY_APPEND(&events->kinds, (Kind){ 0 }) < 0)
                         return -ENOMEM;
@@ -270,6 +246,7 @@ static void events_deinit(Writer *writer) {
         }
         ARRAY_DEINIT(&events->kinds);
         decoder_deinit(&events->decoder);
+        record_stacks_deinit(&events->stacks);
 }
 
 const WriterType events_writer = {

@@ -23,7 +23,8 @@ typedef struct WriterOptions {
         bool inclusive;
         const char *const *names; /* globs for events; not owned */
         size_t name_count;
-        bool json; /* for lines of events */
+        bool json;   /* for lines of events */
+        bool stacks; /* under those lines in text; JSON always has them */
 } WriterOptions;
 
 typedef struct Writer Writer;
