@@ -42,9 +42,8 @@ bool is_same_day(int64_t a_ns, int64_t b_ns) {
 }
 
 int64_t member_time_ns(const cJSON *object, const char *key) {
-        const char *text = json_member_text(object, key);
         int64_t time_ns;
-        return text && parse_time(text, 0, &time_ns) == 0 ? time_ns : 0;
+        return json_member_time(object, key, &time_ns) ? time_ns : 0;
 }
 
 ShortText member_local_time(const cJSON *object, const char *key) {

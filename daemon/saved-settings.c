@@ -4,17 +4,13 @@
 
 #include "common/base/io.h"
 #include "common/base/log.h"
+#include "common/base/paths.h"
 #include "daemon/config-file.h"
 
 #define FILE_NAME "started.conf"
 
-static char *path_in(const char *folder, const char *name) {
-        char *path;
-        return asprintf(&path, "%s/%s", folder, name) < 0 ? NULL : path;
-}
-
 void saved_settings_load(const char *store_path, Settings *settings) {
-        _cleanup_free_ char *path = path_in(store_path, FILE_NAME);
+        _cleanup_free_ char *path = path_join(store_path, FILE_NAME);
         Error error = { 0 };
 
         int r = path ? config_file_read(path, SOURCE_START, settings, &error) : -ENOMEM;
@@ -25,8 +21,8 @@ void saved_settings_load(const char *store_path, Settings *settings) {
 }
 
 static int replace_file(const char *store_path, const Buffer *content) {
-        _cleanup_free_ char *path = path_in(store_path, FILE_NAME),
-                            *temporary = path_in(store_path, FILE_NAME ".new");
+        _cleanup_free_ char *path = path_join(store_path, FILE_NAME),
+                            *temporary = path_join(store_path, FILE_NAME ".new");
         if (!path || !temporary || content->failed)
                 return -ENOMEM;
 

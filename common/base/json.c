@@ -5,6 +5,7 @@
 
 #include "common/base/text.h"
 #include "common/base/time-format.h"
+#include "common/base/time-parse.h"
 
 /* Beyond this a double skips integers. */
 #define MAX_EXACT_INTEGER 9007199254740992.0
@@ -49,6 +50,11 @@ cJSON *json_member(const cJSON *object, const char *key) {
 
 const char *json_member_text(const cJSON *object, const char *key) {
         return cJSON_GetStringValue(json_member(object, key));
+}
+
+bool json_member_time(const cJSON *object, const char *key, int64_t *ret_realtime_ns) {
+        const char *text = json_member_text(object, key);
+        return text && parse_time(text, 0, ret_realtime_ns) == 0;
 }
 
 int64_t json_member_integer(const cJSON *object, const char *key) {

@@ -23,6 +23,8 @@ bool json_add_time(cJSON *parent, const char *key, int64_t realtime_ns);
 cJSON *json_member(const cJSON *object, const char *key);
 /* NULL unless the member is a string. */
 const char *json_member_text(const cJSON *object, const char *key);
+/* False unless the member is a time, as json_add_time() writes it. */
+bool json_member_time(const cJSON *object, const char *key, int64_t *ret_realtime_ns);
 /* 0 unless the member is a whole number. */
 int64_t json_member_integer(const cJSON *object, const char *key);
 

@@ -65,3 +65,8 @@ const char *temporary_folder(void) {
         const char *folder = secure_getenv("TMPDIR");
         return folder && folder[0] ? folder : "/tmp";
 }
+
+char *path_join(const char *folder, const char *name) {
+        char *path;
+        return asprintf(&path, "%s%s%s", folder, endswith(folder, "/") ? "" : "/", name) < 0 ? NULL : path;
+}

@@ -10,6 +10,9 @@ int open_in_root(int root_fd, const char *path, int flags);
 /* Turns an O_PATH descriptor into one for reading. A FIFO or a device gives -EBADFD and is never opened. */
 int reopen_regular_file(int path_fd);
 
+/* The caller frees it. NULL if memory ran out. */
+char *path_join(const char *folder, const char *name);
+
 /* Like `mkdir -p` on all but the last part. */
 int make_parent_folders(const char *path);
 

@@ -1,7 +1,6 @@
 #include "convert/job/daemon-job.h"
 
 #include "common/base/time-format.h"
-#include "common/base/time-parse.h"
 #include "common/varlink/client.h"
 #include "common/varlink/names.h"
 #include "convert/job/job.h"
@@ -28,11 +27,6 @@ static int call(DaemonStore *store, const char *method, const cJSON *parameters,
         return name ? error_set(error, -EREMOTE, "%s", message ? message : name) : 0;
 }
 
-static bool read_time(const cJSON *object, const char *key, int64_t *ret_ns) {
-        const char *text = json_member_text(object, key);
-        return text && parse_time(text, 0, ret_ns) == 0;
-}
-
 static int protocol_error(Error *error) {
         return error_set(error, -EPROTO,
                          "nettraced and nettraced-convert disagree. Install all of one version.");
@@ -53,8 +47,8 @@ static int find_chunks(Sources *sources, Span window, Error *error) {
         const cJSON *chunks = json_member(varlink_message_parameters(&reply), "chunks");
         cJSON_ArrayForEach(chunk, chunks) {
                 Source source = { .end_known = true, .in_store = true };
-                if (!read_time(chunk, "start", &source.span.start_ns) ||
-                    !read_time(chunk, "end", &source.span.end_ns))
+                if (!json_member_time(chunk, "start", &source.span.start_ns) ||
+                    !json_member_time(chunk, "end", &source.span.end_ns))
                         return protocol_error(error);
                 source.name = strdup(json_member_text(chunk, "start"));
                 if (sources_add(sources, &source) < 0)
@@ -93,7 +87,7 @@ static int open_chunk(Sources *sources, Source *source, Error *error, int *ret_f
 static int describe_store(Sources *sources, const cJSON *job, Error *error) {
         int64_t now_ns;
         Span held;
-        if (!read_time(job, "now", &now_ns))
+        if (!json_member_time(job, "now", &now_ns))
                 return protocol_error(error);
 
         int r = sources_init(sources, now_ns);
@@ -101,7 +95,7 @@ static int describe_store(Sources *sources, const cJSON *job, Error *error) {
         sources->open = open_chunk;
         sources->noun = "the store";
         sources->live = true;
-        if (read_time(job, "oldest", &held.start_ns) && read_time(job, "newest", &held.end_ns))
+        if (json_member_time(job, "oldest", &held.start_ns) && json_member_time(job, "newest", &held.end_ns))
                 sources->held = held;
         return r;
 }

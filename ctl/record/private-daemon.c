@@ -23,17 +23,12 @@
 #define LOG_TAIL_BYTES ((size_t) 1500)
 #define EXIT_CANNOT_RUN 127
 
-static char *path_in(const char *folder, const char *name) {
-        char *path;
-        return asprintf(&path, "%s/%s", folder, name) < 0 ? NULL : path;
-}
-
 static int make_folder(PrivateDaemon *daemon, Error *error) {
         const char *parent = getenv("TMPDIR");
         if (!parent || parent[0] != '/' || strlen(parent) > MAX_TMPDIR_BYTES)
                 parent = P_tmpdir;
 
-        _cleanup_free_ char *folder = path_in(parent, "tracectl-XXXXXX");
+        _cleanup_free_ char *folder = path_join(parent, "tracectl-XXXXXX");
         if (!folder)
                 return -ENOMEM;
         if (!mkdtemp(folder))
@@ -42,9 +37,9 @@ static int make_folder(PrivateDaemon *daemon, Error *error) {
                                  parent);
 
         daemon->folder = TAKE_PTR(folder);
-        daemon->socket_path = path_in(daemon->folder, "control");
-        daemon->store_path = path_in(daemon->folder, "store");
-        daemon->log_path = path_in(daemon->folder, "log");
+        daemon->socket_path = path_join(daemon->folder, "control");
+        daemon->store_path = path_join(daemon->folder, "store");
+        daemon->log_path = path_join(daemon->folder, "log");
         return daemon->socket_path && daemon->store_path && daemon->log_path ? 0 : -ENOMEM;
 }
 

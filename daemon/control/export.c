@@ -5,7 +5,6 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "common/base/time-parse.h"
 #include "common/varlink/client.h"
 #include "common/varlink/names.h"
 #include "daemon/control/converter.h"
@@ -69,9 +68,8 @@ void export_poke(Export *export) {
         connection_reply_full(export->converter, NULL, built ? TAKE_PTR(job) : NULL, output_fd);
 }
 
-static bool read_time(Export *export, const cJSON *parameters, const char *name, int64_t *ret_ns) {
-        const char *text = json_member_text(parameters, name);
-        if (text && parse_time(text, clock_now_ns(CLOCK_REALTIME), ret_ns) >= 0)
+static bool require_time(Export *export, const cJSON *parameters, const char *name, int64_t *ret_ns) {
+        if (json_member_time(parameters, name, ret_ns))
                 return true;
 
         connection_fail(export->converter, VARLINK_ERROR_INVALID_PARAMETER, "parameter", name,
@@ -81,8 +79,8 @@ static bool read_time(Export *export, const cJSON *parameters, const char *name,
 
 static void list_chunks(Export *export, const cJSON *parameters) {
         int64_t since_ns, until_ns;
-        if (!read_time(export, parameters, "since", &since_ns) ||
-            !read_time(export, parameters, "until", &until_ns))
+        if (!require_time(export, parameters, "since", &since_ns) ||
+            !require_time(export, parameters, "until", &until_ns))
                 return;
 
         _cleanup_json_ cJSON *reply = cJSON_CreateObject();
@@ -102,7 +100,7 @@ static void list_chunks(Export *export, const cJSON *parameters) {
 static void open_chunk(Export *export, const cJSON *parameters) {
         const Store *store = recorder_store(export->recorder);
         int64_t start_ns;
-        if (!read_time(export, parameters, "start", &start_ns))
+        if (!require_time(export, parameters, "start", &start_ns))
                 return;
 
         StoreChunk chunk;
