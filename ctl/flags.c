@@ -101,7 +101,7 @@ static const Flag flags[] = {
         { FLAGS_OUTPUT, "format", 0, "NAME", FLAG_TEXT, JOB("format"),
           "speedscope, chromium, pprof, folded or nettrace; else by FILE's name" },
         { FLAGS_OUTPUT, "by", 0, "GROUP", FLAG_TEXT, JOB("by"),
-          "A profile for each thread, each process, or all; the default is the format's" },
+          "thread, process (default) or all; chromium defaults to thread tracks in each process" },
         { FLAGS_OUTPUT, "max-size", 0, "BYTES", FLAG_TEXT, JOB("maxSize"),
           "Merge detail to fit: 500K, 1G... (speedscope and chromium: 64M)" },
         { FLAGS_REPORT, "limit", 'n', "N", FLAG_NUMBER, JOB("limit"),

@@ -7,10 +7,11 @@
 static const OutputFormat formats[] = {
         { "speedscope", { ".speedscope.json" }, "https://www.speedscope.app", &speedscope_writer,
           .default_max_bytes = BROWSER_MAX_BYTES },
+        /* Threads run at once, and calls on one track cannot overlap. */
         { "chromium", { ".chromium.json" }, "https://ui.perfetto.dev", &chromium_writer,
           .default_by = BY_THREAD, .default_max_bytes = BROWSER_MAX_BYTES },
         { "pprof", { ".pb.gz", ".pprof" }, "go tool pprof", &pprof_writer,
-          .default_by = BY_THREAD, .binary = true },
+          .binary = true },
         { "folded", { ".folded", ".collapsed", ".collapsedstack.txt" }, "a flame graph tool",
           .writer = &folded_writer },
         { "nettrace", { ".nettrace" }, "PerfView or dotnet-trace", &nettrace_writer,
