@@ -203,15 +203,37 @@ static int read_sequence_point(NettraceV4Reader *reader, Cursor *content, Error 
         return nettrace_check(content, "a sequence point is incomplete", error);
 }
 
-static const struct {
+typedef struct BlockType {
         const char *name;
         int (*read)(NettraceV4Reader *reader, Cursor *content, Error *error);
-} block_types[] = {
+} BlockType;
+
+static const BlockType block_types[] = {
         { "EventBlock", read_events },
         { "MetadataBlock", read_metadata },
         { "StackBlock", read_stacks },
         { "SPBlock", read_sequence_point },
 };
+
+static const BlockType *find_block_type(Bytes name) {
+        FOREACH_ARRAY(type, block_types, ELEMENTSOF(block_types))
+                if (bytes_equal_text(name, type->name))
+                        return type;
+        return NULL;
+}
+
+/* Only an object's type tells where it ends, so one that is not known cannot be skipped. */
+static int refuse_type(Bytes name, uint64_t offset, Error *error) {
+        bool is_name = name.size > 0;
+        FOREACH_ARRAY(letter, name.data, name.size)
+                is_name &= *letter > ' ' && *letter <= '~';
+        if (!is_name)
+                return nettrace_damage(error, offset, "an object has no type");
+        return error_set(error, -EPROTONOSUPPORT,
+                         "has an object of the unknown type \"%.*s\" at byte %" PRIu64
+                         ", which this format gives no way to skip. Upgrade nettraced",
+                         (int) name.size, (const char *) name.data, offset);
+}
 
 static int check_version(const NettraceV4Reader *reader, bool is_trace, uint32_t version,
                          uint32_t needed_version, Error *error) {
@@ -257,6 +279,9 @@ static int read_object(NettraceV4Reader *reader, Cursor *input, Error *error) {
         bool is_trace = bytes_equal_text(name, "Trace") || bytes_equal_text(name, NETPERF_TRACE_TYPE);
         if (is_trace == reader->has_origin)
                 return nettrace_damage(error, offset, "the Trace object must come first, and once");
+        const BlockType *type = find_block_type(name);
+        if (!is_trace && !type)
+                return refuse_type(name, offset, error);
         int r = check_version(reader, is_trace, version, needed_version, error);
         if (r < 0)
                 return r;
@@ -274,12 +299,7 @@ static int read_object(NettraceV4Reader *reader, Cursor *input, Error *error) {
 
         if (!tags_right)
                 return nettrace_damage(error, offset, "an object does not end where it should");
-        if (is_trace)
-                return read_trace(reader, &content, error);
-        FOREACH_ARRAY(type, block_types, ELEMENTSOF(block_types))
-                if (bytes_equal_text(name, type->name))
-                        return type->read(reader, &content, error);
-        return nettrace_damage(error, offset, "an object's type is unknown");
+        return type ? type->read(reader, &content, error) : read_trace(reader, &content, error);
 }
 
 static int read_header(NettraceV4Reader *reader, Cursor *input, Error *error) {

@@ -241,3 +241,10 @@ def test_every_event_is_listed_in_time_order(tracectl: Tracectl) -> None:
     lines = tracectl("--json", "events", "-", stdin=trace.finished()).stdout.splitlines()
     listed = [(event["id"], event["pid"], event["tid"]) for event in map(json.loads, lines)]
     assert listed == [(3, PID, 2), (0, PID, 1), (4, PID, 2), (1, PID, 1), (2, PID, 1), (0, PID, 7)]
+
+
+def test_an_object_of_an_unknown_type_is_refused_by_name(tracectl: Tracectl) -> None:
+    content = shop_trace().finished().replace(b"StackBlock", b"LaterBlock")
+    offset = content.index(b"LaterBlock") - 15  # three tags, two versions and the name's size
+    message = tracectl("report", "-", stdin=content, expect=1).stderr
+    assert f'unknown type "LaterBlock" at byte {offset},' in message
