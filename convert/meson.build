@@ -80,4 +80,5 @@ convert_dep = declare_dependency(
   dependencies: convert_libraries,
 )
 
-lttng_sources = files('lttng/fields.c', 'lttng/graph.c', 'lttng/main.c', 'lttng/records.c')
+lttng_graph_sources = files('lttng/fields.c', 'lttng/graph.c', 'lttng/records.c')
+lttng_sources = lttng_graph_sources + files('lttng/child.c', 'lttng/damage.c', 'lttng/main.c')

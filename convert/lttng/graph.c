@@ -14,7 +14,8 @@
 
 typedef struct Sink {
         Records records;
-        uint64_t event_count, discarded_events, discarded_packets;
+        bool only_checks;
+        uint64_t discarded_events, discarded_packets;
         int status;
         Error *error;
 } Sink;
@@ -24,8 +25,12 @@ static void expect_progress(void) {
                          NULL);
 }
 
-static int flush(Buffer *out) {
-        int r = out->failed ? -ENOMEM : write_all(LTTNG_SOCKET_FD, out->data, out->size);
+static int flush(Sink *sink) {
+        Buffer *out = &sink->records.out;
+
+        int r = buffer_status(out);
+        if (r == 0 && !sink->only_checks)
+                r = write_all(LTTNG_SOCKET_FD, out->data, out->size);
         buffer_clear(out);
         expect_progress();
         return r;
@@ -36,7 +41,6 @@ static int take_message(Sink *sink, const bt_message *message) {
 
         switch (bt_message_get_type(message)) {
         case BT_MESSAGE_TYPE_EVENT:
-                sink->event_count++;
                 return records_add(&sink->records, message, sink->error);
         case BT_MESSAGE_TYPE_DISCARDED_EVENTS:
                 (void) bt_message_discarded_events_get_count(message, &count);
@@ -69,7 +73,7 @@ static bt_graph_simple_sink_component_consume_func_status consume(bt_message_ite
                 bt_message_put_ref(messages[i]);
         }
         if (sink->status == 0 && sink->records.out.size >= FLUSH_BYTES)
-                sink->status = flush(&sink->records.out);
+                sink->status = flush(sink);
         return sink->status == 0 ? BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_OK
                                  : BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_ERROR;
 }
@@ -129,23 +133,19 @@ static bool run_graph(const bt_plugin *ctf, const bt_plugin *utils, const uint32
                bt_graph_run(graph) == BT_GRAPH_RUN_STATUS_OK;
 }
 
-static int explain_failure(const Sink *sink, Error *error) {
+static int explain_failure(Error *error) {
         const bt_error *failure = bt_current_thread_take_error();
         const char *reason = failure && bt_error_get_cause_count(failure) > 0
                                      ? bt_error_cause_get_message(bt_error_borrow_cause_by_index(failure, 0))
                                      : "unknown error";
 
-        /* After a colon come the addresses of its own objects. */
-        return error_set(error, -EBADMSG,
-                         "is damaged in its LTTng folder, after %" PRIu64
-                         " events: babeltrace2 says \"%.*s\"",
-                         sink->event_count, (int) strcspn(reason, ":\n"), reason);
+        /* After a colon come the addresses of its own objects, and in quotes our temporary paths. */
+        const char *path = strstr(reason, " '/") ?: strstr(reason, " `/");
+        size_t length = MIN(strcspn(reason, ":\n"), path ? (size_t) (path - reason) : SIZE_MAX);
+        return error_set(error, -EBADMSG, "babeltrace2 says \"%.*s\"", (int) length, reason);
 }
 
-int graph_send_events(const uint32_t *traces, size_t count, uint32_t traces_without_metadata, Error *error) {
-        Sink sink = { .error = error };
-        Buffer *out = &sink.records.out;
-
+static int read_events(const Reading *reading, Sink *sink, Error *error) {
         expect_progress();
         (void) setenv("LIBBABELTRACE2_DISABLE_PYTHON_PLUGINS", "1", true);
         const bt_plugin *ctf = find_plugin("ctf"), *utils = find_plugin("utils");
@@ -154,13 +154,23 @@ int graph_send_events(const uint32_t *traces, size_t count, uint32_t traces_with
                         error, -ENOPKG,
                         "holds LTTng events, which need babeltrace2's plugins ctf and utils. Install "
                         "libbabeltrace2-0");
-        if (count > 0 && !run_graph(ctf, utils, traces, count, &sink))
-                return sink.status < 0 ? sink.status : explain_failure(&sink, error);
+        if (run_graph(ctf, utils, reading->traces, reading->count, sink))
+                return 0;
+        return sink->status ?: flush(sink) ?: explain_failure(error);
+}
+
+int graph_read(const Reading *reading, Error *error) {
+        Sink sink = { .only_checks = reading->only_checks, .error = error };
+        Buffer *out = &sink.records.out;
+
+        int r = reading->count > 0 ? read_events(reading, &sink, error) : 0;
+        if (r < 0)
+                return r;
 
         size_t start = lttng_frame_begin(out, LTTNG_END);
         buffer_append_u64(out, sink.discarded_events);
         buffer_append_u64(out, sink.discarded_packets);
-        buffer_append_u32(out, traces_without_metadata);
+        buffer_append_u32(out, reading->traces_without_metadata);
         lttng_frame_end(out, start);
-        return flush(out);
+        return flush(&sink);
 }

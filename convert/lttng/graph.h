@@ -3,6 +3,13 @@
 
 #include "common/base/error.h"
 
-/* Each trace is the folder of that number in the working directory. Sends their types and events, and then
- * the end, to the socket. For a process that exits afterwards: what babeltrace2 holds is not freed. */
-int graph_send_events(const uint32_t *traces, size_t count, uint32_t traces_without_metadata, Error *error);
+typedef struct Reading {
+        const uint32_t *traces; /* each is the folder of that number in the working directory */
+        size_t count;
+        uint32_t traces_without_metadata;
+        bool only_checks; /* and sends nothing */
+} Reading;
+
+/* Sends the types and events, and then the end, to the socket. With -EBADMSG, the message is only the reason.
+ * For a process that exits afterwards: what babeltrace2 holds is not freed. */
+int graph_read(const Reading *reading, Error *error);

@@ -4,38 +4,38 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "common/base/cursor.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/paths.h"
-#include "convert/lttng/graph.h"
-#include "convert/lttng/protocol.h"
+#include "convert/lttng/child.h"
+#include "convert/lttng/damage.h"
 
 #define EXIT_USAGE 2
 #define INCOMING_NAME "incoming"
-/* Damage can make babeltrace2 allocate an array of any length. */
-#define MAX_DATA_BYTES GIB
 
 typedef struct Folder {
         char path[PATH_MAX];
         bool has_metadata[LTTNG_MAX_TRACES], has_stream[LTTNG_MAX_TRACES];
+        TraceFile files[LTTNG_MAX_FILES];
         uint32_t file_count;
 } Folder;
+
+static void send_with_text(Buffer *out, size_t start, const char *text) {
+        lttng_frame_add_text(out, text);
+        lttng_frame_end(out, start);
+        if (buffer_status(out) == 0)
+                (void) write_all(LTTNG_SOCKET_FD, out->data, out->size);
+}
 
 static void report_failure(int code, const Error *error) {
         _cleanup_(buffer_deinit) Buffer out = { 0 };
         size_t start = lttng_frame_begin(&out, LTTNG_FAILED);
 
         buffer_append_u32(&out, (uint32_t) -code);
-        lttng_frame_add_text(&out, error_text(error, code));
-        lttng_frame_end(&out, start);
-        if (buffer_status(&out) == 0)
-                (void) write_all(LTTNG_SOCKET_FD, out.data, out.size);
+        send_with_text(&out, start, error_text(error, code));
 }
 
 static int cannot_unpack(int code, Error *error) {
@@ -59,18 +59,16 @@ static int receive_frame(Buffer *content, uint32_t *ret_kind) {
 static int keep_incoming(Folder *folder, Cursor frame) {
         uint32_t trace = cursor_u32(&frame);
         bool is_metadata = cursor_u8(&frame);
-        char path[32];
-        if (frame.failed || trace >= LTTNG_MAX_TRACES)
+        if (frame.failed || trace >= LTTNG_MAX_TRACES || folder->file_count == LTTNG_MAX_FILES)
                 return -EPROTO;
 
-        if (is_metadata)
-                (void) snprintf(path, sizeof path, "%u/metadata", trace);
-        else
-                (void) snprintf(path, sizeof path, "%u/%u", trace, folder->file_count++);
+        TraceFile file = { trace, is_metadata };
+        TracePath path = trace_file_path(&file, folder->file_count);
+        folder->files[folder->file_count++] = file;
         (is_metadata ? folder->has_metadata : folder->has_stream)[trace] = true;
 
-        int r = make_parent_folders(path);
-        return r == 0 && rename(INCOMING_NAME, path) < 0 ? negative_errno() : r;
+        int r = make_parent_folders(path.text);
+        return r == 0 && rename(INCOMING_NAME, path.text) < 0 ? negative_errno() : r;
 }
 
 static int receive_files(Folder *folder, Error *error) {
@@ -96,54 +94,31 @@ static int receive_files(Folder *folder, Error *error) {
         }
 }
 
-static void limit_child(void) {
-        struct rlimit files;
+static void report_damage(const Folder *folder, const char *reason) {
+        _cleanup_(buffer_deinit) Buffer out = { 0 };
+        Damage damage = damage_find(folder->files, folder->file_count);
+        size_t start = lttng_frame_begin(&out, LTTNG_DAMAGED);
 
-        (void) prctl(PR_SET_PDEATHSIG, SIGKILL);
-        (void) prctl(PR_SET_DUMPABLE, 0);
-#ifndef __SANITIZE_ADDRESS__
-        (void) setrlimit(RLIMIT_DATA, &(struct rlimit){ MAX_DATA_BYTES, MAX_DATA_BYTES });
-#endif
-        /* All streams are open at once. */
-        if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-                (void) setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-
-        /* What babeltrace2 prints as it aborts is of no use to the user. */
-        _cleanup_close_ int null_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
-        (void) dup2(null_fd, STDOUT_FILENO);
-        (void) dup2(null_fd, STDERR_FILENO);
+        buffer_append_u32(&out, damage.file);
+        buffer_append_u64(&out, damage.offset);
+        send_with_text(&out, start, reason);
 }
 
 static int read_traces(const Folder *folder, Error *error) {
-        uint32_t traces[LTTNG_MAX_TRACES], count = 0, without_metadata = 0;
+        uint32_t traces[LTTNG_MAX_TRACES];
+        Reading reading = { traces };
 
         for (uint32_t trace = 0; trace < LTTNG_MAX_TRACES; trace++)
                 if (folder->has_stream[trace] && folder->has_metadata[trace])
-                        traces[count++] = trace;
+                        traces[reading.count++] = trace;
                 else if (folder->has_stream[trace])
-                        without_metadata++;
-        return graph_send_events(traces, count, without_metadata, error);
-}
+                        reading.traces_without_metadata++;
 
-static int read_in_child(const Folder *folder, Error *error) {
-        int status;
-        (void) signal(SIGCHLD, SIG_DFL);
-        pid_t child = fork();
-
-        if (child == 0) {
-                limit_child();
-                int r = read_traces(folder, error);
-                if (r < 0)
-                        report_failure(r, error);
-                _exit(EXIT_SUCCESS);
-        }
-        if (child < 0 || waitpid(child, &status, 0) < 0)
-                return error_set(error, errno, "holds LTTng events, but their reader cannot be started: %m");
-        if (status == 0)
-                return 0;
-        return error_set(error, -EBADMSG, "is damaged in its LTTng folder: babeltrace2 %s",
-                         WIFSIGNALED(status) && WTERMSIG(status) == SIGPROF ? "makes no progress on it"
-                                                                            : "crashes on it");
+        int r = child_read(&reading, 0, error);
+        if (r != -EBADMSG)
+                return r;
+        report_damage(folder, error->message);
+        return 0;
 }
 
 static int run(Error *error) {
@@ -158,7 +133,7 @@ static int run(Error *error) {
 
         int r = chdir(folder.path) < 0 ? cannot_unpack(errno, error) : receive_files(&folder, error);
         if (r == 0)
-                r = read_in_child(&folder, error);
+                r = read_traces(&folder, error);
         remove_folder_tree(folder.path);
         return r;
 }

@@ -16,6 +16,7 @@
 /* One trace for the kernel and one for each user or process; one stream for each CPU. */
 #define LTTNG_MAX_TRACES 1024
 #define LTTNG_MAX_FILES 16384
+#define LTTNG_NO_FILE UINT32_MAX
 
 typedef enum LttngFrameKind {
         /* To the program. */
@@ -28,6 +29,7 @@ typedef enum LttngFrameKind {
         LTTNG_EVENT,  /* u64 wall time, u32 type, u32 pid, u32 tid or 0, thread's name, payload */
         LTTNG_END,    /* u64 events and u64 packets that LTTng discarded, u32 traces with no metadata */
         LTTNG_FAILED, /* u32 errno, what follows the input's name in a message */
+        LTTNG_DAMAGED, /* u32 file, numbered from 0 as they were whole; u64 offset; reason */
 } LttngFrameKind;
 
 /* Returns what lttng_frame_end() needs. */

@@ -127,8 +127,7 @@ int records_add(Records *records, const bt_message *message, Error *error) {
         Buffer *out = &records->out;
         int64_t time_ns;
         if (!find_time(message, &time_ns))
-                return error_set(error, -EBADMSG,
-                                 "is damaged in its LTTng folder: an event has no valid time");
+                return error_set(error, -EBADMSG, "an event has no valid time");
 
         uintptr_t key = (uintptr_t) bt_event_borrow_class_const(event);
         uint64_t type = id_map_get_number(&records->types, key);
@@ -150,7 +149,6 @@ int records_add(Records *records, const bt_message *message, Error *error) {
         add_payload(out, bt_event_borrow_payload_field_const(event), type & TYPE_OF_RUNTIME);
         lttng_frame_end(out, start);
         if (out->size - start > LTTNG_MAX_FRAME_BYTES)
-                return error_set(error, -EBADMSG, "is damaged in its LTTng folder: an event is over %zu MiB",
-                                 LTTNG_MAX_FRAME_BYTES / MIB);
+                return error_set(error, -EBADMSG, "an event is over %zu MiB", LTTNG_MAX_FRAME_BYTES / MIB);
         return buffer_status(out);
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "common/base/paths.h"
 #include "common/base/text.h"
 #include "common/store/layout.h"
 
@@ -15,11 +16,6 @@ DEFINE_CLEANUP(DIR *, closedir)
 static int cannot_open(const char *path, int code, Error *error) {
         return error_set(error, code, "cannot open %s: %m. %s", path,
                          abs(code) == EACCES ? "Run this as a user who may read it." : "Check the path.");
-}
-
-static char *join_path(const char *folder, const char *name) {
-        char *path;
-        return asprintf(&path, "%s%s%s", folder, endswith(folder, "/") ? "" : "/", name) < 0 ? NULL : path;
 }
 
 /* A daemon that closes a chunk gives it a new name, with the same start. */
@@ -73,7 +69,7 @@ static int add_by_content(Sources *sources, const char *name, int fd, bool can_r
 }
 
 static int add_folder_entry(Sources *sources, const char *folder, const char *name, Error *error) {
-        _cleanup_free_ char *path = join_path(folder, name);
+        _cleanup_free_ char *path = path_join(folder, name);
         struct stat status;
         StoreChunk chunk;
         if (!path)
@@ -95,7 +91,7 @@ static int add_folder_entry(Sources *sources, const char *folder, const char *na
         if (fd < 0)
                 return cannot_open(path, errno, error);
         int r = add_by_content(sources, path, fd, true, true, error);
-        if (r != -EMEDIUMTYPE)
+        if (r != -EMEDIUMTYPE && r != -ENOMSG)
                 return r;
         error->message[0] = 0;
         return 0;
@@ -189,8 +185,14 @@ int files_init(Sources *sources, char *const *paths, size_t path_count, int64_t 
         int r = sources_init(sources, now_ns);
         sources->open = open_source;
 
-        for (size_t i = 0; r == 0 && i < path_count; i++)
+        for (size_t i = 0; r == 0 && i < path_count; i++) {
                 r = add_path(sources, paths[i], error);
+                if (r == -ENOMSG && (sources->list.count > 0 || i + 1 < path_count)) {
+                        warnings_add(&sources->warnings, "%s", error->message);
+                        error->message[0] = 0;
+                        r = 0;
+                }
+        }
         if (r == 0 && path_count == 1 && sources->list.items[0].in_store)
                 sources->noun = "the store";
         return r;

@@ -176,7 +176,10 @@ static int make_sample(FoldedReader *folded, Bytes text, uint64_t weight, Event 
             put_stack(folded, stack.size > 0 ? stack : name, &sample.stack) < 0)
                 return -ENOMEM;
 
-        folded->has_samples = true;
+        if (!TAKE_GENERIC(folded->has_samples, true))
+                warnings_add(&folded->context->warnings, "names no unit, so its numbers are taken as %s",
+                             folded->ours ? "nanoseconds, since it looks like tracectl's own output"
+                                          : "counts of samples");
         *ret = (Event){ .kind = EVENT_SAMPLE, .sample = sample };
         return 1;
 }

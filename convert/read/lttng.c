@@ -14,6 +14,8 @@
 #define METADATA_NAME "metadata"
 /* It all goes to a temporary folder. */
 #define MAX_UNPACKED_GIB 16
+/* Paths are kept only for messages. */
+#define MAX_PATH_BYTES 512
 
 struct Lttng {
         ReadContext *context;
@@ -22,7 +24,8 @@ struct Lttng {
         ByteStream *replies;
         Buffer frame;
         Interner folders;
-        size_t file_count;
+        bool has_metadata[LTTNG_MAX_TRACES]; /* by folder */
+        ARRAY(char *) paths;                 /* of the files that were whole */
         uint64_t unpacked_bytes;
 
         ARRAY(uint32_t) types; /* their ids in the catalog */
@@ -54,12 +57,26 @@ static int spawn(const char *path, int socket_fd, pid_t *ret_pid) {
 
 DEFINE_CLEANUP(Lttng *, lttng_free)
 
-int lttng_new(ReadContext *context, Error *error, Lttng **ret) {
+int lttng_new_on_socket(ReadContext *context, int socket_fd, Lttng **ret) {
         _cleanup_(lttng_freep) Lttng *lttng = calloc(1, sizeof *lttng);
+        if (!lttng) {
+                closep(&socket_fd);
+                return -ENOMEM;
+        }
+
+        lttng->context = context;
+        lttng->socket_fd = socket_fd;
+        int r = byte_stream_from_fd(socket_fd, UINT64_MAX, &lttng->replies);
+        if (r < 0)
+                return r;
+        *ret = TAKE_PTR(lttng);
+        return 0;
+}
+
+int lttng_new(ReadContext *context, Error *error, Lttng **ret) {
+        _cleanup_(lttng_freep) Lttng *lttng = NULL;
         _cleanup_free_ char *path = NULL;
         int fds[2];
-        if (!lttng)
-                return -ENOMEM;
 
         int r = find_program(LTTNG_PROGRAM, error, &path);
         if (r < 0)
@@ -69,9 +86,7 @@ int lttng_new(ReadContext *context, Error *error, Lttng **ret) {
                 return error_set(error, errno, "cannot be read: %m");
 
         _cleanup_close_ int their_fd = fds[1];
-        lttng->context = context;
-        lttng->socket_fd = fds[0];
-        r = byte_stream_from_fd(fds[0], UINT64_MAX, &lttng->replies);
+        r = lttng_new_on_socket(context, fds[0], &lttng);
         if (r < 0)
                 return r;
         r = spawn(path, their_fd, &lttng->pid);
@@ -91,6 +106,9 @@ void lttng_free(Lttng *lttng) {
                 continue;
         buffer_deinit(&lttng->frame);
         interner_deinit(&lttng->folders);
+        ARRAY_FOREACH(path, &lttng->paths)
+                free(*path);
+        ARRAY_DEINIT(&lttng->paths);
         ARRAY_DEINIT(&lttng->types);
         id_map_deinit(&lttng->processes);
         free(lttng);
@@ -163,7 +181,7 @@ int lttng_add_file(Lttng *lttng, const char *path, ByteStream *content, Error *e
 
         if (interner_put(&lttng->folders, path, (size_t) (name - path), &trace) < 0)
                 return -ENOMEM;
-        if (trace >= LTTNG_MAX_TRACES || ++lttng->file_count > LTTNG_MAX_FILES)
+        if (trace >= LTTNG_MAX_TRACES || lttng->paths.count == LTTNG_MAX_FILES)
                 return error_set(error, -EFBIG,
                                  "holds more than %d LTTng traces or %d of their files. Zip fewer of them",
                                  LTTNG_MAX_TRACES, LTTNG_MAX_FILES);
@@ -189,10 +207,39 @@ int lttng_add_file(Lttng *lttng, const char *path, ByteStream *content, Error *e
         }
         if (content->cut_short)
                 return 0;
+
+        char *kept = strndup(path, MAX_PATH_BYTES);
+        if (!kept || ARRAY_APPEND(&lttng->paths, kept) < 0) {
+                free(kept);
+                return -ENOMEM;
+        }
+        lttng->has_metadata[trace] |= whole.is_metadata;
         return send_frame(lttng, LTTNG_FILE_WHOLE, (Bytes){ (const uint8_t *) &whole, sizeof whole }, error);
 }
 
-static int take_type(Lttng *lttng, Cursor *frame) {
+const char *lttng_folder_without_metadata(const Lttng *lttng) {
+        for (uint32_t trace = 0; trace < MIN(interner_count(&lttng->folders), LTTNG_MAX_TRACES); trace++)
+                if (!lttng->has_metadata[trace])
+                        return interner_get_text(&lttng->folders, trace);
+        return NULL;
+}
+
+static int take_damage(const Lttng *lttng, Cursor *frame, Error *error) {
+        uint32_t file = cursor_u32(frame);
+        uint64_t offset = cursor_u64(frame);
+        const char *reason = cursor_string(frame);
+
+        if (file >= lttng->paths.count)
+                return error_set(error, -EBADMSG, "is damaged in its LTTng folder: %s", reason);
+        const char *path = lttng->paths.items[file];
+        if (streq(path_basename(path), METADATA_NAME))
+                return error_set(error, -EBADMSG, "is damaged in its LTTng folder, in %s: %s", path, reason);
+        return error_set(error, -EBADMSG,
+                         "is damaged in its LTTng folder, at or after byte %" PRIu64 " of %s: %s", offset,
+                         path, reason);
+}
+
+static int take_type(Lttng *lttng, Cursor *frame, Error *error) {
         Catalog *catalog = lttng->context->catalog;
         RecordType type = { 0 };
         uint32_t id;
@@ -200,6 +247,8 @@ static int take_type(Lttng *lttng, Cursor *frame) {
         type.id = cursor_u32(frame);
         type.version = cursor_u16(frame);
         type.pointer_bytes = cursor_u8(frame);
+        if (type.pointer_bytes != 4 && type.pointer_bytes != 8)
+                return broke_off(error);
         if (catalog_put_text(catalog, bytes_of_text(cursor_string(frame)), &type.provider) < 0 ||
             catalog_put_text(catalog, bytes_of_text(cursor_string(frame)), &type.name) < 0 ||
             catalog_put_text(catalog, cursor_bytes(frame, cursor_remaining(frame)), &type.fields) < 0 ||
@@ -277,11 +326,13 @@ int lttng_next(Lttng *lttng, Error *error, Event *ret) {
                         return r;
                 if (kind == LTTNG_EVENT)
                         return take_event(lttng, &frame, error, ret);
+                if (kind == LTTNG_DAMAGED)
+                        return take_damage(lttng, &frame, error);
                 if (kind == LTTNG_END) {
                         take_end(lttng, &frame);
                         return 0;
                 }
-                r = kind == LTTNG_TYPE ? take_type(lttng, &frame) : broke_off(error);
+                r = kind == LTTNG_TYPE ? take_type(lttng, &frame, error) : broke_off(error);
                 if (r < 0)
                         return r;
         }

@@ -48,6 +48,8 @@ static int close_source(Merge *merge, Source *source, int code, Error *error) {
         else if (!complete && source->in_store && (unfinished || code == -EBADMSG))
                 warnings_add(merge->warnings, "%s %s. It is used up to %s.", source->name, error->message,
                              format_rfc3339(read.end_ns).text);
+        else if (code == -ENOMSG && merge->sources->list.count > 1)
+                warnings_add(merge->warnings, "%s %s.", source->name, error->message);
         else if (!complete)
                 return source_explain(source, code, error);
         error->message[0] = 0;

@@ -211,7 +211,7 @@ int perf_events_end(PerfEvents *events, bool excused, Error *error) {
         if (wanted && options->blocked && !streq(wanted, "sched:sched_switch") &&
             !perf_event_is_cpu_time(bytes_of_text(wanted)))
                 return error_set(
-                        error, -ENOMSG,
+                        error, -EDOM,
                         "can't give blocked time for --event %.*s, which is no time. Leave out --event "
                         "or --time",
                         MAX_LISTED_NAME_BYTES, wanted);

@@ -83,14 +83,28 @@ static int take_members(Perfcollect *archive, Error *error) {
         return r;
 }
 
+static int explain_cut(const Perfcollect *archive, Error *error) {
+        const char *folder = archive->lttng ? lttng_folder_without_metadata(archive->lttng) : NULL;
+
+        if (folder)
+                return error_set(
+                        error, -EMEDIUMTYPE,
+                        "is cut short and lacks %.512smetadata, without which LTTng's events cannot be "
+                        "read. Copy it again",
+                        folder);
+        return error_set(error, -EMEDIUMTYPE, "is cut short before %s. Copy it again",
+                         archive->context->options->records ? "the end of any LTTng file that has events"
+                                                            : "its " TEXT_NAME ", which has the samples");
+}
+
 static int explain_no_text(const Perfcollect *archive, Error *error) {
         if (archive->cut_short)
-                return -ENODATA;
+                return explain_cut(archive, error);
 
         const char *cause = archive->has_text ? "whose " TEXT_NAME " is empty" : "with no " TEXT_NAME;
         if (archive->context->options->records)
                 return error_set(
-                        error, -EMEDIUMTYPE,
+                        error, -ENOMSG,
                         "is a perfcollect archive %s and with no LTTng %s, so there are no events in "
                         "it. Record again, with DOTNET_EnableEventLog=1 set for the program",
                         cause, archive->has_lttng ? "events" : "folder");
@@ -98,12 +112,11 @@ static int explain_no_text(const Perfcollect *archive, Error *error) {
         const char *remedy = "See its perfcollect.log for why perf wrote none, and record again";
         if (archive->has_binary)
                 remedy = "Unpack its perf.data and run: perf script -i perf.data | tracectl convert -";
-        return error_set(error, -EMEDIUMTYPE,
-                         "is a perfcollect archive %s, so there are no samples in it. %s%s", cause,
-                         archive->has_lttng
-                                 ? "`tracectl events`, `gcstats` and `jitstats` read its LTTng events. "
-                                 : "",
-                         remedy);
+        return error_set(
+                error, -ENOMSG, "is a perfcollect archive %s, so there are no samples in it. %s%s", cause,
+                archive->has_lttng ? "`tracectl events`, `gcstats` and `jitstats` read its LTTng events. "
+                                   : "",
+                remedy);
 }
 
 static int return_to_text(ByteStream *zip, Error *error) {

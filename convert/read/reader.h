@@ -2,7 +2,8 @@
  * unwrap.c.
  *
  * An error's message follows the input's name, and has no full stop. -ENODATA, with no message, means that
- * the bytes ended early, after all that was whole. -EBADMSG means damage. */
+ * the bytes ended early, after all that was whole. -EBADMSG means damage. -ENOMSG means that the input holds
+ * nothing of what is wanted, which is only a warning if there are others. */
 #pragma once
 
 #include "convert/read/byte-stream.h"

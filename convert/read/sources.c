@@ -41,8 +41,9 @@ int sources_begin(Sources *sources, Error *error) {
                         continue;
                 }
                 bool is_unusable = r == -ENODATA || r == -EMEDIUMTYPE || r == -EBADMSG;
+                bool is_dispensable = r == -ENOMSG || (is_unusable && source->in_store);
                 r = source_explain(source, r, error);
-                if (!is_unusable || !source->in_store || sources->list.count == 1)
+                if (!is_dispensable || sources->list.count == 1)
                         return r;
 
                 warnings_add(&sources->warnings, "%s It is left out.", error->message);

@@ -67,7 +67,7 @@ static int open_text(ByteStream *stream, ReadContext *context, Error *error, Rea
 
         r = skip_comments(&lines, error);
         if (r == 0 && !lines.stream->cut_short)
-                return error_set(error, -EMEDIUMTYPE,
+                return error_set(error, -ENOMSG,
                                  "holds only comments and blank lines, so there are no samples in it");
         if (r < 0 || (r = text_lines_preview(&lines, error, &preview)) < 0)
                 return r;

@@ -87,8 +87,8 @@ static int fill(ByteStream *stream, uint8_t *room, size_t size, Error *error, si
         zip->error = error;
         *ret_size = 0;
         while (cursor_remaining(&zip->unpacked) == 0) {
-                const void *data;
-                size_t block_bytes;
+                const void *data = NULL;
+                size_t block_bytes = 0;
                 la_int64_t offset;
                 if (!zip->member || zip->at_end)
                         return 0;
@@ -96,8 +96,9 @@ static int fill(ByteStream *stream, uint8_t *room, size_t size, Error *error, si
                 int r = zip->archive_read_data_block(zip->archive, &data, &block_bytes, &offset);
                 if (r == ARCHIVE_EOF)
                         return 0;
-                if (r != ARCHIVE_OK)
-                        return explain_failure(zip, error);
+                /* If the cut is in the sizes that follow a member, its last block comes with the failure. */
+                if (r != ARCHIVE_OK && ((r = explain_failure(zip, error)) < 0 || !data))
+                        return r;
                 /* Some of its decoders go on giving empty blocks when their input has ended. */
                 if (block_bytes == 0 && (zip->input_ended || zip->input_status < 0))
                         return explain_failure(zip, error);

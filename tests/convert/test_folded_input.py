@@ -46,7 +46,7 @@ def test_other_tools_numbers_are_counts_of_samples(tracectl: Tracectl, encoding:
     text = "# a comment\r\njava;run (a.py:3);read_[k] 30\r\n\r\n"
     text += "java;run (a.py:3)\t12\r\njava;never 0\r\nidle 1\r\n"
     result = tracectl.json("report", "-", stdin=text.encode(encoding))
-    assert (result["samples"], result["warnings"]) == (43, [])
+    assert (result["samples"], len(result["warnings"])) == (43, 1)
     assert [
         (row["name"], row["exclusiveSamples"], row["inclusiveSamples"]) for row in result["functions"]
     ] == [
@@ -126,3 +126,8 @@ def test_a_folder_of_several_traces_says_that_it_adds_them_up(tracectl: Tracectl
     for name in ("one", "two"):
         (tmp_path / name).write_text("a;b 1\n")
     assert "holds 2 traces" in tracectl("report", tmp_path).stderr
+
+
+def test_the_unit_that_was_guessed_is_told(tracectl: Tracectl) -> None:
+    assert "taken as counts of samples" in tracectl("report", "-", stdin=b"app;main 30\n").stderr
+    assert "taken as nanoseconds" in tracectl("report", "-", stdin=b"app;app!main 1000000\n").stderr

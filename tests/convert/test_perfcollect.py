@@ -173,26 +173,60 @@ def test_a_trace_without_metadata_is_left_out_with_a_warning(tracectl: Tracectl)
     assert "lacks the metadata of 1 " in result.stderr
 
 
-def test_damage_in_the_lttng_folder_is_an_error(tracectl: Tracectl) -> None:
-    for name, content in (
-        ("metadata", archives.METADATA[:400]),
-        ("channel0_0", b"ruined" * 99),
-        ("channel0_0", packet(order(1))[:-5]),
-        ("channel0_0", packet(order(2), order(1))),
-    ):
-        result = tracectl("events", "-", stdin=zipped(two_cpus() | {UST + name: content}), expect=1)
-        assert "is damaged in its LTTng folder" in result.stderr
+@pytest.mark.parametrize("sound_packets", [0, 1, 6])
+@pytest.mark.parametrize("kind", ["magic", "size", "order", "type"])
+def test_damage_in_an_lttng_stream_is_told_with_the_file_and_the_packets_offset(
+    tracectl: Tracectl, kind: str, sound_packets: int
+) -> None:
+    def at(index: int, *events: bytes) -> bytes:
+        return packet(*(events or [order(index * 10_000)]), from_ms=index * 10_000)
+
+    sound, ms = b"".join(map(at, range(sound_packets))), sound_packets * 10_000
+    damaged = {
+        "magic": b"ruin" + at(sound_packets)[4:],
+        "size": at(sound_packets)[:28] + (8 * 10**6).to_bytes(8, "little") + at(sound_packets)[36:],
+        "order": at(sound_packets, order(ms + 2), order(ms + 1)),
+        "type": at(sound_packets, b"\x63" + order(ms)[1:]),
+    }[kind]
+    members = two_cpus() | {f"{UST}channel0_1": sound + damaged + at(7) + at(8)}
+    message = tracectl("events", "-", stdin=zipped(members), expect=1).stderr
+    assert f"at or after byte {len(sound)} of {UST}channel0_1: babeltrace2" in message
+    assert "scratch" not in message
 
 
-@pytest.mark.parametrize("verb", ["report", "events"])
-def test_an_archive_that_is_cut_is_never_taken_for_whole(tracectl: Tracectl, verb: str) -> None:
-    content = zipped(dict(reversed(two_cpus().items())) if verb == "events" else recording())
-    for size in [*range(4, len(content), 97), len(content) - 1]:
-        Path("a").write_bytes(content[:size])
-        result = tracectl(verb, "a" if size % 2 else "-", stdin=content[:size], expect=None)
-        assert result.returncode in (0, 1)
-        assert "cut short" in result.stderr, size
-    assert result.returncode == 0
+def test_damaged_lttng_metadata_is_named(tracectl: Tracectl) -> None:
+    members = two_cpus() | {f"{UST}metadata": archives.METADATA[:400]}
+    assert f"folder, in {UST}metadata: " in tracectl("events", "-", stdin=zipped(members), expect=1).stderr
+
+
+def test_an_archive_that_is_cut_early_says_what_it_lacks(tracectl: Tracectl) -> None:
+    content = zipped(two_cpus() | recording())
+    cut = content[: content.index(b"metadata") + 50]
+    assert f"cut short and lacks {UST}metadata" in tracectl("events", "-", stdin=cut, expect=1).stderr
+    assert "cut short before its perf.data.txt" in tracectl("report", "-", stdin=cut, expect=1).stderr
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        zipped({TEXT: b""}),
+        zipped(lttng_folder(packet(order(1)))),
+        b"app 1 1.000000: PERF_RECORD_EXIT(1:1):(0:0)\n",
+        b"# ========\n# captured on    : Thu Jan  1 00:00:00 2026\n# ========\n#\n",
+    ],
+    ids=["empty text", "only LTTng", "side band", "header"],
+)
+def test_an_input_without_samples_is_a_warning_beside_others_and_else_an_error(
+    tracectl: Tracectl, content: bytes
+) -> None:
+    Path("none").write_bytes(content)
+    Path("some").write_bytes(zipped(recording()))
+    for inputs in (("none", "some"), ("some", "none")):
+        report = tracectl.json("report", *inputs)
+        assert report["samples"] == 3
+        assert [text.startswith("none ") and "no samples" in text for text in report["warnings"]] == [True]
+    for alone in (["none"], ["none", "none"]):
+        assert "no samples in it" in tracectl("report", *alone, expect=1).stderr
 
 
 def test_member_names_lead_nowhere(tracectl: Tracectl, tmp_path: Path) -> None:

@@ -64,13 +64,12 @@ def test_what_the_zip_program_writes_is_read_and_its_encryption_is_named(tracect
 
 
 @pytest.mark.parametrize("wrapper", ["gzip", "zip", "piped zip", "zip in gzip", "zip in zip"])
-def test_a_wrapper_that_is_cut_is_never_taken_for_whole(tracectl: Tracectl, wrapper: str) -> None:
+def test_a_wrapper_that_is_cut_gives_what_is_whole_and_a_warning(tracectl: Tracectl, wrapper: str) -> None:
     content = WRAPPERS[wrapper](two_samples())
-    for size in [*range(4, len(content), 37), len(content) - 1]:
-        result = tracectl("report", "-", stdin=content[:size], expect=None)
-        assert result.returncode in (0, 1)
-        assert "cut short" in result.stderr, size
-    assert tracectl.json("report", "-", stdin=content[:-1])["samples"] == 2
+    assert "cut short" in refusal(tracectl, content[:12])
+    report = tracectl.json("report", "-", stdin=content[:-1])
+    assert report["samples"] == 2
+    assert "cut short" in report["warnings"][0]
 
 
 def test_a_wrong_checksum_is_damage_with_an_offset(tracectl: Tracectl) -> None:
