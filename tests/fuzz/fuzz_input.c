@@ -1,21 +1,7 @@
 /* The input is a file given to the converter: any format, in any wrapper. */
 #include "convert/read/input.h"
+#include "tests/fuzz/fuzz-events.h"
 #include "tests/fuzz/fuzz.h"
-
-/* Aborts, or has the sanitizer do so, if the event refers to what is not there. */
-static void check_event(const Catalog *catalog, const Event *event) {
-        if (event->kind == EVENT_SAMPLE && (event->sample.thread >= interner_count(&catalog->thread_keys) ||
-                                            event->sample.stack >= interner_count(&catalog->stacks)))
-                abort();
-        if (event->kind != EVENT_RECORD)
-                return;
-        if (event->record.thread >= interner_count(&catalog->thread_keys) ||
-            event->record.type >= interner_count(&catalog->record_types))
-                abort();
-
-        _cleanup_(buffer_deinit) Buffer copy = { 0 };
-        buffer_append(&copy, event->record.payload.data, event->record.payload.size);
-}
 
 static void read_events(const uint8_t *data, size_t size, ReadOptions options) {
         _cleanup_(catalog_deinit) Catalog catalog = { 0 };
@@ -28,7 +14,7 @@ static void read_events(const uint8_t *data, size_t size, ReadOptions options) {
         if (input_new(fuzz_input_file(data, size), UINT64_MAX, &catalog, &options, &error, &input) < 0)
                 return;
         while (input_next(input, &error, &event) > 0)
-                check_event(&catalog, &event);
+                fuzz_check_event(&catalog, &event);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

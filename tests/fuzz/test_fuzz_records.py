@@ -1,0 +1,56 @@
+"""No LTTng trace, and no event of the runtime, crashes or hangs our code that reads it."""
+
+import re
+import struct
+from pathlib import Path
+
+from convert.archives import METADATA, exception, gc_end, order, packet
+from convert.test_stats import Runtime, trace_of
+from harness import fuzz
+from harness.commands import run
+
+TYPE, EVENT, END, FAILED, DAMAGED = range(3, 8)
+ODD_EVENT = b"""event { name = "Odd"; id = 3; fields := struct {
+    enum : u8 { a, b } _tag; variant <_tag> { u8 a; string b; } _either; u8 _n;
+    struct { string _text; u16 _grid[_n][2]; } _rows[_n];
+    floating_point { exp_dig = 8; mant_dig = 24; align = 8; } _single; integer { size = 3; } _bits;
+}; };"""
+
+
+def frame(kind: int, content: bytes) -> bytes:
+    return struct.pack("<II", kind, len(content)) + content
+
+
+def test_our_code_on_babeltrace2_survives_fuzzing(tmp_path: Path) -> None:
+    events = packet(order(1), exception(2, "π 😀"), gc_end(3, 5)) + packet(from_ms=10_000, discarded=2)
+    odd = struct.pack("<HQii17s", 3, 1, 7, 7, b"app") + b"\0\5\1row\0" + bytes(9)
+    (tmp_path / "plain").write_bytes(METADATA + b"\0" + events)
+    (tmp_path / "odd").write_bytes(METADATA + ODD_EVENT + b"\0" + packet(odd))
+    # A child that dies in babeltrace2 is no failure, so it has to be shown that some get through.
+    coverage = run(fuzz.build("lttng_trace"), "-runs=0", "-print_coverage=1", tmp_path).stderr
+    assert re.search(r"^COVERED_FUNC: .* append_value ", coverage, re.MULTILINE)
+    fuzz.run("lttng_trace", tmp_path)
+
+
+def test_the_reader_of_the_lttng_programs_replies_survives_fuzzing(tmp_path: Path) -> None:
+    events = frame(TYPE, struct.pack("<IHB", 2, 1, 8) + b"LTTng\0Order\0\0\0")
+    events += frame(EVENT, struct.pack("<QIII", 5, 0, 7, 8) + b"worker\0payload") * 2
+    (tmp_path / "whole").write_bytes(events + frame(END, struct.pack("<QQI", 1, 2, 3)))
+    (tmp_path / "failed").write_bytes(frame(FAILED, struct.pack("<I", 28) + b"has no room\0"))
+    (tmp_path / "damaged").write_bytes(events + frame(DAMAGED, struct.pack("<IQ", 0, 44) + b"why\0"))
+    fuzz.run("lttng_replies", tmp_path)
+
+
+def test_gcstats_jitstats_and_events_survive_fuzzing(tmp_path: Path) -> None:
+    app, other = Runtime(), Runtime(pid=9)
+    app.module(1, 1, "/app/Shop.dll")
+    app.compile(2, "Add", 3)
+    app.collect(10, 1, 5)
+    app.pause(20, 1)
+    app.start(20.25, 2, generation=2, kind=1)
+    app.collect(30, 3, 2, generation=1)
+    app.stop(40, 2, tid=2)
+    other.collect(11, 1, 5)
+    other.loaded(12, "Untimed")
+    trace_of(app, other).save(tmp_path / "trace")
+    fuzz.run("record_jobs", tmp_path)
