@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from convert.archives import METADATA, order, packet, perf_sample, recording, zipped
+from convert.archives import perf_sample, recording, zipped
 from convert.traces import app_trace, zstd
-from harness.commands import run
+from harness.commands import TIMEOUT_S, run
 from harness.paths import BUILD
 
 MAGIC_BYTES = 4
@@ -32,7 +32,8 @@ def check_cuts(content: bytes, kind: str, total: int) -> list[int]:
     program = Path(shutil.copy(BUILD / "tests" / "tools" / "read_cuts", Path.cwd()))
     Path("nettraced-lttng").symlink_to(BUILD / "nettraced-lttng")
     Path("input").write_bytes(content)
-    rows = [line.split(" ", 2) for line in run(program, "input", kind).stdout.splitlines()]
+    lines = run(program, "input", kind, timeout_s=3 * TIMEOUT_S).stdout.splitlines()
+    rows = [line.split(" ", 2) for line in lines]
 
     assert rows[-1] == [str(len(content)), str(total), "whole"]
     assert "whole" not in [outcome for _, _, outcome in rows[:-1]]
@@ -59,5 +60,9 @@ def test_a_perfcollect_archive_cut_at_any_byte_gives_the_samples_that_are_whole(
 
 
 def test_an_lttng_archive_cut_at_any_byte_gives_the_events_of_its_whole_files() -> None:
-    content = zipped({"ust/chan_0": packet(order(1)), "ust/metadata": METADATA})
+    # Each cut starts a program, so the trace is as small as can be: an event is one byte, its time.
+    metadata = b"""/* CTF 1.8 */ trace { major = 1; minor = 8; byte_order = le; }; clock { name = c; freq = 1; };
+    stream { event.header := struct { integer { size = 8; map = clock.c.value; } timestamp; }; };
+    event { name = e; };"""
+    content = zipped({"ust/chan_0": b"\1", "ust/metadata": metadata})
     assert check_cuts(content, "records", 1)[content.index(b"PK\1\2")] == 1
