@@ -61,7 +61,8 @@ def test_a_perfcollect_archive_cut_at_any_byte_gives_the_samples_that_are_whole(
 
 def test_an_lttng_archive_cut_at_any_byte_gives_the_events_of_its_whole_files() -> None:
     # Each cut starts a program, so the trace is as small as can be: an event is one byte, its time.
-    metadata = b"""/* CTF 1.8 */ trace { major = 1; minor = 8; byte_order = le; }; clock { name = c; freq = 1; };
+    metadata = b"""/* CTF 1.8 */ trace { major = 1; minor = 8; byte_order = le; };
+    clock { name = c; freq = 1; };
     stream { event.header := struct { integer { size = 8; map = clock.c.value; } timestamp; }; };
     event { name = e; };"""
     content = zipped({"ust/chan_0": b"\1", "ust/metadata": metadata})
