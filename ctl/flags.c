@@ -110,6 +110,8 @@ static const Flag flags[] = {
           "Sort by the time in a function and all that it calls" },
         { FLAGS_STATS, "limit", 'n', "N", FLAG_NUMBER, JOB("limit"),
           "List the N longest, or all for 0 (default: 20; with --json, all)" },
+        { FLAGS_EVENTS, "list", 0, NULL, FLAG_OWN_SWITCH, OWN(list),
+          "Show the user events that the daemon can record" },
         { FLAGS_EVENTS, "name", 0, "GLOB", FLAG_TEXTS, JOB("names"),
           "Only events with such a NAME or PROVIDER/NAME; repeatable" },
         { FLAGS_EVENTS, "stacks", 0, NULL, FLAG_SWITCH, JOB("stacks"),

@@ -26,7 +26,7 @@ typedef struct Invocation {
         int64_t now_ns;
         const char *socket_path, *output_path, *backend;
         const char *until; /* as it was typed */
-        bool json, help, version;
+        bool json, help, version, list;
         cJSON *start_parameters;  /* for Start */
         cJSON *job_parameters;    /* for Export or Report */
         cJSON *symbol_parameters; /* for late names, which tracectl finds itself */

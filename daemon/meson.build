@@ -14,6 +14,7 @@ daemon_sources = files(
   'capture/cpus.c',
   'capture/kernel-version.c',
   'capture/perf-error.c',
+  'capture/perf-sample.c',
   'capture/perf-sampler.c',
   'capture/perf-stream.c',
   'capture/registers.c',
@@ -59,6 +60,7 @@ daemon_libraries = [common_dep, libbpf, libsystemd, threads]
 subdir('runtimes')
 subdir('symbols')
 subdir('unwind')
+subdir('user-events')
 
 daemon_dep = declare_dependency(
   link_with: static_library('daemon', daemon_sources, sampler_skeleton, dependencies: daemon_libraries),

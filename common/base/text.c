@@ -30,6 +30,16 @@ static size_t character_length(Bytes text, size_t position, uint32_t *ret_code_p
         return length;
 }
 
+uint32_t text_read_character(Cursor *text) {
+        uint32_t code_point = 0xfffd;
+        if (cursor_remaining(text) == 0)
+                return 0;
+
+        size_t length = character_length((Bytes){ text->data, text->size }, text->position, &code_point);
+        cursor_skip(text, MAX(length, (size_t) 1));
+        return code_point;
+}
+
 static bool is_control(uint32_t code_point) {
         return code_point < 0x20 || (code_point >= 0x7f && code_point < 0xa0);
 }

@@ -7,6 +7,9 @@
 /* Valid UTF-8: each bad byte, and each NUL, becomes U+FFFD. */
 void text_append_utf8(Buffer *buffer, Bytes text);
 
+/* The next character of UTF-8: U+FFFD for a bad byte, and 0 at the end. */
+uint32_t text_read_character(Cursor *text);
+
 /* For a terminal or a log: bad bytes and control characters become \xNN. */
 void text_append_printable(Buffer *buffer, Bytes text);
 

@@ -75,9 +75,11 @@ typedef enum NettraceType {
         NETTRACE_TYPE_INT32 = 9,
         NETTRACE_TYPE_FLOAT = 13,
         NETTRACE_TYPE_DOUBLE = 14,
+        NETTRACE_TYPE_GUID = 17,
         NETTRACE_TYPE_UTF16_STRING = 18,
         NETTRACE_TYPE_ARRAY = 19,
         NETTRACE_TYPE_VARUINT = 21,
+        NETTRACE_TYPE_FIXED_ARRAY = 22,
         NETTRACE_TYPE_UTF8_UNIT = 23,
 } NettraceType;
 

@@ -35,3 +35,13 @@ void utf16_read(Cursor *cursor, Buffer *text) {
                 append_beyond_ascii(text, unit);
         }
 }
+
+void utf16_append_character(Buffer *units, uint32_t code_point) {
+        if (code_point > 0x10ffff)
+                code_point = REPLACEMENT_CHARACTER;
+        if (code_point >= 0x10000) {
+                buffer_append_u16(units, (uint16_t) (HIGH_SURROGATE | (code_point - 0x10000) >> 10));
+                code_point = LOW_SURROGATE | (code_point & SURROGATE_BITS);
+        }
+        buffer_append_u16(units, (uint16_t) code_point);
+}

@@ -11,12 +11,14 @@
 #include "daemon/capture/perf-error.h"
 #include "daemon/capture/sideband.h"
 #include "daemon/capture/sysctl.h"
+#include "daemon/user-events/user-events.h"
 
 /* What starts during one walk of the scope is found by the next. After that, all inherit from their parents.
  */
 #define MAX_SCOPE_WALKS 3
 
 static FeedConstructor *const feed_constructors[] = {
+        user_events_feed_new,
         NULL,
 };
 

@@ -8,8 +8,9 @@
 /* What is recorded beside CPU time. */
 typedef struct Extras {
         bool off_cpu;
-        TextList user_events; /* globs */
-        TextList dotnet;      /* names of sets, and Provider:keywords:level */
+        TextList user_events;         /* globs */
+        TextList dotnet;              /* names of sets, and Provider:keywords:level */
+        struct EventDecoder *decoder; /* no setting: a module's own tracepoints, or NULL */
 } Extras;
 
 typedef struct FeedOptions {

@@ -3,10 +3,9 @@
 #include "common/base/clock.h"
 #include "common/base/id-map.h"
 #include "daemon/capture/perf-error.h"
-#include "daemon/capture/registers.h"
+#include "daemon/capture/perf-sample.h"
 #include "daemon/capture/sampler.h"
 #include "daemon/capture/sideband.h"
-#include "daemon/capture/sysctl.h"
 
 /* The most that a record can hold. It takes this much of the ring, however little of the stack is live. */
 #define RECORD_BYTES 65528
@@ -24,7 +23,7 @@ typedef struct PerfSampler {
         Sampler base;
         PerfStream *samples, *sideband;
         struct perf_event_attr attributes;
-        size_t max_chain_frames;
+        PerfSampleLayout layout;
         IdMap attached_threads;
         IdMap tag_by_thread;    /* the highest that its samples have had */
         const RecordSink *sink; /* during a drain */
@@ -44,18 +43,13 @@ static int attach(PerfSampler *sampler, const PerfTarget *target) {
         if (r < 0)
                 return r;
 
-        r = perf_stream_attach(sampler->samples, &sampler->attributes, target);
-        if (r == -EINVAL &&
-            (sampler->attributes.sample_type & PERF_SAMPLE_CGROUP)) { /* no CONFIG_CGROUP_PERF */
-                sampler->attributes.sample_type &= ~(uint64_t) PERF_SAMPLE_CGROUP;
-                r = perf_stream_attach(sampler->samples, &sampler->attributes, target);
-        }
+        r = perf_sample_attach(&sampler->layout, sampler->samples, &sampler->attributes, target);
         if (r != -EACCES || sampler->attributes.exclude_kernel)
                 return r;
 
         sampler->attributes.exclude_kernel = sampler->attributes.exclude_callchain_kernel = true;
         sampler->base.note = "time in the kernel is left out, as sampling it needs root or CAP_PERFMON";
-        return perf_stream_attach(sampler->samples, &sampler->attributes, target);
+        return perf_sample_attach(&sampler->layout, sampler->samples, &sampler->attributes, target);
 }
 
 static int add_process(Sampler *base, uint32_t pid, Error *error) {
@@ -115,60 +109,13 @@ static bool is_duplicate(PerfSampler *sampler, uint32_t tid, uint64_t event_id) 
         return tag < highest;
 }
 
-/* The kernel's frames come first; each part is led by a marker. */
-static void read_call_chain(const PerfSampler *sampler, Cursor *body, Sample *sample) {
-        uint64_t count = cursor_u64(body);
-        Bytes bytes = cursor_bytes(body, MIN(count, (uint64_t) UINT16_MAX) * sizeof(uint64_t));
-        const uint64_t *entries = (const void *) bytes.data;
-        size_t *part_count = NULL;
-
-        FOREACH_ARRAY(entry, entries, bytes.size / sizeof(uint64_t)) {
-                if (*entry == PERF_CONTEXT_KERNEL && !part_count) {
-                        sample->kernel_frames = entry + 1;
-                        part_count = &sample->kernel_frame_count;
-                } else if (*entry == PERF_CONTEXT_USER && !sample->user.chain) {
-                        sample->user.chain = entry + 1;
-                        part_count = &sample->user.chain_count;
-                } else if (part_count)
-                        (*part_count)++;
-        }
-        sample->user.chain_cut =
-                sample->kernel_frame_count + sample->user.chain_count >= sampler->max_chain_frames;
-}
-
-static void read_stack(Cursor *body, UserContext *user) {
-        Bytes room = cursor_bytes(body, cursor_u64(body));
-        uint64_t copied_bytes = room.size > 0 ? cursor_u64(body) : 0;
-
-        user->stacks[0] = (StackCopy){ registers_stack_pointer(user), room.data,
-                                       (uint32_t) MIN(copied_bytes, room.size) };
-}
-
 static void take_sample(PerfRecord *perf, void *userdata) {
         PerfSampler *sampler = userdata;
-        Cursor *body = &perf->body;
-        uint32_t pid = cursor_u32(body), tid = cursor_u32(body);
-        uint64_t time_ns = cursor_u64(body), event_id = cursor_u64(body);
-        if (perf->header.type != PERF_RECORD_SAMPLE || pid == 0 || is_duplicate(sampler, tid, event_id))
-                return;
+        PerfSample sample;
 
-        Sample sample = { 0 };
-        read_call_chain(sampler, body, &sample);
-        registers_from_perf(body, &sample.user);
-        read_stack(body, &sample.user);
-        if (sampler->attributes.sample_type & PERF_SAMPLE_CGROUP)
-                sample.cgroup_id = cursor_u64(body);
-
-        Record *record = record_new_sample(&sample);
-        if (record) {
-                /* In its last moments a task has given up its ids. */
-                record->pid = pid <= MAX_PID ? pid : 0;
-                record->tid = tid <= MAX_PID ? tid : record->pid;
-                record->comm = comm_make(record->pid ? "" : "[exited]", COMM_BYTES);
-                record->cpu = perf->cpu;
-                record->time_ns = (int64_t) time_ns;
-        }
-        if (record_queue_push(sampler->sink->queue, record) < 0)
+        if (perf_sample_read(&sampler->layout, perf, &sample) &&
+            !is_duplicate(sampler, sample.tid, sample.event_id) &&
+            record_queue_push(sampler->sink->queue, perf_sample_to_record(&sample)) < 0)
                 sampler->sink->losses->by_reason[LOSS_NO_MEMORY].samples++;
 }
 
@@ -204,13 +151,9 @@ int perf_sampler_new(const SamplerOptions *options, Error *error, Sampler **ret)
                           .drain = drain },
                 .sideband = options->sideband,
                 .attributes = cpu_clock_attributes(options->period_ns),
-                .max_chain_frames = (size_t) KERNEL_SYSCTL("perf_event_max_stack", PERF_MAX_STACK_DEPTH),
+                .layout = perf_sample_layout(STACK_BYTES, false),
         };
         _cleanup_(sampler_freep) Sampler *base = &sampler->base;
-        sampler->attributes.sample_type =
-                PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CGROUP;
-        sampler->attributes.sample_regs_user = registers_perf_mask();
-        sampler->attributes.sample_stack_user = STACK_BYTES;
 
         int r = perf_stream_new(options->cpus, &(PerfStreamOptions){ ring_bytes(options), RECORD_BYTES },
                                 &sampler->samples);

@@ -11,6 +11,7 @@
 /* The kernel lifts a throttle at its next tick. */
 #define MAX_THROTTLE_NS (10 * NS_PER_MS)
 #define MIN_RING_RECORDS 2
+#define ANY_CPU (~0U)
 
 typedef struct Ring {
         unsigned cpu;
@@ -18,6 +19,8 @@ typedef struct Ring {
         struct perf_event_mmap_page *page;
         size_t data_bytes;
         int64_t throttled_since_ns;
+        bool was_busy; /* at the last drain */
+        bool is_paused;
 } Ring;
 
 typedef struct AttachedEvent {
@@ -32,7 +35,7 @@ struct PerfStream {
         ARRAY(AttachedEvent) events;
         IdMap tag_by_id;
         int epoll_fd;
-        bool kernel_counts_losses;
+        bool kernel_counts_losses, wants_recount;
         uint64_t lost_in_records, lost_by_closed_events, lost_reported;
         uint64_t wrapped[(UINT16_MAX + 1) / sizeof(uint64_t)];
 };
@@ -49,6 +52,11 @@ static int open_event(struct perf_event_attr *attributes, pid_t pid, unsigned cp
 
         int fd = (int) syscall(SYS_perf_event_open, attributes, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
         return fd < 0 ? negative_errno() : fd;
+}
+
+int perf_hold_tracepoint(uint64_t id) {
+        return open_event(&(struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT, .config = id }, 0, ANY_CPU,
+                          0);
 }
 
 static void close_rings(PerfStream *stream) {
@@ -259,6 +267,7 @@ PerfLosses perf_stream_drain(PerfStream *stream, void (*take)(PerfRecord *record
                                 take(&record, userdata);
                         tail += record.header.size;
                 }
+                ring->was_busy = head != first;
                 if (head == first)
                         continue;
 
@@ -268,13 +277,39 @@ PerfLosses perf_stream_drain(PerfStream *stream, void (*take)(PerfRecord *record
         }
 
         /* A loss record is written only with the next record on that CPU, which may never come. */
-        uint64_t lost = losses.ring_was_full && stream->kernel_counts_losses ? lost_by_events(stream) : 0;
+        bool recount = TAKE_GENERIC(stream->wants_recount, false) || losses.ring_was_full;
+        uint64_t lost = recount && stream->kernel_counts_losses ? lost_by_events(stream) : 0;
         lost = MAX(lost, stream->lost_in_records);
         if (lost > stream->lost_reported) {
                 losses.records = lost - stream->lost_reported;
                 stream->lost_reported = lost;
         }
         return losses;
+}
+
+bool perf_stream_pause_busy_rings(PerfStream *stream) {
+        bool paused = false;
+
+        ARRAY_FOREACH(ring, &stream->rings)
+                if (ring->was_busy && !ring->is_paused &&
+                    ioctl(ring->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, 1) == 0)
+                        paused = ring->is_paused = true;
+        return paused;
+}
+
+void perf_stream_resume(PerfStream *stream) {
+        ARRAY_FOREACH(ring, &stream->rings)
+                if (TAKE_GENERIC(ring->is_paused, false))
+                        (void) ioctl(ring->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, 0);
+        perf_stream_recount_losses(stream);
+}
+
+void perf_stream_recount_losses(PerfStream *stream) {
+        stream->wants_recount = true;
+}
+
+size_t perf_stream_event_count(const PerfStream *stream) {
+        return stream->events.count;
 }
 
 size_t perf_stream_buffer_bytes(const PerfStream *stream) {

@@ -59,4 +59,15 @@ int perf_stream_fd(const PerfStream *stream);
 PerfLosses perf_stream_drain(PerfStream *stream, void (*take)(PerfRecord *record, void *userdata),
                              void *userdata);
 
+/* Has the kernel drop, and count, what comes for the rings that had records at the last drain. Returns
+ * whether there were any. The count is fetched by the drain that follows a resume or a recount. */
+bool perf_stream_pause_busy_rings(PerfStream *stream);
+void perf_stream_resume(PerfStream *stream);
+void perf_stream_recount_losses(PerfStream *stream);
+
+/* Each takes a descriptor. */
+size_t perf_stream_event_count(const PerfStream *stream);
 size_t perf_stream_buffer_bytes(const PerfStream *stream);
+
+/* Returns the descriptor of an event that records nothing, and keeps the tracepoint from being removed. */
+int perf_hold_tracepoint(uint64_t id);

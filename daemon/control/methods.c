@@ -7,6 +7,7 @@
 #include "common/varlink/names.h"
 #include "daemon/control/interfaces.h"
 #include "daemon/control/state.h"
+#include "daemon/user-events/listing.h"
 
 #define MAX_EXPORTS 8
 
@@ -203,6 +204,17 @@ static void handle_query(const Call *call, const cJSON *parameters) {
         start_converter(call, parameters, -1);
 }
 
+static void handle_list_user_events(const Call *call, const cJSON *parameters) {
+        cJSON *reply = NULL;
+        Error error = { 0 };
+
+        int r = user_events_list(&recorder_settings(call->recorder)->extras.user_events, &error, &reply);
+        if (r < 0)
+                refuse(call, RECORDER_ERROR_FAILED, "%s", error_text(&error, r));
+        else
+                connection_reply(call->client->connection, reply);
+}
+
 static void handle_get_info(const Call *call, const cJSON *parameters) {
         static const char *const interfaces[] = { VARLINK_SERVICE_INTERFACE, RECORDER_INTERFACE };
         _cleanup_json_ cJSON *reply = cJSON_CreateObject();
@@ -248,6 +260,7 @@ static const Method methods[] = {
         { RECORDER_INTERFACE ".GcStats", RIGHT_READ, handle_query, NULL },
         { RECORDER_INTERFACE ".JitStats", RIGHT_READ, handle_query, NULL },
         { RECORDER_INTERFACE ".Events", RIGHT_READ, handle_export, NULL },
+        { RECORDER_INTERFACE ".ListUserEvents", RIGHT_READ, handle_list_user_events, PARAMETERS(NULL) },
         { VARLINK_SERVICE_INTERFACE ".GetInfo", RIGHT_NONE, handle_get_info, PARAMETERS(NULL) },
         { VARLINK_SERVICE_INTERFACE ".GetInterfaceDescription", RIGHT_NONE, handle_get_description,
           PARAMETERS("interface") },

@@ -14,11 +14,16 @@ fuzz_targets = [
   'perf_map',
   'ready_to_run',
   'go_table',
+  'user_event',
 ]
 
 foreach name : fuzz_targets
   program = 'fuzz_' + name
   code = name in ['input', 'lttng_replies', 'record_jobs', 'payload'] ? convert_dep : daemon_dep
+  code = name in ['input', 'payload'] ? convert_dep : daemon_dep
+  if name == 'user_event'
+    code = [daemon_dep, convert_dep]
+  endif
   if get_option('fuzz')
     executable(program, program + '.c', dependencies: code, link_args: '-fsanitize=fuzzer')
   else

@@ -1,0 +1,13 @@
+daemon_sources += files(
+  'event-header.c',
+  'fields.c',
+  'format.c',
+  'listing.c',
+  'lookout.c',
+  'targets.c',
+  'tracefs.c',
+  'tracepoint.c',
+  'type-table.c',
+  'user-events.c',
+)
+daemon_libraries += dependency('libtraceevent', version: '>= 1.5')
