@@ -20,7 +20,6 @@ fuzz_targets = [
 foreach name : fuzz_targets
   program = 'fuzz_' + name
   code = name in ['input', 'lttng_replies', 'record_jobs', 'payload'] ? convert_dep : daemon_dep
-  code = name in ['input', 'payload'] ? convert_dep : daemon_dep
   if name == 'user_event'
     code = [daemon_dep, convert_dep]
   endif

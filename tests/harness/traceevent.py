@@ -58,8 +58,13 @@ def _dump_samples(kind: str, *traces: Path) -> list[tuple[str, Sample, int]]:
     return events
 
 
-def events(layouts: Literal["runtime", "declared"], of_each_kind: int, *traces: Path) -> list[Any]:
-    """The first events of each provider and id, decoded by TraceEvent's own layouts or by the file's."""
+def events(
+    layouts: Literal["runtime", "declared", "with-stacks"], of_each_kind: int, *traces: Path
+) -> list[Any]:
+    """The first events of each provider and id, decoded by TraceEvent's own layouts or by the file's.
+
+    "with-stacks" is "declared" with each event's frames, leaf first. It leaves an index beside the file.
+    """
     project = _PROJECT.with_name("DumpEvents")
     name = f"dump-events-{cache.digest(*sorted(project.iterdir()))}"
     folder = cache.entry(name, lambda folder: _build_dumper(folder, project))

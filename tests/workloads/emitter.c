@@ -183,7 +183,7 @@ PROFILED static void compute(void) {
 int main(void) {
         static char line[20000];
 
-        while (fgets(line, sizeof line, stdin)) {
+        while (fgets(line, sizeof line, stdin) && strcmp(line, "quit\n") != 0) {
                 char *rest = line + strcspn(line, " \n");
 
                 line[strcspn(line, "\n")] = 0;

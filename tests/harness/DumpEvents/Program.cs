@@ -1,8 +1,9 @@
 // Prints the first events of each kind in NetTrace files as TraceEvent decodes them, one JSON object a line.
-// Usage: DumpEvents runtime|declared EVENTS-OF-EACH-KIND TRACE...
+// Usage: DumpEvents runtime|declared|with-stacks EVENTS-OF-EACH-KIND TRACE...
 
 using System.Text.Json;
 using Microsoft.Diagnostics.Tracing;
+using Microsoft.Diagnostics.Tracing.Etlx;
 using Microsoft.Diagnostics.Tracing.Parsers;
 using Microsoft.Diagnostics.Tracing.Parsers.Clr;
 
@@ -24,7 +25,10 @@ foreach (var path in args.Skip(2))
             file = Path.GetFileName(path),
             provider = traceEvent.ProviderName,
             id = (int)traceEvent.ID,
+            name = traceEvent.EventName,
+            pid = traceEvent.ProcessID,
             tid = traceEvent.ThreadID,
+            stack = args[0] == "with-stacks" ? LeafFirstFrames(traceEvent) : null,
             fields = traceEvent.PayloadNames
                 .Select((name, index) => (name, value: Plain(traceEvent.PayloadValue(index))))
                 .DistinctBy(field => field.name)
@@ -32,6 +36,13 @@ foreach (var path in args.Skip(2))
         }));
     }
 
+    if (args[0] == "with-stacks")
+    {
+        using var log = new TraceLog(TraceLog.CreateFromEventPipeDataFile(path));
+        foreach (var traceEvent in log.Events.Where(each => !each.ProviderName.StartsWith("Universal.")))
+            Print(traceEvent);
+        continue;
+    }
     if (args[0] == "runtime")
     {
         source.Clr.All += Print;
@@ -41,6 +52,12 @@ foreach (var path in args.Skip(2))
     else
         source.Dynamic.All += Print;
     source.Process();
+}
+
+static IEnumerable<string> LeafFirstFrames(TraceEvent traceEvent)
+{
+    for (var frame = traceEvent.CallStack(); frame != null; frame = frame.Caller)
+        yield return $"{frame.CodeAddress.ModuleName}!{frame.CodeAddress.FullMethodName}";
 }
 
 static object? Plain(object? value) => value switch

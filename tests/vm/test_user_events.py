@@ -1,0 +1,275 @@
+"""User events, on a kernel that has them, come back with their values, threads and stacks."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import pytest
+
+from harness import emitter, traceevent
+from harness.commands import run
+from harness.daemon import BACKENDS
+from harness.emitter import EVENT_HEADER, MULTI_FORMAT, Emitter
+from harness.guest_daemon import GuestDaemon
+from harness.paths import ROOT
+from harness.vm import Vm
+
+pytestmark = pytest.mark.vm
+
+NUMBERED = (
+    "register 0 numbered u32 number; s8 s8; u8 u8; short s16; unsigned short u16; int s32; s64 s64; u64 u64; "
+    "char[12] label; unsigned char[3] bytes; struct pair pair 2; __data_loc char[] data_text; "
+    "__rel_loc char[] rel_text; __data_loc u16[] data_numbers; __rel_loc s32[] rel_numbers"
+)
+# The daemon gets the one CPU whenever it wants it, so a busy host cannot make it fall behind.
+BEHIND_DAEMON = "taskset 1 chrt --idle 0"
+CONTAINER = """
+cat >/opt/contain <<'END'
+#!/bin/bash -e
+mkdir -p /sys/fs/cgroup/system.slice/shop.service /tmp/image/{app,usr,sys/kernel/tracing}
+echo $$ >/sys/fs/cgroup/system.slice/shop.service/cgroup.procs
+exec unshare --mount --pid --fork bash -ec '
+    mount -t tmpfs app /tmp/image/app
+    cp /opt/emitter /tmp/image/app/
+    cp -a /lib /lib64 /tmp/image/
+    mount --rbind /usr /tmp/image/usr
+    mount --bind /sys/kernel/tracing /tmp/image/sys/kernel/tracing
+    exec chroot /tmp/image /app/emitter'
+END
+chmod +x /opt/contain
+echo +pids >/sys/fs/cgroup/cgroup.subtree_control
+"""
+
+
+def numbered(n: int) -> dict[str, Any]:
+    return {
+        "number": n,
+        "s8": -(n % 128),
+        "u8": n % 256,
+        "s16": -n,
+        "u16": 65535 - n,
+        "s32": -100000 * n,
+        "s64": -(2**63) + n,
+        "u64": 2**64 - 1 - n,
+        "label": f"n{n}",
+        "bytes": [0, 255, n % 256],
+        "pair": [n % 256, 7],
+        "data_text": f"data {n}",
+        "rel_text": f"größe {n} 😀",
+        "data_numbers": [n, 65535],
+        "rel_numbers": [-1, n, 2][: n % 4],
+    }
+
+
+@pytest.fixture(scope="module")
+def guest(user_events_vm: Vm) -> Vm:
+    emitter.install(user_events_vm)
+    return user_events_vm
+
+
+@pytest.fixture
+def recorder(guest: Vm) -> Iterator[GuestDaemon]:
+    with GuestDaemon(guest) as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def new_emitter(guest: Vm, recorder: GuestDaemon) -> Iterator[Callable[..., Emitter]]:
+    with ExitStack() as stack:
+        yield lambda launcher="": stack.enter_context(Emitter(guest, launcher))
+
+
+@pytest.fixture
+def recorded(guest: Vm, tracectl: Any) -> Callable[[], list[Any]]:
+    """All user events so far. The store is read outside the guest, which is much quicker."""
+
+    def read() -> list[Any]:
+        guest.run('tracectl status; rm -rf "$SHARE/store"; cp -r /var/lib/nettraced "$SHARE/store"')
+        lines = tracectl("events", guest.share / "store", "--json").stdout.splitlines()
+        events = map(json.loads, lines)
+        return [event for event in events if not event["provider"].startswith(("Universal.", "Nettraced"))]
+
+    return read
+
+
+def pin_daemon(guest: Vm) -> None:
+    guest.run('taskset -ap 1 "$(</tmp/nettraced.pid)"')
+
+
+def assert_numbered(events: list[Any], count: int, tids: list[int]) -> None:
+    assert [event["fields"]["number"] for event in events] == list(range(count))
+    for n, event in enumerate(events):
+        own = [frame.partition("!")[2] for frame in event["stack"] if frame.startswith("emitter!")]
+        callers = ["write_numbered", "main", "_start"] if n < count // 2 else ["second_half"]
+        assert event["fields"] == numbered(n)
+        assert (event["pid"], event["tid"]) == (tids[0], tids[n >= count // 2])
+        assert own == ["emit_odd" if n % 2 else "emit_even", "emit_range", *callers]
+        assert not any("truncated" in frame for frame in event["stack"])
+
+
+def test_ten_thousand_events_of_every_field_kind_come_back_from_both_readers(
+    guest, recorder, new_emitter, recorded, tracectl, tmp_path
+):
+    recorder.launch(Autostart="no")
+    pin_daemon(guest)
+    program = new_emitter(BEHIND_DAEMON)
+    assert program.ask(NUMBERED, "state") == "0"
+    guest.run(f"tracectl start --pid {program.pid} --user-event 'numb*'")
+    assert program.ask("state") == "1"
+    tids = [int(tid) for tid in program.ask("numbered 10000").split()]
+
+    assert_numbered(recorded(), 10_000, tids)
+    tracectl("convert", guest.share / "store", "-o", tmp_path / "all.nettrace")
+    theirs = traceevent.events("with-stacks", 20_000, tmp_path / "all.nettrace")
+    assert_numbered([event for event in theirs if event["name"] == "numbered"], 10_000, tids)
+
+    guest.run("tracectl stop")
+    assert program.ask("state") == "0"
+
+
+@pytest.mark.parametrize("backend_name", BACKENDS)
+def test_pid_scope_takes_a_later_childs_later_event_and_no_strangers(
+    guest, recorder, new_emitter, recorded, backend_name
+):
+    recorder.launch(Autostart="no", Backend=backend_name)
+    program, stranger = new_emitter(), new_emitter()
+    started = guest.run(f"tracectl start --pid {program.pid} --user-event numbered --json")
+    assert "no user event with such a name" in started.json()["note"]
+
+    program.ask("fork", "fork", NUMBERED, "enabled")
+    assert recorder.status()["note"] is None
+    tids = [int(tid) for tid in program.ask("numbered 100").split()]
+    stranger.ask(NUMBERED, "numbered 100")
+    assert tids[0] != program.pid
+    assert_numbered(recorded(), 100, tids)
+
+
+@pytest.mark.parametrize(
+    ("backend_name", "scope"), [("bpf", "--unit shop"), ("perf", "--cgroup /system.slice --pid 1")]
+)
+def test_container_that_starts_later_is_recorded_once_under_the_hosts_ids(
+    guest, recorder, new_emitter, recorded, backend_name, scope
+):
+    # Everything in the guest descends from pid 1, so that scope takes the container twice over.
+    recorder.launch(Autostart="no", Backend=backend_name)
+    guest.run(f"{CONTAINER}\ntracectl start {scope} --user-event numbered")
+    program = new_emitter("contain")
+    program.ask(NUMBERED, "enabled")
+    recorder.status()
+    assert program.ask("numbered 100").split()[0] == "1"
+    if "--unit" in scope:
+        new_emitter().ask(NUMBERED, "numbered 100")
+
+    events = recorded()
+    pid = int(guest.run("cat /sys/fs/cgroup/system.slice/shop.service/cgroup.procs").stdout.split()[-1])
+    assert events[-1]["tid"] > pid
+    assert_numbered(events, 100, [pid, events[-1]["tid"]])
+
+
+def test_formats_of_one_name_event_headers_and_nonsense_are_each_kept(
+    guest, recorder, new_emitter, recorded, tracectl, tmp_path
+):
+    order, values = emitter.every_header_field()
+    other_order = emitter.event_header("Order", [(b"n\0\x02", b"\5")], event_id=12)
+    writes = [
+        (f"{MULTI_FORMAT} job u8 a", [b"\1"]),
+        (f"{MULTI_FORMAT} job u16 b; char[2] c", [b"\2\0xy"]),
+        ("0 job s8 d", [b"\xff"]),
+        ("0 job_without_fields", [b""]),
+        (f"0 Shop_L4K1f {EVENT_HEADER}", [order, other_order, order[:40]]),
+        ('0 job_odd u32 a"(', [b"\1\2\3\4"]),
+    ]
+    recorder.launch(UserEvents="job*,Shop")
+    program = new_emitter()
+    program.ask("register 0 unwanted u32 id; __rel_loc char[] path")
+    for definition, payloads in writes:
+        program.ask(f"register {definition}", "enabled")
+        recorder.status()
+        program.ask(*(f"write 1 {payload.hex()}" for payload in payloads))
+
+    expected = [
+        ("user_events", "job", {"a": 1}),
+        ("user_events", "job", {"b": 2, "c": "xy"}),
+        ("user_events", "job", {"d": -1}),
+        ("user_events", "job_without_fields", {}),
+        ("Shop", "Order", values),
+        ("Shop", "Order", {"n": 5}),
+        ("user_events", "Shop_L4K1f", {"undecoded": [*order[:40], 0, 0, 0, 0]}),
+        ("user_events", "job_odd", {"undecoded": [1, 2, 3, 4]}),
+    ]
+    ours = recorded()
+    tracectl("convert", guest.share / "store", "-o", tmp_path / "all.nettrace")
+    theirs = traceevent.events("with-stacks", 9, tmp_path / "all.nettrace")
+    for events in ours, [event for event in theirs if event["provider"] in ("user_events", "Shop")]:
+        assert [(event["provider"], event["name"], event["fields"]) for event in events] == expected
+
+    listed = guest.run("tracectl events --list").stdout.splitlines()
+    assert sorted(listed) == [
+        "  unwanted  u32 id; __rel_loc char[] path",
+        "* Shop_L4K1f  EventHeader events of Shop",
+        "* job  s8 d",
+        "* job  u16 b; char[2] c",
+        "* job  u8 a",
+        "* job_odd  (its format cannot be read)",
+        "* job_without_fields  ",
+    ]
+
+
+def test_flood_is_counted_to_the_last_event_and_spares_samples_and_deep_stacks(
+    guest, recorder, new_emitter, recorded
+):
+    recorder.launch(Autostart="no")
+    pin_daemon(guest)
+    flooder, other = new_emitter(BEHIND_DAEMON), new_emitter()
+    flooder.ask("register 0 flood u32 n")
+    other.ask("register 0 calm u32 n")
+    guest.run(f"tracectl start --pid {flooder.pid} --pid {other.pid} --user-event flood --user-event calm")
+    flood_ns = int(flooder.ask(f"write 40000 {bytes(7000).hex()}"))
+    other.ask("spin 300")
+    recorder.status()
+    other.ask("deep 1 07000000")
+
+    *flood, calm = recorded()
+    losses = {loss["reason"]: loss for loss in recorder.status()["losses"]}
+    assert len(flood) + sum(loss["otherRecords"] for loss in losses.values()) == 40_000
+    assert losses["flood"]["otherRecords"] > 0
+    assert not any(loss["samples"] for loss in losses.values())
+    assert recorder.export().inclusive_ns("emitter!write_bytes") > flood_ns / 2
+    assert calm["stack"].count("emitter!descend") == 20
+    assert calm["stack"][-1] == "emitter!_start"
+
+
+def test_example_emits_as_a_user_who_is_let_in_as_the_manual_says(guest, recorder, recorded):
+    run("gcc", "-O2", "-o", guest.share / "request-events", ROOT / "examples" / "request-events.c")
+    recorder.launch(UserEvents="request_done")
+    as_nobody = "setpriv --reuid 65534 --regid 65534 --clear-groups request-events"
+    refused = guest.run(f'cp "$SHARE/request-events" /opt/; {as_nobody} 1', expect=1)
+    assert "Permission denied" in refused.stderr
+    guest.run(f"""
+        chgrp nogroup /sys/kernel/tracing /sys/kernel/tracing/user_events_data
+        chmod g+x /sys/kernel/tracing
+        chmod g+w /sys/kernel/tracing/user_events_data
+        {as_nobody} &
+        until tracectl events --name request_done 2>/dev/null | grep /search; do kill -0 $!; done
+        kill $!
+    """)
+
+    slow = next(event for event in recorded() if event["fields"]["path"] == "/search")
+    assert slow["fields"]["id"] % 10 == 9
+    assert slow["fields"]["duration_us"] >= 300_000
+    assert "request-events!serve" in slow["stack"]
+
+
+@pytest.mark.parametrize(("mounted", "cause"), [(False, "mount -t tracefs"), (True, "CONFIG_USER_EVENTS")])
+def test_kernel_that_cannot_says_why_and_recording_goes_on(vm, guest_daemon, cleanup, mounted, cause):
+    if mounted:
+        vm.run("mount -t tracefs tracefs /sys/kernel/tracing")
+        cleanup.callback(vm.run, "umount /sys/kernel/tracing")
+    guest_daemon.launch(UserEvents="job", Frequency=101)
+    assert cause in vm.run("tracectl start --user-event other --frequency 50", expect=1).stderr
+    assert cause in vm.run("tracectl events --list", expect=1).stderr
+
+    status = guest_daemon.status()
+    assert (status["recording"], status["frequency"]) == (True, 101)
+    assert cause in status["note"]
