@@ -58,11 +58,20 @@ static void declare(Format *format, const struct tep_format_field *parsed, const
         } else
                 buffer_append(list, (uint8_t[]){ NETTRACE_TYPE_ARRAY, element }, 2);
         field_end(list, begun);
+}
 
-        buffer_printf(&format->declaration, "%s%s %s", format->fields.count > 0 ? "; " : "", parsed->type,
-                      parsed->name);
-        if (startswith(parsed->type, "struct "))
-                buffer_printf(&format->declaration, " %d", parsed->size);
+/* The format file leaves out the length of an array. */
+static void describe(Buffer *text, const struct tep_format_field *parsed, Placement placement) {
+        const char *type = parsed->type;
+
+        buffer_append_text(text, text->size > 0 ? "; " : "");
+        if (placement != PLACEMENT_FIXED_ARRAY)
+                buffer_printf(text, "%s %s", type, parsed->name);
+        else if (startswith(type, "struct "))
+                buffer_printf(text, "%s %s %d", type, parsed->name, parsed->size);
+        else
+                buffer_printf(text, "%.*s[%d] %s", (int) strcspn(type, "["), type, parsed->size,
+                              parsed->name);
 }
 
 static int add_field(Format *format, const struct tep_format_field *parsed) {
@@ -91,6 +100,7 @@ static int add_field(Format *format, const struct tep_format_field *parsed) {
         field.is_string = element && streq(element->type, "char") && field.placement != PLACEMENT_VALUE;
 
         declare(format, parsed, &field, element && element->is_signed);
+        describe(&format->declaration, parsed, field.placement);
         return ARRAY_APPEND(&format->fields, field);
 }
 

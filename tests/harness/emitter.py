@@ -39,7 +39,9 @@ class Emitter:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._vm.run(f"echo quit >{self._pipes}.in; while [[ -e /proc/{self.pid}/fd/0 ]]; do sleep 0.02; done")
+        self._vm.run(
+            f"echo quit >{self._pipes}.in; while [[ -e /proc/{self.pid}/fd/0 ]]; do sleep 0.02; done"
+        )
 
     def script(self, *commands: str) -> str:
         """Shell commands that print the answers."""
@@ -96,7 +98,12 @@ def every_header_field() -> tuple[bytes, dict[str, object]]:
         ("fixed", b"\x23\2\0", struct.pack("<HH", 1, 2), [1, 2]),
         ("names", b"\x47", b"\2\0a\0bc\0", ["a", "bc"]),
         ("none", b"\x44", b"\0\0", []),
-        ("PartB", b"\x81\2body\0\x0ainner\0\x81\1n\0\x02", _counted(b"hi") + b"\7", {"body": "hi", "inner": {"n": 7}}),
+        (
+            "PartB",
+            b"\x81\2body\0\x0ainner\0\x81\1n\0\x02",
+            _counted(b"hi") + b"\7",
+            {"body": "hi", "inner": {"n": 7}},
+        ),
         ("points", b"\xc1\2x\0\x02y\0\x07", b"\2\0\1p\0\2q\0", [{"x": 1, "y": "p"}, {"x": 2, "y": "q"}]),
         ("last", b"\x02", b"\x09", 9),
     ]

@@ -19,7 +19,8 @@ from harness.kernels import KERNELS
 from harness.paths import BUILD, ROOT
 
 _TIMEOUT_S = 300
-_MACHINE = "-accel tcg -cpu max -smp 2,sockets=2 -m 1024 -nic none -nodefaults -display none -no-reboot"
+_PROCESSORS = "-cpu max -smp 2,sockets=2"
+_MACHINE = "-accel tcg -m 1024 -nic none -nodefaults -display none -no-reboot"
 _KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 tsc=reliable"
 _ACCOUNTS = {
     "/etc/passwd": "root:x:0:0::/root:/bin/bash\nnobody:x:65534:65534::/:/usr/sbin/nologin\n",
@@ -31,10 +32,15 @@ class Vm:
     """Runs inside a `with` block.
 
     `files` are added to the guest's root. Another `pid1`, such as systemd, must start initramfs.AGENT.
+    `processors` are QEMU's options for them.
     """
 
     def __init__(
-        self, kernel: str, files: Mapping[str, str] | None = None, pid1: str = initramfs.AGENT
+        self,
+        kernel: str,
+        files: Mapping[str, str] | None = None,
+        pid1: str = initramfs.AGENT,
+        processors: str = _PROCESSORS,
     ) -> None:
         self._boot_files = KERNELS[kernel].fetch()
         self._qemu = needs.program("qemu-system-x86_64")
@@ -44,6 +50,7 @@ class Vm:
         self.share.mkdir()
         self._files = {**_ACCOUNTS, "/etc/environment": self._environment(), **(files or {})}
         self._pid1 = pid1
+        self._processors = processors
 
     def __enter__(self) -> "Vm":
         with self._console.open("wb") as console:
@@ -97,6 +104,7 @@ class Vm:
         initrd.write_bytes(initramfs.pack(self._folder / "tree", modules, mounts, self._files, self._pid1))
 
         command = [self._qemu, *_MACHINE.split(), "-serial", "stdio", "-append", _KERNEL_ARGUMENTS]
+        command += self._processors.split()
         command += ["-kernel", str(self._boot_files.image), "-initrd", str(initrd)]
         for mount in mounts:
             options = f"security_model=none,multidevs=remap,readonly={'off' if mount.writable else 'on'}"

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -93,6 +94,14 @@ def recorded(guest: Vm, tracectl: Any) -> Callable[[], list[Any]]:
     return read
 
 
+def by_traceevent(guest: Vm, folder: Path) -> list[Any]:
+    """The user events in the store's own chunks. It stops the recording, which ends the last one."""
+    guest.run('tracectl stop; rm -rf "$SHARE/store"; cp -r /var/lib/nettraced "$SHARE/store"')
+    run("zstd", "-d", "--output-dir-flat", folder, *guest.share.glob("store/*.nettrace.zst"))
+    events = traceevent.events("with-stacks", 20_000, *sorted(folder.glob("*.nettrace")))
+    return [event for event in events if event["provider"] != "Nettraced"]
+
+
 def pin_daemon(guest: Vm) -> None:
     guest.run('taskset -ap 1 "$(</tmp/nettraced.pid)"')
 
@@ -109,7 +118,7 @@ def assert_numbered(events: list[Any], count: int, tids: list[int]) -> None:
 
 
 def test_ten_thousand_events_of_every_field_kind_come_back_from_both_readers(
-    guest, recorder, new_emitter, recorded, tracectl, tmp_path
+    guest, recorder, new_emitter, recorded, tmp_path
 ):
     recorder.launch(Autostart="no")
     pin_daemon(guest)
@@ -120,11 +129,7 @@ def test_ten_thousand_events_of_every_field_kind_come_back_from_both_readers(
     tids = [int(tid) for tid in program.ask("numbered 10000").split()]
 
     assert_numbered(recorded(), 10_000, tids)
-    tracectl("convert", guest.share / "store", "-o", tmp_path / "all.nettrace")
-    theirs = traceevent.events("with-stacks", 20_000, tmp_path / "all.nettrace")
-    assert_numbered([event for event in theirs if event["name"] == "numbered"], 10_000, tids)
-
-    guest.run("tracectl stop")
+    assert_numbered(by_traceevent(guest, tmp_path), 10_000, tids)
     assert program.ask("state") == "0"
 
 
@@ -168,7 +173,7 @@ def test_container_that_starts_later_is_recorded_once_under_the_hosts_ids(
 
 
 def test_formats_of_one_name_event_headers_and_nonsense_are_each_kept(
-    guest, recorder, new_emitter, recorded, tracectl, tmp_path
+    guest, recorder, new_emitter, recorded, tmp_path
 ):
     order, values = emitter.every_header_field()
     other_order = emitter.event_header("Order", [(b"n\0\x02", b"\5")], event_id=12)
@@ -180,8 +185,9 @@ def test_formats_of_one_name_event_headers_and_nonsense_are_each_kept(
         (f"0 Shop_L4K1f {EVENT_HEADER}", [order, other_order, order[:40]]),
         ('0 job_odd u32 a"(', [b"\1\2\3\4"]),
     ]
-    recorder.launch(UserEvents="job*,Shop")
+    recorder.launch(Autostart="no", Backend="perf")
     program = new_emitter()
+    guest.run(f"tracectl start --pid {program.pid} --user-event 'job*' --user-event Shop")
     program.ask("register 0 unwanted u32 id; __rel_loc char[] path")
     for definition, payloads in writes:
         program.ask(f"register {definition}", "enabled")
@@ -198,13 +204,9 @@ def test_formats_of_one_name_event_headers_and_nonsense_are_each_kept(
         ("user_events", "Shop_L4K1f", {"undecoded": [*order[:40], 0, 0, 0, 0]}),
         ("user_events", "job_odd", {"undecoded": [1, 2, 3, 4]}),
     ]
-    ours = recorded()
-    tracectl("convert", guest.share / "store", "-o", tmp_path / "all.nettrace")
-    theirs = traceevent.events("with-stacks", 9, tmp_path / "all.nettrace")
-    for events in ours, [event for event in theirs if event["provider"] in ("user_events", "Shop")]:
-        assert [(event["provider"], event["name"], event["fields"]) for event in events] == expected
-
     listed = guest.run("tracectl events --list").stdout.splitlines()
+    for events in recorded(), by_traceevent(guest, tmp_path):
+        assert [(event["provider"], event["name"], event["fields"]) for event in events] == expected
     assert sorted(listed) == [
         "  unwanted  u32 id; __rel_loc char[] path",
         "* Shop_L4K1f  EventHeader events of Shop",
@@ -261,15 +263,16 @@ def test_example_emits_as_a_user_who_is_let_in_as_the_manual_says(guest, recorde
     assert "request-events!serve" in slow["stack"]
 
 
-@pytest.mark.parametrize(("mounted", "cause"), [(False, "mount -t tracefs"), (True, "CONFIG_USER_EVENTS")])
-def test_kernel_that_cannot_says_why_and_recording_goes_on(vm, guest_daemon, cleanup, mounted, cause):
-    if mounted:
-        vm.run("mount -t tracefs tracefs /sys/kernel/tracing")
-        cleanup.callback(vm.run, "umount /sys/kernel/tracing")
-    guest_daemon.launch(UserEvents="job", Frequency=101)
-    assert cause in vm.run("tracectl start --user-event other --frequency 50", expect=1).stderr
-    assert cause in vm.run("tracectl events --list", expect=1).stderr
+def test_kernel_that_cannot_says_why_and_recording_goes_on(vm, guest_daemon, cleanup):
+    start = "tracectl start --user-event other --frequency 50"
+    guest_daemon.launch(UserEvents="job", Frequency=101, Backend="perf")
+    assert "mount -t tracefs" in vm.run(start, expect=1).stderr
+
+    vm.run("mount -t tracefs tracefs /sys/kernel/tracing")
+    cleanup.callback(vm.run, "umount /sys/kernel/tracing")
+    assert "CONFIG_USER_EVENTS" in vm.run(start, expect=1).stderr
+    assert "CONFIG_USER_EVENTS" in vm.run("tracectl events --list", expect=1).stderr
 
     status = guest_daemon.status()
     assert (status["recording"], status["frequency"]) == (True, 101)
-    assert cause in status["note"]
+    assert "mount -t tracefs" in status["note"]
