@@ -58,7 +58,7 @@ executable('tracectl', ctl_main, dependencies: ctl_dep, install: true)
 executable(
   'nettraced-convert',
   convert_main,
-  dependencies: convert_dep,
+  dependencies: [convert_dep, dependency('libseccomp')],
   install: true,
   install_dir: get_option('libexecdir'),
 )

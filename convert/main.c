@@ -8,6 +8,7 @@
 #include "common/base/log.h"
 #include "common/varlink/names.h"
 #include "convert/job/daemon-job.h"
+#include "convert/sandbox.h"
 
 #define EXIT_USAGE 2
 #define PURPOSE                                                                                        \
@@ -29,7 +30,14 @@ int main(int argc, char **argv) {
                 return EXIT_USAGE;
         }
 
-        int r = daemon_job_run(JOB_SOCKET_FD, &error);
+        static Watcher watcher;
+        int r = sandbox_enter();
+        if (r < 0)
+                r = error_set(
+                        &error, r,
+                        "cannot filter its system calls: %m. It needs a kernel with CONFIG_SECCOMP_FILTER.");
+        else if ((r = watcher_start(&watcher, JOB_SOCKET_FD)) >= 0)
+                r = daemon_job_run(&watcher, &error);
         if (r < 0)
                 log_error("%s", error_text(&error, r));
         return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

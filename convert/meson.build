@@ -1,8 +1,10 @@
-convert_main = files('main.c')
+convert_main = files('main.c', 'sandbox.c')
 convert_sources = files(
   'job/daemon-job.c',
   'job/job.c',
   'job/request.c',
+  'job/verify.c',
+  'job/watcher.c',
   'payload/decoder.c',
   'payload/known-events.c',
   'payload/layout.c',
@@ -70,6 +72,7 @@ convert_sources = files(
 convert_libraries = [
   common_dep,
   dependency('zlib'),
+  threads,
   # read/zip.c loads it when it meets a zip.
   dependency('libarchive').partial_dependency(compile_args: true),
   cc.find_library('dl', required: false),

@@ -30,10 +30,12 @@ ctl_sources = files(
   'verbs/gcstats.c',
   'verbs/jitstats.c',
   'verbs/record.c',
+  'verbs/reload.c',
   'verbs/report.c',
   'verbs/start.c',
   'verbs/status.c',
   'verbs/stop.c',
+  'verbs/verify.c',
 )
 
 # libcurl is loaded only when a URL is given, so the build takes just its headers.

@@ -80,10 +80,11 @@ static void print_activity(const cJSON *state) {
 static void print_store(const cJSON *state) {
         print_label("Store");
         print_text(json_member_text(state, "store"));
-        printf(", %s in %" PRId64 " chunks", member_size(state, "storeBytes").text,
-               json_member_integer(state, "chunks"));
+        printf(", %s of %s in %" PRId64 " chunks", member_size(state, "storeBytes").text,
+               member_size(state, "maxUseBytes").text, json_member_integer(state, "chunks"));
         if (json_member(state, "bytesPerDay"))
-                printf(", growing by %s a day", member_size(state, "bytesPerDay").text);
+                printf("; at %s a day, it keeps %s", member_size(state, "bytesPerDay").text,
+                       format_span(json_member_integer(state, "projectedNs")).text);
         printf("\n");
 
         print_label("Holds");

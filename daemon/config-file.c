@@ -15,7 +15,10 @@ static int read_content(const char *path, Buffer *content, Error *error) {
         _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
         int r = fd < 0 ? negative_errno() : read_all(fd, MAX_CONFIG_BYTES, content);
         if (r < 0)
-                return error_set(error, r, "cannot read %s: %m. Name another file with --config.", path);
+                return error_set(
+                        error, r,
+                        "cannot read %s: %m. Let the daemon read it, or name another file with --config.",
+                        path);
         if (!buffer_text(content))
                 return -ENOMEM;
         if (strlen((const char *) content->data) != content->size)

@@ -21,6 +21,7 @@ static void prepare_process(void) {
         sigemptyset(&handled);
         sigaddset(&handled, SIGTERM);
         sigaddset(&handled, SIGINT);
+        sigaddset(&handled, SIGHUP);
         sigaddset(&handled, SIGCHLD);
         (void) sigprocmask(SIG_BLOCK, &handled, NULL);
         (void) signal(SIGCHLD, SIG_DFL);
@@ -28,7 +29,12 @@ static void prepare_process(void) {
         (void) signal(SIGXFSZ, SIG_IGN);
 }
 
-int daemon_run(const Settings *settings, const char *socket_path, const char *store_path, Error *error) {
+static int on_hang_up(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata) {
+        (void) recorder_reload(userdata, &(Error){ 0 });
+        return 0;
+}
+
+int daemon_run(const Config *config, const char *socket_path, const char *store_path, Error *error) {
         _cleanup_(sd_event_unrefp) sd_event *event = NULL;
         _cleanup_(recorder_freep) Recorder *recorder = NULL;
         _cleanup_(listener_close) Listener listener = { .fd = -1 };
@@ -38,7 +44,9 @@ int daemon_run(const Settings *settings, const char *socket_path, const char *st
         int r = sd_event_new(&event);
         if (r < 0 || (r = sd_event_add_signal(event, NULL, SIGTERM, NULL, NULL)) < 0 ||
             (r = sd_event_add_signal(event, NULL, SIGINT, NULL, NULL)) < 0 ||
-            (r = recorder_new(event, settings, store_path, error, &recorder)) < 0 ||
+            (r = recorder_new(event, config, store_path, error, &recorder)) < 0 ||
+            (r = sd_event_add_signal(event, NULL, SIGHUP, on_hang_up, recorder)) < 0 ||
+            (r = sd_event_set_watchdog(event, true)) < 0 ||
             (r = listener_open(socket_path, error, &listener)) < 0 ||
             (r = server_new(event, listener.fd, recorder, &server)) < 0)
                 return r;

@@ -5,14 +5,14 @@
 #include "build-config.h"
 #include "common/base/log.h"
 #include "common/varlink/names.h"
-#include "daemon/config-file.h"
 #include "daemon/daemon.h"
+#include "daemon/journal.h"
 
 #define EXIT_USAGE 2
 
 typedef struct Arguments {
-        const char *config_path, *socket_path, *store_path;
-        ARRAY(const char *) overrides;
+        const char *socket_path, *store_path;
+        Config config;
 } Arguments;
 
 static const char help[] =
@@ -21,15 +21,14 @@ static const char help[] =
         "Samples processes all the time, and keeps the history for `tracectl export`.\n"
         "It runs in the foreground, with or without systemd.\n"
         "\n"
-        "  --config FILE   the settings (default " DEFAULT_CONFIG_PATH ", if it is there)\n"
+        "  --config FILE   the settings, with the drop-ins in FILE.d (default " DEFAULT_CONFIG_PATH ")\n"
         "  --socket PATH   the control socket (default " DEFAULT_SOCKET_PATH ")\n"
         "  --store DIR     the history (default " DEFAULT_STORE_PATH ")\n"
-        "  -o Key=Value    overrides a setting:\n"
+        "  -o Key=Value    overrides a setting. nettraced.conf(5) has them all; the usual ones are:\n"
         "                    Autostart=yes|no        record from the start (yes)\n"
         "                    Frequency=HZ            samples a second on each CPU (99)\n"
         "                    Backend=auto|bpf|perf   how to sample (auto)\n"
-        "                    ChunkSec=SPAN           how long a chunk runs (60)\n"
-        "                    AttachDotnet=yes|no     ask .NET runtimes for their methods' names (yes)\n"
+        "                    MaxUse=SIZE             the store's limit (10% of its disk, at most 4G)\n"
         "                  and the scope, which is the whole host if all four are empty:\n"
         "                    Pids=PID...             these processes and their descendants\n"
         "                    Units=NAME...           these systemd units\n"
@@ -42,7 +41,7 @@ static const char help[] =
         "  sudo nettraced --socket /tmp/demo/control --store /tmp/demo/store -o Pids=4242\n";
 
 static void arguments_deinit(Arguments *arguments) {
-        ARRAY_DEINIT(&arguments->overrides);
+        ARRAY_DEINIT(&arguments->config.overrides);
 }
 
 /* Returns 1 to go on, and 0 if all is done. */
@@ -56,7 +55,7 @@ static int parse_arguments(int argc, char **argv, Arguments *arguments, Error *e
         for (int option; (option = getopt_long(argc, argv, ":ho:", options, NULL)) >= 0;) {
                 switch (option) {
                 case 'c':
-                        arguments->config_path = optarg;
+                        arguments->config.path = optarg;
                         break;
                 case 's':
                         arguments->socket_path = optarg;
@@ -65,7 +64,7 @@ static int parse_arguments(int argc, char **argv, Arguments *arguments, Error *e
                         arguments->store_path = optarg;
                         break;
                 case 'o':
-                        if (ARRAY_APPEND(&arguments->overrides, optarg) < 0)
+                        if (ARRAY_APPEND(&arguments->config.overrides, optarg) < 0)
                                 return -ENOMEM;
                         break;
                 case 'h':
@@ -94,23 +93,13 @@ static int fail(const Error *error, int code, int exit_status) {
 int main(int argc, char **argv) {
         _cleanup_(arguments_deinit) Arguments arguments = { .socket_path = DEFAULT_SOCKET_PATH,
                                                             .store_path = DEFAULT_STORE_PATH };
-        _cleanup_(settings_deinit) Settings settings;
         Error error = { 0 };
 
-        settings_init(&settings);
+        journal_take_over_log();
         int r = parse_arguments(argc, argv, &arguments, &error);
         if (r <= 0)
                 return r < 0 ? fail(&error, r, EXIT_USAGE) : EXIT_SUCCESS;
 
-        if (!arguments.config_path && (access(DEFAULT_CONFIG_PATH, F_OK) >= 0 || errno != ENOENT))
-                arguments.config_path = DEFAULT_CONFIG_PATH;
-        if (arguments.config_path &&
-            (r = config_file_read(arguments.config_path, SOURCE_CONFIG, &settings, &error)) < 0)
-                return fail(&error, r, EXIT_FAILURE);
-        ARRAY_FOREACH(assignment, &arguments.overrides)
-                if ((r = settings_assign(&settings, *assignment, SOURCE_OPTION, &error)) < 0)
-                        return fail(&error, r, EXIT_USAGE);
-
-        r = daemon_run(&settings, arguments.socket_path, arguments.store_path, &error);
-        return r < 0 ? fail(&error, r, EXIT_FAILURE) : EXIT_SUCCESS;
+        r = daemon_run(&arguments.config, arguments.socket_path, arguments.store_path, &error);
+        return r < 0 ? fail(&error, r, r == -EDOM ? EXIT_USAGE : EXIT_FAILURE) : EXIT_SUCCESS;
 }

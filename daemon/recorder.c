@@ -1,20 +1,28 @@
 #include "daemon/recorder.h"
 
+#include <stdio.h>
 #include <systemd/sd-daemon.h>
 
 #include "common/base/log.h"
 #include "daemon/saved-settings.h"
 #include "daemon/wall-clock.h"
 
+/* For chunks that age while nothing is written. */
+#define MIN_TRIM_INTERVAL_NS NS_PER_SEC
+#define MAX_TRIM_INTERVAL_NS (60 * NS_PER_SEC)
+/* By default, events alone take this many days to fill the store. */
+#define DAYS_OF_EVENTS 8
+
 struct Recorder {
         sd_event *event;
+        const Config *config;
         Settings configured, settings;
         Settings lasting; /* what a restart would come back with */
         Services services;
         Totals totals;
         FloodGate gate;
         Recording *recording;
-        sd_event_source *jobs_done;
+        sd_event_source *jobs_done, *trim_timer;
         int64_t born_ns;
         void (*notify_flushed)(void *userdata);
         void *notify_userdata;
@@ -35,20 +43,47 @@ static int on_jobs_done(sd_event_source *source, int fd, uint32_t events, void *
         return 0;
 }
 
-int recorder_new(sd_event *event, const Settings *configured, const char *store_path, Error *error,
+static int on_trim_timer(sd_event_source *source, uint64_t usec, void *userdata) {
+        Recorder *recorder = userdata;
+        const Settings *settings = &recorder->settings;
+        Store *store = recorder->services.store;
+
+        store_trim(store, clock_now_ns(CLOCK_REALTIME));
+        StoreSummary summary = store_summarize(store);
+        recorder->gate.daily_bytes = settings->max_event_use_bytes != SIZE_AUTO
+                                             ? settings->max_event_use_bytes
+                                             : summary.budget.max_use_bytes / DAYS_OF_EVENTS;
+
+        int64_t interval_ns = summary.size_bytes > summary.budget.room_bytes ? 0 : settings->retention.max_age_ns / 10 ?: MAX_TRIM_INTERVAL_NS;
+        (void) sd_event_source_set_time_relative(
+                source,
+                (uint64_t) MIN(MAX(interval_ns, MIN_TRIM_INTERVAL_NS), MAX_TRIM_INTERVAL_NS) / NS_PER_US);
+        (void) sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
+        return 0;
+}
+
+static void apply_limits(Recorder *recorder) {
+        store_set_retention(recorder->services.store, &recorder->settings.retention);
+        on_trim_timer(recorder->trim_timer, 0, recorder);
+}
+
+int recorder_new(sd_event *event, const Config *config, const char *store_path, Error *error,
                  Recorder **ret) {
         _cleanup_(recorder_freep) Recorder *recorder = malloc(sizeof *recorder);
         if (!recorder)
                 return -ENOMEM;
         *recorder = (Recorder){ .event = event,
+                                .config = config,
                                 .services.totals = &recorder->totals,
                                 .services.gate = &recorder->gate,
                                 .born_ns = clock_now_ns(CLOCK_MONOTONIC) };
 
         Services *services = &recorder->services;
-        int r = store_open(store_path, error, &services->store);
-        if (r < 0 || (r = settings_copy(configured, &recorder->configured)) < 0 ||
-            (r = settings_copy(configured, &recorder->settings)) < 0 ||
+        int r = config_load(config, error, &recorder->configured);
+        if (r < 0 || (r = store_open(store_path, error, &services->store)) < 0 ||
+            (r = settings_copy(&recorder->configured, &recorder->settings)) < 0 ||
+            (r = sd_event_add_time(event, &recorder->trim_timer, CLOCK_MONOTONIC, 0, 0, on_trim_timer,
+                                   recorder)) < 0 ||
             (r = workers_new(&services->workers)) < 0 ||
             (r = mapped_files_new(services->workers, &services->files)) < 0 ||
             (r = kernel_symbols_new(services->workers, &services->kernel)) < 0 ||
@@ -59,6 +94,7 @@ int recorder_new(sd_event *event, const Settings *configured, const char *store_
         saved_settings_load(store_path, &recorder->settings);
         if (settings_copy(&recorder->settings, &recorder->lasting) < 0)
                 return -ENOMEM;
+        apply_limits(recorder);
         *ret = TAKE_PTR(recorder);
         return 0;
 }
@@ -69,6 +105,7 @@ void recorder_free(Recorder *recorder) {
 
         recorder_stop(recorder);
         sd_event_source_disable_unref(recorder->jobs_done);
+        sd_event_source_disable_unref(recorder->trim_timer);
         workers_free(recorder->services.workers);
         kernel_symbols_free(recorder->services.kernel);
         mapped_files_free(recorder->services.files);
@@ -88,7 +125,7 @@ const Settings *recorder_configured_settings(const Recorder *recorder) {
         return &recorder->configured;
 }
 
-const Store *recorder_store(const Recorder *recorder) {
+Store *recorder_store(const Recorder *recorder) {
         return recorder->services.store;
 }
 
@@ -164,8 +201,13 @@ static void announce(const Recorder *recorder) {
         const char *scope =
                 scope_is_whole_host(&recorder->settings.scope) ? "the whole host" : "the processes in scope";
 
-        log_info("recording %s at %u Hz with the %s back end", scope, recorder->settings.frequency,
-                 status.backend);
+        char frequency[16];
+        (void) snprintf(frequency, sizeof frequency, "%u", recorder->settings.frequency);
+        log_with_fields(
+                LOG_INFO,
+                LOG_EVENT("recording", "NETTRACED_BACKEND", status.backend, "NETTRACED_FREQUENCY", frequency),
+                "recording %s at %u Hz with the %s back end", scope, recorder->settings.frequency,
+                status.backend);
         if (status.note)
                 log_warning("%s", status.note);
         (void) sd_notifyf(false, "STATUS=Recording %s at %u Hz (%s)", scope, recorder->settings.frequency,
@@ -201,7 +243,6 @@ int recorder_start(Recorder *recorder, const Settings *settings, StartFlags flag
                 .userdata = recorder,
         };
         Recording *next;
-        recorder->gate.daily_bytes = settings->max_event_use_bytes;
         r = recording_new(recorder->event, &recorder->services, &options, error, &next);
         if (r < 0)
                 return r;
@@ -218,8 +259,46 @@ void recorder_stop(Recorder *recorder) {
                 return;
 
         hand_over(recorder, NULL);
-        log_info("stopped recording");
+        store_settle(recorder->services.store);
+        log_with_fields(LOG_INFO, LOG_EVENT("stopped"), "stopped recording");
         (void) sd_notify(false, "STATUS=Not recording");
+}
+
+static int apply_over(const Settings *configured, const Settings *started, Settings *settings) {
+        return settings_copy(configured, settings) ?: settings_take(settings, started, SOURCE_START);
+}
+
+static void replace_settings(Settings *settings, Settings *next) {
+        settings_deinit(settings);
+        *settings = TAKE_STRUCT(*next);
+}
+
+int recorder_reload(Recorder *recorder, Error *error) {
+        _cleanup_(settings_deinit) Settings configured = { 0 }, settings = { 0 }, lasting = { 0 };
+
+        int r = config_load(recorder->config, error, &configured);
+        if (r >= 0 && (r = apply_over(&configured, &recorder->settings, &settings)) >= 0)
+                r = apply_over(&configured, &recorder->lasting, &lasting);
+
+        /* The pids that `start` named carry over as they are; the config's scope is meant as it stands. */
+        if (r >= 0 && recorder->recording && !settings_record_alike(&settings, &recorder->settings))
+                r = recorder_start(
+                        recorder, &settings,
+                        START_WITH_WHAT_WORKS |
+                                (settings.sources[SETTING_PIDS] == SOURCE_START ? 0 : START_REPLACE),
+                        error);
+        if (r < 0) {
+                r = error_set(error, r, "%s\nThe old settings stay in force.", error_text(error, r));
+                log_with_fields(LOG_ERR, LOG_EVENT("reload-failed"), "%s", error->message);
+                return r;
+        }
+
+        replace_settings(&recorder->configured, &configured);
+        replace_settings(&recorder->settings, &settings);
+        replace_settings(&recorder->lasting, &lasting);
+        apply_limits(recorder);
+        log_with_fields(LOG_INFO, LOG_EVENT("reloaded"), "read the config again");
+        return 0;
 }
 
 int recorder_remember(Recorder *recorder, Error *error) {
@@ -275,6 +354,9 @@ static CaptureStatus capture_status_of(const Recorder *recorder) {
         _cleanup_(pid_list_deinit) PidList living = { 0 };
         const Scope *scope = &recorder->settings.scope;
         CaptureStatus status = recording_status(recorder->recording);
+        if (!status.note && store_summarize(recorder->services.store).budget.disk_is_short)
+                status.note = "the store's disk has less room than KeepFree asks for, so little history is "
+                              "kept. Free some space, or lower KeepFree.";
         if (status.note || scope->pids.count == 0 || scope_has_cgroups(scope))
                 return status;
 

@@ -1,21 +1,20 @@
 /* The daemon's state: its settings, its store, and the recording if there is one. */
 #pragma once
 
+#include "daemon/config.h"
 #include "daemon/recording.h"
-#include "daemon/settings.h"
 
 typedef struct Recorder Recorder;
 
-/* It copies the settings. */
-int recorder_new(sd_event *event, const Settings *configured, const char *store_path, Error *error,
-                 Recorder **ret);
+/* The config must outlive it. */
+int recorder_new(sd_event *event, const Config *config, const char *store_path, Error *error, Recorder **ret);
 /* Stops first. */
 void recorder_free(Recorder *recorder);
 DEFINE_CLEANUP(Recorder *, recorder_free)
 
 const Settings *recorder_settings(const Recorder *recorder);
 const Settings *recorder_configured_settings(const Recorder *recorder);
-const Store *recorder_store(const Recorder *recorder);
+Store *recorder_store(const Recorder *recorder);
 
 typedef enum StartFlags {
         START_REPLACE = 1 << 0,         /* else a scope that leaves out a recorded process gives -EEXIST */
@@ -25,6 +24,9 @@ typedef enum StartFlags {
 /* Records with these settings from now on; on failure all stays as it was. */
 int recorder_start(Recorder *recorder, const Settings *settings, StartFlags flags, Error *error);
 void recorder_stop(Recorder *recorder);
+
+/* Reads the config again; what `start` has set stays. On failure all stays as it was. */
+int recorder_reload(Recorder *recorder, Error *error);
 
 /* Makes the present settings, and whether it is recording, last across restarts. */
 int recorder_remember(Recorder *recorder, Error *error);

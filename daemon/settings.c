@@ -16,7 +16,8 @@
 #define MIN_CHUNK_NS (100 * NS_PER_MS)
 #define MAX_CHUNK_NS (86400 * NS_PER_SEC)
 #define MAX_LIST_ITEMS 4096
-#define DEFAULT_MAX_EVENT_USE_BYTES (512 * MIB)
+#define MIN_USE_BYTES (64 * KIB)
+#define MAX_RETENTION_NS (36500 * NS_PER_DAY)
 
 typedef struct Setting Setting;
 
@@ -34,6 +35,7 @@ struct Setting {
         size_t member;
         uint64_t min, max;               /* of a number, a span or a size */
         bool (*takes)(const char *word); /* of a list of words */
+        bool is_live;                    /* a change needs no new recording */
 };
 
 static const char *const backend_names[] = {
@@ -96,8 +98,9 @@ static void format_span_value(const void *value, Buffer *out) {
 }
 
 static int parse_size_value(const Setting *setting, const char *text, void *value) {
-        uint64_t bytes;
-        if (parse_size(text, &bytes) < 0 || bytes < setting->min || bytes > INT64_MAX)
+        uint64_t bytes = SIZE_AUTO;
+        if (strcasecmp(text, "auto") != 0 &&
+            (parse_size(text, &bytes) < 0 || bytes < setting->min || bytes > INT64_MAX))
                 return -EINVAL;
         *(uint64_t *) value = bytes;
         return 0;
@@ -109,6 +112,10 @@ static void format_size_value(const void *value, Buffer *out) {
         uint64_t count = *(const uint64_t *) value;
         size_t power = 0;
 
+        if (count == SIZE_AUTO) {
+                buffer_append_text(out, "auto");
+                return;
+        }
         for (; count > 0 && count % KIB == 0 && power + 1 < ELEMENTSOF(suffixes); power++)
                 count /= KIB;
         buffer_printf(out, "%" PRIu64 "%s", count, suffixes[power]);
@@ -173,7 +180,7 @@ static const ValueKind some_words = { add_word, format_words, clear_words };
 
 // clang-format off
 static const Setting table[SETTING_COUNT] = {
-        [SETTING_AUTOSTART] = { "Autostart", "yes or no", &a_boolean, AT(autostart) },
+        [SETTING_AUTOSTART] = { "Autostart", "yes or no", &a_boolean, AT(autostart), .is_live = true },
         [SETTING_FREQUENCY] = { "Frequency", "samples a second, from 1 to 20000",
                                 &a_number, AT(frequency), 1, MAX_FREQUENCY },
         [SETTING_BACKEND] = { "Backend", "auto, bpf or perf", &a_backend, AT(backend) },
@@ -181,8 +188,14 @@ static const Setting table[SETTING_COUNT] = {
                                 &a_span, AT(chunk_ns), MIN_CHUNK_NS, MAX_CHUNK_NS },
         [SETTING_ATTACH_DOTNET] = { "AttachDotnet", "yes or no", &a_boolean, AT(attach_dotnet) },
         [SETTING_OFF_CPU] = { "OffCpu", "yes or no", &a_boolean, AT(extras.off_cpu) },
-        [SETTING_MAX_EVENT_USE] = { "MaxEventUse", "a size of 64K or more, such as 512M",
-                                    &a_size, AT(max_event_use_bytes), 64 * KIB },
+        [SETTING_MAX_USE] = { "MaxUse", "auto, or a size of 64K or more, such as 2G",
+                              &a_size, AT(retention.max_use_bytes), MIN_USE_BYTES, .is_live = true },
+        [SETTING_KEEP_FREE] = { "KeepFree", "auto, or a size such as 500M",
+                                &a_size, AT(retention.keep_free_bytes), .is_live = true },
+        [SETTING_MAX_RETENTION_SEC] = { "MaxRetentionSec", "a span such as 12h or 7d, or 0 for no limit",
+                                        &a_span, AT(retention.max_age_ns), 0, MAX_RETENTION_NS, .is_live = true },
+        [SETTING_MAX_EVENT_USE] = { "MaxEventUse", "auto, or a size of 64K or more, such as 512M",
+                                    &a_size, AT(max_event_use_bytes), MIN_USE_BYTES, .is_live = true },
         [SETTING_USER_EVENTS] = { "UserEvents", "up to 4096 names of events, or globs such as myapp_*",
                                   &some_words, AT(extras.user_events), .takes = is_plain_name },
         [SETTING_DOTNET] = { "Dotnet", "gc, jit, exceptions, contention, or Provider:keywords:level",
@@ -210,7 +223,8 @@ void settings_init(Settings *settings) {
                                 .frequency = DEFAULT_FREQUENCY,
                                 .chunk_ns = DEFAULT_CHUNK_NS,
                                 .attach_dotnet = true,
-                                .max_event_use_bytes = DEFAULT_MAX_EVENT_USE_BYTES };
+                                .retention = { SIZE_AUTO, SIZE_AUTO },
+                                .max_event_use_bytes = SIZE_AUTO };
 }
 
 void settings_deinit(Settings *settings) {
@@ -302,6 +316,35 @@ int settings_assign(Settings *settings, const char *assignment, SettingSource so
 
 void settings_format(const Settings *settings, SettingKey key, Buffer *out) {
         table[key].kind->format((const char *) settings + table[key].member, out);
+}
+
+int settings_take(Settings *settings, const Settings *from, SettingSource source) {
+        _cleanup_(buffer_deinit) Buffer value = { 0 };
+
+        for (SettingKey key = 0; key < SETTING_COUNT; key++) {
+                if (from->sources[key] != source)
+                        continue;
+                buffer_clear(&value);
+                settings_format(from, key, &value);
+                if (!buffer_text(&value) ||
+                    settings_set(settings, key, (const char *) value.data, source, &(Error){ 0 }) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
+}
+
+bool settings_record_alike(const Settings *a, const Settings *b) {
+        _cleanup_(buffer_deinit) Buffer of_a = { 0 }, of_b = { 0 };
+
+        for (SettingKey key = 0; key < SETTING_COUNT; key++)
+                if (!table[key].is_live) {
+                        settings_format(a, key, &of_a);
+                        settings_format(b, key, &of_b);
+                        buffer_append_u8(&of_a, '\n');
+                        buffer_append_u8(&of_b, '\n');
+                }
+        return buffer_text(&of_a) && buffer_text(&of_b) &&
+               streq((const char *) of_a.data, (const char *) of_b.data);
 }
 
 const char *setting_name(SettingKey key) {

@@ -4,6 +4,7 @@
 
 #include "common/base/error.h"
 #include "daemon/capture/capture.h"
+#include "daemon/store/retention.h"
 
 #define DEFAULT_CONFIG_PATH "/etc/nettraced/nettraced.conf"
 #define SETTING_LIST_SEPARATORS " \t\r\n,"
@@ -15,6 +16,9 @@ typedef enum SettingKey {
         SETTING_CHUNK_SEC,
         SETTING_ATTACH_DOTNET,
         SETTING_OFF_CPU,
+        SETTING_MAX_USE,
+        SETTING_KEEP_FREE,
+        SETTING_MAX_RETENTION_SEC,
         SETTING_MAX_EVENT_USE,
         SETTING_USER_EVENTS,
         SETTING_DOTNET,
@@ -39,7 +43,8 @@ typedef struct Settings {
         Backend backend;
         int64_t chunk_ns;
         bool attach_dotnet;
-        uint64_t max_event_use_bytes;
+        Retention retention;
+        uint64_t max_event_use_bytes; /* or SIZE_AUTO */
         Extras extras;
         Scope scope;
         SettingSource sources[SETTING_COUNT];
@@ -59,6 +64,12 @@ int settings_assign(Settings *settings, const char *assignment, SettingSource so
 void settings_clear_list(Settings *settings, SettingKey key, SettingSource source);
 
 void settings_format(const Settings *settings, SettingKey key, Buffer *out);
+/* Gives `settings` what `from` has from that source. */
+int settings_take(Settings *settings, const Settings *from, SettingSource source);
+
+/* Whether a recording with the one can stand for a recording with the other. */
+bool settings_record_alike(const Settings *a, const Settings *b);
+
 const char *setting_name(SettingKey key);
 const char *setting_source_name(SettingSource source);
 

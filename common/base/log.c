@@ -7,8 +7,10 @@
 #include "common/base/io.h"
 #include "common/base/text.h"
 
+static LogWriter *writer = log_write_to_stderr;
+
 /* systemd names the journal's stream in the environment, and reads a priority from each line's start. */
-static bool stderr_is_journal(void) {
+bool log_goes_to_journal(void) {
         const char *stream = getenv("JOURNAL_STREAM");
         struct stat status;
         if (!stream || fstat(STDERR_FILENO, &status) < 0)
@@ -19,8 +21,35 @@ static bool stderr_is_journal(void) {
         return streq(stream, own);
 }
 
-void log_message(int priority, const char *format, ...) {
+void log_append_lines(Buffer *buffer, const char *text) {
+        for (const char *rest = text;; rest++) {
+                size_t length = strcspn(rest, "\n");
+                text_append_printable(buffer, (Bytes){ (const uint8_t *) rest, length });
+                rest += length;
+                if (!*rest)
+                        break;
+                buffer_append_u8(buffer, '\n');
+        }
+}
+
+void log_write_to_stderr(const LogEntry *entry, const char *text) {
         _cleanup_(buffer_deinit) Buffer line = { 0 };
+
+        if (log_goes_to_journal())
+                buffer_printf(&line, "<%d>", entry->priority);
+        else
+                buffer_printf(&line, "%s: %s", program_invocation_short_name,
+                              entry->priority == LOG_WARNING ? "warning: " : "");
+        log_append_lines(&line, text);
+        buffer_append_u8(&line, '\n');
+        (void) write_all(STDERR_FILENO, line.data, line.size);
+}
+
+void log_set_writer(LogWriter *own_writer) {
+        writer = own_writer;
+}
+
+void log_entry(const LogEntry *entry, const char *format, ...) {
         _cleanup_free_ char *text = NULL;
         va_list arguments;
 
@@ -28,20 +57,5 @@ void log_message(int priority, const char *format, ...) {
         if (vasprintf(&text, format, arguments) < 0)
                 text = NULL;
         va_end(arguments);
-
-        if (stderr_is_journal())
-                buffer_printf(&line, "<%d>", priority);
-        else
-                buffer_printf(&line, "%s: %s", program_invocation_short_name,
-                              priority == LOG_WARNING ? "warning: " : "");
-
-        for (const char *rest = text ? text : format;; rest++) {
-                size_t length = strcspn(rest, "\n");
-                text_append_printable(&line, (Bytes){ (const uint8_t *) rest, length });
-                buffer_append_u8(&line, '\n');
-                rest += length;
-                if (!*rest)
-                        break;
-        }
-        (void) write_all(STDERR_FILENO, line.data, line.size);
+        writer(entry, text ? text : format);
 }

@@ -4,10 +4,31 @@
 
 #include <syslog.h>
 
-#include "common/base/macro.h"
+#include "common/base/buffer.h"
 
-void log_message(int priority, const char *format, ...) _printf_(2, 3);
+typedef struct LogEntry {
+        int priority;
+        const char *file;
+        int line;
+        const char *const *fields; /* for the journal: names and values in turn, then NULL; or NULL */
+} LogEntry;
 
+void log_entry(const LogEntry *entry, const char *format, ...) _printf_(2, 3);
+
+#define log_with_fields(priority, fields, ...) \
+        log_entry(&(LogEntry){ priority, __FILE__, __LINE__, fields }, __VA_ARGS__)
+/* The first is the value of NETTRACED_EVENT, which docs/daemon.md lists. */
+#define LOG_EVENT(...) ((const char *const[]){ "NETTRACED_EVENT", __VA_ARGS__, NULL })
+
+#define log_message(priority, ...) log_with_fields(priority, NULL, __VA_ARGS__)
 #define log_info(...) log_message(LOG_INFO, __VA_ARGS__)
 #define log_warning(...) log_message(LOG_WARNING, __VA_ARGS__)
 #define log_error(...) log_message(LOG_ERR, __VA_ARGS__)
+
+/* The rest is for a program that writes its messages itself. */
+typedef void LogWriter(const LogEntry *entry, const char *text);
+
+void log_set_writer(LogWriter *writer);
+LogWriter log_write_to_stderr;
+bool log_goes_to_journal(void);
+void log_append_lines(Buffer *buffer, const char *text);

@@ -19,6 +19,10 @@ typedef struct StoreChunk {
 
 typedef ARRAY(StoreChunk) StoreChunks;
 
+static inline bool store_chunk_overlaps(const StoreChunk *chunk, int64_t since_ns, int64_t until_ns) {
+        return chunk->start_ns < until_ns && chunk->end_ns > since_ns;
+}
+
 ShortText store_chunk_name(const StoreChunk *chunk);
 
 /* Returns false for a name that is not a chunk's. Leaves size_bytes 0. */

@@ -8,17 +8,22 @@
 typedef struct DaemonStore {
         Sources sources;
         VarlinkChannel channel;
+        Watcher *watcher;
 } DaemonStore;
 
 static void daemon_store_deinit(DaemonStore *store) {
         sources_deinit(&store->sources);
+        /* The socket closes with the process, which is how the daemon learns of its end. */
+        TAKE_FD(store->channel.fd);
         varlink_channel_deinit(&store->channel);
 }
 
 /* An error reply is -EREMOTE. */
 static int call(DaemonStore *store, const char *method, const cJSON *parameters, VarlinkMessage *reply,
                 Error *error) {
+        pthread_mutex_lock(&store->watcher->mutex);
         int r = varlink_call(&store->channel, method, parameters, -1, reply);
+        pthread_mutex_unlock(&store->watcher->mutex);
         if (r < 0)
                 return error_set(error, r, "lost the connection to nettraced: %m.");
 
@@ -100,11 +105,11 @@ static int describe_store(Sources *sources, const cJSON *job, Error *error) {
         return r;
 }
 
-int daemon_job_run(int socket_fd, Error *error) {
-        _cleanup_(daemon_store_deinit) DaemonStore store = { 0 };
+int daemon_job_run(Watcher *watcher, Error *error) {
+        _cleanup_(daemon_store_deinit) DaemonStore store = { .watcher = watcher };
         _cleanup_(varlink_message_deinit) VarlinkMessage job = { 0 }, finished = { 0 };
 
-        varlink_channel_init(&store.channel, socket_fd, VARLINK_MAX_REPLY_BYTES);
+        varlink_channel_init(&store.channel, watcher->socket_fd, VARLINK_MAX_REPLY_BYTES);
         int r = call(&store, JOB_INTERFACE ".Get", NULL, &job, error);
         if (r < 0)
                 return r;
@@ -116,8 +121,10 @@ int daemon_job_run(int socket_fd, Error *error) {
                 return r;
 
         _cleanup_close_ int output_fd = varlink_message_take_fd(&job, "output");
+        watcher_set_output(watcher, output_fd);
         _cleanup_json_ cJSON *reply =
                 job_run(method, json_member(fields, "parameters"), &store.sources, output_fd);
+        watcher_set_output(watcher, -1);
         if (!reply)
                 return -ENOMEM;
 

@@ -4,6 +4,7 @@
 
 #include "common/varlink/names.h"
 #include "convert/job/request.h"
+#include "convert/job/verify.h"
 #include "convert/read/merge.h"
 #include "convert/select/summary.h"
 
@@ -80,6 +81,14 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
         return r < 0 ? r : finish_output(request, &selector, result, error);
 }
 
+static int check_output(Request *request, int output_fd, Error *error) {
+        if (!has_output(request) || output_fd >= 0)
+                return 0;
+        request->bad_parameter = "output";
+        return error_set(error, -EINVAL,
+                         "output must be the index of a descriptor that is sent with the call.");
+}
+
 static const char *error_name(const Request *request, int code) {
         if (code == -EINVAL && request->bad_parameter)
                 return VARLINK_ERROR_INVALID_PARAMETER;
@@ -108,13 +117,11 @@ cJSON *job_run(const char *method, const cJSON *parameters, Sources *sources, in
         cJSON *result = cJSON_AddObjectToObject(reply, "parameters");
         Error error = { 0 };
 
-        int r = result ? request_init(&request, method, parameters, sources->now_ns, &error) : -ENOMEM;
-        if (r == 0 && has_output(&request) && output_fd < 0) {
-                request.bad_parameter = "output";
-                r = error_set(&error, -EINVAL,
-                              "output must be the index of a descriptor that is sent with the call.");
-        }
-        if (r == 0)
+        int r = result ? 0 : -ENOMEM;
+        if (r == 0 && streq(method, METHOD_VERIFY))
+                r = verify_sources(sources, result, &error);
+        else if (r == 0 && (r = request_init(&request, method, parameters, sources->now_ns, &error)) == 0 &&
+                 (r = check_output(&request, output_fd, &error)) == 0)
                 r = run(&request, sources, output_fd, warnings, result, &error);
         if (r == 0 && !warnings_to_json(warnings, result))
                 r = -ENOMEM;

@@ -8,6 +8,7 @@
 #define METHOD_REPORT "Report"
 #define METHOD_GC_STATS "GcStats"
 #define METHOD_JIT_STATS "JitStats"
+#define METHOD_VERIFY "Verify"
 #define METHOD_EVENTS "Events"
 
 /* It points into the parameters, which must outlive it. */

@@ -52,12 +52,21 @@ static int choose_member(ByteStream *zip, bool (*is_trace)(Bytes head), Error *e
 }
 
 int unwrap(ByteStream **stream, bool (*is_trace)(Bytes head), Error *error, Bytes *ret_head) {
+        const Compression *compression = NULL;
+
         for (int layers = 0;; layers++) {
                 int r = byte_stream_peek(*stream, READER_HEAD_BYTES, error, ret_head);
+                /* A small chunk is all head. zstd tells of the damage again when the reader gets there. */
+                if (r == -EBADMSG && compression == &zstd_compression &&
+                    byte_stream_peek(*stream, 0, error, ret_head) == 0 && ret_head->size > 0 &&
+                    nettrace_input.recognises(*ret_head)) {
+                        error->message[0] = 0;
+                        return 0;
+                }
                 if (r < 0)
                         return r;
 
-                const Compression *compression = find_compression(*ret_head);
+                compression = find_compression(*ret_head);
                 if (!compression)
                         return is_cut_short(*stream) && !is_trace(*ret_head) ? -ENODATA : 0;
                 if (layers == MAX_COMPRESSION_LAYERS)

@@ -1,13 +1,14 @@
 /* zstd, in any number of frames. */
 #include <inttypes.h>
-#include <zstd.h>
 
+#include "common/base/zstd-feed.h"
 #include "convert/read/reader.h"
 
 typedef struct ZstdStream {
         ByteStream stream;
         ZSTD_DCtx *context;
-        bool inside_frame;
+        size_t feed_bytes;
+        size_t result; /* of the last call: 0 between frames; an error stays */
 } ZstdStream;
 
 static int fill(ByteStream *stream, uint8_t *room, size_t size, Error *error, size_t *ret_size) {
@@ -20,20 +21,21 @@ static int fill(ByteStream *stream, uint8_t *room, size_t size, Error *error, si
                 int r = byte_stream_peek(stream->inner, 1, error, &packed);
                 if (r < 0)
                         return r;
-                if (packed.size == 0 && !zstd->inside_frame)
+                if (packed.size == 0 && zstd->result == 0)
                         break;
 
-                ZSTD_inBuffer in = { packed.data, packed.size, 0 };
-                size_t result = ZSTD_decompressStream(zstd->context, &out, &in);
-                if (ZSTD_isError(result))
+                ZSTD_inBuffer in = { packed.data, MIN(packed.size, zstd->feed_bytes), 0 };
+                if (!ZSTD_isError(zstd->result))
+                        zstd->result = ZSTD_decompressStream(zstd->context, &out, &in);
+                if (ZSTD_isError(zstd->result))
                         return error_set(error, -EBADMSG,
                                          "is damaged at or after byte %" PRIu64 ": zstd says \"%s\"",
-                                         stream->inner->offset, ZSTD_getErrorName(result));
+                                         stream->inner->offset, ZSTD_getErrorName(zstd->result));
                 byte_stream_skip(stream->inner, in.pos);
-                zstd->inside_frame = result != 0;
+                zstd->feed_bytes = zstd_next_feed_bytes(zstd->result, &out);
         } while (out.pos == 0 && packed.size > 0);
 
-        stream->cut_short = out.pos == 0 && zstd->inside_frame;
+        stream->cut_short = out.pos == 0 && zstd->result != 0;
         *ret_size = out.pos;
         return 0;
 }
@@ -55,7 +57,8 @@ static int open_zstd(ByteStream **ret) {
 
         *zstd = (ZstdStream){
                 .stream = { .fill = fill, .deinit = deinit, .max_expansion = MAX_ZSTD_EXPANSION },
-                .context = ZSTD_createDCtx()
+                .context = ZSTD_createDCtx(),
+                .feed_bytes = 1,
         };
         if (!zstd->context)
                 return -ENOMEM;

@@ -4,7 +4,11 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
+#include "common/base/clock.h"
 #include "daemon/control/impatience.h"
+
+/* Enough to ask for every description. */
+#define RESTRICTED_TURNS_PER_SECOND 20
 
 struct Connection {
         VarlinkChannel channel;
@@ -26,8 +30,10 @@ void connection_free(Connection *connection) {
         free(connection);
 }
 
-void connection_refuse_fds(Connection *connection) {
+void connection_restrict(Connection *connection) {
         connection->channel.refuse_fds = true;
+        (void) sd_event_source_set_ratelimit(connection->source, NS_PER_SEC / NS_PER_US,
+                                             RESTRICTED_TURNS_PER_SECOND);
 }
 
 static int receive_call(Connection *connection, VarlinkMessage *ret) {

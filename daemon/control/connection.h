@@ -21,8 +21,8 @@ int connection_new(sd_event *event, int fd, const ConnectionHandlers *handlers, 
                    Connection **ret);
 void connection_free(Connection *connection);
 
-/* For a peer that may call nothing that takes a descriptor. */
-void connection_refuse_fds(Connection *connection);
+/* For a peer without rights: it gets few turns, and its descriptors are not taken. */
+void connection_restrict(Connection *connection);
 
 /* These only queue, and call no handler. `parameters` is taken; NULL means that memory ran out. `error` is a
  * full name or NULL. A copy of `fd` goes along unless it is negative. */

@@ -5,14 +5,18 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include "common/base/io.h"
 #include "common/base/programs.h"
+#include "common/varlink/client.h"
 #include "common/varlink/names.h"
 
 #define CONVERTER_NAME "nettraced-convert"
 #define NOBODY 65534
 #define CONVERTER_NICE 10
+#define SOCKET_VARIABLE "NETTRACED_CONVERT_SOCKET"
 #define PROGRAM_FD (JOB_SOCKET_FD + 1)
 #define EXIT_CANNOT_RUN 127
 
@@ -41,19 +45,28 @@ static bool arrange_descriptors(int socket_fd, int program_fd) {
                syscall(SYS_close_range, PROGRAM_FD + 1, ~0U, 0) >= 0;
 }
 
+/* Memory that runs out must cost an export, and not the recording or the host's own work. */
+static void volunteer_for_oom(void) {
+        static const char most[] = "1000";
+        _cleanup_close_ int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+        if (fd >= 0)
+                (void) write_all(fd, most, sizeof most - 1);
+}
+
 static _Noreturn void become_converter(int socket_fd, int program_fd) {
         char *arguments[] = { CONVERTER_NAME, NULL };
         sigset_t none;
 
         sigemptyset(&none);
         (void) setpriority(PRIO_PROCESS, 0, CONVERTER_NICE);
+        volunteer_for_oom();
         if (arrange_descriptors(socket_fd, program_fd) && chdir("/") >= 0 && drop_privileges() &&
             prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) >= 0 && sigprocmask(SIG_SETMASK, &none, NULL) >= 0)
                 fexecve(PROGRAM_FD, arguments, environ);
         _exit(EXIT_CANNOT_RUN);
 }
 
-int converter_spawn(int socket_fd, Error *error, pid_t *ret_pid) {
+static int spawn(int socket_fd, Error *error, pid_t *ret_pid) {
         _cleanup_free_ char *path = NULL;
         int r = find_program(CONVERTER_NAME, error, &path);
         if (r < 0)
@@ -69,4 +82,35 @@ int converter_spawn(int socket_fd, Error *error, pid_t *ret_pid) {
                 become_converter(socket_fd, program_fd);
         *ret_pid = pid;
         return 0;
+}
+
+static int connect_to_unit(const char *path, Error *error) {
+        struct sockaddr_un address;
+        _cleanup_close_ int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+        int r = fd < 0 ? negative_errno() : varlink_socket_address(path, &address);
+        if (r >= 0 && connect(fd, (const struct sockaddr *) &address, sizeof address) < 0)
+                r = negative_errno();
+        if (r < 0)
+                return error_set(error, r,
+                                 "cannot reach the converter at %s: %m. Run `sudo systemctl restart "
+                                 "nettraced-convert.socket`.",
+                                 path);
+        return TAKE_FD(fd);
+}
+
+int converter_start(Error *error, pid_t *ret_pid) {
+        const char *path = getenv(SOCKET_VARIABLE);
+        if (path) {
+                *ret_pid = 0;
+                return connect_to_unit(path, error);
+        }
+
+        int pair[2];
+        if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+                return negative_errno();
+
+        _cleanup_close_ int ours = pair[0], theirs = pair[1];
+        int r = fcntl(ours, F_SETFL, O_NONBLOCK) < 0 ? negative_errno() : spawn(theirs, error, ret_pid);
+        return r < 0 ? r : TAKE_FD(ours);
 }

@@ -2,20 +2,28 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "common/base/log.h"
 #include "common/varlink/client.h"
 #include "common/varlink/names.h"
 #include "daemon/control/converter.h"
+#include "daemon/control/impatience.h"
+
+/* Far more than a week of a big host takes. The converter's unit has the same limit. */
+#define MAX_EXPORT_MINUTES 30
 
 struct Export {
+        sd_event *event;
         Recorder *recorder;
         Connection *client, *converter;
         void (*on_done)(void *userdata);
+        void (*on_stalled)(void *userdata);
         void *userdata;
-        sd_event_source *child;
-        pid_t pid;
+        ExportState state;
+        sd_event_source *child, *deadline;
+        pid_t pid; /* while a child runs */
+        StoreHold hold;
 
         cJSON *job; /* until the converter has it */
         int output_fd;
@@ -37,16 +45,17 @@ void export_free(Export *export) {
 
         /* The loop reaps it later: a converter that is stuck in a write must not hold up the daemon. */
         if (export->pid > 0) {
-                sd_event *event = export->child ? sd_event_source_get_event(export->child) : NULL;
                 export->child = sd_event_source_disable_unref(export->child);
                 (void) kill(export->pid, SIGKILL);
-                if (event)
-                        (void) sd_event_add_child(event, NULL, export->pid, WEXITED, reap, NULL);
+                (void) sd_event_add_child(export->event, NULL, export->pid, WEXITED, reap, NULL);
         }
         sd_event_source_disable_unref(export->child);
+        sd_event_source_disable_unref(export->deadline);
+        holds_remove(store_holds(recorder_store(export->recorder)), &export->hold);
         connection_free(export->converter);
         cJSON_Delete(export->job);
         cJSON_Delete(export->result);
+        BE_IMPATIENT;
         closep(&export->output_fd);
         free(export);
 }
@@ -85,9 +94,13 @@ static void list_chunks(Export *export, const cJSON *parameters) {
 
         _cleanup_json_ cJSON *reply = cJSON_CreateObject();
         cJSON *list = cJSON_AddArrayToObject(reply, "chunks");
-        bool built = list;
-        ARRAY_FOREACH(chunk, store_chunks(recorder_store(export->recorder))) {
-                if (chunk->start_ns >= until_ns || chunk->end_ns <= since_ns)
+        Store *store = recorder_store(export->recorder);
+
+        holds_remove(store_holds(store), &export->hold);
+        export->hold = (StoreHold){ since_ns, MIN(until_ns, store_summarize(store).newest_ns) };
+        bool built = list && holds_add(store_holds(store), &export->hold) >= 0;
+        ARRAY_FOREACH(chunk, store_chunks(store)) {
+                if (!store_chunk_overlaps(chunk, since_ns, until_ns))
                         continue;
 
                 cJSON *item = cJSON_CreateObject();
@@ -132,7 +145,11 @@ static void on_call(Connection *converter, const char *method, VarlinkMessage *c
                 list_chunks(export, parameters);
         else if (streq(method, JOB_INTERFACE ".OpenChunk"))
                 open_chunk(export, parameters);
-        else if (streq(method, JOB_INTERFACE ".Finish") && parameters && !export->result) {
+        else if (streq(method, JOB_INTERFACE ".Stalled")) {
+                export->state = EXPORT_STALLED;
+                connection_reply(converter, cJSON_CreateObject());
+                export->on_stalled(export->userdata);
+        } else if (streq(method, JOB_INTERFACE ".Finish") && parameters && !export->result) {
                 export->result = cJSON_DetachItemViaPointer(call->json, parameters);
                 connection_reply(converter, cJSON_CreateObject());
         } else
@@ -140,58 +157,106 @@ static void on_call(Connection *converter, const char *method, VarlinkMessage *c
                                 "the daemon and the converter are of different builds. Restart nettraced.");
 }
 
-static void on_close(Connection *converter, void *userdata) {
-        Export *export = userdata;
-        connection_free(TAKE_PTR(export->converter));
+ExportState export_state(const Export *export) {
+        return export->state;
 }
 
-/* The reply waits for the exit: only then has the converter let go of the output. */
-static int on_child_exit(sd_event_source *source, const siginfo_t *info, void *userdata) {
-        Export *export = userdata;
-        cJSON *parameters = json_member(export->result, "parameters");
+void export_fail(Export *export, const char *message) {
+        log_with_fields(LOG_WARNING, LOG_EVENT("export-failed"), "%s", message);
+        connection_fail(export->client, RECORDER_ERROR_FAILED, NULL, NULL, "%s", message);
+        export->on_done(export->userdata);
+}
 
-        export->pid = 0;
-        if (cJSON_IsObject(parameters))
+/* The reply waits for the converter's end: only then has it let go of the output. `end` is NULL if it was not
+ * a child. */
+static void conclude(Export *export, const siginfo_t *end) {
+        cJSON *parameters = json_member(export->result, "parameters");
+        Error error;
+
+        if (cJSON_IsObject(parameters)) {
                 connection_reply_full(export->client, json_member_text(export->result, "error"),
                                       cJSON_DetachItemViaPointer(export->result, parameters), -1);
-        else if (info->si_code == CLD_EXITED)
-                connection_fail(export->client, RECORDER_ERROR_FAILED, NULL, NULL,
-                                "nettraced-convert ended with status %d and no result. Check that every user "
-                                "may run it, and see the daemon's log.",
-                                info->si_status);
+                export->on_done(export->userdata);
+                return;
+        }
+
+        if (!end)
+                error_format(&error, "nettraced-convert ended with no result; `journalctl -u "
+                                     "'nettraced-convert@*'` says why. "
+                                     "Recording goes on; if memory ran out, ask for a shorter window.");
+        else if (end->si_code == CLD_EXITED)
+                error_format(&error,
+                             "nettraced-convert ended with status %d and no result. Check that every user "
+                             "may run it, and see the daemon's log.",
+                             end->si_status);
         else
-                connection_fail(export->client, RECORDER_ERROR_FAILED, NULL, NULL,
-                                "nettraced-convert was ended by signal %d (%s). Recording goes on; if memory "
-                                "ran out, ask for a shorter window.",
-                                info->si_status, strsignal(info->si_status));
-        export->on_done(export->userdata);
+                error_format(&error,
+                             "nettraced-convert was ended by signal %d (%s). Recording goes on; if memory "
+                             "ran out, ask for a shorter window.",
+                             end->si_status, strsignal(end->si_status));
+        export_fail(export, error.message);
+}
+
+static void on_close(Connection *converter, void *userdata) {
+        Export *export = userdata;
+
+        connection_free(TAKE_PTR(export->converter));
+        if (export->pid == 0)
+                conclude(export, NULL);
+}
+
+static int on_child_exit(sd_event_source *source, const siginfo_t *info, void *userdata) {
+        Export *export = userdata;
+
+        export->pid = 0;
+        conclude(export, info);
         return 0;
 }
 
-static int start_converter(Export *export, sd_event *event, Error *error) {
-        static const ConnectionHandlers handlers = { on_call, on_close, VARLINK_MAX_REPLY_BYTES };
-        int pair[2];
-        if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-                return negative_errno();
+static int on_deadline(sd_event_source *source, uint64_t usec, void *userdata) {
+        Error error;
 
-        _cleanup_close_ int ours = pair[0], theirs = pair[1];
-        if (fcntl(ours, F_SETFL, O_NONBLOCK) < 0)
-                return negative_errno();
-
-        int r = connection_new(event, TAKE_FD(ours), &handlers, export, &export->converter);
-        if (r < 0 || (r = converter_spawn(theirs, error, &export->pid)) < 0)
-                return r;
-        return sd_event_add_child(event, &export->child, export->pid, WEXITED, on_child_exit, export);
+        error_format(&error,
+                     "the export was ended after %d minutes. Ask for a shorter window, and read its output "
+                     "as it comes.",
+                     MAX_EXPORT_MINUTES);
+        export_fail(userdata, error.message);
+        return 0;
 }
 
-int export_new(sd_event *event, Recorder *recorder, const ExportRequest *request, Error *error,
-               Export **ret) {
+static int start_converter(Export *export, Error *error) {
+        static const ConnectionHandlers handlers = { on_call, on_close, VARLINK_MAX_REPLY_BYTES };
+
+        int r = converter_start(error, &export->pid);
+        if (r < 0 || (r = connection_new(export->event, r, &handlers, export, &export->converter)) < 0 ||
+            (r = sd_event_add_time_relative(export->event, &export->deadline, CLOCK_MONOTONIC,
+                                            MAX_EXPORT_MINUTES * (60 * NS_PER_SEC / NS_PER_US), 0,
+                                            on_deadline, export)) < 0)
+                return r;
+        return export->pid > 0 ? sd_event_add_child(export->event, &export->child, export->pid, WEXITED,
+                                                    on_child_exit, export)
+                               : 0;
+}
+
+void export_start(Export *export) {
+        Error error = { 0 };
+
+        export->state = EXPORT_RUNNING;
+        export->flush_mark = recorder_flush(export->recorder);
+        int r = start_converter(export, &error);
+        if (r < 0)
+                export_fail(export, error_text(&error, r));
+}
+
+int export_new(sd_event *event, Recorder *recorder, const ExportRequest *request, Export **ret) {
         _cleanup_(export_freep) Export *export = malloc(sizeof *export);
         if (!export)
                 return -ENOMEM;
-        *export = (Export){ recorder,
+        *export = (Export){ event,
+                            recorder,
                             request->client,
                             .on_done = request->on_done,
+                            .on_stalled = request->on_stalled,
                             .userdata = request->userdata,
                             .job = cJSON_CreateObject(),
                             .output_fd = -1 };
@@ -204,11 +269,6 @@ int export_new(sd_event *event, Recorder *recorder, const ExportRequest *request
                       request->parameters ? cJSON_Duplicate(request->parameters, true)
                                           : cJSON_CreateObject()))
                 return -ENOMEM;
-
-        export->flush_mark = recorder_flush(recorder);
-        int r = start_converter(export, event, error);
-        if (r < 0)
-                return r;
         *ret = TAKE_PTR(export);
         return 0;
 }

@@ -14,10 +14,24 @@ typedef struct ExportRequest {
         int output_fd;           /* or -1; it stays the caller's */
         /* Called once the client has its reply. The owner frees the export. */
         void (*on_done)(void *userdata);
+        void (*on_stalled)(void *userdata);
         void *userdata;
 } ExportRequest;
 
-int export_new(sd_event *event, Recorder *recorder, const ExportRequest *request, Error *error, Export **ret);
+typedef enum ExportState {
+        EXPORT_QUEUED,
+        EXPORT_RUNNING,
+        EXPORT_STALLED, /* at some time, its client did not read the output */
+} ExportState;
+
+/* It waits for export_start(). */
+int export_new(sd_event *event, Recorder *recorder, const ExportRequest *request, Export **ret);
+
+ExportState export_state(const Export *export);
+
+/* Both may call `on_done`. */
+void export_start(Export *export);
+void export_fail(Export *export, const char *message);
 
 /* Ends the converter if it still runs. */
 void export_free(Export *export);

@@ -6,10 +6,9 @@
 #include "build-config.h"
 #include "common/varlink/names.h"
 #include "daemon/control/interfaces.h"
+#include "daemon/control/server.h"
 #include "daemon/control/state.h"
 #include "daemon/user-events/listing.h"
-
-#define MAX_EXPORTS 8
 
 typedef struct Method {
         const char *name;
@@ -23,15 +22,20 @@ typedef struct Method {
                         __VA_ARGS__)
 #define refuse(call, error, ...) connection_fail((call)->client->connection, error, NULL, NULL, __VA_ARGS__)
 
-static void conclude_change(const Call *call) {
+static void reply_with_state(const Call *call, const char *warning) {
         _cleanup_json_ cJSON *reply = cJSON_CreateObject();
         cJSON *warnings = cJSON_AddArrayToObject(reply, "warnings");
+
+        bool built = (!warning || json_add_text(warnings, NULL, warning)) &&
+                     json_add(reply, "state", state_to_json(call->recorder));
+        connection_reply(call->client->connection, built ? TAKE_PTR(reply) : NULL);
+}
+
+static void conclude_change(const Call *call) {
         Error error = { 0 };
 
         int r = recorder_remember(call->recorder, &error);
-        bool built = (r >= 0 || json_add_text(warnings, NULL, error_text(&error, r))) &&
-                     json_add(reply, "state", state_to_json(call->recorder));
-        connection_reply(call->client->connection, built ? TAKE_PTR(reply) : NULL);
+        reply_with_state(call, r < 0 ? error_text(&error, r) : NULL);
 }
 
 static int set_number(Settings *settings, SettingKey key, const cJSON *item, Error *error) {
@@ -151,6 +155,16 @@ static void handle_stop(const Call *call, const cJSON *parameters) {
         conclude_change(call);
 }
 
+static void handle_reload(const Call *call, const cJSON *parameters) {
+        Error error = { 0 };
+
+        int r = recorder_reload(call->recorder, &error);
+        if (r < 0)
+                refuse(call, RECORDER_ERROR_FAILED, "%s", error_text(&error, r));
+        else
+                reply_with_state(call, NULL);
+}
+
 void methods_resume(const Recorder *recorder, Client *client) {
         if (client->export)
                 export_poke(client->export);
@@ -166,27 +180,33 @@ static void handle_status(const Call *call, const cJSON *parameters) {
         methods_resume(call->recorder, call->client);
 }
 
-static void on_export_done(void *userdata) {
-        Client *client = userdata;
-        export_free(TAKE_PTR(client->export));
+static void on_export_stalled(void *userdata) {
+        const Client *client = userdata;
+        server_advance_exports(client->server);
 }
 
-static void start_converter(const Call *call, const cJSON *parameters, int output_fd) {
-        if (call->running_exports >= MAX_EXPORTS) {
-                refuse(call, RECORDER_ERROR_FAILED,
-                       "%d exports are running, which is the limit. Try again when one has ended.",
-                       MAX_EXPORTS);
-                return;
-        }
+static void on_export_done(void *userdata) {
+        Client *client = userdata;
 
+        export_free(TAKE_PTR(client->export));
+        server_advance_exports(client->server);
+}
+
+static void queue_export(const Call *call, const cJSON *parameters, int output_fd) {
         Client *client = call->client;
-        const ExportRequest request = { client->connection, strrchr(call->method, '.') + 1,
-                                        parameters,         output_fd,
-                                        on_export_done,     client };
-        Error error = { 0 };
-        int r = export_new(call->event, call->recorder, &request, &error, &client->export);
+        const ExportRequest request = { client->connection,
+                                        strrchr(call->method, '.') + 1,
+                                        parameters,
+                                        output_fd,
+                                        on_export_done,
+                                        on_export_stalled,
+                                        client };
+
+        int r = export_new(call->event, call->recorder, &request, &client->export);
         if (r < 0)
-                refuse(call, RECORDER_ERROR_FAILED, "%s", error_text(&error, r));
+                refuse(call, RECORDER_ERROR_FAILED,
+                       "cannot begin the export: %s. Try again when the host is less loaded.", strerror(-r));
+        server_advance_exports(client->server);
 }
 
 static void handle_export(const Call *call, const cJSON *parameters) {
@@ -197,11 +217,11 @@ static void handle_export(const Call *call, const cJSON *parameters) {
                                  "output must be the index of a descriptor that is open for writing. Send it "
                                  "as SCM_RIGHTS with the call.");
         else
-                start_converter(call, parameters, output_fd);
+                queue_export(call, parameters, output_fd);
 }
 
 static void handle_query(const Call *call, const cJSON *parameters) {
-        start_converter(call, parameters, -1);
+        queue_export(call, parameters, -1);
 }
 
 static void handle_list_user_events(const Call *call, const cJSON *parameters) {
@@ -254,6 +274,8 @@ static const Method methods[] = {
           PARAMETERS("frequency", "pids", "units", "cgroups", "containers", "offCpu", "userEvents", "dotnet",
                      "replace", "reset") },
         { RECORDER_INTERFACE ".Stop", RIGHT_CONTROL, handle_stop, PARAMETERS(NULL) },
+        { RECORDER_INTERFACE ".Reload", RIGHT_CONTROL, handle_reload, PARAMETERS(NULL) },
+        { RECORDER_INTERFACE ".Verify", RIGHT_READ, handle_query, PARAMETERS(NULL) },
         { RECORDER_INTERFACE ".Status", RIGHT_READ, handle_status, PARAMETERS(NULL) },
         { RECORDER_INTERFACE ".Export", RIGHT_READ, handle_export, NULL },
         { RECORDER_INTERFACE ".Report", RIGHT_READ, handle_query, NULL },

@@ -17,7 +17,6 @@ typedef struct Client {
 typedef struct Call {
         sd_event *event;
         Recorder *recorder;
-        size_t running_exports; /* of those with the same right, so that readers cannot shut out root */
         Client *client;
         const char *method;
         VarlinkMessage *message;

@@ -2,8 +2,8 @@
 
 #include <sys/socket.h>
 
+#include "daemon/control/export-queue.h"
 #include "daemon/control/impatience.h"
-#include "daemon/control/methods.h"
 
 #define MAX_CALL_BYTES (256 * KIB)
 #define MAX_CLIENTS_OF_USER 64
@@ -15,7 +15,7 @@
 struct Server {
         sd_event *event;
         Recorder *recorder;
-        sd_event_source *source;
+        sd_event_source *source, *exports_due;
         ARRAY(Client *) clients; /* oldest first */
 };
 
@@ -34,36 +34,41 @@ static void drop_client(Client *client) {
                 if (*other != client)
                         server->clients.items[kept++] = *other;
         server->clients.count = kept;
+        if (client->export)
+                server_advance_exports(server);
         client_free(client);
 }
 
 static void on_call(Connection *connection, const char *method, VarlinkMessage *message, void *userdata) {
         Client *client = userdata;
         const Server *server = client->server;
-        Call call = { server->event, server->recorder, .client = client, .method = method,
-                      .message = message };
 
-        ARRAY_FOREACH(other, &server->clients)
-                call.running_exports += (*other)->export && (*other)->peer.right == client->peer.right;
-        methods_dispatch(&call);
+        methods_dispatch(&(Call){ server->event, server->recorder, .client = client, .method = method,
+                                  .message = message });
 }
 
 static void on_close(Connection *connection, void *userdata) {
         drop_client(userdata);
 }
 
+/* The oldest that waits for nothing makes way, so a user's leaked connections do not shut that user out. */
 static bool make_room(Server *server, const Peer *peer) {
-        size_t of_user = 0, without_right = 0;
-        Client *oldest_without_right = NULL;
+        bool has_right = peer->right != RIGHT_NONE;
+        Client *oldest_idle = NULL;
+        size_t count = 0;
 
         ARRAY_FOREACH(client, &server->clients) {
-                of_user += (*client)->peer.uid == peer->uid;
-                if ((*client)->peer.right == RIGHT_NONE && without_right++ == 0)
-                        oldest_without_right = *client;
+                if (has_right ? (*client)->peer.uid != peer->uid : (*client)->peer.right != RIGHT_NONE)
+                        continue;
+                count++;
+                if (!oldest_idle && !(*client)->export && (*client)->status_flush_mark == 0)
+                        oldest_idle = *client;
         }
-        if (peer->right == RIGHT_NONE && without_right >= MAX_CLIENTS_WITHOUT_RIGHT)
-                drop_client(oldest_without_right);
-        return of_user < MAX_CLIENTS_OF_USER;
+        if (count < (has_right ? MAX_CLIENTS_OF_USER : MAX_CLIENTS_WITHOUT_RIGHT))
+                return true;
+        if (oldest_idle)
+                drop_client(oldest_idle);
+        return oldest_idle;
 }
 
 /* A connection that is turned away may already have descriptors waiting in it. */
@@ -89,7 +94,7 @@ static int on_connect(sd_event_source *source, int listen_fd, uint32_t events, v
             ARRAY_APPEND(&server->clients, client) < 0)
                 return 0;
         if (peer.right == RIGHT_NONE)
-                connection_refuse_fds(client->connection);
+                connection_restrict(client->connection);
         TAKE_PTR(client);
         return 0;
 }
@@ -101,6 +106,17 @@ static void on_flushed(void *userdata) {
                 methods_resume(server->recorder, *client);
 }
 
+static int on_exports_due(sd_event_source *source, void *userdata) {
+        const Server *server = userdata;
+
+        export_queue_advance(server->clients.items, server->clients.count);
+        return 0;
+}
+
+void server_advance_exports(Server *server) {
+        (void) sd_event_source_set_enabled(server->exports_due, SD_EVENT_ONESHOT);
+}
+
 int server_new(sd_event *event, int listen_fd, Recorder *recorder, Server **ret) {
         _cleanup_(server_freep) Server *server = malloc(sizeof *server);
         if (!server)
@@ -109,8 +125,9 @@ int server_new(sd_event *event, int listen_fd, Recorder *recorder, Server **ret)
 
         impatience_install();
         int r = sd_event_add_io(event, &server->source, listen_fd, EPOLLIN, on_connect, server);
-        if (r < 0 || (r = sd_event_source_set_ratelimit(server->source, NS_PER_SEC / NS_PER_US,
-                                                        MAX_ACCEPTS_PER_SECOND)) < 0)
+        if (r < 0 || (r = sd_event_add_defer(event, &server->exports_due, on_exports_due, server)) < 0 ||
+            (r = sd_event_source_set_ratelimit(server->source, NS_PER_SEC / NS_PER_US,
+                                               MAX_ACCEPTS_PER_SECOND)) < 0)
                 return r;
 
         recorder_on_flushed(recorder, on_flushed, server);
@@ -127,5 +144,6 @@ void server_free(Server *server) {
                 client_free(*client);
         ARRAY_DEINIT(&server->clients);
         sd_event_source_disable_unref(server->source);
+        sd_event_source_disable_unref(server->exports_due);
         free(server);
 }

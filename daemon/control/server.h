@@ -9,3 +9,6 @@ typedef struct Server Server;
 int server_new(sd_event *event, int listen_fd, Recorder *recorder, Server **ret);
 void server_free(Server *server);
 DEFINE_CLEANUP(Server *, server_free)
+
+/* Says that an export has come, gone or stalled. The next ones start in a later turn of the loop. */
+void server_advance_exports(Server *server);

@@ -6,6 +6,7 @@
 
 /* A shorter history is mostly names, and says little about a day. */
 #define MIN_PROJECTION_NS (30 * NS_PER_SEC)
+#define MAX_PROJECTED_NS (3650 * NS_PER_DAY)
 
 static bool add_optional_integer(cJSON *object, const char *key, bool present, int64_t value) {
         return present ? json_add_integer(object, key, value) : json_add_text(object, key, NULL);
@@ -62,11 +63,12 @@ static bool add_totals(cJSON *state, const Totals *totals) {
                json_add_integer(state, "lost", (int64_t) lost) && json_add(state, "losses", TAKE_PTR(losses));
 }
 
-static bool add_store(cJSON *state, const Store *store) {
+static bool add_store(cJSON *state, const Store *store, int64_t max_age_ns) {
         StoreSummary summary = store_summarize(store);
         bool projected = summary.held_ns >= MIN_PROJECTION_NS;
         double bytes_per_day =
                 projected ? (double) summary.size_bytes * NS_PER_DAY / (double) summary.held_ns : 0;
+        double projected_ns = (double) summary.budget.room_bytes / MAX(bytes_per_day, 1) * NS_PER_DAY;
 
         return json_add_text(state, "store", store_path(store)) &&
                json_add_integer(state, "storeBytes", (int64_t) summary.size_bytes) &&
@@ -74,7 +76,10 @@ static bool add_store(cJSON *state, const Store *store) {
                add_optional_time(state, "oldest", summary.chunk_count > 0, summary.oldest_ns) &&
                add_optional_time(state, "newest", summary.chunk_count > 0, summary.newest_ns) &&
                json_add_integer(state, "heldNs", summary.held_ns) &&
-               add_optional_integer(state, "bytesPerDay", projected, (int64_t) bytes_per_day);
+               add_optional_integer(state, "bytesPerDay", projected, (int64_t) bytes_per_day) &&
+               json_add_integer(state, "maxUseBytes", (int64_t) summary.budget.max_use_bytes) &&
+               add_optional_integer(state, "projectedNs", projected,
+                                    (int64_t) MIN(projected_ns, (double) (max_age_ns ?: MAX_PROJECTED_NS)));
 }
 
 /* The kernel's rings are mapped too, so the whole resident size would count them twice. */
@@ -124,7 +129,8 @@ cJSON *state_to_json(const Recorder *recorder) {
                      json_add_text(state, "note", status.capture.note) &&
                      json_add_integer(state, "frequency", settings->frequency) &&
                      add_scope(state, &settings->scope) && add_extras(state, &settings->extras) &&
-                     add_totals(state, &status.totals) && add_store(state, recorder_store(recorder)) &&
+                     add_totals(state, &status.totals) &&
+                     add_store(state, recorder_store(recorder), settings->retention.max_age_ns) &&
                      add_cost(state, &status) && add_settings(state, settings);
         return built ? TAKE_PTR(state) : NULL;
 }

@@ -189,7 +189,7 @@ static void rotate_if_due(Chunker *chunker, int64_t time_ns) {
         if (!chunker->writer || !chunker->has_samples)
                 return;
         if (time_ns - chunker->start_ns < chunker->options.chunk_ns &&
-            chunker->stream_bytes < MAX_CHUNK_BYTES)
+            chunker->stream_bytes < MAX_CHUNK_BYTES && !store_chunk_is_full(chunker->options.store))
                 return;
 
         int64_t boundary_ns = last_boundary(chunker, time_ns);

@@ -2,9 +2,10 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <zstd.h>
+#include <zstd_errors.h>
 
 #include "common/base/io.h"
+#include "common/base/zstd-feed.h"
 #include "common/nettrace/format.h"
 
 /* Twice the size at which a chunk closes. */
@@ -24,7 +25,8 @@ static int decompress(int dir_fd, const char *name, Buffer *stream) {
 
         _cleanup_(ZSTD_freeDCtxp) ZSTD_DCtx *context = ZSTD_createDCtx();
         ZSTD_inBuffer input = { .src = compressed.data };
-        for (size_t wanted = 1; wanted > 0 && !ZSTD_isError(wanted) && input.pos < compressed.size;) {
+        for (size_t wanted = 1, feed = 1;
+             wanted > 0 && !ZSTD_isError(wanted) && (input.pos < compressed.size || feed == 0);) {
                 ZSTD_outBuffer output = { buffer_reserve(stream, ZSTD_DStreamOutSize()),
                                           ZSTD_DStreamOutSize(), 0 };
                 if (!context || !output.dst)
@@ -32,10 +34,12 @@ static int decompress(int dir_fd, const char *name, Buffer *stream) {
                 if (stream->size > MAX_STREAM_BYTES)
                         return -EFBIG;
 
-                /* One block at a time: a call that meets damage gives up all of its output. */
-                input.size = MIN(input.pos + wanted, compressed.size);
+                input.size = MIN(input.pos + feed, compressed.size);
                 wanted = ZSTD_decompressStream(context, &output, &input);
+                if (ZSTD_getErrorCode(wanted) == ZSTD_error_memory_allocation) /* which is no damage */
+                        return -ENOMEM;
                 stream->size += output.pos;
+                feed = zstd_next_feed_bytes(wanted, &output);
         }
         return 0;
 }

@@ -4,21 +4,33 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/paths.h"
+#include "daemon/store/closer.h"
 #include "daemon/store/recovery.h"
 
-#define LOCK_NAME "lock"
+#define HOLDER_NAME "lock"
+/* Retention removes whole chunks, so each is at most this part of the store. */
+#define MIN_CHUNKS_IN_STORE 8
+/* Lowering a limit can free thousands of chunks, which must not hold up the rings. */
+#define MAX_REMOVAL_NS (50 * NS_PER_MS)
+#define USUAL_BLOCK_BYTES 4096
 
 struct Store {
         char *path;
-        int dir_fd, lock_fd;
+        int dir_fd;
         StoreChunks chunks;
         Compressor *compressor;
         int open_fd;
         size_t open_index;
+        Closer closer;
+        Holds holds;
+        Retention retention;
+        StoreBudget budget;
+        uint64_t disk_bytes; /* of all chunks, in whole blocks */
 };
 
 DEFINE_CLEANUP(Store *, store_free)
@@ -27,7 +39,8 @@ void store_free(Store *store) {
         if (!store)
                 return;
         closep(&store->open_fd);
-        closep(&store->lock_fd);
+        store_settle(store);
+        holds_deinit(&store->holds);
         closep(&store->dir_fd);
         compressor_free(store->compressor);
         free(store->chunks.items);
@@ -35,17 +48,23 @@ void store_free(Store *store) {
         free(store);
 }
 
+/* Only a courtesy, so a full or read-only disk is no reason not to start. */
+static void write_holder(const Store *store) {
+        _cleanup_close_ int fd = openat(store->dir_fd, HOLDER_NAME,
+                                        O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
+        if (fd >= 0)
+                (void) dprintf(fd, "%d\n", getpid());
+}
+
 static int lock(Store *store, Error *error) {
-        store->lock_fd = openat(store->dir_fd, LOCK_NAME, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-        if (store->lock_fd < 0)
+        if (faccessat(store->dir_fd, ".", W_OK, AT_EACCESS) < 0 && errno != EROFS)
                 return error_set(error, errno,
                                  "cannot write to the store %s: %m. Run as its owner or as root, or choose "
                                  "another folder with --store.",
                                  store->path);
 
-        if (flock(store->lock_fd, LOCK_EX | LOCK_NB) >= 0) {
-                if (ftruncate(store->lock_fd, 0) >= 0) /* the pid is only a courtesy */
-                        (void) dprintf(store->lock_fd, "%d\n", getpid());
+        if (flock(store->dir_fd, LOCK_EX | LOCK_NB) >= 0) {
+                write_holder(store);
                 return 0;
         }
         if (errno != EWOULDBLOCK)
@@ -53,12 +72,17 @@ static int lock(Store *store, Error *error) {
                                  "cannot lock the store %s: %m. Choose a local folder with --store.",
                                  store->path);
 
-        char holder[16] = "";
-        long pid = read(store->lock_fd, holder, sizeof holder - 1) > 0 ? strtol(holder, NULL, 10) : 0;
+        _cleanup_free_ char *holder = NULL;
+        long pid =
+                read_text_file(store->dir_fd, HOLDER_NAME, KIB, &holder) >= 0 ? strtol(holder, NULL, 10) : 0;
         return error_set(error, -EBUSY,
                          "the store %s is in use by another nettraced (pid %ld). Stop that one, or choose "
                          "another folder with --store.",
                          store->path, pid);
+}
+
+static uint64_t disk_bytes_of(const StoreChunk *chunk) {
+        return (chunk->size_bytes + USUAL_BLOCK_BYTES - 1) / USUAL_BLOCK_BYTES * USUAL_BLOCK_BYTES;
 }
 
 static void recover(Store *store) {
@@ -70,8 +94,10 @@ static void recover(Store *store) {
                         log_warning("cannot finish %s/%s: %s. It is left as it is; `tracectl convert` reads "
                                     "what is whole of it.",
                                     store->path, store_chunk_name(chunk).text, strerror(-r));
-                if (r != 0)
+                if (r != 0) {
+                        store->disk_bytes += disk_bytes_of(chunk);
                         store->chunks.items[kept++] = *chunk;
+                }
         }
         store->chunks.count = kept;
 }
@@ -80,7 +106,9 @@ int store_open(const char *path, Error *error, Store **ret) {
         _cleanup_(store_freep) Store *store = malloc(sizeof *store);
         if (!store)
                 return -ENOMEM;
-        *store = (Store){ .dir_fd = -1, .lock_fd = -1, .open_fd = -1 };
+        *store = (Store){
+                .dir_fd = -1, .open_fd = -1, .retention = { INT64_MAX }, .budget = { INT64_MAX, INT64_MAX }
+        };
 
         int r = make_parent_folders(path);
         if (r >= 0 && mkdir(path, 0700) < 0 && errno != EEXIST)
@@ -113,11 +141,92 @@ static size_t count_started_by(const Store *store, int64_t start_ns) {
         return ARRAY_COUNT_AT_OR_BELOW(&store->chunks, (uint64_t) start_ns);
 }
 
+static StoreChunk *find_chunk(const Store *store, int64_t start_ns) {
+        size_t count = count_started_by(store, start_ns);
+        return count > 0 && store->chunks.items[count - 1].start_ns == start_ns
+                       ? &store->chunks.items[count - 1]
+                       : NULL;
+}
+
+static void finish_closing(Store *store, bool wait) {
+        int r = closer_finish(&store->closer, wait);
+        StoreChunk *chunk = r < 0 ? find_chunk(store, store->closer.chunk.start_ns) : NULL;
+        if (!chunk)
+                return;
+
+        chunk->open = true;
+        log_warning("cannot close %s/%s: %s. The next start will.", store->path, store_chunk_name(chunk).text,
+                    strerror(-r));
+}
+
+void store_settle(Store *store) {
+        finish_closing(store, true);
+}
+
+static bool is_in_use(const Store *store, size_t index) {
+        return (store->open_fd >= 0 && index == store->open_index) ||
+               (store->closer.busy && store->chunks.items[index].start_ns == store->closer.chunk.start_ns);
+}
+
+/* Returns false if the disk refuses. */
+static bool remove_file(Store *store, const StoreChunk *chunk) {
+        holds_keep(&store->holds, store->dir_fd, chunk);
+        if (unlinkat(store->dir_fd, store_chunk_name(chunk).text, 0) < 0 && errno != ENOENT) {
+                if (errno != EROFS) /* which the failing writes tell of */
+                        log_warning("cannot remove %s/%s: %m. The store may grow past its limits; check its "
+                                    "file system.",
+                                    store->path, store_chunk_name(chunk).text);
+                return false;
+        }
+        store->disk_bytes -= disk_bytes_of(chunk);
+        return true;
+}
+
+/* Removes chunks from `first` on, for as long as there is no room or they end by `expired_ns`. */
+static void remove_from(Store *store, size_t first, int64_t expired_ns) {
+        int64_t deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + MAX_REMOVAL_NS;
+        StoreChunk *chunks = store->chunks.items;
+        size_t end = first;
+
+        while (end < store->chunks.count && !is_in_use(store, end) &&
+               (store->disk_bytes > store->budget.room_bytes || chunks[end].end_ns <= expired_ns) &&
+               (end == first || clock_now_ns(CLOCK_MONOTONIC) < deadline_ns) &&
+               remove_file(store, &chunks[end]))
+                end++;
+        if (end == first)
+                return;
+
+        memmove(chunks + first, chunks + end, (store->chunks.count - end) * sizeof *chunks);
+        store->chunks.count -= end - first;
+        if (store->open_index >= end)
+                store->open_index -= end - first;
+}
+
+void store_trim(Store *store, int64_t now_ns) {
+        struct statvfs disk;
+        DiskSpace space = { INT64_MAX, INT64_MAX };
+
+        /* A file system that tells no size has no limit. */
+        if (fstatvfs(store->dir_fd, &disk) >= 0 && disk.f_blocks > 0)
+                space = (DiskSpace){ disk.f_blocks * disk.f_frsize, disk.f_bavail * disk.f_frsize };
+        store->budget = retention_budget(&store->retention, space, store->disk_bytes);
+        finish_closing(store, false);
+
+        /* After the clock was set back, the chunks that seem the newest were written first. */
+        remove_from(store, count_started_by(store, now_ns), INT64_MIN);
+        remove_from(store, 0,
+                    store->retention.max_age_ns > 0 ? now_ns - store->retention.max_age_ns : INT64_MIN);
+}
+
+void store_set_retention(Store *store, const Retention *retention) {
+        store->retention = *retention;
+}
+
 int store_begin_chunk(Store *store, int64_t start_ns) {
         /* It goes last, unless the clock was set back. */
         StoreChunk chunk = { start_ns, start_ns, .open = true };
         size_t index = count_started_by(store, start_ns);
-        if (index > 0 && store->chunks.items[index - 1].start_ns == start_ns)
+        if (find_chunk(store, start_ns))
                 return -EEXIST;
         if (ARRAY_RESERVE(&store->chunks, store->chunks.count + 1) < 0)
                 return -ENOMEM;
@@ -154,14 +263,17 @@ void store_abandon_chunk(Store *store) {
 
 static int write_blocks(Store *store, Bytes blocks, int64_t end_ns, bool last) {
         StoreChunk *chunk = &store->chunks.items[store->open_index];
+        uint64_t disk_bytes_before = disk_bytes_of(chunk);
 
         int r = blocks.size > 0 ? compressor_write(store->compressor, store->open_fd, blocks, last,
                                                    &chunk->size_bytes)
                                 : 0;
+        store->disk_bytes += disk_bytes_of(chunk) - disk_bytes_before;
         if (r < 0)
                 store_abandon_chunk(store);
         else
                 chunk->end_ns = end_ns;
+        store_trim(store, end_ns);
         return r;
 }
 
@@ -174,21 +286,24 @@ int store_close_chunk(Store *store, Bytes blocks, int64_t end_ns) {
         if (r < 0)
                 return r;
 
-        /* The content reaches the disk before the name that says it is whole. */
-        _cleanup_close_ int fd = TAKE_FD(store->open_fd);
+        store_settle(store);
         StoreChunk *chunk = &store->chunks.items[store->open_index];
-        const StoreChunk closed = { chunk->start_ns, chunk->end_ns, chunk->size_bytes };
-        if (fdatasync(fd) < 0 || renameat(store->dir_fd, store_chunk_name(chunk).text, store->dir_fd,
-                                          store_chunk_name(&closed).text) < 0)
-                log_warning("cannot close %s/%s: %m. The next start will.", store->path,
-                            store_chunk_name(chunk).text);
-        else
-                *chunk = closed;
+        chunk->open = false;
+        closer_start(&store->closer, store->dir_fd, TAKE_FD(store->open_fd), chunk);
         return 0;
 }
 
 uint64_t store_open_chunk_bytes(const Store *store) {
         return store->open_fd >= 0 ? store->chunks.items[store->open_index].size_bytes : 0;
+}
+
+bool store_chunk_is_full(const Store *store) {
+        return store_open_chunk_bytes(store) >
+               MAX(store->budget.room_bytes / MIN_CHUNKS_IN_STORE, USUAL_BLOCK_BYTES);
+}
+
+Holds *store_holds(Store *store) {
+        return &store->holds;
 }
 
 const char *store_path(const Store *store) {
@@ -199,22 +314,28 @@ const StoreChunks *store_chunks(const Store *store) {
         return &store->chunks;
 }
 
-int store_read_chunk(const Store *store, int64_t start_ns, StoreChunk *ret_chunk) {
-        size_t count = count_started_by(store, start_ns);
-        if (count == 0 || store->chunks.items[count - 1].start_ns != start_ns)
-                return -ENOENT;
-
-        const StoreChunk *chunk = &store->chunks.items[count - 1];
+static int open_for_reading(const Store *store, const StoreChunk *chunk) {
         int fd = openat(store->dir_fd, store_chunk_name(chunk).text,
                         O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-        if (fd < 0)
-                return negative_errno();
+        return fd < 0 ? negative_errno() : fd;
+}
+
+int store_read_chunk(const Store *store, int64_t start_ns, StoreChunk *ret_chunk) {
+        const StoreChunk *chunk = find_chunk(store, start_ns);
+        if (!chunk)
+                return holds_read_chunk(&store->holds, start_ns, ret_chunk);
+
+        /* In the order of its names, since the closer may rename it at any moment. */
+        int fd = store->closer.busy ? open_for_reading(store, &(StoreChunk){ start_ns, .open = true })
+                                    : -ENOENT;
         *ret_chunk = *chunk;
-        return fd;
+        return fd == -ENOENT ? open_for_reading(store, chunk) : fd;
 }
 
 StoreSummary store_summarize(const Store *store) {
-        StoreSummary summary = { .chunk_count = store->chunks.count, .oldest_ns = INT64_MAX };
+        StoreSummary summary = { .chunk_count = store->chunks.count,
+                                 .oldest_ns = INT64_MAX,
+                                 .budget = store->budget };
 
         ARRAY_FOREACH(chunk, &store->chunks) {
                 summary.size_bytes += chunk->size_bytes;

@@ -52,7 +52,8 @@ def test_converter_has_no_privileges(stalled):
     assert Path(f"/proc/{stalled.converter_pid}/exe").resolve().name == "nettraced-convert"
     assert "0" not in f"{status['Uid']} {status['Gid']} {status['Groups']}".split()
     assert [int(status[name], 16) for name in ("CapEff", "CapPrm", "CapInh", "CapAmb")] == [0, 0, 0, 0]
-    assert status["NoNewPrivs"] == "1"
+    assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
+    assert os.getpriority(os.PRIO_PROCESS, stalled.converter_pid) >= 10
 
 
 def test_converter_holds_neither_sampling_descriptors_nor_the_stores_lock(stalled, daemon):

@@ -50,7 +50,7 @@ def test_sigterm_closes_the_chunk_with_every_sample(slow_rotating, workload, tra
     assert tracectl.folded("convert", chunk).total_ns == pytest.approx(charged_ns, rel=0.1)
 
 
-@pytest.mark.parametrize("torn_tail", [b"", b"\x44\x01\x00torn"], ids=["whole", "torn"])
+@pytest.mark.parametrize("torn_tail", [b"", b"\x44\x01\x00torn", b"\xff" * 9], ids=["whole", "torn", "junk"])
 def test_next_start_after_kill_9_finishes_the_open_chunk(slow_rotating, workload, tracectl, torn_tail):
     daemon = slow_rotating
     a_ns = workload.work(500)
@@ -105,7 +105,7 @@ def test_full_disk_costs_only_counted_samples_and_storing_resumes(backend, new_f
     wrapper = ("unshare", "--mount", "sh", "-c", small_store, folder / "store")
     workload = launch("shares")
 
-    with Daemon(folder, wrapper=wrapper, Backend=backend, ChunkSec="200ms") as daemon:
+    with Daemon(folder, wrapper=wrapper, Backend=backend, ChunkSec="200ms", KeepFree=0) as daemon:
         filler = f"/proc/{daemon.pid}/root{daemon.store}/filler"
         daemon.record(workload.pid)
         charged_ns = workload.work(300)

@@ -15,11 +15,12 @@ fuzz_targets = [
   'ready_to_run',
   'go_table',
   'user_event',
+  'varlink',
 ]
 
 foreach name : fuzz_targets
   program = 'fuzz_' + name
-  code = name in ['input', 'lttng_replies', 'record_jobs', 'payload'] ? convert_dep : daemon_dep
+  code = name in ['input', 'lttng_replies', 'record_jobs', 'payload', 'varlink'] ? convert_dep : daemon_dep
   if name == 'user_event'
     code = [daemon_dep, convert_dep]
   endif

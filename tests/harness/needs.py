@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,12 @@ def program(name: str) -> str:
     if path is None:
         pytest.skip(f"{name} is not on PATH; `sudo ./dev test` installs it")
     return path
+
+
+def path(name: str, package: str) -> Path:
+    if not Path(name).exists():
+        pytest.skip(f"{name} is missing; `sudo ./dev test` installs {package}")
+    return Path(name)
 
 
 def root(purpose: str) -> None:

@@ -1,6 +1,7 @@
 """What the kernel says of the processes that a test started."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -22,3 +23,22 @@ def cpu_ns(pid: int) -> int:
 
 def peak_resident_bytes(pid: int) -> int:
     return 1024 * int(status(pid)["VmHWM"].removesuffix("kB"))
+
+
+def descriptors(pid: int, ending: str = "") -> list[str]:
+    """What its descriptors lead to, if that ends so."""
+    targets = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            targets.append(str(link.readlink()))
+    return [target for target in targets if target.endswith(ending)]
+
+
+def converters(daemon_pid: int) -> list[int]:
+    """The daemon's children that are at work on an export."""
+    found = []
+    for child in children(daemon_pid):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if Path(f"/proc/{child}/exe").readlink().name == "nettraced-convert":
+                found.append(child)
+    return found

@@ -4,6 +4,16 @@ foreach name : ['containers', 'cursor', 'nettrace', 'nettrace_v4', 'store_names'
   executable('test_' + name, 'test_' + name + '.c', dependencies: [cmocka, convert_dep])
 endforeach
 
-foreach name : ['address_space', 'cgroup_path', 'kernel_version']
+foreach name : ['address_space', 'cgroup_path', 'kernel_version', 'retention']
   executable('test_' + name, 'test_' + name + '.c', dependencies: [cmocka, daemon_dep])
 endforeach
+
+wrap_arguments = []
+foreach call : [
+  'malloc', 'calloc', 'realloc', 'reallocarray', 'strdup', 'pthread_create',
+  'ZSTD_createCCtx', 'ZSTD_createDCtx', 'ZSTD_compressStream2', 'ZSTD_decompressStream',
+  'openat64', 'read', 'write', 'ftruncate64', 'fsync', 'fdatasync', 'renameat', 'unlinkat',
+]
+  wrap_arguments += '-Wl,--wrap=' + call
+endforeach
+executable('test_store_faults', 'test_store_faults.c', dependencies: [cmocka, daemon_dep], link_args: wrap_arguments)

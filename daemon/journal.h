@@ -1,0 +1,6 @@
+/* The daemon's log: it limits how often each message is repeated, and gives the journal fields beside the
+ * text. */
+#pragma once
+
+/* Once, before any thread starts. */
+void journal_take_over_log(void);

@@ -1,0 +1,26 @@
+/* How much of its history a store may keep. Plain data and arithmetic. */
+#pragma once
+
+#include "common/base/macro.h"
+
+/* In place of a size: a share of the file system. */
+#define SIZE_AUTO UINT64_MAX
+
+typedef struct Retention {
+        uint64_t max_use_bytes;
+        uint64_t keep_free_bytes;
+        int64_t max_age_ns; /* 0 for no limit */
+} Retention;
+
+typedef struct DiskSpace {
+        uint64_t total_bytes, free_bytes;
+} DiskSpace;
+
+typedef struct StoreBudget {
+        uint64_t max_use_bytes;
+        uint64_t room_bytes; /* what the store may take now */
+        bool disk_is_short;  /* of what KeepFree asks for, even with the store at its least */
+} StoreBudget;
+
+/* `used_bytes` is what the store takes of the disk. */
+StoreBudget retention_budget(const Retention *retention, DiskSpace disk, uint64_t used_bytes);

@@ -1,0 +1,78 @@
+"""kill -9 at any moment costs at most the last two seconds."""
+
+import json
+import random
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import needs
+from harness.commands import now, wait_until
+from harness.daemon import Daemon
+
+DAEMONS, KILLS_EACH = 10, 10
+PROMISED_S = 2
+FREQUENCY_HZ = 499
+
+
+def kill_while_starting(daemon, chance):
+    with subprocess.Popen([str(part) for part in daemon.command], stderr=subprocess.DEVNULL) as process:
+        time.sleep(chance.uniform(0, 0.1))
+        process.kill()
+
+
+def kill_while_recording(daemon, workload, chance):
+    """Returns a window that ended two seconds before the kill, and the CPU time that was used in it."""
+    daemon.launch()
+    try:
+        # Ten daemons that all read the kernel's symbols at once would starve each other for seconds.
+        wait_until(lambda: daemon.status()["samples"] > FREQUENCY_HZ / 20, "the first samples")
+        since, before_ns = now(), workload.cpu_ns()
+        time.sleep(chance.uniform(0.2, 1.2))
+        after_ns, until = workload.cpu_ns(), now()
+        time.sleep(PROMISED_S)
+    finally:
+        daemon.kill()
+    return ("--since", since, "--until", until), after_ns - before_ns
+
+
+def crash_and_check(folder, workload, seed):
+    chance = random.Random(seed)
+    # Short chunks put kills between a chunk's last write and its new name.
+    chunk_span = chance.choice(["100ms", "1s", "60"])
+    daemon = Daemon(folder, Autostart="yes", Pids=workload.pid, Frequency=FREQUENCY_HZ, ChunkSec=chunk_span)
+    windows = []
+    for _ in range(KILLS_EACH // 2):
+        windows.append(kill_while_recording(daemon, workload, chance))
+        kill_while_starting(daemon, chance)
+
+    with daemon:
+        daemon.tracectl("stop")
+        daemon.tracectl("verify")
+        assert not list(daemon.store.glob("*.open"))
+        for window, charged_ns in windows:
+            stored_ns = daemon.tracectl.json("report", *window)["totalNs"]
+            assert stored_ns == pytest.approx(charged_ns, rel=0.15, abs=40e6), f"seed {seed}"
+
+        lines = daemon.tracectl("events", "--json", "--last", "1h", "--name", "cpu").stdout.splitlines()
+    samples = [(event["time"], event["tid"]) for event in map(json.loads, lines)]
+    assert len(samples) == len(set(samples)) > 0
+
+
+def test_kill_9_at_100_random_moments_loses_nothing_older_than_2_s_and_doubles_nothing(new_folder, launch):
+    needs.root("the daemon")
+    workload, done = launch("shares"), threading.Event()
+
+    def keep_busy():
+        while not done.is_set():
+            workload.work(200)
+
+    with ThreadPoolExecutor(DAEMONS + 1) as pool:
+        pool.submit(keep_busy)
+        try:
+            list(pool.map(lambda seed: crash_and_check(new_folder(), workload, seed), range(DAEMONS)))
+        finally:
+            done.set()
