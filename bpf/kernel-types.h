@@ -8,6 +8,29 @@
 #define PF_IO_WORKER 0x00000010
 #define PF_KTHREAD 0x00200000
 
+#define TASK_RUNNING 0
+#define TASK_UNINTERRUPTIBLE 0x0002
+#define TASK_DEAD 0x0080
+#define TASK_NOLOAD 0x0400
+#define TASK_NEW 0x0800
+
+struct kernfs_node {
+        __u64 id;
+} RELOCATED;
+
+struct cgroup_subsys_state {
+        struct cgroup_subsys_state *parent;
+} RELOCATED;
+
+struct cgroup {
+        struct cgroup_subsys_state self;
+        struct kernfs_node *kn;
+} RELOCATED;
+
+struct css_set {
+        struct cgroup *dfl_cgrp;
+} RELOCATED;
+
 struct ns_common {
         unsigned int inum;
 } RELOCATED;
@@ -45,7 +68,11 @@ struct thread_struct {
 #endif
 
 struct task_struct {
+        unsigned int __state;
         unsigned int flags;
+        int on_cpu; /* only with CONFIG_SMP, and not always of this size */
+        char comm[16];
+        struct css_set *cgroups;
         int pid;
         int tgid;
         struct task_struct *group_leader;
@@ -54,4 +81,13 @@ struct task_struct {
         unsigned long sas_ss_sp;
         unsigned long sas_ss_size;
         struct thread_struct thread;
+} RELOCATED;
+
+struct bpf_iter_meta {
+        struct seq_file *seq;
+} RELOCATED;
+
+struct bpf_iter__task {
+        struct bpf_iter_meta *meta;
+        struct task_struct *task;
 } RELOCATED;

@@ -14,21 +14,24 @@ if multiarch != ''
   bpf_flags += ['-idirafter', '/usr/include' / multiarch]
 endif
 
-sampler_unlinked = custom_target(
-  input: 'sampler.bpf.c',
-  output: 'sampler.unlinked.o',
-  depfile: 'sampler.d',
-  command: [clang, bpf_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
-)
-# Linking drops the DWARF, which would otherwise be embedded in the daemon.
-sampler_object = custom_target(
-  input: sampler_unlinked,
-  output: 'sampler.bpf.o',
-  command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'],
-)
-sampler_skeleton = custom_target(
-  input: sampler_object,
-  output: 'sampler.skel.h',
-  command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'sampler_bpf'],
-  capture: true,
-)
+bpf_skeletons = []
+foreach name : ['sampler', 'waits']
+  unlinked = custom_target(
+    input: name + '.bpf.c',
+    output: name + '.unlinked.o',
+    depfile: name + '.d',
+    command: [clang, bpf_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+  )
+  # Linking drops the DWARF, which would otherwise be embedded in the daemon.
+  object = custom_target(
+    input: unlinked,
+    output: name + '.bpf.o',
+    command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'],
+  )
+  bpf_skeletons += custom_target(
+    input: object,
+    output: name + '.skel.h',
+    command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', name + '_bpf'],
+    capture: true,
+  )
+endforeach

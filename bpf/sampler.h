@@ -14,9 +14,11 @@
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
 #define SAMPLE_REGISTER_COUNT 34
 #define SAMPLE_REGISTER_SP 31
+#define SAMPLE_REGISTER_PC 32
 #else
 #define SAMPLE_REGISTER_COUNT 21
 #define SAMPLE_REGISTER_SP 19
+#define SAMPLE_REGISTER_PC 16
 #endif
 
 struct sample_stack {

@@ -1,4 +1,4 @@
-/* Copies the live part of the current thread's user stack. Part of sampler.bpf.c. */
+/* Copies the live part of the current thread's user stack. */
 #pragma once
 
 /* A thread's stack is rarely larger; a greater distance means that the stack lies somewhere else. */
@@ -97,4 +97,16 @@ static __always_inline __u32 copy_stacks(struct task_struct *task, struct sample
                 return used;
         return used + copy_pages(to + used, interrupted_sp, stack_end(task, interrupted_sp),
                                  SAMPLE_MAX_STACK_PAGES - ALTERNATE_STACK_PAGES - 1, &sample->stacks[1]);
+}
+
+/* Tells what copy_stacks() would take first, for a thread whose memory has to be read from outside. */
+static __always_inline void locate_stack(struct task_struct *task, __u64 sp, struct sample_stack *stack) {
+        __u64 alternate_base = BPF_CORE_READ(task, sas_ss_sp),
+              alternate_size = BPF_CORE_READ(task, sas_ss_size);
+        __u64 end =
+                sp - alternate_base < alternate_size ? alternate_base + alternate_size : stack_end(task, sp);
+
+        stack->address = (sp - RED_ZONE_BYTES) & ~7UL;
+        __u64 size = (end - stack->address + 7) & ~7UL, max_size = SAMPLE_MAX_STACK_PAGES * SAMPLE_PAGE_BYTES;
+        stack->size = size < max_size ? size : max_size;
 }

@@ -54,6 +54,10 @@ daemon_sources = files(
   'store/recovery.c',
   'store/retention.c',
   'store/store.c',
+  'waits/open-waits.c',
+  'waits/stack-reader.c',
+  'waits/wait-records.c',
+  'waits/waits.c',
   'workers.c',
 )
 daemon_sources += configure_file(
@@ -69,6 +73,6 @@ subdir('unwind')
 subdir('user-events')
 
 daemon_dep = declare_dependency(
-  link_with: static_library('daemon', daemon_sources, sampler_skeleton, dependencies: daemon_libraries),
+  link_with: static_library('daemon', daemon_sources, bpf_skeletons, dependencies: daemon_libraries),
   dependencies: daemon_libraries,
 )

@@ -16,6 +16,7 @@ struct Pipeline {
         Intake *intake;
         ProcessTable processes;
         int64_t start_ns, swept_ns, reached_ns;
+        int64_t cut_ns; /* where the open chunk is to end; INT64_MAX if that is not planned */
         Stack stack;
 };
 
@@ -35,6 +36,7 @@ int pipeline_new(const Services *services, Runtimes *runtimes, Chunker *chunker,
         pipeline->services = services;
         pipeline->runtimes = runtimes;
         pipeline->chunker = chunker;
+        pipeline->cut_ns = INT64_MAX;
         pipeline->processes = (ProcessTable){ .on_end = on_process_end, .userdata = pipeline };
         *ret = TAKE_PTR(pipeline);
         return 0;
@@ -51,7 +53,8 @@ void pipeline_free(Pipeline *pipeline) {
 }
 
 RecordSink pipeline_sink(Pipeline *pipeline) {
-        return (RecordSink){ &pipeline->incoming, &pipeline->losses, pipeline->services->gate };
+        return (RecordSink){ &pipeline->incoming, &pipeline->losses, pipeline->services->gate,
+                             pipeline->cut_ns == INT64_MAX ? chunker_due_ns(pipeline->chunker) : INT64_MAX };
 }
 
 static void lose_for_memory(Pipeline *pipeline, bool is_tick, uint32_t pid) {
@@ -75,6 +78,13 @@ void pipeline_admit(Pipeline *pipeline, int64_t until_ns) {
         record_queue_sort_by_time(&pipeline->incoming);
         while (record_queue_peek(&pipeline->incoming, until_ns)) {
                 Record *record = record_queue_pop(&pipeline->incoming);
+                if (record->kind == RECORD_WAITS_LISTED) {
+                        if (pipeline->cut_ns == INT64_MAX)
+                                pipeline->cut_ns = chunker_plan_cut(pipeline->chunker, record->time_ns + 1);
+                        record_free(record);
+                        continue;
+                }
+
                 bool is_tick = record_is_tick(record);
                 uint32_t pid = record->pid;
                 if (intake_admit(pipeline->intake, record, &pipeline->pending) < 0)
@@ -82,15 +92,34 @@ void pipeline_admit(Pipeline *pipeline, int64_t until_ns) {
         }
 }
 
+void pipeline_admit_late(Pipeline *pipeline, RecordQueue *late) {
+        if (!record_queue_peek(late, INT64_MAX))
+                return;
+
+        while (record_queue_peek(late, INT64_MAX)) {
+                Record *record = record_queue_pop(late);
+                uint32_t pid = record->pid;
+                runtimes_observe(pipeline->runtimes, record);
+                if (record_queue_push(&pipeline->pending, record) < 0)
+                        lose_for_memory(pipeline, false, pid);
+        }
+        record_queue_sort_by_time(&pipeline->pending);
+}
+
 void pipeline_forget_all(Pipeline *pipeline) {
         intake_forget_all(pipeline->intake);
 }
 
 static int process_sample(Pipeline *pipeline, Record *record) {
-        if (record->time_ns < pipeline->start_ns)
+        Sample *sample = &record->sample;
+        if (record->time_ns < pipeline->start_ns ||
+            (sample->subject.kind == SUBJECT_WAIT && sample->subject.wait_ns == 0))
                 return 0;
 
-        const Sample *sample = &record->sample;
+        /* The recording before this one has what lies before the start. */
+        sample->subject.wait_ns =
+                MIN(sample->subject.wait_ns, (uint64_t) (record->time_ns + 1 - pipeline->start_ns));
+
         bool hurry = pipeline->pending.size_bytes > MAX_PENDING_BYTES;
         Process *process;
         int r = process_table_get_sampled(&pipeline->processes, record, &process);
@@ -122,22 +151,54 @@ static int process_sample(Pipeline *pipeline, Record *record) {
         return 0;
 }
 
+/* Writes the part of a wait that lies before `until_ns`, and leaves the rest in the record. */
+static int split_wait(Pipeline *pipeline, Record *record, int64_t until_ns) {
+        SampleSubject *wait = &record->sample.subject;
+        int64_t start_ns = record->time_ns + 1 - (int64_t) wait->wait_ns;
+        if (wait->wait_ns == 0 || start_ns >= until_ns)
+                return 0;
+
+        Record part = *record;
+        part.time_ns = MIN(record->time_ns, until_ns - 1);
+        uint64_t part_ns = part.sample.subject.wait_ns = (uint64_t) (part.time_ns + 1 - start_ns);
+        int r = process_sample(pipeline, &part);
+        if (r >= 0)
+                wait->wait_ns -= part_ns;
+        return r;
+}
+
+/* Returns the time reached. A chunk or a recording may end there, so it needs its part of later waits. */
+static int64_t process_until(Pipeline *pipeline, int64_t until_ns) {
+        RecordQueue *pending = &pipeline->pending;
+
+        for (Record *record; (record = record_queue_peek(pending, until_ns));) {
+                int r = record->kind == RECORD_SAMPLE ? process_sample(pipeline, record)
+                                                      : process_table_apply(&pipeline->processes, record);
+                if (r == -EAGAIN)
+                        return record->time_ns;
+                if (r < 0)
+                        lose_for_memory(pipeline, record_is_tick(record), record->pid);
+                record_free(record_queue_pop(pending));
+        }
+        for (size_t i = pending->head; i < pending->records.count; i++) {
+                Record *record = pending->records.items[i];
+                if (record->kind == RECORD_SAMPLE && split_wait(pipeline, record, until_ns) == -EAGAIN)
+                        return until_ns - 1;
+        }
+        return until_ns;
+}
+
 int64_t pipeline_advance(Pipeline *pipeline, int64_t until_ns) {
         if (runtimes_refresh(pipeline->runtimes, until_ns) == -EAGAIN &&
             pipeline->pending.size_bytes <= MAX_PENDING_BYTES)
                 return MIN(pipeline->reached_ns, until_ns);
 
-        for (Record *record; (record = record_queue_peek(&pipeline->pending, until_ns));) {
-                int r = record->kind == RECORD_SAMPLE ? process_sample(pipeline, record)
-                                                      : process_table_apply(&pipeline->processes, record);
-                if (r == -EAGAIN) {
-                        until_ns = record->time_ns;
-                        break;
-                }
-                if (r < 0)
-                        lose_for_memory(pipeline, record_is_tick(record), record->pid);
-                record_free(record_queue_pop(&pipeline->pending));
+        int64_t reached_ns = process_until(pipeline, MIN(until_ns, pipeline->cut_ns));
+        if (reached_ns == pipeline->cut_ns && reached_ns < until_ns) {
+                chunker_cut(pipeline->chunker, TAKE_GENERIC(pipeline->cut_ns, INT64_MAX));
+                reached_ns = process_until(pipeline, until_ns);
         }
+        until_ns = reached_ns;
 
         if (until_ns - pipeline->swept_ns >= SWEEP_INTERVAL_NS) {
                 process_table_sweep(&pipeline->processes, until_ns);

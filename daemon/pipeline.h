@@ -38,6 +38,9 @@ void pipeline_set_start(Pipeline *pipeline, int64_t start_ns);
 /* Says that the sink has every record from before `until_ns`. */
 void pipeline_admit(Pipeline *pipeline, int64_t until_ns);
 
+/* Takes samples that a runtime has sent late, and puts them among those that are pending. */
+void pipeline_admit_late(Pipeline *pipeline, RecordQueue *late);
+
 /* After records were missed: each process is read again when it is next heard of. */
 void pipeline_forget_all(Pipeline *pipeline);
 

@@ -9,6 +9,7 @@ typedef struct RecordSink {
         RecordQueue *queue;
         Losses *losses;
         FloodGate *gate;
+        int64_t chunk_due_ns; /* from then on, the open chunk waits for a RECORD_WAITS_LISTED to close */
 } RecordSink;
 
 /* To be asked before the record of a program's event is made. One that is refused is counted here. */

@@ -14,8 +14,9 @@ typedef enum RecordKind {
         RECORD_EXEC,
         RECORD_RENAME,
         RECORD_EXIT,
-        RECORD_SNAPSHOT,  /* a whole process, read from /proc */
-        RECORD_PLACEMENT, /* where a process is now, read from /proc */
+        RECORD_SNAPSHOT,     /* a whole process, read from /proc */
+        RECORD_PLACEMENT,    /* where a process is now, read from /proc */
+        RECORD_WAITS_LISTED, /* each open wait has a record up to this time; of no process */
 } RecordKind;
 
 typedef enum SubjectKind {
@@ -27,7 +28,8 @@ typedef enum SubjectKind {
 /* Why a thread's stack was taken. Zeroed, it is a tick of the CPU clock. */
 typedef struct SampleSubject {
         SubjectKind kind;
-        uint64_t wait_ns;      /* the wait ends at the sample's time */
+        bool is_runnable;      /* the wait was for a CPU */
+        uint64_t wait_ns;      /* its last nanosecond is the sample's time */
         EventType *event_type; /* a record holds a reference */
         Bytes payload;         /* the event's: at most NETTRACE_MAX_PAYLOAD_BYTES */
 } SampleSubject;

@@ -43,6 +43,13 @@ typedef enum TruncationCause {
         TRUNCATION_CAUSE_COUNT,
 } TruncationCause;
 
+/* The module of a frame that is shown by its function alone. */
+#define BARE_FRAME_MODULE "[frame]"
+
+/* The leaf of a wait for a CPU: a bare frame. */
+#define RUNNABLE_FRAME_NAME "[runnable]"
+#define RUNNABLE_FRAME_ADDRESS 0x20
+
 #define KERNEL_MAPPING_NAME "vmlinux"
 
 /* In a mapping's metadata: what would name its addresses that have no name. */

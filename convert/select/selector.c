@@ -89,14 +89,29 @@ static bool take_loss(Selector *selector, Event *event) {
         return true;
 }
 
-/* A record counts as a sample of no weight. */
+/* Cuts a wait down to the window, if any of it lies there. */
+static void clip_wait(Span window, Event *event) {
+        Sample *sample = &event->sample;
+        uint64_t weight_ns = sample_weight_ns(sample);
+        Span part = { MAX(event->time_ns + 1 - (int64_t) weight_ns, window.start_ns),
+                      MIN(event->time_ns + 1, window.end_ns) };
+        if (part.start_ns >= part.end_ns || (uint64_t) (part.end_ns - part.start_ns) == weight_ns)
+                return;
+
+        event->time_ns = part.end_ns - 1;
+        sample->count = 1;
+        sample->period_ns = (uint64_t) (part.end_ns - part.start_ns);
+}
+
+/* A record counts as a sample of no weight, unless it only comes beside the samples. */
 static bool take_sample(Selector *selector, const Event *event) {
         if (event->time_ns < selector->window.span.start_ns || event->time_ns >= selector->window.span.end_ns)
                 return false;
 
         ThreadTotal *total = &selector->threads.items[thread_of(event)];
-        Weight weight =
-                event->kind == EVENT_SAMPLE ? weight_of_sample(&event->sample) : (Weight){ .samples = 1 };
+        Weight weight = event->kind == EVENT_SAMPLE
+                                ? weight_of_sample(&event->sample)
+                                : (Weight){ .samples = selector->writer->type->takes_records };
         weight_add(&total->in_window, weight);
         if (total->verdict == VERDICT_TAKEN)
                 weight_add(&selector->taken, weight);
@@ -110,12 +125,18 @@ static int pass_on(Selector *selector, const Event *event, Error *error) {
         if (event->kind == EVENT_LOSS) {
                 clipped = *event;
                 event = &clipped;
+        } else if (event->kind == EVENT_SAMPLE && event->sample.kind == SAMPLE_BLOCKED) {
+                clipped = *event;
+                clip_wait(*span, &clipped);
+                event = &clipped;
         }
         if (!(event->kind == EVENT_LOSS ? take_loss(selector, &clipped) : take_sample(selector, event)))
                 return 0;
 
         LateNamer *namer = selector->sources->late_namer;
-        if (namer && event->kind == EVENT_SAMPLE && namer->note_stack(namer, event->sample.stack) < 0)
+        if (namer && event->kind != EVENT_LOSS &&
+            namer->note_stack(namer,
+                              event->kind == EVENT_SAMPLE ? event->sample.stack : event->record.stack) < 0)
                 return -ENOMEM;
 
         Writer *writer = selector->writer;

@@ -2,10 +2,8 @@
  * that every writer, the nettrace one too, treats them like any other. */
 #pragma once
 
+#include "common/nettrace/universal.h"
 #include "convert/stream/catalog.h"
-
-/* The module of a frame that is shown by its function alone. */
-#define BARE_FRAME_MODULE "[frame]"
 
 /* The leaves that tell what kind of time a sample is. */
 #define LEAF_CPU_TIME "CPU_TIME"

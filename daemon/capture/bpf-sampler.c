@@ -1,17 +1,16 @@
 /* The BPF back end: loads bpf/sampler.bpf.c onto a cpu-clock event of each CPU, and reads its ring. */
 
+#include "daemon/capture/bpf-sampler.h"
+
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "bpf/sampler.h"
 #include "bpf/sampler.skel.h"
 #include "common/base/clock.h"
 #include "daemon/capture/kernel-version.h"
 #include "daemon/capture/perf-error.h"
 #include "daemon/capture/registers.h"
-#include "daemon/capture/sampler.h"
 #include "daemon/capture/sideband.h"
 #include "daemon/capture/sysctl.h"
 
@@ -30,6 +29,7 @@ typedef struct BpfSampler {
         Sampler base;
         struct sampler_bpf *program;
         struct ring_buffer *ring;
+        BpfScope scope;
         PerfStream *sideband;
         uint8_t *members; /* the kernel's own copy of the pid scope; NULL without one */
         size_t member_count;
@@ -92,7 +92,7 @@ static const uint64_t *take_frames(Cursor *cursor, size_t count, size_t *ret_cou
         return (const void *) bytes.data;
 }
 
-static Record *decode_sample(const struct sample *raw, size_t size) {
+Sample bpf_sample_decode(const struct sample *raw, size_t size) {
         Cursor rest = cursor_make(raw, size, 0);
         Sample sample = { .cgroup_id = raw->cgroup_id,
                           .user.chain_cut = raw->user_frame_count >= SAMPLE_MAX_FRAMES };
@@ -107,8 +107,11 @@ static Record *decode_sample(const struct sample *raw, size_t size) {
                 sample.user.stacks[i] = (StackCopy){ raw->stacks[i].address, bytes.data,
                                                      (uint32_t) bytes.size, raw->stacks[i].missing_pages };
         }
+        return sample;
+}
 
-        Record *record = record_new_sample(&sample);
+Record *bpf_sample_record(const struct sample *raw, const Sample *sample) {
+        Record *record = record_new_sample(sample);
         if (record) {
                 record->pid = raw->pid;
                 record->tid = raw->tid;
@@ -121,8 +124,9 @@ static Record *decode_sample(const struct sample *raw, size_t size) {
 
 static int take_sample(void *userdata, void *data, size_t size) {
         BpfSampler *sampler = userdata;
+        const Sample sample = bpf_sample_decode(data, size);
 
-        if (record_queue_push(sampler->sink->queue, decode_sample(data, size)) < 0)
+        if (record_queue_push(sampler->sink->queue, bpf_sample_record(data, &sample)) < 0)
                 sampler->sink->losses->by_reason[LOSS_NO_MEMORY].samples++;
 
         /* libbpf reads on for as long as samples come, which could be for ever. */
@@ -181,7 +185,7 @@ static int configure(BpfSampler *sampler, const SamplerOptions *options) {
         size_t ring = ring_bytes(options);
         size_t pid_max = (size_t) KERNEL_SYSCTL("pid_max", (long) MAX_PID);
         size_t scope_pages = options->has_pids ? pid_max / SCOPE_PIDS_PER_PAGE + 1 : 1;
-        program->rodata->settings = (struct sampler_settings){
+        program->rodata->settings = sampler->scope.settings = (struct sampler_settings){
                 .wake_bytes = ring / 4,
                 .pid_namespace_inode = pid_namespace.st_ino == INITIAL_PID_NAMESPACE_INODE
                                                ? 0
@@ -226,6 +230,9 @@ static int load(BpfSampler *sampler, const SamplerOptions *options) {
         if (r < 0 || (r = sampler_bpf__load(sampler->program)) < 0)
                 return r;
 
+        sampler->scope.pids_fd = bpf_map__fd(sampler->program->maps.scope_pids);
+        sampler->scope.cgroups_fd = bpf_map__fd(sampler->program->maps.scope_cgroups);
+        sampler->base.bpf_scope = &sampler->scope;
         sampler->base.fd = bpf_map__fd(sampler->program->maps.samples);
         sampler->ring = ring_buffer__new(sampler->base.fd, take_sample, sampler, NULL);
         if (!sampler->ring)

@@ -12,6 +12,7 @@
 #include "daemon/capture/sideband.h"
 #include "daemon/capture/sysctl.h"
 #include "daemon/user-events/user-events.h"
+#include "daemon/waits/waits.h"
 
 /* What starts during one walk of the scope is found by the next. After that, all inherit from their parents.
  */
@@ -19,6 +20,7 @@
 
 static FeedConstructor *const feed_constructors[] = {
         user_events_feed_new,
+        waits_feed_new,
         NULL,
 };
 
@@ -221,7 +223,6 @@ int capture_new(const CaptureOptions *options, Error *error, Capture **ret) {
                 .whole_host = scope_is_whole_host(options->scope),
                 .has_pids = options->scope->pids.count > 0,
                 .has_cgroups = scope_has_cgroups(options->scope),
-                .off_cpu = options->extras->off_cpu,
         };
         Error why_not_bpf = { 0 };
         if (options->backend != BACKEND_PERF)

@@ -10,9 +10,10 @@ typedef struct SamplerOptions {
         int64_t period_ns;
         bool whole_host;            /* else nothing is sampled until it is added */
         bool has_pids, has_cgroups; /* which will be */
-        bool off_cpu;
-        PerfStream *sideband; /* for the sampler to attach to; it outlives the sampler */
+        PerfStream *sideband;       /* for the sampler to attach to; it outlives the sampler */
 } SamplerOptions;
+
+typedef struct BpfScope BpfScope;
 
 typedef struct Sampler Sampler;
 struct Sampler {
@@ -20,6 +21,7 @@ struct Sampler {
         const char *note; /* what the user should know of it, or NULL */
         int fd;           /* readable when it wants draining */
         size_t buffer_bytes;
+        const BpfScope *bpf_scope; /* NULL without BPF */
 
         void (*free)(Sampler *sampler);
         /* Takes the process and what it starts from now on. Returns how much of it was new. */

@@ -108,8 +108,14 @@ static int describe_shared(ChunkNames *names, const Subject *subject, const Kern
 
 static int describe_kernel_frame(ChunkNames *names, const Subject *subject, uint64_t address) {
         KernelName name;
-        return kernel_symbols_find(names->kernel, address, &name) ? describe_shared(names, subject, &name)
-                                                                  : 0;
+
+        if (address == RUNNABLE_FRAME_ADDRESS)
+                name = (KernelName){
+                        { address, address + 1, BARE_FRAME_MODULE }, address, address + 1, RUNNABLE_FRAME_NAME
+                };
+        else if (!kernel_symbols_find(names->kernel, address, &name))
+                return 0;
+        return describe_shared(names, subject, &name);
 }
 
 static int describe_truncation(ChunkNames *names, const Subject *subject) {

@@ -10,11 +10,15 @@
 /* Before compression. It bounds what the encoder and a reader have to remember. */
 #define MAX_CHUNK_BYTES (64 * MIB)
 #define MAX_UNSTORED_BYTES MIB
+/* Cuts are planned at flushes, and one that comes a moment early must not make the chunk a second longer. */
+#define CUT_SLACK_NS (100 * NS_PER_MS)
 
 struct Chunker {
         ChunkerOptions options;
         int64_t offset_ns;
-        int64_t latest_ns; /* no later event is given an earlier time */
+        int64_t latest_ns;    /* no later event is given an earlier time */
+        bool cuts_as_planned; /* and not at any sample */
+        int64_t due_ns;
         Error failure;
         Buffer blocks;
         double compression; /* the share of its bytes that a chunk has lately taken in the store */
@@ -35,6 +39,7 @@ int chunker_new(const ChunkerOptions *options, Chunker **ret) {
 
         chunker->options = *options;
         chunker->compression = 1;
+        chunker->due_ns = INT64_MAX;
         *ret = chunker;
         return 0;
 }
@@ -159,6 +164,7 @@ static int store_blocks(Chunker *chunker, int64_t until_ns, bool last) {
 
 static void open_chunk(Chunker *chunker, int64_t start_ns) {
         chunker->start_ns = start_ns;
+        chunker->due_ns = start_ns + chunker->options.chunk_ns;
         chunker->last_event_ns = start_ns - 1;
         chunker->latest_ns = MAX(chunker->latest_ns, start_ns);
 
@@ -185,18 +191,42 @@ static int64_t last_boundary(const Chunker *chunker, int64_t time_ns) {
         return time_ns - (time_ns + chunker->offset_ns) % NS_PER_MS;
 }
 
-static void rotate_if_due(Chunker *chunker, int64_t time_ns) {
-        if (!chunker->writer || !chunker->has_samples)
-                return;
-        if (time_ns - chunker->start_ns < chunker->options.chunk_ns &&
-            chunker->stream_bytes < MAX_CHUNK_BYTES && !store_chunk_is_full(chunker->options.store))
-                return;
-
+static void rotate(Chunker *chunker, int64_t time_ns) {
         int64_t boundary_ns = last_boundary(chunker, time_ns);
         if (boundary_ns <= chunker->last_event_ns || boundary_ns < chunker->latest_ns)
                 return;
         close_chunk(chunker, boundary_ns);
         open_chunk(chunker, boundary_ns);
+}
+
+static bool is_full(const Chunker *chunker) {
+        return chunker->has_samples &&
+               (chunker->stream_bytes >= MAX_CHUNK_BYTES || store_chunk_is_full(chunker->options.store));
+}
+
+static void rotate_if_due(Chunker *chunker, int64_t time_ns) {
+        if (chunker->has_samples && !chunker->cuts_as_planned &&
+            (time_ns >= chunker->due_ns || is_full(chunker)))
+                rotate(chunker, time_ns);
+}
+
+int64_t chunker_due_ns(const Chunker *chunker) {
+        return is_full(chunker) ? chunker->latest_ns : chunker->due_ns - CUT_SLACK_NS;
+}
+
+int64_t chunker_plan_cut(Chunker *chunker, int64_t time_ns) {
+        int64_t boundary_ns = last_boundary(chunker, time_ns);
+
+        chunker->cuts_as_planned = true;
+        return time_ns >= chunker_due_ns(chunker) && boundary_ns > chunker->latest_ns ? boundary_ns
+                                                                                      : INT64_MAX;
+}
+
+void chunker_cut(Chunker *chunker, int64_t time_ns) {
+        if (chunker->has_samples)
+                rotate(chunker, time_ns);
+        else
+                chunker->due_ns = time_ns + chunker->options.chunk_ns;
 }
 
 void chunker_begin(Chunker *chunker, int64_t wall_ns, int64_t offset_ns) {

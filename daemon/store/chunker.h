@@ -39,6 +39,13 @@ void chunker_add_sample(Chunker *chunker, UnwoundSample *sample);
 void chunker_add_exit(Chunker *chunker, const Process *process);
 void chunker_add_losses(Chunker *chunker, const Losses *losses);
 
+/* A chunk must hold its part of each open wait, so with waits it closes only where they have been listed.
+ * Planning tells of a listing, and returns the time to cut at once all before it has been added; INT64_MAX if
+ * the chunk is not due. After the first plan, the chunker cuts nowhere else. */
+int64_t chunker_due_ns(const Chunker *chunker);
+int64_t chunker_plan_cut(Chunker *chunker, int64_t time_ns);
+void chunker_cut(Chunker *chunker, int64_t time_ns);
+
 /* Says that all before `until_ns` has been added, and stores it. */
 void chunker_flush(Chunker *chunker, int64_t until_ns);
 

@@ -56,9 +56,11 @@ static void take_unwound(const UserContext *context, UserStack *user) {
 }
 
 int stack_build(const Sample *sample, const AddressSpace *space, bool hurry, Stack *stack) {
-        stack->kernel_count = MIN(sample->kernel_frame_count, (size_t) STACK_MAX_FRAMES);
-        for (size_t i = 0; i < stack->kernel_count; i++)
-                stack->frames[i] = sample->kernel_frames[i] - (i > 0);
+        stack->kernel_count = 0;
+        if (sample->subject.is_runnable)
+                stack->frames[stack->kernel_count++] = RUNNABLE_FRAME_ADDRESS;
+        for (size_t i = 0; i < sample->kernel_frame_count && stack->kernel_count < STACK_MAX_FRAMES; i++)
+                stack->frames[stack->kernel_count++] = sample->kernel_frames[i] - (i > 0);
 
         UserStack user = { .frames = stack->frames + stack->kernel_count,
                            .capacity = STACK_MAX_FRAMES - stack->kernel_count };

@@ -1,0 +1,55 @@
+/* Builds a sample of a thread, and sends it. */
+#pragma once
+
+#include "scope.h"
+#include "stack-copy.h"
+
+#define FRAMES_BYTES (SAMPLE_MAX_FRAMES * sizeof(__u64))
+
+struct scratch {
+        struct sample sample;
+        __u8 data[2 * FRAMES_BYTES + (SAMPLE_MAX_STACK_PAGES + 1UL) * SAMPLE_PAGE_BYTES];
+};
+
+/* Turns the result of a helper that writes frames into their size. */
+static __always_inline __u64 frames_bytes(long result) {
+        __u64 count = result > 0 ? (__u64) result / sizeof(__u64) : 0;
+
+        /* The mask changes nothing, but gives the verifier its bound. */
+        barrier_var(count);
+        return (count & SAMPLE_MAX_FRAMES) * sizeof(__u64);
+}
+
+/* Fills in all but the frames and the stacks. */
+static __always_inline void describe_thread(struct task_struct *task, __u64 time_ns, struct sample *sample) {
+        __builtin_memset(sample, 0, __builtin_offsetof(struct sample, registers));
+        sample->time_ns = time_ns;
+        sample->pid = visible_pid(task);
+        sample->tid = visible_id(task);
+        sample->cpu = bpf_get_smp_processor_id();
+        bpf_core_read_str(sample->comm, sizeof sample->comm, &task->comm);
+
+        sample->has_registers = task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER));
+        if (sample->has_registers)
+                bpf_probe_read_kernel(sample->registers, sizeof sample->registers,
+                                      (void *) bpf_task_pt_regs(task));
+}
+
+/* The frame-pointer chain and the stacks of the current thread. Returns the bytes written. */
+static __always_inline __u64 copy_user_side(void *context, struct sample *sample, __u8 *to) {
+        __u64 size = frames_bytes(bpf_get_stack(context, to, FRAMES_BYTES, BPF_F_USER_STACK));
+
+        sample->user_frame_count = size / sizeof(__u64);
+        return size + copy_stacks(bpf_get_current_task_btf(), sample, to + size);
+}
+
+/* Returns whether there was room. Below the mark, the daemon's timer collects the ring. */
+static __always_inline int send(void *ring, void *data, __u64 size, __u64 max_size) {
+        barrier_var(size);
+        if (size > max_size)
+                return 0;
+
+        __u64 waiting = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+        __u64 wake = waiting + size >= settings.wake_bytes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+        return bpf_ringbuf_output(ring, data, size, wake) >= 0;
+}

@@ -1,0 +1,332 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Follows threads off and on their CPUs. A switch only notes the time; a stack is taken when a wait has ended
+ * and is picked, as the thread has not moved since it blocked.
+ *
+ * At sched_switch the next thread's memory is not mapped yet, and before Linux 6.16 no tracepoint follows.
+ * But interrupts are off until the switch is done, so one that is raised here arrives in that thread, before
+ * it returns to user space. Forcing the wake-up of a ring that nobody waits on, a doorbell, raises it. */
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "sample-parts.h"
+#include "waits.h"
+
+/* A wait is long, and is kept as it is, from STRATUM_NS << shift. Each CPU raises its shift when it has used
+ * up a second's budget, and lowers it when there is room again. */
+#define STRATUM_NS 1000000UL
+#define BUDGET_PERIOD_NS 1000000000UL
+#define USUAL_BUDGET 256
+/* Giving up waits of 8 ms takes far more pressure, and those of a second are never given up. */
+#define LONG_SHIFT 3
+#define LONG_BUDGET 2048
+#define MAX_SHIFT 10
+
+#ifdef __TARGET_ARCH_arm64
+#define DOORBELL_TRACEPOINT "ipi_entry"
+#else
+#define DOORBELL_TRACEPOINT "irq_work_entry"
+#endif
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+struct wait_counters counters = { 0 };
+/* Set while the iterator is only to take on threads that were waiting before they came into scope. */
+__u64 adopt_only = 0;
+struct open_wait listing = { 0 };
+
+struct cpu_state {
+        __u64 period_start_ns;
+        __u32 kept;
+        __u32 shift;
+        __u64 awaited_task; /* its wait is in the scratch, but for the user side */
+};
+
+struct wait_scratch {
+        struct ended_wait wait;
+        struct scratch scratch;
+};
+
+/* The daemon sizes the maps that have no size here. */
+struct {
+        __uint(type, BPF_MAP_TYPE_RINGBUF);
+} waits SEC(".maps");
+
+/* Allocated beforehand, since allocating under the scheduler's lock can deadlock. */
+struct {
+        __uint(type, BPF_MAP_TYPE_HASH);
+        __type(key, __u64);
+        __type(value, struct thread_state);
+} threads SEC(".maps");
+
+struct {
+        __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+        __uint(max_entries, 1);
+        __type(key, __u32);
+        __type(value, struct cpu_state);
+} cpu_states SEC(".maps");
+
+struct {
+        __uint(type, BPF_MAP_TYPE_ARRAY);
+        __type(key, __u32);
+        __type(value, struct wait_scratch);
+} scratches SEC(".maps");
+
+struct doorbell {
+        __uint(type, BPF_MAP_TYPE_RINGBUF);
+        __uint(max_entries, DOORBELL_BYTES);
+};
+
+struct {
+        __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+        __uint(max_entries, MAX_DOORBELLS);
+        __type(key, __u32);
+        __array(values, struct doorbell);
+} doorbells SEC(".maps");
+
+static __always_inline struct thread_state *find_thread(struct task_struct *task) {
+        __u64 key = (__u64) task;
+        return bpf_map_lookup_elem(&threads, &key);
+}
+
+static __always_inline struct cpu_state *this_cpu(void) {
+        __u32 zero = 0;
+        return bpf_map_lookup_elem(&cpu_states, &zero);
+}
+
+static __always_inline struct wait_scratch *this_scratch(void) {
+        __u32 cpu = bpf_get_smp_processor_id();
+        return bpf_map_lookup_elem(&scratches, &cpu);
+}
+
+static __always_inline __u32 random_point(void) {
+        return bpf_get_prandom_u32() % STRATUM_NS;
+}
+
+/* A kernel thread with nothing to do is not waiting for anything. */
+static __always_inline int is_idle(struct task_struct *task, __u32 state) {
+        return (task->flags & (PF_KTHREAD | PF_IO_WORKER)) && state != TASK_RUNNING &&
+               (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) != TASK_UNINTERRUPTIBLE;
+}
+
+static __always_inline void begin_wait(struct task_struct *task, __u32 state, __u64 now_ns) {
+        if (is_idle(task, state))
+                return;
+
+        struct wait_times times = { now_ns, state == TASK_RUNNING ? now_ns : 0 };
+        struct thread_state *thread = find_thread(task);
+        if (thread) {
+                thread->listed = 0;
+                thread->times = times;
+                return;
+        }
+
+        __u64 key = (__u64) task;
+        struct thread_state fresh = { times, { 0, random_point() }, { 0, random_point() } };
+        if (bpf_map_update_elem(&threads, &key, &fresh, BPF_ANY) < 0)
+                __sync_fetch_and_add(&counters.threads_full, 1);
+}
+
+/* On average the weight is the duration, and a thread's total is off by less than one stratum. */
+static __always_inline __u64 weigh(struct wait_stratum *stratum, __u64 duration_ns, __u32 shift) {
+        if (duration_ns >= STRATUM_NS << shift)
+                return duration_ns;
+
+        __u64 end = stratum->position + (duration_ns >> shift);
+        __u64 hits = stratum->position <= stratum->point && stratum->point < end;
+        if (end >= STRATUM_NS) {
+                end -= STRATUM_NS;
+                stratum->point = random_point();
+                hits += stratum->point < end;
+        }
+        stratum->position = end;
+        return hits * STRATUM_NS << shift;
+}
+
+static __always_inline __u32 budget_of(__u32 shift) {
+        return shift < LONG_SHIFT ? USUAL_BUDGET : LONG_BUDGET;
+}
+
+static __always_inline void follow_budget(struct cpu_state *cpu, __u64 now_ns) {
+        __u64 elapsed_ns = now_ns - cpu->period_start_ns;
+
+        if (cpu->kept >= budget_of(cpu->shift) && cpu->shift < MAX_SHIFT)
+                cpu->shift++;
+        else if (elapsed_ns < BUDGET_PERIOD_NS)
+                return;
+        else if (elapsed_ns >= 2 * BUDGET_PERIOD_NS)
+                cpu->shift = 0;
+        else if (cpu->shift > 0 && cpu->kept < budget_of(cpu->shift - 1) / 2)
+                cpu->shift--;
+        cpu->period_start_ns = now_ns;
+        cpu->kept = 0;
+}
+
+static __always_inline __u64 kernel_bytes(const struct wait_scratch *out) {
+        return frames_bytes(out->scratch.sample.kernel_frame_count * sizeof(__u64));
+}
+
+static __always_inline void send_wait(struct wait_scratch *out, __u64 data_bytes) {
+        if (!send(&waits, out, sizeof out->wait + sizeof out->scratch.sample + data_bytes, sizeof *out))
+                __sync_fetch_and_add(&counters.ring_full, 1);
+}
+
+static __always_inline int ring_doorbell(void) {
+        __u32 index = bpf_get_smp_processor_id() % MAX_DOORBELLS;
+        void *doorbell = bpf_map_lookup_elem(&doorbells, &index);
+
+        return doorbell && bpf_ringbuf_output(doorbell, &index, sizeof index, BPF_RB_FORCE_WAKEUP) >= 0;
+}
+
+static __always_inline void keep_wait(struct cpu_state *cpu, struct task_struct *task,
+                                      const struct ended_wait *wait, __u64 now_ns) {
+        struct wait_scratch *out = this_scratch();
+        if (!out || !task_in_scope(task))
+                return;
+
+        struct sample *sample = &out->scratch.sample;
+        out->wait = *wait;
+        describe_thread(task, now_ns, sample);
+        sample->cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+        sample->kernel_frame_count =
+                frames_bytes(bpf_get_task_stack(task, out->scratch.data, FRAMES_BYTES, 0)) / sizeof(__u64);
+
+        if (sample->has_registers && ring_doorbell())
+                cpu->awaited_task = (__u64) task;
+        else
+                send_wait(out, kernel_bytes(out));
+}
+
+static __always_inline void end_wait(struct cpu_state *cpu, struct task_struct *task,
+                                     struct thread_state *thread, __u64 now_ns) {
+        struct ended_wait wait = { thread->times };
+
+        thread->times.since_ns = 0;
+        if (wait.times.since_ns > now_ns)
+                return;
+        if (wait.times.woken_ns < wait.times.since_ns || wait.times.woken_ns > now_ns)
+                wait.times.woken_ns = now_ns;
+        wait.blocked_ns = wait.times.woken_ns - wait.times.since_ns;
+        wait.runnable_ns = now_ns - wait.times.woken_ns;
+
+        if (!thread->listed) {
+                follow_budget(cpu, now_ns);
+                wait.blocked_ns = weigh(&thread->blocked, wait.blocked_ns, cpu->shift);
+                wait.runnable_ns = weigh(&thread->runnable, wait.runnable_ns, cpu->shift);
+                if (wait.blocked_ns == 0 && wait.runnable_ns == 0)
+                        return;
+                cpu->kept++;
+        }
+        keep_wait(cpu, task, &wait, now_ns);
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *arguments) {
+        struct task_struct *previous = (void *) arguments[1], *next = (void *) arguments[2];
+        struct cpu_state *cpu = this_cpu();
+        if (!cpu)
+                return 0;
+
+        /* The interrupt never came, as when another CPU rang the same doorbell. The time still counts. */
+        struct wait_scratch *out = cpu->awaited_task ? this_scratch() : NULL;
+        if (out) {
+                cpu->awaited_task = 0;
+                send_wait(out, kernel_bytes(out));
+        }
+
+        __u64 now_ns = 0, key = (__u64) previous;
+        __u32 state = (__u8) arguments[0] ? TASK_RUNNING : previous->__state; /* if it was preempted */
+        if (state & TASK_DEAD)
+                bpf_map_delete_elem(&threads, &key);
+        else if (current_in_scope(visible_pid(previous)))
+                begin_wait(previous, state, now_ns = bpf_ktime_get_ns());
+
+        struct thread_state *thread = next->pid != 0 ? find_thread(next) : NULL;
+        if (thread && thread->times.since_ns != 0)
+                end_wait(cpu, next, thread, now_ns ?: bpf_ktime_get_ns());
+        return 0;
+}
+
+SEC("raw_tp/" DOORBELL_TRACEPOINT)
+int on_doorbell(void *context) {
+        struct cpu_state *cpu = this_cpu();
+        struct task_struct *task = bpf_get_current_task_btf();
+        if (!cpu || cpu->awaited_task != bpf_get_current_task())
+                return 0;
+
+        struct wait_scratch *out = this_scratch();
+        cpu->awaited_task = 0;
+        if (!out)
+                return 0;
+
+        /* If this is some later interrupt, the thread may have moved on. */
+        struct sample *sample = &out->scratch.sample;
+        __u64 *registers = (void *) bpf_task_pt_regs(task), sp = 0, pc = 0, size = kernel_bytes(out);
+        bpf_probe_read_kernel(&sp, sizeof sp, registers + SAMPLE_REGISTER_SP);
+        bpf_probe_read_kernel(&pc, sizeof pc, registers + SAMPLE_REGISTER_PC);
+        if (sp == sample->registers[SAMPLE_REGISTER_SP] && pc == sample->registers[SAMPLE_REGISTER_PC])
+                size += copy_user_side(context, sample, out->scratch.data + size);
+        send_wait(out, size);
+        return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int on_wakeup(__u64 *arguments) {
+        struct thread_state *thread = find_thread((void *) arguments[0]);
+
+        if (thread && thread->times.since_ns != 0 && thread->times.woken_ns == 0)
+                thread->times.woken_ns = bpf_ktime_get_ns();
+        return 0;
+}
+
+SEC("tp_btf/sched_wakeup_new")
+int on_new_thread(__u64 *arguments) {
+        struct task_struct *task = (void *) arguments[0];
+
+        if (task_in_scope(task))
+                begin_wait(task, TASK_RUNNING, bpf_ktime_get_ns());
+        return 0;
+}
+
+static __always_inline int is_on_cpu(struct task_struct *task) {
+        if (bpf_core_field_exists(task->on_cpu))
+                return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) != 0;
+        return (__u64) task == bpf_get_current_task();
+}
+
+SEC("iter/task")
+int list_open_waits(struct bpf_iter__task *context) {
+        struct task_struct *task = context->task;
+        if (!task || (task->__state & (TASK_DEAD | TASK_NEW)) || is_on_cpu(task))
+                return 0;
+
+        struct thread_state *thread = find_thread(task);
+        if (!task_in_scope(task)) {
+                if (thread)
+                        thread->times.since_ns = 0;
+                return 0;
+        }
+        if (!thread || thread->times.since_ns == 0) {
+                begin_wait(task, task->__state, bpf_ktime_get_ns());
+                return 0;
+        }
+        if (adopt_only)
+                return 0;
+
+        /* All that is read from here on is good if the daemon still finds this start afterwards. */
+        struct sample *sample = &listing.sample;
+        listing.task = (__u64) task;
+        listing.since_ns = *(volatile __u64 *) &thread->times.since_ns;
+        *(volatile __u64 *) &thread->listed = 1;
+        describe_thread(task, 0, sample);
+        sample->cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+        sample->kernel_frame_count =
+                frames_bytes(bpf_get_task_stack(task, listing.kernel_frames, FRAMES_BYTES, 0)) /
+                sizeof(__u64);
+        if (sample->has_registers)
+                locate_stack(task, sample->registers[SAMPLE_REGISTER_SP], &sample->stacks[0]);
+        bpf_seq_write(context->meta->seq, &listing, sizeof listing);
+        return 0;
+}

@@ -1,0 +1,143 @@
+#include "daemon/waits/open-waits.h"
+
+#include <bpf/bpf.h>
+
+#include "bpf/waits.h"
+#include "common/base/clock.h"
+#include "common/base/id-map.h"
+#include "daemon/waits/stack-reader.h"
+#include "daemon/waits/wait-records.h"
+
+/* Enough for some 10,000 threads. Those beyond it keep their time and their kernel frames. */
+#define MAX_STACK_BYTES (32 * MIB)
+
+typedef struct Candidate {
+        uint64_t task, since_ns;
+        uint32_t tid;
+        Record *record; /* NULL if there was no memory for it */
+} Candidate;
+
+struct OpenWaits {
+        int iterator_fd, threads_fd;
+        /* By wait_key(). A wait that ends during a listing is only in the one before. */
+        IdMap written, written_before;
+        ARRAY(Candidate) candidates;
+        size_t stack_bytes;
+        RecordQueue records;
+        Losses losses;
+        StackReader stacks;
+};
+
+int open_waits_new(int iterator_fd, int threads_fd, OpenWaits **ret) {
+        OpenWaits *waits = calloc(1, sizeof *waits);
+        if (!waits)
+                return -ENOMEM;
+
+        waits->iterator_fd = iterator_fd;
+        waits->threads_fd = threads_fd;
+        stack_reader_init(&waits->stacks);
+        *ret = waits;
+        return 0;
+}
+
+void open_waits_free(OpenWaits *waits) {
+        if (!waits)
+                return;
+        id_map_deinit(&waits->written);
+        id_map_deinit(&waits->written_before);
+        record_queue_deinit(&waits->records);
+        free(waits);
+}
+
+static uint64_t wait_key(uint32_t tid, uint64_t since_ns) {
+        return since_ns * MAX_PID + tid;
+}
+
+int64_t open_waits_written_until(const OpenWaits *waits, uint32_t tid, uint64_t since_ns) {
+        uint64_t key = wait_key(tid, since_ns);
+        return (int64_t) (id_map_get_number(&waits->written, key)
+                                  ?: id_map_get_number(&waits->written_before, key));
+}
+
+static int add_candidate(OpenWaits *waits, const struct open_wait *wait) {
+        if (ARRAY_RESERVE(&waits->candidates, waits->candidates.count + 1) < 0)
+                return -ENOMEM;
+
+        const struct sample *raw = &wait->sample;
+        Sample sample = bpf_sample_decode(raw, sizeof *raw + raw->kernel_frame_count * sizeof(uint64_t));
+        if (waits->stack_bytes < MAX_STACK_BYTES)
+                sample.user.stacks[0] = stack_reader_read(&waits->stacks, raw);
+        waits->stack_bytes += sample.user.stacks[0].size;
+        return ARRAY_APPEND(&waits->candidates, (Candidate){ wait->task, wait->since_ns, raw->tid,
+                                                             wait_record_new(raw, sample) });
+}
+
+static int read_candidates(OpenWaits *waits) {
+        _cleanup_close_ int fd = bpf_iter_create(waits->iterator_fd);
+        if (fd < 0)
+                return negative_errno();
+
+        struct open_wait wait;
+        for (size_t filled = 0;;) {
+                /* EAGAIN only says that the kernel has passed a great many tasks with nothing to show. */
+                ssize_t size = read(fd, (uint8_t *) &wait + filled, sizeof wait - filled);
+                if (size < 0 && (errno == EAGAIN || errno == EINTR))
+                        continue;
+                if (size <= 0)
+                        return size < 0 ? negative_errno() : 0;
+
+                filled = (filled + (size_t) size) % sizeof wait;
+                if (filled == 0 && add_candidate(waits, &wait) < 0)
+                        return -ENOMEM;
+        }
+}
+
+/* A thread that is still in the same wait has not touched its stack. Any other has come through the ring. */
+static void settle(OpenWaits *waits, Candidate *candidate, int64_t now_ns) {
+        _cleanup_(record_freep) Record *record = TAKE_PTR(candidate->record);
+        struct thread_state thread;
+        if (candidate->since_ns == 0 ||
+            bpf_map_lookup_elem(waits->threads_fd, &candidate->task, &thread) < 0 ||
+            thread.times.since_ns != candidate->since_ns)
+                return;
+
+        int64_t from_ns = MAX((int64_t) candidate->since_ns,
+                              open_waits_written_until(waits, candidate->tid, candidate->since_ns));
+        if (id_map_put_number(&waits->written, wait_key(candidate->tid, candidate->since_ns),
+                              (uint64_t) now_ns) < 0) {
+                waits->losses.by_reason[LOSS_NO_MEMORY].other_records++;
+                return;
+        }
+        wait_record_push(TAKE_PTR(record),
+                         wait_parts_between(from_ns, (int64_t) thread.times.woken_ns, now_ns),
+                         &(RecordSink){ &waits->records, &waits->losses });
+}
+
+int open_waits_list(OpenWaits *waits) {
+        waits->stack_bytes = 0;
+        int r = read_candidates(waits);
+        stack_reader_deinit(&waits->stacks);
+
+        /* Only a whole listing shows which waits are over. */
+        if (r >= 0) {
+                id_map_deinit(&waits->written_before);
+                waits->written_before = TAKE_STRUCT(waits->written);
+        }
+        int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+        ARRAY_FOREACH(candidate, &waits->candidates)
+                settle(waits, candidate, now_ns);
+        ARRAY_DEINIT(&waits->candidates);
+
+        Record *mark = record_new(RECORD_WAITS_LISTED, 0);
+        if (mark)
+                mark->time_ns = now_ns - 1;
+        return record_queue_push(&waits->records, mark) ?: r;
+}
+
+void open_waits_drain(OpenWaits *waits, const RecordSink *sink) {
+        while (record_queue_peek(&waits->records, INT64_MAX))
+                if (record_queue_push(sink->queue, record_queue_pop(&waits->records)) < 0)
+                        waits->losses.by_reason[LOSS_NO_MEMORY].other_records++;
+        losses_add(sink->losses, &waits->losses);
+        waits->losses = (Losses){ 0 };
+}
