@@ -53,8 +53,8 @@ subdir('convert')
 subdir('ctl')
 subdir('units')
 
-executable('nettraced', daemon_main, dependencies: daemon_dep, install: true)
-executable('tracectl', ctl_main, dependencies: ctl_dep, install: true)
+nettraced = executable('nettraced', daemon_main, dependencies: daemon_dep, install: true)
+tracectl = executable('tracectl', ctl_main, dependencies: ctl_dep, install: true)
 executable(
   'nettraced-convert',
   convert_main,
@@ -69,6 +69,8 @@ executable(
   install: true,
   install_dir: get_option('libexecdir'),
 )
+
+subdir('docs/man')
 
 if get_option('tests')
   subdir('tests')

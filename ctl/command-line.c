@@ -11,9 +11,9 @@
 
 #define EXIT_USAGE 2
 
-static const Verb *const verbs[] = { &start_verb,    &stop_verb,   &status_verb, &export_verb,
-                                     &convert_verb,  &report_verb, &events_verb, &gcstats_verb,
-                                     &jitstats_verb, &record_verb, &verify_verb, &reload_verb };
+static const Verb *const verbs[] = { &start_verb,  &stop_verb,   &status_verb,  &export_verb,   &convert_verb,
+                                     &report_verb, &events_verb, &gcstats_verb, &jitstats_verb, &record_verb,
+                                     &verify_verb, &reload_verb, &doctor_verb };
 
 static void invocation_deinit(Invocation *invocation) {
         cJSON_Delete(invocation->start_parameters);

@@ -25,6 +25,7 @@ ctl_sources = files(
   'times.c',
   'totals.c',
   'verbs/convert.c',
+  'verbs/doctor.c',
   'verbs/events.c',
   'verbs/export.c',
   'verbs/gcstats.c',
@@ -46,3 +47,10 @@ ctl_dep = declare_dependency(
   link_with: static_library('ctl', ctl_sources, dependencies: [ctl_libraries, curl_headers]),
   dependencies: ctl_libraries,
 )
+
+install_data(
+  'completion/tracectl.sh',
+  rename: 'tracectl',
+  install_dir: get_option('datadir') / 'bash-completion/completions',
+)
+install_data('completion/_tracectl', install_dir: get_option('datadir') / 'zsh/vendor-completions')

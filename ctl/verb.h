@@ -52,4 +52,4 @@ typedef struct Verb {
 } Verb;
 
 extern const Verb convert_verb, export_verb, record_verb, report_verb, start_verb, status_verb, stop_verb;
-extern const Verb events_verb, gcstats_verb, jitstats_verb, reload_verb, verify_verb;
+extern const Verb events_verb, gcstats_verb, jitstats_verb, doctor_verb, reload_verb, verify_verb;

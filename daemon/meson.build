@@ -31,6 +31,7 @@ daemon_sources = files(
   'control/server.c',
   'control/state.c',
   'daemon.c',
+  'doctor.c',
   'event-type.c',
   'flood-gate.c',
   'journal.c',

@@ -4,6 +4,7 @@
 #include "common/base/array.h"
 #include "common/base/time-format.h"
 
+#define DEFAULT_STORE_PATH "/var/lib/nettraced"
 #define STORE_FORMAT_VERSION 1
 #define STORE_CHUNK_SUFFIX ".nettrace.zst"
 #define STORE_OPEN_SUFFIX ".nettrace.zst.open"

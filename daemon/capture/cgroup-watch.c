@@ -28,8 +28,6 @@ struct CgroupWatch {
         bool arrivals;
 };
 
-DEFINE_CLEANUP(CgroupWatch *, cgroup_watch_free)
-
 static const char *find_root(void) {
         static const char *const roots[] = { "/sys/fs/cgroup", "/sys/fs/cgroup/unified" };
         struct statfs status;

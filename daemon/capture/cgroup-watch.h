@@ -17,6 +17,7 @@ typedef struct CgroupHandlers {
 /* It copies the scope. Nothing is found until the first scan. */
 int cgroup_watch_new(const Scope *scope, const CgroupHandlers *handlers, Error *error, CgroupWatch **ret);
 void cgroup_watch_free(CgroupWatch *watch);
+DEFINE_CLEANUP(CgroupWatch *, cgroup_watch_free)
 
 /* Readable when a scan may find a change. */
 int cgroup_watch_fd(const CgroupWatch *watch);

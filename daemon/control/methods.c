@@ -8,6 +8,7 @@
 #include "daemon/control/interfaces.h"
 #include "daemon/control/server.h"
 #include "daemon/control/state.h"
+#include "daemon/doctor.h"
 #include "daemon/user-events/listing.h"
 
 typedef struct Method {
@@ -235,6 +236,10 @@ static void handle_list_user_events(const Call *call, const cJSON *parameters) {
                 connection_reply(call->client->connection, reply);
 }
 
+static void handle_doctor(const Call *call, const cJSON *parameters) {
+        connection_reply(call->client->connection, doctor_examine(call->recorder));
+}
+
 static void handle_get_info(const Call *call, const cJSON *parameters) {
         static const char *const interfaces[] = { VARLINK_SERVICE_INTERFACE, RECORDER_INTERFACE };
         _cleanup_json_ cJSON *reply = cJSON_CreateObject();
@@ -275,6 +280,7 @@ static const Method methods[] = {
                      "replace", "reset") },
         { RECORDER_INTERFACE ".Stop", RIGHT_CONTROL, handle_stop, PARAMETERS(NULL) },
         { RECORDER_INTERFACE ".Reload", RIGHT_CONTROL, handle_reload, PARAMETERS(NULL) },
+        { RECORDER_INTERFACE ".Doctor", RIGHT_READ, handle_doctor, PARAMETERS(NULL) },
         { RECORDER_INTERFACE ".Verify", RIGHT_READ, handle_query, PARAMETERS(NULL) },
         { RECORDER_INTERFACE ".Status", RIGHT_READ, handle_status, PARAMETERS(NULL) },
         { RECORDER_INTERFACE ".Export", RIGHT_READ, handle_export, NULL },

@@ -28,4 +28,5 @@ def installed(new_folder: Callable[[], Path]) -> dict[str, Path]:
     """The files that `meson install` puts in a DESTDIR, by name. Any user can run these programs."""
     destdir = new_folder()
     run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", destdir)
-    return {path.name: path for path in destdir.rglob("*") if path.is_file()}
+    files = [path for path in destdir.rglob("*") if path.is_file()]
+    return {path.name: path for path in files if path.parent.name != "completions"}

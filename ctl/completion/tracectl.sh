@@ -1,0 +1,34 @@
+# shellcheck shell=bash
+# Completion for bash. Verbs and flags come from tracectl's own help.
+
+_tracectl() {
+    local program=$1 word=$2 previous=$3 verb='' choices i
+    for ((i = 1; i < COMP_CWORD; i++)); do
+        case ${COMP_WORDS[i]} in
+        --) return ;;
+        --socket) ((i++)) ;;
+        [a-z]*) verb=${verb:-${COMP_WORDS[i]}} ;;
+        esac
+    done
+
+    case $previous in
+    --format) choices='speedscope chromium pprof folded nettrace' ;;
+    --by) choices='thread process all' ;;
+    --time) choices='cpu blocked wall' ;;
+    --backend) choices='auto bpf perf' ;;
+    --dotnet) choices='gc jit exceptions contention' ;;
+    # Only plain names, since compgen expands its words.
+    --unit) choices=$(systemctl list-units --plain --no-legend --type=service,slice 2>/dev/null | grep -oE '^[[:alnum:]@:._-]+ ') ;;
+    --socket) return ;;
+    *)
+        if [[ $word == -* ]]; then
+            choices=$("$program" ${verb:+"$verb"} --help 2>/dev/null | sed -nE 's/^  (-., |    )(--[a-z-]+).*/\2/p')
+        elif [[ -z $verb ]]; then
+            choices=$("$program" --help | sed -nE 's/^  ([a-z]+)  +[A-Z].*/\1/p')
+        fi
+        ;;
+    esac
+    mapfile -t COMPREPLY < <(compgen -W "${choices-}" -- "$word")
+}
+
+complete -o default -F _tracectl tracectl
