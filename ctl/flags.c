@@ -90,7 +90,7 @@ static const Flag flags[] = {
           "Only this thread; repeatable" },
         { FLAGS_SELECT, "comm", 0, "GLOB", FLAG_TEXTS, JOB("comms"),
           "Only processes or threads with such a name; repeatable" },
-        { FLAGS_SAMPLES, "time", 0, "KIND", FLAG_TEXT, JOB("time"),
+        { FLAGS_SAMPLES | FLAGS_TIME, "time", 0, "KIND", FLAG_TEXT, JOB("time"),
           "cpu (the default), blocked, or wall for both" },
         { FLAGS_SAMPLES, "event", 0, "NAME", FLAG_TEXT, JOB("event"),
           "Which of a perf recording's events to take; by default CPU time" },

@@ -20,6 +20,7 @@ typedef enum FlagGroup {
         FLAGS_STATS = 1 << 7,
         FLAGS_EVENTS = 1 << 8,
         FLAGS_SAMPLES = 1 << 9,
+        FLAGS_TIME = 1 << 10, /* of those, only the kind of time */
 } FlagGroup;
 
 typedef struct Invocation {

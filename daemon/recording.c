@@ -31,6 +31,7 @@ struct Recording {
         int64_t collected_ns; /* the pipeline has every record before this */
         int64_t wanted_ns;    /* to be stored as soon as can be */
         int64_t stored_ns;
+        int64_t listed_ns; /* the open waits for the latest reader are dated before this */
 };
 
 DEFINE_CLEANUP(Recording *, recording_free)
@@ -110,6 +111,8 @@ static void follow_clock_step(Recording *recording) {
 
 static void flush(Recording *recording, bool for_reader) {
         capture_prepare_flush(recording->capture, for_reader);
+        if (for_reader)
+                recording->listed_ns = clock_now_ns(CLOCK_MONOTONIC);
         collect(recording);
         recording->wanted_ns = recording->collected_ns;
 
@@ -267,7 +270,7 @@ void recording_end(Recording *recording, int64_t wall_ns) {
 }
 
 bool recording_has_stored(const Recording *recording, int64_t monotonic_ns) {
-        return recording->stored_ns >= monotonic_ns;
+        return recording->stored_ns >= MAX(monotonic_ns, recording->listed_ns);
 }
 
 int64_t recording_stored_until(const Recording *recording) {

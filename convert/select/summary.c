@@ -125,8 +125,8 @@ int summary_explain_empty(const Selector *selector, Error *error) {
                                            bounded ? ". Choose another window with --since and --until."
                                                    : ", but no event was recorded in that time.");
                 else if (selector->selection->time == TIME_BLOCKED)
-                        buffer_append_text(&text,
-                                           ", but no blocked time was recorded there. Leave out --time.");
+                        buffer_append_text(&text, ", but no blocked time was recorded there. Leave out "
+                                                  "--time, or record with --off-cpu.");
                 else if (bounded)
                         buffer_append_text(&text,
                                            ". Choose a window with --since and --until in which a recorded "

@@ -117,7 +117,7 @@ const Verb record_verb = {
                    "ends the command and still writes the profile.",
         .examples = "  sudo tracectl record -- make -j8\n"
                     "  sudo tracectl record --frequency 999 -o zstd.folded -- zstd -19 big.tar\n",
-        .flags = FLAGS_SAMPLING | FLAGS_BACKEND | FLAGS_OUTPUT,
+        .flags = FLAGS_SAMPLING | FLAGS_BACKEND | FLAGS_TIME | FLAGS_OUTPUT,
         .operands = OPERANDS_COMMAND,
         .run = run,
 };

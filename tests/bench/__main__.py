@@ -6,13 +6,14 @@ import platform
 import re
 from pathlib import Path
 
-from bench import convert_scaling, dotnet_attach, recording_cost, user_event_cost, whole_stacks
+from bench import convert_scaling, dotnet_attach, recording_cost, user_event_cost, wait_cost, whole_stacks
 from bench.table import Plan
 from harness.commands import run
 
 TABLES = {
     "recording-cost": recording_cost.measure,
     "whole-stacks": whole_stacks.measure,
+    "wait-cost": wait_cost.measure,
     "dotnet-attach": dotnet_attach.measure,
     "user-event-cost": user_event_cost.measure,
     "convert-scaling": convert_scaling.measure,

@@ -14,7 +14,9 @@ from harness import processes
 from harness.daemon import FREQUENCY_HZ, Daemon
 from harness.workloads import Workload
 
-PERF_RECORD = ("perf", "record", "--quiet", "-N", "--no-bpf-event", "-ecpu-clock", f"--freq={FREQUENCY_HZ}")
+_PERF = ("perf", "record", "--quiet", "-N", "--no-bpf-event")
+_CPU_CLOCK = ("-ecpu-clock", f"--freq={FREQUENCY_HZ}")
+PERF_RECORD = (*_PERF, *_CPU_CLOCK)
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def with_nettraced(backend: str, workload: Workload, cpu_ms: int, scratch: Path)
 
 def with_perf(mode: Sequence[str], workload: Workload, cpu_ms: int, scratch: Path) -> Cost:
     data, text = scratch / "perf.data", scratch / "perf.txt"
-    with _perf_record(*mode, f"--pid={workload.pid}", f"--output={data}") as pid:
+    with perf_record(*_CPU_CLOCK, *mode, f"--pid={workload.pid}", f"--output={data}") as pid:
         before_ns = processes.cpu_ns(pid)
         workload.work(cpu_ms)
         cpu_ns = processes.cpu_ns(pid) - before_ns
@@ -83,10 +85,10 @@ def with_perf(mode: Sequence[str], workload: Workload, cpu_ms: int, scratch: Pat
 
 
 @contextmanager
-def _perf_record(*flags: str) -> Iterator[int]:
+def perf_record(*flags: str) -> Iterator[int]:
     """Gives perf's pid once it samples."""
     (control_reader, control), (ack, ack_writer) = os.pipe(), os.pipe()
-    command = [*PERF_RECORD, "--delay=-1", f"--control=fd:{control_reader},{ack_writer}", *flags]
+    command = [*_PERF, "--delay=-1", f"--control=fd:{control_reader},{ack_writer}", *flags]
     with subprocess.Popen(command, pass_fds=(control_reader, ack_writer)) as perf:
         os.close(control_reader)
         os.close(ack_writer)

@@ -142,10 +142,11 @@ PROFILED static void *pong(void *unused) {
         for (char byte; read(to_partner[0], &byte, 1) == 1 && byte != 0;)
                 check(write(from_partner[1], &byte, 1) == 1);
         tell("pong", now_ns() - start_ns - thread_cpu_ns());
+        tell("cpu", thread_cpu_ns());
         return NULL;
 }
 
-/* The times are those off the CPU. */
+/* The times of `ping` and `pong` are those off the CPU. */
 PROFILED static void run_pingpong(uint64_t duration_ns) {
         pthread_t partner = start_thread(pong, NULL);
 
@@ -157,6 +158,7 @@ PROFILED static void run_pingpong(uint64_t duration_ns) {
                                 ping();
                 tell("ping", busy_ns - (thread_cpu_ns() - cpu_ns));
                 tell("busy", busy_ns);
+                tell("cpu", thread_cpu_ns() - cpu_ns);
                 tell("trips", trips);
                 spent_ns += busy_ns;
 
