@@ -56,6 +56,7 @@ convert_sources = files(
   'write/gzip-output.c',
   'write/jit-history.c',
   'write/jit-stats.c',
+  'write/marks.c',
   'write/nettrace.c',
   'write/output.c',
   'write/pprof.c',

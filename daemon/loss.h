@@ -9,6 +9,7 @@ typedef enum LossReason {
         LOSS_NO_MEMORY,
         LOSS_STORE_FAILED,
         LOSS_FLOOD,
+        LOSS_RUNTIME_DROPPED,
         LOSS_REASON_COUNT,
 } LossReason;
 
@@ -25,7 +26,7 @@ static inline const char *loss_reason_name(LossReason reason) {
         static const char *const names[LOSS_REASON_COUNT] = {
                 [LOSS_RING_FULL] = "ring-full", [LOSS_THROTTLED] = "throttled",
                 [LOSS_NO_MEMORY] = "no-memory", [LOSS_STORE_FAILED] = "store-failed",
-                [LOSS_FLOOD] = "flood",
+                [LOSS_FLOOD] = "flood",         [LOSS_RUNTIME_DROPPED] = "runtime-dropped",
         };
         return names[reason];
 }

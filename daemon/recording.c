@@ -13,6 +13,10 @@
 #define CLOCK_STEP_NS NS_PER_MS
 /* A wait that times out is noticed this much later. */
 #define WAIT_POLL_MS 50
+/* For the runtimes to begin their sessions, and to end them. Only one that is stopped takes so long. */
+#define SESSION_PATIENCE_NS NS_PER_SEC
+/* A runtime's first events lead to its names, which must be fetched while it lives. */
+#define LATE_BATCH_NS (100 * NS_PER_MS)
 /* Each scan walks all cgroups, and a user can make them at will. */
 #define MAX_CGROUP_SCANS 4
 #define CGROUP_SCAN_INTERVAL_NS (200 * NS_PER_MS)
@@ -23,12 +27,15 @@ struct Recording {
         void *userdata;
         Capture *capture;
         Chunker *chunker;
+        DotnetEvents *dotnet; /* or NULL */
         Runtimes *runtimes;
         Pipeline *pipeline;
-        sd_event_source *tick, *samples, *sideband, *batch_timer, *names, *cgroups;
+        sd_event_source *tick, *samples, *sideband, *batch_timer, *lag_timer, *names, *cgroups;
 
         int64_t offset_ns;
-        int64_t collected_ns; /* the pipeline has every record before this */
+        int64_t collected_ns; /* the pipeline has every record of the kernel's before this */
+        int64_t complete_ns;  /* and those of the runtimes' streams before this */
+        int64_t awaited_ns;   /* a reader waits for all before this */
         int64_t wanted_ns;    /* to be stored as soon as can be */
         int64_t stored_ns;
         int64_t listed_ns; /* the open waits for the latest reader are dated before this */
@@ -44,12 +51,14 @@ void recording_free(Recording *recording) {
         sd_event_source_disable_unref(recording->samples);
         sd_event_source_disable_unref(recording->sideband);
         sd_event_source_disable_unref(recording->batch_timer);
+        sd_event_source_disable_unref(recording->lag_timer);
         sd_event_source_disable_unref(recording->names);
         sd_event_source_disable_unref(recording->cgroups);
         capture_free(recording->capture);
         pipeline_free(recording->pipeline);
         chunker_free(recording->chunker);
         runtimes_free(recording->runtimes);
+        dotnet_events_free(recording->dotnet);
         free(recording);
 }
 
@@ -59,17 +68,35 @@ static void arm(sd_event_source *timer, int64_t delay_ns) {
         (void) sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
 }
 
+static bool has_streams(const Recording *recording) {
+        return recording->dotnet && dotnet_events_have_streams(recording->dotnet);
+}
+
+static void admit(Recording *recording, int64_t until_ns) {
+        _cleanup_(record_queue_deinit) RecordQueue late = { 0 };
+
+        if (recording->dotnet)
+                dotnet_events_drain(recording->dotnet, until_ns, &late);
+        pipeline_admit(recording->pipeline, until_ns);
+        pipeline_admit_late(recording->pipeline, &late);
+}
+
 static void collect(Recording *recording) {
         /* The time is taken first: whatever led to a record before it is in the rings by now, on any CPU. */
         int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
         const RecordSink sink = pipeline_sink(recording->pipeline);
         DrainResult result = capture_drain(recording->capture, &sink);
+        bool lags = has_streams(recording);
+
+        if (lags)
+                runtimes_dispatch(recording->runtimes);
 
         /* A full ring keeps the oldest records, so the gap lies after these. */
-        pipeline_admit(recording->pipeline, now_ns);
+        admit(recording, now_ns);
         if (result.lost_sideband)
                 pipeline_forget_all(recording->pipeline);
         recording->collected_ns = now_ns;
+        recording->complete_ns = MAX(recording->complete_ns, now_ns - (lags ? DOTNET_STREAM_LAG_NS : 0));
         if (result.saw_sideband) {
                 (void) sd_event_source_set_enabled(recording->sideband, SD_EVENT_OFF);
                 arm(recording->batch_timer, SIDEBAND_BATCH_NS);
@@ -84,7 +111,7 @@ static void store_until(Recording *recording, int64_t time_ns) {
 /* Returns the time that the pipeline has reached. */
 static int64_t advance(Recording *recording) {
         int64_t until_ns =
-                pipeline_is_crowded(recording->pipeline) ? recording->collected_ns : recording->wanted_ns;
+                pipeline_is_crowded(recording->pipeline) ? recording->complete_ns : recording->wanted_ns;
         if (until_ns <= recording->stored_ns)
                 return recording->stored_ns;
 
@@ -109,12 +136,12 @@ static void follow_clock_step(Recording *recording) {
         recording->offset_ns = offset_ns;
 }
 
-static void flush(Recording *recording, bool for_reader) {
-        capture_prepare_flush(recording->capture, for_reader);
-        if (for_reader)
-                recording->listed_ns = clock_now_ns(CLOCK_MONOTONIC);
-        collect(recording);
-        recording->wanted_ns = recording->collected_ns;
+/* A window never changes once it is stored, so the store lags behind the runtimes' streams. */
+static void store_what_is_complete(Recording *recording, int64_t until_ns) {
+        recording->wanted_ns = MAX(recording->wanted_ns, MIN(recording->complete_ns, until_ns));
+        if (recording->wanted_ns < recording->awaited_ns &&
+            sd_event_source_get_enabled(recording->lag_timer, NULL) <= 0)
+                arm(recording->lag_timer, recording->awaited_ns - recording->complete_ns + NS_PER_US);
 
         /* What comes before a sample that has to wait is stored all the same. */
         int64_t reached_ns = advance(recording);
@@ -124,6 +151,16 @@ static void flush(Recording *recording, bool for_reader) {
         }
         if (recording->stored_ns >= recording->wanted_ns)
                 follow_clock_step(recording);
+}
+
+static void flush(Recording *recording, bool for_reader) {
+        capture_prepare_flush(recording->capture, for_reader);
+        if (for_reader)
+                recording->listed_ns = clock_now_ns(CLOCK_MONOTONIC);
+        collect(recording);
+        if (for_reader)
+                recording->awaited_ns = recording->collected_ns;
+        store_what_is_complete(recording, recording->collected_ns);
 }
 
 void recording_flush(Recording *recording) {
@@ -137,6 +174,14 @@ void recording_resume(Recording *recording) {
 static int on_tick(sd_event_source *source, uint64_t usec, void *userdata) {
         flush(userdata, false);
         arm(source, TICK_NS - TICK_ACCURACY_NS);
+        return 0;
+}
+
+static int on_lag_timer(sd_event_source *source, uint64_t usec, void *userdata) {
+        Recording *recording = userdata;
+
+        collect(recording);
+        store_what_is_complete(recording, recording->awaited_ns);
         return 0;
 }
 
@@ -158,6 +203,9 @@ static int on_names(sd_event_source *source, int fd, uint32_t events, void *user
         Recording *recording = userdata;
 
         runtimes_dispatch(recording->runtimes);
+        if (recording->dotnet && dotnet_events_are_waiting(recording->dotnet) &&
+            clock_now_ns(CLOCK_MONOTONIC) - recording->collected_ns > LATE_BATCH_NS)
+                collect(recording);
         advance(recording);
         return 0;
 }
@@ -195,12 +243,46 @@ static int watch(Recording *recording, sd_event *event) {
                                  on_names, recording)) < 0 ||
             (r = sd_event_add_time(event, &recording->batch_timer, CLOCK_MONOTONIC, 0, 1, on_batch_timer,
                                    recording)) < 0 ||
+            (r = sd_event_add_time(event, &recording->lag_timer, CLOCK_MONOTONIC, UINT64_MAX, 1, on_lag_timer,
+                                   recording)) < 0 ||
+            (r = sd_event_source_set_enabled(recording->lag_timer, SD_EVENT_OFF)) < 0 ||
             (r = sd_event_add_io(event, &recording->sideband, capture_sideband_fd(recording->capture),
                                  EPOLLIN, on_records, recording)) < 0)
                 return r;
 
         return sd_event_add_io(event, &recording->samples, capture_samples_fd(recording->capture), EPOLLIN,
                                on_records, recording);
+}
+
+/* In place of the event loop. */
+static void await_runtimes(Recording *recording) {
+        struct pollfd sources[] = { { workers_fd(recording->services->workers), POLLIN },
+                                    { runtimes_fd(recording->runtimes), POLLIN } };
+
+        (void) poll(sources, ELEMENTSOF(sources), WAIT_POLL_MS);
+        workers_finish_jobs(recording->services->workers);
+        runtimes_dispatch(recording->runtimes);
+}
+
+static void await_sessions(Recording *recording, bool (*is_busy)(const DotnetEvents *events)) {
+        int64_t deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + SESSION_PATIENCE_NS;
+
+        while (is_busy(recording->dotnet) && clock_now_ns(CLOCK_MONOTONIC) < deadline_ns)
+                await_runtimes(recording);
+}
+
+static int open_capture(Recording *recording, const RecordingOptions *options, Error *error) {
+        CaptureOptions capture = options->capture;
+        Extras extras = *capture.extras;
+
+        if (options->runtimes.dotnet_events->count > 0) {
+                int r = dotnet_events_new(options->runtimes.dotnet_events, error, &recording->dotnet);
+                if (r < 0)
+                        return r;
+                extras.decoder = dotnet_events_decoder(recording->dotnet);
+        }
+        capture.extras = &extras;
+        return capture_new(&capture, error, &recording->capture);
 }
 
 int recording_new(sd_event *event, const Services *services, const RecordingOptions *options, Error *error,
@@ -213,7 +295,7 @@ int recording_new(sd_event *event, const Services *services, const RecordingOpti
                                   .userdata = options->userdata };
 
         int64_t opened_ns = clock_now_ns(CLOCK_MONOTONIC);
-        int r = capture_new(&options->capture, error, &recording->capture);
+        int r = open_capture(recording, options, error);
         if (r < 0)
                 return r;
 
@@ -227,16 +309,22 @@ int recording_new(sd_event *event, const Services *services, const RecordingOpti
                 .chunk_ns = options->chunk_ns,
         };
         if ((r = chunker_new(&chunker_options, &recording->chunker)) < 0 ||
-            (r = runtimes_new(services->workers, &options->runtimes, &recording->runtimes)) < 0 ||
+            (r = runtimes_new(services->workers, &options->runtimes, recording->dotnet,
+                              &recording->runtimes)) < 0 ||
             (r = pipeline_new(services, recording->runtimes, recording->chunker, &recording->pipeline)) < 0 ||
             (r = watch(recording, event)) < 0)
                 return r;
 
+        const RecordSink sink = pipeline_sink(recording->pipeline);
+        if (recording->dotnet)
+                dotnet_events_set_sink(recording->dotnet, &sink);
         pipeline_meet(recording->pipeline, capture_found_processes(recording->capture), opened_ns);
+        if (recording->dotnet)
+                await_sessions(recording, dotnet_events_are_starting);
 
         /* Reading a big host takes a while. Samples lost meanwhile are from before the beginning. */
         collect(recording);
-        *pipeline_sink(recording->pipeline).losses = (Losses){ 0 };
+        *sink.losses = (Losses){ 0 };
         *ret = TAKE_PTR(recording);
         return 0;
 }
@@ -248,24 +336,19 @@ void recording_begin(Recording *recording, int64_t wall_ns) {
         chunker_begin(recording->chunker, wall_ns, recording->offset_ns);
 }
 
-/* In place of the event loop. */
-static void await_names(Recording *recording) {
-        struct pollfd sources[] = { { workers_fd(recording->services->workers), POLLIN },
-                                    { runtimes_fd(recording->runtimes), POLLIN } };
-
-        (void) poll(sources, ELEMENTSOF(sources), WAIT_POLL_MS);
-        workers_finish_jobs(recording->services->workers);
-        runtimes_dispatch(recording->runtimes);
-}
-
 void recording_end(Recording *recording, int64_t wall_ns) {
         follow_clock_step(recording);
         capture_prepare_flush(recording->capture, true);
         collect(recording);
+        if (has_streams(recording)) {
+                dotnet_events_end_streams(recording->dotnet);
+                await_sessions(recording, dotnet_events_have_streams);
+                admit(recording, recording->collected_ns);
+        }
 
         int64_t end_ns = wall_ns - recording->offset_ns;
         while (pipeline_advance(recording->pipeline, end_ns) < end_ns)
-                await_names(recording);
+                await_runtimes(recording);
         chunker_end(recording->chunker, wall_ns);
 }
 
@@ -279,6 +362,8 @@ int64_t recording_stored_until(const Recording *recording) {
 
 CaptureStatus recording_status(const Recording *recording) {
         CaptureStatus status = capture_status(recording->capture);
+        if (recording->dotnet)
+                status.note = dotnet_events_note(recording->dotnet) ?: status.note;
         status.note = chunker_failure(recording->chunker) ?: status.note;
         return status;
 }

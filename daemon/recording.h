@@ -23,11 +23,12 @@ int recording_new(sd_event *event, const Services *services, const RecordingOpti
                   Recording **ret);
 void recording_free(Recording *recording);
 
-/* Both take a whole millisecond of wall time that has just passed. Ending waits for the workers. */
+/* Both take a whole millisecond of wall time that has just passed. Ending waits for the workers and the
+ * runtimes. */
 void recording_begin(Recording *recording, int64_t wall_ns);
 void recording_end(Recording *recording, int64_t wall_ns);
 
-/* Stores all up to this moment, or starts to if it has to wait for a worker. */
+/* Stores all up to this moment, or starts to if it has to wait for a worker or a runtime. */
 void recording_flush(Recording *recording);
 bool recording_has_stored(const Recording *recording, int64_t monotonic_ns);
 

@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "common/base/time-format.h"
 #include "common/base/time-parse.h"
+#include "daemon/runtimes/dotnet-providers.h"
 
 /* Off the round number, so that samples don't fall in step with timers. */
 #define DEFAULT_FREQUENCY 99
@@ -198,8 +199,8 @@ static const Setting table[SETTING_COUNT] = {
                                     &a_size, AT(max_event_use_bytes), MIN_USE_BYTES, .is_live = true },
         [SETTING_USER_EVENTS] = { "UserEvents", "up to 4096 names of events, or globs such as myapp_*",
                                   &some_words, AT(extras.user_events), .takes = is_plain_name },
-        [SETTING_DOTNET] = { "Dotnet", "gc, jit, exceptions, contention, or Provider:keywords:level",
-                             &some_words, AT(extras.dotnet), .takes = is_plain_name },
+        [SETTING_DOTNET] = { "Dotnet", "gc, jit, exceptions, contention, or Provider:keywords:level, as in My-App:0xff:4",
+                             &some_words, AT(extras.dotnet), .takes = dotnet_is_event_choice },
         [SETTING_PIDS] = { "Pids", "up to 4096 process ids", &some_pids, AT(scope.pids) },
         [SETTING_UNITS] = { "Units", "up to 4096 systemd units, such as nginx.service",
                             &some_words, AT(scope.cgroups[CGROUP_BY_UNIT]), .takes = is_plain_name },

@@ -49,6 +49,7 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
         writer->warnings = warnings;
         sources->options = (ReadOptions){
                 .records = request->writer->takes_records,
+                .emitted = request->writer->takes_emitted,
                 .blocked = request->selection.time != TIME_CPU,
                 .event_name = request->selection.event_name,
         };
@@ -70,7 +71,7 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
         if (request->writer->none_found && selector.threads.count == 0 &&
             selector.window.span.start_ns == INT64_MIN && selector.window.span.end_ns == INT64_MAX)
                 return error_set(error, -ENOMSG, "%s", request->writer->none_found);
-        if (selector.taken.samples == 0)
+        if (selector.taken.samples == 0 && !writer->has_emitted)
                 return summary_explain_empty(&selector, error);
 
         summary_warn(&selector, warnings);

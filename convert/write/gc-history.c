@@ -45,6 +45,7 @@ typedef struct Step {
         GcProcess *process;
         Suspension *suspension; /* of the event's thread */
         RuntimeEvent event;
+        uint32_t thread;
         Error *error;
 } Step;
 
@@ -99,10 +100,11 @@ static int on_restart_stop(Step *step) {
         if (second)
                 second->first_pause_seen = true;
 
+        CollectionRef cause = ended.first ?: process->background ?: process->newest;
+        Pause pause = { stats_elapsed_ns(start_ns, end_ns), step->event.process, step->thread, start_ns,
+                        cause - 1 };
         int r = stats_check_room(step->history->pauses.count, "pauses", step->error);
-        return r < 0 ? r
-                     : ARRAY_APPEND(&step->history->pauses,
-                                    (Pause){ stats_elapsed_ns(start_ns, end_ns), step->event.process });
+        return r < 0 ? r : ARRAY_APPEND(&step->history->pauses, pause);
 }
 
 /* The server collector may start a collection on another thread than the one that suspended. */
@@ -229,7 +231,10 @@ int gc_history_add(GcHistory *history, const Catalog *catalog, const Event *even
             !stats_is_from(catalog, type, STATS_RUNTIME_PROVIDER))
                 return 0;
 
-        Step step = { .history = history, .event = runtime_event_of(catalog, event), .error = error };
+        Step step = { .history = history,
+                      .event = runtime_event_of(catalog, event),
+                      .thread = event->record.thread,
+                      .error = error };
         step.process = stats_state(&history->processes, step.event.process, sizeof(GcProcess));
         step.suspension = stats_state(&history->suspensions, step.event.thread_key, sizeof(Suspension));
         if (!step.process || !step.suspension)

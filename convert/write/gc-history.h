@@ -19,6 +19,9 @@ typedef struct Collection {
 typedef struct Pause {
         int64_t duration_ns;
         uint32_t process;
+        uint32_t thread; /* that asked for it */
+        int64_t start_ns;
+        size_t collection; /* the index of the one that it is for */
 } Pause;
 
 typedef struct GcHistory {

@@ -114,13 +114,32 @@ static void match_start(JitThread *thread, uint64_t method_id, Compilation *comp
         }
 }
 
-static int on_loaded(JitHistory *history, JitThread *thread, RuntimeEvent *event, Error *error) {
+/* A window of the store lacks the modules that were loaded before it. There a method's event has the method's
+ * own code for its stack, and that frame has the module. Gives a name as in `module_names`. */
+static int name_module_by_code(JitHistory *history, const Catalog *catalog, uint32_t stack_id,
+                               uint64_t address, uint32_t *ret_name) {
+        Stack stack = catalog_stack(catalog, stack_id);
+        const Location *code = stack.depth == 1 ? catalog_location(catalog, stack.locations[0]) : NULL;
+        Bytes frame;
+
+        *ret_name = 0;
+        if (!code || code->address != address || code->symbol == CATALOG_NONE)
+                return 0;
+        if (record_stacks_name_leaf(&history->stacks, catalog, stack_id, &frame) < 0 ||
+            interner_put(&history->names, frame.data, strcspn((const char *) frame.data, "!"), ret_name) < 0)
+                return -ENOMEM;
+        ++*ret_name;
+        return 0;
+}
+
+static int on_loaded(JitHistory *history, const Catalog *catalog, uint32_t stack, JitThread *thread,
+                     RuntimeEvent *event, Error *error) {
         Cursor *payload = &event->payload;
         Compilation compilation = { .start_ns = event->time_ns, .process = event->process };
 
         uint64_t method_id = cursor_u64(payload);
         uint64_t module_id = cursor_u64(payload);
-        cursor_skip(payload, sizeof(uint64_t));
+        uint64_t address = cursor_u64(payload);
         compilation.native_bytes = cursor_u32(payload);
         cursor_skip(payload, sizeof(uint32_t));
         uint32_t flags = cursor_u32(payload);
@@ -140,6 +159,10 @@ static int on_loaded(JitHistory *history, JitThread *thread, RuntimeEvent *event
             interner_put(&history->names, history->text.data, history->text.size, &compilation.name) < 0 ||
             find_module(history, event->process, module_id, 0, &compilation.module) < 0)
                 return -ENOMEM;
+
+        uint32_t *module_name = &history->module_names.items[compilation.module];
+        if (*module_name == 0 && name_module_by_code(history, catalog, stack, address, module_name) < 0)
+                return -ENOMEM;
         return ARRAY_APPEND(&history->compilations, compilation);
 }
 
@@ -158,7 +181,7 @@ int jit_history_add(JitHistory *history, const Catalog *catalog, const Event *ev
         if (type->id == METHOD_JITTING_STARTED)
                 on_started(thread, &method);
         else
-                r = on_loaded(history, thread, &method, error);
+                r = on_loaded(history, catalog, event->record.stack, thread, &method, error);
         history->unreadable_events += method.payload.failed;
         return r;
 }
@@ -175,5 +198,6 @@ void jit_history_deinit(JitHistory *history) {
         id_map_deinit(&history->current_modules);
         ARRAY_DEINIT(&history->module_names);
         stats_free_states(&history->threads);
+        record_stacks_deinit(&history->stacks);
         buffer_deinit(&history->text);
 }

@@ -1,6 +1,7 @@
 /* Pieces the .NET runtime's JIT and loader events together into compilations. A zeroed history is empty. */
 #pragma once
 
+#include "convert/write/record-view.h"
 #include "convert/write/runtime-stats.h"
 
 #define JIT_TIER_COUNT 8
@@ -22,6 +23,7 @@ typedef struct JitHistory {
         IdMap current_modules;        /* from a key's id to an index plus 1 */
         ARRAY(uint32_t) module_names; /* a name plus 1, or 0 until it comes */
         IdMap threads;
+        RecordStacks stacks;
         Buffer text;
         int64_t unreadable_events;
 } JitHistory;

@@ -20,6 +20,8 @@
 #define MAX_BURST_LEAD_NS (86400 * NS_PER_SEC)
 /* A reader takes a heavier event for damage. */
 #define MAX_EVENT_WEIGHT_NS ((uint64_t) NS_PER_DAY)
+/* A row of metadata has a size of 16 bits, and needs a little room for its own numbers. */
+#define MAX_DESCRIPTION_BYTES 65000
 
 /* A thread's run of samples. dotnet-trace charges it as CPU time until it is ended, so it ends when the
  * weights of its samples are used up. */
@@ -41,6 +43,8 @@ typedef struct TraceWriter {
         ARRAY(uint64_t) addresses;
         IdMap bursts; /* by pid and tid */
         TimeQueue open_bursts;
+        IdMap event_types; /* by record type; the container knows a type by its address */
+        uint64_t oversized_events;
 } TraceWriter;
 
 static int begin(Writer *writer, int64_t start_ns) {
@@ -178,6 +182,18 @@ static const char *drop_time_leaf(const Catalog *catalog, Stack stack, NettraceO
         return catalog_text(catalog, (uint32_t) catalog_symbol(catalog, leaf->symbol)->name);
 }
 
+static int attach_stack(TraceWriter *trace, Stack stack, NettraceOrigin *origin) {
+        if (ARRAY_RESERVE(&trace->addresses, MAX(stack.depth, (size_t) 1)) < 0)
+                return -ENOMEM;
+
+        for (size_t i = 0; i < stack.depth; i++)
+                trace->addresses.items[i] =
+                        catalog_location(trace->writer.catalog, stack.locations[i])->address;
+        origin->frames = trace->addresses.items;
+        origin->frame_count = stack.depth;
+        return 0;
+}
+
 static int write_sample(TraceWriter *trace, const Event *event, Error *error) {
         const Catalog *catalog = trace->writer.catalog;
         const Sample *sample = &event->sample;
@@ -190,13 +206,9 @@ static int write_sample(TraceWriter *trace, const Event *event, Error *error) {
                                       catalog_thread(catalog, sample->thread)->process, sample->stack);
         if (r == 0 && sample->kind != SAMPLE_BLOCKED)
                 r = write_meaning(trace, &origin, sample);
-        if (r < 0 || (r = ARRAY_RESERVE(&trace->addresses, MAX(stack.depth, (size_t) 1))) < 0)
+        if (r < 0 || (r = attach_stack(trace, stack, &origin)) < 0)
                 return r;
 
-        for (size_t i = 0; i < stack.depth; i++)
-                trace->addresses.items[i] = catalog_location(catalog, stack.locations[i])->address;
-        origin.frames = trace->addresses.items;
-        origin.frame_count = stack.depth;
         if (sample->kind == SAMPLE_BLOCKED) {
                 (void) drop_time_leaf(catalog, stack, &origin);
                 return universal_write_cswitch(trace->container, &origin, sample_weight_ns(sample));
@@ -213,6 +225,45 @@ static int write_sample(TraceWriter *trace, const Event *event, Error *error) {
         return r < 0 ? r : extend_burst(trace, &origin, event);
 }
 
+static NettraceEventType *provide_event_type(TraceWriter *trace, uint32_t record_type) {
+        NettraceEventType *type = id_map_get(&trace->event_types, record_type) ?: malloc(sizeof *type);
+        if (type && id_map_put(&trace->event_types, record_type, type) < 0)
+                free(TAKE_PTR(type));
+        return type;
+}
+
+static int write_record(TraceWriter *trace, const Event *event) {
+        const Catalog *catalog = trace->writer.catalog;
+        const Record *record = &event->record;
+        const RecordType *known = catalog_record_type(catalog, record->type);
+        const uint8_t items[] = { NETTRACE_METADATA_VERSION, (uint8_t) MIN(known->version, UINT8_MAX),
+                                  NETTRACE_METADATA_OPCODE, known->opcode };
+        NettraceOrigin origin = origin_of(trace, record->thread, 0, event->time_ns);
+        Stack stack = catalog_stack(catalog, record->stack);
+        NettraceEventType *type = provide_event_type(trace, record->type);
+        if (!type)
+                return -ENOMEM;
+
+        /* The catalog's texts move as it grows. */
+        *type = (NettraceEventType){
+                catalog_text(catalog, known->provider), known->id, catalog_text(catalog, known->name),
+                .encoded_fields = catalog_bytes(catalog, known->fields),
+                .encoded_items = { items, known->opcode != 0 ? sizeof items : sizeof items / 2 }
+        };
+        if (record->payload.size > NETTRACE_MAX_PAYLOAD_BYTES || stack.depth > NETTRACE_MAX_FRAMES ||
+            strlen(type->provider) + strlen(type->name) + type->encoded_fields.size > MAX_DESCRIPTION_BYTES) {
+                trace->oversized_events++;
+                return 0;
+        }
+
+        trace->writer.has_emitted = true;
+        int r = announcer_prepare(trace->announcer, origin.timestamp_ns,
+                                  catalog_thread(catalog, record->thread)->process, record->stack);
+        if (r < 0 || (r = attach_stack(trace, stack, &origin)) < 0)
+                return r;
+        return nettrace_writer_add(trace->container, type, &origin, record->payload);
+}
+
 static int write_loss(TraceWriter *trace, const Event *event) {
         NettracedLoss loss = { catalog_bytes(trace->writer.catalog, event->loss.reason), event->loss.samples,
                                event->loss.other_records, (uint64_t) event->loss.duration_ns };
@@ -227,7 +278,9 @@ static int add(Writer *writer, const Event *event, Error *error) {
         int r = trace->container ? 0 : open_container(trace, event);
         if (r < 0 || (r = end_bursts(trace, event->time_ns - 1)) < 0)
                 return r;
-        r = event->kind == EVENT_SAMPLE ? write_sample(trace, event, error) : write_loss(trace, event);
+        r = event->kind == EVENT_SAMPLE   ? write_sample(trace, event, error)
+            : event->kind == EVENT_RECORD ? write_record(trace, event)
+                                          : write_loss(trace, event);
         if (r < 0 || nettrace_writer_pending_bytes(trace->container) < OUTPUT_BATCH_BYTES)
                 return r;
 
@@ -239,6 +292,11 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
         TraceWriter *trace = (TraceWriter *) writer;
         int64_t end_ns = timestamp_of(trace, window.end_ns);
 
+        if (trace->oversized_events > 0)
+                warnings_add(writer->warnings,
+                             "%" PRIu64 " events are left out, being bigger than TraceEvent can read. "
+                             "`tracectl events` lists them.",
+                             trace->oversized_events);
         int r = end_bursts(trace, INT64_MAX);
         if (r < 0 || (r = announcer_finish(trace->announcer, end_ns)) < 0)
                 return r;
@@ -254,7 +312,10 @@ static void deinit(Writer *writer) {
         ID_MAP_FOREACH(entry, &trace->bursts)
                 free(entry->pointer);
         id_map_deinit(&trace->bursts);
+        ID_MAP_FOREACH(entry, &trace->event_types)
+                free(entry->pointer);
+        id_map_deinit(&trace->event_types);
         time_queue_deinit(&trace->open_bursts);
 }
 
-const WriterType nettrace_writer = { sizeof(TraceWriter), begin, add, finish, deinit };
+const WriterType nettrace_writer = { sizeof(TraceWriter), begin, add, finish, deinit, .takes_emitted = true };

@@ -59,10 +59,25 @@ static int follow_catalog(RecordStacks *stacks, const Catalog *catalog) {
         return 0;
 }
 
-static void forget_unnamed(Frames *frames, const Catalog *catalog, Stack stack) {
+static int name_stack(RecordStacks *stacks, const Catalog *catalog, uint32_t stack_id) {
+        Frames *frames = &stacks->frames;
+        Stack stack = catalog_stack(catalog, stack_id);
+
+        if (follow_catalog(stacks, catalog) < 0 || frames_name_stack(frames, catalog, stack_id) < 0)
+                return -ENOMEM;
         FOREACH_ARRAY(location, stack.locations, stack.depth)
                 if (catalog_location(catalog, *location)->symbol == CATALOG_NONE)
                         frames->by_location[*location] = 0;
+        return 0;
+}
+
+int record_stacks_name_leaf(RecordStacks *stacks, const Catalog *catalog, uint32_t stack, Bytes *ret) {
+        const Frames *frames = &stacks->frames;
+
+        if (name_stack(stacks, catalog, stack) < 0)
+                return -ENOMEM;
+        *ret = interner_get(&frames->names, frames->stack.items[frames->stack.count - 1]);
+        return 0;
 }
 
 void record_stacks_append(RecordStacks *stacks, const Catalog *catalog, uint32_t stack, Notation notation,
@@ -70,12 +85,10 @@ void record_stacks_append(RecordStacks *stacks, const Catalog *catalog, uint32_t
         Frames *frames = &stacks->frames;
         bool json = notation == NOTATION_JSON;
 
-        if (follow_catalog(stacks, catalog) < 0 || frames_name_stack(frames, catalog, stack) < 0) {
+        if (name_stack(stacks, catalog, stack) < 0) {
                 out->failed = true;
                 return;
         }
-        forget_unnamed(frames, catalog, catalog_stack(catalog, stack));
-
         for (size_t i = frames->stack.count; i-- > 0;) {
                 buffer_append_text(out, !json ? "\n    " : i + 1 == frames->stack.count ? "[" : ",");
                 (json ? text_append_json

@@ -18,6 +18,9 @@ typedef struct RecordStacks {
 
 void record_stacks_deinit(RecordStacks *stacks);
 
+/* The leaf's frame, valid until the next call. */
+int record_stacks_name_leaf(RecordStacks *stacks, const Catalog *catalog, uint32_t stack, Bytes *ret);
+
 /* Leaf first: as a JSON array, or in text each on an indented line of its own. */
 void record_stacks_append(RecordStacks *stacks, const Catalog *catalog, uint32_t stack, Notation notation,
                           Buffer *out);

@@ -43,6 +43,7 @@ typedef struct WriterType {
         /* Sees each record that is read, selected or not, before `add` does. May be NULL. */
         int (*note)(Writer *writer, const Event *event);
         const char *none_found; /* the error for inputs that have no records at all; may be NULL */
+        bool takes_emitted;     /* the records of what programs emitted, beside the samples */
 } WriterType;
 
 typedef ARRAY(Span) Spans;
@@ -54,6 +55,7 @@ struct Writer {
         Output output;
         Warnings *warnings;    /* the job's */
         unsigned sample_kinds; /* a bit for each SampleKind that it was given */
+        bool has_emitted;      /* it has taken such a record, so it can do without samples */
         Spans held;            /* for `finish`: the parts of its window that inputs cover, in order */
 };
 

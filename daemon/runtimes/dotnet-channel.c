@@ -5,15 +5,20 @@
 
 #include "common/base/clock.h"
 #include "daemon/runtimes/dotnet-ipc.h"
+#include "daemon/user-events/tracefs.h"
 
 #define READ_BYTES (64 * KIB)
 /* A socket holds about this much. */
 #define READS_AT_ONCE 4
 /* The runtime's blocks are about 100 KB. */
 #define MAX_BLOCK_BYTES MIB
+/* Stacks are kept until a sequence point, which comes after each 10 MB of the runtime's buffers. */
+#define MAX_STACKS_BYTES (16 * MIB)
 /* Room for the rundown of the largest apps, and then for thousands of new methods a second. */
 #define BURST_BYTES (128 * MIB)
 #define BYTES_PER_SECOND MIB
+/* Events past the flood gate's caps are still read, to be counted. */
+#define EVENT_BYTES_PER_SECOND (16 * MIB)
 /* A running runtime ends a session within its 100 ms cycle. */
 #define DRAIN_PATIENCE_NS (800 * NS_PER_MS)
 
@@ -22,6 +27,7 @@ typedef struct SendJob {
         Source *source;
         Target target;
         Buffer request;
+        bool passes_tracefs;
         int path_fd, fd;
         int stream_fd;          /* of the session that this job stops for good; or -1 */
         DotnetChannel *channel; /* hears of a failure, and gets the connection unless it has one; or NULL */
@@ -31,7 +37,7 @@ struct DotnetChannel {
         Source *source;
         size_t references; /* its owner's, and its job's */
         int path_fd, fd, failure;
-        bool starts_session;
+        DotnetPurpose purpose;
         Buffer reply;
         bool replied;
         uint64_t session_id; /* while it needs stopping */
@@ -53,8 +59,13 @@ static int connect_and_send(SendJob *send) {
                         return -ENOTRECOVERABLE;
                 send->path_fd = dotnet_socket_find(&send->target);
         }
-        return send->path_fd < 0 ? send->path_fd
-                                 : dotnet_socket_send(send->path_fd, send->target.pid, &send->request);
+        if (send->path_fd < 0)
+                return send->path_fd;
+
+        _cleanup_close_ int data_fd = send->passes_tracefs ? tracefs_open_data() : -1;
+        if (send->passes_tracefs && data_fd < 0)
+                return -ENODEV;
+        return dotnet_socket_send(send->path_fd, send->target.pid, &send->request, data_fd);
 }
 
 static void drain(int stream_fd) {
@@ -117,6 +128,8 @@ static int submit(Source *source, DotnetChannel *channel, int path_fd, int strea
         *send = (SendJob){ .job = { run_send, finish_send },
                            .source = source_ref(source),
                            .target = source->target,
+                           .passes_tracefs =
+                                   channel && !channel->replied && channel->purpose == DOTNET_FOR_TRACEPOINTS,
                            .path_fd = path_fd,
                            .fd = -ECANCELED,
                            .stream_fd = stream_fd,
@@ -130,7 +143,7 @@ static int submit(Source *source, DotnetChannel *channel, int path_fd, int strea
         return 0;
 }
 
-DotnetChannel *dotnet_channel_new(Source *source, const Buffer *request, bool starts_session) {
+DotnetChannel *dotnet_channel_new(Source *source, const Buffer *request, DotnetPurpose purpose) {
         _cleanup_free_ DotnetChannel *channel = malloc(sizeof *channel);
         if (!channel)
                 return NULL;
@@ -140,7 +153,7 @@ DotnetChannel *dotnet_channel_new(Source *source, const Buffer *request, bool st
                 .references = 1,
                 .path_fd = -1,
                 .fd = -1,
-                .starts_session = starts_session,
+                .purpose = purpose,
                 .opened_ns = clock_now_ns(CLOCK_MONOTONIC),
         };
         return submit(source, channel, -1, -1, request) < 0 ? NULL : TAKE_PTR(channel);
@@ -172,7 +185,8 @@ static int receive(DotnetChannel *channel) {
 
         uint64_t age_seconds = (uint64_t) ((clock_now_ns(CLOCK_MONOTONIC) - channel->opened_ns) / NS_PER_SEC);
         channel->received_bytes += (size_t) count;
-        if (channel->received_bytes > BURST_BYTES + age_seconds * BYTES_PER_SECOND)
+        uint64_t rate = channel->purpose == DOTNET_FOR_EVENTS ? EVENT_BYTES_PER_SECOND : BYTES_PER_SECOND;
+        if (channel->received_bytes > BURST_BYTES + age_seconds * rate)
                 return -EDQUOT;
 
         if (channel->stream)
@@ -188,12 +202,13 @@ static int take_reply(DotnetChannel *channel, Cursor *ret_result) {
                 return r;
 
         channel->replied = true;
-        if (!channel->starts_session)
+        if (channel->purpose == DOTNET_FOR_REPLY)
                 return DOTNET_REPLY;
 
         channel->session_id = cursor_u64(ret_result);
-        if ((r = nettrace_v4_reader_new(&(NettraceV4Options){ .max_bytes = MAX_BLOCK_BYTES },
-                                        &channel->stream)) < 0 ||
+        bool with_stacks = channel->purpose == DOTNET_FOR_EVENTS;
+        const NettraceV4Options options = { with_stacks ? MAX_STACKS_BYTES : MAX_BLOCK_BYTES, with_stacks };
+        if ((r = nettrace_v4_reader_new(&options, &channel->stream)) < 0 ||
             (r = nettrace_v4_reader_feed(channel->stream, cursor_bytes(&input, cursor_remaining(&input)))) <
                     0)
                 return r;
@@ -263,4 +278,33 @@ void dotnet_channel_free(DotnetChannel *channel) {
 
 uint64_t dotnet_channel_lost_events(const DotnetChannel *channel) {
         return channel->stream ? nettrace_v4_reader_lost(channel->stream) : 0;
+}
+
+const char *dotnet_explain_failure(int error) {
+        switch (error) {
+        case -ENOENT:
+        case -ECONNREFUSED:
+                return "the .NET runtime has no diagnostics socket: unset DOTNET_EnableDiagnostics=0, and "
+                       "give it a TMPDIR that it can write to and that nothing cleans";
+        case -EACCES:
+                return "the daemon may not open the .NET runtime's diagnostics socket: it needs "
+                       "CAP_DAC_OVERRIDE";
+        case -EXDEV:
+        case -ENOTSOCK:
+                return "what lies at the .NET runtime's diagnostics socket is not that process's own";
+        case -ENOTRECOVERABLE:
+                return "the .NET app does not ignore SIGPIPE, so attaching could end it; start it with "
+                       "DOTNET_PerfMapEnabled=3";
+        case -EDQUOT:
+                return "the .NET runtime sent more than a megabyte of events a second, so its session was "
+                       "ended";
+        case -EBADMSG:
+        case -EPROTONOSUPPORT:
+                return "the .NET runtime's events could not be read";
+        case -ESRCH:
+        case -ECONNRESET:
+                return NULL; /* the process has ended */
+        default:
+                return "the .NET runtime refused an EventPipe session";
+        }
 }

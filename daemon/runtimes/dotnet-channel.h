@@ -14,8 +14,15 @@ typedef enum DotnetNews {
         DOTNET_END, /* of the stream, at its end mark */
 } DotnetNews;
 
+typedef enum DotnetPurpose {
+        DOTNET_FOR_REPLY, /* the others start a session */
+        DOTNET_FOR_NAMES,
+        DOTNET_FOR_EVENTS,
+        DOTNET_FOR_TRACEPOINTS, /* fails with -ENODEV if user_events_data can't be opened */
+} DotnetPurpose;
+
 /* The source is dispatched whenever there may be news. Returns NULL if memory runs out. */
-DotnetChannel *dotnet_channel_new(Source *source, const Buffer *request, bool starts_session);
+DotnetChannel *dotnet_channel_new(Source *source, const Buffer *request, DotnetPurpose purpose);
 
 /* Sees to it that the session ends, if one has begun or is about to. */
 void dotnet_channel_free(DotnetChannel *channel);
@@ -28,3 +35,6 @@ int dotnet_channel_next(DotnetChannel *channel, NettraceV4Event *ret);
 void dotnet_channel_stop_session(DotnetChannel *channel);
 
 uint64_t dotnet_channel_lost_events(const DotnetChannel *channel);
+
+/* A sentence with no full stop; NULL if the process has only ended. */
+const char *dotnet_explain_failure(int error);

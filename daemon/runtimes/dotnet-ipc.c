@@ -35,6 +35,13 @@ enum {
  * second must hold a whole rundown, which is sent only when it is complete. */
 #define LOADS_BUFFER_MB 4
 #define RUNDOWN_BUFFER_MB 64
+/* A tenth of a second of any flood that can be read. */
+#define EVENTS_BUFFER_MB 8
+
+enum {
+        SESSION_STREAM,
+        SESSION_USER_EVENTS,
+};
 
 /* The runtime cuts the path to fit a socket address. */
 static int open_socket_in(int root_fd, const char *folder, const Target *target) {
@@ -68,10 +75,7 @@ int dotnet_socket_find(const Target *target) {
         return base_fd < 0 ? -ESRCH : open_socket_in(base_fd, folder, target);
 }
 
-int dotnet_socket_send(int path_fd, uint32_t pid, const Buffer *request) {
-        if (request->failed)
-                return -ENOMEM;
-
+static int connect_to(int path_fd, uint32_t pid) {
         struct sockaddr_un address = { .sun_family = AF_UNIX };
         struct ucred peer;
         socklen_t size = sizeof peer;
@@ -81,10 +85,35 @@ int dotnet_socket_send(int path_fd, uint32_t pid, const Buffer *request) {
         if (fd < 0 || connect(fd, (struct sockaddr *) &address, sizeof address) < 0 ||
             getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
                 return negative_errno();
-        if ((uint32_t) peer.pid != pid)
-                return -EXDEV;
-        return send(fd, request->data, request->size, MSG_NOSIGNAL) == (ssize_t) request->size ? TAKE_FD(fd)
-                                                                                               : -EIO;
+        return (uint32_t) peer.pid == pid ? TAKE_FD(fd) : -EXDEV;
+}
+
+static int pass_descriptor(int fd, int passed_fd) {
+        union {
+                struct cmsghdr header;
+                char room[CMSG_SPACE(sizeof passed_fd)];
+        } control = { .room = { 0 } };
+        struct msghdr message = { .msg_iov = &(struct iovec){ &(char){ 0 }, 1 },
+                                  .msg_iovlen = 1,
+                                  .msg_control = &control,
+                                  .msg_controllen = sizeof control };
+
+        control.header.cmsg_len = CMSG_LEN(sizeof passed_fd);
+        control.header.cmsg_level = SOL_SOCKET;
+        control.header.cmsg_type = SCM_RIGHTS;
+        memcpy(CMSG_DATA(&control.header), &passed_fd, sizeof passed_fd);
+        /* A runtime that does not know the command may have said so, and hung up. */
+        return sendmsg(fd, &message, MSG_NOSIGNAL) < 0 && errno != EPIPE ? -EIO : 0;
+}
+
+int dotnet_socket_send(int path_fd, uint32_t pid, const Buffer *request, int passed_fd) {
+        _cleanup_close_ int fd = request->failed ? -ENOMEM : connect_to(path_fd, pid);
+        if (fd < 0)
+                return fd;
+        if (send(fd, request->data, request->size, MSG_NOSIGNAL) != (ssize_t) request->size ||
+            (passed_fd >= 0 && pass_descriptor(fd, passed_fd) < 0))
+                return -EIO;
+        return TAKE_FD(fd);
 }
 
 static void frame(Buffer *request, unsigned command, const Buffer *body) {
@@ -96,13 +125,17 @@ static void frame(Buffer *request, unsigned command, const Buffer *body) {
         request->failed |= body->failed;
 }
 
-static void append_provider(Buffer *body, const char *name, uint64_t keywords) {
-        buffer_append_u32(body, 1); /* of them */
-        buffer_append_u64(body, keywords);
-        buffer_append_u32(body, LEVEL_VERBOSE);
-        buffer_append_u32(body, (uint32_t) strlen(name) + 1);
-        FOREACH_ARRAY(character, name, strlen(name) + 1)
+/* The text is ASCII. */
+static void append_string(Buffer *body, const char *text) {
+        buffer_append_u32(body, (uint32_t) strlen(text) + 1);
+        FOREACH_ARRAY(character, text, strlen(text) + 1)
                 buffer_append_u16(body, (uint8_t) *character);
+}
+
+static void append_provider(Buffer *body, const char *name, uint64_t keywords, uint32_t level) {
+        buffer_append_u64(body, keywords);
+        buffer_append_u32(body, level);
+        append_string(body, name);
         buffer_append_u32(body, 0); /* no arguments */
 }
 
@@ -116,32 +149,80 @@ static void append_filter(Buffer *body, DotnetSession session) {
         buffer_append(body, wanted, only_listed ? sizeof wanted : 0);
 }
 
+static void append_stream_options(Buffer *body, unsigned version, uint32_t buffer_mb, bool rundown,
+                                  bool stacks) {
+        if (version >= 5)
+                buffer_append_u32(body, SESSION_STREAM);
+        buffer_append_u32(body, buffer_mb);
+        buffer_append_u32(body, FORMAT_NETTRACE);
+        if (version >= 4)
+                buffer_append_u64(body, rundown ? KEYWORD_LOADER | KEYWORD_JIT | KEYWORD_PRECOMPILED |
+                                                          KEYWORD_END_RUNDOWN
+                                                : 0);
+        else if (version >= 2)
+                buffer_append_u8(body, rundown);
+        if (version >= 3)
+                buffer_append_u8(body, stacks);
+}
+
+static unsigned start_command(unsigned version) {
+        return COMMAND_START_VERSION_1 + ((version - 1) << 8);
+}
+
 void dotnet_request_start(Buffer *request, DotnetSession session, unsigned version) {
         _cleanup_(buffer_deinit) Buffer body = { 0 };
         bool rundown = session == DOTNET_SESSION_RUNDOWN;
 
-        if (version >= 5)
-                buffer_append_u32(&body, 0); /* a stream, not user_events */
-        buffer_append_u32(&body, rundown ? RUNDOWN_BUFFER_MB : LOADS_BUFFER_MB);
-        buffer_append_u32(&body, FORMAT_NETTRACE);
-        if (version >= 4)
-                buffer_append_u64(&body, rundown ? KEYWORD_LOADER | KEYWORD_JIT | KEYWORD_PRECOMPILED |
-                                                           KEYWORD_END_RUNDOWN
-                                                 : 0);
-        else if (version >= 2)
-                buffer_append_u8(&body, rundown);
-        if (version >= 3)
-                buffer_append_u8(&body, false); /* no stacks */
-
+        append_stream_options(&body, version, rundown ? RUNDOWN_BUFFER_MB : LOADS_BUFFER_MB, rundown, false);
+        buffer_append_u32(&body, 1);
         /* A session needs a provider, and the rundown's says nothing until the stop. */
         if (rundown)
-                append_provider(&body, DOTNET_RUNDOWN_PROVIDER, KEYWORD_LOADER);
+                append_provider(&body, DOTNET_RUNDOWN_PROVIDER, KEYWORD_LOADER, LEVEL_VERBOSE);
         else
                 append_provider(&body, DOTNET_PROVIDER,
-                                KEYWORD_LOADER | KEYWORD_JIT | KEYWORD_READY_TO_RUN_ENTRIES);
+                                KEYWORD_LOADER | KEYWORD_JIT | KEYWORD_READY_TO_RUN_ENTRIES, LEVEL_VERBOSE);
         if (version >= 5)
                 append_filter(&body, session);
-        frame(request, COMMAND_START_VERSION_1 + ((version - 1) << 8), &body);
+        frame(request, start_command(version), &body);
+}
+
+static void append_event_filter(Buffer *body, const DotnetProvider *provider) {
+        uint32_t wanted[DOTNET_SET_ID_LIMIT], count = 0;
+
+        for (uint32_t id = 0; !provider->takes_all && id < DOTNET_SET_ID_LIMIT; id++)
+                if (dotnet_provider_use(provider, id) != DOTNET_USE_NONE)
+                        wanted[count++] = id;
+        buffer_append_u8(body, !provider->takes_all);
+        buffer_append_u32(body, count);
+        buffer_append(body, wanted, count * sizeof *wanted);
+}
+
+void dotnet_request_events(Buffer *request, const DotnetProviders *providers, unsigned version) {
+        _cleanup_(buffer_deinit) Buffer body = { 0 };
+
+        append_stream_options(&body, version, EVENTS_BUFFER_MB, false, true);
+        buffer_append_u32(&body, (uint32_t) providers->count);
+        FOREACH_ARRAY(provider, providers->items, providers->count) {
+                append_provider(&body, provider->name, provider->keywords, provider->level);
+                if (version >= 5)
+                        append_event_filter(&body, provider);
+        }
+        frame(request, start_command(version), &body);
+}
+
+void dotnet_request_tracepoints(Buffer *request, const DotnetProviders *providers, const char *const *names) {
+        _cleanup_(buffer_deinit) Buffer body = { 0 };
+
+        buffer_append_u32(&body, SESSION_USER_EVENTS);
+        buffer_append_u64(&body, 0); /* no rundown */
+        buffer_append_u32(&body, (uint32_t) providers->count);
+        FOREACH_ARRAY(provider, providers->items, providers->count) {
+                append_provider(&body, provider->name, provider->keywords, provider->level);
+                append_event_filter(&body, provider);
+                append_string(&body, names[provider - providers->items]);
+                buffer_append_u32(&body, 0); /* no event goes to another one */
+        }
+        frame(request, start_command(5), &body);
 }
 
 void dotnet_request_stop(Buffer *request, uint64_t session_id) {

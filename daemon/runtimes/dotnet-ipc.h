@@ -4,14 +4,16 @@
 
 #include "common/base/buffer.h"
 #include "common/base/cursor.h"
+#include "daemon/runtimes/dotnet-providers.h"
 #include "daemon/runtimes/target.h"
 
 /* Finds the socket inside the process's root, and returns an O_PATH descriptor. May block. */
 int dotnet_socket_find(const Target *target);
 
 /* Returns a non-blocking connection on which the request has been sent. -EXDEV if another process listens
- * there. It never waits for the runtime, but may for the socket's file system. */
-int dotnet_socket_send(int path_fd, uint32_t pid, const Buffer *request);
+ * there. It never waits for the runtime, but may for the socket's file system. `passed_fd`, unless it is -1,
+ * follows the request. */
+int dotnet_socket_send(int path_fd, uint32_t pid, const Buffer *request, int passed_fd);
 
 typedef enum DotnetSession {
         DOTNET_SESSION_LOADS,   /* what is loaded and unloaded from now on */
@@ -22,6 +24,9 @@ typedef enum DotnetSession {
 #define DOTNET_NEWEST_START_VERSION 5
 
 void dotnet_request_start(Buffer *request, DotnetSession session, unsigned version);
+void dotnet_request_events(Buffer *request, const DotnetProviders *providers, unsigned version);
+/* Each provider writes to its own tracepoint. A descriptor of user_events_data must follow. */
+void dotnet_request_tracepoints(Buffer *request, const DotnetProviders *providers, const char *const *names);
 void dotnet_request_stop(Buffer *request, uint64_t session_id);
 void dotnet_request_process_info(Buffer *request);
 

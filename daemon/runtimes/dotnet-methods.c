@@ -1,5 +1,6 @@
 #include "daemon/runtimes/dotnet-methods.h"
 
+#include "common/base/clock.h"
 #include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/nettrace/utf16.h"
@@ -11,6 +12,8 @@
 #define MAX_PART_BYTES (MAX_CODE_NAME_BYTES / 5)
 /* A ReadyToRun method is announced with no size when it first runs. Few are bigger than this. */
 #define READY_TO_RUN_SPAN_BYTES (16 * KIB)
+/* Each session takes the time anew, so another one may have a method's load a little sooner. */
+#define OTHER_SESSION_LEAD_NS NS_PER_MS
 #define UNKNOWN_ASSEMBLY "ManagedModule"
 
 #define METHOD_JITTED 0x8
@@ -189,12 +192,14 @@ void dotnet_methods_add_event(DotnetMethods *methods, const NettraceV4Event *eve
         if (!live && !streq(event->metadata->provider, DOTNET_RUNDOWN_PROVIDER))
                 return;
 
-        /* The runtime's clock is the monotonic one. */
-        int64_t time_ns = (int64_t) MIN(event->row->timestamp, (uint64_t) now_ns);
+        /* The runtime's clock is the monotonic one of its time namespace. */
+        int64_t time_ns =
+                (int64_t) MIN(event->row->timestamp - (uint64_t) methods->clock_offset_ns, (uint64_t) now_ns);
         uint32_t id = event->metadata->id;
         Cursor payload = event->payload;
         if (id == (live ? DOTNET_METHOD_LOAD : DOTNET_RUNDOWN_METHOD))
-                add_loaded_method(methods, &payload, (Code){ .since_ns = time_ns, .undated = !live });
+                add_loaded_method(methods, &payload,
+                                  (Code){ .since_ns = time_ns - OTHER_SESSION_LEAD_NS, .undated = !live });
         else if (id == (live ? DOTNET_MODULE_LOAD : DOTNET_RUNDOWN_MODULE))
                 add_module(methods, &payload);
         else if (live && id == DOTNET_READY_TO_RUN_ENTRY)

@@ -26,7 +26,8 @@ typedef struct DotnetMethods {
         CodeMap images; /* the mapped assemblies */
         Interner assemblies;
         IdMap assembly_of_module, assembly_of_type; /* an id + 1 */
-        Buffer waiting; /* methods whose module is still to come, as it does in a rundown */
+        Buffer waiting;          /* methods whose module is still to come, as it does in a rundown */
+        int64_t clock_offset_ns; /* of the runtime's time namespace */
         bool rundown_ended;
 } DotnetMethods;
 

@@ -1,13 +1,13 @@
 /* Names from a .NET runtime's EventPipe. One session lasts, and tells of each method as it is loaded. A
  * second one is stopped as soon as it has begun, for the rundown of all that was loaded before. */
 #include "common/base/clock.h"
-#include "common/base/text.h"
 #include "daemon/runtimes/dotnet-channel.h"
 #include "daemon/runtimes/dotnet-ipc.h"
 #include "daemon/runtimes/dotnet-methods.h"
 #include "daemon/runtimes/dotnet-stubs.h"
 
-/* A process that ends sooner is left alone: attaching would be much of its cost. */
+/* A process that ends sooner is left alone, unless its events are wanted: attaching would be much of its
+ * cost. */
 #define MIN_AGE_NS (400 * NS_PER_MS)
 /* How long samples wait for the first answer, and for a whole rundown. */
 #define ANSWER_PATIENCE_NS (500 * NS_PER_MS)
@@ -44,21 +44,13 @@ typedef struct Dotnet {
         uint64_t lost_count, backlog_bytes;
 } Dotnet;
 
-static bool recognizes(const Clue *clue) {
-        const char *file = path_basename(clue->mapping_path);
-
-        /* A single-file app holds the runtime itself, so only its JIT heap and its threads tell. */
-        return streq(file, "libcoreclr.so") || streq(file, "memfd:doublemapper") ||
-               startswith(clue->thread_name, ".NET ");
-}
-
 static void open_dotnet(Source *source, const Clue *clue) {
         Dotnet *dotnet = (Dotnet *) source;
 
         dotnet->methods.names = &source->names;
         dotnet->methods.images.shared_bytes = dotnet->heaps.shared_bytes = source->names.shared_bytes;
         dotnet->start_version = DOTNET_NEWEST_START_VERSION;
-        dotnet->next_try_ns = source->target.start_ns + MIN_AGE_NS;
+        dotnet->next_try_ns = source->target.start_ns + (source->host->dotnet_events ? 0 : MIN_AGE_NS);
         source->advice = source->host->options.attach_dotnet
                                  ? "the .NET process was too short-lived to attach to"
                                  : "set AttachDotnet=yes, or start the app with DOTNET_PerfMapEnabled=3";
@@ -88,39 +80,10 @@ static void pause_attempts(Dotnet *dotnet, int64_t now_ns) {
         dotnet->next_try_ns = now_ns + dotnet->pause_ns;
 }
 
-static const char *explain(int error) {
-        switch (error) {
-        case -ENOENT:
-        case -ECONNREFUSED:
-                return "the .NET runtime has no diagnostics socket: unset DOTNET_EnableDiagnostics=0, and "
-                       "give it a TMPDIR that it can write to and that nothing cleans";
-        case -EACCES:
-                return "the daemon may not open the .NET runtime's diagnostics socket: it needs "
-                       "CAP_DAC_OVERRIDE";
-        case -EXDEV:
-        case -ENOTSOCK:
-                return "what lies at the .NET runtime's diagnostics socket is not that process's own";
-        case -ENOTRECOVERABLE:
-                return "the .NET app does not ignore SIGPIPE, so attaching could end it; start it with "
-                       "DOTNET_PerfMapEnabled=3";
-        case -EDQUOT:
-                return "the .NET runtime sent more than a megabyte of events a second, so its session was "
-                       "ended";
-        case -EBADMSG:
-        case -EPROTONOSUPPORT:
-                return "the .NET runtime's events could not be read";
-        case -ESRCH:
-        case -ECONNRESET:
-                return NULL; /* the process has ended */
-        default:
-                return "the .NET runtime refused an EventPipe session";
-        }
-}
-
 /* A later sample brings another attempt. */
 static void give_up(Dotnet *dotnet, int error) {
         detach(&dotnet->source);
-        dotnet->source.advice = explain(error) ?: dotnet->source.advice;
+        dotnet->source.advice = dotnet_explain_failure(error) ?: dotnet->source.advice;
         pause_attempts(dotnet, clock_now_ns(CLOCK_MONOTONIC));
 }
 
@@ -130,7 +93,7 @@ static int start_session(Dotnet *dotnet, DotnetSession session) {
 
         dotnet_request_start(&request, session, dotnet->start_version);
         dotnet_channel_free(*channel);
-        *channel = dotnet_channel_new(&dotnet->source, &request, true);
+        *channel = dotnet_channel_new(&dotnet->source, &request, DOTNET_FOR_NAMES);
         return *channel ? 0 : -ENOMEM;
 }
 
@@ -149,10 +112,11 @@ static int attach(Dotnet *dotnet, int64_t now_ns) {
         dotnet->wants_attach = false;
         dotnet->deadline_ns = now_ns + ANSWER_PATIENCE_NS;
         dotnet->lost_count = dotnet->backlog_bytes = 0;
+        dotnet->methods.clock_offset_ns = target_read_clock_offset_ns(&dotnet->source.target);
         dotnet->source.advice = "the .NET runtime has not answered: it is stopped or hung, or ended too soon";
         dotnet_methods_begin_rundown(&dotnet->methods);
         dotnet_request_process_info(&request);
-        dotnet->info = dotnet_channel_new(&dotnet->source, &request, false);
+        dotnet->info = dotnet_channel_new(&dotnet->source, &request, DOTNET_FOR_REPLY);
         return dotnet->info ? 0 : -ENOMEM;
 }
 
@@ -350,7 +314,7 @@ static int64_t prepare(Source *source, int64_t time_ns) {
 
 const SourceKind dotnet_source = {
         .size_bytes = sizeof(Dotnet),
-        .recognizes = recognizes,
+        .recognizes = is_dotnet_clue,
         .open = open_dotnet,
         .deinit = deinit,
         .sampled = sampled,

@@ -1,9 +1,12 @@
 daemon_sources += files(
   'code-map.c',
   'dotnet-channel.c',
+  'dotnet-events.c',
   'dotnet-ipc.c',
   'dotnet-methods.c',
+  'dotnet-providers.c',
   'dotnet-stubs.c',
+  'dotnet-types.c',
   'dotnet.c',
   'file-reading.c',
   'followed-file.c',
@@ -14,4 +17,5 @@ daemon_sources += files(
   'runtimes.c',
   'source.c',
   'target.c',
+  'thread-ids.c',
 )

@@ -12,6 +12,7 @@ static const SourceKind *const kinds[] = {
         &dotnet_source,
         &jitdump_source,
         &perf_map_source,
+        &dotnet_events_source,
 };
 
 /* Detaching is a connection and a message, which only a hung file system holds up. */
@@ -37,12 +38,13 @@ struct Runtimes {
         FOREACH_ARRAY(source, (code)->sources, ELEMENTSOF(kinds)) \
                 if (*(source))
 
-int runtimes_new(Workers *workers, const RuntimesOptions *options, Runtimes **ret) {
+int runtimes_new(Workers *workers, const RuntimesOptions *options, DotnetEvents *events, Runtimes **ret) {
         _cleanup_free_ Runtimes *runtimes = calloc(1, sizeof *runtimes);
         int r = runtimes ? source_host_new(workers, options, &runtimes->host) : -ENOMEM;
         if (r < 0)
                 return r;
 
+        runtimes->host->dotnet_events = events;
         *ret = TAKE_PTR(runtimes);
         return 0;
 }
@@ -190,19 +192,23 @@ static void observe_snapshot(Runtimes *runtimes, const Record *record) {
         observe_mappings(runtimes, record, space->mappings.items, space->mappings.count);
 }
 
-static void observe_sample(Runtimes *runtimes, const Record *record) {
+static void show_to_sources(Runtimes *runtimes, const Record *record) {
         JitCode *code = find_running(runtimes, record->pid);
         if (!code)
                 return;
-        FOREACH_SOURCE(source, code)
-                (*source)->kind->sampled(*source, record);
+
+        FOREACH_SOURCE(source, code) {
+                const SourceKind *kind = (*source)->kind;
+                void (*see)(Source *, const Record *) =
+                        record->kind == RECORD_SAMPLE ? kind->sampled : kind->observe;
+                if (see)
+                        see(*source, record);
+        }
 }
 
 void runtimes_observe(Runtimes *runtimes, const Record *record) {
+        show_to_sources(runtimes, record);
         switch (record->kind) {
-        case RECORD_SAMPLE:
-                observe_sample(runtimes, record);
-                break;
         case RECORD_MAPPING: {
                 const MappingReport *report = &record->mapping.report;
                 const Mapping mapping = { .start = report->start,

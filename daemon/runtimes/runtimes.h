@@ -4,7 +4,7 @@
 #pragma once
 
 #include "daemon/record.h"
-#include "daemon/scope.h"
+#include "daemon/runtimes/dotnet-events.h"
 #include "daemon/workers.h"
 
 typedef struct Runtimes Runtimes;
@@ -14,11 +14,11 @@ typedef struct JitCode JitCode;
 
 typedef struct RuntimesOptions {
         bool attach_dotnet;
-        const TextList *dotnet_events; /* only lent to runtimes_new() */
+        const TextList *dotnet_events; /* only lent, for dotnet_events_new() */
 } RuntimesOptions;
 
-/* The workers must outlive it. Freeing it detaches from every process. */
-int runtimes_new(Workers *workers, const RuntimesOptions *options, Runtimes **ret);
+/* The workers and `events`, which may be NULL, must outlive it. Freeing it detaches from every process. */
+int runtimes_new(Workers *workers, const RuntimesOptions *options, DotnetEvents *events, Runtimes **ret);
 void runtimes_free(Runtimes *runtimes);
 
 /* Readable when runtimes_dispatch() has work. After that call, a sample that had to wait may go on. */

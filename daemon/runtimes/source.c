@@ -4,6 +4,7 @@
 #include <sys/timerfd.h>
 
 #include "common/base/clock.h"
+#include "common/base/text.h"
 
 DEFINE_CLEANUP(SourceHost *, source_host_unref)
 
@@ -103,4 +104,12 @@ bool is_generated_code(const char *mapping_path) {
                 if (startswith(mapping_path, *prefix))
                         return true;
         return false;
+}
+
+bool is_dotnet_clue(const Clue *clue) {
+        const char *file = path_basename(clue->mapping_path);
+
+        /* A single-file app holds the runtime itself, so only its JIT heap and its threads tell. */
+        return streq(file, "libcoreclr.so") || streq(file, "memfd:doublemapper") ||
+               startswith(clue->thread_name, ".NET ");
 }

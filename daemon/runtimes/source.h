@@ -1,5 +1,6 @@
 /* A source gives the names of one process's generated code, in one of the ways that runtimes offer them.
- * Another way is a file that defines a SourceKind, and a row of the table in runtimes.c. */
+ * Another way is a file that defines a SourceKind, and a row of the table in runtimes.c. One kind gives
+ * events in place of names. */
 #pragma once
 
 #include "daemon/runtimes/code-map.h"
@@ -10,6 +11,7 @@ typedef struct SourceHost {
         size_t references;
         Workers *workers;
         RuntimesOptions options;
+        DotnetEvents *dotnet_events; /* or NULL; not for a source that is detached */
         int epoll_fd, timer_fd;
         int64_t timer_ns; /* or 0 */
         size_t names_bytes;
@@ -33,13 +35,15 @@ typedef struct SourceKind {
         bool (*recognizes)(const Clue *clue);
         void (*open)(Source *source, const Clue *clue);
         void (*deinit)(Source *source);
-        void (*sampled)(Source *source, const Record *sample);
-        /* Returns the time until which a sample of `time_ns` should wait for names; 0 if it need not. */
-        int64_t (*prepare)(Source *source, int64_t time_ns);
         /* A watched descriptor is readable, or the time of source_wake_at() has come. */
         void (*dispatch)(Source *source);
 
         /* These may be NULL. */
+        void (*sampled)(Source *source, const Record *sample);
+        /* Sees the process's other records. */
+        void (*observe)(Source *source, const Record *record);
+        /* Returns the time until which a sample of `time_ns` should wait for names; 0 if it need not. */
+        int64_t (*prepare)(Source *source, int64_t time_ns);
         void (*unwound)(Source *source, const uint64_t *frames, size_t count, int64_t time_ns);
         void (*mapped)(Source *source, const Mapping *mapping);
         /* Like `prepare`, for names that may come after the last sample of the code that they name. */
@@ -47,7 +51,7 @@ typedef struct SourceKind {
         void (*detach)(Source *source);
 } SourceKind;
 
-extern const SourceKind dotnet_source, jitdump_source, perf_map_source;
+extern const SourceKind dotnet_source, dotnet_events_source, jitdump_source, perf_map_source;
 
 struct Source {
         const SourceKind *kind;
@@ -75,3 +79,5 @@ void source_unwatch(Source *source, int fd);
 
 /* Whether the mapping is memory that a runtime fills with code. */
 bool is_generated_code(const char *mapping_path);
+
+bool is_dotnet_clue(const Clue *clue);

@@ -38,6 +38,16 @@ static int read_stat(Target *target) {
         return 0;
 }
 
+/* A status file has an id for each pid namespace, from ours inwards. Returns how many there are. */
+static size_t parse_own_id(const char *status, uint32_t *ret) {
+        char *rest = strstr(status, "\nNSpid:");
+        size_t count = 0;
+
+        for (rest = rest ? strchr(rest, ':') + 1 : NULL; rest && *rest == '\t'; count++)
+                *ret = (uint32_t) strtoul(rest + 1, &rest, 10);
+        return count;
+}
+
 static int read_credentials(Target *target) {
         _cleanup_free_ char *text = NULL;
         int r = read_text_file(AT_FDCWD, proc_path(target->pid, "status").text, MAX_STATUS_BYTES, &text);
@@ -51,6 +61,7 @@ static int read_credentials(Target *target) {
         for (int left = 3; left > 0; left--) /* effective, saved, file system */
                 target->file_uid = (uint32_t) strtoul(uids, &uids, 10);
         target->ignores_sigpipe = strtoull(ignored + strlen("\nSigIgn:"), NULL, 16) >> (SIGPIPE - 1) & 1;
+        target->in_pid_namespace = parse_own_id(text, &(uint32_t){ 0 }) > 1;
         return 0;
 }
 
@@ -83,6 +94,26 @@ int target_refresh(Target *target) {
                 return -ESRCH;
         *target = now;
         return 0;
+}
+
+int target_read_own_tid(const Target *target, uint32_t tid, uint32_t *ret) {
+        _cleanup_free_ char *text = NULL;
+        int r = read_text_file(AT_FDCWD, proc_path(target->pid, "task/%u/status", tid).text, MAX_STATUS_BYTES,
+                               &text);
+        return r < 0 ? r : parse_own_id(text, ret) > 0 ? 0 : -EBADMSG;
+}
+
+int64_t target_read_clock_offset_ns(const Target *target) {
+        _cleanup_free_ char *text = NULL;
+        if (read_text_file(AT_FDCWD, proc_path(target->tid, "timens_offsets").text, MAX_STATUS_BYTES, &text) <
+                    0 ||
+            !startswith(text, "monotonic"))
+                return 0;
+
+        /* The kernel keeps it within half of what 64 bits of nanoseconds hold. */
+        char *rest;
+        int64_t seconds = strtoll(text + strlen("monotonic"), &rest, 10);
+        return seconds * NS_PER_SEC + strtoll(rest, NULL, 10);
 }
 
 int target_open_root(const Target *target) {

@@ -10,7 +10,7 @@ typedef struct Target {
         uint32_t real_uid, file_uid;
         uint64_t start_ticks; /* tells it from other processes with its pid */
         int64_t start_ns, start_realtime_ns;
-        bool ignores_sigpipe;
+        bool ignores_sigpipe, in_pid_namespace;
         Comm name;
 } Target;
 
@@ -18,6 +18,12 @@ int target_read(uint32_t pid, Target *ret);
 
 /* Reads it again. Returns -ESRCH, and changes nothing, if that process is gone. */
 int target_refresh(Target *target);
+
+/* The id that one of its threads has in its own pid namespace. */
+int target_read_own_tid(const Target *target, uint32_t tid, uint32_t *ret);
+
+/* How far its time namespace puts its monotonic clock ahead of the kernel's. */
+int64_t target_read_clock_offset_ns(const Target *target);
 
 /* Returns an O_PATH descriptor. */
 int target_open_root(const Target *target);
