@@ -10,4 +10,5 @@ foreach workload : ['bpf_spinner', 'clock_reads', 'last_thread', 'plugin', 'plug
 endforeach
 static_library('hidden_chain', 'hidden_chain.c', c_args: '-fomit-frame-pointer')
 executable('emitter', 'emitter.c', dependencies: dependency('threads'))
+executable('swarm', 'swarm.c')
 executable('request-events', meson.project_source_root() / 'examples/request-events.c')
