@@ -357,7 +357,7 @@ bool recording_has_stored(const Recording *recording, int64_t monotonic_ns) {
 }
 
 int64_t recording_stored_until(const Recording *recording) {
-        return recording->stored_ns + recording->offset_ns;
+        return MIN(recording->stored_ns, recording->listed_ns ?: INT64_MAX) + recording->offset_ns;
 }
 
 CaptureStatus recording_status(const Recording *recording) {

@@ -35,7 +35,7 @@ bool recording_has_stored(const Recording *recording, int64_t monotonic_ns);
 /* To be called when the workers have finished a job. */
 void recording_resume(Recording *recording);
 
-/* The wall time up to which all is stored. */
+/* The wall time up to which all is stored, the elapsed parts of open waits included. */
 int64_t recording_stored_until(const Recording *recording);
 
 CaptureStatus recording_status(const Recording *recording);
