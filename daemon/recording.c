@@ -353,7 +353,8 @@ void recording_end(Recording *recording, int64_t wall_ns) {
 }
 
 bool recording_has_stored(const Recording *recording, int64_t monotonic_ns) {
-        return recording->stored_ns >= MAX(monotonic_ns, recording->listed_ns);
+        /* While the store lags, later readers must not keep an earlier one waiting for good. */
+        return recording->stored_ns >= MAX(monotonic_ns, MIN(recording->listed_ns, monotonic_ns + TICK_NS));
 }
 
 int64_t recording_stored_until(const Recording *recording) {

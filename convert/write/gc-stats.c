@@ -8,6 +8,7 @@
 
 #define NONE_FOUND                                                                                      \
         "found no .NET garbage collections. Widen the selection, if there is one; or record them with " \
+        "`tracectl start --dotnet gc` or "                                                              \
         "`dotnet-trace collect -p PID --clrevents gc --clreventlevel verbose`, while the program allocates."
 
 typedef struct GcStatsWriter {

@@ -2,7 +2,8 @@
 #include "convert/write/jit-history.h"
 
 #define NONE_FOUND                                                                                          \
-        "found no methods that .NET compiled. Widen the selection, if there is one; or record them from "   \
+        "found no methods that .NET compiled. Widen the selection, if there is one; or record them with "   \
+        "`tracectl start --dotnet jit`, or from "                                                           \
         "the program's start with `dotnet-trace collect --clrevents jit+loader --clreventlevel verbose -- " \
         "PROGRAM`."
 

@@ -32,7 +32,7 @@ typedef struct Marks {
 } Marks;
 
 void marks_deinit(Marks *marks);
-int marks_add(Marks *marks, const Writer *writer, const Event *record, Error *error);
+int marks_add(Marks *marks, const Writer *writer, const Event *event, Error *error);
 
 /* Adds the pauses, and warns of what was left out. */
 int marks_finish(Marks *marks, const Writer *writer);

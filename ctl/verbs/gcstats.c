@@ -82,7 +82,8 @@ const Verb gcstats_verb = {
         .synopsis = "[INPUT]... [FLAGS]",
         .summary = "List .NET garbage collections, with their pauses and heap sizes",
         .details = "With no INPUT it asks the daemon, by default for the last minute. To record the events:\n"
-                   "dotnet-trace collect -p PID --clrevents gc --clreventlevel verbose",
+                   "tracectl start --dotnet gc, or dotnet-trace collect -p PID --clrevents gc "
+                   "--clreventlevel verbose",
         .examples = "  tracectl gcstats app.nettrace\n"
                     "  tracectl gcstats host.trace.zip --pid 4242 --since +30s -n 5\n",
         .flags = FLAGS_SELECT | FLAGS_STATS,

@@ -84,6 +84,7 @@ const Verb jitstats_verb = {
         .synopsis = "[INPUT]... [FLAGS]",
         .summary = "List the methods that .NET compiled, with totals by module and tier",
         .details = "With no INPUT it asks the daemon, by default for the last minute. To record the events:\n"
+                   "tracectl start --dotnet jit, or from the program's start:\n"
                    "dotnet-trace collect --clrevents jit+loader --clreventlevel verbose -- PROGRAM",
         .examples = "  tracectl jitstats startup.nettrace\n"
                     "  tracectl jitstats startup.nettrace --until +2s -n 50\n",

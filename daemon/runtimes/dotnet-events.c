@@ -97,8 +97,7 @@ static int decode(void *userdata, size_t index, const RawEvent *raw, DecodedEven
 
         events->has_stand_ins |= r > 0;
         ret->payload = event.payload;
-        ret->without_stack = use != DOTNET_USE_WITH_STACK;
-        if (use != DOTNET_USE_WITH_CODE)
+        if (use == DOTNET_USE_WITH_STACK)
                 return 1;
         add_record(
                 events, events->sink.queue,

@@ -93,6 +93,8 @@ static int describe(DotnetTypes *types, uint64_t key, const char *provider,
         _cleanup_(buffer_deinit) Buffer name = { 0 }, fields = { 0 };
         Cursor record = cursor_make(event->description.data, event->description.size, 0);
 
+        utf16_read(&record, &name); /* the provider's */
+        name.size = 0;
         (void) cursor_u32(&record); /* the id */
         utf16_read(&record, &name);
         (void) cursor_u64(&record); /* the keywords */

@@ -24,7 +24,7 @@ def chromium_slices(path: Path) -> dict[Track, list[tuple[int, int, Stack]]]:
     stacks: dict[Track, list[str]] = defaultdict(list)
     times: dict[Track, int] = defaultdict(int)
     for event in json.loads(path.read_text(), parse_float=Decimal)["traceEvents"]:
-        if event["ph"] == "M":
+        if event["ph"] in "Mi":
             continue
         track, now = (event["pid"], event["tid"]), int(event["ts"] * 1000)
         assert now >= times[track], "time runs backwards"

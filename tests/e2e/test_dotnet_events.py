@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import dotnet, dotnet_events, processes, traceevent
+from harness import dotnet, dotnet_events, processes
 from harness.commands import now, run, wait_until
 from harness.daemon import Daemon
 from harness.dotnet import Spinner
-from harness.dotnet_events import CHOICE, COLLECTIONS, EXCEPTIONS, ORDERS, TASKS, listed, own_frames
+from harness.dotnet_events import CHOICE, COLLECTIONS, EXCEPTIONS, TASKS, listed, own_frames
 
 MS = 10**6
 
@@ -119,14 +119,7 @@ def test_a_nettrace_export_keeps_the_events_for_traceevent(recorded, tracectl, t
     daemon, app = recorded
     trace = tmp_path / "app.nettrace"
     daemon.tracectl("export", "--last=1h", "-o", trace)
-    runtime = traceevent.events("runtime", 1000, trace)
-    declared = traceevent.events("declared", 1000, trace)
-
-    thrown = [(event["tid"], event["fields"]["ExceptionMessage"]) for event in runtime if event["id"] == 80]
-    assert thrown == [(app.pid, f"order {number}") for number in range(EXCEPTIONS)]
-    assert sum(event["id"] == 1 for event in runtime) == app.account["collections"]
-    orders = [event["fields"] for event in declared if event["provider"] == "Troubles-Shop"]
-    assert orders == [{"number": number, "item": "Größe😀"} for number in range(ORDERS)]
+    dotnet_events.check_with_traceevent(trace, app.pid, app.account)
     dotnet_events.check_exceptions(lambda verb, _, *rest: tracectl(verb, trace, *rest).stdout, app.pid)
 
 

@@ -14,8 +14,8 @@ NAMED = "Shop!Shop.Cart::Größe😀(int32)"
 
 @pytest.fixture
 def record_mock(new_daemon, new_folder, cleanup):
-    def record(behaviour, before=lambda _: None):
-        folder, daemon = new_folder(), new_daemon(ChunkSec=60)
+    def record(behaviour, before=lambda _: None, **options):
+        folder, daemon = new_folder(), new_daemon(ChunkSec=60, **options)
         settings = [f"TMPDIR={folder}", f"PYTHONPATH={SOURCES.parent}"]
         mock = cleanup.enter_context(
             Workload("env", *settings, sys.executable, "-B", SOURCES / "mock_dotnet.py", behaviour)
@@ -58,3 +58,15 @@ def test_socket_of_another_process_is_sent_nothing(record_mock, cleanup):
     with listener.accept()[0] as connection:
         assert connection.recv(100) == b""
     assert "not that process's own" in daemon.tracectl("--json", "report").stdout
+
+
+def test_older_runtime_is_asked_for_its_events_with_a_command_that_it_knows(record_mock):
+    daemon, commands = record_mock("3", AttachDotnet="no", Dotnet="gc")
+    wait_until(lambda: commands.read_text().split() == ["2.6", "2.5", "2.4", "2.3"], "a session", 30)
+    daemon.tracectl("stop")
+    wait_until(lambda: commands.read_text().split()[-1] == "2.1", "its end", 30)
+
+
+def test_status_tells_of_a_runtime_whose_events_are_damaged(record_mock):
+    daemon, _ = record_mock("damaged", AttachDotnet="no", Dotnet="gc")
+    wait_until(lambda: "events could not be read" in (daemon.status()["note"] or ""), "the note", 30)

@@ -1,6 +1,7 @@
 /* The input is what a .NET runtime sends: a reply, then a stream, which arrives in small pieces. */
 #include "daemon/runtimes/dotnet-ipc.h"
 #include "daemon/runtimes/dotnet-methods.h"
+#include "daemon/runtimes/dotnet-types.h"
 #include "tests/fuzz/fuzz-jit-file.h"
 
 #define PIECE_BYTES ((size_t) 97)
@@ -13,6 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
         _cleanup_(code_map_clear) CodeMap names = { 0 };
         _cleanup_(dotnet_methods_deinit) DotnetMethods methods = { .names = &names };
+        _cleanup_(dotnet_types_deinit) DotnetTypes types = { 0 };
         _cleanup_(nettrace_v4_reader_freep) NettraceV4Reader *reader = NULL;
         if (nettrace_v4_reader_new(&(NettraceV4Options){ MIB, .with_stacks = true }, &reader) < 0)
                 abort();
@@ -24,8 +26,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                 if (nettrace_v4_reader_feed(
                             reader, cursor_bytes(&input, MIN(cursor_remaining(&input), PIECE_BYTES))) < 0)
                         abort();
-                while ((r = nettrace_v4_reader_next(reader, &error, &event)) > 0)
+                while ((r = nettrace_v4_reader_next(reader, &error, &event)) > 0) {
+                        EventType *type;
                         dotnet_methods_add_event(&methods, &event, INT32_MAX);
+                        if (dotnet_types_of_stream_event(&types, &event, &type) >= 0 &&
+                            type->description.id != event.metadata->id)
+                                abort();
+                }
         }
         dotnet_methods_end_rundown(&methods);
         for (uint64_t address = 0x1000; address < 0x2000; address += 0x80)

@@ -4,6 +4,7 @@ fuzz_targets = [
   'unwind',
   'debug_data',
   'demangle',
+  'dotnet_tracepoint',
   'elf',
   'eventpipe',
   'input',

@@ -61,6 +61,18 @@ def test_eventpipe_parser_survives_fuzzing(tmp_path):
     fuzz.run("eventpipe", tmp_path)
 
 
+def test_dotnet_tracepoint_parser_survives_fuzzing(tmp_path):
+    def write(extension: bytes) -> bytes:
+        words = struct.pack("<BHHHHH", 1, 7, 4, len(extension), len(extension), 4)
+        return struct.pack("<H", len(words + extension) + 4) + words + extension + b"load"
+
+    record = wide("Shop") + struct.pack("<I", 7) + wide("Order")
+    record += struct.pack("<Q4I", 1, 0, 4, 1, 9) + wide("number")
+    described = write(struct.pack("<BI", 1, len(record)) + record)
+    (tmp_path / "writes").write_bytes(write(b"") + described + write(b"\2" + bytes(16)))
+    fuzz.run("dotnet_tracepoint", tmp_path)
+
+
 def test_ready_to_run_parser_survives_fuzzing(tmp_path):
     runtimes = run(needs.program("dotnet"), "--list-runtimes").stdout
     version, folder = re.findall(r"Microsoft\.NETCore\.App (\S+) \[(.*)\]", runtimes)[-1]

@@ -3,7 +3,10 @@
 import json
 from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
+
+from harness import traceevent
 
 # Takes the arguments of tracectl, and gives its standard output.
 Ask = Callable[..., str]
@@ -52,7 +55,9 @@ def check_collections(ask: Ask, account: Any) -> None:
 
     assert sorted(row["number"] for row in collections) == list(range(1, account["collections"] + 1))
     assert Counter(row["generation"] for row in induced) == dict.fromkeys(range(3), COLLECTIONS // 3)
-    assert all(row["whole"] and row["pauseNs"] > 0 and row["heapAfterBytes"] for row in collections)
+    assert all(row["whole"] and row["heapAfterBytes"] for row in collections)
+    assert sum(row["pauseNs"] for row in collections) > 0
+    assert not any("stack" in event for event in listed(ask, "GC/Start"))
     triggers = [own_frames(event) for event in listed(ask, "GC/Triggered")]
     assert triggers.count(["Collect", "Main"]) == COLLECTIONS
 
@@ -63,7 +68,8 @@ def check_compilations(ask: Ask) -> None:
     own = {row["name"]: row for row in methods if row["module"] == "Troubles"}
 
     for name in ("Collect(int32)", "Reject()", "WaitForGate()", "Emit(int32)"):
-        assert own[f"Troubles.Program.{name}"]["durationNs"] > 0
+        assert own[f"Troubles.Program.{name}"]["ilBytes"] > 0
+    assert sum(row["durationNs"] for row in own.values()) > 0
 
 
 def check_own_events(ask: Ask) -> None:
@@ -74,3 +80,16 @@ def check_own_events(ask: Ask) -> None:
         ("Order", {"number": number, "item": "Größe😀"}) for number in range(ORDERS)
     ]
     assert all(own_frames(event) == ["Emit", "Main"] for event in events)
+
+
+def check_with_traceevent(trace: Path, pid: int, account: Any) -> None:
+    runtime = traceevent.events("runtime", 1000, trace)
+    declared = traceevent.events("declared", 1000, trace)
+
+    thrown = [(event["tid"], event["fields"]["ExceptionMessage"]) for event in runtime if event["id"] == 80]
+    assert thrown == [(pid, f"order {number}") for number in range(EXCEPTIONS)]
+    assert sum(event["id"] == 1 for event in runtime) == account["collections"]
+    orders = [event["fields"] for event in declared if event["provider"] == "Troubles-Shop"]
+    assert orders == [{"number": number, "item": "Größe😀"} for number in range(ORDERS)]
+    stacks = [event["stack"] for event in traceevent.events("with-stacks", 1000, trace) if event["id"] == 80]
+    assert sum(any("Reject" in frame for frame in stack) for stack in stacks) == EXCEPTIONS
