@@ -85,10 +85,16 @@ void pipeline_admit(Pipeline *pipeline, int64_t until_ns) {
                         continue;
                 }
 
-                bool is_tick = record_is_tick(record);
+                bool is_tick = record_is_tick(record),
+                     is_wait = record->kind == RECORD_SAMPLE && record->sample.subject.kind == SUBJECT_WAIT;
+                uint64_t arrivals = pipeline->pending.arrivals;
                 uint32_t pid = record->pid;
                 if (intake_admit(pipeline->intake, record, &pipeline->pending) < 0)
                         lose_for_memory(pipeline, is_tick, pid);
+
+                /* That a thread was woken is only heard once it runs. */
+                if (is_wait)
+                        record_queue_sort_last(&pipeline->pending, pipeline->pending.arrivals - arrivals);
         }
 }
 

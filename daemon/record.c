@@ -87,6 +87,18 @@ void record_queue_sort_by_time(RecordQueue *queue) {
                       sizeof(Record *), compare_time);
 }
 
+void record_queue_sort_last(RecordQueue *queue, size_t count) {
+        Record **records = queue->records.items;
+
+        for (size_t i = queue->records.count - count; i < queue->records.count; i++) {
+                Record *record = records[i];
+                size_t place = i;
+                for (; place > queue->head && records[place - 1]->time_ns > record->time_ns; place--)
+                        records[place] = records[place - 1];
+                records[place] = record;
+        }
+}
+
 Record *record_queue_peek(const RecordQueue *queue, int64_t before_ns) {
         Record *record = queue->head < queue->records.count ? queue->records.items[queue->head] : NULL;
         return record && record->time_ns < before_ns ? record : NULL;

@@ -96,6 +96,8 @@ void record_queue_deinit(RecordQueue *queue);
 /* Takes the record, even on failure. NULL gives -ENOMEM. */
 int record_queue_push(RecordQueue *queue, Record *record);
 void record_queue_sort_by_time(RecordQueue *queue);
+/* The same, and quick, if only the last `count` records can be out of place, and not by far. */
+void record_queue_sort_last(RecordQueue *queue, size_t count);
 
 /* The first record, if it is older than `before_ns`. */
 Record *record_queue_peek(const RecordQueue *queue, int64_t before_ns);

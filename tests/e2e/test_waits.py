@@ -176,6 +176,7 @@ def test_open_wait_is_counted_once_across_exports_changes_of_settings_and_its_en
         assert_deadlocked_for(profile, until - since)
         daemon.tracectl("start", "--frequency", frequency)
     until = datetime.now().astimezone()
+    daemon.tracectl("export", "--time=blocked", "-o", "-")
     workload.finish()
     daemon.tracectl("stop")
 
