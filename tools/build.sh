@@ -3,6 +3,10 @@
 
 # build VARIANT [MESON OPTION]...
 build() {
+    one_at_a_time "build-$(build_folder "$1" | cksum | cut -d' ' -f1)" configure_and_build "$@"
+}
+
+configure_and_build() {
     local folder options=(--buildtype=debugoptimized -Dwerror=true "${@:2}")
     folder=$(build_folder "$1")
     case $1 in
@@ -11,11 +15,12 @@ build() {
     *) die "there is no build '$1'; choose release or sanitize." ;;
     esac
 
-    if [[ -f $folder/build.ninja ]]; then
-        quietly meson configure "$folder" "${options[@]}" && quietly ninja -C "$folder" build.ninja
-    else
+    # Configuring rewrites files that a linter may be reading.
+    if [[ ! -f $folder/build.ninja ]]; then
         quietly meson setup "$folder" "${options[@]}"
-    fi && ninja -C "$folder"
+    elif ! grep -qsxF -- "${options[*]}" "$folder/dev-options"; then
+        quietly meson configure "$folder" "${options[@]}" && quietly ninja -C "$folder" build.ninja
+    fi && echo "${options[*]}" >"$folder/dev-options" && ninja -C "$folder"
 }
 
 # Shows a command's output only if it fails.

@@ -26,6 +26,15 @@ require_root() {
     ((EUID == 0)) || die "$1 samples processes, which needs root; run: sudo ./dev $1"
 }
 
+# one_at_a_time NAME COMMAND...: waits for any other ./dev that does what has that name.
+one_at_a_time() {
+    mkdir -p "$NETTRACED_CACHE"
+    {
+        flock 9
+        "${@:2}" 9>&-
+    } 9>"$NETTRACED_CACHE/$1.lock"
+}
+
 build_folder() {
     echo "${NETTRACED_BUILD:-$ROOT/build/$1}"
 }

@@ -32,6 +32,10 @@ is_debian() {
 
 # require_packages LIST...
 require_packages() {
+    one_at_a_time packages install_missing "$@"
+}
+
+install_missing() {
     local missing
     mapfile -t missing < <(missing_packages "$@")
     if ((${#missing[@]} > 0)); then

@@ -35,7 +35,8 @@ def flags_in(text: str) -> list[tuple[str, str]]:
 def describe_verb(program: str, verb: str, global_flags: list[tuple[str, str]]) -> str:
     usage, description, flags, examples = re.split(r"\n\n(?:Flags:\n|Examples:\n)?", help_of(program, verb))
     own_flags = "".join(item(*flag) for flag in flags_in(flags) if flag not in global_flags)
-    return f".SS {escaped(usage.removeprefix('Usage: '))}\n{escaped(description)}\n{own_flags}{verbatim(examples)}"
+    heading = escaped(usage.removeprefix("Usage: "))
+    return f".SS {heading}\n{escaped(description)}\n{own_flags}{verbatim(examples)}"
 
 
 def describe_tracectl(program: str) -> str:

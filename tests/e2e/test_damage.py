@@ -13,7 +13,7 @@ FLUSHES = 8
 
 @pytest.fixture(scope="module")
 def recorded(compiled, new_folder):
-    """A store of three chunks, and for each flush of the middle one its file's size and the samples so far."""
+    """A store of three chunks; and at each flush of the middle one, its size and its samples."""
     needs.root("the daemon")
     with Daemon(new_folder(), ChunkSec=3600) as daemon, Workload(compiled("shares")) as workload:
         flushes = []

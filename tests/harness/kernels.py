@@ -107,3 +107,7 @@ DEBIAN_KERNELS = {
     "6.12": DebianKernel("linux-image-6.12.122+deb12-amd64", "linux-image-6.12-amd64", ("netfs", *_NINE_P)),
 }
 KERNELS: dict[str, Kernel] = {**DEBIAN_KERNELS, "own": OwnKernel("linux-source-6.12")}
+
+if __name__ == "__main__":
+    for kernel_name, kernel in KERNELS.items():
+        print(f"{kernel_name}: {kernel.fetch().image}")

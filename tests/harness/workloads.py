@@ -44,7 +44,7 @@ class Workload:
             stdout=subprocess.PIPE,
             stderr=self._errors,
             bufsize=0,
-            start_new_session=True,
+            process_group=0,
         )
         self.pid = self._process.pid
         self.wait()
