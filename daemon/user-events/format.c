@@ -1,5 +1,6 @@
 #include "daemon/user-events/format.h"
 
+#include <regex.h>
 #include <traceevent/event-parse.h>
 
 #include "common/nettrace/writer.h"
@@ -10,7 +11,12 @@
 #define LOCATION_OFFSET_MASK 0xffffU
 /* perf takes no larger event. */
 #define MAX_EVENT_BYTES 8192
-#define FIELD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_[]:; \t\n"
+
+#define WORD "[A-Za-z_][A-Za-z0-9_]*"
+#define BRACKETS "\\[[0-9]*]"
+#define DECLARATION "(" WORD " ){1,3}" WORD "(" BRACKETS ")?|__data_loc (unsigned )?" WORD BRACKETS " " WORD
+#define FIELD_LINE "\tfield:(" DECLARATION ");\toffset:[0-9]+;\tsize:[0-9]+;\tsigned:[01];\n"
+#define WELL_FORMED "^name: event\nID: 1\nformat:\n(" FIELD_LINE ")+\n(" FIELD_LINE ")*\nprint fmt: \"\"\n$"
 
 typedef struct Element {
         const char *type;
@@ -104,17 +110,27 @@ static int add_field(Format *format, const struct tep_format_field *parsed) {
         return ARRAY_APPEND(&format->fields, field);
 }
 
-/* libtraceevent gets the fields alone. It refuses the dot in a multi-format name, and its parser of print
- * formats is not made for hostile text. */
+static int check_form(const char *text) {
+        regex_t pattern;
+        if (regcomp(&pattern, WELL_FORMED, REG_EXTENDED | REG_NOSUB) != 0)
+                return -ENOMEM;
+
+        int r = regexec(&pattern, text, 0, NULL, 0) == 0 ? 0 : -EBADMSG;
+        regfree(&pattern);
+        return r;
+}
+
+/* The kernel prints whatever names a program chose, and libtraceevent leaks memory on a line that it cannot
+ * parse. So it gets the fields alone, and only well-formed ones. It would also refuse a multi-format name. */
 static int isolate_fields(const char *text, Buffer *isolated) {
         const char *start = strstr(text, "\nformat:\n"), *end = start ? strstr(start, "\nprint fmt:") : NULL;
-        if (!end || start + strspn(start, FIELD_CHARACTERS) < end)
+        if (!end)
                 return -EBADMSG;
 
         buffer_append_text(isolated, "name: event\nID: 1");
         buffer_append(isolated, start, (size_t) (end - start));
         buffer_append_text(isolated, "\nprint fmt: \"\"\n");
-        return buffer_status(isolated);
+        return buffer_text(isolated) ? check_form((const char *) isolated->data) : -ENOMEM;
 }
 
 int format_init(Format *format, const char *text) {

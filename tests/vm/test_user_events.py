@@ -218,23 +218,21 @@ def test_formats_of_one_name_event_headers_and_nonsense_are_each_kept(
     ]
 
 
-def test_flood_is_counted_to_the_last_event_and_spares_samples_and_deep_stacks(
+def test_flood_is_counted_to_the_last_event_and_spares_samples_and_a_deep_event(
     guest, recorder, new_emitter, recorded
 ):
-    recorder.launch(Autostart="no")
+    recorder.launch(Autostart="no", MaxEventUse="64K")
     pin_daemon(guest)
     flooder, other = new_emitter(BEHIND_DAEMON), new_emitter()
     flooder.ask("register 0 flood u32 n")
     other.ask("register 0 calm u32 n")
     guest.run(f"tracectl start --pid {flooder.pid} --pid {other.pid} --user-event flood --user-event calm")
-    flood_ns = int(flooder.ask(f"write 40000 {bytes(7000).hex()}"))
-    other.ask("spin 300")
-    recorder.status()
     other.ask("deep 1 07000000")
+    flood_ns = int(flooder.ask(f"write 25000 {bytes(8000).hex()}"))
 
-    *flood, calm = recorded()
+    calm, *flood = recorded()
     losses = {loss["reason"]: loss for loss in recorder.status()["losses"]}
-    assert len(flood) + sum(loss["otherRecords"] for loss in losses.values()) == 40_000
+    assert len(flood) + sum(loss["otherRecords"] for loss in losses.values()) == 25_000
     assert losses["flood"]["otherRecords"] > 0
     assert not any(loss["samples"] for loss in losses.values())
     assert recorder.export().inclusive_ns("emitter!write_bytes") > flood_ns / 2

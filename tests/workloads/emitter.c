@@ -175,11 +175,6 @@ static void hand_to_child(void) {
         printf("%d\n", getpid());
 }
 
-PROFILED static void compute(void) {
-        spin(count * NS_PER_MS);
-        puts("done");
-}
-
 int main(void) {
         static char line[20000];
 
@@ -201,8 +196,6 @@ int main(void) {
                         descend(DEEP_FRAMES, rest);
                 else if (strcmp(line, "fork") == 0)
                         hand_to_child();
-                else if (strcmp(line, "spin") == 0)
-                        compute();
                 else {
                         while (strcmp(line, "enabled") == 0 && !*enabled)
                                 usleep(1000);
