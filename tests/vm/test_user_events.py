@@ -242,18 +242,20 @@ def test_flood_is_counted_to_the_last_event_and_spares_samples_and_a_deep_event(
 
 def test_example_emits_as_a_user_who_is_let_in_as_the_manual_says(guest, recorder, recorded):
     run("gcc", "-O2", "-o", guest.share / "request-events", ROOT / "examples" / "request-events.c")
-    recorder.launch(UserEvents="request_done")
-    as_nobody = "setpriv --reuid 65534 --regid 65534 --clear-groups request-events"
-    refused = guest.run(f'cp "$SHARE/request-events" /opt/; {as_nobody} 1', expect=1)
+    recorder.launch(UserEvents="request_done", Backend="perf")
+    as_nobody = "setpriv --reuid 65534 --regid 65534 --clear-groups"
+    refused = guest.run(f'cp "$SHARE/request-events" /opt/; {as_nobody} request-events 1', expect=1)
     assert "Permission denied" in refused.stderr
     guest.run(f"""
-        chgrp nogroup /sys/kernel/tracing /sys/kernel/tracing/user_events_data
-        chmod g+x /sys/kernel/tracing
+        chgrp nogroup /sys/kernel/tracing/user_events_data
+        chmod o+x /sys/kernel/tracing
         chmod g+w /sys/kernel/tracing/user_events_data
-        {as_nobody} &
+        {as_nobody} request-events &
         until tracectl events --name request_done 2>/dev/null | grep /search; do kill -0 $!; done
         kill $!
     """)
+
+    assert "Permission denied" in guest.run(f"{as_nobody} cat /sys/kernel/tracing/trace", expect=1).stderr
 
     slow = next(event for event in recorded() if event["fields"]["path"] == "/search")
     assert slow["fields"]["id"] % 10 == 9
