@@ -1,8 +1,8 @@
 """What one user event costs the thread that writes it, under nettraced and under perf.
 
 Only the test VM has user_events, and emulated time says little. So QEMU runs with -icount, which makes the
-guest's clock count instructions, and the writer reads its own CPU clock. Copying counts as one instruction for
-each 8 bytes. Caches, and what a fault costs beyond its handler, are not seen.
+guest's clock count instructions, and the writer reads its own CPU clock. Copying counts as one instruction
+for each 8 bytes. Caches, and what a fault costs beyond its handler, are not seen.
 """
 
 import functools

@@ -118,7 +118,7 @@ def assert_numbered(events: list[Any], count: int, tids: list[int]) -> None:
 
 
 def test_ten_thousand_events_of_every_field_kind_come_back_from_both_readers(
-    guest, recorder, new_emitter, recorded, tmp_path
+    guest, recorder, new_emitter, recorded, tracectl, tmp_path
 ):
     recorder.launch(Autostart="no")
     pin_daemon(guest)
@@ -129,7 +129,11 @@ def test_ten_thousand_events_of_every_field_kind_come_back_from_both_readers(
     tids = [int(tid) for tid in program.ask("numbered 10000").split()]
 
     assert_numbered(recorded(), 10_000, tids)
-    assert_numbered(by_traceevent(guest, tmp_path), 10_000, tids)
+    tracectl("convert", guest.share / "store", "-o", tmp_path / "all.nettrace")
+    theirs = traceevent.events("with-stacks", 20_000, tmp_path / "all.nettrace")
+    assert_numbered([event for event in theirs if event["name"] == "numbered"], 10_000, tids)
+
+    guest.run("tracectl stop")
     assert program.ask("state") == "0"
 
 
@@ -150,26 +154,28 @@ def test_pid_scope_takes_a_later_childs_later_event_and_no_strangers(
     assert_numbered(recorded(), 100, tids)
 
 
-@pytest.mark.parametrize(
-    ("backend_name", "scope"), [("bpf", "--unit shop"), ("perf", "--cgroup /system.slice --pid 1")]
-)
+@pytest.mark.parametrize("backend_name", BACKENDS)
 def test_container_that_starts_later_is_recorded_once_under_the_hosts_ids(
-    guest, recorder, new_emitter, recorded, backend_name, scope
+    guest, recorder, new_emitter, recorded, backend_name
 ):
-    # Everything in the guest descends from pid 1, so that scope takes the container twice over.
     recorder.launch(Autostart="no", Backend=backend_name)
-    guest.run(f"{CONTAINER}\ntracectl start {scope} --user-event numbered")
+    guest.run(f"{CONTAINER}\ntracectl start --unit shop --user-event numbered")
     program = new_emitter("contain")
     program.ask(NUMBERED, "enabled")
-    recorder.status()
+    new_emitter().ask(NUMBERED, "numbered 100")
+    members = guest.run("tracectl status >&2; cat /sys/fs/cgroup/system.slice/shop.service/cgroup.procs")
+    (pid,) = {int(member) for member in members.stdout.split()} - {program.pid}
     assert program.ask("numbered 100").split()[0] == "1"
-    if "--unit" in scope:
-        new_emitter().ask(NUMBERED, "numbered 100")
+
+    # A scope that takes it twice over. That is the same on either back end, and perf's starts quicker.
+    if backend_name == "perf":
+        guest.run(f"tracectl start --replace --cgroup /system.slice --pid {pid}")
+        program.ask("numbered 100")
 
     events = recorded()
-    pid = int(guest.run("cat /sys/fs/cgroup/system.slice/shop.service/cgroup.procs").stdout.split()[-1])
-    assert events[-1]["tid"] > pid
-    assert_numbered(events, 100, [pid, events[-1]["tid"]])
+    for batch in (events[:100], events[100:]) if backend_name == "perf" else (events,):
+        assert batch[-1]["tid"] > pid
+        assert_numbered(batch, 100, [pid, batch[-1]["tid"]])
 
 
 def test_formats_of_one_name_event_headers_and_nonsense_are_each_kept(
@@ -188,11 +194,11 @@ def test_formats_of_one_name_event_headers_and_nonsense_are_each_kept(
     recorder.launch(Autostart="no", Backend="perf")
     program = new_emitter()
     guest.run(f"tracectl start --pid {program.pid} --user-event 'job*' --user-event Shop")
-    program.ask("register 0 unwanted u32 id; __rel_loc char[] path")
+    registrations = [f"register {definition}" for definition, _ in writes]
+    program.ask("register 0 unwanted u32 id; __rel_loc char[] path", *registrations, "enabled")
+    listed = guest.run("tracectl events --list").stdout.splitlines()
     for definition, payloads in writes:
-        program.ask(f"register {definition}", "enabled")
-        recorder.status()
-        program.ask(*(f"write 1 {payload.hex()}" for payload in payloads))
+        program.ask(f"register {definition}", *(f"write 1 {payload.hex()}" for payload in payloads))
 
     expected = [
         ("user_events", "job", {"a": 1}),
@@ -204,7 +210,6 @@ def test_formats_of_one_name_event_headers_and_nonsense_are_each_kept(
         ("user_events", "Shop_L4K1f", {"undecoded": [*order[:40], 0, 0, 0, 0]}),
         ("user_events", "job_odd", {"undecoded": [1, 2, 3, 4]}),
     ]
-    listed = guest.run("tracectl events --list").stdout.splitlines()
     for events in recorded(), by_traceevent(guest, tmp_path):
         assert [(event["provider"], event["name"], event["fields"]) for event in events] == expected
     assert sorted(listed) == [
