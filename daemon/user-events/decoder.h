@@ -16,7 +16,6 @@ typedef struct RawEvent {
 typedef struct DecodedEvent {
         EventType *type;
         Bytes payload;
-        bool without_stack;
 } DecodedEvent;
 
 /* It outlives the capture that it is given to, through `Extras`.  */

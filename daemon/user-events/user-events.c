@@ -325,8 +325,6 @@ static void take_event(PerfRecord *perf, void *userdata) {
         DecodedEvent event = { 0 };
         int r = tag > 0 ? decode(events, events->subscriptions[tag - 1], &raw, &event) : -ENOENT;
         if (r > 0 && record_sink_admits_event(sink, raw.pid, event.type, raw.time_ns)) {
-                if (event.without_stack)
-                        sample.sample.user = (UserContext){ 0 };
                 sample.sample.subject =
                         (SampleSubject){ SUBJECT_EVENT, .event_type = event.type, .payload = event.payload };
                 r = record_queue_push(sink->queue, perf_sample_to_record(&sample));
