@@ -48,6 +48,7 @@ root_include = include_directories('.')
 
 subdir('common')
 subdir('bpf')
+subdir('opener')
 subdir('daemon')
 subdir('convert')
 subdir('ctl')
@@ -55,6 +56,13 @@ subdir('units')
 
 nettraced = executable('nettraced', daemon_main, dependencies: daemon_dep, install: true)
 tracectl = executable('tracectl', ctl_main, dependencies: ctl_dep, install: true)
+executable(
+  'nettraced-opener',
+  opener_main,
+  dependencies: opener_dep,
+  install: true,
+  install_dir: get_option('libexecdir'),
+)
 executable(
   'nettraced-convert',
   convert_main,

@@ -7,6 +7,7 @@
 #include "common/base/log.h"
 #include "daemon/control/listener.h"
 #include "daemon/control/server.h"
+#include "daemon/opener/setup.h"
 
 static void prepare_process(void) {
         /* Each mapped file takes a descriptor. */
@@ -44,6 +45,7 @@ int daemon_run(const Config *config, const char *socket_path, const char *store_
         int r = sd_event_new(&event);
         if (r < 0 || (r = sd_event_add_signal(event, NULL, SIGTERM, NULL, NULL)) < 0 ||
             (r = sd_event_add_signal(event, NULL, SIGINT, NULL, NULL)) < 0 ||
+            (r = opener_set_up(event, socket_path, store_path, error)) < 0 ||
             (r = recorder_new(event, config, store_path, error, &recorder)) < 0 ||
             (r = sd_event_add_signal(event, NULL, SIGHUP, on_hang_up, recorder)) < 0 ||
             (r = sd_event_set_watchdog(event, true)) < 0 ||

@@ -1,14 +1,13 @@
 #include "daemon/doctor.h"
 
-#include <linux/capability.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 
 #include "common/varlink/checks.h"
 #include "daemon/capture/cgroup-watch.h"
 #include "daemon/capture/kernel-version.h"
 #include "daemon/capture/sysctl.h"
 #include "daemon/user-events/tracefs.h"
+#include "opener/capabilities.h"
 
 #define PROBE_PERIOD_NS NS_PER_SEC
 /* The first symbols may be per-CPU offsets, which are 0 for everyone. */
@@ -48,12 +47,11 @@ static const char *examine_privileges(const Recorder *recorder, Error *message) 
                 { CAP_CHECKPOINT_RESTORE, "CAP_CHECKPOINT_RESTORE", "deleted files" },
                 { CAP_SYSLOG, "CAP_SYSLOG", "the kernel's names" },
         };
-        struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = { 0 };
+        uint64_t held = capabilities_get().effective;
         _cleanup_(buffer_deinit) Buffer lacking = { 0 };
 
-        (void) syscall(SYS_capget, &(struct __user_cap_header_struct){ _LINUX_CAPABILITY_VERSION_3 }, held);
         FOREACH_ARRAY(need, needs, ELEMENTSOF(needs))
-                if (!(held[CAP_TO_INDEX(need->bit)].effective & CAP_TO_MASK(need->bit)))
+                if (!(held & CAPABILITY(need->bit)))
                         buffer_printf(&lacking, "%s%s (for %s)", lacking.size > 0 ? ", " : "", need->name,
                                       need->use);
         if (lacking.size > 0)

@@ -35,6 +35,8 @@ daemon_sources = files(
   'event-type.c',
   'flood-gate.c',
   'journal.c',
+  'opener/client.c',
+  'opener/setup.c',
   'pipeline.c',
   'process/address-space.c',
   'process/intake.c',
@@ -66,7 +68,7 @@ daemon_sources += configure_file(
   output: 'interfaces.c',
   configuration: descriptions,
 )
-daemon_libraries = [common_dep, libbpf, libsystemd, threads]
+daemon_libraries = [common_dep, libbpf, libsystemd, opener_dep, threads]
 
 subdir('runtimes')
 subdir('symbols')

@@ -1,13 +1,13 @@
 # shellcheck shell=bash
 # Configures and builds a variant of the project.
 
-# build VARIANT [MESON OPTION]...
+# build VARIANT [MESON OPTION]...: the prefix is the package's, which is made from the release build.
 build() {
     one_at_a_time "build-$(build_folder "$1" | cksum | cut -d' ' -f1)" configure_and_build "$@"
 }
 
 configure_and_build() {
-    local folder options=(--buildtype=debugoptimized -Dwerror=true "${@:2}")
+    local folder options=(--prefix=/usr --buildtype=debugoptimized -Dwerror=true "${@:2}")
     folder=$(build_folder "$1")
     case $1 in
     release) ;;

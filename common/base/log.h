@@ -17,7 +17,7 @@ void log_entry(const LogEntry *entry, const char *format, ...) _printf_(2, 3);
 
 #define log_with_fields(priority, fields, ...) \
         log_entry(&(LogEntry){ priority, __FILE__, __LINE__, fields }, __VA_ARGS__)
-/* The first is the value of NETTRACED_EVENT, which docs/daemon.md lists. */
+/* The first is the value of NETTRACED_EVENT, which docs/service.md lists. */
 #define LOG_EVENT(...) ((const char *const[]){ "NETTRACED_EVENT", __VA_ARGS__, NULL })
 
 #define log_message(priority, ...) log_with_fields(priority, NULL, __VA_ARGS__)

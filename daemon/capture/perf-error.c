@@ -1,6 +1,7 @@
 #include "daemon/capture/perf-error.h"
 
 #include "daemon/capture/sysctl.h"
+#include "daemon/opener/client.h"
 
 int perf_error(Error *error, int code) {
         switch (code) {
@@ -12,6 +13,8 @@ int perf_error(Error *error, int code) {
                         "%ld). "
                         "Run as root (sudo), or with CAP_PERFMON; above level 2 it takes CAP_SYS_ADMIN.",
                         KERNEL_SYSCTL("perf_event_paranoid", 2));
+        case OPENER_IS_SILENT:
+                return error_set(error, code, OPENER_SILENCE_TEXT);
         case -ENOSYS:
                 return error_set(error, code,
                                  "perf_event_open is not available. Use a kernel with CONFIG_PERF_EVENTS, "

@@ -3,10 +3,10 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "common/base/clock.h"
 #include "common/base/id-map.h"
+#include "daemon/opener/client.h"
 
 /* The kernel lifts a throttle at its next tick. */
 #define MAX_THROTTLE_NS (10 * NS_PER_MS)
@@ -50,8 +50,9 @@ static int open_event(struct perf_event_attr *attributes, pid_t pid, unsigned cp
         attributes->sample_id_all = attributes->use_clockid = attributes->disabled = true;
         attributes->clockid = CLOCK_MONOTONIC;
 
-        int fd = (int) syscall(SYS_perf_event_open, attributes, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
-        return fd < 0 ? negative_errno() : fd;
+        const OpenerRequest request = { OPEN_PERF_EVENT, .tid = pid ?: gettid(), .cpu = (int32_t) cpu,
+                                        .attributes = *attributes };
+        return opener_open(&request, flags & PERF_FLAG_PID_CGROUP ? pid : -1);
 }
 
 int perf_hold_tracepoint(uint64_t id) {

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "common/base/clock.h"
+#include "daemon/opener/client.h"
 #include "daemon/runtimes/dotnet-ipc.h"
 #include "daemon/user-events/tracefs.h"
 
@@ -65,7 +66,7 @@ static int connect_and_send(SendJob *send) {
         _cleanup_close_ int data_fd = send->passes_tracefs ? tracefs_open_data() : -1;
         if (send->passes_tracefs && data_fd < 0)
                 return -ENODEV;
-        return dotnet_socket_send(send->path_fd, send->target.pid, &send->request, data_fd);
+        return dotnet_socket_send(send->path_fd, &send->target, &send->request, data_fd);
 }
 
 static void drain(int stream_fd) {
@@ -289,6 +290,11 @@ const char *dotnet_explain_failure(int error) {
         case -EACCES:
                 return "the daemon may not open the .NET runtime's diagnostics socket: it needs "
                        "CAP_DAC_OVERRIDE";
+        case OPENER_IS_SILENT:
+                return "nettraced-opener does not answer, and only it may open the .NET runtime's socket";
+        case -ENAMETOOLONG:
+                return "the path of the .NET runtime's diagnostics socket is cut short: give it a TMPDIR of "
+                       "under 89 bytes";
         case -EXDEV:
         case -ENOTSOCK:
                 return "what lies at the .NET runtime's diagnostics socket is not that process's own";

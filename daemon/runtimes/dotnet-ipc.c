@@ -8,6 +8,7 @@
 
 #include "common/base/paths.h"
 #include "common/nettrace/utf16.h"
+#include "daemon/opener/client.h"
 #include "daemon/runtimes/dotnet-methods.h"
 
 #define MAGIC "DOTNET_IPC_V1"
@@ -44,15 +45,32 @@ enum {
 };
 
 /* The runtime cuts the path to fit a socket address. */
-static int open_socket_in(int root_fd, const char *folder, const Target *target) {
+static int make_address(const Target *target, struct sockaddr_un *address) {
+        _cleanup_free_ char *variable = NULL;
+        const char *folder =
+                target_getenv(target, "TMPDIR", &variable) >= 0 && variable[0] ? variable : "/tmp";
+
+        return snprintf(address->sun_path, sizeof address->sun_path,
+                        "%s%s" DOTNET_SOCKET_PREFIX "%u-%" PRIu64 "-socket", folder,
+                        endswith(folder, "/") ? "" : "/", target->namespace_pid, target->start_ticks) < 0
+                       ? -EINVAL
+                       : 0;
+}
+
+int dotnet_socket_find(const Target *target) {
         struct sockaddr_un address;
-        if (snprintf(address.sun_path, sizeof address.sun_path, "%s%sdotnet-diagnostic-%u-%" PRIu64 "-socket",
-                     folder, endswith(folder, "/") ? "" : "/", target->namespace_pid,
-                     target->start_ticks) < 0)
-                return -EINVAL;
+        int r = make_address(target, &address);
+        if (r < 0)
+                return r;
+
+        _cleanup_close_ int base_fd = address.sun_path[0] == '/' ? target_open_root(target)
+                                                                 : open(proc_path(target->tid, "cwd").text,
+                                                                        O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (base_fd < 0)
+                return -ESRCH;
 
         struct stat status;
-        _cleanup_close_ int fd = open_in_root(root_fd, address.sun_path, O_PATH | O_NOFOLLOW);
+        _cleanup_close_ int fd = open_in_root(base_fd, address.sun_path, O_PATH | O_NOFOLLOW);
         if (fd < 0)
                 return fd;
         if (fstat(fd, &status) < 0)
@@ -60,32 +78,18 @@ static int open_socket_in(int root_fd, const char *folder, const Target *target)
         return S_ISSOCK(status.st_mode) && target_trusts(target, status.st_uid) ? TAKE_FD(fd) : -ENOTSOCK;
 }
 
-int dotnet_socket_find(const Target *target) {
-        _cleanup_free_ char *folder = NULL;
-        if (target_getenv(target, "TMPDIR", &folder) < 0 || !folder[0]) {
-                free(folder);
-                folder = strdup("/tmp");
-        }
-        if (!folder)
-                return -ENOMEM;
+/* The opener does not take our word for what a descriptor is, and finds the socket anew. */
+static int connect_to(int path_fd, Target target) {
+        int r = connect_to_process(path_fd, target.pid);
+        if (r != -EACCES)
+                return r;
 
-        _cleanup_close_ int base_fd =
-                folder[0] == '/' ? target_open_root(target)
-                                 : open(proc_path(target->tid, "cwd").text, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        return base_fd < 0 ? -ESRCH : open_socket_in(base_fd, folder, target);
-}
-
-static int connect_to(int path_fd, uint32_t pid) {
-        struct sockaddr_un address = { .sun_family = AF_UNIX };
-        struct ucred peer;
-        socklen_t size = sizeof peer;
-        (void) snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", path_fd);
-
-        _cleanup_close_ int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-        if (fd < 0 || connect(fd, (struct sockaddr *) &address, sizeof address) < 0 ||
-            getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
-                return negative_errno();
-        return (uint32_t) peer.pid == pid ? TAKE_FD(fd) : -EXDEV;
+        OpenerRequest request = { OPEN_DOTNET_SOCKET, .pid = (int32_t) target.pid };
+        if ((r = target_refresh(&target)) < 0 || (r = make_address(&target, &request.address)) < 0)
+                return r;
+        request.tid = (int32_t) target.tid;
+        r = opener_open(&request, -1);
+        return r == -EPROTO ? -ENAMETOOLONG : r;
 }
 
 static int pass_descriptor(int fd, int passed_fd) {
@@ -106,8 +110,8 @@ static int pass_descriptor(int fd, int passed_fd) {
         return sendmsg(fd, &message, MSG_NOSIGNAL) < 0 && errno != EPIPE ? -EIO : 0;
 }
 
-int dotnet_socket_send(int path_fd, uint32_t pid, const Buffer *request, int passed_fd) {
-        _cleanup_close_ int fd = request->failed ? -ENOMEM : connect_to(path_fd, pid);
+int dotnet_socket_send(int path_fd, const Target *target, const Buffer *request, int passed_fd) {
+        _cleanup_close_ int fd = request->failed ? -ENOMEM : connect_to(path_fd, *target);
         if (fd < 0)
                 return fd;
         if (send(fd, request->data, request->size, MSG_NOSIGNAL) != (ssize_t) request->size ||

@@ -13,7 +13,7 @@ int dotnet_socket_find(const Target *target);
 /* Returns a non-blocking connection on which the request has been sent. -EXDEV if another process listens
  * there. It never waits for the runtime, but may for the socket's file system. `passed_fd`, unless it is -1,
  * follows the request. */
-int dotnet_socket_send(int path_fd, uint32_t pid, const Buffer *request, int passed_fd);
+int dotnet_socket_send(int path_fd, const Target *target, const Buffer *request, int passed_fd);
 
 typedef enum DotnetSession {
         DOTNET_SESSION_LOADS,   /* what is loaded and unloaded from now on */

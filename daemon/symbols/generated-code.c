@@ -1,16 +1,17 @@
 #include "daemon/symbols/generated-code.h"
 
-#include <bpf/bpf.h>
-
 #include "common/base/clock.h"
+#include "common/base/io.h"
 #include "daemon/capture/perf-stream.h"
+#include "daemon/opener/client.h"
 
 /* Some hundreds of records on each CPU. */
 #define RING_BYTES (32 * KIB)
 #define MAX_RECORD_BYTES 600
 /* Changes wait for a sample that is later than they are. */
 #define MAX_CHANGES 16384
-#define MAX_FUNCTIONS_IN_PROGRAM 256 /* the verifier's limit */
+/* A million functions. */
+#define MAX_SIZES_BYTES (16 * MIB)
 #define CPU_CHECK_INTERVAL_NS NS_PER_SEC
 #define PAGE_BYTES 4096
 
@@ -192,23 +193,13 @@ bool generated_code_needs_listing(const GeneratedCode *code) {
 }
 
 void generated_code_read_sizes(IdMap *sizes) {
-        for (uint32_t id = 0; bpf_prog_get_next_id(id, &id) == 0;) {
-                uint64_t addresses[MAX_FUNCTIONS_IN_PROGRAM] = { 0 };
-                uint32_t lengths[MAX_FUNCTIONS_IN_PROGRAM] = { 0 };
-                struct bpf_prog_info info;
-                uint32_t info_bytes = sizeof info;
+        _cleanup_(buffer_deinit) Buffer list = { 0 };
+        _cleanup_close_ int fd = opener_open(&(OpenerRequest){ OPEN_BPF_SIZES }, -1);
 
-                memset(&info, 0, sizeof info);
-                info.nr_jited_ksyms = info.nr_jited_func_lens = MAX_FUNCTIONS_IN_PROGRAM;
-                info.jited_ksyms = (uintptr_t) addresses;
-                info.jited_func_lens = (uintptr_t) lengths;
-
-                _cleanup_close_ int fd = bpf_prog_get_fd_by_id(id);
-                if (fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &info_bytes) < 0)
-                        continue;
-                for (size_t i = 0; i < MAX_FUNCTIONS_IN_PROGRAM && lengths[i] > 0; i++)
-                        (void) id_map_put_number(sizes, addresses[i], lengths[i]);
-        }
+        if (fd >= 0 && read_all(fd, MAX_SIZES_BYTES, &list) >= 0)
+                FOREACH_ARRAY(function, (const BpfFunctionSize *) list.data,
+                              list.size / sizeof(BpfFunctionSize))
+                        (void) id_map_put_number(sizes, function->address, function->size_bytes);
 }
 
 static void put_listed(GeneratedCode *code, const Kallsyms *listing, const KernelRange *range,

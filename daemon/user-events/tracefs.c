@@ -11,9 +11,9 @@
 
 #include "common/base/io.h"
 #include "common/base/text.h"
+#include "daemon/opener/client.h"
 
 #define TRACEFS "/sys/kernel/tracing"
-#define DATA_FILE TRACEFS "/user_events_data"
 /* A registration has at most 512 bytes. */
 #define MAX_FILE_BYTES (64 * KIB)
 
@@ -49,7 +49,7 @@ int tracefs_check(Error *error) {
                                  "user events cannot be recorded, as tracefs is not mounted. Run: mount -t "
                                  "tracefs tracefs " TRACEFS);
 
-        _cleanup_close_ int fd = open_file(DATA_FILE, O_PATH);
+        _cleanup_close_ int fd = open_file(USER_EVENTS_DATA_PATH, O_PATH);
         if (fd == -ENOENT)
                 return error_set(error, -EOPNOTSUPP,
                                  "user events cannot be recorded, as this kernel has no user_events. Boot "
@@ -62,12 +62,13 @@ int tracefs_check(Error *error) {
 }
 
 int tracefs_open_data(void) {
-        return open_file(DATA_FILE, O_RDWR);
+        return opener_open(&(OpenerRequest){ OPEN_USER_EVENTS_DATA }, -1);
 }
 
 int tracefs_watch_data(void) {
         _cleanup_close_ int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-        return fd < 0 || inotify_add_watch(fd, DATA_FILE, IN_OPEN) < 0 ? negative_errno() : TAKE_FD(fd);
+        return fd < 0 || inotify_add_watch(fd, USER_EVENTS_DATA_PATH, IN_OPEN) < 0 ? negative_errno()
+                                                                                   : TAKE_FD(fd);
 }
 
 static int open_in_events(const char *path, const char *file) {

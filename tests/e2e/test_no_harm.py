@@ -50,9 +50,10 @@ def test_exports_whose_clients_hang_up_leave_no_descriptor(new_daemon):
     daemon = new_daemon()
     descriptors = Path(f"/proc/{daemon.pid}/fd")
     report = varlink.encode("io.nettraced.Recorder.Report")
+    (opener,) = processes.children(daemon.pid)
 
     def is_idle_with(count):
-        return not processes.children(daemon.pid) and len(os.listdir(descriptors)) <= count
+        return set(processes.children(daemon.pid)) == {opener} and len(os.listdir(descriptors)) <= count
 
     varlink.call(daemon.socket, "io.nettraced.Recorder.Report")
     before = len(os.listdir(descriptors))

@@ -19,6 +19,8 @@ class Mount:
     tag: str
     path: Path
     writable: bool = False
+    # The guest may change it, and the changes stay in the guest.
+    overlaid: bool = False
 
 
 def pack(
@@ -46,4 +48,5 @@ def pack(
 
 
 def _mount_line(mount: Mount) -> str:
-    return f"{mount.tag} {'rw' if mount.writable else 'ro,cache=loose'} {mount.path}\n"
+    options = "rw" if mount.writable else "ro,cache=loose"
+    return f"{mount.tag} {options} {'overlaid' if mount.overlaid else 'plain'} {mount.path}\n"

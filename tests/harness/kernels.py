@@ -16,6 +16,8 @@ _BUILD_TIMEOUT_S = 3600
 _CONFIG = Path(__file__).parent / "guest" / "kernel.config"
 # For tests to load and unload.
 _SPARE_MODULES = ("brd", "loop")
+# For a guest that has a disk, and packages to install over the host's /usr.
+_STORAGE_MODULES = ("virtio_blk", "crc16", "crc32c_generic", "mbcache", "jbd2", "ext4", "overlay")
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class BootFiles:
     image: Path
     # What the guest needs to mount the host's folders, in the order of loading.
     modules: tuple[Path, ...]
+    storage_modules: tuple[Path, ...] = ()
 
 
 class Kernel(Protocol):
@@ -46,14 +49,16 @@ class DebianKernel:
     modules: tuple[str, ...]
 
     def fetch(self) -> BootFiles:
-        folder = self._folder()
-        return BootFiles(folder / "vmlinuz", tuple(folder / f"{name}.ko" for name in self.modules))
+        modules, storage = (
+            tuple(map(self.spare_module, names)) for names in (self.modules, _STORAGE_MODULES)
+        )
+        return BootFiles(self._folder() / "vmlinuz", modules, storage)
 
     def spare_module(self, name: str) -> Path:
         return self._folder() / f"{name}.ko"
 
     def _folder(self) -> Path:
-        return cache.entry("+".join((self.package, *_SPARE_MODULES)), self._unpack)
+        return cache.entry("+".join((self.package, *_SPARE_MODULES, *_STORAGE_MODULES)), self._unpack)
 
     def _available_package(self) -> str:
         if run("apt-get", "download", "--print-uris", self.package, expect=None).returncode == 0:
@@ -64,7 +69,7 @@ class DebianKernel:
     def _unpack(self, folder: Path) -> None:
         scratch = _extract(self._available_package(), folder / "package")
         next(scratch.glob("boot/vmlinuz-*")).rename(folder / "vmlinuz")
-        for name in (*self.modules, *_SPARE_MODULES):
+        for name in (*self.modules, *_SPARE_MODULES, *_STORAGE_MODULES):
             module = next(scratch.rglob(f"{name}.ko*"))
             content = module.read_bytes()
             (folder / f"{name}.ko").write_bytes(

@@ -1,0 +1,38 @@
+/* All that may be asked of nettraced-opener. Each request gives one descriptor, or -errno. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/un.h>
+
+#include "common/base/macro.h"
+
+/* Where the opener finds its requests; it is also where systemd puts a unit's socket. */
+#define OPENER_SOCKET_FD 3
+#define DOTNET_SOCKET_PREFIX "dotnet-diagnostic-"
+#define USER_EVENTS_DATA_PATH "/sys/kernel/tracing/user_events_data"
+
+typedef enum OpenerRequestKind {
+        OPEN_PERF_EVENT = 1,   /* on `tid`, on the cgroup whose folder is passed, or with -1 on all */
+        OPEN_DOTNET_SOCKET,    /* a non-blocking connection to `pid`, whose living thread is `tid` */
+        OPEN_USER_EVENTS_DATA, /* for reading and writing */
+        OPEN_BPF_SIZES,        /* a file of BpfFunctionSize, for all loaded programs */
+} OpenerRequestKind;
+
+typedef struct BpfFunctionSize {
+        uint64_t address, size_bytes;
+} BpfFunctionSize;
+
+/* One datagram. With it come a socket for the reply, which is an int32_t, and then the cgroup if any. */
+typedef struct OpenerRequest {
+        uint32_t kind;
+        int32_t pid, tid, cpu;
+        struct perf_event_attr attributes;
+        struct sockaddr_un address; /* inside the process's root, or else its working folder */
+} OpenerRequest;
+
+/* Checks the request, and does it with the caller's own rights. -EPROTO if it is not one that nettraced
+ * makes. `cgroup_fd` may be -1. */
+int opener_request_perform(const OpenerRequest *request, int cgroup_fd);
+
+/* Connects to the socket behind an O_PATH descriptor. -EXDEV if another process than `pid` listens there. */
+int connect_to_process(int path_fd, uint32_t pid);
