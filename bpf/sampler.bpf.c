@@ -24,6 +24,12 @@ struct {
         __type(value, struct scratch);
 } scratches SEC(".maps");
 
+struct {
+        __uint(type, BPF_MAP_TYPE_HASH);
+        __type(key, __u64);
+        __type(value, __u8);
+} boost_cgroups SEC(".maps");
+
 /* Every new id takes its parent's membership, which also clears one that is used again. */
 SEC("raw_tp/sched_process_fork")
 int inherit_scope(struct bpf_raw_tracepoint_args *context) {
@@ -36,10 +42,16 @@ int inherit_scope(struct bpf_raw_tracepoint_args *context) {
         return 0;
 }
 
-SEC("perf_event")
-int take_sample(void *context) {
+static __always_inline int current_is_boosted(__u32 pid) {
+        return settings.has_boost &&
+               ((in_pid_scope(pid) & SCOPE_BOOSTED) || current_in_cgroups(&boost_cgroups));
+}
+
+/* A boost has a clock of its own, and each thread answers to one of the two. */
+static __always_inline int sample_current(void *context, int is_boosted) {
         struct task_struct *task = bpf_get_current_task_btf();
-        if (!current_in_scope(visible_pid(task)))
+        __u32 pid = visible_pid(task);
+        if (!current_in_scope(pid) || current_is_boosted(pid) != is_boosted)
                 return 0;
 
         __u32 cpu = bpf_get_smp_processor_id();
@@ -50,6 +62,7 @@ int take_sample(void *context) {
         struct sample *sample = &scratch->sample;
         describe_thread(task, bpf_ktime_get_ns(), sample);
         sample->cgroup_id = bpf_get_current_cgroup_id();
+        sample->is_boosted = is_boosted;
 
         __u64 size = frames_bytes(bpf_get_stack(context, scratch->data, FRAMES_BYTES, 0));
         sample->kernel_frame_count = size / sizeof(__u64);
@@ -58,5 +71,16 @@ int take_sample(void *context) {
 
         if (!send(&samples, scratch, sizeof *sample + size, sizeof *scratch))
                 __sync_fetch_and_add(&counters.ring_full, 1);
+        __sync_fetch_and_add(&counters.sampling_ns, bpf_ktime_get_ns() - sample->time_ns);
         return 0;
+}
+
+SEC("perf_event")
+int take_sample(void *context) {
+        return sample_current(context, 0);
+}
+
+SEC("perf_event")
+int take_boosted_sample(void *context) {
+        return sample_current(context, 1);
 }

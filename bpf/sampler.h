@@ -37,7 +37,7 @@ struct sample {
         __u8 kernel_frame_count;
         __u8 user_frame_count;
         __u8 has_registers;
-        __u8 padding;
+        __u8 is_boosted;
         char comm[SAMPLE_COMM_BYTES];
         /* The second is the interrupted stack, while a signal handler runs on an alternate one. */
         struct sample_stack stacks[2];
@@ -48,15 +48,19 @@ struct sampler_settings {
         __u64 wake_bytes;          /* the daemon sleeps until the ring holds this much */
         __u32 pid_namespace_inode; /* the daemon's; 0 for the initial one */
         __u16 whole_host;
-        __u16 has_cgroups;
+        __u8 has_cgroups;
+        __u8 has_boost;
 };
 
 struct sampler_counters {
         __u64 ring_full;
+        __u64 sampling_ns; /* the time that samples took, since the kernel counts only on request */
 };
 
 /* The pid scope is one byte for each pid, so that a fork can never find it full. */
 #define SCOPE_PIDS_PER_PAGE 4096
+#define SCOPE_MEMBER 1
+#define SCOPE_BOOSTED 2
 struct scope_page {
         __u8 member[SCOPE_PIDS_PER_PAGE];
 };

@@ -46,17 +46,18 @@ static __always_inline __u8 *scope_membership(__u32 pid) {
         return page ? &page->member[offset % SCOPE_PIDS_PER_PAGE] : NULL;
 }
 
-static __always_inline int in_pid_scope(__u32 pid) {
+/* Gives SCOPE_MEMBER and SCOPE_BOOSTED. */
+static __always_inline __u8 in_pid_scope(__u32 pid) {
         const __u8 *member = scope_membership(pid);
-        return member && *member;
+        return member ? *member : 0;
 }
 
-static __always_inline int in_cgroup_scope(void) {
-        for (int level = 0; settings.has_cgroups && level < MAX_CGROUP_DEPTH; level++) {
+static __always_inline int current_in_cgroups(void *cgroups) {
+        for (int level = 0; level < MAX_CGROUP_DEPTH; level++) {
                 __u64 id = bpf_get_current_ancestor_cgroup_id(level);
                 if (id == 0)
                         break;
-                if (bpf_map_lookup_elem(&scope_cgroups, &id))
+                if (bpf_map_lookup_elem(cgroups, &id))
                         return 1;
         }
         return 0;
@@ -67,7 +68,8 @@ static __always_inline __u32 visible_pid(struct task_struct *task) {
 }
 
 static __always_inline int current_in_scope(__u32 pid) {
-        return pid != 0 && (settings.whole_host || in_pid_scope(pid) || in_cgroup_scope());
+        return pid != 0 && (settings.whole_host || in_pid_scope(pid) ||
+                            (settings.has_cgroups && current_in_cgroups(&scope_cgroups)));
 }
 
 /* Slower, but for any task. */

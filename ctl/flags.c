@@ -66,6 +66,8 @@ static const Flag flags[] = {
           "Record this cgroup and all below it; repeatable" },
         { FLAGS_SCOPE, "container", 0, "ID", FLAG_TEXTS, START("containers"),
           "Record the container whose id starts so; repeatable" },
+        { FLAGS_SCOPE, "duration", 0, "SPAN", FLAG_TEXT, START("duration"),
+          "Only for this long, on top of what is being recorded: 30s, 5min..." },
         { FLAGS_SCOPE, "replace", 0, NULL, FLAG_SWITCH, START("replace"),
           "Allow a scope that ends the recording of other processes" },
         { FLAGS_SCOPE, "reset", 0, NULL, FLAG_SWITCH, START("reset"),

@@ -63,6 +63,19 @@ static void print_scope(const cJSON *state) {
                 printf("the whole host");
 }
 
+static void print_boost(const cJSON *state) {
+        const cJSON *boost = json_member(state, "boost");
+        if (!boost)
+                return;
+
+        if (json_member_integer(boost, "frequency") != json_member_integer(state, "frequency")) {
+                printf("; ");
+                print_scope(boost);
+                printf(" at %" PRId64 " Hz", json_member_integer(boost, "frequency"));
+        }
+        printf(", as a boost until %s", member_local_time(boost, "until").text);
+}
+
 static void print_activity(const cJSON *state) {
         if (!cJSON_IsTrue(json_member(state, "recording"))) {
                 printf("stopped\n");
@@ -74,6 +87,10 @@ static void print_activity(const cJSON *state) {
         print_text(json_member_text(state, "backend"));
         printf(" back end");
         print_extras(state);
+        print_boost(state);
+        if (json_member_integer(state, "slowdown") > 1)
+                printf("; slowed %" PRId64 " times to keep within MaxCPU",
+                       json_member_integer(state, "slowdown"));
         printf("\n");
 }
 

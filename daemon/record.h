@@ -25,10 +25,11 @@ typedef enum SubjectKind {
         SUBJECT_EVENT,
 } SubjectKind;
 
-/* Why a thread's stack was taken. Zeroed, it is a tick of the CPU clock. */
+/* Why a thread's stack was taken. */
 typedef struct SampleSubject {
         SubjectKind kind;
         bool is_runnable;      /* the wait was for a CPU */
+        uint64_t period_ns;    /* the CPU time that a tick stands for */
         uint64_t wait_ns;      /* its last nanosecond is the sample's time */
         EventType *event_type; /* a record holds a reference */
         Bytes payload;         /* the event's: at most NETTRACE_MAX_PAYLOAD_BYTES */

@@ -4,7 +4,10 @@
 #include <systemd/sd-daemon.h>
 
 #include "common/base/log.h"
+#include "daemon/capture/cpu-watch.h"
+#include "daemon/governor.h"
 #include "daemon/saved-settings.h"
+#include "daemon/scope-change.h"
 #include "daemon/wall-clock.h"
 
 /* For chunks that age while nothing is written. */
@@ -12,6 +15,15 @@
 #define MAX_TRIM_INTERVAL_NS (60 * NS_PER_SEC)
 /* By default, events alone take this many days to fill the store. */
 #define DAYS_OF_EVENTS 8
+#define RENEWAL_RETRY_NS (10 * NS_PER_SEC)
+
+/* What a boost goes back to. */
+typedef struct Boost {
+        bool is_on;
+        bool was_recording;
+        PidList base_roots;
+        int64_t end_ns;
+} Boost;
 
 struct Recorder {
         sd_event *event;
@@ -22,7 +34,11 @@ struct Recorder {
         Totals totals;
         FloodGate gate;
         Recording *recording;
-        sd_event_source *jobs_done, *trim_timer;
+        Plan plan; /* the recording's */
+        Boost boost;
+        Governor governor;
+        CpuWatch cpus;
+        sd_event_source *jobs_done, *trim_timer, *renewal_timer;
         int64_t born_ns;
         void (*notify_flushed)(void *userdata);
         void *notify_userdata;
@@ -54,7 +70,10 @@ static int on_trim_timer(sd_event_source *source, uint64_t usec, void *userdata)
                                              ? settings->max_event_use_bytes
                                              : summary.budget.max_use_bytes / DAYS_OF_EVENTS;
 
-        int64_t interval_ns = summary.size_bytes > summary.budget.room_bytes ? 0 : settings->retention.max_age_ns / 10 ?: MAX_TRIM_INTERVAL_NS;
+        int64_t interval_ns = settings->retention.max_age_ns > 0 ? settings->retention.max_age_ns / 10
+                                                                 : MAX_TRIM_INTERVAL_NS;
+        if (summary.size_bytes > summary.budget.room_bytes)
+                interval_ns = 0;
         (void) sd_event_source_set_time_relative(
                 source,
                 (uint64_t) MIN(MAX(interval_ns, MIN_TRIM_INTERVAL_NS), MAX_TRIM_INTERVAL_NS) / NS_PER_US);
@@ -66,6 +85,8 @@ static void apply_limits(Recorder *recorder) {
         store_set_retention(recorder->services.store, &recorder->settings.retention);
         on_trim_timer(recorder->trim_timer, 0, recorder);
 }
+
+static int on_renewal_timer(sd_event_source *source, uint64_t usec, void *userdata);
 
 int recorder_new(sd_event *event, const Config *config, const char *store_path, Error *error,
                  Recorder **ret) {
@@ -84,6 +105,8 @@ int recorder_new(sd_event *event, const Config *config, const char *store_path, 
             (r = settings_copy(&recorder->configured, &recorder->settings)) < 0 ||
             (r = sd_event_add_time(event, &recorder->trim_timer, CLOCK_MONOTONIC, 0, 0, on_trim_timer,
                                    recorder)) < 0 ||
+            (r = sd_event_add_time(event, &recorder->renewal_timer, CLOCK_MONOTONIC, UINT64_MAX, 1,
+                                   on_renewal_timer, recorder)) < 0 ||
             (r = workers_new(&services->workers)) < 0 ||
             (r = mapped_files_new(services->workers, &services->files)) < 0 ||
             (r = kernel_symbols_new(services->workers, &services->kernel)) < 0 ||
@@ -106,6 +129,8 @@ void recorder_free(Recorder *recorder) {
         recorder_stop(recorder);
         sd_event_source_disable_unref(recorder->jobs_done);
         sd_event_source_disable_unref(recorder->trim_timer);
+        sd_event_source_disable_unref(recorder->renewal_timer);
+        cpu_watch_deinit(&recorder->cpus);
         workers_free(recorder->services.workers);
         kernel_symbols_free(recorder->services.kernel);
         mapped_files_free(recorder->services.files);
@@ -129,89 +154,52 @@ Store *recorder_store(const Recorder *recorder) {
         return recorder->services.store;
 }
 
-static int check_nothing_ends(const Recorder *recorder, const Settings *settings, const PidList *living,
-                              Error *error) {
-        if (scope_is_whole_host(&settings->scope))
-                return 0;
-        if (scope_is_whole_host(&recorder->settings.scope))
-                return error_set(error, -EEXIST,
-                                 "the whole host is being recorded, and this scope would end that. To look "
-                                 "at one process, "
-                                 "select it at export with --pid. To record nothing else, add --replace.");
-
-        ARRAY_FOREACH(pid, &recorder->settings.scope.pids)
-                if (!pid_list_contains(&settings->scope.pids, *pid) && pid_list_contains(living, *pid))
-                        return error_set(error, -EEXIST,
-                                         "process %u is being recorded, and this scope would end that. Name "
-                                         "it too, or add --replace.",
-                                         *pid);
-        for (CgroupPatternKind kind = 0; kind < CGROUP_PATTERN_KIND_COUNT; kind++)
-                ARRAY_FOREACH(pattern, &recorder->settings.scope.cgroups[kind])
-                        if (!text_list_contains(&settings->scope.cgroups[kind], *pattern))
-                                return error_set(error, -EEXIST,
-                                                 "%s is being recorded, and this scope would end that. Name "
-                                                 "it too, or add --replace.",
-                                                 *pattern);
-        return 0;
-}
-
-static int check_process(uint32_t pid, Error *error) {
-        ProcessStatus status;
-        int r = procfs_read_status(pid, &status);
-        if (r == -ESRCH)
-                return error_set(error, r,
-                                 "there is no process %u. Give --pid a running one, or return to the "
-                                 "configured scope with --reset.",
-                                 pid);
-        if (r < 0)
-                return error_set(error, r, "cannot read process %u: %m. Run as root.", pid);
-        if (status.pid != pid)
-                return error_set(error, -ESRCH,
-                                 "%u is a thread of process %u. Record that process, and select the thread "
-                                 "at export with --tid.",
-                                 pid, status.pid);
-        return 0;
-}
-
-/* Those being recorded carry over as they are: some are no longer descendants of anything that is named, and
- * a named pid may have passed to a stranger. */
-static int list_roots(Recorder *recorder, const Settings *settings, bool replace, Error *error,
-                      PidList *roots) {
-        bool carry_over = recorder->recording && !replace;
-        int r;
-
-        if (carry_over) {
-                recording_flush(recorder->recording);
-                if ((r = recording_list_pid_scope(recorder->recording, &recorder->settings.scope, roots)) <
-                            0 ||
-                    (r = check_nothing_ends(recorder, settings, roots, error)) < 0)
-                        return r;
-        }
-        ARRAY_FOREACH(pid, &settings->scope.pids) {
-                if (carry_over && pid_list_contains(&recorder->settings.scope.pids, *pid))
-                        continue;
-                if ((r = check_process(*pid, error)) < 0 || (r = ARRAY_APPEND(roots, *pid)) < 0)
-                        return r;
-        }
-        return 0;
+static unsigned frequency_in_force(const Recorder *recorder) {
+        return slowed_frequency(recorder->plan.settings.frequency, recorder->governor.slowdown);
 }
 
 static void announce(const Recorder *recorder) {
         CaptureStatus status = recording_status(recorder->recording);
-        const char *scope =
-                scope_is_whole_host(&recorder->settings.scope) ? "the whole host" : "the processes in scope";
-
+        const char *scope = scope_is_whole_host(&recorder->plan.settings.scope) ? "the whole host"
+                                                                                : "the processes in scope";
+        const char *remark = recorder->governor.slowdown > 1 ? ", slowed to keep within MaxCPU"
+                             : recorder->boost.is_on         ? ", with a boost"
+                                                             : "";
         char frequency[16];
-        (void) snprintf(frequency, sizeof frequency, "%u", recorder->settings.frequency);
+
+        (void) snprintf(frequency, sizeof frequency, "%u", frequency_in_force(recorder));
         log_with_fields(
                 LOG_INFO,
                 LOG_EVENT("recording", "NETTRACED_BACKEND", status.backend, "NETTRACED_FREQUENCY", frequency),
-                "recording %s at %u Hz with the %s back end", scope, recorder->settings.frequency,
-                status.backend);
-        if (status.note)
-                log_warning("%s", status.note);
-        (void) sd_notifyf(false, "STATUS=Recording %s at %u Hz (%s)", scope, recorder->settings.frequency,
-                          status.backend);
+                "recording %s at %s Hz with the %s back end%s", scope, frequency, status.backend, remark);
+        (void) sd_notifyf(false, "STATUS=Recording %s at %s Hz (%s)%s", scope, frequency, status.backend,
+                          remark);
+}
+
+static CpuUse measure_cpu_use(const Recorder *recorder) {
+        int64_t kernel_ns = MAX(recording_status(recorder->recording).kernel_time_ns, 0);
+        return (CpuUse){ clock_now_ns(CLOCK_MONOTONIC), clock_now_ns(CLOCK_PROCESS_CPUTIME_ID) + kernel_ns,
+                         recording_sampling_ns(recorder->recording) };
+}
+
+static void renew_at(Recorder *recorder, int64_t time_ns) {
+        (void) sd_event_source_set_time(recorder->renewal_timer,
+                                        (uint64_t) (time_ns + NS_PER_US - 1) / NS_PER_US);
+        (void) sd_event_source_set_enabled(recorder->renewal_timer, SD_EVENT_ONESHOT);
+}
+
+static void on_tick(void *userdata) {
+        Recorder *recorder = userdata;
+        double budget_cpus =
+                recorder->settings.max_cpu_percent / 100 * (double) recorder->cpus.life_by_cpu.count;
+
+        if (governor_update(&recorder->governor, measure_cpu_use(recorder), budget_cpus,
+                            MAX(recorder->plan.settings.frequency, recorder->plan.fast_frequency))) {
+                recording_slow_down(recorder->recording, recorder->governor.slowdown);
+                announce(recorder);
+        }
+        if (cpu_watch_has_news(&recorder->cpus))
+                renew_at(recorder, 0);
 }
 
 /* Takes `next`, which may be NULL. */
@@ -227,30 +215,95 @@ static void hand_over(Recorder *recorder, Recording *next) {
         on_flushed(recorder);
 }
 
-int recorder_start(Recorder *recorder, const Settings *settings, StartFlags flags, Error *error) {
-        _cleanup_(settings_deinit) Settings copy = { 0 };
-        _cleanup_(pid_list_deinit) PidList roots = { 0 };
-        int r = settings_copy(settings, &copy);
-        if (r < 0 || (r = list_roots(recorder, settings, flags & START_REPLACE, error, &roots)) < 0)
-                return r;
-
-        const RecordingOptions options = {
-                .capture = { settings->backend, (NS_PER_SEC + settings->frequency / 2) / settings->frequency,
-                             &settings->scope, &roots, &settings->extras, flags & START_WITH_WHAT_WORKS },
-                .runtimes = { settings->attach_dotnet, &settings->extras.dotnet },
-                .chunk_ns = settings->chunk_ns,
-                .on_flushed = on_flushed,
-                .userdata = recorder,
-        };
+/* On success it takes both. `boost` is zeroed for none. */
+static int follow_plan(Recorder *recorder, Plan *plan, Boost *boost, StartFlags flags, Error *error) {
+        RecordingOptions options = plan_options(plan, flags & START_WITH_WHAT_WORKS);
         Recording *next;
-        r = recording_new(recorder->event, &recorder->services, &options, error, &next);
+
+        options.on_flushed = on_flushed;
+        options.on_tick = on_tick;
+        options.userdata = recorder;
+        _cleanup_(cpu_watch_deinit) CpuWatch cpus = cpu_watch_make();
+        int r = recording_new(recorder->event, &recorder->services, &options, error, &next);
         if (r < 0)
                 return r;
 
         hand_over(recorder, next);
-        settings_deinit(&recorder->settings);
-        recorder->settings = TAKE_STRUCT(copy);
+        SWAP(recorder->plan, *plan);
+        SWAP(recorder->boost, *boost);
+        SWAP(recorder->cpus, cpus);
+        recorder->governor = (Governor){ measure_cpu_use(recorder), 1 };
+        if (recorder->boost.is_on)
+                renew_at(recorder, recorder->boost.end_ns);
+        else
+                (void) sd_event_source_set_enabled(recorder->renewal_timer, SD_EVENT_OFF);
+
         announce(recorder);
+        const char *note = recording_status(next).note;
+        if (note)
+                log_warning("%s", note);
+        return 0;
+}
+
+static void boost_deinit(Boost *boost) {
+        pid_list_deinit(&boost->base_roots);
+}
+
+/* Whether it would be recording without a boost. */
+static bool records_for_good(const Recorder *recorder) {
+        return recorder->boost.is_on ? recorder->boost.was_recording : recorder->recording != NULL;
+}
+
+static int list_living(Recorder *recorder, const Scope *scope, PidList *pids) {
+        recording_flush(recorder->recording);
+        return recording_list_pid_scope(recorder->recording, scope, pids);
+}
+
+/* The processes that are recorded for the sake of the settings' pids, and not of a boost's. */
+static int list_base_roots(Recorder *recorder, PidList *roots) {
+        int r = records_for_good(recorder) ? list_living(recorder, &recorder->settings.scope, roots) : 0;
+        if (recorder->boost.is_on)
+                pid_list_keep_only(roots, &recorder->boost.base_roots);
+        return r;
+}
+
+static void replace_settings(Settings *settings, Settings *next) {
+        settings_deinit(settings);
+        *settings = TAKE_STRUCT(*next);
+}
+
+int recorder_start(Recorder *recorder, const Settings *settings, StartFlags flags, Error *error) {
+        _cleanup_(settings_deinit) Settings copy = { 0 };
+        _cleanup_(plan_deinit) Plan plan = { 0 };
+        _cleanup_(boost_deinit) Boost none = { 0 };
+        const Scope *old =
+                records_for_good(recorder) && !(flags & START_REPLACE) ? &recorder->settings.scope : NULL;
+
+        int r = settings_copy(settings, &copy) ?: settings_copy(settings, &plan.settings);
+        if (r < 0 || (old && (r = list_base_roots(recorder, &plan.roots)) < 0) ||
+            (r = scope_change_find_roots(old, &settings->scope, error, &plan.roots)) < 0 ||
+            (r = follow_plan(recorder, &plan, &none, flags, error)) < 0)
+                return r;
+        replace_settings(&recorder->settings, &copy);
+        return 0;
+}
+
+int recorder_boost(Recorder *recorder, const Settings *settings, int64_t duration_ns, StartFlags flags,
+                   Error *error) {
+        _cleanup_(plan_deinit) Plan plan = { 0 };
+        _cleanup_(boost_deinit) Boost boost = { true, records_for_good(recorder) };
+        const Scope *base = boost.was_recording ? &recorder->settings.scope : NULL;
+
+        int r = settings_copy(settings, &plan.settings);
+        if (r < 0 || (r = list_base_roots(recorder, &boost.base_roots)) < 0 ||
+            (r = scope_change_add_roots(base, &settings->scope, error, &plan.roots)) < 0 ||
+            (base && (r = plan_keep_recording(&plan, &recorder->settings, &boost.base_roots)) < 0) ||
+            (r = follow_plan(recorder, &plan, &boost, flags, error)) < 0)
+                return r;
+
+        /* From now, since a start can take seconds. */
+        recorder->boost.end_ns = clock_now_ns(CLOCK_MONOTONIC) + duration_ns;
+        renew_at(recorder, recorder->boost.end_ns);
         return 0;
 }
 
@@ -259,18 +312,50 @@ void recorder_stop(Recorder *recorder) {
                 return;
 
         hand_over(recorder, NULL);
+        plan_deinit(&recorder->plan);
+        boost_deinit(&recorder->boost);
+        recorder->boost.is_on = false;
+        (void) sd_event_source_set_enabled(recorder->renewal_timer, SD_EVENT_OFF);
         store_settle(recorder->services.store);
         log_with_fields(LOG_INFO, LOG_EVENT("stopped"), "stopped recording");
         (void) sd_notify(false, "STATUS=Not recording");
 }
 
-static int apply_over(const Settings *configured, const Settings *started, Settings *settings) {
-        return settings_copy(configured, settings) ?: settings_take(settings, started, SOURCE_START);
+/* The same plan again, on the CPUs that are there now. */
+static int start_afresh(Recorder *recorder, Error *error) {
+        Plan *plan = &recorder->plan;
+
+        plan->roots.count = 0;
+        return list_living(recorder, &plan->settings.scope, &plan->roots)
+                       ?: follow_plan(recorder, plan, &recorder->boost, START_WITH_WHAT_WORKS, error);
 }
 
-static void replace_settings(Settings *settings, Settings *next) {
-        settings_deinit(settings);
-        *settings = TAKE_STRUCT(*next);
+static int on_renewal_timer(sd_event_source *source, uint64_t usec, void *userdata) {
+        Recorder *recorder = userdata;
+        int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+        Error error = { 0 };
+        int r = 0;
+
+        if (!recorder->boost.is_on || now_ns < recorder->boost.end_ns)
+                r = start_afresh(recorder, &error);
+        else if (recorder->boost.was_recording)
+                r = recorder_start(recorder, &recorder->settings, START_WITH_WHAT_WORKS, &error);
+        else
+                recorder_stop(recorder);
+        if (r >= 0)
+                return 0;
+
+        log_warning("cannot renew the recording for a new CPU or the end of a boost: %s It goes on as it is, "
+                    "and this is tried again.",
+                    error_text(&error, r));
+        cpu_watch_deinit(&recorder->cpus);
+        recorder->cpus = cpu_watch_make();
+        renew_at(recorder, now_ns + RENEWAL_RETRY_NS);
+        return 0;
+}
+
+static int apply_over(const Settings *configured, const Settings *started, Settings *settings) {
+        return settings_copy(configured, settings) ?: settings_take(settings, started, SOURCE_START);
 }
 
 int recorder_reload(Recorder *recorder, Error *error) {
@@ -281,7 +366,7 @@ int recorder_reload(Recorder *recorder, Error *error) {
                 r = apply_over(&configured, &recorder->lasting, &lasting);
 
         /* The pids that `start` named carry over as they are; the config's scope is meant as it stands. */
-        if (r >= 0 && recorder->recording && !settings_record_alike(&settings, &recorder->settings))
+        if (r >= 0 && records_for_good(recorder) && !settings_record_alike(&settings, &recorder->settings))
                 r = recorder_start(
                         recorder, &settings,
                         START_WITH_WHAT_WORKS |
@@ -352,7 +437,7 @@ static CaptureStatus capture_status_of(const Recorder *recorder) {
                 return (CaptureStatus){ .kernel_time_ns = -1 };
 
         _cleanup_(pid_list_deinit) PidList living = { 0 };
-        const Scope *scope = &recorder->settings.scope;
+        const Scope *scope = &recorder->plan.settings.scope;
         CaptureStatus status = recording_status(recorder->recording);
         if (!status.note && store_summarize(recorder->services.store).budget.disk_is_short)
                 status.note = "the store's disk has less room than KeepFree asks for, so little history is "
@@ -373,6 +458,10 @@ static CaptureStatus capture_status_of(const Recorder *recorder) {
 RecorderStatus recorder_status(const Recorder *recorder) {
         return (RecorderStatus){
                 .recording = recorder->recording != NULL,
+                .settings = recorder->recording ? &recorder->plan.settings : &recorder->settings,
+                .boost = recorder->boost.is_on ? &recorder->plan : NULL,
+                .boost_end_ns = recorder->boost.end_ns + wall_clock_offset_ns(),
+                .slowdown = recorder->recording ? recorder->governor.slowdown : 1,
                 .capture = capture_status_of(recorder),
                 .totals = recorder->totals,
                 .uptime_ns = clock_now_ns(CLOCK_MONOTONIC) - recorder->born_ns,

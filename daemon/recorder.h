@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/config.h"
-#include "daemon/recording.h"
+#include "daemon/plan.h"
 
 typedef struct Recorder Recorder;
 
@@ -21,9 +21,14 @@ typedef enum StartFlags {
         START_WITH_WHAT_WORKS = 1 << 1, /* an extra that this host lacks gives a note, and not an error */
 } StartFlags;
 
-/* Records with these settings from now on; on failure all stays as it was. */
+/* Records with these settings from now on; on failure all stays as it was. Both end a boost. */
 int recorder_start(Recorder *recorder, const Settings *settings, StartFlags flags, Error *error);
 void recorder_stop(Recorder *recorder);
+
+/* Records with these settings on top of what is being recorded, and then goes back. It replaces another
+ * boost. */
+int recorder_boost(Recorder *recorder, const Settings *settings, int64_t duration_ns, StartFlags flags,
+                   Error *error);
 
 /* Reads the config again; what `start` has set stays. On failure all stays as it was. */
 int recorder_reload(Recorder *recorder, Error *error);
@@ -43,6 +48,10 @@ int64_t recorder_settled_until(const Recorder *recorder);
 
 typedef struct RecorderStatus {
         bool recording;
+        const Settings *settings; /* in force, with a boost's; the recorder's own */
+        const Plan *boost;        /* likewise; or NULL */
+        int64_t boost_end_ns;     /* wall time */
+        unsigned slowdown;        /* what MaxCPU divides the frequencies by */
         CaptureStatus capture;
         Totals totals;
         int64_t uptime_ns;

@@ -24,6 +24,7 @@
 struct Recording {
         const Services *services;
         void (*on_flushed)(void *userdata);
+        void (*on_tick)(void *userdata);
         void *userdata;
         Capture *capture;
         Chunker *chunker;
@@ -38,6 +39,7 @@ struct Recording {
         int64_t awaited_ns;   /* a reader waits for all before this */
         int64_t wanted_ns;    /* to be stored as soon as can be */
         int64_t stored_ns;
+        int64_t advancing_cpu_ns;
         int64_t listed_ns; /* the open waits for the latest reader are dated before this */
 };
 
@@ -115,7 +117,9 @@ static int64_t advance(Recording *recording) {
         if (until_ns <= recording->stored_ns)
                 return recording->stored_ns;
 
+        int64_t cpu_before_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
         int64_t reached_ns = pipeline_advance(recording->pipeline, until_ns);
+        recording->advancing_cpu_ns += clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
         if (recording->stored_ns < recording->wanted_ns && reached_ns >= recording->wanted_ns) {
                 store_until(recording, reached_ns);
                 recording->on_flushed(recording->userdata);
@@ -172,7 +176,10 @@ void recording_resume(Recording *recording) {
 }
 
 static int on_tick(sd_event_source *source, uint64_t usec, void *userdata) {
-        flush(userdata, false);
+        Recording *recording = userdata;
+
+        flush(recording, false);
+        recording->on_tick(recording->userdata);
         arm(source, TICK_NS - TICK_ACCURACY_NS);
         return 0;
 }
@@ -292,6 +299,7 @@ int recording_new(sd_event *event, const Services *services, const RecordingOpti
                 return -ENOMEM;
         *recording = (Recording){ .services = services,
                                   .on_flushed = options->on_flushed,
+                                  .on_tick = options->on_tick,
                                   .userdata = options->userdata };
 
         int64_t opened_ns = clock_now_ns(CLOCK_MONOTONIC);
@@ -359,6 +367,15 @@ bool recording_has_stored(const Recording *recording, int64_t monotonic_ns) {
 
 int64_t recording_stored_until(const Recording *recording) {
         return MIN(recording->stored_ns, recording->listed_ns ?: INT64_MAX) + recording->offset_ns;
+}
+
+int64_t recording_sampling_ns(const Recording *recording) {
+        return recording->advancing_cpu_ns + MAX(capture_status(recording->capture).kernel_time_ns, 0);
+}
+
+void recording_slow_down(Recording *recording, unsigned slowdown) {
+        collect(recording);
+        capture_slow_down(recording->capture, slowdown);
 }
 
 CaptureStatus recording_status(const Recording *recording) {

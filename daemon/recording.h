@@ -14,6 +14,8 @@ typedef struct RecordingOptions {
         int64_t chunk_ns;
         /* Called when a flush that had to wait is done. */
         void (*on_flushed)(void *userdata);
+        /* Called about once a second. It must not free the recording. */
+        void (*on_tick)(void *userdata);
         void *userdata;
 } RecordingOptions;
 
@@ -37,6 +39,12 @@ void recording_resume(Recording *recording);
 
 /* The wall time up to which all is stored, the elapsed parts of open waits included. */
 int64_t recording_stored_until(const Recording *recording);
+
+/* The CPU time that it has spent on samples, in the kernel and in the daemon. */
+int64_t recording_sampling_ns(const Recording *recording);
+
+/* Multiplies the sampling periods from now on. */
+void recording_slow_down(Recording *recording, unsigned slowdown);
 
 CaptureStatus recording_status(const Recording *recording);
 

@@ -37,15 +37,28 @@ void scope_deinit(Scope *scope) {
                 text_list_clear(list);
 }
 
+static int add_parts(Scope *scope, const Scope *more) {
+        ARRAY_FOREACH(pid, &more->pids)
+                if (!pid_list_contains(&scope->pids, *pid) && ARRAY_APPEND(&scope->pids, *pid) < 0)
+                        return -ENOMEM;
+        for (CgroupPatternKind kind = 0; kind < CGROUP_PATTERN_KIND_COUNT; kind++)
+                if (text_list_extend(&scope->cgroups[kind], &more->cgroups[kind]) < 0)
+                        return -ENOMEM;
+        return 0;
+}
+
 int scope_copy(const Scope *scope, Scope *ret) {
         _cleanup_(scope_deinit) Scope copy = { 0 };
-        if (pid_list_extend(&copy.pids, &scope->pids) < 0)
+        if (add_parts(&copy, scope) < 0)
                 return -ENOMEM;
-
-        for (CgroupPatternKind kind = 0; kind < CGROUP_PATTERN_KIND_COUNT; kind++)
-                if (text_list_extend(&copy.cgroups[kind], &scope->cgroups[kind]) < 0)
-                        return -ENOMEM;
         *ret = TAKE_STRUCT(copy);
+        return 0;
+}
+
+int scope_widen(Scope *scope, const Scope *more) {
+        if (!scope_is_whole_host(scope) && !scope_is_whole_host(more))
+                return add_parts(scope, more);
+        scope_deinit(scope);
         return 0;
 }
 

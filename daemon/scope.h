@@ -21,6 +21,9 @@ int text_list_extend(TextList *list, const TextList *more);
 void scope_deinit(Scope *scope);
 int scope_copy(const Scope *scope, Scope *ret);
 
+/* Makes `scope` take all that `more` takes, too. */
+int scope_widen(Scope *scope, const Scope *more);
+
 bool scope_has_cgroups(const Scope *scope);
 bool scope_takes_cgroup(const Scope *scope, const char *path);
 

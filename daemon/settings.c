@@ -17,6 +17,8 @@
 #define MIN_CHUNK_NS (100 * NS_PER_MS)
 #define MAX_CHUNK_NS (86400 * NS_PER_SEC)
 #define MAX_LIST_ITEMS 4096
+#define DEFAULT_MAX_CPU_PERCENT 1
+#define MIN_PERCENT 0.001
 #define MIN_USE_BYTES (64 * KIB)
 #define MAX_RETENTION_NS (36500 * NS_PER_DAY)
 
@@ -122,6 +124,21 @@ static void format_size_value(const void *value, Buffer *out) {
         buffer_printf(out, "%" PRIu64 "%s", count, suffixes[power]);
 }
 
+/* With its sign, since a bare 1 could mean one CPU. */
+static int parse_percent(const Setting *setting, const char *text, void *value) {
+        char *rest;
+        double percent = strtod(text, &rest);
+        if (rest != text + strspn(text, "0123456789.") || !streq(rest + strspn(rest, " "), "%") ||
+            percent < MIN_PERCENT || percent > 100)
+                return -EINVAL;
+        *(double *) value = percent;
+        return 0;
+}
+
+static void format_percent(const void *value, Buffer *out) {
+        buffer_printf(out, "%g%%", *(const double *) value);
+}
+
 static int add_pid(const Setting *setting, const char *text, void *value) {
         PidList *pids = value;
         uint64_t pid;
@@ -174,6 +191,7 @@ static const ValueKind a_number = { parse_number, format_number };
 static const ValueKind a_backend = { parse_backend, format_backend };
 static const ValueKind a_span = { parse_span_value, format_span_value };
 static const ValueKind a_size = { parse_size_value, format_size_value };
+static const ValueKind a_percent = { parse_percent, format_percent };
 static const ValueKind some_pids = { add_pid, format_pids, clear_pids };
 static const ValueKind some_words = { add_word, format_words, clear_words };
 
@@ -189,6 +207,8 @@ static const Setting table[SETTING_COUNT] = {
                                 &a_span, AT(chunk_ns), MIN_CHUNK_NS, MAX_CHUNK_NS },
         [SETTING_ATTACH_DOTNET] = { "AttachDotnet", "yes or no", &a_boolean, AT(attach_dotnet) },
         [SETTING_OFF_CPU] = { "OffCpu", "yes or no", &a_boolean, AT(extras.off_cpu) },
+        [SETTING_MAX_CPU] = { "MaxCPU", "a share of all CPUs from 0.001% to 100%, such as 1%",
+                              &a_percent, AT(max_cpu_percent), .is_live = true },
         [SETTING_MAX_USE] = { "MaxUse", "auto, or a size of 64K or more, such as 2G",
                               &a_size, AT(retention.max_use_bytes), MIN_USE_BYTES, .is_live = true },
         [SETTING_KEEP_FREE] = { "KeepFree", "auto, or a size such as 500M",
@@ -224,6 +244,7 @@ void settings_init(Settings *settings) {
                                 .frequency = DEFAULT_FREQUENCY,
                                 .chunk_ns = DEFAULT_CHUNK_NS,
                                 .attach_dotnet = true,
+                                .max_cpu_percent = DEFAULT_MAX_CPU_PERCENT,
                                 .retention = { SIZE_AUTO, SIZE_AUTO },
                                 .max_event_use_bytes = SIZE_AUTO };
 }

@@ -16,6 +16,7 @@ typedef enum SettingKey {
         SETTING_CHUNK_SEC,
         SETTING_ATTACH_DOTNET,
         SETTING_OFF_CPU,
+        SETTING_MAX_CPU,
         SETTING_MAX_USE,
         SETTING_KEEP_FREE,
         SETTING_MAX_RETENTION_SEC,
@@ -43,6 +44,7 @@ typedef struct Settings {
         Backend backend;
         int64_t chunk_ns;
         bool attach_dotnet;
+        double max_cpu_percent; /* of all CPUs together */
         Retention retention;
         uint64_t max_event_use_bytes; /* or SIZE_AUTO */
         Extras extras;

@@ -39,6 +39,13 @@
 #define TAKE_FD(fd) TAKE_GENERIC(fd, -1)
 #define TAKE_STRUCT(value) TAKE_GENERIC(value, (__typeof__(value)){ 0 })
 
+#define SWAP(a, b)                            \
+        do {                                  \
+                __typeof__(a) swapped_ = (a); \
+                (a) = (b);                    \
+                (b) = swapped_;               \
+        } while (0)
+
 /* Defines FUNCTIONp, for use in _cleanup_(). */
 #define DEFINE_CLEANUP(type, function)                 \
         static inline void function##p(type *object) { \

@@ -61,7 +61,7 @@ static _Noreturn void become_daemon(const PrivateDaemon *daemon, const char *pro
         FOREACH_ARRAY(name, service_variables, ELEMENTSOF(service_variables))
                 (void) unsetenv(*name);
         execl(program, program, "--config", "/dev/null", "--socket", daemon->socket_path, "--store",
-              daemon->store_path, "-o", "Autostart=no", "-o", backend_option, NULL);
+              daemon->store_path, "-o", "Autostart=no", "-o", "MaxCPU=100%", "-o", backend_option, NULL);
         perror(program);
         _exit(EXIT_CANNOT_RUN);
 }

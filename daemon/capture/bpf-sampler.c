@@ -33,6 +33,8 @@ typedef struct BpfSampler {
         PerfStream *sideband;
         uint8_t *members; /* the kernel's own copy of the pid scope; NULL without one */
         size_t member_count;
+        uint64_t periods_ns[2]; /* usual and boosted */
+        unsigned slowdown;
         uint64_t ring_full_reported;
         size_t drain_budget_bytes;
         const RecordSink *sink; /* during a drain */
@@ -48,11 +50,37 @@ static void bpf_sampler_free(Sampler *base) {
         free(sampler);
 }
 
-static int add_process(Sampler *base, uint32_t pid, Error *error) {
+static int mark_process(Sampler *base, uint32_t pid, uint8_t mark) {
         BpfSampler *sampler = (BpfSampler *) base;
-        if (pid >= sampler->member_count)
+        if (!sampler->members || pid >= sampler->member_count)
                 return 0;
-        return !__atomic_exchange_n(&sampler->members[pid], true, __ATOMIC_SEQ_CST);
+        return !(__atomic_fetch_or(&sampler->members[pid], mark, __ATOMIC_SEQ_CST) & mark);
+}
+
+static int add_process(Sampler *base, uint32_t pid, Error *error) {
+        return mark_process(base, pid, SCOPE_MEMBER);
+}
+
+static int boost_process(Sampler *base, uint32_t pid, Error *error) {
+        return mark_process(base, pid, SCOPE_BOOSTED);
+}
+
+static int boost_cgroup(Sampler *base, uint64_t id, int dir_fd) {
+        const BpfSampler *sampler = (const BpfSampler *) base;
+        return bpf_map_update_elem(bpf_map__fd(sampler->program->maps.boost_cgroups), &id, &(uint8_t){ true },
+                                   BPF_ANY);
+}
+
+static void unboost_cgroup(Sampler *base, uint64_t id) {
+        const BpfSampler *sampler = (const BpfSampler *) base;
+        (void) bpf_map_delete_elem(bpf_map__fd(sampler->program->maps.boost_cgroups), &id);
+}
+
+static void slow_down(Sampler *base, unsigned slowdown) {
+        BpfSampler *sampler = (BpfSampler *) base;
+
+        sampler->slowdown = slowdown;
+        perf_stream_slow_down(sampler->sideband, slowdown);
 }
 
 static int add_cgroup(Sampler *base, uint64_t id, int dir_fd) {
@@ -74,7 +102,7 @@ static void remove_cgroup(Sampler *base, uint64_t id) {
 
 static bool admits(Sampler *base, const Record *record, uint64_t tag) {
         const BpfSampler *sampler = (const BpfSampler *) base;
-        if (!sampler->members)
+        if (!sampler->members || sampler->scope.settings.whole_host)
                 return true;
 
         /* A fork is reported just before the child joins. */
@@ -124,8 +152,10 @@ Record *bpf_sample_record(const struct sample *raw, const Sample *sample) {
 
 static int take_sample(void *userdata, void *data, size_t size) {
         BpfSampler *sampler = userdata;
-        const Sample sample = bpf_sample_decode(data, size);
+        Sample sample = bpf_sample_decode(data, size);
 
+        sample.subject.period_ns =
+                sampler->periods_ns[((const struct sample *) data)->is_boosted] * sampler->slowdown;
         if (record_queue_push(sampler->sink->queue, bpf_sample_record(data, &sample)) < 0)
                 sampler->sink->losses->by_reason[LOSS_NO_MEMORY].samples++;
 
@@ -159,17 +189,22 @@ static int64_t kernel_time_ns(const Sampler *base) {
                     bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) >= 0)
                         total_ns += info.run_time_ns;
         }
-        return total_ns > 0 ? (int64_t) total_ns : -1;
+        return (int64_t) MAX(total_ns,
+                             __atomic_load_n(&sampler->program->bss->counters.sampling_ns, __ATOMIC_RELAXED));
 }
 
 static size_t ring_bytes(const SamplerOptions *options) {
-        size_t wanted =
-                options->cpus->count * (size_t) (RING_HOLDS_NS / options->period_ns) * USUAL_SAMPLE_BYTES;
+        size_t wanted = options->cpus->count *
+                        (size_t) (RING_HOLDS_NS / sampler_shortest_period_ns(options)) * USUAL_SAMPLE_BYTES;
         size_t size = MIN_RING_BYTES;
 
         while (size < wanted && size < MAX_RING_BYTES)
                 size *= 2;
         return size;
+}
+
+static bool marks_pids(const SamplerOptions *options) {
+        return options->has_pids || (options->boost.scope && options->boost.scope->pids.count > 0);
 }
 
 static int configure(BpfSampler *sampler, const SamplerOptions *options) {
@@ -184,7 +219,7 @@ static int configure(BpfSampler *sampler, const SamplerOptions *options) {
 
         size_t ring = ring_bytes(options);
         size_t pid_max = (size_t) KERNEL_SYSCTL("pid_max", (long) MAX_PID);
-        size_t scope_pages = options->has_pids ? pid_max / SCOPE_PIDS_PER_PAGE + 1 : 1;
+        size_t scope_pages = marks_pids(options) ? pid_max / SCOPE_PIDS_PER_PAGE + 1 : 1;
         program->rodata->settings = sampler->scope.settings = (struct sampler_settings){
                 .wake_bytes = ring / 4,
                 .pid_namespace_inode = pid_namespace.st_ino == INITIAL_PID_NAMESPACE_INODE
@@ -192,6 +227,7 @@ static int configure(BpfSampler *sampler, const SamplerOptions *options) {
                                                : (uint32_t) pid_namespace.st_ino,
                 .whole_host = options->whole_host,
                 .has_cgroups = options->has_cgroups,
+                .has_boost = options->boost.scope != NULL,
         };
         sampler->member_count = scope_pages * SCOPE_PIDS_PER_PAGE;
         sampler->base.buffer_bytes = ring + sampler->member_count +
@@ -200,10 +236,13 @@ static int configure(BpfSampler *sampler, const SamplerOptions *options) {
         if ((r = bpf_map__set_max_entries(program->maps.samples, (uint32_t) ring)) < 0 ||
             (r = bpf_map__set_max_entries(program->maps.scope_cgroups,
                                           options->has_cgroups ? MAX_SCOPE_CGROUPS : 1)) < 0 ||
+            (r = bpf_map__set_max_entries(program->maps.boost_cgroups,
+                                          options->boost.scope ? MAX_SCOPE_CGROUPS : 1)) < 0 ||
+            (r = bpf_program__set_autoload(program->progs.take_boosted_sample, options->boost.scope)) < 0 ||
             (r = bpf_map__set_max_entries(program->maps.scratches, cpu_count)) < 0 ||
             (r = bpf_map__set_max_entries(program->maps.scope_pids, (uint32_t) scope_pages)) < 0)
                 return r;
-        return bpf_program__set_autoload(program->progs.inherit_scope, options->has_pids);
+        return bpf_program__set_autoload(program->progs.inherit_scope, marks_pids(options));
 }
 
 static int follow_forks(BpfSampler *sampler) {
@@ -237,7 +276,7 @@ static int load(BpfSampler *sampler, const SamplerOptions *options) {
         sampler->ring = ring_buffer__new(sampler->base.fd, take_sample, sampler, NULL);
         if (!sampler->ring)
                 return negative_errno();
-        return options->has_pids ? follow_forks(sampler) : 0;
+        return marks_pids(options) ? follow_forks(sampler) : 0;
 }
 
 static int explain_load_failure(Error *error, int code) {
@@ -251,6 +290,13 @@ static int explain_load_failure(Error *error, int code) {
         return error_set(error, code,
                          "the kernel refused the BPF program: %m. It needs Linux 5.15 or later; "
                          "NETTRACED_DEBUG_BPF=1 in the daemon's environment shows the details.");
+}
+
+/* These events write no samples, but they do tell the side-band rings when they are throttled. */
+static int attach_clock(const BpfSampler *sampler, int64_t period_ns, const struct bpf_program *program) {
+        const struct perf_event_attr attributes = cpu_clock_attributes(period_ns);
+        return perf_stream_attach(sampler->sideband, &attributes,
+                                  &(PerfTarget){ .bpf_program_fd = bpf_program__fd(program) });
 }
 
 int bpf_sampler_new(const SamplerOptions *options, Error *error, Sampler **ret) {
@@ -271,22 +317,30 @@ int bpf_sampler_new(const SamplerOptions *options, Error *error, Sampler **ret) 
                           .add_process = add_process,
                           .add_cgroup = add_cgroup,
                           .remove_cgroup = remove_cgroup,
+                          .boost_process = boost_process,
+                          .boost_cgroup = boost_cgroup,
+                          .unboost_cgroup = unboost_cgroup,
+                          .slow_down = slow_down,
                           .admits = admits,
                           .drain = drain,
                           .kernel_time_ns = kernel_time_ns },
                 .sideband = options->sideband,
+                .periods_ns = { (uint64_t) options->period_ns, (uint64_t) options->boost.period_ns },
+                .slowdown = 1,
         };
         _cleanup_(sampler_freep) Sampler *base = &sampler->base;
         int r = load(sampler, options);
         if (r < 0)
                 return explain_load_failure(error, r);
 
-        /* These events write no samples, but they do tell the side-band rings when they are throttled. */
-        const struct perf_event_attr attributes = cpu_clock_attributes(options->period_ns);
-        const PerfTarget target = { .bpf_program_fd = bpf_program__fd(sampler->program->progs.take_sample) };
         if (options->whole_host || options->has_pids)
                 r = sideband_attach(options->sideband, &(PerfTarget){ .tag = HOST_TAG });
-        if (r < 0 || (r = perf_stream_attach(options->sideband, &attributes, &target)) < 0)
+        if (r >= 0)
+                r = attach_clock(sampler, options->period_ns, sampler->program->progs.take_sample);
+        if (r >= 0 && options->boost.scope)
+                r = attach_clock(sampler, options->boost.period_ns,
+                                 sampler->program->progs.take_boosted_sample);
+        if (r < 0)
                 return perf_error(error, r);
 
         *ret = TAKE_PTR(base);

@@ -4,23 +4,21 @@
 #include <sys/epoll.h>
 
 #include "common/base/clock.h"
-#include "common/base/id-map.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "daemon/capture/boost-feed.h"
 #include "daemon/capture/cgroup-watch.h"
+#include "daemon/capture/family-walk.h"
 #include "daemon/capture/perf-error.h"
 #include "daemon/capture/sideband.h"
 #include "daemon/capture/sysctl.h"
 #include "daemon/user-events/user-events.h"
 #include "daemon/waits/waits.h"
 
-/* What starts during one walk of the scope is found by the next. After that, all inherit from their parents.
- */
-#define MAX_SCOPE_WALKS 3
-
 static FeedConstructor *const feed_constructors[] = {
         user_events_feed_new,
         waits_feed_new,
+        boost_feed_new,
         NULL,
 };
 
@@ -103,7 +101,8 @@ static int open_feeds(Capture *capture, const CaptureOptions *options, const Sam
         return 0;
 }
 
-static int add_process(Capture *capture, uint32_t pid, Error *error) {
+static int add_process(uint32_t pid, void *userdata, Error *error) {
+        Capture *capture = userdata;
         int added = capture->sampler->add_process(capture->sampler, pid, error);
 
         ARRAY_FOREACH(feed, &capture->feeds)
@@ -111,31 +110,6 @@ static int add_process(Capture *capture, uint32_t pid, Error *error) {
                         int r = (*feed)->add_process(*feed, pid, error);
                         added = r < 0 ? r : added + r;
                 }
-        return added;
-}
-
-/* A parent joins before its children are listed, so none slips between. Returns how much was new. */
-static int walk_scope(Capture *capture, const PidList *roots, Error *error) {
-        PidList *found = &capture->found_processes;
-        int added = 0;
-
-        found->count = 0;
-        if (pid_list_extend(found, roots) < 0)
-                return -ENOMEM;
-
-        _cleanup_(id_map_deinit) IdMap visited = { 0 };
-        for (size_t i = 0; i < found->count; i++) {
-                uint32_t pid = found->items[i];
-                if (id_map_get_number(&visited, pid))
-                        continue;
-
-                int r = add_process(capture, pid, error);
-                if (r < 0)
-                        return r;
-                added += r;
-                if (id_map_put_number(&visited, pid, true) < 0 || procfs_list_children(pid, found) == -ENOMEM)
-                        return -ENOMEM;
-        }
         return added;
 }
 
@@ -172,11 +146,9 @@ static int find_processes(Capture *capture, const CaptureOptions *options, Error
                 return r < 0 ? error_set(error, r, "cannot list /proc: %m. Mount it.") : 0;
         }
 
-        int r = options->scope->pids.count > 0;
-        for (int walk = 0; walk < MAX_SCOPE_WALKS && r > 0; walk++)
-                r = walk_scope(capture, options->roots, error);
+        int r = family_walk(options->roots, add_process, capture, error, &capture->found_processes);
         if (r < 0 || !scope_has_cgroups(options->scope))
-                return MIN(r, 0);
+                return r;
 
         r = cgroup_watch_new(options->scope, &(CgroupHandlers){ on_cgroup_added, on_cgroup_removed, capture },
                              error, &capture->cgroups);
@@ -196,7 +168,7 @@ static int set_note(Capture *capture, Buffer *note, const char *why_not_bpf) {
 
 int capture_new(const CaptureOptions *options, Error *error, Capture **ret) {
         long max_rate = KERNEL_SYSCTL("perf_event_max_sample_rate", LONG_MAX);
-        if (NS_PER_SEC / options->period_ns > max_rate)
+        if (NS_PER_SEC / (options->boost.period_ns ?: options->period_ns) > max_rate)
                 return error_set(error, -ERANGE,
                                  "the kernel allows %ld samples a second. Lower the frequency, or raise the "
                                  "sysctl kernel.perf_event_max_sample_rate.",
@@ -223,6 +195,7 @@ int capture_new(const CaptureOptions *options, Error *error, Capture **ret) {
                 .whole_host = scope_is_whole_host(options->scope),
                 .has_pids = options->scope->pids.count > 0,
                 .has_cgroups = scope_has_cgroups(options->scope),
+                .boost = options->boost,
         };
         Error why_not_bpf = { 0 };
         if (options->backend != BACKEND_PERF)
@@ -315,8 +288,13 @@ DrainResult capture_drain(Capture *capture, const RecordSink *sink) {
 
         capture->sampler->drain(capture->sampler, sink);
         ARRAY_FOREACH(feed, &capture->feeds)
-                (*feed)->drain(*feed, sink);
+                if ((*feed)->drain)
+                        (*feed)->drain(*feed, sink);
         return drain.result;
+}
+
+void capture_slow_down(Capture *capture, unsigned slowdown) {
+        capture->sampler->slow_down(capture->sampler, slowdown);
 }
 
 static const char *current_note(const Capture *capture) {

@@ -16,6 +16,7 @@ typedef struct CaptureOptions {
         const PidList *roots; /* in place of the scope's pids */
         const Extras *extras;
         bool extras_may_fail; /* one that this host lacks gives a note, and not an error */
+        BoostOptions boost;
 } CaptureOptions;
 
 typedef struct Capture Capture;
@@ -52,6 +53,9 @@ void capture_prepare_flush(Capture *capture, bool for_reader);
 
 /* Moves all that is waiting to the sink, in no particular order. */
 DrainResult capture_drain(Capture *capture, const RecordSink *sink);
+
+/* Multiplies the sampling periods, from the last drain on. */
+void capture_slow_down(Capture *capture, unsigned slowdown);
 
 typedef struct CaptureStatus {
         const char *backend;

@@ -19,7 +19,7 @@ typedef struct FeedOptions {
         Sampler *sampler; /* it outlives the feed */
 } FeedOptions;
 
-/* All but `free` and `drain` are optional. */
+/* All but `free` are optional. */
 typedef struct Feed Feed;
 struct Feed {
         int fd; /* watched by edge, for when it wants draining before the next tick; or -1 */

@@ -18,13 +18,17 @@
 
 /* Each thread that is attached to has a higher tag than all before it. */
 #define CGROUP_TAG 1
+/* In a boost's tags, and in its cgroups' ids, so that those can be detached apart. */
+#define BOOSTED (UINT64_C(1) << 63)
 
 typedef struct PerfSampler {
         Sampler base;
         PerfStream *samples, *sideband;
         struct perf_event_attr attributes;
         PerfSampleLayout layout;
-        IdMap attached_threads;
+        uint64_t boost_period_ns; /* or 0 */
+        unsigned slowdown, passed_over;
+        IdMap attached_threads; /* by tid, and by that with BOOSTED */
         IdMap tag_by_thread;    /* the highest that its samples have had */
         const RecordSink *sink; /* during a drain */
 } PerfSampler;
@@ -38,21 +42,30 @@ static void perf_sampler_free(Sampler *base) {
         free(sampler);
 }
 
+static int attach_clock(PerfSampler *sampler, const PerfTarget *target) {
+        struct perf_event_attr attributes = sampler->attributes;
+
+        if (target->tag & BOOSTED)
+                attributes.sample_period = sampler->boost_period_ns;
+        return perf_sample_attach(&sampler->layout, sampler->samples, &attributes, target);
+}
+
+/* What is boosted is in scope too, and has its side-band event from that. */
 static int attach(PerfSampler *sampler, const PerfTarget *target) {
-        int r = sideband_attach(sampler->sideband, target);
+        int r = target->tag & BOOSTED ? 0 : sideband_attach(sampler->sideband, target);
         if (r < 0)
                 return r;
 
-        r = perf_sample_attach(&sampler->layout, sampler->samples, &sampler->attributes, target);
+        r = attach_clock(sampler, target);
         if (r != -EACCES || sampler->attributes.exclude_kernel)
                 return r;
 
         sampler->attributes.exclude_kernel = sampler->attributes.exclude_callchain_kernel = true;
         sampler->base.note = "time in the kernel is left out, as sampling it needs root or CAP_PERFMON";
-        return perf_sample_attach(&sampler->layout, sampler->samples, &sampler->attributes, target);
+        return attach_clock(sampler, target);
 }
 
-static int add_process(Sampler *base, uint32_t pid, Error *error) {
+static int attach_threads(Sampler *base, uint32_t pid, uint64_t boosted, Error *error) {
         PerfSampler *sampler = (PerfSampler *) base;
         _cleanup_(pid_list_deinit) PidList tids = { 0 };
         int added = 0;
@@ -62,18 +75,44 @@ static int add_process(Sampler *base, uint32_t pid, Error *error) {
                 return r == -ESRCH ? 0 : r;
 
         ARRAY_FOREACH(tid, &tids) {
-                if (id_map_get_number(&sampler->attached_threads, *tid))
+                if (id_map_get_number(&sampler->attached_threads, *tid | boosted))
                         continue;
 
                 r = attach(sampler, &(PerfTarget){ .tid = *tid,
-                                                   .tag = CGROUP_TAG + 1 + sampler->attached_threads.count });
+                                                   .tag = (CGROUP_TAG + 1 + sampler->attached_threads.count) |
+                                                          boosted });
                 if (r < 0 && r != -ESRCH)
                         return perf_error(error, r);
-                if (id_map_put_number(&sampler->attached_threads, *tid, true) < 0)
+                if (id_map_put_number(&sampler->attached_threads, *tid | boosted, true) < 0)
                         return -ENOMEM;
                 added++;
         }
         return added;
+}
+
+static int add_process(Sampler *base, uint32_t pid, Error *error) {
+        return attach_threads(base, pid, 0, error);
+}
+
+static int boost_process(Sampler *base, uint32_t pid, Error *error) {
+        return attach_threads(base, pid, BOOSTED, error);
+}
+
+static int boost_cgroup(Sampler *base, uint64_t id, int dir_fd) {
+        return attach(
+                (PerfSampler *) base,
+                &(PerfTarget){ .cgroup_id = id | BOOSTED, .cgroup_fd = dir_fd, .tag = CGROUP_TAG | BOOSTED });
+}
+
+static void unboost_cgroup(Sampler *base, uint64_t id) {
+        perf_stream_detach_cgroup(((PerfSampler *) base)->samples, id | BOOSTED);
+}
+
+static void slow_down(Sampler *base, unsigned slowdown) {
+        PerfSampler *sampler = (PerfSampler *) base;
+
+        sampler->slowdown = slowdown;
+        perf_stream_slow_down(sampler->samples, slowdown);
 }
 
 static int add_cgroup(Sampler *base, uint64_t id, int dir_fd) {
@@ -98,24 +137,34 @@ static bool admits(Sampler *base, const Record *record, uint64_t tag) {
 
 /* A thread can have several events: its cgroup's, inherited ones, and its own if it started while we were
  * attaching. Only those with the highest tag count. */
-static bool is_duplicate(PerfSampler *sampler, uint32_t tid, uint64_t event_id) {
-        if (sampler->attached_threads.count == 0)
+static bool is_duplicate(PerfSampler *sampler, uint32_t tid, uint64_t tag) {
+        if (sampler->attached_threads.count == 0 && sampler->boost_period_ns == 0)
                 return false;
 
-        uint64_t tag = perf_stream_tag_of(sampler->samples, event_id);
         uint64_t highest = id_map_get_number(&sampler->tag_by_thread, tid);
         if (tag > highest)
                 (void) id_map_put_number(&sampler->tag_by_thread, tid, tag);
         return tag < highest;
 }
 
+/* The clocks on threads cannot slow down, so one of their samples stands for those that are passed over. */
+static bool is_passed_over(PerfSampler *sampler, uint64_t tag) {
+        return (tag & ~BOOSTED) > CGROUP_TAG && ++sampler->passed_over % sampler->slowdown != 0;
+}
+
 static void take_sample(PerfRecord *perf, void *userdata) {
         PerfSampler *sampler = userdata;
         PerfSample sample;
+        if (!perf_sample_read(&sampler->layout, perf, &sample))
+                return;
 
-        if (perf_sample_read(&sampler->layout, perf, &sample) &&
-            !is_duplicate(sampler, sample.tid, sample.event_id) &&
-            record_queue_push(sampler->sink->queue, perf_sample_to_record(&sample)) < 0)
+        uint64_t tag = perf_stream_tag_of(sampler->samples, sample.event_id);
+        if (is_duplicate(sampler, sample.tid, tag) || is_passed_over(sampler, tag))
+                return;
+        sample.sample.subject.period_ns =
+                (tag & BOOSTED ? sampler->boost_period_ns : sampler->attributes.sample_period) *
+                sampler->slowdown;
+        if (record_queue_push(sampler->sink->queue, perf_sample_to_record(&sample)) < 0)
                 sampler->sink->losses->by_reason[LOSS_NO_MEMORY].samples++;
 }
 
@@ -131,7 +180,7 @@ static void drain(Sampler *base, const RecordSink *sink) {
 }
 
 static size_t ring_bytes(const SamplerOptions *options) {
-        size_t wanted = (size_t) (RING_HOLDS_NS / options->period_ns) * RECORD_BYTES;
+        size_t wanted = (size_t) (RING_HOLDS_NS / sampler_shortest_period_ns(options)) * RECORD_BYTES;
         size_t allowed = MIN(MAX_RING_BYTES, MAX_TOTAL_RING_BYTES / options->cpus->count);
         return MAX(MIN(wanted, allowed), MIN_RING_BYTES);
 }
@@ -147,9 +196,15 @@ int perf_sampler_new(const SamplerOptions *options, Error *error, Sampler **ret)
                           .add_process = add_process,
                           .add_cgroup = add_cgroup,
                           .remove_cgroup = remove_cgroup,
+                          .boost_process = boost_process,
+                          .boost_cgroup = boost_cgroup,
+                          .unboost_cgroup = unboost_cgroup,
+                          .slow_down = slow_down,
                           .admits = admits,
                           .drain = drain },
                 .sideband = options->sideband,
+                .boost_period_ns = (uint64_t) options->boost.period_ns,
+                .slowdown = 1,
                 .attributes = cpu_clock_attributes(options->period_ns),
                 .layout = perf_sample_layout(STACK_BYTES, false),
         };

@@ -27,6 +27,7 @@ typedef struct AttachedEvent {
         int fd;
         uint64_t id;
         uint64_t cgroup_id;
+        uint64_t period_ns; /* as it was asked for; 0 if it is not to slow down */
 } AttachedEvent;
 
 struct PerfStream {
@@ -35,6 +36,7 @@ struct PerfStream {
         ARRAY(AttachedEvent) events;
         IdMap tag_by_id;
         int epoll_fd;
+        unsigned slowdown;
         bool kernel_counts_losses, wants_recount;
         uint64_t lost_in_records, lost_by_closed_events, lost_reported;
         uint64_t wrapped[(UINT16_MAX + 1) / sizeof(uint64_t)];
@@ -116,6 +118,7 @@ int perf_stream_new(const CpuList *cpus, const PerfStreamOptions *options, PerfS
                 return -ENOMEM;
 
         stream->options = *options;
+        stream->slowdown = 1;
         stream->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
         if (stream->epoll_fd < 0)
                 return negative_errno();
@@ -151,9 +154,12 @@ void perf_stream_free(PerfStream *stream) {
 int perf_stream_attach(PerfStream *stream, const struct perf_event_attr *attributes,
                        const PerfTarget *target) {
         pid_t pid = target->cgroup_id ? target->cgroup_fd : target->tid ? (pid_t) target->tid : -1;
+        uint64_t period_ns =
+                attributes->type == PERF_TYPE_SOFTWARE && !target->tid ? attributes->sample_period : 0;
 
         ARRAY_FOREACH(ring, &stream->rings) {
                 struct perf_event_attr own = *attributes;
+                own.sample_period = period_ns * stream->slowdown ?: own.sample_period;
                 own.inherit = target->tid != 0;
                 own.read_format = stream->kernel_counts_losses ? PERF_FORMAT_LOST : 0;
 
@@ -169,7 +175,8 @@ int perf_stream_attach(PerfStream *stream, const struct perf_event_attr *attribu
                     ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
                         return negative_errno();
                 if (id_map_put_number(&stream->tag_by_id, id, target->tag) < 0 ||
-                    ARRAY_APPEND(&stream->events, (AttachedEvent){ fd, id, target->cgroup_id }) < 0)
+                    ARRAY_APPEND(&stream->events, (AttachedEvent){ fd, id, target->cgroup_id, period_ns }) <
+                            0)
                         return -ENOMEM;
                 TAKE_FD(fd);
         }
@@ -197,6 +204,14 @@ void perf_stream_detach_cgroup(PerfStream *stream, uint64_t cgroup_id) {
                 close(event->fd);
         }
         stream->events.count = kept;
+}
+
+void perf_stream_slow_down(PerfStream *stream, unsigned slowdown) {
+        stream->slowdown = slowdown;
+        ARRAY_FOREACH(event, &stream->events)
+                if (event->period_ns > 0)
+                        (void) ioctl(event->fd, PERF_EVENT_IOC_PERIOD,
+                                     &(uint64_t){ event->period_ns * slowdown });
 }
 
 uint64_t perf_stream_tag_of(const PerfStream *stream, uint64_t event_id) {

@@ -49,6 +49,10 @@ int perf_stream_attach(PerfStream *stream, const struct perf_event_attr *attribu
 
 void perf_stream_detach_cgroup(PerfStream *stream, uint64_t cgroup_id);
 
+/* Multiplies the period of each clock, present or future. Those on threads stay as they are, since the change
+ * would not reach the copies that children have inherited. */
+void perf_stream_slow_down(PerfStream *stream, unsigned slowdown);
+
 /* The tag of the target that a record's event id belongs to. */
 uint64_t perf_stream_tag_of(const PerfStream *stream, uint64_t event_id);
 

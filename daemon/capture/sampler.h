@@ -4,6 +4,13 @@
 #include "common/base/error.h"
 #include "daemon/capture/perf-stream.h"
 #include "daemon/record-sink.h"
+#include "daemon/scope.h"
+
+/* A part of the scope that is sampled faster than the rest. */
+typedef struct BoostOptions {
+        const Scope *scope; /* NULL for none */
+        int64_t period_ns;
+} BoostOptions;
 
 typedef struct SamplerOptions {
         const CpuList *cpus;
@@ -11,7 +18,12 @@ typedef struct SamplerOptions {
         bool whole_host;            /* else nothing is sampled until it is added */
         bool has_pids, has_cgroups; /* which will be */
         PerfStream *sideband;       /* for the sampler to attach to; it outlives the sampler */
+        BoostOptions boost;
 } SamplerOptions;
+
+static inline int64_t sampler_shortest_period_ns(const SamplerOptions *options) {
+        return options->boost.scope ? options->boost.period_ns : options->period_ns;
+}
 
 typedef struct BpfScope BpfScope;
 
@@ -29,6 +41,12 @@ struct Sampler {
         /* `dir_fd` is only lent. Removing also undoes what a failed addition did. */
         int (*add_cgroup)(Sampler *sampler, uint64_t id, int dir_fd);
         void (*remove_cgroup)(Sampler *sampler, uint64_t id);
+        /* Like those three, for the boosted part of the scope. */
+        int (*boost_process)(Sampler *sampler, uint32_t pid, Error *error);
+        int (*boost_cgroup)(Sampler *sampler, uint64_t id, int dir_fd);
+        void (*unboost_cgroup)(Sampler *sampler, uint64_t id);
+        /* Multiplies every period. Samples that are not drained yet get the new weight. */
+        void (*slow_down)(Sampler *sampler, unsigned slowdown);
         /* Sees each side-band record, with its event's tag, and says whether to take it. */
         bool (*admits)(Sampler *sampler, const Record *record, uint64_t tag);
         void (*drain)(Sampler *sampler, const RecordSink *sink);

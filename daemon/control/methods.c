@@ -4,12 +4,15 @@
 #include <inttypes.h>
 
 #include "build-config.h"
+#include "common/base/time-parse.h"
 #include "common/varlink/names.h"
 #include "daemon/control/interfaces.h"
 #include "daemon/control/server.h"
 #include "daemon/control/state.h"
 #include "daemon/doctor.h"
 #include "daemon/user-events/listing.h"
+
+#define MAX_BOOST_NS (365 * NS_PER_DAY)
 
 typedef struct Method {
         const char *name;
@@ -86,6 +89,24 @@ static bool read_flag(const Call *call, const cJSON *parameters, const char *nam
         return true;
 }
 
+/* Gives 0 if there is none. */
+static bool read_duration(const Call *call, const cJSON *parameters, bool changes_for_good, int64_t *ret_ns) {
+        const char *text = json_member_text(parameters, "duration");
+
+        *ret_ns = 0;
+        if (!json_member(parameters, "duration"))
+                return true;
+        if (!text || parse_span(text, ret_ns) < 0 || *ret_ns <= 0 || *ret_ns > MAX_BOOST_NS)
+                refuse_parameter(call, "duration", "it takes a span of up to a year, such as 30s or 5min.");
+        else if (changes_for_good)
+                refuse_parameter(call, "duration",
+                                 "a boost comes on top of what is being recorded, so it cannot replace or "
+                                 "reset that.");
+        else
+                return true;
+        return false;
+}
+
 static void handle_start(const Call *call, const cJSON *parameters) {
         static const struct {
                 const char *parameter;
@@ -104,10 +125,12 @@ static void handle_start(const Call *call, const cJSON *parameters) {
         _cleanup_(settings_deinit) Settings settings = { 0 };
         Error error = { 0 };
         const char *scope_parameter = NULL;
+        int64_t duration_ns;
         bool replace, reset;
 
         if (!read_flag(call, parameters, "replace", &replace) ||
-            !read_flag(call, parameters, "reset", &reset))
+            !read_flag(call, parameters, "reset", &reset) ||
+            !read_duration(call, parameters, replace || reset, &duration_ns))
                 return;
 
         int r = settings_copy((reset ? recorder_configured_settings : recorder_settings)(call->recorder),
@@ -139,14 +162,16 @@ static void handle_start(const Call *call, const cJSON *parameters) {
         bool asks_for_extras = cJSON_IsTrue(json_member(parameters, "offCpu")) ||
                                cJSON_GetArraySize(json_member(parameters, "userEvents")) > 0 ||
                                cJSON_GetArraySize(json_member(parameters, "dotnet")) > 0;
+        StartFlags flags =
+                (replace || reset ? START_REPLACE : 0) | (asks_for_extras ? 0 : START_WITH_WHAT_WORKS);
         if (r >= 0)
-                r = recorder_start(call->recorder, &settings,
-                                   (replace || reset ? START_REPLACE : 0) |
-                                           (asks_for_extras ? 0 : START_WITH_WHAT_WORKS),
-                                   &error);
+                r = duration_ns > 0 ? recorder_boost(call->recorder, &settings, duration_ns, flags, &error)
+                                    : recorder_start(call->recorder, &settings, flags, &error);
         if (r < 0)
                 refuse(call, r == -EEXIST ? RECORDER_ERROR_SCOPE_CONFLICT : RECORDER_ERROR_FAILED, "%s",
                        error_text(&error, r));
+        else if (duration_ns > 0)
+                reply_with_state(call, NULL);
         else
                 conclude_change(call);
 }
@@ -277,7 +302,7 @@ static void handle_get_description(const Call *call, const cJSON *parameters) {
 static const Method methods[] = {
         { RECORDER_INTERFACE ".Start", RIGHT_CONTROL, handle_start,
           PARAMETERS("frequency", "pids", "units", "cgroups", "containers", "offCpu", "userEvents", "dotnet",
-                     "replace", "reset") },
+                     "duration", "replace", "reset") },
         { RECORDER_INTERFACE ".Stop", RIGHT_CONTROL, handle_stop, PARAMETERS(NULL) },
         { RECORDER_INTERFACE ".Reload", RIGHT_CONTROL, handle_reload, PARAMETERS(NULL) },
         { RECORDER_INTERFACE ".Doctor", RIGHT_READ, handle_doctor, PARAMETERS(NULL) },

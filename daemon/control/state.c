@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "common/base/io.h"
+#include "daemon/governor.h"
 
 /* A shorter history is mostly names, and says little about a day. */
 #define MIN_PROJECTION_NS (30 * NS_PER_SEC)
@@ -43,6 +44,23 @@ static bool add_scope(cJSON *state, const Scope *scope) {
         for (CgroupPatternKind kind = 0; kind < CGROUP_PATTERN_KIND_COUNT && built; kind++)
                 built = add_texts(state, keys[kind], &scope->cgroups[kind]);
         return built;
+}
+
+static bool add_rate(cJSON *state, const RecorderStatus *status) {
+        const Plan *plan = status->boost;
+        if (!json_add_integer(state, "frequency",
+                              slowed_frequency(status->settings->frequency, status->slowdown)) ||
+            !json_add_integer(state, "slowdown", status->slowdown))
+                return false;
+        if (!plan)
+                return json_add_text(state, "boost", NULL);
+
+        cJSON *boost = cJSON_AddObjectToObject(state, "boost");
+        return json_add_time(boost, "until", status->boost_end_ns) &&
+               json_add_integer(boost, "frequency",
+                                slowed_frequency(plan->fast_frequency ?: plan->settings.frequency,
+                                                 status->slowdown)) &&
+               add_scope(boost, plan->fast_frequency > 0 ? &plan->fast_scope : &plan->settings.scope);
 }
 
 static bool add_totals(cJSON *state, const Totals *totals) {
@@ -126,10 +144,9 @@ cJSON *state_to_json(const Recorder *recorder) {
 
         bool built = json_add_bool(state, "recording", status.recording) &&
                      json_add_text(state, "backend", status.capture.backend) &&
-                     json_add_text(state, "note", status.capture.note) &&
-                     json_add_integer(state, "frequency", settings->frequency) &&
-                     add_scope(state, &settings->scope) && add_extras(state, &settings->extras) &&
-                     add_totals(state, &status.totals) &&
+                     json_add_text(state, "note", status.capture.note) && add_rate(state, &status) &&
+                     add_scope(state, &status.settings->scope) &&
+                     add_extras(state, &status.settings->extras) && add_totals(state, &status.totals) &&
                      add_store(state, recorder_store(recorder), settings->retention.max_age_ns) &&
                      add_cost(state, &status) && add_settings(state, settings);
         return built ? TAKE_PTR(state) : NULL;

@@ -22,3 +22,12 @@ static inline int pid_list_extend(PidList *list, const PidList *more) {
                         return -ENOMEM;
         return 0;
 }
+
+static inline void pid_list_keep_only(PidList *list, const PidList *wanted) {
+        size_t kept = 0;
+
+        ARRAY_FOREACH(pid, list)
+                if (pid_list_contains(wanted, *pid))
+                        list->items[kept++] = *pid;
+        list->count = kept;
+}

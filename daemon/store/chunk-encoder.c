@@ -11,17 +11,21 @@ struct ChunkEncoder {
         const KernelSymbols *kernel;
         ChunkNames *names;
         uint64_t seed;
+        uint64_t period_ns; /* the weight that a reader gives the next tick */
         IdMap announcement_by_pid;
         IdMap described_stacks;
         IdMap event_types; /* by digest; the writer knows a type by its address */
 };
 
-int chunk_encoder_new(NettraceWriter *writer, const KernelSymbols *kernel, ChunkEncoder **ret) {
+int chunk_encoder_new(NettraceWriter *writer, const KernelSymbols *kernel, int64_t period_ns,
+                      ChunkEncoder **ret) {
         _cleanup_free_ ChunkEncoder *encoder = malloc(sizeof *encoder);
         if (!encoder)
                 return -ENOMEM;
 
-        *encoder = (ChunkEncoder){ .writer = writer, .kernel = kernel, .seed = hash_seed() };
+        *encoder = (ChunkEncoder){
+                .writer = writer, .kernel = kernel, .seed = hash_seed(), .period_ns = (uint64_t) period_ns
+        };
         if (chunk_names_new(writer, kernel, &encoder->names) < 0)
                 return -ENOMEM;
         *ret = TAKE_PTR(encoder);
@@ -98,6 +102,18 @@ static int write_event(ChunkEncoder *encoder, const NettraceOrigin *origin, cons
         return nettrace_writer_add(encoder->writer, &type->description, origin, subject->payload);
 }
 
+static int write_tick(ChunkEncoder *encoder, const NettraceOrigin *origin, uint64_t period_ns) {
+        if (period_ns != encoder->period_ns) {
+                NettraceOrigin without_stack = *origin;
+                without_stack.frame_count = 0;
+                int r = nettraced_write_sampling_period(encoder->writer, &without_stack, period_ns);
+                if (r < 0)
+                        return r;
+                encoder->period_ns = period_ns;
+        }
+        return universal_write_cpu(encoder->writer, origin, 1);
+}
+
 int chunk_encoder_add_sample(ChunkEncoder *encoder, const UnwoundSample *sample) {
         Subject subject = { sample, .origin = main_thread_of(sample->process, sample->time_ns, sample->cpu) };
         int r = describe_process(encoder, &subject);
@@ -111,7 +127,7 @@ int chunk_encoder_add_sample(ChunkEncoder *encoder, const UnwoundSample *sample)
                 return write_event(encoder, &origin, sample->subject);
         if (sample->subject->kind == SUBJECT_WAIT)
                 return universal_write_cswitch(encoder->writer, &origin, sample->subject->wait_ns);
-        return universal_write_cpu(encoder->writer, &origin, 1);
+        return write_tick(encoder, &origin, sample->subject->period_ns);
 }
 
 int chunk_encoder_add_exit(ChunkEncoder *encoder, const Process *process, int64_t time_ns) {

@@ -21,8 +21,9 @@ typedef struct UnwoundSample {
         const SampleSubject *subject;
 } UnwoundSample;
 
-/* Both must outlive the encoder. */
-int chunk_encoder_new(NettraceWriter *writer, const KernelSymbols *kernel, ChunkEncoder **ret);
+/* Both must outlive the encoder. `period_ns` is the one in the chunk's header. */
+int chunk_encoder_new(NettraceWriter *writer, const KernelSymbols *kernel, int64_t period_ns,
+                      ChunkEncoder **ret);
 void chunk_encoder_free(ChunkEncoder *encoder);
 
 int chunk_encoder_add_sample(ChunkEncoder *encoder, const UnwoundSample *sample);

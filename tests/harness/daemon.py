@@ -26,7 +26,8 @@ class Daemon:
         wrapper: Sequence[Argument] = (),
         **settings: Argument,
     ) -> None:
-        self.settings = {"Autostart": "no", "ChunkSec": 1, **settings}
+        # Tests sample much faster than the default budget allows.
+        self.settings = {"Autostart": "no", "ChunkSec": 1, "MaxCPU": "100%", **settings}
         assert self.settings["Autostart"] == "no" or "Pids" in settings, "record the whole host in the VM"
         self.socket = folder / "control"
         self.store = folder / "store"

@@ -34,11 +34,13 @@ static void ignore_message(const LogEntry *entry, const char *text) {
 static void add_batch(Scene *scene, Chunker *chunker, unsigned batch) {
         for (unsigned i = 0; i < BATCH_SAMPLES; i++) {
                 scene->stack.frames[0] = CODE_ADDRESS + i;
-                chunker_add_sample(chunker, &(UnwoundSample){ .time_ns = batch * NS_PER_SEC + i,
-                                                              .tid = batch + 1,
-                                                              .process = &scene->process,
-                                                              .stack = &scene->stack,
-                                                              .subject = &(SampleSubject){ SUBJECT_CPU } });
+                chunker_add_sample(chunker,
+                                   &(UnwoundSample){ .time_ns = batch * NS_PER_SEC + i,
+                                                     .tid = batch + 1,
+                                                     .process = &scene->process,
+                                                     .stack = &scene->stack,
+                                                     .subject = &(SampleSubject){ SUBJECT_CPU,
+                                                                                  .period_ns = NS_PER_MS } });
         }
 }
 

@@ -54,3 +54,16 @@ def test_window_stays_right_when_the_wall_clock_is_stepped(vm, guest_daemon):
     today, yesterday = guest_daemon.export("--last 1h"), guest_daemon.export("--since -25h --until -23h")
     assert today.processes & {"shares", "phases"} == {"phases"}
     assert yesterday.processes & {"shares", "phases"} == {"shares"}
+
+
+@pytest.mark.parametrize("backend_name", BACKENDS)
+def test_boost_of_one_process_comes_on_top_of_the_whole_host(vm, guest_daemon, backend_name):
+    guest_daemon.launch(Backend=backend_name, Frequency=49)
+    vm.run("""
+        (tracectl start --pid "$BASHPID" --frequency 499 --duration 1h; echo 400 | shares)
+        echo 400 | phases
+    """)
+
+    for name, frequency_hz in (("shares", 499), ("phases", 49)):
+        report = vm.run(f"tracectl report --json --last 1h --comm {name}").json()
+        assert report["totalNs"] / report["samples"] == pytest.approx(1e9 / frequency_hz, rel=0.1)
