@@ -255,7 +255,7 @@ static bool records_for_good(const Recorder *recorder) {
 }
 
 static int list_living(Recorder *recorder, const Scope *scope, PidList *pids) {
-        recording_flush(recorder->recording);
+        recording_flush(recorder->recording, false);
         return recording_list_pid_scope(recorder->recording, scope, pids);
 }
 
@@ -411,11 +411,9 @@ int recorder_remember(Recorder *recorder, Error *error) {
         return saved_settings_save(store_path(recorder->services.store), lasting, error);
 }
 
-int64_t recorder_flush(Recorder *recorder) {
-        int64_t mark = clock_now_ns(CLOCK_MONOTONIC);
-        if (recorder->recording)
-                recording_flush(recorder->recording);
-        return mark;
+int64_t recorder_flush(Recorder *recorder, bool with_open_waits) {
+        return recorder->recording ? recording_flush(recorder->recording, with_open_waits)
+                                   : clock_now_ns(CLOCK_MONOTONIC);
 }
 
 bool recorder_has_flushed(const Recorder *recorder, int64_t mark) {

@@ -37,7 +37,7 @@ int recorder_reload(Recorder *recorder, Error *error);
 int recorder_remember(Recorder *recorder, Error *error);
 
 /* Starts to store all up to this moment, and returns a mark to ask recorder_has_flushed() about. */
-int64_t recorder_flush(Recorder *recorder);
+int64_t recorder_flush(Recorder *recorder, bool with_open_waits);
 bool recorder_has_flushed(const Recorder *recorder, int64_t mark);
 
 /* `notify` is called whenever a flush may have ended. */

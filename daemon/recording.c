@@ -39,8 +39,8 @@ struct Recording {
         int64_t awaited_ns;   /* a reader waits for all before this */
         int64_t wanted_ns;    /* to be stored as soon as can be */
         int64_t stored_ns;
+        int64_t read_ns; /* when the latest reader came; its open waits end just before */
         int64_t advancing_cpu_ns;
-        int64_t listed_ns; /* the open waits for the latest reader are dated before this */
 };
 
 DEFINE_CLEANUP(Recording *, recording_free)
@@ -159,16 +159,18 @@ static void store_what_is_complete(Recording *recording, int64_t until_ns) {
 
 static void flush(Recording *recording, bool for_reader) {
         capture_prepare_flush(recording->capture, for_reader);
-        if (for_reader)
-                recording->listed_ns = clock_now_ns(CLOCK_MONOTONIC);
         collect(recording);
         if (for_reader)
                 recording->awaited_ns = recording->collected_ns;
         store_what_is_complete(recording, recording->collected_ns);
 }
 
-void recording_flush(Recording *recording) {
+int64_t recording_flush(Recording *recording, bool with_open_waits) {
+        if (with_open_waits)
+                capture_list_open_waits(recording->capture);
+        recording->read_ns = clock_now_ns(CLOCK_MONOTONIC);
         flush(recording, true);
+        return recording->read_ns;
 }
 
 void recording_resume(Recording *recording) {
@@ -346,6 +348,7 @@ void recording_begin(Recording *recording, int64_t wall_ns) {
 
 void recording_end(Recording *recording, int64_t wall_ns) {
         follow_clock_step(recording);
+        capture_list_open_waits(recording->capture);
         capture_prepare_flush(recording->capture, true);
         collect(recording);
         if (has_streams(recording)) {
@@ -361,12 +364,11 @@ void recording_end(Recording *recording, int64_t wall_ns) {
 }
 
 bool recording_has_stored(const Recording *recording, int64_t monotonic_ns) {
-        /* While the store lags, later readers must not keep an earlier one waiting for good. */
-        return recording->stored_ns >= MAX(monotonic_ns, MIN(recording->listed_ns, monotonic_ns + TICK_NS));
+        return recording->stored_ns >= monotonic_ns;
 }
 
 int64_t recording_stored_until(const Recording *recording) {
-        return MIN(recording->stored_ns, recording->listed_ns ?: INT64_MAX) + recording->offset_ns;
+        return MIN(recording->stored_ns, recording->read_ns ?: INT64_MAX) + recording->offset_ns;
 }
 
 int64_t recording_sampling_ns(const Recording *recording) {

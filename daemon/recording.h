@@ -30,8 +30,9 @@ void recording_free(Recording *recording);
 void recording_begin(Recording *recording, int64_t wall_ns);
 void recording_end(Recording *recording, int64_t wall_ns);
 
-/* Stores all up to this moment, or starts to if it has to wait for a worker or a runtime. */
-void recording_flush(Recording *recording);
+/* Stores all up to this moment, or starts to if it has to wait for a worker or a runtime. Returns the moment.
+ */
+int64_t recording_flush(Recording *recording, bool with_open_waits);
 bool recording_has_stored(const Recording *recording, int64_t monotonic_ns);
 
 /* To be called when the workers have finished a job. */

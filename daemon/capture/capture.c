@@ -268,6 +268,12 @@ static void take_sideband(PerfRecord *perf, void *userdata) {
         }
 }
 
+void capture_list_open_waits(Capture *capture) {
+        ARRAY_FOREACH(feed, &capture->feeds)
+                if ((*feed)->list_open_waits)
+                        (*feed)->list_open_waits(*feed);
+}
+
 void capture_prepare_flush(Capture *capture, bool for_reader) {
         ARRAY_FOREACH(feed, &capture->feeds)
                 if ((*feed)->prepare_flush)

@@ -48,6 +48,9 @@ typedef struct DrainResult {
         bool lost_sideband;
 } DrainResult;
 
+/* Has the next drain bring the waits that have not ended, up to this moment. */
+void capture_list_open_waits(Capture *capture);
+
 /* To be called before the drain of a flush. `for_reader` is set if an export or a status waits for it. */
 void capture_prepare_flush(Capture *capture, bool for_reader);
 

@@ -35,6 +35,8 @@ struct Feed {
         void (*drain)(Feed *feed, const RecordSink *sink);
         /* Comes before the drain of each flush. `for_reader` is set if an export or a status waits for it. */
         void (*prepare_flush)(Feed *feed, bool for_reader);
+        /* Comes before that if the reader wants waits, and as the recording ends. */
+        void (*list_open_waits)(Feed *feed);
         /* What the user should know of it now, or NULL. */
         const char *(*note)(const Feed *feed);
 };

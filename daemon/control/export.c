@@ -242,7 +242,10 @@ void export_start(Export *export) {
         Error error = { 0 };
 
         export->state = EXPORT_RUNNING;
-        export->flush_mark = recorder_flush(export->recorder);
+        /* Listing open waits reads the stack of every thread, so it is left to those who ask for a kind of
+         * time. */
+        export->flush_mark = recorder_flush(
+                export->recorder, json_member(json_member(export->job, "parameters"), "time") != NULL);
         int r = start_converter(export, &error);
         if (r < 0)
                 export_fail(export, error_text(&error, r));

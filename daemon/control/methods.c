@@ -202,7 +202,7 @@ void methods_resume(const Recorder *recorder, Client *client) {
 
 /* It waits for the flush, so that its counts are those of the moment of the call. */
 static void handle_status(const Call *call, const cJSON *parameters) {
-        call->client->status_flush_mark = recorder_flush(call->recorder);
+        call->client->status_flush_mark = recorder_flush(call->recorder, false);
         methods_resume(call->recorder, call->client);
 }
 

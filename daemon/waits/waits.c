@@ -43,10 +43,12 @@ static void waits_feed_free(Feed *base) {
 }
 DEFINE_CLEANUP(Feed *, waits_feed_free)
 
-static void list_open_waits(WaitsFeed *feed) {
+static void list_open_waits(Feed *base) {
+        WaitsFeed *feed = (WaitsFeed *) base;
         int r = open_waits_list(feed->open);
 
         feed->listed_ns = clock_now_ns(CLOCK_MONOTONIC);
+        feed->listing_due_ns = INT64_MAX; /* until the next drain tells */
         feed->failure.message[0] = 0;
         if (r < 0)
                 error_format(&feed->failure,
@@ -55,11 +57,11 @@ static void list_open_waits(WaitsFeed *feed) {
 }
 
 static void prepare_flush(Feed *base, bool for_reader) {
-        WaitsFeed *feed = (WaitsFeed *) base;
+        const WaitsFeed *feed = (const WaitsFeed *) base;
 
-        if (for_reader || clock_now_ns(CLOCK_MONOTONIC) >=
-                                  MIN(feed->listing_due_ns, feed->listed_ns + MAX_LISTING_INTERVAL_NS))
-                list_open_waits(feed);
+        if (clock_now_ns(CLOCK_MONOTONIC) >=
+            MIN(feed->listing_due_ns, feed->listed_ns + MAX_LISTING_INTERVAL_NS))
+                list_open_waits(base);
 }
 
 static int take_wait(void *userdata, void *data, size_t size) {
@@ -96,7 +98,7 @@ static void drain(Feed *base, const RecordSink *sink) {
         /* The scope is whole by the first drain, which comes before the recording begins. */
         if (!TAKE_GENERIC(feed->has_adopted, true)) {
                 feed->program->bss->adopt_only = true;
-                list_open_waits(feed);
+                list_open_waits(base);
                 feed->program->bss->adopt_only = false;
         }
 
@@ -200,6 +202,7 @@ int waits_feed_new(const FeedOptions *options, Error *error, Feed **ret) {
                 .base = { .free = waits_feed_free,
                           .drain = drain,
                           .prepare_flush = prepare_flush,
+                          .list_open_waits = list_open_waits,
                           .note = note },
         };
         _cleanup_(waits_feed_freep) Feed *base = &feed->base;
