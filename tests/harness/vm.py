@@ -35,8 +35,8 @@ class Vm:
     """Runs inside a `with` block.
 
     `files` are added to the guest's root. Another `pid1`, such as systemd, must start initramfs.AGENT.
-    `processors` are QEMU's options for them. With `own_usr`, the guest can install into its /usr. With `disk`,
-    which takes one of Debian's kernels, its root outlasts a boot.
+    `processors` are QEMU's options for them. With `own_usr`, the guest can install into its /usr. With
+    `disk`, which takes one of Debian's kernels, its root outlasts a boot.
     """
 
     def __init__(
