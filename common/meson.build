@@ -11,6 +11,7 @@ common_sources = files(
   'base/log.c',
   'base/paths.c',
   'base/programs.c',
+  'base/quota.c',
   'base/text.c',
   'base/time-format.c',
   'base/time-parse.c',

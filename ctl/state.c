@@ -136,10 +136,14 @@ static void print_cost(const cJSON *state) {
                 uptime_ns = json_member_integer(state, "uptimeNs");
 
         print_label("Own cost");
-        printf("%s of CPU in %s (%.2f%% of one CPU), %s of memory, %s of kernel buffers\n",
-               format_span(cpu_ns).text, format_span(uptime_ns).text,
-               100.0 * (double) cpu_ns / (double) MAX(uptime_ns, 1), member_size(state, "memoryBytes").text,
-               member_size(state, "kernelBufferBytes").text);
+        printf("%s of CPU in %s (%.2f%% of one CPU)\n", format_span(cpu_ns).text, format_span(uptime_ns).text,
+               100.0 * (double) cpu_ns / (double) MAX(uptime_ns, 1));
+
+        int64_t used_bytes =
+                json_member_integer(state, "memoryBytes") + json_member_integer(state, "kernelBufferBytes");
+        print_label("Memory");
+        printf("%s of %s, with %s of kernel buffers\n", format_size((uint64_t) used_bytes).text,
+               member_size(state, "maxMemoryBytes").text, member_size(state, "kernelBufferBytes").text);
 }
 
 static void print_settings(const cJSON *state) {

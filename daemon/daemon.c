@@ -10,6 +10,8 @@
 #include "daemon/opener/setup.h"
 
 static void prepare_process(void) {
+        memory_prepare_allocator();
+
         /* Each mapped file takes a descriptor. */
         struct rlimit limit;
         if (getrlimit(RLIMIT_NOFILE, &limit) >= 0)

@@ -35,10 +35,12 @@ daemon_sources = files(
   'control/state.c',
   'daemon.c',
   'doctor.c',
+  'errands.c',
   'event-type.c',
   'flood-gate.c',
   'governor.c',
   'journal.c',
+  'memory-budget.c',
   'opener/client.c',
   'opener/setup.c',
   'pipeline.c',
@@ -67,6 +69,7 @@ daemon_sources = files(
   'waits/stack-reader.c',
   'waits/wait-records.c',
   'waits/waits.c',
+  'watched-thread.c',
   'workers.c',
 )
 daemon_sources += configure_file(

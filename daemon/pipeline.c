@@ -3,8 +3,8 @@
 #include "daemon/process/intake.h"
 
 #define CROWDED_BYTES (2 * MIB)
-/* Past this, a sample goes on without the file or the names that it waits for. */
-#define MAX_PENDING_BYTES (48 * MIB)
+/* Even samples that are old, as after the daemon was stopped, wait this long. */
+#define MIN_PATIENCE_NS (150 * NS_PER_MS)
 #define SWEEP_INTERVAL_NS (500 * NS_PER_MS)
 
 struct Pipeline {
@@ -17,6 +17,9 @@ struct Pipeline {
         ProcessTable processes;
         int64_t start_ns, swept_ns, reached_ns;
         int64_t cut_ns; /* where the open chunk is to end; INT64_MAX if that is not planned */
+        int64_t max_age_ns;
+        int64_t behind_since_ns; /* when it began to wait; 0 once it has caught up */
+        int64_t hurry_until_ns;  /* earlier samples go on without what they wait for */
         Stack stack;
 };
 
@@ -28,16 +31,25 @@ static void on_process_end(const Process *process, void *userdata) {
         runtimes_forget(pipeline->runtimes, process->pid, process->last_seen_ns);
 }
 
-int pipeline_new(const Services *services, Runtimes *runtimes, Chunker *chunker, Pipeline **ret) {
+static void on_process_evicted(const Process *process, void *userdata) {
+        intake_forget(((Pipeline *) userdata)->intake, process->pid);
+}
+
+int pipeline_new(const Services *services, Runtimes *runtimes, Chunker *chunker, int64_t max_age_ns,
+                 Pipeline **ret) {
         _cleanup_free_ Pipeline *pipeline = calloc(1, sizeof *pipeline);
-        if (!pipeline || intake_new(services->files, runtimes, &pipeline->intake) < 0)
+        if (!pipeline || intake_new(services->errands, services->files, runtimes, &pipeline->intake) < 0)
                 return -ENOMEM;
 
         pipeline->services = services;
         pipeline->runtimes = runtimes;
         pipeline->chunker = chunker;
         pipeline->cut_ns = INT64_MAX;
-        pipeline->processes = (ProcessTable){ .on_end = on_process_end, .userdata = pipeline };
+        pipeline->max_age_ns = max_age_ns;
+        pipeline->processes = (ProcessTable){ .budget = services->memory,
+                                              .on_evicted = on_process_evicted,
+                                              .on_end = on_process_end,
+                                              .userdata = pipeline };
         *ret = TAKE_PTR(pipeline);
         return 0;
 }
@@ -116,6 +128,14 @@ void pipeline_forget_all(Pipeline *pipeline) {
         intake_forget_all(pipeline->intake);
 }
 
+static size_t max_pending_bytes(const Pipeline *pipeline) {
+        return memory_budget_limit(pipeline->services->memory, MEMORY_PENDING_RECORDS);
+}
+
+static bool is_overfull(const Pipeline *pipeline) {
+        return pipeline->pending.size_bytes > max_pending_bytes(pipeline);
+}
+
 static int process_sample(Pipeline *pipeline, Record *record) {
         Sample *sample = &record->sample;
         if (record->time_ns < pipeline->start_ns ||
@@ -126,7 +146,7 @@ static int process_sample(Pipeline *pipeline, Record *record) {
         sample->subject.wait_ns =
                 MIN(sample->subject.wait_ns, (uint64_t) (record->time_ns + 1 - pipeline->start_ns));
 
-        bool hurry = pipeline->pending.size_bytes > MAX_PENDING_BYTES;
+        bool hurry = is_overfull(pipeline) || record->time_ns < pipeline->hurry_until_ns;
         Process *process;
         int r = process_table_get_sampled(&pipeline->processes, record, &process);
         if (r < 0)
@@ -194,10 +214,12 @@ static int64_t process_until(Pipeline *pipeline, int64_t until_ns) {
         return until_ns;
 }
 
-int64_t pipeline_advance(Pipeline *pipeline, int64_t until_ns) {
-        if (runtimes_refresh(pipeline->runtimes, until_ns) == -EAGAIN &&
-            pipeline->pending.size_bytes <= MAX_PENDING_BYTES)
-                return MIN(pipeline->reached_ns, until_ns);
+static int64_t advance(Pipeline *pipeline, int64_t until_ns) {
+        if (runtimes_refresh(pipeline->runtimes, until_ns) == -EAGAIN && !is_overfull(pipeline)) {
+                until_ns = MIN(until_ns, MAX(pipeline->reached_ns, pipeline->hurry_until_ns));
+                if (until_ns <= pipeline->reached_ns)
+                        return until_ns;
+        }
 
         int64_t reached_ns = process_until(pipeline, MIN(until_ns, pipeline->cut_ns));
         if (reached_ns == pipeline->cut_ns && reached_ns < until_ns) {
@@ -208,6 +230,8 @@ int64_t pipeline_advance(Pipeline *pipeline, int64_t until_ns) {
 
         if (until_ns - pipeline->swept_ns >= SWEEP_INTERVAL_NS) {
                 process_table_sweep(&pipeline->processes, until_ns);
+                mapped_files_tend(pipeline->services->files);
+                memory_budget_tend(pipeline->services->memory);
                 pipeline->swept_ns = until_ns;
         }
         chunker_add_losses(pipeline->chunker, &pipeline->losses);
@@ -216,8 +240,24 @@ int64_t pipeline_advance(Pipeline *pipeline, int64_t until_ns) {
         return until_ns;
 }
 
+int64_t pipeline_advance(Pipeline *pipeline, int64_t until_ns) {
+        const Services *services = pipeline->services;
+        int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+        bool is_behind = pipeline->behind_since_ns != 0;
+
+        workers_tend(services->workers);
+        if (is_behind && now_ns - pipeline->behind_since_ns >= MIN_PATIENCE_NS)
+                pipeline->hurry_until_ns = now_ns - pipeline->max_age_ns;
+        if (is_behind && is_overfull(pipeline))
+                memory_budget_report_shortage(services->memory, MEMORY_PENDING_RECORDS);
+
+        int64_t reached_ns = advance(pipeline, until_ns);
+        pipeline->behind_since_ns = reached_ns < until_ns ? pipeline->behind_since_ns ?: now_ns : 0;
+        return reached_ns;
+}
+
 bool pipeline_is_crowded(const Pipeline *pipeline) {
-        return pipeline->pending.size_bytes > CROWDED_BYTES;
+        return pipeline->pending.size_bytes > MIN(CROWDED_BYTES, max_pending_bytes(pipeline) / 2);
 }
 
 const ProcessTable *pipeline_processes(const Pipeline *pipeline) {

@@ -14,7 +14,9 @@ typedef struct Pipeline Pipeline;
 
 /* What outlasts a recording. */
 typedef struct Services {
+        MemoryBudget *memory;
         Workers *workers;
+        Errands *errands;
         MappedFiles *files;
         KernelSymbols *kernel;
         Store *store;
@@ -22,8 +24,9 @@ typedef struct Services {
         FloodGate *gate;
 } Services;
 
-/* All three must outlive the pipeline. */
-int pipeline_new(const Services *services, Runtimes *runtimes, Chunker *chunker, Pipeline **ret);
+/* All three must outlive the pipeline. A sample of `max_age_ns` waits for names no more. */
+int pipeline_new(const Services *services, Runtimes *runtimes, Chunker *chunker, int64_t max_age_ns,
+                 Pipeline **ret);
 void pipeline_free(Pipeline *pipeline);
 
 /* Where new records and losses go. */

@@ -37,9 +37,11 @@ RecordingOptions plan_options(const Plan *plan, bool extras_may_fail) {
         const Settings *settings = &plan->settings;
         RecordingOptions options = {
                 .capture = { settings->backend, period_of(settings->frequency), &settings->scope,
-                             &plan->roots, &settings->extras, extras_may_fail },
+                             &plan->roots, &settings->extras, extras_may_fail,
+                             .max_memory_bytes = memory_max_bytes(settings->max_memory_bytes) },
                 .runtimes = { settings->attach_dotnet, &settings->extras.dotnet },
                 .chunk_ns = settings->chunk_ns,
+                .max_delay_ns = settings->max_delay_ns,
         };
 
         if (plan->fast_frequency > 0)

@@ -107,8 +107,10 @@ int recorder_new(sd_event *event, const Config *config, const char *store_path, 
                                    recorder)) < 0 ||
             (r = sd_event_add_time(event, &recorder->renewal_timer, CLOCK_MONOTONIC, UINT64_MAX, 1,
                                    on_renewal_timer, recorder)) < 0 ||
+            (r = memory_budget_new(&services->memory)) < 0 || (r = errands_new(&services->errands)) < 0 ||
             (r = workers_new(&services->workers)) < 0 ||
-            (r = mapped_files_new(services->workers, &services->files)) < 0 ||
+            (r = mapped_files_new(services->workers, services->errands, services->memory, &services->files)) <
+                    0 ||
             (r = kernel_symbols_new(services->workers, &services->kernel)) < 0 ||
             (r = sd_event_add_io(event, &recorder->jobs_done, workers_fd(services->workers), EPOLLIN,
                                  on_jobs_done, recorder)) < 0)
@@ -131,9 +133,12 @@ void recorder_free(Recorder *recorder) {
         sd_event_source_disable_unref(recorder->trim_timer);
         sd_event_source_disable_unref(recorder->renewal_timer);
         cpu_watch_deinit(&recorder->cpus);
-        workers_free(recorder->services.workers);
+        bool all_ended = workers_free(recorder->services.workers);
         kernel_symbols_free(recorder->services.kernel);
         mapped_files_free(recorder->services.files);
+        errands_free(recorder->services.errands);
+        if (all_ended)
+                memory_budget_free(recorder->services.memory);
         store_free(recorder->services.store);
         flood_gate_deinit(&recorder->gate);
         settings_deinit(&recorder->settings);
@@ -222,6 +227,7 @@ static int follow_plan(Recorder *recorder, Plan *plan, Boost *boost, StartFlags 
 
         options.on_flushed = on_flushed;
         options.on_tick = on_tick;
+        options.runtimes.budget = recorder->services.memory;
         options.userdata = recorder;
         _cleanup_(cpu_watch_deinit) CpuWatch cpus = cpu_watch_make();
         int r = recording_new(recorder->event, &recorder->services, &options, error, &next);
@@ -317,6 +323,7 @@ void recorder_stop(Recorder *recorder) {
         recorder->boost.is_on = false;
         (void) sd_event_source_set_enabled(recorder->renewal_timer, SD_EVENT_OFF);
         store_settle(recorder->services.store);
+        memory_give_back();
         log_with_fields(LOG_INFO, LOG_EVENT("stopped"), "stopped recording");
         (void) sd_notify(false, "STATUS=Not recording");
 }
@@ -453,14 +460,27 @@ static CaptureStatus capture_status_of(const Recorder *recorder) {
         return status;
 }
 
+static const char *names_note_of(const Services *services) {
+        if (mapped_files_hang(services->files) || errands_count_hung(services->errands) > 0)
+                return "a file system or a process does not answer, so frames in its files have no names "
+                       "until it does. Look for a stopped FUSE server or a lost network mount.";
+        return memory_budget_note(services->memory);
+}
+
 RecorderStatus recorder_status(const Recorder *recorder) {
+        const CaptureStatus capture = capture_status_of(recorder);
+
         return (RecorderStatus){
                 .recording = recorder->recording != NULL,
                 .settings = recorder->recording ? &recorder->plan.settings : &recorder->settings,
                 .boost = recorder->boost.is_on ? &recorder->plan : NULL,
                 .boost_end_ns = recorder->boost.end_ns + wall_clock_offset_ns(),
                 .slowdown = recorder->recording ? recorder->governor.slowdown : 1,
-                .capture = capture_status_of(recorder),
+                .capture = capture,
+                .names_note = recorder->recording ? names_note_of(&recorder->services) : NULL,
+                .kernel_buffer_bytes =
+                        capture.buffer_bytes + kernel_symbols_buffer_bytes(recorder->services.kernel),
+                .max_memory_bytes = memory_max_bytes(recorder->settings.max_memory_bytes),
                 .totals = recorder->totals,
                 .uptime_ns = clock_now_ns(CLOCK_MONOTONIC) - recorder->born_ns,
         };

@@ -53,6 +53,8 @@ typedef struct RecorderStatus {
         int64_t boost_end_ns;     /* wall time */
         unsigned slowdown;        /* what MaxCPU divides the frequencies by */
         CaptureStatus capture;
+        const char *names_note; /* why frames may lack names now, or NULL */
+        size_t kernel_buffer_bytes, max_memory_bytes;
         Totals totals;
         int64_t uptime_ns;
 } RecorderStatus;

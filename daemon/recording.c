@@ -4,9 +4,12 @@
 
 #include "daemon/wall-clock.h"
 
-/* A crash costs at most this much. */
+/* A crash costs at most this much, unless samples wait for names. */
 #define TICK_NS NS_PER_SEC
 #define TICK_ACCURACY_NS (50 * NS_PER_MS)
+/* While they do, each is stored soon after its wait runs out. */
+#define HURRIED_TICK_NS (200 * NS_PER_MS)
+#define STORING_NS (100 * NS_PER_MS)
 /* While processes start all the time, their records are taken in batches this far apart. It is short beside
  * the life of any process that is likely to be sampled. */
 #define SIDEBAND_BATCH_NS (4 * NS_PER_MS)
@@ -31,7 +34,7 @@ struct Recording {
         DotnetEvents *dotnet; /* or NULL */
         Runtimes *runtimes;
         Pipeline *pipeline;
-        sd_event_source *tick, *samples, *sideband, *batch_timer, *lag_timer, *names, *cgroups;
+        sd_event_source *tick, *clock_step, *samples, *sideband, *batch_timer, *lag_timer, *names, *cgroups;
 
         int64_t offset_ns;
         int64_t collected_ns; /* the pipeline has every record of the kernel's before this */
@@ -50,6 +53,7 @@ void recording_free(Recording *recording) {
                 return;
 
         sd_event_source_disable_unref(recording->tick);
+        sd_event_source_disable_unref(recording->clock_step);
         sd_event_source_disable_unref(recording->samples);
         sd_event_source_disable_unref(recording->sideband);
         sd_event_source_disable_unref(recording->batch_timer);
@@ -182,7 +186,15 @@ static int on_tick(sd_event_source *source, uint64_t usec, void *userdata) {
 
         flush(recording, false);
         recording->on_tick(recording->userdata);
-        arm(source, TICK_NS - TICK_ACCURACY_NS);
+        arm(source,
+            (recording->stored_ns < recording->wanted_ns ? HURRIED_TICK_NS : TICK_NS) - TICK_ACCURACY_NS);
+        return 0;
+}
+
+/* Until the chunk is changed, samples get the old time. */
+static int on_clock_step(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+        (void) wall_clock_await_step(fd);
+        flush(userdata, false);
         return 0;
 }
 
@@ -243,11 +255,22 @@ static int watch_cgroups(Recording *recording, sd_event *event) {
                                                      MAX_CGROUP_SCANS);
 }
 
+static int watch_clock(Recording *recording, sd_event *event) {
+        _cleanup_close_ int fd = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
+        int r = fd < 0 ? negative_errno() : wall_clock_await_step(fd);
+        if (r < 0 ||
+            (r = sd_event_add_io(event, &recording->clock_step, fd, EPOLLIN, on_clock_step, recording)) < 0 ||
+            (r = sd_event_source_set_io_fd_own(recording->clock_step, true)) < 0)
+                return r;
+        TAKE_FD(fd);
+        return 0;
+}
+
 static int watch(Recording *recording, sd_event *event) {
         int r = sd_event_add_time_relative(event, &recording->tick, CLOCK_MONOTONIC,
                                            (TICK_NS - TICK_ACCURACY_NS) / NS_PER_US,
                                            TICK_ACCURACY_NS / NS_PER_US, on_tick, recording);
-        if (r < 0 || (r = watch_cgroups(recording, event)) < 0 ||
+        if (r < 0 || (r = watch_cgroups(recording, event)) < 0 || (r = watch_clock(recording, event)) < 0 ||
             (r = sd_event_add_io(event, &recording->names, runtimes_fd(recording->runtimes), EPOLLIN,
                                  on_names, recording)) < 0 ||
             (r = sd_event_add_time(event, &recording->batch_timer, CLOCK_MONOTONIC, 0, 1, on_batch_timer,
@@ -294,6 +317,16 @@ static int open_capture(Recording *recording, const RecordingOptions *options, E
         return capture_new(&capture, error, &recording->capture);
 }
 
+static int plan_memory(const Recording *recording, const CaptureOptions *options, Error *error) {
+        const Services *services = recording->services;
+        size_t reserved_bytes =
+                capture_status(recording->capture).buffer_bytes +
+                kernel_symbols_buffer_bytes(services->kernel) +
+                (options->extras->off_cpu ? memory_source_bytes(options->max_memory_bytes) : 0);
+
+        return memory_budget_plan(services->memory, options->max_memory_bytes, reserved_bytes, error);
+}
+
 int recording_new(sd_event *event, const Services *services, const RecordingOptions *options, Error *error,
                   Recording **ret) {
         _cleanup_(recording_freep) Recording *recording = malloc(sizeof *recording);
@@ -306,7 +339,7 @@ int recording_new(sd_event *event, const Services *services, const RecordingOpti
 
         int64_t opened_ns = clock_now_ns(CLOCK_MONOTONIC);
         int r = open_capture(recording, options, error);
-        if (r < 0)
+        if (r < 0 || (r = plan_memory(recording, &options->capture, error)) < 0)
                 return r;
 
         const ChunkerOptions chunker_options = {
@@ -317,11 +350,14 @@ int recording_new(sd_event *event, const Services *services, const RecordingOpti
                 .backend = capture_status(recording->capture).backend,
                 .period_ns = options->capture.period_ns,
                 .chunk_ns = options->chunk_ns,
+                .max_stream_bytes = memory_budget_limit(services->memory, MEMORY_CHUNK),
         };
         if ((r = chunker_new(&chunker_options, &recording->chunker)) < 0 ||
             (r = runtimes_new(services->workers, &options->runtimes, recording->dotnet,
                               &recording->runtimes)) < 0 ||
-            (r = pipeline_new(services, recording->runtimes, recording->chunker, &recording->pipeline)) < 0 ||
+            (r = pipeline_new(services, recording->runtimes, recording->chunker,
+                              options->max_delay_ns - HURRIED_TICK_NS - STORING_NS, &recording->pipeline)) <
+                    0 ||
             (r = watch(recording, event)) < 0)
                 return r;
 

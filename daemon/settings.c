@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "common/base/time-format.h"
 #include "common/base/time-parse.h"
+#include "daemon/memory-budget.h"
 #include "daemon/runtimes/dotnet-providers.h"
 
 /* Off the round number, so that samples don't fall in step with timers. */
@@ -16,6 +17,9 @@
 #define DEFAULT_CHUNK_NS (60 * NS_PER_SEC)
 #define MIN_CHUNK_NS (100 * NS_PER_MS)
 #define MAX_CHUNK_NS (86400 * NS_PER_SEC)
+/* Samples are stored once a second; and mapped files count on none waiting for ten. */
+#define MIN_DELAY_NS (2 * NS_PER_SEC)
+#define MAX_DELAY_NS (8 * NS_PER_SEC)
 #define MAX_LIST_ITEMS 4096
 #define DEFAULT_MAX_CPU_PERCENT 1
 #define MIN_PERCENT 0.001
@@ -217,6 +221,10 @@ static const Setting table[SETTING_COUNT] = {
                                         &a_span, AT(retention.max_age_ns), 0, MAX_RETENTION_NS, .is_live = true },
         [SETTING_MAX_EVENT_USE] = { "MaxEventUse", "auto, or a size of 64K or more, such as 512M",
                                     &a_size, AT(max_event_use_bytes), MIN_USE_BYTES, .is_live = true },
+        [SETTING_MAX_MEMORY] = { "MaxMemory", "auto, or a size of 32M or more, such as 512M",
+                                 &a_size, AT(max_memory_bytes), MIN_MAX_MEMORY_BYTES },
+        [SETTING_MAX_DELAY_SEC] = { "MaxDelaySec", "a span from 2s to 8s",
+                                    &a_span, AT(max_delay_ns), MIN_DELAY_NS, MAX_DELAY_NS },
         [SETTING_USER_EVENTS] = { "UserEvents", "up to 4096 names of events, or globs such as myapp_*",
                                   &some_words, AT(extras.user_events), .takes = is_plain_name },
         [SETTING_DOTNET] = { "Dotnet", "gc, jit, exceptions, contention, or Provider:keywords:level, as in My-App:0xff:4",
@@ -246,7 +254,9 @@ void settings_init(Settings *settings) {
                                 .attach_dotnet = true,
                                 .max_cpu_percent = DEFAULT_MAX_CPU_PERCENT,
                                 .retention = { SIZE_AUTO, SIZE_AUTO },
-                                .max_event_use_bytes = SIZE_AUTO };
+                                .max_event_use_bytes = SIZE_AUTO,
+                                .max_memory_bytes = SIZE_AUTO,
+                                .max_delay_ns = MIN_DELAY_NS };
 }
 
 void settings_deinit(Settings *settings) {

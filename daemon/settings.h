@@ -21,6 +21,8 @@ typedef enum SettingKey {
         SETTING_KEEP_FREE,
         SETTING_MAX_RETENTION_SEC,
         SETTING_MAX_EVENT_USE,
+        SETTING_MAX_MEMORY,
+        SETTING_MAX_DELAY_SEC,
         SETTING_USER_EVENTS,
         SETTING_DOTNET,
         /* The rest are the scope. */
@@ -47,6 +49,8 @@ typedef struct Settings {
         double max_cpu_percent; /* of all CPUs together */
         Retention retention;
         uint64_t max_event_use_bytes; /* or SIZE_AUTO */
+        uint64_t max_memory_bytes;    /* or SIZE_AUTO */
+        int64_t max_delay_ns;
         Extras extras;
         Scope scope;
         SettingSource sources[SETTING_COUNT];

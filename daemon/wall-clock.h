@@ -2,6 +2,8 @@
  * suspend changes it: NTP slews both alike. */
 #pragma once
 
+#include <sys/timerfd.h>
+
 #include "common/base/clock.h"
 
 /* Wall time less monotonic time. */
@@ -18,6 +20,13 @@ static inline int64_t wall_clock_offset_ns(void) {
                 }
         }
         return offset_ns;
+}
+
+/* Makes a timerfd of CLOCK_REALTIME readable at the next step or resume, and not before. */
+static inline int wall_clock_await_step(int timer_fd) {
+        const struct itimerspec never = { .it_value.tv_sec = INT64_MAX / NS_PER_SEC - 1 };
+        int r = timerfd_settime(timer_fd, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &never, NULL);
+        return r < 0 && errno != ECANCELED ? negative_errno() : 0;
 }
 
 /* Chunks begin and end on whole milliseconds of wall time. Waits for the next one, and returns it. */

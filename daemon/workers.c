@@ -1,18 +1,31 @@
 #include "daemon/workers.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "common/base/clock.h"
+#include "daemon/watched-thread.h"
 
-/* Enough that one big file and one hung file system leave the rest moving. */
-#define MAX_THREADS 4
+/* Enough that a few big files leave the rest moving. Jobs that are blocked do not count. */
+#define MAX_ACTIVE_JOBS 4
+#define MAX_JOBS_IN_LANE 3
+#define MAX_THREADS 32
+#define BLOCKED_NS (100 * NS_PER_MS)
+/* A slow disk answers sooner. */
+#define HUNG_NS NS_PER_SEC
+#define LOOK_INTERVAL_NS (50 * NS_PER_MS)
 #define SHUTDOWN_PATIENCE_SEC 2
 
 typedef struct JobList {
         Job *first, *last;
 } JobList;
+
+typedef struct Worker {
+        WatchedThread thread;
+        Workers *workers;
+        const Job *job; /* or NULL */
+        uint64_t lane;
+        int64_t blocked_ns;
+} Worker;
 
 struct Workers {
         pthread_mutex_t mutex;
@@ -20,8 +33,9 @@ struct Workers {
         JobList waiting, done;
         size_t unfinished_count; /* waiting or running */
         bool stopping;
-        pthread_t threads[MAX_THREADS];
+        Worker threads[MAX_THREADS];
         size_t thread_count;
+        int64_t looked_ns;
         int event_fd;
 };
 
@@ -38,10 +52,34 @@ static Job *list_pop(JobList *list) {
         return job;
 }
 
-/* Called with the mutex held, which it releases while the job runs. */
-static void run_next(Workers *workers) {
-        Job *job = list_pop(&workers->waiting);
+/* From here to workers_new(), all are called with the mutex held. */
+static size_t count_running(const Workers *workers, uint64_t lane, int64_t min_blocked_ns) {
+        size_t count = 0;
 
+        FOREACH_ARRAY(worker, workers->threads, workers->thread_count)
+                count += worker->job && (lane == 0 || worker->lane == lane) &&
+                         worker->blocked_ns >= min_blocked_ns;
+        return count;
+}
+
+static Job *take_next(Workers *workers) {
+        JobList *list = &workers->waiting;
+        if (count_running(workers, 0, 0) - count_running(workers, 0, BLOCKED_NS) >= MAX_ACTIVE_JOBS)
+                return NULL;
+
+        for (Job *job = list->first, *before = NULL; job; before = job, job = job->next) {
+                if (job->lane != 0 && count_running(workers, job->lane, 0) >= MAX_JOBS_IN_LANE)
+                        continue;
+                *(before ? &before->next : &list->first) = job->next;
+                if (list->last == job)
+                        list->last = before;
+                return job;
+        }
+        return NULL;
+}
+
+/* Releases the mutex while the job runs. */
+static void run_job(Workers *workers, Job *job) {
         pthread_mutex_unlock(&workers->mutex);
         job->run(job);
         pthread_mutex_lock(&workers->mutex);
@@ -50,28 +88,36 @@ static void run_next(Workers *workers) {
         (void) eventfd_write(workers->event_fd, 1);
 }
 
-static void *work(void *userdata) {
-        Workers *workers = userdata;
+static void work(void *userdata) {
+        Worker *worker = userdata;
+        Workers *workers = worker->workers;
 
         pthread_mutex_lock(&workers->mutex);
         while (!workers->stopping) {
-                if (workers->waiting.first)
-                        run_next(workers);
-                else
+                Job *job = take_next(workers);
+                if (!job) {
                         pthread_cond_wait(&workers->wake, &workers->mutex);
+                        continue;
+                }
+                worker->job = job;
+                worker->lane = job->lane;
+                worker->blocked_ns = 0;
+                run_job(workers, job);
+                worker->job = NULL;
         }
         pthread_mutex_unlock(&workers->mutex);
-        return NULL;
 }
 
-static void add_thread(Workers *workers) {
-        sigset_t all, before;
+static void add_threads(Workers *workers) {
+        size_t allowed = MIN(MAX_ACTIVE_JOBS + count_running(workers, 0, BLOCKED_NS), (size_t) MAX_THREADS);
 
-        sigfillset(&all);
-        pthread_sigmask(SIG_BLOCK, &all, &before);
-        if (pthread_create(&workers->threads[workers->thread_count], NULL, work, workers) == 0)
+        while (workers->thread_count < MIN(workers->unfinished_count, allowed)) {
+                Worker *worker = &workers->threads[workers->thread_count];
+                worker->workers = workers;
+                if (watched_thread_start(&worker->thread, work, worker) < 0)
+                        return;
                 workers->thread_count++;
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
+        }
 }
 
 int workers_new(Workers **ret) {
@@ -90,9 +136,9 @@ int workers_new(Workers **ret) {
         return 0;
 }
 
-void workers_free(Workers *workers) {
+bool workers_free(Workers *workers) {
         if (!workers)
-                return;
+                return true;
 
         pthread_mutex_lock(&workers->mutex);
         workers->stopping = true;
@@ -103,8 +149,8 @@ void workers_free(Workers *workers) {
 
         bool all_joined = true;
         struct timespec deadline = { .tv_sec = time(NULL) + SHUTDOWN_PATIENCE_SEC };
-        FOREACH_ARRAY(thread, workers->threads, workers->thread_count)
-                all_joined &= pthread_timedjoin_np(*thread, NULL, &deadline) == 0;
+        FOREACH_ARRAY(worker, workers->threads, workers->thread_count)
+                all_joined &= pthread_timedjoin_np(worker->thread.handle, NULL, &deadline) == 0;
         workers_finish_jobs(workers);
 
         /* A hung thread may still come back to this memory before the process ends. */
@@ -112,17 +158,45 @@ void workers_free(Workers *workers) {
                 close(workers->event_fd);
                 free(workers);
         }
+        return all_joined;
 }
 
 void workers_submit(Workers *workers, Job *job) {
         pthread_mutex_lock(&workers->mutex);
         list_push(&workers->waiting, job);
-        if (++workers->unfinished_count > workers->thread_count && workers->thread_count < MAX_THREADS)
-                add_thread(workers);
+        workers->unfinished_count++;
+        add_threads(workers);
         if (workers->thread_count == 0) /* no thread is to be had: slow is better than never */
-                run_next(workers);
+                run_job(workers, list_pop(&workers->waiting));
         pthread_cond_signal(&workers->wake);
         pthread_mutex_unlock(&workers->mutex);
+}
+
+void workers_tend(Workers *workers) {
+        int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+        if (now_ns - workers->looked_ns < LOOK_INTERVAL_NS)
+                return;
+        workers->looked_ns = now_ns;
+
+        pthread_mutex_lock(&workers->mutex);
+        FOREACH_ARRAY(worker, workers->threads, workers->thread_count)
+                if (worker->job)
+                        worker->blocked_ns = watched_thread_blocked_ns(&worker->thread);
+        if (workers->waiting.first) {
+                add_threads(workers);
+                pthread_cond_broadcast(&workers->wake);
+        }
+        pthread_mutex_unlock(&workers->mutex);
+}
+
+bool workers_job_hangs(Workers *workers, const Job *job) {
+        pthread_mutex_lock(&workers->mutex);
+        bool hangs = count_running(workers, 0, HUNG_NS) == MAX_THREADS ||
+                     (job->lane != 0 && count_running(workers, job->lane, HUNG_NS) == MAX_JOBS_IN_LANE);
+        FOREACH_ARRAY(worker, workers->threads, workers->thread_count)
+                hangs |= worker->job == job && worker->blocked_ns >= HUNG_NS;
+        pthread_mutex_unlock(&workers->mutex);
+        return hangs;
 }
 
 int workers_fd(const Workers *workers) {

@@ -11,13 +11,24 @@ typedef struct Workers Workers;
 typedef struct Job {
         void (*run)(struct Job *job);
         void (*finish)(struct Job *job);
+        /* Jobs that would hang together have the same lane, and only a few of them run at once. 0 for none.
+         */
+        uint64_t lane;
         struct Job *next;
 } Job;
 
 int workers_new(Workers **ret);
-void workers_free(Workers *workers);
+/* Returns false if a job still hangs: what that uses must then be left in place. */
+bool workers_free(Workers *workers);
 
 void workers_submit(Workers *workers, Job *job);
+
+/* To be called a few times a second while jobs are waited for. It finds those that hang, and lets others run
+ * in their place. */
+void workers_tend(Workers *workers);
+
+/* Whether the job, or those ahead of it in its lane, seemed to hang at the last look. */
+bool workers_job_hangs(Workers *workers, const Job *job);
 
 /* Readable when there are jobs to finish. */
 int workers_fd(const Workers *workers);

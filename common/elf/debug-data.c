@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "common/base/io.h"
+#include "common/base/quota.h"
 
 /* Symbol tables pack to a tenth or so; the slack is for the padding in a small one. */
 #define MAX_EXPANSION 64
@@ -30,6 +31,8 @@ static int unpack(Bytes packed, int fd) {
                         return -EBADMSG;
                 if (stream.total_out > limit)
                         return -EFBIG;
+                if (!quota_take(2 * sizeof block)) /* in the file, and in the decoder's window */
+                        return -ENOMEM;
 
                 int r = write_all(fd, block, sizeof block - stream.avail_out);
                 if (r < 0 || result == LZMA_STREAM_END)

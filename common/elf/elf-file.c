@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "common/base/io.h"
+#include "common/base/quota.h"
 
 /* A table in a file with holes may be this much larger than what the file takes on disk, which a file system
  * may have compressed. */
@@ -164,7 +165,7 @@ void elf_file_free(ElfFile *file) {
 Elf_Data *elf_file_section_data(Elf_Scn *section) {
         GElf_Shdr header;
         if (!section || !gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS ||
-            header.sh_size > ELF_MAX_READ_BYTES)
+            header.sh_size > ELF_MAX_READ_BYTES || !quota_take_once(section, header.sh_size))
                 return NULL;
 
         Elf_Data *data = elf_getdata(section, NULL);
@@ -180,7 +181,7 @@ static Elf_Data *read_chunk(ElfFile *file, uint64_t offset, uint64_t size, Elf_T
                 held_bytes += chunk->size;
         }
         if (size == 0 || size > file->max_read_bytes || held_bytes + size > ELF_MAX_READ_BYTES ||
-            !lies_in_file(file, offset, size))
+            !lies_in_file(file, offset, size) || !quota_take(size))
                 return NULL;
 
         ElfChunk chunk = { offset, size, type,

@@ -60,8 +60,10 @@ static _Noreturn void become_daemon(const PrivateDaemon *daemon, const char *pro
 
         FOREACH_ARRAY(name, service_variables, ELEMENTSOF(service_variables))
                 (void) unsetenv(*name);
+        /* It ends with its command, so names matter more than what a crash would cost. */
         execl(program, program, "--config", "/dev/null", "--socket", daemon->socket_path, "--store",
-              daemon->store_path, "-o", "Autostart=no", "-o", "MaxCPU=100%", "-o", backend_option, NULL);
+              daemon->store_path, "-o", "Autostart=no", "-o", "MaxCPU=100%", "-o", "MaxDelaySec=8", "-o",
+              backend_option, NULL);
         perror(program);
         _exit(EXIT_CANNOT_RUN);
 }

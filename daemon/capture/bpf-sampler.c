@@ -24,6 +24,7 @@
 /* The one side-band event that sees every process, in scope or not. */
 #define HOST_TAG 1
 #define MAX_SCOPE_CGROUPS 4096
+#define SCOPE_CGROUP_BYTES 80 /* the kernel's entry and bucket */
 
 typedef struct BpfSampler {
         Sampler base;
@@ -196,11 +197,8 @@ static int64_t kernel_time_ns(const Sampler *base) {
 static size_t ring_bytes(const SamplerOptions *options) {
         size_t wanted = options->cpus->count *
                         (size_t) (RING_HOLDS_NS / sampler_shortest_period_ns(options)) * USUAL_SAMPLE_BYTES;
-        size_t size = MIN_RING_BYTES;
 
-        while (size < wanted && size < MAX_RING_BYTES)
-                size *= 2;
-        return size;
+        return memory_ring_bytes(options->max_memory_bytes, 1, MIN_RING_BYTES, MIN(wanted, MAX_RING_BYTES));
 }
 
 static bool marks_pids(const SamplerOptions *options) {
@@ -231,6 +229,7 @@ static int configure(BpfSampler *sampler, const SamplerOptions *options) {
         };
         sampler->member_count = scope_pages * SCOPE_PIDS_PER_PAGE;
         sampler->base.buffer_bytes = ring + sampler->member_count +
+                                     (options->has_cgroups ? MAX_SCOPE_CGROUPS * SCOPE_CGROUP_BYTES : 0) +
                                      (size_t) cpu_count * bpf_map__value_size(program->maps.scratches);
 
         if ((r = bpf_map__set_max_entries(program->maps.samples, (uint32_t) ring)) < 0 ||

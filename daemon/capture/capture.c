@@ -196,6 +196,7 @@ int capture_new(const CaptureOptions *options, Error *error, Capture **ret) {
                 .has_pids = options->scope->pids.count > 0,
                 .has_cgroups = scope_has_cgroups(options->scope),
                 .boost = options->boost,
+                .max_memory_bytes = options->max_memory_bytes,
         };
         Error why_not_bpf = { 0 };
         if (options->backend != BACKEND_PERF)

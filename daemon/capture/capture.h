@@ -17,6 +17,7 @@ typedef struct CaptureOptions {
         const Extras *extras;
         bool extras_may_fail; /* one that this host lacks gives a note, and not an error */
         BoostOptions boost;
+        size_t max_memory_bytes;
 } CaptureOptions;
 
 typedef struct Capture Capture;

@@ -14,7 +14,6 @@
 #define RING_HOLDS_NS (250 * NS_PER_MS)
 #define MIN_RING_BYTES (512 * KIB)
 #define MAX_RING_BYTES (8 * MIB)
-#define MAX_TOTAL_RING_BYTES (128 * MIB)
 
 /* Each thread that is attached to has a higher tag than all before it. */
 #define CGROUP_TAG 1
@@ -181,8 +180,8 @@ static void drain(Sampler *base, const RecordSink *sink) {
 
 static size_t ring_bytes(const SamplerOptions *options) {
         size_t wanted = (size_t) (RING_HOLDS_NS / sampler_shortest_period_ns(options)) * RECORD_BYTES;
-        size_t allowed = MIN(MAX_RING_BYTES, MAX_TOTAL_RING_BYTES / options->cpus->count);
-        return MAX(MIN(wanted, allowed), MIN_RING_BYTES);
+        return memory_ring_bytes(options->max_memory_bytes, options->cpus->count, MIN_RING_BYTES,
+                                 MIN(wanted, MAX_RING_BYTES));
 }
 
 int perf_sampler_new(const SamplerOptions *options, Error *error, Sampler **ret) {

@@ -3,6 +3,7 @@
 
 #include "common/base/error.h"
 #include "daemon/capture/perf-stream.h"
+#include "daemon/memory-budget.h"
 #include "daemon/record-sink.h"
 #include "daemon/scope.h"
 
@@ -19,6 +20,7 @@ typedef struct SamplerOptions {
         bool has_pids, has_cgroups; /* which will be */
         PerfStream *sideband;       /* for the sampler to attach to; it outlives the sampler */
         BoostOptions boost;
+        size_t max_memory_bytes; /* the daemon's, which rings are sized by */
 } SamplerOptions;
 
 static inline int64_t sampler_shortest_period_ns(const SamplerOptions *options) {

@@ -1,8 +1,5 @@
 #include "daemon/control/state.h"
 
-#include <fcntl.h>
-
-#include "common/base/io.h"
 #include "daemon/governor.h"
 
 /* A shorter history is mostly names, and says little about a day. */
@@ -100,14 +97,13 @@ static bool add_store(cJSON *state, const Store *store, int64_t max_age_ns) {
                                     (int64_t) MIN(projected_ns, (double) (max_age_ns ?: MAX_PROJECTED_NS)));
 }
 
-/* The kernel's rings are mapped too, so the whole resident size would count them twice. */
-static int64_t private_memory_bytes(void) {
-        static const char key[] = "\nRssAnon:";
-        _cleanup_free_ char *status = NULL;
-        const char *line =
-                read_text_file(AT_FDCWD, "/proc/self/status", MIB, &status) < 0 ? NULL : strstr(status, key);
+static bool add_note(cJSON *state, const RecorderStatus *status) {
+        _cleanup_(buffer_deinit) Buffer both = { 0 };
+        if (!status->capture.note || !status->names_note)
+                return json_add_text(state, "note", status->capture.note ?: status->names_note);
 
-        return line ? strtol(line + strlen(key), NULL, 10) * (int64_t) KIB : 0;
+        buffer_printf(&both, "%s Also, %s", status->capture.note, status->names_note);
+        return buffer_text(&both) && json_add_text(state, "note", (const char *) both.data);
 }
 
 static bool add_cost(cJSON *state, const RecorderStatus *status) {
@@ -116,8 +112,9 @@ static bool add_cost(cJSON *state, const RecorderStatus *status) {
         return json_add_integer(state, "uptimeNs", status->uptime_ns) &&
                json_add_integer(state, "cpuNs", clock_now_ns(CLOCK_PROCESS_CPUTIME_ID) + MAX(bpf_ns, 0)) &&
                add_optional_integer(state, "bpfNs", bpf_ns >= 0, bpf_ns) &&
-               json_add_integer(state, "memoryBytes", private_memory_bytes()) &&
-               json_add_integer(state, "kernelBufferBytes", (int64_t) status->capture.buffer_bytes);
+               json_add_integer(state, "memoryBytes", (int64_t) memory_resident_bytes()) &&
+               json_add_integer(state, "kernelBufferBytes", (int64_t) status->kernel_buffer_bytes) &&
+               json_add_integer(state, "maxMemoryBytes", (int64_t) status->max_memory_bytes);
 }
 
 static bool add_settings(cJSON *state, const Settings *settings) {
@@ -143,9 +140,8 @@ cJSON *state_to_json(const Recorder *recorder) {
         const RecorderStatus status = recorder_status(recorder);
 
         bool built = json_add_bool(state, "recording", status.recording) &&
-                     json_add_text(state, "backend", status.capture.backend) &&
-                     json_add_text(state, "note", status.capture.note) && add_rate(state, &status) &&
-                     add_scope(state, &status.settings->scope) &&
+                     json_add_text(state, "backend", status.capture.backend) && add_note(state, &status) &&
+                     add_rate(state, &status) && add_scope(state, &status.settings->scope) &&
                      add_extras(state, &status.settings->extras) && add_totals(state, &status.totals) &&
                      add_store(state, recorder_store(recorder), settings->retention.max_age_ns) &&
                      add_cost(state, &status) && add_settings(state, settings);

@@ -3,6 +3,7 @@
 /* Unmapped ranges linger, so a process that maps code at ever new addresses needs a bound. Large .NET
  * programs have a few thousand. */
 #define MAX_MAPPINGS 16384
+#define ALLOCATION_OVERHEAD_BYTES 16
 
 MappingSource *mapping_source_new(const char *path, MappedFile *file) {
         size_t path_bytes = strlen(path) + 1;
@@ -28,6 +29,16 @@ void address_space_deinit(AddressSpace *space) {
         ARRAY_FOREACH(mapping, &space->mappings)
                 mapping_source_unref(mapping->source);
         ARRAY_DEINIT(&space->mappings);
+        space->source_bytes = 0;
+}
+
+/* A file has a second copy of the path. */
+static size_t source_bytes(const MappingSource *source) {
+        return sizeof *source + ALLOCATION_OVERHEAD_BYTES + strlen(source->path) * (source->file ? 2 : 1);
+}
+
+size_t address_space_memory_bytes(const AddressSpace *space) {
+        return space->mappings.capacity * sizeof(Mapping) + space->source_bytes;
 }
 
 int address_space_copy(const AddressSpace *space, AddressSpace *ret) {
@@ -54,11 +65,15 @@ static void splice(AddressSpace *space, size_t first, size_t last, const Mapping
                    size_t piece_count) {
         Mapping *items = space->mappings.items;
 
-        for (size_t i = first; i < last; i++)
+        for (size_t i = first; i < last; i++) {
+                space->source_bytes -= MIN(source_bytes(items[i].source), space->source_bytes);
                 mapping_source_unref(items[i].source);
+        }
         memmove(items + first + piece_count, items + last, (space->mappings.count - last) * sizeof *items);
-        for (size_t i = 0; i < piece_count; i++)
+        for (size_t i = 0; i < piece_count; i++) {
                 items[first + i] = pieces[i];
+                space->source_bytes += source_bytes(pieces[i].source);
+        }
         space->mappings.count += piece_count - (last - first);
 }
 

@@ -25,6 +25,7 @@ typedef struct Mapping {
 typedef struct AddressSpace {
         ARRAY(Mapping) mappings; /* sorted and disjoint */
         uint32_t last_serial;
+        size_t source_bytes; /* roughly; those that came with a copy count for the original */
 } AddressSpace;
 
 void address_space_deinit(AddressSpace *space);
@@ -32,5 +33,7 @@ int address_space_copy(const AddressSpace *space, AddressSpace *ret);
 
 /* Takes its own reference to `source`. */
 int address_space_map(AddressSpace *space, const MappingReport *report, MappingSource *source);
+
+size_t address_space_memory_bytes(const AddressSpace *space);
 
 const Mapping *address_space_find(const AddressSpace *space, uint64_t address);

@@ -7,9 +7,11 @@
 #define MAX_PLACED_THREADS 65536
 
 struct Intake {
+        Errands *errands;
         MappedFiles *files;
         Runtimes *runtimes;
         IdMap cgroup_by_thread;         /* tid → the cgroup id of its last sample, plus one */
+        IdMap locked_thread_by_pid;     /* of those whose mappings could not be read yet */
         uint64_t met[MAX_PID / 64 + 1]; /* a bit for each pid */
 };
 
@@ -19,11 +21,12 @@ typedef struct SnapshotContext {
         AddressSpace *address_space;
 } SnapshotContext;
 
-int intake_new(MappedFiles *files, Runtimes *runtimes, Intake **ret) {
+int intake_new(Errands *errands, MappedFiles *files, Runtimes *runtimes, Intake **ret) {
         Intake *intake = calloc(1, sizeof *intake);
         if (!intake)
                 return -ENOMEM;
 
+        intake->errands = errands;
         intake->files = files;
         intake->runtimes = runtimes;
         *ret = intake;
@@ -31,12 +34,15 @@ int intake_new(MappedFiles *files, Runtimes *runtimes, Intake **ret) {
 }
 
 void intake_free(Intake *intake) {
-        if (intake)
-                id_map_deinit(&intake->cgroup_by_thread);
+        if (!intake)
+                return;
+        id_map_deinit(&intake->cgroup_by_thread);
+        id_map_deinit(&intake->locked_thread_by_pid);
         free(intake);
 }
 
 void intake_forget(Intake *intake, uint32_t pid) {
+        id_map_remove(&intake->locked_thread_by_pid, pid);
         if (pid <= MAX_PID)
                 intake->met[pid / 64] &= ~(UINT64_C(1) << (pid % 64));
 }
@@ -80,6 +86,9 @@ static int add_mapping(const MappingReport *report, void *userdata) {
 }
 
 int intake_meet(Intake *intake, uint32_t pid, int64_t time_ns, RecordQueue *out) {
+        uint64_t locked_tid = id_map_get_number(&intake->locked_thread_by_pid, pid);
+        if (locked_tid != 0 && !errands_are_held_up(intake->errands, OBSTACLE_THREAD, locked_tid))
+                intake_forget(intake, pid);
         if (mark_met(intake, pid))
                 return 0;
 
@@ -98,7 +107,10 @@ int intake_meet(Intake *intake, uint32_t pid, int64_t time_ns, RecordQueue *out)
         if (facts->threads.count > 0) {
                 SnapshotContext context = { intake, facts->threads.items[0].tid,
                                             &record->snapshot.address_space };
-                if (procfs_read_mappings(context.tid, add_mapping, &context) == -ENOMEM)
+                r = procfs_read_mappings(intake->errands, context.tid, add_mapping, &context);
+                if (r == -EWOULDBLOCK)
+                        r = id_map_put_number(&intake->locked_thread_by_pid, pid, context.tid);
+                if (r == -ENOMEM)
                         return -ENOMEM;
         }
         runtimes_observe(intake->runtimes, record);

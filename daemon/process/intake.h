@@ -7,7 +7,7 @@
 typedef struct Intake Intake;
 
 /* Both must outlive the intake. */
-int intake_new(MappedFiles *files, Runtimes *runtimes, Intake **ret);
+int intake_new(Errands *errands, MappedFiles *files, Runtimes *runtimes, Intake **ret);
 void intake_free(Intake *intake);
 
 /* Takes the record, and passes it on to `out`, after a snapshot of its process if one is needed. */

@@ -10,9 +10,17 @@
 #define SILENCE_NS (60 * NS_PER_SEC)
 
 /* A fork costs a process next to nothing, and us a copy of its mappings, those long unmapped included. Past
- * 10 MiB of such copies, a child with more than a usual number is left to be read from /proc. */
-#define MAX_INHERITED_MAPPINGS (10 * MIB / sizeof(Mapping))
+ * half the table's budget in such copies, a child with more than a usual number is left to be read from
+ * /proc. */
 #define USUAL_MAPPINGS 64
+#define THREAD_BYTES 64
+/* So that the next sweep need not evict again. */
+#define FILL_AFTER_EVICTION_PERCENT 85
+
+typedef struct Victim {
+        double worth; /* of evicting it: large and silent ones go first */
+        Process *process;
+} Victim;
 
 static void forget_threads(Process *process) {
         ID_MAP_FOREACH(entry, &process->threads)
@@ -81,7 +89,8 @@ static int inherit(ProcessTable *table, Process *child, const Process *parent) {
         if (parent->cgroup && !(child->cgroup = strdup(parent->cgroup)))
                 return -ENOMEM;
         if (count > USUAL_MAPPINGS) {
-                if (table->inherited_mappings + count > MAX_INHERITED_MAPPINGS)
+                if ((table->inherited_mappings + count) * sizeof(Mapping) >
+                    memory_budget_limit(table->budget, MEMORY_PROCESSES) / 2)
                         return -ENOMEM;
                 table->inherited_mappings += child->inherited_mappings = count;
         }
@@ -204,6 +213,43 @@ static bool has_ended(Process *process, int64_t now_ns) {
         return false;
 }
 
+static int compare_worthiest_first(const void *a, const void *b) {
+        return CMP(((const Victim *) b)->worth, ((const Victim *) a)->worth);
+}
+
+static void evict(ProcessTable *table, size_t excess_bytes, int64_t now_ns) {
+        ARRAY(Victim) victims = { 0 };
+
+        ID_MAP_FOREACH(entry, &table->processes) {
+                Process *process = entry->pointer;
+                double worth = (double) address_space_memory_bytes(&process->address_space) *
+                               (double) MAX(now_ns - process->last_seen_ns, NS_PER_SEC);
+                if (worth > 0 && ARRAY_APPEND(&victims, (Victim){ worth, process }) < 0)
+                        break;
+        }
+        ARRAY_SORT(&victims, compare_worthiest_first);
+        for (size_t i = 0; i < victims.count && excess_bytes > 0; i++) {
+                Process *process = victims.items[i].process;
+                excess_bytes -= MIN(address_space_memory_bytes(&process->address_space), excess_bytes);
+                forget_mappings(table, process);
+                table->on_evicted(process, table->userdata);
+        }
+        ARRAY_DEINIT(&victims);
+        memory_budget_report_shortage(table->budget, MEMORY_PROCESSES);
+}
+
+static void keep_within_budget(ProcessTable *table, int64_t now_ns) {
+        size_t used_bytes = 0, limit_bytes = memory_budget_limit(table->budget, MEMORY_PROCESSES);
+
+        ID_MAP_FOREACH(entry, &table->processes) {
+                const Process *process = entry->pointer;
+                used_bytes += sizeof *process + process->threads.count * THREAD_BYTES +
+                              address_space_memory_bytes(&process->address_space);
+        }
+        if (used_bytes > limit_bytes)
+                evict(table, used_bytes - limit_bytes / 100 * FILL_AFTER_EVICTION_PERCENT, now_ns);
+}
+
 void process_table_sweep(ProcessTable *table, int64_t now_ns) {
         _cleanup_(pid_list_deinit) PidList ended = { 0 };
 
@@ -212,6 +258,7 @@ void process_table_sweep(ProcessTable *table, int64_t now_ns) {
                         break; /* the next sweep takes the rest */
         ARRAY_FOREACH(pid, &ended)
                 end_process(table, *pid);
+        keep_within_budget(table, now_ns);
 }
 
 const char *process_thread_name(const Process *process, const Record *sample) {

@@ -22,6 +22,9 @@ typedef struct ProcessTable {
         IdMap processes; /* pid → Process */
         uint64_t last_serial;
         size_t inherited_mappings;
+        MemoryBudget *budget;
+        /* Called when a process has had to give up its mappings, which should then be read again. */
+        void (*on_evicted)(const Process *process, void *userdata);
         /* Called just before a process is dropped. */
         void (*on_end)(const Process *process, void *userdata);
         void *userdata;
@@ -35,7 +38,8 @@ int process_table_apply(ProcessTable *table, Record *record);
 /* Makes an empty one if the process was gone before it could be read. */
 int process_table_get_sampled(ProcessTable *table, const Record *sample, Process **ret);
 
-/* Drops the processes that have exited and can give no more samples. */
+/* Drops the processes that have exited and can give no more samples; then, while the table is over its
+ * budget, the mappings of others. */
 void process_table_sweep(ProcessTable *table, int64_t now_ns);
 
 const char *process_thread_name(const Process *process, const Record *sample);

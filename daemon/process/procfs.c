@@ -11,6 +11,13 @@
 /* A status file lists up to 65536 groups, and a children file any number of pids. */
 #define MAX_FILE_BYTES (4 * MIB)
 
+typedef struct MapsReading {
+        Errand errand;
+        uint32_t tid;
+        Buffer lines;
+        int result;
+} MapsReading;
+
 DEFINE_CLEANUP(DIR *, closedir)
 DEFINE_CLEANUP(FILE *, fclose)
 
@@ -221,19 +228,46 @@ static bool parse_executable_mapping(char *line, MappingReport *ret) {
         return true;
 }
 
-int procfs_read_mappings(uint32_t tid, int (*found)(const MappingReport *report, void *userdata),
-                         void *userdata) {
-        _cleanup_(fclosep) FILE *maps = fopen(proc_path(tid, "maps").text, "re");
-        if (!maps)
-                return gone_if_absent(negative_errno());
+/* Keeps the lines of executable mappings, each with its NUL. */
+static void read_maps(Errand *errand) {
+        MapsReading *reading = (MapsReading *) errand;
+        _cleanup_(fclosep) FILE *maps = fopen(proc_path(reading->tid, "maps").text, "re");
+        if (!maps) {
+                reading->result = gone_if_absent(negative_errno());
+                return;
+        }
 
         _cleanup_free_ char *line = NULL;
         size_t capacity = 0;
-        while (getline(&line, &capacity, maps) > 0) {
+        while (reading->lines.size < MAX_FILE_BYTES && getline(&line, &capacity, maps) > 0)
+                if (parse_executable_mapping(line, &(MappingReport){ 0 }))
+                        buffer_append(&reading->lines, line, strlen(line) + 1);
+        reading->result = buffer_status(&reading->lines);
+}
+
+static void discard_maps(Errand *errand) {
+        buffer_deinit(&((MapsReading *) errand)->lines);
+        free(errand);
+}
+
+int procfs_read_mappings(Errands *errands, uint32_t tid,
+                         int (*found)(const MappingReport *report, void *userdata), void *userdata) {
+        MapsReading *reading = malloc(sizeof *reading);
+        if (!reading)
+                return -ENOMEM;
+
+        *reading = (MapsReading){ { read_maps, discard_maps }, tid };
+        int r = errands_run(errands, OBSTACLE_THREAD, tid, &reading->errand);
+        if (r < 0)
+                return r;
+
+        r = reading->result;
+        for (size_t offset = 0; offset < reading->lines.size && r >= 0;) {
+                char *line = (char *) reading->lines.data + offset;
                 MappingReport report = { .from_proc = true };
-                int r = parse_executable_mapping(line, &report) ? found(&report, userdata) : 0;
-                if (r < 0)
-                        return r;
+                offset += strlen(line) + 1;
+                r = parse_executable_mapping(line, &report) ? found(&report, userdata) : 0;
         }
-        return 0;
+        discard_maps(&reading->errand);
+        return r;
 }

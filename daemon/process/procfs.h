@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "daemon/errands.h"
 #include "daemon/process/pid-list.h"
 
 #define COMM_BYTES 16
@@ -68,6 +69,6 @@ int procfs_list_threads(uint32_t pid, PidList *tids);
 int procfs_list_children(uint32_t pid, PidList *pids);
 
 /* Calls `found` for each executable mapping, until that fails. A main thread that has exited shows none: ask
- * with the id of one that lives. */
-int procfs_read_mappings(uint32_t tid, int (*found)(const MappingReport *report, void *userdata),
-                         void *userdata);
+ * with the id of one that lives. Returns -EWOULDBLOCK while the process keeps them locked. */
+int procfs_read_mappings(Errands *errands, uint32_t tid,
+                         int (*found)(const MappingReport *report, void *userdata), void *userdata);

@@ -2,8 +2,6 @@
 
 #include <search.h>
 
-/* For all processes together. */
-#define MAX_SHARED_BYTES (256 * MIB)
 /* Samples are named within seconds, and few programs replace this much code in that time. */
 #define MAX_RETIRED 4096
 /* The tree's node, and the allocator's headers. */
@@ -49,8 +47,8 @@ static CodeEntry *find_living(const CodeMap *map, uint64_t start, uint64_t end) 
 static void charge(CodeMap *map, const CodeEntry *entry, int sign) {
         size_t bytes = (size_t) sign * (sizeof *entry + strlen(entry->name) + ENTRY_OVERHEAD_BYTES);
         map->size_bytes += bytes;
-        if (map->shared_bytes)
-                *map->shared_bytes += bytes;
+        if (map->budget)
+                memory_budget_charge(map->budget, MEMORY_CODE_NAMES, (ssize_t) bytes);
 }
 
 static void drop_oldest(CodeMap *map, CodeList *list) {
@@ -81,14 +79,20 @@ static void retire(CodeMap *map, CodeEntry *entry, int64_t until_ns) {
         keep_as_retired(map, entry, until_ns);
 }
 
+static bool is_over_budget(const CodeMap *map) {
+        return map->budget && memory_budget_used(map->budget, MEMORY_CODE_NAMES) >
+                                      memory_budget_limit(map->budget, MEMORY_CODE_NAMES);
+}
+
 static void enforce_limits(CodeMap *map) {
         while (map->retired.first && map->retired.count > MAX_RETIRED)
                 drop_oldest(map, &map->retired);
-        while (map->size_bytes > MAX_CODE_MAP_BYTES ||
-               (map->shared_bytes && *map->shared_bytes > MAX_SHARED_BYTES)) {
+        while (map->size_bytes > MAX_CODE_MAP_BYTES || is_over_budget(map)) {
                 if (map->retired.first)
                         drop_oldest(map, &map->retired);
                 else if (map->living.first) {
+                        if (is_over_budget(map))
+                                memory_budget_report_shortage(map->budget, MEMORY_CODE_NAMES);
                         drop_oldest(map, &map->living);
                         map->overflowed = true;
                 } else

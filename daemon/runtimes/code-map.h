@@ -35,7 +35,7 @@ typedef struct CodeMap {
         CodeList living, retired;
         int64_t retired_until_ns;
         size_t size_bytes;
-        size_t *shared_bytes; /* counts the size of several maps, which have a common limit; or NULL */
+        MemoryBudget *budget; /* bounds all maps together; or NULL */
         uint64_t version;
         bool overflowed;
         bool incomplete; /* code is missing, so the open-ended can't be trusted */

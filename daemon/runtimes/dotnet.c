@@ -48,7 +48,7 @@ static void open_dotnet(Source *source, const Clue *clue) {
         Dotnet *dotnet = (Dotnet *) source;
 
         dotnet->methods.names = &source->names;
-        dotnet->methods.images.shared_bytes = dotnet->heaps.shared_bytes = source->names.shared_bytes;
+        dotnet->methods.images.budget = dotnet->heaps.budget = source->names.budget;
         dotnet->start_version = DOTNET_NEWEST_START_VERSION;
         dotnet->next_try_ns = source->target.start_ns + (source->host->dotnet_events ? 0 : MIN_AGE_NS);
         source->advice = source->host->options.attach_dotnet

@@ -3,6 +3,7 @@
  * Times are monotonic. */
 #pragma once
 
+#include "daemon/memory-budget.h"
 #include "daemon/record.h"
 #include "daemon/runtimes/dotnet-events.h"
 #include "daemon/workers.h"
@@ -15,6 +16,7 @@ typedef struct JitCode JitCode;
 typedef struct RuntimesOptions {
         bool attach_dotnet;
         const TextList *dotnet_events; /* only lent, for dotnet_events_new() */
+        MemoryBudget *budget;          /* it must outlive the workers */
 } RuntimesOptions;
 
 /* The workers and `events`, which may be NULL, must outlive it. Freeing it detaches from every process. */

@@ -43,7 +43,7 @@ Source *source_new(const SourceKind *kind, SourceHost *host, const Target *targe
                             .references = 1,
                             .host = host,
                             .target = *target,
-                            .names.shared_bytes = &host->names_bytes };
+                            .names.budget = host->options.budget };
         host->references++;
         kind->open(source, clue);
         return source;

@@ -13,8 +13,7 @@ typedef struct SourceHost {
         RuntimesOptions options;
         DotnetEvents *dotnet_events; /* or NULL; not for a source that is detached */
         int epoll_fd, timer_fd;
-        int64_t timer_ns; /* or 0 */
-        size_t names_bytes;
+        int64_t timer_ns;        /* or 0 */
         size_t urgent_job_count; /* jobs that should run before the daemon ends */
 } SourceHost;
 

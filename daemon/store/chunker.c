@@ -202,7 +202,8 @@ static void rotate(Chunker *chunker, int64_t time_ns) {
 
 static bool is_full(const Chunker *chunker) {
         return chunker->has_samples &&
-               (chunker->stream_bytes >= MAX_CHUNK_BYTES || store_chunk_is_full(chunker->options.store));
+               (chunker->stream_bytes >= MIN(MAX_CHUNK_BYTES, chunker->options.max_stream_bytes) ||
+                store_chunk_is_full(chunker->options.store));
 }
 
 static void rotate_if_due(Chunker *chunker, int64_t time_ns) {

@@ -24,6 +24,7 @@ typedef struct ChunkerOptions {
         const char *backend;
         int64_t period_ns;
         int64_t chunk_ns;
+        size_t max_stream_bytes; /* what the encoder remembers grows with the stream */
 } ChunkerOptions;
 
 int chunker_new(const ChunkerOptions *options, Chunker **ret);

@@ -2,11 +2,13 @@
  * program that runs again and again is read once. Any thread may use it. */
 #pragma once
 
+#include "daemon/memory-budget.h"
 #include "daemon/symbols/binary.h"
 
 typedef struct BinaryCache BinaryCache;
 
-int binary_cache_new(BinaryCache **ret);
+/* It charges the budget, which must outlive it, for the binaries that it has. */
+int binary_cache_new(MemoryBudget *budget, BinaryCache **ret);
 void binary_cache_free(BinaryCache *cache);
 
 /* By its digest or by an alias. Returns a new reference, or NULL. */
@@ -17,6 +19,10 @@ Binary *binary_cache_share(BinaryCache *cache, Binary *binary);
 
 /* Another key, which is cheaper to come by than the digest. It may be forgotten. */
 void binary_cache_add_alias(BinaryCache *cache, uint64_t key, const Binary *binary);
+
+/* Charges the budget for a load, dropping unused binaries to make room. Returns false if there is none. */
+bool binary_cache_borrow(BinaryCache *cache, size_t bytes);
+void binary_cache_repay(BinaryCache *cache, size_t bytes);
 
 /* Drops a reference, and then the binaries that have been unused longest, if there are too many. */
 void binary_cache_release(BinaryCache *cache, Binary *binary);

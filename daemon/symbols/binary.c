@@ -9,12 +9,19 @@
 #define DEMANGLING_ALLOWANCE_NS (100 * NS_PER_US)
 #define MAX_DEMANGLING_DEBT_NS (200 * NS_PER_MS)
 
+Binary *binary_new_bare(const ElfFile *file) {
+        Binary *binary = calloc(1, sizeof *binary);
+        if (binary) {
+                binary->references = 1;
+                memcpy(&binary->layout, &file->layout, sizeof binary->layout);
+        }
+        return binary;
+}
+
 int binary_gather(ElfFile *file, ElfFile *debug_file, Binary **ret) {
-        _cleanup_(binary_unrefp) Binary *binary = calloc(1, sizeof *binary);
+        _cleanup_(binary_unrefp) Binary *binary = binary_new_bare(file);
         if (!binary)
                 return -ENOMEM;
-        binary->references = 1;
-        memcpy(&binary->layout, &file->layout, sizeof binary->layout);
 
         int r = elf_symbols_add(file, debug_file, &binary->symbols);
         if (r < 0)

@@ -24,6 +24,9 @@ typedef struct Binary {
 int binary_gather(ElfFile *file, ElfFile *debug_file, Binary **ret);
 int binary_build(Binary *binary, ElfFile *file, ElfFile *debug_file);
 
+/* With no tables: only what it takes to name its addresses later. NULL if memory ran out. */
+Binary *binary_new_bare(const ElfFile *file);
+
 /* Both steps, with no debug file. */
 int binary_load(int fd, Binary **ret);
 

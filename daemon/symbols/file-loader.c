@@ -6,6 +6,7 @@
 
 #include "common/base/hash.h"
 #include "common/base/paths.h"
+#include "common/base/quota.h"
 #include "daemon/runtimes/ready-to-run.h"
 #include "daemon/symbols/debug-file.h"
 #include "daemon/symbols/vdso.h"
@@ -55,8 +56,8 @@ static int alias_key(const ElfFile *file, const ElfFile *debug_file, uint64_t *r
         return 0;
 }
 
-static int get_binary(BinaryCache *cache, const LoadRequest *request, ElfFile *file, ElfFile *debug_file,
-                      Binary **ret) {
+static int get_binary(BinaryCache *cache, const LoadRequest *request, const Quota *quota, ElfFile *file,
+                      ElfFile *debug_file, Binary **ret) {
         uint64_t alias;
         int r = alias_key(file, debug_file, &alias);
         if (r < 0 || (*ret = binary_cache_get(cache, alias)))
@@ -64,14 +65,14 @@ static int get_binary(BinaryCache *cache, const LoadRequest *request, ElfFile *f
 
         _cleanup_(binary_unrefp) Binary *gathered = NULL;
         r = binary_gather(file, debug_file, &gathered);
-        if (r < 0)
+        if (r < 0 || quota->was_refused)
                 return r;
 
         Binary *binary = binary_cache_get(cache, gathered->digest);
         if (!binary) {
                 if ((streq(request->path, VDSO_PATH) && gathered->stripped &&
                      (r = vdso_add_jump_targets(file, &gathered->symbols)) < 0) ||
-                    (r = binary_build(gathered, file, debug_file)) < 0)
+                    (r = binary_build(gathered, file, debug_file)) < 0 || quota->was_refused)
                         return r;
                 binary = binary_cache_share(cache, TAKE_PTR(gathered));
         }
@@ -103,7 +104,7 @@ static char *advise(const Binary *binary, const DebugFile *debug) {
                 "the file is stripped, and names no debug file that has symbols; keep them in the build");
 }
 
-LoadResult file_load(BinaryCache *cache, const LoadRequest *request) {
+static LoadResult load(BinaryCache *cache, const LoadRequest *request, Quota *quota) {
         _cleanup_close_ int fd = reopen_regular_file(request->path_fd);
         if (fd < 0) {
                 errno = -fd;
@@ -118,8 +119,16 @@ LoadResult file_load(BinaryCache *cache, const LoadRequest *request) {
                 return (LoadResult){ .assembly_identity = ready_to_run_identify(fd) };
         if (r == -EBADMSG)
                 return (LoadResult){ .advice = sentence("the file is damaged") };
-        if (r < 0 || (r = debug_file_find(file, request->root, request->path, &debug)) < 0 ||
-            (r = get_binary(cache, request, file, debug.file, &binary)) < 0) {
+        if (r >= 0 && (r = debug_file_find(file, request->root, request->path, &debug)) >= 0) {
+                quota_impose(quota);
+                r = get_binary(cache, request, quota, file, debug.file, &binary);
+                quota_impose(NULL);
+        }
+        if (quota->was_refused)
+                return (LoadResult){ binary_new_bare(file),
+                                     sentence("its tables do not fit the daemon's MaxMemory"),
+                                     .lacked_room = true };
+        if (r < 0) {
                 errno = -r;
                 return (LoadResult){ .advice = sentence("the file could not be read: %m") };
         }
@@ -129,4 +138,16 @@ LoadResult file_load(BinaryCache *cache, const LoadRequest *request) {
                 return (LoadResult){ .advice = sentence("the file was overwritten while it was read") };
         }
         return (LoadResult){ binary, advise(binary, &debug) };
+}
+
+static bool grant(void *cache, size_t bytes) {
+        return binary_cache_borrow(cache, bytes);
+}
+
+LoadResult file_load(BinaryCache *cache, const LoadRequest *request) {
+        Quota quota = { grant, cache };
+        LoadResult result = load(cache, request, &quota);
+
+        binary_cache_repay(cache, quota.taken_bytes);
+        return result;
 }

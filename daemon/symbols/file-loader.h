@@ -19,6 +19,7 @@ typedef struct LoadResult {
         Binary *binary;
         char *advice;
         char *assembly_identity; /* from ready_to_run_identify() */
+        bool lacked_room;        /* the binary is bare */
 } LoadResult;
 
 /* Slow: for a worker thread. */

@@ -249,6 +249,10 @@ const GeneratedFunction *generated_code_find(const GeneratedCode *code, uint64_t
         return address < code->functions.items[count - 1].end ? &code->functions.items[count - 1] : NULL;
 }
 
+size_t generated_code_buffer_bytes(const GeneratedCode *code) {
+        return code->stream ? perf_stream_buffer_bytes(code->stream) : 0;
+}
+
 uint64_t generated_code_version(const GeneratedCode *code) {
         return code->version;
 }

@@ -36,5 +36,7 @@ void generated_code_take_listing(GeneratedCode *code, const Kallsyms *listing, c
 /* Valid until the next change; or NULL. */
 const GeneratedFunction *generated_code_find(const GeneratedCode *code, uint64_t address);
 
+size_t generated_code_buffer_bytes(const GeneratedCode *code);
+
 /* Counts the changes. */
 uint64_t generated_code_version(const GeneratedCode *code);

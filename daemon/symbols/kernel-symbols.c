@@ -14,6 +14,8 @@
 /* A reading of /proc/kallsyms takes some tens of milliseconds. After a burst, one a minute is allowed. */
 #define READ_INTERVAL_NS (60 * NS_PER_SEC)
 #define READ_BURST 5
+/* Samples wait for a reading only this long. */
+#define READ_PATIENCE_NS (8 * NS_PER_SEC)
 
 typedef struct Reading {
         Kallsyms kallsyms;
@@ -28,7 +30,7 @@ struct KernelSymbols {
         bool loading, loaded;
         Reading fresh; /* the worker's, while it is loading */
         Kallsyms kallsyms;
-        int64_t listed_ns, read_allowed_ns;
+        int64_t listed_ns, read_allowed_ns, read_deadline_ns;
         uint64_t image_start, image_end; /* of the largest run of vmlinux, which never changes */
         KernelModules modules;
         GeneratedCode *generated;
@@ -95,6 +97,10 @@ void kernel_symbols_free(KernelSymbols *symbols) {
         kernel_modules_deinit(&symbols->modules);
         generated_code_free(symbols->generated);
         free(symbols);
+}
+
+size_t kernel_symbols_buffer_bytes(const KernelSymbols *symbols) {
+        return generated_code_buffer_bytes(symbols->generated);
 }
 
 /* Samples come in batches, so one look serves many. */
@@ -179,9 +185,10 @@ int kernel_symbols_prepare(KernelSymbols *symbols, const uint64_t *frames, size_
                         READ_INTERVAL_NS;
                 symbols->fresh = (Reading){ .began_ns = now_ns, .result = -ECANCELED };
                 symbols->loading = true;
+                symbols->read_deadline_ns = now_ns + READ_PATIENCE_NS;
                 workers_submit(symbols->workers, &symbols->job);
         }
-        return symbols->loading ? -EAGAIN : 0;
+        return symbols->loading && clock_now_ns(CLOCK_MONOTONIC) < symbols->read_deadline_ns ? -EAGAIN : 0;
 }
 
 bool kernel_symbols_find(const KernelSymbols *symbols, uint64_t address, KernelName *ret) {

@@ -18,10 +18,13 @@ typedef struct KernelName {
 int kernel_symbols_new(Workers *workers, KernelSymbols **ret);
 void kernel_symbols_free(KernelSymbols *symbols);
 
+/* Of the rings in which the kernel tells of new code. */
+size_t kernel_symbols_buffer_bytes(const KernelSymbols *symbols);
+
 /* Modules and BPF programs come and go. Names are for this monotonic time, which must not go back. */
 void kernel_symbols_set_time(KernelSymbols *symbols, int64_t time_ns);
 
-/* Returns -EAGAIN while the names for these frames are being read. */
+/* Returns -EAGAIN while the names for these frames are being read, unless that has taken too long. */
 int kernel_symbols_prepare(KernelSymbols *symbols, const uint64_t *frames, size_t frame_count);
 
 /* Returns false for an address outside the kernel. */

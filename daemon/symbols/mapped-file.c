@@ -1,31 +1,37 @@
 #include "daemon/symbols/mapped-file.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
-#include <sys/sysmacros.h>
-
 #include "common/base/clock.h"
 #include "common/base/hash.h"
-#include "common/base/paths.h"
+#include "daemon/symbols/file-finder.h"
 #include "daemon/symbols/file-loader.h"
 #include "daemon/symbols/vdso.h"
 
-/* Samples queue up behind a file that is being read. Past this, it is taken to hang. */
+/* Samples queue up behind a file that is being read, but only until it is seen to hang, or for this long. */
 #define LOAD_PATIENCE_NS (5 * NS_PER_SEC)
 /* No sample waits as long as this. So once a change of a file is this old, a sample in it is of the new
  * content. */
 #define MAX_SAMPLE_AGE_SEC 10
+/* When the budget for binaries is this full, files with no sample for a minute give way. For a file that has
+ * found no room, they do so sooner. */
+#define CROWDED_PERCENT 75
+#define IDLE_NS (60 * NS_PER_SEC)
+#define BRIEFLY_IDLE_NS (3 * NS_PER_SEC)
+/* The pause before another try at a file that found no room doubles from the one to the other. */
+#define MIN_RETRY_PAUSE_NS (4 * NS_PER_SEC)
+#define MAX_RETRY_PAUSE_NS (3600 * NS_PER_SEC)
 #define DELETED_SUFFIX " (deleted)"
 
 struct MappedFiles {
         Workers *workers;
+        Errands *errands;
+        MemoryBudget *budget;
         /* The latest file for each mapping in each root, and in any root. These hold no references. */
         IdMap by_view, by_mapping;
         Roots roots;
         BinaryCache *cache;
         MappedFile *vdso;
-        size_t loading_count;
+        size_t loading_count, overdue_count;
+        int64_t tended_ns; /* a clock that costs nothing to read */
         uint32_t sampled_tid;
 };
 
@@ -48,12 +54,15 @@ struct MappedFile {
         uint64_t mapping_key, view_key;
         Handle *handle; /* NULL if the file could not be opened, or was let go */
         bool on_passing_mount;
+        bool search_hung;     /* it is not found yet, and may still be */
         MappingReport report; /* where it was first seen, to find it again */
         uint32_t report_tid, tried_tid;
         struct statx status;
         Root *root;
         FileState state;
-        int64_t load_deadline_ns;
+        const Job *job; /* while it is loading */
+        bool is_overdue;
+        int64_t load_deadline_ns, used_ns, retry_ns, retry_pause_ns;
         LoadResult loaded;
         char path[];
 };
@@ -66,12 +75,14 @@ typedef struct LoadJob {
         LoadResult result;
 } LoadJob;
 
-int mapped_files_new(Workers *workers, MappedFiles **ret) {
+int mapped_files_new(Workers *workers, Errands *errands, MemoryBudget *budget, MappedFiles **ret) {
         _cleanup_free_ MappedFiles *files = calloc(1, sizeof *files);
-        if (!files || binary_cache_new(&files->cache) < 0)
+        if (!files || binary_cache_new(budget, &files->cache) < 0)
                 return -ENOMEM;
 
         files->workers = workers;
+        files->errands = files->roots.errands = errands;
+        files->budget = budget;
         *ret = TAKE_PTR(files);
         return 0;
 }
@@ -112,81 +123,55 @@ static void let_go(MappedFile *file) {
 
         forget(&file->files->by_mapping, file->mapping_key, file);
         if (handle && --handle->references == 0) {
-                closep(&handle->fd);
+                if (file->on_passing_mount)
+                        errands_close(file->files->errands, handle->fd);
+                else
+                        closep(&handle->fd);
                 free(handle);
         }
         roots_release(&file->files->roots, TAKE_PTR(file->root));
+}
+
+static void unload(MappedFile *file) {
+        LoadResult loaded = TAKE_STRUCT(file->loaded);
+
+        binary_cache_release(file->files->cache, loaded.binary);
+        free(loaded.advice);
+        free(loaded.assembly_identity);
+        file->state = FILE_UNREAD;
+        file->tried_tid = 0;
 }
 
 void mapped_file_unref(MappedFile *file) {
         if (!file || --file->references > 0)
                 return;
 
-        MappedFiles *files = file->files;
-        forget(&files->by_view, file->view_key, file);
+        forget(&file->files->by_view, file->view_key, file);
         let_go(file);
-        binary_cache_release(files->cache, file->loaded.binary);
-        free(file->loaded.advice);
-        free(file->loaded.assembly_identity);
+        unload(file);
         free(file);
 }
 
-/* Takes `fd`, and leaves the status to be compared. */
-static int regular_or_closed(int fd, struct statx *ret_status) {
-        _cleanup_close_ int candidate = fd;
-        if (candidate < 0 || file_cached_status(candidate, ret_status) < 0 || !S_ISREG(ret_status->stx_mode))
-                return -1;
-        return TAKE_FD(candidate);
+static void unload_idle(MappedFiles *files, int64_t idle_ns) {
+        ID_MAP_FOREACH(entry, &files->by_view) {
+                MappedFile *file = entry->pointer;
+                if (file->loaded.binary && !file->loaded.lacked_room &&
+                    files->tended_ns - file->used_ns >= idle_ns)
+                        unload(file);
+        }
 }
 
-static bool is_on_device(const struct statx *status, const MappingReport *report) {
-        return makedev(status->stx_dev_major, status->stx_dev_minor) == report->device;
+void mapped_files_tend(MappedFiles *files) {
+        size_t used_bytes = memory_budget_used(files->budget, MEMORY_BINARIES);
+        size_t limit_bytes = memory_budget_limit(files->budget, MEMORY_BINARIES);
+
+        files->tended_ns = clock_now_ns(CLOCK_MONOTONIC);
+        if (used_bytes > limit_bytes / 100 * CROWDED_PERCENT)
+                unload_idle(files, used_bytes > limit_bytes ? BRIEFLY_IDLE_NS : IDLE_NS);
 }
 
-static bool leads_to(const char *link, const char *path) {
-        char target[PATH_MAX];
-        ssize_t length = readlink(link, target, sizeof target - 1);
-
-        target[MAX(length, 0)] = 0;
-        target[length_without_suffix(target)] = 0;
-        return endswith(target, path);
-}
-
-/* By now something else may be mapped there. Under overlayfs and btrfs, a mapping and stat() give different
- * devices, and under overlayfs perhaps different inodes too; then the path has to do. */
-static int open_by_address(MappedFile *file, uint32_t tid, const MappingReport *report) {
-        ProcPath link = proc_path(tid, "map_files/%" PRIx64 "-%" PRIx64, report->start, report->end);
-        _cleanup_close_ int fd = regular_or_closed(open(link.text, O_PATH | O_CLOEXEC), &file->status);
-
-        if (fd >= 0 && (file->status.stx_ino == report->inode ||
-                        (!is_on_device(&file->status, report) && leads_to(link.text, file->path))))
-                return TAKE_FD(fd);
-        return -1;
-}
-
-static int if_same_inode(int candidate, const MappingReport *report, struct statx *ret_status) {
-        _cleanup_close_ int fd = regular_or_closed(candidate, ret_status);
-        return fd >= 0 && ret_status->stx_ino == report->inode ? TAKE_FD(fd) : -1;
-}
-
-static int open_mapped(MappedFile *file, uint32_t tid, const MappingReport *report) {
-        int fd = open_by_address(file, tid, report);
-
-        /* That needs a capability, and a mapping that has not been split since. */
-        if (fd < 0 && file->root)
-                fd = if_same_inode(open_in_root(file->root->fd, file->path, O_PATH), report, &file->status);
-        if (fd < 0)
-                fd = if_same_inode(open(proc_path(tid, "exe").text, O_PATH | O_CLOEXEC), report,
-                                   &file->status);
-        if (fd >= 0)
-                return fd;
-
-        /* If the process is gone, its root is unknown, and our own path must lead to the very same file. */
-        fd = if_same_inode(open(report->path, O_PATH | O_CLOEXEC), report, &file->status);
-        if (fd >= 0 && !is_on_device(&file->status, report) &&
-            (file->root || faccessat(AT_FDCWD, proc_path(tid, "root").text, F_OK, AT_EACCESS) < 0))
-                closep(&fd);
-        return fd;
+bool mapped_files_hang(const MappedFiles *files) {
+        return files->overdue_count > 0;
 }
 
 /* Takes `fd`. */
@@ -196,6 +181,14 @@ static void hold(MappedFile *file, int fd) {
                 *file->handle = (Handle){ 1, fd };
         else
                 closep(&fd);
+}
+
+/* Returns false if the search hung. */
+static bool find_and_hold(MappedFile *file, uint32_t tid, const MappingReport *report) {
+        int fd = file_find(file->files->errands, file->root, file->path, tid, report, &file->status);
+
+        hold(file, fd);
+        return fd != -EWOULDBLOCK;
 }
 
 static void hold_like(MappedFile *file, const MappedFile *other) {
@@ -210,7 +203,10 @@ static int open_vdso(MappedFiles *files, MappedFile **ret) {
                 files->vdso = file_new(files, VDSO_PATH);
                 if (!files->vdso)
                         return -ENOMEM;
-                hold(files->vdso, regular_or_closed(vdso_copy_to_file(), &files->vdso->status));
+
+                _cleanup_close_ int fd = vdso_copy_to_file();
+                if (fd >= 0 && file_cached_status(fd, &files->vdso->status) >= 0)
+                        hold(files->vdso, TAKE_FD(fd));
         }
         files->vdso->references++;
         *ret = files->vdso;
@@ -294,9 +290,10 @@ int mapped_files_open(MappedFiles *files, uint32_t tid, const MappingReport *rep
 
         hold_like(file, known);
         if (!file->handle)
-                hold(file, open_mapped(file, tid, report));
+                file->search_hung = !find_and_hold(file, tid, report);
         if (!file->handle)
                 hold_like(file, id_map_get(&files->by_mapping, mapping_key));
+        file->search_hung &= !file->handle;
         *ret = admit(file, known);
         return *ret ? 0 : -ENOMEM;
 }
@@ -306,13 +303,29 @@ static void run_load(Job *job) {
         load->result = file_load(load->cache, &load->request);
 }
 
+/* The first retry comes at once, since idle files and other loads may have been all that was in the way. */
+static void plan_retry(MappedFile *file) {
+        MappedFiles *files = file->files;
+
+        unload_idle(files, BRIEFLY_IDLE_NS);
+        file->retry_ns = files->tended_ns + file->retry_pause_ns;
+        file->retry_pause_ns = MIN(MAX(2 * file->retry_pause_ns, MIN_RETRY_PAUSE_NS), MAX_RETRY_PAUSE_NS);
+}
+
 static void finish_load(Job *job) {
         LoadJob *load = (LoadJob *) job;
         MappedFile *file = load->file;
 
         file->files->loading_count--;
         file->state = FILE_SETTLED;
+        file->files->overdue_count -= TAKE_GENERIC(file->is_overdue, false);
         file->loaded = load->result;
+        file->job = NULL;
+        file->used_ns = file->files->tended_ns;
+        if (file->loaded.lacked_room)
+                plan_retry(file);
+        else
+                file->retry_pause_ns = 0;
         if (file->on_passing_mount)
                 let_go(file);
         mapped_file_unref(file);
@@ -338,12 +351,16 @@ static void start_loading(MappedFile *file) {
         if (!load)
                 return;
 
-        *load = (LoadJob){ .job = { run_load, finish_load },
+        /* A file can lead to a hung one by its debug link, and must not hold up other owners' files then. */
+        const uint64_t origin[] = { file->status.stx_dev_major, file->status.stx_dev_minor,
+                                    file->status.stx_uid };
+        *load = (LoadJob){ .job = { run_load, finish_load, hash_bytes(origin, sizeof origin, hash_seed()) },
                            .file = file,
                            .cache = files->cache,
                            .request = { file->handle->fd, file->status, file->root, file->path } };
         file->references++;
         file->state = FILE_LOADING;
+        file->job = &load->job;
         file->load_deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + LOAD_PATIENCE_NS;
         files->loading_count++;
         workers_submit(files->workers, &load->job);
@@ -357,8 +374,11 @@ static void hold_again(MappedFile *file, uint32_t tid) {
         const struct statx first_seen = file->status;
 
         file->root = roots_open(&file->files->roots, tid);
-        hold(file, open_mapped(file, tid, &file->report));
-        if (!file->handle || !is_same_content(&file->status, &first_seen)) {
+        if (!find_and_hold(file, tid, &file->report))
+                file->tried_tid = 0;
+        if (file->handle && TAKE_GENERIC(file->search_hung, false))
+                file->on_passing_mount = true;
+        else if (!file->handle || !is_same_content(&file->status, &first_seen)) {
                 let_go(file);
                 file->status = first_seen;
         }
@@ -374,22 +394,37 @@ static void find_again(MappedFile *file) {
                 hold_again(file, tid);
 }
 
+static bool is_worth_waiting_for(MappedFile *file) {
+        if (!file->is_overdue && (clock_now_ns(CLOCK_MONOTONIC) >= file->load_deadline_ns ||
+                                  workers_job_hangs(file->files->workers, file->job))) {
+                file->is_overdue = true;
+                file->files->overdue_count++;
+        }
+        return !file->is_overdue;
+}
+
 int mapped_file_get_binary(MappedFile *file, const Binary **ret) {
-        if (file->state == FILE_UNREAD && !file->handle && file->on_passing_mount)
+        MappedFiles *files = file->files;
+
+        file->used_ns = files->tended_ns;
+        if (file->loaded.lacked_room && files->tended_ns >= file->retry_ns)
+                unload(file);
+        else if (file->loaded.lacked_room)
+                memory_budget_report_shortage(files->budget, MEMORY_BINARIES);
+        if (file->state == FILE_UNREAD && !file->handle && (file->on_passing_mount || file->search_hung))
                 find_again(file);
         if (file->state == FILE_UNREAD && file->handle && is_safe_to_read(file))
                 start_loading(file);
 
         *ret = file->loaded.binary;
-        return file->state == FILE_LOADING && clock_now_ns(CLOCK_MONOTONIC) < file->load_deadline_ns ? -EAGAIN
-                                                                                                     : 0;
+        return file->state == FILE_LOADING && is_worth_waiting_for(file) ? -EAGAIN : 0;
 }
 
 const char *mapped_file_advice(const MappedFile *file) {
+        if (file->state == FILE_LOADING || file->search_hung)
+                return "the file is slow to read; its file system may hang";
         if (!file->handle && file->state == FILE_UNREAD)
                 return "the file could not be opened";
-        if (file->state == FILE_LOADING)
-                return "the file is slow to read; its file system may hang";
         if (file->state == FILE_UNREAD && file_was_rewritten(file->handle->fd, &file->status))
                 return "the file was overwritten in place; deploy by renaming a new file over it";
         return file->loaded.advice;

@@ -5,6 +5,8 @@
  * at once if it has just been mapped, else when a sample needs it. */
 #pragma once
 
+#include "daemon/errands.h"
+#include "daemon/memory-budget.h"
 #include "daemon/process/procfs.h"
 #include "daemon/symbols/binary.h"
 #include "daemon/workers.h"
@@ -12,9 +14,15 @@
 typedef struct MappedFile MappedFile;
 typedef struct MappedFiles MappedFiles;
 
-/* Free it after the workers, and after every file is released. */
-int mapped_files_new(Workers *workers, MappedFiles **ret);
+/* Free it after the workers, and after every file is released; but before the other two. */
+int mapped_files_new(Workers *workers, Errands *errands, MemoryBudget *budget, MappedFiles **ret);
 void mapped_files_free(MappedFiles *files);
+
+/* To be called about once a second. If memory is short, it unloads the files that have long had no sample. */
+void mapped_files_tend(MappedFiles *files);
+
+/* Whether some file is being waited for in vain. */
+bool mapped_files_hang(const MappedFiles *files);
 
 /* Gives a new reference to the file that thread `tid` has just mapped, or NULL if no file is behind the
  * mapping. A file that can't be opened is no error: it has no binary. */
@@ -25,7 +33,7 @@ void mapped_file_unref(MappedFile *file);
 void mapped_files_set_sampled_thread(MappedFiles *files, uint32_t tid);
 
 /* Starts the loading if need be. Returns -EAGAIN while that is worth waiting for; else the binary, which is
- * NULL if the file can't be read. */
+ * NULL if the file can't be read. Its tables last until the files are tended or a job is finished. */
 int mapped_file_get_binary(MappedFile *file, const Binary **ret);
 
 /* A sentence on what would name the file's addresses that have no name, or NULL. */

@@ -2,6 +2,7 @@ daemon_sources += files(
   'binary-cache.c',
   'binary.c',
   'debug-file.c',
+  'file-finder.c',
   'file-loader.c',
   'generated-code.c',
   'kallsyms.c',

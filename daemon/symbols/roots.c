@@ -72,8 +72,8 @@ void roots_release(Roots *roots, Root *root) {
         if (!root || --root->references > 0)
                 return;
         id_map_remove(&roots->by_key, root->key);
-        closep(&root->fd);
-        closep(&root->namespace_fd);
+        errands_close(roots->errands, root->fd);
+        errands_close(roots->errands, root->namespace_fd);
         free(root);
 }
 

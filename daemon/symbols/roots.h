@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/id-map.h"
+#include "daemon/errands.h"
 
 /* Only `references` ever changes, so workers may read the rest. */
 typedef struct Root {
@@ -12,8 +13,9 @@ typedef struct Root {
         char prefix[]; /* where /proc says that it lies: empty but for a chroot */
 } Root;
 
-/* Zeroed, it is empty. It holds no references. */
+/* Zeroed but for `errands`, it is empty. It holds no references. */
 typedef struct Roots {
+        Errands *errands;
         IdMap by_key;
         uint64_t own_key;
         uint64_t own_mount_ids[2]; /* of our root and of our program */

@@ -4,6 +4,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "common/base/quota.h"
 #include "daemon/unwind/cfi.h"
 
 #define MAX_UNPACKED_BYTES (64 * MIB)
@@ -59,7 +60,7 @@ static Cursor unpack(Cursor *stored, uint32_t method, uint64_t size, void **ret_
         uLongf unpacked = size;
 
         if (size == 0 || size > MIN(MAX_UNPACKED_BYTES, MAX_PACKING_RATIO * packed.size) ||
-            !(memory = malloc(size)))
+            !quota_take(size) || !(memory = malloc(size)))
                 return elf_data_cursor(NULL, 0);
         if (method == COMPRESSION_ZSTD)
                 unpacked = ZSTD_decompress(memory, size, packed.data, packed.size);

@@ -19,7 +19,6 @@
 #define MAX_RECORD_BYTES (STACK_BYTES + 12 * KIB)
 #define MIN_RING_BYTES (1 * MIB)
 #define MAX_RING_BYTES (16 * MIB)
-#define MAX_TOTAL_RING_BYTES (64 * MIB)
 /* Letting go of one holds up the daemon for an RCU grace period. */
 #define MAX_TRACEPOINTS 128
 /* The rest of the descriptors are for mapped files and clients. */
@@ -404,10 +403,10 @@ static int watch(UserEvents *events, int fd) {
         return epoll_ctl(events->base.fd, EPOLL_CTL_ADD, fd, &event) < 0 ? negative_errno() : 0;
 }
 
-static int open_rings(UserEvents *events, const CpuList *cpus, Error *error) {
-        size_t ring_bytes = MAX_RING_BYTES;
-        while (ring_bytes > MIN_RING_BYTES && ring_bytes * cpus->count > MAX_TOTAL_RING_BYTES)
-                ring_bytes /= 2;
+static int open_rings(UserEvents *events, const SamplerOptions *sampling, Error *error) {
+        const CpuList *cpus = sampling->cpus;
+        size_t ring_bytes =
+                memory_ring_bytes(sampling->max_memory_bytes, cpus->count, MIN_RING_BYTES, MAX_RING_BYTES);
 
         int r = perf_stream_new(cpus, &(PerfStreamOptions){ ring_bytes, MAX_RECORD_BYTES }, &events->stream);
         if (r < 0)
@@ -456,7 +455,7 @@ static int open_feed(const FeedOptions *options, Error *error, Feed **ret) {
         };
         _cleanup_(user_events_freep) Feed *base = &events->base;
         if ((r = text_list_extend(&events->globs, &options->extras->user_events)) < 0 ||
-            (r = open_rings(events, options->sampling->cpus, error)) < 0)
+            (r = open_rings(events, options->sampling, error)) < 0)
                 return r;
 
         if (events->decoder) {

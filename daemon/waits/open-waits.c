@@ -8,9 +8,6 @@
 #include "daemon/waits/stack-reader.h"
 #include "daemon/waits/wait-records.h"
 
-/* Enough for some 10,000 threads. Those beyond it keep their time and their kernel frames. */
-#define MAX_STACK_BYTES (32 * MIB)
-
 typedef struct Candidate {
         uint64_t task, since_ns;
         uint32_t tid;
@@ -22,19 +19,21 @@ struct OpenWaits {
         /* By wait_key(). A wait that ends during a listing is only in the one before. */
         IdMap written, written_before;
         ARRAY(Candidate) candidates;
-        size_t stack_bytes;
+        /* A thread takes about 3 KiB. Those beyond the limit keep their time and their kernel frames. */
+        size_t stack_bytes, max_stack_bytes;
         RecordQueue records;
         Losses losses;
         StackReader stacks;
 };
 
-int open_waits_new(int iterator_fd, int threads_fd, OpenWaits **ret) {
+int open_waits_new(int iterator_fd, int threads_fd, size_t max_stack_bytes, OpenWaits **ret) {
         OpenWaits *waits = calloc(1, sizeof *waits);
         if (!waits)
                 return -ENOMEM;
 
         waits->iterator_fd = iterator_fd;
         waits->threads_fd = threads_fd;
+        waits->max_stack_bytes = max_stack_bytes;
         stack_reader_init(&waits->stacks);
         *ret = waits;
         return 0;
@@ -65,7 +64,7 @@ static int add_candidate(OpenWaits *waits, const struct open_wait *wait) {
 
         const struct sample *raw = &wait->sample;
         Sample sample = bpf_sample_decode(raw, sizeof *raw + raw->kernel_frame_count * sizeof(uint64_t));
-        if (waits->stack_bytes < MAX_STACK_BYTES)
+        if (waits->stack_bytes < waits->max_stack_bytes)
                 sample.user.stacks[0] = stack_reader_read(&waits->stacks, raw);
         waits->stack_bytes += sample.user.stacks[0].size;
         return ARRAY_APPEND(&waits->candidates, (Candidate){ wait->task, wait->since_ns, raw->tid,

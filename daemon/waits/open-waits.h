@@ -7,7 +7,7 @@
 typedef struct OpenWaits OpenWaits;
 
 /* The link of the iterator and the map of threads are only lent. */
-int open_waits_new(int iterator_fd, int threads_fd, OpenWaits **ret);
+int open_waits_new(int iterator_fd, int threads_fd, size_t max_stack_bytes, OpenWaits **ret);
 void open_waits_free(OpenWaits *waits);
 
 /* Runs the iterator, and makes records of all that it lists up to this moment. The last one is a

@@ -125,13 +125,12 @@ static const char *note(const Feed *base) {
         return feed->failure.message[0] ? feed->failure.message : NULL;
 }
 
-static int configure(WaitsFeed *feed, const BpfScope *scope, unsigned cpu_count) {
+static int configure(WaitsFeed *feed, const BpfScope *scope, unsigned cpu_count, size_t max_memory_bytes) {
         struct waits_bpf *program = feed->program;
         struct sysinfo host = { 0 };
-        size_t ring = MIN_RING_BYTES;
+        size_t ring = memory_ring_bytes(max_memory_bytes, 1, MIN_RING_BYTES,
+                                        MIN(cpu_count * RING_BYTES_PER_CPU, MAX_RING_BYTES));
 
-        while (ring < cpu_count * RING_BYTES_PER_CPU && ring < MAX_RING_BYTES)
-                ring *= 2;
         (void) sysinfo(&host);
         uint32_t thread_count = 2U * host.procs + SPARE_THREADS;
 
@@ -160,7 +159,7 @@ static int add_doorbell(WaitsFeed *feed, uint32_t index) {
         return feed->doorbells ? 0 : negative_errno();
 }
 
-static int load(WaitsFeed *feed, const BpfScope *scope) {
+static int load(WaitsFeed *feed, const BpfScope *scope, size_t max_memory_bytes) {
         unsigned cpu_count;
         int r = cpus_count_possible(&cpu_count);
         if (r < 0)
@@ -169,7 +168,8 @@ static int load(WaitsFeed *feed, const BpfScope *scope) {
         feed->program = waits_bpf__open();
         if (!feed->program)
                 return negative_errno();
-        if ((r = configure(feed, scope, cpu_count)) < 0 || (r = waits_bpf__load(feed->program)) < 0)
+        if ((r = configure(feed, scope, cpu_count, max_memory_bytes)) < 0 ||
+            (r = waits_bpf__load(feed->program)) < 0)
                 return r;
         for (uint32_t index = 0; index < MIN(cpu_count, MAX_DOORBELLS); index++)
                 if ((r = add_doorbell(feed, index)) < 0)
@@ -182,7 +182,8 @@ static int load(WaitsFeed *feed, const BpfScope *scope) {
         if ((r = waits_bpf__attach(feed->program)) < 0)
                 return r;
         return open_waits_new(bpf_link__fd(feed->program->links.list_open_waits),
-                              bpf_map__fd(feed->program->maps.threads), &feed->open);
+                              bpf_map__fd(feed->program->maps.threads), memory_source_bytes(max_memory_bytes),
+                              &feed->open);
 }
 
 int waits_feed_new(const FeedOptions *options, Error *error, Feed **ret) {
@@ -207,7 +208,7 @@ int waits_feed_new(const FeedOptions *options, Error *error, Feed **ret) {
         };
         _cleanup_(waits_feed_freep) Feed *base = &feed->base;
 
-        int r = load(feed, options->sampler->bpf_scope);
+        int r = load(feed, options->sampler->bpf_scope, options->sampling->max_memory_bytes);
         if (r < 0)
                 return error_set(
                         error, r,

@@ -27,7 +27,8 @@ class Daemon:
         **settings: Argument,
     ) -> None:
         # Tests sample much faster than the default budget allows.
-        self.settings = {"Autostart": "no", "ChunkSec": 1, "MaxCPU": "100%", **settings}
+        # On a busy machine, files take longer to read than samples wait by default.
+        self.settings = {"Autostart": "no", "ChunkSec": 1, "MaxCPU": "100%", "MaxDelaySec": 8, **settings}
         assert self.settings["Autostart"] == "no" or "Pids" in settings, "record the whole host in the VM"
         self.socket = folder / "control"
         self.store = folder / "store"

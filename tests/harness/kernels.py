@@ -15,7 +15,7 @@ _DOWNLOAD_TIMEOUT_S = 900
 _BUILD_TIMEOUT_S = 3600
 _CONFIG = Path(__file__).parent / "guest" / "kernel.config"
 # For tests to load and unload.
-_SPARE_MODULES = ("brd", "loop")
+_SPARE_MODULES = ("brd", "fuse", "loop")
 # For a guest that has a disk, and packages to install over the host's /usr.
 _STORAGE_MODULES = ("virtio_blk", "crc16", "crc32c_generic", "mbcache", "jbd2", "ext4", "overlay")
 

@@ -1,0 +1,145 @@
+"""A file system that hangs under mapped files costs their names, and nothing else."""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import elves, needs
+from harness.commands import now, wait_until
+from harness.daemon import FREQUENCY_HZ
+from harness.workloads import Workload
+
+# More than the daemon ever has workers.
+HUNG_FILES = 40
+PROMISED_S = 2
+
+
+class Fuse:
+    """A FUSE mount in a namespace of its own. The kernel asks its server at every step of a path."""
+
+    def __init__(self, new_folder, cleanup):
+        needs.root("mounting")
+        needs.path("/dev/fuse", "nothing for it: the kernel lacks FUSE")
+        self.source, self.mount, self._cleanup = new_folder(), new_folder(), cleanup
+        (self.source / "mounted").touch()
+        options = "entry_timeout=0,attr_timeout=0"
+        command = ["unshare", "--mount", needs.program("bindfs"), "-f", "-o", options]
+        self._server = cleanup.enter_context(subprocess.Popen([*command, self.source, self.mount]))
+        cleanup.callback(self._server.kill)
+        wait_until(Path(f"/proc/{self._server.pid}/root{self.mount}/mounted").exists, "the mount")
+        self.enter = ("nsenter", "--mount", "--target", self._server.pid)
+
+    def launch(self, *command):
+        """It has run once, so it needs the server no more."""
+        workload = self._cleanup.enter_context(Workload(*self.enter, *command))
+        workload.work(1)
+        return workload
+
+    def hang(self):
+        self._server.send_signal(signal.SIGSTOP)
+        self._cleanup.callback(self.answer)
+        os.waitid(os.P_PID, self._server.pid, os.WSTOPPED)
+
+    def answer(self):
+        self._server.send_signal(signal.SIGCONT)
+
+
+@pytest.fixture
+def fuse(new_folder, cleanup):
+    return Fuse(new_folder, cleanup)
+
+
+@pytest.fixture
+def launch_on_fuse(fuse, compiled):
+    def launch(name):
+        shutil.copy(compiled("shares", sanitize=False), fuse.source / name)
+        return fuse.launch(fuse.mount / name)
+
+    return launch
+
+
+def test_recording_goes_on_beside_many_hung_files_and_they_get_names_once_they_answer(
+    new_daemon, fuse, launch_on_fuse, launch
+):
+    stuck = [launch_on_fuse(f"stuck{number}") for number in range(HUNG_FILES)]
+    healthy, daemon = launch("shares"), new_daemon()
+    fuse.hang()
+    daemon.record(healthy.pid, *(workload.pid for workload in stuck))
+
+    stuck_ns = sum(workload.work(10) for workload in stuck)
+    healthy_ns = healthy.work(300)
+    profile, status = daemon.tracectl.folded("export"), daemon.status()
+    assert profile.inclusive_ns("shares!main") == pytest.approx(healthy_ns, rel=0.2)
+    assert profile.total_ns == pytest.approx(stuck_ns + healthy_ns, rel=0.2)
+    assert "stuck0!?" in profile.frames
+    assert status["lost"] == 0
+    assert "does not answer" in status["note"]
+
+    fuse.answer()
+    wait_until(lambda: daemon.status()["note"] is None, "the note to go")
+    since = now()
+    stuck[0].work(100)
+    assert "stuck0!parse_json" in daemon.tracectl.folded("export", "--since", since).frames
+
+
+def test_daemon_ends_on_sigterm_while_a_file_hangs(new_daemon, fuse, launch_on_fuse, tracectl):
+    stuck, daemon = launch_on_fuse("stuck"), new_daemon()
+    fuse.hang()
+    daemon.record(stuck.pid)
+    worked_ns = stuck.work(300)
+
+    daemon.terminate()
+    assert tracectl.folded("convert", daemon.store).total_ns == pytest.approx(worked_ns, rel=0.2)
+
+
+def test_path_into_a_hung_file_system_does_not_hold_up_the_daemon(new_daemon, fuse, compiled, launch):
+    """Once its process has gone, only the path leads to a file."""
+    elves.plugin(fuse.source / "libplugin.so")
+    script = 'echo ready; while read ms; do echo 1 | "$0" "$1" >/dev/null; echo ready; done'
+    host = compiled("plugin_host", sanitize=False)
+    starter = fuse.launch("sh", "-c", script, host, fuse.mount / "libplugin.so")
+    healthy, daemon = launch("shares"), new_daemon(wrapper=fuse.enter)
+    daemon.record(starter.pid, healthy.pid)
+
+    os.kill(daemon.pid, signal.SIGSTOP)
+    starter.work(1)
+    fuse.hang()
+    os.kill(daemon.pid, signal.SIGCONT)
+
+    wait_until(lambda: "does not answer" in (daemon.status()["note"] or ""), "the note")
+    healthy.work(200)
+    assert "shares!parse_json" in daemon.tracectl.folded("export").frames
+    daemon.terminate()
+
+
+def test_kill_9_costs_no_more_than_2_s_while_one_file_after_another_hangs(
+    new_daemon, fuse, launch_on_fuse, tracectl
+):
+    stuck = [launch_on_fuse(f"stuck{number}") for number in range(3)]
+    daemon = new_daemon(MaxDelaySec=PROMISED_S, ChunkSec=60)
+    fuse.hang()
+    daemon.record(*(workload.pid for workload in stuck))
+
+    worked_ns = sum(workload.work(100) for workload in stuck)
+    time.sleep(PROMISED_S)
+    daemon.kill()
+    stored_ns = tracectl.folded("convert", daemon.store).total_ns
+    assert stored_ns == pytest.approx(worked_ns, rel=0.15, abs=10e9 / FREQUENCY_HZ)
+
+
+def test_hung_file_is_waited_for_only_once(new_daemon, fuse, launch_on_fuse):
+    stuck, daemon = launch_on_fuse("stuck"), new_daemon()
+    fuse.hang()
+    daemon.record(stuck.pid)
+    stuck.work(100)
+    daemon.tracectl("report")
+
+    # A status stores what waits for nothing, and does not itself wait.
+    before = daemon.status()["samples"]
+    expected = stuck.work(200) * FREQUENCY_HZ / 1e9
+    assert daemon.status()["samples"] - before == pytest.approx(expected, rel=0.25)
