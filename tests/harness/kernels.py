@@ -70,7 +70,10 @@ class DebianKernel:
         scratch = _extract(self._available_package(), folder / "package")
         next(scratch.glob("boot/vmlinuz-*")).rename(folder / "vmlinuz")
         for name in (*self.modules, *_SPARE_MODULES, *_STORAGE_MODULES):
-            module = next(scratch.rglob(f"{name}.ko*"))
+            module = next(scratch.rglob(f"{name}.ko*"), None)
+            if module is None and name in _SPARE_MODULES:
+                continue  # It is built into this kernel.
+            assert module, f"{self.package} has no module {name}"
             content = module.read_bytes()
             (folder / f"{name}.ko").write_bytes(
                 lzma.decompress(content) if module.suffix == ".xz" else content
