@@ -227,6 +227,7 @@ static int follow_plan(Recorder *recorder, Plan *plan, Boost *boost, StartFlags 
 
         options.on_flushed = on_flushed;
         options.on_tick = on_tick;
+        options.capture.errands = options.runtimes.errands = recorder->services.errands;
         options.runtimes.budget = recorder->services.memory;
         options.userdata = recorder;
         _cleanup_(cpu_watch_deinit) CpuWatch cpus = cpu_watch_make();

@@ -81,7 +81,7 @@ static int watch_ring(Capture *capture, int fd) {
 /* `lacking` gets the reasons of the feeds that were allowed to fail. */
 static int open_feeds(Capture *capture, const CaptureOptions *options, const SamplerOptions *sampling,
                       Buffer *lacking, Error *error) {
-        const FeedOptions own = { sampling, options->extras, capture->sampler };
+        const FeedOptions own = { sampling, options->extras, capture->sampler, options->errands };
 
         for (FeedConstructor *const *construct = feed_constructors; *construct; construct++) {
                 Feed *feed = NULL;

@@ -18,6 +18,7 @@ typedef struct CaptureOptions {
         bool extras_may_fail; /* one that this host lacks gives a note, and not an error */
         BoostOptions boost;
         size_t max_memory_bytes;
+        Errands *errands;
 } CaptureOptions;
 
 typedef struct Capture Capture;

@@ -17,6 +17,7 @@ typedef struct FeedOptions {
         const SamplerOptions *sampling; /* only lent, like the extras */
         const Extras *extras;
         Sampler *sampler; /* it outlives the feed */
+        Errands *errands; /* likewise */
 } FeedOptions;
 
 /* All but `free` are optional. */

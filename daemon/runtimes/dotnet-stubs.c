@@ -73,7 +73,11 @@ void dotnet_stubs_read_at(DotnetStubs *stubs, Source *source, uint64_t address) 
                 if (!work)
                         continue;
 
-                *work = (StubsJob){ { run, finish }, source_ref(source), stubs, source->target.tid, *image };
+                *work = (StubsJob){ { run, finish, source_lane(source) },
+                                    source_ref(source),
+                                    stubs,
+                                    source->target.tid,
+                                    *image };
                 *image = stubs->unread.items[--stubs->unread.count];
                 if (stubs->job_count++ == 0)
                         stubs->deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + PATIENCE_NS;

@@ -28,7 +28,7 @@ static void run_step(Job *job) {
 static void finish(Job *job);
 
 static void submit(FollowedFile *file, void (*run)(Job *job)) {
-        file->job = (Job){ run, finish, .lane = file->source.target.file_uid + UINT64_C(1) };
+        file->job = (Job){ run, finish, source_lane(&file->source) };
         file->busy = true;
         source_ref(&file->source);
         workers_submit(file->source.host->workers, &file->job);
@@ -124,7 +124,10 @@ void followed_file_open(Source *source, const FileFormat *format, const char *pa
 }
 
 void followed_file_deinit(Source *source) {
-        file_reading_deinit(&((FollowedFile *) source)->reading);
+        FileReading *reading = &((FollowedFile *) source)->reading;
+
+        errands_close(source->host->options.errands, TAKE_FD(reading->fd));
+        file_reading_deinit(reading);
 }
 
 void followed_file_sampled(Source *source, const Record *sample) {

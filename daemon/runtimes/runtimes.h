@@ -16,7 +16,8 @@ typedef struct JitCode JitCode;
 typedef struct RuntimesOptions {
         bool attach_dotnet;
         const TextList *dotnet_events; /* only lent, for dotnet_events_new() */
-        MemoryBudget *budget;          /* it must outlive the workers */
+        MemoryBudget *budget;          /* these two must outlive the workers */
+        Errands *errands;
 } RuntimesOptions;
 
 /* The workers and `events`, which may be NULL, must outlive it. Freeing it detaches from every process. */

@@ -70,6 +70,11 @@ Source *source_ref(Source *source);
 void source_unref(Source *source);
 void source_detach(Source *source);
 
+/* For jobs that read the process's files: one user's hung files must not take all the workers. */
+static inline uint64_t source_lane(const Source *source) {
+        return source->target.file_uid + UINT64_C(1);
+}
+
 /* The earliest time counts, and only once. */
 void source_wake_at(Source *source, int64_t time_ns);
 

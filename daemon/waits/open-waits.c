@@ -8,13 +8,25 @@
 #include "daemon/waits/stack-reader.h"
 #include "daemon/waits/wait-records.h"
 
+#define MAX_BATCH_THREADS 64
+
 typedef struct Candidate {
         uint64_t task, since_ns;
         uint32_t tid;
         Record *record; /* NULL if there was no memory for it */
 } Candidate;
 
+/* Threads of one process. Reading their stacks takes its lock on its mappings, so it is an errand. */
+typedef struct StackReading {
+        Errand errand;
+        size_t room_bytes, stack_bytes, count;
+        Record *records[MAX_BATCH_THREADS];
+        StackReader reader;
+        struct open_wait threads[];
+} StackReading;
+
 struct OpenWaits {
+        Errands *errands;
         int iterator_fd, threads_fd;
         /* By wait_key(). A wait that ends during a listing is only in the one before. */
         IdMap written, written_before;
@@ -23,10 +35,12 @@ struct OpenWaits {
         size_t stack_bytes, max_stack_bytes;
         RecordQueue records;
         Losses losses;
-        StackReader stacks;
+        struct open_wait batch[MAX_BATCH_THREADS];
+        size_t batch_count;
 };
 
-int open_waits_new(int iterator_fd, int threads_fd, size_t max_stack_bytes, OpenWaits **ret) {
+int open_waits_new(int iterator_fd, int threads_fd, size_t max_stack_bytes, Errands *errands,
+                   OpenWaits **ret) {
         OpenWaits *waits = calloc(1, sizeof *waits);
         if (!waits)
                 return -ENOMEM;
@@ -34,7 +48,7 @@ int open_waits_new(int iterator_fd, int threads_fd, size_t max_stack_bytes, Open
         waits->iterator_fd = iterator_fd;
         waits->threads_fd = threads_fd;
         waits->max_stack_bytes = max_stack_bytes;
-        stack_reader_init(&waits->stacks);
+        waits->errands = errands;
         *ret = waits;
         return 0;
 }
@@ -58,17 +72,80 @@ int64_t open_waits_written_until(const OpenWaits *waits, uint32_t tid, uint64_t 
                                   ?: id_map_get_number(&waits->written_before, key));
 }
 
-static int add_candidate(OpenWaits *waits, const struct open_wait *wait) {
-        if (ARRAY_RESERVE(&waits->candidates, waits->candidates.count + 1) < 0)
+static Record *record_with_stack(const struct sample *raw, StackCopy stack) {
+        Sample sample = bpf_sample_decode(raw, sizeof *raw + raw->kernel_frame_count * sizeof(uint64_t));
+
+        if (stack.data)
+                sample.user.stacks[0] = stack;
+        return wait_record_new(raw, sample);
+}
+
+static void read_stacks(Errand *errand) {
+        StackReading *reading = (StackReading *) errand;
+
+        stack_reader_init(&reading->reader);
+        for (size_t i = 0; i < reading->count && reading->stack_bytes < reading->room_bytes; i++) {
+                const struct sample *raw = &reading->threads[i].sample;
+                StackCopy stack = stack_reader_read(&reading->reader, raw);
+                reading->stack_bytes += stack.size;
+                reading->records[i] = record_with_stack(raw, stack);
+        }
+        stack_reader_deinit(&reading->reader);
+}
+
+static void discard_reading(Errand *errand) {
+        StackReading *reading = (StackReading *) errand;
+
+        FOREACH_ARRAY(record, reading->records, reading->count)
+                record_free(*record);
+        free(reading);
+}
+
+/* NULL if the stacks can't be had. */
+static StackReading *read_batch_stacks(OpenWaits *waits) {
+        size_t batch_bytes = waits->batch_count * sizeof *waits->batch;
+        StackReading *reading =
+                waits->stack_bytes < waits->max_stack_bytes ? malloc(sizeof *reading + batch_bytes) : NULL;
+        if (!reading)
+                return NULL;
+
+        memset(reading, 0, offsetof(StackReading, reader));
+        reading->errand = (Errand){ read_stacks, discard_reading };
+        reading->room_bytes = waits->max_stack_bytes - waits->stack_bytes;
+        reading->count = waits->batch_count;
+        memcpy(reading->threads, waits->batch, batch_bytes);
+        if (errands_run(waits->errands, OBSTACLE_THREAD, waits->batch[0].sample.pid, &reading->errand) < 0)
+                return NULL;
+        waits->stack_bytes += reading->stack_bytes;
+        return reading;
+}
+
+static int take_batch(OpenWaits *waits) {
+        if (waits->batch_count == 0)
+                return 0;
+        if (ARRAY_RESERVE(&waits->candidates, waits->candidates.count + waits->batch_count) < 0)
                 return -ENOMEM;
 
-        const struct sample *raw = &wait->sample;
-        Sample sample = bpf_sample_decode(raw, sizeof *raw + raw->kernel_frame_count * sizeof(uint64_t));
-        if (waits->stack_bytes < waits->max_stack_bytes)
-                sample.user.stacks[0] = stack_reader_read(&waits->stacks, raw);
-        waits->stack_bytes += sample.user.stacks[0].size;
-        return ARRAY_APPEND(&waits->candidates, (Candidate){ wait->task, wait->since_ns, raw->tid,
-                                                             wait_record_new(raw, sample) });
+        StackReading *reading = read_batch_stacks(waits);
+        for (size_t i = 0; i < waits->batch_count; i++) {
+                const struct open_wait *wait = &waits->batch[i];
+                Record *record = reading ? TAKE_PTR(reading->records[i]) : NULL;
+                waits->candidates.items[waits->candidates.count++] =
+                        (Candidate){ wait->task, wait->since_ns, wait->sample.tid,
+                                     record ?: record_with_stack(&wait->sample, (StackCopy){ 0 }) };
+        }
+        free(reading);
+        waits->batch_count = 0;
+        return 0;
+}
+
+static int add_candidate(OpenWaits *waits, const struct open_wait *wait) {
+        if ((waits->batch_count == MAX_BATCH_THREADS || waits->batch[0].sample.pid != wait->sample.pid) &&
+            take_batch(waits) < 0)
+                return -ENOMEM;
+
+        waits->batch[waits->batch_count++] = *wait;
+        return 0;
 }
 
 static int read_candidates(OpenWaits *waits) {
@@ -83,7 +160,7 @@ static int read_candidates(OpenWaits *waits) {
                 if (size < 0 && (errno == EAGAIN || errno == EINTR))
                         continue;
                 if (size <= 0)
-                        return size < 0 ? negative_errno() : 0;
+                        return size < 0 ? negative_errno() : take_batch(waits);
 
                 filled = (filled + (size_t) size) % sizeof wait;
                 if (filled == 0 && add_candidate(waits, &wait) < 0)
@@ -113,9 +190,8 @@ static void settle(OpenWaits *waits, Candidate *candidate, int64_t now_ns) {
 }
 
 int open_waits_list(OpenWaits *waits) {
-        waits->stack_bytes = 0;
+        waits->stack_bytes = waits->batch_count = 0;
         int r = read_candidates(waits);
-        stack_reader_deinit(&waits->stacks);
 
         /* Only a whole listing shows which waits are over. */
         if (r >= 0) {

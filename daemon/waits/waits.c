@@ -159,7 +159,9 @@ static int add_doorbell(WaitsFeed *feed, uint32_t index) {
         return feed->doorbells ? 0 : negative_errno();
 }
 
-static int load(WaitsFeed *feed, const BpfScope *scope, size_t max_memory_bytes) {
+static int load(WaitsFeed *feed, const FeedOptions *options) {
+        const BpfScope *scope = options->sampler->bpf_scope;
+        size_t max_memory_bytes = options->sampling->max_memory_bytes;
         unsigned cpu_count;
         int r = cpus_count_possible(&cpu_count);
         if (r < 0)
@@ -183,7 +185,7 @@ static int load(WaitsFeed *feed, const BpfScope *scope, size_t max_memory_bytes)
                 return r;
         return open_waits_new(bpf_link__fd(feed->program->links.list_open_waits),
                               bpf_map__fd(feed->program->maps.threads), memory_source_bytes(max_memory_bytes),
-                              &feed->open);
+                              options->errands, &feed->open);
 }
 
 int waits_feed_new(const FeedOptions *options, Error *error, Feed **ret) {
@@ -208,7 +210,7 @@ int waits_feed_new(const FeedOptions *options, Error *error, Feed **ret) {
         };
         _cleanup_(waits_feed_freep) Feed *base = &feed->base;
 
-        int r = load(feed, options->sampler->bpf_scope, options->sampling->max_memory_bytes);
+        int r = load(feed, options);
         if (r < 0)
                 return error_set(
                         error, r,

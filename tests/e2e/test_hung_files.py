@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import elves, needs
-from harness.commands import now, wait_until
+from harness.commands import now, run, wait_until
 from harness.daemon import FREQUENCY_HZ
 from harness.workloads import Workload
 
@@ -130,6 +130,33 @@ def test_kill_9_costs_no_more_than_2_s_while_one_file_after_another_hangs(
     daemon.kill()
     stored_ns = tracectl.folded("convert", daemon.store).total_ns
     assert stored_ns == pytest.approx(worked_ns, rel=0.15, abs=10e9 / FREQUENCY_HZ)
+
+
+def test_samples_that_wait_for_a_hung_file_stay_within_their_share_of_memory(
+    new_daemon, fuse, launch_on_fuse
+):
+    stuck, daemon = launch_on_fuse("stuck"), new_daemon(MaxMemory=(32 + os.cpu_count()) << 20)
+    daemon.record(stuck.pid, frequency_hz=8 * FREQUENCY_HZ)
+    fuse.hang()
+    worked_ns = stuck.work(1500)
+
+    assert daemon.tracectl.folded("export").total_ns == pytest.approx(worked_ns, rel=0.2)
+    assert "the samples that waited for names did not fit MaxMemory" in daemon.log
+
+
+def test_closing_a_hung_jitdump_does_not_hold_up_the_daemon(new_daemon, fuse, compiled):
+    (fuse.source / "jit-1.dump").touch()
+    workload, daemon = fuse.launch(compiled("jit_writer"), fuse.mount / "jit-1.dump"), new_daemon()
+    daemon.record(workload.pid)
+
+    def is_open_for_reading():
+        links = Path(f"/proc/{daemon.pid}/fd").iterdir()
+        return "jit-1.dump" in run("find", *links, "-perm", "-u=r", "-printf", "%l", expect=None).stdout
+
+    wait_until(is_open_for_reading, "the daemon to open the jitdump")
+    fuse.hang()
+    daemon.tracectl("stop")
+    assert not daemon.status()["recording"]
 
 
 def test_hung_file_is_waited_for_only_once(new_daemon, fuse, launch_on_fuse):

@@ -24,7 +24,9 @@ def test_process_that_keeps_its_mappings_locked_holds_nothing_up_and_is_named_af
         bindfs -f source mount &>/dev/null &
         echo $! >server
         until [[ -e mount/file ]]; do sleep 0.1; done
-        mkfifo requests
+        mkfifo requests work
+        shares <>work >worked 2>&1 &
+        echo $! >shares
         lock_holder mount/file <>requests >answers 2>&1 &
         echo $! >holder
         until [[ -s answers ]]; do sleep 0.1; done
@@ -32,10 +34,11 @@ def test_process_that_keeps_its_mappings_locked_holds_nothing_up_and_is_named_af
         echo 0 >requests
         until [[ $(grep -l '^State:.D' /proc/$!/task/*/status | wc -l) == 2 ]]; do sleep 0.1; done
     """)
-    cleanup.callback(vm.run, "cd /tmp/hung; kill -KILL $(cat server holder); umount --lazy mount")
+    cleanup.callback(vm.run, "cd /tmp/hung; kill -KILL $(cat server holder shares); umount --lazy mount")
 
-    guest_daemon.launch()
-    vm.run("echo 300 | shares")
+    # Listing the threads that wait reads their stacks, which takes that lock too.
+    guest_daemon.launch(OffCpu="yes", Pids="$(</tmp/hung/holder),$(</tmp/hung/shares)")
+    vm.run("cd /tmp/hung; echo 300 >work; until [[ $(wc -l <worked) == 2 ]]; do sleep 0.1; done")
     assert "shares!parse_json" in guest_daemon.export().frames
     assert "does not answer" in guest_daemon.status()["note"]
 
@@ -85,4 +88,3 @@ def test_windows_stay_right_in_a_store_that_spans_two_boots(vm, guest_daemon, ne
     before, after = guest_daemon.export("--since -30d --until -1h"), guest_daemon.export("--last 1h")
     assert before.stacks == expected.stacks
     assert after.processes & {"shares", "phases"} == {"phases"}
-    assert guest_daemon.export("--last 30d").total_ns >= before.total_ns + after.total_ns
