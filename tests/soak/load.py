@@ -34,7 +34,8 @@ class Load:
         self._deployed = folder / "deployed"
         self._deployer = cleanup.enter_context(Workload("sh", "-c", _DEPLOYER, self._deployed, app))
         self._swarm = cleanup.enter_context(Workload(compiled("swarm"), "/bin/true"))
-        self._app = cleanup.enter_context(Spinner("dotnet", app))
+        self._app = Spinner("dotnet", app)
+        cleanup.enter_context(self._app)
         self.steady = cleanup.enter_context(Workload(compiled("shares")))
         self.pids = [part.pid for part in (self._deployer, self._swarm, self._app, self.steady)]
         self.seconds = self.processes = 0

@@ -14,11 +14,13 @@ def test_process_that_keeps_its_mappings_locked_holds_nothing_up_and_is_named_af
     vm, guest_daemon, request, cleanup
 ):
     needs.program("bindfs")
-    shutil.copy(DEBIAN_KERNELS[request.node.callspec.params["vm"]].spare_module("fuse"), vm.share)
+    module = DEBIAN_KERNELS[request.node.callspec.params["vm"]].spare_module("fuse")
+    if module.exists():
+        shutil.copy(module, vm.share)
     workloads.compile_to(vm.share, "lock_holder", sanitize=False)
     vm.run("""
         cp "$SHARE/lock_holder" /opt/
-        busybox insmod "$SHARE/fuse.ko"
+        [[ -e /dev/fuse ]] || busybox insmod "$SHARE/fuse.ko"
         mkdir -p /tmp/hung/{source,mount} && cd /tmp/hung
         echo content >source/file
         bindfs -f source mount &>/dev/null &
