@@ -43,7 +43,7 @@ struct Recording {
         int64_t wanted_ns;    /* to be stored as soon as can be */
         int64_t stored_ns;
         int64_t read_ns; /* when the latest reader came; its open waits end just before */
-        int64_t advancing_cpu_ns;
+        int64_t sampling_cpu_ns;
 };
 
 DEFINE_CLEANUP(Recording *, recording_free)
@@ -114,6 +114,14 @@ static void store_until(Recording *recording, int64_t time_ns) {
         recording->stored_ns = MAX(recording->stored_ns, time_ns);
 }
 
+/* Waits and events cost the same at any rate. Charged to sampling, they would slow it down to nothing. */
+static void charge_sampling(Recording *recording, int64_t cpu_ns) {
+        AddedCounts added = chunker_take_added(recording->chunker);
+
+        if (added.all > 0)
+                recording->sampling_cpu_ns += cpu_ns * (int64_t) added.cpu_samples / (int64_t) added.all;
+}
+
 /* Returns the time that the pipeline has reached. */
 static int64_t advance(Recording *recording) {
         int64_t until_ns =
@@ -123,7 +131,7 @@ static int64_t advance(Recording *recording) {
 
         int64_t cpu_before_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
         int64_t reached_ns = pipeline_advance(recording->pipeline, until_ns);
-        recording->advancing_cpu_ns += clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
+        charge_sampling(recording, clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns);
         if (recording->stored_ns < recording->wanted_ns && reached_ns >= recording->wanted_ns) {
                 store_until(recording, reached_ns);
                 recording->on_flushed(recording->userdata);
@@ -408,7 +416,7 @@ int64_t recording_stored_until(const Recording *recording) {
 }
 
 int64_t recording_sampling_ns(const Recording *recording) {
-        return recording->advancing_cpu_ns + MAX(capture_status(recording->capture).kernel_time_ns, 0);
+        return recording->sampling_cpu_ns + MAX(capture_status(recording->capture).kernel_time_ns, 0);
 }
 
 void recording_slow_down(Recording *recording, unsigned slowdown) {

@@ -21,6 +21,7 @@ struct Chunker {
         int64_t due_ns;
         Error failure;
         Buffer blocks;
+        AddedCounts added;
         double compression; /* the share of its bytes that a chunk has lately taken in the store */
 
         /* The open chunk, if there is a writer. */
@@ -245,6 +246,8 @@ void chunker_add_sample(Chunker *chunker, UnwoundSample *sample) {
         sample->time_ns = MAX(sample->time_ns, chunker->latest_ns);
         rotate_if_due(chunker, sample->time_ns);
         chunker->latest_ns = sample->time_ns;
+        chunker->added.cpu_samples += sample->subject->kind == SUBJECT_CPU;
+        chunker->added.all++;
         (*(sample->subject->kind == SUBJECT_CPU ? &chunker->unstored.samples
                                                 : &chunker->unstored.other_records))++;
         if (!chunker->writer) {
@@ -265,6 +268,10 @@ void chunker_add_sample(Chunker *chunker, UnwoundSample *sample) {
                 r = store_blocks(chunker, sample->time_ns + 1, false);
         if (r < 0)
                 fail(chunker, r);
+}
+
+AddedCounts chunker_take_added(Chunker *chunker) {
+        return TAKE_STRUCT(chunker->added);
 }
 
 void chunker_add_exit(Chunker *chunker, const Process *process) {

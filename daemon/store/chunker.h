@@ -40,6 +40,13 @@ void chunker_add_sample(Chunker *chunker, UnwoundSample *sample);
 void chunker_add_exit(Chunker *chunker, const Process *process);
 void chunker_add_losses(Chunker *chunker, const Losses *losses);
 
+typedef struct AddedCounts {
+        uint64_t cpu_samples, all; /* the rest are waits and events */
+} AddedCounts;
+
+/* What chunker_add_sample() has been given since the last call. */
+AddedCounts chunker_take_added(Chunker *chunker);
+
 /* A chunk must hold its part of each open wait, so with waits it closes only where they have been listed.
  * Planning tells of a listing, and returns the time to cut at once all before it has been added; INT64_MAX if
  * the chunk is not due. After the first plan, the chunker cuts nowhere else. */

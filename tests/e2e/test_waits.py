@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -20,6 +22,16 @@ from harness.workloads import Workload
 
 THIRDS = ("compute", "take_nap", "take_lock")
 DEADLOCKED = ("waiter!lock_forwards", "waiter!lock_backwards")
+# Some 2,000 waits a second, each long enough to be kept, for little CPU time.
+NAPPERS = """
+import sys, threading, time
+def nap():
+    while True:
+        time.sleep(0.01)
+for _ in range(20):
+    threading.Thread(target=nap, daemon=True).start()
+sys.stdin.read()
+"""
 
 
 @dataclass(frozen=True)
@@ -147,6 +159,21 @@ def test_flood_of_short_waits_is_sampled_to_true_totals_and_long_ones_are_kept(n
     assert profile.inclusive_ns("waiter!pong") == pytest.approx(run.measured["pong"], rel=0.1)
     kept = run.daemon.tracectl.json("report", "--last=1h", "--time=blocked")["samples"]
     assert kept < 3000 < run.measured["trips"]
+
+
+def test_waits_that_take_all_of_max_cpu_leave_the_sampling_rate_alone(new_daemon, cleanup):
+    max_cpus = 0.005
+    daemon = new_daemon(Backend="bpf", ChunkSec=60, MaxCPU=f"{100 * max_cpus / (os.cpu_count() or 1)}%")
+    nappers = cleanup.enter_context(subprocess.Popen([sys.executable, "-c", NAPPERS], stdin=subprocess.PIPE))
+    daemon.tracectl("start", "--off-cpu", "--pid", nappers.pid)
+    before = daemon.status()
+
+    def elapsed(key):
+        return daemon.status()[key] - before[key]
+
+    wait_until(lambda: elapsed("uptimeNs") > 6.5e9, "two rounds of the CPU budget")
+    assert elapsed("cpuNs") > max_cpus * elapsed("uptimeNs")
+    assert daemon.status()["slowdown"] < 10
 
 
 def test_deadlock_older_than_the_start_shows_in_each_window_with_its_stacks(new_daemon, deadlock):
