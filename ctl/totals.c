@@ -33,10 +33,11 @@ double totals_percent(const cJSON *result, int64_t weight) {
 
 TotalsText totals_describe(const cJSON *result) {
         const char *time = json_member_text(result, "time"), *unit = json_member_text(result, "unit") ?: "?";
+        int64_t samples = json_member_integer(result, "samples");
         TotalsText line;
 
-        (void) snprintf(line.text, sizeof line.text, "%" PRId64 " samples, %s %s%.64s, from %s to %s",
-                        json_member_integer(result, "samples"),
+        (void) snprintf(line.text, sizeof line.text, "%" PRId64 " sample%s, %s %s%.64s, from %s to %s",
+                        samples, samples == 1 ? "" : "s",
                         totals_format_weight(result, json_member_integer(result, "totalNs")).text,
                         time ? "of " : "", time ? meaning_of_time(time) : unit,
                         member_local_time(result, "since").text, member_local_time(result, "until").text);

@@ -117,3 +117,10 @@ def test_windows_share_a_long_loss_by_their_overlap(tracectl: Tracectl) -> None:
     parts = [lost("+0", "+2.5s"), lost("+2.5s", "+3.5s"), lost("+3.5s", "+9s")]
     assert parts == pytest.approx([0, 100, 300], abs=1)
     assert sum(parts) == 400
+
+
+@pytest.mark.parametrize(("stacks", "expected"), [(b"a 1\n", "1 sample, "), (b"a 1\nb 1\n", "2 samples, ")])
+def test_the_summary_counts_one_sample_in_the_singular(
+    tracectl: Tracectl, stacks: bytes, expected: str
+) -> None:
+    assert tracectl("report", "-", stdin=stacks).stdout.startswith(expected)
