@@ -70,6 +70,18 @@ static void warn_of_quality(char *store_path, int64_t now_ns) {
         quality_warn(json_member(json_member(reply, "parameters"), "quality"));
 }
 
+/* The store goes with the command, so either flag alone would give no waits. */
+static int pair_off_cpu_with_time(Invocation *invocation) {
+        const char *time = json_member_text(invocation->job_parameters, "time");
+        bool off_cpu = json_member(invocation->start_parameters, "offCpu"), added = true;
+
+        if (off_cpu && !time)
+                added = json_add_text(invocation->job_parameters, "time", "wall");
+        else if (!off_cpu && time && (streq(time, "wall") || streq(time, "blocked")))
+                added = cJSON_AddTrueToObject(invocation->start_parameters, "offCpu");
+        return added ? 0 : -ENOMEM;
+}
+
 static int run(Invocation *invocation, Error *error) {
         _cleanup_(profile_deinit) Profile profile = PROFILE_NONE;
         _cleanup_(private_daemon_deinit) PrivateDaemon daemon = { 0 };
@@ -85,7 +97,7 @@ static int run(Invocation *invocation, Error *error) {
                 return error_set(error, ERROR_USAGE,
                                  "--backend: \"%s\" is not a back end. Use auto, bpf or perf.", backend);
 
-        int r = profile_open(&profile, invocation, NULL, error);
+        int r = pair_off_cpu_with_time(invocation) ?: profile_open(&profile, invocation, NULL, error);
         if (r == 0)
                 r = record_command(invocation, &daemon, profile.file.is_stdout || invocation->json, error,
                                    &status);

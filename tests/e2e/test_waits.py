@@ -250,11 +250,12 @@ def test_open_wait_of_a_dotnet_thread_has_managed_names(new_daemon, cleanup):
     wait_until(waits_in_main, "the name of Main", 30)
 
 
-def test_record_gives_the_waits_of_a_command(tracectl, program, tmp_path):
+@pytest.mark.parametrize("flag", ["--off-cpu", "--time=blocked"])
+def test_record_gives_the_waits_of_a_command(tracectl, program, tmp_path, flag):
     needs.root("sampling")
     report, output = tmp_path / "report", tmp_path / "waits.nettrace"
     command = waiter.command(program, "thirds", report)
-    tracectl("record", "--off-cpu", "--time=blocked", "-o", output, "--", *command, stdin=b"400\n")
+    tracectl("record", flag, "-o", output, "--", *command, stdin=b"400\n")
 
     naps_ns = tracectl.folded("convert", output, "--time=blocked").inclusive_ns("waiter!take_nap")
     assert naps_ns == pytest.approx(waiter.measured(report.read_text())["take_nap"], rel=0.05)
