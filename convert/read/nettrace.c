@@ -97,6 +97,7 @@ static int on_cpu(TraceReader *trace, NettraceEvent *event, Event *ret) {
 
 /* A thread is switched in. The event has the stack at which it left, and the ticks since. */
 static int on_cswitch(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        trace->catalog->recording.has_waits = true;
         if (trace->context->options->records || !trace->context->options->blocked)
                 return 0;
 

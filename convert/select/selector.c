@@ -32,6 +32,7 @@ void selector_deinit(Selector *selector) {
         for (size_t i = selector->first_held; i < selector->held.count; i++)
                 release(&selector->held.items[i]);
         ARRAY_DEINIT(&selector->threads);
+        ARRAY_DEINIT(&selector->sources_with_waits);
         ARRAY_DEINIT(&selector->held);
 }
 
@@ -174,8 +175,20 @@ static bool is_wanted_time(TimeKind time, SampleKind kind) {
         return time == TIME_WALL || (time == TIME_BLOCKED) == (kind == SAMPLE_BLOCKED);
 }
 
+static int note_wait(Selector *selector, int64_t time_ns) {
+        const Sources *sources = selector->sources;
+        size_t count = selector->sources_with_waits.count;
+        size_t last = count > 0 ? selector->sources_with_waits.items[count - 1] : 0, index = last;
+
+        while (index + 1 < sources->list.count && sources->list.items[index + 1].span.start_ns <= time_ns)
+                index++;
+        return count > 0 && index == last ? 0 : ARRAY_APPEND(&selector->sources_with_waits, index);
+}
+
 int selector_add(Selector *selector, const Event *event, Error *error) {
         if (event->kind == EVENT_SAMPLE) {
+                if (event->sample.kind == SAMPLE_BLOCKED && note_wait(selector, event->time_ns) < 0)
+                        return -ENOMEM;
                 if (!is_wanted_time(selector->selection->time, event->sample.kind))
                         return 0;
                 selector->seen_ns += sample_weight_ns(&event->sample);

@@ -28,7 +28,8 @@ typedef struct Selector {
         Weight taken;
         uint64_t seen_ns; /* bounds every other sum */
         uint64_t lost_samples, lost_records;
-        uint32_t loss_reason; /* of the first loss */
+        uint32_t loss_reason;             /* of the first loss */
+        ARRAY(size_t) sources_with_waits; /* ascending indexes into the list, whatever the selection */
 
         ARRAY(Event) held;
         size_t first_held;

@@ -91,6 +91,8 @@ int summary_explain_empty(const Selector *selector, Error *error) {
         Span window = selector->window.span;
         bool bounded = window.start_ns != INT64_MIN || window.end_ns != INT64_MAX;
         bool of_records = selector->writer->type->takes_records;
+        bool hides_waits =
+                !of_records && selector->selection->time == TIME_CPU && sources->catalog.recording.has_waits;
         const char *noun = of_records ? "events" : "samples";
 
         if (total_processes(selector, VERDICT_LEFT, &others) < 0)
@@ -119,7 +121,8 @@ int summary_explain_empty(const Selector *selector, Error *error) {
                 if (others.count > 0) {
                         buffer_printf(&text, ", and the window has %s of ", noun);
                         describe_processes(&others, &text);
-                        buffer_append_text(&text, ". Select one of those.");
+                        buffer_append_text(&text, ". Select one of those");
+                        buffer_append_text(&text, hides_waits ? ", or give --time wall for waits too." : ".");
                 } else if (of_records)
                         buffer_append_text(&text,
                                            bounded ? ". Choose another window with --since and --until."
@@ -127,6 +130,8 @@ int summary_explain_empty(const Selector *selector, Error *error) {
                 else if (selector->selection->time == TIME_BLOCKED)
                         buffer_append_text(&text, ", but no blocked time was recorded there. Leave out "
                                                   "--time, or record with --off-cpu.");
+                else if (hides_waits)
+                        buffer_append_text(&text, ", but no CPU time there. It has waits: give --time wall.");
                 else if (bounded)
                         buffer_append_text(&text,
                                            ". Choose a window with --since and --until in which a recorded "
@@ -174,6 +179,29 @@ static void warn_of_gaps(const Selector *selector, Warnings *warnings) {
                      gaps.count > 1 ? ", which is not the only gap" : "");
 }
 
+/* A change of settings begins a chunk, so each has its waits throughout or not at all. */
+static void warn_of_missing_waits(const Selector *selector, Warnings *warnings) {
+        const Sources *sources = selector->sources;
+        Span window = summary_window(selector);
+        Gaps gaps = { 0 };
+
+        for (size_t index = 0, next = 0; index < sources->list.count; index++) {
+                const Source *source = &sources->list.items[index];
+                if (next < selector->sources_with_waits.count &&
+                    selector->sources_with_waits.items[next] == index)
+                        next++;
+                else if (source->in_store && !(source->growing && !sources->live))
+                        add_gap(&gaps, (Span){ MAX(source->span.start_ns, window.start_ns),
+                                               MIN(source->span.end_ns, window.end_ns) });
+        }
+        if (gaps.count > 0)
+                warnings_add(warnings,
+                             "%s holds no waits for %s of the window, first at %s. They are recorded only "
+                             "after `tracectl start --off-cpu`.",
+                             sources->noun, format_span(gaps.total_ns).text,
+                             format_rfc3339(gaps.first.start_ns).text);
+}
+
 int summary_list_held(const Selector *selector, Span window, Spans *held) {
         ARRAY_FOREACH(source, &selector->sources->list) {
                 Span part = { MAX(source->span.start_ns, window.start_ns),
@@ -192,6 +220,8 @@ int summary_list_held(const Selector *selector, Span window, Spans *held) {
 void summary_warn(const Selector *selector, Warnings *warnings) {
         if (selector->window.span.start_ns != INT64_MIN || selector->window.span.end_ns != INT64_MAX)
                 warn_of_gaps(selector, warnings);
+        if (selector->selection->time != TIME_CPU && !selector->writer->type->takes_records)
+                warn_of_missing_waits(selector, warnings);
         if (selector->lost_samples > 0 || selector->lost_records > 0)
                 warnings_add(warnings,
                              "the recorder lost %" PRIu64 " samples and %" PRIu64

@@ -64,6 +64,7 @@ typedef struct RecordType {
 typedef struct Recording {
         bool known;
         bool has_samples; /* so `weight_unit` is settled */
+        bool has_waits;   /* also if they were not asked for */
         uint32_t host, boot_id, backend, page_size;
         uint32_t cpu_count;
         uint32_t weight_unit; /* none for nanoseconds; else what is counted, such as "cycles". All inputs

@@ -211,6 +211,25 @@ def test_open_wait_is_counted_once_across_exports_changes_of_settings_and_its_en
     assert_deadlocked_for(profile, until - since)
 
 
+def test_only_a_window_with_a_part_before_off_cpu_is_warned_of_missing_waits(new_daemon, deadlock):
+    daemon, workload = new_daemon(Backend="bpf"), deadlock()
+    daemon.record(workload.pid)
+    before = now()
+    daemon.tracectl("start", "--off-cpu")
+    after = now()
+    wait_until(lambda: len(daemon.closed_chunks()) >= 3, "three chunks")
+
+    assert "holds no waits for" in daemon.tracectl("report", "--time=wall", "--since", before).stderr
+    assert daemon.tracectl("report", "--time=wall", "--since", after).stderr == ""
+
+
+def test_input_with_waits_and_no_cpu_time_names_the_flag_for_them(thirds, tmp_path):
+    trace = tmp_path / "waits.nettrace"
+    thirds.daemon.tracectl("export", "--last=1h", "--time=blocked", "-o", trace)
+
+    assert "give --time wall" in thirds.daemon.tracectl("report", trace, expect=1).stderr
+
+
 def test_stopped_process_is_left_stopped_and_shows_where_it_stands(new_daemon, deadlock, cleanup):
     daemon, workload = new_daemon(Backend="bpf"), deadlock()
     os.kill(workload.pid, signal.SIGSTOP)
