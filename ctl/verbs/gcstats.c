@@ -34,7 +34,8 @@ static void print_process(const cJSON *process) {
         print_label("Allocated");
         printf("%s\n", json_member(process, "allocatedBytes")
                                ? cell_size(process, "allocatedBytes").text
-                               : "not recorded; it needs --clreventlevel verbose");
+                               : "not recorded; it needs --dotnet Microsoft-Windows-DotNETRuntime:0x1:5, or "
+                                 "dotnet-trace's --clreventlevel verbose");
 }
 
 static void print_collections(const cJSON *collections) {

@@ -93,6 +93,11 @@ def test_stop_ends_the_sessions(recorded):
     wait_until(lambda: dotnet.session_count(recorded[1].pid) == 0, "the sessions to end")
 
 
+def test_gcstats_names_the_choice_that_gives_bytes_allocated(recorded):
+    daemon, _ = recorded
+    assert "--dotnet Microsoft-Windows-DotNETRuntime:0x1:5" in daemon.tracectl("gcstats", "--last=1h").stdout
+
+
 def test_gcstats_takes_a_window(recorded):
     daemon = recorded[0]
     starts = listed(asker(daemon), "GC/Start")
