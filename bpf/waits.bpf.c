@@ -23,6 +23,8 @@
 #define LONG_SHIFT 3
 #define LONG_BUDGET 2048
 #define MAX_SHIFT 10
+/* Reading the clock is much of what a switch costs, so only one run in this many is timed. */
+#define RUNS_PER_TIMING 64
 
 #ifdef __TARGET_ARCH_arm64
 #define DOORBELL_TRACEPOINT "ipi_entry"
@@ -103,6 +105,16 @@ static __always_inline struct wait_scratch *this_scratch(void) {
 
 static __always_inline __u32 random_point(void) {
         return bpf_get_prandom_u32() % STRATUM_NS;
+}
+
+/* Returns 0 for a run that is not timed. */
+static __always_inline __u64 begin_timing(void) {
+        return bpf_get_prandom_u32() % RUNS_PER_TIMING == 0 ? bpf_ktime_get_ns() : 0;
+}
+
+static __always_inline void end_timing(__u64 start_ns) {
+        if (start_ns != 0)
+                __sync_fetch_and_add(&counters.spent_ns, (bpf_ktime_get_ns() - start_ns) * RUNS_PER_TIMING);
 }
 
 /* A kernel thread with nothing to do is not waiting for anything. */
@@ -225,6 +237,7 @@ static __always_inline void end_wait(struct cpu_state *cpu, struct task_struct *
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments) {
         struct task_struct *previous = (void *) arguments[1], *next = (void *) arguments[2];
+        __u64 start_ns = begin_timing();
         struct cpu_state *cpu = this_cpu();
         if (!cpu)
                 return 0;
@@ -246,6 +259,7 @@ int on_switch(__u64 *arguments) {
         struct thread_state *thread = next->pid != 0 ? find_thread(next) : NULL;
         if (thread && thread->times.since_ns != 0)
                 end_wait(cpu, next, thread, now_ns ?: bpf_ktime_get_ns());
+        end_timing(start_ns);
         return 0;
 }
 
@@ -256,6 +270,7 @@ int on_doorbell(void *context) {
         if (!cpu || cpu->awaited_task != bpf_get_current_task())
                 return 0;
 
+        __u64 start_ns = begin_timing();
         struct wait_scratch *out = this_scratch();
         cpu->awaited_task = 0;
         if (!out)
@@ -269,15 +284,18 @@ int on_doorbell(void *context) {
         if (sp == sample->registers[SAMPLE_REGISTER_SP] && pc == sample->registers[SAMPLE_REGISTER_PC])
                 size += copy_user_side(context, sample, out->scratch.data + size);
         send_wait(out, size);
+        end_timing(start_ns);
         return 0;
 }
 
 SEC("tp_btf/sched_wakeup")
 int on_wakeup(__u64 *arguments) {
+        __u64 start_ns = begin_timing();
         struct thread_state *thread = find_thread((void *) arguments[0]);
 
         if (thread && thread->times.since_ns != 0 && thread->times.woken_ns == 0)
                 thread->times.woken_ns = bpf_ktime_get_ns();
+        end_timing(start_ns);
         return 0;
 }
 

@@ -39,6 +39,7 @@ struct open_wait {
 struct wait_counters {
         __u64 ring_full;
         __u64 threads_full;
+        __u64 spent_ns; /* an estimate; the iterator's time is the daemon's own */
 };
 
 /* CPUs beyond this many share them, as the kernel takes milliseconds to install each. */

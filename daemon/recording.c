@@ -416,7 +416,7 @@ int64_t recording_stored_until(const Recording *recording) {
 }
 
 int64_t recording_sampling_ns(const Recording *recording) {
-        return recording->sampling_cpu_ns + MAX(capture_status(recording->capture).kernel_time_ns, 0);
+        return recording->sampling_cpu_ns + capture_status(recording->capture).sampler_time_ns;
 }
 
 void recording_slow_down(Recording *recording, unsigned slowdown) {

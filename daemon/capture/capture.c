@@ -321,13 +321,17 @@ static const char *current_note(const Capture *capture) {
 CaptureStatus capture_status(const Capture *capture) {
         const Sampler *sampler = capture->sampler;
         size_t buffer_bytes = sampler->buffer_bytes + perf_stream_buffer_bytes(capture->sideband);
+        int64_t sampler_ns = sampler->kernel_time_ns ? sampler->kernel_time_ns(sampler) : 0, feeds_ns = 0;
 
-        ARRAY_FOREACH(feed, &capture->feeds)
+        ARRAY_FOREACH(feed, &capture->feeds) {
                 buffer_bytes += (*feed)->buffer_bytes;
+                feeds_ns += (*feed)->kernel_time_ns ? (*feed)->kernel_time_ns(*feed) : 0;
+        }
         return (CaptureStatus){
                 .backend = sampler->name,
                 .note = current_note(capture),
                 .buffer_bytes = buffer_bytes,
-                .kernel_time_ns = sampler->kernel_time_ns ? sampler->kernel_time_ns(sampler) : -1,
+                .kernel_time_ns = sampler->kernel_time_ns ? sampler_ns + feeds_ns : -1,
+                .sampler_time_ns = sampler_ns,
         };
 }

@@ -66,7 +66,8 @@ typedef struct CaptureStatus {
         const char *backend;
         const char *note; /* or NULL */
         size_t buffer_bytes;
-        int64_t kernel_time_ns; /* -1 if it is not counted */
+        int64_t kernel_time_ns;  /* -1 if it is not counted */
+        int64_t sampler_time_ns; /* the part of that which goes with the rate */
 } CaptureStatus;
 
 CaptureStatus capture_status(const Capture *capture);

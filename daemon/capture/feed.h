@@ -38,6 +38,8 @@ struct Feed {
         void (*prepare_flush)(Feed *feed, bool for_reader);
         /* Comes before that if the reader wants waits, and as the recording ends. */
         void (*list_open_waits)(Feed *feed);
+        /* What its BPF programs have taken. */
+        int64_t (*kernel_time_ns)(const Feed *feed);
         /* What the user should know of it now, or NULL. */
         const char *(*note)(const Feed *feed);
 };

@@ -116,6 +116,11 @@ static void drain(Feed *base, const RecordSink *sink) {
                 take_count(&counters->threads_full, &feed->reported.threads_full);
 }
 
+static int64_t kernel_time_ns(const Feed *base) {
+        const WaitsFeed *feed = (const WaitsFeed *) base;
+        return (int64_t) __atomic_load_n(&feed->program->bss->counters.spent_ns, __ATOMIC_RELAXED);
+}
+
 static const char *note(const Feed *base) {
         const WaitsFeed *feed = (const WaitsFeed *) base;
 
@@ -206,6 +211,7 @@ int waits_feed_new(const FeedOptions *options, Error *error, Feed **ret) {
                           .drain = drain,
                           .prepare_flush = prepare_flush,
                           .list_open_waits = list_open_waits,
+                          .kernel_time_ns = kernel_time_ns,
                           .note = note },
         };
         _cleanup_(waits_feed_freep) Feed *base = &feed->base;

@@ -161,6 +161,18 @@ def test_flood_of_short_waits_is_sampled_to_true_totals_and_long_ones_are_kept(n
     assert kept < 3000 < run.measured["trips"]
 
 
+def test_own_cost_includes_the_programs_that_follow_each_switch(new_daemon, program):
+    daemon = new_daemon(Backend="bpf")
+    report = daemon.socket.with_name("report")
+    with Workload(*waiter.command(program, "pingpong", report)) as workload:
+        daemon.tracectl("start", "--off-cpu", "--frequency=1", "--pid", workload.pid)
+        workload.work(600)
+        spent_ns = daemon.status()["bpfNs"]
+
+    # A trip is two switches and two wake-ups, with six look-ups and as many readings of the clock.
+    assert spent_ns > 50 * waiter.measured(report.read_text())["trips"]
+
+
 def test_waits_that_take_all_of_max_cpu_leave_the_sampling_rate_alone(new_daemon, cleanup):
     max_cpus = 0.005
     daemon = new_daemon(Backend="bpf", ChunkSec=60, MaxCPU=f"{100 * max_cpus / (os.cpu_count() or 1)}%")
