@@ -111,6 +111,8 @@ static bool fit_open_ends(CodeMap *map, CodeEntry *entry) {
                   (other->start == entry->start && other->end == entry->end &&
                    streq(other->name, entry->name))))
                 return false;
+        else if (other && other->open_ended) /* once retired, it must not name its neighbours' past */
+                other->end = MIN(other->end, entry->end);
 
         while (entry->open_ended && (other = find_living(map, entry->start, entry->end)))
                 entry->end = other->start;
