@@ -8,6 +8,8 @@
 #define SOURCE_BURST_EVENTS 30000
 /* A source gets this part of what all together get, which leaves room for others while it floods. */
 #define SOURCE_SHARE 0.4
+/* Several floods could take all. This last part of it is for sources with over half of their own left. */
+#define RESERVED_SHARE 0.1
 /* Past this, all are forgotten; the cap on their sum still holds. */
 #define MAX_SOURCES 4096
 
@@ -48,20 +50,33 @@ static Allowance *provide_source(FloodGate *gate, uint64_t key) {
         return source;
 }
 
+static bool would_take_reserve(double own_left, double all_left, double own_limit) {
+        return own_left < own_limit / 2 && all_left < RESERVED_SHARE * own_limit / SOURCE_SHARE;
+}
+
 bool flood_gate_admits(FloodGate *gate, uint32_t pid, const EventType *type, int64_t time_ns) {
         Allowance *source = provide_source(gate, hash_u64(pid, type->digest));
-        if (!source || !refill(source, SOURCE_SHARE, gate->daily_bytes, time_ns) ||
-            !refill(&gate->all, 1, gate->daily_bytes, time_ns))
+        if (!source || !refill(source, SOURCE_SHARE, gate->daily_bytes, time_ns))
                 return false;
 
+        /* A source pays for what the common limit refuses too, or a flood would come to look quiet. */
         source->events--;
+        if (!refill(&gate->all, 1, gate->daily_bytes, time_ns) ||
+            would_take_reserve(source->events, gate->all.events, SOURCE_BURST_EVENTS) ||
+            would_take_reserve(source->stored_bytes, gate->all.stored_bytes,
+                               SOURCE_SHARE * (double) gate->daily_bytes)) {
+                source->stored_bytes -= source->event_bytes;
+                return false;
+        }
         gate->all.events--;
         return true;
 }
 
 void flood_gate_charge(FloodGate *gate, uint32_t pid, const EventType *type, double stored_bytes) {
         Allowance *source = id_map_get(&gate->sources, hash_u64(pid, type->digest));
-        if (source)
+        if (source) {
                 source->stored_bytes -= stored_bytes;
+                source->event_bytes = stored_bytes;
+        }
         gate->all.stored_bytes -= stored_bytes;
 }

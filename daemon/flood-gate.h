@@ -9,6 +9,7 @@
 typedef struct Allowance {
         int64_t refilled_ns;
         double events, stored_bytes;
+        double event_bytes; /* what a source's latest event took */
 } Allowance;
 
 /* Zeroed, with `daily_bytes` set, it is open. */

@@ -4,7 +4,9 @@ foreach name : ['containers', 'cursor', 'nettrace', 'nettrace_v4', 'store_names'
   executable('test_' + name, 'test_' + name + '.c', dependencies: [cmocka, convert_dep])
 endforeach
 
-foreach name : ['address_space', 'cgroup_path', 'code_map', 'governor', 'kernel_version', 'opener', 'retention']
+foreach name : [
+  'address_space', 'cgroup_path', 'code_map', 'flood_gate', 'governor', 'kernel_version', 'opener', 'retention',
+]
   executable('test_' + name, 'test_' + name + '.c', dependencies: [cmocka, daemon_dep])
 endforeach
 
