@@ -55,6 +55,12 @@ def fuse(new_folder, cleanup):
 
 
 @pytest.fixture
+def no_leak_check(monkeypatch):
+    """LeakSanitizer must stop every thread as the daemon ends, and would wait for those that hang."""
+    monkeypatch.setenv("ASAN_OPTIONS", f"{os.environ.get('ASAN_OPTIONS', '')}:detect_leaks=0")
+
+
+@pytest.fixture
 def launch_on_fuse(fuse, compiled):
     def launch(name):
         shutil.copy(compiled("shares", sanitize=False), fuse.source / name)
@@ -87,6 +93,7 @@ def test_recording_goes_on_beside_many_hung_files_and_they_get_names_once_they_a
     assert "stuck0!parse_json" in daemon.tracectl.folded("export", "--since", since).frames
 
 
+@pytest.mark.usefixtures("no_leak_check")
 def test_daemon_ends_on_sigterm_while_a_file_hangs(new_daemon, fuse, launch_on_fuse, tracectl):
     stuck, daemon = launch_on_fuse("stuck"), new_daemon()
     fuse.hang()
@@ -97,6 +104,7 @@ def test_daemon_ends_on_sigterm_while_a_file_hangs(new_daemon, fuse, launch_on_f
     assert tracectl.folded("convert", daemon.store).total_ns == pytest.approx(worked_ns, rel=0.2)
 
 
+@pytest.mark.usefixtures("no_leak_check")
 def test_path_into_a_hung_file_system_does_not_hold_up_the_daemon(new_daemon, fuse, compiled, launch):
     """Once its process has gone, only the path leads to a file."""
     elves.plugin(fuse.source / "libplugin.so")

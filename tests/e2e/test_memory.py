@@ -161,9 +161,11 @@ def test_mappings_beyond_the_budget_are_dropped_and_read_again(new_daemon, launc
     assert_peak_within(daemon, SMALL_BYTES)
 
 
-@pytest.mark.skipif(sanitizers.enabled(), reason="the sanitizer has its own allocator")
 def test_memory_of_a_large_program_goes_back_to_the_kernel_after_it_exits(new_daemon, host, tmp_path):
-    giant, daemon = host(plugin_with_names(tmp_path, "giant", 30 * MIB)), new_daemon()
+    # A sanitizer holds on to freed memory.
+    no_quarantine = f"ASAN_OPTIONS={os.environ.get('ASAN_OPTIONS', '')}:quarantine_size_mb=1"
+    daemon = new_daemon(wrapper=("env", no_quarantine))
+    giant = host(plugin_with_names(tmp_path, "giant", 30 * MIB))
     daemon.record(giant.pid, frequency_hz=199)
     giant.work(200)
     assert "libgiant.so!in_giant" in daemon.tracectl.folded("export").frames
