@@ -40,6 +40,7 @@ struct Recorder {
         CpuWatch cpus;
         sd_event_source *jobs_done, *trim_timer, *renewal_timer;
         int64_t born_ns;
+        int64_t ended_kernel_ns; /* what the BPF programs of earlier recordings took */
         void (*notify_flushed)(void *userdata);
         void *notify_userdata;
 };
@@ -211,8 +212,10 @@ static void on_tick(void *userdata) {
 static void hand_over(Recorder *recorder, Recording *next) {
         int64_t wall_ns = wall_clock_await_millisecond();
 
-        if (recorder->recording)
+        if (recorder->recording) {
                 recording_end(recorder->recording, wall_ns);
+                recorder->ended_kernel_ns += MAX(recording_status(recorder->recording).kernel_time_ns, 0);
+        }
         recording_free(recorder->recording);
         recorder->recording = next;
         if (next)
@@ -469,6 +472,10 @@ static const char *names_note_of(const Services *services) {
 }
 
 RecorderStatus recorder_status(const Recorder *recorder) {
+        CaptureStatus capture = capture_status_of(recorder);
+
+        if (recorder->ended_kernel_ns > 0)
+                capture.kernel_time_ns = MAX(capture.kernel_time_ns, 0) + recorder->ended_kernel_ns;
         const CaptureStatus capture = capture_status_of(recorder);
 
         return (RecorderStatus){
