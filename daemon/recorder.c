@@ -476,7 +476,6 @@ RecorderStatus recorder_status(const Recorder *recorder) {
 
         if (recorder->ended_kernel_ns > 0)
                 capture.kernel_time_ns = MAX(capture.kernel_time_ns, 0) + recorder->ended_kernel_ns;
-        const CaptureStatus capture = capture_status_of(recorder);
 
         return (RecorderStatus){
                 .recording = recorder->recording != NULL,

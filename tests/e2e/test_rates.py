@@ -126,3 +126,13 @@ def test_max_cpu_lowers_the_rate_with_true_weights_and_raises_it_again(
         charged_ns + slowed_ns, rel=0.1
     )
     wait_until(lambda: daemon.log.count("at 4999 Hz") == 2, "the rate to rise again")
+
+
+def test_own_cost_never_goes_back_when_the_recording_changes(new_daemon, launch):
+    daemon, workload = new_daemon(Backend="bpf"), launch("shares")
+    daemon.record(workload.pid)
+    workload.work(200)
+    before_ns = daemon.status()["bpfNs"]
+
+    assert daemon.tracectl.json("start", "--frequency", BASE_HZ)["bpfNs"] >= before_ns > 0
+    assert daemon.tracectl.json("stop")["bpfNs"] >= before_ns
