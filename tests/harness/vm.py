@@ -24,7 +24,6 @@ _TIMEOUT_S = 300
 _DISK_SIZE = "1G"
 _PROCESSORS = "-cpu max -smp 2,sockets=2"
 _MACHINE = "-accel tcg -m 1024 -nic none -nodefaults -display none -no-reboot"
-_KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 tsc=reliable"
 _ACCOUNTS = {
     "/etc/passwd": "root:x:0:0::/root:/bin/bash\nnobody:x:65534:65534::/:/usr/sbin/nologin\n",
     "/etc/group": "root:x:0:\nnogroup:x:65534:\n",
@@ -38,6 +37,8 @@ class Vm:
     `processors` are QEMU's options for them. With `own_usr`, the guest can install into its /usr. With
     `disk`, which takes one of Debian's kernels, its root outlasts a boot.
     """
+
+    _kernel_arguments = "console=ttyS0 quiet panic=-1 tsc=reliable"
 
     def __init__(
         self,
@@ -150,7 +151,7 @@ class Vm:
             modules += self._boot_files.storage_modules
         initrd.write_bytes(initramfs.pack(self._folder / "tree", modules, mounts, self._files, self._pid1))
 
-        command = [self._qemu, *_MACHINE.split(), "-serial", "stdio", "-append", _KERNEL_ARGUMENTS]
+        command = [self._qemu, *_MACHINE.split(), "-serial", "stdio", "-append", self._kernel_arguments]
         command += self._processors.split()
         command += ["-kernel", str(self._boot_files.image), "-initrd", str(initrd)]
         if self._disk:

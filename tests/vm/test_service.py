@@ -1,0 +1,287 @@
+"""The package, installed under systemd as PID 1. A guest lives through these tests in their order."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from harness import dotnet, emitter, sanitizers, workloads
+from harness.commands import wait_until
+from harness.emitter import Emitter
+from harness.kernels import DEBIAN_KERNELS
+from harness.service import (
+    AS_MEMBER,
+    AS_USER,
+    CONTAINER_ID,
+    ContainedSpinner,
+    Service,
+    build_package,
+    next_version,
+)
+from harness.systemd_vm import SystemdVm
+
+pytestmark = pytest.mark.vm
+
+STORE = "/var/lib/nettraced"
+CONFIG = "/etc/nettraced/nettraced.conf"
+DAC_OVERRIDE, SYS_ADMIN = 1 << 1, 1 << 21
+UNITS = ("nettraced", "nettraced-opener", "nettraced-convert@example")
+WAIT_S = 240
+# An emulated CPU takes far longer over a sample.
+FOR_EMULATION = "[Recorder]\nFrequency=19\nMaxCPU=100%\nMaxDelaySec=8\n"
+
+
+@pytest.fixture(scope="module")
+def package(new_folder) -> Path:
+    if sanitizers.enabled():
+        pytest.skip("the sanitizers cannot run under the units' filters; use the release build")
+    return build_package(new_folder())
+
+
+@contextmanager
+def installed_on(kernel: str, package: Path) -> Iterator[Service]:
+    with SystemdVm(kernel) as vm:
+        for name in ("shares", "syscalls"):
+            workloads.compile_to(vm.share, name)
+        # The level of Debian's kernels, at which every perf event takes CAP_SYS_ADMIN.
+        vm.run('cp "$SHARE"/{shares,syscalls} /opt/; echo 3 >/proc/sys/kernel/perf_event_paranoid')
+        vm.run(f"mkdir -p {CONFIG}.d; echo '{FOR_EMULATION}' >{CONFIG}.d/emulation.conf")
+        vm.install(package)
+        vm.run("systemctl is-active nettraced || { journalctl --lines=30 >&2; false; }")
+        yield Service(vm)
+
+
+@pytest.fixture(scope="module", params=DEBIAN_KERNELS)
+def service(request, package) -> Iterator[Service]:
+    with installed_on(request.param, package) as service:
+        yield service
+
+
+@pytest.fixture(scope="module")
+def own_kernel(package) -> Iterator[Service]:
+    """For user events, and for what does not depend on the kernel."""
+    with installed_on("own", package) as service:
+        yield service
+
+
+def await_induced_collection(service: Service, spinner: ContainedSpinner) -> None:
+    def is_recorded():
+        spinner.ask(1, "generate")
+        listing = service.vm.run(f"tracectl gcstats --json --pid {spinner.pid}", expect=None)
+        return listing.returncode == 0 and "Induced" in {
+            row["reason"] for row in listing.json()["collections"]
+        }
+
+    wait_until(is_recorded, "the app's collections", WAIT_S)
+
+
+def test_host_is_recorded_with_bpf_once_the_package_is_installed(service):
+    status = service.status()
+    assert (status["recording"], status["backend"], status["pids"]) == (True, "bpf", [])
+
+    checks = service.vm.run("tracectl doctor --json").json()["checks"]
+    assert {check["name"] for check in checks if check["result"] != "ok"} == {"user_events"}, checks
+
+
+def test_journal_has_the_fields_of_the_start(service):
+    entry = service.journal("_SYSTEMD_UNIT=nettraced.service", "NETTRACED_EVENT=recording")[0]
+    assert (entry["NETTRACED_BACKEND"], entry["NETTRACED_FREQUENCY"], entry["PRIORITY"]) == ("bpf", "19", "6")
+
+
+def test_daemon_is_confined_and_only_the_opener_has_the_dangerous_capabilities(service):
+    pid = service.property("MainPID")
+    daemon, opener = service.process(pid), service.process(service.property("MainPID", "nettraced-opener"))
+
+    assert int(daemon["CapBnd"], 16) & (SYS_ADMIN | DAC_OVERRIDE) == 0
+    assert int(opener["CapEff"], 16) & (SYS_ADMIN | DAC_OVERRIDE) == SYS_ADMIN | DAC_OVERRIDE
+    assert len({"0", daemon["Uid"].split()[0], opener["Uid"].split()[0]}) == 3
+    assert {(each["NoNewPrivs"], each["Seccomp"]) for each in (daemon, opener)} == {("1", "2")}
+    assert len(set(service.vm.run(f"readlink /proc/{{1,{pid}}}/ns/net").stdout.split())) == 2
+    limits = service.vm.run("cat /sys/fs/cgroup/system.slice/nettraced.service/{memory,cpu}.max").stdout
+    assert "max" not in limits
+    service.vm.run(
+        f"{AS_MEMBER} test -w /run/nettraced/opener -o -w /run/nettraced/convert -o -r {STORE}", expect=1
+    )
+
+
+def test_other_users_and_containers_get_their_names(service):
+    service.vm.run(f"""
+        install -d -m 700 -o 1000 /home/user; install -m 700 -o 1000 /opt/syscalls /home/user/
+        echo 500 | {AS_USER} /home/user/syscalls
+        echo 500 | contain /app/inner
+    """)
+    calls = ("syscalls!draw_random_bytes", "vmlinux!entry_SYSCALL_64_after_hwframe")
+    assert service.export("--comm syscalls").inclusive_ns(*calls) > 0
+    contained = service.export(f"--container {CONTAINER_ID[:12]}")
+    assert contained.inclusive_ns("inner!read_request", "inner!parse_json") > 0
+
+
+def test_stranger_may_not_export(service):
+    assert "group" in service.vm.run(f"{AS_USER} tracectl export -o -", expect=1).stderr
+
+
+def test_another_users_dotnet_app_gets_its_names_and_events(service):
+    def is_named():
+        spinner.ask(500)
+        return dotnet.HOT_LOOP in service.export(f"--pid {spinner.pid}").frames
+
+    service.vm.run("tracectl start --dotnet gc")
+    with ContainedSpinner(service.vm) as spinner:
+        wait_until(is_named, "the app's names", WAIT_S)
+        await_induced_collection(service, spinner)
+    service.vm.run("tracectl start --reset")
+
+
+def test_start_after_stop_records_again_and_can_add_waits(service):
+    service.vm.run("tracectl stop; cp /opt/shares /opt/unseen; echo 200 | unseen; tracectl start --off-cpu")
+    service.work("seen")
+    service.vm.run(f"{AS_USER} sleep 1")
+
+    assert "unseen" not in service.export().processes
+    assert "libc.so.6!clock_nanosleep" in {
+        frame.partition("@")[0] for frame in service.export("--time blocked --comm sleep").frames
+    }
+    service.vm.run("tracectl start --reset")
+
+
+def test_cpu_that_is_plugged_in_is_sampled(service):
+    switch = "/sys/devices/system/cpu/cpu1/online"
+    assert service.vm.run(f"cat {switch}").stdout == "0\n"
+    starts = len(service.journal("NETTRACED_EVENT=recording"))
+
+    service.vm.run(f"echo 1 >{switch}")
+    wait_until(lambda: len(service.journal("NETTRACED_EVENT=recording")) > starts, "the new CPU", WAIT_S)
+    service.work("plugged", "taskset -c 1")
+    service.vm.run(f"echo 0 >{switch}")
+
+
+def test_export_that_is_killed_for_memory_leaves_the_recording_alone(service):
+    pid = service.property("MainPID")
+    # The export blocks on a pipe that is full.
+    found = service.vm.run(f"""
+        mkfifo /run/full; exec 5<>/run/full; head -c 65536 /dev/zero >&5
+        ({AS_MEMBER} tracectl export -o - >&5 2>/run/export.err || echo $? >/run/export.code) &
+        shopt -s nullglob
+        while sleep 0.2; do
+            for group in /sys/fs/cgroup/system.slice/*/nettraced-convert@*.service; do
+                pid=$(cat "$group/cgroup.procs") || continue
+                ! grep -qs pipe_write "/proc/$pid/wchan" || break 2
+            done
+        done
+        echo "$pid $group $(<"$group/memory.max") $(cut -d' ' -f19 "/proc/$pid/stat")"
+    """)
+    converter_pid, group, memory_limit, nice = found.stdout.split()
+    converter = service.process(converter_pid)
+    assert (int(converter["CapBnd"], 16), converter["Seccomp"], nice) == (0, "2", "10")
+    assert converter["Uid"].split()[0] == service.vm.run("id -u nettraced-convert").stdout.strip()
+    assert memory_limit != "max"
+
+    ended = service.vm.run(f"""
+        echo 0 >'{group}/memory.max'
+        until [[ -s /run/export.code ]]; do sleep 0.2; done
+        cat /run/export.code /run/export.err
+    """)
+    assert ended.stdout.startswith("1\n")
+    assert "if memory ran out" in ended.stdout
+    assert f"Killed process {converter_pid} " in service.vm.run("dmesg").stdout
+    assert service.journal("NETTRACED_EVENT=export-failed")
+    service.work("afterwards")
+    assert service.property("MainPID") == pid
+
+
+def test_upgrade_restarts_the_service_and_keeps_the_store_and_the_config(service, package):
+    recorded_ns = service.work("old_version")
+    pids = {service.property("MainPID", unit) for unit in UNITS[:2]}
+    assert service.property("WatchdogUSec") == "1min"
+    # The restart also spares the next test most of that minute.
+    service.vm.run(f"""
+        echo '# edited' >>{CONFIG}
+        mkdir /run/systemd/system/nettraced.service.d
+        printf '[Service]\\nWatchdogSec=15s\\n' >/run/systemd/system/nettraced.service.d/impatient.conf
+    """)
+
+    service.vm.install(next_version(package, service.vm.share))
+    assert not {service.property("MainPID", unit) for unit in UNITS[:2]} & {"0", *pids}
+    assert service.recorded_ns("old_version") == recorded_ns
+    assert service.vm.run(f"tail -n 1 {CONFIG}").stdout == "# edited\n"
+    assert service.status()["recording"]
+
+
+def test_watchdog_restarts_a_frozen_daemon(service):
+    pid = service.property("MainPID")
+    service.vm.run(f"kill -STOP {pid}")
+
+    service.await_new_process(pid)
+    assert service.journal("UNIT=nettraced.service", "UNIT_RESULT=watchdog")
+    service.work("revived")
+
+
+def test_user_event_that_is_registered_late_is_recorded(own_kernel):
+    vm = own_kernel.vm
+    emitter.install(vm)
+    vm.run("tracectl start --user-event 'late*'")
+    with Emitter(vm) as program:
+        program.ask("register 0 latecomer u32 number", "enabled")
+        # The bit is set a moment before the daemon has finished attaching.
+        own_kernel.status()
+        program.ask("write 3 2a000000")
+
+    lines = vm.run(f"{AS_MEMBER} tracectl events --last 1h --json --name '*latecomer'").stdout.splitlines()
+    assert [json.loads(line)["fields"] for line in lines] == [{"number": 42}] * 3
+    checks = vm.run("tracectl doctor --json").json()["checks"]
+    assert {check["result"] for check in checks} == {"ok"}, checks
+
+
+def test_another_users_dotnet_app_sends_its_events_through_the_kernel(own_kernel):
+    vm = own_kernel.vm
+    vm.run("tracectl start --dotnet gc")
+    with ContainedSpinner(vm) as spinner:
+        await_induced_collection(own_kernel, spinner)
+        assert "user_events_data" in vm.run(f"ls -l /proc/{spinner.pid}/fd").stdout
+
+
+def test_systemd_rates_each_unit_at_3_or_less(own_kernel):
+    service = own_kernel
+    report = service.vm.run(f"systemd-analyze security {' '.join(f'{unit}.service' for unit in UNITS)}")
+    levels = [float(level) for level in re.findall(r"Overall exposure level for \S+: (\S+)", report.stdout)]
+    assert len(levels) == len(UNITS)
+    assert max(levels) <= 3.0
+
+
+def test_unit_scope_works_with_the_perf_back_end_and_after_a_reload(own_kernel):
+    service = own_kernel
+    drop_in = f"{CONFIG}.d/scope.conf"
+    service.vm.run(
+        f"printf '[Recorder]\\nBackend=perf\\nUnits=late.scope\\n' >{drop_in}; systemctl reload nettraced"
+    )
+    assert service.status()["backend"] == "perf"
+    service.work("scoped", "systemd-run --quiet --scope --unit=late")
+    service.vm.run(f"rm {drop_in}; systemctl reload nettraced")
+    assert service.status()["backend"] == "bpf"
+
+
+def test_recording_outlasts_an_opener_that_hangs_and_then_dies(own_kernel):
+    service = own_kernel
+    pid, opener_pid = service.property("MainPID"), service.property("MainPID", "nettraced-opener")
+
+    refusal = service.vm.run(f"kill -STOP {opener_pid}; tracectl start --frequency 23", expect=1)
+    assert "nettraced-opener does not answer" in refusal.stderr
+    service.work("meanwhile")
+
+    service.vm.run(f"kill -KILL {opener_pid}")
+    service.await_new_process(opener_pid, "nettraced-opener")
+    service.work("orphaned")
+    service.vm.run("tracectl start --frequency 23; tracectl start --reset")
+    assert service.property("MainPID") == pid
+
+
+def test_caller_gets_an_error_while_a_bad_config_keeps_the_daemon_from_starting(own_kernel):
+    vm, drop_in = own_kernel.vm, f"{CONFIG}.d/bad.conf"
+    vm.run(f"printf '[Recorder]\\nFrequency=often\\n' >{drop_in}; systemctl restart nettraced", expect=1)
+    assert "journalctl" in vm.run("tracectl status", expect=1).stderr
+
+    vm.run(f"rm {drop_in}")
+    own_kernel.await_new_process("0")
