@@ -132,3 +132,19 @@ def test_running_export_survives_the_removal_of_its_chunks(new_daemon, launch, c
     assert len([first_line, *output]) == samples
     assert varlink.receive(connection)["parameters"]["events"] == samples
     wait_until(lambda: not processes.descriptors(daemon.pid, ".zst (deleted)"), "their space to be freed")
+
+
+def test_chunk_that_a_crash_left_open_is_exported_though_it_cannot_be_closed(new_daemon, launch):
+    daemon, workload = new_daemon(ChunkSec=3600), launch("shares")
+    daemon.record(workload.pid)
+    workload.work(100)
+    since = now()
+    charged_ns = workload.work(300)
+    daemon.status()
+    daemon.kill()
+
+    script = 'mount --bind -o ro "$0" "$0" && exec "$@"'
+    daemon.command[:0] = ("unshare", "--mount", "sh", "-c", script, daemon.store)
+    daemon.launch()
+    assert not daemon.closed_chunks()
+    assert daemon.tracectl.json("report", "--since", since)["totalNs"] == pytest.approx(charged_ns, rel=0.1)
