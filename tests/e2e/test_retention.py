@@ -148,3 +148,15 @@ def test_chunk_that_a_crash_left_open_is_exported_though_it_cannot_be_closed(new
     daemon.launch()
     assert not daemon.closed_chunks()
     assert daemon.tracectl.json("report", "--since", since)["totalNs"] == pytest.approx(charged_ns, rel=0.1)
+
+
+def test_store_that_may_take_all_of_its_disk_still_turns_over(new_folder, launch):
+    folder, workload = new_folder(), launch("shares")
+    settings = {"ChunkSec": "100ms", "MaxUse": "1G", "KeepFree": "0"}
+
+    with Daemon(folder, wrapper=on_own_disk(folder, "1m"), **settings) as daemon:
+        (seen_by(daemon) / "other").write_bytes(bytes(800 * KIB))
+        daemon.record(workload.pid)
+        first = daemon.status()["oldest"]
+        wait_until(lambda: workload.work(200) and daemon.status()["oldest"] > first, "a chunk to make room")
+        assert "nothing is being stored" not in daemon.log

@@ -101,11 +101,12 @@ def test_samples_lost_to_a_full_buffer_are_counted_stored_and_warned_of(daemon, 
 
 def test_full_disk_costs_only_counted_samples_and_storing_resumes(backend, new_folder, launch):
     folder = new_folder()
-    small_store = 'mkdir "$0" && mount -t tmpfs -o size=256k none "$0" && exec "$@"'
+    small_store = 'mkdir "$0" && mount -t tmpfs -o size=8m none "$0" && exec "$@"'
     wrapper = ("unshare", "--mount", "sh", "-c", small_store, folder / "store")
     workload = launch("shares")
+    limits = {"MaxUse": "8M", "KeepFree": "0"}
 
-    with Daemon(folder, wrapper=wrapper, Backend=backend, ChunkSec="200ms", KeepFree=0) as daemon:
+    with Daemon(folder, wrapper=wrapper, Backend=backend, ChunkSec="200ms", **limits) as daemon:
         filler = f"/proc/{daemon.pid}/root{daemon.store}/filler"
         daemon.record(workload.pid)
         charged_ns = workload.work(300)
