@@ -171,7 +171,12 @@ static bool is_in_use(const Store *store, size_t index) {
 /* Returns false if the disk refuses. */
 static bool remove_file(Store *store, const StoreChunk *chunk) {
         holds_keep(&store->holds, store->dir_fd, chunk);
-        if (unlinkat(store->dir_fd, store_chunk_name(chunk).text, 0) < 0 && errno != ENOENT) {
+        int r = unlinkat(store->dir_fd, store_chunk_name(chunk).text, 0) < 0 ? errno : 0;
+        if (r == EPERM || r == EBUSY) /* as after `chattr +i`, which must not keep all later chunks too */
+                log_warning("cannot remove %s/%s: %m. It no longer counts as part of the store; remove it by "
+                            "hand.",
+                            store->path, store_chunk_name(chunk).text);
+        else if (r != 0 && r != ENOENT) {
                 if (errno != EROFS) /* which the failing writes tell of */
                         log_warning("cannot remove %s/%s: %m. The store may grow past its limits; check its "
                                     "file system.",

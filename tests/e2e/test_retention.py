@@ -160,3 +160,21 @@ def test_store_that_may_take_all_of_its_disk_still_turns_over(new_folder, launch
         first = daemon.status()["oldest"]
         wait_until(lambda: workload.work(200) and daemon.status()["oldest"] > first, "a chunk to make room")
         assert "nothing is being stored" not in daemon.log
+
+
+def test_chunk_that_cannot_be_removed_does_not_keep_the_later_ones(new_folder, launch):
+    folder, workload = new_folder(), launch("shares")
+
+    with Daemon(folder, wrapper=on_own_disk(folder, "64m"), ChunkSec="100ms") as daemon:
+        daemon.record(workload.pid)
+        workload.work(500)
+        daemon.tracectl("stop")
+        oldest, *later = sorted(seen_by(daemon).glob("*.zst"))
+        stuck = daemon.store / oldest.name
+        run("nsenter", "--mount", f"--target={daemon.pid}", "mount", "--bind", stuck, stuck)
+
+        daemon.config.write_text("MaxRetentionSec=1ms\n")
+        daemon.tracectl("reload")
+        assert later
+        wait_until(lambda: list(seen_by(daemon).glob("*.zst")) == [oldest], "the later chunks to go")
+        assert f"cannot remove {stuck}" in daemon.log
