@@ -12,6 +12,8 @@
 
 /* Far more than a week of a big host takes. The converter's unit has the same limit. */
 #define MAX_EXPORT_MINUTES 30
+/* Longer than an export takes to start when it need not wait for its turn. */
+#define NOTICEABLE_WAIT_NS NS_PER_SEC
 
 struct Export {
         sd_event *event;
@@ -28,6 +30,8 @@ struct Export {
         cJSON *job; /* until the converter has it */
         int output_fd;
         int64_t flush_mark;
+        int64_t asked_ns; /* on the wall clock */
+        bool has_waited;
         bool job_wanted;
         cJSON *result; /* the parameters of Finish */
 };
@@ -60,6 +64,12 @@ void export_free(Export *export) {
         free(export);
 }
 
+/* `--last` counts back from the call, however long that has waited for its turn. */
+static int64_t now_of(const Export *export) {
+        int64_t settled_ns = recorder_settled_until(export->recorder);
+        return export->has_waited ? MIN(export->asked_ns, settled_ns) : settled_ns;
+}
+
 void export_poke(Export *export) {
         if (!export->job_wanted || !export->converter ||
             !recorder_has_flushed(export->recorder, export->flush_mark))
@@ -68,7 +78,7 @@ void export_poke(Export *export) {
         _cleanup_json_ cJSON *job = TAKE_PTR(export->job);
         _cleanup_close_ int output_fd = TAKE_FD(export->output_fd);
         StoreSummary store = store_summarize(recorder_store(export->recorder));
-        bool built = json_add_time(job, "now", recorder_settled_until(export->recorder)) &&
+        bool built = json_add_time(job, "now", now_of(export)) &&
                      (output_fd < 0 || json_add_integer(job, "output", 0)) &&
                      (store.chunk_count == 0 || (json_add_time(job, "oldest", store.oldest_ns) &&
                                                  json_add_time(job, "newest", store.newest_ns)));
@@ -242,6 +252,7 @@ void export_start(Export *export) {
         Error error = { 0 };
 
         export->state = EXPORT_RUNNING;
+        export->has_waited = clock_now_ns(CLOCK_REALTIME) - export->asked_ns > NOTICEABLE_WAIT_NS;
         /* Listing open waits reads the stack of every thread, so it is left to those who ask for a kind of
          * time. */
         export->flush_mark = recorder_flush(
@@ -262,6 +273,7 @@ int export_new(sd_event *event, Recorder *recorder, const ExportRequest *request
                             .on_stalled = request->on_stalled,
                             .userdata = request->userdata,
                             .job = cJSON_CreateObject(),
+                            .asked_ns = clock_now_ns(CLOCK_REALTIME),
                             .output_fd = -1 };
 
         if (request->output_fd >= 0 &&

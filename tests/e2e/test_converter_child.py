@@ -82,3 +82,23 @@ def test_client_that_hangs_up_ends_its_export(stalled, daemon):
     wait_until(
         lambda: stalled.converter_pid not in processes.children(daemon.pid), "the converter to end", 30
     )
+
+
+def test_window_of_an_export_that_waits_for_its_turn_ends_at_the_call(daemon, workload, cleanup):
+    daemon.record(workload.pid)
+    charged_ns = workload.work(200)
+
+    # Each four of these keep their turns for 300 ms.
+    reader, writer = os.pipe()
+    cleanup.callback(os.close, reader)
+    cleanup.callback(os.close, writer)
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    for _ in range(24):
+        ahead = cleanup.enter_context(varlink.connect(daemon.socket))
+        socket.send_fds(ahead, [varlink.encode("io.nettraced.Recorder.Export", {"output": 0})], [writer])
+    last = cleanup.enter_context(varlink.connect(daemon.socket))
+    last.sendall(varlink.encode("io.nettraced.Recorder.Report", {"last": "1h"}))
+    varlink.call(daemon.socket, "io.nettraced.Recorder.Status")
+    workload.work(200)
+
+    assert varlink.receive(last)["parameters"]["totalNs"] == pytest.approx(charged_ns, rel=0.1)
