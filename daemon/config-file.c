@@ -51,9 +51,10 @@ int config_file_read(const char *path, SettingSource source, Settings *settings,
                 }
 
                 r = settings_assign(settings, line, source, error);
-                if (r == -ENOENT)
+                if (r == -ENOENT) {
                         log_warning("%s:%u: %s", path, number, error->message);
-                else if (r < 0)
+                        settings->had_unknown_key = true;
+                } else if (r < 0)
                         return error_set(error, r, "%s:%u: %s", path, number, error_text(error, r));
                 error->message[0] = 0;
         }

@@ -54,6 +54,7 @@ typedef struct Settings {
         Extras extras;
         Scope scope;
         SettingSource sources[SETTING_COUNT];
+        bool had_unknown_key; /* in a file that they were read from */
 } Settings;
 
 void settings_init(Settings *settings);

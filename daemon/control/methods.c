@@ -187,6 +187,10 @@ static void handle_reload(const Call *call, const cJSON *parameters) {
         int r = recorder_reload(call->recorder, &error);
         if (r < 0)
                 refuse(call, RECORDER_ERROR_FAILED, "%s", error_text(&error, r));
+        else if (recorder_configured_settings(call->recorder)->had_unknown_key)
+                reply_with_state(
+                        call,
+                        "the config has an unknown key, which was ignored. The daemon's log names its line.");
         else
                 reply_with_state(call, NULL);
 }

@@ -75,3 +75,11 @@ def test_message_that_repeats_is_limited(daemon):
     for _ in range(50):
         daemon.tracectl("reload")
     assert daemon.log.count("read the config again") == 30
+
+
+def test_caller_of_a_reload_is_told_of_a_misspelt_key(daemon):
+    daemon.config.write_text("MaxUs=1G\n")
+    assert "unknown key" in daemon.tracectl("reload").stderr
+
+    daemon.config.write_text("MaxUse=1G\n")
+    assert daemon.tracectl("reload").stderr == ""
