@@ -8,6 +8,7 @@
 #include "daemon/control/listener.h"
 #include "daemon/control/server.h"
 #include "daemon/opener/setup.h"
+#include "daemon/saved-settings.h"
 
 static void prepare_process(void) {
         memory_prepare_allocator();
@@ -59,7 +60,7 @@ int daemon_run(const Config *config, const char *socket_path, const char *store_
                 log_info("waiting for `tracectl start`");
         else if ((r = recorder_start(recorder, recorder_settings(recorder), START_WITH_WHAT_WORKS, error)) <
                  0)
-                return r;
+                return saved_settings_add_remedy(store_path, recorder_settings(recorder), r, error);
 
         (void) sd_notify(false, "READY=1");
         r = sd_event_loop(event);

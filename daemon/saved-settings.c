@@ -20,6 +20,16 @@ void saved_settings_load(const char *store_path, Settings *settings) {
         }
 }
 
+int saved_settings_add_remedy(const char *store_path, const Settings *settings, int code, Error *error) {
+        for (SettingKey key = 0; key < SETTING_COUNT; key++)
+                if (settings->sources[key] == SOURCE_START)
+                        return error_set(error, code,
+                                         "%s\nSome settings are from an earlier `tracectl start`. To change "
+                                         "them, edit %s/" FILE_NAME ".",
+                                         error_text(error, code), store_path);
+        return code;
+}
+
 static int replace_file(const char *store_path, const Buffer *content) {
         _cleanup_free_ char *path = path_join(store_path, FILE_NAME),
                             *temporary = path_join(store_path, FILE_NAME ".new");

@@ -8,3 +8,6 @@
 void saved_settings_load(const char *store_path, Settings *settings);
 
 int saved_settings_save(const char *store_path, const Settings *settings, Error *error);
+
+/* For a daemon that cannot begin to record, and so cannot be told `start --reset`. Returns `code`. */
+int saved_settings_add_remedy(const char *store_path, const Settings *settings, int code, Error *error);

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness.commands import wait_until
+from harness.commands import run, wait_until
 
 
 def settings_of(daemon):
@@ -83,3 +83,15 @@ def test_caller_of_a_reload_is_told_of_a_misspelt_key(daemon):
 
     daemon.config.write_text("MaxUse=1G\n")
     assert daemon.tracectl("reload").stderr == ""
+
+
+def test_daemon_that_cannot_resume_an_earlier_start_names_the_file_that_holds_it(daemon):
+    daemon.tracectl("start", "--unit", f"absent-{daemon.pid}")
+    daemon.terminate()
+    daemon.config.write_text("Pids=4194303\n")
+    saved = daemon.store / "started.conf"
+    saved.write_text(saved.read_text().replace("Pids=\n", ""))
+
+    refusal = run(*daemon.command, expect=1).stderr
+    assert "no process 4194303" in refusal
+    assert str(saved) in refusal
