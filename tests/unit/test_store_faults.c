@@ -55,7 +55,8 @@ static void record(Scene *scene, unsigned first_batch, bool crash) {
                                            .totals = &totals,
                                            .backend = "bpf",
                                            .period_ns = NS_PER_MS,
-                                           .chunk_ns = 2 * NS_PER_SEC },
+                                           .chunk_ns = 2 * NS_PER_SEC,
+                                           .max_stream_bytes = MAX_STREAM_BYTES },
                         &chunker) < 0) {
                 store_free(store);
                 return;
