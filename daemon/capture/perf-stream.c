@@ -21,6 +21,7 @@ typedef struct Ring {
         int64_t throttled_since_ns;
         bool was_busy; /* at the last drain */
         bool is_paused;
+        uint64_t taken; /* the position that perf_stream_take_last() goes on from */
 } Ring;
 
 typedef struct AttachedEvent {
@@ -35,6 +36,7 @@ struct PerfStream {
         ARRAY(Ring) rings;
         ARRAY(AttachedEvent) events;
         IdMap tag_by_id;
+        ARRAY(uint64_t) retired_ids; /* of closed events whose records may still wait */
         int epoll_fd;
         unsigned slowdown;
         bool kernel_counts_losses, wants_recount;
@@ -147,6 +149,7 @@ void perf_stream_free(PerfStream *stream) {
         closep(&stream->epoll_fd);
         ARRAY_DEINIT(&stream->events);
         ARRAY_DEINIT(&stream->rings);
+        ARRAY_DEINIT(&stream->retired_ids);
         id_map_deinit(&stream->tag_by_id);
         free(stream);
 }
@@ -204,6 +207,27 @@ void perf_stream_detach_cgroup(PerfStream *stream, uint64_t cgroup_id) {
                 close(event->fd);
         }
         stream->events.count = kept;
+}
+
+void perf_stream_detach_tag(PerfStream *stream, uint64_t tag) {
+        size_t kept = 0;
+
+        ARRAY_FOREACH(event, &stream->events) {
+                if (perf_stream_tag_of(stream, event->id) != tag) {
+                        stream->events.items[kept++] = *event;
+                        continue;
+                }
+                stream->lost_by_closed_events += lost_by(event);
+                (void) ARRAY_APPEND(&stream->retired_ids, event->id);
+                close(event->fd);
+        }
+        stream->events.count = kept;
+}
+
+static void forget_retired_ids(PerfStream *stream) {
+        ARRAY_FOREACH(id, &stream->retired_ids)
+                id_map_remove(&stream->tag_by_id, *id);
+        stream->retired_ids.count = 0;
 }
 
 void perf_stream_slow_down(PerfStream *stream, unsigned slowdown) {
@@ -292,6 +316,8 @@ PerfLosses perf_stream_drain(PerfStream *stream, void (*take)(PerfRecord *record
                 losses.ring_was_full |= peak_bytes + stream->options.max_record_bytes >= ring->data_bytes;
         }
 
+        forget_retired_ids(stream);
+
         /* A loss record is written only with the next record on that CPU, which may never come. */
         bool recount = TAKE_GENERIC(stream->wants_recount, false) || losses.ring_was_full;
         uint64_t lost = recount && stream->kernel_counts_losses ? lost_by_events(stream) : 0;
@@ -301,6 +327,69 @@ PerfLosses perf_stream_drain(PerfStream *stream, void (*take)(PerfRecord *record
                 stream->lost_reported = lost;
         }
         return losses;
+}
+
+static bool take_last(PerfStream *stream, Ring *ring, int64_t before_ns, PerfRecord *ret) {
+        uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE), last = head;
+
+        while (ring->taken < head) {
+                PerfRecord record = record_at(stream, ring, ring->taken);
+                bool is_sample = record.header.type == PERF_RECORD_SAMPLE;
+
+                cursor_skip(&record.body, 2 * sizeof(uint32_t));
+                if (record.body.failed || (is_sample && (int64_t) cursor_u64(&record.body) >= before_ns))
+                        break;
+                last = is_sample ? ring->taken : last;
+                ring->taken += record.header.size;
+        }
+        __atomic_store_n(&ring->page->data_tail, MIN(last, ring->taken), __ATOMIC_RELEASE);
+        if (last != head)
+                *ret = record_at(stream, ring, last);
+        return last != head;
+}
+
+static Ring *ring_of(const PerfStream *stream, unsigned cpu) {
+        Ring *ring = stream->rings.items;
+
+        while (ring->cpu != cpu)
+                ring++;
+        return ring;
+}
+
+bool perf_stream_take_last(PerfStream *stream, unsigned cpu, int64_t before_ns, PerfRecord *ret) {
+        return take_last(stream, ring_of(stream, cpu), before_ns, ret);
+}
+
+bool perf_stream_peek(PerfStream *stream, unsigned cpu, PerfRecord *ret) {
+        const Ring *ring = ring_of(stream, cpu);
+        if (ring->taken >= __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE))
+                return false;
+
+        *ret = record_at(stream, ring, ring->taken);
+        return true;
+}
+
+void perf_stream_take_peeked(PerfStream *stream, const PerfRecord *record) {
+        ring_of(stream, record->cpu)->taken += record->header.size;
+}
+
+void perf_stream_discard(PerfStream *stream, int64_t before_ns) {
+        PerfRecord unwanted;
+
+        ARRAY_FOREACH(ring, &stream->rings)
+                (void) take_last(stream, ring, before_ns, &unwanted);
+        forget_retired_ids(stream);
+}
+
+void perf_stream_pause_like(PerfStream *stream, const PerfStream *model) {
+        for (size_t i = 0; i < stream->rings.count; i++) {
+                Ring *ring = &stream->rings.items[i];
+                bool wanted = model->rings.items[i].is_paused;
+
+                if (ring->is_paused != wanted &&
+                    ioctl(ring->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, (unsigned long) wanted) == 0)
+                        ring->is_paused = wanted;
+        }
 }
 
 bool perf_stream_pause_busy_rings(PerfStream *stream) {

@@ -48,6 +48,8 @@ int perf_stream_attach(PerfStream *stream, const struct perf_event_attr *attribu
                        const PerfTarget *target);
 
 void perf_stream_detach_cgroup(PerfStream *stream, uint64_t cgroup_id);
+/* The records that still wait keep their tag through the next drain. */
+void perf_stream_detach_tag(PerfStream *stream, uint64_t tag);
 
 /* Multiplies the period of each clock, present or future. Those on threads stay as they are, since the change
  * would not reach the copies that children have inherited. */
@@ -63,11 +65,20 @@ int perf_stream_fd(const PerfStream *stream);
 PerfLosses perf_stream_drain(PerfStream *stream, void (*take)(PerfRecord *record, void *userdata),
                              void *userdata);
 
+/* For a stream that is looked into, and never drained. `cpu` is one of its own, and a record is lent until
+ * the next is asked for. Those with `before_ns` use up all earlier samples. */
+bool perf_stream_take_last(PerfStream *stream, unsigned cpu, int64_t before_ns, PerfRecord *ret);
+bool perf_stream_peek(PerfStream *stream, unsigned cpu, PerfRecord *ret);
+void perf_stream_take_peeked(PerfStream *stream, const PerfRecord *record);
+void perf_stream_discard(PerfStream *stream, int64_t before_ns);
+
 /* Has the kernel drop, and count, what comes for the rings that had records at the last drain. Returns
  * whether there were any. The count is fetched by the drain that follows a resume or a recount. */
 bool perf_stream_pause_busy_rings(PerfStream *stream);
 void perf_stream_resume(PerfStream *stream);
 void perf_stream_recount_losses(PerfStream *stream);
+/* Pauses and resumes rings to match a stream on the same CPUs. */
+void perf_stream_pause_like(PerfStream *stream, const PerfStream *model);
 
 /* Each takes a descriptor. */
 size_t perf_stream_event_count(const PerfStream *stream);

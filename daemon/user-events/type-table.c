@@ -17,6 +17,11 @@ void type_table_deinit(TypeTable *table) {
         buffer_deinit(&table->key);
 }
 
+bool type_table_is_exhausted(const TypeTable *table) {
+        return table->types.count / 2 >= MAX_TYPES ||
+               table->descriptions.bytes.size / 2 >= MAX_DESCRIPTION_BYTES;
+}
+
 static int take_id(TypeTable *table, NettraceEventType *description) {
         uint64_t provider = hash_bytes(description->provider, strlen(description->provider), 0) << 16;
         uint32_t id = description->id;

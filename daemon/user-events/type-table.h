@@ -14,6 +14,9 @@ typedef struct TypeTable {
 
 void type_table_deinit(TypeTable *table);
 
+/* Whether even the types that cannot be refused have become too many, as tracepoints came and went. */
+bool type_table_is_exhausted(const TypeTable *table);
+
 /* Lends the type. TraceEvent tells a provider's types apart by id alone, so an id that is 0 or taken is
  * replaced, by one that follows from the description. Returns -ENOSPC for a new type that `may_refuse` when
  * the table is full. */

@@ -17,8 +17,8 @@ from harness.guest_daemon import GuestDaemon
 from harness.vm import Vm
 
 _COUNTING = "-icount shift=0 -smp 1 -cpu max,-erms,-fsrm"
-# Both kinds fit a ring of 16 MiB together. A dropped event would be cheaper than a recorded one.
-_EVENTS = 200
+# Both kinds fit a ring of 8 MiB together. A dropped event would be cheaper than a recorded one.
+_EVENTS = 100
 _PERF_MODES = ("--call-graph dwarf,32768", "--call-graph dwarf", "-g")
 
 Costs = tuple[float, float]

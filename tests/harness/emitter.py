@@ -43,13 +43,17 @@ class Emitter:
             f"echo quit >{self._pipes}.in; while [[ -e /proc/{self.pid}/fd/0 ]]; do sleep 0.02; done"
         )
 
+    def send(self, command: str) -> str:
+        """A shell command that does not wait for the answer."""
+        return f"echo {shlex.quote(command)} >{self._pipes}.in"
+
+    def receive(self) -> str:
+        """Shell commands that print the next answer."""
+        return f'read -r -t 200 answer <{self._pipes}.out; echo "$answer"'
+
     def script(self, *commands: str) -> str:
         """Shell commands that print the answers."""
-        return "\n".join(
-            f"echo {shlex.quote(command)} >{self._pipes}.in; read -r -t 200 answer <{self._pipes}.out; "
-            'echo "$answer"'
-            for command in commands
-        )
+        return "\n".join(f"{self.send(command)}; {self.receive()}" for command in commands)
 
     def ask(self, *commands: str) -> str:
         """Gives the last answer."""

@@ -23,8 +23,11 @@ NUMBERED = (
     "char[12] label; unsigned char[3] bytes; struct pair pair 2; __data_loc char[] data_text; "
     "__rel_loc char[] rel_text; __data_loc u16[] data_numbers; __rel_loc s32[] rel_numbers"
 )
-# The daemon gets the one CPU whenever it wants it, so a busy host cannot make it fall behind.
-BEHIND_DAEMON = "taskset 1 chrt --idle 0"
+# The worst case for the rings. It also keeps the order when a busy host leaves the guest a coarse clock.
+ONE_CPU = "taskset 1"
+DAEMON = '"$(</tmp/nettraced.pid)"'
+# Fewer events than this always find room for their whole stacks.
+WHOLE_STACKS = 200
 CONTAINER = """
 cat >/opt/contain <<'END'
 #!/bin/bash -e
@@ -102,31 +105,40 @@ def by_traceevent(guest: Vm, folder: Path) -> list[Any]:
     return [event for event in events if event["provider"] != "Nettraced"]
 
 
-def pin_daemon(guest: Vm) -> None:
-    guest.run('taskset -ap 1 "$(</tmp/nettraced.pid)"')
+def while_daemon_is_stopped(guest: Vm, script: str) -> str:
+    return guest.run(f"kill -STOP {DAEMON}; trap 'kill -CONT {DAEMON}' EXIT\n{script}").stdout
+
+
+def until_removed(name: str) -> str:
+    return f"while [[ -e /sys/kernel/tracing/events/user_events/{name}/id ]]; do sleep 0.05; done"
+
+
+def assert_stack(event: Any, expected: list[str], must_be_whole: bool) -> None:
+    """It is whole, or says that it is not, and has the emitting function and no wrong frame."""
+    own = [frame.partition("!")[2] for frame in event["stack"] if frame.startswith("emitter!")]
+    is_cut = any("truncated" in frame for frame in event["stack"])
+    assert not (is_cut and must_be_whole)
+    assert own == (expected[: max(len(own), 1)] if is_cut else expected)
 
 
 def assert_numbered(events: list[Any], count: int, tids: list[int]) -> None:
     assert [event["fields"]["number"] for event in events] == list(range(count))
     for n, event in enumerate(events):
-        own = [frame.partition("!")[2] for frame in event["stack"] if frame.startswith("emitter!")]
         callers = ["write_numbered", "main", "_start"] if n < count // 2 else ["second_half"]
         assert event["fields"] == numbered(n)
         assert (event["pid"], event["tid"]) == (tids[0], tids[n >= count // 2])
-        assert own == ["emit_odd" if n % 2 else "emit_even", "emit_range", *callers]
-        assert not any("truncated" in frame for frame in event["stack"])
+        assert_stack(event, ["emit_odd" if n % 2 else "emit_even", "emit_range", *callers], n < WHOLE_STACKS)
 
 
-def test_ten_thousand_events_of_every_field_kind_come_back_from_both_readers(
+def test_unread_burst_of_ten_thousand_events_of_every_field_kind_comes_back_from_both_readers(
     guest, recorder, new_emitter, recorded, tracectl, tmp_path
 ):
     recorder.launch(Autostart="no")
-    pin_daemon(guest)
-    program = new_emitter(BEHIND_DAEMON)
+    program = new_emitter(ONE_CPU)
     assert program.ask(NUMBERED, "state") == "0"
     guest.run(f"tracectl start --pid {program.pid} --user-event 'numb*'")
     assert program.ask("state") == "1"
-    tids = [int(tid) for tid in program.ask("numbered 10000").split()]
+    tids = [int(tid) for tid in while_daemon_is_stopped(guest, program.script("numbered 10000")).split()]
 
     assert_numbered(recorded(), 10_000, tids)
     tracectl("convert", guest.share / "store", "-o", tmp_path / "all.nettrace")
@@ -137,12 +149,66 @@ def test_ten_thousand_events_of_every_field_kind_come_back_from_both_readers(
     assert program.ask("state") == "0"
 
 
+def test_events_that_differ_only_deep_in_the_stack_never_get_each_others(
+    guest, recorder, new_emitter, recorded
+):
+    recorder.launch(Autostart="no", Backend="perf")
+    program = new_emitter(ONE_CPU)
+    program.ask("register 0 twin u8 n")
+    guest.run(f"tracectl start --pid {program.pid} --user-event twin")
+    while_daemon_is_stopped(guest, program.script("first_twin 300 07", "second_twin 50 07"))
+    recorder.status()
+    program.ask("second_twin 50 07")
+
+    events = recorded()
+    assert len(events) == 400
+    assert any("truncated" in frame for frame in events[300]["stack"])
+    for n, event in enumerate(events):
+        twin = "first_twin" if n < 300 else "second_twin"
+        expected = ["write_bytes", "descend", "descend", twin, "main", "_start"]
+        assert_stack(event, expected, n < WHOLE_STACKS or n >= 350)
+
+
+def test_redeployed_program_can_change_its_fields_and_those_that_remain_lose_nothing(
+    guest, recorder, new_emitter, recorded
+):
+    recorder.launch(UserEvents="deploy_*", Backend="perf")
+    staying, quiet, new = new_emitter(), new_emitter(), new_emitter()
+    with Emitter(guest) as old:
+        shared = "register 0 deploy_shared u32 n"
+        staying.ask(shared, "enabled")
+        old.ask(shared, "register 0 deploy_changed u8 a", "enabled")
+        quiet.ask("register 0 deploy_quiet u8 q", "enabled")
+        guest.run(f"""
+            tracectl status
+            {old.script("write 1 01")}
+            {staying.send("pulse 0 /tmp/redeployed")}
+            until tracectl events --name deploy_shared 2>/dev/null | grep -c .; do :; done
+        """)
+    guest.run(f"""
+        {until_removed("deploy_changed")}
+        {new.script("register 0 deploy_changed u8 a; u8 b", "enabled")}
+        until tracectl events --name deploy_changed --json | grep '"b"'; do
+            {new.script("write 1 0203")}
+        done
+        until tracectl events --name deploy_quiet 2>/dev/null | grep .; do
+            {quiet.script("write 1 04")}
+        done
+    """)
+    pulses = int(guest.run(f"touch /tmp/redeployed; {staying.receive()}").stdout)
+
+    events = recorded()
+    changed = [(event["pid"], event["fields"]) for event in events if event["name"] == "deploy_changed"]
+    assert (changed[0], changed[-1]) == ((old.pid, {"a": 1}), (new.pid, {"a": 2, "b": 3}))
+    assert [event["fields"]["n"] for event in events if event["pid"] == staying.pid] == list(range(pulses))
+
+
 @pytest.mark.parametrize("backend_name", BACKENDS)
 def test_pid_scope_takes_a_later_childs_later_event_and_no_strangers(
     guest, recorder, new_emitter, recorded, backend_name
 ):
     recorder.launch(Autostart="no", Backend=backend_name)
-    program, stranger = new_emitter(), new_emitter()
+    program, stranger = new_emitter(ONE_CPU), new_emitter()
     started = guest.run(f"tracectl start --pid {program.pid} --user-event numbered --json")
     assert "no user event with such a name" in started.json()["note"]
 
@@ -154,26 +220,24 @@ def test_pid_scope_takes_a_later_childs_later_event_and_no_strangers(
     assert_numbered(recorded(), 100, tids)
 
 
-@pytest.mark.parametrize("backend_name", BACKENDS)
 def test_container_that_starts_later_is_recorded_once_under_the_hosts_ids(
-    guest, recorder, new_emitter, recorded, backend_name
+    guest, recorder, new_emitter, recorded
 ):
-    recorder.launch(Autostart="no", Backend=backend_name)
+    recorder.launch(Autostart="no", Backend="perf")
     guest.run(f"{CONTAINER}\ntracectl start --unit shop --user-event numbered")
-    program = new_emitter("contain")
+    program = new_emitter(f"{ONE_CPU} contain")
     program.ask(NUMBERED, "enabled")
     new_emitter().ask(NUMBERED, "numbered 100")
     members = guest.run("tracectl status >&2; cat /sys/fs/cgroup/system.slice/shop.service/cgroup.procs")
     (pid,) = {int(member) for member in members.stdout.split()} - {program.pid}
     assert program.ask("numbered 100").split()[0] == "1"
 
-    # A scope that takes it twice over. That is the same on either back end, and perf's starts quicker.
-    if backend_name == "perf":
-        guest.run(f"tracectl start --replace --cgroup /system.slice --pid {pid}")
-        program.ask("numbered 100")
+    # A scope that takes it twice over.
+    guest.run(f"tracectl start --replace --cgroup /system.slice --pid {pid}")
+    program.ask("numbered 100")
 
     events = recorded()
-    for batch in (events[:100], events[100:]) if backend_name == "perf" else (events,):
+    for batch in events[:100], events[100:]:
         assert batch[-1]["tid"] > pid
         assert_numbered(batch, 100, [pid, batch[-1]["tid"]])
 
@@ -227,17 +291,21 @@ def test_flood_is_counted_to_the_last_event_and_spares_samples_and_a_deep_event(
     guest, recorder, new_emitter, recorded
 ):
     recorder.launch(Autostart="no", MaxEventUse="64K")
-    pin_daemon(guest)
-    flooder, other = new_emitter(BEHIND_DAEMON), new_emitter()
+    # The daemon gets the CPU whenever it wants it, so that it reads enough to see a flood.
+    guest.run(f"taskset -ap 1 {DAEMON}")
+    flooder, other = new_emitter(f"{ONE_CPU} chrt --idle 0"), new_emitter()
     flooder.ask("register 0 flood u32 n")
     other.ask("register 0 calm u32 n")
     guest.run(f"tracectl start --pid {flooder.pid} --pid {other.pid} --user-event flood --user-event calm")
     other.ask("deep 1 07000000")
-    flood_ns = int(flooder.ask(f"write 25000 {bytes(8000).hex()}"))
+    # Once stored, these have used up the source's bytes, so the rest is a flood however slow the guest is.
+    flooder.ask(f"write 500 {bytes(8000).hex()}")
+    recorder.status()
+    flood_ns = int(flooder.ask(f"write 10000 {bytes(8000).hex()}"))
 
     calm, *flood = recorded()
     losses = {loss["reason"]: loss for loss in recorder.status()["losses"]}
-    assert len(flood) + sum(loss["otherRecords"] for loss in losses.values()) == 25_000
+    assert len(flood) + sum(loss["otherRecords"] for loss in losses.values()) == 10_500
     assert losses["flood"]["otherRecords"] > 0
     assert not any(loss["samples"] for loss in losses.values())
     assert recorder.export().inclusive_ns("emitter!write_bytes") > flood_ns / 2

@@ -3,10 +3,15 @@
  *   register FLAGS DEFINITION   the event that the next commands are about
  *   enabled                     waits until it is
  *   state                       its enable bit
- *   numbered COUNT              events of the fields that tests/vm/test_user_events.py has; gives two thread
- * ids write COUNT HEX             those bytes; gives the CPU nanoseconds that it took deep COUNT HEX the same
- * from under 20 KiB of stack fork                        a child takes over; gives its pid spin MILLISECONDS
+ *   numbered COUNT              events with every kind of field; gives two thread ids
+ *   write COUNT HEX             those bytes; gives the CPU nanoseconds that it took
+ *   deep COUNT HEX              the same from under 20 KiB of stack
+ *   first_twin COUNT HEX        the same from under 2 KiB of stack
+ *   second_twin COUNT HEX       the same, with a stack that differs only below those
+ *   pulse 0 PATH                a rising u32 every few milliseconds until the file exists; gives their count
+ *   fork                        a child takes over; gives its pid
  */
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -64,7 +69,7 @@ static void require(bool condition, const char *what) {
 
 __attribute__((always_inline)) static inline void emit(void *bytes, size_t size) {
         struct iovec parts[] = { { &write_index, sizeof write_index }, { bytes, size } };
-        require(writev(data_fd, parts, 2) > 0, "writev");
+        require(writev(data_fd, parts, 2) > 0 || errno == EBADF /* nobody listens */, "writev");
 }
 
 #define DATA_LOC(member, size) \
@@ -153,6 +158,26 @@ PROFILED static void descend(unsigned frames, const char *hex) {
         __asm__ volatile("" : : "r"(room) : "memory");
 }
 
+PROFILED static void first_twin(const char *hex) {
+        descend(2, hex);
+        KEEP_FRAME();
+}
+
+PROFILED static void second_twin(const char *hex) {
+        descend(2, hex);
+        __asm__ volatile("nop"); /* keeps the two from being merged */
+}
+
+static void pulse(const char *path) {
+        uint32_t n = 0;
+
+        for (; access(path, F_OK) < 0; n++) {
+                emit(&n, sizeof n);
+                usleep(5000);
+        }
+        printf("%u\n", n);
+}
+
 static void register_event(uint16_t flags, const char *definition) {
         require(++enabled < enable_words + MAX_EVENTS, "too many events");
         Registration registration = { sizeof registration,   0, sizeof *enabled, flags, (uintptr_t) enabled,
@@ -194,6 +219,12 @@ int main(void) {
                         write_bytes(rest);
                 else if (strcmp(line, "deep") == 0)
                         descend(DEEP_FRAMES, rest);
+                else if (strcmp(line, "first_twin") == 0)
+                        first_twin(rest);
+                else if (strcmp(line, "second_twin") == 0)
+                        second_twin(rest);
+                else if (strcmp(line, "pulse") == 0)
+                        pulse(rest);
                 else if (strcmp(line, "fork") == 0)
                         hand_to_child();
                 else {
