@@ -41,6 +41,7 @@ endforeach
 config = configuration_data()
 config.set_quoted('PROJECT_VERSION', meson.project_version())
 config.set('PROGRAM_FOLDERS_RELATIVE', '"@0@@1@/"'.format(to_prefix, get_option('libexecdir')))
+config.set('DATA_FOLDER_RELATIVE', '"@0@@1@/nettraced/"'.format(to_prefix, get_option('datadir')))
 configure_file(output: 'build-config.h', configuration: config)
 
 # Includes start at the project's root, so each one shows which folder it reaches into.

@@ -16,6 +16,7 @@ common_sources = files(
   'base/time-format.c',
   'base/time-parse.c',
   'store/layout.c',
+  'store/summary-frame.c',
   'varlink/channel.c',
   'varlink/client.c',
 )

@@ -45,6 +45,7 @@ convert_sources = files(
   'stream/warnings.c',
   'write/announcer.c',
   'write/chromium.c',
+  'write/cpu-chart.c',
   'write/events.c',
   'write/flame-build.c',
   'write/flame.c',

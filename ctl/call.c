@@ -16,8 +16,7 @@ static int bad_parameter(const char *parameter, const char *message, Error *erro
         return error_set(error, ERROR_USAGE, "--%s: %s", flag_of_parameter(parameter), message);
 }
 
-/* No samples is -ENOMSG. */
-static int unpack_reply(cJSON *reply, Error *error, cJSON **ret_result) {
+int call_unpack_reply(cJSON *reply, Error *error, cJSON **ret_result) {
         const cJSON *parameters = json_member(reply, "parameters"), *warning;
         const cJSON *warnings = json_member(parameters, "warnings");
         const char *name = json_member_text(reply, "error");
@@ -81,7 +80,7 @@ int call_daemon(const char *socket_path, const char *method, const cJSON *parame
                 cJSON **ret_result) {
         _cleanup_(varlink_message_deinit) VarlinkMessage reply = { 0 };
         int r = call_daemon_raw(socket_path, method, parameters, fd, error, &reply);
-        return r < 0 ? r : unpack_reply(reply.json, error, ret_result);
+        return r < 0 ? r : call_unpack_reply(reply.json, error, ret_result);
 }
 
 int call_check_job(const Invocation *invocation, const char *method, Error *error) {
@@ -98,6 +97,9 @@ static int get_reply(const Invocation *invocation, const char *method, Sources *
                      int output_fd, Error *error, cJSON **ret_reply) {
         _cleanup_(varlink_message_deinit) VarlinkMessage message = { 0 };
 
+        if (sources && json_member(invocation->job_parameters, "pin"))
+                return error_set(error, ERROR_USAGE,
+                                 "only the daemon has pins. Leave out the input, or --pin.");
         if (sources) {
                 sources->late_namer = namer;
                 *ret_reply = job_run(method, invocation->job_parameters, sources, output_fd);
@@ -128,5 +130,5 @@ int call_job(const Invocation *invocation, const char *method, Sources *sources,
                 progress_start(&progress, sources ? &sources->events_read : NULL, output_fd);
         r = get_reply(invocation, method, sources, namer, output_fd, error, &reply);
         progress_stop(&progress);
-        return r < 0 ? r : unpack_reply(reply, error, ret_result);
+        return r < 0 ? r : call_unpack_reply(reply, error, ret_result);
 }

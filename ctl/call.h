@@ -14,6 +14,9 @@ int call_daemon(const char *socket_path, const char *method, const cJSON *parame
 int call_daemon_raw(const char *socket_path, const char *method, const cJSON *parameters, int fd,
                     Error *error, VarlinkMessage *ret_reply);
 
+/* Shows the warnings of such a reply, and takes its result out. No samples is -ENOMSG. */
+int call_unpack_reply(cJSON *reply, Error *error, cJSON **ret_result);
+
 /* Refuses bad flags for Export or Report, before anything is opened or started. */
 int call_check_job(const Invocation *invocation, const char *method, Error *error);
 

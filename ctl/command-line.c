@@ -11,14 +11,18 @@
 
 #define EXIT_USAGE 2
 
-static const Verb *const verbs[] = { &start_verb,  &stop_verb,   &status_verb,  &export_verb,   &convert_verb,
-                                     &report_verb, &events_verb, &gcstats_verb, &jitstats_verb, &record_verb,
-                                     &verify_verb, &reload_verb, &doctor_verb };
+static const Verb *const verbs[] = {
+        &start_verb,   &stop_verb,     &status_verb, &timeline_verb, &view_verb,
+        &export_verb,  &convert_verb,  &report_verb, &diff_verb,     &events_verb,
+        &gcstats_verb, &jitstats_verb, &record_verb, &pin_verb,      &push_verb,
+        &metrics_verb, &verify_verb,   &reload_verb, &doctor_verb,
+};
 
 static void invocation_deinit(Invocation *invocation) {
         cJSON_Delete(invocation->start_parameters);
         cJSON_Delete(invocation->job_parameters);
         cJSON_Delete(invocation->symbol_parameters);
+        cJSON_Delete(invocation->own_parameters);
 }
 
 static void print_overview(void) {
@@ -93,11 +97,13 @@ int command_line_run(int argc, char **argv) {
                 .start_parameters = cJSON_CreateObject(),
                 .job_parameters = cJSON_CreateObject(),
                 .symbol_parameters = cJSON_CreateObject(),
+                .own_parameters = cJSON_CreateObject(),
         };
         const Verb *verb = NULL;
         Error error = { 0 };
 
-        int r = invocation.start_parameters && invocation.job_parameters && invocation.symbol_parameters
+        int r = invocation.start_parameters && invocation.job_parameters && invocation.symbol_parameters &&
+                                invocation.own_parameters
                         ? parse(argc, argv, &invocation, &verb, &error)
                         : -ENOMEM;
         if (r >= 0)

@@ -2,9 +2,15 @@ ctl_main = files('main.c')
 ctl_sources = files(
   'call.c',
   'cells.c',
+  'chart.c',
   'command-line.c',
+  'diff/changes.c',
+  'diff/stacks.c',
   'flags.c',
+  'follow.c',
+  'http.c',
   'output-file.c',
+  'peak.c',
   'print.c',
   'profile.c',
   'progress.c',
@@ -13,9 +19,9 @@ ctl_sources = files(
   'quality.c',
   'query.c',
   'state.c',
+  'stream-chunks.c',
   'symbols/cache.c',
   'symbols/folder.c',
-  'symbols/http.c',
   'symbols/identity.c',
   'symbols/late-names.c',
   'symbols/r2rmap.c',
@@ -25,26 +31,37 @@ ctl_sources = files(
   'times.c',
   'totals.c',
   'verbs/convert.c',
+  'verbs/diff.c',
   'verbs/doctor.c',
   'verbs/events.c',
   'verbs/export.c',
   'verbs/gcstats.c',
   'verbs/jitstats.c',
+  'verbs/metrics.c',
+  'verbs/pin.c',
+  'verbs/push.c',
   'verbs/record.c',
   'verbs/reload.c',
   'verbs/report.c',
   'verbs/start.c',
   'verbs/status.c',
   'verbs/stop.c',
+  'verbs/timeline.c',
   'verbs/verify.c',
+  'verbs/view.c',
+  'view/routes.c',
+  'view/server.c',
 )
 
-# libcurl is loaded only when a URL is given, so the build takes just its headers.
-curl_headers = dependency('libcurl').partial_dependency(compile_args: true, includes: true)
-ctl_libraries = [convert_dep, threads, cc.find_library('dl', required: false)]
+# libcurl and libmicrohttpd are loaded only when they are needed, so the build takes just their headers.
+loaded_headers = []
+foreach library : ['libcurl', 'libmicrohttpd']
+  loaded_headers += dependency(library).partial_dependency(compile_args: true, includes: true)
+endforeach
+ctl_libraries = [convert_dep, threads, cc.find_library('dl', required: false), cc.find_library('m')]
 
 ctl_dep = declare_dependency(
-  link_with: static_library('ctl', ctl_sources, dependencies: [ctl_libraries, curl_headers]),
+  link_with: static_library('ctl', ctl_sources, dependencies: [ctl_libraries, loaded_headers]),
   dependencies: ctl_libraries,
 )
 
@@ -54,3 +71,4 @@ install_data(
   install_dir: get_option('datadir') / 'bash-completion/completions',
 )
 install_data('completion/_tracectl', install_dir: get_option('datadir') / 'zsh/vendor-completions')
+subdir('view/page')

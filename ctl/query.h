@@ -8,3 +8,10 @@
 typedef void (*PrintTables)(const cJSON *result, int64_t limit);
 
 int query_run(Invocation *invocation, const char *method, PrintTables print_tables, Error *error);
+
+/* Only the asking. `output_fd` is -1 unless the method writes. */
+int query_ask(const Invocation *invocation, const char *method, int output_fd, Error *error,
+              cJSON **ret_result);
+
+/* Refuses inputs that can be read only once. */
+int query_check_can_repeat(const Invocation *invocation, Error *error);

@@ -21,6 +21,13 @@ typedef enum FlagGroup {
         FLAGS_EVENTS = 1 << 8,
         FLAGS_SAMPLES = 1 << 9,
         FLAGS_TIME = 1 << 10, /* of those, only the kind of time */
+        FLAGS_TIMELINE = 1 << 11,
+        FLAGS_DIFF = 1 << 12,
+        FLAGS_PIN = 1 << 13,
+        FLAGS_VIEW = 1 << 14,
+        FLAGS_PUSH = 1 << 15,
+        FLAGS_FOLLOW = 1 << 16,
+        FLAGS_FILE = 1 << 17, /* -o alone */
 } FlagGroup;
 
 typedef struct Invocation {
@@ -31,6 +38,7 @@ typedef struct Invocation {
         cJSON *start_parameters;  /* for Start */
         cJSON *job_parameters;    /* for Export or Report */
         cJSON *symbol_parameters; /* for late names, which tracectl finds itself */
+        cJSON *own_parameters;    /* for the verb itself */
         char **operands;          /* ends in NULL */
         size_t operand_count;
 } Invocation;
@@ -54,3 +62,4 @@ typedef struct Verb {
 
 extern const Verb convert_verb, export_verb, record_verb, report_verb, start_verb, status_verb, stop_verb;
 extern const Verb events_verb, gcstats_verb, jitstats_verb, doctor_verb, reload_verb, verify_verb;
+extern const Verb diff_verb, metrics_verb, pin_verb, push_verb, timeline_verb, view_verb;

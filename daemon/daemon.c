@@ -9,6 +9,7 @@
 #include "daemon/control/server.h"
 #include "daemon/opener/setup.h"
 #include "daemon/saved-settings.h"
+#include "daemon/triggers/triggers.h"
 
 static void prepare_process(void) {
         memory_prepare_allocator();
@@ -43,6 +44,7 @@ int daemon_run(const Config *config, const char *socket_path, const char *store_
         _cleanup_(recorder_freep) Recorder *recorder = NULL;
         _cleanup_(listener_close) Listener listener = { .fd = -1 };
         _cleanup_(server_freep) Server *server = NULL;
+        _cleanup_(triggers_freep) Triggers *triggers = NULL;
 
         prepare_process();
         int r = sd_event_new(&event);
@@ -52,6 +54,7 @@ int daemon_run(const Config *config, const char *socket_path, const char *store_
             (r = recorder_new(event, config, store_path, error, &recorder)) < 0 ||
             (r = sd_event_add_signal(event, NULL, SIGHUP, on_hang_up, recorder)) < 0 ||
             (r = sd_event_set_watchdog(event, true)) < 0 ||
+            (r = triggers_new(event, recorder, &triggers)) < 0 ||
             (r = listener_open(socket_path, error, &listener)) < 0 ||
             (r = server_new(event, listener.fd, recorder, &server)) < 0)
                 return r;

@@ -43,6 +43,8 @@ struct Recorder {
         int64_t ended_kernel_ns; /* what the BPF programs of earlier recordings took */
         void (*notify_flushed)(void *userdata);
         void *notify_userdata;
+        void (*notify_tick)(void *userdata);
+        void *tick_userdata;
 };
 
 static void on_flushed(void *userdata) {
@@ -73,7 +75,7 @@ static int on_trim_timer(sd_event_source *source, uint64_t usec, void *userdata)
 
         int64_t interval_ns = settings->retention.max_age_ns > 0 ? settings->retention.max_age_ns / 10
                                                                  : MAX_TRIM_INTERVAL_NS;
-        if (summary.size_bytes > summary.budget.room_bytes)
+        if (summary.size_bytes > summary.budget.room_bytes + summary.pinned_bytes)
                 interval_ns = 0;
         (void) sd_event_source_set_time_relative(
                 source,
@@ -206,6 +208,8 @@ static void on_tick(void *userdata) {
         }
         if (cpu_watch_has_news(&recorder->cpus))
                 renew_at(recorder, 0);
+        if (recorder->notify_tick)
+                recorder->notify_tick(recorder->tick_userdata);
 }
 
 /* Takes `next`, which may be NULL. */
@@ -434,6 +438,11 @@ bool recorder_has_flushed(const Recorder *recorder, int64_t mark) {
 void recorder_on_flushed(Recorder *recorder, void (*notify)(void *userdata), void *userdata) {
         recorder->notify_flushed = notify;
         recorder->notify_userdata = userdata;
+}
+
+void recorder_on_tick(Recorder *recorder, void (*notify)(void *userdata), void *userdata) {
+        recorder->notify_tick = notify;
+        recorder->tick_userdata = userdata;
 }
 
 int64_t recorder_settled_until(const Recorder *recorder) {

@@ -43,6 +43,9 @@ bool recorder_has_flushed(const Recorder *recorder, int64_t mark);
 /* `notify` is called whenever a flush may have ended. */
 void recorder_on_flushed(Recorder *recorder, void (*notify)(void *userdata), void *userdata);
 
+/* `notify` is called about once a second while it records. It must not start or stop anything. */
+void recorder_on_tick(Recorder *recorder, void (*notify)(void *userdata), void *userdata);
+
 /* The wall time up to which the store holds all that it ever will. */
 int64_t recorder_settled_until(const Recorder *recorder);
 

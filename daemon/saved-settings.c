@@ -1,7 +1,5 @@
 #include "daemon/saved-settings.h"
 
-#include <fcntl.h>
-
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/paths.h"
@@ -30,21 +28,6 @@ int saved_settings_add_remedy(const char *store_path, const Settings *settings, 
         return code;
 }
 
-static int replace_file(const char *store_path, const Buffer *content) {
-        _cleanup_free_ char *path = path_join(store_path, FILE_NAME),
-                            *temporary = path_join(store_path, FILE_NAME ".new");
-        if (!path || !temporary || content->failed)
-                return -ENOMEM;
-
-        _cleanup_close_ int fd = open(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
-        int r = fd < 0 ? negative_errno() : write_all(fd, content->data, content->size);
-        if (r >= 0 && (fdatasync(fd) < 0 || rename(temporary, path) < 0))
-                r = negative_errno();
-        if (r < 0)
-                (void) unlink(temporary);
-        return r;
-}
-
 int saved_settings_save(const char *store_path, const Settings *settings, Error *error) {
         _cleanup_(buffer_deinit) Buffer content = { 0 };
 
@@ -58,7 +41,8 @@ int saved_settings_save(const char *store_path, const Settings *settings, Error 
                 buffer_append_u8(&content, '\n');
         }
 
-        int r = replace_file(store_path, &content);
+        _cleanup_free_ char *path = path_join(store_path, FILE_NAME);
+        int r = path && !content.failed ? replace_file(path, content.data, content.size) : -ENOMEM;
         if (r < 0)
                 return error_set(error, r,
                                  "this change will not outlast a restart, as %s/" FILE_NAME

@@ -10,6 +10,7 @@
 #include "common/base/time-parse.h"
 #include "daemon/memory-budget.h"
 #include "daemon/runtimes/dotnet-providers.h"
+#include "daemon/triggers/rule.h"
 
 /* Off the round number, so that samples don't fall in step with timers. */
 #define DEFAULT_FREQUENCY 99
@@ -225,6 +226,18 @@ static const Setting table[SETTING_COUNT] = {
                                  &a_size, AT(max_memory_bytes), MIN_MAX_MEMORY_BYTES },
         [SETTING_MAX_DELAY_SEC] = { "MaxDelaySec", "a span from 2s to 8s",
                                     &a_span, AT(max_delay_ns), MIN_DELAY_NS, MAX_DELAY_NS },
+        [SETTING_MAX_PIN_USE] = { "MaxPinUse", "auto, or a size such as 1G",
+                                  &a_size, AT(retention.max_pin_use_bytes), .is_live = true },
+        [SETTING_TRIGGERS] = { "Triggers", "rules with no spaces in them, such as cpu>90%/10s or shop:io-pressure>20%/1min",
+                               &some_words, AT(triggers.rules), .takes = trigger_rule_is_valid, .is_live = true },
+        [SETTING_TRIGGER_FREQUENCY] = { "TriggerFrequency", "samples a second, up to 20000, or 0 for no boost",
+                                        &a_number, AT(triggers.frequency), 0, MAX_FREQUENCY, .is_live = true },
+        [SETTING_TRIGGER_BEFORE_SEC] = { "TriggerBeforeSec", "a span of up to 1d, such as 5min",
+                                         &a_span, AT(triggers.before_ns), 0, NS_PER_DAY, .is_live = true },
+        [SETTING_TRIGGER_AFTER_SEC] = { "TriggerAfterSec", "a span of up to 1d, such as 2min",
+                                        &a_span, AT(triggers.after_ns), 0, NS_PER_DAY, .is_live = true },
+        [SETTING_TRIGGER_COOLDOWN_SEC] = { "TriggerCooldownSec", "a span of 1s or more, such as 15min",
+                                           &a_span, AT(triggers.cool_down_ns), NS_PER_SEC, MAX_RETENTION_NS, .is_live = true },
         [SETTING_USER_EVENTS] = { "UserEvents", "up to 4096 names of events, or globs such as myapp_*",
                                   &some_words, AT(extras.user_events), .takes = is_plain_name },
         [SETTING_DOTNET] = { "Dotnet", "gc, jit, exceptions, contention, or Provider:keywords:level, as in My-App:0xff:4",
@@ -247,13 +260,21 @@ static bool is_list(SettingKey key) {
         return table[key].kind->clear;
 }
 
+static const TriggerSettings default_triggers = {
+        .frequency = 499,
+        .before_ns = 300 * NS_PER_SEC,
+        .after_ns = 120 * NS_PER_SEC,
+        .cool_down_ns = 900 * NS_PER_SEC,
+};
+
 void settings_init(Settings *settings) {
         *settings = (Settings){ .autostart = true,
                                 .frequency = DEFAULT_FREQUENCY,
                                 .chunk_ns = DEFAULT_CHUNK_NS,
                                 .attach_dotnet = true,
                                 .max_cpu_percent = DEFAULT_MAX_CPU_PERCENT,
-                                .retention = { SIZE_AUTO, SIZE_AUTO },
+                                .retention = { SIZE_AUTO, SIZE_AUTO, .max_pin_use_bytes = SIZE_AUTO },
+                                .triggers = default_triggers,
                                 .max_event_use_bytes = SIZE_AUTO,
                                 .max_memory_bytes = SIZE_AUTO,
                                 .max_delay_ns = MIN_DELAY_NS };
@@ -263,15 +284,17 @@ void settings_deinit(Settings *settings) {
         scope_deinit(&settings->scope);
         text_list_clear(&settings->extras.user_events);
         text_list_clear(&settings->extras.dotnet);
+        text_list_clear(&settings->triggers.rules);
 }
 
 int settings_copy(const Settings *settings, Settings *ret) {
         _cleanup_(settings_deinit) Settings copy = *settings;
 
         copy.scope = (Scope){ 0 };
-        copy.extras.user_events = copy.extras.dotnet = (TextList){ 0 };
+        copy.extras.user_events = copy.extras.dotnet = copy.triggers.rules = (TextList){ 0 };
         if (scope_copy(&settings->scope, &copy.scope) < 0 ||
             text_list_extend(&copy.extras.user_events, &settings->extras.user_events) < 0 ||
+            text_list_extend(&copy.triggers.rules, &settings->triggers.rules) < 0 ||
             text_list_extend(&copy.extras.dotnet, &settings->extras.dotnet) < 0)
                 return -ENOMEM;
         *ret = TAKE_STRUCT(copy);

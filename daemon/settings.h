@@ -20,7 +20,13 @@ typedef enum SettingKey {
         SETTING_MAX_USE,
         SETTING_KEEP_FREE,
         SETTING_MAX_RETENTION_SEC,
+        SETTING_MAX_PIN_USE,
         SETTING_MAX_EVENT_USE,
+        SETTING_TRIGGERS,
+        SETTING_TRIGGER_FREQUENCY,
+        SETTING_TRIGGER_BEFORE_SEC,
+        SETTING_TRIGGER_AFTER_SEC,
+        SETTING_TRIGGER_COOLDOWN_SEC,
         SETTING_MAX_MEMORY,
         SETTING_MAX_DELAY_SEC,
         SETTING_USER_EVENTS,
@@ -40,6 +46,12 @@ typedef enum SettingSource {
         SOURCE_START,
 } SettingSource;
 
+typedef struct TriggerSettings {
+        TextList rules;
+        unsigned frequency;
+        int64_t before_ns, after_ns, cool_down_ns;
+} TriggerSettings;
+
 typedef struct Settings {
         bool autostart;
         unsigned frequency;
@@ -51,6 +63,7 @@ typedef struct Settings {
         uint64_t max_event_use_bytes; /* or SIZE_AUTO */
         uint64_t max_memory_bytes;    /* or SIZE_AUTO */
         int64_t max_delay_ns;
+        TriggerSettings triggers;
         Extras extras;
         Scope scope;
         SettingSource sources[SETTING_COUNT];

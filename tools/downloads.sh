@@ -1,8 +1,9 @@
 # shellcheck shell=bash
-# Puts on PATH the tools that Debian 12 does not package. One that is already there is used as it is.
+# Fetches what Debian 12 does not package. A tool that is already on PATH is used as it is.
 
 RUFF_VERSION=0.16.9
 DOTNET_CHANNEL=10.0
+SPEEDSCOPE_VERSION=1.25.0
 
 # from_conda_forge PACKAGE VERSION PREFIX [FLAG]...
 from_conda_forge() {
@@ -34,4 +35,20 @@ provide_dotnet() {
         warn "the .NET SDK is missing and could not be fetched; install version $DOTNET_CHANNEL and put dotnet on PATH."
         return 1
     }
+}
+
+unpack_speedscope() {
+    [[ -d $1/package ]] || {
+        mkdir -p "$1/part" &&
+            (cd "$1/part" && npm pack --silent "speedscope@$SPEEDSCOPE_VERSION" >/dev/null && tar -xf ./*.tgz) &&
+            mv "$1/part/package" "$1/"
+    }
+}
+
+# Prints the folder of its npm package.
+provide_speedscope() {
+    local prefix=$NETTRACED_CACHE/speedscope-$SPEEDSCOPE_VERSION
+    one_at_a_time speedscope unpack_speedscope "$prefix" ||
+        die "npm could not fetch speedscope $SPEEDSCOPE_VERSION, which tracectl view needs; check npm's registry."
+    echo "$prefix/package"
 }

@@ -5,8 +5,14 @@ set -euo pipefail
 umask 022
 
 root=$(dirname "${BASH_SOURCE[0]}")/..
+# shellcheck source=tools/environment.sh
+. "$root/tools/environment.sh"
+# shellcheck source=tools/downloads.sh
+. "$root/tools/downloads.sh"
+
 build=$(realpath "$1")
 output=$2
+speedscope=$(provide_speedscope)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
@@ -19,8 +25,8 @@ fi
 
 mkdir "$scratch/source"
 cp -r "$root"/{debian,docs,README.md} "$scratch/source/"
-if ! (cd "$scratch/source" && FINISHED_BUILD=$build dpkg-buildpackage --build=binary --no-sign \
-    --no-check-builddeps --no-pre-clean) &>"$scratch/log"; then
+if ! (cd "$scratch/source" && FINISHED_BUILD=$build SPEEDSCOPE=$speedscope dpkg-buildpackage \
+    --build=binary --no-sign --no-check-builddeps --no-pre-clean) &>"$scratch/log"; then
     cat "$scratch/log" >&2
     exit 1
 fi

@@ -1,4 +1,4 @@
-foreach service : ['nettraced', 'nettraced-opener', 'nettraced-convert@']
+foreach service : ['nettraced', 'nettraced-opener', 'nettraced-convert@', 'nettraced-push', 'nettraced-pin@']
   configure_file(
     input: service + '.service.in',
     output: service + '.service',

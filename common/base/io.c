@@ -1,7 +1,9 @@
 #include "common/base/io.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
+#include <stdio.h>
 
 #define READ_BYTES (16 * KIB)
 
@@ -50,4 +52,18 @@ int read_text_file(int dir_fd, const char *path, size_t max_bytes, char **ret_te
                 return -ENOMEM;
         *ret_text = (char *) TAKE_PTR(content.data);
         return 0;
+}
+
+int replace_file(const char *path, const void *data, size_t size) {
+        char temporary[PATH_MAX];
+        if (snprintf(temporary, sizeof temporary, "%s.new", path) >= (int) sizeof temporary)
+                return -ENAMETOOLONG;
+
+        _cleanup_close_ int fd = open(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
+        int r = fd < 0 ? negative_errno() : write_all(fd, data, size);
+        if (r >= 0 && (fdatasync(fd) < 0 || rename(temporary, path) < 0))
+                r = negative_errno();
+        if (r < 0)
+                (void) unlink(temporary);
+        return r;
 }

@@ -11,3 +11,6 @@ int read_all(int fd, size_t max_bytes, Buffer *buffer);
 
 /* A file's content with a NUL after it; the caller frees it. */
 int read_text_file(int dir_fd, const char *path, size_t max_bytes, char **ret_text);
+
+/* In one step, and only once the content is on the disk. It uses PATH.new meanwhile. */
+int replace_file(const char *path, const void *data, size_t size);

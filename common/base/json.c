@@ -77,3 +77,8 @@ int json_integer(const cJSON *item, int64_t min, int64_t max, int64_t *ret) {
         *ret = value;
         return 0;
 }
+
+int64_t json_array_number(const cJSON *array, int index) {
+        int64_t value;
+        return json_integer(cJSON_GetArrayItem(array, index), INT64_MIN, INT64_MAX, &value) < 0 ? 0 : value;
+}

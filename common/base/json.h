@@ -30,3 +30,6 @@ int64_t json_member_integer(const cJSON *object, const char *key);
 
 /* Returns -EINVAL unless the item is a whole number within the bounds. */
 int json_integer(const cJSON *item, int64_t min, int64_t max, int64_t *ret);
+
+/* An element of an array of whole numbers; 0 if there is none. */
+int64_t json_array_number(const cJSON *array, int index);

@@ -5,9 +5,8 @@
 
 #include "build-config.h"
 
-int find_program(const char *name, Error *error, char **ret_path) {
-        /* Relative to the running program, so that an installed tree can be moved. */
-        static const char *const folders[] = { "", PROGRAM_FOLDERS_RELATIVE };
+/* The folders are relative to the running program, so that an installed tree can be moved. */
+static int find(const char *const paths[2], const char *name, Error *error, char **ret_path) {
         char own_folder[PATH_MAX];
 
         ssize_t length = readlink("/proc/self/exe", own_folder, sizeof own_folder - 1);
@@ -20,9 +19,9 @@ int find_program(const char *name, Error *error, char **ret_path) {
         if (slash)
                 *slash = 0;
 
-        FOREACH_ARRAY(folder, folders, ELEMENTSOF(folders)) {
+        FOREACH_ARRAY(relative, paths, 2) {
                 char *path;
-                if (asprintf(&path, "%s/%s%s", own_folder, *folder, name) < 0)
+                if (asprintf(&path, "%s/%s", own_folder, *relative) < 0)
                         return -ENOMEM;
                 if (access(path, X_OK) == 0) {
                         *ret_path = path;
@@ -33,4 +32,16 @@ int find_program(const char *name, Error *error, char **ret_path) {
         return error_set(error, -ENOENT,
                          "%s is neither in %s nor where it installs. Build or install all of nettraced.",
                          name, own_folder);
+}
+
+int find_program(const char *name, Error *error, char **ret_path) {
+        char installed[PATH_MAX];
+
+        (void) snprintf(installed, sizeof installed, PROGRAM_FOLDERS_RELATIVE "%s", name);
+        return find((const char *const[]){ name, installed }, name, error, ret_path);
+}
+
+int find_view_page(Error *error, char **ret_path) {
+        return find((const char *const[]){ "ctl/view/page", DATA_FOLDER_RELATIVE "view" },
+                    "the page of `tracectl view`", error, ret_path);
 }

@@ -5,3 +5,6 @@
 
 /* The caller frees the path. */
 int find_program(const char *name, Error *error, char **ret_path);
+
+/* Likewise, the folder that `tracectl view` serves. */
+int find_view_page(Error *error, char **ret_path);

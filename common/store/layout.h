@@ -16,12 +16,20 @@ typedef struct StoreChunk {
         int64_t end_ns;
         uint64_t size_bytes;
         bool open;
+        bool is_growing, is_pinned; /* only the daemon knows */
 } StoreChunk;
 
 typedef ARRAY(StoreChunk) StoreChunks;
 
 static inline bool store_chunk_overlaps(const StoreChunk *chunk, int64_t since_ns, int64_t until_ns) {
         return chunk->start_ns < until_ns && chunk->end_ns > since_ns;
+}
+
+#define STORE_BLOCK_BYTES 4096
+
+/* In whole blocks of the usual size. */
+static inline uint64_t store_chunk_disk_bytes(const StoreChunk *chunk) {
+        return (chunk->size_bytes + STORE_BLOCK_BYTES - 1) / STORE_BLOCK_BYTES * STORE_BLOCK_BYTES;
 }
 
 ShortText store_chunk_name(const StoreChunk *chunk);

@@ -26,11 +26,12 @@ static bool has_output(const Request *request) {
 
 static int finish_output(const Request *request, const Selector *selector, cJSON *result, Error *error) {
         Writer *writer = selector->writer;
-        Span window = summary_window(selector), held = selector->sources->held;
+        Span window = span_intersection(summary_window(selector), selector->sources->held);
 
-        window = (Span){ MAX(window.start_ns, held.start_ns), MIN(window.end_ns, held.end_ns) };
-        int r = summary_list_held(selector, window, &writer->held)
-                        ?: writer->type->finish(writer, window, result, error);
+        if (summary_list_held(selector, window, &writer->held) < 0 ||
+            !json_add_integer(result, "heldNs", writer_held_ns(writer, window)))
+                return -ENOMEM;
+        int r = writer->type->finish(writer, window, result, error);
         if (r < 0 || !has_output(request) || (r = output_flush(&writer->output, error)) < 0)
                 return r;
         if ((request->format && !json_add_text(result, "format", request->format->name)) ||
@@ -63,6 +64,10 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
                 .writer = writer,
                 .window = selection_window(&request->selection, sources),
         };
+        if (writer->type->plan)
+                sources->reads_summaries =
+                        writer->type->plan(writer, span_intersection(selector.window.span, sources->held)) &&
+                        selection_suits_summaries(&request->selection);
         r = stream_events(sources, &selector, warnings, error);
         if (r < 0 && writer->type->writes_lines)
                 (void) output_flush(&writer->output, &(Error){ 0 });

@@ -7,13 +7,15 @@
 
 /* Less would not hold a profile of one frame. */
 #define MIN_OUTPUT_BYTES KIB
+#define TIMELINE_LAST_NS (3600 * NS_PER_SEC)
 
 enum {
         FOR_EXPORT = 1 << 0,
         FOR_REPORT = 1 << 1,
         FOR_EVENTS = 1 << 2,
         FOR_STATS = 1 << 3,
-        FOR_ALL = FOR_EXPORT | FOR_REPORT | FOR_EVENTS | FOR_STATS,
+        FOR_TIMELINE = 1 << 4,
+        FOR_ALL = FOR_EXPORT | FOR_REPORT | FOR_EVENTS | FOR_STATS | FOR_TIMELINE,
 };
 
 typedef struct Parse {
@@ -231,6 +233,37 @@ static int parse_inclusive(const Parse *parse, const cJSON *value) {
         return cJSON_IsBool(value) ? 0 : wrong_type(parse, value, "true or false");
 }
 
+static int parse_hosts(const Parse *parse, const cJSON *value) {
+        return parse_patterns(parse, value, &parse->request->selection.hosts);
+}
+
+/* The daemon puts the pin's window in its place. */
+static int parse_pin(const Parse *parse, const cJSON *value) {
+        return cJSON_IsString(value) ? 0 : wrong_type(parse, value, "a string");
+}
+
+static int parse_without_ids(const Parse *parse, const cJSON *value) {
+        parse->request->options.without_ids = cJSON_IsTrue(value);
+        return cJSON_IsBool(value) ? 0 : wrong_type(parse, value, "true or false");
+}
+
+static int parse_series(const Parse *parse, const cJSON *value) {
+        static const char *const names[] = {
+                [SERIES_PROCESS] = "process", [SERIES_UNIT] = "unit", [SERIES_HOST] = "host"
+        };
+        int index = parse_choice(parse, value, names, "a grouping");
+        parse->request->options.series = (SeriesKind) MAX(index, 0);
+        return MIN(index, 0);
+}
+
+static int parse_buckets(const Parse *parse, const cJSON *value) {
+        int64_t count;
+        if (json_integer(value, 2, MAX_CHART_BUCKETS, &count) < 0)
+                return wrong_type(parse, value, "a whole number from 2 to 2000");
+        parse->request->options.buckets = (size_t) count;
+        return 0;
+}
+
 static const struct {
         const char *name;
         unsigned methods;
@@ -245,13 +278,18 @@ static const struct {
         { "containers", FOR_ALL, parse_containers },
         { "tids", FOR_ALL, parse_tids },
         { "comms", FOR_ALL, parse_comms },
+        { "hosts", FOR_ALL, parse_hosts },
+        { "pin", FOR_ALL, parse_pin },
+        { "withoutIds", FOR_EXPORT, parse_without_ids },
+        { "by", FOR_TIMELINE, parse_series },
+        { "buckets", FOR_TIMELINE, parse_buckets },
         { "time", FOR_EXPORT | FOR_REPORT, parse_time_kind },
         { "event", FOR_EXPORT | FOR_REPORT, parse_event },
         { "output", FOR_EXPORT | FOR_EVENTS, parse_output },
         { "format", FOR_EXPORT, parse_format },
         { "by", FOR_EXPORT, parse_by },
         { "maxSize", FOR_EXPORT, parse_max_size },
-        { "limit", FOR_REPORT | FOR_STATS, parse_limit },
+        { "limit", FOR_REPORT | FOR_STATS | FOR_TIMELINE, parse_limit },
         { "folds", FOR_EXPORT | FOR_REPORT | FOR_EVENTS, parse_folds },
         { "inclusive", FOR_REPORT, parse_inclusive },
         { "names", FOR_EVENTS, parse_names },
@@ -266,6 +304,7 @@ static const struct {
 } methods[] = {
         { METHOD_EXPORT, FOR_EXPORT, NULL },
         { METHOD_REPORT, FOR_REPORT, &report_writer },
+        { METHOD_TIMELINE, FOR_TIMELINE, &cpu_chart_writer },
         { METHOD_GC_STATS, FOR_STATS, &gc_stats_writer },
         { METHOD_JIT_STATS, FOR_STATS, &jit_stats_writer },
         { METHOD_EVENTS, FOR_EVENTS, &events_writer },
@@ -324,6 +363,7 @@ int request_init(Request *request, const char *method, const cJSON *parameters, 
                 if (!streq(known->name, method))
                         continue;
 
+                request->selection.default_last_ns = known->flag == FOR_TIMELINE ? TIMELINE_LAST_NS : 0;
                 request->format = known->writer ? NULL : output_format_default();
                 cJSON_ArrayForEach(value, object) {
                         int r = parse_parameter(&parse, method, known->flag, value);

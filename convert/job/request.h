@@ -8,6 +8,7 @@
 #define METHOD_REPORT "Report"
 #define METHOD_GC_STATS "GcStats"
 #define METHOD_JIT_STATS "JitStats"
+#define METHOD_TIMELINE "Timeline"
 #define METHOD_VERIFY "Verify"
 #define METHOD_EVENTS "Events"
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "common/base/log.h"
 #include "common/base/paths.h"
 #include "common/base/text.h"
 #include "common/store/layout.h"
@@ -207,4 +208,16 @@ bool files_include(const Sources *sources, const struct stat *file) {
                         return true;
         }
         return false;
+}
+
+int files_init_chunk(Sources *sources, const char *name, int fd, Error *error) {
+        int r = sources_init(sources, clock_now_ns(CLOCK_REALTIME));
+        if (r < 0)
+                return r;
+
+        r = add_by_content(sources, name, fcntl(fd, F_DUPFD_CLOEXEC, 3), false, true, error);
+        if (r == 0 || r == -ENOMEM)
+                return r;
+        log_warning("%s", error_text(error, r));
+        return -ENOMSG;
 }

@@ -10,3 +10,7 @@ int files_init(Sources *sources, char *const *paths, size_t path_count, int64_t 
 
 /* Whether that file is one of the inputs. */
 bool files_include(const Sources *sources, const struct stat *file);
+
+/* One chunk of a store, so that damage costs only a part of it. The descriptor stays the caller's.
+ * One that cannot be read at all gives a warning and -ENOMSG. */
+int files_init_chunk(Sources *sources, const char *name, int fd, Error *error);

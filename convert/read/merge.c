@@ -1,6 +1,7 @@
 #include "convert/read/merge.h"
 
 #include "common/base/time-format.h"
+#include "common/store/summary-frame.h"
 
 typedef struct Lane {
         Source *source;
@@ -77,6 +78,10 @@ static int open_lane(Merge *merge, Lane *lane, Error *error) {
                 }
                 if (r < 0)
                         return r;
+                if (sources->reads_summaries && source->end_known && !source->growing &&
+                    source->span.start_ns >= merge->window.start_ns &&
+                    source->span.end_ns <= merge->window.end_ns)
+                        (void) summary_frame_seek(fd, &max_bytes);
                 r = input_new(fd, max_bytes, &sources->catalog, &sources->options, error, &source->input);
                 if (r < 0)
                         return close_source(merge, source, r, error);

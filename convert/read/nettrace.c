@@ -25,6 +25,7 @@ typedef struct TraceReader {
         IdMap mapping_metadata; /* the input's id to a text */
         IdMap blocked_stacks;   /* a stack to the same under BLOCKED_TIME */
         uint64_t period_ns;
+        uint32_t host;
         int64_t last_event_ns;
         SampleKind cpu_kind;            /* of `cpu` events */
         bool is_foreign;                /* not by our writer */
@@ -130,7 +131,9 @@ static int on_process_cgroup(TraceReader *trace, NettraceEvent *event, Event *re
 static int on_process(TraceReader *trace, NettraceEvent *event, Event *ret) {
         UniversalProcess payload =
                 universal_read_process(&event->payload, event->metadata->id == UNIVERSAL_PROCESS_CREATE);
-        Process process = { .pid = event->thread->pid, .namespace_pid = payload.namespace_pid };
+        Process process = { .pid = event->thread->pid,
+                            .namespace_pid = payload.namespace_pid,
+                            .host = trace->host };
 
         if (process.pid == trace->next_pid)
                 process.cgroup = TAKE_GENERIC(trace->next_cgroup, CATALOG_NONE);
@@ -178,7 +181,8 @@ static int on_loss(TraceReader *trace, NettraceEvent *event, Event *ret) {
         NettracedLoss payload = nettraced_read_loss(&event->payload);
 
         ret->kind = EVENT_LOSS;
-        ret->loss = (Loss){ .samples = payload.samples,
+        ret->loss = (Loss){ .host = trace->host,
+                            .samples = payload.samples,
                             .other_records = payload.other_records,
                             .duration_ns = (int64_t) MIN(payload.duration_ns, MAX_WEIGHT_NS) };
         return catalog_put_text(trace->catalog, payload.reason, &ret->loss.reason) < 0 ? -ENOMEM : 1;
@@ -362,12 +366,15 @@ static int read_keys(TraceReader *trace, Error *error) {
                 trace->period_ns = 0;
 
         Recording *recording = &trace->catalog->recording;
+        if (text_of_key(trace, NETTRACE_KEY_HOST, &trace->host) < 0)
+                return -ENOMEM;
+        recording->has_many_hosts |= recording->known && recording->host != trace->host;
         if (recording->known)
                 return 0;
+        recording->host = trace->host;
         recording->known = true;
         recording->cpu_count = (uint32_t) number_of_key(trace, NETTRACE_KEY_CPU_COUNT, 0);
-        if (text_of_key(trace, NETTRACE_KEY_HOST, &recording->host) < 0 ||
-            text_of_key(trace, NETTRACE_KEY_BOOT_ID, &recording->boot_id) < 0 ||
+        if (text_of_key(trace, NETTRACE_KEY_BOOT_ID, &recording->boot_id) < 0 ||
             text_of_key(trace, NETTRACE_KEY_BACKEND, &recording->backend) < 0 ||
             text_of_key(trace, NETTRACE_KEY_PAGE_SIZE, &recording->page_size) < 0)
                 return -ENOMEM;

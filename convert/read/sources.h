@@ -38,10 +38,11 @@ struct Sources {
         ARRAY(Source) list;
         Catalog catalog;
         ReadOptions options;
-        Warnings warnings; /* of the whole job */
-        const char *noun;  /* "the store", "the input" */
-        Span held;         /* all that is known to be there before reading; may be SPAN_NONE */
-        bool live;         /* the daemon's store, which is whole up to now_ns */
+        Warnings warnings;    /* of the whole job */
+        const char *noun;     /* "the store", "the input" */
+        Span held;            /* all that is known to be there before reading; may be SPAN_NONE */
+        bool live;            /* the daemon's store, which is whole up to now_ns */
+        bool reads_summaries; /* in place of the chunks that lie wholly in the window */
         int64_t now_ns;
         LateNamer *late_namer;        /* or NULL; not owned */
         _Atomic uint64_t events_read; /* for another thread to show */

@@ -11,6 +11,7 @@ void selection_deinit(Selection *selection) {
         ARRAY_DEINIT(&selection->pids);
         ARRAY_DEINIT(&selection->tids);
         ARRAY_DEINIT(&selection->comms);
+        ARRAY_DEINIT(&selection->hosts);
         FOREACH_ARRAY(patterns, selection->cgroups, CGROUP_PATTERN_KIND_COUNT)
                 ARRAY_DEINIT(patterns);
 }
@@ -28,7 +29,7 @@ Window selection_window(const Selection *selection, const Sources *sources) {
         int64_t last_ns = selection->last_ns;
         if (sources->live && last_ns == 0 && selection->since.kind == BOUND_NONE &&
             selection->until.kind == BOUND_NONE)
-                last_ns = DEFAULT_LAST_NS;
+                last_ns = selection->default_last_ns ?: DEFAULT_LAST_NS;
 
         Window window = { .last_ns = has_end ? 0 : last_ns };
         window.span.start_ns = resolve_bound(selection->since, sources, INT64_MIN);
@@ -62,7 +63,8 @@ static bool takes_process(const Selection *selection, const Catalog *catalog, co
 
 bool selection_takes_thread(const Selection *selection, const Catalog *catalog, const Thread *thread) {
         const Process *process = catalog_process(catalog, thread->process);
-        if (!takes_process(selection, catalog, process) || !list_takes(&selection->tids, thread->tid))
+        if (!selection_takes_host(selection, catalog, process->host) ||
+            !takes_process(selection, catalog, process) || !list_takes(&selection->tids, thread->tid))
                 return false;
 
         ARRAY_FOREACH(glob, &selection->comms)
@@ -71,4 +73,15 @@ bool selection_takes_thread(const Selection *selection, const Catalog *catalog, 
                      fnmatch(*glob, catalog_text(catalog, thread->name), 0) == 0))
                         return true;
         return selection->comms.count == 0;
+}
+
+bool selection_takes_host(const Selection *selection, const Catalog *catalog, uint32_t host) {
+        ARRAY_FOREACH(glob, &selection->hosts)
+                if (fnmatch(*glob, catalog_text(catalog, host), 0) == 0)
+                        return true;
+        return selection->hosts.count == 0;
+}
+
+bool selection_suits_summaries(const Selection *selection) {
+        return selection->pids.count == 0 && selection->tids.count == 0 && selection->comms.count == 0;
 }

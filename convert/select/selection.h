@@ -34,7 +34,8 @@ typedef struct Selection {
         const char *event_name; /* or NULL; not owned */
         IdList pids, tids;
         PatternList cgroups[CGROUP_PATTERN_KIND_COUNT];
-        PatternList comms;
+        PatternList comms, hosts;
+        int64_t default_last_ns; /* of the daemon's store, if not a minute */
 } Selection;
 
 void selection_deinit(Selection *selection);
@@ -47,3 +48,7 @@ typedef struct Window {
 Window selection_window(const Selection *selection, const Sources *sources);
 
 bool selection_takes_thread(const Selection *selection, const Catalog *catalog, const Thread *thread);
+bool selection_takes_host(const Selection *selection, const Catalog *catalog, uint32_t host);
+
+/* Whether a chunk's summary, which has only programs and cgroups, can tell what is selected. */
+bool selection_suits_summaries(const Selection *selection);

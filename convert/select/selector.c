@@ -74,7 +74,8 @@ static bool take_loss(Selector *selector, Event *event) {
         Span whole = { event->time_ns - loss->duration_ns, event->time_ns + 1 },
              window = selector->window.span;
         Span part = { MAX(whole.start_ns, window.start_ns), MIN(whole.end_ns, window.end_ns) };
-        if (part.start_ns >= part.end_ns)
+        if (part.start_ns >= part.end_ns ||
+            !selection_takes_host(selector->selection, &selector->sources->catalog, loss->host))
                 return false;
 
         loss->samples = part_before(loss->samples, whole, part.end_ns) -

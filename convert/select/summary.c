@@ -16,6 +16,7 @@ typedef struct ProcessTotal {
         const char *name;
         Weight weight;
         const char *cgroup;
+        uint32_t host;
 } ProcessTotal;
 
 typedef ARRAY(ProcessTotal) ProcessTotals;
@@ -26,7 +27,7 @@ static void process_totals_deinit(ProcessTotals *totals) {
 
 static int compare_identity(const void *a, const void *b) {
         const ProcessTotal *x = a, *y = b;
-        return x->pid != y->pid ? CMP(x->pid, y->pid) : strcmp(x->name, y->name) ?: strcmp(x->cgroup, y->cgroup);
+        return CMP(x->pid, y->pid) ?: strcmp(x->name, y->name) ?: strcmp(x->cgroup, y->cgroup) ?: CMP(x->host, y->host);
 }
 
 static int compare_weight(const void *a, const void *b) {
@@ -42,7 +43,8 @@ static int total_processes(const Selector *selector, Verdict verdict, ProcessTot
                 const ThreadTotal *thread = &selector->threads.items[id];
                 const Process *process = catalog_process(catalog, catalog_thread(catalog, id)->process);
                 ProcessTotal total = { process->pid, catalog_process_name(catalog, process),
-                                       thread->in_window, catalog_text(catalog, process->cgroup) };
+                                       thread->in_window, catalog_text(catalog, process->cgroup),
+                                       process->host };
                 if (thread->verdict == verdict && total.weight.samples > 0 && ARRAY_APPEND(totals, total) < 0)
                         return -ENOMEM;
         }
@@ -218,7 +220,8 @@ int summary_list_held(const Selector *selector, Span window, Spans *held) {
 }
 
 void summary_warn(const Selector *selector, Warnings *warnings) {
-        if (selector->window.span.start_ns != INT64_MIN || selector->window.span.end_ns != INT64_MAX)
+        if (!selector->writer->type->plan &&
+            (selector->window.span.start_ns != INT64_MIN || selector->window.span.end_ns != INT64_MAX))
                 warn_of_gaps(selector, warnings);
         if (selector->selection->time != TIME_CPU && !selector->writer->type->takes_records)
                 warn_of_missing_waits(selector, warnings);
@@ -257,7 +260,7 @@ static bool add_meaning(cJSON *result, const Writer *writer, size_t process_coun
 int summary_to_json(const Selector *selector, cJSON *result) {
         _cleanup_(process_totals_deinit) ProcessTotals totals = { 0 };
         const Catalog *catalog = &selector->sources->catalog;
-        uint32_t host = catalog->recording.host;
+        uint32_t host = catalog->recording.has_many_hosts ? CATALOG_NONE : catalog->recording.host;
         Span window = summary_window(selector);
 
         if (total_processes(selector, VERDICT_TAKEN, &totals) < 0 || !add_weight(result, selector->taken) ||
@@ -275,6 +278,7 @@ int summary_to_json(const Selector *selector, cJSON *result) {
                 cJSON *process = cJSON_CreateObject();
                 if (!json_add(processes, NULL, process) || !json_add_integer(process, "pid", total->pid) ||
                     !json_add_text(process, "name", total->name) || !add_cgroup(process, total->cgroup) ||
+                    !add_part(process, "host", catalog_bytes(catalog, total->host)) ||
                     !add_weight(process, total->weight))
                         return -ENOMEM;
         }

@@ -19,6 +19,7 @@ typedef struct Process {
         uint32_t name;   /* a text */
         uint32_t cgroup; /* a text */
         uint32_t scope;
+        uint32_t host; /* a text */
 } Process;
 
 typedef struct Thread {
@@ -65,6 +66,7 @@ typedef struct Recording {
         bool known;
         bool has_samples; /* so `weight_unit` is settled */
         bool has_waits;   /* also if they were not asked for */
+        bool has_many_hosts;
         uint32_t host, boot_id, backend, page_size;
         uint32_t cpu_count;
         uint32_t weight_unit; /* none for nanoseconds; else what is counted, such as "cycles". All inputs

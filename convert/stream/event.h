@@ -21,6 +21,10 @@ static inline Span span_union(Span a, Span b) {
         return (Span){ MIN(a.start_ns, b.start_ns), MAX(a.end_ns, b.end_ns) };
 }
 
+static inline Span span_intersection(Span a, Span b) {
+        return (Span){ MAX(a.start_ns, b.start_ns), MIN(a.end_ns, b.end_ns) };
+}
+
 typedef enum EventKind {
         EVENT_SAMPLE,
         EVENT_LOSS,
@@ -49,6 +53,7 @@ typedef struct Loss {
         uint64_t samples;
         uint64_t other_records;
         int64_t duration_ns; /* they were lost within this time before the event */
+        uint32_t host;       /* a text */
 } Loss;
 
 /* Any event of the input, as it is there. */

@@ -30,6 +30,8 @@ static void name_lane(const Writer *writer, const Thread *thread, Buffer *name) 
                 return;
         }
         buffer_printf(name, "%s (%" PRIu32 ")", catalog_process_name(writer->catalog, process), process->pid);
+        if (writer->catalog->recording.has_many_hosts && process->host != CATALOG_NONE)
+                buffer_printf(name, " on %s", catalog_text(writer->catalog, process->host));
         if (writer->options.by == BY_THREAD)
                 buffer_printf(name, " / %s (%" PRIu32 ")",
                               thread->name != CATALOG_NONE ? catalog_text(writer->catalog, thread->name)

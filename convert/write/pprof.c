@@ -1,23 +1,11 @@
 /* pprof's profile.proto, in gzip. Fields may come in any order, so each table's row is written when it is
  * first needed. */
+#include "common/base/cgroup-path.h"
 #include "common/base/text.h"
 #include "convert/stream/named-frames.h"
 #include "convert/write/flame.h"
 #include "convert/write/gzip-output.h"
-
-// clang-format off
-enum { PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION,
-       PROFILE_STRING, PROFILE_TIME = 9, PROFILE_DURATION, PROFILE_PERIOD_TYPE, PROFILE_PERIOD };
-enum { VALUE_TYPE = 1, VALUE_UNIT };
-enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
-enum { LABEL_KEY = 1, LABEL_TEXT };
-enum { MAPPING_ID = 1, MAPPING_START, MAPPING_LIMIT, MAPPING_OFFSET, MAPPING_FILE, MAPPING_BUILD_ID,
-       MAPPING_HAS_FUNCTIONS };
-enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
-enum { LINE_FUNCTION = 1 };
-enum { FUNCTION_ID = 1, FUNCTION_NAME };
-enum { WIRE_VARINT = 0, WIRE_SIZED = 2 };
-// clang-format on
+#include "convert/write/pprof-fields.h"
 
 typedef struct Encoder {
         const Writer *writer;
@@ -49,22 +37,6 @@ static int begin(Writer *writer, int64_t start_ns) {
 
 static int add(Writer *writer, const Event *event, Error *error) {
         return timeline_add(&((FlameWriter *) writer)->flame.timeline, writer, event);
-}
-
-static void put_number(Buffer *message, unsigned field, uint64_t value) {
-        if (value == 0)
-                return;
-        buffer_append_uleb(message, field << 3 | WIRE_VARINT);
-        buffer_append_uleb(message, value);
-}
-
-/* Empties `content`. */
-static void put_content(Buffer *message, unsigned field, Buffer *content) {
-        buffer_append_uleb(message, field << 3 | WIRE_SIZED);
-        buffer_append_uleb(message, content->size);
-        buffer_append(message, content->data, content->size);
-        message->failed |= content->failed;
-        buffer_clear(content);
 }
 
 /* pprof prints names as they are, so they are made safe for a terminal here. */
@@ -153,12 +125,16 @@ static uint64_t location_id(Encoder *encoder, const Node *node) {
         return id;
 }
 
-static void add_label(Encoder *encoder, const char *key, const char *value) {
-        if (!*value)
+static void add_bytes_label(Encoder *encoder, const char *key, Bytes value) {
+        if (value.size == 0)
                 return;
         put_string(encoder, &encoder->part, LABEL_KEY, key);
-        put_string(encoder, &encoder->part, LABEL_TEXT, value);
+        put_number(&encoder->part, LABEL_TEXT, string_id(encoder, value));
         put_content(&encoder->labels, SAMPLE_LABEL, &encoder->part);
+}
+
+static void add_label(Encoder *encoder, const char *key, const char *value) {
+        add_bytes_label(encoder, key, bytes_of_text(value));
 }
 
 /* As text, since pprof scales and rounds a number that it shows. */
@@ -179,7 +155,12 @@ static void label_lane(Encoder *encoder, const Lane *lane) {
 
         const Thread *thread = catalog_thread(catalog, lane->thread);
         const Process *process = catalog_process(catalog, thread->process);
-        add_id_label(encoder, "pid", process->pid);
+        const char *cgroup = catalog_text(catalog, process->cgroup);
+        if (!encoder->writer->options.without_ids)
+                add_id_label(encoder, "pid", process->pid);
+        add_label(encoder, "host", catalog_text(catalog, process->host));
+        add_bytes_label(encoder, "unit", cgroup_path_unit(cgroup));
+        add_bytes_label(encoder, "container", cgroup_path_container(cgroup));
         add_label(encoder, "process", catalog_process_name(catalog, process));
         if (encoder->writer->options.by == BY_THREAD) {
                 add_id_label(encoder, "tid", thread->tid);

@@ -34,3 +34,12 @@ const char *writer_unit(const Writer *writer) {
         uint32_t unit = writer->catalog->recording.weight_unit;
         return unit != CATALOG_NONE ? catalog_text(writer->catalog, unit) : "nanoseconds";
 }
+
+int64_t writer_held_ns(const Writer *writer, Span span) {
+        int64_t held_ns = 0;
+
+        ARRAY_FOREACH(part, &writer->held)
+                if (part->start_ns < span.end_ns && part->end_ns > span.start_ns)
+                        held_ns += MIN(part->end_ns, span.end_ns) - MAX(part->start_ns, span.start_ns);
+        return held_ns;
+}

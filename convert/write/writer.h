@@ -15,6 +15,15 @@ typedef enum Grouping {
         BY_ALL,
 } Grouping;
 
+typedef enum SeriesKind {
+        SERIES_PROCESS,
+        SERIES_UNIT,
+        SERIES_HOST,
+} SeriesKind;
+
+#define MAX_CHART_SERIES 100
+#define MAX_CHART_BUCKETS 2000
+
 typedef struct WriterOptions {
         Grouping by;
         Folds folds;
@@ -23,8 +32,11 @@ typedef struct WriterOptions {
         bool inclusive;
         const char *const *names; /* globs for events; not owned */
         size_t name_count;
-        bool json;   /* for lines of events */
-        bool stacks; /* under those lines in text; JSON always has them */
+        bool json;        /* for lines of events */
+        bool stacks;      /* under those lines in text; JSON always has them */
+        bool without_ids; /* in labels, where each new pid would make a new series */
+        SeriesKind series;
+        size_t buckets; /* the most that a chart may have; 0 for the default */
 } WriterOptions;
 
 typedef struct Writer Writer;
@@ -44,6 +56,9 @@ typedef struct WriterType {
         int (*note)(Writer *writer, const Event *event);
         const char *none_found; /* the error for inputs that have no records at all; may be NULL */
         bool takes_emitted;     /* the records of what programs emitted, beside the samples */
+        /* For a chart, which shows gaps itself. Before any event, with the part of the window that inputs are
+         * known to cover; returns whether the summaries of chunks are fine enough. */
+        bool (*plan)(Writer *writer, Span known);
 } WriterType;
 
 typedef ARRAY(Span) Spans;
@@ -65,10 +80,13 @@ const char *writer_time_kind(const Writer *writer);
 /* "nanoseconds", or what else the input counts. */
 const char *writer_unit(const Writer *writer);
 
+/* How much of that span lies in `held`. */
+int64_t writer_held_ns(const Writer *writer, Span span);
+
 /* The descriptor stays the caller's; a report needs none. */
 int writer_new(const WriterType *type, const Catalog *catalog, WriterOptions options, int fd, Writer **ret);
 void writer_free(Writer *writer);
 DEFINE_CLEANUP(Writer *, writer_free)
 
-extern const WriterType chromium_writer, events_writer, folded_writer, nettrace_writer, pprof_writer,
-        report_writer, speedscope_writer;
+extern const WriterType chromium_writer, cpu_chart_writer, events_writer, folded_writer, nettrace_writer,
+        pprof_writer, report_writer, speedscope_writer;

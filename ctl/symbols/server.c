@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "common/base/clock.h"
+#include "ctl/http.h"
 #include "ctl/symbols/cache.h"
-#include "ctl/symbols/http.h"
 #include "ctl/symbols/place.h"
 
 #define HTTP_OK 200

@@ -7,6 +7,7 @@
 #include "common/base/time-parse.h"
 #include "common/varlink/names.h"
 #include "daemon/control/interfaces.h"
+#include "daemon/control/pin-methods.h"
 #include "daemon/control/server.h"
 #include "daemon/control/state.h"
 #include "daemon/doctor.h"
@@ -21,17 +22,13 @@ typedef struct Method {
         const char *const *parameters; /* ended by NULL; or NULL where the converter checks them */
 } Method;
 
-#define refuse_parameter(call, name, ...)                                                               \
-        connection_fail((call)->client->connection, VARLINK_ERROR_INVALID_PARAMETER, "parameter", name, \
-                        __VA_ARGS__)
-#define refuse(call, error, ...) connection_fail((call)->client->connection, error, NULL, NULL, __VA_ARGS__)
-
 static void reply_with_state(const Call *call, const char *warning) {
         _cleanup_json_ cJSON *reply = cJSON_CreateObject();
         cJSON *warnings = cJSON_AddArrayToObject(reply, "warnings");
 
         bool built = (!warning || json_add_text(warnings, NULL, warning)) &&
-                     json_add(reply, "state", state_to_json(call->recorder));
+                     json_add(reply, "state",
+                              state_to_json(call->recorder, server_followers(call->client->server)));
         connection_reply(call->client->connection, built ? TAKE_PTR(reply) : NULL);
 }
 
@@ -200,7 +197,8 @@ void methods_resume(const Recorder *recorder, Client *client) {
                 export_poke(client->export);
         if (client->status_flush_mark != 0 && recorder_has_flushed(recorder, client->status_flush_mark)) {
                 client->status_flush_mark = 0;
-                connection_reply(client->connection, state_to_json(recorder));
+                connection_reply(client->connection,
+                                 state_to_json(recorder, server_followers(client->server)));
         }
 }
 
@@ -222,7 +220,16 @@ static void on_export_done(void *userdata) {
         server_advance_exports(client->server);
 }
 
-static void queue_export(const Call *call, const cJSON *parameters, int output_fd) {
+static void queue_export(const Call *call, const cJSON *given, int output_fd) {
+        _cleanup_json_ cJSON *parameters = given ? cJSON_Duplicate(given, true) : cJSON_CreateObject();
+        Error error = { 0 };
+        int r = parameters ? pin_expand(store_pinboard(recorder_store(call->recorder)), parameters, &error)
+                           : -ENOMEM;
+        if (r < 0) {
+                refuse(call, RECORDER_ERROR_FAILED, "%s", error_text(&error, r));
+                return;
+        }
+
         Client *client = call->client;
         const ExportRequest request = { client->connection,
                                         strrchr(call->method, '.') + 1,
@@ -232,7 +239,7 @@ static void queue_export(const Call *call, const cJSON *parameters, int output_f
                                         on_export_stalled,
                                         client };
 
-        int r = export_new(call->event, call->recorder, &request, &client->export);
+        r = export_new(call->event, call->recorder, &request, &client->export);
         if (r < 0)
                 refuse(call, RECORDER_ERROR_FAILED,
                        "cannot begin the export: %s. Try again when the host is less loaded.", strerror(-r));
@@ -263,6 +270,22 @@ static void handle_list_user_events(const Call *call, const cJSON *parameters) {
                 refuse(call, RECORDER_ERROR_FAILED, "%s", error_text(&error, r));
         else
                 connection_reply(call->client->connection, reply);
+}
+
+static void handle_next_chunk(const Call *call, const cJSON *parameters) {
+        _cleanup_close_ int fd = -1;
+        cJSON *reply;
+        Error error = { 0 };
+
+        int r = followers_next_chunk(server_followers(call->client->server), recorder_store(call->recorder),
+                                     parameters, &error, &reply, &fd);
+        if (r == -EINVAL)
+                refuse_parameter(call, json_member(parameters, "cursor") ? "cursor" : "since", "%s",
+                                 error.message);
+        else if (r < 0)
+                refuse(call, RECORDER_ERROR_FAILED, "%s", error_text(&error, r));
+        else
+                connection_reply_full(call->client->connection, NULL, reply, fd);
 }
 
 static void handle_doctor(const Call *call, const cJSON *parameters) {
@@ -314,6 +337,14 @@ static const Method methods[] = {
         { RECORDER_INTERFACE ".Status", RIGHT_READ, handle_status, PARAMETERS(NULL) },
         { RECORDER_INTERFACE ".Export", RIGHT_READ, handle_export, NULL },
         { RECORDER_INTERFACE ".Report", RIGHT_READ, handle_query, NULL },
+        { RECORDER_INTERFACE ".Timeline", RIGHT_READ, handle_query, NULL },
+        { RECORDER_INTERFACE ".Pin", RIGHT_READ, handle_pin,
+          PARAMETERS("name", "automatic", "since", "until", "last", "pids", "units", "cgroups", "containers",
+                     "tids", "comms", "hosts") },
+        { RECORDER_INTERFACE ".ListPins", RIGHT_READ, handle_list_pins, PARAMETERS(NULL) },
+        { RECORDER_INTERFACE ".RemovePin", RIGHT_CONTROL, handle_remove_pin, PARAMETERS("name") },
+        { RECORDER_INTERFACE ".NextChunk", RIGHT_READ, handle_next_chunk,
+          PARAMETERS("cursor", "since", "follower") },
         { RECORDER_INTERFACE ".GcStats", RIGHT_READ, handle_query, NULL },
         { RECORDER_INTERFACE ".JitStats", RIGHT_READ, handle_query, NULL },
         { RECORDER_INTERFACE ".Events", RIGHT_READ, handle_export, NULL },

@@ -17,6 +17,7 @@ struct Server {
         Recorder *recorder;
         sd_event_source *source, *exports_due;
         ARRAY(Client *) clients; /* oldest first */
+        Followers followers;
 };
 
 static void client_free(Client *client) {
@@ -146,4 +147,8 @@ void server_free(Server *server) {
         sd_event_source_disable_unref(server->source);
         sd_event_source_disable_unref(server->exports_due);
         free(server);
+}
+
+Followers *server_followers(Server *server) {
+        return &server->followers;
 }

@@ -1,6 +1,7 @@
 /* Accepts clients on the control socket, within each user's quota. */
 #pragma once
 
+#include "daemon/control/followers.h"
 #include "daemon/recorder.h"
 
 typedef struct Server Server;
@@ -12,3 +13,5 @@ DEFINE_CLEANUP(Server *, server_free)
 
 /* Says that an export has come, gone or stalled. The next ones start in a later turn of the loop. */
 void server_advance_exports(Server *server);
+
+Followers *server_followers(Server *server);

@@ -87,6 +87,7 @@ static bool add_store(cJSON *state, const Store *store, int64_t max_age_ns) {
 
         return json_add_text(state, "store", store_path(store)) &&
                json_add_integer(state, "storeBytes", (int64_t) summary.size_bytes) &&
+               json_add_integer(state, "pinnedBytes", (int64_t) summary.pinned_bytes) &&
                json_add_integer(state, "chunks", (int64_t) summary.chunk_count) &&
                add_optional_time(state, "oldest", summary.chunk_count > 0, summary.oldest_ns) &&
                add_optional_time(state, "newest", summary.chunk_count > 0, summary.newest_ns) &&
@@ -134,7 +135,7 @@ static bool add_settings(cJSON *state, const Settings *settings) {
         return built;
 }
 
-cJSON *state_to_json(const Recorder *recorder) {
+cJSON *state_to_json(const Recorder *recorder, const Followers *followers) {
         _cleanup_json_ cJSON *state = cJSON_CreateObject();
         const Settings *settings = recorder_settings(recorder);
         const RecorderStatus status = recorder_status(recorder);
@@ -144,6 +145,8 @@ cJSON *state_to_json(const Recorder *recorder) {
                      add_rate(state, &status) && add_scope(state, &status.settings->scope) &&
                      add_extras(state, &status.settings->extras) && add_totals(state, &status.totals) &&
                      add_store(state, recorder_store(recorder), settings->retention.max_age_ns) &&
-                     add_cost(state, &status) && add_settings(state, settings);
+                     add_cost(state, &status) &&
+                     json_add(state, "followers", followers_to_json(followers, recorder_store(recorder))) &&
+                     add_settings(state, settings);
         return built ? TAKE_PTR(state) : NULL;
 }

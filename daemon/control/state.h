@@ -2,7 +2,8 @@
 #pragma once
 
 #include "common/base/json.h"
+#include "daemon/control/followers.h"
 #include "daemon/recorder.h"
 
 /* NULL if memory ran out. */
-cJSON *state_to_json(const Recorder *recorder);
+cJSON *state_to_json(const Recorder *recorder, const Followers *followers);

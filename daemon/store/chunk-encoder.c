@@ -50,11 +50,11 @@ static NettraceOrigin main_thread_of(const Process *process, int64_t time_ns, ui
 
 static int describe_process(ChunkEncoder *encoder, Subject *subject) {
         const Process *process = subject->sample->process;
-        const char *label = subject->sample->jit ? jit_code_process_name(subject->sample->jit) : NULL;
+        const char *name = unwound_sample_process_name(subject->sample);
 
         /* Odd, so never 0. It rises when a runtime tells the name, as the serial does for any other change.
          */
-        subject->announcement = process->serial << 2 | (label ? 3 : 1);
+        subject->announcement = process->serial << 2 | (name != process->name.text ? 3 : 1);
         uint64_t announced = id_map_get_number(&encoder->announcement_by_pid, process->pid);
         if (announced == subject->announcement)
                 return 0;
@@ -62,7 +62,7 @@ static int describe_process(ChunkEncoder *encoder, Subject *subject) {
         const UniversalProcess event = {
                 .created = process->seen_starting && announced == 0,
                 .namespace_pid = process->namespace_pid,
-                .name = bytes_of_text(label ?: process->name.text),
+                .name = bytes_of_text(name),
                 .cgroup = process->cgroup,
         };
         int r = universal_write_process(encoder->writer, &subject->origin, &event);

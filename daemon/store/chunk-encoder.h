@@ -21,6 +21,11 @@ typedef struct UnwoundSample {
         const SampleSubject *subject;
 } UnwoundSample;
 
+/* The runtime's name for it, if that has told one. */
+static inline const char *unwound_sample_process_name(const UnwoundSample *sample) {
+        return (sample->jit ? jit_code_process_name(sample->jit) : NULL) ?: sample->process->name.text;
+}
+
 /* Both must outlive the encoder. `period_ns` is the one in the chunk's header. */
 int chunk_encoder_new(NettraceWriter *writer, const KernelSymbols *kernel, int64_t period_ns,
                       ChunkEncoder **ret);

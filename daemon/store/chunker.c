@@ -6,6 +6,7 @@
 
 #include "common/base/log.h"
 #include "daemon/capture/cpus.h"
+#include "daemon/store/chunk-summary.h"
 
 /* Before compression. It bounds what the encoder and a reader have to remember. */
 #define MAX_CHUNK_BYTES (64 * MIB)
@@ -27,6 +28,7 @@ struct Chunker {
         /* The open chunk, if there is a writer. */
         NettraceWriter *writer;
         ChunkEncoder *encoder;
+        ChunkSummary *summary; /* may be NULL */
         int64_t start_ns, last_event_ns, stored_ns;
         bool has_samples;
         LossCount unstored;
@@ -48,6 +50,7 @@ int chunker_new(const ChunkerOptions *options, Chunker **ret) {
 static void forget_chunk(Chunker *chunker) {
         chunk_encoder_free(TAKE_PTR(chunker->encoder));
         nettrace_writer_free(TAKE_PTR(chunker->writer));
+        chunk_summary_free(TAKE_PTR(chunker->summary));
         chunker->has_samples = false;
         chunker->unstored = (LossCount){ 0 };
         chunker->stream_bytes = 0;
@@ -128,6 +131,7 @@ static int write_losses(Chunker *chunker, int64_t time_ns) {
                                              &loss);
                 if (r < 0)
                         return r;
+                chunk_summary_add_loss(chunker->summary, time_ns, &loss);
                 chunker->last_event_ns = MAX(chunker->last_event_ns, time_ns);
         }
         return 0;
@@ -145,10 +149,13 @@ static int store_blocks(Chunker *chunker, int64_t until_ns, bool last) {
         if (r >= 0)
                 r = last ? nettrace_writer_finish(chunker->writer, until_ns, blocks)
                          : nettrace_writer_flush(chunker->writer, blocks);
+
+        const Bytes bytes = { blocks->data, blocks->size };
         if (r >= 0)
-                r = (last ? store_close_chunk : store_append)(chunker->options.store,
-                                                              (Bytes){ blocks->data, blocks->size },
-                                                              until_ns + chunker->offset_ns);
+                r = last ? store_close_chunk(chunker->options.store, bytes,
+                                             chunk_summary_finish(chunker->summary, until_ns),
+                                             until_ns + chunker->offset_ns)
+                         : store_append(chunker->options.store, bytes, until_ns + chunker->offset_ns);
         if (r < 0)
                 return r;
 
@@ -168,6 +175,11 @@ static void open_chunk(Chunker *chunker, int64_t start_ns) {
         chunker->due_ns = start_ns + chunker->options.chunk_ns;
         chunker->last_event_ns = start_ns - 1;
         chunker->latest_ns = MAX(chunker->latest_ns, start_ns);
+
+        NettraceWriter *summary_writer;
+        if (new_writer(chunker, &summary_writer) >= 0)
+                chunker->summary =
+                        chunk_summary_new(summary_writer, chunker->options.period_ns, chunker->offset_ns);
 
         int r = store_begin_chunk(chunker->options.store, start_ns + chunker->offset_ns);
         if (r < 0 || (r = new_writer(chunker, &chunker->writer)) < 0 ||
@@ -259,6 +271,8 @@ void chunker_add_sample(Chunker *chunker, UnwoundSample *sample) {
         chunker->has_samples = true;
         size_t bytes_before = nettrace_writer_pending_bytes(chunker->writer);
         int r = chunk_encoder_add_sample(chunker->encoder, sample);
+        if (sample->subject->kind == SUBJECT_CPU)
+                chunk_summary_add_tick(chunker->summary, sample);
         if (r >= 0 && sample->subject->kind == SUBJECT_EVENT)
                 flood_gate_charge(
                         chunker->options.gate, sample->process->pid, sample->subject->event_type,

@@ -5,6 +5,7 @@
 #define AUTO_KEEP_FREE_PERCENT 15
 #define AUTO_MIN_USE_BYTES MIB
 #define AUTO_MAX_BYTES (4 * GIB)
+#define AUTO_PIN_PART 4
 /* When something else fills the disk, this part of the history stays: it is what shows who did. */
 #define PROTECTED_PART 8
 /* Room for the next writes, whatever KeepFree is: a store that filled its disk would never turn over again.
@@ -28,5 +29,8 @@ StoreBudget retention_budget(const Retention *retention, DiskSpace disk, uint64_
         uint64_t headroom = MIN(HEADROOM_BYTES, disk.total_bytes / MAX_HEADROOM_PART);
         uint64_t spare = less(used_bytes + disk.free_bytes, MAX(keep_free, headroom));
         uint64_t least = MIN(max_use, less(disk.total_bytes, keep_free)) / PROTECTED_PART;
-        return (StoreBudget){ max_use, MIN(MAX(spare, least), max_use), keep_free > 0 && spare <= least };
+        return (StoreBudget){ max_use,
+                              retention->max_pin_use_bytes == SIZE_AUTO ? max_use / AUTO_PIN_PART
+                                                                        : retention->max_pin_use_bytes,
+                              MIN(MAX(spare, least), max_use), keep_free > 0 && spare <= least };
 }

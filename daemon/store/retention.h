@@ -10,6 +10,7 @@ typedef struct Retention {
         uint64_t max_use_bytes;
         uint64_t keep_free_bytes;
         int64_t max_age_ns; /* 0 for no limit */
+        uint64_t max_pin_use_bytes;
 } Retention;
 
 typedef struct DiskSpace {
@@ -18,6 +19,7 @@ typedef struct DiskSpace {
 
 typedef struct StoreBudget {
         uint64_t max_use_bytes;
+        uint64_t max_pin_use_bytes;
         uint64_t room_bytes; /* what the store may take now */
         bool disk_is_short;  /* of what KeepFree asks for, even with the store at its least */
 } StoreBudget;

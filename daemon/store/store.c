@@ -17,7 +17,6 @@
 #define MIN_CHUNKS_IN_STORE 8
 /* Lowering a limit can free thousands of chunks, which must not hold up the rings. */
 #define MAX_REMOVAL_NS (50 * NS_PER_MS)
-#define USUAL_BLOCK_BYTES 4096
 
 struct Store {
         char *path;
@@ -28,6 +27,7 @@ struct Store {
         size_t open_index;
         Closer closer;
         Holds holds;
+        Pinboard pinboard;
         Retention retention;
         StoreBudget budget;
         uint64_t disk_bytes; /* of all chunks, in whole blocks */
@@ -41,6 +41,7 @@ void store_free(Store *store) {
         closep(&store->open_fd);
         store_settle(store);
         holds_deinit(&store->holds);
+        pins_deinit(&store->pinboard.pins);
         closep(&store->dir_fd);
         compressor_free(store->compressor);
         free(store->chunks.items);
@@ -81,10 +82,6 @@ static int lock(Store *store, Error *error) {
                          store->path, pid);
 }
 
-static uint64_t disk_bytes_of(const StoreChunk *chunk) {
-        return (chunk->size_bytes + USUAL_BLOCK_BYTES - 1) / USUAL_BLOCK_BYTES * USUAL_BLOCK_BYTES;
-}
-
 static void recover(Store *store) {
         size_t kept = 0;
 
@@ -95,7 +92,7 @@ static void recover(Store *store) {
                                     "what is whole of it.",
                                     store->path, store_chunk_name(chunk).text, strerror(-r));
                 if (r != 0) {
-                        store->disk_bytes += disk_bytes_of(chunk);
+                        store->disk_bytes += store_chunk_disk_bytes(chunk);
                         store->chunks.items[kept++] = *chunk;
                 }
         }
@@ -107,7 +104,7 @@ int store_open(const char *path, Error *error, Store **ret) {
         if (!store)
                 return -ENOMEM;
         *store = (Store){
-                .dir_fd = -1, .open_fd = -1, .retention = { INT64_MAX }, .budget = { INT64_MAX, INT64_MAX }
+                .dir_fd = -1, .open_fd = -1, .retention = { INT64_MAX }, .budget = { INT64_MAX, 0, INT64_MAX }
         };
 
         int r = make_parent_folders(path);
@@ -133,6 +130,9 @@ int store_open(const char *path, Error *error, Store **ret) {
                 return error_set(error, r, "cannot list the store %s: %m. Check its file system.", path);
 
         recover(store);
+        store->pinboard = (Pinboard){ store->path, &store->chunks };
+        if ((r = pinboard_load(&store->pinboard, error)) < 0)
+                return r;
         *ret = TAKE_PTR(store);
         return 0;
 }
@@ -183,28 +183,37 @@ static bool remove_file(Store *store, const StoreChunk *chunk) {
                                     store->path, store_chunk_name(chunk).text);
                 return false;
         }
-        store->disk_bytes -= disk_bytes_of(chunk);
+        store->disk_bytes -= store_chunk_disk_bytes(chunk);
         return true;
 }
 
-/* Removes chunks from `first` on, for as long as there is no room or they end by `expired_ns`. */
+/* What counts against MaxUse. */
+static uint64_t unpinned_bytes(const Store *store) {
+        return store->disk_bytes - store->pinboard.pinned_bytes;
+}
+
+/* Removes chunks from `first` on, but for the pinned ones, for as long as there is no room or they end by
+ * `expired_ns`. */
 static void remove_from(Store *store, size_t first, int64_t expired_ns) {
         int64_t deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + MAX_REMOVAL_NS;
         StoreChunk *chunks = store->chunks.items;
-        size_t end = first;
+        size_t kept = first, end = first;
 
-        while (end < store->chunks.count && !is_in_use(store, end) &&
-               (store->disk_bytes > store->budget.room_bytes || chunks[end].end_ns <= expired_ns) &&
-               (end == first || clock_now_ns(CLOCK_MONOTONIC) < deadline_ns) &&
-               remove_file(store, &chunks[end]))
-                end++;
-        if (end == first)
+        for (; end < store->chunks.count && !is_in_use(store, end) &&
+               (unpinned_bytes(store) > store->budget.room_bytes || chunks[end].end_ns <= expired_ns);
+             end++)
+                if (chunks[end].is_pinned)
+                        chunks[kept++] = chunks[end];
+                else if ((end > kept && clock_now_ns(CLOCK_MONOTONIC) > deadline_ns) ||
+                         !remove_file(store, &chunks[end]))
+                        break;
+        if (end == kept)
                 return;
 
-        memmove(chunks + first, chunks + end, (store->chunks.count - end) * sizeof *chunks);
-        store->chunks.count -= end - first;
+        memmove(chunks + kept, chunks + end, (store->chunks.count - end) * sizeof *chunks);
+        store->chunks.count -= end - kept;
         if (store->open_index >= end)
-                store->open_index -= end - first;
+                store->open_index -= end - kept;
 }
 
 void store_trim(Store *store, int64_t now_ns) {
@@ -214,7 +223,8 @@ void store_trim(Store *store, int64_t now_ns) {
         /* A file system that tells no size has no limit. */
         if (fstatvfs(store->dir_fd, &disk) >= 0 && disk.f_blocks > 0)
                 space = (DiskSpace){ disk.f_blocks * disk.f_frsize, disk.f_bavail * disk.f_frsize };
-        store->budget = retention_budget(&store->retention, space, store->disk_bytes);
+        store->budget = retention_budget(&store->retention, space, unpinned_bytes(store));
+        store->pinboard.max_bytes = store->budget.max_pin_use_bytes;
         finish_closing(store, false);
 
         /* After the clock was set back, the chunks that seem the newest were written first. */
@@ -229,7 +239,7 @@ void store_set_retention(Store *store, const Retention *retention) {
 
 int store_begin_chunk(Store *store, int64_t start_ns) {
         /* It goes last, unless the clock was set back. */
-        StoreChunk chunk = { start_ns, start_ns, .open = true };
+        StoreChunk chunk = { start_ns, start_ns, .open = true, .is_growing = true };
         size_t index = count_started_by(store, start_ns);
         if (find_chunk(store, start_ns))
                 return -EEXIST;
@@ -259,21 +269,35 @@ void store_abandon_chunk(Store *store) {
                 log_warning("cannot cut %s/%s back to its last whole write: %m", store->path,
                             store_chunk_name(chunk).text);
         closep(&store->open_fd);
+        chunk->is_growing = false;
 
-        if (chunk->size_bytes == 0) {
+        if (chunk->size_bytes > 0)
+                pinboard_note_chunk(&store->pinboard, chunk);
+        else {
                 (void) unlinkat(store->dir_fd, store_chunk_name(chunk).text, 0);
                 memmove(chunk, chunk + 1, (--store->chunks.count - store->open_index) * sizeof *chunk);
         }
 }
 
-static int write_blocks(Store *store, Bytes blocks, int64_t end_ns, bool last) {
-        StoreChunk *chunk = &store->chunks.items[store->open_index];
-        uint64_t disk_bytes_before = disk_bytes_of(chunk);
+/* The file is at its end. */
+static void append_summary(Store *store, StoreChunk *chunk, Bytes frame) {
+        if (write_all(store->open_fd, frame.data, frame.size) >= 0)
+                chunk->size_bytes += frame.size;
+        else if (ftruncate(store->open_fd, (off_t) chunk->size_bytes) < 0)
+                log_warning("%s/%s ends in half a summary: %m", store->path, store_chunk_name(chunk).text);
+}
 
-        int r = blocks.size > 0 ? compressor_write(store->compressor, store->open_fd, blocks, last,
+/* `summary_frame` is NULL unless these are the last. */
+static int write_blocks(Store *store, Bytes blocks, int64_t end_ns, const Bytes *summary_frame) {
+        StoreChunk *chunk = &store->chunks.items[store->open_index];
+        uint64_t disk_bytes_before = store_chunk_disk_bytes(chunk);
+
+        int r = blocks.size > 0 ? compressor_write(store->compressor, store->open_fd, blocks, summary_frame,
                                                    &chunk->size_bytes)
                                 : 0;
-        store->disk_bytes += disk_bytes_of(chunk) - disk_bytes_before;
+        if (r >= 0 && summary_frame)
+                append_summary(store, chunk, *summary_frame);
+        store->disk_bytes += store_chunk_disk_bytes(chunk) - disk_bytes_before;
         if (r < 0)
                 store_abandon_chunk(store);
         else
@@ -283,19 +307,24 @@ static int write_blocks(Store *store, Bytes blocks, int64_t end_ns, bool last) {
 }
 
 int store_append(Store *store, Bytes blocks, int64_t end_ns) {
-        return write_blocks(store, blocks, end_ns, false);
+        return write_blocks(store, blocks, end_ns, NULL);
 }
 
-int store_close_chunk(Store *store, Bytes blocks, int64_t end_ns) {
-        int r = write_blocks(store, blocks, end_ns, true);
+int store_close_chunk(Store *store, Bytes blocks, Bytes summary_frame, int64_t end_ns) {
+        int r = write_blocks(store, blocks, end_ns, &summary_frame);
         if (r < 0)
                 return r;
 
         store_settle(store);
         StoreChunk *chunk = &store->chunks.items[store->open_index];
-        chunk->open = false;
+        chunk->open = chunk->is_growing = false;
+        pinboard_note_chunk(&store->pinboard, chunk);
         closer_start(&store->closer, store->dir_fd, TAKE_FD(store->open_fd), chunk);
         return 0;
+}
+
+Pinboard *store_pinboard(Store *store) {
+        return &store->pinboard;
 }
 
 uint64_t store_open_chunk_bytes(const Store *store) {
@@ -304,7 +333,7 @@ uint64_t store_open_chunk_bytes(const Store *store) {
 
 bool store_chunk_is_full(const Store *store) {
         return store_open_chunk_bytes(store) >
-               MAX(store->budget.room_bytes / MIN_CHUNKS_IN_STORE, USUAL_BLOCK_BYTES);
+               MAX(store->budget.room_bytes / MIN_CHUNKS_IN_STORE, STORE_BLOCK_BYTES);
 }
 
 Holds *store_holds(Store *store) {
@@ -340,7 +369,8 @@ int store_read_chunk(const Store *store, int64_t start_ns, StoreChunk *ret_chunk
 StoreSummary store_summarize(const Store *store) {
         StoreSummary summary = { .chunk_count = store->chunks.count,
                                  .oldest_ns = INT64_MAX,
-                                 .budget = store->budget };
+                                 .budget = store->budget,
+                                 .pinned_bytes = store->pinboard.pinned_bytes };
 
         ARRAY_FOREACH(chunk, &store->chunks) {
                 summary.size_bytes += chunk->size_bytes;

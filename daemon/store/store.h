@@ -5,6 +5,7 @@
 #include "common/base/cursor.h"
 #include "common/base/error.h"
 #include "daemon/store/holds.h"
+#include "daemon/store/pinboard.h"
 #include "daemon/store/retention.h"
 
 typedef struct Store Store;
@@ -27,7 +28,7 @@ int store_begin_chunk(Store *store, int64_t start_ns);
 /* Both take whole NetTrace blocks, which bring the chunk up to `end_ns`. After a failure no chunk is open for
  * writing; what was stored before stays readable, and is closed at the next start. */
 int store_append(Store *store, Bytes blocks, int64_t end_ns);
-int store_close_chunk(Store *store, Bytes blocks, int64_t end_ns);
+int store_close_chunk(Store *store, Bytes blocks, Bytes summary_frame, int64_t end_ns);
 void store_abandon_chunk(Store *store);
 
 /* Whether the open chunk should close, so that retention can go in small steps. */
@@ -44,12 +45,14 @@ const StoreChunks *store_chunks(const Store *store);
 /* While a window is held, its chunks can be read even after they have left the store. */
 Holds *store_holds(Store *store);
 
+Pinboard *store_pinboard(Store *store);
+
 /* Returns a descriptor for reading. */
 int store_read_chunk(const Store *store, int64_t start_ns, StoreChunk *ret_chunk);
 
 typedef struct StoreSummary {
         size_t chunk_count;
-        uint64_t size_bytes;
+        uint64_t size_bytes, pinned_bytes;
         int64_t oldest_ns, newest_ns; /* if there are chunks */
         int64_t held_ns;
         StoreBudget budget;

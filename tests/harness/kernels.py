@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from harness import cache
+from harness import cache, debian
 from harness.commands import run
 
-_DOWNLOAD_TIMEOUT_S = 900
 _BUILD_TIMEOUT_S = 3600
 _CONFIG = Path(__file__).parent / "guest" / "kernel.config"
 # For tests to load and unload.
@@ -30,13 +29,6 @@ class BootFiles:
 
 class Kernel(Protocol):
     def fetch(self) -> BootFiles: ...
-
-
-def _extract(package: str, folder: Path) -> Path:
-    folder.mkdir()
-    run("apt-get", "download", package, cwd=folder, timeout_s=_DOWNLOAD_TIMEOUT_S)
-    run("dpkg-deb", "--extract", *folder.glob("*.deb"), folder, timeout_s=_DOWNLOAD_TIMEOUT_S)
-    return folder
 
 
 @dataclass(frozen=True)
@@ -67,7 +59,7 @@ class DebianKernel:
         return str(re.findall(r"linux-image-\d\S+-amd64", dependencies)[-1])
 
     def _unpack(self, folder: Path) -> None:
-        scratch = _extract(self._available_package(), folder / "package")
+        scratch = debian.extract(self._available_package(), folder / "package")
         next(scratch.glob("boot/vmlinuz-*")).rename(folder / "vmlinuz")
         for name in (*self.modules, *_SPARE_MODULES, *_STORAGE_MODULES):
             module = next(scratch.rglob(f"{name}.ko*"), None)
@@ -92,7 +84,7 @@ class OwnKernel:
         return BootFiles(folder / "vmlinuz", ())
 
     def _build(self, folder: Path) -> None:
-        scratch = _extract(self.source_package, folder / "package")
+        scratch = debian.extract(self.source_package, folder / "package")
         archive = scratch / "usr" / "src" / f"{self.source_package}.tar.xz"
         run("tar", "--extract", "--file", archive, cwd=scratch, timeout_s=_BUILD_TIMEOUT_S)
         tree = scratch / self.source_package

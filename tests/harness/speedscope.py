@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from harness import cache, needs
-from harness.commands import run
+from harness.commands import Argument, run
 
 # Later versions of Playwright refuse Debian 12's Node.js 18.
 _PACKAGES = ("speedscope@1.25.0", "playwright-core@1.55.0")
@@ -17,12 +18,27 @@ class Page:
     self_percent: dict[str, float]
 
 
+def release_folder() -> Path:
+    return _modules() / "speedscope" / "dist" / "release"
+
+
 def open_profile(profile: Path, screenshot: Path) -> Page:
     """Fails if speedscope refuses the file. The screenshot is of the Left Heavy view."""
-    modules = cache.entry("-".join(_PACKAGES), _install) / "node_modules"
-    script = Path(__file__).with_name("open_in_speedscope.js")
-    command = (needs.program("node"), script, needs.program("chromium"), profile, screenshot)
-    return Page(**run(*command, env={"NODE_PATH": str(modules)}).json())
+    return Page(**_run_script("open_in_speedscope.js", profile, screenshot))
+
+
+def use_view(url: str, drag_from: float, drag_to: float, screenshot: Path) -> Any:
+    """Drags over that part of the timeline of `tracectl view`, and tells what the page then shows."""
+    return _run_script("use_view.js", url, str(drag_from), str(drag_to), screenshot)
+
+
+def _modules() -> Path:
+    return cache.entry("-".join(_PACKAGES), _install) / "node_modules"
+
+
+def _run_script(name: str, *arguments: Argument) -> Any:
+    command = (needs.program("node"), Path(__file__).with_name(name), needs.program("chromium"))
+    return run(*command, *arguments, env={"NODE_PATH": str(_modules())}, timeout_s=300).json()
 
 
 def _install(folder: Path) -> None:

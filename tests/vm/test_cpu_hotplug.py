@@ -20,7 +20,8 @@ def test_cpu_is_sampled_after_it_is_plugged_in_and_after_a_moment_offline(vm, gu
     vm.run(f"{AWAIT_RENEWAL.format(2)}; echo 300 | taskset -c 1 shares")
     # The daemon is held, so that it never sees the CPU offline.
     vm.run(f"""
-        kill -STOP "$(</tmp/nettraced.pid)"; echo 0 >{SWITCH}; echo 1 >{SWITCH}; kill -CONT "$(</tmp/nettraced.pid)"
+        pid=$(</tmp/nettraced.pid)
+        kill -STOP "$pid"; echo 0 >{SWITCH}; echo 1 >{SWITCH}; kill -CONT "$pid"
         {AWAIT_RENEWAL.format(3)}; echo 300 | taskset -c 1 phases
     """)
 

@@ -1,4 +1,4 @@
-#include "ctl/symbols/http.h"
+#include "ctl/http.h"
 
 #include <curl/curl.h>
 #include <dlfcn.h>
@@ -88,15 +88,15 @@ static CURLcode limit_protocols(Http *http, const char *url) {
 #endif
 }
 
-int http_get(Http *http, const char *url, int64_t timeout_ns, int fd, Error *error) {
+/* `code` is the result of the caller's own settings. */
+static int perform(Http *http, CURLcode code, const char *url, int64_t timeout_ns, Error *error) {
         long status = 0, timeout_ms = (long) MIN(MAX(timeout_ns / NS_PER_MS, 1), INT32_MAX);
-        CURLcode code;
 
-        http->fd = fd;
         http->write_error = 0;
         http->received_bytes = 0;
         http->message[0] = 0;
-        if (!(code = limit_protocols(http, url)) && !(code = http->set(http->handle, CURLOPT_URL, url)) &&
+        if (!code && !(code = limit_protocols(http, url)) &&
+            !(code = http->set(http->handle, CURLOPT_URL, url)) &&
             !(code = http->set(http->handle, CURLOPT_TIMEOUT_MS, timeout_ms)) &&
             !(code = http->perform(http->handle)) &&
             !(code = http->get(http->handle, CURLINFO_RESPONSE_CODE, &status)))
@@ -108,4 +108,57 @@ int http_get(Http *http, const char *url, int64_t timeout_ns, int fd, Error *err
                 return error_set(error, http->write_error, "its answer cannot be stored: %m");
         return error_set(error, code == CURLE_OPERATION_TIMEDOUT ? -ETIMEDOUT : -ECOMM, "%s",
                          *http->message ? http->message : http->describe(code));
+}
+
+int http_get(Http *http, const char *url, int64_t timeout_ns, int fd, Error *error) {
+        http->fd = fd;
+        return perform(http, CURLE_OK, url, timeout_ns, error);
+}
+
+static size_t on_answer(char *data, size_t one, size_t size, void *userdata) {
+        HttpAnswer *answer = userdata;
+        size_t length = strlen(answer->text);
+
+        (void) snprintf(answer->text + length, sizeof answer->text - length, "%.*s", (int) size, data);
+        return size;
+}
+
+static CURLcode authorize(Http *http, const char *credentials) {
+        bool has_password = strchr(credentials, ':');
+        const char *token = startswith(credentials, "Bearer ") ?: credentials;
+
+        return http->set(http->handle, CURLOPT_HTTPAUTH, has_password || !*token ? CURLAUTH_BASIC : CURLAUTH_BEARER)
+                       ?: http->set(http->handle, CURLOPT_USERPWD, has_password ? credentials : NULL)
+                       ?: http->set(http->handle, CURLOPT_XOAUTH2_BEARER, !has_password && *token ? token : NULL);
+}
+
+int http_upload(Http *http, const HttpUpload *upload, Error *error, HttpAnswer *ret_answer) {
+        _cleanup_(buffer_deinit) Buffer body = { 0 }, tenant = { 0 };
+        curl_off_t retry_after_sec = 0;
+        CURL *handle = http->handle;
+
+        buffer_printf(&tenant, "X-Scope-OrgID: %s", upload->tenant ?: "");
+        int r = lseek(upload->body_fd, 0, SEEK_SET) < 0
+                        ? negative_errno()
+                        : read_all(upload->body_fd, HTTP_MAX_BODY_BYTES, &body);
+        if (r < 0 || !buffer_text(&body) || !buffer_text(&tenant))
+                return r < 0 ? r : -ENOMEM;
+
+        /* libcurl leaves out a header that has no value. */
+        struct curl_slist headers[] = { { "Content-Type: application/octet-stream", &headers[1] },
+                                        { "Expect:", &headers[2] },
+                                        { (char *) tenant.data } };
+        *ret_answer = (HttpAnswer){ 0 };
+        CURLcode code = authorize(http, upload->credentials) ?: http->set(handle, CURLOPT_FOLLOWLOCATION, 0L)
+                        ?: http->set(handle, CURLOPT_CUSTOMREQUEST, upload->method) ?: http->set(handle, CURLOPT_HTTPHEADER, headers)
+                        ?: http->set(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t) body.size) ?: http->set(handle, CURLOPT_POSTFIELDS, body.data)
+                        ?: http->set(handle, CURLOPT_WRITEFUNCTION, on_answer) ?: http->set(handle, CURLOPT_WRITEDATA, ret_answer);
+        if (!code && upload->ca_path)
+                code = http->set(handle, CURLOPT_CAINFO, upload->ca_path)
+                               ?: http->set(handle, CURLOPT_CAPATH, NULL);
+
+        r = perform(http, code, upload->url, upload->timeout_ns, error);
+        if (r >= 0 && !http->get(handle, CURLINFO_RETRY_AFTER, &retry_after_sec))
+                ret_answer->retry_after_ns = MIN(retry_after_sec, INT32_MAX) * NS_PER_SEC;
+        return r;
 }

@@ -1,0 +1,143 @@
+#include "ctl/diff/changes.h"
+
+#include <math.h>
+
+#include "common/base/clock.h"
+#include "common/base/interner.h"
+
+/* The chance that two samplings of one load show any change at all. */
+#define FALSE_ALARM_CHANCE 0.001
+
+enum {
+        BASE,
+        CURRENT,
+        SIDE_COUNT
+};
+
+typedef struct Change {
+        const char *name;
+        double ns[SIDE_COUNT], samples[SIDE_COUNT];
+        double ns_per_second;
+} Change;
+
+typedef struct Changes {
+        Interner keys;
+        ARRAY(Change) list;
+        Buffer key;
+} Changes;
+
+static void changes_deinit(Changes *changes) {
+        interner_deinit(&changes->keys);
+        ARRAY_DEINIT(&changes->list);
+        buffer_deinit(&changes->key);
+}
+
+DiffScale diff_scale(const cJSON *base, const cJSON *current) {
+        int64_t base_ns = json_member_integer(base, "heldNs"), ns = json_member_integer(current, "heldNs");
+
+        if (base_ns < NS_PER_MS || ns < NS_PER_MS)
+                return (DiffScale){ 1, 1 };
+        return (DiffScale){ (double) base_ns / NS_PER_SEC, (double) ns / NS_PER_SEC, true };
+}
+
+/* Without what a new build changes in a name: a library's version, and the number of a copy made by LLVM. */
+static void make_key(const char *name, Buffer *key) {
+        const char *function = strchrnul(name, '!'), *version = strstr(name, ".so."),
+                   *copy = strstr(function, ".llvm.");
+
+        buffer_clear(key);
+        buffer_append(key, name,
+                      (size_t) ((version && version < function ? version + strlen(".so") : function) - name));
+        buffer_append(key, function, copy ? (size_t) (copy - function) : strlen(function));
+}
+
+static int add_side(Changes *changes, const cJSON *report, int side, bool inclusive) {
+        const cJSON *functions = json_member(report, "functions"), *function;
+
+        cJSON_ArrayForEach(function, functions) {
+                const char *name = json_member_text(function, "name") ?: "";
+                int64_t samples =
+                        json_member_integer(function, inclusive ? "inclusiveSamples" : "exclusiveSamples");
+                uint32_t id;
+                if (samples == 0)
+                        continue;
+
+                make_key(name, &changes->key);
+                int r = buffer_text(&changes->key)
+                                ? interner_put(&changes->keys, changes->key.data, changes->key.size, &id)
+                                : -ENOMEM;
+                if (r < 0 || (r > 0 && ARRAY_APPEND(&changes->list, (Change){ 0 }) < 0))
+                        return -ENOMEM;
+
+                Change *change = &changes->list.items[id];
+                change->name = name;
+                change->samples[side] += (double) samples;
+                change->ns[side] +=
+                        (double) json_member_integer(function, inclusive ? "inclusiveNs" : "exclusiveNs");
+        }
+        return 0;
+}
+
+/* Were the function's rate the same, its samples would split between the sides as their chances to be sampled
+ * do. The chance of a split this far from that is below 2 exp(-surprise), however few the samples (Chernoff).
+ */
+static double surprise_of(const Change *change, const double seconds[], const double usual_period_ns[]) {
+        double chances[SIDE_COUNT], surprise = 0;
+
+        for (int side = 0; side < SIDE_COUNT; side++)
+                chances[side] = seconds[side] / MAX(change->samples[side] > 0
+                                                            ? change->ns[side] / change->samples[side]
+                                                            : usual_period_ns[side],
+                                                    1);
+        for (int side = 0; side < SIDE_COUNT; side++) {
+                double expected = (change->samples[BASE] + change->samples[CURRENT]) * chances[side] /
+                                  (chances[BASE] + chances[CURRENT]);
+                if (change->samples[side] > 0)
+                        surprise += change->samples[side] * log(change->samples[side] / expected);
+        }
+        return surprise;
+}
+
+static double period_ns_of(const cJSON *report) {
+        return (double) json_member_integer(report, "totalNs") /
+               (double) MAX(json_member_integer(report, "samples"), 1);
+}
+
+static int compare_changes(const void *a, const void *b) {
+        const Change *x = a, *y = b;
+        return CMP(fabs(y->ns_per_second), fabs(x->ns_per_second)) ?: CMP(y->ns_per_second, x->ns_per_second) ?: strcmp(x->name, y->name);
+}
+
+static bool add_change(cJSON *list, const Change *change, const double seconds[]) {
+        cJSON *item = cJSON_CreateObject();
+        return json_add(list, NULL, item) && json_add_text(item, "name", change->name) &&
+               json_add_integer(item, "changeNsPerSec", llround(change->ns_per_second)) &&
+               json_add_integer(item, "baseNsPerSec", llround(change->ns[BASE] / seconds[BASE])) &&
+               json_add_integer(item, "nsPerSec", llround(change->ns[CURRENT] / seconds[CURRENT])) &&
+               json_add_integer(item, "baseSamples", llround(change->samples[BASE])) &&
+               json_add_integer(item, "samples", llround(change->samples[CURRENT]));
+}
+
+int changes_list(const cJSON *base, const cJSON *current, bool inclusive, cJSON *list) {
+        _cleanup_(changes_deinit) Changes changes = { 0 };
+        DiffScale scale = diff_scale(base, current);
+        const double seconds[] = { scale.base_seconds, scale.seconds },
+                     periods_ns[] = { period_ns_of(base), period_ns_of(current) };
+        int within_noise = 0;
+
+        if (add_side(&changes, base, BASE, inclusive) < 0 ||
+            add_side(&changes, current, CURRENT, inclusive) < 0)
+                return -ENOMEM;
+        ARRAY_FOREACH(change, &changes.list)
+                change->ns_per_second =
+                        change->ns[CURRENT] / scale.seconds - change->ns[BASE] / scale.base_seconds;
+        ARRAY_SORT(&changes.list, compare_changes);
+
+        double needed = log(2 * (double) MAX(changes.list.count, 1) / FALSE_ALARM_CHANCE);
+        ARRAY_FOREACH(change, &changes.list)
+                if (surprise_of(change, seconds, periods_ns) <= needed)
+                        within_noise++;
+                else if (!add_change(list, change, seconds))
+                        return -ENOMEM;
+        return within_noise;
+}

@@ -1,0 +1,27 @@
+/* Takes the daemon's closed chunks one by one, from a cursor that a file may keep. */
+#pragma once
+
+#include "ctl/verb.h"
+
+typedef struct FollowedChunk {
+        const char *name, *host;
+        int64_t start_ns, end_ns;
+        int fd; /* a copy in memory, at its start */
+        uint64_t size_bytes;
+} FollowedChunk;
+
+/* With this, the chunk is offered again after a pause that grows, and is at least *ret_pause_ns. */
+#define FOLLOW_TRY_AGAIN (-EAGAIN)
+
+typedef struct Follow {
+        const char *name;        /* by which the daemon tells of its lag */
+        const char *cursor_path; /* or NULL */
+        int (*take)(const FollowedChunk *chunk, void *userdata, Error *error, int64_t *ret_pause_ns);
+        void *userdata;
+} Follow;
+
+/* Returns only after an error, or with --once when it has caught up. */
+int follow_run(const Follow *follow, const Invocation *invocation, Error *error);
+
+/* Copies a chunk from its start. */
+int followed_chunk_copy(const FollowedChunk *chunk, int to_fd);

@@ -1,0 +1,243 @@
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "common/base/log.h"
+#include "convert/job/request.h"
+#include "ctl/diff/changes.h"
+#include "ctl/diff/stacks.h"
+#include "ctl/output-file.h"
+#include "ctl/print.h"
+#include "ctl/query.h"
+#include "ctl/times.h"
+#include "ctl/totals.h"
+
+#define DEFAULT_ROWS 20
+/* A longer base has less noise, so a smaller change shows. */
+#define MIN_BASE_NS (60 * NS_PER_SEC)
+
+/* One of the two things that are compared: its invocation has its inputs and its own parameters. */
+typedef struct Side {
+        Invocation invocation;
+        ARRAY(char *) paths;
+        cJSON *result;
+        int folded_fd; /* or -1 for a report */
+} Side;
+
+static void side_deinit(Side *side) {
+        cJSON_Delete(side->invocation.job_parameters);
+        cJSON_Delete(side->result);
+        ARRAY_DEINIT(&side->paths);
+        closep(&side->folded_fd);
+}
+
+static int side_init(Side *side, const Invocation *invocation, bool as_stacks) {
+        side->invocation = *invocation;
+        cJSON *parameters = side->invocation.job_parameters =
+                cJSON_Duplicate(invocation->job_parameters, true);
+
+        if (as_stacks && (side->folded_fd = memfd_create("folded", MFD_CLOEXEC)) < 0)
+                return negative_errno();
+        return parameters && (!as_stacks || (json_add_text(parameters, "format", "folded") &&
+                                             json_add_integer(parameters, "output", 0)))
+                       ? 0
+                       : -ENOMEM;
+}
+
+static int side_read(Side *side, Error *error) {
+        return query_ask(&side->invocation, side->folded_fd >= 0 ? METHOD_EXPORT : METHOD_REPORT,
+                         side->folded_fd, error, &side->result);
+}
+
+static bool copy_flag(const cJSON *flags, const char *flag, cJSON *parameters, const char *key) {
+        return !json_member(flags, flag) || json_add_text(parameters, key, json_member_text(flags, flag));
+}
+
+/* Unless it is named, the base ends where the window begins. */
+static int aim_base(Side *base, const cJSON *flags, const cJSON *current) {
+        static const char *const window_keys[] = { "since", "until", "last", "pin" };
+        const cJSON *files = json_member(flags, "base"), *file;
+        cJSON *parameters = base->invocation.job_parameters;
+
+        FOREACH_ARRAY(key, window_keys, ELEMENTSOF(window_keys))
+                cJSON_DeleteItemFromObjectCaseSensitive(parameters, *key);
+        if (!copy_flag(flags, "baseSince", parameters, "since") ||
+            !copy_flag(flags, "baseUntil", parameters, "until"))
+                return -ENOMEM;
+
+        cJSON_ArrayForEach(file, files)
+                if (ARRAY_APPEND(&base->paths, file->valuestring) < 0)
+                        return -ENOMEM;
+        if (files) {
+                base->invocation.operands = base->paths.items;
+                base->invocation.operand_count = base->paths.count;
+                return 0;
+        }
+
+        int64_t since_ns = member_time_ns(current, "since"),
+                length_ns = MAX(member_time_ns(current, "until") - since_ns, MIN_BASE_NS);
+        bool built = json_member(parameters, "until") || json_add_time(parameters, "until", since_ns);
+        if (!json_member(parameters, "since"))
+                built = built && json_add_text(parameters, "last", format_span(length_ns).text);
+        return built ? 0 : -ENOMEM;
+}
+
+static int read_sides(const Invocation *invocation, bool as_stacks, Side *base, Side *current, Error *error) {
+        const cJSON *flags = invocation->own_parameters;
+
+        int r = json_member(flags, "base") ? 0 : query_check_can_repeat(invocation, error);
+        if (r < 0 || (r = side_init(current, invocation, as_stacks)) < 0 ||
+            (r = side_init(base, invocation, as_stacks)) < 0 || (r = side_read(current, error)) < 0 ||
+            (r = aim_base(base, flags, current->result)) < 0)
+                return r;
+        if ((r = side_read(base, error)) < 0)
+                return error_set(
+                        error, r,
+                        "the base: %s\nChoose one with --base-since and --base-until, or --base FILE.",
+                        error_text(error, r));
+
+        const char *unit = json_member_text(current->result, "unit") ?: "",
+                   *base_unit = json_member_text(base->result, "unit") ?: "";
+        if (!streq(unit, base_unit))
+                return error_set(error, -EINVAL,
+                                 "the base counts %s, which can't be compared with %s. Choose the same "
+                                 "--event for both.",
+                                 base_unit, unit);
+        return 0;
+}
+
+static int write_stacks(const Invocation *invocation, const OutputFormat *format, Error *error) {
+        _cleanup_(side_deinit) Side base = { .folded_fd = -1 }, current = { .folded_fd = -1 };
+        _cleanup_(output_file_deinit) OutputFile file = OUTPUT_FILE_NONE;
+        _cleanup_(stack_diff_deinit) StackDiff diff = { 0 };
+        const char *path = invocation->output_path ?: "-";
+
+        int r = output_file_open(path, error, &file);
+        if (r >= 0 && (invocation->json || (format->binary && isatty(file.fd))))
+                return error_set(
+                        error, ERROR_USAGE,
+                        "a diff of stacks goes to a file or a pipe, without --json. Name a file with -o.");
+        if (r < 0 || (r = read_sides(invocation, true, &base, &current, error)) < 0)
+                return r;
+
+        DiffScale scale = diff_scale(base.result, current.result);
+        if ((r = stack_diff_read(&diff, current.folded_fd, false, 1)) < 0 ||
+            (r = stack_diff_read(&diff, base.folded_fd, true, scale.seconds / scale.base_seconds)) < 0)
+                return r;
+
+        const char *time = json_member_text(current.result, "time");
+        Output output = { file.fd };
+        r = format->binary ? stack_diff_write_pprof(&diff, time ?: json_member_text(current.result, "unit") ?: "", time ? "nanoseconds" : "count", &output, error)
+                           : stack_diff_write_folded(&diff, &output, error);
+        r = r < 0 ? r : output_flush(&output, error);
+        buffer_deinit(&output.pending);
+        if (r < 0 || (r = output_file_commit(&file, path, error)) < 0)
+                return r;
+        if (!file.is_stdout)
+                log_info("wrote %s; open it with %s.", path,
+                         format->binary ? "go tool pprof" : "flamegraph.pl");
+        return 0;
+}
+
+static void print_rate(const cJSON *current, const cJSON *function, const char *key, bool with_sign) {
+        double scale = json_member(current, "time") ? NS_PER_MS : 1;
+        printf(with_sign ? "%+10.1f" : "%10.1f", (double) json_member_integer(function, key) / scale);
+}
+
+static void print_table(const Side *base, const Side *current, const cJSON *result) {
+        const cJSON *functions = json_member(result, "functions"), *function;
+
+        printf("Base: ");
+        print_text(totals_describe(base->result).text);
+        printf("\nNow:  ");
+        print_text(totals_describe(current->result).text);
+        printf("\n\n");
+        if (json_member_integer(result, "changed") == 0) {
+                printf("No function changed by more than sampling noise.\n");
+                return;
+        }
+
+        printf("%10s%10s%10s  FUNCTION\n", "CHANGE", "BASE", "NOW");
+        cJSON_ArrayForEach(function, functions) {
+                print_rate(current->result, function, "changeNsPerSec", true);
+                print_rate(current->result, function, "baseNsPerSec", false);
+                print_rate(current->result, function, "nsPerSec", false);
+                printf("  ");
+                print_text(json_member_text(function, "name"));
+                printf("\n");
+        }
+        printf("\nIn ");
+        print_text(json_member(current->result, "time") ? "milliseconds"
+                                                        : json_member_text(current->result, "unit"));
+        printf(" %s. Changed: %" PRId64 "; within sampling noise, and left out: %" PRId64 ".\n",
+               cJSON_IsTrue(json_member(result, "perSecond")) ? "a second"
+                                                              : "in all, as an input has no times",
+               json_member_integer(result, "changed"), json_member_integer(result, "withinNoise"));
+}
+
+static bool describe_side(cJSON *result, const char *key, const Side *side) {
+        static const char *const members[] = { "since", "until", "heldNs", "samples", "totalNs", "lost" };
+        cJSON *object = cJSON_AddObjectToObject(result, key);
+        bool built = true;
+
+        FOREACH_ARRAY(member, members, ELEMENTSOF(members))
+                built &= json_add(object, *member, cJSON_Duplicate(json_member(side->result, *member), true));
+        return built;
+}
+
+static int list_functions(const Invocation *invocation, Error *error) {
+        _cleanup_(side_deinit) Side base = { .folded_fd = -1 }, current = { .folded_fd = -1 };
+        _cleanup_json_ cJSON *result = cJSON_CreateObject();
+        const cJSON *flags = invocation->own_parameters;
+        int64_t limit = json_member(flags, "limit") ? json_member_integer(flags, "limit")
+                        : invocation->json          ? 0
+                                                    : DEFAULT_ROWS;
+
+        int r = read_sides(invocation, false, &base, &current, error);
+        if (r < 0)
+                return r;
+
+        bool built = describe_side(result, "base", &base) && describe_side(result, "current", &current) &&
+                     json_add_bool(result, "perSecond", diff_scale(base.result, current.result).is_rate);
+        cJSON *list = cJSON_AddArrayToObject(result, "functions");
+        int within_noise = changes_list(base.result, current.result, json_member(flags, "inclusive"), list);
+        if (!built || within_noise < 0 || !json_add_integer(result, "changed", cJSON_GetArraySize(list)) ||
+            !json_add_integer(result, "withinNoise", within_noise))
+                return -ENOMEM;
+        while (limit > 0 && cJSON_GetArrayItem(list, (int) limit))
+                cJSON_DeleteItemFromArray(list, (int) limit);
+
+        if (invocation->json)
+                return print_json(result);
+        print_table(&base, &current, result);
+        return 0;
+}
+
+static int run(Invocation *invocation, Error *error) {
+        const char *name = json_member_text(invocation->own_parameters, "format");
+        if (!name && !invocation->output_path)
+                return list_functions(invocation, error);
+
+        const OutputFormat *format =
+                name ? output_format_by_name(name) : output_format_by_path(invocation->output_path);
+        if (!format || (!streq(format->name, "pprof") && !streq(format->name, "folded")))
+                return error_set(error, ERROR_USAGE,
+                                 "a diff is written as pprof or folded. Give --format, or a FILE that ends "
+                                 "in .pb.gz or .folded.");
+        return write_stacks(invocation, format, error);
+}
+
+const Verb diff_verb = {
+        .name = "diff",
+        .synopsis = "[INPUT]... [SELECT] [--base-since TIME] [--base-until TIME] [--base FILE]",
+        .summary = "List the functions whose CPU use has changed",
+        .details =
+                "Compares the selection with a base: by default the time just before it, as long but at "
+                "least a\n"
+                "minute. Changes within sampling noise are left out. With -o, it writes all stacks instead.",
+        .examples = "  tracectl diff --since 03:12:05 --until 03:12:10\n"
+                    "  tracectl diff after.nettrace --base before.nettrace -o change.pb.gz\n",
+        .flags = FLAGS_SELECT | FLAGS_DIFF | FLAGS_FILE,
+        .operands = OPERANDS_INPUTS,
+        .run = run,
+};

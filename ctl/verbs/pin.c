@@ -1,0 +1,73 @@
+#include <stdio.h>
+
+#include "convert/job/request.h"
+#include "ctl/call.h"
+#include "ctl/cells.h"
+#include "ctl/print.h"
+#include "ctl/times.h"
+
+static void print_list(const cJSON *result) {
+        const cJSON *pins = json_member(result, "pins"), *pin;
+
+        cJSON_ArrayForEach(pin, pins) {
+                printf("%s to %s %10s  ", member_local_time(pin, "since").text,
+                       member_local_time(pin, "until").text, cell_size(pin, "bytes").text);
+                print_text(json_member_text(pin, "name"));
+                printf("%s\n", cJSON_IsTrue(json_member(pin, "automatic")) ? " (automatic)" : "");
+        }
+        printf("Pins take %s of %s.\n", cell_size(result, "bytes").text, cell_size(result, "maxBytes").text);
+}
+
+static void print_new_pin(const cJSON *result) {
+        const cJSON *pin = json_member(result, "pin");
+
+        printf("pinned %s to %s (%s). To see it: tracectl export --pin ",
+               member_local_time(pin, "since").text, member_local_time(pin, "until").text,
+               cell_size(pin, "bytes").text);
+        print_text(json_member_text(pin, "name"));
+        printf("\n");
+}
+
+static int run(Invocation *invocation, Error *error) {
+        const cJSON *flags = invocation->own_parameters;
+        const char *name = json_member_text(flags, "name"), *removed = json_member_text(flags, "remove");
+        bool is_automatic = json_member(flags, "automatic");
+        cJSON *parameters = invocation->job_parameters;
+        _cleanup_json_ cJSON *result = NULL;
+
+        if ((name != NULL) + (removed != NULL) + invocation->list != 1 || json_member(parameters, "pin") ||
+            (!name && (is_automatic || cJSON_GetArraySize(parameters) > 0)))
+                return error_set(error, ERROR_USAGE,
+                                 "pin takes --name with a selection, or else --list or --remove alone.");
+
+        int r = call_check_job(invocation, METHOD_REPORT, error);
+        if (r < 0)
+                return r;
+        if ((!invocation->list && !json_add_text(parameters, "name", name ?: removed)) ||
+            (is_automatic && !json_add_bool(parameters, "automatic", true)))
+                return -ENOMEM;
+
+        r = call_daemon(invocation->socket_path,
+                        name      ? "Pin"
+                        : removed ? "RemovePin"
+                                  : "ListPins",
+                        parameters, -1, error, &result);
+        if (r < 0 || invocation->json)
+                return r < 0 ? r : print_json(result);
+        if (!removed)
+                (name ? print_new_pin : print_list)(result);
+        return 0;
+}
+
+const Verb pin_verb = {
+        .name = "pin",
+        .synopsis = "[SELECT] --name NAME | --list | --remove NAME",
+        .summary = "Keep a window safe from retention",
+        .details = "By default the last minute; a window may reach into the future. Pins have a quota of "
+                   "their own,\n"
+                   "MaxPinUse. The verbs that read the store take --pin NAME for its window and selection.",
+        .examples = "  tracectl pin --since 03:05 --until 03:20 --name checkout-outage\n"
+                    "  tracectl export --pin checkout-outage\n",
+        .flags = FLAGS_SELECT | FLAGS_PIN,
+        .run = run,
+};

@@ -1,0 +1,35 @@
+/* The windows that retention leaves alone, and the file in the store that lists them. Times are wall times.
+ */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/json.h"
+#include "common/store/layout.h"
+
+#define MAX_PIN_NAME_BYTES 200
+
+typedef struct Pin {
+        char name[MAX_PIN_NAME_BYTES + 1];
+        int64_t since_ns, until_ns;
+        bool is_automatic; /* it makes way for newer ones */
+        cJSON *selection;  /* an object: the parameters of Export that choose processes. The list owns it. */
+} Pin;
+
+/* Oldest first. */
+typedef ARRAY(Pin) Pins;
+
+void pins_deinit(Pins *pins);
+
+/* A file that is not there gives none. */
+int pins_load(const char *store_path, Pins *pins);
+int pins_save(const char *store_path, const Pins *pins);
+
+Pin *pins_find(const Pins *pins, const char *name);
+void pins_remove(Pins *pins, Pin *pin);
+bool pins_cover(const Pins *pins, const StoreChunk *chunk);
+
+/* As ListPins has it, but for the size. */
+cJSON *pin_to_json(const Pin *pin);
+
+/* An automatic pin gets the time after the name, so that it is a new one each time. */
+void pin_set_name(Pin *pin, const char *name, int64_t now_ns);

@@ -1,0 +1,115 @@
+"""diff ranks functions by their change, and leaves out what sampling alone explains."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from convert import incidents
+from convert.traces import FUNCTION_BYTES, MS, app_trace
+from harness import needs
+from harness.commands import run
+
+SPIKE = ("--since", f"+{incidents.SPIKE_S[0]}s", "--until", f"+{incidents.SPIKE_S[1]}s")
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    return incidents.save_store(tmp_path_factory.mktemp("incident") / "store")
+
+
+def save(path, counts, seconds=10, period_ns=MS):
+    trace = app_trace(end_s=seconds, period_ns=period_ns)
+    for name, count in counts.items():
+        trace.calls(0, "main", name, count=count)
+    return trace.save(path)
+
+
+def changes(found):
+    return [(function["name"], function["changeNsPerSec"]) for function in found["functions"]]
+
+
+def test_spike_against_the_minute_before_is_the_only_change(store, tracectl):
+    found = tracectl.json("diff", store, *SPIKE)
+
+    assert changes(found) == [("app!sort_prices", 1200 * MS)]
+    assert (found["base"]["heldNs"], found["base"]["until"]) == (60 * 10**9, found["current"]["since"])
+    assert "+1200.0       0.0    1200.0  app!sort_prices" in tracectl("diff", store, *SPIKE).stdout
+
+
+def test_inclusive_names_the_callers_too(store, tracectl):
+    names = {name for name, _ in changes(tracectl.json("diff", store, *SPIKE, "--inclusive"))}
+    assert names == {"app!main", "app!serve", "app!rebuild_cache", "app!sort_prices"}
+
+
+def test_rate_is_of_the_time_that_is_held(store, tracectl):
+    with_gap = ("--base-since", "+540s", "--base-until", "+720s")
+    found = tracectl.json("diff", store, "--since", "+720s", *with_gap)
+    assert (found["base"]["heldNs"], found["functions"]) == (120 * 10**9, [])
+
+
+def test_largest_change_comes_first_whatever_its_sign_or_the_sampling_rate(tracectl, tmp_path):
+    base = save(tmp_path / "base", {"same": 2000, "gone": 6000, "grown": 1000}, seconds=20)
+    now = save(tmp_path / "now", {"same": 100, "grown": 250, "new": 100}, period_ns=10 * MS)
+
+    found = tracectl.json("diff", now, "--base", base)
+    assert changes(found) == [("app!gone", -300 * MS), ("app!grown", 200 * MS), ("app!new", 100 * MS)]
+    assert found["withinNoise"] == 1
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_two_samplings_of_one_load_differ_in_nothing(tracectl, tmp_path, seed):
+    chance, names = random.Random(seed), [f"f{rank}" for rank in range(1, 500)]
+    weights = [1 / rank for rank in range(1, 500)]
+    base = save(tmp_path / "base", Counter(chance.choices(names, weights, k=30000)), seconds=300)
+    now = save(tmp_path / "now", Counter(chance.choices(names, weights, k=500)), seconds=5)
+
+    assert tracectl("diff", now, "--base", base).stdout.endswith(
+        "No function changed by more than sampling noise.\n"
+    )
+
+
+def test_deploy_that_moved_every_address_and_version_shows_only_what_changed(tracectl, tmp_path):
+    def deployed(name, start, library, suffix, slow_count):
+        trace = app_trace()
+        trace.mapping(1, start, start + 0x10000, f"/lib/{library}")
+        for index, (function, count) in enumerate([(f"steady{suffix}", 3000), ("slow", slow_count)]):
+            address = start + (index + slow_count % 7) * FUNCTION_BYTES
+            trace.symbol(1, address, address + FUNCTION_BYTES, function)
+            trace.sample(0, address, count=count)
+        return trace.save(tmp_path / name)
+
+    before = deployed("before", 0x7F0000000000, "libshop.so.1.2", ".llvm.111", 1000)
+    after = deployed("after", 0x7E1234560000, "libshop.so.1.3", ".llvm.222", 2000)
+    assert changes(tracectl.json("diff", after, "--base", before)) == [("libshop.so.1.3!slow", 100 * MS)]
+
+
+@pytest.fixture
+def pair(tmp_path):
+    base = save(tmp_path / "base", {"same": 200, "gone": 600}, seconds=20)
+    return save(tmp_path / "now", {"same": 100, "new": 50}), "--base", base
+
+
+def test_folded_diff_has_both_sides_on_one_scale(tracectl, pair):
+    assert sorted(tracectl("diff", *pair, "--format", "folded").stdout.splitlines()) == [
+        f"app;app!main;app!gone {300 * MS} 0",
+        f"app;app!main;app!new 0 {50 * MS}",
+        f"app;app!main;app!same {100 * MS} {100 * MS}",
+    ]
+
+
+def test_go_reads_the_pprof_diff_as_its_own(tracectl, pair, tmp_path):
+    tracectl("diff", *pair, "-o", tmp_path / "diff.pb.gz")
+    top = run(needs.program("go"), "tool", "pprof", "-top", "-symbolize=none", tmp_path / "diff.pb.gz").stdout
+    flat = {words[-1]: words[0] for words in map(str.split, top.splitlines()) if "!" in words[-1]}
+
+    assert (flat["app!gone"], flat["app!new"], flat.get("app!same", "0")) == ("-300ms", "50ms", "0")
+    assert "of 400ms total" in top
+
+
+def test_window_with_nothing_before_it_says_how_to_choose_a_base(store, tracectl):
+    assert "--base-since" in tracectl("diff", store, "--until", "+10s", expect=1).stderr
+
+
+def test_format_that_cannot_hold_a_diff_is_refused(tracectl, pair):
+    assert "pprof or folded" in tracectl("diff", *pair, "--format", "speedscope", expect=2).stderr

@@ -1,0 +1,70 @@
+"""A server on loopback that takes profiles as Pyroscope's documents say that its /ingest does."""
+
+import ssl
+import threading
+from collections import deque
+from dataclasses import dataclass
+from email.message import Message
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+
+from harness.symbol_servers import send
+
+# In the script, beside statuses: it keeps the client waiting, having taken the profile or not.
+HANG, TAKE_AND_HANG = -1, -2
+
+
+@dataclass(frozen=True)
+class Upload:
+    query: dict[str, str]
+    headers: Message
+    body: bytes
+
+
+class IngestServer:
+    """Inside a `with` block. It answers as `script` says, and then with 200. `taken` is what it stored."""
+
+    def __init__(self, port: int = 0, key_and_certificate: Path | None = None) -> None:
+        self.script: deque[int] = deque()
+        self.taken: list[Upload] = []
+        self._closing = threading.Event()
+        answer = self._answer
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self) -> None:
+                answer(self)
+
+            def log_message(self, *_: object) -> None:
+                pass
+
+        self._http = ThreadingHTTPServer(("127.0.0.1", port), Handler)
+        if key_and_certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(key_and_certificate)
+            self._http.socket = context.wrap_socket(self._http.socket, server_side=True)
+        self.port = self._http.server_port
+        self.url = f"{'https' if key_and_certificate else 'http'}://127.0.0.1:{self.port}"
+
+    def __enter__(self) -> "IngestServer":
+        threading.Thread(target=self._http.serve_forever, args=(0.01,)).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.set()
+        self._http.shutdown()
+        self._http.server_close()
+
+    def _answer(self, request: BaseHTTPRequestHandler) -> None:
+        url = urlsplit(request.path)
+        body = request.rfile.read(int(request.headers["Content-Length"]))
+        upload = Upload(dict(parse_qsl(url.query)), request.headers, body)
+        is_valid = url.path == "/ingest" and {"name", "from", "until"} <= set(upload.query)
+        step = self.script.popleft() if self.script else 200 if is_valid else 400
+
+        if step in (200, TAKE_AND_HANG):
+            self.taken.append(upload)
+        if step < 0:
+            self._closing.wait()
+        else:
+            send(request, b"as the script says", step, Retry_After=int(step == 429))
