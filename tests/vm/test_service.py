@@ -219,6 +219,45 @@ def test_watchdog_restarts_a_frozen_daemon(service):
     service.work("revived")
 
 
+def test_history_and_settings_are_there_after_a_reboot(service):
+    service.vm.run("tracectl start --frequency 23")
+    recorded_ns = service.work("first_boot")
+
+    service.vm.reboot("systemctl reboot")
+    assert service.property("SubState") == "running", "before any client has woken it"
+    assert service.status()["frequency"] == 23
+    assert service.recorded_ns("first_boot") == recorded_ns
+
+
+def test_power_cut_loses_no_closed_chunk(service):
+    service.vm.run(
+        f"printf '[Recorder]\\nChunkSec=2\\n' >{CONFIG}.d/short.conf; systemctl reload nettraced; sync"
+    )
+    recorded_ns = service.work("last_words")
+    closed = service.vm.run(f"""
+        cd {STORE}; shopt -s nullglob; before=$(ls -- *.nettrace.zst)
+        while [[ $(ls -- *.nettrace.zst) == "$before" ]]; do sleep 0.1; done
+        echo unsynced >/root/witness; ls -- *.nettrace.zst
+    """)
+
+    service.vm.cut_power()
+    assert service.vm.run("cat /root/witness", expect=None).stdout == "", "the cut loses what was not synced"
+    assert service.recorded_ns("last_words") == recorded_ns
+    # The newest may have been finished a second time, since its name was synced after we saw it.
+    assert set(closed.stdout.split()[:-1]) <= set(service.vm.run(f"ls {STORE}").stdout.split())
+    service.vm.run("tracectl verify")
+
+
+def test_removal_stops_every_unit_and_keeps_the_store_until_a_purge(service):
+    service.work("removed")
+    service.vm.run("cp /usr/bin/tracectl /root/; apt remove --yes nettraced")
+
+    assert service.vm.run("systemctl list-units --plain --no-legend 'nettraced*'").stdout == ""
+    kept = service.vm.run(f"/root/tracectl convert {STORE} --comm removed --format folded -o -")
+    assert "removed!parse_json" in kept.stdout
+    service.vm.run(f"dpkg --purge nettraced; test ! -e {STORE} -a ! -e {CONFIG}")
+
+
 def test_user_event_that_is_registered_late_is_recorded(own_kernel):
     vm = own_kernel.vm
     emitter.install(vm)
