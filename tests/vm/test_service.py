@@ -2,13 +2,14 @@
 
 import json
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from harness import dotnet, emitter, sanitizers, workloads
+from harness import dotnet, emitter, needs, sanitizers, workloads
 from harness.commands import wait_until
 from harness.emitter import Emitter
 from harness.kernels import DEBIAN_KERNELS
@@ -192,6 +193,35 @@ def test_export_that_is_killed_for_memory_leaves_the_recording_alone(service):
     assert service.property("MainPID") == pid
 
 
+def test_triggers_on_the_hosts_cpu_and_pressure_log_their_export_commands(service):
+    rules, drop_in = ["cpu-pressure>30%/2s", "cpu>50%/2s"], f"{CONFIG}.d/triggers.conf"
+    service.vm.run(f"""
+        printf '%s\\n' '[Recorder]' 'Triggers={" ".join(rules)}' TriggerFrequency=0 >{drop_in}
+        systemctl reload nettraced
+        echo 3000 | shares & echo 3000 | shares; wait
+        rm {drop_in}; systemctl reload nettraced
+    """)
+
+    entries = service.journal("NETTRACED_EVENT=trigger")
+    assert sorted(entry["NETTRACED_TRIGGER"] for entry in entries) == rules
+    for entry in entries:
+        assert entry["MESSAGE"].endswith(f"tracectl export --pin {entry['NETTRACED_PIN']}")
+
+
+def test_push_unit_sends_a_chunk_with_its_credentials(service):
+    shutil.copy(needs.program("busybox"), service.vm.share)
+    sent = service.vm.run("""
+        cp "$SHARE/busybox" /opt/
+        echo 'PUSH_FLAGS=--url http://127.0.0.1:4040' >/etc/nettraced/push.conf
+        (umask 077; echo sesame >/etc/nettraced/push.credentials)
+        timeout 120 busybox nc -l -p 4040 -e /bin/bash -c 'sed "/^.$/q" >/run/request' &
+        systemctl start nettraced-push; wait $! || journalctl --unit nettraced-push >&2
+        systemctl stop nettraced-push; rm /etc/nettraced/push.*; cat /run/request
+    """)
+    assert sent.stdout.startswith("POST /ingest?name=nettraced%7Bhost%3D")
+    assert "Authorization: Bearer sesame" in sent.stdout.splitlines()
+
+
 def test_upgrade_restarts_the_service_and_keeps_the_store_and_the_config(service, package):
     recorded_ns = service.work("old_version")
     pids = {service.property("MainPID", unit) for unit in UNITS[:2]}
@@ -300,6 +330,26 @@ def test_unit_scope_works_with_the_perf_back_end_and_after_a_reload(own_kernel):
     service.work("scoped", "systemd-run --quiet --scope --unit=late")
     service.vm.run(f"rm {drop_in}; systemctl reload nettraced")
     assert service.status()["backend"] == "bpf"
+
+
+def test_unit_that_fails_pins_the_minutes_before(own_kernel):
+    vm = own_kernel.vm
+    vm.run("""
+        cp /opt/shares /opt/doomed
+        printf '[Unit]\\nOnFailure=nettraced-pin@%%n.service\\n[Service]\\nType=oneshot\\nExecStart=%s\\n' \\
+            '/bin/bash -c "echo 500 | /opt/doomed; false"' >/run/systemd/system/doomed.service
+        ! systemctl start doomed
+    """)
+    wait_until(lambda: vm.run("tracectl pin --list --json").json()["pins"], "the pin", WAIT_S)
+
+    [pin] = vm.run("tracectl pin --list --json").json()["pins"]
+    assert pin["name"].startswith("failed-doomed.service-")
+    assert "doomed!parse_json" in vm.run(f"tracectl export --pin {pin['name']} --format folded -o -").stdout
+
+
+def test_package_brings_speedscope_for_view(own_kernel):
+    page = own_kernel.vm.run("cat /usr/share/nettraced/view/speedscope/index.html").stdout
+    assert "<title>speedscope</title>" in page
 
 
 def test_recording_outlasts_an_opener_that_hangs_and_then_dies(own_kernel):
