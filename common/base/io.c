@@ -1,6 +1,7 @@
 #include "common/base/io.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
@@ -63,7 +64,14 @@ int replace_file(const char *path, const void *data, size_t size) {
         int r = fd < 0 ? negative_errno() : write_all(fd, data, size);
         if (r >= 0 && (fdatasync(fd) < 0 || rename(temporary, path) < 0))
                 r = negative_errno();
-        if (r < 0)
+        if (r < 0) {
                 (void) unlink(temporary);
-        return r;
+                return r;
+        }
+
+        /* Else a power cut could undo the rename. A folder that may not be read cannot be synced. */
+        _cleanup_close_ int folder_fd = open(dirname(temporary), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (folder_fd >= 0)
+                (void) fsync(folder_fd);
+        return 0;
 }
