@@ -1,6 +1,7 @@
 #include "ctl/call.h"
 
 #include <stdio.h>
+#include <sys/socket.h>
 
 #include "common/varlink/client.h"
 #include "common/varlink/names.h"
@@ -57,8 +58,9 @@ static int cannot_connect(const char *path, int code, Error *error) {
                          path);
 }
 
-int call_daemon_raw(const char *socket_path, const char *method, const cJSON *parameters, int fd,
-                    Error *error, VarlinkMessage *ret_reply) {
+/* A timeout of 0 is none. */
+static int call_with_timeout(const char *socket_path, const char *method, const cJSON *parameters, int fd,
+                             time_t timeout_s, Error *error, VarlinkMessage *ret_reply) {
         _cleanup_(varlink_channel_deinit) VarlinkChannel channel;
         char full_name[128];
 
@@ -66,6 +68,8 @@ int call_daemon_raw(const char *socket_path, const char *method, const cJSON *pa
         if (r < 0)
                 return cannot_connect(socket_path, r, error);
 
+        (void) setsockopt(channel.fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ timeout_s },
+                          sizeof(struct timeval));
         (void) snprintf(full_name, sizeof full_name, RECORDER_INTERFACE ".%s", method);
         r = varlink_call(&channel, full_name, parameters, fd, ret_reply);
         if (r < 0)
@@ -74,6 +78,16 @@ int call_daemon_raw(const char *socket_path, const char *method, const cJSON *pa
                         "nettraced at %s did not answer: %m. Its log may say why: `journalctl -u nettraced`.",
                         socket_path);
         return 0;
+}
+
+int call_daemon_raw(const char *socket_path, const char *method, const cJSON *parameters, int fd,
+                    Error *error, VarlinkMessage *ret_reply) {
+        return call_with_timeout(socket_path, method, parameters, fd, 0, error, ret_reply);
+}
+
+int call_daemon_within(const char *socket_path, const char *method, const cJSON *parameters, time_t timeout_s,
+                       VarlinkMessage *ret_reply) {
+        return call_with_timeout(socket_path, method, parameters, -1, timeout_s, &(Error){ 0 }, ret_reply);
 }
 
 int call_daemon(const char *socket_path, const char *method, const cJSON *parameters, int fd, Error *error,

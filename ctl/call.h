@@ -14,6 +14,10 @@ int call_daemon(const char *socket_path, const char *method, const cJSON *parame
 int call_daemon_raw(const char *socket_path, const char *method, const cJSON *parameters, int fd,
                     Error *error, VarlinkMessage *ret_reply);
 
+/* The same, for what is not worth a long wait or a message. */
+int call_daemon_within(const char *socket_path, const char *method, const cJSON *parameters, time_t timeout_s,
+                       VarlinkMessage *ret_reply);
+
 /* Shows the warnings of such a reply, and takes its result out. No samples is -ENOMSG. */
 int call_unpack_reply(cJSON *reply, Error *error, cJSON **ret_result);
 

@@ -3,17 +3,18 @@
 #include "ctl/state.h"
 
 #define QUALITY_SPAN "1min"
+/* A report waits its turn behind exports. */
+#define QUALITY_TIMEOUT_S 10
 
 /* Of the newest samples that the store has. NULL if there are none, or if the daemon is too busy to tell. */
 static cJSON *ask_quality(const char *socket_path, const cJSON *state) {
         _cleanup_json_ cJSON *parameters = cJSON_CreateObject();
         _cleanup_(varlink_message_deinit) VarlinkMessage reply = { 0 };
         const char *newest = json_member_text(state, "newest");
-        Error ignored;
 
         if (!newest || !json_add_text(parameters, "until", newest) ||
             !json_add_text(parameters, "last", QUALITY_SPAN) || !json_add_integer(parameters, "limit", 1) ||
-            call_daemon_raw(socket_path, "Report", parameters, -1, &ignored, &reply) < 0)
+            call_daemon_within(socket_path, "Report", parameters, QUALITY_TIMEOUT_S, &reply) < 0)
                 return NULL;
         return cJSON_DetachItemFromObjectCaseSensitive(varlink_message_parameters(&reply), "quality");
 }

@@ -1,9 +1,11 @@
 """An export runs in a child that has no privileges, and whose fate does not touch the recording."""
 
 import fcntl
+import json
 import os
 import signal
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -102,3 +104,23 @@ def test_window_of_an_export_that_waits_for_its_turn_ends_at_the_call(daemon, wo
     workload.work(200)
 
     assert varlink.receive(last)["parameters"]["totalNs"] == pytest.approx(charged_ns, rel=0.1)
+
+
+def test_status_comes_without_quality_if_that_report_gets_no_turn(new_daemon, launch, tracectl, new_folder):
+    daemon, workload = new_daemon(), launch("shares")
+    daemon.record(workload.pid)
+    workload.work(200)
+    reply = varlink.call(daemon.socket, "io.nettraced.Recorder.Status")
+    path = new_folder() / "busy"
+
+    # It answers the first call as the daemon did, and leaves the second waiting.
+    with socket.socket(socket.AF_UNIX) as busy, ThreadPoolExecutor() as pool:
+        busy.bind(str(path))
+        busy.listen()
+        status = pool.submit(tracectl.json, "--socket", path, "status")
+        with busy.accept()[0] as first:
+            varlink.receive(first)
+            first.sendall(json.dumps(reply).encode() + b"\0")
+        with busy.accept()[0] as second:
+            assert varlink.receive(second)["method"] == "io.nettraced.Recorder.Report"
+            assert status.result() == {**reply["parameters"], "quality": None}
