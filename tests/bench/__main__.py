@@ -6,7 +6,15 @@ import platform
 import re
 from pathlib import Path
 
-from bench import convert_scaling, dotnet_attach, recording_cost, user_event_cost, wait_cost, whole_stacks
+from bench import (
+    convert_scaling,
+    day_timeline,
+    dotnet_attach,
+    recording_cost,
+    user_event_cost,
+    wait_cost,
+    whole_stacks,
+)
 from bench.table import Plan
 from harness.commands import run
 
@@ -17,6 +25,7 @@ TABLES = {
     "dotnet-attach": dotnet_attach.measure,
     "user-event-cost": user_event_cost.measure,
     "convert-scaling": convert_scaling.measure,
+    "day-timeline": day_timeline.measure,
 }
 
 
