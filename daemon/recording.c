@@ -44,6 +44,7 @@ struct Recording {
         int64_t stored_ns;
         int64_t read_ns; /* when the latest reader came; its open waits end just before */
         int64_t sampling_cpu_ns;
+        bool is_step_pending; /* the wall clock was stepped, and the chunk is still the old one */
 };
 
 DEFINE_CLEANUP(Recording *, recording_free)
@@ -139,9 +140,13 @@ static int64_t advance(Recording *recording) {
         return reached_ns;
 }
 
+static bool is_clock_step(const Recording *recording, int64_t offset_ns) {
+        return llabs(offset_ns - recording->offset_ns) >= CLOCK_STEP_NS;
+}
+
 static void follow_clock_step(Recording *recording) {
         int64_t offset_ns = wall_clock_offset_ns();
-        if (llabs(offset_ns - recording->offset_ns) < CLOCK_STEP_NS)
+        if (!is_clock_step(recording, offset_ns))
                 return;
 
         /* The old chunk ends with what is stored. What is still on its way gets the new time. */
@@ -152,13 +157,7 @@ static void follow_clock_step(Recording *recording) {
         recording->offset_ns = offset_ns;
 }
 
-/* A window never changes once it is stored, so the store lags behind the runtimes' streams. */
-static void store_what_is_complete(Recording *recording, int64_t until_ns) {
-        recording->wanted_ns = MAX(recording->wanted_ns, MIN(recording->complete_ns, until_ns));
-        if (recording->wanted_ns < recording->awaited_ns &&
-            sd_event_source_get_enabled(recording->lag_timer, NULL) <= 0)
-                arm(recording->lag_timer, recording->awaited_ns - recording->complete_ns + NS_PER_US);
-
+static void store_what_is_wanted(Recording *recording) {
         /* What comes before a sample that has to wait is stored all the same. */
         int64_t reached_ns = advance(recording);
         if (reached_ns > recording->stored_ns) {
@@ -167,6 +166,22 @@ static void store_what_is_complete(Recording *recording, int64_t until_ns) {
         }
         if (recording->stored_ns >= recording->wanted_ns)
                 follow_clock_step(recording);
+        recording->is_step_pending = is_clock_step(recording, wall_clock_offset_ns());
+}
+
+/* A window never changes once it is stored, so the store lags behind the runtimes' streams. */
+static void store_what_is_complete(Recording *recording, int64_t until_ns) {
+        /* While samples from before a step of the clock wait, none from after it may join their chunk. */
+        if (recording->is_step_pending)
+                store_what_is_wanted(recording);
+        if (recording->is_step_pending)
+                return;
+
+        recording->wanted_ns = MAX(recording->wanted_ns, MIN(recording->complete_ns, until_ns));
+        if (recording->wanted_ns < recording->awaited_ns &&
+            sd_event_source_get_enabled(recording->lag_timer, NULL) <= 0)
+                arm(recording->lag_timer, recording->awaited_ns - recording->complete_ns + NS_PER_US);
+        store_what_is_wanted(recording);
 }
 
 static void flush(Recording *recording, bool for_reader) {
