@@ -16,13 +16,17 @@ _LOWEST_PRIORITY = 19
 _shares_with_sampling = pytest.StashKey[bool]()
 
 
+def debian_kernel_of(item: pytest.Item) -> str | None:
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return next((name for name in DEBIAN_KERNELS if name in parameters), None)
+
+
 def _group(item: pytest.Item) -> str:
     if item.path.parent == ROOT / "tests" / "e2e":
         return _SAMPLING
     if item.path.parent != ROOT / "tests" / "vm":
         return "rest"
-    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    kernel = next((name for name in DEBIAN_KERNELS if name in parameters), "own")
+    kernel = debian_kernel_of(item) or "own"
     return f"{'systemd' if item.path.stem == 'test_service' else 'plain'}-{kernel}"
 
 

@@ -26,8 +26,6 @@ _MASKED = """
     systemd-journal-flush.service systemd-user-sessions.service dev-hugepages.mount dev-mqueue.mount
     sys-kernel-debug.mount proc-sys-fs-binfmt_misc.automount
 """.split()  # noqa: SIM905 - a list would take a line for each
-# A plain CPU, since copying bytes one by one and AVX are slow to emulate.
-_PROCESSORS = "-cpu Nehalem,+rdrand -smp 2,sockets=2"
 _QUIETEN = "grep -v 'files list file for package'"
 _PREPARE_APT = """
 mkdir -p /var/lib/dpkg/{info,updates} /var/{lib/apt/lists,cache/apt/archives}/partial /var/log/apt \
@@ -52,10 +50,6 @@ def _dpkg_status() -> str:
 class SystemdVm(Vm):
     """On Debian's kernels it has a disk."""
 
-    # The second CPU is for a test to plug in. While one CPU is busy and the other patches the kernel for a
-    # perf event, QEMU 7.2 now and then runs stale code, and the guest panics on an int3.
-    _kernel_arguments = f"{Vm._kernel_arguments} maxcpus=1 mitigations=off norandmaps"
-
     def __init__(self, kernel: str) -> None:
         files = {
             "/etc/machine-id": "6e6574747261636564746573747669aa\n",
@@ -66,9 +60,7 @@ class SystemdVm(Vm):
             "/var/lib/dpkg/status": _dpkg_status(),
         }
         systemd = needs.path("/lib/systemd/systemd", "systemd")
-        super().__init__(
-            kernel, files, str(systemd), _PROCESSORS, own_usr=True, disk=kernel in DEBIAN_KERNELS
-        )
+        super().__init__(kernel, files, str(systemd), own_usr=True, disk=kernel in DEBIAN_KERNELS)
 
     def install(self, package: Path) -> None:
         shutil.copy(package, self.share / "package.deb")

@@ -17,12 +17,18 @@ from typing import Self
 from harness import initramfs, needs, sanitizers
 from harness.commands import Result, run, wait_until
 from harness.initramfs import Mount
-from harness.kernels import KERNELS
+from harness.kernels import DEBIAN_KERNELS, KERNELS
 from harness.paths import BUILD, ROOT
 
 _TIMEOUT_S = 300
 _DISK_SIZE = "1G"
-_PROCESSORS = "-cpu max -smp 2,sockets=2"
+# A plain CPU, since copying bytes one by one and AVX are slow to emulate.
+_PROCESSORS = "-cpu Nehalem,+rdrand -smp 2,sockets=2"
+_KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 tsc=reliable mitigations=off norandmaps"
+# While one CPU is busy and the other patches the kernel for a perf event, QEMU 7.2 now and then runs stale
+# code, and the guest panics on an int3. Our own kernel has no jump labels to patch.
+_ONE_CPU_ONLINE = " maxcpus=1"
+SECOND_CPU_SWITCH = "/sys/devices/system/cpu/cpu1/online"
 _MACHINE = "-accel tcg -m 1024 -nic none -nodefaults -display none -no-reboot"
 _ACCOUNTS = {
     "/etc/passwd": "root:x:0:0::/root:/bin/bash\nnobody:x:65534:65534::/:/usr/sbin/nologin\n",
@@ -38,8 +44,6 @@ class Vm:
     `disk`, which takes one of Debian's kernels, its root outlasts a boot.
     """
 
-    _kernel_arguments = "console=ttyS0 quiet panic=-1 tsc=reliable"
-
     def __init__(
         self,
         kernel: str,
@@ -51,6 +55,7 @@ class Vm:
         disk: bool = False,
     ) -> None:
         self._boot_files = KERNELS[kernel].fetch()
+        self._kernel_arguments = _KERNEL_ARGUMENTS + (_ONE_CPU_ONLINE if kernel in DEBIAN_KERNELS else "")
         self._qemu = needs.program("qemu-system-x86_64")
         self._folder = Path(tempfile.mkdtemp(prefix="nettraced-vm-"))
         self._console = self._folder / "console"

@@ -8,7 +8,18 @@ import pytest
 from harness import workloads
 from harness.guest_daemon import GuestDaemon
 from harness.kernels import DEBIAN_KERNELS
+from harness.lanes import debian_kernel_of
 from harness.vm import Vm
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Emulation is slow, so a test that is marked `any_kernel` runs on the first one alone."""
+    _, *others = DEBIAN_KERNELS
+    items[:] = [
+        item
+        for item in items
+        if not (item.get_closest_marker("any_kernel") and debian_kernel_of(item) in others)
+    ]
 
 
 @contextmanager

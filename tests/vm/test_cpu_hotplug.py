@@ -3,20 +3,20 @@
 import pytest
 
 from harness.daemon import BACKENDS
+from harness.vm import SECOND_CPU_SWITCH as SWITCH
 
 pytestmark = pytest.mark.vm
 
-SWITCH = "/sys/devices/system/cpu/cpu1/online"
 AWAIT_RENEWAL = "until (($(grep -c 'recording the whole host' /tmp/nettraced.log) >= {})); do sleep 0.2; done"
 
 
 @pytest.mark.parametrize("backend_name", BACKENDS)
-def test_cpu_is_sampled_after_it_is_plugged_in_and_after_a_moment_offline(vm, guest_daemon, backend_name):
-    vm.run(f"echo 0 >{SWITCH}")
-    try:
-        guest_daemon.launch(Backend=backend_name)
-    finally:
-        vm.run(f"echo 1 >{SWITCH}")
+def test_cpu_is_sampled_after_it_is_plugged_in_and_after_a_moment_offline(
+    vm, guest_daemon, backend_name, cleanup
+):
+    guest_daemon.launch(Backend=backend_name)
+    cleanup.callback(vm.run, f"echo 0 >{SWITCH}")
+    vm.run(f"echo 1 >{SWITCH}")
     vm.run(f"{AWAIT_RENEWAL.format(2)}; echo 300 | taskset -c 1 shares")
     # The daemon is held, so that it never sees the CPU offline.
     vm.run(f"""

@@ -53,6 +53,7 @@ def test_process_that_keeps_its_mappings_locked_holds_nothing_up_and_is_named_af
     assert "lock_holder!work_unlocked" in guest_daemon.export().frames
 
 
+@pytest.mark.any_kernel
 def test_samples_from_just_before_and_just_after_a_suspend_keep_their_times(vm, guest_daemon, cleanup):
     """The guest's folders would not outlast a real suspend. This does what a resume does to the clocks that
     the daemon goes by: the wall clock leaps, and the monotonic one does not."""
@@ -71,6 +72,7 @@ def test_samples_from_just_before_and_just_after_a_suspend_keep_their_times(vm, 
     assert after.processes & {"shares", "phases"} == {"phases"}
 
 
+@pytest.mark.any_kernel
 def test_windows_stay_right_in_a_store_that_spans_two_boots(vm, guest_daemon, new_daemon, launch, cleanup):
     """The earlier boot is this machine's, whose monotonic clock is far ahead of the guest's."""
     earlier, workload = new_daemon(), launch("shares")

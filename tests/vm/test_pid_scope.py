@@ -25,6 +25,7 @@ def test_pid_scope_takes_descendants_and_nothing_else(vm, guest_daemon, backend_
     assert profile.frames >= {"family!in_old_thread", "family!in_old_child", "family!in_grandchild"}
 
 
+@pytest.mark.any_kernel
 def test_pid_scope_does_not_come_back_from_a_restart_as_the_whole_host(vm, guest_daemon):
     guest_daemon.launch(Autostart="no")
     vm.run("tracectl start --pid 1")
@@ -34,6 +35,7 @@ def test_pid_scope_does_not_come_back_from_a_restart_as_the_whole_host(vm, guest
     assert guest_daemon.status()["recording"] is False
 
 
+@pytest.mark.any_kernel
 def test_empty_list_of_pids_is_not_taken_for_the_whole_host(vm, guest_daemon):
     guest_daemon.launch(Autostart="no")
     call = '{"method": "io.nettraced.Recorder.Start", "parameters": {"pids": []}}'

@@ -7,28 +7,27 @@ pytestmark = pytest.mark.vm
 GROUPS = "nettraced:x:901:\nnettraced-admin:x:902:\n"
 READ = {"status": "status", "export": "export -o -", "report": "report"}
 CONTROL = {"start": "start --frequency 199", "stop": "stop"}
+# The admin comes last, as it stops the recording.
+CALLERS = {
+    "--regid=1000 --clear-groups": set(),
+    "--regid=1000 --groups=nettraced": {*READ},
+    "--regid=nettraced --clear-groups": {*READ},
+    "--regid=1000 --groups=nettraced-admin": {*READ, *CONTROL},
+}
 
 
-@pytest.mark.parametrize(
-    ("groups", "allowed"),
-    [
-        ("--regid=1000 --clear-groups", set()),
-        ("--regid=1000 --groups=nettraced", {*READ}),
-        ("--regid=nettraced --clear-groups", {*READ}),
-        ("--regid=1000 --groups=nettraced-admin", {*READ, *CONTROL}),
-    ],
-    ids=["stranger", "reader", "reader-by-primary-group", "admin"],
-)
-def test_groups_decide_who_may_read_and_who_may_control(vm, guest_daemon, groups, allowed):
+@pytest.mark.any_kernel
+def test_groups_decide_who_may_read_and_who_may_control(vm, guest_daemon):
     vm.run(f"grep -q nettraced /etc/group || printf '{GROUPS}' >>/etc/group; cp $(type -p tracectl) /tmp/")
-    guest_daemon.launch()
-    vm.run("echo 200 | shares")
+    guest_daemon.launch(Frequency=19)
+    vm.run("echo 500 | shares")
 
-    for verb, arguments in (READ | CONTROL).items():
-        command = f"setpriv --reuid=1000 {groups} /tmp/tracectl {arguments}"
-        result = vm.run(command, expect=0 if verb in allowed else 1)
-        assert verb in allowed or "group" in result.stderr
-    assert guest_daemon.status()["recording"] is ("stop" not in allowed)
+    for groups, allowed in CALLERS.items():
+        for verb, arguments in (READ | CONTROL).items():
+            command = f"setpriv --reuid=1000 {groups} /tmp/tracectl {arguments}"
+            result = vm.run(command, expect=0 if verb in allowed else 1)
+            assert verb in allowed or "group" in result.stderr, groups
+        assert guest_daemon.status()["recording"] is ("stop" not in allowed), groups
 
 
 def test_record_without_privilege_names_the_remedy(vm):

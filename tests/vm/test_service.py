@@ -23,6 +23,7 @@ from harness.service import (
     next_version,
 )
 from harness.systemd_vm import SystemdVm
+from harness.vm import SECOND_CPU_SWITCH
 
 pytestmark = pytest.mark.vm
 
@@ -87,6 +88,7 @@ def test_host_is_recorded_with_bpf_once_the_package_is_installed(service):
     assert {check["name"] for check in checks if check["result"] != "ok"} == {"user_events"}, checks
 
 
+@pytest.mark.any_kernel
 def test_journal_has_the_fields_of_the_start(service):
     entry = service.journal("_SYSTEMD_UNIT=nettraced.service", "NETTRACED_EVENT=recording")[0]
     assert (entry["NETTRACED_BACKEND"], entry["NETTRACED_FREQUENCY"], entry["PRIORITY"]) == ("bpf", "19", "6")
@@ -120,6 +122,7 @@ def test_other_users_and_containers_get_their_names(service):
     assert contained.inclusive_ns("inner!read_request", "inner!parse_json") > 0
 
 
+@pytest.mark.any_kernel
 def test_stranger_may_not_export(service):
     assert "group" in service.vm.run(f"{AS_USER} tracectl export -o -", expect=1).stderr
 
@@ -149,7 +152,7 @@ def test_start_after_stop_records_again_and_can_add_waits(service):
 
 
 def test_cpu_that_is_plugged_in_is_sampled(service):
-    switch = "/sys/devices/system/cpu/cpu1/online"
+    switch = SECOND_CPU_SWITCH
     assert service.vm.run(f"cat {switch}").stdout == "0\n"
     starts = len(service.journal("NETTRACED_EVENT=recording"))
 
@@ -193,6 +196,7 @@ def test_export_that_is_killed_for_memory_leaves_the_recording_alone(service):
     assert service.property("MainPID") == pid
 
 
+@pytest.mark.any_kernel
 def test_triggers_on_the_hosts_cpu_and_pressure_log_their_export_commands(service):
     rules, drop_in = ["cpu-pressure>30%/2s", "cpu>50%/2s"], f"{CONFIG}.d/triggers.conf"
     service.vm.run(f"""
@@ -208,6 +212,7 @@ def test_triggers_on_the_hosts_cpu_and_pressure_log_their_export_commands(servic
         assert entry["MESSAGE"].endswith(f"tracectl export --pin {entry['NETTRACED_PIN']}")
 
 
+@pytest.mark.any_kernel
 def test_push_unit_sends_a_chunk_with_its_credentials(service):
     shutil.copy(needs.program("busybox"), service.vm.share)
     sent = service.vm.run("""
@@ -222,16 +227,11 @@ def test_push_unit_sends_a_chunk_with_its_credentials(service):
     assert "Authorization: Bearer sesame" in sent.stdout.splitlines()
 
 
+@pytest.mark.any_kernel
 def test_upgrade_restarts_the_service_and_keeps_the_store_and_the_config(service, package):
     recorded_ns = service.work("old_version")
     pids = {service.property("MainPID", unit) for unit in UNITS[:2]}
-    assert service.property("WatchdogUSec") == "1min"
-    # The restart also spares the next test most of that minute.
-    service.vm.run(f"""
-        echo '# edited' >>{CONFIG}
-        mkdir /run/systemd/system/nettraced.service.d
-        printf '[Service]\\nWatchdogSec=15s\\n' >/run/systemd/system/nettraced.service.d/impatient.conf
-    """)
+    service.vm.run(f"echo '# edited' >>{CONFIG}")
 
     service.vm.install(next_version(package, service.vm.share))
     assert not {service.property("MainPID", unit) for unit in UNITS[:2]} & {"0", *pids}
@@ -241,6 +241,12 @@ def test_upgrade_restarts_the_service_and_keeps_the_store_and_the_config(service
 
 
 def test_watchdog_restarts_a_frozen_daemon(service):
+    assert service.property("WatchdogUSec") == "1min"
+    service.vm.run("""
+        mkdir /run/systemd/system/nettraced.service.d
+        printf '[Service]\\nWatchdogSec=15s\\n' >/run/systemd/system/nettraced.service.d/impatient.conf
+        systemctl daemon-reload; systemctl restart nettraced
+    """)
     pid = service.property("MainPID")
     service.vm.run(f"kill -STOP {pid}")
 
@@ -259,6 +265,7 @@ def test_history_and_settings_are_there_after_a_reboot(service):
     assert service.recorded_ns("first_boot") == recorded_ns
 
 
+@pytest.mark.any_kernel
 def test_power_cut_loses_no_closed_chunk(service):
     service.vm.run(
         f"printf '[Recorder]\\nChunkSec=2\\n' >{CONFIG}.d/short.conf; systemctl reload nettraced; sync"
@@ -278,6 +285,7 @@ def test_power_cut_loses_no_closed_chunk(service):
     service.vm.run("tracectl verify")
 
 
+@pytest.mark.any_kernel
 def test_removal_stops_every_unit_and_keeps_the_store_until_a_purge(service):
     service.work("removed")
     service.vm.run("cp /usr/bin/tracectl /root/; apt remove --yes nettraced")

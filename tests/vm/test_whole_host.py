@@ -19,8 +19,8 @@ def test_daemon_with_no_scope_records_every_process(vm, guest_daemon, backend_na
     guest_daemon.launch(Backend=backend_name)
     vm.run("""
         echo 500 >/tmp/go
-        echo 500 | taskset -c 0 shares
-        echo 500 | taskset -c 1 setpriv --reuid=nobody --regid=nogroup --clear-groups syscalls
+        echo 500 | shares
+        echo 500 | setpriv --reuid=nobody --regid=nogroup --clear-groups syscalls
         while [[ -e /tmp/go ]]; do sleep 0.1; done
     """)
 
@@ -47,6 +47,7 @@ def test_bpf_is_the_back_end_by_default(guest_daemon):
     assert (status["backend"], status["frequency"]) == ("bpf", 99)
 
 
+@pytest.mark.any_kernel
 def test_window_stays_right_when_the_wall_clock_is_stepped(vm, guest_daemon):
     guest_daemon.launch()
     vm.run("echo 400 | shares; date --set '+1 day'; sleep 3; echo 400 | phases")
