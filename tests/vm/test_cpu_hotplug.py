@@ -11,6 +11,7 @@ AWAIT_RENEWAL = "until (($(grep -c 'recording the whole host' /tmp/nettraced.log
 
 
 @pytest.mark.parametrize("backend_name", BACKENDS)
+@pytest.mark.any_kernel
 def test_cpu_is_sampled_after_it_is_plugged_in_and_after_a_moment_offline(
     vm, guest_daemon, backend_name, cleanup
 ):

@@ -10,6 +10,7 @@ from harness.kernels import DEBIAN_KERNELS
 pytestmark = pytest.mark.vm
 
 
+@pytest.mark.any_kernel
 def test_process_that_keeps_its_mappings_locked_holds_nothing_up_and_is_named_afterwards(
     vm, guest_daemon, request, cleanup
 ):

@@ -49,22 +49,22 @@ def test_bpf_programs_that_share_an_address_have_their_own_names(vm, guest_daemo
 def test_modules_are_named_whenever_they_were_loaded(vm, guest_daemon, request):
     for name in ("brd", "loop"):
         shutil.copy(DEBIAN_KERNELS[request.node.callspec.params["vm"]].spare_module(name), vm.share)
-    guest_daemon.launch(Frequency=499)
+    guest_daemon.launch(Frequency=199)
     vm.run("""
         cd /tmp
         for name in on_9p on_brd on_loop; do cp /usr/bin/dd $name; done
         ./on_9p if=/dev/zero of="$SHARE/zeros" bs=512 count=2000
         tracectl export -o - >/dev/null
 
-        busybox insmod "$SHARE/brd.ko" rd_nr=1 rd_size=16384
-        timeout 3 sh -c 'while :; do ./on_brd if=/dev/ram0 of=/dev/null bs=1M iflag=direct; done' || true
+        busybox insmod "$SHARE/brd.ko" rd_nr=1 rd_size=1048576
+        ./on_brd if=/dev/ram0 of=/dev/null bs=1M count=500 iflag=direct
         tracectl export -o - >/dev/null
         busybox rmmod brd
 
         busybox insmod "$SHARE/loop.ko"
         truncate -s 1G disk
         busybox losetup /dev/loop0 disk
-        timeout 3 ./on_loop if=/dev/loop0 of=/dev/null bs=512 iflag=direct || true
+        ./on_loop if=/dev/loop0 of=/dev/null bs=512 count=5000 iflag=direct
     """)
 
     profile = guest_daemon.export()

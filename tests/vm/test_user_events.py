@@ -336,6 +336,7 @@ def test_example_emits_as_a_user_who_is_let_in_as_the_manual_says(guest, recorde
     assert "request-events!serve" in slow["stack"]
 
 
+@pytest.mark.any_kernel
 def test_kernel_that_cannot_says_why_and_recording_goes_on(vm, guest_daemon, cleanup):
     start = "tracectl start --user-event other --frequency 50"
     guest_daemon.launch(UserEvents="job", Frequency=101, Backend="perf")

@@ -32,6 +32,7 @@ def test_daemon_with_no_scope_records_every_process(vm, guest_daemon, backend_na
 
 
 @pytest.mark.parametrize("backend_name", BACKENDS)
+@pytest.mark.any_kernel
 def test_idle_cpus_give_no_samples(vm, guest_daemon, backend_name):
     guest_daemon.launch(Backend=backend_name)
     vm.run("echo 200 | shares; sleep 1")
@@ -41,6 +42,7 @@ def test_idle_cpus_give_no_samples(vm, guest_daemon, backend_name):
     assert "vmlinux!do_idle" not in profile.frames
 
 
+@pytest.mark.any_kernel
 def test_bpf_is_the_back_end_by_default(guest_daemon):
     guest_daemon.launch()
     status = guest_daemon.status()
@@ -58,6 +60,7 @@ def test_window_stays_right_when_the_wall_clock_is_stepped(vm, guest_daemon):
 
 
 @pytest.mark.parametrize("backend_name", BACKENDS)
+@pytest.mark.any_kernel
 def test_boost_of_one_process_comes_on_top_of_the_whole_host(vm, guest_daemon, backend_name):
     guest_daemon.launch(Backend=backend_name, Frequency=49)
     vm.run("""
