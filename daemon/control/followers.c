@@ -6,9 +6,9 @@
 #include "common/base/time-parse.h"
 
 /* The one that called longest ago makes way. */
-static void note_cursor(Followers *followers, const char *name, int64_t cursor_ns) {
+static void note_cursor(Followers *followers, const char *name, int64_t rank) {
         Follower *place = &followers->items[MIN(followers->count, MAX_FOLLOWERS - 1)];
-        Follower follower = { .cursor_ns = cursor_ns, .called_ns = clock_now_ns(CLOCK_MONOTONIC) };
+        Follower follower = { .rank = rank, .called_ns = clock_now_ns(CLOCK_MONOTONIC) };
 
         (void) snprintf(follower.name, sizeof follower.name, "%s", name);
         FOREACH_ARRAY(other, followers->items, followers->count) {
@@ -23,32 +23,46 @@ static void note_cursor(Followers *followers, const char *name, int64_t cursor_n
         followers->count = MIN(followers->count + 1, MAX_FOLLOWERS);
 }
 
-/* The chunks that start after the cursor, and by now. */
-static const StoreChunk *first_after(const Store *store, int64_t cursor_ns, size_t *ret_count) {
-        const StoreChunks *chunks = store_chunks(store);
-        size_t end = ARRAY_COUNT_AT_OR_BELOW(chunks, (uint64_t) clock_now_ns(CLOCK_REALTIME));
-        size_t first = cursor_ns < 0 ? 0 : MIN(ARRAY_COUNT_AT_OR_BELOW(chunks, (uint64_t) cursor_ns), end);
+/* The closed chunks that were written after that rank. */
+static const StoreChunk *first_after(const Store *store, int64_t rank, size_t *ret_count) {
+        const StoreChunk *first = NULL;
+        int64_t first_rank = INT64_MAX;
 
-        if (end > first && chunks->items[end - 1].is_growing)
-                end--;
-        *ret_count = end - first;
-        return end > first ? chunks->items + first : NULL;
+        *ret_count = 0;
+        ARRAY_FOREACH(chunk, store_chunks(store)) {
+                int64_t own_rank = store_rank_of(store, chunk->start_ns);
+                if (own_rank <= rank || chunk->is_growing)
+                        continue;
+                ++*ret_count;
+                if (own_rank < first_rank) {
+                        first = chunk;
+                        first_rank = own_rank;
+                }
+        }
+        return first;
+}
+
+static const StoreChunk *last_started_by(const Store *store, int64_t time_ns) {
+        const StoreChunks *chunks = store_chunks(store);
+        size_t started = ARRAY_COUNT_AT_OR_BELOW(chunks, (uint64_t) time_ns);
+        return started > 0 ? &chunks->items[started - 1] : NULL;
 }
 
 /* Just before the chunk that holds that time, or else before that time. */
-static int64_t cursor_for(const Store *store, int64_t time_ns) {
-        const StoreChunks *chunks = store_chunks(store);
-        size_t started = ARRAY_COUNT_AT_OR_BELOW(chunks, (uint64_t) time_ns);
-        const StoreChunk *chunk = started > 0 ? &chunks->items[started - 1] : NULL;
+static int64_t rank_before(const Store *store, int64_t time_ns) {
+        const StoreChunk *chunk = last_started_by(store, time_ns);
+        bool holds_it = chunk && (chunk->is_growing || chunk->end_ns > time_ns);
 
-        return (chunk && (chunk->is_growing || chunk->end_ns > time_ns) ? chunk->start_ns : time_ns) - 1;
+        return (holds_it ? store_rank_of(store, chunk->start_ns) : time_ns) - 1;
 }
 
-static int read_cursor(const Store *store, const cJSON *parameters, Error *error, StoreChunk *ret_last) {
+static int read_cursor(const Store *store, const cJSON *parameters, Error *error, StoreChunk *ret_last,
+                       int64_t *ret_rank) {
         const char *cursor = json_member_text(parameters, "cursor"),
                    *since = json_member_text(parameters, "since");
         int64_t now_ns = clock_now_ns(CLOCK_REALTIME), since_ns = 0;
 
+        *ret_last = (StoreChunk){ .end_ns = INT64_MAX }; /* without a cursor, none can have been missed */
         if (json_member(parameters, "cursor") && !(cursor && store_chunk_parse_name(cursor, ret_last)))
                 return error_set(error, -EINVAL,
                                  "\"%.100s\" is not a cursor. Pass the name of the last chunk that was "
@@ -57,9 +71,7 @@ static int read_cursor(const Store *store, const cJSON *parameters, Error *error
         if (json_member(parameters, "since") && !(since && parse_time(since, now_ns, &since_ns) >= 0))
                 return error_set(error, -EINVAL, "since takes a time such as 03:10 or \"5min ago\".");
 
-        /* After the clock was set back, nothing would follow for as long as the step. */
-        if (!cursor || ret_last->start_ns > now_ns)
-                *ret_last = (StoreChunk){ cursor_for(store, cursor ? now_ns : since_ns), INT64_MAX };
+        *ret_rank = cursor ? store_rank_of(store, ret_last->start_ns) : rank_before(store, since_ns);
         return 0;
 }
 
@@ -74,13 +86,14 @@ int followers_next_chunk(Followers *followers, Store *store, const cJSON *parame
                          cJSON **ret_reply, int *ret_fd) {
         StoreChunk last, chunk;
         size_t count;
-        int r = read_cursor(store, parameters, error, &last);
+        int64_t rank;
+        int r = read_cursor(store, parameters, error, &last, &rank);
         if (r < 0)
                 return r;
         if (json_member_text(parameters, "follower"))
-                note_cursor(followers, json_member_text(parameters, "follower"), last.start_ns);
+                note_cursor(followers, json_member_text(parameters, "follower"), rank);
 
-        const StoreChunk *next = first_after(store, last.start_ns, &count);
+        const StoreChunk *next = first_after(store, rank, &count);
         _cleanup_close_ int fd = next ? store_read_chunk(store, next->start_ns, &chunk) : -1;
         if (next && fd < 0)
                 return error_set(error, fd,
@@ -89,8 +102,8 @@ int followers_next_chunk(Followers *followers, Store *store, const cJSON *parame
 
         struct utsname host = { 0 };
         (void) uname(&host);
-        bool last_is_gone =
-                next && (next == store_chunks(store)->items || next[-1].start_ns != last.start_ns);
+        const StoreChunk *earlier = last_started_by(store, last.start_ns);
+        bool last_is_gone = next && (!earlier || earlier->start_ns != last.start_ns);
         _cleanup_json_ cJSON *reply = cJSON_CreateObject();
         if (!(next ? describe_chunk(reply, &chunk) : json_add_text(reply, "chunk", NULL)) ||
             !json_add_bool(reply, "missed", last_is_gone && next->start_ns > last.end_ns) ||
@@ -106,7 +119,7 @@ cJSON *followers_to_json(const Followers *followers, const Store *store) {
 
         FOREACH_ARRAY(follower, followers->items, followers->count) {
                 size_t count;
-                const StoreChunk *next = first_after(store, follower->cursor_ns, &count);
+                const StoreChunk *next = first_after(store, follower->rank, &count);
                 cJSON *item = cJSON_CreateObject();
                 if (!json_add(list, NULL, item) || !json_add_text(item, "name", follower->name) ||
                     !json_add_integer(item, "chunks", (int64_t) count) ||

@@ -8,7 +8,7 @@
 
 typedef struct Follower {
         char name[MAX_FOLLOWER_NAME_BYTES + 1];
-        int64_t cursor_ns; /* it has the chunks that start up to this time */
+        int64_t rank; /* it has the chunks up to this one */
         int64_t called_ns;
 } Follower;
 

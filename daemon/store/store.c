@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "common/base/id-map.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/paths.h"
@@ -31,6 +32,8 @@ struct Store {
         Retention retention;
         StoreBudget budget;
         uint64_t disk_bytes; /* of all chunks, in whole blocks */
+        IdMap late_ranks;    /* by start, of the chunks whose rank is not their start */
+        int64_t last_rank, rank_at_open;
 };
 
 DEFINE_CLEANUP(Store *, store_free)
@@ -41,6 +44,7 @@ void store_free(Store *store) {
         closep(&store->open_fd);
         store_settle(store);
         holds_deinit(&store->holds);
+        id_map_deinit(&store->late_ranks);
         pins_deinit(&store->pinboard.pins);
         closep(&store->dir_fd);
         compressor_free(store->compressor);
@@ -130,6 +134,9 @@ int store_open(const char *path, Error *error, Store **ret) {
                 return error_set(error, r, "cannot list the store %s: %m. Check its file system.", path);
 
         recover(store);
+        if (store->chunks.count > 0)
+                store->last_rank = store->rank_at_open =
+                        store->chunks.items[store->chunks.count - 1].start_ns;
         store->pinboard = (Pinboard){ store->path, &store->chunks };
         if ((r = pinboard_load(&store->pinboard, error)) < 0)
                 return r;
@@ -184,6 +191,7 @@ static bool remove_file(Store *store, const StoreChunk *chunk) {
                 return false;
         }
         store->disk_bytes -= store_chunk_disk_bytes(chunk);
+        id_map_remove(&store->late_ranks, (uint64_t) chunk->start_ns);
         return true;
 }
 
@@ -251,6 +259,12 @@ int store_begin_chunk(Store *store, int64_t start_ns) {
         if (store->open_fd < 0)
                 return negative_errno();
 
+        /* Without the memory for it, the chunk is still recorded, and ranks by its start. */
+        store->last_rank = MAX(start_ns, store->last_rank + 1);
+        if (store->last_rank != start_ns)
+                (void) id_map_put_number(&store->late_ranks, (uint64_t) start_ns,
+                                         (uint64_t) store->last_rank);
+
         StoreChunk *slot = &store->chunks.items[index];
         memmove(slot + 1, slot, (store->chunks.count++ - index) * sizeof *slot);
         *slot = chunk;
@@ -275,6 +289,7 @@ void store_abandon_chunk(Store *store) {
                 pinboard_note_chunk(&store->pinboard, chunk);
         else {
                 (void) unlinkat(store->dir_fd, store_chunk_name(chunk).text, 0);
+                id_map_remove(&store->late_ranks, (uint64_t) chunk->start_ns);
                 memmove(chunk, chunk + 1, (--store->chunks.count - store->open_index) * sizeof *chunk);
         }
 }
@@ -346,6 +361,14 @@ const char *store_path(const Store *store) {
 
 const StoreChunks *store_chunks(const Store *store) {
         return &store->chunks;
+}
+
+int64_t store_rank_of(const Store *store, int64_t start_ns) {
+        /* It was written before the clock was set back, and had gone by the time that the store was opened.
+         */
+        if (start_ns > store->last_rank && start_ns > clock_now_ns(CLOCK_REALTIME))
+                return store->rank_at_open;
+        return (int64_t) id_map_get_number(&store->late_ranks, (uint64_t) start_ns) ?: start_ns;
 }
 
 static int open_for_reading(const Store *store, const StoreChunk *chunk) {

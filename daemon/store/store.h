@@ -42,6 +42,10 @@ const char *store_path(const Store *store);
 /* Sorted by start; valid until the next change. */
 const StoreChunks *store_chunks(const Store *store);
 
+/* Of the chunk with that start, which may have gone. Ranks rise in the order of writing, even if the clock is
+ * set back. They are not saved: a chunk that was there at the opening ranks by its start. */
+int64_t store_rank_of(const Store *store, int64_t start_ns);
+
 /* While a window is held, its chunks can be read even after they have left the store. */
 Holds *store_holds(Store *store);
 
