@@ -19,6 +19,8 @@
 #define DEFAULT_APP "nettraced"
 #define DEFAULT_TIMEOUT_NS (60 * NS_PER_SEC)
 #define MAX_CREDENTIALS_BYTES (16 * KIB)
+/* Over some minutes. A profile that is larger than the server's burst size never passes its rate limit. */
+#define MAX_RATE_REFUSALS 12
 
 typedef struct Push {
         const cJSON *flags;
@@ -30,6 +32,7 @@ typedef struct Push {
         Http *http;
         char *default_cursor_path;
         unsigned skipped;
+        unsigned rate_refusals; /* of this chunk */
 } Push;
 
 static void push_deinit(Push *push) {
@@ -91,12 +94,23 @@ static int read_credentials(const Push *push, Error *error, char **ret_text) {
         return 0;
 }
 
+/* Pyroscope says 422 also when it is busy or going down. Only its message tells that from a bad profile. */
+static bool is_passing_trouble(Push *push, const char *answer) {
+        if (!strstr(answer, "pushing IngestInput") || strstr(answer, "invalid_argument") ||
+            strstr(answer, "InvalidArgument"))
+                return false;
+        return !strstr(answer, "resource_exhausted") || ++push->rate_refusals < MAX_RATE_REFUSALS;
+}
+
 static int judge_status(Push *push, const FollowedChunk *chunk, int status, const char *answer,
                         Error *error) {
         const char *url = push->url + push->shown_from;
 
         if (status / 100 == 2)
                 return 0;
+        if (status == 422 && is_passing_trouble(push, answer))
+                return error_set(error, FOLLOW_TRY_AGAIN, "%s cannot take a profile now: %.*s.", url,
+                                 (int) strcspn(answer, "\r\n"), answer);
         /* Sending the same again would change nothing, and would hold up all that follows. */
         if (status == 400 || status == 413 || status == 415 || status == 422) {
                 log_warning("%s is left out, as %s refuses it with status %d: %s", chunk->name, url, status,
@@ -138,7 +152,10 @@ static int send_chunk(const FollowedChunk *chunk, void *userdata, Error *error, 
                 return error_set(error, FOLLOW_TRY_AGAIN, "cannot send to %s: %s.",
                                  push->url + push->shown_from, error_text(error, r));
         *ret_pause_ns = answer.retry_after_ns;
-        return judge_status(push, chunk, r, answer.text, error);
+        r = judge_status(push, chunk, r, answer.text, error);
+        if (r == 0)
+                push->rate_refusals = 0;
+        return r;
 }
 
 /* One for each daemon and destination. */

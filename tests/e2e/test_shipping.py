@@ -104,6 +104,14 @@ def test_chunk_that_is_refused_for_good_is_told_of_and_holds_up_no_other(recorde
     assert len(server.taken) == taken > 2
 
 
+def test_422_is_tried_again_unless_the_profile_is_at_fault(recorded, tmp_path):
+    with IngestServer() as calm, IngestServer() as busy:
+        busy.script += ["invalid_argument: too old", "resource_exhausted: rate limit", "unavailable: closing"]
+        recorded.tracectl("push", "--url", calm.url, "--cursor", tmp_path / "calm", "--once")
+        recorded.tracectl("push", "--url", busy.url, "--cursor", tmp_path / "busy", "--once", expect=1)
+    assert [upload.body for upload in busy.taken] == [upload.body for upload in calm.taken[1:]]
+
+
 @pytest.mark.parametrize(
     ("credentials", "header"),
     [("shop:s3cret\n", f"Basic {base64.b64encode(b'shop:s3cret').decode()}"), ("t0ken\n", "Bearer t0ken")],
@@ -173,6 +181,36 @@ def test_follow_streams_chunks_as_they_close_and_goes_on_from_its_cursor(new_dae
     assert daemon.tracectl(*follow, "--once").stdout == ""
     for chunk in daemon.closed_chunks():
         assert (tmp_path / "outbox" / chunk.name).read_bytes() == chunk.read_bytes()
+
+
+@pytest.mark.parametrize("is_kept", [True, False])
+def test_chunks_follow_one_from_before_the_clock_was_set_back(new_daemon, launch, tmp_path, is_kept):
+    daemon, workload = new_daemon(ChunkSec="100ms"), launch("shares")
+    daemon.terminate()
+    ahead = daemon.store / "20900101T000000.000Z--20900101T000100.000Z.nettrace.zst"
+    if is_kept:
+        ahead.write_bytes(b"from when the clock was ahead")
+    (tmp_path / "cursor").write_text(ahead.name)
+    daemon.launch()
+    follow = (
+        "export",
+        "--follow",
+        "--once",
+        "--json",
+        "--cursor",
+        tmp_path / "cursor",
+        "-o",
+        tmp_path / "out",
+    )
+
+    lines = []
+    for _ in range(2):
+        daemon.record(workload.pid)
+        workload.work(200)
+        daemon.tracectl("stop")
+        lines += map(json.loads, daemon.tracectl(*follow).stdout.splitlines())
+    assert [line["cursor"] for line in lines] == [one.name for one in daemon.closed_chunks() if one != ahead]
+    assert len(lines) >= 2
 
 
 def test_followed_chunks_convert_from_a_pipe(recorded, tracectl):

@@ -1,5 +1,6 @@
 """A server on loopback that takes profiles as Pyroscope's documents say that its /ingest does."""
 
+import json
 import ssl
 import threading
 from collections import deque
@@ -26,7 +27,7 @@ class IngestServer:
     """Inside a `with` block. It answers as `script` says, and then with 200. `taken` is what it stored."""
 
     def __init__(self, port: int = 0, key_and_certificate: Path | None = None) -> None:
-        self.script: deque[int] = deque()
+        self.script: deque[int | str] = deque()
         self.taken: list[Upload] = []
         self._closing = threading.Event()
         answer = self._answer
@@ -62,6 +63,10 @@ class IngestServer:
         is_valid = url.path == "/ingest" and {"name", "from", "until"} <= set(upload.query)
         step = self.script.popleft() if self.script else 200 if is_valid else 400
 
+        if isinstance(step, str):  # the cause of a 422, which is how any failure to store is told
+            message = {"code": "unknown", "message": f"pushing IngestInput-pprof failed {step}"}
+            send(request, json.dumps(message).encode(), 422)
+            return
         if step in (200, TAKE_AND_HANG):
             self.taken.append(upload)
         if step < 0:
