@@ -4,6 +4,7 @@
 
 #include "common/base/log.h"
 #include "convert/job/request.h"
+#include "ctl/call.h"
 #include "ctl/diff/changes.h"
 #include "ctl/diff/stacks.h"
 #include "ctl/output-file.h"
@@ -53,6 +54,26 @@ static bool copy_flag(const cJSON *flags, const char *flag, cJSON *parameters, c
         return !json_member(flags, flag) || json_add_text(parameters, key, json_member_text(flags, flag));
 }
 
+/* The base has a window of its own, but must be of the same processes as the pin. */
+static int select_as_pin(Side *base, Error *error) {
+        cJSON *parameters = base->invocation.job_parameters;
+        const char *name = json_member_text(parameters, "pin");
+        _cleanup_json_ cJSON *result = NULL;
+        int r = name ? call_daemon(base->invocation.socket_path, "ListPins", NULL, -1, error, &result) : 0;
+        if (!name || r < 0)
+                return r;
+
+        const cJSON *pins = json_member(result, "pins"), *selection = NULL, *item;
+        cJSON_ArrayForEach(item, pins)
+                if (streq(json_member_text(item, "name") ?: "", name))
+                        selection = json_member(item, "selection");
+        cJSON_ArrayForEach(item, selection)
+                if (!json_member(parameters, item->string) &&
+                    !json_add(parameters, item->string, cJSON_Duplicate(item, true)))
+                        return -ENOMEM;
+        return 0;
+}
+
 /* Unless it is named, the base ends where the window begins. */
 static int aim_base(Side *base, const cJSON *flags, const cJSON *current) {
         static const char *const window_keys[] = { "since", "until", "last", "pin" };
@@ -88,7 +109,7 @@ static int read_sides(const Invocation *invocation, bool as_stacks, Side *base, 
         int r = json_member(flags, "base") ? 0 : query_check_can_repeat(invocation, error);
         if (r < 0 || (r = side_init(current, invocation, as_stacks)) < 0 ||
             (r = side_init(base, invocation, as_stacks)) < 0 || (r = side_read(current, error)) < 0 ||
-            (r = aim_base(base, flags, current->result)) < 0)
+            (r = select_as_pin(base, error)) < 0 || (r = aim_base(base, flags, current->result)) < 0)
                 return r;
         if ((r = side_read(base, error)) < 0)
                 return error_set(

@@ -90,8 +90,10 @@ static int take_selection(const cJSON *parameters, Error *error, cJSON **ret) {
         return 0;
 }
 
-static int check_is_held(Store *store, const Pin *pin, Error *error) {
-        if (pin->until_ns > clock_now_ns(CLOCK_REALTIME) || pinboard_size_of(store_pinboard(store), pin) > 0)
+/* The last moments may still be on their way to the store, as samples wait for their names. */
+static int check_is_held(const Recorder *recorder, const Pin *pin, Error *error) {
+        if (pin->until_ns > recorder_settled_until(recorder) ||
+            pinboard_size_of(store_pinboard(recorder_store(recorder)), pin) > 0)
                 return 0;
         return error_set(error, -ENODATA,
                          "the store holds nothing between %s and %s. `tracectl status` shows what it holds.",
@@ -109,7 +111,7 @@ void handle_pin(const Call *call, const cJSON *parameters) {
                 return;
         (void) recorder_flush(call->recorder, false);
 
-        int r = check_is_held(store, &pin, &error) ?: take_selection(parameters, &error, &selection);
+        int r = check_is_held(call->recorder, &pin, &error) ?: take_selection(parameters, &error, &selection);
         pin.selection = selection;
         if (r < 0 || (r = pinboard_add(store_pinboard(store), &pin, may_remove, &error)) < 0)
                 refuse(call, RECORDER_ERROR_FAILED, "%s", error_text(&error, r));

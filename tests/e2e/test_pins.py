@@ -77,6 +77,19 @@ def test_pin_keeps_its_selection(new_daemon, launch):
     assert daemon.tracectl.folded("export", "--pin", "mine", "--comm", "phases").processes == {"phases"}
 
 
+def test_diff_of_a_pin_has_the_same_processes_in_its_base(new_daemon, launch):
+    daemon, wanted, other = new_daemon(), launch("shares"), launch("phases")
+    daemon.record(wanted.pid, other.pid)
+    wanted.work(50)
+    other.work(50)
+    since = now()
+    wanted.work(50)
+    daemon.tracectl("pin", "--since", since, "--comm", "shares", "--name", "mine")
+
+    before = daemon.tracectl.json("report", "--until", since, "--comm", "shares")
+    assert daemon.tracectl.json("diff", "--pin", "mine")["base"]["totalNs"] == before["totalNs"]
+
+
 def test_automatic_pins_make_way_but_others_do_not(daemon, workload):
     workload.work(800)
     daemon.tracectl("stop")
