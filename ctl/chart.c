@@ -102,9 +102,7 @@ static void print_peak(const cJSON *peak) {
                cJSON_GetNumberValue(json_member(peak, "cpus")),
                cJSON_GetNumberValue(json_member(peak, "usualCpus")));
         print_text(json_member_text(peak, "name") ?: "?");
-        printf(".\nTo see what changed: tracectl diff --since %s --until %s\n",
-               format_rfc3339(member_time_ns(peak, "since")).text,
-               format_rfc3339(member_time_ns(peak, "until")).text);
+        printf(".\n");
 }
 
 void chart_print(const cJSON *result) {

@@ -82,7 +82,9 @@ static int open_lane(Merge *merge, Lane *lane, Error *error) {
                     source->span.start_ns >= merge->window.start_ns &&
                     source->span.end_ns <= merge->window.end_ns)
                         (void) summary_frame_seek(fd, &max_bytes);
+                sources->catalog.recording.latest_host = 0;
                 r = input_new(fd, max_bytes, &sources->catalog, &sources->options, error, &source->input);
+                source->host = source->in_store ? sources->catalog.recording.latest_host : 0;
                 if (r < 0)
                         return close_source(merge, source, r, error);
         }

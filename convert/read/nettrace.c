@@ -368,6 +368,7 @@ static int read_keys(TraceReader *trace, Error *error) {
         Recording *recording = &trace->catalog->recording;
         if (text_of_key(trace, NETTRACE_KEY_HOST, &trace->host) < 0)
                 return -ENOMEM;
+        recording->latest_host = trace->host;
         recording->has_many_hosts |= recording->known && recording->host != trace->host;
         if (recording->known)
                 return 0;

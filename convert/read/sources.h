@@ -13,6 +13,7 @@ typedef struct Source {
         bool end_known;
         bool growing;  /* an open chunk: a missing end is normal */
         bool in_store; /* one of many, so its damage does not fail the job */
+        uint32_t host; /* of one in a store, once it is opened; else 0 */
         Input *input;  /* while it is open */
 } Source;
 

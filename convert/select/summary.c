@@ -159,6 +159,11 @@ static void add_gap(Gaps *gaps, Span gap) {
         gaps->total_ns += gap.end_ns - gap.start_ns;
 }
 
+static bool is_of_selected_host(const Selector *selector, const Source *source) {
+        return !source->host ||
+               selection_takes_host(selector->selection, &selector->sources->catalog, source->host);
+}
+
 static void warn_of_gaps(const Selector *selector, Warnings *warnings) {
         const Sources *sources = selector->sources;
         Span window = summary_window(selector);
@@ -166,6 +171,8 @@ static void warn_of_gaps(const Selector *selector, Warnings *warnings) {
         Gaps gaps = { 0 };
 
         ARRAY_FOREACH(source, &sources->list) {
+                if (!is_of_selected_host(selector, source))
+                        continue;
                 add_gap(&gaps, (Span){ covered_ns, MIN(source->span.start_ns, window.end_ns) });
                 covered_ns = MAX(covered_ns, source->span.end_ns);
         }
@@ -209,7 +216,7 @@ int summary_list_held(const Selector *selector, Span window, Spans *held) {
                 Span part = { MAX(source->span.start_ns, window.start_ns),
                               MIN(source->span.end_ns, window.end_ns) };
                 Span *last = held->count > 0 ? &held->items[held->count - 1] : NULL;
-                if (part.start_ns >= part.end_ns)
+                if (part.start_ns >= part.end_ns || !is_of_selected_host(selector, source))
                         continue;
                 if (last && part.start_ns - last->end_ns < MIN_GAP_NS)
                         *last = span_union(*last, part);

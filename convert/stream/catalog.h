@@ -67,6 +67,7 @@ typedef struct Recording {
         bool has_samples; /* so `weight_unit` is settled */
         bool has_waits;   /* also if they were not asked for */
         bool has_many_hosts;
+        uint32_t latest_host; /* of the trace that was opened last */
         uint32_t host, boot_id, backend, page_size;
         uint32_t cpu_count;
         uint32_t weight_unit; /* none for nanoseconds; else what is counted, such as "cycles". All inputs

@@ -1,8 +1,54 @@
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "convert/job/request.h"
 #include "ctl/chart.h"
 #include "ctl/peak.h"
 #include "ctl/print.h"
 #include "ctl/query.h"
+#include "ctl/times.h"
+
+#define PLAIN_IN_A_SHELL "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-/@:+,"
+
+static void print_shell_word(const char *word) {
+        _cleanup_(buffer_deinit) Buffer quoted = { 0 };
+        const char *quote = !*word || word[strspn(word, PLAIN_IN_A_SHELL)] ? "'" : "";
+
+        for (; *word; word++)
+                if (*word == '\'')
+                        buffer_append_text(&quoted, "'\"'\"'");
+                else
+                        buffer_append_u8(&quoted, (uint8_t) *word);
+        printf(" %s", quote);
+        print_text(buffer_text(&quoted) ?: "");
+        printf("%s", quote);
+}
+
+/* With the same inputs and processes. A list's flag is its key without the plural's s. */
+static void suggest_diff(const Invocation *invocation, const cJSON *peak) {
+        const char *pin = json_member_text(invocation->job_parameters, "pin");
+        const cJSON *list, *item;
+
+        printf("To see what changed: tracectl diff --since %s --until %s",
+               format_rfc3339(member_time_ns(peak, "since")).text,
+               format_rfc3339(member_time_ns(peak, "until")).text);
+        if (pin) {
+                printf(" --pin");
+                print_shell_word(pin);
+        }
+        cJSON_ArrayForEach(list, invocation->job_parameters)
+                cJSON_ArrayForEach(item, list) {
+                        printf(" --%.*s", (int) strlen(list->string) - 1, list->string);
+                        int64_t id;
+                        if (json_integer(item, 0, INT64_MAX, &id) >= 0)
+                                printf(" %" PRId64, id);
+                        else
+                                print_shell_word(cJSON_GetStringValue(item) ?: "");
+                }
+        FOREACH_ARRAY(operand, invocation->operands, invocation->operand_count)
+                print_shell_word(*operand);
+        printf("\n");
+}
 
 static int run(Invocation *invocation, Error *error) {
         _cleanup_json_ cJSON *result = NULL;
@@ -16,6 +62,8 @@ static int run(Invocation *invocation, Error *error) {
         if (r < 0 || invocation->json)
                 return r < 0 ? r : print_json(result);
         chart_print(result);
+        if (json_member(result, "peak"))
+                suggest_diff(invocation, json_member(result, "peak"));
         return 0;
 }
 

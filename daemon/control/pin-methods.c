@@ -4,7 +4,8 @@
 
 #include "common/base/time-parse.h"
 
-#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-@:"
+/* Those of a unit's name. */
+#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-@:\\"
 /* It leaves room for the time that an automatic pin's name gets. */
 #define MAX_GIVEN_NAME_BYTES 128
 #define MAX_SELECTION_BYTES (4 * KIB)
@@ -17,7 +18,7 @@ static bool read_name(const Call *call, const cJSON *parameters, Pin *pin) {
         if (!name || !name[0] || name[0] == '-' || name[strspn(name, NAME_LETTERS)] ||
             strlen(name) > MAX_GIVEN_NAME_BYTES) {
                 refuse_parameter(call, "name",
-                                 "a pin needs a name of up to %d letters, digits and ._-@: that does not "
+                                 "a pin needs a name of up to %d letters, digits and ._-@:\\ that does not "
                                  "start with -.",
                                  MAX_GIVEN_NAME_BYTES);
                 return false;

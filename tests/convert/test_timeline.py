@@ -1,11 +1,12 @@
 """timeline shows when CPU time was used and by whom, with gaps and losses."""
 
+import shlex
 from datetime import datetime
 
 import pytest
 
 from convert import incidents
-from convert.traces import MS, START, app_trace
+from convert.traces import MS, START, Trace, app_trace
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +55,26 @@ def test_chart_marks_them_and_gives_the_next_command(store, tracectl):
     assert "·" in chart
     assert "tracectl diff --since 2026-01-01T00:07:" in chart
     assert max(map(len, chart.partition("Each bar")[0].splitlines()[1:])) <= 135
+
+
+def test_next_command_has_the_inputs_and_the_selection(store, tracectl):
+    chart = tracectl("timeline", store, "--pid", incidents.SHOP, "--comm", "sh*", "--comm", "it's").stdout
+    _, *command = shlex.split(chart.partition("To see what changed: ")[2])
+
+    assert command[5:] == ["--pid", str(incidents.SHOP), "--comm", "sh*", "--comm", "it's", str(store)]
+    assert tracectl.json(*command)["functions"][0]["name"] == "app!sort_prices"
+
+
+def test_gap_of_the_selected_host_is_not_filled_by_another(store, tracectl, tmp_path):
+    other = Trace(*incidents.GAP_S, host="web2")
+    other.process("shop")
+    other.calls(incidents.GAP_S[0] * 1000, "main")
+    other.save_chunk(tmp_path)
+
+    held_s = [
+        tracectl.json("timeline", store, tmp_path, "--host", host)["heldNs"] / 1e9 for host in ("web1", "*")
+    ]
+    assert held_s == [incidents.END_S - 60, incidents.END_S]
 
 
 def test_even_load_has_no_peak(store, tracectl):
