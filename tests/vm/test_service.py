@@ -305,10 +305,10 @@ def test_user_event_that_is_registered_late_is_recorded(own_kernel):
         # The bit is set a moment before the daemon has finished attaching.
         own_kernel.status()
         program.ask("write 3 2a000000")
+        checks = vm.run("tracectl doctor --json").json()["checks"]
 
     lines = vm.run(f"{AS_MEMBER} tracectl events --last 1h --json --name '*latecomer'").stdout.splitlines()
     assert [json.loads(line)["fields"] for line in lines] == [{"number": 42}] * 3
-    checks = vm.run("tracectl doctor --json").json()["checks"]
     assert {check["result"] for check in checks} == {"ok"}, checks
 
 
