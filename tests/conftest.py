@@ -22,6 +22,7 @@ pytest_plugins = ["harness.lanes", "harness.outcomes"]
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--all", action="store_true", help="also run the tests that boot the test VM")
+    parser.addoption("--brief", action="store_true", help="leave out long tests that reach no new C code")
 
 
 def pytest_configure() -> None:
@@ -36,11 +37,25 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Any:
     return None
 
 
+def _is_repetition(item: pytest.Item) -> bool:
+    """The back ends differ only in how they capture, which the tests marked `capture` go through."""
+    backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
+    return bool(
+        item.get_closest_marker("lengthy") or (backend == "perf" and not item.get_closest_marker("capture"))
+    )
+
+
+def _is_wanted(config: pytest.Config, item: pytest.Item) -> bool:
+    if item.get_closest_marker("vm") and not config.getoption("--all"):
+        return False
+    if item.get_closest_marker("samples") and not samples.EXPECTED:
+        return False
+    return not (config.getoption("--brief") and _is_repetition(item))
+
+
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    for marker, wanted in (("vm", config.getoption("--all")), ("samples", samples.EXPECTED)):
-        if not wanted:
-            config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(marker)])
-            items[:] = [item for item in items if not item.get_closest_marker(marker)]
+    config.hook.pytest_deselected(items=[item for item in items if not _is_wanted(config, item)])
+    items[:] = [item for item in items if _is_wanted(config, item)]
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,8 @@ from harness.commands import run
 from harness.recording import SHARES, Recording
 from harness.workloads import FRAME_POINTERS, Workload
 
+pytestmark = pytest.mark.capture
+
 
 @pytest.mark.parametrize("function", SHARES)
 def test_function_has_its_share_under_its_callers(shares, function):

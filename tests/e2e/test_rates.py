@@ -7,6 +7,8 @@ import pytest
 from harness.cgroups import Cgroups
 from harness.commands import now, wait_until
 
+pytestmark = pytest.mark.capture
+
 BASE_HZ, BOOST_HZ = 499, 1999
 
 

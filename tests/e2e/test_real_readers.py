@@ -11,6 +11,8 @@ from harness.daemon import FREQUENCY_HZ
 from harness.paths import BUILD
 from harness.recording import SHARES
 
+pytestmark = pytest.mark.lengthy
+
 
 def export(recording, path):
     recording.daemon.tracectl("export", *recording.window, "-o", path)

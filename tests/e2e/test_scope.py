@@ -5,6 +5,8 @@ import pytest
 from harness.commands import run
 from harness.workloads import Workload
 
+pytestmark = pytest.mark.capture
+
 RELATIVES = ("in_old_thread", "in_old_child", "in_new_thread", "in_new_child", "in_grandchild")
 
 

@@ -4,6 +4,8 @@ import pytest
 
 from harness.workloads import Workload
 
+pytestmark = pytest.mark.lengthy
+
 PROCESSES = 500
 WHOLE_AND_NAMED = ("brief!main", "brief!timed_work", "brief!brief_work")
 AS_SHIPPED = ("-O2", "-fomit-frame-pointer")

@@ -76,6 +76,7 @@ def test_stack_of_200_frames_is_whole(daemon, shapes, compiler):
 
 
 @pytest.mark.parametrize("name", stacks.DEBIAN_PROGRAMS)
+@pytest.mark.lengthy
 def test_debian_program_has_whole_stacks_all_its_life(daemon, backend, tmp_path, name):
     with HeldCommand(stacks.debian_command(name, tmp_path)) as command:
         daemon.record(command.pid)
