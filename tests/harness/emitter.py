@@ -14,6 +14,8 @@ _numbers = itertools.count()
 
 def install(vm: Vm) -> None:
     """With no frame pointers, so that only unwinding gives its stacks."""
+    # At the very top of the address space, a stack's copy would be far smaller than on a real host.
+    vm.run("echo 2 >/proc/sys/kernel/randomize_va_space")
     workloads.compile_to(vm.share, "emitter", flags=("-O2", "-fomit-frame-pointer"), sanitize=False)
     vm.run("""
         cp "$SHARE/emitter" /opt/

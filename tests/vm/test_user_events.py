@@ -1,6 +1,7 @@
 """User events, on a kernel that has them, come back with their values, threads and stacks."""
 
 import json
+import random
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -294,18 +295,18 @@ def test_flood_is_counted_to_the_last_event_and_spares_samples_and_a_deep_event(
     # The daemon gets the CPU whenever it wants it, so that it reads enough to see a flood.
     guest.run(f"taskset -ap 1 {DAEMON}")
     flooder, other = new_emitter(f"{ONE_CPU} chrt --idle 0"), new_emitter()
-    flooder.ask("register 0 flood u32 n")
+    flooder.ask("register 0 flood unsigned char[1000] noise")
     other.ask("register 0 calm u32 n")
     guest.run(f"tracectl start --pid {flooder.pid} --pid {other.pid} --user-event flood --user-event calm")
     other.ask("deep 1 07000000")
     # Once stored, these have used up the source's bytes, so the rest is a flood however slow the guest is.
-    flooder.ask(f"write 500 {bytes(8000).hex()}")
+    flooder.ask(*(f"write 1 {random.Random(n).randbytes(1000).hex()}" for n in range(40)))
     recorder.status()
     flood_ns = int(flooder.ask(f"write 10000 {bytes(8000).hex()}"))
 
     calm, *flood = recorded()
     losses = {loss["reason"]: loss for loss in recorder.status()["losses"]}
-    assert len(flood) + sum(loss["otherRecords"] for loss in losses.values()) == 10_500
+    assert len(flood) + sum(loss["otherRecords"] for loss in losses.values()) == 10_040
     assert losses["flood"]["otherRecords"] > 0
     assert not any(loss["samples"] for loss in losses.values())
     assert recorder.export().inclusive_ns("emitter!write_bytes") > flood_ns / 2
