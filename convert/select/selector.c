@@ -122,9 +122,10 @@ static bool take_sample(Selector *selector, const Event *event) {
 
 static int pass_on(Selector *selector, const Event *event, Error *error) {
         const Span *span = &selector->window.span;
+        bool is_loss = event->kind == EVENT_LOSS;
         Event clipped;
 
-        if (event->kind == EVENT_LOSS) {
+        if (is_loss) {
                 clipped = *event;
                 event = &clipped;
         } else if (event->kind == EVENT_SAMPLE && event->sample.kind == SAMPLE_BLOCKED) {
@@ -132,11 +133,11 @@ static int pass_on(Selector *selector, const Event *event, Error *error) {
                 clip_wait(*span, &clipped);
                 event = &clipped;
         }
-        if (!(event->kind == EVENT_LOSS ? take_loss(selector, &clipped) : take_sample(selector, event)))
+        if (!(is_loss ? take_loss(selector, &clipped) : take_sample(selector, event)))
                 return 0;
 
         LateNamer *namer = selector->sources->late_namer;
-        if (namer && event->kind != EVENT_LOSS &&
+        if (namer && !is_loss &&
             namer->note_stack(namer,
                               event->kind == EVENT_SAMPLE ? event->sample.stack : event->record.stack) < 0)
                 return -ENOMEM;

@@ -17,18 +17,18 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME };
 enum { WIRE_VARINT = 0, WIRE_SIZED = 2 };
 // clang-format on
 
-static inline void put_number(Buffer *message, unsigned field, uint64_t value) {
+static inline void put_number(Buffer *outer, unsigned field, uint64_t value) {
         if (value == 0)
                 return;
-        buffer_append_uleb(message, field << 3 | WIRE_VARINT);
-        buffer_append_uleb(message, value);
+        buffer_append_uleb(outer, field << 3 | WIRE_VARINT);
+        buffer_append_uleb(outer, value);
 }
 
 /* Empties `content`. */
-static inline void put_content(Buffer *message, unsigned field, Buffer *content) {
-        buffer_append_uleb(message, field << 3 | WIRE_SIZED);
-        buffer_append_uleb(message, content->size);
-        buffer_append(message, content->data, content->size);
-        message->failed |= content->failed;
+static inline void put_content(Buffer *outer, unsigned field, Buffer *content) {
+        buffer_append_uleb(outer, field << 3 | WIRE_SIZED);
+        buffer_append_uleb(outer, content->size);
+        buffer_append(outer, content->data, content->size);
+        outer->failed |= content->failed;
         buffer_clear(content);
 }
