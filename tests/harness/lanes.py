@@ -12,7 +12,8 @@ from harness.kernels import DEBIAN_KERNELS
 from harness.paths import ROOT
 
 _SAMPLING = "sampling"
-_LOWEST_PRIORITY = 19
+# Below the sampling lane, and above the linters and the kernel build of CI.
+_LOW_PRIORITY = 10
 _shares_with_sampling = pytest.StashKey[bool]()
 
 
@@ -45,4 +46,4 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 @pytest.hookimpl(tryfirst=True)  # type: ignore[misc]
 def pytest_runtest_setup(item: pytest.Item) -> None:
     if item.session.stash[_shares_with_sampling] and _group(item) != _SAMPLING:
-        os.setpriority(os.PRIO_PROCESS, 0, _LOWEST_PRIORITY)
+        os.setpriority(os.PRIO_PROCESS, 0, _LOW_PRIORITY)
