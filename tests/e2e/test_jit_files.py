@@ -176,11 +176,11 @@ def test_jitdump_dates_each_name_exactly_and_damage_costs_only_what_follows(
     address = code_address(workload.pid)
     daemon.record(workload.pid)
 
-    records = JITDUMP_HEADER + jitdump_record(2, 0, bytes(700_000))
+    append(dump, JITDUMP_HEADER + jitdump_record(2, 0, bytes(700_000)))
     for name, cpu_ms in (("first", 100), ("second", 200)):
-        records += jitdump_load(time.monotonic_ns(), address, 16, name)
+        append(dump, jitdump_load(time.monotonic_ns(), address, 16, name))
         workload.work(cpu_ms)
-    append(dump, records + bytes(16) + jitdump_load(0, address, 16, "after_the_damage"))
+    append(dump, bytes(16) + jitdump_load(0, address, 16, "after_the_damage"))
     workload.work(50)
 
     profile = daemon.tracectl.folded("export")
