@@ -13,7 +13,7 @@
 #define MAX_EVENT_BYTES 8192
 
 #define WORD "[A-Za-z_][A-Za-z0-9_]*"
-#define BRACKETS "\\[[0-9]*]"
+#define BRACKETS "\\[]"
 #define DECLARATION "(" WORD " ){1,3}" WORD "(" BRACKETS ")?|__data_loc (unsigned )?" WORD BRACKETS " " WORD
 #define FIELD_LINE "\tfield:(" DECLARATION ");\toffset:[0-9]+;\tsize:[0-9]+;\tsigned:[01];\n"
 #define WELL_FORMED "^name: event\nID: 1\nformat:\n(" FIELD_LINE ")+\n(" FIELD_LINE ")*\nprint fmt: \"\"\n$"
@@ -66,7 +66,6 @@ static void declare(Format *format, const struct tep_format_field *parsed, const
         field_end(list, begun);
 }
 
-/* The format file leaves out the length of an array. */
 static void describe(Buffer *text, const struct tep_format_field *parsed, Placement placement) {
         const char *type = parsed->type;
 
@@ -120,6 +119,15 @@ static int check_form(const char *text) {
         return r;
 }
 
+/* For an array's length the kernel prints memory that it never set. The field's size is right. */
+static void append_without_lengths(Buffer *out, const char *start, const char *end) {
+        for (const char *c = start; c < end; c++) {
+                buffer_append_u8(out, (uint8_t) *c);
+                if (*c == '[')
+                        c += strspn(c + 1, "-0123456789");
+        }
+}
+
 /* The kernel prints whatever names a program chose, and libtraceevent leaks memory on a line that it cannot
  * parse. So it gets the fields alone, and only well-formed ones. It would also refuse a multi-format name. */
 static int isolate_fields(const char *text, Buffer *isolated) {
@@ -128,7 +136,7 @@ static int isolate_fields(const char *text, Buffer *isolated) {
                 return -EBADMSG;
 
         buffer_append_text(isolated, "name: event\nID: 1");
-        buffer_append(isolated, start, (size_t) (end - start));
+        append_without_lengths(isolated, start, end);
         buffer_append_text(isolated, "\nprint fmt: \"\"\n");
         return buffer_text(isolated) ? check_form((const char *) isolated->data) : -ENOMEM;
 }
