@@ -13,7 +13,7 @@
 static const char *const selecting[] = { "since",   "until",      "last", "pids",  "units",
                                          "cgroups", "containers", "tids", "comms", "event" };
 /* What the stream can't tell as exactly as the store does. */
-static const char *const stores_members[] = { "since", "until" };
+static const char *const stores_members[] = { "since", "until", "heldNs" };
 
 /* The call lasts as long as the stream, so it has a thread of its own. */
 typedef struct Feed {
