@@ -50,27 +50,29 @@ def test_modules_are_named_whenever_they_were_loaded(vm, guest_daemon, request):
     for name in ("brd", "loop"):
         shutil.copy(DEBIAN_KERNELS[request.node.callspec.params["vm"]].spare_module(name), vm.share)
     guest_daemon.launch(Frequency=199)
+    vm.run("for name in on_9p on_brd on_loop; do cp /usr/bin/dd /tmp/$name; done")
+
+    def work_until_named(frame, process, operands):
+        # The daemon notices a module at its next tick, and a fast guest can be done by then.
+        for _ in range(10):
+            vm.run(f"/tmp/{process} {operands}")
+            if frame in frames_of(guest_daemon.export(), process, frame.split("!")[0]):
+                return
+        pytest.fail(f"{process} was never seen in {frame}")
+
+    work_until_named("9pnet!p9_client_rpc", "on_9p", 'if=/dev/zero of="$SHARE/zeros" bs=512 count=2000')
+    vm.run('busybox insmod "$SHARE/brd.ko" rd_nr=1 rd_size=1048576')
+    work_until_named("brd!brd_submit_bio", "on_brd", "if=/dev/ram0 of=/dev/null bs=1M count=500 iflag=direct")
     vm.run("""
-        cd /tmp
-        for name in on_9p on_brd on_loop; do cp /usr/bin/dd $name; done
-        ./on_9p if=/dev/zero of="$SHARE/zeros" bs=512 count=2000
-        tracectl export -o - >/dev/null
-
-        busybox insmod "$SHARE/brd.ko" rd_nr=1 rd_size=1048576
-        ./on_brd if=/dev/ram0 of=/dev/null bs=1M count=500 iflag=direct
-        tracectl export -o - >/dev/null
         busybox rmmod brd
-
         busybox insmod "$SHARE/loop.ko"
-        truncate -s 1G disk
-        busybox losetup /dev/loop0 disk
-        ./on_loop if=/dev/loop0 of=/dev/null bs=512 count=5000 iflag=direct
+        truncate -s 1G /tmp/disk
+        busybox losetup /dev/loop0 /tmp/disk
     """)
+    work_until_named("loop!loop_queue_rq", "on_loop", "if=/dev/loop0 of=/dev/null count=5000 iflag=direct")
 
     profile = guest_daemon.export()
-    assert "9pnet!p9_client_rpc" in frames_of(profile, "on_9p", "9pnet")
     assert "brd!brd_submit_bio" in frames_of(profile, "on_brd", "brd")
-    assert "loop!loop_queue_rq" in frames_of(profile, "on_loop", "loop")
     assert not frames_of(profile, "on_brd", "loop")
     assert not frames_of(profile, "on_loop", "brd")
 
