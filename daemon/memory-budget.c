@@ -7,6 +7,7 @@
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
+#include "daemon/capture/cpus.h"
 #include "daemon/store/retention.h"
 
 #define AUTO_MIN_BYTES (256 * MIB)
@@ -53,9 +54,13 @@ struct MemoryBudget {
 };
 
 size_t memory_max_bytes(uint64_t setting_bytes) {
-        size_t cpu_count = (size_t) MAX(sysconf(_SC_NPROCESSORS_ONLN), 1L);
-        return setting_bytes != SIZE_AUTO ? setting_bytes
-                                          : MAX(AUTO_MIN_BYTES, cpu_count * AUTO_BYTES_PER_CPU);
+        if (setting_bytes != SIZE_AUTO)
+                return setting_bytes;
+
+        CpuList cpus = { 0 };
+        (void) cpus_list_online(&cpus);
+        free(cpus.items);
+        return MAX(AUTO_MIN_BYTES, cpus.count * AUTO_BYTES_PER_CPU);
 }
 
 size_t memory_ring_bytes(size_t max_bytes, size_t count, size_t least_bytes, size_t wanted_bytes) {

@@ -194,11 +194,15 @@ static int64_t kernel_time_ns(const Sampler *base) {
                              __atomic_load_n(&sampler->program->bss->counters.sampling_ns, __ATOMIC_RELAXED));
 }
 
-static size_t ring_bytes(const SamplerOptions *options) {
+size_t bpf_ring_bytes(const SamplerOptions *options) {
         size_t wanted = options->cpus->count *
                         (size_t) (RING_HOLDS_NS / sampler_shortest_period_ns(options)) * USUAL_SAMPLE_BYTES;
 
         return memory_ring_bytes(options->max_memory_bytes, 1, MIN_RING_BYTES, MIN(wanted, MAX_RING_BYTES));
+}
+
+size_t bpf_ring_wake_bytes(size_t ring_bytes) {
+        return ring_bytes / 4;
 }
 
 static bool marks_pids(const SamplerOptions *options) {
@@ -215,11 +219,11 @@ static int configure(BpfSampler *sampler, const SamplerOptions *options) {
                 return r;
         (void) stat("/proc/self/ns/pid", &pid_namespace);
 
-        size_t ring = ring_bytes(options);
+        size_t ring = bpf_ring_bytes(options);
         size_t pid_max = (size_t) KERNEL_SYSCTL("pid_max", (long) MAX_PID);
         size_t scope_pages = marks_pids(options) ? pid_max / SCOPE_PIDS_PER_PAGE + 1 : 1;
         program->rodata->settings = sampler->scope.settings = (struct sampler_settings){
-                .wake_bytes = ring / 4,
+                .wake_bytes = bpf_ring_wake_bytes(ring),
                 .pid_namespace_inode = pid_namespace.st_ino == INITIAL_PID_NAMESPACE_INODE
                                                ? 0
                                                : (uint32_t) pid_namespace.st_ino,

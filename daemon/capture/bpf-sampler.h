@@ -12,6 +12,10 @@ struct BpfScope {
         int pids_fd, cgroups_fd;
 };
 
+/* The size of the sampler's ring, and how much of it wakes the daemon. */
+size_t bpf_ring_bytes(const SamplerOptions *options);
+size_t bpf_ring_wake_bytes(size_t ring_bytes);
+
 /* Decodes a sample and what follows it. The result points into `raw`. */
 Sample bpf_sample_decode(const struct sample *raw, size_t size);
 

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from bench import (
+    big_host,
     convert_scaling,
     day_timeline,
     dotnet_attach,
@@ -24,6 +25,7 @@ TABLES = {
     "wait-cost": wait_cost.measure,
     "dotnet-attach": dotnet_attach.measure,
     "user-event-cost": user_event_cost.measure,
+    "big-host": big_host.measure,
     "convert-scaling": convert_scaling.measure,
     "day-timeline": day_timeline.measure,
 }

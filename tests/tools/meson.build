@@ -1,3 +1,7 @@
 executable('list_symbols', 'list_symbols.c', dependencies: daemon_dep)
 executable('compare_with_libdw', 'compare_with_libdw.c', dependencies: [daemon_dep, dependency('libdw')])
 executable('read_cuts', 'read_cuts.c', dependencies: convert_dep)
+executable('capture_samples', 'replay/capture-samples.c', dependencies: daemon_dep)
+
+# The linker takes these in place of the daemon's perf back end and its list of CPUs.
+replay_sources = files('replay/many-cpus.c', 'replay/originals.c', 'replay/replay-sampler.c')
