@@ -19,6 +19,8 @@
 #define USUAL_SAMPLE_BYTES (8 * KIB)
 #define MIN_RING_BYTES (2 * MIB)
 #define MAX_RING_BYTES (64 * MIB)
+/* A larger batch would leave the CPU's cache before it is unwound, and be faulted in anew each time. */
+#define MAX_WAKE_BYTES MIB
 #define INITIAL_PID_NAMESPACE_INODE 0xeffffffcU
 
 /* The one side-band event that sees every process, in scope or not. */
@@ -202,7 +204,7 @@ size_t bpf_ring_bytes(const SamplerOptions *options) {
 }
 
 size_t bpf_ring_wake_bytes(size_t ring_bytes) {
-        return ring_bytes / 4;
+        return MIN(ring_bytes / 4, MAX_WAKE_BYTES);
 }
 
 static bool marks_pids(const SamplerOptions *options) {
