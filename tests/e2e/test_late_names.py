@@ -109,6 +109,12 @@ def test_export_has_the_result_and_warnings_that_it_has_without_the_flag(strippe
     assert late == plain | {"warnings": plain["warnings"] + own}
 
 
+def test_pinned_window_gets_its_names(stripped):
+    tracectl = stripped.recording.daemon.tracectl
+    tracectl("pin", *stripped.recording.window, "--name=kept")
+    assert_named(tracectl.folded("export", "--pin=kept", "--symbols", stripped.debug_file.parent))
+
+
 def test_export_fails_in_the_words_of_the_side_that_failed(stripped, tmp_path):
     tracectl = stripped.recording.daemon.tracectl
     flags = ("export", *stripped.recording.window, "--symbols", tmp_path)
