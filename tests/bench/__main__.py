@@ -11,7 +11,10 @@ from bench import (
     convert_scaling,
     day_timeline,
     dotnet_attach,
-    recording_cost,
+    profile_cost,
+    slow_down,
+    steady_cost,
+    stored_bytes,
     user_event_cost,
     wait_cost,
     whole_stacks,
@@ -20,7 +23,10 @@ from bench.table import Plan
 from harness.commands import run
 
 TABLES = {
-    "recording-cost": recording_cost.measure,
+    "steady-cost": steady_cost.measure,
+    "profile-cost": profile_cost.measure,
+    "slow-down": slow_down.measure,
+    "stored-bytes": stored_bytes.measure,
     "whole-stacks": whole_stacks.measure,
     "wait-cost": wait_cost.measure,
     "dotnet-attach": dotnet_attach.measure,

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import resource
 import subprocess
 import time
 from collections.abc import Iterator
@@ -20,6 +21,12 @@ _BPF_ENABLE_STATS = 32
 class Usage:
     wall_s: float
     peak_bytes: int
+    cpu_ns: int
+
+
+def _ended_children_cpu_ns() -> int:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return round((usage.ru_utime + usage.ru_stime) * 1e9)
 
 
 def run_to_file(output: Path, *command: Argument) -> Usage:
@@ -27,11 +34,11 @@ def run_to_file(output: Path, *command: Argument) -> Usage:
     meter = output.with_suffix(".peak")
     argv = ["/usr/bin/time", "--format=%M", f"--output={meter}", *map(str, command)]
     with output.open("wb") as file:
-        start_s = time.monotonic()
+        start_s, before_ns = time.monotonic(), _ended_children_cpu_ns()
         result = subprocess.run(argv, stdout=file, stderr=subprocess.PIPE, check=False)
         wall_s = time.monotonic() - start_s
     assert result.returncode == 0, result.stderr
-    return Usage(wall_s, 1024 * int(meter.read_text()))
+    return Usage(wall_s, 1024 * int(meter.read_text()), _ended_children_cpu_ns() - before_ns)
 
 
 @contextmanager

@@ -1,87 +1,64 @@
-"""Records a running workload and makes a profile of it, with nettraced or with perf."""
+"""Attaches nettraced or perf to a running process, and tells what each has cost so far."""
 
 import os
 import re
 import signal
 import subprocess
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import meters
 from harness import processes
 from harness.daemon import FREQUENCY_HZ, Daemon
-from harness.workloads import Workload
 
+DEFAULT_HZ = 99
+CHUNK_S = 60
+DWARF = "--call-graph=dwarf"
 _PERF = ("perf", "record", "--quiet", "-N", "--no-bpf-event")
-_CPU_CLOCK = ("-ecpu-clock", f"--freq={FREQUENCY_HZ}")
-PERF_RECORD = (*_PERF, *_CPU_CLOCK)
+PERF_RECORD = (*_PERF, "-ecpu-clock", f"--freq={FREQUENCY_HZ}")
 
 
 @dataclass(frozen=True)
-class Cost:
+class Spent:
     samples: int
-    cpu_ns: int
+    cpu_ns: int  # with bpf_ns
     bpf_ns: int
-    peak_resident_bytes: int
-    kernel_buffer_bytes: int
     stored_bytes: int
-    profile_s: float
-    profile_peak_bytes: int
+
+    def __sub__(self, earlier: "Spent") -> "Spent":
+        return Spent(*(now - then for now, then in zip(vars(self).values(), vars(earlier).values(), strict=True)))
 
 
-def with_nettraced(backend: str, workload: Workload, cpu_ms: int, scratch: Path) -> Cost:
-    with meters.bpf_run_time_counted(), Daemon(scratch, Backend=backend, ChunkSec=60) as daemon:
-        daemon.record(workload.pid)
-        before, before_ns = daemon.status(), processes.cpu_ns(daemon.pid)
-        workload.work(cpu_ms)
-        after = daemon.status()
-        # Closing the chunk is part of the cost.
-        stopped = daemon.tracectl.json("stop")
-        daemon_ns = processes.cpu_ns(daemon.pid) - before_ns
-        peak_bytes = processes.peak_resident_bytes(daemon.pid)
-        assert stopped["lost"] == 0, "samples were lost; the machine is too busy"
-
-        tracectl, profile = daemon.tracectl.program, scratch / "profile"
-        export = meters.run_to_file(
-            profile, tracectl, "--socket", daemon.socket, "export", "--last=1h", "-o", "-"
-        )
-        # The daemon's converter is out of the meter's reach; this is the same code on the same chunks.
-        convert = meters.run_to_file(profile, tracectl, "convert", daemon.store, "-o", "-")
-
-    bpf_ns = after["bpfNs"] - before["bpfNs"] if backend == "bpf" else 0
-    return Cost(
-        samples=stopped["samples"],
-        cpu_ns=daemon_ns + bpf_ns,
-        bpf_ns=bpf_ns,
-        peak_resident_bytes=peak_bytes,
-        kernel_buffer_bytes=after["kernelBufferBytes"],
-        stored_bytes=stopped["storeBytes"],
-        profile_s=export.wall_s,
-        profile_peak_bytes=convert.peak_bytes,
-    )
+@contextmanager
+def nettraced(scratch: Path, pid: int, frequency_hz: int, backend: str = "bpf") -> Iterator[Daemon]:
+    """With the default settings, but that MaxCPU never lowers the rate."""
+    with Daemon(scratch, Backend=backend, ChunkSec=CHUNK_S) as daemon:
+        daemon.record(pid, frequency_hz=frequency_hz)
+        yield daemon
 
 
-def with_perf(mode: Sequence[str], workload: Workload, cpu_ms: int, scratch: Path) -> Cost:
-    data, text = scratch / "perf.data", scratch / "perf.txt"
-    with perf_record(*_CPU_CLOCK, *mode, f"--pid={workload.pid}", f"--output={data}") as pid:
-        before_ns = processes.cpu_ns(pid)
-        workload.work(cpu_ms)
-        cpu_ns = processes.cpu_ns(pid) - before_ns
-        peak_bytes, buffer_bytes = processes.peak_resident_bytes(pid), _perf_buffer_bytes(pid)
+def spent_by(daemon: Daemon) -> Spent:
+    """The BPF programs' time is whole only within meters.bpf_run_time_counted()."""
+    status = daemon.status()
+    assert status["lost"] == 0, "samples were lost; the machine is too busy"
+    bpf_ns = status["bpfNs"] or 0
+    cpu_ns = sum(map(processes.cpu_ns, [daemon.pid, *processes.children(daemon.pid)]))
+    return Spent(status["samples"], cpu_ns + bpf_ns, bpf_ns, status["storeBytes"])
 
-    script = meters.run_to_file(text, "perf", "script", "--no-inline", "--input", data)
-    return Cost(
-        samples=text.read_bytes().count(b" cpu-clock:"),
-        cpu_ns=cpu_ns,
-        bpf_ns=0,
-        peak_resident_bytes=peak_bytes,
-        kernel_buffer_bytes=buffer_bytes,
-        stored_bytes=data.stat().st_size,
-        profile_s=script.wall_s,
-        profile_peak_bytes=script.peak_bytes,
-    )
+
+def nettraced_memory_bytes(daemon: Daemon) -> int:
+    """A ring that is mapped may count twice."""
+    return processes.peak_resident_bytes(daemon.pid) + int(daemon.status()["kernelBufferBytes"])
+
+
+def perf_memory_bytes(pid: int) -> int:
+    spans = re.findall(r"^(\w+)-(\w+) .*\[perf_event\]$", Path(f"/proc/{pid}/maps").read_text(), re.MULTILINE)
+    return processes.peak_resident_bytes(pid) + sum(int(end, 16) - int(start, 16) for start, end in spans)
+
+
+def perf_sampling(data: Path, pid: int, frequency_hz: int, *mode: str) -> AbstractContextManager[int]:
+    return perf_record("-ecpu-clock", f"--freq={frequency_hz}", *mode, f"--pid={pid}", f"--output={data}")
 
 
 @contextmanager
@@ -101,8 +78,3 @@ def perf_record(*flags: str) -> Iterator[int]:
             perf.wait()
             os.close(control)
             os.close(ack)
-
-
-def _perf_buffer_bytes(pid: int) -> int:
-    spans = re.findall(r"^(\w+)-(\w+) .*\[perf_event\]$", Path(f"/proc/{pid}/maps").read_text(), re.MULTILINE)
-    return sum(int(end, 16) - int(start, 16) for start, end in spans)

@@ -56,8 +56,11 @@ class Spinner(Workload):
 class WebShop:
     """Serves on loopback inside a `with` block."""
 
+    def __init__(self, *environment: str) -> None:
+        self._environment = environment
+
     def __enter__(self) -> "WebShop":
-        command = ["dotnet", str(build("WebShop") / "WebShop.dll")]
+        command = ["env", *self._environment, "dotnet", str(build("WebShop") / "WebShop.dll")]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         assert self._process.stdout is not None
         self.pid = self._process.pid

@@ -1,7 +1,9 @@
 /* The benchmarks' workload: two busy threads, each 30 frames deep on one of 512 call paths. Each thread
- * spends the whole time of a request. */
+ * spends the whole time of a request. With the argument "laps", a request is a number of laps of all paths.
+ */
 
 #include <pthread.h>
+#include <string.h>
 
 #include "workload.h"
 
@@ -13,6 +15,11 @@
 /* With the saved registers, 30 frames come to about 3.4 KB of stack. */
 #define FRAME_BYTES 96
 #define LEAF_STEPS 20000
+
+typedef struct Request {
+        uint64_t cpu_ns;
+        bool counts_laps;
+} Request;
 
 typedef void Step(unsigned levels_left, unsigned path);
 
@@ -45,23 +52,24 @@ PROFILED static void go_right(unsigned levels_left, unsigned path) {
         descend(levels_left, path);
 }
 
-PROFILED static void *walk_paths(void *cpu_ns) {
-        uint64_t deadline_ns = thread_cpu_ns() + *(const uint64_t *) cpu_ns;
+PROFILED static void *walk_paths(void *userdata) {
+        const Request *request = userdata;
+        uint64_t deadline_ns = thread_cpu_ns() + request->cpu_ns, laps = request->cpu_ns / NS_PER_MS;
 
-        while (thread_cpu_ns() < deadline_ns)
+        while (request->counts_laps ? laps-- > 0 : thread_cpu_ns() < deadline_ns)
                 for (unsigned path = 0; path < PATHS; path++)
                         go_left(DEPTH - 2, path);
         return NULL;
 }
 
-int main(void) {
-        uint64_t cpu_ns = 0;
+int main(int argc, char **argv) {
+        Request request = { .counts_laps = argc > 1 && strcmp(argv[1], "laps") == 0 };
 
-        while (await_request(&cpu_ns)) {
+        while (await_request(&request.cpu_ns)) {
                 pthread_t threads[THREADS];
 
                 for (unsigned i = 0; i < THREADS; i++)
-                        if (pthread_create(&threads[i], NULL, walk_paths, &cpu_ns) != 0)
+                        if (pthread_create(&threads[i], NULL, walk_paths, &request) != 0)
                                 abort();
                 for (unsigned i = 0; i < THREADS; i++)
                         pthread_join(threads[i], NULL);
