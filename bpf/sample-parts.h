@@ -1,15 +1,9 @@
 /* Builds a sample of a thread, and sends it. */
 #pragma once
 
+#include "frame-chain.h"
 #include "scope.h"
 #include "stack-copy.h"
-
-#define FRAMES_BYTES (SAMPLE_MAX_FRAMES * sizeof(__u64))
-
-struct scratch {
-        struct sample sample;
-        __u8 data[2 * FRAMES_BYTES + (SAMPLE_MAX_STACK_PAGES + 1UL) * SAMPLE_PAGE_BYTES];
-};
 
 /* Turns the result of a helper that writes frames into their size. */
 static __always_inline __u64 frames_bytes(long result) {
@@ -35,12 +29,22 @@ static __always_inline void describe_thread(struct task_struct *task, __u64 time
                                       (void *) bpf_task_pt_regs(task));
 }
 
-/* The frame-pointer chain and the stacks of the current thread. Returns the bytes written. */
-static __always_inline __u64 copy_user_side(void *context, struct sample *sample, __u8 *to) {
-        __u64 size = frames_bytes(bpf_get_stack(context, to, FRAMES_BYTES, BPF_F_USER_STACK));
+/* Puts the stacks and the frame-pointer chain of the current thread after the `used` bytes of the data.
+ * Returns the bytes used then. */
+static __always_inline __u64 copy_user_side(void *context, struct scratch *scratch, __u64 used) {
+        struct sample *sample = &scratch->sample;
+        __u64 end = used + copy_stacks(bpf_get_current_task_btf(), sample, scratch->data + used);
 
-        sample->user_frame_count = size / sizeof(__u64);
-        return size + copy_stacks(bpf_get_current_task_btf(), sample, to + size);
+        barrier_var(end);
+        if (end > FRAMES_BYTES + MAX_COPY_BYTES)
+                return used;
+        if (SAMPLE_IS_32_BIT(sample->registers))
+                sample->user_frame_count = frames_bytes(bpf_get_stack(context, scratch->data + end,
+                                                                      FRAMES_BYTES, BPF_F_USER_STACK)) /
+                                           sizeof(__u64);
+        else
+                follow_frame_pointers(scratch, used, end);
+        return end + frames_bytes(sample->user_frame_count * sizeof(__u64));
 }
 
 /* Returns whether there was room. Below the mark, the daemon's timer collects the ring. */

@@ -64,10 +64,13 @@ static __always_inline int sample_current(void *context, int is_boosted) {
         sample->cgroup_id = bpf_get_current_cgroup_id();
         sample->is_boosted = is_boosted;
 
-        __u64 size = frames_bytes(bpf_get_stack(context, scratch->data, FRAMES_BYTES, 0));
+        /* The context begins with the registers that the tick interrupted. */
+        __u64 size = 0, pc = ((const __u64 *) context)[SAMPLE_REGISTER_PC];
+        if (!sample->has_registers || pc != sample->registers[SAMPLE_REGISTER_PC])
+                size = frames_bytes(bpf_get_stack(context, scratch->data, FRAMES_BYTES, 0));
         sample->kernel_frame_count = size / sizeof(__u64);
         if (sample->has_registers)
-                size += copy_user_side(context, sample, scratch->data + size);
+                size = copy_user_side(context, scratch, size);
 
         if (!send(&samples, scratch, sizeof *sample + size, sizeof *scratch))
                 __sync_fetch_and_add(&counters.ring_full, 1);

@@ -13,12 +13,18 @@
 /* The head of struct pt_regs, which is a stable ABI. */
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
 #define SAMPLE_REGISTER_COUNT 34
+#define SAMPLE_REGISTER_FP 29
 #define SAMPLE_REGISTER_SP 31
 #define SAMPLE_REGISTER_PC 32
+/* PSTATE says AArch32. */
+#define SAMPLE_IS_32_BIT(registers) (((registers)[33] & 0x10) != 0)
 #else
 #define SAMPLE_REGISTER_COUNT 21
+#define SAMPLE_REGISTER_FP 4
 #define SAMPLE_REGISTER_SP 19
 #define SAMPLE_REGISTER_PC 16
+/* The code segment is __USER32_CS. */
+#define SAMPLE_IS_32_BIT(registers) ((__u16) (registers)[17] == 0x23)
 #endif
 
 struct sample_stack {
@@ -27,7 +33,7 @@ struct sample_stack {
         __u32 missing_pages; /* bit 0 is the page that holds `address` */
 };
 
-/* Followed by the kernel frames, the frame-pointer chain, and the bytes of each stack. */
+/* Followed by the kernel frames, the bytes of each stack, and the frame-pointer chain. */
 struct sample {
         __u64 time_ns;
         __u64 cgroup_id;

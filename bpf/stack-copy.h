@@ -50,8 +50,9 @@ static __always_inline __u32 copy_pages(__u8 *to, __u64 sp, __u64 end, __u32 max
 
 /* The main thread's stack ends at start_stack; glibc and musl put a thread's pointer just above its own. */
 static __always_inline __u64 stack_end(struct task_struct *task, __u64 sp) {
-        __u64 to_start = BPF_CORE_READ(task, mm, start_stack) - sp;
-        __u64 to_thread_pointer = BPF_CORE_READ(task, THREAD_POINTER) - sp;
+        const struct mm_struct *memory = task->mm;
+        __u64 to_start = (memory ? memory->start_stack : 0) - sp;
+        __u64 to_thread_pointer = task->THREAD_POINTER - sp;
         __u64 depth = to_start < to_thread_pointer ? to_start : to_thread_pointer;
 
         return sp + (depth <= MAX_STACK_DEPTH_BYTES ? depth + 16 : UNKNOWN_STACK_PAGES * SAMPLE_PAGE_BYTES);
@@ -79,8 +80,7 @@ static __always_inline __u64 interrupted_stack_pointer(__u64 base, __u64 size) {
 /* Writes at most SAMPLE_MAX_STACK_PAGES + 1 pages. Returns the bytes used. */
 static __always_inline __u32 copy_stacks(struct task_struct *task, struct sample *sample, __u8 *to) {
         __u64 sp = sample->registers[SAMPLE_REGISTER_SP];
-        __u64 alternate_base = BPF_CORE_READ(task, sas_ss_sp),
-              alternate_size = BPF_CORE_READ(task, sas_ss_size);
+        __u64 alternate_base = task->sas_ss_sp, alternate_size = task->sas_ss_size;
 
         if (sp - alternate_base >= alternate_size)
                 return copy_pages(to, sp, stack_end(task, sp), SAMPLE_MAX_STACK_PAGES, &sample->stacks[0]);
@@ -101,8 +101,7 @@ static __always_inline __u32 copy_stacks(struct task_struct *task, struct sample
 
 /* Tells what copy_stacks() would take first, for a thread whose memory has to be read from outside. */
 static __always_inline void locate_stack(struct task_struct *task, __u64 sp, struct sample_stack *stack) {
-        __u64 alternate_base = BPF_CORE_READ(task, sas_ss_sp),
-              alternate_size = BPF_CORE_READ(task, sas_ss_size);
+        __u64 alternate_base = task->sas_ss_sp, alternate_size = task->sas_ss_size;
         __u64 end =
                 sp - alternate_base < alternate_size ? alternate_base + alternate_size : stack_end(task, sp);
 

@@ -282,7 +282,7 @@ int on_doorbell(void *context) {
         bpf_probe_read_kernel(&sp, sizeof sp, registers + SAMPLE_REGISTER_SP);
         bpf_probe_read_kernel(&pc, sizeof pc, registers + SAMPLE_REGISTER_PC);
         if (sp == sample->registers[SAMPLE_REGISTER_SP] && pc == sample->registers[SAMPLE_REGISTER_PC])
-                size += copy_user_side(context, sample, out->scratch.data + size);
+                size = copy_user_side(context, &out->scratch, size);
         send_wait(out, size);
         end_timing(start_ns);
         return 0;

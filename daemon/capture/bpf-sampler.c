@@ -130,7 +130,6 @@ Sample bpf_sample_decode(const struct sample *raw, size_t size) {
 
         cursor_skip(&rest, sizeof *raw);
         sample.kernel_frames = take_frames(&rest, raw->kernel_frame_count, &sample.kernel_frame_count);
-        sample.user.chain = take_frames(&rest, raw->user_frame_count, &sample.user.chain_count);
         if (raw->has_registers)
                 registers_from_pt_regs(raw->registers, &sample.user);
         for (size_t i = 0; i < ELEMENTSOF(raw->stacks); i++) {
@@ -138,6 +137,7 @@ Sample bpf_sample_decode(const struct sample *raw, size_t size) {
                 sample.user.stacks[i] = (StackCopy){ raw->stacks[i].address, bytes.data,
                                                      (uint32_t) bytes.size, raw->stacks[i].missing_pages };
         }
+        sample.user.chain = take_frames(&rest, raw->user_frame_count, &sample.user.chain_count);
         return sample;
 }
 

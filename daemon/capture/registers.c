@@ -3,6 +3,8 @@
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
 
+#include "bpf/sampler.h"
+
 #if defined(__x86_64__)
 
 #define NATIVE_ARCHITECTURE ARCHITECTURE_X86_64
@@ -10,8 +12,6 @@
 /* ax, bx, cx, dx, si, di, bp, sp, ip, then r8 to r15. */
 #define PERF_MASK UINT64_C(0xff01ff)
 #define PT_REGS_SYSTEM_CALL 15
-#define PT_REGS_CS 17
-#define USER32_CS 0x23
 
 static size_t dwarf_number_of_perf(size_t index) {
         static const uint8_t numbers[] = { 0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15 };
@@ -25,8 +25,7 @@ void registers_from_pt_regs(const unsigned long long *pt_regs, UserContext *cont
                 context->registers[number] = pt_regs[positions[number]];
         context->not_in_exec =
                 pt_regs[PT_REGS_SYSTEM_CALL] != SYS_execve && pt_regs[PT_REGS_SYSTEM_CALL] != SYS_execveat;
-        context->architecture =
-                (uint16_t) pt_regs[PT_REGS_CS] == USER32_CS ? ARCHITECTURE_OTHER : NATIVE_ARCHITECTURE;
+        context->architecture = SAMPLE_IS_32_BIT(pt_regs) ? ARCHITECTURE_OTHER : NATIVE_ARCHITECTURE;
 }
 
 #elif defined(__aarch64__)
@@ -35,8 +34,6 @@ void registers_from_pt_regs(const unsigned long long *pt_regs, UserContext *cont
 #define NATIVE_STACK_POINTER AARCH64_SP
 /* x0 to x30, sp and pc: the order of DWARF and of struct pt_regs too. */
 #define PERF_MASK ((UINT64_C(1) << MAX_REGISTERS) - 1)
-#define PT_REGS_PSTATE 33
-#define PSTATE_AARCH32 0x10
 
 static size_t dwarf_number_of_perf(size_t index) {
         return index;
@@ -44,8 +41,7 @@ static size_t dwarf_number_of_perf(size_t index) {
 
 void registers_from_pt_regs(const unsigned long long *pt_regs, UserContext *context) {
         memcpy(context->registers, pt_regs, sizeof context->registers);
-        context->architecture =
-                pt_regs[PT_REGS_PSTATE] & PSTATE_AARCH32 ? ARCHITECTURE_OTHER : NATIVE_ARCHITECTURE;
+        context->architecture = SAMPLE_IS_32_BIT(pt_regs) ? ARCHITECTURE_OTHER : NATIVE_ARCHITECTURE;
 }
 
 #else
