@@ -9,6 +9,7 @@
 #define STAMP_SEPARATOR "--"
 /* Nanoseconds since 1970 overflow soon after. */
 #define LAST_YEAR 2261
+#define STAMP_BYTES (sizeof "20261225T031000.120Z" - 1)
 
 DEFINE_CLEANUP(DIR *, closedir)
 
@@ -35,16 +36,47 @@ ShortText store_chunk_name(const StoreChunk *chunk) {
         return name;
 }
 
-/* Returns what follows the stamp, or NULL. */
+/* -1 unless all are digits. */
+static int parse_digits(const char *text, size_t count) {
+        int value = 0;
+        FOREACH_ARRAY(digit, text, count) {
+                if (*digit < '0' || *digit > '9')
+                        return -1;
+                value = value * 10 + (*digit - '0');
+        }
+        return value;
+}
+
+/* Since 1970, or -1 if there is no such date. */
+static int count_days(int year, int month, int day) {
+        static const int before_month[] = { 0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365 };
+        if (year < 1970 || year > LAST_YEAR || month < 1 || month > 12 || day < 1)
+                return -1;
+
+        bool is_leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+        if (day > before_month[month] - before_month[month - 1] + (is_leap && month == 2))
+                return -1;
+        int leap_days =
+                (year - 1969) / 4 - (year - 1901) / 100 + (year - 1601) / 400 + (is_leap && month > 2);
+        return (year - 1970) * 365 + leap_days + before_month[month - 1] + day - 1;
+}
+
+/* Returns what follows the stamp, or NULL. Every export from a folder does this for all its names, which
+ * would take the C library's functions longer than the export itself. */
 static const char *parse_stamp(const char *text, int64_t *ret_realtime_ns) {
-        struct tm civil = { 0 };
-        const char *rest = strptime(text, STAMP_FORMAT ".", &civil);
-        if (!rest || strspn(rest, "0123456789") != 3 || rest[3] != 'Z' || civil.tm_year < 70 ||
-            civil.tm_year + 1900 > LAST_YEAR)
+        if (strnlen(text, STAMP_BYTES) < STAMP_BYTES || text[8] != 'T' || text[15] != '.' || text[19] != 'Z')
                 return NULL;
 
-        *ret_realtime_ns = timegm(&civil) * NS_PER_SEC + strtol(rest, NULL, 10) * NS_PER_MS;
-        return rest + 4;
+        int64_t days =
+                count_days(parse_digits(text, 4), parse_digits(text + 4, 2), parse_digits(text + 6, 2));
+        int hour = parse_digits(text + 9, 2), minute = parse_digits(text + 11, 2),
+            second = parse_digits(text + 13, 2), millisecond = parse_digits(text + 16, 3);
+        if (days < 0 || hour < 0 || hour > 23 || minute < 0 || minute > 59 || second < 0 || second > 59 ||
+            millisecond < 0)
+                return NULL;
+        *ret_realtime_ns =
+                (((days * 24 + hour) * 60 + minute) * 60 + second) * NS_PER_SEC + millisecond * NS_PER_MS;
+        return text + STAMP_BYTES;
 }
 
 bool store_chunk_parse_name(const char *name, StoreChunk *ret) {
@@ -56,9 +88,10 @@ bool store_chunk_parse_name(const char *name, StoreChunk *ret) {
         const char *end = startswith(rest, STAMP_SEPARATOR);
         chunk.open = !end;
         chunk.end_ns = chunk.start_ns;
-        if (end && !parse_stamp(end, &chunk.end_ns))
+        if (end && !(rest = parse_stamp(end, &chunk.end_ns)))
                 return false;
-        if (chunk.end_ns < chunk.start_ns || !streq(name, store_chunk_name(&chunk).text))
+        if (chunk.end_ns < chunk.start_ns ||
+            !streq(rest, chunk.open ? STORE_OPEN_SUFFIX : STORE_CHUNK_SUFFIX))
                 return false;
         *ret = chunk;
         return true;

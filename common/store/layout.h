@@ -25,6 +25,12 @@ static inline bool store_chunk_overlaps(const StoreChunk *chunk, int64_t since_n
         return chunk->start_ns < until_ns && chunk->end_ns > since_ns;
 }
 
+/* Of chunks that are sorted by start: the last that had started by that time, or NULL. */
+static inline StoreChunk *store_last_started_by(const StoreChunks *chunks, int64_t time_ns) {
+        size_t count = time_ns < 0 ? 0 : ARRAY_COUNT_AT_OR_BELOW(chunks, (uint64_t) time_ns);
+        return count > 0 ? &chunks->items[count - 1] : NULL;
+}
+
 #define STORE_BLOCK_BYTES 4096
 
 /* In whole blocks of the usual size. */

@@ -23,34 +23,9 @@ static void note_cursor(Followers *followers, const char *name, int64_t rank) {
         followers->count = MIN(followers->count + 1, MAX_FOLLOWERS);
 }
 
-/* The closed chunks that were written after that rank. */
-static const StoreChunk *first_after(const Store *store, int64_t rank, size_t *ret_count) {
-        const StoreChunk *first = NULL;
-        int64_t first_rank = INT64_MAX;
-
-        *ret_count = 0;
-        ARRAY_FOREACH(chunk, store_chunks(store)) {
-                int64_t own_rank = store_rank_of(store, chunk->start_ns);
-                if (own_rank <= rank || chunk->is_growing)
-                        continue;
-                ++*ret_count;
-                if (own_rank < first_rank) {
-                        first = chunk;
-                        first_rank = own_rank;
-                }
-        }
-        return first;
-}
-
-static const StoreChunk *last_started_by(const Store *store, int64_t time_ns) {
-        const StoreChunks *chunks = store_chunks(store);
-        size_t started = ARRAY_COUNT_AT_OR_BELOW(chunks, (uint64_t) time_ns);
-        return started > 0 ? &chunks->items[started - 1] : NULL;
-}
-
 /* Just before the chunk that holds that time, or else before that time. */
 static int64_t rank_before(const Store *store, int64_t time_ns) {
-        const StoreChunk *chunk = last_started_by(store, time_ns);
+        const StoreChunk *chunk = store_last_started_by(store_chunks(store), time_ns);
         bool holds_it = chunk && (chunk->is_growing || chunk->end_ns > time_ns);
 
         return (holds_it ? store_rank_of(store, chunk->start_ns) : time_ns) - 1;
@@ -93,7 +68,7 @@ int followers_next_chunk(Followers *followers, Store *store, const cJSON *parame
         if (json_member_text(parameters, "follower"))
                 note_cursor(followers, json_member_text(parameters, "follower"), rank);
 
-        const StoreChunk *next = first_after(store, rank, &count);
+        const StoreChunk *next = store_first_after(store, rank, &count);
         _cleanup_close_ int fd = next ? store_read_chunk(store, next->start_ns, &chunk) : -1;
         if (next && fd < 0)
                 return error_set(error, fd,
@@ -102,7 +77,7 @@ int followers_next_chunk(Followers *followers, Store *store, const cJSON *parame
 
         struct utsname host = { 0 };
         (void) uname(&host);
-        const StoreChunk *earlier = last_started_by(store, last.start_ns);
+        const StoreChunk *earlier = store_last_started_by(store_chunks(store), last.start_ns);
         bool last_is_gone = next && (!earlier || earlier->start_ns != last.start_ns);
         _cleanup_json_ cJSON *reply = cJSON_CreateObject();
         if (!(next ? describe_chunk(reply, &chunk) : json_add_text(reply, "chunk", NULL)) ||
@@ -119,7 +94,7 @@ cJSON *followers_to_json(const Followers *followers, const Store *store) {
 
         FOREACH_ARRAY(follower, followers->items, followers->count) {
                 size_t count;
-                const StoreChunk *next = first_after(store, follower->rank, &count);
+                const StoreChunk *next = store_first_after(store, follower->rank, &count);
                 cJSON *item = cJSON_CreateObject();
                 if (!json_add(list, NULL, item) || !json_add_text(item, "name", follower->name) ||
                     !json_add_integer(item, "chunks", (int64_t) count) ||

@@ -4,12 +4,6 @@
 
 #define MAX_PINS 1000
 
-/* The first chunk that can overlap a window from that time on. */
-static StoreChunk *first_from(const Pinboard *board, int64_t since_ns) {
-        size_t started = ARRAY_COUNT_AT_OR_BELOW(board->chunks, (uint64_t) since_ns);
-        return board->chunks->items + (started > 0 ? started - 1 : 0);
-}
-
 /* Gives what its chunks take, or only those that are not marked yet. */
 static uint64_t visit_window(const Pinboard *board, const Pin *pin, bool mark) {
         const StoreChunks *chunks = board->chunks;
@@ -17,7 +11,7 @@ static uint64_t visit_window(const Pinboard *board, const Pin *pin, bool mark) {
 
         if (chunks->count == 0)
                 return 0;
-        for (StoreChunk *chunk = first_from(board, pin->since_ns);
+        for (StoreChunk *chunk = store_last_started_by(chunks, pin->since_ns) ?: chunks->items;
              chunk < chunks->items + chunks->count && chunk->start_ns < pin->until_ns; chunk++) {
                 if (chunk->end_ns <= pin->since_ns || (mark && (chunk->is_growing || chunk->is_pinned)))
                         continue;

@@ -145,14 +145,13 @@ int store_open(const char *path, Error *error, Store **ret) {
 }
 
 static size_t count_started_by(const Store *store, int64_t start_ns) {
-        return ARRAY_COUNT_AT_OR_BELOW(&store->chunks, (uint64_t) start_ns);
+        const StoreChunk *last = store_last_started_by(&store->chunks, start_ns);
+        return last ? (size_t) (last - store->chunks.items) + 1 : 0;
 }
 
 static StoreChunk *find_chunk(const Store *store, int64_t start_ns) {
-        size_t count = count_started_by(store, start_ns);
-        return count > 0 && store->chunks.items[count - 1].start_ns == start_ns
-                       ? &store->chunks.items[count - 1]
-                       : NULL;
+        StoreChunk *last = store_last_started_by(&store->chunks, start_ns);
+        return last && last->start_ns == start_ns ? last : NULL;
 }
 
 static void finish_closing(Store *store, bool wait) {
@@ -369,6 +368,29 @@ int64_t store_rank_of(const Store *store, int64_t start_ns) {
         if (start_ns > store->last_rank && start_ns > clock_now_ns(CLOCK_REALTIME))
                 return store->rank_at_open;
         return (int64_t) id_map_get_number(&store->late_ranks, (uint64_t) start_ns) ?: start_ns;
+}
+
+const StoreChunk *store_first_after(const Store *store, int64_t rank, size_t *ret_count) {
+        /* No chunk ranks below its start, so all that start later count. */
+        size_t index = count_started_by(store, rank), count = store->chunks.count - index;
+        const StoreChunk *first = NULL;
+
+        count -= store->open_fd >= 0 && store->open_index >= index;
+        for (; !first && index < store->chunks.count; index++) {
+                const StoreChunk *chunk = &store->chunks.items[index];
+                if (!chunk->is_growing && store_rank_of(store, chunk->start_ns) == chunk->start_ns)
+                        first = chunk;
+        }
+        ID_MAP_FOREACH(late, &store->late_ranks) {
+                const StoreChunk *chunk = find_chunk(store, (int64_t) late->key);
+                if (!chunk || chunk->is_growing || (int64_t) late->number <= rank)
+                        continue;
+                count += chunk->start_ns <= rank;
+                if (!first || (int64_t) late->number < store_rank_of(store, first->start_ns))
+                        first = chunk;
+        }
+        *ret_count = count;
+        return first;
 }
 
 static int open_for_reading(const Store *store, const StoreChunk *chunk) {

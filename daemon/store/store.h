@@ -46,6 +46,9 @@ const StoreChunks *store_chunks(const Store *store);
  * set back. They are not saved: a chunk that was there at the opening ranks by its start. */
 int64_t store_rank_of(const Store *store, int64_t start_ns);
 
+/* The first of the closed chunks that were written after that rank, or NULL; and how many they are. */
+const StoreChunk *store_first_after(const Store *store, int64_t rank, size_t *ret_count);
+
 /* While a window is held, its chunks can be read even after they have left the store. */
 Holds *store_holds(Store *store);
 
