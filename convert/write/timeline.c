@@ -22,14 +22,19 @@ void timeline_lengthen_slots(Timeline *timeline) {
         timeline->slot_shift = MIN(MAX(timeline->slot_shift + 1, FIRST_SLOT_SHIFT), SLOT_SHIFT_UNORDERED);
 }
 
-static int add_exact(Timeline *timeline, const Slice *slice) {
-        Slice *last = timeline->slices.count > 0 ? &timeline->slices.items[timeline->slices.count - 1] : NULL;
+/* Where each thread has a lane of its own, the samples of others do not come between two of its own. */
+static int add_exact(Timeline *timeline, const Slice *slice, bool by_thread) {
+        size_t known = by_thread ? id_map_get_number(&timeline->latest, slice->lane) : timeline->slices.count;
+        Slice *last = known > 0 ? &timeline->slices.items[known - 1] : NULL;
 
-        if (!last || last->lane != slice->lane || last->node != slice->node ||
-            !timeline_adjoins(timeline, last->start_ns + (int64_t) last->weight.ns, slice->start_ns))
-                return ARRAY_APPEND(&timeline->slices, *slice);
-        weight_add(&last->weight, slice->weight);
-        return 0;
+        if (last && last->lane == slice->lane && last->node == slice->node &&
+            timeline_adjoins(timeline, last->start_ns + (int64_t) last->weight.ns, slice->start_ns)) {
+                weight_add(&last->weight, slice->weight);
+                return 0;
+        }
+        if (ARRAY_APPEND(&timeline->slices, *slice) < 0)
+                return -ENOMEM;
+        return by_thread ? id_map_put_number(&timeline->latest, slice->lane, timeline->slices.count) : 0;
 }
 
 static int add_to_slot(Timeline *timeline, Slice slice) {
@@ -83,5 +88,6 @@ int timeline_add(Timeline *timeline, const Writer *writer, const Event *event) {
         weight_add(&timeline->total, slice.weight);
         if (timeline->slices.count >= timeline->max_slices && make_room(timeline, writer) < 0)
                 return -ENOMEM;
-        return timeline->slot_shift == 0 ? add_exact(timeline, &slice) : add_to_slot(timeline, slice);
+        return timeline->slot_shift == 0 ? add_exact(timeline, &slice, writer->options.by == BY_THREAD)
+                                         : add_to_slot(timeline, slice);
 }

@@ -23,7 +23,7 @@ typedef struct Timeline {
         Span starts;         /* the first and the last of them */
         Weight total;
         size_t max_slices;
-        IdMap latest; /* by thread and stack, to a slice + 1 */
+        IdMap latest; /* by thread, and within slots by stack too, to a slice + 1 */
 } Timeline;
 
 void timeline_deinit(Timeline *timeline);
