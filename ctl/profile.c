@@ -109,7 +109,8 @@ static int refuse_input(const Profile *profile, const Sources *sources, Error *e
         struct stat status;
         if (!sources || !profile->path ||
             (profile->file.in_place ? fstat(profile->file.fd, &status) : stat(profile->path, &status)) < 0 ||
-            !S_ISREG(status.st_mode) || !files_include(sources, &status))
+            !S_ISREG(status.st_mode) ||
+            !files_include(sources, profile->file.in_place ? NULL : profile->path, &status))
                 return 0;
         return error_set(error, -EEXIST,
                          "%s is an input, and would be overwritten. Choose another file with -o.",

@@ -103,9 +103,7 @@ int address_spaces_add_process(AddressSpaces *spaces, const Process *process) {
         AddressSpace *space = id_map_get(&spaces->by_pid, process->pid);
         if (!space || !process_awaits_name(catalog_process(spaces->catalog, space->process)))
                 return start_space(spaces, process, &space);
-
-        *catalog_process(spaces->catalog, space->process) = *process;
-        return 0;
+        return catalog_name_process(spaces->catalog, space->process, process);
 }
 
 static int get_table(AddressSpaces *spaces, uint64_t key, SymbolTable **ret) {
@@ -139,11 +137,13 @@ static int map_waiters(AddressSpaces *spaces, AddressSpace *space, const Announc
         for (uint32_t next; (next = range_map_take(&space->unmapped, mapping->start, mapping->end));)
                 while (next != 0) {
                         Waiter waiter = spaces->waiters.items[next - 1];
-                        Location *location = catalog_location(spaces->catalog, waiter.location);
-                        location->mapping = announced->mapping;
-                        location->symbol = range_map_get(&announced->table->symbols, location->address);
-                        if (location->symbol == CATALOG_NONE &&
-                            add_waiter(spaces, &announced->table->unnamed, waiter.location) < 0)
+                        uint32_t symbol =
+                                range_map_get(&announced->table->symbols,
+                                              catalog_location(spaces->catalog, waiter.location)->address);
+                        if (catalog_map_location(spaces->catalog, waiter.location, announced->mapping) < 0 ||
+                            catalog_name_location(spaces->catalog, waiter.location, symbol) < 0 ||
+                            (symbol == CATALOG_NONE &&
+                             add_waiter(spaces, &announced->table->unnamed, waiter.location) < 0))
                                 return -ENOMEM;
                         next = waiter.next;
                 }
@@ -180,12 +180,10 @@ int address_spaces_add_symbol(AddressSpaces *spaces, uint64_t mapping_key, const
         spaces->symbols_version += r > 0;
 
         for (uint32_t next; (next = range_map_take(&table->unnamed, symbol->start, symbol->end));)
-                for (; next != 0; next = spaces->waiters.items[next - 1].next) {
-                        Location *location =
-                                catalog_location(spaces->catalog, spaces->waiters.items[next - 1].location);
-                        if (location->symbol == CATALOG_NONE)
-                                location->symbol = id;
-                }
+                for (; next != 0; next = spaces->waiters.items[next - 1].next)
+                        if (catalog_name_location(spaces->catalog, spaces->waiters.items[next - 1].location,
+                                                  id) < 0)
+                                return -ENOMEM;
         return 0;
 }
 

@@ -56,6 +56,8 @@ void byte_stream_free(ByteStream *stream) {
 
 /* Measured against the file itself, so that layers cannot multiply their limits. */
 static int check_expansion(const ByteStream *stream, Error *error) {
+        if (stream->max_bytes > 0 && stream->filled_bytes > stream->max_bytes)
+                return -EFBIG;
         if (stream->max_expansion == 0 || stream->filled_bytes <= EXPANSION_ALLOWANCE_BYTES)
                 return 0;
 

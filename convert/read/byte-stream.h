@@ -21,6 +21,7 @@ struct ByteStream {
         void (*deinit)(ByteStream *stream);
         ByteStream *inner;      /* owned, or NULL */
         uint32_t max_expansion; /* 0 for no limit */
+        uint64_t max_bytes;     /* past them it fails with -EFBIG and no message; 0 for no limit */
 
         Buffer window;
         size_t position;       /* in the window */

@@ -69,14 +69,42 @@ static int add_by_content(Sources *sources, const char *name, int fd, bool can_r
         return sources_add(sources, &source);
 }
 
-static int add_folder_entry(Sources *sources, const char *folder, const char *name, Error *error) {
-        _cleanup_free_ char *path = path_join(folder, name);
-        struct stat status;
+static char *chunk_path(const ListedFolder *folder, Span span) {
+        return path_join(folder->path, store_chunk_name(&(StoreChunk){ span.start_ns, span.end_ns }).text);
+}
+
+static int find_chunks(Sources *sources, Span window, Error *error) {
+        ARRAY_FOREACH(folder, &sources->folders)
+                ARRAY_FOREACH(chunk, &folder->chunks) {
+                        if (chunk->start_ns >= window.end_ns || chunk->end_ns <= window.start_ns)
+                                continue;
+                        Source source = { chunk_path(folder, *chunk), *chunk, .end_known = true,
+                                          .in_store = true };
+                        if (sources_add(sources, &source) < 0)
+                                return -ENOMEM;
+                        sources->unlisted_count--;
+                }
+        return 0;
+}
+
+static int add_folder_entry(Sources *sources, ListedFolder *folder, const struct dirent *entry,
+                            Error *error) {
+        const char *name = entry->d_name;
         StoreChunk chunk;
+        bool is_chunk = store_chunk_parse_name(name, &chunk);
+
+        if (is_chunk && !chunk.open && entry->d_type == DT_REG) {
+                Span span = { chunk.start_ns, chunk.end_ns };
+                sources->held = span_union(sources->held, span);
+                sources->unlisted_count++;
+                return ARRAY_APPEND(&folder->chunks, span);
+        }
+
+        _cleanup_free_ char *path = path_join(folder->path, name);
+        struct stat status;
         if (!path)
                 return -ENOMEM;
-
-        if (store_chunk_parse_name(name, &chunk))
+        if (is_chunk)
                 return sources_add(sources, &(Source){
                                                     .name = TAKE_PTR(path),
                                                     .span = { chunk.start_ns, chunk.end_ns },
@@ -98,7 +126,11 @@ static int add_folder_entry(Sources *sources, const char *folder, const char *na
         return 0;
 }
 
-static bool starts_within_a_chunk(const Source *source, const Source *all, size_t count) {
+static bool starts_within_a_chunk(const Source *source, const ListedFolder *folder, const Source *all,
+                                  size_t count) {
+        ARRAY_FOREACH(chunk, &folder->chunks)
+                if (chunk->start_ns <= source->span.start_ns && source->span.start_ns < chunk->end_ns)
+                        return true;
         FOREACH_ARRAY(chunk, all, count)
                 if (chunk->name && (chunk->end_known || chunk->growing) &&
                     chunk->span.start_ns <= source->span.start_ns &&
@@ -108,13 +140,13 @@ static bool starts_within_a_chunk(const Source *source, const Source *all, size_
 }
 
 /* An unpacked chunk or an export that lies in the store has the samples of the chunks beside it. */
-static void drop_copies(Sources *sources, size_t first) {
+static void drop_copies(Sources *sources, const ListedFolder *folder, size_t first) {
         Source *all = sources->list.items + first;
         size_t count = sources->list.count - first;
 
         FOREACH_ARRAY(source, all, count)
                 if (!source->end_known && !source->growing && !source->input &&
-                    starts_within_a_chunk(source, all, count)) {
+                    starts_within_a_chunk(source, folder, all, count)) {
                         warnings_add(&sources->warnings,
                                      "%s is left out, as a chunk beside it covers the same time. Name it by "
                                      "itself to read it.",
@@ -132,6 +164,13 @@ static int add_folder(Sources *sources, const char *folder, Error *error) {
         if (!dir)
                 return cannot_open(folder, errno, error);
 
+        if (ARRAY_APPEND(&sources->folders, (ListedFolder){ 0 }) < 0)
+                return -ENOMEM;
+        ListedFolder *listed = &sources->folders.items[sources->folders.count - 1];
+        listed->path = strdup(folder);
+        if (!listed->path || ARRAY_RESERVE(&sources->list, 1) < 0)
+                return -ENOMEM;
+
         size_t count_before = sources->list.count;
         for (;;) {
                 errno = 0;
@@ -141,14 +180,14 @@ static int add_folder(Sources *sources, const char *folder, Error *error) {
                 if (!entry)
                         break;
 
-                int r = add_folder_entry(sources, folder, entry->d_name, error);
+                int r = add_folder_entry(sources, listed, entry, error);
                 if (r < 0)
                         return r;
         }
-        if (sources->list.count == count_before)
+        if (sources->list.count == count_before && listed->chunks.count == 0)
                 return error_set(error, -ENODATA, "%s holds no chunks, so there are no samples in it.",
                                  folder);
-        drop_copies(sources, count_before);
+        drop_copies(sources, listed, count_before);
 
         size_t others = 0;
         FOREACH_ARRAY(source, sources->list.items + count_before, sources->list.count - count_before)
@@ -184,29 +223,52 @@ static int add_path(Sources *sources, const char *path, Error *error) {
 
 int files_init(Sources *sources, char *const *paths, size_t path_count, int64_t now_ns, Error *error) {
         int r = sources_init(sources, now_ns);
+        sources->find = find_chunks;
         sources->open = open_source;
 
         for (size_t i = 0; r == 0 && i < path_count; i++) {
                 r = add_path(sources, paths[i], error);
-                if (r == -ENOMSG && (sources->list.count > 0 || i + 1 < path_count)) {
+                if (r == -ENOMSG && (sources_count(sources) > 0 || i + 1 < path_count)) {
                         warnings_add(&sources->warnings, "%s", error->message);
                         error->message[0] = 0;
                         r = 0;
                 }
         }
-        if (r == 0 && path_count == 1 && sources->list.items[0].in_store)
+        if (r == 0 && path_count == 1 && sources->folders.count > 0)
                 sources->noun = "the store";
         return r;
 }
 
-bool files_include(const Sources *sources, const struct stat *file) {
+static bool is_same_file(const struct stat *a, const struct stat *b) {
+        return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* Spares looking at each chunk of a long store. */
+static bool may_be_chunk(const char *path, const struct stat *file) {
+        _cleanup_free_ char *own_path = path ? realpath(path, NULL) : NULL;
+        StoreChunk chunk;
+        return file->st_size > 0 &&
+               (file->st_nlink > 1 || !own_path || store_chunk_parse_name(path_basename(own_path), &chunk));
+}
+
+bool files_include(const Sources *sources, const char *path, const struct stat *file) {
+        struct stat status;
+
         ARRAY_FOREACH(source, &sources->list) {
-                struct stat status;
                 bool is_stdin = source->input && streq(source->name, STDIN_NAME);
                 if ((is_stdin ? fstat(STDIN_FILENO, &status) : stat(source->name, &status)) == 0 &&
-                    status.st_dev == file->st_dev && status.st_ino == file->st_ino)
+                    is_same_file(&status, file))
                         return true;
         }
+        if (sources->unlisted_count == 0 || !may_be_chunk(path, file))
+                return false;
+
+        ARRAY_FOREACH(folder, &sources->folders)
+                ARRAY_FOREACH(chunk, &folder->chunks) {
+                        _cleanup_free_ char *name = chunk_path(folder, *chunk);
+                        if (name && stat(name, &status) == 0 && is_same_file(&status, file))
+                                return true;
+                }
         return false;
 }
 

@@ -10,7 +10,7 @@
 static const InputFormat *const formats[] = { &runtime_trace_input, &nettrace_input, &text_input };
 
 struct Input {
-        ByteStream *stream;
+        ByteStream *stream; /* NULL for a decoded chunk */
         ReadContext context;
         Reader *reader;
         Span earlier_span; /* of the traces before the reader's */
@@ -29,7 +29,8 @@ static bool is_trace(Bytes head) {
 }
 
 static int explain_offset(const Input *input, int code, Error *error) {
-        if (code == -EBADMSG && input->stream->inner && startswith(error->message, "is damaged at byte"))
+        if (code == -EBADMSG && input->stream && input->stream->inner &&
+            startswith(error->message, "is damaged at byte"))
                 return error_set(error, code, "%s (the offset is in the unpacked data)", error->message);
         return code;
 }
@@ -68,6 +69,21 @@ int input_new(int fd, uint64_t max_bytes, Catalog *catalog, const ReadOptions *o
 
         *ret = TAKE_PTR(input);
         return 0;
+}
+
+int input_from_chunk(DecodedChunk *chunk, Catalog *catalog, Input **ret) {
+        _cleanup_(input_freep) Input *input = calloc(1, sizeof *input);
+        if (!input) {
+                decoded_chunk_free(chunk);
+                return -ENOMEM;
+        }
+        input->context.catalog = catalog;
+        input->earlier_span = SPAN_NONE;
+
+        int r = decoded_chunk_open(chunk, &input->context, &input->reader);
+        if (r == 0)
+                *ret = TAKE_PTR(input);
+        return r;
 }
 
 void input_free(Input *input) {
@@ -139,7 +155,7 @@ int input_next(Input *input, Error *error, Event *ret) {
                 return r;
         do
                 r = input->reader->next(input->reader, error, ret);
-        while (r == 0 && (r = open_following(input, error)) > 0);
+        while (r == 0 && input->stream && (r = open_following(input, error)) > 0);
         if (r > 0 && ret->kind == EVENT_SAMPLE)
                 return check_unit(&input->context, error);
         return r < 0 ? explain_offset(input, r, error) : r;

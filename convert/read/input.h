@@ -4,13 +4,15 @@
  * Errors are those of reader.h, and -EMEDIUMTYPE for what is no trace. Their messages follow the name. */
 #pragma once
 
-#include "convert/read/reader.h"
+#include "convert/read/decoded-chunk.h"
 
 typedef struct Input Input;
 
 /* Takes the descriptor, also on failure. */
 int input_new(int fd, uint64_t max_bytes, Catalog *catalog, const ReadOptions *options, Error *error,
               Input **ret);
+/* Takes the chunk, also on failure. */
+int input_from_chunk(DecodedChunk *chunk, Catalog *catalog, Input **ret);
 void input_free(Input *input);
 DEFINE_CLEANUP(Input *, input_free)
 

@@ -1,7 +1,6 @@
 #include "convert/read/merge.h"
 
 #include "common/base/time-format.h"
-#include "common/store/summary-frame.h"
 
 typedef struct Lane {
         Source *source;
@@ -22,10 +21,14 @@ int merge_init(Merge *merge, Sources *sources, Span window, Warnings *warnings, 
                 return r;
         ARRAY_SORT(&sources->list, compare_sources);
         merge->lanes = calloc(sources->list.count + 1, sizeof *merge->lanes);
-        return merge->lanes ? 0 : -ENOMEM;
+        if (!merge->lanes)
+                return -ENOMEM;
+        merge->ahead = read_ahead_start(sources, window);
+        return 0;
 }
 
 void merge_deinit(Merge *merge) {
+        read_ahead_free(merge->ahead);
         time_queue_deinit(&merge->others);
         free(merge->lanes);
 }
@@ -49,7 +52,7 @@ static int close_source(Merge *merge, Source *source, int code, Error *error) {
         else if (!complete && source->in_store && (unfinished || code == -EBADMSG))
                 warnings_add(merge->warnings, "%s %s. It is used up to %s.", source->name, error->message,
                              format_rfc3339(read.end_ns).text);
-        else if (code == -ENOMSG && merge->sources->list.count > 1)
+        else if (code == -ENOMSG && sources_count(merge->sources) > 1)
                 warnings_add(merge->warnings, "%s %s.", source->name, error->message);
         else if (!complete)
                 return source_explain(source, code, error);
@@ -68,8 +71,10 @@ static int open_lane(Merge *merge, Lane *lane, Error *error) {
         Source *source = lane->source;
 
         if (!source->input) {
-                uint64_t max_bytes;
-                int fd, r = sources->open(sources, source, error, &fd, &max_bytes);
+                DecodedChunk *chunk = merge->ahead ? read_ahead_take(merge->ahead, source) : NULL;
+                uint64_t max_bytes = 0;
+                int fd = -1,
+                    r = chunk ? 0 : sources_open(sources, source, merge->window, error, &fd, &max_bytes);
                 if (r == -ENOENT && source->in_store) {
                         warnings_add(merge->warnings, "%s left the store before it was read.", source->name);
                         source->span.end_ns = source->span.start_ns;
@@ -78,12 +83,10 @@ static int open_lane(Merge *merge, Lane *lane, Error *error) {
                 }
                 if (r < 0)
                         return r;
-                if (sources->reads_summaries && source->end_known && !source->growing &&
-                    source->span.start_ns >= merge->window.start_ns &&
-                    source->span.end_ns <= merge->window.end_ns)
-                        (void) summary_frame_seek(fd, &max_bytes);
                 sources->catalog.recording.latest_host = 0;
-                r = input_new(fd, max_bytes, &sources->catalog, &sources->options, error, &source->input);
+                r = chunk ? input_from_chunk(chunk, &sources->catalog, &source->input)
+                          : input_new(fd, max_bytes, &sources->catalog, &sources->options, error,
+                                      &source->input);
                 source->host = source->in_store ? sources->catalog.recording.latest_host : 0;
                 if (r < 0)
                         return close_source(merge, source, r, error);
@@ -105,8 +108,7 @@ static int open_due_sources(Merge *merge, Error *error) {
                !time_queue_is_due(&merge->others, next_start_ns(merge) - 1)) {
                 Lane *lane = &merge->lanes[merge->next_source];
                 Source *source = lane->source = &merge->sources->list.items[merge->next_source++];
-                if (source->end_known && (source->span.start_ns >= merge->window.end_ns ||
-                                          source->span.end_ns <= merge->window.start_ns))
+                if (!source_may_overlap(source, merge->window))
                         continue;
 
                 int r = open_lane(merge, lane, error);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/nettrace/time-queue.h"
-#include "convert/read/sources.h"
+#include "convert/read/read-ahead.h"
 
 typedef struct Merge {
         Sources *sources;
@@ -13,6 +13,7 @@ typedef struct Merge {
         struct Lane *lanes;   /* one for each source */
         struct Lane *current; /* gave the last event */
         TimeQueue others;     /* the other open lanes, by their next event */
+        ReadAhead *ahead;     /* or NULL */
 } Merge;
 
 /* The caller deinits the merge, whatever the result. */

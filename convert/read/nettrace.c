@@ -365,20 +365,14 @@ static int read_keys(TraceReader *trace, Error *error) {
         if (!trace->is_foreign && period && streq(period, "0"))
                 trace->period_ns = 0;
 
-        Recording *recording = &trace->catalog->recording;
-        if (text_of_key(trace, NETTRACE_KEY_HOST, &trace->host) < 0)
+        Recording recording = { .cpu_count = (uint32_t) number_of_key(trace, NETTRACE_KEY_CPU_COUNT, 0) };
+        if (text_of_key(trace, NETTRACE_KEY_HOST, &recording.host) < 0 ||
+            text_of_key(trace, NETTRACE_KEY_BOOT_ID, &recording.boot_id) < 0 ||
+            text_of_key(trace, NETTRACE_KEY_BACKEND, &recording.backend) < 0 ||
+            text_of_key(trace, NETTRACE_KEY_PAGE_SIZE, &recording.page_size) < 0)
                 return -ENOMEM;
-        recording->latest_host = trace->host;
-        recording->has_many_hosts |= recording->known && recording->host != trace->host;
-        if (recording->known)
-                return 0;
-        recording->host = trace->host;
-        recording->known = true;
-        recording->cpu_count = (uint32_t) number_of_key(trace, NETTRACE_KEY_CPU_COUNT, 0);
-        if (text_of_key(trace, NETTRACE_KEY_BOOT_ID, &recording->boot_id) < 0 ||
-            text_of_key(trace, NETTRACE_KEY_BACKEND, &recording->backend) < 0 ||
-            text_of_key(trace, NETTRACE_KEY_PAGE_SIZE, &recording->page_size) < 0)
-                return -ENOMEM;
+        trace->host = recording.host;
+        catalog_note_trace(trace->catalog, &recording);
         return 0;
 }
 

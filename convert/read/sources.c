@@ -1,5 +1,7 @@
 #include "convert/read/sources.h"
 
+#include "common/store/summary-frame.h"
+
 int sources_init(Sources *sources, int64_t now_ns) {
         *sources = (Sources){ .noun = "the input", .held = SPAN_NONE, .now_ns = now_ns };
         return catalog_init(&sources->catalog);
@@ -14,6 +16,11 @@ void sources_deinit(Sources *sources) {
         ARRAY_FOREACH(source, &sources->list)
                 source_deinit(source);
         ARRAY_DEINIT(&sources->list);
+        ARRAY_FOREACH(folder, &sources->folders) {
+                free(folder->path);
+                ARRAY_DEINIT(&folder->chunks);
+        }
+        ARRAY_DEINIT(&sources->folders);
         warnings_deinit(&sources->warnings);
         catalog_deinit(&sources->catalog);
 }
@@ -26,6 +33,19 @@ int sources_add(Sources *sources, Source *source) {
         sources->held = span_union(sources->held, source->span);
         *source = (Source){ 0 };
         return 0;
+}
+
+int sources_open(Sources *sources, Source *source, Span window, Error *error, int *ret_fd,
+                 uint64_t *ret_max_bytes) {
+        int r = sources->open(sources, source, error, ret_fd, ret_max_bytes);
+        if (r >= 0 && sources->reads_summaries && source->end_known && !source->growing &&
+            source->span.start_ns >= window.start_ns && source->span.end_ns <= window.end_ns)
+                (void) summary_frame_seek(*ret_fd, ret_max_bytes);
+        return r;
+}
+
+size_t sources_count(const Sources *sources) {
+        return sources->list.count + sources->unlisted_count;
 }
 
 int sources_begin(Sources *sources, Error *error) {
@@ -43,7 +63,7 @@ int sources_begin(Sources *sources, Error *error) {
                 bool is_unusable = r == -ENODATA || r == -EMEDIUMTYPE || r == -EBADMSG;
                 bool is_dispensable = r == -ENOMSG || (is_unusable && source->in_store);
                 r = source_explain(source, r, error);
-                if (!is_dispensable || sources->list.count == 1)
+                if (!is_dispensable || sources_count(sources) == 1)
                         return r;
 
                 warnings_add(&sources->warnings, "%s It is left out.", error->message);

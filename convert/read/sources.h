@@ -17,6 +17,12 @@ typedef struct Source {
         Input *input;  /* while it is open */
 } Source;
 
+/* A folder may hold a year of chunks, of which a job needs a few. Only those become sources. */
+typedef struct ListedFolder {
+        char *path;
+        ARRAY(Span) chunks; /* closed ones, in no order */
+} ListedFolder;
+
 typedef struct LateNamer LateNamer;
 
 /* Finds names that the inputs lack. An implementation starts with this struct. */
@@ -31,12 +37,14 @@ typedef struct Sources Sources;
 
 /* An implementation starts with this struct. */
 struct Sources {
-        /* Fills `list`, with at least what overlaps the window. NULL if it is full from the start. */
+        /* Adds to `list` at least what overlaps the window; once. NULL if it is full from the start. */
         int (*find)(Sources *sources, Span window, Error *error);
         /* Gives a descriptor, and may update the source. -ENOENT means that a store has dropped it. */
         int (*open)(Sources *sources, Source *source, Error *error, int *ret_fd, uint64_t *ret_max_bytes);
 
         ARRAY(Source) list;
+        ARRAY(ListedFolder) folders; /* for the `find` of files.h */
+        size_t unlisted_count;       /* their chunks that are not in `list` */
         Catalog catalog;
         ReadOptions options;
         Warnings warnings;    /* of the whole job */
@@ -55,6 +63,18 @@ void sources_deinit(Sources *sources);
 /* Takes the source's name and input, also on failure. */
 int sources_add(Sources *sources, Source *source);
 void source_deinit(Source *source);
+
+static inline bool source_may_overlap(const Source *source, Span window) {
+        return !source->end_known ||
+               (source->span.start_ns < window.end_ns && source->span.end_ns > window.start_ns);
+}
+
+/* As `open`, but at the chunk's summary if that will do for the window. */
+int sources_open(Sources *sources, Source *source, Span window, Error *error, int *ret_fd,
+                 uint64_t *ret_max_bytes);
+
+/* With those that `find` has not added. */
+size_t sources_count(const Sources *sources);
 
 /* Once the options are settled: finds the start of each input that was waiting for them. */
 int sources_begin(Sources *sources, Error *error);

@@ -20,38 +20,80 @@ void catalog_deinit(Catalog *catalog) {
                 interner_deinit(*interner);
         ARRAY_DEINIT(&catalog->processes);
         ARRAY_DEINIT(&catalog->locations);
+        ARRAY_DEINIT(&catalog->changes);
+}
+
+static int put(Catalog *catalog, RowKind kind, Interner *rows, const void *row, size_t size,
+               uint32_t *ret_id) {
+        int r = interner_put(rows, row, size, ret_id);
+        return r > 0 && catalog_log_change(catalog, kind, *ret_id) < 0 ? -ENOMEM : r;
 }
 
 int catalog_put_text(Catalog *catalog, Bytes text, uint32_t *ret_id) {
-        return interner_put(&catalog->texts, text.data, text.size, ret_id);
+        return put(catalog, ROW_TEXT, &catalog->texts, text.data, text.size, ret_id);
 }
 
 int catalog_put_process(Catalog *catalog, const Process *process, uint32_t *ret_id) {
-        int r = interner_put(&catalog->process_keys, process, sizeof *process, ret_id);
+        int r = put(catalog, ROW_PROCESS, &catalog->process_keys, process, sizeof *process, ret_id);
         return r > 0 && ARRAY_APPEND(&catalog->processes, *process) < 0 ? -ENOMEM : r;
 }
 
 int catalog_put_thread(Catalog *catalog, const Thread *thread, uint32_t *ret_id) {
-        return interner_put(&catalog->thread_keys, thread, sizeof *thread, ret_id);
+        return put(catalog, ROW_THREAD, &catalog->thread_keys, thread, sizeof *thread, ret_id);
 }
 
 int catalog_put_mapping(Catalog *catalog, const Mapping *mapping, uint32_t *ret_id) {
-        return interner_put(&catalog->mapping_keys, mapping, sizeof *mapping, ret_id);
+        return put(catalog, ROW_MAPPING, &catalog->mapping_keys, mapping, sizeof *mapping, ret_id);
 }
 
 int catalog_put_symbol(Catalog *catalog, const Symbol *symbol, uint32_t *ret_id) {
-        return interner_put(&catalog->symbol_keys, symbol, sizeof *symbol, ret_id);
+        return put(catalog, ROW_SYMBOL, &catalog->symbol_keys, symbol, sizeof *symbol, ret_id);
 }
 
 int catalog_put_location(Catalog *catalog, const Location *location, uint32_t *ret_id) {
-        int r = interner_put(&catalog->location_keys, location, sizeof *location, ret_id);
+        int r = put(catalog, ROW_LOCATION, &catalog->location_keys, location, sizeof *location, ret_id);
         return r > 0 && ARRAY_APPEND(&catalog->locations, *location) < 0 ? -ENOMEM : r;
 }
 
 int catalog_put_stack(Catalog *catalog, Stack stack, uint32_t *ret_id) {
-        return interner_put(&catalog->stacks, stack.locations, stack.depth * sizeof(uint32_t), ret_id);
+        return put(catalog, ROW_STACK, &catalog->stacks, stack.locations, stack.depth * sizeof(uint32_t),
+                   ret_id);
 }
 
 int catalog_put_record_type(Catalog *catalog, const RecordType *type, uint32_t *ret_id) {
-        return interner_put(&catalog->record_types, type, sizeof *type, ret_id);
+        return put(catalog, ROW_RECORD_TYPE, &catalog->record_types, type, sizeof *type, ret_id);
+}
+
+int catalog_name_process(Catalog *catalog, uint32_t id, const Process *process) {
+        *catalog_process(catalog, id) = *process;
+        return catalog_log_change(catalog, CHANGE_PROCESS_NAME, id);
+}
+
+int catalog_map_location(Catalog *catalog, uint32_t id, uint32_t mapping) {
+        catalog_location(catalog, id)->mapping = mapping;
+        return catalog_log_change(catalog, CHANGE_LOCATION_MAPPING, id);
+}
+
+int catalog_name_location(Catalog *catalog, uint32_t id, uint32_t symbol) {
+        Location *location = catalog_location(catalog, id);
+        if (location->symbol != CATALOG_NONE || symbol == CATALOG_NONE)
+                return 0;
+        location->symbol = symbol;
+        return catalog_log_change(catalog, CHANGE_LOCATION_SYMBOL, id);
+}
+
+void catalog_note_trace(Catalog *catalog, const Recording *trace) {
+        Recording *all = &catalog->recording;
+
+        all->latest_host = trace->host;
+        all->has_many_hosts |= all->known && all->host != trace->host;
+        all->has_waits |= trace->has_waits;
+        if (all->known)
+                return;
+        all->known = true;
+        all->host = trace->host;
+        all->cpu_count = trace->cpu_count;
+        all->boot_id = trace->boot_id;
+        all->backend = trace->backend;
+        all->page_size = trace->page_size;
 }

@@ -74,6 +74,31 @@ typedef struct Recording {
                                  share it. */
 } Recording;
 
+typedef enum RowKind {
+        ROW_TEXT,
+        ROW_PROCESS,
+        ROW_THREAD,
+        ROW_MAPPING,
+        ROW_SYMBOL,
+        ROW_LOCATION,
+        ROW_STACK,
+        ROW_RECORD_TYPE,
+        ROW_KIND_COUNT,
+} RowKind;
+
+typedef enum ChangeKind {
+        /* Below this, a new row of that RowKind. */
+        CHANGE_NAMED_FRAME = ROW_KIND_COUNT, /* a location of named-frames.h, with its mapping and symbol */
+        CHANGE_PROCESS_NAME,
+        CHANGE_LOCATION_MAPPING,
+        CHANGE_LOCATION_SYMBOL,
+} ChangeKind;
+
+typedef struct CatalogChange {
+        uint32_t kind;
+        uint32_t id;
+} CatalogChange;
+
 typedef struct Catalog {
         Interner texts, stacks, process_keys, thread_keys, mapping_keys, symbol_keys, location_keys,
                 record_types;
@@ -82,6 +107,8 @@ typedef struct Catalog {
         ARRAY(Location) locations;
         uint32_t scopes;
         Recording recording;
+        bool logs_changes; /* for catalog-copy.h */
+        ARRAY(CatalogChange) changes;
 } Catalog;
 
 int catalog_init(Catalog *catalog);
@@ -100,6 +127,18 @@ int catalog_put_symbol(Catalog *catalog, const Symbol *symbol, uint32_t *ret_id)
 int catalog_put_location(Catalog *catalog, const Location *location, uint32_t *ret_id);
 int catalog_put_stack(Catalog *catalog, Stack stack, uint32_t *ret_id);
 int catalog_put_record_type(Catalog *catalog, const RecordType *type, uint32_t *ret_id);
+
+/* Late names. Each row gets each at most once: a location that has a symbol keeps it. */
+int catalog_name_process(Catalog *catalog, uint32_t id, const Process *process);
+int catalog_map_location(Catalog *catalog, uint32_t id, uint32_t mapping);
+int catalog_name_location(Catalog *catalog, uint32_t id, uint32_t symbol);
+
+/* For each trace that is opened. The first tells where and how all was recorded. */
+void catalog_note_trace(Catalog *catalog, const Recording *trace);
+
+static inline int catalog_log_change(Catalog *catalog, uint32_t kind, uint32_t id) {
+        return catalog->logs_changes ? ARRAY_APPEND(&catalog->changes, (CatalogChange){ kind, id }) : 0;
+}
 
 /* What these give is valid until the next put. A text may hold any bytes, and is followed by a NUL. */
 static inline Bytes catalog_bytes(const Catalog *catalog, uint32_t id) {

@@ -18,10 +18,17 @@ int catalog_put_named_location(Catalog *catalog, Bytes module, Bytes function, u
         const Mapping mapping = { start, start + MODULE_BYTES, .file_name = module_text };
         const Symbol symbol = { location.address, location.address + FUNCTION_BYTES, function_text };
 
+        size_t change_count = catalog->changes.count;
         if (catalog_put_mapping(catalog, &mapping, &location.mapping) < 0 ||
-            (function.size > 0 && catalog_put_symbol(catalog, &symbol, &location.symbol) < 0))
+            (function.size > 0 && catalog_put_symbol(catalog, &symbol, &location.symbol) < 0) ||
+            catalog_put_location(catalog, &location, ret_location) < 0)
                 return -ENOMEM;
-        return catalog_put_location(catalog, &location, ret_location) < 0 ? -ENOMEM : 0;
+
+        /* Another catalog makes up other addresses for these rows. */
+        if (catalog->changes.count == change_count)
+                return 0;
+        catalog->changes.count = change_count;
+        return catalog_log_change(catalog, CHANGE_NAMED_FRAME, *ret_location);
 }
 
 bool address_is_made_up(uint64_t address) {

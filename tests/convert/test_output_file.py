@@ -58,6 +58,9 @@ def test_an_input_is_never_overwritten(tracectl: Tracectl, store: Path) -> None:
     before = chunk.read_bytes()
     for source in (chunk, store):
         assert "is an input" in tracectl("convert", source, "-o", chunk, expect=1).stderr
+    for link, make in (("soft", os.symlink), ("hard", os.link)):
+        make(chunk, link)
+        assert "is an input" in tracectl("convert", store, "--last=1s", "-o", link, expect=1).stderr
     assert chunk.read_bytes() == before
 
 
