@@ -8,15 +8,20 @@ from pathlib import Path
 
 from bench import (
     big_host,
+    busy_cores,
     convert_scaling,
     day_timeline,
     dotnet_attach,
+    export_threads,
     profile_cost,
     slow_down,
     steady_cost,
     stored_bytes,
     user_event_cost,
+    versus_dotnet_trace,
+    versus_wc,
     wait_cost,
+    week_store,
     whole_stacks,
 )
 from bench.table import Plan
@@ -33,6 +38,11 @@ TABLES = {
     "user-event-cost": user_event_cost.measure,
     "big-host": big_host.measure,
     "convert-scaling": convert_scaling.measure,
+    "versus-dotnet-trace": versus_dotnet_trace.measure,
+    "versus-wc": versus_wc.measure,
+    "week-store": week_store.measure,
+    "busy-cores": busy_cores.measure,
+    "export-threads": export_threads.measure,
     "day-timeline": day_timeline.measure,
 }
 

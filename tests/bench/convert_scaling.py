@@ -87,17 +87,12 @@ def _convert(path: Path, samples: int, scratch: Path) -> Run:
     return Run(path.stat().st_size, usage)
 
 
-def _count_words(path: Path, scratch: Path) -> Run:
-    return Run(path.stat().st_size, meters.run_to_file(scratch / "words", "wc", "-w", path))
-
-
 def measure(plan: Plan) -> str:
     with tempfile.TemporaryDirectory(prefix="nettraced-bench-") as folder:
         text, long_text, trace, long_trace = (Path(folder) / name for name in "abcd")
         contenders = {
             "`perf script`": functools.partial(_convert, text, _write_text(text, TEXT_BYTES)),
             "ten times that": functools.partial(_convert, long_text, _write_text(long_text, 10 * TEXT_BYTES)),
-            "`wc -w` on that": functools.partial(_count_words, long_text),
             "NetTrace v6": functools.partial(_convert, trace, _write_trace(trace, TRACE_SAMPLES)),
             "ten times as long": functools.partial(
                 _convert, long_trace, _write_trace(long_trace, 10 * TRACE_SAMPLES)

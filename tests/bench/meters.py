@@ -22,6 +22,8 @@ class Usage:
     wall_s: float
     peak_bytes: int
     cpu_ns: int
+    # To any file, also one that is removed at once.
+    written_bytes: int
 
 
 def _ended_children_cpu_ns() -> int:
@@ -32,13 +34,14 @@ def _ended_children_cpu_ns() -> int:
 def run_to_file(output: Path, *command: Argument) -> Usage:
     # A child of Python would inherit Python's own peak; GNU time is small.
     meter = output.with_suffix(".peak")
-    argv = ["/usr/bin/time", "--format=%M", f"--output={meter}", *map(str, command)]
+    argv = ["/usr/bin/time", "--format=%M %O", f"--output={meter}", *map(str, command)]
     with output.open("wb") as file:
         start_s, before_ns = time.monotonic(), _ended_children_cpu_ns()
         result = subprocess.run(argv, stdout=file, stderr=subprocess.PIPE, check=False)
         wall_s = time.monotonic() - start_s
     assert result.returncode == 0, result.stderr
-    return Usage(wall_s, 1024 * int(meter.read_text()), _ended_children_cpu_ns() - before_ns)
+    peak_kib, written_blocks = map(int, meter.read_text().split())
+    return Usage(wall_s, 1024 * peak_kib, _ended_children_cpu_ns() - before_ns, 512 * written_blocks)
 
 
 @contextmanager

@@ -73,9 +73,15 @@ def events(
 
 
 def dotnet_trace(*arguments: Argument) -> Result:
+    return run(*dotnet_trace_command(), *arguments, timeout_s=_BUILD_TIMEOUT_S)
+
+
+def dotnet_trace_command() -> list[str]:
     folder = cache.entry(f"dotnet-trace-{DOTNET_TRACE_VERSION}", _install_dotnet_trace)
     # The tool's launcher finds only a .NET that is installed system-wide.
-    return _dotnet(next(folder.glob(".store/**/dotnet-trace.dll")), *arguments)
+    tool = next(folder.glob(".store/**/dotnet-trace.dll"))
+    settings = (f"{name}={value}" for name, value in _ENVIRONMENT.items())
+    return ["env", *settings, str(needs.program("dotnet")), str(tool)]
 
 
 def _dotnet(*arguments: Argument) -> Result:
