@@ -116,7 +116,7 @@ static int parse_size_value(const Setting *setting, const char *text, void *valu
 
 /* Exactly, so that it can be read back. */
 static void format_size_value(const void *value, Buffer *out) {
-        static const char *const suffixes[] = { "", "K", "M", "G" };
+        static const char *const suffixes[] = { "", "K", "M", "G", "T" };
         uint64_t count = *(const uint64_t *) value;
         size_t power = 0;
 

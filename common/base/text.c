@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#define DIGITS "0123456789"
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
 /* The length of the valid character at `position`, or 0. */
@@ -89,7 +90,7 @@ void text_append_json(Buffer *buffer, Bytes text) {
 }
 
 int parse_unsigned(const char *text, uint64_t min, uint64_t max, uint64_t *ret) {
-        if (!*text || text[strspn(text, "0123456789")])
+        if (!*text || text[strspn(text, DIGITS)])
                 return -EINVAL;
 
         errno = 0;
@@ -101,17 +102,27 @@ int parse_unsigned(const char *text, uint64_t min, uint64_t max, uint64_t *ret) 
 }
 
 int parse_size(const char *text, uint64_t *ret_bytes) {
-        static const char units[] = "KMG";
-        const char *suffix = text + strspn(text, "0123456789");
-        const char *unit = *suffix ? strchr(units, toupper((unsigned char) *suffix)) : NULL;
-        if (suffix == text || (*suffix && (!unit || suffix[1])))
+        static const char units[] = "BKMGTPE";
+        const char *fraction = text + strspn(text, DIGITS), *end = fraction;
+        if (*fraction == '.') {
+                fraction++;
+                end = fraction + strspn(fraction, DIGITS);
+        }
+
+        const char *suffix = end + strspn(end, " ");
+        const char *unit = strchr(units, *suffix ? toupper((unsigned char) *suffix) : 'B');
+        if (!isdigit((unsigned char) *text) || !unit || (*suffix && suffix[1]))
                 return -EINVAL;
 
-        unsigned shift = unit ? 10 * (unsigned) (unit - units + 1) : 0;
-        uint64_t value = strtoull(text, NULL, 10);
-        if (value > (uint64_t) INT64_MAX >> shift)
+        unsigned shift = 10 * (unsigned) (unit - units);
+        uint64_t whole = strtoull(text, NULL, 10), part_bytes = 0;
+        if (whole > (uint64_t) INT64_MAX >> shift)
                 return -ERANGE;
-        *ret_bytes = value << shift;
+
+        /* From the last digit on, which is exact however many there are. */
+        while (end-- > fraction)
+                part_bytes = (part_bytes + ((uint64_t) (*end - '0') << shift)) / 10;
+        *ret_bytes = (whole << shift) + part_bytes;
         return 0;
 }
 

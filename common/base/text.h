@@ -19,7 +19,7 @@ void text_append_json(Buffer *buffer, Bytes text);
 /* Decimal digits and nothing else. Returns -EINVAL or -ERANGE. */
 int parse_unsigned(const char *text, uint64_t min, uint64_t max, uint64_t *ret);
 
-/* Bytes, or with K, M or G for powers of 1024. Returns -EINVAL or -ERANGE. */
+/* Bytes, or with K, M, G, T, P or E for powers of 1024; 1.5G is rounded down. Returns -EINVAL or -ERANGE. */
 int parse_size(const char *text, uint64_t *ret_bytes);
 
 /* What follows the last slash. */

@@ -100,7 +100,7 @@ def test_nettrace_refuses_to_pass_the_size_and_leaves_no_file(tracectl: Tracectl
     assert not list(Path().iterdir())
 
 
-@pytest.mark.parametrize("size", ["0", "1023", "-1", "M", "1.5M", "5KK", "1T", "99999999999999G"])
+@pytest.mark.parametrize("size", ["0", "1023", "-1", "M", "0.5K", "5KK", "1X", "99999999999999G"])
 def test_a_bad_size_is_a_usage_error(tracectl: Tracectl, size: str) -> None:
     result = tracectl("convert", "-", f"--max-size={size}", expect=2)
     assert f'--max-size: "{size}" is not a size' in result.stderr
