@@ -13,7 +13,7 @@
 #define REST_PER_LOOK 50
 
 void lookout_init(Lookout *lookout) {
-        int fd = tracefs_watch_data();
+        int fd = tracefs_watch_data(IN_OPEN);
         *lookout = (Lookout){ .fd = MAX(fd, -1), .interval_ns = SHORTEST_INTERVAL_NS };
 }
 

@@ -6,6 +6,7 @@ daemon_sources += files(
   'lookout.c',
   'producers.c',
   'rings.c',
+  'subscriptions.c',
   'targets.c',
   'tenure.c',
   'tracefs.c',

@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/inotify.h>
 
 #include "common/base/paths.h"
 #include "common/base/text.h"
@@ -60,12 +59,6 @@ void census_take(Census *census) {
 
 void census_deinit(Census *census) {
         id_map_deinit(&census->holders);
-}
-
-int census_watch_closes(void) {
-        _cleanup_close_ int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-        return fd < 0 || inotify_add_watch(fd, USER_EVENTS_DATA_PATH, IN_CLOSE) < 0 ? negative_errno()
-                                                                                    : TAKE_FD(fd);
 }
 
 static bool is_holder(const Census *census, uint32_t pid) {

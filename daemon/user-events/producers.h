@@ -14,9 +14,6 @@ typedef struct Census {
 void census_take(Census *census);
 void census_deinit(Census *census);
 
-/* Returns an inotify descriptor that is readable once anybody has closed that file. */
-int census_watch_closes(void);
-
 /* What is known of one tracepoint's. */
 typedef struct Producers {
         IdMap last_write_by_pid;

@@ -65,10 +65,10 @@ int tracefs_open_data(void) {
         return opener_open(&(OpenerRequest){ OPEN_USER_EVENTS_DATA }, -1);
 }
 
-int tracefs_watch_data(void) {
+int tracefs_watch_data(uint32_t mask) {
         _cleanup_close_ int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-        return fd < 0 || inotify_add_watch(fd, USER_EVENTS_DATA_PATH, IN_OPEN) < 0 ? negative_errno()
-                                                                                   : TAKE_FD(fd);
+        return fd < 0 || inotify_add_watch(fd, USER_EVENTS_DATA_PATH, mask) < 0 ? negative_errno()
+                                                                                : TAKE_FD(fd);
 }
 
 static int open_in_events(const char *path, const char *file) {

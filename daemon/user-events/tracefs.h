@@ -13,8 +13,8 @@ int tracefs_check(Error *error);
 /* Opens user_events_data, through which events are registered and written. Returns a descriptor. */
 int tracefs_open_data(void);
 
-/* Returns an inotify descriptor that is readable when anybody has opened that file. */
-int tracefs_watch_data(void);
+/* Returns an inotify descriptor that is readable when anybody has done that to the file: IN_OPEN, say. */
+int tracefs_watch_data(uint32_t mask);
 
 /* Visits the tracepoints that are registered now, until a visit fails. */
 int tracefs_list(int (*visit)(const char *path, void *userdata), void *userdata);

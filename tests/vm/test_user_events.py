@@ -221,6 +221,18 @@ def test_pid_scope_takes_a_later_childs_later_event_and_no_strangers(
     assert_numbered(recorded(), 100, tids)
 
 
+def test_equal_events_from_a_thread_that_changes_its_cpu_are_all_kept(guest, recorder, new_emitter, recorded):
+    recorder.launch(Autostart="no")
+    program = new_emitter(ONE_CPU)
+    program.ask("register 0 beat u32 number")
+    guest.run(f"tracectl start --pid {program.pid} --user-event beat")
+
+    masks = [1, 2, 1, 2]
+    write = program.script("write 1 07000000")
+    guest.run("\n".join(f"taskset -p {mask} {program.pid}\n{write}" for mask in masks))
+    assert [event["fields"] for event in recorded()] == [{"number": 7}] * len(masks)
+
+
 def test_container_that_starts_later_is_recorded_once_under_the_hosts_ids(
     guest, recorder, new_emitter, recorded
 ):
