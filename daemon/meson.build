@@ -33,6 +33,7 @@ daemon_sources = files(
   'control/methods.c',
   'control/peer.c',
   'control/pin-methods.c',
+  'control/recording-methods.c',
   'control/server.c',
   'control/state.c',
   'daemon.c',

@@ -1,19 +1,16 @@
 #include "daemon/control/methods.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 
 #include "build-config.h"
-#include "common/base/time-parse.h"
 #include "common/varlink/names.h"
 #include "daemon/control/interfaces.h"
 #include "daemon/control/pin-methods.h"
+#include "daemon/control/recording-methods.h"
 #include "daemon/control/server.h"
 #include "daemon/control/state.h"
 #include "daemon/doctor.h"
 #include "daemon/user-events/listing.h"
-
-#define MAX_BOOST_NS (365 * NS_PER_DAY)
 
 typedef struct Method {
         const char *name;
@@ -21,176 +18,6 @@ typedef struct Method {
         void (*handle)(const Call *call, const cJSON *parameters);
         const char *const *parameters; /* ended by NULL; or NULL where the converter checks them */
 } Method;
-
-static void reply_with_state(const Call *call, const char *warning) {
-        _cleanup_json_ cJSON *reply = cJSON_CreateObject();
-        cJSON *warnings = cJSON_AddArrayToObject(reply, "warnings");
-
-        bool built = (!warning || json_add_text(warnings, NULL, warning)) &&
-                     json_add(reply, "state",
-                              state_to_json(call->recorder, server_followers(call->client->server)));
-        connection_reply(call->client->connection, built ? TAKE_PTR(reply) : NULL);
-}
-
-static void conclude_change(const Call *call) {
-        Error error = { 0 };
-
-        int r = recorder_remember(call->recorder, &error);
-        reply_with_state(call, r < 0 ? error_text(&error, r) : NULL);
-}
-
-static int set_number(Settings *settings, SettingKey key, const cJSON *item, Error *error) {
-        char text[24];
-        int64_t number;
-        if (json_integer(item, INT64_MIN, INT64_MAX, &number) < 0)
-                return error_set(error, -EINVAL, "%s takes whole numbers.", setting_name(key));
-
-        (void) snprintf(text, sizeof text, "%" PRId64, number);
-        return settings_set(settings, key, text, SOURCE_START, error);
-}
-
-static int set_boolean(Settings *settings, SettingKey key, const cJSON *item, Error *error) {
-        if (!cJSON_IsBool(item))
-                return error_set(error, -EINVAL, "%s takes true or false.", setting_name(key));
-        return settings_set(settings, key, cJSON_IsTrue(item) ? "yes" : "no", SOURCE_START, error);
-}
-
-static int set_word(Settings *settings, SettingKey key, const cJSON *item, Error *error) {
-        const char *text = cJSON_GetStringValue(item);
-        if (!text || !text[0] || text[strcspn(text, SETTING_LIST_SEPARATORS)])
-                return error_set(error, -EINVAL, "%s takes names that are not empty, with no space or comma.",
-                                 setting_name(key));
-        return settings_set(settings, key, text, SOURCE_START, error);
-}
-
-static int set_list(Settings *settings, SettingKey key, const cJSON *list, Error *error) {
-        if (!cJSON_IsArray(list))
-                return error_set(error, -EINVAL, "%s takes an array.", setting_name(key));
-
-        const cJSON *item;
-        int r = 0;
-        settings_clear_list(settings, key, SOURCE_START);
-        cJSON_ArrayForEach(item, list)
-                if (r >= 0)
-                        r = (key == SETTING_PIDS ? set_number : set_word)(settings, key, item, error);
-        return r;
-}
-
-static bool read_flag(const Call *call, const cJSON *parameters, const char *name, bool *ret) {
-        const cJSON *item = json_member(parameters, name);
-        if (item && !cJSON_IsBool(item)) {
-                refuse_parameter(call, name, "%s takes true or false.", name);
-                return false;
-        }
-        *ret = cJSON_IsTrue(item);
-        return true;
-}
-
-/* Gives 0 if there is none. */
-static bool read_duration(const Call *call, const cJSON *parameters, bool changes_for_good, int64_t *ret_ns) {
-        const char *text = json_member_text(parameters, "duration");
-
-        *ret_ns = 0;
-        if (!json_member(parameters, "duration"))
-                return true;
-        if (!text || parse_span(text, ret_ns) < 0 || *ret_ns <= 0 || *ret_ns > MAX_BOOST_NS)
-                refuse_parameter(call, "duration", "it takes a span of up to a year, such as 30s or 5min.");
-        else if (changes_for_good)
-                refuse_parameter(call, "duration",
-                                 "a boost comes on top of what is being recorded, so it cannot replace or "
-                                 "reset that.");
-        else
-                return true;
-        return false;
-}
-
-static void handle_start(const Call *call, const cJSON *parameters) {
-        static const struct {
-                const char *parameter;
-                SettingKey key;
-                int (*set)(Settings *settings, SettingKey key, const cJSON *item, Error *error);
-        } changes[] = {
-                { "frequency", SETTING_FREQUENCY, set_number },
-                { "pids", SETTING_PIDS, set_list },
-                { "units", SETTING_UNITS, set_list },
-                { "cgroups", SETTING_CGROUPS, set_list },
-                { "containers", SETTING_CONTAINERS, set_list },
-                { "offCpu", SETTING_OFF_CPU, set_boolean },
-                { "userEvents", SETTING_USER_EVENTS, set_list },
-                { "dotnet", SETTING_DOTNET, set_list },
-        };
-        _cleanup_(settings_deinit) Settings settings = { 0 };
-        Error error = { 0 };
-        const char *scope_parameter = NULL;
-        int64_t duration_ns;
-        bool replace, reset;
-
-        if (!read_flag(call, parameters, "replace", &replace) ||
-            !read_flag(call, parameters, "reset", &reset) ||
-            !read_duration(call, parameters, replace || reset, &duration_ns))
-                return;
-
-        int r = settings_copy((reset ? recorder_configured_settings : recorder_settings)(call->recorder),
-                              &settings);
-
-        /* The scope is one thing: naming any part of it names it all. */
-        FOREACH_ARRAY(change, changes, ELEMENTSOF(changes))
-                if (change->key >= SETTING_PIDS && json_member(parameters, change->parameter)) {
-                        settings_clear_scope(&settings, SOURCE_START);
-                        scope_parameter = change->parameter;
-                }
-        FOREACH_ARRAY(change, changes, ELEMENTSOF(changes)) {
-                const cJSON *item = json_member(parameters, change->parameter);
-                if (r >= 0 && item && (r = change->set(&settings, change->key, item, &error)) == -EINVAL) {
-                        refuse_parameter(call, change->parameter, "%s", error.message);
-                        return;
-                }
-        }
-
-        /* An agent whose lookup found nothing does not mean everything. */
-        if (r >= 0 && scope_parameter && scope_is_whole_host(&settings.scope) && !replace) {
-                refuse_parameter(call, scope_parameter,
-                                 "the scope is empty, which would record the whole host. If that is meant, "
-                                 "pass replace.");
-                return;
-        }
-
-        /* An extra of the config that this host lacks must not stand in the way of other changes. */
-        bool asks_for_extras = cJSON_IsTrue(json_member(parameters, "offCpu")) ||
-                               cJSON_GetArraySize(json_member(parameters, "userEvents")) > 0 ||
-                               cJSON_GetArraySize(json_member(parameters, "dotnet")) > 0;
-        StartFlags flags =
-                (replace || reset ? START_REPLACE : 0) | (asks_for_extras ? 0 : START_WITH_WHAT_WORKS);
-        if (r >= 0)
-                r = duration_ns > 0 ? recorder_boost(call->recorder, &settings, duration_ns, flags, &error)
-                                    : recorder_start(call->recorder, &settings, flags, &error);
-        if (r < 0)
-                refuse(call, r == -EEXIST ? RECORDER_ERROR_SCOPE_CONFLICT : RECORDER_ERROR_FAILED, "%s",
-                       error_text(&error, r));
-        else if (duration_ns > 0)
-                reply_with_state(call, NULL);
-        else
-                conclude_change(call);
-}
-
-static void handle_stop(const Call *call, const cJSON *parameters) {
-        recorder_stop(call->recorder);
-        conclude_change(call);
-}
-
-static void handle_reload(const Call *call, const cJSON *parameters) {
-        Error error = { 0 };
-
-        int r = recorder_reload(call->recorder, &error);
-        if (r < 0)
-                refuse(call, RECORDER_ERROR_FAILED, "%s", error_text(&error, r));
-        else if (recorder_configured_settings(call->recorder)->had_unknown_key)
-                reply_with_state(
-                        call,
-                        "the config has an unknown key, which was ignored. The daemon's log names its line.");
-        else
-                reply_with_state(call, NULL);
-}
 
 void methods_resume(const Recorder *recorder, Client *client) {
         if (client->export)
