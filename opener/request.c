@@ -37,13 +37,23 @@ static bool is_our_kind_of_event(const struct perf_event_attr *given) {
                  (given->config == PERF_COUNT_SW_CPU_CLOCK || given->config == PERF_COUNT_SW_DUMMY)));
 }
 
+bool opener_request_is_allowed(const OpenerRequest *request, bool has_cgroup) {
+        const char *path = request->address.sun_path;
+
+        switch (request->kind) {
+        case OPEN_PERF_EVENT: /* thread 0 would be the opener itself */
+                return is_our_kind_of_event(&request->attributes) && (has_cgroup || request->tid != 0);
+        case OPEN_DOTNET_SOCKET: /* the name, and following no link, keep it from other services' sockets */
+                return memchr(path, 0, sizeof request->address.sun_path) &&
+                       startswith(path_basename(path), DOTNET_SOCKET_PREFIX);
+        default:
+                return request->kind == OPEN_USER_EVENTS_DATA || request->kind == OPEN_BPF_SIZES;
+        }
+}
+
 static int open_perf_event(const OpenerRequest *request, int cgroup_fd) {
         struct perf_event_attr attributes = request->attributes; /* the kernel may write to it */
         bool on_cgroup = cgroup_fd >= 0;
-
-        /* 0 would be the opener itself. */
-        if (!is_our_kind_of_event(&attributes) || (!on_cgroup && request->tid == 0))
-                return -EPROTO;
 
         int fd = (int) syscall(SYS_perf_event_open, &attributes, on_cgroup ? cgroup_fd : request->tid,
                                request->cpu, -1,
@@ -64,14 +74,10 @@ int connect_to_process(int path_fd, uint32_t pid) {
         return (uint32_t) peer.pid == pid ? TAKE_FD(fd) : -EXDEV;
 }
 
-/* The name, and that it is no link, keep this from the sockets of other services. */
 static int open_dotnet_socket(const OpenerRequest *request) {
         const char *path = request->address.sun_path;
-        if (!memchr(path, 0, sizeof request->address.sun_path) ||
-            !startswith(path_basename(path), DOTNET_SOCKET_PREFIX))
-                return -EPROTO;
-
         char base[64];
+
         (void) snprintf(base, sizeof base, "/proc/%d/task/%d/%s", request->pid, request->tid,
                         path[0] == '/' ? "root" : "cwd");
         _cleanup_close_ int base_fd = open(base, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -131,6 +137,9 @@ static int open_bpf_sizes(void) {
 }
 
 int opener_request_perform(const OpenerRequest *request, int cgroup_fd) {
+        if (!opener_request_is_allowed(request, cgroup_fd >= 0))
+                return -EPROTO;
+
         switch (request->kind) {
         case OPEN_PERF_EVENT:
                 return open_perf_event(request, cgroup_fd);

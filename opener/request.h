@@ -30,8 +30,10 @@ typedef struct OpenerRequest {
         struct sockaddr_un address; /* inside the process's root, or else its working folder */
 } OpenerRequest;
 
-/* Checks the request, and does it with the caller's own rights. -EPROTO if it is not one that nettraced
- * makes. `cgroup_fd` may be -1. */
+/* Whether it is one that nettraced makes. */
+bool opener_request_is_allowed(const OpenerRequest *request, bool has_cgroup);
+
+/* Does it with the caller's own rights; -EPROTO if it is not allowed. `cgroup_fd` may be -1. */
 int opener_request_perform(const OpenerRequest *request, int cgroup_fd);
 
 /* Connects to the socket behind an O_PATH descriptor. -EXDEV if another process than `pid` listens there. */

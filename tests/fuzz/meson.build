@@ -1,42 +1,34 @@
 # Each fuzz_NAME.c is a libFuzzer program, which tests/harness/fuzz.py builds with -Dfuzz=true. Other builds
 # only compile them, so that the project's warnings and clang-tidy cover them.
-fuzz_targets = [
-  'unwind',
-  'debug_data',
-  'demangle',
-  'dotnet_tracepoint',
-  'elf',
-  'eventpipe',
-  'input',
-  'jitdump',
-  'lttng_replies',
-  'payload',
-  'record_jobs',
-  'perf_map',
-  'ready_to_run',
-  'go_table',
-  'user_event',
-  'varlink',
-]
+fuzz_targets = {
+  'debug_data': daemon_dep,
+  'demangle': daemon_dep,
+  'dotnet_tracepoint': daemon_dep,
+  'elf': daemon_dep,
+  'eventpipe': daemon_dep,
+  'go_table': daemon_dep,
+  'input': convert_dep,
+  'jitdump': daemon_dep,
+  'lttng_replies': convert_dep,
+  'opener': opener_dep,
+  'payload': convert_dep,
+  'perf_map': daemon_dep,
+  'ready_to_run': daemon_dep,
+  'record_jobs': convert_dep,
+  'symbol_files': ctl_dep,
+  'unwind': daemon_dep,
+  'user_event': [daemon_dep, convert_dep],
+  'varlink': convert_dep,
+}
 
-foreach name : fuzz_targets
+foreach name, code : fuzz_targets
   program = 'fuzz_' + name
-  code = name in ['input', 'lttng_replies', 'record_jobs', 'payload', 'varlink'] ? convert_dep : daemon_dep
-  if name == 'user_event'
-    code = [daemon_dep, convert_dep]
-  endif
   if get_option('fuzz')
     executable(program, program + '.c', dependencies: code, link_args: '-fsanitize=fuzzer')
   else
     static_library(program, program + '.c', dependencies: code)
   endif
 endforeach
-
-if get_option('fuzz')
-  executable('fuzz_symbol_files', 'fuzz_symbol_files.c', dependencies: ctl_dep, link_args: '-fsanitize=fuzzer')
-else
-  static_library('fuzz_symbol_files', 'fuzz_symbol_files.c', dependencies: ctl_dep)
-endif
 
 lttng_code = [convert_dep, dependency('babeltrace2')]
 if get_option('fuzz')
