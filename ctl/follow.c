@@ -74,6 +74,7 @@ static int load_cursor(const char *path, Progress *progress, Error *error) {
         return save_cursor(path, cursor, error);
 }
 
+/* It is read whole first, so that a read that fails can be tried again before any byte has gone out. */
 static int offer(const Follow *follow, VarlinkMessage *reply, const cJSON *result, Error *error,
                  int64_t *ret_pause_ns) {
         const cJSON *item = json_member(result, "chunk");

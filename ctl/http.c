@@ -126,10 +126,14 @@ static size_t on_answer(char *data, size_t one, size_t size, void *userdata) {
 static CURLcode authorize(Http *http, const char *credentials) {
         bool has_password = strchr(credentials, ':');
         const char *token = startswith(credentials, "Bearer ") ?: credentials;
+        bool has_token = !has_password && *token;
+        CURLcode code;
 
-        return http->set(http->handle, CURLOPT_HTTPAUTH, has_password || !*token ? CURLAUTH_BASIC : CURLAUTH_BEARER)
-                       ?: http->set(http->handle, CURLOPT_USERPWD, has_password ? credentials : NULL)
-                       ?: http->set(http->handle, CURLOPT_XOAUTH2_BEARER, !has_password && *token ? token : NULL);
+        if ((code = http->set(http->handle, CURLOPT_HTTPAUTH,
+                              has_token ? CURLAUTH_BEARER : CURLAUTH_BASIC)) ||
+            (code = http->set(http->handle, CURLOPT_USERPWD, has_password ? credentials : NULL)))
+                return code;
+        return http->set(http->handle, CURLOPT_XOAUTH2_BEARER, has_token ? token : NULL);
 }
 
 int http_upload(Http *http, const HttpUpload *upload, Error *error, HttpAnswer *ret_answer) {
@@ -149,10 +153,14 @@ int http_upload(Http *http, const HttpUpload *upload, Error *error, HttpAnswer *
                                         { "Expect:", &headers[2] },
                                         { (char *) tenant.data } };
         *ret_answer = (HttpAnswer){ 0 };
-        CURLcode code = authorize(http, upload->credentials) ?: http->set(handle, CURLOPT_FOLLOWLOCATION, 0L)
-                        ?: http->set(handle, CURLOPT_CUSTOMREQUEST, upload->method) ?: http->set(handle, CURLOPT_HTTPHEADER, headers)
-                        ?: http->set(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t) body.size) ?: http->set(handle, CURLOPT_POSTFIELDS, body.data)
-                        ?: http->set(handle, CURLOPT_WRITEFUNCTION, on_answer) ?: http->set(handle, CURLOPT_WRITEDATA, ret_answer);
+        CURLcode code = authorize(http, upload->credentials);
+        code = code ?: http->set(handle, CURLOPT_FOLLOWLOCATION, 0L);
+        code = code ?: http->set(handle, CURLOPT_CUSTOMREQUEST, upload->method);
+        code = code ?: http->set(handle, CURLOPT_HTTPHEADER, headers);
+        code = code ?: http->set(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t) body.size);
+        code = code ?: http->set(handle, CURLOPT_POSTFIELDS, body.data);
+        code = code ?: http->set(handle, CURLOPT_WRITEFUNCTION, on_answer);
+        code = code ?: http->set(handle, CURLOPT_WRITEDATA, ret_answer);
         if (!code && upload->ca_path)
                 code = http->set(handle, CURLOPT_CAINFO, upload->ca_path)
                                ?: http->set(handle, CURLOPT_CAPATH, NULL);

@@ -1,5 +1,5 @@
-/* The part that report, gcstats and jitstats share: run a method on the inputs, or in the daemon if there are
- * none, and print its result as JSON or as tables. */
+/* What the verbs that read share: run a method on the inputs, or in the daemon if there are none, and
+ * print its result as JSON or as tables. */
 #pragma once
 
 #include "ctl/verb.h"

@@ -99,7 +99,8 @@ static const char *skip_folder(const char *path, const char *folder) {
 }
 
 static bool lies_within(const char *path, const char *group) {
-        const char *rest = skip_folder(group, "/sys/fs/cgroup/unified") ?: skip_folder(group, "/sys/fs/cgroup") ?: group;
+        const char *in_unified = skip_folder(group, "/sys/fs/cgroup/unified");
+        const char *rest = in_unified ?: skip_folder(group, "/sys/fs/cgroup") ?: group;
 
         for (Component wanted, found; next_component(&rest, &wanted);)
                 if (!next_component(&path, &found) || !streq(wanted.text, found.text))

@@ -105,7 +105,8 @@ static double period_ns_of(const cJSON *report) {
 
 static int compare_changes(const void *a, const void *b) {
         const Change *x = a, *y = b;
-        return CMP(fabs(y->ns_per_second), fabs(x->ns_per_second)) ?: CMP(y->ns_per_second, x->ns_per_second) ?: strcmp(x->name, y->name);
+        int by_size = CMP(fabs(y->ns_per_second), fabs(x->ns_per_second));
+        return by_size ?: CMP(y->ns_per_second, x->ns_per_second) ?: strcmp(x->name, y->name);
 }
 
 static bool add_change(cJSON *list, const Change *change, const double seconds[]) {

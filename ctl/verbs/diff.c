@@ -147,8 +147,10 @@ static int write_stacks(const Invocation *invocation, const OutputFormat *format
                 return r;
 
         const char *time = json_member_text(current.result, "time");
+        const char *name = time ?: json_member_text(current.result, "unit") ?: "";
+        const char *unit = time ? "nanoseconds" : "count";
         Output output = { file.fd };
-        r = format->binary ? stack_diff_write_pprof(&diff, time ?: json_member_text(current.result, "unit") ?: "", time ? "nanoseconds" : "count", &output, error)
+        r = format->binary ? stack_diff_write_pprof(&diff, name, unit, &output, error)
                            : stack_diff_write_folded(&diff, &output, error);
         r = r < 0 ? r : output_flush(&output, error);
         buffer_deinit(&output.pending);

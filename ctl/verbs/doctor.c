@@ -75,7 +75,8 @@ static int examine(const Invocation *invocation, Error *error, cJSON **ret_resul
                 return r;
 
         cJSON *checks = json_member(result, "checks");
-        const char *store_path = invocation->operands[0] ?: json_member_text(state, "store") ?: DEFAULT_STORE_PATH;
+        const char *daemons_path = json_member_text(state, "store") ?: DEFAULT_STORE_PATH;
+        const char *store_path = invocation->operands[0] ?: daemons_path;
         if (!check_disk(checks, store_path, (uint64_t) json_member_integer(state, "storeBytes")) ||
             !check_service(checks, state, &why_no_state))
                 return -ENOMEM;

@@ -4,9 +4,9 @@
 
 #include "common/base/log.h"
 #include "convert/job/request.h"
-#include "convert/read/files.h"
 #include "ctl/call.h"
 #include "ctl/print.h"
+#include "ctl/query.h"
 
 /* After `| head`, the daemon's converter fails to write. That ends this as it would end any filter. */
 static void end_if_reader_left(void) {
@@ -51,22 +51,13 @@ static int run(Invocation *invocation, Error *error) {
         if (invocation->list)
                 return list_user_events(invocation, error);
 
-        _cleanup_(sources_deinit) Sources sources = { 0 };
         _cleanup_json_ cJSON *result = NULL;
-        bool has_inputs = invocation->operand_count > 0;
 
         if (!json_add_integer(invocation->job_parameters, "output", 0) ||
             !json_add_bool(invocation->job_parameters, "json", invocation->json))
                 return -ENOMEM;
 
-        int r = call_check_job(invocation, METHOD_EVENTS, error);
-        if (r == 0 && has_inputs)
-                r = files_init(&sources, invocation->operands, invocation->operand_count, invocation->now_ns,
-                               error);
-        if (r < 0)
-                return r;
-
-        r = call_job(invocation, METHOD_EVENTS, has_inputs ? &sources : NULL, STDOUT_FILENO, error, &result);
+        int r = query_ask(invocation, METHOD_EVENTS, STDOUT_FILENO, error, &result);
         if (r < 0)
                 end_if_reader_left();
         return r;

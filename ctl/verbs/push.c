@@ -169,7 +169,10 @@ static int name_cursor(Push *push, const char *socket_path, Error *error) {
         if (!state && !xdg && !home)
                 return error_set(error, ERROR_USAGE,
                                  "there is no $HOME to keep the cursor in. Name a file with --cursor.");
-        if (asprintf(&path, "%s%s/push-%016" PRIx64 ".cursor", state ?: xdg ?: home, state ? "" : xdg ? "/nettraced" : "/.local/state/nettraced", digest) < 0)
+
+        const char *top = state ?: xdg ?: home;
+        const char *below = state ? "" : xdg ? "/nettraced" : "/.local/state/nettraced";
+        if (asprintf(&path, "%s%s/push-%016" PRIx64 ".cursor", top, below, digest) < 0)
                 return -ENOMEM;
         push->default_cursor_path = path;
         (void) make_parent_folders(path);

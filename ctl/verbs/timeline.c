@@ -3,6 +3,7 @@
 
 #include "convert/job/request.h"
 #include "ctl/chart.h"
+#include "ctl/flags.h"
 #include "ctl/peak.h"
 #include "ctl/print.h"
 #include "ctl/query.h"
@@ -24,7 +25,7 @@ static void print_shell_word(const char *word) {
         printf("%s", quote);
 }
 
-/* With the same inputs and processes. A list's flag is its key without the plural's s. */
+/* With the same inputs and processes. */
 static void suggest_diff(const Invocation *invocation, const cJSON *peak) {
         const char *pin = json_member_text(invocation->job_parameters, "pin");
         const cJSON *list, *item;
@@ -38,7 +39,7 @@ static void suggest_diff(const Invocation *invocation, const cJSON *peak) {
         }
         cJSON_ArrayForEach(list, invocation->job_parameters)
                 cJSON_ArrayForEach(item, list) {
-                        printf(" --%.*s", (int) strlen(list->string) - 1, list->string);
+                        printf(" --%s", flag_of_parameter(list->string));
                         int64_t id;
                         if (json_integer(item, 0, INT64_MAX, &id) >= 0)
                                 printf(" %" PRId64, id);
