@@ -91,6 +91,12 @@ def compiled(new_folder: Callable[[], Path]) -> Callable[..., Path]:
 
 
 @pytest.fixture
+def private_symbol_cache(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "*")
+
+
+@pytest.fixture
 def cleanup() -> Iterator[ExitStack]:
     with ExitStack() as stack:
         yield stack

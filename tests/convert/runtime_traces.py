@@ -4,7 +4,7 @@ import struct
 from collections import Counter
 from collections.abc import Sequence
 
-from harness.jit_files import RUNTIME, wide
+from harness.jit_files import RUNTIME, opening, wide
 
 RUNDOWN = f"{RUNTIME}Rundown"
 SAMPLE_PROFILER = "Microsoft-DotNETCore-SampleProfiler"
@@ -12,10 +12,6 @@ PID = 4242
 METHOD_BYTES = 0x100
 _SAMPLER_TID = 99
 _UNSORTED = 1 << 31
-
-
-def _opening(name: bytes, version: int) -> bytes:
-    return b"\5\5\1" + struct.pack("<3I", version, version, len(name)) + name + b"\6"
 
 
 def _method(address: int, name: str, module: int) -> bytes:
@@ -27,14 +23,14 @@ class RuntimeTrace:
     """Starts at 2026-01-01T00:00:00Z. Each event has a block of its own."""
 
     def __init__(self) -> None:
-        self.data = bytearray(b"Nettrace\x14\0\0\0!FastSerialization.1" + _opening(b"Trace", 4))
+        self.data = bytearray(b"Nettrace\x14\0\0\0!FastSerialization.1" + opening(b"Trace", 4))
         self.data += struct.pack("<8H2Q4I", 2026, 1, 4, 1, 0, 0, 0, 0, 0, 10**7, 8, PID, 2, 10**6) + b"\6"
         self.sequences: Counter[int] = Counter()
         self._types: dict[tuple[str, int], int] = {}
         self._stack_count = 0
 
     def _block(self, name: bytes, content: bytes) -> None:
-        self.data += _opening(name, 2) + struct.pack("<I", len(content))
+        self.data += opening(name, 2) + struct.pack("<I", len(content))
         self.data += bytes(-len(self.data) % 4) + content + b"\6"
 
     def _row(self, block: bytes, header: Sequence[int], payload: bytes) -> None:

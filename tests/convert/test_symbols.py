@@ -9,7 +9,8 @@ import pytest
 from convert.traces import app_trace
 from harness import elves, folded
 from harness.commands import run
-from harness.symbol_servers import SymbolServer, refusing_url, send
+from harness.symbol_servers import SymbolServer, refusing_url
+from harness.web_server import send
 
 BASE = 0x7F0000000000
 BUILD_ID = "0123456789abcdef"
@@ -30,11 +31,7 @@ checkout: .skip 16
 .size checkout, 16
 """
 
-
-@pytest.fixture(autouse=True)
-def _private_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setenv("no_proxy", "*")
+pytestmark = pytest.mark.usefixtures("private_symbol_cache")
 
 
 @pytest.fixture(scope="module")

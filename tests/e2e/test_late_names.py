@@ -27,10 +27,7 @@ class Stripped:
     recording: Recording
 
 
-@pytest.fixture(autouse=True)
-def _private_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setenv("no_proxy", "*")
+pytestmark = pytest.mark.usefixtures("private_symbol_cache")
 
 
 @pytest.fixture(scope="module")

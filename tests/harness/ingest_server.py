@@ -2,15 +2,14 @@
 
 import json
 import ssl
-import threading
 from collections import deque
 from dataclasses import dataclass
 from email.message import Message
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
-from harness.symbol_servers import send
+from harness.web_server import WebServer, send
 
 # In the script, beside statuses: it keeps the client waiting, having taken the profile or not.
 HANG, TAKE_AND_HANG = -1, -2
@@ -23,40 +22,20 @@ class Upload:
     body: bytes
 
 
-class IngestServer:
+class IngestServer(WebServer):
     """Inside a `with` block. It answers as `script` says, and then with 200. `taken` is what it stored."""
 
     def __init__(self, port: int = 0, key_and_certificate: Path | None = None) -> None:
+        super().__init__("POST", port)
         self.script: deque[int | str] = deque()
         self.taken: list[Upload] = []
-        self._closing = threading.Event()
-        answer = self._answer
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self) -> None:
-                answer(self)
-
-            def log_message(self, *_: object) -> None:
-                pass
-
-        self._http = ThreadingHTTPServer(("127.0.0.1", port), Handler)
         if key_and_certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(key_and_certificate)
-            self._http.socket = context.wrap_socket(self._http.socket, server_side=True)
-        self.port = self._http.server_port
+            self.http.socket = context.wrap_socket(self.http.socket, server_side=True)
         self.url = f"{'https' if key_and_certificate else 'http'}://127.0.0.1:{self.port}"
 
-    def __enter__(self) -> "IngestServer":
-        threading.Thread(target=self._http.serve_forever, args=(0.01,)).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._closing.set()
-        self._http.shutdown()
-        self._http.server_close()
-
-    def _answer(self, request: BaseHTTPRequestHandler) -> None:
+    def handle(self, request: BaseHTTPRequestHandler) -> None:
         url = urlsplit(request.path)
         body = request.rfile.read(int(request.headers["Content-Length"]))
         upload = Upload(dict(parse_qsl(url.query)), request.headers, body)
@@ -70,6 +49,6 @@ class IngestServer:
         if step in (200, TAKE_AND_HANG):
             self.taken.append(upload)
         if step < 0:
-            self._closing.wait()
+            self.closing.wait()
         else:
             send(request, b"as the script says", step, Retry_After=int(step == 429))

@@ -32,11 +32,13 @@ def module_event(path: str) -> bytes:
     return struct.pack("<2Q2I", 1, 1, 0, 0) + wide(path, "")
 
 
+def opening(name: bytes, version: int) -> bytes:
+    """Of an object in NetTrace version 4."""
+    return b"\5\5\1" + struct.pack("<3I", version, version, len(name)) + name + b"\6"
+
+
 def event_stream(provider: str, events: list[tuple[int, bytes]]) -> bytes:
     """NetTrace version 4 with uncompressed rows, from event ids and payloads."""
-
-    def opening(name: bytes, version: int) -> bytes:
-        return b"\5\5\1" + struct.pack("<3I", version, version, len(name)) + name + b"\6"
 
     def row(metadata_id: int, sequence: int, payload: bytes) -> bytes:
         header = struct.pack("<IIQQIIQ32xI", metadata_id, sequence, 1, 1, 0, 0, 1, len(payload))

@@ -5,59 +5,34 @@ import fcntl
 import socket
 import struct
 import subprocess
-import threading
 import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 from harness import needs
 from harness.commands import TIMEOUT_S, wait_until
+from harness.web_server import WebServer, send
 
 Answer = Callable[[BaseHTTPRequestHandler], None]
 _CLONE_NEWNET = 0x40000000
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 
 
-def send(request: BaseHTTPRequestHandler, body: bytes, status: int = 200, **headers: object) -> None:
-    request.send_response(status)
-    headers.setdefault("Content_Length", len(body))
-    for name, value in headers.items():
-        request.send_header(name.replace("_", "-"), str(value))
-    request.end_headers()
-    request.wfile.write(body)
-
-
-class SymbolServer:
+class SymbolServer(WebServer):
     """Inside a `with` block, serves `files` by key unless `answer` is set, and lists what was `asked`."""
 
     def __init__(self) -> None:
+        super().__init__("GET")
         self.files: dict[str, bytes] = {}
         self.asked: list[str] = []
         self.answer: Answer = self.serve
-        self.closing = threading.Event()
-        server = self
+        self.url = f"http://127.0.0.1:{self.port}/symbols"
 
-        class Handler(BaseHTTPRequestHandler):
-            def do_GET(self) -> None:
-                server.asked.append(self.path)
-                server.answer(self)
-
-            def log_message(self, *_: object) -> None:
-                pass
-
-        self._http = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._http.server_port}/symbols"
-
-    def __enter__(self) -> "SymbolServer":
-        threading.Thread(target=self._http.serve_forever, args=(0.01,)).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.closing.set()
-        self._http.shutdown()
-        self._http.server_close()
+    def handle(self, request: BaseHTTPRequestHandler) -> None:
+        self.asked.append(request.path)
+        self.answer(request)
 
     def serve(self, request: BaseHTTPRequestHandler) -> None:
         body = self.files.get(request.path.removeprefix("/symbols/"))
