@@ -30,6 +30,7 @@ typedef struct TraceReader {
         SampleKind cpu_kind;            /* of `cpu` events */
         bool is_foreign;                /* not by our writer */
         uint32_t next_pid, next_cgroup; /* for the process event that follows */
+        Event loss;                     /* one that was listed as a record counts as a loss too, next */
 } TraceReader;
 
 /* Returns 1 if it made an event of the stream. It fails the payload's cursor if that makes no sense. */
@@ -305,6 +306,10 @@ static int next(Reader *reader, Error *error, Event *ret) {
         NettraceEvent event;
         int r;
 
+        if (trace->loss.kind == EVENT_LOSS) {
+                *ret = TAKE_STRUCT(trace->loss);
+                return 1;
+        }
         while ((r = nettrace_reader_next(trace->container, error, &event)) > 0) {
                 Handler *handle = find_handler(event.metadata);
                 trace->last_event_ns = event.realtime_ns;
@@ -312,8 +317,13 @@ static int next(Reader *reader, Error *error, Event *ret) {
                 if (event.payload.failed)
                         return nettrace_damage(error, event.payload.origin,
                                                "an event's payload is incomplete or impossible");
-                if (r >= 0 && wants_record(trace, &event, handle))
+                if (r >= 0 && wants_record(trace, &event, handle)) {
+                        if (handle == on_loss)
+                                trace->loss = (Event){ .kind = EVENT_LOSS,
+                                                       .time_ns = event.realtime_ns,
+                                                       .loss = ret->loss };
                         r = make_record(trace, &event, ret);
+                }
                 if (r > 0) {
                         ret->time_ns = event.realtime_ns;
                         reader->span = span_union(reader->span, (Span){ ret->time_ns, ret->time_ns + 1 });

@@ -60,6 +60,15 @@ def test_only_a_window_that_covers_a_loss_is_warned_of_it(tracectl: Tracectl) ->
     assert tracectl("report", "-", "--until", "+5s", stdin=trace.finished()).stderr == ""
 
 
+def test_list_of_events_both_shows_a_loss_and_warns_of_it(tracectl: Tracectl) -> None:
+    trace = app_trace()
+    trace.calls(1, "f")
+    trace.loss(5000, "ring-full", samples=17)
+    result = tracectl("events", "-", stdin=trace.finished())
+    assert result.stdout.count("Nettraced/Loss") == 1
+    assert "lost 17 samples" in result.stderr
+
+
 def two_processes() -> bytes:
     trace = app_trace()
     trace.process("database", pid=200)
