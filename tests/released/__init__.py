@@ -1,0 +1,1 @@
+"""What releases have promised: their interface, and a store of each format."""
