@@ -74,7 +74,7 @@ static int check_expansion(const ByteStream *stream, Error *error) {
                          limit);
 }
 
-int byte_stream_peek(ByteStream *stream, size_t size, Error *error, Bytes *ret) {
+int byte_stream_fill(ByteStream *stream, size_t size, Error *error) {
         Buffer *window = &stream->window;
 
         while (window->size - stream->position < size && !stream->ended) {
@@ -95,8 +95,6 @@ int byte_stream_peek(ByteStream *stream, size_t size, Error *error, Bytes *ret) 
                 if (r < 0)
                         return r;
         }
-        *ret = window->data ? (Bytes){ window->data + stream->position, window->size - stream->position }
-                            : bytes_of_text("");
         return 0;
 }
 

@@ -36,8 +36,19 @@ int byte_stream_from_fd(int fd, uint64_t max_bytes, ByteStream **ret);
 void byte_stream_free(ByteStream *stream);
 DEFINE_CLEANUP(ByteStream *, byte_stream_free)
 
+/* Until the window has `size` bytes past the position, or the stream has ended. */
+int byte_stream_fill(ByteStream *stream, size_t size, Error *error);
+
 /* Gives at least `size` bytes, or all that is left, without moving on. They are valid until the next peek. */
-int byte_stream_peek(ByteStream *stream, size_t size, Error *error, Bytes *ret);
+static inline int byte_stream_peek(ByteStream *stream, size_t size, Error *error, Bytes *ret) {
+        const Buffer *window = &stream->window;
+        int r = window->size - stream->position < size ? byte_stream_fill(stream, size, error) : 0;
+        if (r < 0)
+                return r;
+        *ret = window->data ? (Bytes){ window->data + stream->position, window->size - stream->position }
+                            : bytes_of_text("");
+        return 0;
+}
 
 /* Moves past bytes that were peeked at. */
 static inline void byte_stream_skip(ByteStream *stream, size_t size) {

@@ -41,7 +41,11 @@ bool perf_event_is_cpu_time(Bytes name) {
 }
 
 int perf_events_put_kind(PerfEvents *events, Bytes name, uint32_t *ret_kind) {
-        int r = interner_put(&events->names, name.data, name.size, ret_kind);
+        *ret_kind = events->latest;
+        if (events->kinds.count > 0 && scan_equals(name, interner_get(&events->names, events->latest)))
+                return 0;
+        int r = interner_put(&events->names, name.data, name.size, &events->latest);
+        *ret_kind = events->latest;
         if (r <= 0)
                 return r;
 
@@ -51,7 +55,8 @@ int perf_events_put_kind(PerfEvents *events, Bytes name, uint32_t *ret_kind) {
         PerfKind kind = { .rank = rank,
                           .is_cpu = rank > 0,
                           .is_clock = rank > RANK_CYCLES && name.size > 0,
-                          .is_switch = bytes_equal_text(base, "sched:sched_switch") };
+                          .is_switch = bytes_equal_text(base, "sched:sched_switch"),
+                          .is_tracepoint = scan_contains(base, ":") };
         if (options->event_name)
                 kind.rank = bytes_equal_text(name, options->event_name)   ? RANK_BEST
                             : bytes_equal_text(base, options->event_name) ? RANK_BASE_NAME

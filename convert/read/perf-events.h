@@ -9,7 +9,7 @@ typedef struct PerfKind {
         uint64_t records;
         uint64_t period; /* the latest; 0 if none was given */
         int rank;        /* as a source of samples; 0 if it is none */
-        bool is_cpu, is_clock, is_switch;
+        bool is_cpu, is_clock, is_switch, is_tracepoint;
         bool has_frames, has_call_graphs;
         uint32_t record_type; /* id + 1, or 0 */
 } PerfKind;
@@ -23,7 +23,8 @@ typedef struct PerfEvents {
         ReadContext *context;
         Interner names;
         ARRAY(PerfKind) kinds;
-        uint32_t best; /* id + 1, or 0 */
+        uint32_t latest; /* the kind that was put last */
+        uint32_t best;   /* id + 1, or 0 */
         bool settled;
         uint64_t estimate_ns; /* if not 0, it replaces the periods */
         ARRAY(QueuedEvent) queue;

@@ -27,8 +27,12 @@ typedef struct PerfReader {
         IdMap processes; /* a pid → process + 1 */
         IdMap roots;     /* the outermost locations of the stacks so far */
 
-        Buffer header_line, payload;
-        PerfHeader header; /* points into header_line */
+        IdMap threads; /* a pid and a tid → the latest thread + 1 */
+
+        Buffer header_line, upcoming_line, payload;
+        PerfHeader header;        /* points into header_line */
+        PerfHeader upcoming;      /* into upcoming_line: the header that ended the last record */
+        uint64_t upcoming_number; /* of that line, or 0 */
         bool header_pending, header_unended;
 
         int64_t now_ns, step_back_ns;
@@ -91,15 +95,23 @@ static void note_skipped_line(PerfReader *perf) {
 }
 
 /* The line is copied, since reading the frames moves the stream's window. */
-static int parse_header(PerfReader *perf, Bytes line) {
-        Buffer *copy = &perf->header_line;
-
+static int parse_copy(Bytes line, PerfColumns columns, Buffer *copy, PerfHeader *ret) {
         buffer_clear(copy);
         buffer_append(copy, line.data, line.size);
-        if (!buffer_text(copy))
-                return -ENOMEM;
-        if (!perf_parse_header((Bytes){ copy->data, copy->size }, perf->columns, &perf->header))
-                return 0;
+        return buffer_text(copy) ? perf_parse_header((Bytes){ copy->data, copy->size }, columns, ret)
+                                 : -ENOMEM;
+}
+
+static int parse_header(PerfReader *perf, Bytes line) {
+        if (perf->upcoming_number == perf->lines.number) {
+                SWAP(perf->header_line, perf->upcoming_line);
+                perf->header = perf->upcoming;
+                perf->upcoming_number = 0;
+        } else {
+                int r = parse_copy(line, perf->columns, &perf->header_line, &perf->header);
+                if (r <= 0)
+                        return r;
+        }
         if (!perf->header.side_band && perf->header.event.size > 0)
                 perf->names_events = true;
         return perf->header.event.size > 0 || !perf->names_events;
@@ -139,12 +151,17 @@ static bool is_whole_frame(const PerfReader *perf, Bytes line) {
 }
 
 /* Tabs may have become spaces on the way, and a header may be indented too. */
-static bool continues_record(const PerfReader *perf, Bytes line) {
-        PerfHeader header;
-
+static bool continues_record(PerfReader *perf, Bytes line) {
         if (line.size == 0 || !is_blank(line.data[0]))
                 return false;
-        return line.data[0] == '\t' || !perf_parse_header(line, (PerfColumns){ 0 }, &header);
+        if (line.data[0] == '\t')
+                return true;
+
+        /* Without memory it ends the record, and reading it as a header tells of that. */
+        int r = parse_copy(line, (PerfColumns){ 0 }, &perf->upcoming_line, &perf->upcoming);
+        if (r > 0 && !perf->columns.no_ids && !perf->columns.no_numbers && !perf->columns.bare)
+                perf->upcoming_number = perf->lines.number;
+        return r == 0;
 }
 
 static int read_body(PerfReader *perf, bool wanted, Error *error, Body *body) {
@@ -190,6 +207,14 @@ static int put_thread(PerfReader *perf, uint32_t *ret) {
         Thread thread = { .process = (uint32_t) known - 1, .tid = header->tid };
         bool is_main = header->pid == header->tid;
 
+        uint64_t key = (uint64_t) header->pid << 32 | header->tid,
+                 latest = id_map_get_number(&perf->threads, key);
+        const Thread *same = latest > 0 ? catalog_thread(catalog, (uint32_t) latest - 1) : NULL;
+        if (same && same->process == thread.process &&
+            scan_equals(header->comm, catalog_bytes(catalog, same->name))) {
+                *ret = (uint32_t) latest - 1;
+                return 0;
+        }
         if (catalog_put_text(catalog, header->comm, &thread.name) < 0)
                 return -ENOMEM;
 
@@ -206,7 +231,9 @@ static int put_thread(PerfReader *perf, uint32_t *ret) {
                     id_map_put_number(&perf->processes, header->pid, (uint64_t) thread.process + 1) < 0)
                         return -ENOMEM;
         }
-        return catalog_put_thread(catalog, &thread, ret);
+        return catalog_put_thread(catalog, &thread, ret) < 0
+                       ? -ENOMEM
+                       : id_map_put_number(&perf->threads, key, (uint64_t) *ret + 1);
 }
 
 static void advance_clock(PerfReader *perf) {
@@ -347,7 +374,15 @@ static int read_record(PerfReader *perf, Error *error) {
         if (r < 0)
                 return r;
 
-        Bytes frame = body.lines == 0 ? perf_take_frame(header) : bytes_of_text("");
+        /* Details that were a frame before need not be searched for one. */
+        int known = wanted && body.lines == 0 && !kind->is_tracepoint
+                            ? perf_stacks_add_known(&perf->stacks, header->details)
+                            : 0;
+        if (known < 0)
+                return known;
+        Bytes frame = known             ? header->details
+                      : body.lines == 0 ? perf_take_frame(header, kind->is_tracepoint)
+                                        : bytes_of_text("");
         if (is_cut(perf, kind, &body, frame)) {
                 perf->cut_short = true;
                 return 0;
@@ -360,7 +395,7 @@ static int read_record(PerfReader *perf, Error *error) {
 
         if (options->records)
                 return add_as_record(perf, kind);
-        if (wanted && frame.size > 0 && perf_stacks_add(&perf->stacks, frame, header->pid) < 0)
+        if (wanted && !known && frame.size > 0 && perf_stacks_add(&perf->stacks, frame, header->pid) < 0)
                 return -ENOMEM;
         return wanted ? add_as_sample(perf, id, &body) : 0;
 }
@@ -413,7 +448,9 @@ static void perf_free(Reader *reader) {
         perf_waits_deinit(&perf->waits);
         id_map_deinit(&perf->processes);
         id_map_deinit(&perf->roots);
+        id_map_deinit(&perf->threads);
         buffer_deinit(&perf->header_line);
+        buffer_deinit(&perf->upcoming_line);
         buffer_deinit(&perf->payload);
         free(perf);
 }

@@ -143,6 +143,14 @@ int perf_stacks_add(PerfStacks *stacks, Bytes line, uint32_t pid) {
         return r > 0 && ARRAY_APPEND(&stacks->frames, frame) < 0 ? -ENOMEM : r;
 }
 
+int perf_stacks_add_known(PerfStacks *stacks, Bytes line) {
+        uint32_t id;
+        if (!interner_find(&stacks->lines, line.data, line.size, &id) ||
+            (stacks->known.items[id].unnamed && stacks->namer.name))
+                return 0;
+        return ARRAY_APPEND(&stacks->frames, stacks->known.items[id]) < 0 ? -ENOMEM : 1;
+}
+
 /* perf gives an inlined function no module, but repeats its address in the frame that it is part of. */
 static int move_into_module(PerfStacks *stacks, KnownFrame *frame, uint32_t host_location) {
         Catalog *catalog = stacks->catalog;

@@ -36,4 +36,6 @@ static inline void perf_stacks_begin(PerfStacks *stacks) {
 
 /* Returns 1, or 0 if the line is no frame. */
 int perf_stacks_add(PerfStacks *stacks, Bytes line, uint32_t pid);
+/* The same, but it gives 0 for a line that is new or needs the namer. */
+int perf_stacks_add_known(PerfStacks *stacks, Bytes line);
 int perf_stacks_end(PerfStacks *stacks, uint32_t *ret_stack);

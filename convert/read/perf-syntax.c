@@ -63,11 +63,11 @@ static bool parse_thread(Bytes text, PerfColumns columns, PerfHeader *header) {
         size_t slash = scan_find_byte(word, '/');
         uint32_t pid, tid;
         if (parse_id(scan_before(word, slash), &pid) &&
-            parse_id(slash < word.size ? scan_from(word, slash + 1) : word, &tid) &&
+            (slash == word.size || parse_id(scan_from(word, slash + 1), &tid)) &&
             (!columns.no_ids || slash < word.size || padded_width(text, rest) >= ID_WIDTH)) {
                 header->has_id = true;
                 header->pid = pid;
-                header->tid = tid;
+                header->tid = slash < word.size ? tid : pid;
                 text = rest;
         }
         header->comm = scan_trim_start(scan_trim_end(text));
@@ -221,9 +221,8 @@ bool perf_is_surely_frame(Bytes line) {
                 scan_starts(frame.dso, "["));
 }
 
-Bytes perf_take_frame(PerfHeader *header) {
+Bytes perf_take_frame(PerfHeader *header, bool is_tracepoint) {
         Bytes details = header->details;
-        bool is_tracepoint = scan_contains(perf_event_base(header->event), ":");
         size_t start = details.size;
         uint64_t address;
 

@@ -42,7 +42,7 @@ bool perf_parse_switch(Bytes details, PerfSwitch *ret);
 bool perf_is_surely_frame(Bytes line);
 
 /* Takes the frame off the details of a record that has no call graph. It is empty if there is none. */
-Bytes perf_take_frame(PerfHeader *header);
+Bytes perf_take_frame(PerfHeader *header, bool is_tracepoint);
 
 /* Without modifiers, terms and PMU: `cycles` of `cycles:u` and of `cpu_core/cycles/P`. */
 Bytes perf_event_base(Bytes event);

@@ -128,7 +128,7 @@ static Bytes tidy(Bytes line) {
 }
 
 /* Looks ahead to a line break, the end of the text or the limit, whichever is first. */
-static int find_line_end(TextLines *lines, Error *error, Bytes *ret_ahead, size_t *ret_end) {
+static inline int find_line_end(TextLines *lines, Error *error, Bytes *ret_ahead, size_t *ret_end) {
         for (size_t end = 0;;) {
                 int r = byte_stream_peek(lines->stream, end + 1, error, ret_ahead);
                 if (r < 0)
@@ -146,6 +146,11 @@ static int find_line_end(TextLines *lines, Error *error, Bytes *ret_ahead, size_
 int text_lines_peek(TextLines *lines, Error *error, Bytes *ret) {
         Bytes ahead;
         size_t end;
+        if (lines->raw_size > 0) {
+                *ret = lines->line;
+                return 1;
+        }
+
         int r = find_line_end(lines, error, &ahead, &end);
         if (r < 0)
                 return r;
@@ -156,13 +161,15 @@ int text_lines_peek(TextLines *lines, Error *error, Bytes *ret) {
 
         lines->unended = end == ahead.size;
         lines->raw_size = MIN(end + 1, ahead.size);
-        *ret = tidy(scan_before(ahead, end));
+        *ret = lines->line = tidy(scan_before(ahead, end));
         return 1;
 }
 
 int text_lines_preview(TextLines *lines, Error *error, Bytes *ret) {
         Bytes ahead;
         size_t end;
+
+        lines->raw_size = 0; /* the window may move */
         int r = find_line_end(lines, error, &ahead, &end);
         if (r < 0 || (r = byte_stream_peek(lines->stream, end + PREVIEW_BYTES, error, &ahead)) < 0)
                 return r;

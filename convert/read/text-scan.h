@@ -43,6 +43,10 @@ static inline bool scan_contains(Bytes text, const char *part) {
         return scan_find(text, part) < text.size;
 }
 
+static inline bool scan_equals(Bytes text, Bytes other) {
+        return text.size == other.size && (text.size == 0 || memcmp(text.data, other.data, text.size) == 0);
+}
+
 static inline bool scan_starts(Bytes text, const char *prefix) {
         return bytes_equal_text(scan_before(text, strlen(prefix)), prefix);
 }
@@ -65,10 +69,26 @@ static inline Bytes scan_trim_end(Bytes text) {
         return text;
 }
 
+/* Of the first byte that is a space or below, else the text's size. It looks at eight at a time. */
+static inline size_t scan_find_space_or_control(Bytes text) {
+        const uint64_t ones = 0x0101010101010101;
+        size_t position = 0;
+
+        for (uint64_t bytes; text.size - position >= sizeof bytes; position += sizeof bytes) {
+                memcpy(&bytes, text.data + position, sizeof bytes);
+                uint64_t found = (bytes - ones * (' ' + 1)) & ~bytes & ones * 0x80;
+                if (found != 0)
+                        return position + (size_t) __builtin_ctzll(found) / 8;
+        }
+        while (position < text.size && text.data[position] > ' ')
+                position++;
+        return position;
+}
+
 /* These take a word off one end of the text, and leave the blanks beside it. */
 static inline Bytes scan_take_word(Bytes *text) {
         Bytes rest = scan_trim_start(*text);
-        size_t size = 0;
+        size_t size = scan_find_space_or_control(rest);
         while (size < rest.size && !is_blank(rest.data[size]))
                 size++;
         *text = scan_from(rest, size);
@@ -98,14 +118,18 @@ static inline bool scan_decimal(Bytes word, uint64_t *ret) {
 }
 
 static inline bool scan_hex(Bytes word, uint64_t *ret) {
+        /* Each digit's value + 1. A comparison would be mispredicted for every other digit of an address. */
+        static const uint8_t digits[256] = {
+                ['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
+                12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
+        };
         uint64_t value = 0;
         if (word.size == 0 || word.size > 2 * sizeof value)
                 return false;
         for (size_t i = 0; i < word.size; i++) {
-                uint8_t letter = word.data[i] | 0x20;
-                if (!is_digit(word.data[i]) && (letter < 'a' || letter > 'f'))
+                if (digits[word.data[i]] == 0)
                         return false;
-                value = value << 4 | (uint64_t) (is_digit(letter) ? letter - '0' : letter - 'a' + 10);
+                value = value << 4 | (digits[word.data[i]] - 1U);
         }
         *ret = value;
         return true;
