@@ -110,7 +110,7 @@ static const Flag flags[] = {
         { FLAGS_OUTPUT, "by", 0, "GROUP", FLAG_TEXT, JOB("by"),
           "thread, process (default) or all; chromium defaults to thread tracks in each process" },
         { FLAGS_OUTPUT, "max-size", 0, "BYTES", FLAG_TEXT, JOB("maxSize"),
-          "Merge detail to fit: 500K, 1G... (speedscope and chromium: 64M)" },
+          "Merge detail to fit: 500K, 1G... (speedscope and chromium: 45M)" },
         { FLAGS_REPORT, "limit", 'n', "N", FLAG_NUMBER, JOB("limit"),
           "Show N functions, or all for 0 (default: 20; with --json, all)" },
         { FLAGS_REPORT, "inclusive", 0, NULL, FLAG_SWITCH, JOB("inclusive"),

@@ -1,7 +1,7 @@
 #include "convert/write/formats.h"
 
-/* Half of the size from which speedscope falls back to its slow parser. */
-#define BROWSER_MAX_BYTES (64 * MIB)
+/* Under 50 MB, which keeps speedscope busy for long enough. It falls back to a slow parser at 128 MiB. */
+#define BROWSER_MAX_BYTES (45 * MIB)
 
 // clang-format off
 static const OutputFormat formats[] = {

@@ -1,7 +1,7 @@
 #include "convert/write/timeline.h"
 
 /* The slices that are kept: as many as may well fit the output, and room for each stack to recur. */
-#define OUTPUT_BYTES_PER_SLICE 128
+#define OUTPUT_BYTES_PER_SLICE 90
 #define MIN_SLICES (64 * KIB)
 #define SLICES_PER_STACK 4
 
