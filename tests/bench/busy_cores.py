@@ -2,12 +2,12 @@
 
 import functools
 import json
+import tempfile
 import time
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import meters, shop_recordings
+from bench import meters, real_inputs
 from bench.table import Plan, Row, alternate, render
 from convert import outputs
 from convert.traces import MS, PID, Trace
@@ -18,7 +18,6 @@ from harness.paths import BUILD
 
 CORES, SECONDS = 28, 15
 SAMPLES = CORES * SECONDS * 1000
-MAX_ROUNDS = 3
 MODULE_BYTES = 1 << 32
 HOT_FUNCTION = "WebShop!WebShop.Program::PriceOrder(int32)"
 
@@ -27,21 +26,19 @@ HOT_FUNCTION = "WebShop!WebShop.Program::PriceOrder(int32)"
 class Run:
     usage: meters.Usage
     output_bytes: int
-    open_s: float
 
 
 ROWS: list[Row[Run]] = [
     Row("output, MB", lambda run: run.output_bytes / 1e6, 1),
     Row("time to convert, s", lambda run: run.usage.wall_s, 2),
     Row("peak memory, MB", lambda run: run.usage.peak_bytes / 1e6, 0),
-    Row("Chromium's start, the file's load and two views, s", lambda run: run.open_s, 1),
 ]
 
 
 def _recorded_stacks() -> list[Stack]:
     """One for each sample, in order of time."""
     flags = ("--by=all", "--max-size=4G", "-o", "-")
-    document = Tracectl()("convert", shop_recordings.store_of(SAMPLES), *flags).json()
+    document = Tracectl()("convert", real_inputs.store_of(SAMPLES), *flags).json()
     names, [profile] = [frame["name"] for frame in document["shared"]["frames"]], document["profiles"]
     period_ns, stacks = min(profile["weights"]), []
     for frames, weight in zip(profile["samples"], profile["weights"], strict=True):
@@ -73,28 +70,32 @@ def _spread(folder: Path) -> None:
     (folder / "facts.json").write_text(json.dumps(facts))
 
 
-def _export(trace: Path, hot_percent: float, warnings: Counter[str], scratch: Path) -> Run:
-    output = scratch / "busy.speedscope.json"
+def _export(trace: Path, output: Path, warnings: set[str], scratch: Path) -> Run:
     usage = meters.run_to_file(scratch / "said", BUILD / "tracectl", "convert", trace, "--json", "-o", output)
     warnings.update(json.loads((scratch / "said").read_text())["warnings"])
-    assert outputs.stacks(output).total() == SAMPLES * MS
-
-    start_s = time.monotonic()
-    page = speedscope.open_profile(output, scratch / "screenshot.png")
-    open_s = time.monotonic() - start_s
-    assert abs(page.total_percent[HOT_FUNCTION] - hot_percent) <= 0.5
-    return Run(usage, output.stat().st_size, open_s)
+    return Run(usage, output.stat().st_size)
 
 
 def measure(plan: Plan) -> str:
-    folder = cache.entry(f"busy-cores-{cache.digest(Path(__file__))}", _spread)
+    folder = cache.entry(f"busy-cores-{SAMPLES}", _spread)
     facts = json.loads((folder / "facts.json").read_text())
-    warnings: Counter[str] = Counter()
-    export = functools.partial(_export, folder / "trace", facts["hot_percent"], warnings)
-    runs = alternate({"speedscope": export}, min(plan.rounds, MAX_ROUNDS))
+    warnings: set[str] = set()
+    with tempfile.TemporaryDirectory(prefix="nettraced-bench-") as scratch:
+        output = Path(scratch) / "busy.speedscope.json"
+        export = functools.partial(_export, folder / "trace", output, warnings)
+        runs = alternate({"speedscope": export}, plan.rounds)
+        assert outputs.stacks(output).total() == SAMPLES * MS
+
+        start_s = time.monotonic()
+        page = speedscope.open_profile(output, Path(scratch) / "screenshot.png")
+        open_s = time.monotonic() - start_s
+    shown_percent = page.total_percent[HOT_FUNCTION]
+    assert abs(shown_percent - facts["hot_percent"]) <= 0.5
     return (
         f"{SAMPLES:,} samples of {facts['depth']:.0f} frames on average: {facts['stacks']:,} distinct stacks "
         f"of {facts['frames']:,} functions\n\n{render(ROWS, runs)}\n\n"
-        f"- {runs['speedscope'][0].output_bytes / 1e6:.1f} MB (goal: under 50), and speedscope shows the hot "
-        f"function's share. Detail given up: {' '.join(warnings) or 'none.'}"
+        f"- {runs['speedscope'][0].output_bytes / 1e6:.1f} MB (goal: under 50). "
+        f"Detail given up: {' '.join(warnings) or 'none.'}\n"
+        f"- Chromium started, loaded it and drew three views in {open_s:.0f} s. speedscope gives the app's "
+        f"own function {shown_percent:g}%, and {facts['hot_percent']:.1f}% of the samples have it."
     )

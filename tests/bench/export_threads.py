@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from bench import long_stores, meters, shop_recordings
+from bench import long_stores, meters, real_inputs
 from bench.table import Plan, Row, alternate, render
 from harness.paths import BUILD
 
@@ -34,7 +34,7 @@ def measure(plan: Plan) -> str:
     digests: set[bytes] = set()
     with tempfile.TemporaryDirectory(prefix="nettraced-bench-") as folder:
         store = Path(folder) / "store"
-        long_stores.repeat(shop_recordings.minute(), MINUTES, store)
+        long_stores.repeat(real_inputs.shop_minute(), MINUTES, store)
         contenders = {
             f"{name}, {side}": functools.partial(_convert, store, name, allowed, digests)
             for name in FORMATS

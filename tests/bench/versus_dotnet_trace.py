@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from bench import meters, shop_recordings
+from bench import meters, real_inputs
 from bench.table import Plan, Row, alternate, render
 from harness import traceevent
 from harness.commands import Argument
@@ -45,7 +45,7 @@ ROWS: list[Row[Run]] = [
 def _convert(command: list[Argument], profiles: dict[str, Counter[Stack]], name: str, scratch: Path) -> Run:
     # dotnet-trace puts its temporary file beside the input.
     trace, output = scratch / "shop.nettrace", scratch / "shop.speedscope.json"
-    shutil.copy(shop_recordings.dotnet_trace(), trace)
+    shutil.copy(real_inputs.dotnet_trace(), trace)
     os.sync()
     usage = meters.run_to_file(scratch / "said", *command, trace, "--format", "speedscope", "-o", output)
     if name not in profiles:
@@ -83,7 +83,7 @@ def measure(plan: Plan) -> str:
     contenders = {name: functools.partial(_convert, line, profiles, name) for name, line in commands.items()}
     runs = alternate(contenders, min(plan.rounds, MAX_ROUNDS))
 
-    size_mb = shop_recordings.dotnet_trace().stat().st_size / 1e6
+    size_mb = real_inputs.dotnet_trace().stat().st_size / 1e6
     lines = [
         f"{size_mb:.1f} MB of NetTrace, with {len(profiles[PEER]):,} distinct stacks\n",
         render(ROWS, runs),

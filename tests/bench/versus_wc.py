@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from statistics import median
 
-from bench import meters, shop_recordings
+from bench import meters, real_inputs
 from bench.table import Plan, Row, alternate, render
 from harness import folded
 from harness.paths import BUILD
@@ -45,6 +45,10 @@ def _compare(title: str, text: Path, rounds: int) -> str:
 
 
 def measure(plan: Plan) -> str:
-    titles = ("With call stacks", "One line a record")
-    texts = zip(titles, shop_recordings.perf_scripts(), strict=True)
-    return "\n\n".join(_compare(title, text, plan.rounds) for title, text in texts)
+    stacks, lines = real_inputs.shop_perf_scripts()
+    texts = {
+        "ASP.NET Core, with call stacks": stacks,
+        "ASP.NET Core, one line a record": lines,
+        "C with short names, one line a record": real_inputs.native_perf_script(),
+    }
+    return "\n\n".join(_compare(title, text, plan.rounds) for title, text in texts.items())

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-from bench import day_timeline, long_stores, meters, shop_recordings
+from bench import long_stores, meters, real_inputs
 from bench.table import Plan, Row, alternate, render
 from harness.commands import Argument
 from harness.daemon import Daemon, chunk_span
@@ -64,5 +64,8 @@ def _compare(title: str, chunk: Path, rounds: int) -> str:
 
 
 def measure(plan: Plan) -> str:
-    chunks = {"The ASP.NET Core app": shop_recordings.minute(), "One small C program": day_timeline.minute()}
+    chunks = {
+        "The ASP.NET Core app": real_inputs.shop_minute(),
+        "One small C program": real_inputs.native_minute(),
+    }
     return "\n\n".join(_compare(title, chunk, plan.rounds) for title, chunk in chunks.items())

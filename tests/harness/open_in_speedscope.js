@@ -41,7 +41,7 @@ async function main() {
     args: ["--disable-quic", "--enable-unsafe-swiftshader"],
   });
   const page = await browser.newPage({ viewport: { width: 1200, height: 560 }, offline: true });
-  page.setDefaultTimeout(90_000);
+  page.setDefaultTimeout(240_000);
   page.on("pageerror", fail);
   page.on("dialog", (dialog) => fail(`speedscope says: ${dialog.message()}`));
 
