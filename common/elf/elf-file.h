@@ -67,5 +67,9 @@ static inline Cursor elf_data_cursor(const Elf_Data *data, uint64_t origin) {
         return data ? cursor_make(data->d_buf, data->d_size, origin) : cursor_make(NULL, 0, origin);
 }
 
+static inline Cursor elf_file_cursor_at(ElfFile *file, uint64_t address, uint64_t size) {
+        return elf_data_cursor(elf_file_data_at(file, address, size, ELF_T_BYTE), address);
+}
+
 /* The segment of code that holds a file offset, or NULL. */
 const ElfSegment *elf_layout_segment(const ElfLayout *layout, uint64_t file_offset);

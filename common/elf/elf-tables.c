@@ -26,18 +26,14 @@ static uint64_t dynamic_value(ElfFile *file, int64_t tag) {
         return 0;
 }
 
-static Cursor cursor_at(ElfFile *file, uint64_t address, uint64_t size) {
-        return elf_data_cursor(elf_file_data_at(file, address, size, ELF_T_BYTE), address);
-}
-
 /* The last symbol ends the chain of the bucket that starts last. */
 static uint64_t count_by_gnu_hash(ElfFile *file, uint64_t address) {
-        Cursor header = cursor_at(file, address, 4 * sizeof(uint32_t));
+        Cursor header = elf_file_cursor_at(file, address, 4 * sizeof(uint32_t));
         uint64_t bucket_count = cursor_u32(&header), first_hashed = cursor_u32(&header);
         uint64_t filter_bytes = cursor_u32(&header) * gelf_fsize(file->elf, ELF_T_ADDR, 1, EV_CURRENT);
         uint64_t buckets_address = address + header.size + filter_bytes, last = 0;
 
-        Cursor buckets = cursor_at(file, buckets_address, bucket_count * sizeof(uint32_t));
+        Cursor buckets = elf_file_cursor_at(file, buckets_address, bucket_count * sizeof(uint32_t));
         while (cursor_remaining(&buckets) > 0) {
                 uint64_t first = cursor_u32(&buckets);
                 last = MAX(last, first);
@@ -45,9 +41,9 @@ static uint64_t count_by_gnu_hash(ElfFile *file, uint64_t address) {
         if (last < first_hashed)
                 return first_hashed;
 
-        Cursor chain =
-                cursor_at(file, buckets_address + (bucket_count + last - first_hashed) * sizeof(uint32_t),
-                          MAX_HASH_CHAIN_BYTES);
+        Cursor chain = elf_file_cursor_at(
+                file, buckets_address + (bucket_count + last - first_hashed) * sizeof(uint32_t),
+                MAX_HASH_CHAIN_BYTES);
         while (!(cursor_u32(&chain) & 1) && !chain.failed)
                 last++;
         return last + 1;
@@ -59,7 +55,7 @@ static uint64_t count_dynamic_symbols(ElfFile *file) {
                 return count_by_gnu_hash(file, address);
 
         address = dynamic_value(file, DT_HASH);
-        Cursor header = cursor_at(file, address, address != 0 ? 2 * sizeof(uint32_t) : 0);
+        Cursor header = elf_file_cursor_at(file, address, address != 0 ? 2 * sizeof(uint32_t) : 0);
         cursor_skip(&header, sizeof(uint32_t));
         return cursor_u32(&header);
 }

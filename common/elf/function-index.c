@@ -20,8 +20,7 @@ FunctionIndex function_index_of(ElfFile *file) {
                 return index;
 
         index.base = segment->p_vaddr;
-        Cursor header = elf_data_cursor(elf_file_data_at(file, index.base, segment->p_filesz, ELF_T_BYTE),
-                                        index.base);
+        Cursor header = elf_file_cursor_at(file, index.base, segment->p_filesz);
         if (cursor_u32(&header) == USUAL_HEADER) {
                 index.frames_address = read_offset(&header, cursor_offset(&header));
                 uint64_t count = cursor_u32(&header);

@@ -16,8 +16,7 @@ static Cursor section_cursor(ElfFile *file, const char *name) {
 }
 
 static Cursor segment_cursor(ElfFile *file, const GElf_Phdr *segment) {
-        return elf_data_cursor(elf_file_data_at(file, segment->p_vaddr, segment->p_filesz, ELF_T_BYTE),
-                               segment->p_vaddr);
+        return elf_file_cursor_at(file, segment->p_vaddr, segment->p_filesz);
 }
 
 static bool search_table(Cursor bytes, GoTable *ret, uint64_t *ret_address) {

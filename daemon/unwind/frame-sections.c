@@ -16,17 +16,13 @@ static bool is_64_bit(const ElfFile *file) {
         return file->header.e_ident[EI_CLASS] == ELFCLASS64;
 }
 
-static Cursor loaded_at(ElfFile *file, uint64_t address, uint64_t size) {
-        return elf_data_cursor(elf_file_data_at(file, address, size, ELF_T_BYTE), address);
-}
-
 /* The segment is what the program's own unwinder goes by, and outlasts the section headers. */
 static uint64_t address_from_segment(ElfFile *file) {
         const GElf_Phdr *segment = elf_file_find_segment(file, PT_GNU_EH_FRAME);
         if (!segment)
                 return 0;
 
-        Cursor header = loaded_at(file, segment->p_vaddr, 4 + sizeof(uint64_t));
+        Cursor header = elf_file_cursor_at(file, segment->p_vaddr, 4 + sizeof(uint64_t));
         uint8_t version = cursor_u8(&header), encoding = cursor_u8(&header);
         cursor_skip(&header, 2); /* the encodings of its search table */
         uint64_t address = cfi_read_pointer(&header, encoding, is_64_bit(file));
@@ -38,10 +34,10 @@ Cursor frame_sections_eh_frame(ElfFile *file) {
         GElf_Shdr header;
 
         if (section && gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS)
-                return loaded_at(file, header.sh_addr, header.sh_size);
+                return elf_file_cursor_at(file, header.sh_addr, header.sh_size);
 
         uint64_t address = address_from_segment(file);
-        return address != 0 ? loaded_at(file, address, UINT64_MAX) : elf_data_cursor(NULL, 0);
+        return address != 0 ? elf_file_cursor_at(file, address, UINT64_MAX) : elf_data_cursor(NULL, 0);
 }
 
 static Elf_Scn *find_debug_frame(ElfFile *file) {

@@ -45,13 +45,10 @@ static void find_span(const ElfLayout *layout, UnwindTable *table) {
                              : table->start;
 }
 
-static Cursor read_code(ElfFile *file, uint64_t address, uint64_t size) {
-        return elf_data_cursor(elf_file_data_at(file, address, size, ELF_T_BYTE), address);
-}
-
 static Cursor read_if_small(ElfFile *file, const ElfSegment *segment) {
-        return segment->size <= SMALL_SEGMENT_BYTES ? read_code(file, segment->address, segment->size)
-                                                    : elf_data_cursor(NULL, 0);
+        return segment->size <= SMALL_SEGMENT_BYTES
+                       ? elf_file_cursor_at(file, segment->address, segment->size)
+                       : elf_data_cursor(NULL, 0);
 }
 
 /* Some linkers put constants in the segment of the code; section headers tell them apart. */
@@ -132,7 +129,8 @@ static void read_gaps(ElfFile *file, Cursor segment, Gaps *gaps, size_t *budget_
                         gap->code = segment;
                         cursor_seek(&gap->code, gap->start - segment.origin);
                 } else {
-                        gap->code = size > 0 ? read_code(file, gap->start, size) : elf_data_cursor(NULL, 0);
+                        gap->code = size > 0 ? elf_file_cursor_at(file, gap->start, size)
+                                             : elf_data_cursor(NULL, 0);
                         *budget_bytes -= size;
                 }
         }
@@ -190,7 +188,7 @@ static void add_rules(ElfFile *file, ElfFile *debug_file, TableBuilder *builder)
         if (!is_native)
                 return;
 
-        landmarks_add_entry(read_code(file, file->header.e_entry, LANDMARK_MAX_BYTES), builder);
+        landmarks_add_entry(elf_file_cursor_at(file, file->header.e_entry, LANDMARK_MAX_BYTES), builder);
         table_builder_end_layer(builder, LAYER_OVERRIDES);
         FOREACH_ARRAY(segment, file->layout.code, file->layout.code_count) {
                 ElfSegment code = trim_to_instructions(file, *segment);
@@ -238,7 +236,7 @@ uint64_t unwind_table_digest(ElfFile *file, ElfFile *debug_file, uint64_t seed) 
         digest = mix(frame_sections_eh_frame(file), digest);
         digest = mix(frame_sections_stored_debug_frame(file), digest);
         digest = mix(frame_sections_stored_debug_frame(debug_file), digest);
-        digest = mix(read_code(file, file->header.e_entry, LANDMARK_MAX_BYTES), digest);
+        digest = mix(elf_file_cursor_at(file, file->header.e_entry, LANDMARK_MAX_BYTES), digest);
         if (go_table_find(file, &go))
                 digest = mix(go.names, hash_u64(go.text_start, digest)); /* the other parts follow these */
         FOREACH_ARRAY(segment, file->layout.code, file->layout.code_count) {
