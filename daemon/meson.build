@@ -78,6 +78,7 @@ daemon_sources = files(
   'waits/stack-reader.c',
   'waits/wait-records.c',
   'waits/waits.c',
+  'trimmer.c',
   'watched-thread.c',
   'workers.c',
 )

@@ -8,13 +8,9 @@
 #include "daemon/governor.h"
 #include "daemon/saved-settings.h"
 #include "daemon/scope-change.h"
+#include "daemon/trimmer.h"
 #include "daemon/wall-clock.h"
 
-/* For chunks that age while nothing is written. */
-#define MIN_TRIM_INTERVAL_NS NS_PER_SEC
-#define MAX_TRIM_INTERVAL_NS (60 * NS_PER_SEC)
-/* By default, events alone take this many days to fill the store. */
-#define DAYS_OF_EVENTS 8
 #define RENEWAL_RETRY_NS (10 * NS_PER_SEC)
 
 /* What a boost goes back to. */
@@ -38,7 +34,8 @@ struct Recorder {
         Boost boost;
         Governor governor;
         CpuWatch cpus;
-        sd_event_source *jobs_done, *trim_timer, *renewal_timer;
+        Trimmer trimmer;
+        sd_event_source *jobs_done, *renewal_timer;
         int64_t born_ns;
         int64_t ended_kernel_ns; /* what the BPF programs of earlier recordings took */
         void (*notify_flushed)(void *userdata);
@@ -62,33 +59,6 @@ static int on_jobs_done(sd_event_source *source, int fd, uint32_t events, void *
         return 0;
 }
 
-static int on_trim_timer(sd_event_source *source, uint64_t usec, void *userdata) {
-        Recorder *recorder = userdata;
-        const Settings *settings = &recorder->settings;
-        Store *store = recorder->services.store;
-
-        store_trim(store, clock_now_ns(CLOCK_REALTIME));
-        StoreSummary summary = store_summarize(store);
-        recorder->gate.daily_bytes = settings->max_event_use_bytes != SIZE_AUTO
-                                             ? settings->max_event_use_bytes
-                                             : summary.budget.max_use_bytes / DAYS_OF_EVENTS;
-
-        int64_t interval_ns = settings->retention.max_age_ns > 0 ? settings->retention.max_age_ns / 10
-                                                                 : MAX_TRIM_INTERVAL_NS;
-        if (summary.size_bytes > summary.budget.room_bytes + summary.pinned_bytes)
-                interval_ns = 0;
-        (void) sd_event_source_set_time_relative(
-                source,
-                (uint64_t) MIN(MAX(interval_ns, MIN_TRIM_INTERVAL_NS), MAX_TRIM_INTERVAL_NS) / NS_PER_US);
-        (void) sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
-        return 0;
-}
-
-static void apply_limits(Recorder *recorder) {
-        store_set_retention(recorder->services.store, &recorder->settings.retention);
-        on_trim_timer(recorder->trim_timer, 0, recorder);
-}
-
 static int on_renewal_timer(sd_event_source *source, uint64_t usec, void *userdata);
 
 int recorder_new(sd_event *event, const Config *config, const char *store_path, Error *error,
@@ -106,8 +76,8 @@ int recorder_new(sd_event *event, const Config *config, const char *store_path, 
         int r = config_load(config, error, &recorder->configured);
         if (r < 0 || (r = store_open(store_path, error, &services->store)) < 0 ||
             (r = settings_copy(&recorder->configured, &recorder->settings)) < 0 ||
-            (r = sd_event_add_time(event, &recorder->trim_timer, CLOCK_MONOTONIC, 0, 0, on_trim_timer,
-                                   recorder)) < 0 ||
+            (r = trimmer_init(&recorder->trimmer, event, services->store, &recorder->gate,
+                              &recorder->settings)) < 0 ||
             (r = sd_event_add_time(event, &recorder->renewal_timer, CLOCK_MONOTONIC, UINT64_MAX, 1,
                                    on_renewal_timer, recorder)) < 0 ||
             (r = memory_budget_new(&services->memory)) < 0 || (r = errands_new(&services->errands)) < 0 ||
@@ -122,7 +92,7 @@ int recorder_new(sd_event *event, const Config *config, const char *store_path, 
         saved_settings_load(store_path, &recorder->settings);
         if (settings_copy(&recorder->settings, &recorder->lasting) < 0)
                 return -ENOMEM;
-        apply_limits(recorder);
+        trimmer_apply(&recorder->trimmer);
         *ret = TAKE_PTR(recorder);
         return 0;
 }
@@ -133,7 +103,7 @@ void recorder_free(Recorder *recorder) {
 
         recorder_stop(recorder);
         sd_event_source_disable_unref(recorder->jobs_done);
-        sd_event_source_disable_unref(recorder->trim_timer);
+        trimmer_deinit(&recorder->trimmer);
         sd_event_source_disable_unref(recorder->renewal_timer);
         cpu_watch_deinit(&recorder->cpus);
         bool all_ended = workers_free(recorder->services.workers);
@@ -396,34 +366,16 @@ int recorder_reload(Recorder *recorder, Error *error) {
         replace_settings(&recorder->configured, &configured);
         replace_settings(&recorder->settings, &settings);
         replace_settings(&recorder->lasting, &lasting);
-        apply_limits(recorder);
+        trimmer_apply(&recorder->trimmer);
         log_with_fields(LOG_INFO, LOG_EVENT("reloaded"), "read the config again");
         return 0;
 }
 
 int recorder_remember(Recorder *recorder, Error *error) {
-        Settings *settings = &recorder->settings, *lasting = &recorder->lasting, next;
-        const Settings *configured = &recorder->configured;
-
-        /* After a restart, a pid may mean another process. Without its pids, a scope of nothing else would be
-         * the whole host, so neither that start nor its settings last. */
-        bool only_pids = settings->scope.pids.count > 0 && !scope_has_cgroups(&settings->scope);
-        bool started_pids = settings->sources[SETTING_PIDS] == SOURCE_START;
-        if (settings_copy(only_pids && started_pids ? lasting : settings, &next) < 0)
-                return -ENOMEM;
-        if (next.sources[SETTING_PIDS] == SOURCE_START)
-                next.scope.pids.count = 0;
-
-        next.autostart =
-                recorder->recording && (!only_pids || (started_pids ? lasting : configured)->autostart);
-        next.sources[SETTING_AUTOSTART] = next.autostart == configured->autostart
-                                                  ? configured->sources[SETTING_AUTOSTART]
-                                                  : SOURCE_START;
-        settings->autostart = next.autostart;
-        settings->sources[SETTING_AUTOSTART] = next.sources[SETTING_AUTOSTART];
-        settings_deinit(lasting);
-        *lasting = next;
-        return saved_settings_save(store_path(recorder->services.store), lasting, error);
+        int r = saved_settings_update(&recorder->lasting, &recorder->settings, &recorder->configured,
+                                      recorder->recording);
+        return r < 0 ? r
+                     : saved_settings_save(store_path(recorder->services.store), &recorder->lasting, error);
 }
 
 int64_t recorder_flush(Recorder *recorder, bool with_open_waits) {

@@ -28,6 +28,30 @@ int saved_settings_add_remedy(const char *store_path, const Settings *settings, 
         return code;
 }
 
+int saved_settings_update(Settings *lasting, Settings *settings, const Settings *configured,
+                          bool is_recording) {
+        Settings next;
+
+        /* After a restart, a pid may mean another process. Without its pids, a scope of nothing else would be
+         * the whole host, so neither that start nor its settings last. */
+        bool only_pids = settings->scope.pids.count > 0 && !scope_has_cgroups(&settings->scope);
+        bool started_pids = settings->sources[SETTING_PIDS] == SOURCE_START;
+        if (settings_copy(only_pids && started_pids ? lasting : settings, &next) < 0)
+                return -ENOMEM;
+        if (next.sources[SETTING_PIDS] == SOURCE_START)
+                next.scope.pids.count = 0;
+
+        next.autostart = is_recording && (!only_pids || (started_pids ? lasting : configured)->autostart);
+        next.sources[SETTING_AUTOSTART] = next.autostart == configured->autostart
+                                                  ? configured->sources[SETTING_AUTOSTART]
+                                                  : SOURCE_START;
+        settings->autostart = next.autostart;
+        settings->sources[SETTING_AUTOSTART] = next.sources[SETTING_AUTOSTART];
+        settings_deinit(lasting);
+        *lasting = next;
+        return 0;
+}
+
 int saved_settings_save(const char *store_path, const Settings *settings, Error *error) {
         _cleanup_(buffer_deinit) Buffer content = { 0 };
 

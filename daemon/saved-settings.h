@@ -11,3 +11,7 @@ int saved_settings_save(const char *store_path, const Settings *settings, Error 
 
 /* For a daemon that cannot begin to record, and so cannot be told `start --reset`. Returns `code`. */
 int saved_settings_add_remedy(const char *store_path, const Settings *settings, int code, Error *error);
+
+/* Makes `lasting` what a restart is to come back with, and gives `settings` the same Autostart. */
+int saved_settings_update(Settings *lasting, Settings *settings, const Settings *configured,
+                          bool is_recording);
