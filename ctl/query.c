@@ -7,9 +7,6 @@
 #include "ctl/call.h"
 #include "ctl/print.h"
 
-/* With the heading, they fit a small terminal. */
-#define DEFAULT_ROWS 20
-
 int query_ask(const Invocation *invocation, const char *method, int output_fd, Error *error,
               cJSON **ret_result) {
         _cleanup_(sources_deinit) Sources sources = { 0 };

@@ -4,6 +4,9 @@
 
 #include "ctl/verb.h"
 
+/* With the heading, they fit a small terminal. */
+#define DEFAULT_ROWS 20
+
 /* `limit` is the most rows that a table should have, or 0 for all. */
 typedef void (*PrintTables)(const cJSON *result, int64_t limit);
 

@@ -11,15 +11,17 @@ _tracectl() {
         esac
     done
 
-    case $previous in
-    --format) choices='speedscope chromium pprof folded nettrace' ;;
-    --by) choices='thread process all' ;;
-    --time) choices='cpu blocked wall' ;;
-    --backend) choices='auto bpf perf' ;;
-    --dotnet) choices='gc jit exceptions contention' ;;
+    case $verb$previous in
+    diff--format) choices='pprof folded' ;;
+    timeline--by) choices='process unit host' ;;
+    *--format) choices='speedscope chromium pprof folded nettrace' ;;
+    *--by) choices='thread process all' ;;
+    *--time) choices='cpu blocked wall' ;;
+    *--backend) choices='auto bpf perf' ;;
+    *--dotnet) choices='gc jit exceptions contention' ;;
     # Only plain names, since compgen expands its words.
-    --unit) choices=$(systemctl list-units --plain --no-legend --type=service,slice 2>/dev/null | grep -oE '^[[:alnum:]@:._-]+ ') ;;
-    --socket) return ;;
+    *--unit) choices=$(systemctl list-units --plain --no-legend --type=service,slice 2>/dev/null | grep -oE '^[[:alnum:]@:._-]+ ') ;;
+    *--socket) return ;;
     *)
         if [[ $word == -* ]]; then
             choices=$("$program" ${verb:+"$verb"} --help 2>/dev/null | sed -nE 's/^  (-., |    )(--[a-z-]+).*/\2/p')

@@ -13,7 +13,6 @@
 #include "ctl/times.h"
 #include "ctl/totals.h"
 
-#define DEFAULT_ROWS 20
 /* A longer base has less noise, so a smaller change shows. */
 #define MIN_BASE_NS (60 * NS_PER_SEC)
 

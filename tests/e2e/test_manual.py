@@ -52,7 +52,12 @@ def test_daemons_page_has_its_options(installed):
     assert "--store DIR     the history" in rendered(installed["nettraced.8"])
 
 
-COMPLETIONS = [("exp", "export"), ("export --sin", "--since"), ("convert x --format pp", "pprof")]
+COMPLETIONS = [
+    ("exp", "export"),
+    ("export --sin", "--since"),
+    ("convert x --format pp", "pprof"),
+    ("timeline --by u", "unit"),
+]
 
 
 @pytest.mark.parametrize(("typed", "completed"), COMPLETIONS)
