@@ -9,6 +9,8 @@
 
 #define MANY_PROCESSES 3
 #define MAX_LISTED_PROCESSES 5
+/* The year 1990. No trace is older, and no clock that starts at boot gets so far. */
+#define FIRST_DATE_NS (631152000 * NS_PER_SEC)
 
 static const char *meaning_of_time(const char *time) {
         if (streq(time, "thread"))
@@ -31,16 +33,31 @@ double totals_percent(const cJSON *result, int64_t weight) {
         return total > 0 ? MIN(100.0 * (double) weight / (double) total, 100.0) : 0;
 }
 
+/* Times that are no dates are given as --since takes them. Folded stacks have none at all. */
+static TotalsText describe_window(const cJSON *result) {
+        int64_t since_ms = member_time_ns(result, "since") / NS_PER_MS,
+                until_ms = member_time_ns(result, "until") / NS_PER_MS;
+        TotalsText part = { 0 };
+
+        if (until_ms >= FIRST_DATE_NS / NS_PER_MS)
+                (void) snprintf(part.text, sizeof part.text, ", from %s to %s",
+                                member_local_time(result, "since").text,
+                                member_local_time(result, "until").text);
+        else if (until_ms > 0)
+                (void) snprintf(part.text, sizeof part.text, ", from @%.3f to @%.3f on the input's own clock",
+                                (double) since_ms / 1000, (double) until_ms / 1000);
+        return part;
+}
+
 TotalsText totals_describe(const cJSON *result) {
         const char *time = json_member_text(result, "time"), *unit = json_member_text(result, "unit") ?: "?";
         int64_t samples = json_member_integer(result, "samples");
         TotalsText line;
 
-        (void) snprintf(line.text, sizeof line.text, "%" PRId64 " sample%s, %s %s%.64s, from %s to %s",
-                        samples, samples == 1 ? "" : "s",
+        (void) snprintf(line.text, sizeof line.text, "%" PRId64 " sample%s, %s %s%.64s%.160s", samples,
+                        samples == 1 ? "" : "s",
                         totals_format_weight(result, json_member_integer(result, "totalNs")).text,
-                        time ? "of " : "", time ? meaning_of_time(time) : unit,
-                        member_local_time(result, "since").text, member_local_time(result, "until").text);
+                        time ? "of " : "", time ? meaning_of_time(time) : unit, describe_window(result).text);
         return line;
 }
 
