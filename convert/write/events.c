@@ -4,6 +4,7 @@
 
 #include "common/base/text.h"
 #include "common/base/time-format.h"
+#include "common/nettrace/universal.h"
 #include "convert/payload/decoder.h"
 #include "convert/payload/scalars.h"
 #include "convert/write/record-view.h"
@@ -33,7 +34,14 @@ typedef struct EventsWriter {
         ShortText second; /* that time, without its zone */
 } EventsWriter;
 
-static int match_name(const WriterOptions *options, const char *provider, const char *name) {
+/* They outnumber what happened, and are of use only to a reader of stacks. */
+static bool only_names_frames(const char *provider, uint32_t id) {
+        return streq(provider, UNIVERSAL_SYSTEM_PROVIDER) &&
+               (id == UNIVERSAL_PROCESS_MAPPING || id == UNIVERSAL_PROCESS_SYMBOL ||
+                id == UNIVERSAL_MAPPING_METADATA);
+}
+
+static int match_name(const WriterOptions *options, const char *provider, uint32_t id, const char *name) {
         _cleanup_(buffer_deinit) Buffer full_name = { 0 };
 
         buffer_printf(&full_name, "%s/%s", provider, name);
@@ -42,7 +50,7 @@ static int match_name(const WriterOptions *options, const char *provider, const 
         FOREACH_ARRAY(glob, options->names, options->name_count)
                 if (fnmatch(*glob, name, 0) == 0 || fnmatch(*glob, (const char *) full_name.data, 0) == 0)
                         return true;
-        return options->name_count == 0;
+        return options->name_count == 0 && !only_names_frames(provider, id);
 }
 
 static int make_heading(const Writer *writer, const RecordType *type, Kind *kind) {
@@ -71,7 +79,7 @@ static int kind_init(Kind *kind, const Writer *writer, const RecordType *type) {
 
         record_type_append_name(writer->catalog, type, &kind->name);
         const char *name = buffer_text(&kind->name);
-        int r = name ? match_name(&writer->options, provider, name) : -ENOMEM;
+        int r = name ? match_name(&writer->options, provider, type->id, name) : -ENOMEM;
         if (r <= 0)
                 return r;
 
@@ -220,6 +228,11 @@ static int explain_no_match(EventsWriter *events, Error *error) {
                 buffer_printf(&list, " and %zu more", unlisted);
         if (!buffer_text(&list))
                 return -ENOMEM;
+        if (options->name_count == 0)
+                return error_set(error, -ENOMSG,
+                                 "the selection has only events that name frames: %s. Give one of those to "
+                                 "--name, or a glob.",
+                                 (const char *) list.data);
         return error_set(
                 error, -ENOMSG,
                 "no events are named \"%.100s\"%s; the selection has %s. Give one of those to --name, "

@@ -95,7 +95,7 @@ def test_an_impossible_wait_is_damage(tracectl: Tracectl) -> None:
 
 
 def test_events_shows_texts_that_are_declared_as_one_byte(tracectl: Tracectl) -> None:
-    output = tracectl("events", "-", "--json", stdin=two_programs().finished()).stdout
+    output = tracectl("events", "-", "--json", "--name=*", stdin=two_programs().finished()).stdout
     lines = [json.dumps(json.loads(line)) for line in output.splitlines()]
     assert sum('"FileName": "/bin/web"' in line for line in lines) == 1
     assert sum('"Name": "schedule"' in line for line in lines) == 2

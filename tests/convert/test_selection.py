@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from convert.traces import MS, START_S, app_trace
+from convert.traces import MS, PID, START_S, app_trace
 from harness.commands import Tracectl
 from harness.folded import Profile
 
@@ -67,6 +67,22 @@ def test_list_of_events_both_shows_a_loss_and_warns_of_it(tracectl: Tracectl) ->
     result = tracectl("events", "-", stdin=trace.finished())
     assert result.stdout.count("Nettraced/Loss") == 1
     assert "lost 17 samples" in result.stderr
+
+
+def test_list_of_events_has_mappings_and_symbols_only_when_they_are_asked_for(tracectl: Tracectl) -> None:
+    trace = app_trace()
+    trace.calls(1, "f")
+    trace.now_ms = 5000
+    trace.symbol(PID, 1, 2, "late")
+
+    def names(*flags: str) -> list[str]:
+        lines = tracectl("events", "-", *flags, stdin=trace.finished()).stdout.splitlines()
+        return [line.split()[2].partition("/")[2] for line in lines]
+
+    assert names() == ["ExistingProcess", "cpu"]
+    assert names("--name=Process*") == ["ProcessMapping", "ProcessSymbol", "ProcessSymbol"]
+    said = tracectl("events", "-", "--since=+4s", stdin=trace.finished(), expect=1).stderr
+    assert "only events that name frames: ProcessSymbol" in said
 
 
 def two_processes() -> bytes:

@@ -90,7 +90,7 @@ JOBS = [
     *(("convert", "--format", name, "-o", "-", "--time", "wall") for name in FORMATS),
     ("convert", "--format", "nettrace", "-o", "-", "--comm", "late", "--last", "95s"),
     ("report", "--json"),
-    ("events", "--json"),
+    ("events", "--json", "--name=*"),
     ("timeline", "--json"),
 ]
 
