@@ -65,6 +65,7 @@ daemon_sources = files(
   'store/chunker.c',
   'store/closer.c',
   'store/compressor.c',
+  'store/described-frames.c',
   'store/holds.c',
   'store/pinboard.c',
   'store/pins.c',

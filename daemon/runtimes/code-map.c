@@ -70,6 +70,7 @@ void code_map_clear(CodeMap *map) {
 static void keep_as_retired(CodeMap *map, CodeEntry *entry, int64_t until_ns) {
         entry->until_ns = until_ns;
         map->retired_until_ns = MAX(map->retired_until_ns, until_ns);
+        map->changed_ns = MAX(map->changed_ns, until_ns);
         list_append(&map->retired, entry);
 }
 
@@ -152,6 +153,7 @@ void code_map_add(CodeMap *map, const Code *code, Bytes name) {
         if (!fit_open_ends(map, entry))
                 return;
 
+        map->changed_ns = MAX(map->changed_ns, entry->since_ns);
         entry->serial = ++map->version << OPEN_END_BITS;
         insert(map, TAKE_PTR(entry));
         enforce_limits(map);
@@ -161,6 +163,7 @@ void code_map_remove(CodeMap *map, uint64_t address, int64_t time_ns) {
         CodeEntry *entry = find_living(map, address, address + 1);
         if (entry && entry->since_ns <= time_ns) {
                 retire(map, entry, time_ns);
+                map->version++;
                 enforce_limits(map);
         }
 }

@@ -34,6 +34,7 @@ typedef struct CodeMap {
         void *tree; /* of the living */
         CodeList living, retired;
         int64_t retired_until_ns;
+        int64_t changed_ns; /* when code last came or went */
         size_t size_bytes;
         MemoryBudget *budget; /* bounds all maps together; or NULL */
         uint64_t version;

@@ -300,6 +300,13 @@ uint64_t jit_code_version(const JitCode *code) {
         return version;
 }
 
+bool jit_code_changes_after(const JitCode *code, int64_t time_ns) {
+        FOREACH_SOURCE(source, code)
+                if ((*source)->names.changed_ns > time_ns)
+                        return true;
+        return false;
+}
+
 const char *jit_code_process_name(const JitCode *code) {
         FOREACH_SOURCE(source, code)
                 if ((*source)->process_name)

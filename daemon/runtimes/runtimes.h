@@ -61,8 +61,11 @@ typedef struct JitSymbol {
 /* The symbol that held at that time. */
 bool jit_code_find(const JitCode *code, uint64_t address, int64_t time_ns, JitSymbol *ret);
 
-/* Changes whenever names have come. */
+/* Changes whenever names have come or gone. */
 uint64_t jit_code_version(const JitCode *code);
+
+/* Whether, by what is known now, an address may have another name at a later time. */
+bool jit_code_changes_after(const JitCode *code, int64_t time_ns);
 
 /* A better name for the process than the kernel's, or NULL. */
 const char *jit_code_process_name(const JitCode *code);

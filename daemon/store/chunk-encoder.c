@@ -1,32 +1,23 @@
 #include "daemon/store/chunk-encoder.h"
 
-#include "common/base/hash.h"
 #include "daemon/store/chunk-names.h"
-
-/* The daemon's other memory is small beside a chunk of ever new stacks, so this shortcut has a bound. */
-#define MAX_DESCRIBED_STACKS 65536
 
 struct ChunkEncoder {
         NettraceWriter *writer;
-        const KernelSymbols *kernel;
         ChunkNames *names;
-        uint64_t seed;
         uint64_t period_ns; /* the weight that a reader gives the next tick */
         IdMap announcement_by_pid;
-        IdMap described_stacks;
         IdMap event_types; /* by digest; the writer knows a type by its address */
 };
 
-int chunk_encoder_new(NettraceWriter *writer, const KernelSymbols *kernel, int64_t period_ns,
-                      ChunkEncoder **ret) {
+int chunk_encoder_new(NettraceWriter *writer, const KernelSymbols *kernel, ReadableNames *readable,
+                      int64_t period_ns, ChunkEncoder **ret) {
         _cleanup_free_ ChunkEncoder *encoder = malloc(sizeof *encoder);
         if (!encoder)
                 return -ENOMEM;
 
-        *encoder = (ChunkEncoder){
-                .writer = writer, .kernel = kernel, .seed = hash_seed(), .period_ns = (uint64_t) period_ns
-        };
-        if (chunk_names_new(writer, kernel, &encoder->names) < 0)
+        *encoder = (ChunkEncoder){ .writer = writer, .period_ns = (uint64_t) period_ns };
+        if (chunk_names_new(writer, kernel, readable, &encoder->names) < 0)
                 return -ENOMEM;
         *ret = TAKE_PTR(encoder);
         return 0;
@@ -37,7 +28,6 @@ void chunk_encoder_free(ChunkEncoder *encoder) {
                 return;
         chunk_names_free(encoder->names);
         id_map_deinit(&encoder->announcement_by_pid);
-        id_map_deinit(&encoder->described_stacks);
         ID_MAP_FOREACH(entry, &encoder->event_types)
                 event_type_unref(entry->pointer);
         id_map_deinit(&encoder->event_types);
@@ -70,28 +60,6 @@ static int describe_process(ChunkEncoder *encoder, Subject *subject) {
                      : id_map_put_number(&encoder->announcement_by_pid, process->pid, subject->announcement);
 }
 
-static int describe_stack(ChunkEncoder *encoder, const Subject *subject) {
-        const UnwoundSample *sample = subject->sample;
-
-        /* In compiled code, the same address can have another name a moment later. */
-        if (sample->jit)
-                return chunk_names_describe_stack(encoder->names, subject);
-
-        uint64_t seed = hash_u64(subject->announcement << 32 ^ sample->process->address_space.last_serial,
-                                 encoder->seed);
-        seed ^= kernel_symbols_version(encoder->kernel, sample->stack->frames, sample->stack->kernel_count);
-        uint64_t digest = hash_bytes(sample->stack->frames, sample->stack->count * sizeof(uint64_t), seed);
-        if (id_map_get_number(&encoder->described_stacks, digest))
-                return 0;
-
-        int r = chunk_names_describe_stack(encoder->names, subject);
-        if (r < 0)
-                return r;
-        if (encoder->described_stacks.count >= MAX_DESCRIBED_STACKS)
-                id_map_clear(&encoder->described_stacks);
-        return id_map_put_number(&encoder->described_stacks, digest, true);
-}
-
 static int write_event(ChunkEncoder *encoder, const NettraceOrigin *origin, const SampleSubject *subject) {
         EventType *type = id_map_get(&encoder->event_types, subject->event_type->digest);
         if (!type) {
@@ -117,7 +85,7 @@ static int write_tick(ChunkEncoder *encoder, const NettraceOrigin *origin, uint6
 int chunk_encoder_add_sample(ChunkEncoder *encoder, const UnwoundSample *sample) {
         Subject subject = { sample, .origin = main_thread_of(sample->process, sample->time_ns, sample->cpu) };
         int r = describe_process(encoder, &subject);
-        if (r < 0 || (r = describe_stack(encoder, &subject)) < 0)
+        if (r < 0 || (r = chunk_names_describe_stack(encoder->names, &subject)) < 0)
                 return r;
 
         const NettraceOrigin origin = { sample->time_ns,     sample->process->pid, sample->tid,
@@ -135,6 +103,7 @@ int chunk_encoder_add_exit(ChunkEncoder *encoder, const Process *process, int64_
                 return 0;
 
         const NettraceOrigin origin = main_thread_of(process, time_ns, 0);
+        chunk_names_forget_process(encoder->names, process->pid);
         return universal_write_process_exit(encoder->writer, &origin);
 }
 

@@ -6,6 +6,7 @@
 #include "daemon/process/process-table.h"
 #include "daemon/runtimes/runtimes.h"
 #include "daemon/symbols/kernel-symbols.h"
+#include "daemon/symbols/readable-names.h"
 #include "daemon/unwind/stack.h"
 
 typedef struct ChunkEncoder ChunkEncoder;
@@ -26,9 +27,9 @@ static inline const char *unwound_sample_process_name(const UnwoundSample *sampl
         return (sample->jit ? jit_code_process_name(sample->jit) : NULL) ?: sample->process->name.text;
 }
 
-/* Both must outlive the encoder. `period_ns` is the one in the chunk's header. */
-int chunk_encoder_new(NettraceWriter *writer, const KernelSymbols *kernel, int64_t period_ns,
-                      ChunkEncoder **ret);
+/* All three must outlive the encoder. `period_ns` is the one in the chunk's header. */
+int chunk_encoder_new(NettraceWriter *writer, const KernelSymbols *kernel, ReadableNames *readable,
+                      int64_t period_ns, ChunkEncoder **ret);
 void chunk_encoder_free(ChunkEncoder *encoder);
 
 int chunk_encoder_add_sample(ChunkEncoder *encoder, const UnwoundSample *sample);

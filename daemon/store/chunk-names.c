@@ -5,9 +5,20 @@
 #include "common/base/hash.h"
 #include "common/base/interner.h"
 #include "common/base/text.h"
+#include "daemon/store/described-frames.h"
 
 /* Each costs 64 bytes until the chunk closes. */
 #define MAX_UNNAMED_ADDRESSES 65536
+/* The shortcut past frames that are described takes about as much memory as the symbols, or a few MiB. */
+#define MIN_DESCRIBED_FRAMES 65536
+#define DESCRIBED_FRAMES_PER_SYMBOL 3
+
+/* For how long a frame needs no more describing. The describe_*_frame() functions return it. */
+typedef enum Validity {
+        VALID_ONCE,
+        VALID_WHILE_MAPPED,
+        VALID_UNTIL_CODE_CHANGES,
+} Validity;
 
 /* An address in compiled code whose name may yet come. */
 typedef struct Unnamed {
@@ -21,17 +32,20 @@ typedef struct Unnamed {
 struct ChunkNames {
         NettraceWriter *writer;
         const KernelSymbols *kernel;
+        ReadableNames *readable;
+        DescribedFrames described;
         Interner mappings, symbols, metadata, unnamed_keys;
         ARRAY(Unnamed) unnamed;
         Buffer scratch;
 };
 
-int chunk_names_new(NettraceWriter *writer, const KernelSymbols *kernel, ChunkNames **ret) {
+int chunk_names_new(NettraceWriter *writer, const KernelSymbols *kernel, ReadableNames *readable,
+                    ChunkNames **ret) {
         ChunkNames *names = malloc(sizeof *names);
         if (!names)
                 return -ENOMEM;
 
-        *names = (ChunkNames){ .writer = writer, .kernel = kernel };
+        *names = (ChunkNames){ .writer = writer, .kernel = kernel, .readable = readable };
         *ret = names;
         return 0;
 }
@@ -47,6 +61,7 @@ void chunk_names_free(ChunkNames *names) {
         interner_deinit(&names->symbols);
         interner_deinit(&names->metadata);
         interner_deinit(&names->unnamed_keys);
+        described_frames_deinit(&names->described);
         buffer_deinit(&names->scratch);
         free(names);
 }
@@ -114,8 +129,12 @@ static int describe_kernel_frame(ChunkNames *names, const Subject *subject, uint
                         { address, address + 1, BARE_FRAME_MODULE }, address, address + 1, RUNNABLE_FRAME_NAME
                 };
         else if (!kernel_symbols_find(names->kernel, address, &name))
-                return 0;
-        return describe_shared(names, subject, &name);
+                return VALID_ONCE;
+
+        int r = describe_shared(names, subject, &name);
+        if (r < 0)
+                return r;
+        return kernel_symbols_is_lasting(names->kernel, address) ? VALID_WHILE_MAPPED : VALID_ONCE;
 }
 
 static int describe_truncation(ChunkNames *names, const Subject *subject) {
@@ -168,16 +187,12 @@ static int describe_native_code(ChunkNames *names, const Subject *subject, const
         if (r <= 0)
                 return r;
 
-        symbol.name = bytes_of_text(binary_symbol_name(binary, found, &names->scratch));
+        symbol.name = bytes_of_text(readable_names_get(names->readable, binary, found));
         return universal_write_symbol(names->writer, &subject->origin, &symbol);
 }
 
-static int describe_compiled_code(ChunkNames *names, const Subject *subject, const UniversalMapping *mapping,
-                                  uint64_t address) {
-        const UnwoundSample *sample = subject->sample;
-        JitSymbol found;
-        if (jit_code_find(sample->jit, address, sample->time_ns, &found))
-                return describe_symbol(names, &subject->origin, mapping, &found);
+static int await_name(ChunkNames *names, const UnwoundSample *sample, const UniversalMapping *mapping,
+                      uint64_t address) {
         if (names->unnamed.count >= MAX_UNNAMED_ADDRESSES)
                 return 0;
 
@@ -191,6 +206,19 @@ static int describe_compiled_code(ChunkNames *names, const Subject *subject, con
                                        sample->time_ns, mapping->id, mapping->start, mapping->end });
 }
 
+static int describe_compiled_frame(ChunkNames *names, const Subject *subject, const UniversalMapping *mapping,
+                                   uint64_t address) {
+        const UnwoundSample *sample = subject->sample;
+        JitSymbol found;
+        if (!jit_code_find(sample->jit, address, sample->time_ns, &found))
+                return MIN(await_name(names, sample, mapping, address), VALID_ONCE);
+
+        int r = describe_symbol(names, &subject->origin, mapping, &found);
+        if (r < 0)
+                return r;
+        return jit_code_changes_after(sample->jit, sample->time_ns) ? VALID_ONCE : VALID_UNTIL_CODE_CHANGES;
+}
+
 static const char *advice_for(const UnwoundSample *sample, const Mapping *mapping, const Binary *binary) {
         if (!binary && sample->jit)
                 return jit_code_advice(sample->jit);
@@ -201,7 +229,7 @@ static int describe_user_frame(ChunkNames *names, const Subject *subject, uint64
         const UnwoundSample *sample = subject->sample;
         const Mapping *mapping = address_space_find(&sample->process->address_space, address);
         if (!mapping)
-                return 0;
+                return VALID_ONCE;
 
         const Binary *binary = NULL;
         if (mapping->source->file)
@@ -219,21 +247,51 @@ static int describe_user_frame(ChunkNames *names, const Subject *subject, uint64
         if (r < 0)
                 return r;
 
-        if (segment)
-                return describe_native_code(names, subject, &event, binary, address,
-                                            file_offset - segment->file_offset + segment->address);
         /* A single-file .NET app has its ReadyToRun code behind the segments of its ELF file. */
-        return sample->jit ? describe_compiled_code(names, subject, &event, address) : 0;
+        if (!segment)
+                return sample->jit ? describe_compiled_frame(names, subject, &event, address) : VALID_ONCE;
+
+        r = describe_native_code(names, subject, &event, binary, address,
+                                 file_offset - segment->file_offset + segment->address);
+        if (r < 0)
+                return r;
+        return binary->unwind ? VALID_WHILE_MAPPED : VALID_ONCE; /* tables that found no room may yet come */
 }
 
 int chunk_names_describe_stack(ChunkNames *names, const Subject *subject) {
-        const Stack *stack = subject->sample->stack;
+        const UnwoundSample *sample = subject->sample;
+        const Stack *stack = sample->stack;
 
+        if (names->described.count >=
+            MAX(MIN_DESCRIBED_FRAMES, DESCRIBED_FRAMES_PER_SYMBOL * interner_count(&names->symbols)))
+                described_frames_deinit(&names->described);
+        IdMap *marks = described_frames_of(&names->described, sample->process, subject->announcement);
+        if (!marks)
+                return -ENOMEM;
+
+        const uint64_t code_mark =
+                VALID_UNTIL_CODE_CHANGES + (sample->jit ? jit_code_version(sample->jit) : 0);
         int r = stack->truncated ? describe_truncation(names, subject) : 0;
-        for (size_t i = 0; i < stack->count - stack->truncated && r >= 0; i++)
+        for (size_t i = 0; i < stack->count - stack->truncated && r >= 0; i++) {
+                uint64_t address = stack->frames[i];
+                if (i > 0 && address == stack->frames[i - 1])
+                        continue;
+
+                uint64_t mark = id_map_get_number(marks, address);
+                if (mark == VALID_WHILE_MAPPED || mark == code_mark)
+                        continue;
+
                 r = (i < stack->kernel_count ? describe_kernel_frame : describe_user_frame)(names, subject,
-                                                                                            stack->frames[i]);
+                                                                                            address);
+                if (r > VALID_ONCE)
+                        r = described_frames_mark(&names->described, marks, address,
+                                                  r == VALID_WHILE_MAPPED ? VALID_WHILE_MAPPED : code_mark);
+        }
         return r;
+}
+
+void chunk_names_forget_process(ChunkNames *names, uint32_t pid) {
+        described_frames_forget(&names->described, pid);
 }
 
 /* Returns 1 once it is named. */

@@ -13,8 +13,10 @@ typedef struct Subject {
         NettraceOrigin origin;
 } Subject;
 
-int chunk_names_new(NettraceWriter *writer, const KernelSymbols *kernel, ChunkNames **ret);
+int chunk_names_new(NettraceWriter *writer, const KernelSymbols *kernel, ReadableNames *readable,
+                    ChunkNames **ret);
 void chunk_names_free(ChunkNames *names);
 
 int chunk_names_describe_stack(ChunkNames *names, const Subject *subject);
+void chunk_names_forget_process(ChunkNames *names, uint32_t pid);
 int chunk_names_add_late(ChunkNames *names);

@@ -13,6 +13,9 @@
 #define MAX_UNSTORED_BYTES MIB
 /* Cuts are planned at flushes, and one that comes a moment early must not make the chunk a second longer. */
 #define CUT_SLACK_NS (100 * NS_PER_MS)
+/* A tick that comes later than this part of its period, or than this time, is taken for a new beat. */
+#define TICK_LATENCY_DIVISOR 128
+#define MAX_TICK_LATENCY_NS (100 * NS_PER_US)
 
 struct Chunker {
         ChunkerOptions options;
@@ -23,7 +26,9 @@ struct Chunker {
         Error failure;
         Buffer blocks;
         AddedCounts added;
-        double compression; /* the share of its bytes that a chunk has lately taken in the store */
+        ReadableNames readable_names;
+        IdMap tick_ns_by_cpu; /* of the latest */
+        double compression;   /* the share of its bytes that a chunk has lately taken in the store */
 
         /* The open chunk, if there is a writer. */
         NettraceWriter *writer;
@@ -61,6 +66,8 @@ void chunker_free(Chunker *chunker) {
                 return;
         forget_chunk(chunker);
         buffer_deinit(&chunker->blocks);
+        readable_names_deinit(&chunker->readable_names);
+        id_map_deinit(&chunker->tick_ns_by_cpu);
         free(chunker);
 }
 
@@ -183,8 +190,8 @@ static void open_chunk(Chunker *chunker, int64_t start_ns) {
 
         int r = store_begin_chunk(chunker->options.store, start_ns + chunker->offset_ns);
         if (r < 0 || (r = new_writer(chunker, &chunker->writer)) < 0 ||
-            (r = chunk_encoder_new(chunker->writer, chunker->options.kernel, chunker->options.period_ns,
-                                   &chunker->encoder)) < 0 ||
+            (r = chunk_encoder_new(chunker->writer, chunker->options.kernel, &chunker->readable_names,
+                                   chunker->options.period_ns, &chunker->encoder)) < 0 ||
             (r = store_blocks(chunker, start_ns, false)) < 0) {
                 fail(chunker, r);
                 return;
@@ -254,7 +261,23 @@ void chunker_end(Chunker *chunker, int64_t wall_ns) {
                 close_chunk(chunker, wall_ns - chunker->offset_ns);
 }
 
+/* A CPU's timer keeps an exact beat, and its interrupt comes a moment late. That moment tells nothing, and
+ * would be a third of a chunk's bytes. */
+static int64_t time_when_due(Chunker *chunker, const UnwoundSample *sample) {
+        uint64_t period_ns = sample->subject->period_ns, time_ns = (uint64_t) sample->time_ns;
+        if (sample->subject->kind != SUBJECT_CPU || period_ns == 0)
+                return sample->time_ns;
+
+        uint64_t latency_ns =
+                (time_ns - id_map_get_number(&chunker->tick_ns_by_cpu, sample->cpu)) % period_ns;
+        if (latency_ns <= MIN(period_ns / TICK_LATENCY_DIVISOR, (uint64_t) MAX_TICK_LATENCY_NS))
+                time_ns -= latency_ns;
+        (void) id_map_put_number(&chunker->tick_ns_by_cpu, sample->cpu, time_ns);
+        return (int64_t) time_ns;
+}
+
 void chunker_add_sample(Chunker *chunker, UnwoundSample *sample) {
+        sample->time_ns = time_when_due(chunker, sample);
         sample->time_ns = MAX(sample->time_ns, chunker->latest_ns);
         rotate_if_due(chunker, sample->time_ns);
         chunker->latest_ns = sample->time_ns;

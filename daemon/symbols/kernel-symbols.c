@@ -205,12 +205,6 @@ bool kernel_symbols_find(const KernelSymbols *symbols, uint64_t address, KernelN
         return address >= KERNEL_SPACE_START && address < UINT64_MAX;
 }
 
-uint64_t kernel_symbols_version(const KernelSymbols *symbols, const uint64_t *frames, size_t frame_count) {
-        uint64_t version = 0;
-        KernelName name;
-
-        FOREACH_ARRAY(frame, frames, frame_count)
-                if (!is_in_image(symbols, *frame) && kernel_symbols_find(symbols, *frame, &name))
-                        version = hash_u64(version + name.serial, name.range.start);
-        return version;
+bool kernel_symbols_is_lasting(const KernelSymbols *symbols, uint64_t address) {
+        return is_in_image(symbols, address);
 }

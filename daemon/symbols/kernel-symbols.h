@@ -30,5 +30,5 @@ int kernel_symbols_prepare(KernelSymbols *symbols, const uint64_t *frames, size_
 /* Returns false for an address outside the kernel. */
 bool kernel_symbols_find(const KernelSymbols *symbols, uint64_t address, KernelName *ret);
 
-/* Changes when the name of any of these frames does. */
-uint64_t kernel_symbols_version(const KernelSymbols *symbols, const uint64_t *frames, size_t frame_count);
+/* Whether the address is known to keep its name for good. */
+bool kernel_symbols_is_lasting(const KernelSymbols *symbols, uint64_t address);

@@ -19,6 +19,9 @@
 /* The pause before another try at a file that found no room doubles from the one to the other. */
 #define MIN_RETRY_PAUSE_NS (4 * NS_PER_SEC)
 #define MAX_RETRY_PAUSE_NS (3600 * NS_PER_SEC)
+/* Where .NET's JIT writes: no tables are to be had there, and its mappings are split too often to be found.
+ */
+#define DOTNET_CODE_HEAP "/memfd:doublemapper"
 #define DELETED_SUFFIX " (deleted)"
 
 struct MappedFiles {
@@ -255,7 +258,7 @@ static MappedFile *admit(MappedFile *file, MappedFile *known) {
 int mapped_files_open(MappedFiles *files, uint32_t tid, const MappingReport *report, MappedFile **ret) {
         if (vdso_is_like_ours(report))
                 return open_vdso(files, ret);
-        if (report->inode == 0 || report->path[0] != '/') {
+        if (report->inode == 0 || report->path[0] != '/' || startswith(report->path, DOTNET_CODE_HEAP)) {
                 *ret = NULL;
                 return 0;
         }
