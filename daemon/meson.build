@@ -9,6 +9,7 @@ endforeach
 daemon_main = files('main.c')
 daemon_sources = files(
   'capture/boost-feed.c',
+  'capture/bpf-ring.c',
   'capture/bpf-sampler.c',
   'capture/capture.c',
   'capture/cgroup-watch.c',

@@ -124,6 +124,15 @@ void pipeline_admit_late(Pipeline *pipeline, RecordQueue *late) {
         record_queue_sort_by_time(&pipeline->pending);
 }
 
+size_t pipeline_borrowed_bytes(const Pipeline *pipeline) {
+        return pipeline->pending.borrowed_bytes;
+}
+
+void pipeline_stop_borrowing(Pipeline *pipeline) {
+        record_queue_stop_borrowing(&pipeline->incoming);
+        record_queue_stop_borrowing(&pipeline->pending);
+}
+
 void pipeline_forget_all(Pipeline *pipeline) {
         intake_forget_all(pipeline->intake);
 }

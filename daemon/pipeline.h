@@ -44,6 +44,10 @@ void pipeline_admit(Pipeline *pipeline, int64_t until_ns);
 /* Takes samples that a runtime has sent late, and puts them among those that are pending. */
 void pipeline_admit_late(Pipeline *pipeline, RecordQueue *late);
 
+/* How much that is pending still points into a ring. Stopping copies it. */
+size_t pipeline_borrowed_bytes(const Pipeline *pipeline);
+void pipeline_stop_borrowing(Pipeline *pipeline);
+
 /* After records were missed: each process is read again when it is next heard of. */
 void pipeline_forget_all(Pipeline *pipeline);
 

@@ -32,12 +32,26 @@ static const void *take_copy(uint8_t **room, const void *data, size_t size) {
         return copy;
 }
 
+static size_t pointed_bytes(const Sample *sample) {
+        return (sample->kernel_frame_count + sample->user.chain_count) * sizeof(uint64_t) +
+               sample->user.stacks[0].size + sample->user.stacks[1].size + sample->subject.payload.size;
+}
+
+Record *record_borrow_sample(const Sample *sample) {
+        Record *record = record_new(RECORD_SAMPLE, 0);
+        if (record) {
+                record->sample = *sample;
+                record->size_bytes += pointed_bytes(sample);
+                record->borrows = true;
+                event_type_ref(sample->subject.event_type);
+        }
+        return record;
+}
+
 Record *record_new_sample(const Sample *sample) {
         size_t kernel_bytes = sample->kernel_frame_count * sizeof(uint64_t);
         size_t chain_bytes = sample->user.chain_count * sizeof(uint64_t);
-        Record *record =
-                record_new(RECORD_SAMPLE, kernel_bytes + chain_bytes + sample->user.stacks[0].size +
-                                                  sample->user.stacks[1].size + sample->subject.payload.size);
+        Record *record = record_new(RECORD_SAMPLE, pointed_bytes(sample));
         if (!record)
                 return NULL;
 
@@ -73,6 +87,7 @@ int record_queue_push(RecordQueue *queue, Record *record) {
         }
         record->arrival = queue->arrivals++;
         queue->size_bytes += record->size_bytes;
+        queue->borrowed_bytes += record->borrows ? record->size_bytes : 0;
         return 0;
 }
 
@@ -99,6 +114,31 @@ void record_queue_sort_last(RecordQueue *queue, size_t count) {
         }
 }
 
+/* Takes the borrower. */
+static Record *stop_borrowing(Record *borrower) {
+        Record *copy = record_new_sample(&borrower->sample);
+
+        borrower->borrows = false;
+        if (!copy) {
+                borrower->sample =
+                        (Sample){ borrower->sample.subject, .cgroup_id = borrower->sample.cgroup_id };
+                return borrower;
+        }
+        memcpy(copy, borrower, offsetof(Record, sample));
+        record_free(borrower);
+        return copy;
+}
+
+void record_queue_stop_borrowing(RecordQueue *queue) {
+        for (size_t i = queue->records.count; queue->borrowed_bytes > 0; i--) {
+                Record **record = &queue->records.items[i - 1];
+                if ((*record)->borrows) {
+                        queue->borrowed_bytes -= (*record)->size_bytes;
+                        *record = stop_borrowing(*record);
+                }
+        }
+}
+
 Record *record_queue_peek(const RecordQueue *queue, int64_t before_ns) {
         Record *record = queue->head < queue->records.count ? queue->records.items[queue->head] : NULL;
         return record && record->time_ns < before_ns ? record : NULL;
@@ -107,5 +147,6 @@ Record *record_queue_peek(const RecordQueue *queue, int64_t before_ns) {
 Record *record_queue_pop(RecordQueue *queue) {
         Record *record = queue->records.items[queue->head++];
         queue->size_bytes -= record->size_bytes;
+        queue->borrowed_bytes -= record->borrows ? record->size_bytes : 0;
         return record;
 }

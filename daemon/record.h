@@ -1,5 +1,5 @@
 /* The records that flow from the kernel to the chunk, in the same form from both back ends. A record owns all
- * that it points to, and a queue owns its records. */
+ * that it points to, unless it borrows, and a queue owns its records. */
 #pragma once
 
 #include "daemon/event-type.h"
@@ -48,8 +48,9 @@ typedef struct Record {
         RecordKind kind;
         uint32_t pid, tid, cpu;
         int64_t time_ns;
-        uint64_t arrival; /* orders records of the same time */
-        size_t size_bytes;
+        uint64_t arrival;  /* orders records of the same time */
+        size_t size_bytes; /* with what it borrows */
+        bool borrows;
         Comm comm; /* of an exec or a rename, and of a sample if the back end knows it */
         union {
                 Sample sample;
@@ -84,11 +85,15 @@ DEFINE_CLEANUP(Record *, record_free)
 /* Copies the sample, with its frames, stacks and payload. */
 Record *record_new_sample(const Sample *sample);
 
+/* Points at the sample's frames and stacks, which must last until the record is freed or given a copy. */
+Record *record_borrow_sample(const Sample *sample);
+
 /* First in, first out. A zeroed queue is empty. */
 typedef struct RecordQueue {
         ARRAY(Record *) records;
         size_t head;
         size_t size_bytes;
+        size_t borrowed_bytes; /* the size of those that borrow */
         uint64_t arrivals;
 } RecordQueue;
 
@@ -99,6 +104,9 @@ int record_queue_push(RecordQueue *queue, Record *record);
 void record_queue_sort_by_time(RecordQueue *queue);
 /* The same, and quick, if only the last `count` records can be out of place, and not by far. */
 void record_queue_sort_last(RecordQueue *queue, size_t count);
+
+/* Gives each record that borrows a copy of its own. One that finds no memory is left without its stack. */
+void record_queue_stop_borrowing(RecordQueue *queue);
 
 /* The first record, if it is older than `before_ns`. */
 Record *record_queue_peek(const RecordQueue *queue, int64_t before_ns);

@@ -13,6 +13,8 @@
 /* While processes start all the time, their records are taken in batches this far apart. It is short beside
  * the life of any process that is likely to be sampled. */
 #define SIDEBAND_BATCH_NS (4 * NS_PER_MS)
+/* So many samples are unwound where they lie. Fewer are copied, to wait for more. */
+#define WORTH_ADVANCING_BYTES (256 * KIB)
 #define CLOCK_STEP_NS NS_PER_MS
 /* A wait that times out is noticed this much later. */
 #define WAIT_POLL_MS 50
@@ -88,7 +90,8 @@ static void admit(Recording *recording, int64_t until_ns) {
         pipeline_admit_late(recording->pipeline, &late);
 }
 
-static void collect(Recording *recording) {
+/* Samples stay in their ring until give_back(), so those that are stored by then are never copied. */
+static void borrow(Recording *recording) {
         /* The time is taken first: whatever led to a record before it is in the rings by now, on any CPU. */
         int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
         const RecordSink sink = pipeline_sink(recording->pipeline);
@@ -110,6 +113,16 @@ static void collect(Recording *recording) {
         }
 }
 
+static void give_back(Recording *recording) {
+        pipeline_stop_borrowing(recording->pipeline);
+        capture_take_back(recording->capture);
+}
+
+static void collect(Recording *recording) {
+        borrow(recording);
+        give_back(recording);
+}
+
 static void store_until(Recording *recording, int64_t time_ns) {
         chunker_flush(recording->chunker, time_ns);
         recording->stored_ns = MAX(recording->stored_ns, time_ns);
@@ -124,9 +137,7 @@ static void charge_sampling(Recording *recording, int64_t cpu_ns) {
 }
 
 /* Returns the time that the pipeline has reached. */
-static int64_t advance(Recording *recording) {
-        int64_t until_ns =
-                pipeline_is_crowded(recording->pipeline) ? recording->complete_ns : recording->wanted_ns;
+static int64_t advance_to(Recording *recording, int64_t until_ns) {
         if (until_ns <= recording->stored_ns)
                 return recording->stored_ns;
 
@@ -138,6 +149,11 @@ static int64_t advance(Recording *recording) {
                 recording->on_flushed(recording->userdata);
         }
         return reached_ns;
+}
+
+static int64_t advance(Recording *recording) {
+        return advance_to(recording, pipeline_is_crowded(recording->pipeline) ? recording->complete_ns
+                                                                              : recording->wanted_ns);
 }
 
 static bool is_clock_step(const Recording *recording, int64_t offset_ns) {
@@ -186,10 +202,11 @@ static void store_what_is_complete(Recording *recording, int64_t until_ns) {
 
 static void flush(Recording *recording, bool for_reader) {
         capture_prepare_flush(recording->capture, for_reader);
-        collect(recording);
+        borrow(recording);
         if (for_reader)
                 recording->awaited_ns = recording->collected_ns;
         store_what_is_complete(recording, recording->collected_ns);
+        give_back(recording);
 }
 
 int64_t recording_flush(Recording *recording, bool with_open_waits) {
@@ -230,8 +247,15 @@ static int on_lag_timer(sd_event_source *source, uint64_t usec, void *userdata) 
 }
 
 static int on_records(sd_event_source *source, int fd, uint32_t events, void *userdata) {
-        collect(userdata);
-        advance(userdata);
+        Recording *recording = userdata;
+
+        borrow(recording);
+        if (pipeline_borrowed_bytes(recording->pipeline) >= WORTH_ADVANCING_BYTES &&
+            !recording->is_step_pending)
+                advance_to(recording, recording->complete_ns);
+        else
+                advance(recording);
+        give_back(recording);
         return 0;
 }
 

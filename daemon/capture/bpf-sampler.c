@@ -8,6 +8,7 @@
 
 #include "bpf/sampler.skel.h"
 #include "common/base/clock.h"
+#include "daemon/capture/bpf-ring.h"
 #include "daemon/capture/kernel-version.h"
 #include "daemon/capture/perf-error.h"
 #include "daemon/capture/registers.h"
@@ -31,7 +32,7 @@
 typedef struct BpfSampler {
         Sampler base;
         struct sampler_bpf *program;
-        struct ring_buffer *ring;
+        BpfRing ring;
         BpfScope scope;
         PerfStream *sideband;
         uint8_t *members; /* the kernel's own copy of the pid scope; NULL without one */
@@ -39,8 +40,6 @@ typedef struct BpfSampler {
         uint64_t periods_ns[2]; /* usual and boosted */
         unsigned slowdown;
         uint64_t ring_full_reported;
-        size_t drain_budget_bytes;
-        const RecordSink *sink; /* during a drain */
 } BpfSampler;
 
 static void bpf_sampler_free(Sampler *base) {
@@ -48,7 +47,7 @@ static void bpf_sampler_free(Sampler *base) {
 
         if (sampler->members)
                 munmap(sampler->members, sampler->member_count);
-        ring_buffer__free(sampler->ring);
+        bpf_ring_close(&sampler->ring);
         sampler_bpf__destroy(sampler->program);
         free(sampler);
 }
@@ -141,8 +140,7 @@ Sample bpf_sample_decode(const struct sample *raw, size_t size) {
         return sample;
 }
 
-Record *bpf_sample_record(const struct sample *raw, const Sample *sample) {
-        Record *record = record_new_sample(sample);
+static Record *with_origin(Record *record, const struct sample *raw) {
         if (record) {
                 record->pid = raw->pid;
                 record->tid = raw->tid;
@@ -153,27 +151,25 @@ Record *bpf_sample_record(const struct sample *raw, const Sample *sample) {
         return record;
 }
 
-static int take_sample(void *userdata, void *data, size_t size) {
-        BpfSampler *sampler = userdata;
-        Sample sample = bpf_sample_decode(data, size);
+Record *bpf_sample_record(const struct sample *raw, const Sample *sample) {
+        return with_origin(record_new_sample(sample), raw);
+}
 
-        sample.subject.period_ns =
-                sampler->periods_ns[((const struct sample *) data)->is_boosted] * sampler->slowdown;
-        if (record_queue_push(sampler->sink->queue, bpf_sample_record(data, &sample)) < 0)
-                sampler->sink->losses->by_reason[LOSS_NO_MEMORY].samples++;
-
-        /* libbpf reads on for as long as samples come, which could be for ever. */
-        sampler->drain_budget_bytes -= MIN(size, sampler->drain_budget_bytes);
-        return sampler->drain_budget_bytes > 0 ? 0 : -EAGAIN;
+static void take_back(Sampler *base) {
+        bpf_ring_release(&((BpfSampler *) base)->ring);
 }
 
 static void drain(Sampler *base, const RecordSink *sink) {
         BpfSampler *sampler = (BpfSampler *) base;
 
-        sampler->sink = sink;
-        sampler->drain_budget_bytes = bpf_map__max_entries(sampler->program->maps.samples);
-        (void) ring_buffer__consume(sampler->ring);
-        sampler->sink = NULL;
+        for (Bytes bytes; bpf_ring_next(&sampler->ring, &bytes);) {
+                const struct sample *raw = (const void *) bytes.data;
+                Sample sample = bpf_sample_decode(raw, bytes.size);
+
+                sample.subject.period_ns = sampler->periods_ns[raw->is_boosted] * sampler->slowdown;
+                if (record_queue_push(sink->queue, with_origin(record_borrow_sample(&sample), raw)) < 0)
+                        sink->losses->by_reason[LOSS_NO_MEMORY].samples++;
+        }
 
         uint64_t ring_full = __atomic_load_n(&sampler->program->bss->counters.ring_full, __ATOMIC_RELAXED);
         sink->losses->by_reason[LOSS_RING_FULL].samples += ring_full - sampler->ring_full_reported;
@@ -278,9 +274,10 @@ static int load(BpfSampler *sampler, const SamplerOptions *options) {
         sampler->scope.cgroups_fd = bpf_map__fd(sampler->program->maps.scope_cgroups);
         sampler->base.bpf_scope = &sampler->scope;
         sampler->base.fd = bpf_map__fd(sampler->program->maps.samples);
-        sampler->ring = ring_buffer__new(sampler->base.fd, take_sample, sampler, NULL);
-        if (!sampler->ring)
-                return negative_errno();
+        r = bpf_ring_open(&sampler->ring, sampler->base.fd,
+                          bpf_map__max_entries(sampler->program->maps.samples));
+        if (r < 0)
+                return r;
         return marks_pids(options) ? follow_forks(sampler) : 0;
 }
 
@@ -328,6 +325,7 @@ int bpf_sampler_new(const SamplerOptions *options, Error *error, Sampler **ret) 
                           .slow_down = slow_down,
                           .admits = admits,
                           .drain = drain,
+                          .take_back = take_back,
                           .kernel_time_ns = kernel_time_ns },
                 .sideband = options->sideband,
                 .periods_ns = { (uint64_t) options->period_ns, (uint64_t) options->boost.period_ns },

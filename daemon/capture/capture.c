@@ -300,6 +300,11 @@ DrainResult capture_drain(Capture *capture, const RecordSink *sink) {
         return drain.result;
 }
 
+void capture_take_back(Capture *capture) {
+        if (capture->sampler->take_back)
+                capture->sampler->take_back(capture->sampler);
+}
+
 void capture_slow_down(Capture *capture, unsigned slowdown) {
         capture->sampler->slow_down(capture->sampler, slowdown);
 }

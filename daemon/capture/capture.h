@@ -56,8 +56,10 @@ void capture_list_open_waits(Capture *capture);
 /* To be called before the drain of a flush. `for_reader` is set if an export or a status waits for it. */
 void capture_prepare_flush(Capture *capture, bool for_reader);
 
-/* Moves all that is waiting to the sink, in no particular order. */
+/* Moves all that is waiting to the sink, in no particular order. Samples may borrow from their ring, which
+ * has that much less room until it is taken back. */
 DrainResult capture_drain(Capture *capture, const RecordSink *sink);
+void capture_take_back(Capture *capture);
 
 /* Multiplies the sampling periods, from the last drain on. */
 void capture_slow_down(Capture *capture, unsigned slowdown);

@@ -52,6 +52,8 @@ struct Sampler {
         /* Sees each side-band record, with its event's tag, and says whether to take it. */
         bool (*admits)(Sampler *sampler, const Record *record, uint64_t tag);
         void (*drain)(Sampler *sampler, const RecordSink *sink);
+        /* For a back end whose records borrow from its ring: they no longer do. Optional. */
+        void (*take_back)(Sampler *sampler);
         /* CPU time that the kernel spent in it, or -1 if that is not counted. Optional. */
         int64_t (*kernel_time_ns)(const Sampler *sampler);
 };

@@ -290,7 +290,8 @@ static void unwound(Source *source, const uint64_t *frames, size_t count, int64_
 /* The kernel's chain comes sooner than the whole stack, but native code can hide the managed frames from it.
  */
 static void sampled(Source *source, const Record *sample) {
-        unwound(source, sample->sample.user.chain, sample->sample.user.chain_count, sample->time_ns);
+        if (!((Dotnet *) source)->loads)
+                unwound(source, sample->sample.user.chain, sample->sample.user.chain_count, sample->time_ns);
 }
 
 static int64_t prepare(Source *source, int64_t time_ns) {

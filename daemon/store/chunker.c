@@ -11,6 +11,10 @@
 /* Before compression. It bounds what the encoder and a reader have to remember. */
 #define MAX_CHUNK_BYTES (64 * MIB)
 #define MAX_UNSTORED_BYTES MIB
+/* A chunk is compressed quickly if the one before it was bigger than this, and a first one if ticks are
+ * closer. */
+#define MAX_THOROUGH_BYTES MIB
+#define MIN_THOROUGH_PERIOD_NS (5 * NS_PER_MS)
 /* Cuts are planned at flushes, and one that comes a moment early must not make the chunk a second longer. */
 #define CUT_SLACK_NS (100 * NS_PER_MS)
 /* A tick that comes later than this part of its period, or than this time, is taken for a new beat. */
@@ -26,6 +30,7 @@ struct Chunker {
         Error failure;
         Buffer blocks;
         AddedCounts added;
+        Effort effort; /* for the next chunk */
         ReadableNames readable_names;
         IdMap tick_ns_by_cpu; /* of the latest */
         double compression;   /* the share of its bytes that a chunk has lately taken in the store */
@@ -47,6 +52,7 @@ int chunker_new(const ChunkerOptions *options, Chunker **ret) {
 
         chunker->options = *options;
         chunker->compression = 1;
+        chunker->effort = options->period_ns < MIN_THOROUGH_PERIOD_NS ? EFFORT_QUICK : EFFORT_THOROUGH;
         chunker->due_ns = INT64_MAX;
         *ret = chunker;
         return 0;
@@ -188,7 +194,7 @@ static void open_chunk(Chunker *chunker, int64_t start_ns) {
                 chunker->summary =
                         chunk_summary_new(summary_writer, chunker->options.period_ns, chunker->offset_ns);
 
-        int r = store_begin_chunk(chunker->options.store, start_ns + chunker->offset_ns);
+        int r = store_begin_chunk(chunker->options.store, start_ns + chunker->offset_ns, chunker->effort);
         if (r < 0 || (r = new_writer(chunker, &chunker->writer)) < 0 ||
             (r = chunk_encoder_new(chunker->writer, chunker->options.kernel, &chunker->readable_names,
                                    chunker->options.period_ns, &chunker->encoder)) < 0 ||
@@ -205,6 +211,8 @@ static void close_chunk(Chunker *chunker, int64_t end_ns) {
         int r = store_blocks(chunker, end_ns, true);
         if (r < 0)
                 fail(chunker, r);
+        else
+                chunker->effort = chunker->stream_bytes > MAX_THOROUGH_BYTES ? EFFORT_QUICK : EFFORT_THOROUGH;
         forget_chunk(chunker);
 }
 

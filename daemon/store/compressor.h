@@ -6,11 +6,16 @@
 
 typedef struct Compressor Compressor;
 
+typedef enum Effort {
+        EFFORT_THOROUGH,
+        EFFORT_QUICK,
+} Effort;
+
 int compressor_new(Compressor **ret);
 void compressor_free(Compressor *compressor);
 
 /* Forgets an unfinished frame. */
-void compressor_reset(Compressor *compressor);
+void compressor_reset(Compressor *compressor, Effort effort);
 
 /* One frame runs through all the steps, so that each can refer to those before. Adds to `size_bytes`. */
 int compressor_write(Compressor *compressor, int fd, Bytes data, bool end_frame, uint64_t *size_bytes);

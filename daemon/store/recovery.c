@@ -80,7 +80,7 @@ static int write_temporary(int dir_fd, Compressor *compressor, const Buffer *str
         if (fd < 0)
                 return negative_errno();
 
-        compressor_reset(compressor);
+        compressor_reset(compressor, EFFORT_THOROUGH);
         int r = compressor_write(compressor, fd, (Bytes){ stream->data, stream->size }, true, size_bytes);
         if (r >= 0 && fsync(fd) < 0)
                 r = negative_errno();

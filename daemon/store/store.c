@@ -244,7 +244,7 @@ void store_set_retention(Store *store, const Retention *retention) {
         store->retention = *retention;
 }
 
-int store_begin_chunk(Store *store, int64_t start_ns) {
+int store_begin_chunk(Store *store, int64_t start_ns, Effort effort) {
         /* It goes last, unless the clock was set back. */
         StoreChunk chunk = { start_ns, start_ns, .open = true, .is_growing = true };
         size_t index = count_started_by(store, start_ns);
@@ -268,7 +268,7 @@ int store_begin_chunk(Store *store, int64_t start_ns) {
         memmove(slot + 1, slot, (store->chunks.count++ - index) * sizeof *slot);
         *slot = chunk;
         store->open_index = index;
-        compressor_reset(store->compressor);
+        compressor_reset(store->compressor, effort);
         return 0;
 }
 

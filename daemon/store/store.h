@@ -4,6 +4,7 @@
 
 #include "common/base/cursor.h"
 #include "common/base/error.h"
+#include "daemon/store/compressor.h"
 #include "daemon/store/holds.h"
 #include "daemon/store/pinboard.h"
 #include "daemon/store/retention.h"
@@ -23,7 +24,7 @@ void store_trim(Store *store, int64_t now_ns);
 /* Waits until the last chunk that was closed is on the disk, under its closed name. */
 void store_settle(Store *store);
 
-int store_begin_chunk(Store *store, int64_t start_ns);
+int store_begin_chunk(Store *store, int64_t start_ns, Effort effort);
 
 /* Both take whole NetTrace blocks, which bring the chunk up to `end_ns`. After a failure no chunk is open for
  * writing; what was stored before stays readable, and is closed at the next start. */

@@ -7,12 +7,21 @@
 #include "daemon/unwind/rows.h"
 #include "daemon/unwind/unwind-table.h"
 
+typedef struct RecentRule {
+        uint32_t code_offset;
+        uint32_t place; /* in the rules' bytes, plus one; 0 if the slot is empty */
+} RecentRule;
+
 struct UnwindTable {
         Architecture architecture;
         uint64_t start, end; /* the addresses of the file's code; rows count from `start` */
         Rows rows;
         Interner rules; /* a row holds the id plus one */
         Interner expressions;
+        /* Samples pass the same few calls again and again, and a search of the rows misses the CPU's caches
+         * several times. */
+        RecentRule *recent;
+        unsigned recent_bits;
 };
 
 /* Running out of memory is sticky. What exceeds a limit is left out. */
@@ -36,7 +45,18 @@ void table_builder_end_layer(TableBuilder *builder, Precedence precedence);
 /* Returns the expression's id, or a negative error. */
 int32_t table_builder_add_expression(TableBuilder *builder, Bytes expression);
 
+/* For a table that is built, and for one thread at a time. */
 static inline const FrameRule *unwind_table_find(const UnwindTable *table, uint64_t address) {
-        uint32_t rule = rows_find(&table->rows, address - table->start);
-        return rule != NO_RULE ? (const void *) interner_get(&table->rules, rule - 1).data : NULL;
+        uint64_t offset = address - table->start;
+        RecentRule *recent =
+                &table->recent[(offset * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - table->recent_bits)];
+
+        if (recent->code_offset != offset || recent->place == 0) {
+                uint32_t rule = rows_find(&table->rows, offset);
+                if (rule == NO_RULE)
+                        return NULL;
+                *recent = (RecentRule){ (uint32_t) offset,
+                                        (uint32_t) table->rules.keys.items[rule - 1].offset + 1 };
+        }
+        return (const void *) (table->rules.bytes.data + recent->place - 1);
 }

@@ -8,6 +8,10 @@
 #include "daemon/unwind/inference.h"
 #include "daemon/unwind/landmarks.h"
 
+/* The recent rules take from 1 to 32 KiB, and at most an eighth as much as many rows do. */
+#define MIN_RECENT_BITS 7
+#define MAX_RECENT_BITS 12
+#define ROWS_PER_RECENT_RULE 32
 /* Bounds the index of pages at 2 MiB. */
 #define MAX_CODE_SPAN_BYTES (2 * GIB)
 /* Every C library is smaller, so all of one is searched for landmarks. Of other files only the gaps between
@@ -196,6 +200,15 @@ static void add_rules(ElfFile *file, ElfFile *debug_file, TableBuilder *builder)
         }
 }
 
+static int make_room_for_recent_rules(UnwindTable *table) {
+        table->recent_bits = MIN_RECENT_BITS;
+        while (table->recent_bits < MAX_RECENT_BITS &&
+               (size_t) ROWS_PER_RECENT_RULE << table->recent_bits < table->rows.rows.count)
+                table->recent_bits++;
+        table->recent = calloc((size_t) 1 << table->recent_bits, sizeof *table->recent);
+        return table->recent ? 0 : -ENOMEM;
+}
+
 int unwind_table_build(ElfFile *file, ElfFile *debug_file, UnwindTable **ret) {
         _cleanup_(unwind_table_freep) UnwindTable *table = calloc(1, sizeof *table);
         if (!table)
@@ -207,7 +220,7 @@ int unwind_table_build(ElfFile *file, ElfFile *debug_file, UnwindTable **ret) {
                 TableBuilder builder = { .table = table, .abi = abi_of(table->architecture) };
         if (file->header.e_ident[EI_DATA] == ELFDATA2LSB)
                 add_rules(file, debug_file, &builder);
-        if (builder.failed)
+        if (builder.failed || make_room_for_recent_rules(table) < 0)
                 return -ENOMEM;
 
         ARRAY_SHRINK(&table->rows.rows);
@@ -222,6 +235,7 @@ void unwind_table_free(UnwindTable *table) {
         rows_deinit(&table->rows);
         interner_deinit(&table->rules);
         interner_deinit(&table->expressions);
+        free(table->recent);
         free(table);
 }
 
@@ -254,7 +268,7 @@ static size_t interner_memory_bytes(const Interner *interner) {
 size_t unwind_table_memory_bytes(const UnwindTable *table) {
         if (!table)
                 return 0;
-        return sizeof *table +
+        return sizeof *table + (sizeof *table->recent << table->recent_bits) +
                (table->rows.rows.capacity + table->rows.first_of_page.capacity) * sizeof(uint32_t) +
                interner_memory_bytes(&table->rules) + interner_memory_bytes(&table->expressions);
 }

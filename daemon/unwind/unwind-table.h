@@ -1,4 +1,5 @@
-/* An ELF file's call frame information, compiled into a compact table. It never changes once it is built. */
+/* An ELF file's call frame information, compiled into a compact table. Its rules never change once it is
+ * built. */
 #pragma once
 
 #include "common/elf/elf-file.h"

@@ -66,7 +66,7 @@ static const CodeRegion *find_region(Walk *walk, uint64_t address) {
         return slot;
 }
 
-static const FrameRule *find_rule(const CodeRegion *region, uint64_t address) {
+static inline const FrameRule *find_rule(const CodeRegion *region, uint64_t address) {
         return region->table ? unwind_table_find(region->table, address - region->bias) : NULL;
 }
 
@@ -87,12 +87,13 @@ static const CodeRegion *check_return_address(Walk *walk, uint64_t *address, boo
         return NULL;
 }
 
-static bool return_to(Walk *walk, uint64_t address, bool interrupted) {
-        const CodeRegion *region = check_return_address(walk, &address, interrupted);
-        if (!region)
-                return false;
-
-        walk->region = *region;
+static inline bool return_to(Walk *walk, uint64_t address, bool interrupted) {
+        if (walk->is_aarch64 || !holds(&walk->region, address - !interrupted)) {
+                const CodeRegion *region = check_return_address(walk, &address, interrupted);
+                if (!region)
+                        return false;
+                walk->region = *region;
+        }
         walk->interrupted = interrupted;
         walk->frame.registers[walk->abi.pc] = address;
         return true;
@@ -176,6 +177,7 @@ static bool makes_progress(const Walk *walk, const FrameRule *rule, uint64_t cfa
 
 static Step step_by_rule(Walk *walk, const FrameRule *rule) {
         const Abi *abi = &walk->abi;
+        const StackCopy copy = walk->context->stacks[0];
         Frame *frame = &walk->frame;
         uint64_t cfa, values[MAX_REGISTERS], recovered = 0, lost = 0;
 
@@ -184,6 +186,11 @@ static Step step_by_rule(Walk *walk, const FrameRule *rule) {
                 return r == -EFAULT ? STEP_NO_MEMORY : STEP_FAILED;
 
         FOREACH_ARRAY(saved, rule->saved, rule->saved_count) {
+                if (saved->location == LOCATION_AT_OFFSET && /* as nearly all are */
+                    stack_copy_read(&copy, cfa + (uint64_t) saved->value, &values[saved->number])) {
+                        recovered |= UINT64_C(1) << saved->number;
+                        continue;
+                }
                 r = recover_register(walk, saved, cfa, &values[saved->number]);
                 if (r < 0 && saved->number == rule->return_register)
                         return r == -EFAULT ? STEP_NO_MEMORY : STEP_FAILED;
