@@ -44,7 +44,7 @@ python_on() {
     NETTRACED_BUILD=$(build_folder "$1") PYTHONPATH=$ROOT/tests "$PYTHON" "${@:2}"
 }
 
-# build/ is all that ./dev writes in the checkout.
+# What root built must not stand in the way of a build without sudo.
 return_build_to_owner() {
     if ((EUID == 0)) && [[ -d $ROOT/build ]]; then
         chown -R --no-dereference --reference="$ROOT" "$ROOT/build"
