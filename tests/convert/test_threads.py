@@ -121,12 +121,12 @@ def test_each_troubled_chunk_is_warned_of_once(tracectl: Tracectl, troubled: Pat
 
 @pytest.fixture(scope="module")
 def bulky(new_folder: Callable[[], Path]) -> Path:
-    """Its events fill a pipe long before the last chunk."""
+    """The events of its first chunk fill a pipe."""
     store = new_folder()
     for index in range(CHUNKS):
         trace = _chunk(index)
-        for _ in range(10):
-            trace.event("Shop", 2, "Note", bytes(10_000))
+        for _ in range(100 if index == 0 else 1):
+            trace.event("Shop", 2, "Note", bytes(20_000))
         trace.save_chunk(store)
     return store
 
@@ -140,6 +140,18 @@ def test_a_long_job_has_threads_and_a_reader_that_leaves_ends_them(bulky: Path) 
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as job:
         wait_until(lambda: _threads_of(job.pid) >= 3, "two threads beside the job's own")
     assert job.returncode != 0
+
+
+def test_chunks_are_decoded_while_an_earlier_one_is_written(bulky: Path) -> None:
+    store = shutil.copytree(bulky, Path("store"))
+    command: list[Path | str] = [BUILD / "tracectl", "convert", store, "--format=nettrace", "-o", "-"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as job:
+        assert job.stdout is not None
+        job.stdout.read(1)
+        shutil.rmtree(store)
+        output = job.stdout.read()
+    assert b"only3" in output
+    assert f"only{CHUNKS - 1}".encode() not in output
 
 
 def test_the_sandboxed_converter_has_threads_and_gives_the_same_bytes(
