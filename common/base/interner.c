@@ -19,6 +19,13 @@ void interner_clear(Interner *interner) {
         buffer_clear(&interner->bytes);
 }
 
+void interner_freeze(Interner *interner) {
+        free(TAKE_PTR(interner->slots));
+        interner->slot_count = 0;
+        ARRAY_SHRINK(&interner->keys);
+        array_shrink(&interner->bytes.data, &interner->bytes.capacity, interner->bytes.size, 1);
+}
+
 static uint32_t *find_slot(const Interner *interner, const void *key, size_t size, uint32_t hash) {
         size_t mask = interner->slot_count - 1;
         for (size_t slot = hash & mask;; slot = (slot + 1) & mask) {

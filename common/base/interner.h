@@ -23,6 +23,9 @@ typedef struct Interner {
 void interner_deinit(Interner *interner);
 void interner_clear(Interner *interner);
 
+/* Gives back all that interner_get() does not need. Nothing can be put or found afterwards. */
+void interner_freeze(Interner *interner);
+
 /* Returns 1 if the key is new, 0 if it was known. The key must not point into the interner. */
 int interner_put(Interner *interner, const void *key, size_t size, uint32_t *ret_id);
 bool interner_find(const Interner *interner, const void *key, size_t size, uint32_t *ret_id);

@@ -30,3 +30,8 @@ bool quota_take_once(const void *owner, size_t bytes) {
                 imposed->owners[imposed->owner_count++] = owner;
         return true;
 }
+
+void quota_forget_owners(void) {
+        if (imposed)
+                imposed->owner_count = 0;
+}

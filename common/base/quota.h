@@ -24,3 +24,5 @@ bool quota_take(size_t bytes);
 
 /* For what a library allocates at the first use of `owner`, and keeps. */
 bool quota_take_once(const void *owner, size_t bytes);
+/* To be called when the library has freed owners, whose addresses may then come again. */
+void quota_forget_owners(void);

@@ -17,12 +17,8 @@
 #define MAX_SECTIONS 8192
 #define MAX_SECTION_NAMES_BYTES MIB
 #define MAX_NOTE_BYTES (16 * KIB)
-
-typedef union RawHeader {
-        unsigned char e_ident[EI_NIDENT];
-        Elf32_Ehdr narrow;
-        Elf64_Ehdr wide;
-} RawHeader;
+/* The tables of a smaller file are not worth reading twice. */
+#define MIN_RELEASED_FILE_BYTES (8 * MIB)
 
 static bool lies_in_file(const ElfFile *file, uint64_t offset, uint64_t size) {
         return offset <= file->size_bytes && size <= file->size_bytes - offset;
@@ -69,11 +65,11 @@ static int read_vetted_header(ElfFile *file, int fd, RawHeader *header) {
 
 /* The owner can change the header after we have vetted it. So libelf, which reads the header at once and all
  * else on demand, starts on a stand-in that holds the vetted one; then the file takes over its descriptor. */
-static int begin(ElfFile *file, int fd, const RawHeader *header) {
+static int begin(ElfFile *file, int fd) {
         file->fd = memfd_create("elf-header", MFD_CLOEXEC);
         if (file->fd < 0 || ftruncate(file->fd, (off_t) file->size_bytes) < 0)
                 return negative_errno();
-        int r = write_all(file->fd, header, sizeof *header);
+        int r = write_all(file->fd, &file->vetted_header, sizeof file->vetted_header);
         if (r < 0)
                 return r;
 
@@ -140,13 +136,12 @@ int elf_file_open(int fd, ElfFile **ret) {
                 return -ENOMEM;
         *file = (ElfFile){ .fd = -1, .size_bytes = (uint64_t) status.st_size };
 
-        RawHeader header;
-        int r = read_vetted_header(file, fd, &header);
+        int r = read_vetted_header(file, fd, &file->vetted_header);
         if (r < 0)
                 return r;
 
         file->max_read_bytes = read_limit(fd, &status);
-        if ((r = begin(file, fd, &header)) < 0 || (r = vet_sections(file)) < 0 || (r = read_layout(file)) < 0)
+        if ((r = begin(file, fd)) < 0 || (r = vet_sections(file)) < 0 || (r = read_layout(file)) < 0)
                 return r;
         *ret = TAKE_PTR(file);
         return 0;
@@ -160,6 +155,18 @@ void elf_file_free(ElfFile *file) {
         ARRAY_DEINIT(&file->segments);
         ARRAY_DEINIT(&file->chunks);
         free(file);
+}
+
+/* libelf frees nothing before its end. */
+int elf_file_release_data(ElfFile *file) {
+        if (file->size_bytes < MIN_RELEASED_FILE_BYTES)
+                return 0;
+
+        _cleanup_close_ int fd = TAKE_FD(file->fd);
+        elf_end(TAKE_PTR(file->elf));
+        ARRAY_DEINIT(&file->chunks);
+        quota_forget_owners();
+        return begin(file, fd) ?: vet_sections(file);
 }
 
 Elf_Data *elf_file_section_data(Elf_Scn *section) {

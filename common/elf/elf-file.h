@@ -30,9 +30,16 @@ typedef struct ElfChunk {
         Elf_Data *data;
 } ElfChunk;
 
+typedef union RawHeader {
+        unsigned char e_ident[EI_NIDENT];
+        Elf32_Ehdr narrow;
+        Elf64_Ehdr wide;
+} RawHeader;
+
 typedef struct ElfFile {
         Elf *elf;
         GElf_Ehdr header;
+        RawHeader vetted_header;
         ElfLayout layout;
         ARRAY(GElf_Phdr) segments;
         uint64_t size_bytes;
@@ -48,7 +55,12 @@ int elf_file_open(int fd, ElfFile **ret);
 void elf_file_free(ElfFile *file);
 DEFINE_CLEANUP(ElfFile *, elf_file_free)
 
-/* A section's content, valid as long as the file; NULL if it is absent, damaged or too large. */
+/* Frees all that was read of a large file, so that its tables are not all in memory at once. No section and
+ * no data that it gave before is valid any more. After a failure the file is only good for freeing. */
+int elf_file_release_data(ElfFile *file);
+
+/* A section's content, valid until the file is freed or its data released; NULL if it is absent, damaged or
+ * too large. */
 Elf_Data *elf_file_section_data(Elf_Scn *section);
 
 /* The same for what is loaded at an address, cut at its segment's end. Asking again gives the same bytes. */

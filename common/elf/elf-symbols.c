@@ -99,8 +99,9 @@ static int add_symbol(const Source *source, const GElf_Sym *symbol, SymbolTable 
         return symbol_table_add(table, symbol->st_value, MIN(bound, room), name, SYMBOL_RANK_LABEL);
 }
 
-/* Returns 1 if the table has local functions. */
-static int add_table(ElfFile *file, ElfSymbols symbols, const FunctionIndex *functions, SymbolTable *table) {
+/* Takes the symbols. Returns 1 if they include local functions. */
+static int add_table(ElfFile *file, ElfSymbols taken, const FunctionIndex *functions, SymbolTable *table) {
+        _cleanup_(elf_symbols_deinit) ElfSymbols symbols = taken;
         if (!symbols.entries)
                 return 0;
 
@@ -112,7 +113,7 @@ static int add_table(ElfFile *file, ElfSymbols symbols, const FunctionIndex *fun
                 int r = add_symbol(&source, &symbol, table);
                 if (r < 0)
                         return r;
-                if (symbol.st_name >= symbols.names->d_size || table->names.size > names_limit)
+                if (symbol.st_name >= elf_symbols_names_bytes(&symbols) || table->names.size > names_limit)
                         file->damaged = true;
                 if (table->names.size > names_limit)
                         break;
@@ -134,6 +135,10 @@ static int add_debug_data(ElfFile *file, const FunctionIndex *functions, SymbolT
         return add_table(inner, elf_static_symbols(inner), functions, table);
 }
 
+static int release_data(ElfFile *file, ElfFile *debug_file) {
+        return elf_file_release_data(file) ?: debug_file ? elf_file_release_data(debug_file) : 0;
+}
+
 static int add_all(ElfFile *file, ElfFile *debug_file, SymbolTable *table) {
         const FunctionIndex functions = function_index_of(file);
 
@@ -144,15 +149,18 @@ static int add_all(ElfFile *file, ElfFile *debug_file, SymbolTable *table) {
                 return complete;
 
         if (complete == 0 || file->damaged) {
-                int r = add_table(file, elf_dynamic_symbols(file), &functions, table);
+                int r = add_table(file, elf_dynamic_symbols(file, true), &functions, table);
                 if (r < 0 || (r = add_debug_data(file, &functions, table)) < 0 ||
                     (r == 0 && (r = go_symbols_add(file, table)) < 0))
                         return r;
                 complete = r;
         }
 
-        int r = plt_symbols_add(file, table);
-        return r < 0 ? r : complete;
+        /* The PLT is named from the dynamic symbols, which a stripped file has read already. */
+        int r = complete > 0 ? release_data(file, debug_file) : 0;
+        if (r < 0 || (r = plt_symbols_add(file, table)) < 0 || (r = release_data(file, debug_file)) < 0)
+                return r;
+        return complete;
 }
 
 int elf_symbols_add(ElfFile *file, ElfFile *debug_file, SymbolTable *table) {

@@ -60,26 +60,31 @@ static uint64_t count_dynamic_symbols(ElfFile *file) {
         return cursor_u32(&header);
 }
 
-static ElfSymbols symbols_of_section(ElfFile *file, uint32_t type) {
+void elf_symbols_deinit(ElfSymbols *symbols) {
+        free(TAKE_PTR(symbols->window));
+}
+
+static ElfSymbols symbols_of_section(ElfFile *file, uint32_t type, bool reads_names_whole) {
         Elf_Scn *section = elf_file_find_section_of_type(file, type);
         GElf_Shdr header;
         if (!section || !gelf_getshdr(section, &header))
                 return (ElfSymbols){ 0 };
 
-        ElfSymbols symbols = { elf_file_section_data(section),
-                               elf_file_section_data(elf_getscn(file->elf, header.sh_link)) };
-        if (symbols.entries && symbols.names)
+        Elf_Scn *names = elf_getscn(file->elf, header.sh_link);
+        ElfSymbols symbols = { elf_file_section_data(section) };
+        if (symbols.entries && ((!reads_names_whole && (symbols.window = string_window_new(file, names))) ||
+                                (symbols.names = elf_file_section_data(names))))
                 return symbols;
         file->damaged = true;
         return (ElfSymbols){ 0 };
 }
 
 ElfSymbols elf_static_symbols(ElfFile *file) {
-        return symbols_of_section(file, SHT_SYMTAB);
+        return symbols_of_section(file, SHT_SYMTAB, false);
 }
 
-ElfSymbols elf_dynamic_symbols(ElfFile *file) {
-        ElfSymbols symbols = symbols_of_section(file, SHT_DYNSYM);
+ElfSymbols elf_dynamic_symbols(ElfFile *file, bool wants_all_names) {
+        ElfSymbols symbols = symbols_of_section(file, SHT_DYNSYM, wants_all_names);
         uint64_t address = symbols.entries ? 0 : dynamic_value(file, DT_SYMTAB);
         if (address == 0)
                 return symbols;
@@ -97,15 +102,23 @@ bool elf_symbols_get(const ElfSymbols *symbols, size_t index, GElf_Sym *ret) {
 
 Bytes elf_symbols_name(const ElfSymbols *symbols, const GElf_Sym *symbol) {
         Cursor names = elf_data_cursor(symbols->names, 0);
-        cursor_seek(&names, symbol->st_name);
+        if (symbols->window)
+                names = string_window_at(symbols->window, symbol->st_name);
+        else
+                cursor_seek(&names, symbol->st_name);
 
         Bytes name = cursor_bytes(&names, MIN(cursor_remaining(&names), SYMBOL_MAX_NAME_BYTES));
-        name.size = strnlen((const char *) name.data, name.size);
+        name.size = name.size > 0 ? strnlen((const char *) name.data, name.size) : 0;
         return name;
 }
 
+size_t elf_symbols_names_bytes(const ElfSymbols *symbols) {
+        return symbols->window ? string_window_table_bytes(symbols->window)
+                               : elf_data_cursor(symbols->names, 0).size;
+}
+
 size_t elf_symbols_name_budget(const ElfSymbols *symbols) {
-        return MAX_NAME_SHARING * elf_data_cursor(symbols->names, 0).size + NAME_SLACK_BYTES;
+        return MAX_NAME_SHARING * elf_symbols_names_bytes(symbols) + NAME_SLACK_BYTES;
 }
 
 Elf_Data *elf_relocations(ElfFile *file, ElfRelocations which) {

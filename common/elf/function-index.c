@@ -14,7 +14,8 @@ static uint64_t read_offset(Cursor *cursor, uint64_t base) {
 
 FunctionIndex function_index_of(ElfFile *file) {
         FunctionIndex index = { .table = cursor_make(NULL, 0, 0),
-                                .frames = elf_file_find_section(file, ".eh_frame") };
+                                .frames = elf_file_find_section(file, ".eh_frame"),
+                                .fd = file->fd };
         const GElf_Phdr *segment = elf_file_find_segment(file, PT_GNU_EH_FRAME);
         if (!segment)
                 return index;
@@ -57,10 +58,18 @@ uint64_t function_index_size_at(const FunctionIndex *index, uint64_t address) {
                 return 0;
 
         /* After a length and a link comes the start. If that reads right, the size is 4 bytes too. */
-        Cursor frames = elf_data_cursor(elf_file_section_data(index->frames), index->frames_address);
-        cursor_seek(&frames, entry.description - index->frames_address);
-        cursor_skip(&frames, 2 * sizeof(uint32_t));
-        return read_offset(&frames, cursor_offset(&frames)) == address ? cursor_u32(&frames) : 0;
+        uint32_t words[4];
+        GElf_Shdr header;
+        uint64_t offset = entry.description - index->frames_address;
+        if (!index->frames || !gelf_getshdr(index->frames, &header) || header.sh_type == SHT_NOBITS ||
+            offset >= header.sh_size || header.sh_size - offset < sizeof words ||
+            pread(index->fd, words, sizeof words, (off_t) (header.sh_offset + offset)) != sizeof words)
+                return 0;
+
+        Cursor description = cursor_make(words, sizeof words, entry.description);
+        cursor_skip(&description, 2 * sizeof(uint32_t));
+        return read_offset(&description, cursor_offset(&description)) == address ? cursor_u32(&description)
+                                                                                 : 0;
 }
 
 uint64_t function_index_next_start(const FunctionIndex *index, uint64_t address) {

@@ -9,6 +9,7 @@ typedef struct FunctionIndex {
         uint64_t base;
         Elf_Scn *frames;
         uint64_t frames_address;
+        int fd; /* few entries of `frames` are needed, so each is read by itself */
 } FunctionIndex;
 
 /* Empty if the file has no table in the form that linkers write. */

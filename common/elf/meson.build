@@ -8,6 +8,7 @@ common_sources += files(
   'go-symbols.c',
   'go-table.c',
   'plt-symbols.c',
+  'string-window.c',
   'symbol-table.c',
 )
 common_libraries += [libelf, dependency('liblzma'), cc.find_library('iberty', has_headers: 'libiberty/demangle.h')]

@@ -35,6 +35,7 @@ static void plt_deinit(Plt *plt) {
         ARRAY_DEINIT(&plt->stubs);
         id_map_deinit(&plt->stub_by_slot);
         id_map_deinit(&plt->stub_by_resolver);
+        elf_symbols_deinit(&plt->symbols);
         buffer_deinit(&plt->name);
 }
 
@@ -170,7 +171,7 @@ int plt_symbols_add(ElfFile *file, SymbolTable *table) {
                 return 0;
 
         size_t symbol_count = table->symbols.count;
-        plt.symbols = elf_dynamic_symbols(file);
+        plt.symbols = elf_dynamic_symbols(file, false);
         plt.names_limit = table->names.size + elf_symbols_name_budget(&plt.symbols);
         if ((r = name_by_relocations(&plt, elf_relocations(file, ELF_RELOCATIONS_PLT), table)) < 0 ||
             (r = name_by_relocations(&plt, elf_relocations(file, ELF_RELOCATIONS_SYMBOLIC), table)) < 0)

@@ -177,9 +177,12 @@ void symbol_table_finish(SymbolTable *table) {
         sort(table);
         drop_aliases(table);
         settle_labels(table);
-        drop_unused_names(table);
         split_nested(table);
         ARRAY_SHRINK(&table->symbols);
+}
+
+void symbol_table_trim_names(SymbolTable *table) {
+        drop_unused_names(table);
         array_shrink(&table->names.data, &table->names.capacity, table->names.size, 1);
 }
 

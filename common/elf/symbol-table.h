@@ -42,6 +42,9 @@ uint64_t symbol_table_digest(const SymbolTable *table, uint64_t seed);
 /* Leaves the symbols sorted and disjoint: one that holds another is split around it. */
 void symbol_table_finish(SymbolTable *table);
 
+/* For a finished table that is kept: gives back the room of the names that it has dropped. */
+void symbol_table_trim_names(SymbolTable *table);
+
 /* NULL in a gap between symbols. */
 const Symbol *symbol_table_find(const SymbolTable *table, uint64_t address);
 

@@ -43,6 +43,8 @@ int binary_gather(ElfFile *file, ElfFile *debug_file, Binary **ret) {
 
 int binary_build(Binary *binary, ElfFile *file, ElfFile *debug_file) {
         symbol_table_finish(&binary->symbols);
+        if (packed_names_take(&binary->packed_names, &binary->symbols) < 0)
+                return -ENOMEM;
 
         /* Without rules there are still names. */
         return unwind_table_build(file, debug_file, &binary->unwind) == -ENOMEM ? -ENOMEM : 0;
@@ -69,12 +71,12 @@ void binary_unref(Binary *binary) {
         if (!binary || --binary->references > 0)
                 return;
         symbol_table_deinit(&binary->symbols);
+        packed_names_deinit(&binary->packed_names);
         unwind_table_free(binary->unwind);
         free(binary);
 }
 
-const char *binary_symbol_name(const Binary *binary, const Symbol *symbol, Buffer *scratch) {
-        const char *name = symbol_table_name(&binary->symbols, symbol);
+static const char *demangle_within_allowance(const Binary *binary, const char *name, Buffer *scratch) {
         if (!name_is_mangled(name) || binary->demangling_debt_ns > MAX_DEMANGLING_DEBT_NS)
                 return name;
 
@@ -86,7 +88,24 @@ const char *binary_symbol_name(const Binary *binary, const Symbol *symbol, Buffe
         return name;
 }
 
+const char *binary_symbol_name(const Binary *binary, const Symbol *symbol, Buffer *scratch) {
+        if (packed_names_are_empty(&binary->packed_names))
+                return demangle_within_allowance(binary, symbol_table_name(&binary->symbols, symbol),
+                                                 scratch);
+
+        NameBlock room;
+        const char *unpacked = packed_names_get(&binary->packed_names, symbol, &room);
+        const char *name = demangle_within_allowance(binary, unpacked, scratch);
+        if (name != unpacked)
+                return name;
+
+        buffer_clear(scratch);
+        buffer_append_text(scratch, name);
+        return buffer_text(scratch) ?: "";
+}
+
 size_t binary_memory_bytes(const Binary *binary) {
         return sizeof *binary + symbol_table_memory_bytes(&binary->symbols) +
+               packed_names_memory_bytes(&binary->packed_names) +
                (binary->unwind ? unwind_table_memory_bytes(binary->unwind) : 0);
 }

@@ -4,13 +4,14 @@
 #include <stdatomic.h>
 
 #include "common/elf/elf-file.h"
-#include "common/elf/symbol-table.h"
+#include "daemon/symbols/packed-names.h"
 #include "daemon/unwind/unwind-table.h"
 
 typedef struct Binary {
         atomic_size_t references;
         ElfLayout layout;
-        SymbolTable symbols;
+        SymbolTable symbols; /* for a name, ask binary_symbol_name() */
+        PackedNames packed_names;
         UnwindTable *unwind; /* or NULL */
         /* Of the build id and of all that the tables are built from. Anyone can forge a build id, so it is
          * this that lets copies of a file share a binary. */

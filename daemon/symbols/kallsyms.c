@@ -169,6 +169,7 @@ int kallsyms_read(int fd, Kallsyms *ret) {
 
         ARRAY_SORT(&reader.result.ranges, compare_address);
         symbol_table_finish(&reader.result.symbols);
+        symbol_table_trim_names(&reader.result.symbols);
         *ret = TAKE_STRUCT(reader.result);
         return 0;
 }

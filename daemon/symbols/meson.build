@@ -9,6 +9,7 @@ daemon_sources += files(
   'kernel-modules.c',
   'kernel-symbols.c',
   'mapped-file.c',
+  'packed-names.c',
   'readable-names.c',
   'roots.c',
   'vdso.c',

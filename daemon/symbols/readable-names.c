@@ -14,8 +14,10 @@ void readable_names_deinit(ReadableNames *names) {
 }
 
 const char *readable_names_get(ReadableNames *names, const Binary *binary, const Symbol *symbol) {
-        const char *name = symbol_table_name(&binary->symbols, symbol);
-        if (!name_is_mangled(name))
+        const char *name = packed_names_are_empty(&binary->packed_names)
+                                   ? symbol_table_name(&binary->symbols, symbol)
+                                   : NULL;
+        if (name && !name_is_mangled(name))
                 return name;
 
         uint64_t key = hash_u64(symbol->start, binary->digest);

@@ -1,5 +1,5 @@
-/* Remembers demangled names: every process of a program needs the same ones, and again in every chunk. A
- * zeroed cache is empty. */
+/* Remembers names that were unpacked or demangled: every process of a program needs the same ones, and again
+ * in every chunk. A zeroed cache is empty. */
 #pragma once
 
 #include "common/base/id-map.h"

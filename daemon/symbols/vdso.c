@@ -46,7 +46,7 @@ static uint64_t jump_target(Cursor code) {
 }
 
 int vdso_add_jump_targets(ElfFile *file, SymbolTable *table) {
-        const ElfSymbols symbols = elf_dynamic_symbols(file);
+        _cleanup_(elf_symbols_deinit) ElfSymbols symbols = elf_dynamic_symbols(file, true);
         const FunctionIndex functions = function_index_of(file);
         GElf_Sym symbol;
         int r = 0;

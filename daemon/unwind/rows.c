@@ -2,6 +2,8 @@
 
 /* 32 MiB. libLLVM has under a million rows. */
 #define MAX_ROWS (8 * MIB)
+/* For the ends of both, which are no rows. */
+#define MERGE_SLACK_ROWS 4
 
 void rows_deinit(Rows *rows) {
         ARRAY_DEINIT(&rows->rows);
@@ -80,7 +82,20 @@ int rows_merge(Rows *upper, Rows *lower, Rows *ret) {
                 return 0;
         }
 
+        /* The result grows into the array of the larger one, whose rows move to its end. Each row of the
+         * result stands for a row or an end of the two, so it never catches up with those that are still to
+         * be read. */
+        Rows *larger = high.rows.count >= low.rows.count ? &high : &low;
+        size_t total = high.rows.count + low.rows.count + MERGE_SLACK_ROWS, count = larger->rows.count;
+        if (ARRAY_RESERVE(&larger->rows, total) < 0)
+                return -ENOMEM;
+        merged.rows.items = larger->rows.items;
+        merged.rows.capacity = larger->rows.capacity;
+        larger->rows.items =
+                memmove(merged.rows.items + total - count, merged.rows.items, count * sizeof(uint32_t));
+
         int r = interleave(&high, &low, &merged);
+        larger->rows.items = NULL;
         if (r < 0)
                 return r;
         *ret = TAKE_STRUCT(merged);

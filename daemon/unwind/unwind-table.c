@@ -20,7 +20,7 @@
 #define MAX_GAP_READS 256
 #define MAX_GAP_BYTES (8 * MIB)
 /* Inference takes up to 56 bytes for each instruction. */
-#define SLICE_BYTES (512 * KIB)
+#define SLICE_BYTES (256 * KIB)
 #define MAX_FUNCTION_ALIGNMENT 64
 
 typedef struct Gap {
@@ -225,6 +225,7 @@ int unwind_table_build(ElfFile *file, ElfFile *debug_file, UnwindTable **ret) {
 
         ARRAY_SHRINK(&table->rows.rows);
         ARRAY_SHRINK(&table->rows.first_of_page);
+        interner_freeze(&table->rules);
         *ret = TAKE_PTR(table);
         return 0;
 }

@@ -1,5 +1,6 @@
 """MaxMemory holds, what does not fit it shows, and nothing grows with the processes that come and go."""
 
+import base64
 import os
 import re
 import shutil
@@ -47,8 +48,11 @@ def assert_peak_within(daemon, max_bytes):
 
 
 def plugin_with_names(folder, name, names_bytes):
-    """Beside its own functions, it has many with long names."""
-    labels = (f"{name}_{number}".ljust(NAME_BYTES, "x") for number in range(names_bytes // NAME_BYTES))
+    """Beside its own functions, it has many with long names, which compress by only a quarter."""
+    tails = (
+        base64.b64encode(os.urandom(NAME_BYTES), b"_.").decode() for _ in range(names_bytes // NAME_BYTES)
+    )
+    labels = (f"{name}_{tail}"[:NAME_BYTES] for tail in tails)
     source = folder / f"{name}.s"
     lines = (f".type {label},%function\n{label}: ret\n.size {label},.-{label}\n" for label in labels)
     source.write_text('.section .note.GNU-stack,"",%progbits\n.text\n' + "".join(lines))
@@ -165,7 +169,7 @@ def test_memory_of_a_large_program_goes_back_to_the_kernel_after_it_exits(new_da
     # A sanitizer holds on to freed memory.
     no_quarantine = f"ASAN_OPTIONS={os.environ.get('ASAN_OPTIONS', '')}:quarantine_size_mb=1"
     daemon = new_daemon(wrapper=("env", no_quarantine))
-    giant = host(plugin_with_names(tmp_path, "giant", 30 * MIB))
+    giant = host(plugin_with_names(tmp_path, "giant", 40 * MIB))
     daemon.record(giant.pid, frequency_hz=199)
     giant.work(200)
     assert "libgiant.so!in_giant" in daemon.tracectl.folded("export").frames

@@ -2,6 +2,7 @@
 
 import lzma
 import os
+import random
 import re
 import struct
 from pathlib import Path
@@ -150,6 +151,21 @@ def doubling_types(count, first):
     digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
     names = [f"S{digits[n // 36].strip('0')}{digits[n % 36]}_" for n in range(first - 1, first - 1 + count)]
     return "".join(f"Fv{name}{name}E" for name in names)
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold"])
+def test_megabytes_of_names_are_all_kept_whatever_their_order(tmp_path, linker):
+    # A linker stores a name that ends another only once, so the strings are out of order.
+    names = [f"{'x' * (n % 3)}function_{n // 3}_{'y' * (n // 3 % 400)}" for n in range(30000)]
+    random.Random(0).shuffle(names)
+    source = "".join(
+        f".globl {name}\n.type {name}, @function\n{name}: .skip 16\n.size {name}, 16\n" for name in names
+    )
+    library = elves.assemble(
+        tmp_path / "large.so", f".text\n{source}.data\n.skip 8 << 20\n", f"-fuse-ld={linker}"
+    )
+
+    assert [symbol.name for symbol in our_symbols(library) if "function_" in symbol.name] == names
 
 
 def test_hostile_names_cost_only_their_own_demangling(tmp_path):
