@@ -9,10 +9,11 @@ from pathlib import Path
 from bench.table import Plan, Row, alternate, render
 from harness import processes, replay, stacks, workloads
 from harness.commands import wait_until
+from harness.daemon import DEFAULT_SETTINGS
 from harness.replay import FREQUENCY_HZ, Host, Program
 
 _MIB = 1 << 20
-_CPU_COUNTS = (32, 256)
+_CPUS = 256
 _CAPTURE_MS = 500
 _PYTHON = """
 import json, os, re, sys, time
@@ -81,7 +82,7 @@ def programs(folder: Path) -> list[Program]:
 
 def _replay(host: Host, cpus: int, seconds: int, scratch: Path) -> Run:
     replayed = cpus * FREQUENCY_HZ * seconds
-    with host.daemon(scratch, cpus, seconds, ChunkSec=60, MaxDelaySec=2) as daemon:
+    with host.daemon(scratch, cpus, seconds, **{**DEFAULT_SETTINGS, "MaxCPU": "100%"}) as daemon:
         pids = [daemon.pid, *processes.children(daemon.pid)]
         began_s = time.monotonic()
         host.start(daemon)
@@ -113,8 +114,7 @@ def measure(plan: Plan) -> str:
     with tempfile.TemporaryDirectory() as folder:
         chosen = programs(Path(folder))
         with replay.host(Path(folder), chosen, _CAPTURE_MS) as host:
-            sizes = {f"{cpus} CPUs": partial(_replay, host, cpus, plan.seconds) for cpus in _CPU_COUNTS}
-            runs = alternate(sizes, plan.rounds)
+            runs = alternate({f"{_CPUS} CPUs": partial(_replay, host, _CPUS, plan.seconds)}, plan.rounds)
 
     process_count = sum(program.process_count for program in chosen)
     setup = f"{process_count:,} processes; {FREQUENCY_HZ} Hz; {plan.rounds} runs of {plan.seconds} s"

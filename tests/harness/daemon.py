@@ -13,6 +13,8 @@ from harness.paths import BUILD
 
 BACKENDS = ("bpf", "perf")
 FREQUENCY_HZ = 999
+# The daemon's own defaults, where those of a test differ.
+DEFAULT_SETTINGS: dict[str, Any] = {"ChunkSec": 60, "MaxCPU": "1%", "MaxDelaySec": 2}
 
 
 class Daemon:

@@ -25,6 +25,20 @@ def peak_resident_bytes(pid: int) -> int:
     return 1024 * int(status(pid)["VmHWM"].removesuffix("kB"))
 
 
+def resident_bytes(pid: int) -> int:
+    return 1024 * int(status(pid)["VmRSS"].removesuffix("kB"))
+
+
+def wake_ups(pid: int) -> int:
+    """How often its living threads have gone to sleep."""
+    threads = [int(task.name) for task in Path(f"/proc/{pid}/task").iterdir()]
+    return sum(int(status(thread)["voluntary_ctxt_switches"]) for thread in threads)
+
+
+def write_calls(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/io").read_text().split("syscw:")[1].split()[0])
+
+
 def descriptors(pid: int, ending: str = "") -> list[str]:
     """What its descriptors lead to, if that ends so."""
     targets = []

@@ -62,7 +62,7 @@ create table t as with recursive n(i) as (select 1 union all select i + 1 from n
 create index by_text on t(text);
 select count(*), max(a.text) from t a join t b on a.text = b.text;
 """
-_C_FUNCTION = (
+C_FUNCTION = (
     "int f{0}(int *a, int n) {{ int s = {0}; while (n--) s += a[n] * (s % 7 ? n : {0}); return s; }}\n"
 )
 DEBIAN_PROGRAMS = ("python3", "bash", "xz", "sqlite3", "cc1")
@@ -72,7 +72,7 @@ def debian_command(name: str, folder: Path) -> list[str]:
     """About a second of work for one of DEBIAN_PROGRAMS."""
     if name == "cc1":
         source = folder / "functions.c"
-        source.write_text("".join(_C_FUNCTION.format(number) for number in range(350)))
+        source.write_text("".join(C_FUNCTION.format(number) for number in range(350)))
         cc1 = run("gcc", "-print-prog-name=cc1").stdout.strip()
         return [cc1, "-quiet", "-O2", str(source), "-o", str(folder / "functions.s")]
     arguments = {
