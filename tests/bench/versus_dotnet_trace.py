@@ -21,7 +21,7 @@ PEER = "`dotnet-trace convert`"
 MAX_ROUNDS = 3
 # dotnet-trace's stacks start with the process, two headings and the thread.
 PEER_ROOT_FRAMES = 4
-MAX_DIFFERENCE = 0.01
+MAX_DIFFERENCE = 0.001
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,12 @@ ROWS: list[Row[Run]] = [
 
 def _convert(command: list[Argument], profiles: dict[str, Counter[Stack]], name: str, scratch: Path) -> Run:
     # dotnet-trace puts its temporary file beside the input.
-    trace, output = scratch / "shop.nettrace", scratch / "shop.speedscope.json"
+    trace = scratch / "shop.nettrace"
     shutil.copy(real_inputs.dotnet_trace(), trace)
     os.sync()
-    usage = meters.run_to_file(scratch / "said", *command, trace, "--format", "speedscope", "-o", output)
+    flags = ("--format", "speedscope", "-o", scratch / "shop.json")
+    usage = meters.run_to_file(scratch / "said", *command, trace, *flags)
+    [output] = scratch.glob("*.json")
     if name not in profiles:
         profiles[name] = _read(json.loads(output.read_text(encoding="utf-8-sig")))
     return Run(usage, output.stat().st_size)
