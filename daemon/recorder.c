@@ -202,6 +202,7 @@ static int follow_plan(Recorder *recorder, Plan *plan, Boost *boost, StartFlags 
         RecordingOptions options = plan_options(plan, flags & START_WITH_WHAT_WORKS);
         Recording *next;
 
+        options.predecessor = recorder->recording;
         options.on_flushed = on_flushed;
         options.on_tick = on_tick;
         options.capture.errands = options.runtimes.errands = recorder->services.errands;

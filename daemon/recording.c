@@ -25,6 +25,8 @@
 /* Each scan walks all cgroups, and a user can make them at will. */
 #define MAX_CGROUP_SCANS 4
 #define CGROUP_SCAN_INTERVAL_NS (200 * NS_PER_MS)
+/* Some ten milliseconds of reading /proc. */
+#define PROCESSES_MET_AT_ONCE ((size_t) 64)
 
 struct Recording {
         const Services *services;
@@ -374,6 +376,19 @@ static int plan_memory(const Recording *recording, const CaptureOptions *options
         return memory_budget_plan(services->memory, options->max_memory_bytes, reserved_bytes, error);
 }
 
+/* Thousands of processes take longer to read than the rings of the recording that still runs would last. */
+static void meet_found_processes(Recording *recording, Recording *predecessor, int64_t time_ns) {
+        const PidList *found = capture_found_processes(recording->capture);
+
+        for (size_t first = 0; first < found->count; first += PROCESSES_MET_AT_ONCE) {
+                const PidList some = { found->items + first,
+                                       MIN(found->count - first, PROCESSES_MET_AT_ONCE) };
+                if (predecessor && first > 0)
+                        on_records(NULL, -1, 0, predecessor);
+                pipeline_meet(recording->pipeline, &some, time_ns);
+        }
+}
+
 int recording_new(sd_event *event, const Services *services, const RecordingOptions *options, Error *error,
                   Recording **ret) {
         _cleanup_(recording_freep) Recording *recording = malloc(sizeof *recording);
@@ -411,7 +426,7 @@ int recording_new(sd_event *event, const Services *services, const RecordingOpti
         const RecordSink sink = pipeline_sink(recording->pipeline);
         if (recording->dotnet)
                 dotnet_events_set_sink(recording->dotnet, &sink);
-        pipeline_meet(recording->pipeline, capture_found_processes(recording->capture), opened_ns);
+        meet_found_processes(recording, options->predecessor, opened_ns);
         if (recording->dotnet)
                 await_sessions(recording, dotnet_events_are_starting);
 

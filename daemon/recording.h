@@ -12,7 +12,8 @@ typedef struct RecordingOptions {
         CaptureOptions capture;
         RuntimesOptions runtimes;
         int64_t chunk_ns;
-        int64_t max_delay_ns; /* from a sample to the store */
+        int64_t max_delay_ns;   /* from a sample to the store */
+        Recording *predecessor; /* or NULL; it is kept going while this one is set up */
         /* Called when a flush that had to wait is done. */
         void (*on_flushed)(void *userdata);
         /* Called about once a second. It must not free the recording. */
