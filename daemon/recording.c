@@ -202,12 +202,18 @@ static void store_what_is_complete(Recording *recording, int64_t until_ns) {
         store_what_is_wanted(recording);
 }
 
+/* Unless a reader is waiting, it is cheaper to let the names come first than to stop and wait for them. */
+static int64_t unhurried_ns(const Recording *recording) {
+        int64_t lag_ns = runtimes_are_present(recording->runtimes) ? RUNTIME_NAMES_DELAY_NS : 0;
+        return MIN(recording->complete_ns, MAX(recording->collected_ns - lag_ns, recording->awaited_ns));
+}
+
 static void flush(Recording *recording, bool for_reader) {
         capture_prepare_flush(recording->capture, for_reader);
         borrow(recording);
         if (for_reader)
                 recording->awaited_ns = recording->collected_ns;
-        store_what_is_complete(recording, recording->collected_ns);
+        store_what_is_complete(recording, unhurried_ns(recording));
         give_back(recording);
 }
 
@@ -235,8 +241,11 @@ static int on_tick(sd_event_source *source, uint64_t usec, void *userdata) {
 
 /* Until the chunk is changed, samples get the old time. */
 static int on_clock_step(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+        Recording *recording = userdata;
+
         (void) wall_clock_await_step(fd);
-        flush(userdata, false);
+        recording->awaited_ns = clock_now_ns(CLOCK_MONOTONIC);
+        flush(recording, false);
         return 0;
 }
 
@@ -254,7 +263,7 @@ static int on_records(sd_event_source *source, int fd, uint32_t events, void *us
         borrow(recording);
         if (pipeline_borrowed_bytes(recording->pipeline) >= WORTH_ADVANCING_BYTES &&
             !recording->is_step_pending)
-                advance_to(recording, recording->complete_ns);
+                advance_to(recording, MAX(unhurried_ns(recording), recording->wanted_ns));
         else
                 advance(recording);
         give_back(recording);

@@ -3,9 +3,12 @@
 #pragma once
 
 #include "common/base/id-map.h"
+#include "daemon/capture/cpus.h"
 
 /* Zeroed, it knows no CPU. */
 typedef struct CpuWatch {
+        CpuList known;
+        bool knows_all; /* that there can be */
         IdMap life_by_cpu;
         size_t turn;
 } CpuWatch;

@@ -12,8 +12,6 @@
 /* How long samples wait for the first answer, and for a whole rundown. */
 #define ANSWER_PATIENCE_NS (500 * NS_PER_MS)
 #define RUNDOWN_PATIENCE_NS (2 * NS_PER_SEC)
-/* The runtime sends its events every 100 ms. */
-#define EVENT_DELAY_NS (150 * NS_PER_MS)
 /* The pause before another attempt, or another rundown, doubles from the one to the other. */
 #define MIN_PAUSE_NS NS_PER_SEC
 #define MAX_PAUSE_NS (600 * NS_PER_SEC)
@@ -23,6 +21,9 @@
 #define BACKLOG_AGE_NS (500 * NS_PER_MS)
 /* A P/Invoke stub calls native code, so in some sample it is among the first frames in an assembly. */
 #define STUB_SEARCH_FRAMES 2
+/* Most frames of a warm app lie in a few hundred pages, outside any assembly. */
+#define IMAGELESS_PAGES 512
+#define PAGE_BITS 12
 /* A native library may change how SIGPIPE is handled at any time. */
 #define SIGPIPE_CHECK_NS (5 * NS_PER_SEC)
 
@@ -32,6 +33,7 @@ typedef struct Dotnet {
         DotnetStubs stubs;
         CodeMap heaps; /* where the JIT's code lies, until some of it has been sampled */
         bool runs_managed_code;
+        uint64_t imageless_pages[IMAGELESS_PAGES], images_version;
 
         DotnetChannel *info, *loads, *rundown;
         unsigned start_version;
@@ -208,7 +210,7 @@ static void dispatch(Source *source) {
 
         if (r >= 0 && dotnet->loads) {
                 r = read_loads(dotnet, now_ns);
-                dotnet->settled_ns = now_ns - EVENT_DELAY_NS;
+                dotnet->settled_ns = now_ns - RUNTIME_NAMES_DELAY_NS;
         }
         /* A runtime that exits ends both sessions, and the rundown is still to be read. */
         if (r == -ECONNRESET && dotnet->rundown) {
@@ -248,9 +250,18 @@ static bool has_managed_frame(const Dotnet *dotnet, const uint64_t *frames, size
 static void look_for_stubs(Dotnet *dotnet, const uint64_t *frames, size_t count) {
         JitSymbol symbol;
 
+        if (TAKE_GENERIC(dotnet->images_version, dotnet->methods.images.version) !=
+            dotnet->methods.images.version)
+                memset(dotnet->imageless_pages, 0, sizeof dotnet->imageless_pages);
         for (size_t i = 0, in_images = 0; i < count && in_images < STUB_SEARCH_FRAMES; i++) {
-                if (!code_map_find(&dotnet->methods.images, frames[i], 0, &symbol))
+                uint64_t page = frames[i] >> PAGE_BITS,
+                         *imageless = &dotnet->imageless_pages[page % IMAGELESS_PAGES];
+                if (*imageless == page)
                         continue;
+                if (!code_map_find(&dotnet->methods.images, frames[i], 0, &symbol)) {
+                        *imageless = page;
+                        continue;
+                }
                 in_images++;
                 if (!code_map_find(&dotnet->source.names, frames[i], INT64_MAX, &symbol) ||
                     symbol.end - symbol.start == 1)
@@ -310,7 +321,7 @@ static int64_t prepare(Source *source, int64_t time_ns) {
                 return MAX(dotnet->deadline_ns, dotnet->stubs.deadline_ns);
         if (time_ns > dotnet->settling_ns)
                 dotnet->settling_ns = clock_now_ns(CLOCK_MONOTONIC);
-        return dotnet->settling_ns + EVENT_DELAY_NS;
+        return dotnet->settling_ns + RUNTIME_NAMES_DELAY_NS;
 }
 
 const SourceKind dotnet_source = {

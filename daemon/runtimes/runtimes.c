@@ -90,6 +90,10 @@ void runtimes_free(Runtimes *runtimes) {
         free(runtimes);
 }
 
+bool runtimes_are_present(const Runtimes *runtimes) {
+        return runtimes->by_pid.count > 0;
+}
+
 int runtimes_fd(const Runtimes *runtimes) {
         return runtimes->host->epoll_fd;
 }

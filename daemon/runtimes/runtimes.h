@@ -3,10 +3,14 @@
  * Times are monotonic. */
 #pragma once
 
+#include "common/base/clock.h"
 #include "daemon/memory-budget.h"
 #include "daemon/record.h"
 #include "daemon/runtimes/dotnet-events.h"
 #include "daemon/workers.h"
+
+/* How late a runtime's names may be when all is well: .NET sends its events every 100 ms. */
+#define RUNTIME_NAMES_DELAY_NS (150 * NS_PER_MS)
 
 typedef struct Runtimes Runtimes;
 
@@ -23,6 +27,8 @@ typedef struct RuntimesOptions {
 /* The workers and `events`, which may be NULL, must outlive it. Freeing it detaches from every process. */
 int runtimes_new(Workers *workers, const RuntimesOptions *options, DotnetEvents *events, Runtimes **ret);
 void runtimes_free(Runtimes *runtimes);
+
+bool runtimes_are_present(const Runtimes *runtimes);
 
 /* Readable when runtimes_dispatch() has work. After that call, a sample that had to wait may go on. */
 int runtimes_fd(const Runtimes *runtimes);

@@ -4,8 +4,12 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "common/base/clock.h"
 #include "common/base/hash.h"
 #include "daemon/process/procfs.h"
+
+/* Less than it takes a thread to change its root and start a program there. */
+#define KEY_LASTS_NS (200 * NS_PER_US)
 
 void roots_deinit(Roots *roots) {
         id_map_deinit(&roots->by_key);
@@ -51,6 +55,18 @@ static Root *add_root(Roots *roots, uint32_t tid, uint64_t key) {
         return TAKE_PTR(root);
 }
 
+/* A program that starts maps its libraries in one go, and they are heard of in one batch. */
+static uint64_t key_of_thread(Roots *roots, uint32_t tid) {
+        int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+
+        if (tid != roots->last_tid || now_ns - roots->last_read_ns > KEY_LASTS_NS) {
+                roots->last_key = key_of(AT_FDCWD, proc_path(tid, "root").text);
+                roots->last_tid = tid;
+                roots->last_read_ns = clock_now_ns(CLOCK_MONOTONIC);
+        }
+        return roots->last_key;
+}
+
 Root *roots_open(Roots *roots, uint32_t tid) {
         if (roots->own_key == 0) {
                 roots->own_key = key_of(AT_FDCWD, "/");
@@ -58,7 +74,7 @@ Root *roots_open(Roots *roots, uint32_t tid) {
                 roots->own_mount_ids[1] = mount_of(AT_FDCWD, "/proc/self/exe");
         }
 
-        uint64_t key = key_of(AT_FDCWD, proc_path(tid, "root").text);
+        uint64_t key = key_of_thread(roots, tid);
         if (key == 0 || key == roots->own_key)
                 return NULL;
 

@@ -19,6 +19,9 @@ typedef struct Roots {
         IdMap by_key;
         uint64_t own_key;
         uint64_t own_mount_ids[2]; /* of our root and of our program */
+        uint32_t last_tid;
+        uint64_t last_key;
+        int64_t last_read_ns;
 } Roots;
 
 void roots_deinit(Roots *roots);
