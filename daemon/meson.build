@@ -73,6 +73,7 @@ daemon_sources = files(
   'store/recovery.c',
   'store/retention.c',
   'store/store.c',
+  'store/tick-beats.c',
   'triggers/gauge.c',
   'triggers/rule.c',
   'triggers/triggers.c',

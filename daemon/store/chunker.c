@@ -7,6 +7,7 @@
 #include "common/base/log.h"
 #include "daemon/capture/cpus.h"
 #include "daemon/store/chunk-summary.h"
+#include "daemon/store/tick-beats.h"
 
 /* Before compression. It bounds what the encoder and a reader have to remember. */
 #define MAX_CHUNK_BYTES (64 * MIB)
@@ -17,9 +18,6 @@
 #define MIN_THOROUGH_PERIOD_NS (5 * NS_PER_MS)
 /* Cuts are planned at flushes, and one that comes a moment early must not make the chunk a second longer. */
 #define CUT_SLACK_NS (100 * NS_PER_MS)
-/* A tick that comes later than this part of its period, or than this time, is taken for a new beat. */
-#define TICK_LATENCY_DIVISOR 128
-#define MAX_TICK_LATENCY_NS (100 * NS_PER_US)
 
 struct Chunker {
         ChunkerOptions options;
@@ -32,8 +30,8 @@ struct Chunker {
         AddedCounts added;
         Effort effort; /* for the next chunk */
         ReadableNames readable_names;
-        IdMap tick_ns_by_cpu; /* of the latest */
-        double compression;   /* the share of its bytes that a chunk has lately taken in the store */
+        TickBeats beats;
+        double compression; /* the share of its bytes that a chunk has lately taken in the store */
 
         /* The open chunk, if there is a writer. */
         NettraceWriter *writer;
@@ -73,7 +71,7 @@ void chunker_free(Chunker *chunker) {
         forget_chunk(chunker);
         buffer_deinit(&chunker->blocks);
         readable_names_deinit(&chunker->readable_names);
-        id_map_deinit(&chunker->tick_ns_by_cpu);
+        tick_beats_deinit(&chunker->beats);
         free(chunker);
 }
 
@@ -269,23 +267,10 @@ void chunker_end(Chunker *chunker, int64_t wall_ns) {
                 close_chunk(chunker, wall_ns - chunker->offset_ns);
 }
 
-/* A CPU's timer keeps an exact beat, and its interrupt comes a moment late. That moment tells nothing, and
- * would be a third of a chunk's bytes. */
-static int64_t time_when_due(Chunker *chunker, const UnwoundSample *sample) {
-        uint64_t period_ns = sample->subject->period_ns, time_ns = (uint64_t) sample->time_ns;
-        if (sample->subject->kind != SUBJECT_CPU || period_ns == 0)
-                return sample->time_ns;
-
-        uint64_t latency_ns =
-                (time_ns - id_map_get_number(&chunker->tick_ns_by_cpu, sample->cpu)) % period_ns;
-        if (latency_ns <= MIN(period_ns / TICK_LATENCY_DIVISOR, (uint64_t) MAX_TICK_LATENCY_NS))
-                time_ns -= latency_ns;
-        (void) id_map_put_number(&chunker->tick_ns_by_cpu, sample->cpu, time_ns);
-        return (int64_t) time_ns;
-}
-
 void chunker_add_sample(Chunker *chunker, UnwoundSample *sample) {
-        sample->time_ns = time_when_due(chunker, sample);
+        if (sample->subject->kind == SUBJECT_CPU)
+                sample->time_ns = tick_beats_due_ns(&chunker->beats, sample->cpu, sample->subject->period_ns,
+                                                    sample->time_ns);
         sample->time_ns = MAX(sample->time_ns, chunker->latest_ns);
         rotate_if_due(chunker, sample->time_ns);
         chunker->latest_ns = sample->time_ns;

@@ -1,0 +1,14 @@
+/* A CPU's timer keeps an exact beat, and its interrupt comes a moment late. That moment tells nothing, and
+ * would be a third of a chunk's bytes. Zeroed, it knows no beat. */
+#pragma once
+
+#include "common/base/id-map.h"
+
+typedef struct TickBeats {
+        IdMap due_ns_by_cpu; /* of the latest tick */
+} TickBeats;
+
+void tick_beats_deinit(TickBeats *beats);
+
+/* When a tick that was taken at `time_ns` was due. One that is off its CPU's beat begins a new one. */
+int64_t tick_beats_due_ns(TickBeats *beats, uint32_t cpu, uint64_t period_ns, int64_t time_ns);

@@ -1,0 +1,49 @@
+#include "common/base/clock.h"
+#include "daemon/store/tick-beats.h"
+#include "tests/unit/unit.h"
+
+#define START_NS (500 * NS_PER_SEC)
+#define PERIOD_NS (NS_PER_SEC / 99)
+
+static void late_ticks_get_the_beat_of_their_own_cpu(void **state) {
+        static const int64_t latencies_us[] = { 0, 3, 70, 1, 0, 25 };
+        _cleanup_(tick_beats_deinit) TickBeats beats = { 0 };
+
+        for (size_t i = 0; i < ELEMENTSOF(latencies_us); i++)
+                for (uint32_t cpu = 0; cpu < 2; cpu++) {
+                        /* An idle CPU leaves ticks out. */
+                        int64_t due_ns = START_NS + 15 * NS_PER_US * cpu + (int64_t) (i * i) * PERIOD_NS;
+                        int64_t time_ns = due_ns + latencies_us[i] * NS_PER_US;
+                        assert_int_equal(tick_beats_due_ns(&beats, cpu, PERIOD_NS, time_ns), due_ns);
+                }
+}
+
+static void tick_that_is_off_the_beat_keeps_its_time(void **state) {
+        static const struct {
+                int64_t period_ns, offset_ns;
+        } cases[] = {
+                { PERIOD_NS, 80 * NS_PER_US },
+                { PERIOD_NS, -1 },
+                { NS_PER_MS, 8 * NS_PER_US },
+                { NS_PER_SEC, 101 * NS_PER_US },
+        };
+
+        FOREACH_ARRAY(each, cases, ELEMENTSOF(cases)) {
+                _cleanup_(tick_beats_deinit) TickBeats beats = { 0 };
+                uint64_t period_ns = (uint64_t) each->period_ns;
+                int64_t time_ns = START_NS + each->period_ns + each->offset_ns;
+
+                assert_int_equal(tick_beats_due_ns(&beats, 0, period_ns, START_NS), START_NS);
+                assert_int_equal(tick_beats_due_ns(&beats, 0, period_ns, time_ns), time_ns);
+                assert_int_equal(tick_beats_due_ns(&beats, 0, period_ns, time_ns + each->period_ns + 1),
+                                 time_ns + each->period_ns);
+        }
+}
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(late_ticks_get_the_beat_of_their_own_cpu),
+                cmocka_unit_test(tick_that_is_off_the_beat_keeps_its_time),
+        };
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}
