@@ -62,7 +62,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--table", action="append", choices=TABLES, help="only this one; repeatable")
     parser.add_argument("--rounds", type=int, default=5, help="runs of each contender (default: 5)")
-    parser.add_argument("--seconds", type=int, default=10, help="of work in each run (default: 10)")
+    parser.add_argument("--seconds", type=int, default=20, help="of work in each run (default: 20)")
     arguments = parser.parse_args()
 
     print(describe_machine())

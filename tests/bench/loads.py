@@ -54,7 +54,9 @@ def _of_workload(workload: Workload, amount: int) -> Load:
 def native(flags: Sequence[str] = stacks.NO_FRAME_POINTERS) -> Iterator[Load]:
     with tempfile.TemporaryDirectory() as folder:
         # As tail calls, the 30 frames would be one.
-        program = workloads.compile_to(Path(folder), "call_tree", flags=(*flags, "-fno-optimize-sibling-calls"))
+        program = workloads.compile_to(
+            Path(folder), "call_tree", flags=(*flags, "-fno-optimize-sibling-calls")
+        )
         with Workload(program, "laps") as workload:
             yield _of_workload(workload, _LAPS)
 

@@ -14,7 +14,7 @@ from bench.table import Plan, Row, alternate, render
 from harness import processes
 from harness.daemon import FREQUENCY_HZ
 
-_OURS, _PEER = "nettraced, BPF", "`perf record --call-graph dwarf`"
+_OURS, _FALLBACK, _PEER = "nettraced, BPF", "nettraced, perf_event", "`perf record --call-graph dwarf`"
 # perf names no managed code without these.
 _PERF_MAP = ("DOTNET_PerfMapEnabled=3", "DOTNET_EnableWriteXorExecute=0")
 
@@ -71,7 +71,7 @@ def _with_perf(name: str, seconds: int, scratch: Path) -> Cost:
 
 _RECORDERS: dict[str, Callable[[str, int, Path], Cost]] = {
     _OURS: partial(_with_nettraced, "bpf"),
-    "nettraced, perf_event": partial(_with_nettraced, "perf"),
+    _FALLBACK: partial(_with_nettraced, "perf"),
     _PEER: _with_perf,
 }
 _ROWS: list[Row[Cost]] = [
@@ -85,6 +85,8 @@ _ROWS: list[Row[Cost]] = [
 
 def _measure_load(name: str, plan: Plan) -> str:
     contenders = {title: partial(recorder, name, plan.seconds) for title, recorder in _RECORDERS.items()}
+    if name != loads.NATIVE:
+        del contenders[_FALLBACK]
     runs = alternate(contenders, plan.rounds)
     ours, peer = (statistics.median(cost.sample_us for cost in runs[title]) for title in (_OURS, _PEER))
     return f"{name}: 1/{peer / ours:.1f} of perf's CPU time\n\n{render(_ROWS, runs)}"

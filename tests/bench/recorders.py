@@ -27,7 +27,9 @@ class Spent:
     stored_bytes: int
 
     def __sub__(self, earlier: "Spent") -> "Spent":
-        return Spent(*(now - then for now, then in zip(vars(self).values(), vars(earlier).values(), strict=True)))
+        return Spent(
+            *(now - then for now, then in zip(vars(self).values(), vars(earlier).values(), strict=True))
+        )
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""How much longer the same work takes while it is recorded. No CPU is spare, so the recorder's time counts."""
+"""How much longer work takes while it is recorded. No CPU is spare, so the recorder's time counts."""
 
 import statistics
 import time
@@ -16,7 +16,7 @@ Recorder = Callable[[Path, int], AbstractContextManager[object]]
 
 _ALONE = "alone"
 # A machine's speed drifts by more than a recorder costs, so the runs are many and short.
-_TURNS_A_ROUND = 6
+_TURNS_A_ROUND = 4
 _STEPS = 2
 _RECORDERS: dict[str, Recorder] = {
     _ALONE: lambda _scratch, _pid: nullcontext(),
@@ -48,7 +48,9 @@ def measure(plan: Plan) -> str:
     turns = plan.rounds * _TURNS_A_ROUND
     for name, start in LOADS.items():
         with start() as load:
-            runs = alternate({title: partial(_time_of_work, each, load) for title, each in _RECORDERS.items()}, turns)
+            runs = alternate(
+                {title: partial(_time_of_work, each, load) for title, each in _RECORDERS.items()}, turns
+            )
         lines.append([name, *(_cell(runs[title], runs[_ALONE]) for title in titles)])
 
     table = "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

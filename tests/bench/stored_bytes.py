@@ -54,6 +54,8 @@ def measure(plan: Plan) -> str:
         "`perf record --call-graph dwarf -z`": partial(_with_perf, stacks.NO_FRAME_POINTERS, DWARF),
     }
     runs = alternate({_OURS: _with_nettraced, **peers}, plan.rounds)
-    medians = {title: statistics.median(each.sample_bytes for each in stored) for title, stored in runs.items()}
+    medians = {
+        title: statistics.median(each.sample_bytes for each in stored) for title, stored in runs.items()
+    }
     ratios = "; ".join(f"1/{medians[title] / medians[_OURS]:.1f} of {title}" for title in peers)
     return f"{DEFAULT_HZ} Hz; {plan.rounds} runs of {CHUNK_S} s: {ratios}\n\n{render(_ROWS, runs)}"
