@@ -10,8 +10,8 @@
 /* The job's own thread has about a fifth of the work, so more would only wait for it. */
 #define MAX_WORKERS 4
 #define TASKS_PER_WORKER 2
-/* No further chunk is begun while files of this size wait for their turn. Decoded, they take 20 times as
- * much. */
+/* No further chunk is begun while files of this size wait for their turn. Decoded, they take about 25
+ * times as much. */
 #define MAX_PACKED_BYTES (8 * MIB)
 
 typedef struct Task {
