@@ -4,7 +4,7 @@
 
 #include "daemon/wall-clock.h"
 
-/* A crash costs at most this much, unless samples wait for names. */
+/* A crash costs this much, and the time that samples wait for names. */
 #define TICK_NS NS_PER_SEC
 #define TICK_ACCURACY_NS (50 * NS_PER_MS)
 /* While they do, each is stored soon after its wait runs out. */
@@ -45,6 +45,7 @@ struct Recording {
         int64_t complete_ns;  /* and those of the runtimes' streams before this */
         int64_t awaited_ns;   /* a reader waits for all before this */
         int64_t wanted_ns;    /* to be stored as soon as can be */
+        int64_t reached_ns;   /* the chunker has all before this */
         int64_t stored_ns;
         int64_t read_ns; /* when the latest reader came; its open waits end just before */
         int64_t sampling_cpu_ns;
@@ -144,7 +145,9 @@ static int64_t advance_to(Recording *recording, int64_t until_ns) {
                 return recording->stored_ns;
 
         int64_t cpu_before_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
-        int64_t reached_ns = pipeline_advance(recording->pipeline, until_ns);
+        /* The chunker cannot store a part of what it has. */
+        int64_t reached_ns = recording->reached_ns =
+                pipeline_advance(recording->pipeline, MAX(until_ns, recording->reached_ns));
         charge_sampling(recording, clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns);
         if (recording->stored_ns < recording->wanted_ns && reached_ns >= recording->wanted_ns) {
                 store_until(recording, reached_ns);

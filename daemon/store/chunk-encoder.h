@@ -20,6 +20,7 @@ typedef struct UnwoundSample {
         JitCode *jit; /* or NULL */
         const Stack *stack;
         const SampleSubject *subject;
+        int64_t names_ns; /* for which code is named; the chunker sets it, and may move `time_ns` back */
 } UnwoundSample;
 
 /* The runtime's name for it, if that has told one. */

@@ -203,20 +203,20 @@ static int await_name(ChunkNames *names, const UnwoundSample *sample, const Univ
                 return r;
         return ARRAY_APPEND(&names->unnamed,
                             (Unnamed){ jit_code_ref(sample->jit), jit_code_version(sample->jit), address,
-                                       sample->time_ns, mapping->id, mapping->start, mapping->end });
+                                       sample->names_ns, mapping->id, mapping->start, mapping->end });
 }
 
 static int describe_compiled_frame(ChunkNames *names, const Subject *subject, const UniversalMapping *mapping,
                                    uint64_t address) {
         const UnwoundSample *sample = subject->sample;
         JitSymbol found;
-        if (!jit_code_find(sample->jit, address, sample->time_ns, &found))
+        if (!jit_code_find(sample->jit, address, sample->names_ns, &found))
                 return MIN(await_name(names, sample, mapping, address), VALID_ONCE);
 
         int r = describe_symbol(names, &subject->origin, mapping, &found);
         if (r < 0)
                 return r;
-        return jit_code_changes_after(sample->jit, sample->time_ns) ? VALID_ONCE : VALID_UNTIL_CODE_CHANGES;
+        return jit_code_changes_after(sample->jit, sample->names_ns) ? VALID_ONCE : VALID_UNTIL_CODE_CHANGES;
 }
 
 static const char *advice_for(const UnwoundSample *sample, const Mapping *mapping, const Binary *binary) {

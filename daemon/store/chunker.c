@@ -268,6 +268,7 @@ void chunker_end(Chunker *chunker, int64_t wall_ns) {
 }
 
 void chunker_add_sample(Chunker *chunker, UnwoundSample *sample) {
+        sample->names_ns = MAX(sample->time_ns, chunker->latest_ns);
         if (sample->subject->kind == SUBJECT_CPU)
                 sample->time_ns = tick_beats_due_ns(&chunker->beats, sample->cpu, sample->subject->period_ns,
                                                     sample->time_ns);

@@ -37,7 +37,7 @@ typedef struct UserContext {
         uint64_t registers[MAX_REGISTERS];
         /* The second is the interrupted stack, while a signal handler runs on an alternate one. */
         StackCopy stacks[2];
-        /* The kernel's own walk: the instruction pointer, then return addresses. Empty for a kernel thread.
+        /* By frame pointers: the instruction pointer, then return addresses. Empty for a kernel thread.
          */
         const uint64_t *chain;
         size_t chain_count;
