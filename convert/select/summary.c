@@ -27,7 +27,8 @@ static void process_totals_deinit(ProcessTotals *totals) {
 
 static int compare_identity(const void *a, const void *b) {
         const ProcessTotal *x = a, *y = b;
-        return CMP(x->pid, y->pid) ?: strcmp(x->name, y->name) ?: strcmp(x->cgroup, y->cgroup) ?: CMP(x->host, y->host);
+        int order = CMP(x->pid, y->pid) ?: strcmp(x->name, y->name);
+        return order ?: strcmp(x->cgroup, y->cgroup) ?: CMP(x->host, y->host);
 }
 
 static int compare_weight(const void *a, const void *b) {
