@@ -11,6 +11,9 @@
 #include "daemon/symbols/debug-file.h"
 #include "daemon/symbols/vdso.h"
 
+/* Reading such a file makes the daemon's peak, which memory that is already free should not add to. */
+#define LARGE_FILE_BYTES (16 * MIB)
+
 int file_cached_status(int fd, struct statx *ret) {
         return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
                      STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID, ret) < 0
@@ -146,6 +149,10 @@ static bool grant(void *cache, size_t bytes) {
 
 LoadResult file_load(BinaryCache *cache, const LoadRequest *request) {
         Quota quota = { grant, cache };
+
+        if (request->status.stx_size >= LARGE_FILE_BYTES)
+                memory_give_back();
+
         LoadResult result = load(cache, request, &quota);
 
         binary_cache_repay(cache, quota.taken_bytes);
