@@ -112,6 +112,7 @@ _ROWS: list[Row[Memory]] = [
     Row("programs sampled", lambda memory: memory.programs, 0),
     Row("whole stacks, %", lambda memory: memory.whole_percent, 1),
 ]
+_PEER_ROWS: list[Row[int]] = [Row("peak, MB", lambda peak_bytes: peak_bytes / 1e6, 1)]
 
 
 def _write_inputs(folder: Path) -> None:
@@ -222,7 +223,8 @@ def _run(folder: Path) -> tuple[dict[str, Memory], int]:
         settled_s = time.monotonic() + _SETTLING_S
         script = meters.run_to_file(folder / "perf.txt", "perf", "script", "--no-inline", "--input", data)
         time.sleep(max(settled_s - time.monotonic(), 0))
-        return {title: _memory_of(daemon) for title, daemon in daemons.items()}, script.peak_bytes
+        memories = {title: _memory_of(daemon) for title, daemon in daemons.items()}
+    return memories, script.peak_bytes
 
 
 def measure(plan: Plan) -> str:
@@ -233,5 +235,5 @@ def measure(plan: Plan) -> str:
     programs = len(_list_commands()) + 1
     setup = f"{programs * _COPIES} processes of {programs} programs; {DEFAULT_HZ} Hz; {plan.rounds} runs"
     table = render(_ROWS, {title: [each[title] for each in ours] for title in ours[0]})
-    peer_table = render([Row("peak, MB", lambda size: size / 1e6, 1)], {"`perf script`": peer})
+    peer_table = render(_PEER_ROWS, {"`perf script`": peer})
     return f"{setup}\n\n{table}\n\n{peer_table}\n\n{_NOTES}"

@@ -35,7 +35,7 @@ class Host:
     def daemon(self, folder: Path, cpus: int, seconds: int, **settings: Argument) -> Daemon:
         """The replay begins within a second of `start`, and gives `seconds * cpus * FREQUENCY_HZ` samples."""
         variables = [f"REPLAY_FILE={self.captured}", f"REPLAY_CPUS={cpus}", f"REPLAY_SECONDS={seconds}"]
-        chosen = {"Backend": "perf", **settings}
+        chosen: dict[str, Argument] = {"Backend": "perf", **settings}
         return Daemon(folder, program=BUILD / "nettraced-replay", wrapper=["env", *variables], **chosen)
 
     def start(self, daemon: Daemon) -> None:
