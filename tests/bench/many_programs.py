@@ -3,7 +3,6 @@
 import base64
 import os
 import random
-import re
 import signal
 import subprocess
 import tempfile
@@ -15,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench import meters
-from bench.recorders import DEFAULT_HZ, DWARF, perf_record
+from bench.recorders import DEFAULT_HZ, DWARF, mapped_ring_bytes, perf_record
 from bench.table import Plan, Row, render
 from harness import dotnet, processes, stacks
 from harness.commands import run
@@ -157,15 +156,9 @@ def _is_whole(stack: Stack) -> bool:
     return stacks.is_whole(stack) or "".join(stack[1:2]).startswith("gofmt!runtime.")
 
 
-def _mapped_ring_bytes(pid: int) -> int:
-    """Some kernels count a mapped ring as resident, and the BPF ring is mapped twice."""
-    pattern = r"anon_inode:(?:bpf-map|\[perf_event\])\n(?:.*\n)*?Rss: +(\d+) kB"
-    return 1024 * sum(map(int, re.findall(pattern, Path(f"/proc/{pid}/smaps").read_text())))
-
-
 def _memory_of(daemon: Daemon) -> Memory:
     pids = [daemon.pid, *processes.children(daemon.pid)]
-    ring_bytes = _mapped_ring_bytes(daemon.pid)
+    ring_bytes = mapped_ring_bytes(daemon.pid)
     settled_bytes = sum(map(processes.resident_bytes, pids)) - ring_bytes
     peak_bytes = sum(map(processes.peak_resident_bytes, pids)) - ring_bytes
     status, profile = daemon.status(), daemon.tracectl.folded("export", "--last=1h")

@@ -49,9 +49,15 @@ def spent_by(daemon: Daemon) -> Spent:
     return Spent(status["samples"], cpu_ns + bpf_ns, bpf_ns, status["storeBytes"])
 
 
+def mapped_ring_bytes(pid: int) -> int:
+    """Some kernels count a mapped ring as resident, and the BPF ring is mapped twice."""
+    pattern = r"anon_inode:(?:bpf-map|\[perf_event\])\n(?:.*\n)*?Rss: +(\d+) kB"
+    return 1024 * sum(map(int, re.findall(pattern, Path(f"/proc/{pid}/smaps").read_text())))
+
+
 def nettraced_memory_bytes(daemon: Daemon) -> int:
-    """A ring that is mapped may count twice."""
-    return processes.peak_resident_bytes(daemon.pid) + int(daemon.status()["kernelBufferBytes"])
+    peak_bytes = processes.peak_resident_bytes(daemon.pid) - mapped_ring_bytes(daemon.pid)
+    return peak_bytes + int(daemon.status()["kernelBufferBytes"])
 
 
 def perf_memory_bytes(pid: int) -> int:

@@ -10,7 +10,7 @@ from bench.recorders import CHUNK_S, DEFAULT_HZ, Spent
 from bench.table import Plan, Row, alternate, render
 
 # Symbols and unwind tables are read once, in the first seconds.
-_WARM_UP_S = 5
+_WARM_UP_S = 10
 
 
 @dataclass(frozen=True)
