@@ -2,22 +2,28 @@
 #include <inttypes.h>
 
 #include "build-config.h"
+#include "common/base/id-map.h"
 #include "common/base/text.h"
 #include "common/base/time-format.h"
 #include "convert/write/flame.h"
+
+/* The format spells out each sample's stack. The first so many are kept, to be copied. */
+#define MAX_SPELLED_BYTES MIB
 
 typedef struct SpeedscopeWriter {
         FlameWriter base;
         /* The file lists only the frames that are still in use. */
         ARRAY(uint32_t) listed;
         uint32_t *index_by_frame; /* + 1 */
+        Buffer spelled;
+        IdMap spelled_by_leaf; /* the offset in the upper half, and the size in the lower */
 } SpeedscopeWriter;
 
 static int add(Writer *writer, const Event *event, Error *error) {
         return timeline_add(&((FlameWriter *) writer)->flame.timeline, writer, event);
 }
 
-static int append_stack(SpeedscopeWriter *speedscope, uint32_t leaf) {
+static int spell_stack(SpeedscopeWriter *speedscope, uint32_t leaf) {
         Flame *flame = &speedscope->base.flame;
         Buffer *out = &speedscope->base.writer.output.pending;
 
@@ -35,6 +41,24 @@ static int append_stack(SpeedscopeWriter *speedscope, uint32_t leaf) {
         }
         buffer_append_u8(out, ']');
         return 0;
+}
+
+static int append_stack(SpeedscopeWriter *speedscope, uint32_t leaf) {
+        Buffer *out = &speedscope->base.writer.output.pending, *spelled = &speedscope->spelled;
+        uint64_t place = id_map_get_number(&speedscope->spelled_by_leaf, leaf);
+        if (place != 0) {
+                buffer_append(out, spelled->data + (place >> 32), (uint32_t) place);
+                return 0;
+        }
+
+        size_t start = out->size;
+        int r = spell_stack(speedscope, leaf) ?: buffer_status(out);
+        if (r < 0 || spelled->size + (out->size - start) > MAX_SPELLED_BYTES)
+                return r;
+
+        place = (uint64_t) spelled->size << 32 | (out->size - start);
+        buffer_append(spelled, out->data + start, out->size - start);
+        return buffer_status(spelled) ?: id_map_put_number(&speedscope->spelled_by_leaf, leaf, place);
 }
 
 static int write_profile(SpeedscopeWriter *speedscope, const Slice *slices, size_t count, Error *error) {
@@ -106,6 +130,8 @@ static int draw(Writer *writer, Span window, Error *error) {
 
         free(speedscope->index_by_frame);
         speedscope->listed.count = 0;
+        buffer_clear(&speedscope->spelled);
+        id_map_clear(&speedscope->spelled_by_leaf);
         speedscope->index_by_frame = calloc(interner_count(&flame->frames.names), sizeof(uint32_t));
 
         int r = speedscope->index_by_frame ? write_head(writer, window) : -ENOMEM;
@@ -128,6 +154,8 @@ static void deinit(Writer *writer) {
 
         flame_deinit(&speedscope->base.flame);
         ARRAY_DEINIT(&speedscope->listed);
+        buffer_deinit(&speedscope->spelled);
+        id_map_deinit(&speedscope->spelled_by_leaf);
         free(speedscope->index_by_frame);
 }
 
