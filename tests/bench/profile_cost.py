@@ -11,7 +11,8 @@ from bench import loads, meters, recorders
 from bench.loads import LOADS, Load
 from bench.recorders import DWARF
 from bench.table import Plan, Row, alternate, render
-from harness import processes
+from harness import processes, stacks
+from harness.commands import Tracectl
 from harness.daemon import FREQUENCY_HZ
 
 _OURS, _FALLBACK, _PEER = "nettraced, BPF", "nettraced, perf_event", "`perf record --call-graph dwarf`"
@@ -26,10 +27,15 @@ class Cost:
     bpf_ns: int
     memory_bytes: int
     profile: meters.Usage
+    whole_percent: float
 
     @property
     def sample_us(self) -> float:
         return (self.recording_ns + self.profile.cpu_ns) / self.samples / 1000
+
+
+def _percent_whole(trace: Path) -> float:
+    return stacks.percent_of(Tracectl().folded("convert", trace), stacks.is_whole)
 
 
 def _with_nettraced(backend: str, name: str, seconds: int, scratch: Path) -> Cost:
@@ -49,7 +55,9 @@ def _with_nettraced(backend: str, name: str, seconds: int, scratch: Path) -> Cos
     daemon_ns = (after.cpu_ns - after.bpf_ns) - (before.cpu_ns - before.bpf_ns)
     # The daemon's converter is out of the meter's reach; this is the same code on the same chunks.
     profile = meters.run_to_file(scratch / "profile", daemon.tracectl.program, "convert", daemon.store, "-o-")
-    return Cost(after.samples, daemon_ns + bpf_ns, bpf_ns, memory_bytes, profile)
+    return Cost(
+        after.samples, daemon_ns + bpf_ns, bpf_ns, memory_bytes, profile, _percent_whole(daemon.store)
+    )
 
 
 def _load_for_perf(name: str) -> AbstractContextManager[Load]:
@@ -58,15 +66,19 @@ def _load_for_perf(name: str) -> AbstractContextManager[Load]:
 
 def _with_perf(name: str, seconds: int, scratch: Path) -> Cost:
     data, text = scratch / "perf.data", scratch / "perf.txt"
-    with _load_for_perf(name) as load, recorders.perf_sampling(data, load.pid, FREQUENCY_HZ, DWARF) as perf:
-        before_ns = processes.cpu_ns(perf)
-        load.work(seconds)
-        cpu_ns, memory_bytes = processes.cpu_ns(perf) - before_ns, recorders.perf_memory_bytes(perf)
+    # perf script reads the program, so that must still be there.
+    with _load_for_perf(name) as load:
+        with recorders.perf_sampling(data, load.pid, FREQUENCY_HZ, DWARF) as perf:
+            before_ns = processes.cpu_ns(perf)
+            load.work(seconds)
+            cpu_ns, memory_bytes = processes.cpu_ns(perf) - before_ns, recorders.perf_memory_bytes(perf)
+        script = meters.run_to_file(text, "perf", "script", "--no-inline", "--input", data)
 
-    script = meters.run_to_file(text, "perf", "script", "--no-inline", "--input", data)
     for leftover in f"perf-{load.pid}.map", f"perfinfo-{load.pid}.map":
         Path("/tmp", leftover).unlink(missing_ok=True)
-    return Cost(text.read_bytes().count(b" cpu-clock:"), cpu_ns, 0, memory_bytes, script)
+    return Cost(
+        text.read_bytes().count(b" cpu-clock:"), cpu_ns, 0, memory_bytes, script, _percent_whole(text)
+    )
 
 
 _RECORDERS: dict[str, Callable[[str, int, Path], Cost]] = {
@@ -78,6 +90,7 @@ _ROWS: list[Row[Cost]] = [
     Row("CPU a sample in all, µs", lambda cost: cost.sample_us, 1),
     Row("of that, in BPF", lambda cost: cost.bpf_ns / cost.samples / 1000, 1),
     Row("of that, for the profile", lambda cost: cost.profile.cpu_ns / cost.samples / 1000, 1),
+    Row("whole stacks, %", lambda cost: cost.whole_percent, 1),
     Row("recorder's peak RSS and kernel buffers, MB", lambda cost: cost.memory_bytes / 1e6, 1),
     Row("peak memory for the profile, MB", lambda cost: cost.profile.peak_bytes / 1e6, 1),
 ]
