@@ -154,9 +154,9 @@ def test_self_contained_single_file_app_is_named(daemon, cleanup):
 
 def test_app_in_a_container_is_found_by_its_own_tmpdir_and_pid(daemon, spinner_dll, new_folder, cleanup):
     # A link that leads elsewhere for anyone who follows it from outside.
-    hidden = new_folder()
+    hidden, program = new_folder(), dotnet.runtime_for_any_user(new_folder())
     script = f"""mount -t tmpfs none {hidden} && mkdir {hidden}/real && ln -s {hidden}/real {hidden}/link &&
-        HOME={hidden} TMPDIR={hidden}/link exec dotnet {spinner_dll}"""
+        HOME={hidden} TMPDIR={hidden}/link exec {program} {spinner_dll}"""
     user = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
     container = ["unshare", "--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc"]
     if run(*user, *container, "true", expect=None).returncode != 0:

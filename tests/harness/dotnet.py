@@ -29,6 +29,15 @@ def build(name: str, *properties: str) -> Path:
     return cache.entry(f"{name}{variant}-{version}-{digest}", fill) / "out"
 
 
+def runtime_for_any_user(folder: Path) -> Path:
+    """The `dotnet` program. Unless that is the system's own, it is copied into the folder."""
+    program = Path(needs.program("dotnet")).resolve()
+    if program.is_relative_to("/usr"):
+        return program
+    unused = shutil.ignore_patterns("sdk*", "packs", "templates", "Microsoft.AspNetCore.App")
+    return Path(shutil.copytree(program.parent, folder / "runtime", ignore=unused)) / "dotnet"
+
+
 def thread_names(pid: int) -> list[str]:
     # A thread may end between the listing and the reading.
     return run("cat", *Path(f"/proc/{pid}/task").glob("*/comm"), expect=None).stdout.splitlines()

@@ -96,11 +96,9 @@ class ContainedSpinner:
     def __init__(self, vm: SystemdVm) -> None:
         self._vm = vm
         shutil.copytree(dotnet.build("Spinner"), vm.share / "spinner")
-        program = Path(needs.program("dotnet")).resolve()
-        if not program.is_relative_to("/usr"):
-            unused = shutil.ignore_patterns("sdk*", "packs", "templates", "Microsoft.AspNetCore.App")
-            shutil.copytree(program.parent, vm.share / "spinner" / "runtime", ignore=unused)
-            program = Path("/opt/spinner/runtime/dotnet")
+        program = dotnet.runtime_for_any_user(vm.share / "spinner")
+        if program.is_relative_to(vm.share):
+            program = "/opt" / program.relative_to(vm.share)
         # `sleep` keeps both pipes open between scripts.
         started = vm.run(f"""
             cp -r "$SHARE/spinner" /opt/; chmod -R a+rX /opt/spinner
