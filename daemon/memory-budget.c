@@ -76,6 +76,9 @@ void memory_prepare_allocator(void) {
         (void) mallopt(M_ARENA_MAX, 1);
         (void) mallopt(M_MMAP_THRESHOLD, OWN_PAGES_FROM_BYTES);
         (void) mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
+        /* Where a sanitizer has replaced malloc(), the first trim sets up glibc's heap, and two at once
+         * crash. */
+        memory_give_back();
 }
 
 void memory_give_back(void) {
