@@ -21,6 +21,7 @@ def record_mock(new_daemon, new_folder, cleanup):
             Workload("env", *settings, sys.executable, "-B", SOURCES / "mock_dotnet.py", behaviour)
         )
         before(next(folder.glob("dotnet-diagnostic-*")))
+        (folder / "commands").touch()
         daemon.record(mock.pid)
         mock.work(300)
         return daemon, folder / "commands"
