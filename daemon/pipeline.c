@@ -260,6 +260,8 @@ int64_t pipeline_advance(Pipeline *pipeline, int64_t until_ns) {
         if (is_behind && is_overfull(pipeline))
                 memory_budget_report_shortage(services->memory, MEMORY_PENDING_RECORDS);
 
+        /* The chunker cannot store a part of what it has. */
+        until_ns = MAX(until_ns, pipeline->reached_ns);
         int64_t reached_ns = advance(pipeline, until_ns);
         pipeline->behind_since_ns = reached_ns < until_ns ? pipeline->behind_since_ns ?: now_ns : 0;
         return reached_ns;

@@ -51,7 +51,8 @@ void pipeline_stop_borrowing(Pipeline *pipeline);
 /* After records were missed: each process is read again when it is next heard of. */
 void pipeline_forget_all(Pipeline *pipeline);
 
-/* Returns the time before which all is in the chunker: `until_ns`, unless a sample has to wait. */
+/* Returns the time before which all is in the chunker: `until_ns`, unless a sample has to wait or an
+ * earlier call went further. */
 int64_t pipeline_advance(Pipeline *pipeline, int64_t until_ns);
 
 /* Whether so much is pending that it should be advanced before its time. */

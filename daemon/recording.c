@@ -45,7 +45,6 @@ struct Recording {
         int64_t complete_ns;  /* and those of the runtimes' streams before this */
         int64_t awaited_ns;   /* a reader waits for all before this */
         int64_t wanted_ns;    /* to be stored as soon as can be */
-        int64_t reached_ns;   /* the chunker has all before this */
         int64_t stored_ns;
         int64_t read_ns; /* when the latest reader came; its open waits end just before */
         int64_t sampling_cpu_ns;
@@ -145,9 +144,7 @@ static int64_t advance_to(Recording *recording, int64_t until_ns) {
                 return recording->stored_ns;
 
         int64_t cpu_before_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
-        /* The chunker cannot store a part of what it has. */
-        int64_t reached_ns = recording->reached_ns =
-                pipeline_advance(recording->pipeline, MAX(until_ns, recording->reached_ns));
+        int64_t reached_ns = pipeline_advance(recording->pipeline, until_ns);
         charge_sampling(recording, clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns);
         if (recording->stored_ns < recording->wanted_ns && reached_ns >= recording->wanted_ns) {
                 store_until(recording, reached_ns);
