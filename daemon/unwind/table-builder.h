@@ -2,6 +2,7 @@
  * order; the layer then goes over or under what the table has. */
 #pragma once
 
+#include "common/base/hash.h"
 #include "common/base/interner.h"
 #include "daemon/unwind/frame-rule.h"
 #include "daemon/unwind/rows.h"
@@ -48,8 +49,7 @@ int32_t table_builder_add_expression(TableBuilder *builder, Bytes expression);
 /* For a table that is built, and for one thread at a time. */
 static inline const FrameRule *unwind_table_find(const UnwindTable *table, uint64_t address) {
         uint64_t offset = address - table->start;
-        RecentRule *recent =
-                &table->recent[(offset * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - table->recent_bits)];
+        RecentRule *recent = &table->recent[hash_u64(offset, 0) >> (64 - table->recent_bits)];
 
         if (recent->code_offset != offset || recent->place == 0) {
                 uint32_t rule = rows_find(&table->rows, offset);
