@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import processes
-from harness.daemon import FREQUENCY_HZ, Daemon
+from harness.daemon import DEFAULT_SETTINGS, FREQUENCY_HZ, Daemon
 
 DEFAULT_HZ = 99
-CHUNK_S = 60
+CHUNK_S: int = DEFAULT_SETTINGS["ChunkSec"]
 DWARF = "--call-graph=dwarf"
 _PERF = ("perf", "record", "--quiet", "-N", "--no-bpf-event")
 PERF_RECORD = (*_PERF, "-ecpu-clock", f"--freq={FREQUENCY_HZ}")
@@ -34,7 +34,7 @@ class Spent:
 
 @contextmanager
 def nettraced(scratch: Path, pid: int, frequency_hz: int, backend: str = "bpf") -> Iterator[Daemon]:
-    """With the default settings, but that MaxCPU never lowers the rate."""
+    """As in the tests, MaxCPU never lowers the rate, and a sample may wait 8 s for its files."""
     with Daemon(scratch, Backend=backend, ChunkSec=CHUNK_S) as daemon:
         daemon.record(pid, frequency_hz=frequency_hz)
         yield daemon
