@@ -271,7 +271,7 @@ void chunker_add_sample(Chunker *chunker, UnwoundSample *sample) {
         sample->names_ns = MAX(sample->time_ns, chunker->latest_ns);
         if (sample->subject->kind == SUBJECT_CPU)
                 sample->time_ns = tick_beats_due_ns(&chunker->beats, sample->cpu, sample->subject->period_ns,
-                                                    sample->time_ns);
+                                                    sample->time_ns, chunker->latest_ns);
         sample->time_ns = MAX(sample->time_ns, chunker->latest_ns);
         rotate_if_due(chunker, sample->time_ns);
         chunker->latest_ns = sample->time_ns;

@@ -10,12 +10,13 @@ void tick_beats_deinit(TickBeats *beats) {
         id_map_deinit(&beats->due_ns_by_cpu);
 }
 
-int64_t tick_beats_due_ns(TickBeats *beats, uint32_t cpu, uint64_t period_ns, int64_t time_ns) {
+int64_t tick_beats_due_ns(TickBeats *beats, uint32_t cpu, uint64_t period_ns, int64_t time_ns,
+                          int64_t previous_ns) {
         uint64_t last_ns = id_map_get_number(&beats->due_ns_by_cpu, cpu), due_ns = (uint64_t) time_ns;
         uint64_t latency_ns = last_ns != 0 && period_ns != 0 ? (due_ns - last_ns) % period_ns : 0;
 
         if (latency_ns <= MIN(period_ns / LATENCY_DIVISOR, MAX_LATENCY_NS))
                 due_ns -= latency_ns;
         (void) id_map_put_number(&beats->due_ns_by_cpu, cpu, due_ns);
-        return (int64_t) due_ns;
+        return MIN(time_ns, MAX((int64_t) due_ns, previous_ns + 1));
 }

@@ -10,5 +10,8 @@ typedef struct TickBeats {
 
 void tick_beats_deinit(TickBeats *beats);
 
-/* When a tick that was taken at `time_ns` was due. One that is off its CPU's beat begins a new one. */
-int64_t tick_beats_due_ns(TickBeats *beats, uint32_t cpu, uint64_t period_ns, int64_t time_ns);
+/* When a tick that was taken at `time_ns` was due. One that is off its CPU's beat begins a new one. None is
+ * moved back as far as `previous_ns`, since two samples of one thread at one time look like one stored twice.
+ */
+int64_t tick_beats_due_ns(TickBeats *beats, uint32_t cpu, uint64_t period_ns, int64_t time_ns,
+                          int64_t previous_ns);

@@ -5,6 +5,7 @@ import random
 import subprocess
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -58,8 +59,9 @@ def crash_and_check(folder, workload, seed):
             assert stored_ns == pytest.approx(charged_ns, rel=0.15, abs=40e6), f"seed {seed}"
 
         lines = daemon.tracectl("events", "--json", "--last", "1h", "--name", "cpu").stdout.splitlines()
-    samples = [(event["time"], event["tid"]) for event in map(json.loads, lines)]
-    assert len(samples) == len(set(samples)) > 0
+    samples = Counter((event["time"], event["tid"]) for event in map(json.loads, lines))
+    assert samples
+    assert [sample for sample, count in samples.items() if count > 1] == [], f"seed {seed}"
 
 
 def test_kill_9_at_100_random_moments_loses_nothing_older_than_2_s_and_doubles_nothing(new_folder, launch):
