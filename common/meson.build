@@ -13,6 +13,7 @@ common_sources = files(
   'base/programs.c',
   'base/quota.c',
   'base/text.c',
+  'base/thread.c',
   'base/time-format.c',
   'base/time-parse.c',
   'store/layout.c',

@@ -1,10 +1,10 @@
 #include "ctl/progress.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 
 #include "common/base/clock.h"
+#include "common/base/thread.h"
 
 static void *show(void *argument) {
         Progress *progress = argument;
@@ -36,16 +36,10 @@ static void *show(void *argument) {
 }
 
 void progress_start(Progress *progress, const _Atomic uint64_t *events, int output_fd) {
-        sigset_t all, before;
-
         if (!isatty(STDERR_FILENO) || isatty(output_fd) || sem_init(&progress->stop, 0, 0) < 0)
                 return;
         progress->events = events;
-        /* Signals stay with the thread that expects them. */
-        (void) sigfillset(&all);
-        (void) pthread_sigmask(SIG_SETMASK, &all, &before);
-        progress->running = pthread_create(&progress->thread, NULL, show, progress) == 0;
-        (void) pthread_sigmask(SIG_SETMASK, &before, NULL);
+        progress->running = thread_start(show, progress, &progress->thread) == 0;
 }
 
 void progress_stop(Progress *progress) {

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "common/base/io.h"
 #include "common/varlink/checks.h"
 #include "daemon/capture/cgroup-watch.h"
 #include "daemon/capture/kernel-version.h"
@@ -12,8 +13,6 @@
 #define PROBE_PERIOD_NS NS_PER_SEC
 /* The first symbols may be per-CPU offsets, which are 0 for everyone. */
 #define KALLSYMS_PROBE_LINES 2000
-
-DEFINE_CLEANUP(FILE *, fclose)
 
 /* Returns the check's result, and fills in the message. */
 typedef const char *Examination(const Recorder *recorder, Error *message);

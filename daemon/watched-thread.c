@@ -1,11 +1,11 @@
 #include "daemon/watched-thread.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "common/base/thread.h"
 
 static void *enter(void *userdata) {
         WatchedThread *thread = userdata;
@@ -16,14 +16,8 @@ static void *enter(void *userdata) {
 }
 
 int watched_thread_start(WatchedThread *thread, void (*run)(void *userdata), void *userdata) {
-        sigset_t all, before;
-
         *thread = (WatchedThread){ .run = run, .userdata = userdata, .cpu_ns = -1 };
-        sigfillset(&all);
-        pthread_sigmask(SIG_BLOCK, &all, &before);
-        int r = pthread_create(&thread->handle, NULL, enter, thread);
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
-        return -r;
+        return thread_start(enter, thread, &thread->handle);
 }
 
 static bool is_runnable(int tid) {

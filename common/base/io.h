@@ -1,7 +1,13 @@
 /* Whole reads and writes on descriptors. */
 #pragma once
 
+#include <dirent.h>
+#include <stdio.h>
+
 #include "common/base/buffer.h"
+
+DEFINE_CLEANUP(DIR *, closedir)
+DEFINE_CLEANUP(FILE *, fclose)
 
 /* Also waits for a non-blocking descriptor. */
 int write_all(int fd, const void *data, size_t size);

@@ -5,13 +5,13 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "common/base/io.h"
+
 #define STAMP_FORMAT "%Y%m%dT%H%M%S"
 #define STAMP_SEPARATOR "--"
 /* Nanoseconds since 1970 overflow soon after. */
 #define LAST_YEAR 2261
 #define STAMP_BYTES (sizeof "20261225T031000.120Z" - 1)
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 static size_t print_stamp(char *out, size_t size, int64_t realtime_ns) {
         time_t seconds = realtime_ns / NS_PER_SEC;

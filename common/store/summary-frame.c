@@ -1,14 +1,13 @@
 #include "common/store/summary-frame.h"
 
 #include <sys/stat.h>
-#include <zstd.h>
+
+#include "common/base/zstd-contexts.h"
 
 #define MAGIC (ZSTD_MAGIC_SKIPPABLE_START + 7)
 #define HEADER_BYTES 8
 /* The frame's size again, so that it can be found from the end. */
 #define FOOTER_BYTES 4
-
-DEFINE_CLEANUP(ZSTD_CCtx *, ZSTD_freeCCtx)
 
 int summary_frame_append(Buffer *frame, Bytes stream) {
         _cleanup_(ZSTD_freeCCtxp) ZSTD_CCtx *context = ZSTD_createCCtx();

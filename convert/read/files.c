@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/paths.h"
 #include "common/base/text.h"
@@ -11,8 +12,6 @@
 
 #define STDIN_NAME "standard input"
 #define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NOCTTY)
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 static int cannot_open(const char *path, int code, Error *error) {
         return error_set(error, code, "cannot open %s: %m. %s", path,

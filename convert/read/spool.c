@@ -1,15 +1,13 @@
 #include "convert/read/spool.h"
 
 #include <fcntl.h>
-#include <zstd.h>
 
 #include "common/base/io.h"
 #include "common/base/paths.h"
+#include "common/base/zstd-contexts.h"
 #include "convert/read/reader.h"
 
 #define FASTEST_LEVEL 1
-
-DEFINE_CLEANUP(ZSTD_CCtx *, ZSTD_freeCCtx)
 
 static int cannot_write(int code, Error *error) {
         return error_set(error, code,

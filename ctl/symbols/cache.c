@@ -10,6 +10,7 @@
 
 #include "common/base/array.h"
 #include "common/base/hash.h"
+#include "common/base/io.h"
 #include "common/base/paths.h"
 
 /* Twice the largest download. */
@@ -21,8 +22,6 @@ typedef struct Entry {
         uint64_t size_bytes;
         char name[NAME_MAX + 1];
 } Entry;
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 int cache_prepare(Error *error, char **ret_folder) {
         const char *base = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");

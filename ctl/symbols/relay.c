@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 
+#include "common/base/thread.h"
 #include "convert/job/job.h"
 #include "convert/job/request.h"
 #include "ctl/call.h"
@@ -36,17 +36,6 @@ static void *run_feed(void *userdata) {
                                        &feed->error, &feed->reply);
         closep(&feed->fd);
         return NULL;
-}
-
-/* Signals stay with the main thread, where the demangler expects its own. */
-static int start_feed(Feed *feed, pthread_t *ret_thread) {
-        sigset_t all, before;
-
-        sigfillset(&all);
-        pthread_sigmask(SIG_BLOCK, &all, &before);
-        int r = pthread_create(ret_thread, NULL, run_feed, feed);
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
-        return -r;
 }
 
 static bool split_parameters(cJSON *own, cJSON *daemons) {
@@ -133,7 +122,7 @@ int relay_job(const Invocation *invocation, const char *method, LateNamer *namer
                 return error_set(error, errno, "cannot make a pipe: %m.");
         _cleanup_close_ int pipe_fd = ends[0];
         _cleanup_(feed_deinit) Feed feed = { invocation->socket_path, daemons, ends[1] };
-        int r = start_feed(&feed, &thread);
+        int r = thread_start(run_feed, &feed, &thread);
         if (r < 0)
                 return error_set(error, r, "cannot start a thread: %m.");
 

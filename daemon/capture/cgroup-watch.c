@@ -10,12 +10,11 @@
 #include <sys/vfs.h>
 
 #include "common/base/id-map.h"
+#include "common/base/io.h"
 #include "daemon/process/procfs.h"
 
 /* A user can nest delegated groups without end. The BPF program looks no deeper either. */
 #define MAX_DEPTH 32
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 struct CgroupWatch {
         Scope scope;

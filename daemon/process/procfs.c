@@ -18,9 +18,6 @@ typedef struct MapsReading {
         int result;
 } MapsReading;
 
-DEFINE_CLEANUP(DIR *, closedir)
-DEFINE_CLEANUP(FILE *, fclose)
-
 Comm comm_make(const char *text, size_t size) {
         Comm comm = { 0 };
         memcpy(comm.text, text, strnlen(text, MIN(size, sizeof comm.text - 1)));

@@ -1,7 +1,8 @@
 #include "daemon/store/closer.h"
 
-#include <signal.h>
 #include <stdio.h>
+
+#include "common/base/thread.h"
 
 /* The content reaches the disk before the name that says it is whole. */
 static void *close_chunk(void *userdata) {
@@ -19,13 +20,8 @@ static void *close_chunk(void *userdata) {
 }
 
 void closer_start(Closer *closer, int dir_fd, int fd, const StoreChunk *chunk) {
-        sigset_t all, before;
-
         *closer = (Closer){ .busy = true, .dir_fd = dir_fd, .fd = fd, .chunk = *chunk, .result = 1 };
-        sigfillset(&all);
-        pthread_sigmask(SIG_BLOCK, &all, &before);
-        closer->has_thread = pthread_create(&closer->thread, NULL, close_chunk, closer) == 0;
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
+        closer->has_thread = thread_start(close_chunk, closer, &closer->thread) == 0;
         if (!closer->has_thread)
                 close_chunk(closer);
 }

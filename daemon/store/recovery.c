@@ -5,6 +5,7 @@
 #include <zstd_errors.h>
 
 #include "common/base/io.h"
+#include "common/base/zstd-contexts.h"
 #include "common/base/zstd-feed.h"
 #include "common/nettrace/format.h"
 
@@ -12,8 +13,6 @@
 #define MAX_STREAM_BYTES (128 * MIB)
 #define TEMPORARY_NAME "recovering"
 #define SYSTEM_TIME_BYTES 16
-
-DEFINE_CLEANUP(ZSTD_DCtx *, ZSTD_freeDCtx)
 
 /* Gives what can be read up to the end or to the first damage. */
 static int decompress(int dir_fd, const char *name, Buffer *stream) {

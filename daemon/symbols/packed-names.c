@@ -1,6 +1,6 @@
 #include "daemon/symbols/packed-names.h"
 
-#include <zstd.h>
+#include "common/base/zstd-contexts.h"
 
 /* The C library's names are less, and are asked for the most. */
 #define MIN_PACKED_BYTES (128 * KIB)
@@ -11,8 +11,6 @@
 #define MAX_GROWTH 2
 
 _Static_assert(FULL_BLOCK_BYTES + SYMBOL_MAX_NAME_BYTES < NAME_BLOCK_BYTES, "a name lies in one block");
-
-DEFINE_CLEANUP(ZSTD_CCtx *, ZSTD_freeCCtx)
 
 void packed_names_deinit(PackedNames *packed) {
         buffer_deinit(&packed->bytes);

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "common/base/io.h"
 #include "common/base/paths.h"
 #include "common/base/text.h"
 #include "opener/request.h"
@@ -13,8 +14,6 @@
 #define MAX_CENSUS_LINKS 30000
 /* Past this, writers are forgotten until they write again, and nobody is a suspect. */
 #define MAX_PRODUCERS 1024
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 /* By the link's text, since a stat could hang on another's file system. */
 static int holds_data_file(uint32_t pid, size_t *links_left) {

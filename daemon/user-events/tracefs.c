@@ -35,8 +35,6 @@ typedef struct __attribute__((packed)) Unregistration {
 #define REGISTER _IOWR('*', 0, Registration *)
 #define UNREGISTER _IOW('*', 2, Unregistration *)
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 static int open_file(const char *path, int flags) {
         int fd = open(path, flags | O_CLOEXEC);
         return fd < 0 ? negative_errno() : fd;
