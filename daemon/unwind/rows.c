@@ -8,7 +8,7 @@
 void rows_deinit(Rows *rows) {
         ARRAY_DEINIT(&rows->rows);
         ARRAY_DEINIT(&rows->first_of_page);
-        rows->end = 0;
+        *rows = (Rows){ 0 };
 }
 
 static int append_row(Rows *rows, uint32_t offset, uint32_t rule) {
@@ -43,14 +43,13 @@ static uint32_t current_offset(RowIterator *iterator) {
         while (iterator->page + 1 < rows->first_of_page.count &&
                rows->first_of_page.items[iterator->page + 1] <= iterator->index)
                 iterator->page++;
-        return (uint32_t) iterator->page << ROW_PAGE_BITS |
-               rows->rows.items[iterator->index] >> ROW_RULE_BITS;
+        return (uint32_t) iterator->page << ROW_PAGE_BITS | rows_at(rows, iterator->index) >> ROW_RULE_BITS;
 }
 
 RowRange rows_next(RowIterator *iterator) {
         while (iterator->index < iterator->rows->rows.count) {
                 uint32_t start = current_offset(iterator);
-                uint32_t rule = iterator->rows->rows.items[iterator->index++] & ROW_RULE_MASK;
+                uint32_t rule = rows_at(iterator->rows, iterator->index++) & ROW_RULE_MASK;
                 if (rule != NO_RULE)
                         return (RowRange){ start, current_offset(iterator), rule };
         }
@@ -100,4 +99,26 @@ int rows_merge(Rows *upper, Rows *lower, Rows *ret) {
                 return r;
         *ret = TAKE_STRUCT(merged);
         return 0;
+}
+
+void rows_freeze(Rows *rows) {
+        size_t used_words = rows->rows.count;
+        uint32_t rule_bits = 0;
+
+        ARRAY_FOREACH(row, &rows->rows)
+                rule_bits |= *row & ROW_RULE_MASK;
+        rows->are_narrow = rows->rows.count > 0 && rule_bits <= NARROW_RULE_MASK;
+        if (rows->are_narrow) {
+                uint8_t *next = (uint8_t *) rows->rows.items;
+
+                ARRAY_FOREACH(row, &rows->rows) {
+                        uint32_t narrow =
+                                *row >> ROW_RULE_BITS << NARROW_RULE_BITS | (*row & NARROW_RULE_MASK);
+                        next = mempcpy(next, &narrow, NARROW_ROW_BYTES);
+                }
+                /* The last row is read as a whole word, like the others. */
+                used_words = rows->rows.count * NARROW_ROW_BYTES / sizeof(uint32_t) + 1;
+        }
+        array_shrink(&rows->rows.items, &rows->rows.capacity, used_words, sizeof(uint32_t));
+        ARRAY_SHRINK(&rows->first_of_page);
 }

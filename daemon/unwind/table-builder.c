@@ -1,6 +1,6 @@
 #include "daemon/unwind/table-builder.h"
 
-/* Large programs have a few thousand rules. These limits keep a hostile file's under 12 MiB. */
+/* Large programs have about a thousand rules. These limits keep a hostile file's under 12 MiB. */
 #define MAX_RULE_BYTES (4 * MIB)
 #define MAX_EXPRESSIONS 8192
 #define MAX_EXPRESSION_BYTES 128

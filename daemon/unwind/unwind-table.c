@@ -223,8 +223,7 @@ int unwind_table_build(ElfFile *file, ElfFile *debug_file, UnwindTable **ret) {
         if (builder.failed || make_room_for_recent_rules(table) < 0)
                 return -ENOMEM;
 
-        ARRAY_SHRINK(&table->rows.rows);
-        ARRAY_SHRINK(&table->rows.first_of_page);
+        rows_freeze(&table->rows);
         interner_freeze(&table->rules);
         *ret = TAKE_PTR(table);
         return 0;

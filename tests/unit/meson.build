@@ -6,7 +6,7 @@ endforeach
 
 foreach name : [
   'address_space', 'cgroup_path', 'code_map', 'flood_gate', 'governor', 'kernel_version', 'opener', 'retention',
-  'store_order', 'record', 'tick_beats', 'user_event_format',
+  'store_order', 'record', 'rows', 'tick_beats', 'user_event_format',
 ]
   executable('test_' + name, 'test_' + name + '.c', dependencies: [cmocka, daemon_dep])
 endforeach
