@@ -9,8 +9,6 @@
 
 #define MANY_PROCESSES 3
 #define MAX_LISTED_PROCESSES 5
-/* The year 1990. No trace is older, and no clock that starts at boot gets so far. */
-#define FIRST_DATE_NS (631152000 * NS_PER_SEC)
 
 static const char *meaning_of_time(const char *time) {
         if (streq(time, "thread"))
@@ -52,12 +50,16 @@ static TotalsText describe_window(const cJSON *result) {
 TotalsText totals_describe(const cJSON *result) {
         const char *time = json_member_text(result, "time"), *unit = json_member_text(result, "unit") ?: "?";
         int64_t samples = json_member_integer(result, "samples");
+        int64_t total = json_member_integer(result, "totalNs");
+        char weight[136] = "";
         TotalsText line;
 
-        (void) snprintf(line.text, sizeof line.text, "%" PRId64 " sample%s, %s %s%.64s%.160s", samples,
-                        samples == 1 ? "" : "s",
-                        totals_format_weight(result, json_member_integer(result, "totalNs")).text,
-                        time ? "of " : "", time ? meaning_of_time(time) : unit, describe_window(result).text);
+        if (time || !streq(unit, "samples") || total != samples)
+                (void) snprintf(weight, sizeof weight, ", %s %s%.64s",
+                                totals_format_weight(result, total).text, time ? "of " : "",
+                                time ? meaning_of_time(time) : unit);
+        (void) snprintf(line.text, sizeof line.text, "%" PRId64 " sample%s%s%.160s", samples,
+                        samples == 1 ? "" : "s", weight, describe_window(result).text);
         return line;
 }
 

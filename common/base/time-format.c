@@ -31,6 +31,16 @@ ShortText format_rfc3339(int64_t realtime_ns) {
         return out;
 }
 
+ShortText format_moment(int64_t time_ns) {
+        if (time_ns < 0 || time_ns >= FIRST_DATE_NS)
+                return format_rfc3339(time_ns);
+
+        ShortText out = { 0 };
+        int length = snprintf(out.text, sizeof out.text, "@%" PRId64, time_ns / NS_PER_SEC);
+        append_fraction(&out, (size_t) length, time_ns % NS_PER_SEC);
+        return out;
+}
+
 ShortText format_local_time(int64_t realtime_ns) {
         ShortText out = { 0 };
         struct tm civil = { 0 };

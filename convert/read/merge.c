@@ -48,10 +48,10 @@ static int close_source(Merge *merge, Source *source, int code, Error *error) {
 
         if (!complete && code == -ENODATA)
                 warnings_add(merge->warnings, "%s is cut short; it is used up to %s.", source->name,
-                             format_rfc3339(read.end_ns).text);
+                             format_moment(read.end_ns).text);
         else if (!complete && source->in_store && (unfinished || code == -EBADMSG))
                 warnings_add(merge->warnings, "%s %s. It is used up to %s.", source->name, error->message,
-                             format_rfc3339(read.end_ns).text);
+                             format_moment(read.end_ns).text);
         else if (code == -ENOMSG && sources_count(merge->sources) > 1)
                 warnings_add(merge->warnings, "%s %s.", source->name, error->message);
         else if (!complete)

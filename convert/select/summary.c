@@ -70,12 +70,12 @@ Span summary_window(const Selector *selector) {
 
 static void describe_window(Span window, Buffer *text) {
         if (window.start_ns != INT64_MIN && window.end_ns != INT64_MAX)
-                buffer_printf(text, " between %s and %s", format_rfc3339(window.start_ns).text,
-                              format_rfc3339(window.end_ns).text);
+                buffer_printf(text, " between %s and %s", format_moment(window.start_ns).text,
+                              format_moment(window.end_ns).text);
         else if (window.start_ns != INT64_MIN)
-                buffer_printf(text, " since %s", format_rfc3339(window.start_ns).text);
+                buffer_printf(text, " since %s", format_moment(window.start_ns).text);
         else if (window.end_ns != INT64_MAX)
-                buffer_printf(text, " before %s", format_rfc3339(window.end_ns).text);
+                buffer_printf(text, " before %s", format_moment(window.end_ns).text);
 }
 
 static void describe_processes(const ProcessTotals *totals, Buffer *text) {
@@ -113,14 +113,14 @@ int summary_explain_empty(const Selector *selector, Error *error) {
                 buffer_printf(&text,
                               "no %s since %s, which lies in the future; %s holds up to %s. Give an "
                               "earlier --since.",
-                              noun, format_rfc3339(window.start_ns).text, sources->noun,
-                              format_rfc3339(sources->held.end_ns).text);
+                              noun, format_moment(window.start_ns).text, sources->noun,
+                              format_moment(sources->held.end_ns).text);
         } else if (span_is_none(sources->held))
                 buffer_printf(&text, "; %s holds nothing yet. Record with `tracectl start`.", sources->noun);
         else {
                 buffer_printf(&text, "; %s holds %s to %s", sources->noun,
-                              format_rfc3339(sources->held.start_ns).text,
-                              format_rfc3339(sources->held.end_ns).text);
+                              format_moment(sources->held.start_ns).text,
+                              format_moment(sources->held.end_ns).text);
                 if (others.count > 0) {
                         buffer_printf(&text, ", and the window has %s of ", noun);
                         describe_processes(&others, &text);
@@ -185,7 +185,7 @@ static void warn_of_gaps(const Selector *selector, Warnings *warnings) {
         warnings_add(warnings,
                      "the window is only partly held: %s holds %s of its %s, and nothing from %s to %s%s.",
                      sources->noun, format_span(length_ns - gaps.total_ns).text, format_span(length_ns).text,
-                     format_rfc3339(gaps.first.start_ns).text, format_rfc3339(gaps.first.end_ns).text,
+                     format_moment(gaps.first.start_ns).text, format_moment(gaps.first.end_ns).text,
                      gaps.count > 1 ? ", which is not the only gap" : "");
 }
 
@@ -209,7 +209,7 @@ static void warn_of_missing_waits(const Selector *selector, Warnings *warnings) 
                              "%s holds no waits for %s of the window, first at %s. They are recorded only "
                              "after `tracectl start --off-cpu`.",
                              sources->noun, format_span(gaps.total_ns).text,
-                             format_rfc3339(gaps.first.start_ns).text);
+                             format_moment(gaps.first.start_ns).text);
 }
 
 int summary_list_held(const Selector *selector, Span window, Spans *held) {

@@ -91,11 +91,15 @@ static int write_head(Writer *writer, Span window) {
         Buffer *out = &writer->output.pending;
         uint32_t host = writer->catalog->recording.host;
         const char *kind = writer_time_kind(writer);
+        int64_t since_ns = window.start_ns - window.start_ns % NS_PER_MS,
+                until_ns = window.end_ns - window.end_ns % NS_PER_MS;
 
-        buffer_printf(&title, "%s%s%s to %s", catalog_text(writer->catalog, host),
-                      host != CATALOG_NONE ? " " : "",
-                      format_rfc3339(window.start_ns - window.start_ns % NS_PER_MS).text,
-                      format_rfc3339(window.end_ns - window.end_ns % NS_PER_MS).text);
+        if (host != CATALOG_NONE)
+                buffer_printf(&title, "%s ", catalog_text(writer->catalog, host));
+        if (until_ns > 0)
+                buffer_printf(&title, "%s to %s", format_moment(since_ns).text, format_moment(until_ns).text);
+        else
+                buffer_append_text(&title, "stacks without times");
         if (!kind || !streq(kind, "cpu"))
                 buffer_printf(&title, " (%s%s)", kind ?: writer_unit(writer), kind ? " time" : "");
         buffer_append_text(out, "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\n"

@@ -131,3 +131,10 @@ def test_a_folder_of_several_traces_says_that_it_adds_them_up(tracectl: Tracectl
 def test_the_unit_that_was_guessed_is_told(tracectl: Tracectl) -> None:
     assert "taken as counts of samples" in tracectl("report", "-", stdin=b"app;main 30\n").stderr
     assert "taken as nanoseconds" in tracectl("report", "-", stdin=b"app;app!main 1000000\n").stderr
+
+
+def test_title_and_summary_invent_no_times_and_count_once(tracectl: Tracectl) -> None:
+    result = tracectl("convert", "-", "-o", "-", stdin=b"a;b 3\n")
+
+    assert result.json()["name"] == "stacks without times (samples)"
+    assert result.stderr.endswith(" B): 3 samples.\n")

@@ -357,3 +357,11 @@ def test_times_since_boot_are_not_shown_as_dates(tracectl: Tracectl) -> None:
         "from @5000.000 to @5001.500 on the input's own clock" in tracectl("report", "-", stdin=text).stdout
     )
     assert "from" not in tracectl("report", "-", stdin=b"app;main 1\n").stdout.splitlines()[0]
+
+
+def test_times_since_boot_are_shown_to_people_as_since_takes_them(tracectl: Tracectl) -> None:
+    text = record(250, "main") + record(1500, "main")
+    title = tracectl("convert", "-", "-o", "-", stdin=text.encode()).json()["name"]
+
+    assert title == "@5000.250 to @5001.500"
+    assert "no samples since @6000; the input holds @5000.250 to @5001.5" in refusal(tracectl, text, "--since=@6000")

@@ -144,7 +144,7 @@ def test_windows_share_a_long_loss_by_their_overlap(tracectl: Tracectl) -> None:
     assert sum(parts) == 400
 
 
-@pytest.mark.parametrize(("stacks", "expected"), [(b"a 1\n", "1 sample, "), (b"a 1\nb 1\n", "2 samples, ")])
+@pytest.mark.parametrize(("stacks", "expected"), [(b"a 1\n", "1 sample\n"), (b"a 1\nb 1\n", "2 samples\n")])
 def test_the_summary_counts_one_sample_in_the_singular(
     tracectl: Tracectl, stacks: bytes, expected: str
 ) -> None:
