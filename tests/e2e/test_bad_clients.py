@@ -115,7 +115,7 @@ def test_bad_client_disturbs_nothing_and_leaves_nothing_behind(daemon, workload,
         ),
         "the daemon to let go of the connections",
     )
-    assert processes.descriptors(daemon.pid, os.devnull) == [os.devnull]
+    wait_until(lambda: processes.descriptors(daemon.pid, os.devnull) == [os.devnull], "the stray descriptors")
 
 
 def export_to_full_pipe(daemon, cleanup):

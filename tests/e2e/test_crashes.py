@@ -8,8 +8,6 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 from harness import needs
 from harness.commands import now, wait_until
 from harness.daemon import Daemon
@@ -17,6 +15,8 @@ from harness.daemon import Daemon
 DAEMONS, KILLS_EACH = 10, 10
 PROMISED_S = 2
 FREQUENCY_HZ = 499
+# The workload runs in short turns among the daemons, and each turn may get a tick more or less.
+CHANCE_NS = 50e6
 
 
 def kill_while_starting(daemon, chance):
@@ -26,25 +26,26 @@ def kill_while_starting(daemon, chance):
 
 
 def kill_while_recording(daemon, workload, chance):
-    """Returns a window that ended two seconds before the kill, and the CPU time that was used in it."""
+    """Returns a window that ended two seconds before the kill, and the least and most CPU time used in it."""
     daemon.launch()
     try:
         # Ten daemons that all read the kernel's symbols at once would starve each other for seconds.
         wait_until(lambda: daemon.status()["samples"] > FREQUENCY_HZ / 20, "the first samples")
-        since, before_ns = now(), workload.cpu_ns()
+        earliest_ns, since, before_ns = workload.cpu_ns(), now(), workload.cpu_ns()
         time.sleep(chance.uniform(0.2, 1.2))
-        after_ns, until = workload.cpu_ns(), now()
+        after_ns, until, latest_ns = workload.cpu_ns(), now(), workload.cpu_ns()
         time.sleep(PROMISED_S)
     finally:
         daemon.kill()
-    return ("--since", since, "--until", until), after_ns - before_ns
+    return ("--since", since, "--until", until), after_ns - before_ns, latest_ns - earliest_ns
 
 
 def crash_and_check(folder, workload, seed):
     chance = random.Random(seed)
     # Short chunks put kills between a chunk's last write and its new name.
     chunk_span = chance.choice(["100ms", "1s", "60"])
-    daemon = Daemon(folder, Autostart="yes", Pids=workload.pid, Frequency=FREQUENCY_HZ, ChunkSec=chunk_span)
+    settings = {"Frequency": FREQUENCY_HZ, "ChunkSec": chunk_span, "MaxDelaySec": PROMISED_S}
+    daemon = Daemon(folder, Autostart="yes", Pids=workload.pid, **settings)
     windows = []
     for _ in range(KILLS_EACH // 2):
         windows.append(kill_while_recording(daemon, workload, chance))
@@ -54,9 +55,10 @@ def crash_and_check(folder, workload, seed):
         daemon.tracectl("stop")
         daemon.tracectl("verify")
         assert not list(daemon.store.glob("*.open"))
-        for window, charged_ns in windows:
-            stored_ns = daemon.tracectl.json("report", *window)["totalNs"]
-            assert stored_ns == pytest.approx(charged_ns, rel=0.15, abs=40e6), f"seed {seed}"
+        stored_ns = [daemon.tracectl.json("report", *window)["totalNs"] for window, _, _ in windows]
+        for found_ns, (_, least_ns, most_ns) in zip(stored_ns, windows, strict=True):
+            assert 0.85 * least_ns - CHANCE_NS < found_ns < 1.15 * most_ns + CHANCE_NS, f"seed {seed}"
+        assert sum(stored_ns) > 0.85 * sum(least_ns for _, least_ns, _ in windows), f"seed {seed}"
 
         lines = daemon.tracectl("events", "--json", "--last", "1h", "--name", "cpu").stdout.splitlines()
     samples = Counter((event["time"], event["tid"]) for event in map(json.loads, lines))

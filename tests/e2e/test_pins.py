@@ -37,10 +37,10 @@ def test_pin_outlasts_retention_and_a_crash_until_it_is_removed(daemon, workload
     assert expected.percent("phases!phase_b") > 95
 
     daemon.kill()
-    before = len(daemon.closed_chunks())
+    oldest = daemon.closed_chunks()[0]
     daemon.config.write_text("MaxRetentionSec=1ms\n")
     daemon.launch()
-    wait_until(lambda: len(daemon.closed_chunks()) < before - 2, "retention")
+    wait_until(lambda: not oldest.exists(), "retention")
     assert daemon.tracectl.folded("export", "--pin", "outage") == expected
 
     daemon.tracectl("pin", "--remove", "outage")
