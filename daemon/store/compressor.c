@@ -6,11 +6,13 @@
 
 /* Stacks share long runs of frames, which a lazy search finds. The quick level takes a third of the time, and
  * a tenth more room. These tables keep either under 3 MiB. */
-#define THOROUGH_LEVEL 6
+#define THOROUGH_LEVEL 10
 #define QUICK_LEVEL 3
 #define WINDOW_LOG 20
 #define HASH_LOG 17
 #define CHAIN_LOG 16
+/* Rows are short. */
+#define MIN_MATCH_BYTES 4
 #define OUTPUT_BYTES (64 * KIB)
 
 struct Compressor {
@@ -23,9 +25,8 @@ int compressor_new(Compressor **ret) {
                 ZSTD_cParameter name;
                 int value;
         } parameters[] = {
-                { ZSTD_c_windowLog, WINDOW_LOG },
-                { ZSTD_c_hashLog, HASH_LOG },
-                { ZSTD_c_chainLog, CHAIN_LOG },
+                { ZSTD_c_windowLog, WINDOW_LOG }, { ZSTD_c_hashLog, HASH_LOG },
+                { ZSTD_c_chainLog, CHAIN_LOG },   { ZSTD_c_minMatch, MIN_MATCH_BYTES },
                 { ZSTD_c_checksumFlag, true },
         };
 

@@ -5,7 +5,8 @@
 #include "common/base/id-map.h"
 
 typedef struct TickBeats {
-        IdMap due_ns_by_cpu; /* of the latest tick */
+        IdMap beat_by_cpu;        /* a time at which a tick was due */
+        IdMap former_beat_by_cpu; /* which comes back after one tick that was held up */
 } TickBeats;
 
 void tick_beats_deinit(TickBeats *beats);

@@ -40,6 +40,15 @@ static void tick_that_is_off_the_beat_keeps_its_time(void **state) {
         }
 }
 
+static void beat_outlasts_a_tick_that_was_held_up(void **state) {
+        _cleanup_(tick_beats_deinit) TickBeats beats = { 0 };
+        int64_t held_up_ns = START_NS + PERIOD_NS + NS_PER_MS, due_ns = START_NS + 2 * PERIOD_NS;
+
+        assert_int_equal(tick_beats_due_ns(&beats, 0, PERIOD_NS, START_NS, 0), START_NS);
+        assert_int_equal(tick_beats_due_ns(&beats, 0, PERIOD_NS, held_up_ns, START_NS), held_up_ns);
+        assert_int_equal(tick_beats_due_ns(&beats, 0, PERIOD_NS, due_ns + 9 * NS_PER_US, held_up_ns), due_ns);
+}
+
 /* A tick that a hypervisor held up for almost a period is followed at once by the next. */
 static void tick_stays_after_the_event_before_it(void **state) {
         _cleanup_(tick_beats_deinit) TickBeats beats = { 0 };
@@ -58,6 +67,7 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(late_ticks_get_the_beat_of_their_own_cpu),
                 cmocka_unit_test(tick_that_is_off_the_beat_keeps_its_time),
+                cmocka_unit_test(beat_outlasts_a_tick_that_was_held_up),
                 cmocka_unit_test(tick_stays_after_the_event_before_it),
         };
         return cmocka_run_group_tests(tests, NULL, NULL);
