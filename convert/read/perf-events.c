@@ -76,8 +76,18 @@ static int compare_gaps(const void *a, const void *b) {
         return CMP(*(const uint64_t *) a, *(const uint64_t *) b);
 }
 
-/* A thread that keeps running is sampled once a period, and any other gap is longer. So this takes the median
- * of the gaps that are near the shortest. It is 0 if there are none. */
+/* The middle of the eighth of these sorted gaps that lie closest together. */
+static uint64_t commonest_gap(const uint64_t *gaps, size_t count) {
+        size_t reach = count / 8 + (count > 1), best = 0;
+
+        for (size_t i = 1; i + reach < count; i++)
+                if (gaps[i + reach] - gaps[i] < gaps[best + reach] - gaps[best])
+                        best = i;
+        return gaps[best + reach / 2];
+}
+
+/* A thread that keeps running is sampled once a period, and any other gap is longer. On a busy host most are,
+ * by a little, so a median would be too. It is 0 if there are no gaps. */
 static int estimate_period(const PerfEvents *events, uint64_t *ret_ns) {
         _cleanup_(id_map_deinit) IdMap latest = { 0 };
         _cleanup_free_ uint64_t *gaps = calloc(events->queue.count + 1, sizeof *gaps);
@@ -98,7 +108,7 @@ static int estimate_period(const PerfEvents *events, uint64_t *ret_ns) {
         qsort(gaps, count, sizeof *gaps, compare_gaps);
         while (near < count && gaps[near] <= gaps[count / 10] + gaps[count / 10] / 2)
                 near++;
-        *ret_ns = gaps[near / 2];
+        *ret_ns = commonest_gap(gaps, near);
         return 0;
 }
 

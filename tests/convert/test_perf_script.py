@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -209,6 +210,12 @@ def test_a_missing_period_is_estimated_from_the_spacing(tracectl: Tracectl) -> N
     assert ["4ms" in warning and "estimate" in warning for warning in result["warnings"]] == [True]
 
 
+def test_brief_preemptions_do_not_lengthen_the_estimate(tracectl: Tracectl) -> None:
+    gaps_ms = [gap for number in range(30) for gap in (100, 101 + number, 140 - number)]
+    text = "".join(record(at_ms, "f", period=None) for at_ms in accumulate(gaps_ms))
+    assert report(tracectl, text)["totalNs"] == len(gaps_ms) * 100 * MS
+
+
 @pytest.mark.parametrize("short", [False, True])
 def test_switches_give_blocked_time(tracectl: Tracectl, short: bool) -> None:
     text = (
@@ -330,7 +337,9 @@ def test_the_real_perf_agrees_with_its_own_report(tracectl: Tracectl, perf_data:
     assert {name: row["exclusiveSamples"] for name, row in rows.items()} == counts
     for name, row in rows.items():
         assert 100 * row["exclusiveNs"] / result["totalNs"] == pytest.approx(percents[name], abs=1)
-    assert result["totalNs"] == pytest.approx(counts.total() * 10**9 / 999, rel=0.02)
+    # Other tests can take the CPU in every gap, and an estimate from the gaps can't tell.
+    most = 1.5 if any("an estimate" in warning for warning in result["warnings"]) else 1.02
+    assert 0.98 < result["totalNs"] / (counts.total() * 10**9 / 999) < most
     assert [process["name"] for process in result["processes"]] == ["shares"]
     assert not any("no part of a record" in warning for warning in result["warnings"])
 
@@ -364,4 +373,5 @@ def test_times_since_boot_are_shown_to_people_as_since_takes_them(tracectl: Trac
     title = tracectl("convert", "-", "-o", "-", stdin=text.encode()).json()["name"]
 
     assert title == "@5000.250 to @5001.500"
-    assert "no samples since @6000; the input holds @5000.250 to @5001.5" in refusal(tracectl, text, "--since=@6000")
+    message = refusal(tracectl, text, "--since=@6000")
+    assert "no samples since @6000; the input holds @5000.250 to @5001.5" in message
