@@ -180,18 +180,21 @@ def test_memory_of_a_large_program_goes_back_to_the_kernel_after_it_exits(new_da
 
 
 def test_tables_descriptors_and_memory_level_off_under_thousands_of_short_processes(
-    daemon, compiled, cleanup, new_folder
+    daemon, compiled, cleanup, new_folder, launch
 ):
     program = shutil.copy("/bin/true", new_folder())
     swarm = cleanup.enter_context(Workload(compiled("swarm", sanitize=False), program))
-    daemon.record(swarm.pid, frequency_hz=99)
+    in_kernel = launch("syscalls")
+    daemon.record(swarm.pid, in_kernel.pid, frequency_hz=99)
+    # The first sample brings the kernel's symbols, once. The perf back end may get none from the swarm.
+    in_kernel.work(200)
 
     def has_let_go():
         return not processes.descriptors(daemon.pid, program)
 
     def size_after(process_count):
         swarm.work(process_count)
-        daemon.tracectl("report", expect=None)  # the perf back end samples no process that brief
+        daemon.tracectl("report")
         wait_until(has_let_go, "the last process to be forgotten")
         return len(processes.descriptors(daemon.pid)), own_bytes(daemon.pid)
 
