@@ -80,6 +80,8 @@ static int attach_threads(Sampler *base, uint32_t pid, uint64_t boosted, Error *
                 r = attach(sampler, &(PerfTarget){ .tid = *tid,
                                                    .tag = (CGROUP_TAG + 1 + sampler->attached_threads.count) |
                                                           boosted });
+                if (r >= 0 && !boosted)
+                        r = perf_stream_set_apart_from_children(sampler->samples, *tid);
                 if (r < 0 && r != -ESRCH)
                         return perf_error(error, r);
                 if (id_map_put_number(&sampler->attached_threads, *tid | boosted, true) < 0)

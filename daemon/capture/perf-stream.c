@@ -186,6 +186,19 @@ int perf_stream_attach(PerfStream *stream, const struct perf_event_attr *attribu
         return 0;
 }
 
+int perf_stream_set_apart_from_children(PerfStream *stream, uint32_t tid) {
+        struct perf_event_attr attributes = { .type = PERF_TYPE_SOFTWARE,
+                                              .config = PERF_COUNT_SW_DUMMY,
+                                              .exclude_kernel = true };
+        _cleanup_close_ int fd = open_event(&attributes, (pid_t) tid, ANY_CPU, 0);
+        if (fd < 0)
+                return fd;
+        if (ARRAY_APPEND(&stream->events, (AttachedEvent){ .fd = fd }) < 0)
+                return -ENOMEM;
+        TAKE_FD(fd);
+        return 0;
+}
+
 /* 0 unless the kernel counts losses. */
 static uint64_t lost_by(const AttachedEvent *event) {
         struct {

@@ -47,6 +47,11 @@ DEFINE_CLEANUP(PerfStream *, perf_stream_free)
 int perf_stream_attach(PerfStream *stream, const struct perf_event_attr *attributes,
                        const PerfTarget *target);
 
+/* On a switch between a thread and a child with copies of all its events, the kernel swaps the two sets, and
+ * the thread's time towards its next sample is lost when the child exits. An event that is not inherited
+ * prevents that. */
+int perf_stream_set_apart_from_children(PerfStream *stream, uint32_t tid);
+
 void perf_stream_detach_cgroup(PerfStream *stream, uint64_t cgroup_id);
 /* The records that still wait keep their tag through the next drain. */
 void perf_stream_detach_tag(PerfStream *stream, uint64_t tag);

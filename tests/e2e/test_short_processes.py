@@ -45,3 +45,14 @@ def test_processes_that_live_20_ms_are_named_and_whole(
         if stack[:2] == ("brief", "brief!_start") and stack[4:7] == WHOLE_AND_NAMED
     )
     assert 0.95 <= good_ns / sum(worked_ns) <= 1.1
+
+
+def test_parent_of_many_short_processes_keeps_its_own_time(daemon, compiled, cleanup):
+    parent = cleanup.enter_context(Workload(compiled("swarm", sanitize=False), "/bin/true"))
+    daemon.record(parent.pid)
+    before_ns = parent.cpu_ns()
+    parent.work(2000)
+    used_ns = parent.cpu_ns() - before_ns
+
+    # Its turns are far shorter than a period, and the switch at each end of them is not sampled.
+    assert 0.4 < daemon.tracectl.json("report", f"--pid={parent.pid}")["totalNs"] / used_ns < 2
