@@ -17,7 +17,7 @@ from harness.commands import Tracectl
 from harness.daemon import BACKENDS, Daemon
 from harness.workloads import Workload
 
-pytest_plugins = ["harness.lanes", "harness.outcomes"]
+pytest_plugins = ["harness.lanes", "harness.outcomes", "harness.steal"]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

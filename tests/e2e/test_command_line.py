@@ -6,6 +6,7 @@ from datetime import datetime
 
 import pytest
 
+from harness import steal
 from harness.commands import run
 from harness.paths import BUILD
 from harness.recording import SHARES
@@ -60,7 +61,7 @@ def test_status_tells_what_the_store_holds(shares):
     status = shares.daemon.status()
 
     assert (status["recording"], status["frequency"], status["lost"]) == (False, 999, 0)
-    assert status["samples"] == pytest.approx(shares.charged_ns * 999 / 1e9, rel=0.05)
+    assert status["samples"] == steal.about(shares.charged_ns * 999 / 1e9, rel=0.05, unit_ns=1e9 / 999)
     assert status["storeBytes"] == sum(chunk.stat().st_size for chunk in shares.daemon.closed_chunks())
     oldest_s, newest_s = (datetime.fromisoformat(status[end]).timestamp() for end in ("oldest", "newest"))
     assert oldest_s - 0.002 <= float(shares.since[1:]) < float(shares.until[1:]) <= newest_s + 0.002
@@ -100,5 +101,5 @@ def test_export_and_convert_sum_up_as_json(shares, tracectl, tmp_path):
     exported = shares.daemon.tracectl.json("export", *shares.window, "-o", tmp_path / "a.nettrace")
     converted = tracectl.json("convert", tmp_path / "a.nettrace", "-o", tmp_path / "b.speedscope.json")
 
-    assert exported["totalNs"] == converted["totalNs"] == pytest.approx(shares.charged_ns, rel=0.05)
+    assert exported["totalNs"] == converted["totalNs"] == steal.about(shares.charged_ns, rel=0.05)
     assert converted["bytes"] == (tmp_path / "b.speedscope.json").stat().st_size

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import needs, processes, traceevent
+from harness import needs, processes, steal, traceevent
 from harness.cgroups import Cgroups
 from harness.commands import run, wait_until
 from harness.workloads import Workload
@@ -53,7 +53,7 @@ def test_scope_takes_the_group_and_those_below_it_and_nothing_else(daemon, cgrou
 
     profile = daemon.tracectl.folded("export")
     assert profile.processes == {"shares"}
-    assert profile.total_ns == pytest.approx(charged_ns, rel=0.1)
+    assert profile.total_ns == steal.about(charged_ns, rel=0.1)
     assert profile.percent("shares!read_request", "shares!parse_json") == pytest.approx(60, abs=5)
     assert b"phases" not in run("zstd", "-dc", *daemon.closed_chunks()).stdout_bytes
 
@@ -77,7 +77,7 @@ def test_unit_scope_waits_for_the_unit_and_outlasts_its_restarts(daemon, cgroups
         await_cgroup_in_scope(daemon, present=False)
 
     recorded = reported(daemon, "--comm", "shares")
-    assert {pid: recorded[pid]["totalNs"] for pid in charged_ns} == pytest.approx(charged_ns, rel=0.15)
+    assert {pid: recorded[pid]["totalNs"] for pid in charged_ns} == steal.about(charged_ns, rel=0.15)
     assert perf_events() == events_when_idle > 0
 
 
@@ -93,7 +93,7 @@ def test_process_that_is_moved_into_a_unit_is_recorded_from_then_on(daemon, cgro
     charged_ns = workload.work(300)
 
     profile = daemon.tracectl.folded("export")
-    assert profile.total_ns == pytest.approx(charged_ns, rel=0.15)
+    assert profile.total_ns == steal.about(charged_ns, rel=0.15)
     assert profile.percent("shares!parse_json") == pytest.approx(60, abs=6)
 
 
@@ -107,7 +107,7 @@ def test_process_in_both_a_pid_and_a_unit_scope_counts_once(daemon, cgroups, lau
     charged_ns = {workload.pid: workload.work(300) for workload in (both, by_unit, by_pid)}
 
     recorded_ns = {pid: process["totalNs"] for pid, process in reported(daemon).items()}
-    assert recorded_ns == pytest.approx(charged_ns, rel=0.15)
+    assert recorded_ns == steal.about(charged_ns, rel=0.15)
 
 
 def test_each_process_is_stored_with_its_cgroup_and_can_be_selected_by_it(
@@ -150,7 +150,7 @@ def test_samples_belong_to_the_unit_that_the_process_was_in_at_the_time(daemon, 
     charged_ns[second] = workload.work(400)
 
     recorded_ns = {unit: daemon.tracectl.json("report", "--unit", unit)["totalNs"] for unit in charged_ns}
-    assert recorded_ns == pytest.approx(charged_ns, rel=0.15)
+    assert recorded_ns == steal.about(charged_ns, rel=0.15)
 
 
 def test_process_in_its_own_namespaces_is_named_and_selected_by_its_host_pid(daemon, cgroups, launch_in):
@@ -175,7 +175,7 @@ def test_daemon_in_a_pid_namespace_records_by_the_pids_that_it_sees(backend, com
     run("unshare", "--pid", "--fork", "--mount-proc", *record, "--", compiled("shares"), stdin=b"500\n")
 
     lines = [line for line in profile.read_text().splitlines() if "shares!parse_json" in line]
-    assert sum(int(line.split()[-1]) for line in lines) == pytest.approx(300e6, rel=0.15)
+    assert sum(int(line.split()[-1]) for line in lines) == steal.about(300e6, rel=0.15)
 
 
 def test_scope_that_drops_a_unit_needs_replace(daemon, cgroups):

@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import needs
+from harness import needs, steal
 from harness.commands import now, wait_until
 from harness.daemon import Daemon
 
@@ -57,7 +57,8 @@ def crash_and_check(folder, workload, seed):
         assert not list(daemon.store.glob("*.open"))
         stored_ns = [daemon.tracectl.json("report", *window)["totalNs"] for window, _, _ in windows]
         for found_ns, (_, least_ns, most_ns) in zip(stored_ns, windows, strict=True):
-            assert 0.85 * least_ns - CHANCE_NS < found_ns < 1.15 * most_ns + CHANCE_NS, f"seed {seed}"
+            excess_ns = steal.tolerance(most_ns, 0.15) * most_ns
+            assert 0.85 * least_ns - CHANCE_NS < found_ns < most_ns + excess_ns + CHANCE_NS, f"seed {seed}"
         assert sum(stored_ns) > 0.85 * sum(least_ns for _, least_ns, _ in windows), f"seed {seed}"
 
         lines = daemon.tracectl("events", "--json", "--last", "1h", "--name", "cpu").stdout.splitlines()

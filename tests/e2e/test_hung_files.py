@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import elves, needs
+from harness import elves, needs, steal
 from harness.commands import now, run, wait_until
 from harness.daemon import FREQUENCY_HZ
 from harness.workloads import Workload
@@ -80,8 +80,8 @@ def test_recording_goes_on_beside_many_hung_files_and_they_get_names_once_they_a
     stuck_ns = sum(workload.work(10) for workload in stuck)
     healthy_ns = healthy.work(300)
     profile, status = daemon.tracectl.folded("export"), daemon.status()
-    assert profile.inclusive_ns("shares!main") == pytest.approx(healthy_ns, rel=0.2)
-    assert profile.total_ns == pytest.approx(stuck_ns + healthy_ns, rel=0.2)
+    assert profile.inclusive_ns("shares!main") == steal.about(healthy_ns, rel=0.2)
+    assert profile.total_ns == steal.about(stuck_ns + healthy_ns, rel=0.2)
     assert "stuck0!?" in profile.frames
     assert status["lost"] == 0
     assert "does not answer" in status["note"]
@@ -101,7 +101,7 @@ def test_daemon_ends_on_sigterm_while_a_file_hangs(new_daemon, fuse, launch_on_f
     worked_ns = stuck.work(300)
 
     daemon.terminate()
-    assert tracectl.folded("convert", daemon.store).total_ns == pytest.approx(worked_ns, rel=0.2)
+    assert tracectl.folded("convert", daemon.store).total_ns == steal.about(worked_ns, rel=0.2)
 
 
 @pytest.mark.usefixtures("no_leak_check")
@@ -137,7 +137,9 @@ def test_kill_9_costs_no_more_than_2_s_while_one_file_after_another_hangs(
     time.sleep(PROMISED_S)
     daemon.kill()
     stored_ns = tracectl.folded("convert", daemon.store).total_ns
-    assert stored_ns == pytest.approx(worked_ns, rel=0.15, abs=10e9 / FREQUENCY_HZ)
+    assert stored_ns == pytest.approx(
+        worked_ns, rel=steal.tolerance(worked_ns, 0.15), abs=10e9 / FREQUENCY_HZ
+    )
 
 
 def test_samples_that_wait_for_a_hung_file_stay_within_their_share_of_memory(
@@ -148,7 +150,7 @@ def test_samples_that_wait_for_a_hung_file_stay_within_their_share_of_memory(
     fuse.hang()
     worked_ns = stuck.work(1500)
 
-    assert daemon.tracectl.folded("export").total_ns == pytest.approx(worked_ns, rel=0.2)
+    assert daemon.tracectl.folded("export").total_ns == steal.about(worked_ns, rel=0.2)
     assert "the samples that waited for names did not fit MaxMemory" in daemon.log
 
 
@@ -177,4 +179,4 @@ def test_hung_file_is_waited_for_only_once(new_daemon, fuse, launch_on_fuse):
     # A status stores what waits for nothing, and does not itself wait.
     before = daemon.status()["samples"]
     expected = stuck.work(200) * FREQUENCY_HZ / 1e9
-    assert daemon.status()["samples"] - before == pytest.approx(expected, rel=0.25)
+    assert daemon.status()["samples"] - before == steal.about(expected, rel=0.25, unit_ns=1e9 / FREQUENCY_HZ)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import steal
 from harness.commands import now, wait_until
 from harness.daemon import chunk_span
 
@@ -53,7 +54,7 @@ def test_pin_may_reach_into_the_future_and_takes_no_room_from_the_history(daemon
     daemon.tracectl("pin", "--since", now(), "--until", f"@{float(now()[1:]) + 3600:.0f}", "--name", "all")
     charged_ns = workload.work(2500)
 
-    assert daemon.tracectl.json("report", "--pin", "all")["totalNs"] == pytest.approx(charged_ns, rel=0.1)
+    assert daemon.tracectl.json("report", "--pin", "all")["totalNs"] == steal.about(charged_ns, rel=0.1)
     assert daemon.status()["pinnedBytes"] > 64 * 1024
 
 

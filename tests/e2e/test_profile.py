@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import steal
 from harness.commands import run
 from harness.recording import SHARES, Recording
 from harness.workloads import FRAME_POINTERS, Workload
@@ -16,7 +17,7 @@ def test_function_has_its_share_under_its_callers(shares, function):
 
 
 def test_total_is_the_cpu_time_that_the_kernel_charged(shares):
-    assert shares.profile().total_ns == pytest.approx(shares.charged_ns, rel=0.05)
+    assert shares.profile().total_ns == steal.about(shares.charged_ns, rel=0.05)
 
 
 def test_stacks_start_with_the_process_name(shares):
@@ -29,7 +30,7 @@ def test_total_holds_at_the_default_frequency(daemon, launch):
     charged_ns = workload.work(2000)
 
     assert daemon.status()["frequency"] == 99
-    assert daemon.tracectl.folded("export").total_ns == pytest.approx(charged_ns, rel=0.1)
+    assert daemon.tracectl.folded("export").total_ns == steal.about(charged_ns, rel=0.1)
 
 
 def test_sleeping_process_has_no_samples(daemon, launch):

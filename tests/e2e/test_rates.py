@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from harness import steal
 from harness.cgroups import Cgroups
 from harness.commands import now, wait_until
 
@@ -28,8 +29,10 @@ def own_cgroup(cleanup):
 def assert_sampled_at(daemon, workload, frequency_hz):
     since, charged_ns = now(), workload.work(500)
     report = daemon.tracectl.json("report", "--since", since, "--pid", workload.pid)
-    assert report["totalNs"] == pytest.approx(charged_ns, rel=0.12)
-    assert report["samples"] == pytest.approx(charged_ns * frequency_hz / 1e9, rel=0.12)
+    assert report["totalNs"] == steal.about(charged_ns, rel=0.12)
+    assert report["samples"] == steal.about(
+        charged_ns * frequency_hz / 1e9, rel=0.12, unit_ns=1e9 / frequency_hz
+    )
 
 
 def await_end_of_boost(daemon):
@@ -123,8 +126,8 @@ def test_max_cpu_lowers_the_rate_with_true_weights_and_raises_it_again(
 
     assert status["frequency"] == round(4999 / status["slowdown"]) < 2500
     assert slowed["samples"] < slowed_ns * 2600 / 1e9
-    assert slowed["totalNs"] == pytest.approx(slowed_ns, rel=0.15)
-    assert daemon.tracectl.json("report", "--since", since)["totalNs"] == pytest.approx(
+    assert slowed["totalNs"] == steal.about(slowed_ns, rel=0.15)
+    assert daemon.tracectl.json("report", "--since", since)["totalNs"] == steal.about(
         charged_ns + slowed_ns, rel=0.1
     )
     wait_until(lambda: daemon.log.count("at 4999 Hz") == 2, "the rate to rise again")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import folded, needs
+from harness import folded, needs, steal
 from harness.recording import SHARES
 
 
@@ -26,9 +26,10 @@ def test_record_gives_the_commands_shares_and_passes_its_streams_on(record, comp
     result, profile = record(compiled("shares"), stdin=b"1500\n")
 
     assert result.stdout.startswith("ready\nready\n")
-    assert profile.inclusive_ns("shares!main") == pytest.approx(1500e6, rel=0.05)
+    main_ns = profile.inclusive_ns("shares!main")
+    assert main_ns == steal.about(1500e6, rel=0.05)
     for function, (caller, percent) in SHARES.items():
-        assert 100 * profile.inclusive_ns(caller, function) / 1500e6 == pytest.approx(percent, abs=3)
+        assert 100 * profile.inclusive_ns(caller, function) / main_ns == pytest.approx(percent, abs=3)
 
 
 def test_record_takes_the_commands_children_and_no_bystander(record, compiled, launch):

@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from harness import steal
 from harness.commands import run, wait_until
 
 
@@ -45,8 +46,10 @@ def test_sighup_changes_the_rate_of_a_recording_and_weights_stay_true(daemon, la
     charged_ns += workload.work(400)
 
     report = daemon.tracectl.json("report")
-    assert report["totalNs"] == pytest.approx(charged_ns, rel=0.1)
-    assert report["samples"] == pytest.approx(charged_ns / 2e9 * (499 + 1999), rel=0.1)
+    assert report["totalNs"] == steal.about(charged_ns, rel=0.1)
+    assert report["samples"] == steal.about(
+        charged_ns / 2e9 * (499 + 1999), rel=0.1, unit_ns=2e9 / (499 + 1999)
+    )
 
 
 def test_reload_leaves_alone_what_start_set_and_the_open_chunk(daemon, launch):

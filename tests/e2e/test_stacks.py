@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import needs, stacks
+from harness import needs, stacks, steal
 from harness.commands import run
 from harness.stacks import NO_FRAME_POINTERS, TRUNCATED, HeldCommand, is_whole
 from harness.workloads import FRAME_POINTERS, SOURCES, Workload
@@ -72,7 +72,7 @@ def test_stack_of_200_frames_is_whole(daemon, shapes, compiler):
 
     assert_share(daemon, profile, is_whole)
     assert_stacks(profile, "leaf", rf"{MAIN};deep(;descend){{200}};leaf")
-    assert profile.total_ns == pytest.approx(charged_ns, rel=0.1)
+    assert profile.total_ns == steal.about(charged_ns, rel=0.1)
 
 
 @pytest.mark.parametrize("name", stacks.DEBIAN_PROGRAMS)
@@ -85,7 +85,7 @@ def test_debian_program_has_whole_stacks_all_its_life(daemon, backend, tmp_path,
 
     # About 0.35% of cc1's stacks are deeper than perf's copy: too near the mark for a short run to decide.
     assert_share(daemon, profile, is_whole, 99 if (name, backend) == ("cc1", "perf") else WHOLE_PERCENT)
-    assert profile.total_ns == pytest.approx(charged_ns, rel=0.1)
+    assert profile.total_ns == steal.about(charged_ns, rel=0.1)
 
 
 def test_processes_that_only_start_and_end_have_whole_stacks(daemon, backend, tmp_path):

@@ -5,6 +5,7 @@ Each daemon here has a configured scope, so that no fault can widen it to the wh
 
 import pytest
 
+from harness import steal
 from harness.commands import now
 
 
@@ -47,8 +48,8 @@ def test_new_frequency_keeps_the_scope_and_the_weights_stay_true(daemon, first):
 
     status, report = daemon.status(), daemon.tracectl.json("report")
     assert (status["frequency"], status["pids"]) == (1999, [first.pid])
-    assert report["totalNs"] == pytest.approx(charged_ns, rel=0.1)
-    assert report["samples"] == pytest.approx(0.6 * 499 + 0.6 * 1999, rel=0.1)
+    assert report["totalNs"] == steal.about(charged_ns, rel=0.1)
+    assert report["samples"] == steal.about(0.6 * 499 + 0.6 * 1999, rel=0.1, unit_ns=2e9 / (499 + 1999))
 
 
 def test_wider_scope_needs_no_replace(daemon, first, second):
@@ -97,7 +98,7 @@ def test_stop_closes_the_chunk_and_ends_sampling_while_exports_go_on(daemon, fir
 
     assert daemon.status()["recording"] is False
     assert not list(daemon.store.glob("*.open"))
-    assert daemon.tracectl.folded("export").total_ns == pytest.approx(charged_ns, rel=0.1)
+    assert daemon.tracectl.folded("export").total_ns == steal.about(charged_ns, rel=0.1)
 
 
 def test_start_after_stop_records_again(daemon, first):

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import pytest
 
+from harness import steal
 from harness.commands import run, wait_until
 from harness.daemon import Daemon, chunk_span
 
@@ -47,7 +48,7 @@ def test_sigterm_closes_the_chunk_with_every_sample(slow_rotating, workload, tra
     slow_rotating.terminate()
 
     (chunk,) = slow_rotating.closed_chunks()
-    assert tracectl.folded("convert", chunk).total_ns == pytest.approx(charged_ns, rel=0.1)
+    assert tracectl.folded("convert", chunk).total_ns == steal.about(charged_ns, rel=0.1)
 
 
 @pytest.mark.parametrize("torn_tail", [b"", b"\x44\x01\x00torn", b"\xff" * 9], ids=["whole", "torn", "junk"])
@@ -72,8 +73,8 @@ def test_next_start_after_kill_9_finishes_the_open_chunk(slow_rotating, workload
     (recovered,) = daemon.closed_chunks()
     run("zstd", "--test", recovered)
     profile = daemon.tracectl.folded("export")
-    assert profile.inclusive_ns("phases!phase_a") == pytest.approx(a_ns, rel=0.15)
-    assert profile.inclusive_ns("phases!phase_b") == pytest.approx(b_ns, rel=0.15)
+    assert profile.inclusive_ns("phases!phase_a") == steal.about(a_ns, rel=0.15)
+    assert profile.inclusive_ns("phases!phase_b") == steal.about(b_ns, rel=0.15)
 
 
 def test_samples_lost_to_a_full_buffer_are_counted_stored_and_warned_of(daemon, launch, tracectl):
@@ -94,7 +95,9 @@ def test_samples_lost_to_a_full_buffer_are_counted_stored_and_warned_of(daemon, 
 
     status = daemon.status()
     assert status["lost"] > 0
-    assert status["samples"] + status["lost"] == pytest.approx(charged_ns * frequency_hz / 1e9, rel=0.1)
+    assert status["samples"] + status["lost"] == steal.about(
+        charged_ns * frequency_hz / 1e9, rel=0.1, unit_ns=1e9 / frequency_hz
+    )
     assert "lost" in daemon.tracectl("export", "--last", "1h", "-o", "-").stderr
     assert tracectl.json("report", daemon.store)["lost"] == status["lost"]
 
@@ -124,4 +127,4 @@ def test_full_disk_costs_only_counted_samples_and_storing_resumes(backend, new_f
 
     assert status["lost"] == report["lost"] > 0
     assert status["samples"] == report["samples"]
-    assert (report["samples"] + report["lost"]) * 1e9 / 999 == pytest.approx(charged_ns, rel=0.1)
+    assert (report["samples"] + report["lost"]) * 1e9 / 999 == steal.about(charged_ns, rel=0.1)

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from harness import processes, sanitizers
+from harness import processes, sanitizers, steal
 from harness.commands import run
 from harness.stacks import NO_FRAME_POINTERS, is_whole, percent_of
 from harness.workloads import Workload, compile_to
@@ -67,7 +67,7 @@ def test_millions_of_rows_lose_no_sample_and_take_bounded_memory(daemon, huge):
     profile = daemon.tracectl.folded("export")
 
     assert daemon.status()["lost"] == 0
-    assert profile.total_ns == pytest.approx(charged_ns, rel=0.1)
+    assert profile.total_ns == steal.about(charged_ns, rel=0.1)
     assert percent_of(profile, is_whole) > 99.5
     if not sanitizers.enabled():
         assert processes.peak_resident_bytes(daemon.pid) - before_bytes < 100 * MIB

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import dotnet, needs, processes, traceevent, waiter
+from harness import dotnet, needs, processes, steal, traceevent, waiter
 from harness.cgroups import Cgroups
 from harness.commands import now, wait_until
 from harness.daemon import Daemon, chunk_span
@@ -93,7 +93,7 @@ def test_wall_time_gives_each_function_its_share(thirds):
     for name in THIRDS:
         share = profile.inclusive_ns("waiter!main", "waiter!run_thirds", f"waiter!{name}") / total_ns
         assert share == pytest.approx(thirds.measured[name] / thirds.measured.total(), abs=0.03)
-    assert total_ns == pytest.approx(thirds.measured.total(), rel=0.05)
+    assert total_ns == steal.about(thirds.measured.total(), rel=0.05)
 
 
 def test_waits_have_whole_stacks_from_the_entry_point_into_the_kernel(thirds):
@@ -145,7 +145,7 @@ def test_time_spent_waiting_for_a_cpu_is_told_apart(thirds, new_daemon, program)
     crowd = record(new_daemon(Backend="bpf"), program, "crowd", 1000)
     waits = under(crowd.export("--time=blocked"), "waiter!compete")
 
-    assert waits.inclusive_ns(RUNNABLE, BLOCKED) == pytest.approx(crowd.measured["compete"], rel=0.1)
+    assert waits.inclusive_ns(RUNNABLE, BLOCKED) == steal.about(crowd.measured["compete"], rel=0.1)
     assert waits.percent(RUNNABLE) > 99
     assert under(thirds.export("--time=blocked"), "waiter!take_nap").percent(RUNNABLE) < 50
 
@@ -155,8 +155,8 @@ def test_flood_of_short_waits_is_sampled_to_true_totals_and_long_ones_are_kept(n
     profile = run.export("--time=blocked")
 
     for name in ("ping", "take_nap"):
-        assert profile.inclusive_ns(f"waiter!{name}") == pytest.approx(run.measured[name], rel=0.1)
-    assert profile.inclusive_ns("waiter!pong") == pytest.approx(run.measured["pong"], rel=0.1)
+        assert profile.inclusive_ns(f"waiter!{name}") == steal.about(run.measured[name], rel=0.1)
+    assert profile.inclusive_ns("waiter!pong") == steal.about(run.measured["pong"], rel=0.1)
     kept = run.daemon.tracectl.json("report", "--last=1h", "--time=blocked")["samples"]
     assert kept < 3000 < run.measured["trips"]
 

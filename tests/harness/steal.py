@@ -1,0 +1,57 @@
+"""A pytest plugin that lets checks of CPU time allow for the time that a hypervisor took from this machine.
+
+The sampling clock runs on through such steal, and the kernel charges it to no process. So the two differ
+by up to as much, whoever samples. Without steal, each check is exactly as tight as it says.
+"""
+
+import os
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+# Whatever was stolen, time that is halved or doubled must fail.
+MAX_TOLERANCE = 0.35
+_STEAL_COLUMN = 8
+
+
+def stolen_since_boot_ns() -> int:
+    ticks = int(Path("/proc/stat").read_text().split()[_STEAL_COLUMN])
+    return ticks * 10**9 // os.sysconf("SC_CLK_TCK")
+
+
+@dataclass
+class _Account:
+    at_test_start_ns: int = 0
+    # A fixture may have made its recording during an earlier test.
+    by_fixture_ns: dict[str, int] = field(default_factory=dict)
+
+
+_account = _Account()
+
+
+@pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
+def pytest_fixture_setup(fixturedef: Any) -> Generator[None, Any, None]:
+    before_ns = stolen_since_boot_ns()
+    yield
+    _account.by_fixture_ns[fixturedef.argname] = stolen_since_boot_ns() - before_ns
+
+
+def pytest_runtest_call(item: pytest.Item) -> None:
+    earlier_ns = sum(_account.by_fixture_ns.get(name, 0) for name in getattr(item, "fixturenames", ()))
+    _account.at_test_start_ns = stolen_since_boot_ns() - earlier_ns
+
+
+def tolerance(expected_ns: float, rel: float) -> float:
+    """`rel`, and the share of `expected_ns` that was stolen during this test and its fixtures."""
+    stolen_ns = stolen_since_boot_ns() - _account.at_test_start_ns
+    return max(rel, min(rel + stolen_ns / max(expected_ns, 1), MAX_TOLERANCE))
+
+
+def about(expected: float | Sequence[float] | Mapping[Any, float], rel: float, unit_ns: float = 1) -> Any:
+    """pytest.approx for CPU times. For counts of samples, `unit_ns` is the period."""
+    values = list(expected.values()) if isinstance(expected, Mapping) else expected
+    least = min(values) if isinstance(values, Sequence) else values
+    return pytest.approx(expected, rel=tolerance(least * unit_ns, rel))
