@@ -73,7 +73,7 @@ def test_report_lists_the_top_functions_in_order(shares):
 
     assert [function["name"] for function in report["functions"]] == list(SHARES)
     for function in report["functions"]:
-        percent = pytest.approx(SHARES[function["name"]][1], abs=3)
+        percent = steal.about_percent(SHARES[function["name"]][1], 3, shares.charged_ns)
         for kind in ("exclusive", "inclusive"):
             assert 100 * function[f"{kind}Ns"] / report["totalNs"] == percent
             assert 100 * function[f"{kind}Samples"] / report["samples"] == percent

@@ -54,7 +54,8 @@ def test_scope_takes_the_group_and_those_below_it_and_nothing_else(daemon, cgrou
     profile = daemon.tracectl.folded("export")
     assert profile.processes == {"shares"}
     assert profile.total_ns == steal.about(charged_ns, rel=0.1)
-    assert profile.percent("shares!read_request", "shares!parse_json") == pytest.approx(60, abs=5)
+    parsing = profile.percent("shares!read_request", "shares!parse_json")
+    assert parsing == steal.about_percent(60, 5, profile.total_ns)
     assert b"phases" not in run("zstd", "-dc", *daemon.closed_chunks()).stdout_bytes
 
 
@@ -94,7 +95,7 @@ def test_process_that_is_moved_into_a_unit_is_recorded_from_then_on(daemon, cgro
 
     profile = daemon.tracectl.folded("export")
     assert profile.total_ns == steal.about(charged_ns, rel=0.15)
-    assert profile.percent("shares!parse_json") == pytest.approx(60, abs=6)
+    assert profile.percent("shares!parse_json") == steal.about_percent(60, 6, profile.total_ns)
 
 
 def test_process_in_both_a_pid_and_a_unit_scope_counts_once(daemon, cgroups, launch_in):
@@ -165,7 +166,8 @@ def test_process_in_its_own_namespaces_is_named_and_selected_by_its_host_pid(dae
     wrapper.work(500)
 
     profile = daemon.tracectl.folded("export", "--pid", host_pid)
-    assert profile.percent("shares!read_request", "shares!parse_json") == pytest.approx(60, abs=5)
+    parsing = profile.percent("shares!read_request", "shares!parse_json")
+    assert parsing == steal.about_percent(60, 5, profile.total_ns)
     assert reported(daemon)[host_pid]["container"] == container
 
 

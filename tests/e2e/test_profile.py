@@ -13,7 +13,8 @@ pytestmark = pytest.mark.capture
 @pytest.mark.parametrize("function", SHARES)
 def test_function_has_its_share_under_its_callers(shares, function):
     caller, percent = SHARES[function]
-    assert shares.profile().percent("shares!main", caller, function) == pytest.approx(percent, abs=3)
+    found = shares.profile().percent("shares!main", caller, function)
+    assert found == steal.about_percent(percent, 3, shares.charged_ns)
 
 
 def test_total_is_the_cpu_time_that_the_kernel_charged(shares):

@@ -29,7 +29,9 @@ def test_record_gives_the_commands_shares_and_passes_its_streams_on(record, comp
     main_ns = profile.inclusive_ns("shares!main")
     assert main_ns == steal.about(1500e6, rel=0.05)
     for function, (caller, percent) in SHARES.items():
-        assert 100 * profile.inclusive_ns(caller, function) / main_ns == pytest.approx(percent, abs=3)
+        assert 100 * profile.inclusive_ns(caller, function) / main_ns == steal.about_percent(
+            percent, 3, main_ns
+        )
 
 
 def test_record_takes_the_commands_children_and_no_bystander(record, compiled, launch):

@@ -92,7 +92,8 @@ def test_wall_time_gives_each_function_its_share(thirds):
 
     for name in THIRDS:
         share = profile.inclusive_ns("waiter!main", "waiter!run_thirds", f"waiter!{name}") / total_ns
-        assert share == pytest.approx(thirds.measured[name] / thirds.measured.total(), abs=0.03)
+        measured = thirds.measured[name] / thirds.measured.total()
+        assert 100 * share == steal.about_percent(100 * measured, 3, total_ns)
     assert total_ns == steal.about(thirds.measured.total(), rel=0.05)
 
 

@@ -1,7 +1,8 @@
 """A pytest plugin that lets checks of CPU time allow for the time that a hypervisor took from this machine.
 
-The sampling clock runs on through such steal, and the kernel charges it to no process. So the two differ
-by up to as much, whoever samples. Without steal, each check is exactly as tight as it says.
+The sampling clock runs on through such steal, but skips the ticks of a long one, and the kernel charges it to
+no process. So sampled time differs from both charged and wall time by up to as much, whoever samples. Without
+steal, each check is exactly as tight as it says.
 """
 
 import os
@@ -55,3 +56,8 @@ def about(expected: float | Sequence[float] | Mapping[Any, float], rel: float, u
     values = list(expected.values()) if isinstance(expected, Mapping) else expected
     least = min(values) if isinstance(values, Sequence) else values
     return pytest.approx(expected, rel=tolerance(least * unit_ns, rel))
+
+
+def about_percent(percent: float, points: float, total_ns: float) -> Any:
+    """pytest.approx for a share of `total_ns`."""
+    return about(percent, rel=points / percent, unit_ns=total_ns / 100)
