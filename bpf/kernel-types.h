@@ -67,10 +67,16 @@ struct thread_struct {
 #define THREAD_POINTER thread.fsbase
 #endif
 
+struct sched_entity {
+        __u64 sum_exec_runtime;
+        __u64 prev_sum_exec_runtime;
+} RELOCATED;
+
 struct task_struct {
         unsigned int __state;
         unsigned int flags;
         int on_cpu; /* only with CONFIG_SMP, and not always of this size */
+        struct sched_entity se;
         char comm[16];
         struct css_set *cgroups;
         int pid;

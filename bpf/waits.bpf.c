@@ -123,12 +123,12 @@ static __always_inline int is_idle(struct task_struct *task, __u32 state) {
                (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) != TASK_UNINTERRUPTIBLE;
 }
 
-static __always_inline void begin_wait(struct task_struct *task, __u32 state, __u64 now_ns) {
+static __always_inline void begin_wait(struct task_struct *task, struct thread_state *thread, __u32 state,
+                                       __u64 now_ns) {
         if (is_idle(task, state))
                 return;
 
         struct wait_times times = { now_ns, state == TASK_RUNNING ? now_ns : 0 };
-        struct thread_state *thread = find_thread(task);
         if (thread) {
                 thread->listed = 0;
                 thread->times = times;
@@ -193,7 +193,7 @@ static __always_inline int ring_doorbell(void) {
 }
 
 static __always_inline void keep_wait(struct cpu_state *cpu, struct task_struct *task,
-                                      const struct ended_wait *wait, __u64 now_ns) {
+                                      const struct ended_wait *wait, __u64 now_ns, int has_moved_on) {
         struct wait_scratch *out = this_scratch();
         if (!out || !task_in_scope(task))
                 return;
@@ -202,8 +202,12 @@ static __always_inline void keep_wait(struct cpu_state *cpu, struct task_struct 
         out->wait = *wait;
         describe_thread(task, now_ns, sample);
         sample->cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
-        sample->kernel_frame_count =
-                frames_bytes(bpf_get_task_stack(task, out->scratch.data, FRAMES_BYTES, 0)) / sizeof(__u64);
+        if (has_moved_on)
+                sample->has_registers = 0;
+        else
+                sample->kernel_frame_count =
+                        frames_bytes(bpf_get_task_stack(task, out->scratch.data, FRAMES_BYTES, 0)) /
+                        sizeof(__u64);
 
         if (sample->has_registers && ring_doorbell())
                 cpu->awaited_task = (__u64) task;
@@ -212,7 +216,7 @@ static __always_inline void keep_wait(struct cpu_state *cpu, struct task_struct 
 }
 
 static __always_inline void end_wait(struct cpu_state *cpu, struct task_struct *task,
-                                     struct thread_state *thread, __u64 now_ns) {
+                                     struct thread_state *thread, __u64 now_ns, int has_moved_on) {
         struct ended_wait wait = { thread->times };
 
         thread->times.since_ns = 0;
@@ -231,7 +235,26 @@ static __always_inline void end_wait(struct cpu_state *cpu, struct task_struct *
                         return;
                 cpu->kept++;
         }
-        keep_wait(cpu, task, &wait, now_ns);
+        keep_wait(cpu, task, &wait, now_ns, has_moved_on);
+}
+
+/* The scheduler keeps the length of a turn only for its fair class. In another, this gives the wake-up. */
+static __always_inline __u64 turn_start_ns(struct task_struct *task, const struct wait_times *times,
+                                           __u64 now_ns) {
+        __u64 earliest_ns = times->woken_ns > times->since_ns ? times->woken_ns : times->since_ns;
+        __u64 ran_ns = task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime;
+
+        return earliest_ns + ran_ns < now_ns ? now_ns - ran_ns : earliest_ns;
+}
+
+/* A kernel may not report every switch, so a thread can leave its CPU with its last wait still open. */
+static __always_inline void leave_cpu(struct cpu_state *cpu, struct task_struct *task, __u32 state,
+                                      __u64 now_ns) {
+        struct thread_state *thread = find_thread(task);
+
+        if (thread && thread->times.since_ns != 0)
+                end_wait(cpu, task, thread, turn_start_ns(task, &thread->times, now_ns), 1);
+        begin_wait(task, thread, state, now_ns);
 }
 
 SEC("tp_btf/sched_switch")
@@ -254,11 +277,11 @@ int on_switch(__u64 *arguments) {
         if (state & TASK_DEAD)
                 bpf_map_delete_elem(&threads, &key);
         else if (current_in_scope(visible_pid(previous)))
-                begin_wait(previous, state, now_ns = bpf_ktime_get_ns());
+                leave_cpu(cpu, previous, state, now_ns = bpf_ktime_get_ns());
 
         struct thread_state *thread = next->pid != 0 ? find_thread(next) : NULL;
         if (thread && thread->times.since_ns != 0)
-                end_wait(cpu, next, thread, now_ns ?: bpf_ktime_get_ns());
+                end_wait(cpu, next, thread, now_ns ?: bpf_ktime_get_ns(), 0);
         end_timing(start_ns);
         return 0;
 }
@@ -304,7 +327,7 @@ int on_new_thread(__u64 *arguments) {
         struct task_struct *task = (void *) arguments[0];
 
         if (task_in_scope(task))
-                begin_wait(task, TASK_RUNNING, bpf_ktime_get_ns());
+                begin_wait(task, find_thread(task), TASK_RUNNING, bpf_ktime_get_ns());
         return 0;
 }
 
@@ -327,7 +350,7 @@ int list_open_waits(struct bpf_iter__task *context) {
                 return 0;
         }
         if (!thread || thread->times.since_ns == 0) {
-                begin_wait(task, task->__state, bpf_ktime_get_ns());
+                begin_wait(task, thread, task->__state, bpf_ktime_get_ns());
                 return 0;
         }
         if (adopt_only)

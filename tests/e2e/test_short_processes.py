@@ -56,4 +56,6 @@ def test_parent_of_many_short_processes_keeps_its_own_time(daemon, compiled, cle
     used_ns = parent.cpu_ns() - before_ns
 
     # Its turns are far shorter than a period, and the switch at each end of them is not sampled.
-    assert 0.4 < daemon.tracectl.json("report", f"--pid={parent.pid}")["totalNs"] / used_ns < 2
+    # So 0.4 to 2 times the charge passes.
+    recorded_ns = daemon.tracectl.json("report", f"--pid={parent.pid}")["totalNs"]
+    assert recorded_ns == steal.about(1.2 * used_ns, rel=2 / 3)

@@ -1,20 +1,24 @@
 """`start --off-cpu`: expected times are those that the workload measured, or the length of a window."""
 
+import json
 import os
 import signal
+import struct
 import subprocess
 import sys
+import time
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import pytest
 
 from harness import dotnet, needs, processes, steal, traceevent, waiter
 from harness.cgroups import Cgroups
-from harness.commands import now, wait_until
+from harness.commands import now, run, wait_until
 from harness.daemon import Daemon, chunk_span
 from harness.folded import Profile
 from harness.waiter import BLOCKED, RUNNABLE, under
@@ -41,6 +45,12 @@ class Run:
 
     def export(self, *flags: str) -> Profile:
         return self.daemon.tracectl.folded("export", "--last=1h", *flags)
+
+    def naps(self, rel: float) -> Any:
+        """The time in take_nap, less at most one nap that has no stack."""
+        measured_ns = self.measured["take_nap"]
+        stackless_ns = min(waiter.stackless_ns(self.export("--time=blocked")), 0.15 * measured_ns)
+        return pytest.approx(measured_ns, abs=rel * measured_ns + stackless_ns)
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +111,7 @@ def test_waits_have_whole_stacks_from_the_entry_point_into_the_kernel(thirds):
     profile = thirds.export("--time=blocked")
     naps = under(profile, "waiter!take_nap")
 
-    assert naps.total_ns == pytest.approx(thirds.measured["take_nap"], rel=0.02)
+    assert naps.total_ns == thirds.naps(rel=0.02)
     assert {stack[1] for stack in naps.stacks} == {"waiter!_start"}
     assert any("nanosleep" in frame for frame in naps.frames if frame.startswith("vmlinux!"))
     assert {stack[-1] for stack in profile.stacks} == {BLOCKED}
@@ -126,7 +136,7 @@ def test_nettrace_export_has_cswitch_only_when_time_asks_for_it(thirds, tmp_path
         for name, sample, value in traceevent.universal_events(wall)
         if name == "cswitch" and "waiter!take_nap" in sample.stack
     )
-    assert naps_ns == pytest.approx(thirds.measured["take_nap"], rel=0.02)
+    assert naps_ns == thirds.naps(rel=0.02)
     assert thirds.daemon.tracectl.folded("convert", wall, "--time=wall") == thirds.export("--time=wall")
 
 
@@ -152,14 +162,44 @@ def test_time_spent_waiting_for_a_cpu_is_told_apart(thirds, new_daemon, program)
 
 
 def test_flood_of_short_waits_is_sampled_to_true_totals_and_long_ones_are_kept(new_daemon, program):
-    run = record(new_daemon(Backend="bpf"), program, "pingpong", 2000)
-    profile = run.export("--time=blocked")
+    flood = record(new_daemon(Backend="bpf"), program, "pingpong", 2000)
+    profile = flood.export("--time=blocked")
 
-    for name in ("ping", "take_nap"):
-        assert profile.inclusive_ns(f"waiter!{name}") == steal.about(run.measured[name], rel=0.1)
-    assert profile.inclusive_ns("waiter!pong") == steal.about(run.measured["pong"], rel=0.1)
-    kept = run.daemon.tracectl.json("report", "--last=1h", "--time=blocked")["samples"]
-    assert kept < 3000 < run.measured["trips"]
+    assert profile.inclusive_ns("waiter!take_nap") == flood.naps(rel=0.1)
+    for name in ("ping", "pong"):
+        assert profile.inclusive_ns(f"waiter!{name}") == steal.about(flood.measured[name], rel=0.1)
+    kept = flood.daemon.tracectl.json("report", "--last=1h", "--time=blocked")["samples"]
+    assert kept < 3000 < flood.measured["trips"]
+
+
+def thread_table(daemon: Daemon) -> tuple[str, str]:
+    """How bpftool names the daemon's table of threads."""
+    infos = "".join(info.read_text() for info in Path(f"/proc/{daemon.pid}/fdinfo").iterdir())
+    ids = {line.split()[1] for line in infos.splitlines() if line.startswith("map_id:")}
+    names = {
+        each: json.loads(run("bpftool", "-j", "map", "show", "id", each).stdout).get("name") for each in ids
+    }
+    return "id", next(each for each, name in names.items() if name == "threads")
+
+
+def test_wait_whose_end_was_not_reported_keeps_its_time(new_daemon, launch):
+    daemon, workload, wait_ns = new_daemon(Backend="bpf", ChunkSec=60), launch("shares"), 200_000_000
+    daemon.tracectl("start", "--off-cpu", "--pid", workload.pid)
+    workload.work(300)
+    table = thread_table(daemon)
+    [entry] = json.loads(run("bpftool", "-j", "map", "dump", *table).stdout)
+
+    # Opens a wait behind the running thread's back. One that finds it preempted ends as usual, with a stack.
+    for _ in range(8):
+        woken_ns = time.monotonic_ns()
+        workload.begin(100)
+        state = struct.pack("QQ", woken_ns - wait_ns, woken_ns).ljust(len(entry["value"]), b"\0")
+        run("bpftool", "map", "update", *table, "key", *entry["key"], "value", *state)
+        workload.wait()
+    daemon.tracectl("stop")
+
+    profile = daemon.tracectl.folded("export", "--last=1h", "--time=blocked")
+    assert profile.stacks["shares", BLOCKED] // wait_ns in range(1, 9)
 
 
 def test_own_cost_includes_the_programs_that_follow_each_switch(new_daemon, program):

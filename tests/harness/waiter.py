@@ -22,5 +22,10 @@ def measured(report: str) -> Counter[str]:
     return totals
 
 
+def stackless_ns(profile: Profile) -> int:
+    """Of the waits whose end the kernel did not report."""
+    return sum(ns for stack, ns in profile.stacks.items() if set(stack[1:]) <= {BLOCKED, RUNNABLE})
+
+
 def under(profile: Profile, frame: str) -> Profile:
     return Profile(Counter({stack: ns for stack, ns in profile.stacks.items() if frame in stack}))
