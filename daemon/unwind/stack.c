@@ -68,7 +68,7 @@ int stack_build(const Sample *sample, const AddressSpace *space, bool hurry, Sta
         if (sample->is_unwound)
                 take_unwound(&sample->user, &user);
         else {
-                int r = walk_user_stack(&sample->user, stack->kernel_count > 0, &map, &user);
+                int r = walk_user_stack(&sample->user, sample->kernel_frame_count > 0, &map, &user);
                 if (r < 0)
                         return r;
         }

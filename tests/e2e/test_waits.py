@@ -47,7 +47,7 @@ class Run:
         return self.daemon.tracectl.folded("export", "--last=1h", *flags)
 
     def naps(self, rel: float) -> Any:
-        """The time in take_nap, less at most one nap that has no stack."""
+        """The time in take_nap, of which a nap or two may have no stack."""
         measured_ns = self.measured["take_nap"]
         stackless_ns = min(waiter.stackless_ns(self.export("--time=blocked")), 0.15 * measured_ns)
         return pytest.approx(measured_ns, abs=rel * measured_ns + stackless_ns)
@@ -115,7 +115,7 @@ def test_waits_have_whole_stacks_from_the_entry_point_into_the_kernel(thirds):
     assert {stack[1] for stack in naps.stacks} == {"waiter!_start"}
     assert any("nanosleep" in frame for frame in naps.frames if frame.startswith("vmlinux!"))
     assert {stack[-1] for stack in profile.stacks} == {BLOCKED}
-    assert "[truncated]" not in profile.frames
+    assert profile.inclusive_ns("[truncated]") == waiter.stackless_ns(profile)
 
 
 def test_default_export_holds_cpu_time_alone(thirds):
@@ -199,7 +199,8 @@ def test_wait_whose_end_was_not_reported_keeps_its_time(new_daemon, launch):
     daemon.tracectl("stop")
 
     profile = daemon.tracectl.folded("export", "--last=1h", "--time=blocked")
-    assert profile.stacks["shares", BLOCKED] // wait_ns in range(1, 9)
+    assert profile.stacks["shares", "[truncated]", BLOCKED] // wait_ns in range(1, 9)
+    assert ("shares", RUNNABLE, BLOCKED) not in profile.stacks
 
 
 def test_own_cost_includes_the_programs_that_follow_each_switch(new_daemon, program):

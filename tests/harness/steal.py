@@ -2,8 +2,8 @@
 
 The sampling clock runs on through such steal, but skips the ticks of a long one, and the kernel charges it to
 no process. So sampled time differs from both charged and wall time by up to as much, whoever samples. Without
-steal, each check is exactly as tight as it says. One that fails under more steal than it can allow for says so,
-and pytest-rerunfailures measures again.
+steal, each check is exactly as tight as it says. One that fails under more steal than it can allow for
+says so, and pytest-rerunfailures measures again.
 """
 
 import os

@@ -9,6 +9,7 @@ from harness.folded import Profile
 NO_FRAME_POINTERS = ("-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls")
 BLOCKED = "BLOCKED_TIME"
 RUNNABLE = "[runnable]"
+_STACKLESS = {("[truncated]", BLOCKED), ("[truncated]", RUNNABLE, BLOCKED)}
 
 
 def command(program: Path, mode: str, report: Path) -> list[Argument]:
@@ -24,7 +25,7 @@ def measured(report: str) -> Counter[str]:
 
 def stackless_ns(profile: Profile) -> int:
     """Of the waits whose end the kernel did not report."""
-    return sum(ns for stack, ns in profile.stacks.items() if set(stack[1:]) <= {BLOCKED, RUNNABLE})
+    return sum(ns for stack, ns in profile.stacks.items() if stack[1:] in _STACKLESS)
 
 
 def under(profile: Profile, frame: str) -> Profile:
