@@ -61,7 +61,7 @@ def test_status_tells_what_the_store_holds(shares):
     status = shares.daemon.status()
 
     assert (status["recording"], status["frequency"], status["lost"]) == (False, 999, 0)
-    assert status["samples"] == steal.about(shares.charged_ns * 999 / 1e9, rel=0.05, unit_ns=1e9 / 999)
+    assert status["samples"] == steal.about_samples(shares.charged_ns, 999, rel=0.05)
     assert status["storeBytes"] == sum(chunk.stat().st_size for chunk in shares.daemon.closed_chunks())
     oldest_s, newest_s = (datetime.fromisoformat(status[end]).timestamp() for end in ("oldest", "newest"))
     assert oldest_s - 0.002 <= float(shares.since[1:]) < float(shares.until[1:]) <= newest_s + 0.002

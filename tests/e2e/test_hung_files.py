@@ -178,5 +178,5 @@ def test_hung_file_is_waited_for_only_once(new_daemon, fuse, launch_on_fuse):
 
     # A status stores what waits for nothing, and does not itself wait.
     before = daemon.status()["samples"]
-    expected = stuck.work(200) * FREQUENCY_HZ / 1e9
-    assert daemon.status()["samples"] - before == steal.about(expected, rel=0.25, unit_ns=1e9 / FREQUENCY_HZ)
+    worked_ns = stuck.work(200)
+    assert daemon.status()["samples"] - before == steal.about_samples(worked_ns, FREQUENCY_HZ, rel=0.25)

@@ -27,15 +27,13 @@ def own_bytes(pid):
 
 def kernel_bytes(pid):
     """By the kernel's own account: of each BPF map, and of each perf ring that is mapped."""
-    maps = {}
-    for file in Path(f"/proc/{pid}/fdinfo").iterdir():
-        fields = dict(re.findall(r"(\w+):\s+(\w+)", run("cat", file, expect=None).stdout))
-        if "map_type" in fields:
-            # Before Linux 6.4, it leaves out a ring's pages.
-            is_ring = fields["map_type"] == "27"
-            maps[fields["map_id"]] = max(int(fields["memlock"]), is_ring * int(fields["max_entries"]))
+    map_bytes = 0
+    for fields in processes.bpf_maps(pid).values():
+        # Before Linux 6.4, it leaves out a ring's pages.
+        is_ring = fields["map_type"] == "27"
+        map_bytes += max(int(fields["memlock"]), is_ring * int(fields["max_entries"]))
     rings = re.findall(r"^(\w+)-(\w+) .*\[perf_event\]$", Path(f"/proc/{pid}/maps").read_text(), re.MULTILINE)
-    return sum(maps.values()) + sum(int(end, 16) - int(start, 16) for start, end in rings)
+    return map_bytes + sum(int(end, 16) - int(start, 16) for start, end in rings)
 
 
 def assert_peak_within(daemon, max_bytes):
@@ -221,8 +219,6 @@ def test_samples_that_a_full_ring_drops_are_counted_and_shown(new_daemon, backen
     status = daemon.status()
     dropped = {loss["reason"]: loss["samples"] for loss in status["losses"]}["ring-full"]
     assert dropped > 0
-    assert status["samples"] + status["lost"] == steal.about(
-        worked_ns * frequency_hz / 1e9, rel=0.15, unit_ns=1e9 / frequency_hz
-    )
+    assert status["samples"] + status["lost"] == steal.about_samples(worked_ns, frequency_hz, rel=0.15)
     assert "lost" in warnings
     assert "ring-full" in daemon.tracectl("status").stdout

@@ -30,9 +30,7 @@ def assert_sampled_at(daemon, workload, frequency_hz):
     since, charged_ns = now(), workload.work(500)
     report = daemon.tracectl.json("report", "--since", since, "--pid", workload.pid)
     assert report["totalNs"] == steal.about(charged_ns, rel=0.12)
-    assert report["samples"] == steal.about(
-        charged_ns * frequency_hz / 1e9, rel=0.12, unit_ns=1e9 / frequency_hz
-    )
+    assert report["samples"] == steal.about_samples(charged_ns, frequency_hz, rel=0.12)
 
 
 def await_end_of_boost(daemon):

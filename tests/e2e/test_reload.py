@@ -47,9 +47,7 @@ def test_sighup_changes_the_rate_of_a_recording_and_weights_stay_true(daemon, la
 
     report = daemon.tracectl.json("report")
     assert report["totalNs"] == steal.about(charged_ns, rel=0.1)
-    assert report["samples"] == steal.about(
-        charged_ns / 2e9 * (499 + 1999), rel=0.1, unit_ns=2e9 / (499 + 1999)
-    )
+    assert report["samples"] == steal.about_samples(charged_ns, (499 + 1999) / 2, rel=0.1)
 
 
 def test_reload_leaves_alone_what_start_set_and_the_open_chunk(daemon, launch):

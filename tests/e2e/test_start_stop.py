@@ -49,7 +49,7 @@ def test_new_frequency_keeps_the_scope_and_the_weights_stay_true(daemon, first):
     status, report = daemon.status(), daemon.tracectl.json("report")
     assert (status["frequency"], status["pids"]) == (1999, [first.pid])
     assert report["totalNs"] == steal.about(charged_ns, rel=0.1)
-    assert report["samples"] == steal.about(0.6 * 499 + 0.6 * 1999, rel=0.1, unit_ns=2e9 / (499 + 1999))
+    assert report["samples"] == steal.about_samples(1200e6, (499 + 1999) / 2, rel=0.1)
 
 
 def test_wider_scope_needs_no_replace(daemon, first, second):

@@ -95,9 +95,7 @@ def test_samples_lost_to_a_full_buffer_are_counted_stored_and_warned_of(daemon, 
 
     status = daemon.status()
     assert status["lost"] > 0
-    assert status["samples"] + status["lost"] == steal.about(
-        charged_ns * frequency_hz / 1e9, rel=0.1, unit_ns=1e9 / frequency_hz
-    )
+    assert status["samples"] + status["lost"] == steal.about_samples(charged_ns, frequency_hz, rel=0.1)
     assert "lost" in daemon.tracectl("export", "--last", "1h", "-o", "-").stderr
     assert tracectl.json("report", daemon.store)["lost"] == status["lost"]
 

@@ -174,12 +174,8 @@ def test_flood_of_short_waits_is_sampled_to_true_totals_and_long_ones_are_kept(n
 
 def thread_table(daemon: Daemon) -> tuple[str, str]:
     """How bpftool names the daemon's table of threads."""
-    infos = "".join(info.read_text() for info in Path(f"/proc/{daemon.pid}/fdinfo").iterdir())
-    ids = {line.split()[1] for line in infos.splitlines() if line.startswith("map_id:")}
-    names = {
-        each: json.loads(run("bpftool", "-j", "map", "show", "id", each).stdout).get("name") for each in ids
-    }
-    return "id", next(each for each, name in names.items() if name == "threads")
+    tables = [("id", map_id) for map_id in processes.bpf_maps(daemon.pid)]
+    return next(table for table in tables if " name threads " in run("bpftool", "map", "show", *table).stdout)
 
 
 def test_wait_whose_end_was_not_reported_keeps_its_time(new_daemon, launch):

@@ -1,5 +1,6 @@
 """What the kernel says of the processes that a test started."""
 
+import re
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -46,6 +47,17 @@ def descriptors(pid: int, ending: str = "") -> list[str]:
         with suppress(FileNotFoundError):
             targets.append(str(link.readlink()))
     return [target for target in targets if target.endswith(ending)]
+
+
+def bpf_maps(pid: int) -> dict[str, dict[str, str]]:
+    """The fdinfo fields of each map that it holds, by the map's id."""
+    maps = {}
+    for file in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with suppress(FileNotFoundError):
+            fields = dict(re.findall(r"(\w+):\s+(\w+)", file.read_text()))
+            if "map_type" in fields:
+                maps[fields["map_id"]] = fields
+    return maps
 
 
 def converters(daemon_pid: int) -> list[int]:

@@ -69,11 +69,16 @@ def tolerance(expected_ns: float, rel: float) -> float:
 
 
 def about(expected: float | Sequence[float] | Mapping[Any, float], rel: float, unit_ns: float = 1) -> Any:
-    """pytest.approx for CPU times. For counts of samples, `unit_ns` is the period."""
+    """pytest.approx for CPU times, in units of `unit_ns`."""
     values = list(expected.values()) if isinstance(expected, Mapping) else expected
     least = min(values) if isinstance(values, Sequence) else values
     _account.last_check_is_swamped = _stolen_share(least * unit_ns) > _SWAMPING_SHARE
     return pytest.approx(expected, rel=tolerance(least * unit_ns, rel))
+
+
+def about_samples(cpu_ns: float, frequency_hz: float, rel: float) -> Any:
+    """pytest.approx for the number of samples in `cpu_ns`."""
+    return about(cpu_ns * frequency_hz / 1e9, rel, unit_ns=1e9 / frequency_hz)
 
 
 def about_percent(percent: float, points: float, total_ns: float) -> Any:
