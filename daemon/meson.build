@@ -8,21 +8,6 @@ endforeach
 
 daemon_main = files('main.c')
 daemon_sources = files(
-  'capture/boost-feed.c',
-  'capture/bpf-ring.c',
-  'capture/bpf-sampler.c',
-  'capture/capture.c',
-  'capture/cgroup-watch.c',
-  'capture/cpu-watch.c',
-  'capture/cpus.c',
-  'capture/family-walk.c',
-  'capture/kernel-version.c',
-  'capture/perf-error.c',
-  'capture/perf-sample.c',
-  'capture/perf-sampler.c',
-  'capture/perf-stream.c',
-  'capture/registers.c',
-  'capture/sideband.c',
   'config-file.c',
   'config.c',
   'control/connection.c',
@@ -49,10 +34,6 @@ daemon_sources = files(
   'opener/setup.c',
   'pipeline.c',
   'plan.c',
-  'process/address-space.c',
-  'process/intake.c',
-  'process/process-table.c',
-  'process/procfs.c',
   'record.c',
   'recorder.c',
   'recording.c',
@@ -92,6 +73,8 @@ daemon_sources += configure_file(
 )
 daemon_libraries = [common_dep, libbpf, libsystemd, opener_dep, threads]
 
+subdir('capture')
+subdir('process')
 subdir('runtimes')
 subdir('symbols')
 subdir('unwind')

@@ -1,0 +1,5 @@
+convert_sources += files(
+  'selection.c',
+  'selector.c',
+  'summary.c',
+)

@@ -1,0 +1,17 @@
+daemon_sources += files(
+  'boost-feed.c',
+  'bpf-ring.c',
+  'bpf-sampler.c',
+  'capture.c',
+  'cgroup-watch.c',
+  'cpu-watch.c',
+  'cpus.c',
+  'family-walk.c',
+  'kernel-version.c',
+  'perf-error.c',
+  'perf-sample.c',
+  'perf-sampler.c',
+  'perf-stream.c',
+  'registers.c',
+  'sideband.c',
+)
