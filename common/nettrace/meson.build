@@ -1,6 +1,7 @@
 common_sources += files(
   'blocks.c',
   'labels.c',
+  'method-names.c',
   'reader.c',
   'sample-profiler.c',
   'time-queue.c',
