@@ -9,6 +9,9 @@ typedef enum RuleKind {
         RULE_CLONE,         /* inferred for the parent; the child's stack starts here */
         RULE_FRAME_POINTER, /* nothing is known, but the code around it keeps frame pointers */
         RULE_STACK_SWITCH,  /* the frame pointer may lead to another stack */
+        RULE_MANAGED,       /* by a runtime's own information; it follows no register but the frame pointer */
+        RULE_FUNCLET,       /* the same for a handler, which its own method calls */
+        RULE_STUB,          /* a runtime's glue: a few pushes, and no frame */
         RULE_ENTRY,         /* there is no caller */
 } RuleKind;
 
