@@ -1,17 +1,24 @@
 #include "daemon/process/intake.h"
 
+#include "common/base/clock.h"
 #include "common/base/id-map.h"
 
 /* A thread can be sampled after its exit is reported, and would stay in the table. Forgetting costs a read.
  */
 #define MAX_PLACED_THREADS 65536
 
+typedef struct StandIn {
+        uint32_t for_tid, tid;
+        int64_t found_ns;
+} StandIn;
+
 struct Intake {
         Errands *errands;
         MappedFiles *files;
         Runtimes *runtimes;
-        IdMap cgroup_by_thread;         /* tid → the cgroup id of its last sample, plus one */
-        IdMap locked_thread_by_pid;     /* of those whose mappings could not be read yet */
+        IdMap cgroup_by_thread;     /* tid → the cgroup id of its last sample, plus one */
+        IdMap locked_thread_by_pid; /* of those whose mappings could not be read yet */
+        StandIn stand_in;
         uint64_t met[MAX_PID / 64 + 1]; /* a bit for each pid */
 };
 
@@ -141,7 +148,8 @@ static bool may_have_moved(Intake *intake, const Record *record) {
 static int read_placement(const Record *cause, RecordQueue *out) {
         _cleanup_(record_freep) Record *record = record_new(RECORD_PLACEMENT, 0);
         ProcessStatus status;
-        if (!record || procfs_read_cgroup(cause->pid, &record->placement.cgroup) == -ENOMEM)
+        uint32_t tid = cause->kind == RECORD_EXEC ? cause->pid : procfs_living_thread(cause->pid, cause->pid);
+        if (!record || procfs_read_cgroup(tid, &record->placement.cgroup) == -ENOMEM)
                 return -ENOMEM;
 
         record->pid = record->tid = cause->pid;
@@ -150,6 +158,19 @@ static int read_placement(const Record *cause, RecordQueue *out) {
         if (cause->kind == RECORD_SAMPLE && procfs_read_status(cause->pid, &status) >= 0)
                 record->placement.namespace_pid = status.namespace_pid;
         return record_queue_push(out, TAKE_PTR(record));
+}
+
+/* The thread that mapped a file may have exited since. A program maps its libraries in one go, so the answer
+ * serves for the records that were waiting when it was given. */
+static uint32_t thread_to_ask(Intake *intake, const Record *mapping) {
+        StandIn *last = &intake->stand_in;
+
+        if (mapping->mapping.report.inode == 0)
+                return mapping->tid;
+        if (last->for_tid != mapping->tid || last->found_ns < mapping->time_ns)
+                *last = (StandIn){ mapping->tid, procfs_living_thread(mapping->pid, mapping->tid),
+                                   clock_now_ns(CLOCK_MONOTONIC) };
+        return last->tid;
 }
 
 int intake_admit(Intake *intake, Record *taken, RecordQueue *out) {
@@ -165,7 +186,8 @@ int intake_admit(Intake *intake, Record *taken, RecordQueue *out) {
                 return r;
 
         if (record->kind == RECORD_MAPPING) {
-                record->mapping.source = open_source(intake, record->tid, &record->mapping.report);
+                record->mapping.source =
+                        open_source(intake, thread_to_ask(intake, record), &record->mapping.report);
                 if (!record->mapping.source)
                         return -ENOMEM;
         }

@@ -66,7 +66,24 @@ int procfs_read_status(uint32_t id, ProcessStatus *ret) {
                 .namespace_pid = last_number(text, "\nNStgid:") ?: last_number(text, "\nTgid:"),
                 .zombie = strstr(text, "\nState:\tZ") || strstr(text, "\nState:\tX"),
         };
+        ret->has_exited = ret->zombie && last_number(text, "\nThreads:") <= 1;
         return 0;
+}
+
+/* A thread gives up its root before it turns into a zombie. */
+static bool has_left(uint32_t tid) {
+        return readlink(proc_path(tid, "root").text, &(char){ 0 }, 1) < 0 && errno == ENOENT;
+}
+
+uint32_t procfs_living_thread(uint32_t pid, uint32_t tid) {
+        _cleanup_(pid_list_deinit) PidList tids = { 0 };
+
+        if (has_left(tid))
+                (void) procfs_list_threads(pid, &tids);
+        ARRAY_FOREACH(other, &tids)
+                if (*other != tid && !has_left(*other))
+                        return *other;
+        return tid;
 }
 
 static int read_comm(uint32_t pid, uint32_t tid, Comm *ret) {
@@ -117,8 +134,6 @@ int procfs_read_facts(uint32_t pid, ProcessFacts *ret) {
                 return r;
 
         facts.namespace_pid = status.namespace_pid;
-        if (procfs_read_cgroup(pid, &facts.cgroup) == -ENOMEM)
-                return -ENOMEM;
         ARRAY_FOREACH(tid, &tids) {
                 ThreadFacts thread = { *tid, facts.name };
                 if (*tid == pid ? status.zombie : read_comm(pid, *tid, &thread.name) < 0)
@@ -126,6 +141,9 @@ int procfs_read_facts(uint32_t pid, ProcessFacts *ret) {
                 if (ARRAY_APPEND(&facts.threads, thread) < 0)
                         return -ENOMEM;
         }
+        if (procfs_read_cgroup(facts.threads.count > 0 ? facts.threads.items[0].tid : pid, &facts.cgroup) ==
+            -ENOMEM)
+                return -ENOMEM;
         *ret = TAKE_STRUCT(facts);
         return 0;
 }

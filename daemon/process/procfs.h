@@ -50,13 +50,20 @@ typedef struct ProcessStatus {
         uint32_t pid; /* differs from the id that was asked for if that is a thread's */
         uint32_t parent_pid;
         uint32_t namespace_pid;
-        bool zombie;
+        bool zombie;     /* of that one thread: a main thread stays so while others go on */
+        bool has_exited; /* no thread of it is left */
 } ProcessStatus;
 
 int procfs_read_status(uint32_t id, ProcessStatus *ret);
+
+/* Most of /proc/ID is empty once that thread has exited. Gives `tid` while it lives or no thread of the
+ * process does, and else one that lives. */
+uint32_t procfs_living_thread(uint32_t pid, uint32_t tid);
+
 int procfs_read_facts(uint32_t pid, ProcessFacts *ret);
 
-/* The path in the version 2 hierarchy; the caller frees it. Returns -ENODATA on a host that has none. */
+/* The path in the version 2 hierarchy; the caller frees it. Returns -ENODATA on a host that has none. A
+ * main thread that has exited stays behind when its process is moved: ask with the id of one that lives. */
 int procfs_read_cgroup(uint32_t pid, char **ret_path);
 
 /* Cuts off the mark that the kernel puts after a path that is no more. */
