@@ -1,10 +1,11 @@
 #include "common/base/cgroup-path.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
-#include <limits.h>
 #include <stdio.h>
 
 #define CONTAINER_ID_DIGITS 64
+#define ESCAPED_DASH "\\x2d"
 
 typedef struct Component {
         const char *start; /* within the path */
@@ -40,24 +41,77 @@ static Bytes unit_of(const Component *component) {
         return (Bytes){ (const uint8_t *) component->start + skipped, strlen(component->text) - skipped };
 }
 
-/* ID, RUNTIME-ID.scope or SLICE:RUNTIME:ID from Docker, containerd, CRI-O and Podman; a name from LXC and
- * nspawn. */
-static Bytes container_of(const Component *component) {
-        const char *text = component->text;
-        const char *name = startswith(text, "lxc.payload.")
-                                   ?: endswith(text, ".scope") ? startswith(text, "machine-")
-                                                               : NULL;
-        size_t end = strlen(text) - (endswith(text, ".scope") ? strlen(".scope") : 0);
+/* The text between a prefix and a suffix; empty unless it has both. */
+static Bytes between(Bytes text, const char *prefix, const char *suffix) {
+        size_t before = strlen(prefix), after = strlen(suffix);
 
-        if (!name && end >= CONTAINER_ID_DIGITS && !strstr(text, "conmon")) { /* the monitor runs outside */
-                const char *id = text + end - CONTAINER_ID_DIGITS;
-                if (strspn(id, "0123456789abcdef") == CONTAINER_ID_DIGITS &&
-                    (id == text || strchr("-:", id[-1])))
-                        name = id;
-        }
-        if (!name || name >= text + end)
+        if (text.size < before + after || memcmp(text.data, prefix, before) != 0 ||
+            memcmp(text.data + text.size - after, suffix, after) != 0)
                 return bytes_of_text("");
-        return (Bytes){ (const uint8_t *) component->start + (name - text), (size_t) (text + end - name) };
+        return (Bytes){ text.data + before, text.size - before - after };
+}
+
+/* ID, RUNTIME-ID.scope or SLICE:RUNTIME:ID, from Docker, containerd, CRI-O and Podman. */
+static Bytes id_of(const Component *component) {
+        const char *text = component->text;
+        size_t end = strlen(text) - (endswith(text, ".scope") ? strlen(".scope") : 0);
+        if (end < CONTAINER_ID_DIGITS || strstr(text, "conmon")) /* the monitor runs outside */
+                return bytes_of_text("");
+
+        const char *id = text + end - CONTAINER_ID_DIGITS;
+        if (strspn(id, "0123456789abcdef") != CONTAINER_ID_DIGITS || (id > text && !strchr("-:", id[-1])))
+                return bytes_of_text("");
+        return (Bytes){ (const uint8_t *) id, CONTAINER_ID_DIGITS };
+}
+
+/* libvirt puts a number and a dash before a domain's name. */
+static Bytes without_number(Bytes machine, const char *dash) {
+        size_t digits = 0;
+
+        while (digits < machine.size && isdigit(machine.data[digits]))
+                digits++;
+        return between((Bytes){ machine.data + digits, machine.size - digits }, dash, "");
+}
+
+/* Virtual machines have scopes like those of nspawn and libvirt-lxc. Only nspawn's hold a group "payload". */
+static Bytes name_of(const Component *component, const char *rest) {
+        Bytes text = bytes_of_text(component->text), unit = unit_of(component), none = bytes_of_text("");
+        Component below;
+        bool has_payload = next_component(&rest, &below) && streq(below.text, "payload");
+        const Bytes names[] = {
+                between(text, "lxc.payload.", ""),
+                between(unit, "systemd-nspawn@", ".service"),
+                has_payload ? between(unit, "machine-", ".scope") : none,
+                has_payload ? between(unit, "", ".scope") : none,
+                without_number(between(unit, "machine-lxc" ESCAPED_DASH, ".scope"), ESCAPED_DASH),
+                without_number(between(text, "lxc-", ".libvirt-lxc"), "-"),
+        };
+
+        FOREACH_ARRAY(name, names, ELEMENTSOF(names))
+                if (name->size > 0)
+                        return *name;
+        return none;
+}
+
+/* A machine's name is a host name, in which systemd has nothing else to escape. */
+static void copy_with_dashes(Bytes name, char *ret) {
+        for (size_t i = 0; i < name.size; ret++) {
+                bool is_dash = name.size - i >= strlen(ESCAPED_DASH) &&
+                               memcmp(name.data + i, ESCAPED_DASH, strlen(ESCAPED_DASH)) == 0;
+                *ret = (char) (is_dash ? '-' : name.data[i]);
+                i += is_dash ? strlen(ESCAPED_DASH) : 1;
+        }
+        *ret = '\0';
+}
+
+/* Leaves `ret` as it is unless the component is a container. */
+static bool read_container(const Component *component, const char *rest, ContainerName *ret) {
+        Bytes id = id_of(component), name = id.size > 0 ? id : name_of(component, rest);
+        if (name.size == 0)
+                return false;
+
+        copy_with_dashes(name, ret->text);
+        return true;
 }
 
 Bytes cgroup_path_unit(const char *path) {
@@ -67,15 +121,11 @@ Bytes cgroup_path_unit(const char *path) {
         return bytes_of_text("");
 }
 
-Bytes cgroup_path_container(const char *path) {
-        Bytes innermost = bytes_of_text("");
-
-        for (Component component; next_component(&path, &component);) {
-                Bytes id = container_of(&component);
-                if (id.size > 0)
-                        innermost = id;
-        }
-        return innermost;
+Bytes cgroup_path_container_in(const char *path, ContainerName *innermost) {
+        innermost->text[0] = '\0';
+        for (Component component; next_component(&path, &component);)
+                read_container(&component, path, innermost);
+        return bytes_of_text(innermost->text);
 }
 
 static bool is_unit(const Component *component, const char *pattern) {
@@ -88,9 +138,12 @@ static bool is_unit(const Component *component, const char *pattern) {
                fnmatch(full, component->text + (component->text[0] == '_'), FNM_NOESCAPE) == 0;
 }
 
-static bool is_container(const Component *component, const char *prefix) {
-        Bytes id = container_of(component);
-        return id.size > 0 && strlen(prefix) <= id.size && memcmp(id.data, prefix, strlen(prefix)) == 0;
+static bool is_container(const Component *component, const char *rest, const char *pattern) {
+        ContainerName name;
+
+        if (!read_container(component, rest, &name))
+                return false;
+        return id_of(component).size > 0 ? !!startswith(name.text, pattern) : streq(name.text, pattern);
 }
 
 static const char *skip_folder(const char *path, const char *folder) {
@@ -115,7 +168,8 @@ bool cgroup_path_matches(const char *path, CgroupPatternKind kind, const char *p
                 return lies_within(path, pattern);
 
         for (Component component; next_component(&path, &component);)
-                if ((kind == CGROUP_BY_UNIT ? is_unit : is_container)(&component, pattern))
+                if (kind == CGROUP_BY_UNIT ? is_unit(&component, pattern)
+                                           : is_container(&component, path, pattern))
                         return true;
         return false;
 }

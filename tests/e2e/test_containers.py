@@ -7,7 +7,7 @@ import pytest
 
 from harness import needs, processes, steal, traceevent
 from harness.cgroups import Cgroups
-from harness.commands import run, wait_until
+from harness.commands import now, run, wait_until
 from harness.workloads import Workload
 
 
@@ -57,6 +57,33 @@ def test_scope_takes_the_group_and_those_below_it_and_nothing_else(daemon, cgrou
     parsing = profile.percent("shares!read_request", "shares!parse_json")
     assert parsing == steal.about_percent(60, 5, profile.total_ns)
     assert b"phases" not in run("zstd", "-dc", *daemon.closed_chunks()).stdout_bytes
+
+
+def test_machines_are_taken_by_their_whole_names_and_a_vm_is_no_container(daemon, cgroups, launch_in):
+    web = f"my-web-{secrets.token_hex(6)}"
+    escaped = web.replace("-", r"\x2d")
+    containers = [
+        f"systemd-nspawn@{web}.service/payload",
+        f"{web}.scope/payload",
+        f"machine-{escaped}.scope/payload/init.scope",
+        rf"machine-lxc\x2d4711\x2d{escaped}.scope/libvirt",
+    ]
+    others = [rf"machine-qemu\x2d1\x2d{escaped}.scope/libvirt/emulator", f"lxc.payload.{web}2"]
+    *inside, vm, namesake = (launch_in(cgroups.make(group), "shares") for group in containers + others)
+    expected = {workload.pid: web for workload in inside}
+
+    def containers_after_work(*selection):
+        since = now()
+        for workload in (*inside, vm, namesake):
+            workload.work(50)
+        found = reported(daemon, "--since", since, *selection)
+        return {pid: process["container"] for pid, process in found.items()}
+
+    daemon.tracectl("start", "--frequency", 999, "--container", web)
+    assert containers_after_work() == expected
+    daemon.tracectl("start", "--frequency", 999, "--cgroup", cgroups.slice, "--replace")
+    assert containers_after_work("--container", web) == expected
+    assert containers_after_work() == {**expected, vm.pid: None, namesake.pid: f"{web}2"}
 
 
 def test_unit_scope_waits_for_the_unit_and_outlasts_its_restarts(daemon, cgroups, launch_in):
