@@ -9,7 +9,7 @@ from pathlib import Path
 from bench.table import Plan, Row, alternate, render
 from harness import processes, replay, stacks, workloads
 from harness.commands import wait_until
-from harness.daemon import DEFAULT_SETTINGS
+from harness.daemon import SHIPPED_CHUNK_S
 from harness.replay import FREQUENCY_HZ, Host, Program
 
 _MIB = 1 << 20
@@ -82,7 +82,7 @@ def programs(folder: Path) -> list[Program]:
 
 def _replay(host: Host, cpus: int, seconds: int, scratch: Path) -> Run:
     replayed = cpus * FREQUENCY_HZ * seconds
-    with host.daemon(scratch, cpus, seconds, **{**DEFAULT_SETTINGS, "MaxCPU": "100%"}) as daemon:
+    with host.daemon(scratch, cpus, seconds, ChunkSec=SHIPPED_CHUNK_S, MaxCPU="100%") as daemon:
         pids = [daemon.pid, *processes.children(daemon.pid)]
         began_s = time.monotonic()
         host.start(daemon)

@@ -44,7 +44,7 @@ class Load:
 
 def _of_workload(workload: Workload, amount: int) -> Load:
     def step() -> int:
-        workload.work(amount)
+        workload.work_unwatched(amount)
         return amount
 
     return Load(workload.pid, step)

@@ -18,7 +18,7 @@ from bench.recorders import DEFAULT_HZ, DWARF, mapped_ring_bytes, perf_record
 from bench.table import Plan, Row, render
 from harness import dotnet, processes, stacks
 from harness.commands import run
-from harness.daemon import DEFAULT_SETTINGS, Daemon
+from harness.daemon import SHIPPED_CHUNK_S, Daemon
 from harness.folded import Stack
 
 _COPIES = 4
@@ -194,7 +194,7 @@ def _run(folder: Path) -> tuple[dict[str, Memory], int]:
         pids = [process.pid for process, _ in held] + [shop.pid for shop in shops]
         daemons = {
             title: stack.enter_context(
-                Daemon(Path(tempfile.mkdtemp(dir=folder)), Backend=backend, **DEFAULT_SETTINGS)
+                Daemon(Path(tempfile.mkdtemp(dir=folder)), Backend=backend, ChunkSec=SHIPPED_CHUNK_S)
             )
             for title, backend in (("nettraced, BPF", "bpf"), ("nettraced, perf_event", "perf"))
         }

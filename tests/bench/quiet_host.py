@@ -12,7 +12,7 @@ from bench.recorders import DEFAULT_HZ, perf_sampling
 from bench.table import Plan, Row, render
 from harness import dotnet, processes, workloads
 from harness.commands import wait_until
-from harness.daemon import DEFAULT_SETTINGS, Daemon
+from harness.daemon import SHIPPED_CHUNK_S, Daemon
 from harness.workloads import Workload
 
 # More than the default ChunkSec, the interval of retention, and that of the look for processes that are gone.
@@ -73,9 +73,9 @@ def measure(plan: Plan) -> str:
 
         def with_nettraced(backend: str, command: Sequence[Path]) -> Recorder:
             workload, folder = stack.enter_context(Workload(*command)), Path(tempfile.mkdtemp(dir=top))
-            daemon = stack.enter_context(Daemon(folder, Backend=backend, **DEFAULT_SETTINGS))
+            daemon = stack.enter_context(Daemon(folder, Backend=backend, ChunkSec=SHIPPED_CHUNK_S))
             daemon.record(workload.pid, frequency_hz=DEFAULT_HZ)
-            workload.work(_WORK_MS)
+            workload.work_unwatched(_WORK_MS)
             if command is managed:
                 wait_until(lambda: dotnet.session_count(workload.pid), "the daemon to attach")
             daemons.append(daemon)
@@ -84,7 +84,7 @@ def measure(plan: Plan) -> str:
         def with_perf() -> Recorder:
             workload, folder = stack.enter_context(Workload(*native)), Path(tempfile.mkdtemp(dir=top))
             pid = stack.enter_context(perf_sampling(folder / "perf.data", workload.pid, DEFAULT_HZ, "-g"))
-            workload.work(_WORK_MS)
+            workload.work_unwatched(_WORK_MS)
             return Recorder(pid, folder)
 
         rounds = range(plan.rounds)

@@ -81,7 +81,7 @@ def native_minute() -> Path:
                 daemon.record(workload.pid)
                 while not daemon.closed_chunks():
                     next_s = time.monotonic() + 1
-                    workload.work(_BUSY_MS_A_SECOND)
+                    workload.work_unwatched(_BUSY_MS_A_SECOND)
                     time.sleep(max(next_s - time.monotonic(), 0))
                 shutil.copy(daemon.closed_chunks()[0], folder)
 

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import processes
-from harness.daemon import DEFAULT_SETTINGS, FREQUENCY_HZ, Daemon
+from harness.daemon import FREQUENCY_HZ, SHIPPED_CHUNK_S, Daemon
 
 DEFAULT_HZ = 99
-CHUNK_S: int = DEFAULT_SETTINGS["ChunkSec"]
 DWARF = "--call-graph=dwarf"
 _PERF = ("perf", "record", "--quiet", "-N", "--no-bpf-event")
 PERF_RECORD = (*_PERF, "-ecpu-clock", f"--freq={FREQUENCY_HZ}")
@@ -34,8 +33,8 @@ class Spent:
 
 @contextmanager
 def nettraced(scratch: Path, pid: int, frequency_hz: int, backend: str = "bpf") -> Iterator[Daemon]:
-    """As in the tests, MaxCPU never lowers the rate, and a sample may wait 8 s for its files."""
-    with Daemon(scratch, Backend=backend, ChunkSec=CHUNK_S) as daemon:
+    """To compare equal work with perf, the rate is never lowered, and every sample waits for its names."""
+    with Daemon(scratch, Backend=backend, ChunkSec=SHIPPED_CHUNK_S, MaxCPU="100%", MaxDelaySec=8) as daemon:
         daemon.record(pid, frequency_hz=frequency_hz)
         yield daemon
 

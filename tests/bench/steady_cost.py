@@ -6,8 +6,9 @@ from pathlib import Path
 
 from bench import meters, recorders
 from bench.loads import LOADS
-from bench.recorders import CHUNK_S, DEFAULT_HZ, Spent
+from bench.recorders import DEFAULT_HZ, Spent
 from bench.table import Plan, Row, alternate, render
+from harness.daemon import SHIPPED_CHUNK_S
 
 # Symbols and unwind tables are read once, in the first seconds.
 _WARM_UP_S = 10
@@ -28,7 +29,7 @@ def _run(name: str, scratch: Path) -> Run:
     ):
         load.work(_WARM_UP_S)
         before = recorders.spent_by(daemon)
-        sampled_ns = load.work(CHUNK_S)
+        sampled_ns = load.work(SHIPPED_CHUNK_S)
         return Run(recorders.spent_by(daemon) - before, sampled_ns, recorders.nettraced_memory_bytes(daemon))
 
 
@@ -44,5 +45,5 @@ _ROWS: list[Row[Run]] = [
 
 def measure(plan: Plan) -> str:
     runs = alternate({name: partial(_run, name) for name in LOADS}, plan.rounds)
-    setup = f"{DEFAULT_HZ} Hz; {plan.rounds} runs of {CHUNK_S} s after {_WARM_UP_S} s"
+    setup = f"{DEFAULT_HZ} Hz; {plan.rounds} runs of {SHIPPED_CHUNK_S} s after {_WARM_UP_S} s"
     return f"{setup}\n\n{render(_ROWS, runs)}"

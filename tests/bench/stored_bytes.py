@@ -7,10 +7,11 @@ from functools import partial
 from pathlib import Path
 
 from bench import loads, recorders
-from bench.recorders import CHUNK_S, DEFAULT_HZ, DWARF
+from bench.recorders import DEFAULT_HZ, DWARF
 from bench.table import Plan, Row, alternate, render
 from harness import stacks, workloads
 from harness.commands import run
+from harness.daemon import SHIPPED_CHUNK_S
 
 _OURS = "nettraced"
 _DAY_S = 86_400
@@ -28,7 +29,7 @@ class Stored:
 
 def _with_nettraced(scratch: Path) -> Stored:
     with loads.native() as load, recorders.nettraced(scratch, load.pid, DEFAULT_HZ) as daemon:
-        load.work(CHUNK_S)
+        load.work(SHIPPED_CHUNK_S)
         samples = daemon.tracectl.json("stop")["samples"]
     return Stored(samples, sum(chunk.stat().st_size for chunk in daemon.closed_chunks()))
 
@@ -36,7 +37,7 @@ def _with_nettraced(scratch: Path) -> Stored:
 def _with_perf(flags: Sequence[str], mode: str, scratch: Path) -> Stored:
     data = scratch / "perf.data"
     with loads.native(flags) as load, recorders.perf_sampling(data, load.pid, DEFAULT_HZ, mode, "-z"):
-        load.work(CHUNK_S)
+        load.work(SHIPPED_CHUNK_S)
     listing = run("perf", "script", "--hide-call-graph", "--fields=tid", "--input", data).stdout
     return Stored(len(listing.split()), data.stat().st_size)
 
@@ -58,4 +59,4 @@ def measure(plan: Plan) -> str:
         title: statistics.median(each.sample_bytes for each in stored) for title, stored in runs.items()
     }
     ratios = "; ".join(f"1/{medians[title] / medians[_OURS]:.1f} of {title}" for title in peers)
-    return f"{DEFAULT_HZ} Hz; {plan.rounds} runs of {CHUNK_S} s: {ratios}\n\n{render(_ROWS, runs)}"
+    return f"{DEFAULT_HZ} Hz; {plan.rounds} runs of {SHIPPED_CHUNK_S} s: {ratios}\n\n{render(_ROWS, runs)}"

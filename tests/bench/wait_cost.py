@@ -38,7 +38,7 @@ Recorder = Callable[[Workload, int, Path], Recorded]
 
 
 def _alone(workload: Workload, duration_ms: int, _scratch: Path) -> Recorded:
-    workload.work(duration_ms)
+    workload.work_unwatched(duration_ms)
     return Recorded()
 
 
@@ -46,7 +46,7 @@ def _with_nettraced(workload: Workload, duration_ms: int, scratch: Path) -> Reco
     with Daemon(scratch, Backend="bpf", ChunkSec=60) as daemon:
         daemon.tracectl("start", "--off-cpu", "--pid", workload.pid)
         before_ns = processes.cpu_ns(daemon.pid)
-        workload.work(duration_ms)
+        workload.work_unwatched(duration_ms)
         stopped = daemon.tracectl.json("stop")
         cpu_ns = processes.cpu_ns(daemon.pid) - before_ns
         profile = daemon.tracectl.folded("export", "--last=1h", "--time=blocked")
@@ -58,7 +58,7 @@ def _with_perf(workload: Workload, duration_ms: int, scratch: Path) -> Recorded:
     data = scratch / "perf.data"
     with perf_record("-esched:sched_switch", "-g", f"--pid={workload.pid}", f"--output={data}") as pid:
         before_ns = processes.cpu_ns(pid)
-        workload.work(duration_ms)
+        workload.work_unwatched(duration_ms)
         cpu_ns = processes.cpu_ns(pid) - before_ns
     return Recorded(cpu_ns, data.stat().st_size)
 
@@ -89,7 +89,7 @@ def measure(plan: Plan) -> str:
         def run(recorder: Recorder, scratch: Path) -> Run:
             report = scratch / "report"
             with Workload(*waiter.command(program, "pingpong", report)) as workload:
-                workload.work(1000)
+                workload.work_unwatched(1000)
                 before = waiter.measured(report.read_text())
                 recorded = recorder(workload, plan.seconds * 1000, scratch)
             return Run(before, waiter.measured(report.read_text()) - before, recorded)

@@ -10,11 +10,11 @@ from typing import Any
 from harness import sanitizers, varlink
 from harness.commands import TIMEOUT_S, Argument, Tracectl, wait_until
 from harness.paths import BUILD
+from harness.ticks import FREQUENCY_HZ as FREQUENCY_HZ
 
 BACKENDS = ("bpf", "perf")
-FREQUENCY_HZ = 999
-# The daemon's own defaults, where those of a test differ.
-DEFAULT_SETTINGS: dict[str, Any] = {"ChunkSec": 60, "MaxCPU": "1%", "MaxDelaySec": 2}
+# The daemon's own default. A test's chunks are short, so that its recording spans several.
+SHIPPED_CHUNK_S = 60
 
 
 class Daemon:
@@ -28,9 +28,7 @@ class Daemon:
         wrapper: Sequence[Argument] = (),
         **settings: Argument,
     ) -> None:
-        # Tests sample much faster than the default budget allows.
-        # On a busy machine, files take longer to read than samples wait by default.
-        self.settings = {"Autostart": "no", "ChunkSec": 1, "MaxCPU": "100%", "MaxDelaySec": 8, **settings}
+        self.settings = {"Autostart": "no", "ChunkSec": 1, **settings}
         assert self.settings["Autostart"] == "no" or "Pids" in settings, "record the whole host in the VM"
         self.socket = folder / "control"
         self.store = folder / "store"

@@ -37,8 +37,6 @@ class GuestDaemon:
             self._vm.run("rm -rf /var/lib/nettraced /tmp/nettraced.log")
 
     def launch(self, **settings: str | int) -> None:
-        # Emulation makes everything cost many times the default budget, and take longer than samples wait.
-        settings = {"MaxCPU": "100%", "MaxDelaySec": 8, **settings}
         options = " ".join(f"-o {key}={value}" for key, value in settings.items())
         self._vm.run(_LAUNCH.format(options=options))
 

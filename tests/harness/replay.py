@@ -66,6 +66,6 @@ def host(folder: Path, programs: Sequence[Program], cpu_ms: int) -> Iterator[Hos
         pids, captured = [original.pid for original in originals], folder / "captured"
         with Workload(BUILD / "tests" / "tools" / "capture_samples", captured, *pids):
             for original in originals:
-                original.work(cpu_ms)
+                original.work_unwatched(cpu_ms)
         pids += [stack.enter_context(_copies(each.command, each.process_count - 1)) for each in programs]
         yield Host(pids, captured)

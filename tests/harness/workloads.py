@@ -11,6 +11,7 @@ from pathlib import Path
 from harness import processes, sanitizers
 from harness.commands import TIMEOUT_S, Argument, run, wait_until
 from harness.paths import ROOT
+from harness.ticks import FREQUENCY_HZ, Ticks
 
 SOURCES = ROOT / "tests" / "workloads"
 FRAME_POINTERS = ("-O2", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls")
@@ -78,12 +79,15 @@ class Workload:
         """A workload says that it is ready a moment before it blocks on its input."""
         wait_until(lambda: processes.status(self.pid)["State"].startswith("S"), "the workload to sleep")
 
-    def work(self, cpu_ms: int) -> int:
-        """Returns the nanoseconds that the kernel charged the process, its children aside."""
-        before_ns = self.cpu_ns()
+    def work(self, cpu_ms: int, frequency_hz: int = FREQUENCY_HZ) -> int:
+        """Returns the nanoseconds that a sampler of that rate finds in the process, its children aside."""
+        with Ticks(self.pid, frequency_hz) as ticks:
+            self.work_unwatched(cpu_ms)
+        return ticks.ns_by_pid[self.pid]
+
+    def work_unwatched(self, cpu_ms: int) -> None:
         self.begin(cpu_ms)
         self.wait()
-        return self.cpu_ns() - before_ns
 
     def cpu_ns(self) -> int:
         return processes.cpu_ns(self.pid)

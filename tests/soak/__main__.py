@@ -139,7 +139,6 @@ def main() -> int:
             ChunkSec=CHUNK_SEC,
             MaxUse=MAX_USE_BYTES,
             KeepFree=0,
-            MaxDelaySec=2,
         )
         daemon.tracectl = Tracectl(programs / "tracectl", daemon.tracectl.global_flags)
         cleanup.enter_context(daemon)

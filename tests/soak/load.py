@@ -43,14 +43,14 @@ class Load:
     def work_for_a_second(self) -> None:
         self.seconds += 1
         self.processes += SHORT_PROCESSES_A_SECOND + 1
-        self._swarm.work(SHORT_PROCESSES_A_SECOND)
-        self.steady.work(STEADY_MS_A_SECOND)
+        self._swarm.work_unwatched(SHORT_PROCESSES_A_SECOND)
+        self.steady.work_unwatched(STEADY_MS_A_SECOND)
         self._app.ask(DOTNET_MS_A_SECOND, "generate" if self.seconds % 2 else "")
 
         # Its function has a new name each time, so no cache has seen it.
         self._deployed.write_bytes(self._template.replace(_FUNCTION, b"f%09d" % self.seconds))
         self._deployed.chmod(0o755)
-        self._deployer.work(0)
+        self._deployer.work_unwatched(0)
         if self.seconds % SECONDS_BETWEEN_DOTNET_STARTS == 0:
             self.processes += 1
-            self._deployer.work(1)
+            self._deployer.work_unwatched(1)

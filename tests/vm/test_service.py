@@ -33,7 +33,7 @@ DAC_OVERRIDE, SYS_ADMIN = 1 << 1, 1 << 21
 UNITS = ("nettraced", "nettraced-opener", "nettraced-convert@example")
 WAIT_S = 240
 # An emulated CPU takes far longer over a sample.
-FOR_EMULATION = "[Recorder]\nFrequency=19\nMaxCPU=100%\nMaxDelaySec=8\n"
+FOR_EMULATION = "[Recorder]\nFrequency=19\n"
 
 
 @pytest.fixture(scope="module")

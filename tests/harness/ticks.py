@@ -1,0 +1,80 @@
+"""An independent count of sampled time: the tests' own cpu-clock events, which tick beside the daemon's.
+
+The kernel's account of CPU time leaves out what a hypervisor took, and the sampling clock does not. So on a
+virtual machine only another sampler can say what the daemon should have found.
+"""
+
+import ctypes
+import errno
+import mmap
+import os
+import platform
+import struct
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+
+FREQUENCY_HZ = 999
+_PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}
+_TYPE_SOFTWARE, _CPU_CLOCK, _SAMPLE_TID, _INHERIT, _CLOEXEC = 1, 0, 1 << 1, 1 << 1, 1 << 3
+_SET_OUTPUT = 0x2405
+_ATTRIBUTES = struct.Struct("IIQQQQQ16x")
+_HEAD_OFFSET = 1024
+_HEADER, _RECORD_SAMPLE = struct.Struct("IHH"), 9
+# Half a minute of one CPU.
+_RING_BYTES = 512 * 1024
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+class Ticks:
+    """Counts within a `with` block, in a process and all that it starts meanwhile.
+
+    Each task begins a period afresh, so one that lives for only a few is counted short.
+    """
+
+    def __init__(self, pid: int, frequency_hz: int = FREQUENCY_HZ) -> None:
+        self._pid = pid
+        self._period_ns = 10**9 // frequency_hz
+        self._rings: list[mmap.mmap] = []
+        self._events = ExitStack()
+        self.ns_by_pid: Counter[int] = Counter()
+
+    def __enter__(self) -> "Ticks":
+        tids = [int(task.name) for task in Path(f"/proc/{self._pid}/task").iterdir()]
+        for cpu in os.sched_getaffinity(0):
+            first, *others = [fd for tid in tids if (fd := self._open(tid, cpu)) is not None]
+            self._rings.append(self._events.enter_context(mmap.mmap(first, mmap.PAGESIZE + _RING_BYTES)))
+            for fd in others:
+                assert _libc.ioctl(fd, ctypes.c_ulong(_SET_OUTPUT), first) == 0
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._events:
+            for ring in self._rings:
+                self._count(ring)
+
+    def _open(self, tid: int, cpu: int) -> int | None:
+        """None for a thread that has ended."""
+        attributes = _ATTRIBUTES.pack(
+            _TYPE_SOFTWARE, _ATTRIBUTES.size, _CPU_CLOCK, self._period_ns, _SAMPLE_TID, 0, _INHERIT
+        )
+        numbers = map(ctypes.c_long, (tid, cpu, -1, _CLOEXEC))
+        fd: int = _libc.syscall(_PERF_EVENT_OPEN[platform.machine()], attributes, *numbers)
+        if fd >= 0:
+            self._events.callback(os.close, fd)
+            return fd
+        if ctypes.get_errno() == errno.ESRCH:
+            return None
+        raise OSError(ctypes.get_errno(), "perf_event_open")
+
+    def _count(self, ring: mmap.mmap) -> None:
+        [head] = struct.unpack_from("Q", ring, _HEAD_OFFSET)
+        assert head < 0.99 * _RING_BYTES, "too many ticks to count"
+        offset = mmap.PAGESIZE
+        while offset < mmap.PAGESIZE + head:
+            kind, _, size = _HEADER.unpack_from(ring, offset)
+            if kind == _RECORD_SAMPLE:
+                [pid] = struct.unpack_from("I", ring, offset + _HEADER.size)
+                self.ns_by_pid[pid] += self._period_ns
+            offset += size
