@@ -66,7 +66,10 @@ int daemon_run(const Config *config, const char *socket_path, const char *store_
                 return saved_settings_add_remedy(store_path, recorder_settings(recorder), r, error);
 
         (void) sd_notify(false, "READY=1");
-        r = sd_event_loop(event);
+        while (r >= 0 && sd_event_get_state(event) != SD_EVENT_FINISHED) {
+                recorder_end_turn(recorder);
+                r = sd_event_run(event, UINT64_MAX);
+        }
         (void) sd_notify(false, "STOPPING=1");
-        return r;
+        return MIN(r, 0);
 }

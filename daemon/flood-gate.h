@@ -15,6 +15,7 @@ typedef struct Allowance {
 /* Zeroed, with `daily_bytes` set, it is open. */
 typedef struct FloodGate {
         uint64_t daily_bytes; /* what all events may add to the store in a day */
+        bool is_shut;         /* for the sake of MaxCPU */
         Allowance all;
         IdMap sources;
 } FloodGate;

@@ -10,6 +10,7 @@ typedef enum LossReason {
         LOSS_STORE_FAILED,
         LOSS_FLOOD,
         LOSS_RUNTIME_DROPPED,
+        LOSS_CPU_LIMIT,
         LOSS_REASON_COUNT,
 } LossReason;
 
@@ -27,6 +28,7 @@ static inline const char *loss_reason_name(LossReason reason) {
                 [LOSS_RING_FULL] = "ring-full", [LOSS_THROTTLED] = "throttled",
                 [LOSS_NO_MEMORY] = "no-memory", [LOSS_STORE_FAILED] = "store-failed",
                 [LOSS_FLOOD] = "flood",         [LOSS_RUNTIME_DROPPED] = "runtime-dropped",
+                [LOSS_CPU_LIMIT] = "cpu-limit",
         };
         return names[reason];
 }

@@ -41,6 +41,7 @@ daemon_sources = files(
   'scope-change.c',
   'scope.c',
   'settings.c',
+  'sieve.c',
   'store/chunk-encoder.c',
   'store/chunk-names.c',
   'store/chunk-summary.c',

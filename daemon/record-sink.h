@@ -15,7 +15,7 @@ typedef struct RecordSink {
 /* To be asked before the record of a program's event is made. One that is refused is counted here. */
 static inline bool record_sink_admits_event(const RecordSink *sink, uint32_t pid, const EventType *type,
                                             int64_t time_ns) {
-        bool admitted = flood_gate_admits(sink->gate, pid, type, time_ns);
-        sink->losses->by_reason[LOSS_FLOOD].other_records += !admitted;
+        bool admitted = !sink->gate->is_shut && flood_gate_admits(sink->gate, pid, type, time_ns);
+        sink->losses->by_reason[sink->gate->is_shut ? LOSS_CPU_LIMIT : LOSS_FLOOD].other_records += !admitted;
         return admitted;
 }

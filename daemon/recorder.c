@@ -5,7 +5,6 @@
 
 #include "common/base/log.h"
 #include "daemon/capture/cpu-watch.h"
-#include "daemon/governor.h"
 #include "daemon/saved-settings.h"
 #include "daemon/scope-change.h"
 #include "daemon/trimmer.h"
@@ -37,6 +36,9 @@ struct Recorder {
         Trimmer trimmer;
         sd_event_source *jobs_done, *renewal_timer;
         int64_t born_ns;
+        int64_t turn_began_ns, served_ns; /* the loop's CPU time, and what it has spent on clients */
+        bool is_own_turn;
+        bool leaves_out_waits;   /* which the plan asks for */
         int64_t ended_kernel_ns; /* what the BPF programs of earlier recordings took */
         void (*notify_flushed)(void *userdata);
         void *notify_userdata;
@@ -57,6 +59,18 @@ static int on_jobs_done(sd_event_source *source, int fd, uint32_t events, void *
         if (recorder->recording)
                 recording_resume(recorder->recording);
         return 0;
+}
+
+static CpuUse measure_cpu_use(const Recorder *recorder) {
+        CpuUse use = { clock_now_ns(CLOCK_MONOTONIC), clock_now_ns(CLOCK_PROCESS_CPUTIME_ID) -
+                                                              recorder->served_ns +
+                                                              recorder->ended_kernel_ns };
+
+        if (recorder->recording) {
+                use.total_ns += MAX(recording_status(recorder->recording).kernel_time_ns, 0);
+                recording_measure(recorder->recording, &use);
+        }
+        return use;
 }
 
 static int on_renewal_timer(sd_event_source *source, uint64_t usec, void *userdata);
@@ -93,6 +107,7 @@ int recorder_new(sd_event *event, const Config *config, const char *store_path, 
         if (settings_copy(&recorder->settings, &recorder->lasting) < 0)
                 return -ENOMEM;
         trimmer_apply(&recorder->trimmer);
+        recorder->governor = governor_make(measure_cpu_use(recorder));
         *ret = TAKE_PTR(recorder);
         return 0;
 }
@@ -154,28 +169,50 @@ static void announce(const Recorder *recorder) {
                           remark);
 }
 
-static CpuUse measure_cpu_use(const Recorder *recorder) {
-        int64_t kernel_ns = MAX(recording_status(recorder->recording).kernel_time_ns, 0);
-        return (CpuUse){ clock_now_ns(CLOCK_MONOTONIC), clock_now_ns(CLOCK_PROCESS_CPUTIME_ID) + kernel_ns,
-                         recording_sampling_ns(recorder->recording) };
-}
-
 static void renew_at(Recorder *recorder, int64_t time_ns) {
         (void) sd_event_source_set_time(recorder->renewal_timer,
                                         (uint64_t) (time_ns + NS_PER_US - 1) / NS_PER_US);
         (void) sd_event_source_set_enabled(recorder->renewal_timer, SD_EVENT_ONESHOT);
 }
 
-static void on_tick(void *userdata) {
-        Recorder *recorder = userdata;
-        double budget_cpus =
-                recorder->settings.max_cpu_percent / 100 * (double) recorder->cpus.life_by_cpu.count;
+static Shedding shedding_in_force(const Recorder *recorder) {
+        return (recorder->governor.shedding & ~SHED_WAITS) | (recorder->leaves_out_waits ? SHED_WAITS : 0);
+}
 
-        if (governor_update(&recorder->governor, measure_cpu_use(recorder), budget_cpus,
-                            MAX(recorder->plan.settings.frequency, recorder->plan.fast_frequency))) {
-                recording_slow_down(recorder->recording, recorder->governor.slowdown);
+static void govern(Recorder *recorder) {
+        Governor *governor = &recorder->governor;
+        const Governor before = *governor;
+        const Plan *plan = &recorder->plan;
+
+        governor_update(governor, measure_cpu_use(recorder),
+                        recorder->settings.max_cpu_percent / 100 * (double) recorder->cpus.life_by_cpu.count,
+                        MAX(plan->settings.frequency, plan->fast_frequency));
+        if (governor->slowdown != before.slowdown) {
+                recording_slow_down(recorder->recording, governor->slowdown);
                 announce(recorder);
         }
+        recording_shed(recorder->recording, governor->shedding);
+        recorder->gate.is_shut = governor->shedding & SHED_READING;
+        workers_ration(recorder->services.workers, governor->shedding & SHED_READING);
+
+        Shedding changed = governor->shedding ^ before.shedding;
+        if (!plan->settings.extras.off_cpu)
+                changed &= ~SHED_WAITS;
+        if (changed & SHED_WAITS)
+                renew_at(recorder, 0);
+
+        /* Rests come every few seconds, and the log tells of the first. */
+        if (before.rest_deadline_ns > governor->last.time_ns)
+                changed &= ~SHED_ALL;
+        for (Shedding what = 1; what <= SHED_ALL; what <<= 1)
+                if (what & changed & governor->shedding)
+                        log_warning("to keep within MaxCPU, %s.", shedding_describe(what));
+}
+
+static void on_tick(void *userdata) {
+        Recorder *recorder = userdata;
+
+        govern(recorder);
         if (cpu_watch_has_news(&recorder->cpus))
                 renew_at(recorder, 0);
         if (recorder->notify_tick)
@@ -200,8 +237,11 @@ static void hand_over(Recorder *recorder, Recording *next) {
 /* On success it takes both. `boost` is zeroed for none. */
 static int follow_plan(Recorder *recorder, Plan *plan, Boost *boost, StartFlags flags, Error *error) {
         RecordingOptions options = plan_options(plan, flags & START_WITH_WHAT_WORKS);
+        Extras extras = plan->settings.extras;
         Recording *next;
 
+        extras.off_cpu &= !(recorder->governor.shedding & SHED_WAITS);
+        options.capture.extras = &extras;
         options.predecessor = recorder->recording;
         options.on_flushed = on_flushed;
         options.on_tick = on_tick;
@@ -217,7 +257,9 @@ static int follow_plan(Recorder *recorder, Plan *plan, Boost *boost, StartFlags 
         SWAP(recorder->plan, *plan);
         SWAP(recorder->boost, *boost);
         SWAP(recorder->cpus, cpus);
-        recorder->governor = (Governor){ measure_cpu_use(recorder), 1 };
+        recorder->leaves_out_waits = extras.off_cpu != recorder->plan.settings.extras.off_cpu;
+        governor_restart(&recorder->governor, measure_cpu_use(recorder));
+        recording_shed(next, recorder->governor.shedding);
         if (recorder->boost.is_on)
                 renew_at(recorder, recorder->boost.end_ns);
         else
@@ -322,6 +364,7 @@ static int on_renewal_timer(sd_event_source *source, uint64_t usec, void *userda
         Error error = { 0 };
         int r = 0;
 
+        recorder->is_own_turn = true;
         if (!recorder->boost.is_on || now_ns < recorder->boost.end_ns)
                 r = start_afresh(recorder, &error);
         else if (recorder->boost.was_recording)
@@ -331,7 +374,8 @@ static int on_renewal_timer(sd_event_source *source, uint64_t usec, void *userda
         if (r >= 0)
                 return 0;
 
-        log_warning("cannot renew the recording for a new CPU or the end of a boost: %s It goes on as it is, "
+        log_warning("cannot renew the recording for a new CPU, MaxCPU or the end of a boost: %s It goes on "
+                    "as it is, "
                     "and this is tried again.",
                     error_text(&error, r));
         cpu_watch_deinit(&recorder->cpus);
@@ -377,6 +421,16 @@ int recorder_remember(Recorder *recorder, Error *error) {
                                       recorder->recording);
         return r < 0 ? r
                      : saved_settings_save(store_path(recorder->services.store), &recorder->lasting, error);
+}
+
+void recorder_end_turn(Recorder *recorder) {
+        int64_t now_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID), sampling_ns = 0;
+        int64_t turn_ns = now_ns - TAKE_GENERIC(recorder->turn_began_ns, now_ns);
+        bool was_own = TAKE_GENERIC(recorder->is_own_turn, false);
+
+        was_own |= recorder->recording && recording_take_turn(recorder->recording, &sampling_ns);
+        if (!was_own)
+                recorder->served_ns += turn_ns - sampling_ns;
 }
 
 int64_t recorder_flush(Recorder *recorder, bool with_open_waits) {
@@ -445,6 +499,7 @@ RecorderStatus recorder_status(const Recorder *recorder) {
                 .boost = recorder->boost.is_on ? &recorder->plan : NULL,
                 .boost_end_ns = recorder->boost.end_ns + wall_clock_offset_ns(),
                 .slowdown = recorder->recording ? recorder->governor.slowdown : 1,
+                .shedding = recorder->recording ? shedding_in_force(recorder) : 0,
                 .capture = capture,
                 .names_note = recorder->recording ? names_note_of(&recorder->services) : NULL,
                 .kernel_buffer_bytes =

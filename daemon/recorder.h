@@ -36,6 +36,10 @@ int recorder_reload(Recorder *recorder, Error *error);
 /* Makes the present settings, and whether it is recording, last across restarts. */
 int recorder_remember(Recorder *recorder, Error *error);
 
+/* To be called after each turn of the event loop. Turns that served clients are not charged to MaxCPU, or any
+ * of them could have the recording shed. */
+void recorder_end_turn(Recorder *recorder);
+
 /* Starts to store all up to this moment, and returns a mark to ask recorder_has_flushed() about. */
 int64_t recorder_flush(Recorder *recorder, bool with_open_waits);
 bool recorder_has_flushed(const Recorder *recorder, int64_t mark);
@@ -55,6 +59,7 @@ typedef struct RecorderStatus {
         const Plan *boost;        /* likewise; or NULL */
         int64_t boost_end_ns;     /* wall time */
         unsigned slowdown;        /* what MaxCPU divides the frequencies by */
+        Shedding shedding;
         CaptureStatus capture;
         const char *names_note; /* why frames may lack names now, or NULL */
         size_t kernel_buffer_bytes, max_memory_bytes;

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "daemon/sieve.h"
 #include "daemon/wall-clock.h"
 
 /* A crash costs this much, and the time that samples wait for names. */
@@ -13,6 +14,8 @@
 /* While processes start all the time, their records are taken in batches this far apart. It is short beside
  * the life of any process that is likely to be sampled. */
 #define SIDEBAND_BATCH_NS (4 * NS_PER_MS)
+/* To save CPU time: most brief processes then begin and end in one batch. The rings hold three of these. */
+#define LONG_SIDEBAND_BATCH_NS (32 * NS_PER_MS)
 /* So many samples are unwound where they lie. Fewer are copied, to wait for more. */
 #define WORTH_ADVANCING_BYTES (256 * KIB)
 #define CLOCK_STEP_NS NS_PER_MS
@@ -47,7 +50,11 @@ struct Recording {
         int64_t wanted_ns;    /* to be stored as soon as can be */
         int64_t stored_ns;
         int64_t read_ns; /* when the latest reader came; its open waits end just before */
-        int64_t sampling_cpu_ns;
+        int64_t sampling_cpu_ns, turn_sampling_ns;
+        uint64_t brief_processes;
+        Shedding shedding;
+        bool had_turn;
+        bool is_batching;     /* side-band records wait for the timer */
         bool is_step_pending; /* the wall clock was stepped, and the chunk is still the old one */
 };
 
@@ -92,6 +99,23 @@ static void admit(Recording *recording, int64_t until_ns) {
         pipeline_admit_late(recording->pipeline, &late);
 }
 
+static void sift(Recording *recording, const RecordSink *sink, DrainResult result, int64_t now_ns) {
+        if (recording->shedding & SHED_ALL)
+                sieve_drop_all(sink);
+        else if (result.lost_sideband) {
+                sieve_drop_doubtful_samples(sink);
+                pipeline_forget_all(recording->pipeline);
+        } else
+                recording->brief_processes += sieve_drop_brief_processes(sink->queue, now_ns);
+}
+
+static void await_batch(Recording *recording) {
+        recording->is_batching = true;
+        (void) sd_event_source_set_enabled(recording->sideband, SD_EVENT_OFF);
+        arm(recording->batch_timer,
+            recording->shedding & SHED_PROMPTNESS ? LONG_SIDEBAND_BATCH_NS : SIDEBAND_BATCH_NS);
+}
+
 /* Samples stay in their ring until give_back(), so those that are stored by then are never copied. */
 static void borrow(Recording *recording) {
         /* The time is taken first: whatever led to a record before it is in the rings by now, on any CPU. */
@@ -103,16 +127,16 @@ static void borrow(Recording *recording) {
         if (lags)
                 runtimes_dispatch(recording->runtimes);
 
+        sift(recording, &sink, result, now_ns);
+
         /* A full ring keeps the oldest records, so the gap lies after these. */
         admit(recording, now_ns);
         if (result.lost_sideband)
                 pipeline_forget_all(recording->pipeline);
         recording->collected_ns = now_ns;
         recording->complete_ns = MAX(recording->complete_ns, now_ns - (lags ? DOTNET_STREAM_LAG_NS : 0));
-        if (result.saw_sideband) {
-                (void) sd_event_source_set_enabled(recording->sideband, SD_EVENT_OFF);
-                arm(recording->batch_timer, SIDEBAND_BATCH_NS);
-        }
+        if (result.saw_sideband && !(recording->shedding & SHED_ALL))
+                await_batch(recording);
 }
 
 static void give_back(Recording *recording) {
@@ -133,9 +157,10 @@ static void store_until(Recording *recording, int64_t time_ns) {
 /* Waits and events cost the same at any rate. Charged to sampling, they would slow it down to nothing. */
 static void charge_sampling(Recording *recording, int64_t cpu_ns) {
         AddedCounts added = chunker_take_added(recording->chunker);
+        int64_t sampling_ns = added.all > 0 ? cpu_ns * (int64_t) added.cpu_samples / (int64_t) added.all : 0;
 
-        if (added.all > 0)
-                recording->sampling_cpu_ns += cpu_ns * (int64_t) added.cpu_samples / (int64_t) added.all;
+        recording->sampling_cpu_ns += sampling_ns;
+        recording->turn_sampling_ns += sampling_ns;
 }
 
 /* Returns the time that the pipeline has reached. */
@@ -226,12 +251,16 @@ int64_t recording_flush(Recording *recording, bool with_open_waits) {
 }
 
 void recording_resume(Recording *recording) {
+        recording->had_turn = true;
         advance(recording);
 }
 
 static int on_tick(sd_event_source *source, uint64_t usec, void *userdata) {
         Recording *recording = userdata;
 
+        recording->had_turn = true;
+        if (recording->shedding & SHED_ALL)
+                runtimes_dispatch(recording->runtimes);
         flush(recording, false);
         recording->on_tick(recording->userdata);
         arm(source,
@@ -260,6 +289,7 @@ static int on_lag_timer(sd_event_source *source, uint64_t usec, void *userdata) 
 static int on_records(sd_event_source *source, int fd, uint32_t events, void *userdata) {
         Recording *recording = userdata;
 
+        recording->had_turn = true;
         borrow(recording);
         if (pipeline_borrowed_bytes(recording->pipeline) >= WORTH_ADVANCING_BYTES &&
             !recording->is_step_pending)
@@ -273,7 +303,12 @@ static int on_records(sd_event_source *source, int fd, uint32_t events, void *us
 static int on_batch_timer(sd_event_source *source, uint64_t usec, void *userdata) {
         Recording *recording = userdata;
 
-        /* Watching again uses up a pending wake-up, so the drain comes second. */
+        recording->is_batching = false;
+        on_records(source, -1, 0, recording);
+        if (recording->is_batching)
+                return 0;
+
+        /* Watching again uses up a pending wake-up, so another drain follows. */
         (void) sd_event_source_set_enabled(recording->sideband, SD_EVENT_ON);
         return on_records(source, -1, 0, recording);
 }
@@ -281,6 +316,7 @@ static int on_batch_timer(sd_event_source *source, uint64_t usec, void *userdata
 static int on_names(sd_event_source *source, int fd, uint32_t events, void *userdata) {
         Recording *recording = userdata;
 
+        recording->had_turn = true;
         runtimes_dispatch(recording->runtimes);
         if (recording->dotnet && dotnet_events_are_waiting(recording->dotnet) &&
             clock_now_ns(CLOCK_MONOTONIC) - recording->collected_ns > LATE_BATCH_NS)
@@ -291,6 +327,8 @@ static int on_names(sd_event_source *source, int fd, uint32_t events, void *user
 
 static int on_cgroups(sd_event_source *source, int fd, uint32_t events, void *userdata) {
         Recording *recording = userdata;
+
+        recording->had_turn = true;
 
         /* What is waiting goes first, as it is older than what /proc will show. */
         collect(recording);
@@ -478,8 +516,38 @@ int64_t recording_stored_until(const Recording *recording) {
         return MIN(recording->stored_ns, recording->read_ns ?: INT64_MAX) + recording->offset_ns;
 }
 
-int64_t recording_sampling_ns(const Recording *recording) {
-        return recording->sampling_cpu_ns + capture_status(recording->capture).sampler_time_ns;
+void recording_measure(const Recording *recording, CpuUse *use) {
+        use->sampling_ns = recording->sampling_cpu_ns + capture_status(recording->capture).sampler_time_ns;
+        use->brief_processes = recording->brief_processes;
+}
+
+bool recording_take_turn(Recording *recording, int64_t *ret_sampling_ns) {
+        *ret_sampling_ns = TAKE_GENERIC(recording->turn_sampling_ns, 0);
+        return TAKE_GENERIC(recording->had_turn, false);
+}
+
+/* While it rests, only the tick wakes it. */
+static void set_resting(Recording *recording, bool rests) {
+        int state = rests ? SD_EVENT_OFF : SD_EVENT_ON;
+
+        (void) sd_event_source_set_enabled(recording->samples, state);
+        (void) sd_event_source_set_enabled(recording->names, state);
+        (void) sd_event_source_set_enabled(recording->sideband, SD_EVENT_OFF);
+        (void) sd_event_source_set_enabled(recording->batch_timer, SD_EVENT_OFF);
+        if (rests)
+                return;
+        pipeline_forget_all(recording->pipeline);
+        await_batch(recording);
+}
+
+void recording_shed(Recording *recording, Shedding shedding) {
+        Shedding changed = shedding ^ TAKE_GENERIC(recording->shedding, shedding);
+
+        if (changed & SHED_ALL)
+                set_resting(recording, shedding & SHED_ALL);
+        if ((changed & SHED_PROMPTNESS) && recording->cgroups)
+                (void) sd_event_source_set_ratelimit(recording->cgroups, CGROUP_SCAN_INTERVAL_NS / NS_PER_US,
+                                                     shedding & SHED_PROMPTNESS ? 1 : MAX_CGROUP_SCANS);
 }
 
 void recording_slow_down(Recording *recording, unsigned slowdown) {

@@ -4,6 +4,7 @@
 #include <systemd/sd-event.h>
 
 #include "daemon/capture/capture.h"
+#include "daemon/governor.h"
 #include "daemon/pipeline.h"
 
 typedef struct Recording Recording;
@@ -43,8 +44,14 @@ void recording_resume(Recording *recording);
 /* The wall time up to which all is stored, the elapsed parts of open waits included. */
 int64_t recording_stored_until(const Recording *recording);
 
-/* The CPU time that it has spent on samples, in the kernel and in the daemon. */
-int64_t recording_sampling_ns(const Recording *recording);
+/* Fills in what it has spent on samples, in the kernel and in the daemon, and the brief processes. */
+void recording_measure(const Recording *recording, CpuUse *use);
+
+/* Whether the event loop has woken it since the last call; and what it has spent on samples there. */
+bool recording_take_turn(Recording *recording, int64_t *ret_sampling_ns);
+
+/* Gives up promptness, or all, as it is told; the other things are not its own. */
+void recording_shed(Recording *recording, Shedding shedding);
 
 /* Multiplies the sampling periods from now on. */
 void recording_slow_down(Recording *recording, unsigned slowdown);

@@ -33,6 +33,7 @@ struct Workers {
         JobList waiting, done;
         size_t unfinished_count; /* waiting or running */
         bool stopping;
+        bool is_rationed; /* only the main thread looks */
         Worker threads[MAX_THREADS];
         size_t thread_count;
         int64_t looked_ns;
@@ -197,6 +198,14 @@ bool workers_job_hangs(Workers *workers, const Job *job) {
                 hangs |= worker->job == job && worker->blocked_ns >= HUNG_NS;
         pthread_mutex_unlock(&workers->mutex);
         return hangs;
+}
+
+void workers_ration(Workers *workers, bool is_rationed) {
+        workers->is_rationed = is_rationed;
+}
+
+bool workers_are_rationed(const Workers *workers) {
+        return workers->is_rationed;
 }
 
 int workers_fd(const Workers *workers) {

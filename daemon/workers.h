@@ -30,6 +30,10 @@ void workers_tend(Workers *workers);
 /* Whether the job, or those ahead of it in its lane, seemed to hang at the last look. */
 bool workers_job_hangs(Workers *workers, const Job *job);
 
+/* While they are rationed for the sake of MaxCPU, work that can be done without should not be submitted. */
+void workers_ration(Workers *workers, bool is_rationed);
+bool workers_are_rationed(const Workers *workers);
+
 /* Readable when there are jobs to finish. */
 int workers_fd(const Workers *workers);
 void workers_finish_jobs(Workers *workers);

@@ -98,13 +98,26 @@ static bool add_store(cJSON *state, const Store *store, int64_t max_age_ns) {
                                     (int64_t) MIN(projected_ns, (double) (max_age_ns ?: MAX_PROJECTED_NS)));
 }
 
-static bool add_note(cJSON *state, const RecorderStatus *status) {
-        _cleanup_(buffer_deinit) Buffer both = { 0 };
-        if (!status->capture.note || !status->names_note)
-                return json_add_text(state, "note", status->capture.note ?: status->names_note);
+static void append_note(Buffer *notes, const char *note) {
+        if (note)
+                buffer_printf(notes, "%s%s", notes->size > 0 ? " Also, " : "", note);
+}
 
-        buffer_printf(&both, "%s Also, %s", status->capture.note, status->names_note);
-        return buffer_text(&both) && json_add_text(state, "note", (const char *) both.data);
+static bool add_note(cJSON *state, const RecorderStatus *status) {
+        _cleanup_(buffer_deinit) Buffer notes = { 0 };
+
+        append_note(&notes, status->capture.note);
+        append_note(&notes, status->names_note);
+        if (status->shedding != 0) {
+                append_note(&notes, "to keep within MaxCPU,");
+                for (Shedding what = 1; what <= SHED_ALL; what <<= 1)
+                        if (status->shedding & what)
+                                buffer_printf(&notes, " %s%c", shedding_describe(what),
+                                              status->shedding >= what << 1 ? ';' : '.');
+                buffer_append_text(&notes, " Raise MaxCPU, or record less.");
+        }
+        return buffer_text(&notes) &&
+               json_add_text(state, "note", notes.data[0] ? (const char *) notes.data : NULL);
 }
 
 static bool add_cost(cJSON *state, const RecorderStatus *status) {
