@@ -59,8 +59,11 @@ static int send_entry(const LogEntry *entry, const char *text) {
                       entry->priority, 0, 0, path_basename(entry->file), 0, entry->line, 0);
         log_append_lines(&lines, text);
         buffer_append_u8(&lines, 0);
-        for (const char *const *field = entry->fields; field && field[0]; field += 2)
-                buffer_printf(&lines, "%s=%s%c", field[0], field[1], 0);
+        for (const char *const *field = entry->fields; field && field[0]; field += 2) {
+                buffer_printf(&lines, "%s=", field[0]);
+                text_append_printable(&lines, bytes_of_text(field[1]));
+                buffer_append_u8(&lines, 0);
+        }
         if (lines.failed)
                 return -ENOMEM;
 
