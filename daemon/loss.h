@@ -11,6 +11,7 @@ typedef enum LossReason {
         LOSS_FLOOD,
         LOSS_RUNTIME_DROPPED,
         LOSS_CPU_LIMIT,
+        LOSS_UNSAMPLED,
         LOSS_REASON_COUNT,
 } LossReason;
 
@@ -28,7 +29,7 @@ static inline const char *loss_reason_name(LossReason reason) {
                 [LOSS_RING_FULL] = "ring-full", [LOSS_THROTTLED] = "throttled",
                 [LOSS_NO_MEMORY] = "no-memory", [LOSS_STORE_FAILED] = "store-failed",
                 [LOSS_FLOOD] = "flood",         [LOSS_RUNTIME_DROPPED] = "runtime-dropped",
-                [LOSS_CPU_LIMIT] = "cpu-limit",
+                [LOSS_CPU_LIMIT] = "cpu-limit", [LOSS_UNSAMPLED] = "unsampled",
         };
         return names[reason];
 }

@@ -472,7 +472,7 @@ static CaptureStatus capture_status_of(const Recorder *recorder) {
 
         ProcessStatus process;
         ARRAY_FOREACH(pid, &scope->pids)
-                if (procfs_read_status(*pid, &process) >= 0 && !process.zombie)
+                if (procfs_read_status(*pid, &process) >= 0 && !process.has_exited)
                         return status;
         if (recording_list_pid_scope(recorder->recording, scope, &living) >= 0 && living.count == 0)
                 status.note = "every process in scope has exited. Start with another scope, or return to the "
