@@ -45,6 +45,10 @@ Governor governor_make(CpuUse use) {
         return (Governor){ .slowdown = 1, .last = use, .window = use, .saved_sec = MAX_SAVED_SEC };
 }
 
+void governor_refill(Governor *governor) {
+        governor->saved_sec = MAX_SAVED_SEC;
+}
+
 void governor_restart(Governor *governor, CpuUse use) {
         governor->slowdown = 1;
         governor->window = use;

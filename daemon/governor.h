@@ -42,6 +42,7 @@ static inline unsigned slowed_frequency(unsigned frequency, unsigned slowdown) {
 
 /* With full savings. */
 Governor governor_make(CpuUse use);
+void governor_refill(Governor *governor);
 
 /* For a new recording, which has the full rate, and counts all but the total afresh. */
 void governor_restart(Governor *governor, CpuUse use);

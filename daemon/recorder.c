@@ -390,6 +390,7 @@ static int apply_over(const Settings *configured, const Settings *started, Setti
 
 int recorder_reload(Recorder *recorder, Error *error) {
         _cleanup_(settings_deinit) Settings configured = { 0 }, settings = { 0 }, lasting = { 0 };
+        double max_cpu_percent_before = recorder->settings.max_cpu_percent;
 
         int r = config_load(recorder->config, error, &configured);
         if (r >= 0 && (r = apply_over(&configured, &recorder->settings, &settings)) >= 0)
@@ -408,6 +409,8 @@ int recorder_reload(Recorder *recorder, Error *error) {
                 return r;
         }
 
+        if (settings.max_cpu_percent > max_cpu_percent_before)
+                governor_refill(&recorder->governor);
         replace_settings(&recorder->configured, &configured);
         replace_settings(&recorder->settings, &settings);
         replace_settings(&recorder->lasting, &lasting);

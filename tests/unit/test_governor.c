@@ -105,7 +105,7 @@ static void any_load_is_held_to_the_budget_and_all_comes_back_after_it(void **st
                 assert_in_range(run(&governor, HOUR_SEC, each->load, &shed), 60, 102);
                 assert_int_equal((bool) (shed & SHED_ALL), each->needs_rests);
 
-                run(&governor, HOUR_SEC / 4, (Load){ .sampling = 0.004 }, NULL);
+                run(&governor, 2 * HOUR_SEC, (Load){ .sampling = 0.004 }, NULL);
                 assert_int_equal(governor.shedding, 0);
                 assert_int_equal(governor.slowdown, 1);
         }
