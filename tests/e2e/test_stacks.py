@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import needs, stacks, steal
+from harness import needs, stacks
 from harness.commands import run
 from harness.stacks import NO_FRAME_POINTERS, TRUNCATED, HeldCommand, is_whole
 from harness.workloads import FRAME_POINTERS, SOURCES, Workload
@@ -67,12 +67,12 @@ def shapes(compiled):
 def test_stack_of_200_frames_is_whole(daemon, shapes, compiler):
     with Workload(shapes(compiler=compiler), "deep") as workload:
         daemon.record(workload.pid)
-        charged_ns = workload.work(700)
+        ticked_ns = workload.work(700)
     profile = daemon.tracectl.folded("export")
 
     assert_share(daemon, profile, is_whole)
     assert_stacks(profile, "leaf", rf"{MAIN};deep(;descend){{200}};leaf")
-    assert profile.total_ns == steal.about(charged_ns, rel=0.1)
+    assert profile.total_ns == pytest.approx(ticked_ns, rel=0.1)
 
 
 @pytest.mark.parametrize("name", stacks.DEBIAN_PROGRAMS)
@@ -80,12 +80,12 @@ def test_stack_of_200_frames_is_whole(daemon, shapes, compiler):
 def test_debian_program_has_whole_stacks_all_its_life(daemon, backend, tmp_path, name):
     with HeldCommand(stacks.debian_command(name, tmp_path)) as command:
         daemon.record(command.pid)
-        charged_ns = command.run()
+        ticked_ns = command.run()
     profile = daemon.tracectl.folded("export")
 
     # About 0.35% of cc1's stacks are deeper than perf's copy: too near the mark for a short run to decide.
     assert_share(daemon, profile, is_whole, 99 if (name, backend) == ("cc1", "perf") else WHOLE_PERCENT)
-    assert profile.total_ns == steal.about(charged_ns, rel=0.1)
+    assert profile.total_ns == pytest.approx(ticked_ns, rel=0.1)
 
 
 def test_processes_that_only_start_and_end_have_whole_stacks(daemon, backend, tmp_path):
