@@ -50,6 +50,7 @@ root_include = include_directories('.')
 subdir('common')
 subdir('bpf')
 subdir('opener')
+subdir('relay')
 subdir('daemon')
 subdir('convert')
 subdir('ctl')
@@ -60,6 +61,13 @@ tracectl = executable('tracectl', ctl_main, dependencies: ctl_dep, install: true
 executable(
   'nettraced-opener',
   opener_main,
+  dependencies: opener_dep,
+  install: true,
+  install_dir: get_option('libexecdir'),
+)
+executable(
+  'nettraced-relay',
+  relay_sources,
   dependencies: opener_dep,
   install: true,
   install_dir: get_option('libexecdir'),

@@ -1,7 +1,9 @@
 #include "common/base/programs.h"
 
 #include <limits.h>
+#include <spawn.h>
 #include <stdio.h>
+#include <sys/socket.h>
 
 #include "build-config.h"
 
@@ -39,6 +41,33 @@ int find_program(const char *name, Error *error, char **ret_path) {
 
         (void) snprintf(installed, sizeof installed, PROGRAM_FOLDERS_RELATIVE "%s", name);
         return find((const char *const[]){ name, installed }, name, error, ret_path);
+}
+
+static int spawn(const char *path, const char *name, int socket_fd, pid_t *ret_pid) {
+        _cleanup_(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions;
+        _cleanup_(posix_spawnattr_destroy) posix_spawnattr_t attributes;
+        int code;
+
+        (void) posix_spawn_file_actions_init(&actions);
+        (void) posix_spawnattr_init(&attributes);
+        if ((code = posix_spawn_file_actions_adddup2(&actions, socket_fd, HELPER_SOCKET_FD)) ||
+            (code = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK)))
+                return -code;
+        return -posix_spawn(ret_pid, path, &actions, &attributes, (char *[]){ (char *) name, NULL },
+                            (char *[]){ NULL });
+}
+
+int start_helper(const char *name, Error *error, pid_t *ret_pid) {
+        _cleanup_free_ char *path = NULL;
+        int pair[2], r = find_program(name, error, &path);
+        if (r < 0)
+                return r;
+        if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+                return negative_errno();
+
+        _cleanup_close_ int ours = pair[0], theirs = pair[1];
+        r = spawn(path, name, theirs, ret_pid);
+        return r < 0 ? error_set(error, r, "cannot start %s: %m.", path) : TAKE_FD(ours);
 }
 
 int find_view_page(Error *error, char **ret_path) {

@@ -6,5 +6,12 @@
 /* The caller frees the path. */
 int find_program(const char *name, Error *error, char **ret_path);
 
-/* Likewise, the folder that `tracectl view` serves. */
+/* Where a helper finds its socket. */
+#define HELPER_SOCKET_FD 3
+
+/* Starts one as a child, and returns a SOCK_SEQPACKET socket to it. It has a process group of its own, so it
+ * outlasts a Ctrl-C or Ctrl-Z. */
+int start_helper(const char *name, Error *error, pid_t *ret_pid);
+
+/* The folder that `tracectl view` serves. */
 int find_view_page(Error *error, char **ret_path);
