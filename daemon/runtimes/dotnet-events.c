@@ -22,6 +22,10 @@
 #define NOTE_AFTER_NS (2 * NS_PER_SEC)
 /* The runtime walks no deeper. */
 #define RUNTIME_MAX_FRAMES 100
+/* A stream that is behind, as after the daemon was stopped, holds the store back for so long, and so seldom.
+ */
+#define MAX_CATCH_UP_NS (2 * NS_PER_SEC)
+#define CATCH_UP_INTERVAL_NS (10 * NS_PER_SEC)
 #define TRACEPOINT_NAME_BYTES 48
 
 struct DotnetEvents {
@@ -35,6 +39,7 @@ struct DotnetEvents {
         uint32_t cpu_count;
         bool has_stand_ins; /* among the types in the sink */
         bool ending;
+        int64_t catch_up_ns; /* when the latest one began */
         Error note;
 };
 
@@ -49,6 +54,7 @@ typedef struct Session {
         bool over; /* there will be no other attempt */
         int failure;
         int64_t next_try_ns, pause_ns, asked_ns, clock_offset_ns;
+        int64_t late_event_ns, late_read_ns; /* of its latest event if that came late; else 0 */
         uint64_t lost_count;
 } Session;
 
@@ -196,6 +202,19 @@ bool dotnet_events_have_streams(const DotnetEvents *events) {
         return any_session(events, has_stream);
 }
 
+int64_t dotnet_events_complete_ns(const DotnetEvents *events, int64_t now_ns) {
+        int64_t due_ns = now_ns - DOTNET_STREAM_LAG_NS, complete_ns = due_ns;
+        if (now_ns - events->catch_up_ns > MAX_CATCH_UP_NS)
+                return due_ns;
+
+        ID_MAP_FOREACH(entry, &events->sessions) {
+                const Session *session = entry->pointer;
+                if (has_stream(session) && session->late_read_ns > due_ns)
+                        complete_ns = MIN(complete_ns, session->late_event_ns);
+        }
+        return complete_ns;
+}
+
 void dotnet_events_end_streams(DotnetEvents *events) {
         events->ending = true;
         ID_MAP_FOREACH(entry, &events->sessions) {
@@ -234,6 +253,15 @@ const char *dotnet_events_note(DotnetEvents *events) {
         return NULL;
 }
 
+static void note_lateness(Session *session, int64_t event_ns, int64_t now_ns) {
+        bool is_late = event_ns < now_ns - DOTNET_STREAM_LAG_NS;
+
+        session->late_event_ns = is_late ? event_ns : 0;
+        session->late_read_ns = is_late ? now_ns : 0;
+        if (is_late && now_ns - session->events->catch_up_ns > CATCH_UP_INTERVAL_NS)
+                session->events->catch_up_ns = now_ns;
+}
+
 static void take_stream_event(Session *session, const NettraceV4Event *event) {
         DotnetEvents *events = session->events;
         const Target *target = &session->source.target;
@@ -266,6 +294,7 @@ static void take_stream_event(Session *session, const NettraceV4Event *event) {
                 .cpu = event->row->cpu < events->cpu_count ? event->row->cpu : 0,
                 .time_ns = MIN(MAX(time_ns, session->asked_ns), now_ns),
         };
+        note_lateness(session, header.time_ns, now_ns);
         add_record(events, &events->streamed, &header, use, sample);
 }
 
