@@ -2,6 +2,7 @@ common_sources = files(
   'base/array.c',
   'base/buffer.c',
   'base/cgroup-path.c',
+  'base/clock.c',
   'base/error.c',
   'base/hash.c',
   'base/id-map.c',

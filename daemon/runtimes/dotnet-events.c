@@ -53,7 +53,7 @@ typedef struct Session {
         bool by_tracepoints, replied;
         bool over; /* there will be no other attempt */
         int failure;
-        int64_t next_try_ns, pause_ns, asked_ns, clock_offset_ns;
+        int64_t next_try_ns, pause_ns, asked_ns;
         int64_t late_event_ns, late_read_ns; /* of its latest event if that came late; else 0 */
         uint64_t lost_count;
 } Session;
@@ -286,7 +286,7 @@ static void take_stream_event(Session *session, const NettraceV4Event *event) {
                 };
 
         /* The runtime's clock is the monotonic one of its time namespace. */
-        int64_t time_ns = (int64_t) (event->row->timestamp - (uint64_t) session->clock_offset_ns);
+        int64_t time_ns = (int64_t) (event->row->timestamp - (uint64_t) target->clock_offsets.monotonic_ns);
         int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
         const Record header = {
                 .pid = target->pid,
@@ -310,7 +310,6 @@ static int start_session(Session *session, int64_t now_ns) {
         session->replied = false;
         session->lost_count = 0;
         session->asked_ns = now_ns;
-        session->clock_offset_ns = target_read_clock_offset_ns(&session->source.target);
         session->channel =
                 dotnet_channel_new(&session->source, &request,
                                    session->by_tracepoints ? DOTNET_FOR_TRACEPOINTS : DOTNET_FOR_EVENTS);

@@ -45,21 +45,21 @@ enum {
 };
 
 /* The runtime cuts the path to fit a socket address. */
-static int make_address(const Target *target, struct sockaddr_un *address) {
+static int make_address(const Target *target, uint64_t start_ticks, struct sockaddr_un *address) {
         _cleanup_free_ char *variable = NULL;
         const char *folder =
                 target_getenv(target, "TMPDIR", &variable) >= 0 && variable[0] ? variable : "/tmp";
 
         return snprintf(address->sun_path, sizeof address->sun_path,
                         "%s%s" DOTNET_SOCKET_PREFIX "%u-%" PRIu64 "-socket", folder,
-                        endswith(folder, "/") ? "" : "/", target->namespace_pid, target->start_ticks) < 0
+                        endswith(folder, "/") ? "" : "/", target->namespace_pid, start_ticks) < 0
                        ? -EINVAL
                        : 0;
 }
 
-int dotnet_socket_find(const Target *target) {
+static int find_by_start(const Target *target, uint64_t start_ticks) {
         struct sockaddr_un address;
-        int r = make_address(target, &address);
+        int r = make_address(target, start_ticks, &address);
         if (r < 0)
                 return r;
 
@@ -78,18 +78,32 @@ int dotnet_socket_find(const Target *target) {
         return S_ISSOCK(status.st_mode) && target_trusts(target, status.st_uid) ? TAKE_FD(fd) : -ENOTSOCK;
 }
 
+/* The socket's name holds the start time that the runtime saw. */
+static int try_starts(const Target *target, int (*attempt)(const Target *target, uint64_t start_ticks)) {
+        TickRange start = target_own_start_ticks(target);
+        int r = attempt(target, start.earliest);
+        return r == -ENOENT && start.latest != start.earliest ? attempt(target, start.latest) : r;
+}
+
+int dotnet_socket_find(const Target *target) {
+        return try_starts(target, find_by_start);
+}
+
+static int ask_opener(const Target *target, uint64_t start_ticks) {
+        OpenerRequest request = { OPEN_DOTNET_SOCKET, .pid = (int32_t) target->pid,
+                                  .tid = (int32_t) target->tid };
+        int r = make_address(target, start_ticks, &request.address);
+        if (r >= 0)
+                r = opener_open(&request, -1);
+        return r == -EPROTO ? -ENAMETOOLONG : r;
+}
+
 /* The opener does not take our word for what a descriptor is, and finds the socket anew. */
 static int connect_to(int path_fd, Target target) {
         int r = connect_to_process(path_fd, target.pid);
-        if (r != -EACCES)
+        if (r != -EACCES || (r = target_refresh(&target)) < 0)
                 return r;
-
-        OpenerRequest request = { OPEN_DOTNET_SOCKET, .pid = (int32_t) target.pid };
-        if ((r = target_refresh(&target)) < 0 || (r = make_address(&target, &request.address)) < 0)
-                return r;
-        request.tid = (int32_t) target.tid;
-        r = opener_open(&request, -1);
-        return r == -EPROTO ? -ENAMETOOLONG : r;
+        return try_starts(&target, ask_opener);
 }
 
 static int pass_descriptor(int fd, int passed_fd) {

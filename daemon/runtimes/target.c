@@ -15,6 +15,10 @@
 #define NAME_FIELD 2
 #define START_TIME_FIELD 22
 
+static uint64_t tick_ns(void) {
+        return (uint64_t) (NS_PER_SEC / sysconf(_SC_CLK_TCK));
+}
+
 static int read_stat(Target *target) {
         _cleanup_free_ char *text = NULL;
         int r = read_text_file(AT_FDCWD, proc_path(target->pid, "stat").text, MAX_STATUS_BYTES, &text);
@@ -31,8 +35,9 @@ static int read_stat(Target *target) {
                 return -EBADMSG;
 
         target->start_ticks = strtoull(field, NULL, 10);
-        int64_t age_ns = clock_now_ns(CLOCK_BOOTTIME) -
-                         (int64_t) target->start_ticks * (NS_PER_SEC / sysconf(_SC_CLK_TCK));
+        /* Unsigned, as the kernel has it: a start before our namespace's boot time wraps around. */
+        int64_t age_ns = clock_to_local_ns(CLOCK_BOOTTIME, clock_now_ns(CLOCK_BOOTTIME)) -
+                         (int64_t) (target->start_ticks * tick_ns());
         target->start_ns = clock_now_ns(CLOCK_MONOTONIC) - age_ns;
         target->start_realtime_ns = clock_now_ns(CLOCK_REALTIME) - age_ns;
         return 0;
@@ -65,16 +70,6 @@ static int read_credentials(Target *target) {
         return 0;
 }
 
-static uint32_t find_other_thread(uint32_t pid) {
-        _cleanup_(pid_list_deinit) PidList tids = { 0 };
-
-        (void) procfs_list_threads(pid, &tids);
-        ARRAY_FOREACH(tid, &tids)
-                if (*tid != pid)
-                        return *tid;
-        return pid;
-}
-
 int target_read(uint32_t pid, Target *ret) {
         Target target = { .pid = pid };
         ProcessStatus status;
@@ -83,7 +78,8 @@ int target_read(uint32_t pid, Target *ret) {
                 return r;
 
         target.namespace_pid = status.namespace_pid;
-        target.tid = status.zombie ? find_other_thread(pid) : pid;
+        target.tid = procfs_living_thread(pid, pid);
+        target.clock_offsets = clock_read_offsets(proc_path(target.tid, "timens_offsets").text);
         *ret = target;
         return 0;
 }
@@ -92,6 +88,7 @@ int target_refresh(Target *target) {
         Target now;
         if (target_read(target->pid, &now) < 0 || now.start_ticks != target->start_ticks)
                 return -ESRCH;
+        now.clock_offsets = target->clock_offsets; /* one that has exited shows none */
         *target = now;
         return 0;
 }
@@ -104,20 +101,39 @@ int target_read_own_tid(const Target *target, uint32_t tid, uint32_t *ret) {
 }
 
 int64_t target_read_clock_offset_ns(const Target *target) {
-        _cleanup_free_ char *text = NULL;
-        if (read_text_file(AT_FDCWD, proc_path(target->tid, "timens_offsets").text, MAX_STATUS_BYTES, &text) <
-                    0 ||
-            !startswith(text, "monotonic"))
-                return 0;
+        return target->clock_offsets.monotonic_ns;
+}
 
-        /* The kernel keeps it within half of what 64 bits of nanoseconds hold. */
-        char *rest;
-        int64_t seconds = strtoll(text + strlen("monotonic"), &rest, 10);
-        return seconds * NS_PER_SEC + strtoll(rest, NULL, 10);
+TickRange target_own_start_ticks(const Target *target) {
+        uint64_t start_ns = target->start_ticks * tick_ns() -
+                            (uint64_t) clock_to_local_ns(CLOCK_BOOTTIME, 0) +
+                            (uint64_t) target->clock_offsets.boottime_ns;
+        return (TickRange){ start_ns / tick_ns(), (start_ns + tick_ns() - 1) / tick_ns() };
+}
+
+/* A path that leads out of our cgroup namespace can't be told. */
+static bool may_be_in(uint32_t tid, const Scope *scope) {
+        _cleanup_free_ char *cgroup = NULL;
+        int r = procfs_read_cgroup(tid, &cgroup);
+        return r < 0 ? r != -ESRCH : startswith(cgroup, "/..") || scope_takes_cgroup(scope, cgroup);
+}
+
+bool target_has_left_cgroups(const Target *target, const Scope *scope) {
+        _cleanup_(pid_list_deinit) PidList tids = { 0 };
+        if (may_be_in(target->tid, scope) || procfs_list_threads(target->pid, &tids) < 0)
+                return false;
+
+        ARRAY_FOREACH(tid, &tids)
+                if (may_be_in(*tid, scope))
+                        return false;
+        /* One that has ended may have streams that are still to be read. */
+        ProcessStatus status;
+        return procfs_read_status(target->pid, &status) >= 0 && !status.has_exited;
 }
 
 int target_open_root(const Target *target) {
-        int fd = open(proc_path(target->tid, "root").text, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        uint32_t tid = procfs_living_thread(target->pid, target->tid);
+        int fd = open(proc_path(tid, "root").text, O_PATH | O_DIRECTORY | O_CLOEXEC);
         return fd < 0 ? negative_errno() : fd;
 }
 

@@ -1,7 +1,9 @@
 /* Who a traced process is, as far as finding and trusting its files needs it. Plain data. */
 #pragma once
 
+#include "common/base/clock.h"
 #include "daemon/process/procfs.h"
+#include "daemon/scope.h"
 
 typedef struct Target {
         uint32_t pid;
@@ -10,6 +12,7 @@ typedef struct Target {
         uint32_t real_uid, file_uid;
         uint64_t start_ticks; /* tells it from other processes with its pid */
         int64_t start_ns, start_realtime_ns;
+        ClockOffsets clock_offsets; /* of its time namespace */
         bool ignores_sigpipe, in_pid_namespace;
         Comm name;
 } Target;
@@ -24,6 +27,17 @@ int target_read_own_tid(const Target *target, uint32_t tid, uint32_t *ret);
 
 /* How far its time namespace puts its monotonic clock ahead of the kernel's. */
 int64_t target_read_clock_offset_ns(const Target *target);
+
+typedef struct TickRange {
+        uint64_t earliest, latest;
+} TickRange;
+
+/* Its start time as its own /proc shows it. That is one of two, if its time namespace and ours differ by
+ * part of a tick. */
+TickRange target_own_start_ticks(const Target *target);
+
+/* Whether it lives, and none of its threads is in the scope's cgroups. */
+bool target_has_left_cgroups(const Target *target, const Scope *scope);
 
 /* Returns an O_PATH descriptor. */
 int target_open_root(const Target *target);

@@ -18,7 +18,7 @@
 /* By the link's text, since a stat could hang on another's file system. */
 static int holds_data_file(uint32_t pid, size_t *links_left) {
         char path[PATH_MAX];
-        (void) snprintf(path, sizeof path, "/proc/%u/fd", pid);
+        (void) snprintf(path, sizeof path, "/proc/%u/fd", procfs_living_thread(pid, pid));
 
         _cleanup_(closedirp) DIR *folder = opendir(path);
         if (!folder)

@@ -131,7 +131,7 @@ static void set_timer(UserEvents *events) {
         if (time_ns == events->timer_ns)
                 return;
         if (time_ns != INT64_MAX)
-                timer.it_value = (struct timespec){ time_ns / NS_PER_SEC, time_ns % NS_PER_SEC };
+                timer.it_value = clock_deadline(time_ns);
         (void) timerfd_settime(events->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL);
         events->timer_ns = time_ns;
 }
