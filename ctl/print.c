@@ -24,17 +24,13 @@ void print_text(const char *text) {
 
 int print_json(const cJSON *json) {
         _cleanup_free_ char *text = cJSON_PrintUnformatted(json);
+        _cleanup_(buffer_deinit) Buffer line = { 0 };
         if (!text)
                 return -ENOMEM;
 
-        /* cJSON leaves DEL and the C1 controls as they are, and terminals obey some. */
-        for (const uint8_t *c = (const uint8_t *) text; *c; c++)
-                if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0)
-                        printf("\\u%04x", *++c);
-                else if (*c == 0x7f)
-                        printf("\\u%04x", *c);
-                else
-                        putchar_unlocked(*c);
-        putchar_unlocked('\n');
+        text_append_json_line(&line, bytes_of_text(text));
+        if (line.failed)
+                return -ENOMEM;
+        (void) fwrite(line.data, 1, line.size, stdout);
         return 0;
 }

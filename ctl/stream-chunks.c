@@ -6,6 +6,7 @@
 #include "common/base/paths.h"
 #include "ctl/follow.h"
 #include "ctl/output-file.h"
+#include "ctl/print.h"
 
 static int write_to_stdout(const FollowedChunk *chunk, void *userdata, Error *error, int64_t *ret_pause_ns) {
         int r = followed_chunk_copy(chunk, STDOUT_FILENO);
@@ -31,12 +32,11 @@ static int write_to_folder(const FollowedChunk *chunk, void *userdata, Error *er
             !json_add_time(line, "end", chunk->end_ns) ||
             !json_add_integer(line, "bytes", (int64_t) chunk->size_bytes))
                 return -ENOMEM;
-        _cleanup_free_ char *text = invocation->json ? cJSON_PrintUnformatted(line) : strdup(path);
-        if (!text)
+        if (!invocation->json)
+                (void) puts(path);
+        else if (print_json(line) < 0)
                 return -ENOMEM;
-        return puts(text) < 0 || fflush(stdout) != 0
-                       ? error_set(error, errno, "cannot write to standard output: %m.")
-                       : 0;
+        return fflush(stdout) != 0 ? error_set(error, errno, "cannot write to standard output: %m.") : 0;
 }
 
 int stream_chunks(const Invocation *invocation, Error *error) {

@@ -28,7 +28,7 @@ void log_append_lines(Buffer *buffer, const char *text) {
                 rest += length;
                 if (!*rest)
                         break;
-                buffer_append_u8(buffer, '\n');
+                buffer_append_text(buffer, "\n  ");
         }
 }
 

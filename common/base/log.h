@@ -1,5 +1,6 @@
 /* Messages on standard error, as `program: text`. Control characters are escaped, since the text may hold
- * names from traced processes; line breaks stay. */
+ * names from traced processes; line breaks stay, but what follows one is indented, so it can't pass for
+ * a message of its own. */
 #pragma once
 
 #include <syslog.h>

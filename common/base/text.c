@@ -41,8 +41,25 @@ uint32_t text_read_character(Cursor *text) {
         return code_point;
 }
 
-static bool is_control(uint32_t code_point) {
-        return code_point < 0x20 || (code_point >= 0x7f && code_point < 0xa0);
+/* Unicode's controls, format characters and line separators (Cc, Cf, Zl, Zp), and the fillers and tags that
+ * are drawn as nothing. They act on a terminal, turn text round, or make two names look alike. */
+static bool is_hidden(uint32_t code_point) {
+        static const struct {
+                uint32_t first, last;
+        } ranges[] = {
+                { 0x0, 0x1f },        { 0x7f, 0x9f },       { 0xad, 0xad },       { 0x34f, 0x34f },
+                { 0x600, 0x605 },     { 0x61c, 0x61c },     { 0x6dd, 0x6dd },     { 0x70f, 0x70f },
+                { 0x890, 0x891 },     { 0x8e2, 0x8e2 },     { 0x115f, 0x1160 },   { 0x17b4, 0x17b5 },
+                { 0x180e, 0x180e },   { 0x200b, 0x200f },   { 0x2028, 0x202e },   { 0x2060, 0x206f },
+                { 0x3164, 0x3164 },   { 0xfeff, 0xfeff },   { 0xffa0, 0xffa0 },   { 0xfff0, 0xfffb },
+                { 0x110bd, 0x110bd }, { 0x110cd, 0x110cd }, { 0x13430, 0x1343f }, { 0x1bca0, 0x1bca3 },
+                { 0x1d173, 0x1d17a }, { 0xe0000, 0xe0fff },
+        };
+
+        FOREACH_ARRAY(range, ranges, ELEMENTSOF(ranges))
+                if (code_point <= range->last)
+                        return code_point >= range->first;
+        return false;
 }
 
 void text_append_utf8(Buffer *buffer, Bytes text) {
@@ -61,7 +78,7 @@ void text_append_printable(Buffer *buffer, Bytes text) {
         for (size_t position = 0; position < text.size;) {
                 uint32_t code_point = 0;
                 size_t length = character_length(text, position, &code_point);
-                if (is_control(code_point)) {
+                if (is_hidden(code_point)) {
                         buffer_printf(buffer, "\\x%02x", text.data[position++]);
                         continue;
                 }
@@ -70,23 +87,34 @@ void text_append_printable(Buffer *buffer, Bytes text) {
         }
 }
 
-void text_append_json(Buffer *buffer, Bytes text) {
-        buffer_append_u8(buffer, '"');
+static void append_with_json_escapes(Buffer *buffer, Bytes text, bool in_string) {
         for (size_t position = 0; position < text.size;) {
                 uint32_t code_point = 0;
                 size_t length = character_length(text, position, &code_point);
                 if (length == 0)
                         buffer_append_text(buffer, REPLACEMENT_CHARACTER);
-                else if (is_control(code_point))
-                        buffer_printf(buffer, "\\u%04x", code_point);
-                else {
-                        if (code_point == '"' || code_point == '\\')
+                else if (!is_hidden(code_point)) {
+                        if (in_string && (code_point == '"' || code_point == '\\'))
                                 buffer_append_u8(buffer, '\\');
                         buffer_append(buffer, text.data + position, length);
-                }
+                } else if (code_point < 0x10000)
+                        buffer_printf(buffer, "\\u%04x", code_point);
+                else
+                        buffer_printf(buffer, "\\u%04x\\u%04x", 0xd800 + ((code_point - 0x10000) >> 10),
+                                      0xdc00 + (code_point & 0x3ff));
                 position += MAX(length, (size_t) 1);
         }
+}
+
+void text_append_json(Buffer *buffer, Bytes text) {
         buffer_append_u8(buffer, '"');
+        append_with_json_escapes(buffer, text, true);
+        buffer_append_u8(buffer, '"');
+}
+
+void text_append_json_line(Buffer *buffer, Bytes document) {
+        append_with_json_escapes(buffer, document, false);
+        buffer_append_u8(buffer, '\n');
 }
 
 int parse_unsigned(const char *text, uint64_t min, uint64_t max, uint64_t *ret) {

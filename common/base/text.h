@@ -10,11 +10,15 @@ void text_append_utf8(Buffer *buffer, Bytes text);
 /* The next character of UTF-8: U+FFFD for a bad byte, and 0 at the end. */
 uint32_t text_read_character(Cursor *text);
 
-/* For a terminal or a log: bad bytes and control characters become \xNN. */
+/* For a terminal, a log or a label: bad bytes become \xNN, and so do those of control, bidirectional and
+ * invisible characters. */
 void text_append_printable(Buffer *buffer, Bytes text);
 
-/* A JSON string, with its quotes. */
+/* A JSON string, with its quotes. Those characters are escaped here too. */
 void text_append_json(Buffer *buffer, Bytes text);
+
+/* The same for each string of a JSON document that has no line breaks or tabs; one break ends it. */
+void text_append_json_line(Buffer *buffer, Bytes document);
 
 /* Decimal digits and nothing else. Returns -EINVAL or -ERANGE. */
 int parse_unsigned(const char *text, uint64_t min, uint64_t max, uint64_t *ret);

@@ -67,7 +67,7 @@ static int announce(const Invocation *invocation, const WebServer *server) {
 
         printf("%s\n", url);
         (void) fflush(stdout);
-        log_info("open that address in a browser. From another machine, first run:\n  %s\nCtrl-C ends this.",
+        log_info("open that address in a browser; Ctrl-C ends this. From another machine, first run:\n%s",
                  ssh);
         return 0;
 }
