@@ -25,6 +25,8 @@ ShortText cell_time_of_day(const cJSON *object, const char *key) {
         struct tm civil = { 0 };
         ShortText cell;
 
+        if (!time_is_date(time_ns))
+                return format_local_time(time_ns);
         localtime_r(&seconds, &civil);
         (void) snprintf(cell.text, sizeof cell.text, "%02d:%02d:%02d.%03d", civil.tm_hour, civil.tm_min,
                         civil.tm_sec, (int) (time_ns % NS_PER_SEC / NS_PER_MS));

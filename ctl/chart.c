@@ -59,6 +59,8 @@ static ShortText make_label(int64_t time_ns, int64_t apart_ns) {
         ShortText whole = format_local_time(time_ns), label;
         const char *time_of_day = whole.text + strlen("2026-12-25 ");
 
+        if (!time_is_date(time_ns))
+                return format_moment(time_ns);
         if (apart_ns >= NS_PER_DAY / 8)
                 (void) snprintf(label.text, sizeof label.text, "%.11s", whole.text + strlen("2026-"));
         else
@@ -96,11 +98,35 @@ static void print_axis(const Chart *chart, int64_t step_ns) {
         printf("\n");
 }
 
-static void print_peak(const cJSON *peak) {
-        printf("\nPeak: %s to %s, at %.2f CPUs where %.2f is usual; mostly ",
-               member_local_time(peak, "since").text, member_local_time(peak, "until").text,
-               cJSON_GetNumberValue(json_member(peak, "cpus")),
-               cJSON_GetNumberValue(json_member(peak, "usualCpus")));
+/* `load` is in weight for each nanosecond. Weights that are no time are shown for each second. */
+static ShortText format_load(const cJSON *result, double load) {
+        const char *prefix = " kMGTPE";
+        ShortText number;
+
+        if (json_member(result, "time")) {
+                (void) snprintf(number.text, sizeof number.text, "%.*f", load < 100 ? 2 : 0, load);
+                return number;
+        }
+        for (load *= NS_PER_SEC; load >= 999.5 && prefix[1]; prefix++)
+                load /= 1000;
+        (void) snprintf(number.text, sizeof number.text, "%.3g%.*s", load, *prefix != ' ', prefix);
+        return number;
+}
+
+static void print_unit_of_load(const cJSON *result) {
+        const char *time = json_member_text(result, "time");
+
+        print_text(!time ? json_member_text(result, "unit") : streq(time, "cpu") ? "CPUs" : "threads");
+        printf("%s", time ? "" : " a second");
+}
+
+static void print_peak(const cJSON *result, const cJSON *peak) {
+        printf("\nPeak: %s to %s, at %s ", member_local_time(peak, "since").text,
+               member_local_time(peak, "until").text,
+               format_load(result, cJSON_GetNumberValue(json_member(peak, "cpus"))).text);
+        print_unit_of_load(result);
+        printf(" where %s is usual; mostly ",
+               format_load(result, cJSON_GetNumberValue(json_member(peak, "usualCpus"))).text);
         print_text(json_member_text(peak, "name") ?: "?");
         printf(".\n");
 }
@@ -108,7 +134,8 @@ static void print_peak(const cJSON *peak) {
 void chart_print(const cJSON *result) {
         const cJSON *list = json_member(result, "series"), *item;
         int64_t step_ns = MAX(json_member_integer(result, "stepNs"), 1);
-        Chart chart = { json_member(result, "buckets"), .top_cpus = 0.01 };
+        Chart chart = { json_member(result, "buckets"),
+                        .top_cpus = json_member(result, "time") ? 0.01 : 1.0 / NS_PER_SEC };
         bool has_gaps = false;
 
         chart.count = cJSON_GetArraySize(chart.buckets);
@@ -124,10 +151,12 @@ void chart_print(const cJSON *result) {
         }
 
         print_text(totals_describe(result).text);
-        printf("\n\n%*s\n", AXIS_COLUMNS - 2, "CPUs");
+        printf("\n\n ");
+        print_unit_of_load(result);
+        printf("\n");
         for (int row = ROWS - 1; row >= 0; row--) {
-                printf("%*.*f ┤", AXIS_COLUMNS - 2, chart.top_cpus < 100 ? 2 : 0,
-                       chart.top_cpus * (row + 1) / ROWS);
+                printf("%*s ┤", AXIS_COLUMNS - 2,
+                       format_load(result, chart.top_cpus * (row + 1) / ROWS).text);
                 print_row(&chart, NULL, row, ROWS);
                 printf("\n");
         }
@@ -144,5 +173,5 @@ void chart_print(const cJSON *result) {
                has_gaps ? " At " GAP " nothing was recorded." : "",
                json_member_integer(result, "lost") > 0 ? " At ! samples were lost." : "");
         if (json_member(result, "peak"))
-                print_peak(json_member(result, "peak"));
+                print_peak(result, json_member(result, "peak"));
 }

@@ -55,7 +55,8 @@ int peak_add(cJSON *result) {
         qsort(sorted, (size_t) held_count, sizeof *sorted, compare_doubles);
 
         double usual = sorted[held_count / 2];
-        if (cpus[top] < usual * MIN_RATIO || cpus[top] < usual + MIN_EXCESS_CPUS)
+        if (cpus[top] < usual * MIN_RATIO ||
+            cpus[top] <= usual + (json_member(result, "time") ? MIN_EXCESS_CPUS : 0))
                 return json_add_text(result, "peak", NULL) ? 0 : -ENOMEM;
 
         /* It takes the buckets that the rise begins and ends in. */

@@ -10,7 +10,7 @@
 #define MANY_PROCESSES 3
 #define MAX_LISTED_PROCESSES 5
 
-static const char *meaning_of_time(const char *time) {
+const char *totals_meaning_of_time(const char *time) {
         if (streq(time, "thread"))
                 return "thread time (running or waiting, so not CPU time)";
         if (streq(time, "wall"))
@@ -31,19 +31,15 @@ double totals_percent(const cJSON *result, int64_t weight) {
         return total > 0 ? MIN(100.0 * (double) weight / (double) total, 100.0) : 0;
 }
 
-/* Times that are no dates are given as --since takes them. Folded stacks have none at all. */
+/* Folded stacks have none. */
 static TotalsText describe_window(const cJSON *result) {
-        int64_t since_ms = member_time_ns(result, "since") / NS_PER_MS,
-                until_ms = member_time_ns(result, "until") / NS_PER_MS;
         TotalsText part = { 0 };
 
-        if (until_ms >= FIRST_DATE_NS / NS_PER_MS)
-                (void) snprintf(part.text, sizeof part.text, ", from %s to %s",
-                                member_local_time(result, "since").text,
-                                member_local_time(result, "until").text);
-        else if (until_ms > 0)
-                (void) snprintf(part.text, sizeof part.text, ", from @%.3f to @%.3f on the input's own clock",
-                                (double) since_ms / 1000, (double) until_ms / 1000);
+        if (json_member(result, "until"))
+                (void) snprintf(
+                        part.text, sizeof part.text, ", from %s to %s%s",
+                        member_local_time(result, "since").text, member_local_time(result, "until").text,
+                        time_is_date(member_time_ns(result, "until")) ? "" : " on the input's own clock");
         return part;
 }
 
@@ -57,7 +53,7 @@ TotalsText totals_describe(const cJSON *result) {
         if (time || !streq(unit, "samples") || total != samples)
                 (void) snprintf(weight, sizeof weight, ", %s %s%.64s",
                                 totals_format_weight(result, total).text, time ? "of " : "",
-                                time ? meaning_of_time(time) : unit);
+                                time ? totals_meaning_of_time(time) : unit);
         (void) snprintf(line.text, sizeof line.text, "%" PRId64 " sample%s%s%.160s", samples,
                         samples == 1 ? "" : "s", weight, describe_window(result).text);
         return line;
@@ -74,7 +70,7 @@ void totals_suggest_processes(const cJSON *result) {
         cJSON_ArrayForEach(process, processes) {
                 if (listed++ == MAX_LISTED_PROCESSES)
                         break;
-                buffer_printf(&list, "\n  %5.1f%%  ",
+                buffer_printf(&list, "\n%5.1f%%  ",
                               totals_percent(result, json_member_integer(process, "totalNs")));
                 text_append_printable(&list, bytes_of_text(json_member_text(process, "name") ?: "?"));
                 buffer_printf(&list, " (pid %" PRId64 ")", json_member_integer(process, "pid"));

@@ -40,7 +40,7 @@ bool json_add_text(cJSON *parent, const char *key, const char *text) {
 }
 
 bool json_add_time(cJSON *parent, const char *key, int64_t realtime_ns) {
-        return json_add_text(parent, key, format_rfc3339(realtime_ns).text);
+        return json_add_text(parent, key, format_moment(realtime_ns).text);
 }
 
 cJSON *json_member(const cJSON *object, const char *key) {

@@ -16,7 +16,7 @@ bool json_add_bool(cJSON *parent, const char *key, bool value);
 bool json_add_integer(cJSON *parent, const char *key, int64_t value);
 /* Any bytes, made valid UTF-8. NULL gives null. */
 bool json_add_text(cJSON *parent, const char *key, const char *text);
-/* Wall time as RFC 3339 in UTC. */
+/* Wall time as RFC 3339 in UTC; a time that is no date as "@5000.250". */
 bool json_add_time(cJSON *parent, const char *key, int64_t realtime_ns);
 
 /* NULL if the member is absent or null. */

@@ -32,7 +32,7 @@ ShortText format_rfc3339(int64_t realtime_ns) {
 }
 
 ShortText format_moment(int64_t time_ns) {
-        if (time_ns < 0 || time_ns >= FIRST_DATE_NS)
+        if (time_is_date(time_ns))
                 return format_rfc3339(time_ns);
 
         ShortText out = { 0 };
@@ -47,6 +47,11 @@ ShortText format_local_time(int64_t realtime_ns) {
         int64_t fraction_ns;
         time_t seconds = split_time(realtime_ns, &fraction_ns);
 
+        if (!time_is_date(realtime_ns)) {
+                (void) snprintf(out.text, sizeof out.text, "@%" PRId64 ".%03" PRId64, (int64_t) seconds,
+                                fraction_ns / NS_PER_MS);
+                return out;
+        }
         localtime_r(&seconds, &civil);
         size_t length = strftime(out.text, sizeof out.text, "%Y-%m-%d %H:%M:%S", &civil);
         length = append_fraction(&out, length, fraction_ns - fraction_ns % NS_PER_MS);

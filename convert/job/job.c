@@ -26,9 +26,11 @@ static bool has_output(const Request *request) {
 
 static int finish_output(const Request *request, const Selector *selector, cJSON *result, Error *error) {
         Writer *writer = selector->writer;
-        Span window = span_intersection(summary_window(selector), selector->sources->held);
+        bool has_times = !summary_timeless_source(selector);
+        Span window = has_times ? span_intersection(summary_window(selector), selector->sources->held)
+                                : SPAN_TIMELESS;
 
-        if (summary_list_held(selector, window, &writer->held) < 0 ||
+        if ((has_times && summary_list_held(selector, window, &writer->held) < 0) ||
             !json_add_integer(result, "heldNs", writer_held_ns(writer, window)))
                 return -ENOMEM;
         int r = writer->type->finish(writer, window, result, error);
@@ -37,6 +39,24 @@ static int finish_output(const Request *request, const Selector *selector, cJSON
         if ((request->format && !json_add_text(result, "format", request->format->name)) ||
             !json_add_integer(result, "bytes", (int64_t) writer->output.written_bytes))
                 return -ENOMEM;
+        return 0;
+}
+
+/* Whether an input has times is known only when it has been read. */
+static int check_times(const Selector *selector, Error *error) {
+        const Source *timeless = summary_timeless_source(selector);
+        const Selection *selection = selector->selection;
+
+        if (timeless && selector->writer->type->plan)
+                return error_set(error, -EINVAL,
+                                 "%s has no times, so there is no timeline of it. Use `report` or `convert`.",
+                                 timeless->name);
+        if (timeless && (selection->since.kind != BOUND_NONE || selection->until.kind != BOUND_NONE ||
+                         selection->last_ns > 0))
+                return error_set(error, -EINVAL,
+                                 "%s has no times, so no window can be taken from it. Leave out --since, "
+                                 "--until and --last.",
+                                 timeless->name);
         return 0;
 }
 
@@ -71,7 +91,7 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
         r = stream_events(sources, &selector, warnings, error);
         if (r < 0 && writer->type->writes_lines)
                 (void) output_flush(&writer->output, &(Error){ 0 });
-        if (r < 0)
+        if (r < 0 || (r = check_times(&selector, error)) < 0)
                 return r;
         if (request->writer->none_found && selector.threads.count == 0 &&
             selector.window.span.start_ns == INT64_MIN && selector.window.span.end_ns == INT64_MAX)

@@ -115,9 +115,12 @@ static bool take_sample(Selector *selector, const Event *event) {
                                 ? weight_of_sample(&event->sample)
                                 : (Weight){ .samples = selector->writer->type->takes_records };
         weight_add(&total->in_window, weight);
-        if (total->verdict == VERDICT_TAKEN)
-                weight_add(&selector->taken, weight);
-        return total->verdict == VERDICT_TAKEN;
+        if (total->verdict != VERDICT_TAKEN)
+                return false;
+        if (selector->taken.samples == 0)
+                selector->first_taken_ns = event->time_ns;
+        weight_add(&selector->taken, weight);
+        return true;
 }
 
 static int pass_on(Selector *selector, const Event *event, Error *error) {

@@ -26,6 +26,7 @@ typedef struct Selector {
 
         ARRAY(ThreadTotal) threads; /* by id */
         Weight taken;
+        int64_t first_taken_ns;
         uint64_t seen_ns; /* bounds every other sum */
         uint64_t lost_samples, lost_records;
         uint32_t loss_reason;             /* of the first loss */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/base/cgroup-path.h"
+#include "common/base/text.h"
 #include "common/base/time-format.h"
 
 /* Chunks start and end on whole milliseconds, so a shorter gap is rounding. */
@@ -68,6 +69,13 @@ Span summary_window(const Selector *selector) {
                        window.end_ns == INT64_MAX ? held.end_ns : window.end_ns };
 }
 
+const Source *summary_timeless_source(const Selector *selector) {
+        ARRAY_FOREACH(source, &selector->sources->list)
+                if (span_is_timeless(source->span))
+                        return source;
+        return NULL;
+}
+
 static void describe_window(Span window, Buffer *text) {
         if (window.start_ns != INT64_MIN && window.end_ns != INT64_MAX)
                 buffer_printf(text, " between %s and %s", format_moment(window.start_ns).text,
@@ -80,9 +88,12 @@ static void describe_window(Span window, Buffer *text) {
 
 static void describe_processes(const ProcessTotals *totals, Buffer *text) {
         size_t count = MIN(totals->count, (size_t) MAX_PROCESSES_IN_MESSAGE);
-        for (size_t i = 0; i < count; i++)
-                buffer_printf(text, "%s%.64s (pid %" PRIu32 ")", i > 0 ? ", " : "", totals->items[i].name,
-                              totals->items[i].pid);
+        FOREACH_ARRAY(total, totals->items, count) {
+                buffer_append_text(text, total > totals->items ? ", " : "");
+                text_append_printable(text,
+                                      (Bytes){ (const uint8_t *) total->name, strnlen(total->name, 64) });
+                buffer_printf(text, " (pid %" PRIu32 ")", total->pid);
+        }
         if (totals->count > count)
                 buffer_printf(text, " and %zu more", totals->count - count);
 }
@@ -118,9 +129,12 @@ int summary_explain_empty(const Selector *selector, Error *error) {
         } else if (span_is_none(sources->held))
                 buffer_printf(&text, "; %s holds nothing yet. Record with `tracectl start`.", sources->noun);
         else {
-                buffer_printf(&text, "; %s holds %s to %s", sources->noun,
-                              format_moment(sources->held.start_ns).text,
-                              format_moment(sources->held.end_ns).text);
+                if (summary_timeless_source(selector))
+                        buffer_printf(&text, "; %s holds stacks without times", sources->noun);
+                else
+                        buffer_printf(&text, "; %s holds %s to %s", sources->noun,
+                                      format_moment(sources->held.start_ns).text,
+                                      format_moment(sources->held.end_ns).text);
                 if (others.count > 0) {
                         buffer_printf(&text, ", and the window has %s of ", noun);
                         describe_processes(&others, &text);
@@ -258,9 +272,17 @@ static bool add_cgroup(cJSON *object, const char *cgroup) {
                add_part(object, "container", cgroup_path_container(cgroup));
 }
 
+static bool add_time(cJSON *result, const char *key, const Selector *selector, int64_t time_ns) {
+        return summary_timeless_source(selector) ? json_add_text(result, key, NULL)
+                                                 : json_add_time(result, key, time_ns);
+}
+
 /* Records have no weights to explain. */
-static bool add_meaning(cJSON *result, const Writer *writer, size_t process_count) {
-        return json_add_text(result, "unit", writer_unit(writer)) &&
+static bool add_meaning(cJSON *result, const Selector *selector, size_t process_count) {
+        const Writer *writer = selector->writer;
+        return (selector->taken.samples == 0 ||
+                add_time(result, "firstSample", selector, selector->first_taken_ns)) &&
+               json_add_text(result, "unit", writer_unit(writer)) &&
                json_add_text(result, "time", writer_time_kind(writer)) &&
                json_add_integer(result, "processCount", (int64_t) process_count);
 }
@@ -272,11 +294,10 @@ int summary_to_json(const Selector *selector, cJSON *result) {
         Span window = summary_window(selector);
 
         if (total_processes(selector, VERDICT_TAKEN, &totals) < 0 || !add_weight(result, selector->taken) ||
-            (!selector->writer->type->takes_records &&
-             !add_meaning(result, selector->writer, totals.count)) ||
+            (!selector->writer->type->takes_records && !add_meaning(result, selector, totals.count)) ||
             !json_add_integer(result, "lost", (int64_t) selector->lost_samples) ||
-            !json_add_time(result, "since", window.start_ns) ||
-            !json_add_time(result, "until", window.end_ns) ||
+            !add_time(result, "since", selector, window.start_ns) ||
+            !add_time(result, "until", selector, window.end_ns) ||
             !json_add_text(result, "host", host != CATALOG_NONE ? catalog_text(catalog, host) : NULL))
                 return -ENOMEM;
 

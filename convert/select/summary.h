@@ -17,3 +17,6 @@ int summary_to_json(const Selector *selector, cJSON *result);
 
 /* Appends the parts of the window that inputs cover, joined where they touch. */
 int summary_list_held(const Selector *selector, Span window, Spans *held);
+
+/* Once the stream has ended: an input that tells no times, or NULL. */
+const Source *summary_timeless_source(const Selector *selector);

@@ -254,8 +254,11 @@ static int draw(Writer *writer, Span window, Error *error) {
 
         buffer_printf(out,
                       "],\n\"displayTimeUnit\":\"ms\",\"otherData\":{\"exporter\":\"tracectl@" PROJECT_VERSION
-                      "\",\"start\":\"%s\",\"weights\":",
-                      format_rfc3339(MAX(flame->timeline.starts.start_ns, 0)).text);
+                      "\",");
+        if (!span_is_timeless(window))
+                buffer_printf(out, "\"start\":\"%s\",",
+                              format_moment(MAX(flame->timeline.starts.start_ns, 0)).text);
+        buffer_append_text(out, "\"weights\":");
         text_append_json(out, bytes_of_text(kind ?: writer_unit(writer)));
         buffer_append_text(out, "}}\n");
         return 0;

@@ -96,7 +96,7 @@ static void append_time(EventsWriter *events, int64_t time_ns, Buffer *line) {
 
         if (time_ns - fraction_ns != events->second_ns || !events->second.text[0]) {
                 events->second_ns = time_ns - fraction_ns;
-                events->second = format_rfc3339(events->second_ns);
+                events->second = format_moment(events->second_ns);
                 events->second.text[strcspn(events->second.text, "Z")] = 0;
         }
 
@@ -104,7 +104,7 @@ static void append_time(EventsWriter *events, int64_t time_ns, Buffer *line) {
         for (size_t digit = 9; fraction_ns > 0; digit--, fraction_ns /= 10)
                 fraction[digit] = (char) ('0' + fraction_ns % 10);
         buffer_append_text(line, events->second.text);
-        buffer_append_text(line, fraction);
+        buffer_append(line, fraction, strlen(fraction) - !time_is_date(time_ns));
 }
 
 static void append_hex_member(Buffer *line, const char *opening, Bytes bytes, const char *closing) {

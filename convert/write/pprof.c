@@ -2,6 +2,7 @@
  * first needed. */
 #include "common/base/cgroup-path.h"
 #include "common/base/text.h"
+#include "common/base/time-format.h"
 #include "convert/stream/named-frames.h"
 #include "convert/write/flame.h"
 #include "convert/write/gzip-output.h"
@@ -175,8 +176,6 @@ static int put_sample(Encoder *encoder, const Slice *slice) {
 
         if (flame_find_path(flame, slice->node) < 0)
                 return -ENOMEM;
-        /* pprof takes the first mapping for the program, which a stack's root is likeliest to be in. */
-        (void) location_id(encoder, &flame->nodes.items[flame->path.items[0]]);
         for (size_t i = flame->path.count; i-- > 0;)
                 buffer_append_uleb(&encoder->stack,
                                    location_id(encoder, &flame->nodes.items[flame->path.items[i]]));
@@ -188,6 +187,50 @@ static int put_sample(Encoder *encoder, const Slice *slice) {
         buffer_append(message, encoder->labels.data, encoder->labels.size);
         put_content(&encoder->gzip.plain, PROFILE_SAMPLE, message);
         return encoder->failed ? -ENOMEM : 0;
+}
+
+/* Not the loader or a library, the kernel, compiled code, or a mark such as [truncated]. */
+static bool may_be_program(const char *path) {
+        const char *name = path_basename(path);
+
+        return *name && *name != '[' && !startswith(path, "//") && !startswith(name, "memfd:") &&
+               !startswith(name, "vmlinux") && !strstr(name, ".so.") && !strstr(name, ".ko.") &&
+               !endswith(name, ".so") && !endswith(name, ".ko") && !endswith(name, ".dll") &&
+               !endswith(name, ".map") && !endswith(name, ".dump");
+}
+
+/* pprof takes the first mapping for the program. That is the one nearest the root of most stacks of the
+ * biggest lane; if they show none, a mapping without a name. */
+static int put_program(Encoder *encoder) {
+        _cleanup_(id_map_deinit) IdMap weights = { 0 };
+        const Catalog *catalog = encoder->writer->catalog;
+        Flame *flame = encoder->flame;
+        uint32_t program = CATALOG_NONE;
+
+        ARRAY_FOREACH(slice, &flame->timeline.slices) {
+                if (slice->lane != 0)
+                        break;
+                if (flame_find_path(flame, slice->node) < 0)
+                        return -ENOMEM;
+                ARRAY_FOREACH(node, &flame->path) {
+                        uint32_t location = flame->nodes.items[*node].location;
+                        uint32_t mapping = location != NO_LOCATION
+                                                   ? catalog_location(catalog, location)->mapping
+                                                   : CATALOG_NONE;
+                        if (!may_be_program(
+                                    catalog_text(catalog, catalog_mapping(catalog, mapping)->file_name)))
+                                continue;
+
+                        uint64_t weight = id_map_get_number(&weights, mapping) + slice->weight.samples;
+                        if (weight > id_map_get_number(&weights, program))
+                                program = mapping;
+                        if (id_map_put_number(&weights, mapping, weight) < 0)
+                                return -ENOMEM;
+                        break;
+                }
+        }
+        (void) mapping_id(encoder, program);
+        return 0;
 }
 
 static void put_value_type(Encoder *encoder, unsigned field, const char *type, const char *unit) {
@@ -209,8 +252,10 @@ static void put_head(Encoder *encoder, Span window) {
         put_value_type(encoder, PROFILE_SAMPLE_TYPE, type, unit);
         put_value_type(encoder, PROFILE_PERIOD_TYPE, type, unit);
         put_number(out, PROFILE_PERIOD, total.ns / total.samples);
-        put_number(out, PROFILE_TIME, (uint64_t) MAX(window.start_ns, 0));
-        put_number(out, PROFILE_DURATION, (uint64_t) MAX(window.end_ns - window.start_ns, 0));
+        if (time_is_date(window.start_ns))
+                put_number(out, PROFILE_TIME, (uint64_t) MAX(window.start_ns, 0));
+        if (!span_is_timeless(window))
+                put_number(out, PROFILE_DURATION, (uint64_t) MAX(window.end_ns - window.start_ns, 0));
 }
 
 static int draw(Writer *writer, Span window, Error *error) {
@@ -222,6 +267,8 @@ static int draw(Writer *writer, Span window, Error *error) {
         if (r < 0)
                 return r;
         put_head(&encoder, window);
+        if (put_program(&encoder) < 0)
+                return -ENOMEM;
         ARRAY_FOREACH(slice, &flame->timeline.slices) {
                 if (slice->lane != lane)
                         label_lane(&encoder, &flame->lanes.items[slice->lane]);

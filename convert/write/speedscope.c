@@ -96,7 +96,7 @@ static int write_head(Writer *writer, Span window) {
 
         if (host != CATALOG_NONE)
                 buffer_printf(&title, "%s ", catalog_text(writer->catalog, host));
-        if (until_ns > 0)
+        if (!span_is_timeless(window))
                 buffer_printf(&title, "%s to %s", format_moment(since_ns).text, format_moment(until_ns).text);
         else
                 buffer_append_text(&title, "stacks without times");

@@ -74,6 +74,14 @@ struct Writer {
         Spans held;            /* for `finish`: the parts of its window that inputs cover, in order */
 };
 
+/* An input that tells no times has all its samples at 0. A nettrace made of one ends a little later. */
+#define SPAN_TIMELESS ((Span){ 0, 1 })
+#define MAX_TIMELESS_NS 1000
+
+static inline bool span_is_timeless(Span span) {
+        return span.start_ns == 0 && span.end_ns > 0 && span.end_ns <= MAX_TIMELESS_NS;
+}
+
 /* What its samples' weights are: "cpu", "blocked", "wall" or "thread" time; NULL if they are not time. */
 const char *writer_time_kind(const Writer *writer);
 

@@ -31,8 +31,8 @@ static void suggest_diff(const Invocation *invocation, const cJSON *peak) {
         const cJSON *list, *item;
 
         printf("To see what changed: tracectl diff --since %s --until %s",
-               format_rfc3339(member_time_ns(peak, "since")).text,
-               format_rfc3339(member_time_ns(peak, "until")).text);
+               format_moment(member_time_ns(peak, "since")).text,
+               format_moment(member_time_ns(peak, "until")).text);
         if (pin) {
                 printf(" --pin");
                 print_shell_word(pin);

@@ -81,7 +81,7 @@ def test_pprof_gets_labels_build_ids_and_names_that_are_safe_to_print(tracectl: 
     stack = ('libx.so!say "a;b"\\\\x0a\\x1b[31m\\xff', "libx.so!?")
     assert profile.samples == [pprof.Sample(3, 3 * MS, labels, stack)]
     assert profile.value_types == "samples/count cpu/nanoseconds"
-    assert profile.mappings == ["0x1000/0x2000/0x0 /lib/libx.so 00c0ffee [FN]"]
+    assert profile.mappings[1:] == ["0x1000/0x2000/0x0 /lib/libx.so 00c0ffee [FN]"]
     (by_process,) = pprof.read(convert(tracectl, trace, ".pb.gz")).samples
     assert by_process.labels == {"pid": "100", "process": "app"}
 

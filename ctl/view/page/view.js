@@ -1,18 +1,29 @@
 // Draws the timeline, and opens the window that is dragged over in speedscope. Names go into the page only as text.
 "use strict";
 
-const MARGIN = { left: 72, right: 16, top: 10, bottom: 24 };
+const MARGIN = { left: 96, right: 16, top: 10, bottom: 24 };
 const MIN_DRAG_PX = 4;
 const TICK_SPACING_PX = 110;
 const TICK_STEPS_MS = [10, 50, 100, 500, 1e3, 2e3, 5e3, 1e4, 15e3, 3e4, 6e4, 12e4, 3e5, 6e5, 9e5, 18e5, 36e5, 72e5,
   108e5, 216e5, 432e5, 864e5, 1728e5, 6048e5];
+// The year 1990. An earlier time is on the input's own clock, and reads "@SECONDS".
+const FIRST_DATE_MS = 631152e6;
 
 const $ = (id) => document.getElementById(id);
 const state = { timeline: null, windows: [{}], selection: null, dragFromMs: null, profileUrl: null, turn: 0 };
 
+// Such characters turn text round, or make two names look alike.
+function visible(text) {
+  return String(text).replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (hidden) => `\\u{${hidden.codePointAt(0).toString(16)}}`);
+}
+
+function parseTime(text) {
+  return text.startsWith("@") ? Math.round(Number(text.slice(1)) * 1e3) : Date.parse(text);
+}
+
 function element(name, text, className) {
   const made = document.createElement(name);
-  made.textContent = text;
+  made.textContent = visible(text);
   made.className = className ?? "";
   return made;
 }
@@ -25,6 +36,7 @@ function shape(name, attributes, text = "") {
 }
 
 function clock(ms, stepMs, withDate = false) {
+  if (ms < FIRST_DATE_MS) return `@${(ms / 1e3).toFixed(stepMs < 1e3 ? 2 : 0)}`;
   const options = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
   if (stepMs < 6e4) options.second = "2-digit";
   if (stepMs < 1e3) options.fractionalSecondDigits = 2;
@@ -49,7 +61,7 @@ function geometry() {
   const { buckets, stepNs } = state.timeline;
   const box = $("plot").getBoundingClientRect();
   const stepMs = stepNs / 1e6;
-  const startMs = Date.parse(buckets[0].time);
+  const startMs = parseTime(buckets[0].time);
   const lengthMs = buckets.length * stepMs;
   const width = box.width - MARGIN.left - MARGIN.right;
   return {
@@ -65,18 +77,25 @@ function cpus(cpuNs, bucket) {
   return cpuNs / Math.max(bucket.heldNs, state.timeline.stepNs / 2);
 }
 
+// `load` is in weight for each nanosecond, which is CPUs only for CPU time.
+function loadText(load) {
+  const { time, unit } = state.timeline;
+  if (time) return `${Number(load.toPrecision(3))} ${time === "cpu" ? "CPU" : "threads"}`;
+  return `${(load * 1e9).toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 })} ${visible(unit)}/s`;
+}
+
 function drawAxes(g, topCpus, y) {
   const magnitude = 10 ** Math.floor(Math.log10(topCpus / 4));
   const step = magnitude * [1, 2, 5, 10].find((factor) => factor * magnitude >= topCpus / 4);
   for (let line = 0; line * step <= topCpus; line++) {
     const height = y(line * step);
     shape("line", { x1: MARGIN.left, x2: MARGIN.left + g.width, y1: height, y2: height, class: "grid" });
-    const label = line === 0 ? "0" : `${Number((line * step).toPrecision(3))} CPU`;
+    const label = line === 0 ? "0" : loadText(line * step);
     shape("text", { x: MARGIN.left - 8, y: height + 4, "text-anchor": "end" }, label);
   }
 
   const tickMs = TICK_STEPS_MS.find((ms) => (ms / g.lengthMs) * g.width >= TICK_SPACING_PX) ?? g.lengthMs / 4;
-  const zoneMs = new Date(g.startMs).getTimezoneOffset() * 6e4;
+  const zoneMs = g.startMs < FIRST_DATE_MS ? 0 : new Date(g.startMs).getTimezoneOffset() * 6e4;
   for (let ms = Math.ceil((g.startMs - zoneMs) / tickMs) * tickMs + zoneMs; g.x(ms) < MARGIN.left + g.width - 20; ms += tickMs) {
     shape("line", { x1: g.x(ms), x2: g.x(ms), y1: g.bottom, y2: g.bottom + 5, class: "grid" });
     shape("text", { x: g.x(ms), y: g.bottom + 17, "text-anchor": "middle" }, clock(ms, tickMs, g.lengthMs > 864e5));
@@ -89,7 +108,7 @@ function draw() {
 
   const { buckets, series } = state.timeline;
   const g = geometry();
-  const topCpus = 1.08 * Math.max(0.01, ...buckets.map((bucket) => cpus(bucket.cpuNs, bucket)));
+  const topCpus = 1.08 * Math.max(state.timeline.time ? 0.01 : 1e-9, ...buckets.map((bucket) => cpus(bucket.cpuNs, bucket)));
   const y = (value) => g.bottom - (value / topCpus) * (g.bottom - MARGIN.top);
   const bar = (index, from, to) =>
     `M${g.x(g.startMs + index * g.stepMs)} ${from}V${to}H${g.x(g.startMs + (index + 1) * g.stepMs)}V${from}Z`;
@@ -125,9 +144,9 @@ function showTimeline() {
   if (buckets.some((bucket) => bucket.heldNs === 0)) lines.push(keyLine("not recorded", "gap", "", "li"));
   if (lost > 0) lines.push(keyLine("samples lost", "loss", lost.toLocaleString(), "li"));
 
-  document.title = `${host ?? "timeline"} · nettraced`;
-  $("host").textContent = host ?? "nettraced";
-  const [fromMs, toMs] = [Math.max(Date.parse(since), Date.parse(buckets[0].time)), Date.parse(until)];
+  document.title = `${visible(host ?? "timeline")} · nettraced`;
+  $("host").textContent = visible(host ?? "nettraced");
+  const [fromMs, toMs] = [Math.max(parseTime(since), parseTime(buckets[0].time)), parseTime(until)];
   $("range").textContent = `${clock(fromMs, stepNs / 1e6, true)} to ${clock(toMs, stepNs / 1e6, true)}`;
   $("legend").replaceChildren(...lines);
   $("peak").hidden = !peak;
@@ -141,7 +160,7 @@ async function load() {
     showTimeline();
     return true;
   } catch (error) {
-    $("chosen").textContent = error.message;
+    $("chosen").textContent = visible(error.message);
     return false;
   }
 }
@@ -197,12 +216,12 @@ function showTip(clientX) {
   const index = bucketAt(clientX);
   const { buckets, series, stepNs } = state.timeline;
   const bucket = buckets[index];
-  const figure = (cpuNs) => `${cpus(cpuNs, bucket).toFixed(2)} CPU`;
+  const figure = (cpuNs) => loadText(cpus(cpuNs, bucket));
   const lines = series.flatMap((one, rank) => (one.cpuNs[index] > 0 ? [keyLine(one.name, `s${rank}`, figure(one.cpuNs[index]))] : []));
   if (bucket.lost > 0) lines.push(keyLine("samples lost", "loss", bucket.lost));
 
   const total = bucket.heldNs > 0 ? figure(bucket.cpuNs) : "not recorded";
-  $("tip").replaceChildren(element("b", `${clock(Date.parse(bucket.time), stepNs / 1e6)} · ${total}`), ...lines);
+  $("tip").replaceChildren(element("b", `${clock(parseTime(bucket.time), stepNs / 1e6)} · ${total}`), ...lines);
   $("tip").hidden = false;
   $("tip").style.left = `${clientX > innerWidth / 2 ? clientX - $("tip").offsetWidth - 16 : clientX + 16}px`;
 }
@@ -241,7 +260,7 @@ $("plot").onpointerup = (event) => {
 
 $("plot").onpointerleave = () => ($("tip").hidden = true);
 $("peak").onclick = () => {
-  state.selection = [state.timeline.peak.since, state.timeline.peak.until].map(Date.parse);
+  state.selection = [state.timeline.peak.since, state.timeline.peak.until].map(parseTime);
   openSelection();
 };
 $("zoom").onclick = () => goTo(selectionQuery());
