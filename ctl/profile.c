@@ -14,21 +14,30 @@
 
 #define MAX_HOST_BYTES 64
 
+int profile_check_name(const Profile *profile, Error *error) {
+        _cleanup_(buffer_deinit) Buffer known = { 0 };
+        if (!profile->path || output_path_suits(profile->path, profile->format->name))
+                return 0;
+
+        output_format_append_endings(&known);
+        if (!buffer_text(&known))
+                return -ENOMEM;
+        return error_set(error, ERROR_USAGE,
+                         "the name %s promises a format that would not be written. The formats are %s. "
+                         "Choose one of those endings.",
+                         profile->path, (const char *) known.data);
+}
+
 static int choose_format(Profile *profile, Invocation *invocation, Error *error) {
         cJSON *parameters = invocation->job_parameters;
-        const char *name = json_member_text(parameters, "format");
+        const char *name = json_member_text(parameters, "format"), *path = invocation->output_path ?: "";
 
-        profile->format = name ? output_format_by_name(name) : NULL;
-        if (!name) {
-                profile->format =
-                        invocation->output_path ? output_format_by_path(invocation->output_path) : NULL;
-                if (!profile->format)
-                        profile->format = output_format_default();
-                if (!json_add_text(parameters, "format", profile->format->name))
-                        return -ENOMEM;
-        }
-        return json_add_integer(parameters, "output", 0) ? call_check_job(invocation, METHOD_EXPORT, error)
-                                                         : -ENOMEM;
+        profile->format = name ? output_format_by_name(name)
+                               : output_format_by_path(path) ?: output_format_default();
+        if ((!name && !json_add_text(parameters, "format", profile->format->name)) ||
+            !json_add_integer(parameters, "output", 0))
+                return -ENOMEM;
+        return call_check_job(invocation, METHOD_EXPORT, error);
 }
 
 /* Leaves the path NULL for an input whose name says nothing, such as "-", "." or a pipe. */
@@ -58,18 +67,18 @@ static int name_for_input(Profile *profile, const char *input_path) {
 /* The host's name comes from the trace, so only what is harmless in a file name is kept. */
 static int name_for_result(Profile *profile, const cJSON *result) {
         const char *host = json_member_text(result, "host");
-        time_t seconds = member_time_ns(result, "since") / NS_PER_SEC;
-        char stem[MAX_HOST_BYTES + 1], stamp[32], *path;
+        int64_t since_ns = member_time_ns(result, "since");
+        char stem[MAX_HOST_BYTES + 1], stamp[32] = "", *path;
         struct tm civil = { 0 };
 
         (void) snprintf(stem, sizeof stem, "%s", host && *host ? host : "profile");
         for (char *c = stem; *c; c++)
                 if (!isalnum((unsigned char) *c) && (c == stem || !strchr(".-", *c)))
                         *c = '_';
-        localtime_r(&seconds, &civil);
-        (void) strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%S", &civil);
+        if (time_is_date(since_ns) && localtime_r(&(time_t){ since_ns / NS_PER_SEC }, &civil))
+                (void) strftime(stamp, sizeof stamp, "-%Y%m%dT%H%M%S", &civil);
 
-        if (asprintf(&path, "%s-%s%s", stem, stamp, profile->format->suffixes[0]) < 0)
+        if (asprintf(&path, "%s%s%s", stem, stamp, profile->format->suffixes[0]) < 0)
                 return -ENOMEM;
         profile->path = path;
         return 0;
@@ -121,7 +130,7 @@ int profile_write(Profile *profile, const Invocation *invocation, Sources *sourc
                   cJSON **ret_result) {
         _cleanup_json_ cJSON *result = NULL;
 
-        int r = refuse_input(profile, sources, error);
+        int r = refuse_input(profile, sources, error) ?: profile_check_name(profile, error);
         if (r < 0 || (r = call_job(invocation, METHOD_EXPORT, sources, profile->file.fd, error, &result)) < 0)
                 return r;
         if (!profile->path &&

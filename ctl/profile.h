@@ -20,6 +20,9 @@ typedef struct Profile {
 int profile_open(Profile *profile, Invocation *invocation, const char *input_path, Error *error);
 void profile_deinit(Profile *profile);
 
+/* Refuses an ending that promises another format. profile_write() does too, but perhaps after much work. */
+int profile_check_name(const Profile *profile, Error *error);
+
 /* From `sources`, or from the daemon if that is NULL. */
 int profile_write(Profile *profile, const Invocation *invocation, Sources *sources, Error *error,
                   cJSON **ret_result);

@@ -17,7 +17,29 @@ static const OutputFormat formats[] = {
         { "nettrace", { ".nettrace" }, "PerfView or dotnet-trace", &nettrace_writer,
           .binary = true, .writes_addresses = true },
 };
+
+/* Endings that tell a format, but choose none of ours. A few are true of one that is asked for by name. */
+static const struct {
+        const char *ending;
+        const char *true_of[2];
+} other_endings[] = {
+        { ".svg" }, { ".svgz" }, { ".html" }, { ".htm" }, { ".png" }, { ".jpg" }, { ".jpeg" }, { ".gif" }, { ".webp" },
+        { ".bmp" }, { ".pdf" }, { ".ps" }, { ".eps" }, { ".dot" }, { ".gv" },
+        { ".csv" }, { ".tsv" }, { ".xlsx" }, { ".xml" }, { ".yaml" }, { ".yml" }, { ".md" }, { ".jsonl" }, { ".ndjson" },
+        { ".parquet" }, { ".db" }, { ".sqlite" },
+        { ".jfr" }, { ".hprof" }, { ".etl" }, { ".etlx" }, { ".netperf" }, { ".diagsession" }, { ".cpuprofile" },
+        { ".heapprofile" }, { ".pstats" }, { ".callgrind" }, { ".perf" }, { "perf.data" }, { ".pftrace" },
+        { ".perfetto-trace" }, { ".otlp" }, { ".otlp.json" }, { ".gecko.json" },
+        { ".zip" }, { ".zst" }, { ".zstd" }, { ".xz" }, { ".bz2" }, { ".lz4" }, { ".7z" }, { ".tar" }, { ".tgz" },
+        { ".tar.gz" }, { ".json.gz" },
+        { ".gz", { "pprof" } }, { ".pb", { "pprof" } }, { ".prof", { "pprof" } }, { ".txt", { "folded", "text" } },
+};
 // clang-format on
+
+static bool has_ending(const char *path, const char *ending) {
+        return strlen(path) >= strlen(ending) &&
+               strcasecmp(path + strlen(path) - strlen(ending), ending) == 0;
+}
 
 const OutputFormat *output_format_default(void) {
         return &formats[0];
@@ -33,9 +55,23 @@ const OutputFormat *output_format_by_name(const char *name) {
 const OutputFormat *output_format_by_path(const char *path) {
         FOREACH_ARRAY(format, formats, ELEMENTSOF(formats))
                 FOREACH_ARRAY(suffix, format->suffixes, ELEMENTSOF(format->suffixes))
-                        if (*suffix && endswith(path, *suffix))
+                        if (*suffix && has_ending(path, *suffix))
                                 return format;
         return NULL;
+}
+
+bool output_path_suits(const char *path, const char *format_name) {
+        FOREACH_ARRAY(other, other_endings, ELEMENTSOF(other_endings))
+                if (has_ending(path, other->ending))
+                        return streq(other->true_of[0] ?: "", format_name) ||
+                               streq(other->true_of[1] ?: "", format_name);
+        return true;
+}
+
+void output_format_append_endings(Buffer *text) {
+        FOREACH_ARRAY(format, formats, ELEMENTSOF(formats))
+                buffer_printf(text, "%s%s (%s)", format > formats ? ", " : "", format->name,
+                              format->suffixes[0]);
 }
 
 void output_format_append_names(Buffer *text) {

@@ -1,6 +1,8 @@
 #include <inttypes.h>
 
 #include "common/base/io.h"
+#include "common/base/text.h"
+#include "convert/write/formats.h"
 #include "ctl/call.h"
 #include "ctl/output-file.h"
 #include "ctl/times.h"
@@ -42,19 +44,31 @@ static const Metric metrics[] = {
 };
 // clang-format on
 
+static void append_label(Buffer *out, const char *name, const char *value) {
+        _cleanup_(buffer_deinit) Buffer printable = { 0 };
+
+        text_append_printable(&printable, bytes_of_text(value));
+        buffer_printf(out, "{%s=\"", name);
+        FOREACH_ARRAY(letter, printable.data, printable.size)
+                buffer_printf(out, "%s%c", *letter == '\\' || *letter == '"' ? "\\" : "", *letter);
+        buffer_append_text(out, "\"}");
+        out->failed |= printable.failed;
+}
+
 static void append_line(Buffer *out, const Metric *metric, const cJSON *object) {
         const cJSON *item = json_member(object, metric->key);
+        size_t start = out->size;
         if (!item)
                 return;
 
         buffer_printf(out, "nettraced_%s", metric->name);
         if (metric->label) {
-                buffer_printf(out, "{%s=\"", metric->label);
-                for (const char *letter = json_member_text(object, metric->label_key) ?: ""; *letter;
-                     letter++)
-                        buffer_printf(out, "%s%c", strchr("\\\"\n", *letter) ? "\\" : "",
-                                      *letter == '\n' ? 'n' : *letter);
-                buffer_append_text(out, "\"}");
+                append_label(out, metric->label, json_member_text(object, metric->label_key) ?: "");
+                /* Two names may read alike once they are escaped, and collectors refuse a repeated series. */
+                if (!out->failed && memmem(out->data, start, out->data + start, out->size - start)) {
+                        out->size = start;
+                        return;
+                }
         }
 
         int64_t value = metric->kind == FROM_TIME ? member_time_ns(object, metric->key)
@@ -86,6 +100,11 @@ static int run(Invocation *invocation, Error *error) {
         if (invocation->json)
                 return error_set(error, ERROR_USAGE,
                                  "metrics are text. `tracectl status --json` has the same figures.");
+        if (output_format_by_path(path) || !output_path_suits(path, "text") || endswith(path, ".json"))
+                return error_set(error, ERROR_USAGE,
+                                 "metrics are Prometheus text, which is not what the name %s promises. "
+                                 "Choose one that ends in .prom.",
+                                 path);
         int r = output_file_open(path, error, &file);
         if (r < 0 || (r = call_daemon(invocation->socket_path, "Status", NULL, -1, error, &state)) < 0)
                 return r;

@@ -97,7 +97,7 @@ static int run(Invocation *invocation, Error *error) {
                 return error_set(error, ERROR_USAGE,
                                  "--backend: \"%s\" is not a back end. Use auto, bpf or perf.", backend);
 
-        int r = pair_off_cpu_with_time(invocation) ?: profile_open(&profile, invocation, NULL, error);
+        int r = pair_off_cpu_with_time(invocation) ?: profile_open(&profile, invocation, NULL, error) ?: profile_check_name(&profile, error);
         if (r == 0)
                 r = record_command(invocation, &daemon, profile.file.is_stdout || invocation->json, error,
                                    &status);
