@@ -144,5 +144,7 @@ int call_job(const Invocation *invocation, const char *method, Sources *sources,
                 progress_start(&progress, sources ? &sources->events_read : NULL, output_fd);
         r = get_reply(invocation, method, sources, namer, output_fd, error, &reply);
         progress_stop(&progress);
+        if (invocation->is_probe)
+                cJSON_DeleteItemFromObjectCaseSensitive(json_member(reply, "parameters"), "warnings");
         return r < 0 ? r : call_unpack_reply(reply, error, ret_result);
 }

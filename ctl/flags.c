@@ -66,7 +66,7 @@ static const Flag flags[] = {
         { FLAGS_SCOPE, "cgroup", 0, "PATH", FLAG_TEXTS, START("cgroups"),
           "Record this cgroup and all below it; repeatable" },
         { FLAGS_SCOPE, "container", 0, "ID", FLAG_TEXTS, START("containers"),
-          "Record the container whose id starts so; repeatable" },
+          "Record the container with that name, or whose id starts so; repeatable" },
         { FLAGS_SCOPE, "duration", 0, "SPAN", FLAG_TEXT, START("duration"),
           "Only for this long, on top of what is being recorded: 30s, 5min..." },
         { FLAGS_SCOPE, "replace", 0, NULL, FLAG_SWITCH, START("replace"),
@@ -88,7 +88,7 @@ static const Flag flags[] = {
         { FLAGS_SELECT, "cgroup", 0, "PATH", FLAG_TEXTS, JOB("cgroups"),
           "Only this cgroup and all below it; repeatable" },
         { FLAGS_SELECT, "container", 0, "ID", FLAG_TEXTS, JOB("containers"),
-          "Only the container whose id starts so; repeatable" },
+          "Only the container with that name, or whose id starts so; repeatable" },
         { FLAGS_SELECT, "tid", 0, "N", FLAG_NUMBERS, JOB("tids"),
           "Only this thread; repeatable" },
         { FLAGS_SELECT, "comm", 0, "GLOB", FLAG_TEXTS, JOB("comms"),
@@ -248,17 +248,18 @@ static int apply(const Flag *flag, const char *text, Invocation *invocation, Err
         return add_value(flag, text, invocation->now_ns, parameters, flag->parameter, error);
 }
 
-static const Flag *flag_of_code(int code) {
+/* Several verbs give one letter a meaning of their own. */
+static const Flag *flag_of_code(int code, unsigned groups) {
         if (code >= FIRST_LONG_CODE)
                 return &flags[code - FIRST_LONG_CODE];
         FOREACH_ARRAY(flag, flags, ELEMENTSOF(flags))
-                if (flag->letter && flag->letter == code)
+                if (flag->letter && flag->letter == code && (flag->group & groups))
                         return flag;
         return NULL;
 }
 
-static int explain_mistake(int code, char **argv, Error *error) {
-        const Flag *flag = flag_of_code(optopt);
+static int explain_mistake(int code, unsigned groups, char **argv, Error *error) {
+        const Flag *flag = flag_of_code(optopt, groups);
         if (flag && code == ':')
                 return error_set(error, ERROR_USAGE, "--%s needs a value: %s.", flag->name, flag->argument);
         if (optopt > 0 && optopt < FIRST_LONG_CODE)
@@ -301,8 +302,9 @@ int flags_parse(int argc, char **argv, unsigned groups, bool stop_at_operand, In
 
         optind = 0;
         for (int code; (code = getopt_long(argc, argv, letters + !stop_at_operand, options, NULL)) >= 0;) {
-                const Flag *flag = flag_of_code(code);
-                int r = flag ? apply(flag, optarg, invocation, error) : explain_mistake(code, argv, error);
+                const Flag *flag = flag_of_code(code, groups);
+                int r = flag ? apply(flag, optarg, invocation, error)
+                             : explain_mistake(code, groups, argv, error);
                 if (r < 0)
                         return r;
         }

@@ -35,6 +35,7 @@ typedef struct Invocation {
         const char *socket_path, *output_path, *backend;
         const char *until; /* as it was typed */
         bool json, help, version, list;
+        bool is_probe;            /* a job on the way to the answer, whose warnings are not shown */
         cJSON *start_parameters;  /* for Start */
         cJSON *job_parameters;    /* for Export or Report */
         cJSON *symbol_parameters; /* for late names, which tracectl finds itself */

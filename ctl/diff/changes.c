@@ -35,7 +35,7 @@ static void changes_deinit(Changes *changes) {
 DiffScale diff_scale(const cJSON *base, const cJSON *current) {
         int64_t base_ns = json_member_integer(base, "heldNs"), ns = json_member_integer(current, "heldNs");
 
-        if (base_ns < NS_PER_MS || ns < NS_PER_MS)
+        if (base_ns == 0 || ns == 0)
                 return (DiffScale){ 1, 1 };
         return (DiffScale){ (double) base_ns / NS_PER_SEC, (double) ns / NS_PER_SEC, true };
 }

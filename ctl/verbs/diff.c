@@ -16,6 +16,13 @@
 /* A longer base has less noise, so a smaller change shows. */
 #define MIN_BASE_NS (60 * NS_PER_SEC)
 
+/* A process with no sample in so long before the base is taken not to have been there. */
+#define LOOK_BACK "1h"
+/* A steady load leaves a gap that would hold so many of its samples less than once in 1,000. */
+#define MAX_SAMPLES_IN_GAP 7
+
+static const char *const window_keys[] = { "since", "until", "last", "pin" };
+
 /* One of the two things that are compared: its invocation has its inputs and its own parameters. */
 typedef struct Side {
         Invocation invocation;
@@ -49,10 +56,6 @@ static int side_read(Side *side, Error *error) {
                          side->folded_fd, error, &side->result);
 }
 
-static bool copy_flag(const cJSON *flags, const char *flag, cJSON *parameters, const char *key) {
-        return !json_member(flags, flag) || json_add_text(parameters, key, json_member_text(flags, flag));
-}
-
 /* The base has a window of its own, but must be of the same processes as the pin. */
 static int select_as_pin(Side *base, Error *error) {
         cJSON *parameters = base->invocation.job_parameters;
@@ -73,17 +76,58 @@ static int select_as_pin(Side *base, Error *error) {
         return 0;
 }
 
-/* Unless it is named, the base ends where the window begins. */
-static int aim_base(Side *base, const cJSON *flags, const cJSON *current) {
-        static const char *const window_keys[] = { "since", "until", "last", "pin" };
-        const cJSON *files = json_member(flags, "base"), *file;
-        cJSON *parameters = base->invocation.job_parameters;
-
+static bool set_window(cJSON *parameters, const char *start_key, const char *start, const char *until) {
         FOREACH_ARRAY(key, window_keys, ELEMENTSOF(window_keys))
                 cJSON_DeleteItemFromObjectCaseSensitive(parameters, *key);
-        if (!copy_flag(flags, "baseSince", parameters, "since") ||
-            !copy_flag(flags, "baseUntil", parameters, "until"))
+        return (!start || json_add_text(parameters, start_key, start)) &&
+               (!until || json_add_text(parameters, "until", until));
+}
+
+/* The totals of the base's processes, in that long before `until`. */
+static int probe(const Side *base, const char *last, const char *until, cJSON **ret_result) {
+        _cleanup_json_ cJSON *parameters = cJSON_Duplicate(base->invocation.job_parameters, true);
+        Invocation invocation = base->invocation;
+
+        cJSON_DeleteItemFromObjectCaseSensitive(parameters, "format");
+        cJSON_DeleteItemFromObjectCaseSensitive(parameters, "output");
+        if (!set_window(parameters, "last", last, until) || !json_add_integer(parameters, "limit", 1))
                 return -ENOMEM;
+        invocation.job_parameters = parameters;
+        invocation.symbol_parameters = NULL;
+        invocation.is_probe = true;
+        return query_ask(&invocation, METHOD_REPORT, -1, &(Error){ 0 }, ret_result);
+}
+
+/* Time before the processes were there is no idle time of theirs, and would make all that they do look grown.
+ * A probe that fails leaves the window as it is, for the reading of the base to explain. */
+static int aim_default_base(Side *base, const char *last, const char *until) {
+        _cleanup_json_ cJSON *found = NULL, *earlier = NULL;
+        cJSON *parameters = base->invocation.job_parameters;
+
+        if (!set_window(parameters, "last", last, until))
+                return -ENOMEM;
+        if (probe(base, last, until, &found) < 0)
+                return 0;
+
+        int64_t busy_ns = member_time_ns(found, "until") - member_time_ns(found, "firstSample"),
+                gap_ns = json_member_integer(found, "heldNs") - busy_ns;
+        if ((double) json_member_integer(found, "samples") * (double) gap_ns <=
+                    MAX_SAMPLES_IN_GAP * (double) busy_ns ||
+            probe(base, LOOK_BACK, json_member_text(found, "since"), &earlier) != -ENOMSG)
+                return 0;
+
+        log_info("the base starts at %s, with the first sample of what is selected. --base-since chooses "
+                 "another start.",
+                 member_local_time(found, "firstSample").text);
+        return set_window(parameters, "since", json_member_text(found, "firstSample"), until) ? 0 : -ENOMEM;
+}
+
+/* Unless it is named, the base ends where the window begins. */
+static int aim_base(Side *base, const cJSON *flags, const cJSON *current, Error *error) {
+        const cJSON *files = json_member(flags, "base"), *file;
+        const char *since = json_member_text(flags, "baseSince"),
+                   *until = json_member_text(flags, "baseUntil");
+        cJSON *parameters = base->invocation.job_parameters;
 
         cJSON_ArrayForEach(file, files)
                 if (ARRAY_APPEND(&base->paths, file->valuestring) < 0)
@@ -91,15 +135,24 @@ static int aim_base(Side *base, const cJSON *flags, const cJSON *current) {
         if (files) {
                 base->invocation.operands = base->paths.items;
                 base->invocation.operand_count = base->paths.count;
-                return 0;
+                return set_window(parameters, "since", since, until) ? 0 : -ENOMEM;
         }
 
-        int64_t since_ns = member_time_ns(current, "since"),
-                length_ns = MAX(member_time_ns(current, "until") - since_ns, MIN_BASE_NS);
-        bool built = json_member(parameters, "until") || json_add_time(parameters, "until", since_ns);
-        if (!json_member(parameters, "since"))
-                built = built && json_add_text(parameters, "last", format_span(length_ns).text);
-        return built ? 0 : -ENOMEM;
+        if (!json_member(current, "since"))
+                return error_set(error, -EINVAL,
+                                 "the input has no times, so it holds no base. Name one with --base FILE.");
+        until = until ?: json_member_text(current, "since");
+        if (since)
+                return set_window(parameters, "since", since, until) ? 0 : -ENOMEM;
+
+        int64_t length_ns = member_time_ns(current, "until") - member_time_ns(current, "since");
+        return aim_default_base(base, format_span(MAX(length_ns, MIN_BASE_NS)).text, until);
+}
+
+/* Two kinds of time have one unit, and are still not one quantity. */
+static const char *quantity_of(const Side *side) {
+        const char *time = json_member_text(side->result, "time");
+        return time ? totals_meaning_of_time(time) : json_member_text(side->result, "unit") ?: "";
 }
 
 static int read_sides(const Invocation *invocation, bool as_stacks, Side *base, Side *current, Error *error) {
@@ -108,7 +161,7 @@ static int read_sides(const Invocation *invocation, bool as_stacks, Side *base, 
         int r = json_member(flags, "base") ? 0 : query_check_can_repeat(invocation, error);
         if (r < 0 || (r = side_init(current, invocation, as_stacks)) < 0 ||
             (r = side_init(base, invocation, as_stacks)) < 0 || (r = side_read(current, error)) < 0 ||
-            (r = select_as_pin(base, error)) < 0 || (r = aim_base(base, flags, current->result)) < 0)
+            (r = select_as_pin(base, error)) < 0 || (r = aim_base(base, flags, current->result, error)) < 0)
                 return r;
         if ((r = side_read(base, error)) < 0)
                 return error_set(
@@ -116,13 +169,11 @@ static int read_sides(const Invocation *invocation, bool as_stacks, Side *base, 
                         "the base: %s\nChoose one with --base-since and --base-until, or --base FILE.",
                         error_text(error, r));
 
-        const char *unit = json_member_text(current->result, "unit") ?: "",
-                   *base_unit = json_member_text(base->result, "unit") ?: "";
-        if (!streq(unit, base_unit))
+        if (!streq(quantity_of(base), quantity_of(current)))
                 return error_set(error, -EINVAL,
-                                 "the base counts %s, which can't be compared with %s. Choose the same "
-                                 "--event for both.",
-                                 base_unit, unit);
+                                 "the base counts %s, which can't be compared with %s. Choose a base that "
+                                 "was recorded in the same way.",
+                                 quantity_of(base), quantity_of(current));
         return 0;
 }
 
@@ -202,8 +253,10 @@ static bool describe_side(cJSON *result, const char *key, const Side *side) {
         cJSON *object = cJSON_AddObjectToObject(result, key);
         bool built = true;
 
-        FOREACH_ARRAY(member, members, ELEMENTSOF(members))
-                built &= json_add(object, *member, cJSON_Duplicate(json_member(side->result, *member), true));
+        FOREACH_ARRAY(member, members, ELEMENTSOF(members)) {
+                const cJSON *value = json_member(side->result, *member);
+                built &= json_add(object, *member, value ? cJSON_Duplicate(value, true) : cJSON_CreateNull());
+        }
         return built;
 }
 
@@ -242,10 +295,11 @@ static int run(Invocation *invocation, Error *error) {
 
         const OutputFormat *format =
                 name ? output_format_by_name(name) : output_format_by_path(invocation->output_path);
-        if (!format || (!streq(format->name, "pprof") && !streq(format->name, "folded")))
+        if (!format || (!streq(format->name, "pprof") && !streq(format->name, "folded")) ||
+            !output_path_suits(invocation->output_path ?: "", format->name))
                 return error_set(error, ERROR_USAGE,
-                                 "a diff is written as pprof or folded. Give --format, or a FILE that ends "
-                                 "in .pb.gz or .folded.");
+                                 "a diff is written as pprof or folded. Give --format alone, or a FILE that "
+                                 "ends in .pb.gz or .folded.");
         return write_stacks(invocation, format, error);
 }
 

@@ -113,3 +113,58 @@ def test_window_with_nothing_before_it_says_how_to_choose_a_base(store, tracectl
 
 def test_format_that_cannot_hold_a_diff_is_refused(tracectl, pair):
     assert "pprof or folded" in tracectl("diff", *pair, "--format", "speedscope", expect=2).stderr
+
+
+def test_format_flag_does_not_put_a_diff_under_the_name_of_a_picture(tracectl, pair, tmp_path):
+    tracectl("diff", *pair, "--format", "folded", "-o", "change.svg", expect=2)
+    assert not (tmp_path / "change.svg").exists()
+
+
+@pytest.mark.parametrize("flag", ["-n", "--limit"])
+def test_limit_cuts_the_changes_and_not_the_sides(tracectl, tmp_path, flag):
+    base = save(tmp_path / "base", {"parse": 9000, "price": 4000, "render": 3990, "tax": 100, "log": 100})
+    now = save(tmp_path / "now", {"parse": 9000, "price": 3990, "render": 4000, "tax": 1100, "log": 600})
+
+    found = tracectl.json("diff", now, "--base", base, flag, 2)
+    assert changes(found) == [("app!tax", 100 * MS), ("app!log", 50 * MS)]
+    found = tracectl.json("diff", now, "--base", base, flag, 1)
+    assert (changes(found), found["changed"]) == ([("app!tax", 100 * MS)], 2)
+
+
+def save_late_process(store, busy_seconds):
+    """Five minutes of a steady process, and of pid 200, which is as busy in those seconds."""
+    store.mkdir()
+    for start_s in range(0, 300, 60):
+        trace = app_trace(start_s, start_s + 60)
+        for second in range(start_s, start_s + 60):
+            trace.calls(second * 1000, "main", count=500)
+            if second in busy_seconds:
+                trace.process("late", 200)
+                trace.calls(second * 1000, "main", "work", pid=200, count=500)
+        trace.save_chunk(store)
+    return store
+
+
+@pytest.mark.parametrize("selection", [("--pid", 200), ("--comm", "late")])
+def test_default_base_leaves_out_the_time_before_the_process_was_there(tracectl, tmp_path, selection):
+    store = save_late_process(tmp_path / "store", range(275, 300))
+    result = tracectl("--json", "diff", store, "--since", "+290s", *selection)
+
+    assert (result.json()["functions"], result.json()["base"]["heldNs"]) == ([], 15 * 10**9)
+    assert "the base starts at 2026-01-01 00:04:35 UTC" in result.stderr
+    stacks = tracectl("diff", store, "--since", "+290s", *selection, "--format", "folded").stdout
+    assert stacks == f"late;app!main;app!work {5000 * MS} {5000 * MS}\n"
+
+
+def test_default_base_keeps_the_time_in_which_the_process_was_idle(tracectl, tmp_path):
+    store = save_late_process(tmp_path / "store", {10, *range(275, 300)})
+    found = tracectl.json("diff", store, "--since", "+290s", "--pid", 200)
+    assert changes(found) == [("app!work", (500 - 500 * 15 // 60) * MS)]
+
+
+def test_cpu_time_is_not_compared_with_thread_time(tracectl, tmp_path):
+    base = app_trace()
+    base.event("Nettraced", 4, "ThreadTime", b"\1")
+    base.calls(0, "main", count=100)
+    now = save(tmp_path / "now", {"main": 100})
+    assert "thread time" in tracectl("diff", now, "--base", base.save(tmp_path / "base"), expect=1).stderr
