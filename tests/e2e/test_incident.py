@@ -8,7 +8,7 @@ from datetime import datetime
 
 import pytest
 
-from harness import needs, steal
+from harness import needs
 from harness.cgroups import Cgroups
 from harness.commands import now, wait_until
 from harness.daemon import Daemon
@@ -96,7 +96,7 @@ def test_trigger_fired_once_and_boosted_and_its_command_gives_the_spike_with_its
         profile = daemon.tracectl.folded(*command.split())
     finally:
         daemon.config.write_text("")
-    assert profile.inclusive_ns("phases!phase_a") == steal.about(incident.spike_cpu_ns, rel=0.15)
+    assert profile.inclusive_ns("phases!phase_a") == pytest.approx(incident.spike_cpu_ns, rel=0.15)
     assert profile.inclusive_ns("shares!main") > 0
 
 
