@@ -6,7 +6,6 @@ from datetime import datetime
 
 import pytest
 
-from harness import steal
 from harness.commands import run
 from harness.paths import BUILD
 from harness.recording import SHARES
@@ -61,7 +60,7 @@ def test_status_tells_what_the_store_holds(shares):
     status = shares.daemon.status()
 
     assert (status["recording"], status["frequency"], status["lost"]) == (False, 999, 0)
-    assert status["samples"] == steal.about_samples(shares.charged_ns, 999, rel=0.05)
+    assert status["samples"] == pytest.approx(shares.ticked_ns * 999 / 1e9, rel=0.05)
     assert status["storeBytes"] == sum(chunk.stat().st_size for chunk in shares.daemon.closed_chunks())
     oldest_s, newest_s = (datetime.fromisoformat(status[end]).timestamp() for end in ("oldest", "newest"))
     assert oldest_s - 0.002 <= float(shares.since[1:]) < float(shares.until[1:]) <= newest_s + 0.002
@@ -73,7 +72,7 @@ def test_report_lists_the_top_functions_in_order(shares):
 
     assert [function["name"] for function in report["functions"]] == list(SHARES)
     for function in report["functions"]:
-        percent = steal.about_percent(SHARES[function["name"]][1], 3, shares.charged_ns)
+        percent = pytest.approx(SHARES[function["name"]][1], abs=3)
         for kind in ("exclusive", "inclusive"):
             assert 100 * function[f"{kind}Ns"] / report["totalNs"] == percent
             assert 100 * function[f"{kind}Samples"] / report["samples"] == percent
@@ -101,5 +100,5 @@ def test_export_and_convert_sum_up_as_json(shares, tracectl, tmp_path):
     exported = shares.daemon.tracectl.json("export", *shares.window, "-o", tmp_path / "a.nettrace")
     converted = tracectl.json("convert", tmp_path / "a.nettrace", "-o", tmp_path / "b.speedscope.json")
 
-    assert exported["totalNs"] == converted["totalNs"] == steal.about(shares.charged_ns, rel=0.05)
+    assert exported["totalNs"] == converted["totalNs"] == pytest.approx(shares.ticked_ns, rel=0.05)
     assert converted["bytes"] == (tmp_path / "b.speedscope.json").stat().st_size

@@ -1,13 +1,15 @@
 """Units, cgroups and containers work as scope and as selection."""
 
+import os
 import secrets
 from pathlib import Path
 
 import pytest
 
-from harness import needs, processes, steal, traceevent
+from harness import folded, needs, processes, traceevent
 from harness.cgroups import Cgroups
 from harness.commands import now, run, wait_until
+from harness.ticks import Ticks
 from harness.workloads import Workload
 
 
@@ -47,15 +49,15 @@ def test_scope_takes_the_group_and_those_below_it_and_nothing_else(daemon, cgrou
 
     daemon.tracectl("start", "--frequency", 999, flag, value)
     outside.begin(300)
-    charged_ns = inside.work(500)
+    ticked_ns = inside.work(500)
     outside.wait()
     daemon.tracectl("stop")
 
     profile = daemon.tracectl.folded("export")
     assert profile.processes == {"shares"}
-    assert profile.total_ns == steal.about(charged_ns, rel=0.1)
+    assert profile.total_ns == pytest.approx(ticked_ns, rel=0.1)
     parsing = profile.percent("shares!read_request", "shares!parse_json")
-    assert parsing == steal.about_percent(60, 5, profile.total_ns)
+    assert parsing == pytest.approx(60, abs=5)
     assert b"phases" not in run("zstd", "-dc", *daemon.closed_chunks()).stdout_bytes
 
 
@@ -94,18 +96,18 @@ def test_unit_scope_waits_for_the_unit_and_outlasts_its_restarts(daemon, cgroups
     def perf_events():
         return run("ls", "-l", descriptors, expect=None).stdout.count("perf_event")
 
-    events_when_idle, charged_ns = perf_events(), {}
+    events_when_idle, ticked_ns = perf_events(), {}
     for _ in range(3):
         group = cgroups.make(unit)
         await_cgroup_in_scope(daemon)
         service = launch_in(group, "shares")
-        charged_ns[service.pid] = service.work(300)
+        ticked_ns[service.pid] = service.work(300)
         service.finish()
         cgroups.remove(group)
         await_cgroup_in_scope(daemon, present=False)
 
     recorded = reported(daemon, "--comm", "shares")
-    assert {pid: recorded[pid]["totalNs"] for pid in charged_ns} == steal.about(charged_ns, rel=0.15)
+    assert {pid: recorded[pid]["totalNs"] for pid in ticked_ns} == pytest.approx(ticked_ns, rel=0.15)
     assert perf_events() == events_when_idle > 0
 
 
@@ -118,11 +120,11 @@ def test_process_that_is_moved_into_a_unit_is_recorded_from_then_on(daemon, cgro
 
     workload.work(300)
     cgroups.move(workload.pid, group)
-    charged_ns = workload.work(300)
+    ticked_ns = workload.work(300)
 
     profile = daemon.tracectl.folded("export")
-    assert profile.total_ns == steal.about(charged_ns, rel=0.15)
-    assert profile.percent("shares!parse_json") == steal.about_percent(60, 6, profile.total_ns)
+    assert profile.total_ns == pytest.approx(ticked_ns, rel=0.15)
+    assert profile.percent("shares!parse_json") == pytest.approx(60, abs=6)
 
 
 def test_process_in_both_a_pid_and_a_unit_scope_counts_once(daemon, cgroups, launch_in):
@@ -132,10 +134,10 @@ def test_process_in_both_a_pid_and_a_unit_scope_counts_once(daemon, cgroups, lau
     by_pid = launch_in(cgroups.make("elsewhere"), "shares")
     daemon.tracectl("start", "--frequency", 999, "--unit", unit, "--pid", both.pid, "--pid", by_pid.pid)
 
-    charged_ns = {workload.pid: workload.work(300) for workload in (both, by_unit, by_pid)}
+    ticked_ns = {workload.pid: workload.work(300) for workload in (both, by_unit, by_pid)}
 
     recorded_ns = {pid: process["totalNs"] for pid, process in reported(daemon).items()}
-    assert recorded_ns == steal.about(charged_ns, rel=0.15)
+    assert recorded_ns == pytest.approx(ticked_ns, rel=0.15)
 
 
 def test_each_process_is_stored_with_its_cgroup_and_can_be_selected_by_it(
@@ -173,12 +175,12 @@ def test_samples_belong_to_the_unit_that_the_process_was_in_at_the_time(daemon, 
     workload = launch_in(cgroups.make(first), "shares")
     daemon.record(workload.pid)
 
-    charged_ns = {first: workload.work(200)}
+    ticked_ns = {first: workload.work(200)}
     cgroups.move(workload.pid, cgroups.make(second))
-    charged_ns[second] = workload.work(400)
+    ticked_ns[second] = workload.work(400)
 
-    recorded_ns = {unit: daemon.tracectl.json("report", "--unit", unit)["totalNs"] for unit in charged_ns}
-    assert recorded_ns == steal.about(charged_ns, rel=0.15)
+    recorded_ns = {unit: daemon.tracectl.json("report", "--unit", unit)["totalNs"] for unit in ticked_ns}
+    assert recorded_ns == pytest.approx(ticked_ns, rel=0.15)
 
 
 def test_process_in_its_own_namespaces_is_named_and_selected_by_its_host_pid(daemon, cgroups, launch_in):
@@ -194,17 +196,19 @@ def test_process_in_its_own_namespaces_is_named_and_selected_by_its_host_pid(dae
 
     profile = daemon.tracectl.folded("export", "--pid", host_pid)
     parsing = profile.percent("shares!read_request", "shares!parse_json")
-    assert parsing == steal.about_percent(60, 5, profile.total_ns)
+    assert parsing == pytest.approx(60, abs=5)
     assert reported(daemon)[host_pid]["container"] == container
 
 
 def test_daemon_in_a_pid_namespace_records_by_the_pids_that_it_sees(backend, compiled, tracectl, tmp_path):
     profile = tmp_path / "inside.folded"
     record = [tracectl.program, "record", "--backend", backend, "--frequency", 999, "-o", profile]
-    run("unshare", "--pid", "--fork", "--mount-proc", *record, "--", compiled("shares"), stdin=b"500\n")
+    command = ["unshare", "--pid", "--fork", "--mount-proc", *record, "--", compiled("shares")]
+    with Ticks(os.getpid()) as ticks:
+        run(*command, stdin=b"1000\n")
 
-    lines = [line for line in profile.read_text().splitlines() if "shares!parse_json" in line]
-    assert sum(int(line.split()[-1]) for line in lines) == steal.about(300e6, rel=0.15)
+    parsing_ns = folded.parse(profile.read_text()).inclusive_ns("shares!parse_json")
+    assert parsing_ns == pytest.approx(0.6 * max(ticks.ns_by_pid.values()), rel=0.15)
 
 
 def test_scope_that_drops_a_unit_needs_replace(daemon, cgroups):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import processes, steal, varlink
+from harness import processes, varlink
 from harness.commands import wait_until
 
 
@@ -66,9 +66,9 @@ def test_converter_holds_neither_sampling_descriptors_nor_the_stores_lock(stalle
 
 
 def test_stalled_export_holds_up_neither_recording_nor_other_exports(stalled, daemon, workload):
-    charged_ns = workload.work(500)
+    ticked_ns = workload.work(500)
     profile = daemon.tracectl.folded("export")
-    assert profile.inclusive_ns("phases!phase_b") == steal.about(charged_ns, rel=0.1)
+    assert profile.inclusive_ns("phases!phase_b") == pytest.approx(ticked_ns, rel=0.1)
 
 
 def test_converter_that_dies_fails_only_its_own_export(stalled, daemon):
@@ -88,7 +88,7 @@ def test_client_that_hangs_up_ends_its_export(stalled, daemon):
 
 def test_window_of_an_export_that_waits_for_its_turn_ends_at_the_call(daemon, workload, cleanup):
     daemon.record(workload.pid)
-    charged_ns = workload.work(200)
+    ticked_ns = workload.work(200)
 
     # Each four of these keep their turns for 300 ms.
     reader, writer = os.pipe()
@@ -103,7 +103,7 @@ def test_window_of_an_export_that_waits_for_its_turn_ends_at_the_call(daemon, wo
     varlink.call(daemon.socket, "io.nettraced.Recorder.Status")
     workload.work(200)
 
-    assert varlink.receive(last)["parameters"]["totalNs"] == steal.about(charged_ns, rel=0.1)
+    assert varlink.receive(last)["parameters"]["totalNs"] == pytest.approx(ticked_ns, rel=0.1)
 
 
 def test_status_comes_without_quality_if_that_report_gets_no_turn(new_daemon, launch, tracectl, new_folder):

@@ -8,9 +8,10 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import needs, steal
+from harness import needs
 from harness.commands import now, wait_until
 from harness.daemon import Daemon
+from harness.ticks import Ticks
 
 DAEMONS, KILLS_EACH = 10, 10
 PROMISED_S = 2
@@ -31,20 +32,21 @@ def kill_while_recording(daemon, workload, chance):
     try:
         # Ten daemons that all read the kernel's symbols at once would starve each other for seconds.
         wait_until(lambda: daemon.status()["samples"] > FREQUENCY_HZ / 20, "the first samples")
-        earliest_ns, since, before_ns = workload.cpu_ns(), now(), workload.cpu_ns()
-        time.sleep(chance.uniform(0.2, 1.2))
-        after_ns, until, latest_ns = workload.cpu_ns(), now(), workload.cpu_ns()
+        with Ticks(workload.pid, FREQUENCY_HZ) as ticks:
+            since, before_ns = now(), workload.cpu_ns()
+            time.sleep(chance.uniform(0.2, 1.2))
+            after_ns, until = workload.cpu_ns(), now()
         time.sleep(PROMISED_S)
     finally:
         daemon.kill()
-    return ("--since", since, "--until", until), after_ns - before_ns, latest_ns - earliest_ns
+    return ("--since", since, "--until", until), after_ns - before_ns, ticks.ns_by_pid[workload.pid]
 
 
 def crash_and_check(folder, workload, seed):
     chance = random.Random(seed)
     # Short chunks put kills between a chunk's last write and its new name.
     chunk_span = chance.choice(["100ms", "1s", "60"])
-    settings = {"Frequency": FREQUENCY_HZ, "ChunkSec": chunk_span, "MaxDelaySec": PROMISED_S}
+    settings = {"Frequency": FREQUENCY_HZ, "ChunkSec": chunk_span}
     daemon = Daemon(folder, Autostart="yes", Pids=workload.pid, **settings)
     windows = []
     for _ in range(KILLS_EACH // 2):
@@ -57,8 +59,7 @@ def crash_and_check(folder, workload, seed):
         assert not list(daemon.store.glob("*.open"))
         stored_ns = [daemon.tracectl.json("report", *window)["totalNs"] for window, _, _ in windows]
         for found_ns, (_, least_ns, most_ns) in zip(stored_ns, windows, strict=True):
-            excess_ns = steal.tolerance(most_ns, 0.15) * most_ns
-            assert 0.85 * least_ns - CHANCE_NS < found_ns < most_ns + excess_ns + CHANCE_NS, f"seed {seed}"
+            assert 0.85 * least_ns - CHANCE_NS < found_ns < 1.15 * most_ns + CHANCE_NS, f"seed {seed}"
         assert sum(stored_ns) > 0.85 * sum(least_ns for _, least_ns, _ in windows), f"seed {seed}"
 
         lines = daemon.tracectl("events", "--json", "--last", "1h", "--name", "cpu").stdout.splitlines()
@@ -73,7 +74,7 @@ def test_kill_9_at_100_random_moments_loses_nothing_older_than_2_s_and_doubles_n
 
     def keep_busy():
         while not done.is_set():
-            workload.work(200)
+            workload.work_unwatched(200)
 
     with ThreadPoolExecutor(DAEMONS + 1) as pool:
         pool.submit(keep_busy)

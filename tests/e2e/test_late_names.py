@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import dotnet, elves, needs, steal, workloads
+from harness import dotnet, elves, needs, workloads
 from harness.daemon import Daemon
 from harness.recording import SHARES, Recording
 from harness.symbol_servers import SymbolServer, debuginfod
@@ -54,9 +54,7 @@ def profile_with(request, stripped):
 
 def assert_named(profile):
     for function, (caller, percent) in SHARES.items():
-        assert profile.percent("shares!main", caller, function) == steal.about_percent(
-            percent, 8, profile.total_ns
-        )
+        assert profile.percent("shares!main", caller, function) == pytest.approx(percent, abs=8)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import elves, processes, sanitizers, steal
+from harness import elves, processes, sanitizers
 from harness.commands import now, run, wait_until
 from harness.daemon import FREQUENCY_HZ
 from harness.paths import BUILD
@@ -106,7 +106,7 @@ def test_program_too_large_for_the_budget_goes_unnamed_with_a_note(new_daemon, h
     ordinary.work(300)
 
     profile = daemon.tracectl.folded("export")
-    assert profile.exclusive_ns("libgiant.so!?") == steal.about(giant_ns, rel=0.3)
+    assert profile.exclusive_ns("libgiant.so!?") == pytest.approx(giant_ns, rel=0.3)
     assert "shares!parse_json" in profile.frames
     assert "do not fit MaxMemory" in daemon.status()["note"]
     assert_peak_within(daemon, SMALL_BYTES)
@@ -212,13 +212,13 @@ def test_samples_that_a_full_ring_drops_are_counted_and_shown(new_daemon, backen
     frequency_hz = 4 * FREQUENCY_HZ
     daemon.record(workload.pid, frequency_hz=frequency_hz)
     os.kill(daemon.pid, signal.SIGSTOP)
-    worked_ns = workload.work(2500 if backend == "bpf" else 300)
+    worked_ns = workload.work(2500 if backend == "bpf" else 300, frequency_hz)
     os.kill(daemon.pid, signal.SIGCONT)
 
     warnings = daemon.tracectl("report").stderr
     status = daemon.status()
     dropped = {loss["reason"]: loss["samples"] for loss in status["losses"]}["ring-full"]
     assert dropped > 0
-    assert status["samples"] + status["lost"] == steal.about_samples(worked_ns, frequency_hz, rel=0.15)
+    assert status["samples"] + status["lost"] == pytest.approx(worked_ns * frequency_hz / 1e9, rel=0.15)
     assert "lost" in warnings
     assert "ring-full" in daemon.tracectl("status").stdout

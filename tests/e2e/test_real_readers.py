@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from harness import speedscope, steal, traceevent
+from harness import speedscope, traceevent
 from harness.commands import run
 from harness.daemon import FREQUENCY_HZ
 from harness.paths import BUILD
@@ -102,5 +102,5 @@ def test_speedscope_opens_an_export_and_shows_its_functions(shares, tmp_path, ba
     page = speedscope.open_profile(profile, screenshot=BUILD / f"speedscope-{backend}.png")
 
     for function, (caller, percent) in SHARES.items():
-        assert page.self_percent[function] == steal.about_percent(percent, 3, shares.charged_ns)
-        assert page.total_percent[caller] == steal.about_percent(percent, 3, shares.charged_ns)
+        assert page.self_percent[function] == pytest.approx(percent, abs=3)
+        assert page.total_percent[caller] == pytest.approx(percent, abs=3)

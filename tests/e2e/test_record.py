@@ -1,9 +1,12 @@
 """`tracectl record` profiles one command and its children, with no daemon installed."""
 
+import os
+
 import pytest
 
-from harness import folded, needs, steal
+from harness import folded, needs
 from harness.recording import SHARES
+from harness.ticks import Ticks
 
 
 @pytest.fixture
@@ -23,15 +26,16 @@ def record(tracectl, tmp_path):
 
 
 def test_record_gives_the_commands_shares_and_passes_its_streams_on(record, compiled):
-    result, profile = record(compiled("shares"), stdin=b"1500\n")
+    program = compiled("shares")
+    with Ticks(os.getpid()) as ticks:
+        result, profile = record("sh", "-c", 'echo $$ >&2; exec "$0"', program, stdin=b"1500\n")
+    [pid] = [int(line) for line in result.stderr.splitlines() if line.isdecimal()]
 
     assert result.stdout.startswith("ready\nready\n")
     main_ns = profile.inclusive_ns("shares!main")
-    assert main_ns == steal.about(1500e6, rel=0.05)
+    assert main_ns == pytest.approx(ticks.ns_by_pid[pid], rel=0.05)
     for function, (caller, percent) in SHARES.items():
-        assert 100 * profile.inclusive_ns(caller, function) / main_ns == steal.about_percent(
-            percent, 3, main_ns
-        )
+        assert 100 * profile.inclusive_ns(caller, function) / main_ns == pytest.approx(percent, abs=3)
 
 
 def test_record_takes_the_commands_children_and_no_bystander(record, compiled, launch):

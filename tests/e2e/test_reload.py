@@ -5,7 +5,6 @@ import signal
 
 import pytest
 
-from harness import steal
 from harness.commands import run, wait_until
 
 
@@ -38,16 +37,16 @@ def test_sighup_changes_the_rate_of_a_recording_and_weights_stay_true(daemon, la
     daemon.config.write_text("Frequency=499\n")
     daemon.tracectl("reload")
     daemon.tracectl("start", "--pid", workload.pid)
-    charged_ns = workload.work(400)
+    slow_ns = workload.work(400, 499)
 
     daemon.config.write_text("Frequency=1999\n")
     os.kill(daemon.pid, signal.SIGHUP)
     wait_until(lambda: daemon.status()["frequency"] == 1999, "the reload")
-    charged_ns += workload.work(400)
+    fast_ns = workload.work(400, 1999)
 
     report = daemon.tracectl.json("report")
-    assert report["totalNs"] == steal.about(charged_ns, rel=0.1)
-    assert report["samples"] == steal.about_samples(charged_ns, (499 + 1999) / 2, rel=0.1)
+    assert report["totalNs"] == pytest.approx(slow_ns + fast_ns, rel=0.1)
+    assert report["samples"] == pytest.approx((slow_ns * 499 + fast_ns * 1999) / 1e9, rel=0.1)
 
 
 def test_reload_leaves_alone_what_start_set_and_the_open_chunk(daemon, launch):

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from harness import folded, steal, varlink
+from harness import folded, varlink
 from harness.commands import NOBODY, TIMEOUT_S, run
 from harness.paths import ROOT
 
@@ -20,11 +20,11 @@ def test_example_client_starts_asks_status_and_exports(daemon, backend, launch, 
     command = [sys.executable, CLIENT, daemon.socket, str(workload.pid), output]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as client:
         assert client.stdout.readline() == f"Recording with {backend}\n"
-        workload.work(500)
+        ticked_ns = workload.work(500)
         last_words = client.communicate("\n", timeout=TIMEOUT_S)[0].split()
 
     assert client.returncode == 0
-    assert int(last_words[-2]) == steal.about(500, rel=0.1, unit_ns=1e6)
+    assert int(last_words[-2]) == pytest.approx(ticked_ns / 1e6, rel=0.1)
     assert "shares!parse_json" in {
         frame["name"] for frame in json.loads(output.read_text())["shared"]["frames"]
     }

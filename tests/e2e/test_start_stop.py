@@ -5,7 +5,6 @@ Each daemon here has a configured scope, so that no fault can widen it to the wh
 
 import pytest
 
-from harness import steal
 from harness.commands import now
 
 
@@ -42,14 +41,14 @@ def test_daemon_starts_with_its_configured_scope_and_frequency(daemon, backend, 
 
 
 def test_new_frequency_keeps_the_scope_and_the_weights_stay_true(daemon, first):
-    charged_ns = first.work(600)
+    slow_ns = first.work(600, 499)
     assert "1999" in daemon.tracectl("start", "--frequency", 1999).stdout
-    charged_ns += first.work(600)
+    fast_ns = first.work(600, 1999)
 
     status, report = daemon.status(), daemon.tracectl.json("report")
     assert (status["frequency"], status["pids"]) == (1999, [first.pid])
-    assert report["totalNs"] == steal.about(charged_ns, rel=0.1)
-    assert report["samples"] == steal.about_samples(1200e6, (499 + 1999) / 2, rel=0.1)
+    assert report["totalNs"] == pytest.approx(slow_ns + fast_ns, rel=0.1)
+    assert report["samples"] == pytest.approx((slow_ns * 499 + fast_ns * 1999) / 1e9, rel=0.1)
 
 
 def test_wider_scope_needs_no_replace(daemon, first, second):
@@ -92,13 +91,13 @@ def test_failed_start_leaves_the_recording_as_it_was(daemon, first, second):
 
 
 def test_stop_closes_the_chunk_and_ends_sampling_while_exports_go_on(daemon, first):
-    charged_ns = first.work(500)
+    ticked_ns = first.work(500)
     daemon.tracectl("stop")
     first.work(500)
 
     assert daemon.status()["recording"] is False
     assert not list(daemon.store.glob("*.open"))
-    assert daemon.tracectl.folded("export").total_ns == steal.about(charged_ns, rel=0.1)
+    assert daemon.tracectl.folded("export").total_ns == pytest.approx(ticked_ns, rel=0.1)
 
 
 def test_start_after_stop_records_again(daemon, first):

@@ -7,7 +7,6 @@ from itertools import pairwise
 
 import pytest
 
-from harness import steal
 from harness.commands import run, wait_until
 from harness.daemon import Daemon, chunk_span
 
@@ -44,11 +43,11 @@ def slow_rotating(new_daemon, backend, workload):
 
 
 def test_sigterm_closes_the_chunk_with_every_sample(slow_rotating, workload, tracectl):
-    charged_ns = workload.work(500)
+    ticked_ns = workload.work(500)
     slow_rotating.terminate()
 
     (chunk,) = slow_rotating.closed_chunks()
-    assert tracectl.folded("convert", chunk).total_ns == steal.about(charged_ns, rel=0.1)
+    assert tracectl.folded("convert", chunk).total_ns == pytest.approx(ticked_ns, rel=0.1)
 
 
 @pytest.mark.parametrize("torn_tail", [b"", b"\x44\x01\x00torn", b"\xff" * 9], ids=["whole", "torn", "junk"])
@@ -73,8 +72,8 @@ def test_next_start_after_kill_9_finishes_the_open_chunk(slow_rotating, workload
     (recovered,) = daemon.closed_chunks()
     run("zstd", "--test", recovered)
     profile = daemon.tracectl.folded("export")
-    assert profile.inclusive_ns("phases!phase_a") == steal.about(a_ns, rel=0.15)
-    assert profile.inclusive_ns("phases!phase_b") == steal.about(b_ns, rel=0.15)
+    assert profile.inclusive_ns("phases!phase_a") == pytest.approx(a_ns, rel=0.15)
+    assert profile.inclusive_ns("phases!phase_b") == pytest.approx(b_ns, rel=0.15)
 
 
 def test_samples_lost_to_a_full_buffer_are_counted_stored_and_warned_of(daemon, launch, tracectl):
@@ -85,17 +84,17 @@ def test_samples_lost_to_a_full_buffer_are_counted_stored_and_warned_of(daemon, 
 
     os.kill(daemon.pid, signal.SIGSTOP)
     try:
-        charged_ns = workload.work(room_ms * 5 // 4)
+        ticked_ns = workload.work(room_ms * 5 // 4, frequency_hz)
     finally:
         os.kill(daemon.pid, signal.SIGCONT)
     # perf tells of a loss along with the next sample that fits.
     daemon.status()
-    charged_ns += workload.work(300)
+    ticked_ns += workload.work(300, frequency_hz)
     daemon.tracectl("stop")
 
     status = daemon.status()
     assert status["lost"] > 0
-    assert status["samples"] + status["lost"] == steal.about_samples(charged_ns, frequency_hz, rel=0.1)
+    assert status["samples"] + status["lost"] == pytest.approx(ticked_ns * frequency_hz / 1e9, rel=0.1)
     assert "lost" in daemon.tracectl("export", "--last", "1h", "-o", "-").stderr
     assert tracectl.json("report", daemon.store)["lost"] == status["lost"]
 
@@ -110,19 +109,19 @@ def test_full_disk_costs_only_counted_samples_and_storing_resumes(backend, new_f
     with Daemon(folder, wrapper=wrapper, Backend=backend, ChunkSec="200ms", **limits) as daemon:
         filler = f"/proc/{daemon.pid}/root{daemon.store}/filler"
         daemon.record(workload.pid)
-        charged_ns = workload.work(300)
+        ticked_ns = workload.work(300)
         stored_before = daemon.tracectl.json("report")["samples"]
 
         run("cp", "/dev/zero", filler, expect=1)
-        charged_ns += workload.work(600)
+        ticked_ns += workload.work(600)
         assert daemon.tracectl.json("report")["samples"] >= stored_before
         assert "No space left" in daemon.status()["note"]
 
         os.unlink(filler)
         assert daemon.status()["note"] is None
-        charged_ns += workload.work(300)
+        ticked_ns += workload.work(300)
         status, report = daemon.tracectl.json("stop"), daemon.tracectl.json("report")
 
     assert status["lost"] == report["lost"] > 0
     assert status["samples"] == report["samples"]
-    assert (report["samples"] + report["lost"]) * 1e9 / 999 == steal.about(charged_ns, rel=0.1)
+    assert (report["samples"] + report["lost"]) * 1e9 / 999 == pytest.approx(ticked_ns, rel=0.1)

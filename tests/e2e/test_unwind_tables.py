@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from harness import processes, sanitizers, steal
+from harness import processes, sanitizers
 from harness.commands import run
 from harness.stacks import NO_FRAME_POINTERS, is_whole, percent_of
 from harness.workloads import Workload, compile_to
@@ -63,11 +63,11 @@ def test_millions_of_rows_lose_no_sample_and_take_bounded_memory(daemon, huge):
     with Workload(huge) as workload:
         daemon.record(workload.pid)
         before_bytes = processes.peak_resident_bytes(daemon.pid)
-        charged_ns = workload.work(1000)
+        ticked_ns = workload.work(1000)
     profile = daemon.tracectl.folded("export")
 
     assert daemon.status()["lost"] == 0
-    assert profile.total_ns == steal.about(charged_ns, rel=0.1)
+    assert profile.total_ns == pytest.approx(ticked_ns, rel=0.1)
     assert percent_of(profile, is_whole) > 99.5
     if not sanitizers.enabled():
         assert processes.peak_resident_bytes(daemon.pid) - before_bytes < 100 * MIB

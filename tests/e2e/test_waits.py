@@ -16,7 +16,7 @@ from typing import Any
 
 import pytest
 
-from harness import dotnet, needs, processes, steal, traceevent, waiter
+from harness import dotnet, needs, processes, traceevent, waiter
 from harness.cgroups import Cgroups
 from harness.commands import now, run, wait_until
 from harness.daemon import Daemon, chunk_span
@@ -42,6 +42,7 @@ sys.stdin.read()
 class Run:
     daemon: Daemon
     measured: Counter[str]
+    ticked_ns: int
 
     def export(self, *flags: str) -> Profile:
         return self.daemon.tracectl.folded("export", "--last=1h", *flags)
@@ -62,9 +63,9 @@ def record(daemon: Daemon, program: Path, mode: str, duration_ms: int) -> Run:
     report = daemon.socket.with_name("report")
     with Workload(*waiter.command(program, mode, report)) as workload:
         daemon.tracectl("start", "--off-cpu", "--frequency=999", "--pid", workload.pid)
-        workload.work(duration_ms)
+        ticked_ns = workload.work(duration_ms)
         assert daemon.tracectl.json("stop")["lost"] == 0
-    return Run(daemon, waiter.measured(report.read_text()))
+    return Run(daemon, waiter.measured(report.read_text()), ticked_ns)
 
 
 @pytest.fixture(scope="module")
@@ -99,12 +100,13 @@ def assert_deadlocked_for(profile: Profile, span: timedelta) -> None:
 def test_wall_time_gives_each_function_its_share(thirds):
     profile = under(thirds.export("--time=wall"), "waiter!run_thirds")
     total_ns = sum(profile.inclusive_ns("waiter!run_thirds", f"waiter!{name}") for name in THIRDS)
+    expected_ns = {name: thirds.measured[name] for name in THIRDS}
+    expected_ns["compute"] = thirds.ticked_ns + thirds.measured["queued"]
 
     for name in THIRDS:
         share = profile.inclusive_ns("waiter!main", "waiter!run_thirds", f"waiter!{name}") / total_ns
-        measured = thirds.measured[name] / thirds.measured.total()
-        assert 100 * share == steal.about_percent(100 * measured, 3, total_ns)
-    assert total_ns == steal.about(thirds.measured.total(), rel=0.05)
+        assert share == pytest.approx(expected_ns[name] / sum(expected_ns.values()), abs=0.03)
+    assert total_ns == pytest.approx(sum(expected_ns.values()), rel=0.05)
 
 
 def test_waits_have_whole_stacks_from_the_entry_point_into_the_kernel(thirds):
@@ -156,7 +158,7 @@ def test_time_spent_waiting_for_a_cpu_is_told_apart(thirds, new_daemon, program)
     crowd = record(new_daemon(Backend="bpf"), program, "crowd", 1000)
     waits = under(crowd.export("--time=blocked"), "waiter!compete")
 
-    assert waits.inclusive_ns(RUNNABLE, BLOCKED) == steal.about(crowd.measured["compete"], rel=0.1)
+    assert waits.inclusive_ns(RUNNABLE, BLOCKED) == pytest.approx(crowd.measured["compete"], rel=0.1)
     assert waits.percent(RUNNABLE) > 99
     assert under(thirds.export("--time=blocked"), "waiter!take_nap").percent(RUNNABLE) < 50
 
@@ -166,8 +168,12 @@ def test_flood_of_short_waits_is_sampled_to_true_totals_and_long_ones_are_kept(n
     profile = flood.export("--time=blocked")
 
     assert profile.inclusive_ns("waiter!take_nap") == flood.naps(rel=0.1)
-    for name in ("ping", "pong"):
-        assert profile.inclusive_ns(f"waiter!{name}") == steal.about(flood.measured[name], rel=0.1)
+    # What a hypervisor takes from a running thread is in neither its CPU time nor its waits. But the two
+    # threads share a CPU, so one of them waits at every moment.
+    ping_ns, pong_ns = (profile.inclusive_ns(f"waiter!{name}") for name in ("ping", "pong"))
+    assert ping_ns < 1.1 * flood.measured["ping"]
+    assert pong_ns < 1.1 * flood.measured["pong"]
+    assert ping_ns + pong_ns > 0.95 * (flood.measured["busy"] + flood.measured["take_nap"])
     kept = flood.daemon.tracectl.json("report", "--last=1h", "--time=blocked")["samples"]
     assert kept < 3000 < flood.measured["trips"]
 

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
-from harness import steal
 from harness.commands import now
 from harness.daemon import Daemon, chunk_span
+from harness.ticks import Ticks
 from harness.workloads import Workload
 
 
@@ -55,7 +55,7 @@ def test_window_inside_a_phase_holds_only_that_phase(phases):
 def test_window_that_ends_with_a_phase_holds_all_of_it_and_nothing_of_the_next(phases):
     a, b = phases.window(phases.start, phases.turn), phases.window(phases.turn, phases.end)
     assert (phases_in(a), phases_in(b)) == ({"phases!phase_a"}, {"phases!phase_b"})
-    assert (a.total_ns, b.total_ns) == steal.about((phases.a_ns, phases.b_ns), rel=0.05)
+    assert (a.total_ns, b.total_ns) == pytest.approx((phases.a_ns, phases.b_ns), rel=0.05)
 
 
 @pytest.mark.parametrize("fraction", [0.13, 0.5, 0.77])
@@ -93,26 +93,26 @@ def test_export_includes_the_samples_of_a_moment_ago(new_daemon, backend, launch
     daemon.record(workload.pid)
 
     for phase in ("phases!phase_a", "phases!phase_b"):
-        charged_ns = workload.work(300)
-        assert daemon.tracectl.folded("export").inclusive_ns(phase) == steal.about(charged_ns, rel=0.15)
+        ticked_ns = workload.work(300)
+        assert daemon.tracectl.folded("export").inclusive_ns(phase) == pytest.approx(ticked_ns, rel=0.15)
 
 
 def test_recording_goes_on_through_exports(daemon, launch):
     workload = launch("shares")
     daemon.record(workload.pid)
-    before_ns = workload.cpu_ns()
-    workload.work(50)
+    first_ns = workload.work(50)
 
     totals_ns = []
-    workload.begin(1500)
-    while not workload.is_idle(timeout_s=0.1):
-        totals_ns.append(daemon.tracectl.folded("export", "--last", "1h").total_ns)
-    workload.wait()
+    with Ticks(workload.pid) as ticks:
+        workload.begin(1500)
+        while not workload.is_idle(timeout_s=0.1):
+            totals_ns.append(daemon.tracectl.folded("export", "--last", "1h").total_ns)
+        workload.wait()
 
     assert totals_ns == sorted(totals_ns)
     assert daemon.status()["lost"] == 0
     final_ns = daemon.tracectl.folded("export", "--last", "1h").total_ns
-    assert final_ns == steal.about(workload.cpu_ns() - before_ns, rel=0.05)
+    assert final_ns == pytest.approx(first_ns + ticks.ns_by_pid[workload.pid], rel=0.05)
 
 
 def test_window_by_time_of_day_may_end_in_a_few_minutes(daemon, launch):

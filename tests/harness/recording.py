@@ -1,4 +1,4 @@
-"""A finished recording of one workload, beside what the kernel says of that workload."""
+"""A finished recording of one workload, beside what an independent sampler found in it."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ SHARES = {
 class Recording:
     daemon: Daemon
     pid: int
-    charged_ns: int
+    ticked_ns: int
     since: str
     until: str
 
@@ -27,10 +27,10 @@ class Recording:
     def make(daemon: Daemon, workload: Workload, cpu_ms: int) -> "Recording":
         daemon.record(workload.pid)
         since = now()
-        charged_ns = workload.work(cpu_ms)
+        ticked_ns = workload.work(cpu_ms)
         until = now()
         daemon.tracectl("stop")
-        return Recording(daemon, workload.pid, charged_ns, since, until)
+        return Recording(daemon, workload.pid, ticked_ns, since, until)
 
     @property
     def window(self) -> tuple[Argument, ...]:

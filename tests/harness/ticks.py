@@ -21,8 +21,7 @@ _SET_OUTPUT = 0x2405
 _ATTRIBUTES = struct.Struct("IIQQQQQ16x")
 _HEAD_OFFSET = 1024
 _HEADER, _RECORD_SAMPLE = struct.Struct("IHH"), 9
-# Half a minute of one CPU.
-_RING_BYTES = 512 * 1024
+_RING_BYTES = 1 << 20  # a minute of one CPU at the usual rate
 
 _libc = ctypes.CDLL(None, use_errno=True)
 

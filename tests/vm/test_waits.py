@@ -36,10 +36,11 @@ def test_whole_host_shows_ended_and_open_waits_but_no_idle_kernel_thread(vm, gue
         vm.run("kill $(</tmp/deadlock.pid)")
 
     expected = waiter.measured(vm.run("cat /tmp/waiter.report && rm /tmp/waiter.report").stdout)
+    run_ns = expected["compute"] + expected["take_nap"] + expected["take_lock"]
     for function in ("take_nap", "take_lock"):
         found = profile.inclusive_ns("waiter!main", "waiter!run_thirds", f"waiter!{function}")
         assert found == pytest.approx(expected[function], rel=0.1)
-    assert profile.inclusive_ns("waiter!lock_forwards", "waiter!take_lock") > expected.total()
+    assert profile.inclusive_ns("waiter!lock_forwards", "waiter!take_lock") > run_ns
     assert "vmlinux!hrtimer_nanosleep" in waiter.under(profile, "waiter!take_nap").frames
     # It sleeps until a kernel thread is wanted.
-    assert waiter.under(profile, "kthreadd").total_ns < expected.total() / 10
+    assert waiter.under(profile, "kthreadd").total_ns < run_ns / 10

@@ -38,6 +38,15 @@ static uint64_t now_ns(void) {
         return (uint64_t) now.tv_sec * 1000 * NS_PER_MS + (uint64_t) now.tv_nsec;
 }
 
+/* How long this thread has waited for a CPU, by the scheduler's own account. */
+static uint64_t queued_ns(void) {
+        FILE *file = fopen("/proc/thread-self/schedstat", "re");
+        char line[96];
+
+        check(file && fgets(line, sizeof line, file) && fclose(file) == 0);
+        return strtoull(strchr(line, ' '), NULL, 10);
+}
+
 static void tell(const char *name, uint64_t value) {
         check(fprintf(report, "%s %" PRIu64 "\n", name, value) > 0);
 }
@@ -92,8 +101,9 @@ PROFILED static void run_thirds(uint64_t duration_ns) {
 
         for (uint64_t round = 0; round < rounds; round++) {
                 pthread_barrier_wait(&meeting);
-                uint64_t start_ns = now_ns();
+                uint64_t queued_before_ns = queued_ns(), start_ns = now_ns();
                 compute(ROUND_NS * 3 / 10);
+                tell("queued", queued_ns() - queued_before_ns);
                 uint64_t computed_ns = now_ns();
                 take_nap(ROUND_NS / 2);
                 uint64_t slept_ns = now_ns();
@@ -171,10 +181,10 @@ PROFILED static void run_pingpong(uint64_t duration_ns) {
 
 /* The time is that off the CPU. */
 PROFILED static void *compete(void *duration_ns) {
-        uint64_t start_ns = now_ns(), cpu_ns = thread_cpu_ns();
+        uint64_t before_ns = queued_ns();
 
         compute(*(const uint64_t *) duration_ns);
-        tell("compete", now_ns() - start_ns - (thread_cpu_ns() - cpu_ns));
+        tell("compete", queued_ns() - before_ns);
         return NULL;
 }
 
