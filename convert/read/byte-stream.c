@@ -54,24 +54,33 @@ void byte_stream_free(ByteStream *stream) {
         }
 }
 
-/* Measured against the file itself, so that layers cannot multiply their limits. */
-static int check_expansion(const ByteStream *stream, Error *error) {
+static int refuse_expansion(uint32_t limit, Error *error) {
+        return error_set(error, -EFBIG,
+                         "expands more than %" PRIu32
+                         " times, as a decompression bomb does. If you trust it, unpack it first",
+                         limit);
+}
+
+static int check_expansion(ByteStream *stream, Error *error) {
         if (stream->max_bytes > 0 && stream->filled_bytes > stream->max_bytes)
                 return -EFBIG;
-        if (stream->max_expansion == 0 || stream->filled_bytes <= EXPANSION_ALLOWANCE_BYTES)
+        uint64_t stretch_bytes = stream->filled_bytes - stream->stretch_start;
+        if (stream->max_expansion == 0 || stretch_bytes <= EXPANSION_STRETCH_BYTES)
                 return 0;
 
+        /* By itself, so that the ordinary data before a bomb buys it no time. */
+        uint64_t packed_bytes = stream->inner->offset - stream->stretch_inner_offset;
+        if (stretch_bytes / stream->max_expansion > packed_bytes)
+                return refuse_expansion(stream->max_expansion, error);
+        stream->stretch_start = stream->filled_bytes;
+        stream->stretch_inner_offset = stream->inner->offset;
+
+        /* Against the file itself too, so that layers cannot multiply their limits. */
         const ByteStream *file = stream;
         uint32_t limit = stream->max_expansion;
         for (; file->inner; file = file->inner)
                 limit = MAX(limit, file->max_expansion);
-        if ((stream->filled_bytes - EXPANSION_ALLOWANCE_BYTES) / limit <= file->offset)
-                return 0;
-        return error_set(error, -EFBIG,
-                         "expands more than %" PRIu32
-                         " times, as a decompression bomb does. If you trust it, "
-                         "unpack it first",
-                         limit);
+        return stream->filled_bytes / limit > file->offset ? refuse_expansion(limit, error) : 0;
 }
 
 int byte_stream_fill(ByteStream *stream, size_t size, Error *error) {

@@ -6,8 +6,8 @@
 #include "common/base/cursor.h"
 #include "common/base/error.h"
 
-/* A decompressor may give this much, and beyond it `max_expansion` bytes for each one read from the file. */
-#define EXPANSION_ALLOWANCE_BYTES (64 * MIB)
+/* Each stretch of a decompressor's output must come from 1 / `max_expansion` as many bytes, or more. */
+#define EXPANSION_STRETCH_BYTES (64 * MIB)
 /* Text that repeats one deep stack stays below these; a run of zeros gets twice as far, or more. */
 #define MAX_DEFLATE_EXPANSION 500
 #define MAX_ZSTD_EXPANSION 10000
@@ -27,6 +27,7 @@ struct ByteStream {
         size_t position;       /* in the window */
         uint64_t offset;       /* of that position in the stream */
         uint64_t filled_bytes; /* in all; of an archive, over all its members */
+        uint64_t stretch_start, stretch_inner_offset;
         bool ended;
         bool cut_short; /* it ended where its own format does not allow it */
 };

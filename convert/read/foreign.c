@@ -6,6 +6,8 @@
 #define PPROF_LAST_FIELD 15
 #define PPROF_MIN_FIELDS 4
 
+const char foreign_plain_text[] = "plain text";
+
 static const char perf_data[] =
         "perf's binary format. Turn it into text: `perf script -i perf.data | tracectl convert -`";
 
@@ -76,9 +78,11 @@ static const char *describe_text(Bytes text) {
                                                    : "HTML or XML, as a failed download may leave";
         if (scan_contains(text, "# Overhead") || scan_contains(text, "# Children"))
                 return "the text of `perf report`; run `perf script` in its place";
+        if (scan_contains(text, "Performance counter stats"))
+                return "the text of `perf stat`, which has no samples; run `perf record`, then `perf script`";
         if (scan_starts(text, "version https://git-lfs"))
                 return "a Git LFS pointer; fetch the file with `git lfs pull`";
-        return "plain text";
+        return foreign_plain_text;
 }
 
 const char *foreign_describe(Bytes head) {
@@ -99,4 +103,38 @@ int foreign_refuse(const char *description, Error *error) {
                 "is not a trace that can be read: it is %s. The inputs are NetTrace and netperf files, "
                 "a store's folder, `perf script` text, perfcollect zips and folded stacks",
                 description);
+}
+
+static bool is_count(Bytes line) {
+        uint64_t count;
+        return scan_decimal(scan_trim_start(line), &count);
+}
+
+/* All three end a stack with its count, so it takes two lines to tell them. */
+static const char *describe_stack_count(Bytes previous, Bytes line, bool in_map) {
+        Bytes rest = line, first = scan_take_word(&(Bytes){ previous.data, previous.size });
+
+        if (in_map && is_count(scan_take_last_word(&rest)) && scan_ends(scan_trim_end(rest), "]:"))
+                return "bpftrace's maps. Fold it with stackcollapse-bpftrace.pl, of the FlameGraph tools";
+        if (!is_count(line) || scan_starts(line, "\t"))
+                return NULL;
+        if (bytes_equal_text(first, "-") && scan_ends(previous, ")"))
+                return "a bcc tool's stacks. Run that tool with -f, which folds them";
+        if (scan_contains(first, "`") || scan_starts(first, "0x"))
+                return "DTrace's stacks. Fold it with stackcollapse.pl, of the FlameGraph tools";
+        return NULL;
+}
+
+int foreign_refuse_stack_counts(const TextLines *lines, Bytes preview, Error *error) {
+        bool in_map = false;
+
+        for (Bytes line, previous = bytes_of_text(""); text_lines_split(lines, &preview, &line);) {
+                in_map |= scan_starts(line, "@") && scan_contains(line, "[");
+                const char *description = describe_stack_count(previous, line, in_map);
+                if (description)
+                        return error_set(error, -EMEDIUMTYPE, "is the text of %s, and give the result",
+                                         description);
+                previous = line;
+        }
+        return 0;
 }

@@ -31,10 +31,10 @@ bool text_may_be_trace(Bytes head) {
                 &lines, head.size < READER_HEAD_BYTES ? head : scan_before(head, scan_find_last(head, '\n')));
 }
 
-/* Returns 0 if there is nothing else. */
 /* perf's header has a few lines for each CPU. */
 #define MAX_HEADER_LINES 100000
 
+/* Returns 0 if there is nothing else. */
 static int skip_comments(TextLines *lines, Error *error) {
         for (size_t count = 0;; text_lines_skip(lines)) {
                 if (count++ > MAX_HEADER_LINES)
@@ -72,11 +72,18 @@ static int open_text(ByteStream *stream, ReadContext *context, Error *error, Rea
         if (r < 0 || (r = text_lines_preview(&lines, error, &preview)) < 0)
                 return r;
 
+        r = foreign_refuse_stack_counts(&lines, preview, error);
+        if (r < 0)
+                return r;
         const TextFormat *best = find_format(&lines, preview);
         if (best)
                 return best->open(&lines, context, error, ret);
-        return lines.stream->cut_short && preview.size < READER_HEAD_BYTES ? -ENODATA
-                                                                           : foreign_refuse(otherwise, error);
+        if (lines.stream->cut_short && preview.size < READER_HEAD_BYTES)
+                return -ENODATA;
+        /* A first line past the limit hides its format. */
+        if (otherwise == foreign_plain_text && (r = text_lines_peek(&lines, error, &preview)) < 0)
+                return r;
+        return foreign_refuse(otherwise, error);
 }
 
 const InputFormat text_input = { text_is_likely, open_text };

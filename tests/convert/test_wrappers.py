@@ -1,6 +1,7 @@
 """gzip, zstd and zip around a trace."""
 
 import gzip
+import os
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -111,6 +112,16 @@ def test_a_bomb_is_refused_before_its_end(tracectl: Tracectl) -> None:
     stored = zstd(zipped({"zeros": zeros}, zipfile.ZIP_STORED))
     for content, limit in ((bomb, 500), (gzip.compress(bomb), 500), (stored, 10000)):
         assert f"expands more than {limit} times" in refusal(tracectl, content[:-9])
+
+
+@pytest.mark.parametrize("pack", [zstd, gzip.compress])
+def test_ordinary_text_before_a_bomb_buys_it_no_time(
+    tracectl: Tracectl, pack: Callable[[bytes], bytes]
+) -> None:
+    """A reader that got to the end would tell of the damage."""
+    ordinary = b"".join(b"a;%s 1\n" % os.urandom(32).hex().encode() for _ in range(10_000))
+    bomb = pack((b"a;" + b"b" * 4091 + b" 1\n") * (35 * MIB // 4096))
+    assert "expands more than" in refusal(tracectl, pack(ordinary) + bomb * 4 + pack(b"damage\n"))
 
 
 def test_one_deep_stack_over_and_over_is_no_bomb(tracectl: Tracectl) -> None:
