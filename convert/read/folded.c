@@ -1,32 +1,79 @@
-/* Folded stacks: `process;root;...;leaf WEIGHT`. Ours weigh nanoseconds, and other tools' count samples. */
+/* Folded stacks: `root;...;leaf NUMBER`. Ours have the process before the root. No unit is stated, and the
+ * last line may be the first with a fraction, so all lines are added up before the first sample is given. */
 #include <inttypes.h>
 
+#include "common/base/id-map.h"
 #include "common/nettrace/universal.h"
 #include "convert/read/text-scan.h"
 #include "convert/read/text.h"
 #include "convert/stream/named-frames.h"
 
-/* No sampler has a shorter period, so weights that all lie below this are counts. */
-#define MIN_PERIOD_NS 10000
+#define MILLION 1000000
+/* In millionths. It keeps every weight within 62 bits, like a whole number of MAX_NUMBER_DIGITS. */
+#define MAX_TOTAL ((__uint128_t) 1 << 62)
+#define MAX_NUMBER 1e18
+#define MAX_REAL_BYTES 40
+/* The total must be this many millionths for each number that was rounded, so shares hold to 0.1%. */
+#define MIN_MILLIONTHS_PER_ROUNDING 1000
+
+typedef struct Number {
+        __uint128_t millionths;
+        bool has_fraction, rounded;
+} Number;
+
+typedef struct Row {
+        __uint128_t millionths;
+        Sample sample; /* without its weight */
+} Row;
 
 typedef struct FoldedReader {
         Reader reader;
         ReadContext *context;
         TextLines lines;
-        bool ours, has_samples, has_thread_time;
+        bool has_processes;
         Interner frames;
         ARRAY(uint32_t) locations; /* by frame */
         ARRAY(uint32_t) stack;
+
+        IdMap row_numbers; /* a thread and a stack → index + 1 */
+        ARRAY(Row) rows;
+        __uint128_t total_millionths;
+        uint64_t rounded_count;
+        bool has_fractions, summed, cut_short;
+        size_t next_row;
 } FoldedReader;
 
-static bool parse_line(Bytes line, Bytes *ret_stack, uint64_t *ret_weight) {
-        Bytes weight = scan_take_last_word(&line);
-        size_t point = scan_find_byte(weight, '.');
-        Bytes fraction = scan_from(weight, point);
+/* `1.5`, and `1.5e+06` as awk prints it. */
+static bool parse_real(Bytes word, Number *ret) {
+        char text[MAX_REAL_BYTES + 1] = "", *end;
+        if (word.size == 0 || word.size > MAX_REAL_BYTES || (!is_digit(word.data[0]) && word.data[0] != '.'))
+                return false;
+
+        memcpy(text, word.data, word.size);
+        double value = strtod(text, &end);
+        if (strspn(text, "0123456789.eE+-") < word.size || end != text + word.size || value >= MAX_NUMBER)
+                return false;
+
+        uint64_t whole = (uint64_t) value;
+        double fraction = (value - (double) whole) * MILLION;
+        uint64_t nearest = (uint64_t) (fraction + 0.5);
+        *ret = (Number){ .millionths = (__uint128_t) whole * MILLION + nearest,
+                         .has_fraction = fraction > 0,
+                         .rounded = __builtin_fabs(fraction - (double) nearest) > 1e-9 * MIN(fraction, 1.0) };
+        return true;
+}
+
+static bool parse_line(Bytes line, Bytes *ret_stack, Number *ret_number) {
+        Bytes word = scan_take_last_word(&line);
+        uint64_t whole;
 
         *ret_stack = scan_before(line, line.size - 1);
-        return line.size > 1 && scan_decimal(scan_before(weight, point), ret_weight) &&
-               (fraction.size == 0 || bytes_equal_text(fraction, ".0") || bytes_equal_text(fraction, ".00"));
+        if (line.size <= 1)
+                return false;
+        if (!scan_decimal(word, &whole))
+                return parse_real(word, ret_number);
+        *ret_number = (Number){ .millionths = (__uint128_t) whole * MILLION };
+        return true;
 }
 
 static Bytes take_frame(Bytes *stack) {
@@ -73,26 +120,25 @@ static bool is_our_stack(Bytes stack) {
 }
 
 typedef struct Survey {
-        size_t lines, stacks, nested, with_blanks, ours, with_two_weights;
-        uint64_t max_weight;
+        size_t lines, stacks, nested, with_blanks, ours, with_frame_first, with_two_numbers;
 } Survey;
 
 static Survey survey_lines(const TextLines *lines, Bytes preview) {
         Survey survey = { 0 };
 
         for (Bytes line, stack; text_lines_split(lines, &preview, &line);) {
-                uint64_t weight;
+                Number number;
                 if (line.size == 0 || line_is_comment(line))
                         continue;
                 survey.lines++;
-                if (!parse_line(line, &stack, &weight))
+                if (!parse_line(line, &stack, &number))
                         continue;
                 survey.stacks++;
                 survey.nested += scan_contains(stack, ";");
                 survey.with_blanks += scan_contains(scan_trim_end(stack), " ");
                 survey.ours += is_our_stack(stack);
-                survey.max_weight = MAX(survey.max_weight, weight);
-                survey.with_two_weights += parse_line(stack, &stack, &weight);
+                survey.with_frame_first += is_our_frame(scan_before(stack, scan_find_byte(stack, ';')));
+                survey.with_two_numbers += parse_line(stack, &stack, &number);
         }
         return survey;
 }
@@ -142,86 +188,122 @@ static int put_stack(FoldedReader *folded, Bytes text, uint32_t *ret) {
         return catalog_put_stack(catalog, (Stack){ folded->stack.items, folded->stack.count }, ret);
 }
 
-static SampleKind kind_of(FoldedReader *folded, Bytes stack) {
-        bool blocked = scan_ends(stack, ";" LEAF_BLOCKED_TIME);
-        if (blocked && folded->context->options->blocked)
-                return SAMPLE_BLOCKED;
-        if (!blocked && !scan_ends(stack, ";" LEAF_CPU_TIME) &&
-            !scan_ends(stack, ";" LEAF_UNMANAGED_CODE_TIME))
-                return SAMPLE_CPU;
-
-        if (!TAKE_GENERIC(folded->has_thread_time, true))
-                warnings_add(&folded->context->warnings, "has leaves that tell a kind of time, so its "
-                                                         "weights include waiting: this is not CPU time");
-        return SAMPLE_THREAD;
-}
-
-static int make_sample(FoldedReader *folded, Bytes text, uint64_t weight, Event *ret) {
+/* Takes the process and the thread off the stack, if it has them. */
+static int put_thread(FoldedReader *folded, Bytes *stack, uint32_t *ret) {
         Catalog *catalog = folded->context->catalog;
-        Bytes stack = folded->ours ? text : scan_trim_end(text), name = take_frame(&stack),
-              thread_name = bytes_of_text("");
-        bool counted = !folded->ours && weight <= UINT32_MAX;
-        Sample sample = { .count = counted ? (uint32_t) weight : 1,
-                          .period_ns = counted ? 1 : weight,
-                          .kind = kind_of(folded, stack) };
+        Bytes thread_name = bytes_of_text("");
         Process process = { 0 };
         Thread thread = { 0 };
 
-        if (folded->ours)
-                (void) take_thread(&stack, &thread_name, &thread.tid);
-        if (catalog_put_text(catalog, name, &process.name) < 0 ||
-            catalog_put_process(catalog, &process, &thread.process) < 0 ||
-            catalog_put_text(catalog, thread_name, &thread.name) < 0 ||
-            catalog_put_thread(catalog, &thread, &sample.thread) < 0 ||
-            put_stack(folded, stack.size > 0 ? stack : name, &sample.stack) < 0)
+        if (folded->has_processes && is_our_stack(*stack)) {
+                if (catalog_put_text(catalog, take_frame(stack), &process.name) < 0)
+                        return -ENOMEM;
+                (void) take_thread(stack, &thread_name, &thread.tid);
+        } else {
+                process = NO_PROCESS;
+                *stack = scan_trim_start(scan_trim_end(*stack));
+        }
+        if (catalog_put_process(catalog, &process, &thread.process) < 0 ||
+            catalog_put_text(catalog, thread_name, &thread.name) < 0)
                 return -ENOMEM;
-
-        if (!TAKE_GENERIC(folded->has_samples, true))
-                warnings_add(&folded->context->warnings, "names no unit, so its numbers are taken as %s",
-                             folded->ours ? "nanoseconds, since it looks like tracectl's own output"
-                                          : "counts of samples");
-        *ret = (Event){ .kind = EVENT_SAMPLE, .sample = sample };
-        return 1;
+        return catalog_put_thread(catalog, &thread, ret);
 }
 
-static int next(Reader *reader, Error *error, Event *ret) {
-        FoldedReader *folded = (FoldedReader *) reader;
-        const ReadOptions *options = folded->context->options;
+static int add_line(FoldedReader *folded, Bytes stack, Number number) {
+        bool blocked = folded->context->options->blocked && scan_ends(stack, ";" LEAF_BLOCKED_TIME);
+        Sample sample = { .kind = blocked ? SAMPLE_BLOCKED : SAMPLE_CPU };
+        if (put_thread(folded, &stack, &sample.thread) < 0 || put_stack(folded, stack, &sample.stack) < 0)
+                return -ENOMEM;
+
+        uint64_t key = (uint64_t) sample.thread << 32 | sample.stack,
+                 known = id_map_get_number(&folded->row_numbers, key);
+        if (known == 0 && (ARRAY_APPEND(&folded->rows, (Row){ .sample = sample }) < 0 ||
+                           id_map_put_number(&folded->row_numbers, key, folded->rows.count) < 0))
+                return -ENOMEM;
+
+        Row *row = &folded->rows.items[(known ?: folded->rows.count) - 1];
+        row->millionths += number.millionths;
+        folded->total_millionths += number.millionths;
+        folded->has_fractions |= number.has_fraction;
+        folded->rounded_count += number.rounded;
+        return 0;
+}
+
+static int add_lines(FoldedReader *folded, Error *error) {
         TextLines *lines = &folded->lines;
         Bytes line, stack;
-        uint64_t weight;
+        Number number;
         int r;
 
-        if (options->records || options->event_name)
-                return error_set(error, -ENOMSG, "holds folded stacks, which have no events. %s",
-                                 options->records ? "Use `report` or `convert`" : "Leave out --event");
-
         for (; (r = text_lines_peek(lines, error, &line)) > 0; text_lines_skip(lines)) {
-                bool parsed = !line_is_comment(line) && parse_line(line, &stack, &weight);
+                bool parsed = !line_is_comment(line) && parse_line(line, &stack, &number);
                 if (!parsed && (line.size == 0 || line.data[0] == '#'))
                         continue;
                 if (lines->unended && (!parsed || lines->stream->cut_short))
                         return -ENODATA;
                 if (!parsed)
-                        return text_lines_damage(
-                                lines, "is not a stack, a space and a whole number. Correct or remove it",
-                                error);
+                        return text_lines_damage(lines,
+                                                 "is not a stack, a space and a number such as 12 or 1.5. "
+                                                 "Correct or remove it",
+                                                 error);
                 if (lines->unended)
                         warnings_add(&folded->context->warnings,
-                                     "ends without a line break, so its last number, %" PRIu64
-                                     ", may be cut short",
-                                     weight);
-                if (weight > 0 || folded->ours) {
-                        text_lines_skip(lines);
-                        return make_sample(folded, stack, weight, ret);
-                }
+                                     "ends without a line break, so its last number may be cut short");
+                if ((number.millionths > 0 || number.rounded || folded->has_processes) &&
+                    add_line(folded, stack, number) < 0)
+                        return -ENOMEM;
+                if (folded->total_millionths > MAX_TOTAL * (folded->has_fractions ? 1 : MILLION))
+                        return text_lines_damage(lines, "makes the total too large. Divide the numbers first",
+                                                 error);
         }
-        if (r == 0 && lines->stream->cut_short)
-                return -ENODATA;
-        if (r == 0 && !folded->has_samples)
+        return r == 0 && lines->stream->cut_short ? -ENODATA : r;
+}
+
+static const char *name_unit(const FoldedReader *folded) {
+        if (folded->has_fractions)
+                return UNIT_MILLIONTHS;
+        return folded->has_processes ? UNIT_UNNAMED : UNIT_SAMPLES;
+}
+
+static int sum_up(FoldedReader *folded, Error *error) {
+        ReadContext *context = folded->context;
+
+        if (context->options->records)
+                return error_set(error, -ENOMSG,
+                                 "holds folded stacks, which have no events. Use `report` or `convert`");
+        if (context->options->event_name)
+                return refuse_event_name(context->options, error);
+
+        int r = add_lines(folded, error);
+        folded->cut_short = r == -ENODATA;
+        if (r < 0 && !folded->cut_short)
+                return r;
+        if (folded->total_millionths < (__uint128_t) folded->rounded_count * MIN_MILLIONTHS_PER_ROUNDING)
+                return error_set(error, -EDOM,
+                                 "holds folded stacks whose numbers are too small for 6 decimal places. "
+                                 "Multiply them first");
+        if (folded->rows.count == 0 && !folded->cut_short)
                 return error_set(error, -ENOMSG,
                                  "holds folded stacks whose counts are all 0, so there are no samples in it");
-        return r;
+        return catalog_put_text(context->catalog, bytes_of_text(name_unit(folded)), &context->weight_unit);
+}
+
+static int next(Reader *reader, Error *error, Event *ret) {
+        FoldedReader *folded = (FoldedReader *) reader;
+        int r = TAKE_GENERIC(folded->summed, true) ? 0 : sum_up(folded, error);
+        if (r < 0)
+                return r;
+        if (folded->next_row == folded->rows.count)
+                return folded->cut_short ? -ENODATA : 0;
+
+        const Row *row = &folded->rows.items[folded->next_row++];
+        uint64_t weight = (uint64_t) (folded->has_fractions ? row->millionths : row->millionths / MILLION);
+        bool counts_samples = !folded->has_fractions && !folded->has_processes;
+
+        *ret = (Event){ .kind = EVENT_SAMPLE, .sample = row->sample };
+        ret->sample.count = counts_samples ? weight : 1;
+        ret->sample.period_ns = counts_samples ? 1 : weight;
+        return 1;
 }
 
 static void folded_free(Reader *reader) {
@@ -230,6 +312,8 @@ static void folded_free(Reader *reader) {
         interner_deinit(&folded->frames);
         ARRAY_DEINIT(&folded->locations);
         ARRAY_DEINIT(&folded->stack);
+        id_map_deinit(&folded->row_numbers);
+        ARRAY_DEINIT(&folded->rows);
         free(folded);
 }
 
@@ -240,13 +324,11 @@ static int open_folded(TextLines *lines, ReadContext *context, Error *error, Rea
                 return r;
 
         Survey survey = survey_lines(lines, preview);
-        bool ours = survey.ours == survey.stacks && survey.max_weight >= MIN_PERIOD_NS;
-        if (!ours && survey.with_two_weights == survey.stacks)
+        bool ours = survey.ours == survey.stacks;
+        if (survey.with_two_numbers == survey.stacks && survey.stacks > 0)
                 return error_set(error, -EMEDIUMTYPE,
                                  "holds folded stacks with two counts each, as a comparison of two profiles "
                                  "does. Give one of the profiles");
-        if (!ours && catalog_put_text(context->catalog, bytes_of_text("samples"), &context->weight_unit) < 0)
-                return -ENOMEM;
 
         FoldedReader *folded = malloc(sizeof *folded);
         if (!folded)
@@ -254,7 +336,7 @@ static int open_folded(TextLines *lines, ReadContext *context, Error *error, Rea
         *folded = (FoldedReader){ .reader = { .next = next, .free = folded_free, .span = { 0, 1 } },
                                   .context = context,
                                   .lines = TAKE_STRUCT(*lines),
-                                  .ours = ours };
+                                  .has_processes = ours && survey.with_frame_first < survey.stacks };
         *ret = &folded->reader;
         return 0;
 }

@@ -20,8 +20,18 @@ typedef struct ReadOptions {
         bool records;           /* every event as a record, and no samples */
         bool emitted;           /* beside the samples, records of what programs emitted */
         bool blocked;           /* samples of blocked time too */
+        bool blocked_only;      /* and the job will drop the others */
         const char *event_name; /* which of an input's kinds of sample to take; NULL for CPU time */
 } ReadOptions;
+
+/* For an input that has one kind of sample: `event_name` must never give another quantity. */
+static inline int refuse_event_name(const ReadOptions *options, Error *error) {
+        return error_set(
+                error, -EOPNOTSUPP,
+                "has no samples of an event called %.100s: only a perf recording has events to choose "
+                "from. Leave out --event, or list events with `tracectl events --name NAME --stacks`",
+                options->event_name);
+}
 
 typedef struct ReadContext {
         Catalog *catalog;

@@ -22,6 +22,9 @@ typedef struct Process {
         uint32_t host; /* a text */
 } Process;
 
+/* Of stacks that come with none. */
+#define NO_PROCESS ((Process){ .namespace_pid = UINT32_MAX })
+
 typedef struct Thread {
         uint32_t process;
         uint32_t tid;
@@ -60,6 +63,11 @@ typedef struct RecordType {
         uint8_t opcode;
         uint8_t pointer_bytes;
 } RecordType;
+
+/* Units of weight for inputs that name none. With the last two, the number of samples may be unknown too. */
+#define UNIT_SAMPLES "samples"
+#define UNIT_UNNAMED "units"
+#define UNIT_MILLIONTHS "millionths"
 
 /* Where and how the first input was recorded. Texts are ids; what is unknown is 0. */
 typedef struct Recording {
@@ -181,6 +189,10 @@ static inline Stack catalog_stack(const Catalog *catalog, uint32_t id) {
 /* Its scope is cleared when its name comes. */
 static inline bool process_awaits_name(const Process *process) {
         return process->scope != 0;
+}
+
+static inline bool process_is_none(const Process *process) {
+        return process->pid == 0 && process->namespace_pid == NO_PROCESS.namespace_pid;
 }
 
 /* "?" if the input never tells it. */

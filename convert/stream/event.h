@@ -43,9 +43,9 @@ typedef struct Sample {
         uint32_t thread;
         uint32_t stack;
         uint32_t cpu;
-        uint32_t count;     /* of samples that it stands for; at least 1 */
-        uint64_t period_ns; /* the weight of each, in the recording's unit; may be 0 */
         SampleKind kind;
+        uint64_t count;     /* of samples that it stands for; at least 1 */
+        uint64_t period_ns; /* the weight of each, in the recording's unit; may be 0 */
 } Sample;
 
 typedef struct Loss {
