@@ -54,17 +54,19 @@ typedef struct Survey {
 } Survey;
 
 static Survey survey_lines(const TextLines *lines, Bytes preview) {
-        Survey survey = { 0 };
+        Survey survey = { .columns.unindented = true };
         PerfHeader previous = { 0 };
-        bool frame_would_prove = false;
+        bool frame_would_prove = false, has_call_graphs = false, after_end = false;
 
         for (Bytes line; text_lines_split(lines, &preview, &line);) {
                 PerfHeader header = { 0 };
                 bool is_header = !scan_starts(line, "\t") && !line_is_comment(line) &&
                                  perf_parse_header(line, (PerfColumns){ .no_numbers = true }, &header);
-                bool is_frame = !is_header && perf_is_surely_frame(line);
-                bool proven = is_header && (header.side_band || perf_event_is_cpu_time(header.event) ||
-                                            (header.has_time && header.has_id));
+                bool proven = is_header &&
+                              (header.side_band || perf_event_is_cpu_time(header.event) ||
+                               (header.has_time && header.has_id) || perf_ends_in_frame(header.details));
+                bool is_frame = !proven && perf_is_surely_frame(line);
+                is_header &= !is_frame;
 
                 if (proven || (is_frame && frame_would_prove)) {
                         const PerfHeader *sure = proven ? &header : &previous;
@@ -72,11 +74,17 @@ static Survey survey_lines(const TextLines *lines, Bytes preview) {
                         survey.columns.no_ids |= !sure->has_id;
                         survey.columns.no_numbers |= !sure->has_id && !sure->has_time && !sure->has_period;
                 }
-                survey.frames += is_frame;
+                survey.frames +=
+                        is_frame || (!is_header && !line_is_comment(line) && perf_ends_in_frame(line));
+                survey.columns.unindented &= line.size == 0 || !is_blank(line.data[0]);
+                has_call_graphs |= is_frame && (after_end || line.data[0] == '\t');
+                after_end |= survey.frames > 0 &&
+                             (line.size == 0 || (line.data[0] != '|' && perf_is_trailer(line)));
                 previous = header;
                 frame_would_prove = is_header && !proven;
         }
         survey.columns.bare = survey.headers == 0 && survey.frames > 0;
+        survey.columns.flat = survey.columns.bare && !has_call_graphs;
         return survey;
 }
 
@@ -117,6 +125,12 @@ static int parse_header(PerfReader *perf, Bytes line) {
         return perf->header.event.size > 0 || !perf->names_events;
 }
 
+/* Of `-F +srcline` or `-F +srccode`. */
+static bool is_source_line(Bytes line) {
+        return (line.size > 2 && scan_starts(line, "  ") && !is_blank(line.data[2])) ||
+               (line.size > 1 && line.data[0] == '|' && is_digit(line.data[1]));
+}
+
 /* Returns 1 when it has moved past a header, or 0 at the end. */
 static int read_header(PerfReader *perf, Error *error) {
         TextLines *lines = &perf->lines;
@@ -126,10 +140,11 @@ static int read_header(PerfReader *perf, Error *error) {
 
         for (; (r = text_lines_peek(lines, error, &line)) > 0; text_lines_skip(lines)) {
                 bool indented = scan_starts(line, "\t");
-                if (line.size == 0 || line_is_comment(line) || (indented && in_side_band))
+                if (line.size == 0 || line_is_comment(line) || (indented && in_side_band) ||
+                    (line.data[0] == '|' && is_source_line(line)))
                         continue;
                 /* With `-F ip,sym,dso`, the header is empty. */
-                if (indented && perf->columns.bare)
+                if (perf->columns.bare && !perf->columns.flat && (indented || perf_is_surely_frame(line)))
                         return parse_header(perf, scan_before(line, 0));
 
                 r = indented ? 0 : parse_header(perf, line);
@@ -138,7 +153,7 @@ static int read_header(PerfReader *perf, Error *error) {
                         text_lines_skip(lines);
                         return r;
                 }
-                if (!scan_starts(line, "#") && !scan_starts(line, "PERF_RECORD_"))
+                if (!scan_starts(line, "#") && !scan_starts(line, "PERF_RECORD_") && !is_source_line(line))
                         note_skipped_line(perf);
         }
         return r;
@@ -150,18 +165,34 @@ static bool is_whole_frame(const PerfReader *perf, Bytes line) {
                (frame.dso.size > 0 || (!perf->stacks.has_dsos && perf->roots.count > 0));
 }
 
-/* Tabs may have become spaces on the way, and a header may be indented too. */
+/* Tabs may have become spaces on the way, or got lost, and a header may be indented too. */
 static bool continues_record(PerfReader *perf, Bytes line) {
-        if (line.size == 0 || !is_blank(line.data[0]))
+        const PerfColumns *columns = &perf->columns;
+
+        if (line.size == 0 || columns->flat || (!is_blank(line.data[0]) && !columns->unindented))
                 return false;
         if (line.data[0] == '\t')
                 return true;
+        if (line_is_comment(line) || scan_starts(line, "PERF_RECORD_"))
+                return false;
 
         /* Without memory it ends the record, and reading it as a header tells of that. */
         int r = parse_copy(line, (PerfColumns){ 0 }, &perf->upcoming_line, &perf->upcoming);
-        if (r > 0 && !perf->columns.no_ids && !perf->columns.no_numbers && !perf->columns.bare)
+        if (r > 0 && perf->header.has_time && !perf->upcoming.has_time)
+                return true;
+        if (r > 0 && !columns->no_ids && !columns->no_numbers && !columns->bare)
                 perf->upcoming_number = perf->lines.number;
+        /* Only its frames tell that a header of few columns is one. */
+        if (r == 0 && columns->no_numbers && !perf_is_surely_frame(line))
+                return !perf_parse_header(line, *columns, &(PerfHeader){ 0 });
         return r == 0;
+}
+
+/* perf's own messages may start with a number too. */
+static bool is_unindented_frame(const PerfReader *perf, Bytes line) {
+        PerfFrame frame;
+        return perf_parse_frame(line, &frame) &&
+               (frame.dso.size > 0 || (!perf->stacks.has_dsos && !perf_ends_in_frame(perf->header.details)));
 }
 
 static int read_body(PerfReader *perf, bool wanted, Error *error, Body *body) {
@@ -179,11 +210,21 @@ static int read_body(PerfReader *perf, bool wanted, Error *error, Body *body) {
                         perf->cut_short = true;
                         continue;
                 }
+                /* It takes the place of the blank line. */
+                if (body->lines > 0 && line.size > 0 && line.data[0] != '\t' && perf_is_trailer(line)) {
+                        text_lines_skip(lines);
+                        return 0;
+                }
                 if (!continues_record(perf, line))
                         return 0;
                 /* `-F +srcline` and its like add lines that are indented by spaces. */
                 if (line.data[0] == ' ' && !perf_is_surely_frame(line))
                         continue;
+                if (perf->columns.unindented && !is_unindented_frame(perf, line)) {
+                        if (!is_source_line(line))
+                                note_skipped_line(perf);
+                        continue;
+                }
                 if (++body->lines > MAX_PERF_STACK_DEPTH)
                         return text_lines_damage(
                                 lines, "makes a stack deeper than 16384 frames, which is the limit", error);
@@ -336,7 +377,8 @@ static int add_as_sample(PerfReader *perf, uint32_t kind_id, const Body *body) {
         if (perf_waits_infer_end(&perf->waits, perf->header.tid, perf->now_ns,
                                  kind->is_clock ? kind->period : 0) < 0)
                 return -ENOMEM;
-        return perf_events_add_sample(&perf->events, kind_id, &event);
+        return perf->context->options->blocked_only ? 0
+                                                    : perf_events_add_sample(&perf->events, kind_id, &event);
 }
 
 /* The text may end anywhere, so the last record must look like the others of its kind. */
@@ -421,7 +463,8 @@ static int end_text(PerfReader *perf, Error *error) {
                 return 0;
         if (options->blocked && perf_waits_end_all(&perf->waits, perf->now_ns) < 0)
                 return -ENOMEM;
-        return perf_events_end(&perf->events, perf->cut_short || perf->waits.count > 0, error);
+        return perf_events_end(&perf->events,
+                               perf->cut_short || perf->waits.count > 0 || options->blocked_only, error);
 }
 
 static int next(Reader *reader, Error *error, Event *ret) {
@@ -434,7 +477,7 @@ static int next(Reader *reader, Error *error, Event *ret) {
                 int r = TAKE_GENERIC(perf->header_pending, false) ? 1 : read_header(perf, error);
                 if (r >= 0)
                         r = r > 0 ? read_record(perf, error) : end_text(perf, error);
-                if (r < 0)
+                if (r < 0 || (r = perf_events_settle_if_due(&perf->events, error)) < 0)
                         return r;
         }
         return 1;

@@ -1,6 +1,7 @@
 #include "convert/read/perf-stacks.h"
 
 #include "common/elf/demangle.h"
+#include "common/nettrace/method-names.h"
 #include "common/nettrace/universal.h"
 #include "convert/read/perf-syntax.h"
 #include "convert/read/text-scan.h"
@@ -13,7 +14,7 @@
 #define ANONYMOUS_MODULE "[anon]"
 #define UNKNOWN "[unknown]"
 #define DELETED " (deleted)"
-#define RUST_HASH "::h0123456789abcdef"
+#define RUST_HASH "h0123456789abcdef"
 
 void perf_stacks_deinit(PerfStacks *stacks) {
         interner_deinit(&stacks->lines);
@@ -64,15 +65,48 @@ static bool is_dotnet_method_without_tier(Bytes name) {
         return scan_ends(name, ")") && scan_contains(scan_from(assembly, scan_find(assembly, "] ")), "::");
 }
 
-static Bytes spell_function(PerfStacks *stacks, Bytes symbol, bool compiled_at_run_time) {
-        Bytes name = copy_to(&stacks->function, symbol),
-              hash = scan_from(name, name.size - MIN(name.size, strlen(RUST_HASH)));
+static Bytes without_rust_hash(Bytes name) {
+        Bytes path = scan_before(name, scan_find(name, ".llvm.")), hash = path;
         uint64_t value;
 
+        path.size -= MIN(path.size, strlen("::" RUST_HASH));
+        hash = scan_from(hash, path.size);
+        return path.size > 0 && scan_starts(hash, "::h") && scan_hex(scan_from(hash, 3), &value) ? path
+                                                                                                 : name;
+}
+
+/* Some builds of perf take Rust's older mangling for C++, which leaves its escapes: `_$LT$a..B$GT$::f`. So it
+ * is mangled again, for the demangler that the daemon uses. */
+static Bytes unescape_rust(PerfStacks *stacks, Bytes path) {
+        Buffer *mangled = &stacks->function;
+
+        buffer_clear(mangled);
+        buffer_append_text(mangled, "_ZN");
+        for (Bytes rest = path; rest.size > 0;) {
+                Bytes part = scan_before(rest, scan_find(rest, "::"));
+                buffer_printf(mangled, "%zu%.*s", part.size, (int) part.size, part.data);
+                rest = scan_from(rest, part.size + strlen("::"));
+        }
+        buffer_printf(mangled, "%zu" RUST_HASH "E", strlen(RUST_HASH));
+
+        const char *text = buffer_text(mangled) ? demangle(buffer_text(mangled), &stacks->demangled) : NULL;
+        return text && !strstr(text, RUST_HASH) ? bytes_of_text(text) : path;
+}
+
+static Bytes spell_function(PerfStacks *stacks, Bytes symbol, bool compiled_at_run_time) {
+        Bytes name = copy_to(&stacks->function, symbol), path = without_rust_hash(symbol);
+
+        if (stacks->function.failed)
+                return name;
         if (name_is_mangled((const char *) name.data))
                 return bytes_of_text(demangle((const char *) name.data, &stacks->demangled));
-        if (name.size > strlen(RUST_HASH) && scan_starts(hash, "::h") && scan_hex(scan_from(hash, 3), &value))
-                return scan_before(name, name.size - hash.size);
+        if (scan_contains(path, "$LT$") || scan_contains(path, "$u7b$"))
+                return unescape_rust(stacks, path);
+        if (path.size < symbol.size)
+                return path;
+
+        name.size = stacks->function.size =
+                method_name_drop_addresses((char *) stacks->function.data, name.size);
         if (compiled_at_run_time && is_dotnet_method_without_tier(name)) {
                 buffer_append_text(&stacks->function, "[]");
                 return (Bytes){ stacks->function.data, stacks->function.size };

@@ -7,6 +7,10 @@
 #define ID_WIDTH 6
 #define PERIOD_WIDTH 11
 #define ADDRESS_WIDTH 17
+#define DATA_WIDTH 16 /* it has no separator */
+#define MODE_WIDTH 6
+#define MODE_LETTERS "KUHGgMESp"
+#define MODIFIER_LETTERS "ukhIGHpPSDWebR"
 #define MIN_CPU_DIGITS 3
 /* The kernel's names take 15 bytes; this leaves room for recoded and edited ones. */
 #define KERNEL_COMM_BYTES 15
@@ -49,11 +53,62 @@ static size_t parse_time(Bytes word, int64_t *ret_ns) {
 
 /* The width of the word that was taken from the end of `before`, which left `after`. */
 static size_t padded_width(Bytes before, Bytes after) {
-        return scan_trim_end(before).size - scan_trim_end(after).size;
+        size_t start = scan_trim_end(after).size;
+        return scan_trim_end(before).size - start + (start == 0);
+}
+
+static bool consists_of(Bytes word, const char *letters) {
+        FOREACH_ARRAY(letter, word.data, word.size)
+                if (*letter == 0 || !strchr(letters, *letter))
+                        return false;
+        return word.size > 0;
+}
+
+/* Takes the next word, and tells whether it is an address with perf's padding. */
+static bool take_padded_address(Bytes *text, Bytes *ret_word) {
+        size_t size = text->size;
+        uint64_t address;
+
+        *ret_word = scan_take_word(text);
+        return size - text->size >= ADDRESS_WIDTH && scan_hex(*ret_word, &address);
+}
+
+/* Where the padding of the first one starts; else the text's size. */
+static size_t find_padded_address(Bytes text) {
+        for (Bytes rest = text, word; rest.size > 0;) {
+                size_t position = text.size - rest.size;
+                if (take_padded_address(&rest, &word))
+                        return position;
+        }
+        return text.size;
+}
+
+/* `-F +tod` gives a local date and time, with no zone to place them by. */
+static Bytes without_date(Bytes text) {
+        Bytes rest = text, time = scan_take_last_word(&rest);
+        if (time.size < strlen("00:00:00") || time.data[2] != ':' || !consists_of(time, "0123456789:."))
+                return text;
+
+        Bytes date = scan_take_last_word(&rest);
+        return date.size == strlen("2000-01-01") && consists_of(date, "0123456789-") ? rest : text;
+}
+
+/* `-F +misc` gives the CPU's mode, and flags. Its padding comes after it, so the end of a line has none. */
+static Bytes without_mode(Bytes text) {
+        Bytes rest = text, mode = scan_take_last_word(&rest);
+        if (mode.size >= MODE_WIDTH || !consists_of(mode, MODE_LETTERS))
+                return text;
+
+        Bytes before = rest, word = scan_take_last_word(&before);
+        return text.size - rest.size >= MODE_WIDTH || bytes_equal_text(mode, "U") ||
+                               bytes_equal_text(mode, "K") || consists_of(word, "0123456789/[]-")
+                       ? rest
+                       : text;
 }
 
 /* COMM may hold anything, so this works from the right. */
 static bool parse_thread(Bytes text, PerfColumns columns, PerfHeader *header) {
+        text = without_mode(without_date(text));
         Bytes rest = text, word = scan_take_last_word(&rest);
         if (parse_cpu(word, &header->cpu)) {
                 text = rest;
@@ -109,7 +164,7 @@ static void parse_after_time(Bytes text, PerfHeader *header) {
         Bytes rest = text, word = scan_take_word(&rest), after_period = rest;
         uint64_t address;
 
-        header->has_period = scan_decimal(word, &header->period);
+        header->has_period = text.size - rest.size < ADDRESS_WIDTH && scan_decimal(word, &header->period);
         if (header->has_period)
                 word = scan_take_word(&rest);
 
@@ -155,6 +210,8 @@ static bool parse_without_time(Bytes line, PerfColumns columns, PerfHeader *ret)
         for (size_t position = 0; find_label(line, &position, &before, &word);) {
                 PerfHeader header = { .event = word, .details = scan_from(line, position) };
                 Bytes base = perf_event_base(word);
+                if (find_padded_address(before) < before.size)
+                        return false;
                 /* A colon alone is no proof: perf's warnings have them too. */
                 if (parse_thread_and_period(before, columns, &header) && !is_digit(word.data[0]) &&
                     (header.has_id || header.has_period || (columns.no_numbers && header.comm.size > 0) ||
@@ -166,12 +223,26 @@ static bool parse_without_time(Bytes line, PerfColumns columns, PerfHeader *ret)
         return false;
 }
 
+/* Of `-F addr`, `data_src` or `weight`. At the start of a line it is as wide as a name, which may be `dd`. */
+static bool starts_with_data(Bytes line) {
+        Bytes rest = line, word = scan_take_word(&rest);
+        uint64_t value;
+        return line.size - rest.size == DATA_WIDTH && scan_hex(word, &value) && is_digit(word.data[0]);
+}
+
 bool perf_parse_header(Bytes line, PerfColumns columns, PerfHeader *ret) {
         const PerfHeader empty = { .event = scan_before(line, 0), .details = scan_before(line, 0) };
 
         *ret = empty;
-        if (columns.bare)
-                return parse_thread_and_period(line, columns, ret);
+        if (columns.bare) {
+                size_t details = starts_with_data(line) ? 0 : find_padded_address(line);
+                if (details == line.size && columns.flat)
+                        details = 0;
+                ret->details = scan_from(line, details);
+                return (!columns.flat || details > 0 || starts_with_data(line) ||
+                        perf_is_surely_frame(line)) &&
+                       parse_thread_and_period(scan_before(line, details), columns, ret);
+        }
         return parse_with_time(line, columns, ret) ||
                (!ret->has_time && parse_without_time(line, columns, ret));
 }
@@ -195,6 +266,31 @@ static size_t find_dso(Bytes text) {
         return path < text.size && !scan_ends(text, "()") ? path + 1 : text.size;
 }
 
+/* The first word of what perf prints after the frame: registers, an instruction, or a branch stack. */
+static bool starts_trailer(Bytes word) {
+        return scan_starts(word, "ABI:") || bytes_equal_text(word, "ilen:") ||
+               bytes_equal_text(word, "insn:") || bytes_equal_text(word, "IPC:") ||
+               scan_contains(word, "/-/-/");
+}
+
+static bool is_page_size(Bytes word) {
+        return bytes_equal_text(word, "N/A") ||
+               (word.size > 1 && is_digit(word.data[0]) && consists_of(word, "0123456789KMG") &&
+                !is_digit(word.data[word.size - 1]));
+}
+
+bool perf_is_trailer(Bytes line) {
+        if (line.size > 1 && line.data[0] == '|')
+                return is_digit(line.data[1]);
+
+        Bytes rest = line, word = scan_take_word(&rest);
+        size_t width = line.size - rest.size;
+        uint64_t address;
+        if ((width == DATA_WIDTH || width == word.size) && scan_hex(word, &address))
+                return rest.size == 0 || is_page_size(scan_take_word(&rest));
+        return starts_trailer(word) || (width <= word.size + 1 && is_page_size(word));
+}
+
 bool perf_parse_frame(Bytes line, PerfFrame *ret) {
         uint64_t offset;
         if (!scan_hex(scan_take_word(&line), &ret->address))
@@ -211,35 +307,66 @@ bool perf_parse_frame(Bytes line, PerfFrame *ret) {
         return true;
 }
 
+static Bytes without_trailer(Bytes text) {
+        for (Bytes rest = text; rest.size > 0;) {
+                size_t position = text.size - rest.size;
+                if (starts_trailer(scan_take_word(&rest)))
+                        return scan_before(text, position);
+        }
+        for (Bytes rest = text; is_page_size(scan_take_last_word(&rest));)
+                text = scan_trim_end(rest);
+
+        Bytes rest = text;
+        uint64_t address;
+        return scan_hex(scan_take_last_word(&rest), &address) && scan_trim_end(rest).size > 0 &&
+                               padded_width(text, rest) == DATA_WIDTH
+                       ? scan_trim_end(rest)
+                       : text;
+}
+
+/* Tables, such as that of `perf stat`, pad their numbers too, but leave more room after them. */
+static bool starts_name(Bytes after_address) {
+        return after_address.size > 1 && !is_blank(after_address.data[1]) && after_address.data[1] != '|';
+}
+
 bool perf_is_surely_frame(Bytes line) {
-        Bytes rest = line;
+        Bytes rest = line, word;
         PerfFrame frame;
 
-        (void) scan_take_word(&rest);
-        return line.size > 0 && is_blank(line.data[0]) && perf_parse_frame(line, &frame) &&
-               (line.size - rest.size >= ADDRESS_WIDTH || scan_starts(frame.dso, "/") ||
-                scan_starts(frame.dso, "["));
+        if (take_padded_address(&rest, &word) && (rest.size == 0 || starts_name(rest)))
+                return true;
+        return perf_parse_frame(line, &frame) && (scan_starts(frame.dso, "/") || scan_starts(frame.dso, "["));
+}
+
+bool perf_ends_in_frame(Bytes line) {
+        for (Bytes word; line.size > 0;)
+                if (take_padded_address(&line, &word) && starts_name(line))
+                        return true;
+        return false;
 }
 
 Bytes perf_take_frame(PerfHeader *header, bool is_tracepoint) {
-        Bytes details = header->details;
-        size_t start = details.size;
+        Bytes details = without_trailer(header->details), frame = scan_from(details, details.size), word;
+        bool has_name = false;
         uint64_t address;
 
-        if (is_tracepoint && find_dso(details) == details.size)
-                return scan_from(details, start);
-
-        /* The last address: with `-F +addr`, that of the data comes first. */
+        /* The last address that has a name after it. Those of the data come before it. */
         for (Bytes rest = details; rest.size > 0;) {
-                size_t position = details.size - rest.size;
-                Bytes word = scan_take_word(&rest);
-                if ((details.size - rest.size - position >= ADDRESS_WIDTH ||
-                     (position == 0 && !is_tracepoint)) &&
-                    scan_hex(word, &address))
-                        start = position;
+                Bytes from_here = rest, after;
+                if (!take_padded_address(&rest, &word) &&
+                    (from_here.data != details.data || is_tracepoint || !scan_hex(word, &address)))
+                        continue;
+
+                after = rest;
+                bool named = !take_padded_address(&after, &word) && word.size > 0 && word.data[0] != '|';
+                if (named || !has_name)
+                        frame = from_here;
+                has_name |= named;
         }
-        header->details = scan_before(details, start);
-        return scan_from(details, start);
+        if (frame.size == 0 || (is_tracepoint && find_dso(frame) == frame.size))
+                return scan_from(details, details.size);
+        header->details = scan_before(details, (size_t) (frame.data - details.data));
+        return frame;
 }
 
 static bool parse_keyed_id(Bytes text, const char *key, uint32_t *ret) {
@@ -275,8 +402,34 @@ Bytes perf_event_base(Bytes event) {
         }
 
         size_t colon = scan_find_last(event, ':');
-        for (size_t i = colon + 1; i < event.size; i++)
-                if (!strchr("ukhIGHpPSDWebR", event.data[i]))
-                        return event;
-        return scan_before(event, colon);
+        return consists_of(scan_from(event, colon + 1), MODIFIER_LETTERS) ? scan_before(event, colon) : event;
+}
+
+bool perf_event_is_narrowed(Bytes event) {
+        size_t slash = scan_find_last(event, '/'),
+               end = slash < event.size ? slash : scan_find_last(event, ':');
+        Bytes modifiers = scan_from(event, end + 1);
+
+        return consists_of(modifiers, MODIFIER_LETTERS) &&
+               scan_contains(modifiers, "u") != scan_contains(modifiers, "k");
+}
+
+Bytes perf_event_on_all_cores(Bytes event, Buffer *scratch) {
+        if (!scan_starts(event, "cpu_") && !scan_starts(event, "armv") && !scan_starts(event, "apple_"))
+                return event;
+
+        Bytes rest = scan_from(event, scan_find_byte(event, '/') + 1);
+        size_t slash = scan_find_byte(rest, '/');
+        Bytes terms = scan_before(rest, slash), modifiers = scan_from(rest, slash + 1),
+              name = scan_before(terms, scan_find_byte(terms, ','));
+        /* A raw code means another thing to each kind of core. */
+        if (slash == rest.size || name.size == 0 || scan_contains(name, "="))
+                return event;
+
+        buffer_clear(scratch);
+        buffer_append(scratch, name.data, name.size);
+        if (modifiers.size > 0 && !scan_contains(name, ":"))
+                buffer_append_u8(scratch, ':');
+        buffer_append(scratch, modifiers.data, modifiers.size);
+        return scratch->failed ? event : (Bytes){ scratch->data, scratch->size };
 }

@@ -1,11 +1,12 @@
 /* The lines of `perf script`, taken apart. Results point into the line. A record is a header and its frames:
  *
- *     COMM [PID/]TID [CPU] SECONDS: PERIOD EVENT: DETAILS
+ *     COMM [PID/]TID [CPU] MODE DATE SECONDS: PERIOD EVENT: DETAILS
  *     <tab> ADDRESS SYMBOL+0xOFFSET (DSO)
  *
  * Any column may be missing, and nothing in the text says which. */
 #pragma once
 
+#include "common/base/buffer.h"
 #include "common/base/cursor.h"
 
 /* What other lines have shown, for a line that can be read in two ways. */
@@ -13,6 +14,8 @@ typedef struct PerfColumns {
         bool no_ids;     /* so the number in `worker 1` is part of the name */
         bool no_numbers; /* a header may be just `COMM EVENT:` */
         bool bare;       /* neither times nor events: only its place tells a header */
+        bool flat;       /* bare, and with no call graphs: each line is a record */
+        bool unindented; /* the blanks that start the lines were lost */
 } PerfColumns;
 
 typedef struct PerfHeader {
@@ -38,11 +41,24 @@ bool perf_parse_header(Bytes line, PerfColumns columns, PerfHeader *ret);
 bool perf_parse_frame(Bytes line, PerfFrame *ret);
 bool perf_parse_switch(Bytes details, PerfSwitch *ret);
 
-/* Whether it is an indented address as perf pads it, which prose never is. */
+/* Whether it is an address that is padded as perf pads it or has a module after it, as prose never is. */
 bool perf_is_surely_frame(Bytes line);
+
+/* Whether such an address and a name follow other columns. */
+bool perf_ends_in_frame(Bytes line);
+
+/* Whether it is what perf may print after a record's frames: registers, instructions, branches, source. */
+bool perf_is_trailer(Bytes line);
 
 /* Takes the frame off the details of a record that has no call graph. It is empty if there is none. */
 Bytes perf_take_frame(PerfHeader *header, bool is_tracepoint);
 
 /* Without modifiers, terms and PMU: `cycles` of `cycles:u` and of `cpu_core/cycles/P`. */
 Bytes perf_event_base(Bytes event);
+
+/* Whether its modifiers leave out the program or the kernel, as those of `cycles:u` do. */
+bool perf_event_is_narrowed(Bytes event);
+
+/* A hybrid CPU has a PMU for each kind of core: `cpu_core/cycles/P` and `cpu_atom/cycles/P` are both part of
+ * `cycles:P`, which is put in `scratch`. Any other name is given back. */
+Bytes perf_event_on_all_cores(Bytes event, Buffer *scratch);

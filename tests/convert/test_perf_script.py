@@ -3,7 +3,6 @@
 import json
 import re
 from collections import Counter
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -76,13 +75,16 @@ def test_public_samples_give_their_counts_and_top_lists(tracectl: Tracectl, name
         ("app     9/10    5000.000001: ", "app", 9),
         ("my app     9/10    ", "my app", 9),
         ("", "?", 0),
+        ("shop   700 U       50.000000:    1000000 cpu-clock: ", "shop", 700),
+        ("shop   700 [000] K     2026-01-02 03:04:05.000006    50.000000: 1000000 cpu-clock: ", "shop", 700),
+        ("Thread K   700    50.000000:    1000000 cpu-clock: ", "Thread K", 700),
     ],
 )
 def test_any_columns_and_any_name_are_read(tracectl: Tracectl, header: str, comm: str, pid: int) -> None:
     result = report(tracectl, f"{header}\n{frame('work')}{frame('main')}\n" * 2)
     assert [(process["name"], process["pid"]) for process in result["processes"]] == [(comm, pid)]
     assert [(row["name"], row["exclusiveNs"]) for row in result["functions"]] == [
-        ("app!work", 2 * MS),
+        ("app!work", 2 * MS if "1000000" in header else 2),
         ("app!main", 0),
     ]
 
@@ -113,6 +115,15 @@ def test_frames_are_spelled_as_the_daemon_spells_them(tracectl: Tracectl) -> Non
         ),
         frame("(anonymous namespace)::X::operator+"): "app!(anonymous namespace)::X::operator+",
         frame("_ZN5space4workEi+0x4"): "app!space::work",
+        frame("_$LT$shop..Cart$u20$as$u20$core..fmt..Debug$GT$::fmt::h0123456789abcdef+0x10"): (
+            "app!<shop::Cart as core::fmt::Debug>::fmt"
+        ),
+        frame("shop::run::_$u7b$$u7b$closure$u7d$$u7d$::h0123456789abcdef.llvm.42"): (
+            "app!shop::run::{{closure}}"
+        ),
+        frame("void [Shop] dynamicClass::f(pMT: 0x7f12ab34cd00,int32)[Optimized]", "/tmp/perf-7.map"): (
+            "Shop!dynamicClass::f(?,int32)"
+        ),
         frame("core::fmt::write::h0123456789abcdef"): "app!core::fmt::write",
         frame("void [Shop] Cart::Add(int32)[OptimizedTier1]+0x3", "/tmp/perf-7.map"): "Shop!Cart::Add(int32)",
         frame("instance void [Shop] Cart::Pay()", "/tmp/perf-7.map"): "Shop!Cart::Pay()",
@@ -141,6 +152,8 @@ SAVED_FORMS = {
     "no blank lines": THREE_SAMPLES.replace("\n\n", "\n").encode(),
     "no last line break": THREE_SAMPLES.rstrip().encode(),
     "tabs as spaces": THREE_SAMPLES.expandtabs().encode(),
+    "unindented": re.sub(r"(?m)^[ \t]+", "", THREE_SAMPLES).encode(),
+    "as a browser shows it": re.sub(r" +", " ", re.sub(r"(?m)^\s+", "", THREE_SAMPLES)).encode(),
     "source lines": THREE_SAMPLES.replace(")\n", ")\n  app.c:12\n").encode(),
     "side band": ("perf     0     0.000000: PERF_RECORD_COMM: app:100/100\n" + THREE_SAMPLES).encode(),
 }
@@ -150,7 +163,7 @@ SAVED_FORMS = {
 def test_text_is_read_however_it_was_saved(tracectl: Tracectl, tmp_path: Path, form: str) -> None:
     (tmp_path / "a.png").write_bytes(SAVED_FORMS[form])
     result = tracectl.json("report", tmp_path / "a.png")
-    assert (result["warnings"], result["since"]) == ([], "1970-01-01T01:23:20Z")
+    assert (result["warnings"], result["since"]) == ([], "@5000")
     assert stacks(tracectl, zstd(SAVED_FORMS[form])) == THREE_STACKS
 
 
@@ -186,7 +199,7 @@ MIXED = (
 def test_cpu_time_is_taken_though_it_comes_last_and_the_other_kinds_are_named(tracectl: Tracectl) -> None:
     assert stacks(tracectl, MIXED) == {("app", "app!tick"): MS}
     [warning] = report(tracectl, MIXED)["warnings"]
-    assert "--event picks one of the others: page-faults:u (1), cpu_core/cycles/P (1)" in warning
+    assert "--event picks one of the others: page-faults:u (1), cycles:P (1)" in warning
 
 
 def test_cpu_time_is_found_after_any_number_of_other_events(tracectl: Tracectl) -> None:
@@ -197,23 +210,56 @@ def test_cpu_time_is_found_after_any_number_of_other_events(tracectl: Tracectl) 
 def test_event_picks_a_kind_with_or_without_its_modifiers(tracectl: Tracectl) -> None:
     assert stacks(tracectl, MIXED, "--event", "page-faults:u") == {("app", "app!fault"): 7}
     assert stacks(tracectl, MIXED, "--event", "cycles") == {("app", "app!spin"): 900}
-    assert "page-faults:u (1), cpu_core/cycles/P (1), cpu-clock (1)" in refusal(
+    assert "page-faults:u (1), cycles:P (1), cpu-clock (1)" in refusal(
         tracectl, MIXED, "--event", "x"
     )
     assert "is no time" in refusal(tracectl, MIXED, "--event", "page-faults", "--time", "wall")
 
 
-def test_a_missing_period_is_estimated_from_the_spacing(tracectl: Tracectl) -> None:
-    times_ms = [0, 4, 8, 12, 500, 504, 900, 1300]
-    result = report(tracectl, "".join(record(at_ms, "f", period=None) for at_ms in times_ms))
-    assert result["totalNs"] == len(times_ms) * 4 * MS
-    assert ["4ms" in warning and "estimate" in warning for warning in result["warnings"]] == [True]
+@pytest.mark.parametrize("name", ["{}/cycles/", "{}/cycles/P", "{}/cycles:Pu/"])
+@pytest.mark.parametrize("flags", [(), ("--event", "cycles")])
+def test_the_cores_of_a_hybrid_cpu_make_one_profile(
+    tracectl: Tracectl, name: str, flags: tuple[str, ...]
+) -> None:
+    atom, core = name.format("cpu_atom"), name.format("cpu_core")
+    text = record(0, "tax", event=atom, period=100) + record(1, "price", event=core, period=100) * 3
+    assert stacks(tracectl, text, *flags) == {("app", "app!price"): 300, ("app", "app!tax"): 100}
+    assert stacks(tracectl, text, "--event", atom) == {("app", "app!tax"): 100}
 
 
-def test_brief_preemptions_do_not_lengthen_the_estimate(tracectl: Tracectl) -> None:
-    gaps_ms = [gap for number in range(30) for gap in (100, 101 + number, 140 - number)]
-    text = "".join(record(at_ms, "f", period=None) for at_ms in accumulate(gaps_ms))
-    assert report(tracectl, text)["totalNs"] == len(gaps_ms) * 100 * MS
+@pytest.mark.parametrize(
+    ("narrow", "wide"), [("cycles:u", "cycles"), ("cpu-clock:k", "cpu-clock:pp"), ("cpu/cycles/u", "cycles:uk")]
+)
+def test_the_wider_of_two_events_is_taken(tracectl: Tracectl, narrow: str, wide: str) -> None:
+    text = record(0, "tax", event=narrow) + record(1, "price", event=wide)
+    assert set(stacks(tracectl, text)) == {("app", "app!price")}
+    assert set(stacks(tracectl, text, "--event", wide.partition(":")[0])) == {("app", "app!price")}
+    assert set(stacks(tracectl, text, "--event", narrow)) == {("app", "app!tax")}
+
+
+@pytest.mark.parametrize("event", ["cycles", "cpu-clock"])
+def test_samples_without_periods_claim_no_time(tracectl: Tracectl, event: str) -> None:
+    times_ms = [0.003 * number for number in range(8)] + [10, 20, 30, 40, 50, 60]
+    result = report(tracectl, "".join(record(at_ms, "f", period=None, event=event) for at_ms in times_ms))
+    assert (result["totalNs"], result["unit"], result["time"]) == (14, "samples", None)
+
+
+def test_cycles_are_not_added_to_blocked_time(tracectl: Tracectl) -> None:
+    text = switch(0, 100, 0, "wait") + switch(30, 0, 100) + record(31, "main", event="cycles")
+    assert "counts cycles, which can't be added to blocked time" in refusal(tracectl, text, "--time", "wall")
+    assert stacks(tracectl, text, "--time", "blocked") == {("app", "app!wait", "BLOCKED_TIME"): 30 * MS}
+
+
+@pytest.mark.parametrize("columns", ["", "            shop   700", "shop 700/700 [001]"])
+def test_lines_without_times_or_call_graphs_are_a_sample_each(tracectl: Tracectl, columns: str) -> None:
+    lines = (f"{columns} {0x401100:16x} {name} (/opt/shop)\n" for name in ("price", "price", "price", "tax"))
+    process = "shop" if columns else "?"
+    assert stacks(tracectl, "".join(lines)) == {(process, "shop!price"): 3, (process, "shop!tax"): 1}
+
+
+def test_a_message_among_unindented_frames_is_no_frame(tracectl: Tracectl) -> None:
+    text = re.sub(r"(?m)^[ \t]+", "", THREE_SAMPLES).replace("\n\n", "\n3 out of order events recorded.\n")
+    assert stacks(tracectl, text) == THREE_STACKS
 
 
 @pytest.mark.parametrize("short", [False, True])
@@ -283,13 +329,12 @@ def test_inputs_of_one_unit_merge_and_others_are_refused(tracectl: Tracectl, tmp
     trace.calls(1, "main", "send")
     texts = {
         "perf": THREE_SAMPLES,
-        "ours": f"app;app!main;app!send {MS}\n",
         "cycles": record(0, "f", event="cycles"),
     }
     for name, text in texts.items():
         (tmp_path / name).write_text(text)
-    merged = tracectl.folded("convert", "perf", "ours", trace.save(tmp_path / "trace"))
-    assert merged.stacks == {**THREE_STACKS, ("app", "app!main", "app!send"): 3 * MS}
+    merged = tracectl.folded("convert", "perf", trace.save(tmp_path / "trace"))
+    assert merged.stacks == {**THREE_STACKS, ("app", "app!main", "app!send"): 2 * MS}
     for other in ("perf", "trace"):
         message = tracectl("report", "cycles", other, expect=1).stderr
         assert re.search(r"counts (cycles|nanoseconds), which can't be added", message)
@@ -337,9 +382,8 @@ def test_the_real_perf_agrees_with_its_own_report(tracectl: Tracectl, perf_data:
     assert {name: row["exclusiveSamples"] for name, row in rows.items()} == counts
     for name, row in rows.items():
         assert 100 * row["exclusiveNs"] / result["totalNs"] == pytest.approx(percents[name], abs=1)
-    # Other tests can take the CPU in every gap, and an estimate from the gaps can't tell.
-    most = 1.5 if any("an estimate" in warning for warning in result["warnings"]) else 1.02
-    assert 0.98 < result["totalNs"] / (counts.total() * 10**9 / 999) < most
+    has_periods = "-Fcomm" not in flags or "period" in flags
+    assert result["totalNs"] == pytest.approx(counts.total() * (10**9 / 999 if has_periods else 1), rel=0.001)
     assert [process["name"] for process in result["processes"]] == ["shares"]
     assert not any("no part of a record" in warning for warning in result["warnings"])
 

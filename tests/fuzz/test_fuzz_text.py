@@ -13,6 +13,9 @@ def test_perf_script_reader_survives_fuzzing(tmp_path):
         "   app 1 1.000000: 1 block:issue: 8,0 R () ffffffff8beead90 start (/lib/a-b.ko (deleted))\n",
         f"app    12    1000000 cpu-clock:\n{frame('f')}\n",
         f"\n{frame('f')}\n" * 2,
+        record(0, "_$LT$a..B$GT$::f::h0123456789abcdef", event="cpu_atom/cycles:u/").replace("\t", ""),
+        f"app  7 U     2026-01-02 03:04:05.6 {0x1234:16x} f (/a) ABI:2 AX:0x1{0:16x} 4K\n|3 code\n",
+        "@[\n    f+1\n]: 1\n  a`f\n  1\n",
     ]
     for index, text in enumerate(texts):
         (tmp_path / str(index)).write_text(text)
@@ -22,5 +25,5 @@ def test_perf_script_reader_survives_fuzzing(tmp_path):
 
 def test_folded_reader_survives_fuzzing(tmp_path):
     (tmp_path / "ours").write_text("app;pool (7);[truncated];app!main;?!?;BLOCKED_TIME 1000000\n")
-    (tmp_path / "others").write_text("# comment\r\njava;run (a.py:3);read_[k] 30\r\nidle 1.0")
+    (tmp_path / "others").write_text("# comment\r\njava;run (a.py:3);read_[k] 30\r\nidle 1.5e+01")
     fuzz.run("input", tmp_path)
