@@ -1,8 +1,10 @@
 /* NetTrace v6 with the Universal providers: chunks, exports, and the traces of other Linux recorders. */
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/nettrace/method-names.h"
 #include "common/nettrace/reader.h"
 #include "common/nettrace/sample-profiler.h"
+#include "common/nettrace/time-queue.h"
 #include "common/nettrace/universal.h"
 #include "common/store/layout.h"
 #include "convert/read/address-spaces.h"
@@ -15,6 +17,8 @@
 #define MAX_WEIGHT_NS ((uint64_t) (86400 * NS_PER_SEC))
 /* Every size of page is a multiple of it. */
 #define MIN_PAGE_BYTES 4096
+/* A thread has one at a time. */
+#define MAX_OPEN_WAITS 1000000
 
 typedef struct TraceReader {
         Reader reader;
@@ -31,6 +35,12 @@ typedef struct TraceReader {
         bool is_foreign;                /* not by our writer */
         uint32_t next_pid, next_cgroup; /* for the process event that follows */
         Event loss;                     /* one that was listed as a record counts as a loss too, next */
+        Buffer name;
+
+        TimeQueue open_waits; /* of owned events */
+        Event ahead;          /* read, but waits may be due before it */
+        int ahead_status;
+        bool has_ahead;
 } TraceReader;
 
 /* Returns 1 if it made an event of the stream. It fails the payload's cursor if that makes no sense. */
@@ -97,7 +107,7 @@ static int on_cpu(TraceReader *trace, NettraceEvent *event, Event *ret) {
         return r;
 }
 
-/* A thread is switched in. The event has the stack at which it left, and the ticks since. */
+/* The event has the stack at which a thread left its CPU, and the ticks until it came back. */
 static int on_cswitch(TraceReader *trace, NettraceEvent *event, Event *ret) {
         trace->catalog->recording.has_waits = true;
         if (trace->context->options->records || !trace->context->options->blocked)
@@ -172,7 +182,12 @@ static int on_symbol(TraceReader *trace, NettraceEvent *event, Event *ret) {
         UniversalSymbol payload = universal_read_symbol(&event->payload);
         uint32_t name;
 
-        if (catalog_put_text(trace->catalog, payload.name, &name) < 0)
+        buffer_clear(&trace->name);
+        buffer_append(&trace->name, payload.name.data, payload.name.size);
+        if (!buffer_text(&trace->name))
+                return -ENOMEM;
+        size_t size = method_name_drop_addresses((char *) trace->name.data, trace->name.size);
+        if (catalog_put_text(trace->catalog, (Bytes){ trace->name.data, size }, &name) < 0)
                 return -ENOMEM;
         return address_spaces_add_symbol(trace->spaces, payload.mapping_id,
                                          &(Symbol){ payload.start, payload.end, name });
@@ -287,7 +302,6 @@ static bool wants_record(const TraceReader *trace, const NettraceEvent *event, H
 }
 
 static void warn_at_end(TraceReader *trace) {
-        const char *event_name = trace->context->options->event_name;
         uint64_t lost = nettrace_reader_lost(trace->container);
 
         if (lost > 0)
@@ -295,14 +309,15 @@ static void warn_at_end(TraceReader *trace) {
                              "lacks %" PRIu64 " event%s that its recorder dropped, so totals may be too low. "
                              "Record fewer events, or with a larger buffer",
                              lost, lost == 1 ? "" : "s");
-        if (event_name && !trace->context->options->records && !streq(event_name, UNIVERSAL_CPU_EVENT))
-                warnings_add(&trace->context->warnings,
-                             "is a machine trace, in which --event chooses nothing. Use --time to choose "
-                             "between CPU time and blocked time");
 }
 
-static int next(Reader *reader, Error *error, Event *ret) {
-        TraceReader *trace = (TraceReader *) reader;
+/* one-collect stamps a wait with its start. Our writers, and the stream, use its end. */
+static bool is_stamped_early(const TraceReader *trace, const Event *event) {
+        return trace->is_foreign && event->kind == EVENT_SAMPLE && event->sample.kind == SAMPLE_BLOCKED;
+}
+
+static int read_event(TraceReader *trace, Error *error, Event *ret) {
+        Reader *reader = &trace->reader;
         NettraceEvent event;
         int r;
 
@@ -326,6 +341,8 @@ static int next(Reader *reader, Error *error, Event *ret) {
                 }
                 if (r > 0) {
                         ret->time_ns = event.realtime_ns;
+                        if (is_stamped_early(trace, ret))
+                                ret->time_ns += (int64_t) ret->sample.period_ns;
                         reader->span = span_union(reader->span, (Span){ ret->time_ns, ret->time_ns + 1 });
                 }
                 if (r != 0)
@@ -341,8 +358,55 @@ static int next(Reader *reader, Error *error, Event *ret) {
         return r;
 }
 
+static int hold_wait(TraceReader *trace, const Event *wait, Error *error) {
+        if (trace->open_waits.heap.count == MAX_OPEN_WAITS)
+                return error_set(error, -EBADMSG, "has over %d waits at one time, which is the limit",
+                                 MAX_OPEN_WAITS);
+
+        _cleanup_free_ Event *copy = malloc(sizeof *copy);
+        if (!copy || time_queue_push(&trace->open_waits, wait->time_ns, copy) < 0)
+                return -ENOMEM;
+        *TAKE_PTR(copy) = *wait;
+        return 0;
+}
+
+/* A wait that was stamped early is held until the trace has got to its end. */
+static int next_in_order(TraceReader *trace, Error *error, Event *ret) {
+        for (;;) {
+                int64_t now_ns = trace->ahead_status > 0 ? trace->last_event_ns : INT64_MAX;
+                if (trace->has_ahead && time_queue_is_due(&trace->open_waits, now_ns)) {
+                        _cleanup_free_ Event *wait = time_queue_pop(&trace->open_waits).item;
+                        *ret = *wait;
+                        return 1;
+                }
+                if (TAKE_GENERIC(trace->has_ahead, false)) {
+                        *ret = trace->ahead;
+                        if (trace->ahead_status <= 0 || !is_stamped_early(trace, ret))
+                                return trace->ahead_status;
+                        int r = hold_wait(trace, ret, error);
+                        if (r < 0)
+                                return r;
+                }
+                trace->ahead_status = read_event(trace, error, &trace->ahead);
+                trace->has_ahead = true;
+        }
+}
+
+static int next(Reader *reader, Error *error, Event *ret) {
+        TraceReader *trace = (TraceReader *) reader;
+        const ReadOptions *options = trace->context->options;
+
+        if (options->event_name && !options->records && !streq(options->event_name, UNIVERSAL_CPU_EVENT))
+                return refuse_event_name(options, error);
+        return trace->is_foreign ? next_in_order(trace, error, ret) : read_event(trace, error, ret);
+}
+
 static void trace_reader_free(Reader *reader) {
         TraceReader *trace = (TraceReader *) reader;
+        ARRAY_FOREACH(entry, &trace->open_waits.heap)
+                free(entry->item);
+        time_queue_deinit(&trace->open_waits);
+        buffer_deinit(&trace->name);
         nettrace_reader_free(trace->container);
         address_spaces_free(trace->spaces);
         id_map_deinit(&trace->mapping_metadata);

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "common/nettrace/method-names.h"
 #include "common/nettrace/utf16.h"
 #include "convert/stream/named-frames.h"
 
@@ -112,8 +113,10 @@ void runtime_read_method_name(Cursor *payload, Buffer *name) {
                 return;
         const uint8_t *arguments = memchr(name->data + signature, '(', name->size - signature);
         size_t size = arguments ? (size_t) (name->data + name->size - arguments) : 0;
-        if (arguments)
+        if (arguments) {
                 memmove(name->data + signature, arguments, size);
+                size = method_name_drop_addresses((char *) name->data + signature, size);
+        }
         name->size = signature + size;
 }
 

@@ -310,8 +310,6 @@ static void warn_about_samples(const RuntimeReader *trace) {
 
         warnings_add(warnings, "holds thread time, not CPU time: the .NET runtime samples waiting threads "
                                "too, and can't tell them from those in native code");
-        if (trace->context->options->event_name)
-                warnings_add(warnings, "has only one kind of sample, so --event does not apply to it");
         if (!trace->has_rundown || (trace->status != 0 && !trace->has_whole_rundown))
                 warnings_add(warnings,
                              "has %s rundown, the list of methods and modules that ends a trace; %zu of its "
@@ -348,6 +346,8 @@ static int next(Reader *reader, Error *error, Event *ret) {
         RuntimeReader *trace = (RuntimeReader *) reader;
         const RuntimeEvent *event;
 
+        if (trace->context->options->event_name && !trace->context->options->records)
+                return refuse_event_name(trace->context->options, error);
         while (!trace->finished && next_in_time(trace, &event) > 0) {
                 int r = trace->context->options->records ? make_record(trace, event, ret)
                                                          : add_to_profile(trace, event, ret);

@@ -14,9 +14,9 @@ _SAMPLER_TID = 99
 _UNSORTED = 1 << 31
 
 
-def _method(address: int, name: str, module: int) -> bytes:
+def _method(address: int, name: str, module: int, arguments: str = "int32") -> bytes:
     fields = struct.pack("<3Q3I", address, module, address, METHOD_BYTES, 0, 8)
-    return fields + wide("App", name, "instance void  (int32)") + bytes(2)
+    return fields + wide("App", name, f"instance void  ({arguments})") + bytes(2)
 
 
 class RuntimeTrace:
@@ -74,8 +74,8 @@ class RuntimeTrace:
     def drop_samples(self, count: int) -> None:
         self.sequences[_SAMPLER_TID] += count
 
-    def load(self, at_ms: int, address: int, name: str, module: int = 1) -> None:
-        self.event(at_ms, (RUNTIME, 143), _method(address, name, module))
+    def load(self, at_ms: int, address: int, name: str, module: int = 1, arguments: str = "int32") -> None:
+        self.event(at_ms, (RUNTIME, 143), _method(address, name, module, arguments))
 
     def unload(self, at_ms: int, address: int, name: str, module: int = 1) -> None:
         self.event(at_ms, (RUNTIME, 144), _method(address, name, module))

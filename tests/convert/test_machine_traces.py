@@ -1,15 +1,16 @@
 """NetTrace v6 with Universal `cpu` and `cswitch` events, as another recorder writes it."""
 
 import json
+import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from convert.machine_traces import MAIN, WEB, WORK, MachineTrace, two_programs
+from convert.machine_traces import DB, MAIN, WAIT, WEB, WORK, MachineTrace, two_programs
 from convert.traces import MS
-from harness import traceevent
-from harness.commands import Tracectl
+from harness import dotnet, needs, traceevent
+from harness.commands import Tracectl, run, wait_until
 
 Stacks = dict[tuple[str, ...], int]
 
@@ -68,6 +69,58 @@ def test_an_export_keeps_blocked_time_apart(tracectl: Tracectl) -> None:
     export = tracectl("convert", "-", *flags, stdin=two_programs().finished()).stdout_bytes
     assert stacks(tracectl, export) == CPU
     assert stacks(tracectl, export, "--time", "blocked") == BLOCKED
+
+
+def overlapping_waits() -> bytes:
+    """From 60 ms on, `web` waits for 8 s. `db` waits for the second of them, then works."""
+    trace = two_programs()
+    trace.cswitch(WEB, [MAIN], 9, then_ms=9)
+    trace.cswitch(WEB, [WAIT], 8000, then_ms=1000)
+    trace.cswitch(DB, [WAIT], 1000)
+    trace.cpu(DB, [WORK])
+    return trace.finished()
+
+
+@pytest.mark.parametrize("exported", [False, True])
+@pytest.mark.parametrize(
+    ("since", "until", "web_ms", "db_ms"), [(60, 8060, 8000, 1000), (60, 1060, 1000, 0), (1560, 5560, 4000, 500)]
+)
+def test_a_wait_lies_after_its_event(
+    tracectl: Tracectl, exported: bool, since: int, until: int, web_ms: int, db_ms: int
+) -> None:
+    data = overlapping_waits()
+    if exported:
+        data = tracectl("convert", "-", "--time=wall", "--format=nettrace", "-o-", stdin=data).stdout_bytes
+    found = stacks(tracectl, data, "--time=blocked", f"--since=+{since}ms", f"--until=+{until}ms")
+    waits = [found.get((f"{name}!{name}_wait", "BLOCKED_TIME"), 0) for name in ("web", "db")]
+    assert waits == pytest.approx([web_ms * MS, db_ms * MS], abs=1000)
+
+
+def test_dynamic_methods_of_two_runs_have_one_name(tracectl: Tracectl) -> None:
+    trace = MachineTrace()
+    for pid in (1, 2):
+        name = f"void [Shop] dynamicClass::f(pMT: 0x7f00{pid}000,int32)[Optimized]"
+        trace.module(pid, "/memfd:doublemapper", 0x1000, 0x1FFF, {name: range(0x1000, 0x1100)})
+        trace.cpu((pid, pid), [0x1010])
+    assert stacks(tracectl, trace.finished()) == {("Shop!dynamicClass::f(?,int32)",): 2 * MS}
+
+
+def test_the_real_collect_linux_gives_named_cpu_time(tracectl: Tracectl, tmp_path: Path) -> None:
+    """Given a process, the tool records no switches, so only its samples can be checked."""
+    needs.root("dotnet-trace collect-linux")
+    path, tool = tmp_path / "real.nettrace", traceevent.dotnet_trace_command(traceevent.COLLECT_LINUX_VERSION)
+    with_tracefs = ("unshare", "--mount", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; "$@"', "-")
+    flags = ("--profile", "cpu-sampling", "--duration", "00:00:00:02", "-o", path)
+    with subprocess.Popen(["dotnet", dotnet.build("Spinner") / "Spinner.dll", "600000"]) as spinner:
+        try:
+            wait_until(lambda: ".NET Finalizer" in dotnet.thread_names(spinner.pid), "the runtime to start")
+            run(*with_tracefs, *tool, "collect-linux", "-p", str(spinner.pid), *flags)
+        finally:
+            spinner.kill()
+
+    profile = tracectl.folded("convert", path)
+    assert profile.total_ns == sum(value for _, _, value in traceevent.universal_events(path)) * MS
+    assert profile.percent(dotnet.HOT_LOOP) > 50
 
 
 def test_the_last_byte_of_a_mapping_belongs_to_it(tracectl: Tracectl) -> None:

@@ -94,6 +94,14 @@ def test_an_unloaded_method_names_no_later_sample(tracectl: Tracectl) -> None:
     }
 
 
+def test_a_dynamic_methods_name_holds_no_address(tracectl: Tracectl) -> None:
+    trace = RuntimeTrace()
+    trace.load(1, 0x1000, "Run", arguments="pMT: 0x7f12ab34cd00,int32")
+    for at_ms in (2, 4):
+        trace.sample(at_ms, 0x1000)
+    assert milliseconds(tracectl, trace.finished()) == {("ManagedModule!App.Run(?,int32)", "CPU_TIME"): 2}
+
+
 def test_a_reused_module_id_names_the_module_of_the_methods_time(tracectl: Tracectl) -> None:
     trace = RuntimeTrace()
     for at_ms, path in ((10, "/First.dll"), (20, "/Second.dll")):

@@ -11,6 +11,8 @@ from harness import cache, needs
 from harness.commands import Argument, Result, run
 
 DOTNET_TRACE_VERSION = "9.0.661903"
+# That one's `collect-linux` needs a kernel with user events, and a terminal.
+COLLECT_LINUX_VERSION = "10.0.750501"
 _PROJECT = Path(__file__).parent / "DumpSamples"
 _BUILD_TIMEOUT_S = 600
 _ENVIRONMENT = {
@@ -76,8 +78,11 @@ def dotnet_trace(*arguments: Argument) -> Result:
     return run(*dotnet_trace_command(), *arguments, timeout_s=_BUILD_TIMEOUT_S)
 
 
-def dotnet_trace_command() -> list[str]:
-    folder = cache.entry(f"dotnet-trace-{DOTNET_TRACE_VERSION}", _install_dotnet_trace)
+def dotnet_trace_command(version: str = DOTNET_TRACE_VERSION) -> list[str]:
+    def install(folder: Path) -> None:
+        _dotnet("tool", "install", "dotnet-trace", "--version", version, "--tool-path", folder)
+
+    folder = cache.entry(f"dotnet-trace-{version}", install)
     # The tool's launcher finds only a .NET that is installed system-wide.
     tool = next(folder.glob(".store/**/dotnet-trace.dll"))
     settings = (f"{name}={value}" for name, value in _ENVIRONMENT.items())
@@ -91,7 +96,3 @@ def _dotnet(*arguments: Argument) -> Result:
 def _build_dumper(folder: Path, source: Path = _PROJECT) -> None:
     project = shutil.copytree(source, folder / "source")
     _dotnet("build", project, "--configuration=Release", "--disable-build-servers", "-o", folder / "out")
-
-
-def _install_dotnet_trace(folder: Path) -> None:
-    _dotnet("tool", "install", "dotnet-trace", "--version", DOTNET_TRACE_VERSION, "--tool-path", folder)
