@@ -4,10 +4,6 @@
 
 #include "scratch.h"
 
-/* Outside these lies no stack, so the value is just a number that the code keeps in that register. */
-#define LOWEST_STACK_ADDRESS (1UL << 16)
-#define USER_ADDRESS_BITS 56
-
 struct frame_record {
         __u64 caller;
         __u64 return_address;
@@ -41,7 +37,7 @@ static __always_inline void follow_in_memory(struct sample *sample, __u64 fp, __
                 struct frame_record record;
 
                 barrier_var(count);
-                if (count >= SAMPLE_MAX_FRAMES || fp < LOWEST_STACK_ADDRESS || fp >> USER_ADDRESS_BITS ||
+                if (count >= SAMPLE_MAX_FRAMES || fp < LOWEST_USER_ADDRESS || fp >> USER_ADDRESS_BITS ||
                     fp % sizeof fp != 0 || bpf_probe_read_user(&record, sizeof record, (void *) fp) < 0)
                         return;
                 chain[count] = record.return_address;

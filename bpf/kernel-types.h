@@ -6,6 +6,7 @@
 #define RELOCATED __attribute__((preserve_access_index))
 
 #define PF_IO_WORKER 0x00000010
+#define PF_USER_WORKER 0x00004000
 #define PF_KTHREAD 0x00200000
 
 #define TASK_RUNNING 0
@@ -87,6 +88,10 @@ struct task_struct {
         unsigned long sas_ss_sp;
         unsigned long sas_ss_size;
         struct thread_struct thread;
+} RELOCATED;
+
+struct kernel_clone_args {
+        __u32 user_worker : 1;
 } RELOCATED;
 
 struct bpf_iter_meta {

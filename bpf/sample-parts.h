@@ -14,6 +14,15 @@ static __always_inline __u64 frames_bytes(long result) {
         return (count & SAMPLE_MAX_FRAMES) * sizeof(__u64);
 }
 
+/* Such as the workers of io_uring and vhost, which belong to a process. Before Linux 6.4 made vhost's so,
+ * PF_USER_WORKER's bit had other meanings. */
+static __always_inline int stays_in_kernel(struct task_struct *task) {
+        const struct kernel_clone_args *arguments = NULL;
+        __u32 user_worker = bpf_core_field_exists(arguments->user_worker) ? PF_USER_WORKER : 0;
+
+        return (task->flags & (PF_KTHREAD | PF_IO_WORKER | user_worker)) != 0;
+}
+
 /* Fills in all but the frames and the stacks. */
 static __always_inline void describe_thread(struct task_struct *task, __u64 time_ns, struct sample *sample) {
         __builtin_memset(sample, 0, __builtin_offsetof(struct sample, registers));
@@ -23,7 +32,7 @@ static __always_inline void describe_thread(struct task_struct *task, __u64 time
         sample->cpu = bpf_get_smp_processor_id();
         bpf_core_read_str(sample->comm, sizeof sample->comm, &task->comm);
 
-        sample->has_registers = task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER));
+        sample->has_registers = task->mm && !stays_in_kernel(task);
         if (sample->has_registers)
                 bpf_probe_read_kernel(sample->registers, sizeof sample->registers,
                                       (void *) bpf_task_pt_regs(task));
@@ -33,7 +42,7 @@ static __always_inline void describe_thread(struct task_struct *task, __u64 time
  * Returns the bytes used then. */
 static __always_inline __u64 copy_user_side(void *context, struct scratch *scratch, __u64 used) {
         struct sample *sample = &scratch->sample;
-        __u64 end = used + copy_stacks(bpf_get_current_task_btf(), sample, scratch->data + used);
+        __u64 end = copy_stacks(scratch, used);
 
         barrier_var(end);
         if (end > FRAMES_BYTES + MAX_COPY_BYTES)

@@ -10,6 +10,10 @@
 #define SAMPLE_MAX_STACK_PAGES 31
 #define SAMPLE_COMM_BYTES 16
 
+/* Outside these nothing is mapped, so a value is just a number. */
+#define LOWEST_USER_ADDRESS (1UL << 16)
+#define USER_ADDRESS_BITS 56
+
 /* The head of struct pt_regs, which is a stable ABI. */
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
 #define SAMPLE_REGISTER_COUNT 34
@@ -33,6 +37,27 @@ struct sample_stack {
         __u32 missing_pages; /* bit 0 is the page that holds `address` */
 };
 
+enum {
+        STACK_CURRENT,
+        STACK_INTERRUPTED, /* while a signal handler runs on an alternate one */
+        STACK_RESTING,     /* of a Go thread's two, the one that it is not on */
+        STACK_COUNT,
+};
+
+/* What the kernel knows of where a thread's stacks lie. */
+struct stack_hints {
+        __u64 start_stack, thread_pointer;
+        __u64 alternate_base, alternate_size;
+};
+
+/* What Go's runtime knows of a thread. All is 0 for any other. */
+struct go_thread {
+        __u64 system_sp;    /* where the next switch to the system stack begins */
+        __u64 system_end;   /* 0 if the C library made that stack */
+        __u64 start, end;   /* of the goroutine's stack; 0 if the thread has no goroutine */
+        __u64 sp, pc, link; /* as the goroutine last saved them */
+};
+
 /* Followed by the kernel frames, the bytes of each stack, and the frame-pointer chain. */
 struct sample {
         __u64 time_ns;
@@ -45,8 +70,8 @@ struct sample {
         __u8 has_registers;
         __u8 is_boosted;
         char comm[SAMPLE_COMM_BYTES];
-        /* The second is the interrupted stack, while a signal handler runs on an alternate one. */
-        struct sample_stack stacks[2];
+        struct sample_stack stacks[STACK_COUNT];
+        struct go_thread go;
         __u64 registers[SAMPLE_REGISTER_COUNT];
 };
 

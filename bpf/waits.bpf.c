@@ -119,7 +119,7 @@ static __always_inline void end_timing(__u64 start_ns) {
 
 /* A kernel thread with nothing to do is not waiting for anything. */
 static __always_inline int is_idle(struct task_struct *task, __u32 state) {
-        return (task->flags & (PF_KTHREAD | PF_IO_WORKER)) && state != TASK_RUNNING &&
+        return stays_in_kernel(task) && state != TASK_RUNNING &&
                (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) != TASK_UNINTERRUPTIBLE;
 }
 
@@ -366,8 +366,7 @@ int list_open_waits(struct bpf_iter__task *context) {
         sample->kernel_frame_count =
                 frames_bytes(bpf_get_task_stack(task, listing.kernel_frames, FRAMES_BYTES, 0)) /
                 sizeof(__u64);
-        if (sample->has_registers)
-                locate_stack(task, sample->registers[SAMPLE_REGISTER_SP], &sample->stacks[0]);
+        listing.hints = stack_hints_of(task);
         bpf_seq_write(context->meta->seq, &listing, sizeof listing);
         return 0;
 }

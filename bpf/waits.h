@@ -28,10 +28,11 @@ struct ended_wait {
         __u64 blocked_ns, runnable_ns; /* the weights; 0 for a part that was not picked */
 };
 
-/* What the iterator gives. The sample has no user frames, and only tells where the stack lies. */
+/* What the iterator gives. The sample has neither user frames nor stacks. */
 struct open_wait {
         __u64 task;
         __u64 since_ns;
+        struct stack_hints hints;
         struct sample sample;
         __u64 kernel_frames[SAMPLE_MAX_FRAMES];
 };

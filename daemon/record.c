@@ -33,8 +33,11 @@ static const void *take_copy(uint8_t **room, const void *data, size_t size) {
 }
 
 static size_t pointed_bytes(const Sample *sample) {
-        return (sample->kernel_frame_count + sample->user.chain_count) * sizeof(uint64_t) +
-               sample->user.stacks[0].size + sample->user.stacks[1].size + sample->subject.payload.size;
+        size_t bytes = (sample->kernel_frame_count + sample->user.chain_count) * sizeof(uint64_t);
+
+        FOREACH_ARRAY(stack, sample->user.stacks, ELEMENTSOF(sample->user.stacks))
+                bytes += stack->size;
+        return bytes + sample->subject.payload.size;
 }
 
 Record *record_borrow_sample(const Sample *sample) {

@@ -122,9 +122,14 @@ static const uint64_t *take_frames(Cursor *cursor, size_t count, size_t *ret_cou
         return (const void *) bytes.data;
 }
 
+GoThread bpf_go_thread_decode(const struct go_thread *raw) {
+        return (GoThread){ raw->system_sp, raw->start, raw->end, raw->sp, raw->pc, raw->link };
+}
+
 Sample bpf_sample_decode(const struct sample *raw, size_t size) {
         Cursor rest = cursor_make(raw, size, 0);
         Sample sample = { .cgroup_id = raw->cgroup_id,
+                          .user.go = bpf_go_thread_decode(&raw->go),
                           .user.chain_cut = raw->user_frame_count >= SAMPLE_MAX_FRAMES };
 
         cursor_skip(&rest, sizeof *raw);

@@ -9,6 +9,7 @@
 
 #define NATIVE_ARCHITECTURE ARCHITECTURE_X86_64
 #define NATIVE_STACK_POINTER X86_64_RSP
+#define NATIVE_PC X86_64_RIP
 /* ax, bx, cx, dx, si, di, bp, sp, ip, then r8 to r15. */
 #define PERF_MASK UINT64_C(0xff01ff)
 #define PT_REGS_SYSTEM_CALL 15
@@ -32,6 +33,7 @@ void registers_from_pt_regs(const unsigned long long *pt_regs, UserContext *cont
 
 #define NATIVE_ARCHITECTURE ARCHITECTURE_AARCH64
 #define NATIVE_STACK_POINTER AARCH64_SP
+#define NATIVE_PC AARCH64_PC
 /* x0 to x30, sp and pc: the order of DWARF and of struct pt_regs too. */
 #define PERF_MASK ((UINT64_C(1) << MAX_REGISTERS) - 1)
 
@@ -59,6 +61,13 @@ void registers_from_perf(Cursor *sample, UserContext *context) {
 
         for (size_t index = 0; index < (size_t) __builtin_popcountll(PERF_MASK); index++)
                 context->registers[dwarf_number_of_perf(index)] = cursor_u64(sample);
+
+        /* The workers of io_uring and vhost have never been in user space, yet most kernels give registers.
+         */
+        if (registers_stack_pointer(context) == 0 && context->registers[NATIVE_PC] == 0) {
+                context->chain_count = 0;
+                return;
+        }
         context->architecture = abi == PERF_SAMPLE_REGS_ABI_64 ? NATIVE_ARCHITECTURE : ARCHITECTURE_OTHER;
 }
 

@@ -32,11 +32,20 @@ typedef struct StackCopy {
         uint32_t missing_pages; /* could not be read; bit 0 is the page that holds `address` */
 } StackCopy;
 
+/* What Go's runtime knew of the thread. All is 0 for any other, and where the back end can't tell. */
+typedef struct GoThread {
+        uint64_t system_sp;    /* where the next switch to the system stack begins */
+        uint64_t start, end;   /* of the goroutine's stack; 0 if the thread has no goroutine */
+        uint64_t sp, pc, link; /* as the goroutine last saved them */
+} GoThread;
+
 typedef struct UserContext {
         Architecture architecture;
         uint64_t registers[MAX_REGISTERS];
-        /* The second is the interrupted stack, while a signal handler runs on an alternate one. */
-        StackCopy stacks[2];
+        /* The second is the interrupted stack, while a signal handler runs on an alternate one. The third is
+         * the one of a Go thread's two that it is not on. */
+        StackCopy stacks[3];
+        GoThread go;
         /* By frame pointers: the instruction pointer, then return addresses. Empty for a kernel thread.
          */
         const uint64_t *chain;

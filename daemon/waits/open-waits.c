@@ -72,12 +72,9 @@ int64_t open_waits_written_until(const OpenWaits *waits, uint32_t tid, uint64_t 
                                   ?: id_map_get_number(&waits->written_before, key));
 }
 
-static Record *record_with_stack(const struct sample *raw, StackCopy stack) {
-        Sample sample = bpf_sample_decode(raw, sizeof *raw + raw->kernel_frame_count * sizeof(uint64_t));
-
-        if (stack.data)
-                sample.user.stacks[0] = stack;
-        return wait_record_new(raw, sample);
+static Sample kernel_side(const struct open_wait *wait) {
+        return bpf_sample_decode(&wait->sample,
+                                 sizeof wait->sample + wait->sample.kernel_frame_count * sizeof(uint64_t));
 }
 
 static void read_stacks(Errand *errand) {
@@ -85,10 +82,10 @@ static void read_stacks(Errand *errand) {
 
         stack_reader_init(&reading->reader);
         for (size_t i = 0; i < reading->count && reading->stack_bytes < reading->room_bytes; i++) {
-                const struct sample *raw = &reading->threads[i].sample;
-                StackCopy stack = stack_reader_read(&reading->reader, raw);
-                reading->stack_bytes += stack.size;
-                reading->records[i] = record_with_stack(raw, stack);
+                const struct open_wait *wait = &reading->threads[i];
+                Sample sample = kernel_side(wait);
+                reading->stack_bytes += stack_reader_read(&reading->reader, wait, &sample.user);
+                reading->records[i] = wait_record_new(&wait->sample, sample);
         }
         stack_reader_deinit(&reading->reader);
 }
@@ -132,7 +129,7 @@ static int take_batch(OpenWaits *waits) {
                 Record *record = reading ? TAKE_PTR(reading->records[i]) : NULL;
                 waits->candidates.items[waits->candidates.count++] =
                         (Candidate){ wait->task, wait->since_ns, wait->sample.tid,
-                                     record ?: record_with_stack(&wait->sample, (StackCopy){ 0 }) };
+                                     record ?: wait_record_new(&wait->sample, kernel_side(wait)) };
         }
         free(reading);
         waits->batch_count = 0;
