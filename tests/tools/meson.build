@@ -5,3 +5,11 @@ executable('capture_samples', 'replay/capture-samples.c', dependencies: daemon_d
 
 # The linker takes these in place of the daemon's perf back end and its list of CPUs.
 replay_sources = files('replay/many-cpus.c', 'replay/originals.c', 'replay/replay-sampler.c')
+
+# And these in place of that back end, the clocks and the kernel's side of waits.
+scripted_sources = files(
+  'replay/injected-clock.c',
+  'replay/script.c',
+  'replay/scripted-sampler.c',
+  'replay/scripted-waits.c',
+)
