@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 
+#include "common/base/clock.h"
 #include "common/base/log.h"
 #include "daemon/control/listener.h"
 #include "daemon/control/server.h"
@@ -12,6 +13,7 @@
 #include "daemon/triggers/triggers.h"
 
 static void prepare_process(void) {
+        clock_use_kernel_time();
         memory_prepare_allocator();
 
         /* Each mapped file takes a descriptor. */

@@ -118,8 +118,7 @@ static bool hand_over_and_wait(Runner *runner, Errand *errand) {
         pthread_cond_signal(&runner->changed);
 
         for (bool gives_up = false;;) {
-                int64_t look_ns = clock_now_ns(CLOCK_MONOTONIC) + LOOK_INTERVAL_NS;
-                const struct timespec look = { look_ns / NS_PER_SEC, look_ns % NS_PER_SEC };
+                const struct timespec look = clock_deadline(clock_now_ns(CLOCK_MONOTONIC) + LOOK_INTERVAL_NS);
 
                 pthread_mutex_lock(&runner->mutex);
                 while (runner->errand && !gives_up &&

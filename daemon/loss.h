@@ -10,6 +10,7 @@ typedef enum LossReason {
         LOSS_STORE_FAILED,
         LOSS_FLOOD,
         LOSS_RUNTIME_DROPPED,
+        LOSS_STREAM_CUT,
         LOSS_CPU_LIMIT,
         LOSS_UNSAMPLED,
         LOSS_REASON_COUNT,
@@ -26,10 +27,11 @@ typedef struct Losses {
 
 static inline const char *loss_reason_name(LossReason reason) {
         static const char *const names[LOSS_REASON_COUNT] = {
-                [LOSS_RING_FULL] = "ring-full", [LOSS_THROTTLED] = "throttled",
-                [LOSS_NO_MEMORY] = "no-memory", [LOSS_STORE_FAILED] = "store-failed",
-                [LOSS_FLOOD] = "flood",         [LOSS_RUNTIME_DROPPED] = "runtime-dropped",
-                [LOSS_CPU_LIMIT] = "cpu-limit", [LOSS_UNSAMPLED] = "unsampled",
+                [LOSS_RING_FULL] = "ring-full",   [LOSS_THROTTLED] = "throttled",
+                [LOSS_NO_MEMORY] = "no-memory",   [LOSS_STORE_FAILED] = "store-failed",
+                [LOSS_FLOOD] = "flood",           [LOSS_RUNTIME_DROPPED] = "runtime-dropped",
+                [LOSS_STREAM_CUT] = "stream-cut", [LOSS_CPU_LIMIT] = "cpu-limit",
+                [LOSS_UNSAMPLED] = "unsampled",
         };
         return names[reason];
 }

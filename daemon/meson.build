@@ -72,7 +72,7 @@ daemon_sources += configure_file(
   output: 'interfaces.c',
   configuration: descriptions,
 )
-daemon_libraries = [common_dep, libbpf, libsystemd, opener_dep, threads]
+daemon_libraries = [common_dep, libbpf, libsystemd, opener_dep, relay_client_dep, threads]
 
 subdir('capture')
 subdir('process')

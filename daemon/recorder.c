@@ -170,8 +170,7 @@ static void announce(const Recorder *recorder) {
 }
 
 static void renew_at(Recorder *recorder, int64_t time_ns) {
-        (void) sd_event_source_set_time(recorder->renewal_timer,
-                                        (uint64_t) (time_ns + NS_PER_US - 1) / NS_PER_US);
+        (void) sd_event_source_set_time(recorder->renewal_timer, clock_deadline_us(time_ns));
         (void) sd_event_source_set_enabled(recorder->renewal_timer, SD_EVENT_ONESHOT);
 }
 

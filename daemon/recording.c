@@ -81,8 +81,7 @@ void recording_free(Recording *recording) {
 }
 
 static void arm(sd_event_source *timer, int64_t delay_ns) {
-        (void) sd_event_source_set_time(timer,
-                                        (uint64_t) ((clock_now_ns(CLOCK_MONOTONIC) + delay_ns) / NS_PER_US));
+        (void) sd_event_source_set_time(timer, clock_deadline_us(clock_now_ns(CLOCK_MONOTONIC) + delay_ns));
         (void) sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
 }
 
@@ -134,7 +133,8 @@ static void borrow(Recording *recording) {
         if (result.lost_sideband)
                 pipeline_forget_all(recording->pipeline);
         recording->collected_ns = now_ns;
-        recording->complete_ns = MAX(recording->complete_ns, now_ns - (lags ? DOTNET_STREAM_LAG_NS : 0));
+        int64_t complete_ns = lags ? dotnet_events_complete_ns(recording->dotnet, now_ns) : now_ns;
+        recording->complete_ns = MAX(recording->complete_ns, complete_ns);
         if (result.saw_sideband && !(recording->shedding & SHED_ALL))
                 await_batch(recording);
 }
@@ -223,7 +223,8 @@ static void store_what_is_complete(Recording *recording, int64_t until_ns) {
         recording->wanted_ns = MAX(recording->wanted_ns, MIN(recording->complete_ns, until_ns));
         if (recording->wanted_ns < recording->awaited_ns &&
             sd_event_source_get_enabled(recording->lag_timer, NULL) <= 0)
-                arm(recording->lag_timer, recording->awaited_ns - recording->complete_ns + NS_PER_US);
+                arm(recording->lag_timer,
+                    MIN(recording->awaited_ns - recording->complete_ns, DOTNET_STREAM_LAG_NS) + NS_PER_US);
         store_what_is_wanted(recording);
 }
 

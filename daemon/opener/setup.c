@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -25,21 +24,6 @@ static int use_unit(const char *path, Error *error) {
         return r < 0 ? error_set(error, r, "cannot use $" SOCKET_VARIABLE ", %s: %m.", path) : 0;
 }
 
-/* In a process group of its own, it outlasts a Ctrl-C, after which the daemon still has sessions to end. */
-static int spawn(const char *path, int socket_fd, pid_t *ret_pid) {
-        _cleanup_(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions;
-        _cleanup_(posix_spawnattr_destroy) posix_spawnattr_t attributes;
-        int code;
-
-        (void) posix_spawn_file_actions_init(&actions);
-        (void) posix_spawnattr_init(&attributes);
-        if ((code = posix_spawn_file_actions_adddup2(&actions, socket_fd, OPENER_SOCKET_FD)) ||
-            (code = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK)))
-                return -code;
-        return -posix_spawn(ret_pid, path, &actions, &attributes, (char *[]){ OPENER_NAME, NULL },
-                            (char *[]){ NULL });
-}
-
 static int on_child_exit(sd_event_source *source, const siginfo_t *info, void *userdata) {
         log_with_fields(LOG_WARNING, LOG_EVENT("opener-silent"),
                         OPENER_NAME " has ended. What is being recorded goes on; restart nettraced before "
@@ -48,19 +32,14 @@ static int on_child_exit(sd_event_source *source, const siginfo_t *info, void *u
 }
 
 static int start_child(sd_event *event, Error *error) {
-        _cleanup_free_ char *path = NULL;
-        int pair[2], r = find_program(OPENER_NAME, error, &path);
-        if (r < 0)
-                return r;
-        if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-                return negative_errno();
-
-        _cleanup_close_ int ours = pair[0], theirs = pair[1];
         pid_t pid = 0;
-        if ((r = spawn(path, theirs, &pid)) < 0 ||
-            (r = sd_event_add_child(event, NULL, pid, WEXITED, on_child_exit, NULL)) < 0)
-                return error_set(error, r, "cannot start %s: %m.", path);
-        return opener_use(TAKE_FD(ours), NULL);
+        _cleanup_close_ int fd = start_helper(OPENER_NAME, error, &pid);
+        if (fd < 0)
+                return fd;
+
+        int r = sd_event_add_child(event, NULL, pid, WEXITED, on_child_exit, NULL);
+        return r < 0 ? error_set(error, r, "cannot start " OPENER_NAME ": %m.")
+                     : opener_use(TAKE_FD(fd), NULL);
 }
 
 /* In that folder, or else in the nearest one that is there. */
