@@ -11,8 +11,6 @@
 #include "convert/read/reader.h"
 #include "convert/stream/named-frames.h"
 
-/* What TraceEvent takes every sample to weigh. */
-#define DEFAULT_PERIOD_NS NS_PER_MS
 /* No sampler charges more to one event, and the bound keeps sums of times and weights from overflowing. */
 #define MAX_WEIGHT_NS ((uint64_t) (86400 * NS_PER_SEC))
 /* Every size of page is a multiple of it. */
@@ -93,6 +91,10 @@ static int make_sample(TraceReader *trace, NettraceEvent *event, uint32_t count,
         return 1;
 }
 
+static bool lacks_period(const TraceReader *trace) {
+        return trace->is_foreign && trace->period_ns == 0;
+}
+
 static int on_cpu(TraceReader *trace, NettraceEvent *event, Event *ret) {
         if (trace->context->options->records)
                 return 0;
@@ -102,7 +104,13 @@ static int on_cpu(TraceReader *trace, NettraceEvent *event, Event *ret) {
                 cursor_fail(&event->payload);
         if (count == 0 || event->payload.failed)
                 return 0;
-        int r = make_sample(trace, event, (uint32_t) count, trace->period_ns, ret);
+        if (lacks_period(trace) && trace->context->options->blocked_only)
+                return 0;
+        if (lacks_period(trace) &&
+            catalog_put_text(trace->catalog, bytes_of_text(UNIT_SAMPLES), &trace->context->weight_unit) < 0)
+                return -ENOMEM;
+
+        int r = make_sample(trace, event, (uint32_t) count, lacks_period(trace) ? 1 : trace->period_ns, ret);
         ret->sample.kind = trace->cpu_kind;
         return r;
 }
@@ -398,6 +406,11 @@ static int next(Reader *reader, Error *error, Event *ret) {
 
         if (options->event_name && !options->records && !streq(options->event_name, UNIVERSAL_CPU_EVENT))
                 return refuse_event_name(options, error);
+        if (lacks_period(trace) && options->blocked && !options->blocked_only)
+                return error_set(
+                        error, -EDOM,
+                        "states no sampling period, so its samples can't be added to blocked time. Use "
+                        "--time blocked or --time cpu");
         return trace->is_foreign ? next_in_order(trace, error, ret) : read_event(trace, error, ret);
 }
 
@@ -433,11 +446,8 @@ static int read_keys(TraceReader *trace, Error *error) {
                                  "is in store format %.20s, and only format %d is read. Upgrade nettraced",
                                  format, STORE_FORMAT_VERSION);
         trace->is_foreign = !format;
-        trace->period_ns = number_of_key(trace, NETTRACE_KEY_PERIOD_NS, DEFAULT_PERIOD_NS);
         /* An export may start with a sample that weighs nothing. From other writers, 0 means unknown. */
-        const char *period = nettrace_reader_key(trace->container, NETTRACE_KEY_PERIOD_NS);
-        if (!trace->is_foreign && period && streq(period, "0"))
-                trace->period_ns = 0;
+        trace->period_ns = number_of_key(trace, NETTRACE_KEY_PERIOD_NS, 0);
 
         Recording recording = { .cpu_count = (uint32_t) number_of_key(trace, NETTRACE_KEY_CPU_COUNT, 0) };
         if (text_of_key(trace, NETTRACE_KEY_HOST, &recording.host) < 0 ||

@@ -461,8 +461,10 @@ static int end_text(PerfReader *perf, Error *error) {
                         format_span(perf->step_back_ns).text);
         if (options->records)
                 return 0;
-        if (options->blocked && perf_waits_end_all(&perf->waits, perf->now_ns) < 0)
-                return -ENOMEM;
+
+        int r = options->blocked ? perf_waits_end_all(&perf->waits, perf->now_ns, error) : 0;
+        if (r < 0)
+                return r;
         return perf_events_end(&perf->events,
                                perf->cut_short || perf->waits.count > 0 || options->blocked_only, error);
 }

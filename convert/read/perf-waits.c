@@ -60,11 +60,19 @@ int perf_waits_end(PerfWaits *waits, uint32_t tid, int64_t now_ns) {
 int perf_waits_infer_end(PerfWaits *waits, uint32_t tid, int64_t now_ns, uint64_t ran_ns) {
         PerfWait *wait = find_open(waits, tid);
         waits->inferred_count += wait != NULL;
+        waits->has_clock |= ran_ns > 0;
         return wait ? close_wait(waits, wait, now_ns, ran_ns) : 0;
 }
 
-int perf_waits_end_all(PerfWaits *waits, int64_t now_ns) {
+int perf_waits_end_all(PerfWaits *waits, int64_t now_ns, Error *error) {
         Warnings *warnings = &waits->events->context->warnings;
+
+        /* Then all the time that a thread ran would count as blocked. */
+        if (!waits->has_clock && 2 * waits->inferred_count > waits->count)
+                return error_set(
+                        error, -EDOM,
+                        "shows when its threads leave a CPU, but not when they return. Use `perf record "
+                        "--switch-events` and `perf script --show-switch-events`");
 
         ARRAY_FOREACH(wait, &waits->list)
                 if (wait->open && close_wait(waits, wait, now_ns, 0) < 0)

@@ -17,7 +17,7 @@ typedef struct PerfWaits {
         ARRAY(PerfWait) list;
         IdMap blocked_stacks; /* a stack → the same under BLOCKED_TIME */
         uint64_t count, inferred_count;
-        bool has_stacks;
+        bool has_stacks, has_clock;
 } PerfWaits;
 
 void perf_waits_deinit(PerfWaits *waits);
@@ -30,5 +30,5 @@ int perf_waits_end(PerfWaits *waits, uint32_t tid, int64_t now_ns);
 /* The thread has been running for `ran_ns`, so a wait that is still open missed its end. */
 int perf_waits_infer_end(PerfWaits *waits, uint32_t tid, int64_t now_ns, uint64_t ran_ns);
 
-/* At the end of the text. Warns of what was missing. */
-int perf_waits_end_all(PerfWaits *waits, int64_t now_ns);
+/* At the end of the text. Warns of what was missing, or fails if the waits would be wrong without it. */
+int perf_waits_end_all(PerfWaits *waits, int64_t now_ns, Error *error);

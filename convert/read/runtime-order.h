@@ -14,6 +14,7 @@ typedef struct RuntimeEvent {
         int64_t time_ns;
         uint32_t meaning, stack; /* the caller's own numbers */
         uint32_t tid, cpu;
+        uint32_t lost; /* how many events the trace had dropped by then, as far as that fits */
         Cursor payload;
 } RuntimeEvent;
 

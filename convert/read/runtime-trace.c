@@ -49,6 +49,8 @@ typedef struct RuntimeThread {
         uint32_t thread;
         uint32_t stack, cpu;
         int64_t sampled_ns;
+        int64_t interval_ns; /* between its last two samples */
+        uint32_t lost;       /* as in its last sample */
 } RuntimeThread;
 
 typedef struct RuntimeReader {
@@ -167,6 +169,7 @@ static int admit_row(RuntimeReader *trace) {
         RuntimeEvent event = { .meaning = metadata->memo.value,
                                .tid = (uint32_t) row->thread,
                                .cpu = row->cpu,
+                               .lost = (uint32_t) nettrace_v4_reader_lost(trace->container),
                                .payload = trace->row.payload };
         if (!nettrace_to_realtime(trace->origin, row->timestamp, &event.time_ns))
                 return nettrace_damage(&trace->cause, event.payload.origin,
@@ -263,8 +266,13 @@ static int add_sample(RuntimeReader *trace, const RuntimeEvent *event, Cursor *p
                 return -ENOMEM;
 
         int64_t time_ns = advance_clock(trace, event->time_ns);
-        int r = end_sample(thread, time_ns, time_ns - thread->sampled_ns, ret);
-        *thread = (RuntimeThread){ thread->thread, stack, event->cpu, time_ns };
+        int64_t weight_ns = thread->stack != CATALOG_NONE ? time_ns - thread->sampled_ns : 0;
+        /* Nothing tells where the thread was while its samples were dropped. */
+        if (event->lost != thread->lost && weight_ns / 2 >= thread->interval_ns)
+                weight_ns = thread->interval_ns;
+
+        int r = end_sample(thread, time_ns, weight_ns, ret);
+        *thread = (RuntimeThread){ thread->thread, stack, event->cpu, time_ns, weight_ns, event->lost };
         return r;
 }
 

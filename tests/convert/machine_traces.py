@@ -42,13 +42,13 @@ def _metadata_row(name: str) -> bytes:
 class MachineTrace:
     """Events go into batches, each with ids of its own, compressed rows and one capture thread."""
 
-    def __init__(self, ticks_per_second: int = 10**9) -> None:
+    def __init__(self, ticks_per_second: int = 10**9, period_ns: int = 10**6) -> None:
         self.ticks_per_ms = ticks_per_second // 1000
         self._ticks = SYNC_TICKS
         self._rows: list[_Row] = []
         self._dropped = 0
         self._last_id = 0
-        keys = ("HardwareThreadCount", "2", "ExpectedCPUSamplingRate", "1000000")
+        keys = ("HardwareThreadCount", "2", "ExpectedCPUSamplingRate", str(period_ns))
         clock = struct.pack("<8Hqqii", 2026, 1, 4, 1, 0, 0, 0, 0, SYNC_TICKS, ticks_per_second, 8, 2)
         self.data = b"Nettrace" + struct.pack("<III", 0, 6, 0)
         self.data += _block(1, clock + b"".join(map(_string, keys)))

@@ -96,6 +96,17 @@ def test_a_wait_lies_after_its_event(
     assert waits == pytest.approx([web_ms * MS, db_ms * MS], abs=1000)
 
 
+def test_a_trace_that_states_no_period_counts_samples(tracectl: Tracectl) -> None:
+    trace = MachineTrace(period_ns=0)
+    trace.cpu(WEB, [WORK])
+    trace.cswitch(WEB, [WAIT], 5)
+    data = trace.finished()
+    report = tracectl.json("report", "-", stdin=data)
+    assert (report["totalNs"], report["unit"]) == (1, "samples")
+    assert stacks(tracectl, data, "--time=blocked") == {("?!?", "BLOCKED_TIME"): 5 * MS}
+    assert "no sampling period" in tracectl("report", "-", "--time=wall", stdin=data, expect=1).stderr
+
+
 def test_dynamic_methods_of_two_runs_have_one_name(tracectl: Tracectl) -> None:
     trace = MachineTrace()
     for pid in (1, 2):

@@ -286,6 +286,11 @@ def test_a_wait_ends_at_a_switch_record_or_else_before_the_next_sample(tracectl:
     assert "--switch-events" in inferred["warnings"][0]
 
 
+def test_running_time_does_not_pass_for_blocked_time(tracectl: Tracectl) -> None:
+    text = "".join(switch(at_ms, 100, 0, "wait") for at_ms in (0, 10, 20))
+    assert "but not when they return" in refusal(tracectl, text, "--time", "blocked")
+
+
 def test_waits_with_no_stacks_get_the_flags_that_print_them(tracectl: Tracectl) -> None:
     [warning] = report(tracectl, switch(0, 100, 0) + switch(5, 0, 100), "--time", "blocked")["warnings"]
     assert "+ip,+sym,+dso" in warning

@@ -192,6 +192,18 @@ def test_dropped_events_are_counted_in_a_warning(tracectl: Tracectl) -> None:
     assert "lacks 37 events" in messages(tracectl, trace.finished())
 
 
+def test_the_sample_before_dropped_ones_does_not_get_their_time(tracectl: Tracectl) -> None:
+    trace = RuntimeTrace()
+    trace.load(0, 0x1000, "Before")
+    trace.load(0, 0x2000, "After")
+    for at_ms in (1, 2, 3):
+        trace.sample(at_ms, 0x1000)
+    trace.drop_samples(996)
+    for at_ms in (1000, 1001, 1002, 1003):
+        trace.sample(at_ms, 0x2000)
+    assert list(milliseconds(tracectl, trace.finished()).values()) == [3, 3]
+
+
 def test_a_trace_without_samples_says_what_it_holds_and_how_to_get_them(tracectl: Tracectl) -> None:
     trace = RuntimeTrace()
     trace.load(1, 0x1000, "Main")
