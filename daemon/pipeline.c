@@ -133,6 +133,20 @@ void pipeline_stop_borrowing(Pipeline *pipeline) {
         record_queue_stop_borrowing(&pipeline->pending);
 }
 
+void pipeline_let_go_of_moved(Pipeline *pipeline, const Scope *scope) {
+        if (!scope_has_cgroups(scope) || !runtimes_are_present(pipeline->runtimes))
+                return;
+
+        ID_MAP_FOREACH(entry, &pipeline->processes.processes) {
+                const Process *process = entry->pointer;
+                bool is_for_pids = scope->pids.count > 0 &&
+                                   (!process->cgroup || !scope_takes_cgroup(scope, process->cgroup) ||
+                                    pid_list_contains(&scope->pids, process->pid));
+                if (!is_for_pids && runtimes_let_go_if_moved(pipeline->runtimes, process->pid, scope))
+                        intake_forget(pipeline->intake, process->pid);
+        }
+}
+
 void pipeline_forget_all(Pipeline *pipeline) {
         intake_forget_all(pipeline->intake);
 }
@@ -167,9 +181,12 @@ static int process_sample(Pipeline *pipeline, Record *record) {
         JitCode *jit = runtimes_find(pipeline->runtimes, record->pid, record->time_ns);
         bool ready = kernel_symbols_prepare(pipeline->services->kernel, sample->kernel_frames,
                                             sample->kernel_frame_count) >= 0;
+        /* The walk needs what the runtime has told, and may be what makes us ask it. */
+        ready &= !jit || jit_code_prepare(jit, record->time_ns) != -EAGAIN;
         const Stack *stack = &pipeline->stack;
         mapped_files_set_sampled_thread(pipeline->services->files, record->tid);
-        if (stack_build(sample, &process->address_space, hurry, &pipeline->stack) == -EAGAIN)
+        if (stack_build(sample, &(ProcessCode){ &process->address_space, jit, record->time_ns, hurry },
+                        &pipeline->stack) == -EAGAIN)
                 ready = false;
         else if (jit)
                 jit_code_observe_stack(jit, stack->frames + stack->kernel_count,

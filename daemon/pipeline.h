@@ -51,6 +51,9 @@ void pipeline_stop_borrowing(Pipeline *pipeline);
 /* After records were missed: each process is read again when it is next heard of. */
 void pipeline_forget_all(Pipeline *pipeline);
 
+/* No record tells that a process has moved out of the scope's cgroups, so call this now and then. */
+void pipeline_let_go_of_moved(Pipeline *pipeline, const Scope *scope);
+
 /* Returns the time before which all is in the chunker: `until_ns`, unless a sample has to wait or an
  * earlier call went further. */
 int64_t pipeline_advance(Pipeline *pipeline, int64_t until_ns);

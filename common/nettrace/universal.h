@@ -40,6 +40,8 @@ typedef enum TruncationCause {
         TRUNCATED_TOO_DEEP,         /* for the copy, or for a stack in a chunk */
         TRUNCATED_STACK_NOT_COPIED, /* a page that could not be read, or another stack */
         TRUNCATED_FILE_NOT_READ,    /* it could not be opened, or was still being read */
+        TRUNCATED_CALLER_IN_DOUBT,  /* it reached the thread's start, but by frame pointers that may skip a
+                                       caller */
         TRUNCATION_CAUSE_COUNT,
 } TruncationCause;
 
@@ -54,6 +56,8 @@ typedef enum TruncationCause {
 
 /* In a mapping's metadata: what would name its addresses that have no name. */
 #define METADATA_KEY_ADVICE "advice"
+/* In that of generated code: what would make its stacks whole. */
+#define METADATA_KEY_STACKS_ADVICE "stacks_advice"
 
 typedef struct UniversalProcess {
         bool created; /* during the trace; else it was there before */

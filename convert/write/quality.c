@@ -12,7 +12,7 @@ typedef struct Module {
         const char *name;
         uint64_t unnamed_frames, unnamed_leaves, cut_stacks;
         uint64_t cut_by_cause[TRUNCATION_CAUSE_COUNT];
-        uint32_t advised_mapping; /* one with unnamed frames; one with metadata, if there is any */
+        uint32_t advised_mapping; /* any of its mappings */
 } Module;
 
 typedef struct Quality {
@@ -20,16 +20,14 @@ typedef struct Quality {
         uint64_t stacks, whole_stacks, frames, named_frames;
         bool cuts_are_marked; /* only our own recorder marks every stack that it could not follow */
         ARRAY(Module) modules;
-        IdMap module_by_path; /* a text → index + 1 */
+        IdMap module_by_key; /* its path and its metadata → index + 1 */
 } Quality;
 
 static const char *const truncation_advice[TRUNCATION_CAUSE_COUNT] = {
         [TRUNCATED_NO_UNWIND_RULES] =
                 "it has no unwind tables there, and no frame pointers: install its debug file, which has "
                 ".debug_frame, or build it with -fasynchronous-unwind-tables",
-        [TRUNCATED_NO_FRAME_POINTER] =
-                "its compiled code keeps no frame pointer: start Java with -XX:+PreserveFramePointer, "
-                "or find the like flag of its runtime",
+        [TRUNCATED_NO_FRAME_POINTER] = "its compiled code keeps no frame pointer",
         [TRUNCATED_TOO_DEEP] =
                 "the stacks are deeper than the part that is copied: build with -fno-omit-frame-pointer, "
                 "so that they can be followed further",
@@ -39,30 +37,47 @@ static const char *const truncation_advice[TRUNCATION_CAUSE_COUNT] = {
         [TRUNCATED_FILE_NOT_READ] =
                 "its file could not be opened, or was still being read: run nettraced as root, and check "
                 "the file system that holds it",
+        [TRUNCATED_CALLER_IN_DOUBT] =
+                "it has no unwind tables there, and its frame pointers may skip a caller",
 };
 
 static void quality_deinit(Quality *quality) {
         ARRAY_DEINIT(&quality->modules);
-        id_map_deinit(&quality->module_by_path);
+        id_map_deinit(&quality->module_by_key);
 }
 
+/* All runtimes' code is [anon], and what helps one is of no use to another. */
 static Module *module_of(Quality *quality, const Location *location) {
-        uint32_t path = catalog_mapping(quality->catalog, location->mapping)->file_name;
-        uint64_t number = id_map_get_number(&quality->module_by_path, path);
+        const Mapping *mapping = catalog_mapping(quality->catalog, location->mapping);
+        uint64_t key = (uint64_t) mapping->metadata << 32 | mapping->file_name;
+        uint64_t number = id_map_get_number(&quality->module_by_key, key);
 
         if (number == 0) {
-                const char *name = path_basename(catalog_text(quality->catalog, path));
+                const char *name = path_basename(catalog_text(quality->catalog, mapping->file_name));
                 number = quality->modules.count + 1;
-                if (ARRAY_APPEND(&quality->modules, (Module){ *name ? name : "?" }) < 0 ||
-                    id_map_put_number(&quality->module_by_path, path, number) < 0)
+                if (ARRAY_APPEND(&quality->modules,
+                                 (Module){ *name ? name : "?", .advised_mapping = location->mapping }) < 0 ||
+                    id_map_put_number(&quality->module_by_key, key, number) < 0)
                         return NULL;
         }
         return &quality->modules.items[number - 1];
 }
 
-static int count_cut(Quality *quality, const Location *mark, const Location *outermost, uint64_t samples) {
+/* Where the walk had to stop; or, if it went on in doubt, the innermost code that no file describes. */
+static const Location *find_culprit(const Catalog *catalog, Stack stack, uint64_t cause) {
+        FOREACH_ARRAY(id, stack.locations, cause == TRUNCATED_CALLER_IN_DOUBT ? stack.depth : 0) {
+                const Location *location = catalog_location(catalog, *id);
+                const char *metadata =
+                        catalog_text(catalog, catalog_mapping(catalog, location->mapping)->metadata);
+                if (strstr(metadata, "\"" METADATA_KEY_STACKS_ADVICE "\"") && !strstr(metadata, "\"PE\""))
+                        return location;
+        }
+        return catalog_location(catalog, stack.locations[stack.depth - 1]);
+}
+
+static int count_cut(Quality *quality, const Location *mark, Stack stack, uint64_t samples) {
         uint64_t cause = mark->address - TRUNCATED_FRAME_ADDRESS;
-        Module *module = module_of(quality, outermost);
+        Module *module = module_of(quality, find_culprit(quality->catalog, stack, cause));
         if (!module)
                 return -ENOMEM;
 
@@ -84,8 +99,6 @@ static int count_frame(Quality *quality, const Location *location, bool is_leaf,
                 return -ENOMEM;
         module->unnamed_frames += samples;
         module->unnamed_leaves += is_leaf ? samples : 0;
-        if (catalog_mapping(quality->catalog, module->advised_mapping)->metadata == CATALOG_NONE)
-                module->advised_mapping = location->mapping;
         return 0;
 }
 
@@ -105,9 +118,7 @@ static int count_row(Quality *quality, const TallyRow *row) {
                 quality->cuts_are_marked = false;
         if (!location_marks_truncation(catalog, root))
                 quality->whole_stacks += samples;
-        else if (--stack.depth > 0 &&
-                 count_cut(quality, root, catalog_location(catalog, stack.locations[stack.depth - 1]),
-                           samples) < 0)
+        else if (--stack.depth > 0 && count_cut(quality, root, stack, samples) < 0)
                 return -ENOMEM;
 
         FOREACH_ARRAY(location, stack.locations, stack.depth)
@@ -128,13 +139,17 @@ static int compare_harm(const void *a, const void *b, void *quality) {
         return x != y ? CMP(y, x) : strcmp(((const Module *) a)->name, ((const Module *) b)->name);
 }
 
-static const char *stacks_advice(const Module *module) {
+static const char *stacks_advice(const Module *module, const cJSON *metadata) {
         size_t worst = 0;
 
         for (size_t cause = 0; cause < TRUNCATION_CAUSE_COUNT; cause++)
                 if (module->cut_by_cause[cause] > module->cut_by_cause[worst])
                         worst = cause;
-        return module->cut_by_cause[worst] > 0 ? truncation_advice[worst] : NULL;
+        if (module->cut_by_cause[worst] == 0)
+                return NULL;
+        if (worst == TRUNCATED_NO_FRAME_POINTER || worst == TRUNCATED_CALLER_IN_DOUBT)
+                return json_member_text(metadata, METADATA_KEY_STACKS_ADVICE) ?: truncation_advice[worst];
+        return truncation_advice[worst];
 }
 
 static bool add_module(const Catalog *catalog, const Module *module, cJSON *list) {
@@ -147,7 +162,7 @@ static bool add_module(const Catalog *catalog, const Module *module, cJSON *list
                json_add_integer(item, "unnamedLeaves", (int64_t) module->unnamed_leaves) &&
                json_add_text(item, "namesAdvice", json_member_text(metadata, METADATA_KEY_ADVICE)) &&
                json_add_integer(item, "cutStacks", (int64_t) module->cut_stacks) &&
-               json_add_text(item, "stacksAdvice", stacks_advice(module));
+               json_add_text(item, "stacksAdvice", stacks_advice(module, metadata));
 }
 
 int quality_to_json(const Catalog *catalog, const Tally *tally, uint64_t lost_samples, cJSON *result) {

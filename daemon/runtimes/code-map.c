@@ -8,13 +8,13 @@
 #define ENTRY_OVERHEAD_BYTES 48
 /* No runtime emits more in one piece, and a wrong size must not wipe out all other names. */
 #define MAX_CODE_BYTES (64 * MIB)
-#define OPEN_END_BITS 16
 
 struct CodeEntry {
         uint64_t start, end, serial;
         int64_t since_ns, until_ns;
         CodeEntry *older, *newer;
-        bool undated, open_ended;
+        uint16_t name_size;
+        bool undated, sizeless;
         char name[];
 };
 
@@ -45,7 +45,7 @@ static CodeEntry *find_living(const CodeMap *map, uint64_t start, uint64_t end) 
 }
 
 static void charge(CodeMap *map, const CodeEntry *entry, int sign) {
-        size_t bytes = (size_t) sign * (sizeof *entry + strlen(entry->name) + ENTRY_OVERHEAD_BYTES);
+        size_t bytes = (size_t) sign * (sizeof *entry + entry->name_size + ENTRY_OVERHEAD_BYTES);
         map->size_bytes += bytes;
         if (map->budget)
                 memory_budget_charge(map->budget, MEMORY_CODE_NAMES, (ssize_t) bytes);
@@ -69,6 +69,7 @@ void code_map_clear(CodeMap *map) {
 
 static void keep_as_retired(CodeMap *map, CodeEntry *entry, int64_t until_ns) {
         entry->until_ns = until_ns;
+        map->retired_count++;
         map->retired_until_ns = MAX(map->retired_until_ns, until_ns);
         map->changed_ns = MAX(map->changed_ns, until_ns);
         list_append(&map->retired, entry);
@@ -101,29 +102,22 @@ static void enforce_limits(CodeMap *map) {
         }
 }
 
-/* Returns false if the entry adds nothing to what is known. */
-static bool fit_open_ends(CodeMap *map, CodeEntry *entry) {
-        CodeEntry *other = find_living(map, entry->start, entry->start + 1);
-        if (other && other->open_ended && other->start < entry->start)
-                other->end = entry->start;
-        else if (other &&
-                 (entry->open_ended ||
-                  (other->start == entry->start && other->since_ns > entry->since_ns && entry->undated) ||
-                  (other->start == entry->start && other->end == entry->end &&
-                   streq(other->name, entry->name))))
+static bool adds_nothing(const CodeMap *map, const CodeEntry *entry) {
+        const CodeEntry *other = find_living(map, entry->start, entry->start + 1);
+        if (!other || other->start != entry->start)
                 return false;
-        else if (other && other->open_ended) /* once retired, it must not name its neighbours' past */
-                other->end = MIN(other->end, entry->end);
-
-        while (entry->open_ended && (other = find_living(map, entry->start, entry->end)))
-                entry->end = other->start;
-        return true;
+        if (entry->sizeless || other->sizeless)
+                return entry->sizeless && (!other->sizeless || streq(other->name, entry->name));
+        return (other->since_ns > entry->since_ns && entry->undated) ||
+               (other->end == entry->end && other->name_size == entry->name_size &&
+                memcmp(other->name, entry->name, entry->name_size) == 0);
 }
 
 static void insert(CodeMap *map, CodeEntry *entry) {
         charge(map, entry, 1);
         for (CodeEntry *other; (other = find_living(map, entry->start, entry->end));) {
-                if (other->since_ns > entry->since_ns) { /* news from two threads can overtake each other */
+                if (other->since_ns > entry->since_ns &&
+                    !other->sizeless) { /* news from two threads can overtake each other */
                         keep_as_retired(map, entry, other->since_ns);
                         return;
                 }
@@ -139,22 +133,24 @@ void code_map_add(CodeMap *map, const Code *code, Bytes name) {
         if (code->size == 0 || code->size > MAX_CODE_BYTES || code->start > UINT64_MAX - code->size)
                 return;
 
-        size_t length = strnlen((const char *) name.data, MIN(name.size, (size_t) MAX_CODE_NAME_BYTES));
+        size_t length = code->has_data ? MIN(name.size, (size_t) MAX_CODE_DATA_BYTES)
+                                       : strnlen((const char *) name.data,
+                                                 MIN(name.size, (size_t) MAX_CODE_NAME_BYTES));
         _cleanup_free_ CodeEntry *entry = calloc(1, sizeof *entry + length + 1);
         if (!entry)
                 return;
         entry->start = code->start;
-        entry->end =
-                code->start + (code->open_ended ? MIN(code->size, UINT64_C(1) << OPEN_END_BITS) : code->size);
+        entry->end = code->start + code->size;
         entry->since_ns = code->since_ns;
+        entry->name_size = (uint16_t) length;
         entry->undated = code->undated;
-        entry->open_ended = code->open_ended;
+        entry->sizeless = code->sizeless;
         memcpy(entry->name, name.data, length);
-        if (!fit_open_ends(map, entry))
+        if (adds_nothing(map, entry))
                 return;
 
         map->changed_ns = MAX(map->changed_ns, entry->since_ns);
-        entry->serial = ++map->version << OPEN_END_BITS;
+        entry->serial = ++map->version;
         insert(map, TAKE_PTR(entry));
         enforce_limits(map);
 }
@@ -191,18 +187,17 @@ static const CodeEntry *find_at_time(const CodeMap *map, uint64_t address, int64
 
 bool code_map_find(const CodeMap *map, uint64_t address, int64_t time_ns, JitSymbol *ret) {
         const CodeEntry *entry = find_at_time(map, address, time_ns);
-        if (!entry || (entry->open_ended && (map->incomplete || map->overflowed)))
+        if (!entry)
                 return false;
 
-        /* Other code may yet turn up beyond the address, so an open end vouches for nothing more. */
-        *ret = entry->open_ended ? (JitSymbol){ address, address + 1,
-                                                entry->serial + (address - entry->start), entry->name }
-                                 : (JitSymbol){ entry->start, entry->end, entry->serial, entry->name };
+        *ret = (JitSymbol){ entry->start, entry->end,       entry->serial,
+                            entry->name,  entry->name_size, entry->since_ns };
         return true;
 }
 
 void code_pack(Buffer *batch, const Code *code, Bytes name) {
-        uint16_t size = (uint16_t) MIN(name.size, (size_t) MAX_CODE_NAME_BYTES);
+        uint16_t size = (uint16_t) MIN(name.size,
+                                       (size_t) (code->has_data ? MAX_CODE_DATA_BYTES : MAX_CODE_NAME_BYTES));
 
         buffer_append(batch, code, sizeof *code);
         buffer_append_u16(batch, size);

@@ -8,6 +8,7 @@
 
 /* Longer names are cut. Deeply generic methods reach about half of this. */
 #define MAX_CODE_NAME_BYTES 4096
+#define MAX_CODE_DATA_BYTES UINT16_MAX
 
 /* For each map; about 100,000 methods. When it is full, the oldest names go. */
 #define MAX_CODE_MAP_BYTES (24 * MIB)
@@ -17,8 +18,9 @@ typedef struct Code {
         int64_t since_ns;
         /* It may have been there before, so it also names earlier samples that nothing else does. */
         bool undated;
-        /* The size is only a limit: it ends where the next code starts. */
-        bool open_ended;
+        /* Only its start is known, so it gives way to the same code with a size. */
+        bool sizeless;
+        bool has_data; /* bytes of any kind, in place of a name */
 } Code;
 
 typedef struct CodeEntry CodeEntry;
@@ -34,12 +36,12 @@ typedef struct CodeMap {
         void *tree; /* of the living */
         CodeList living, retired;
         int64_t retired_until_ns;
-        int64_t changed_ns; /* when code last came or went */
+        uint64_t retired_count; /* ever */
+        int64_t changed_ns;     /* when code last came or went */
         size_t size_bytes;
         MemoryBudget *budget; /* bounds all maps together; or NULL */
         uint64_t version;
         bool overflowed;
-        bool incomplete; /* code is missing, so the open-ended can't be trusted */
 } CodeMap;
 
 void code_map_clear(CodeMap *map);

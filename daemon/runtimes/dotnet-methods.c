@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/hash.h"
 #include "common/base/text.h"
+#include "common/nettrace/method-names.h"
 #include "common/nettrace/utf16.h"
 
 /* A big app has a thousand modules and tens of thousands of types. */
@@ -10,8 +11,6 @@
 #define MAX_ASSEMBLY_NAME_BYTES 128
 /* Each part is cut, so that the name keeps its shape. */
 #define MAX_PART_BYTES (MAX_CODE_NAME_BYTES / 5)
-/* A ReadyToRun method is announced with no size when it first runs. Few are bigger than this. */
-#define READY_TO_RUN_SPAN_BYTES (16 * KIB)
 /* Each session takes the time anew, so another one may have a method's load a little sooner. */
 #define OTHER_SESSION_LEAD_NS NS_PER_MS
 #define UNKNOWN_ASSEMBLY "ManagedModule"
@@ -27,7 +26,9 @@ typedef struct Origin {
 } Origin;
 
 void dotnet_methods_deinit(DotnetMethods *methods) {
+        dotnet_frames_deinit(&methods->frames);
         code_map_clear(&methods->images);
+        code_map_clear(&methods->heaps);
         interner_deinit(&methods->assemblies);
         id_map_deinit(&methods->assembly_of_module);
         id_map_deinit(&methods->assembly_of_type);
@@ -81,6 +82,7 @@ static bool read_name(Cursor *payload, Buffer *name, Origin *origin) {
         if (payload->failed || parts.failed)
                 return false;
 
+        parts.size = method_name_drop_addresses((char *) parts.data, parts.size);
         Cursor rest = cursor_make(parts.data, parts.size, 0);
         const char *type = cursor_string(&rest), *method = cursor_string(&rest),
                    *signature = cursor_string(&rest);
@@ -103,9 +105,8 @@ static bool read_name(Cursor *payload, Buffer *name, Origin *origin) {
 
 /* A ReadyToRun entry names no module. Its type tells best, since generic code may lie in any image. */
 static const char *find_assembly(DotnetMethods *methods, const Origin *origin, const Code *code) {
-        uint64_t number = code->open_ended
-                                  ? id_map_get_number(&methods->assembly_of_type, origin->type_key)
-                                  : id_map_get_number(&methods->assembly_of_module, origin->module_id);
+        uint64_t number = code->sizeless ? id_map_get_number(&methods->assembly_of_type, origin->type_key)
+                                         : id_map_get_number(&methods->assembly_of_module, origin->module_id);
         if (number != 0) {
                 remember(&methods->assembly_of_type, origin->type_key, number);
                 return interner_get_text(&methods->assemblies, (uint32_t) (number - 1));
@@ -132,6 +133,15 @@ static void add_method(DotnetMethods *methods, const Origin *origin, const Code 
                 code_map_add(methods->names, code, (Bytes){ name.data, name.size });
 }
 
+static bool note_if_in_heap(DotnetMethods *methods, const Code *precompiled) {
+        JitSymbol heap;
+        bool is_in_heap = !code_map_find(&methods->images, precompiled->start, 0, &heap) &&
+                          code_map_find(&methods->heaps, precompiled->start, 0, &heap);
+
+        methods->has_precompiled_in_heap |= is_in_heap;
+        return is_in_heap;
+}
+
 static void add_loaded_method(DotnetMethods *methods, Cursor *payload, Code code) {
         static const char *const tiers[] = { "[Jitted]",           "[MinOptJitted]",
                                              "[Optimized]",        "[QuickJitted]",
@@ -140,7 +150,7 @@ static void add_loaded_method(DotnetMethods *methods, Cursor *payload, Code code
         _cleanup_(buffer_deinit) Buffer name = { 0 };
         Origin origin = { 0 };
 
-        (void) cursor_u64(payload); /* its id */
+        uint64_t id = cursor_u64(payload);
         origin.module_id = cursor_u64(payload);
         code.start = cursor_u64(payload);
         code.size = cursor_u32(payload);
@@ -158,6 +168,10 @@ static void add_loaded_method(DotnetMethods *methods, Cursor *payload, Code code
         }
         if (!read_name(payload, &name, &origin))
                 return;
+        if (flags & METHOD_JITTED)
+                dotnet_frames_add(&methods->frames, &(CompiledMethod){ id, code });
+        else
+                (void) note_if_in_heap(methods, &code);
         buffer_append_text(&name, flags & METHOD_JITTED
                                           ? tiers[(flags >> METHOD_TIER_SHIFT) % ELEMENTSOF(tiers)]
                                           : "[PreJIT]");
@@ -174,15 +188,13 @@ static void add_entry_point(DotnetMethods *methods, Cursor *payload, int64_t tim
                 return;
         buffer_append_text(&name, "[PreJIT]");
 
-        /* The address is 0 for a method that has no such code. */
+        /* The address is 0 for a method that has no such code. Its size is in its file. */
         Code code = { .start = cursor_u64(payload),
-                      .size = READY_TO_RUN_SPAN_BYTES,
+                      .size = 1,
                       .since_ns = time_ns,
                       .undated = true,
-                      .open_ended = true };
-        JitSymbol image;
-        if (code_map_find(&methods->images, code.start, 0, &image))
-                code.size = MIN(code.size, image.end - code.start);
+                      .sizeless = true };
+        methods->lacks_sizes |= note_if_in_heap(methods, &code);
         if (code.start != 0 && !name.failed)
                 add_method(methods, &origin, &code, (Bytes){ name.data, name.size });
 }
@@ -206,7 +218,9 @@ void dotnet_methods_add_event(DotnetMethods *methods, const NettraceV4Event *eve
                 add_entry_point(methods, &payload, time_ns);
         else if (live && id == DOTNET_METHOD_UNLOAD) {
                 cursor_skip(&payload, 2 * sizeof(uint64_t)); /* its id and its module's */
-                code_map_remove(methods->names, cursor_u64(&payload), time_ns);
+                uint64_t start = cursor_u64(&payload);
+                code_map_remove(methods->names, start, time_ns);
+                code_map_remove(&methods->frames.rows, start, time_ns);
         }
 }
 

@@ -5,7 +5,7 @@
 
 #include "common/base/interner.h"
 #include "common/nettrace/v4-reader.h"
-#include "daemon/runtimes/code-map.h"
+#include "daemon/runtimes/dotnet-frames.h"
 
 #define DOTNET_PROVIDER "Microsoft-Windows-DotNETRuntime"
 #define DOTNET_RUNDOWN_PROVIDER DOTNET_PROVIDER "Rundown"
@@ -23,12 +23,16 @@ enum {
 /* Zeroed but for `names`, it is ready for use. */
 typedef struct DotnetMethods {
         CodeMap *names;
+        DotnetFrames frames;
         CodeMap images; /* the mapped assemblies */
+        CodeMap heaps;  /* the executable memory that no file holds */
         Interner assemblies;
         IdMap assembly_of_module, assembly_of_type; /* an id + 1 */
         Buffer waiting;          /* methods whose module is still to come, as it does in a rundown */
         int64_t clock_offset_ns; /* of the runtime's time namespace */
         bool rundown_ended;
+        /* Of a precompiled method that runs from a heap, no file tells the size or the rules. */
+        bool has_precompiled_in_heap, lacks_sizes;
 } DotnetMethods;
 
 void dotnet_methods_deinit(DotnetMethods *methods);

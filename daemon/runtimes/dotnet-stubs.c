@@ -15,7 +15,7 @@ typedef struct StubsJob {
         Job job;
         Source *source;
         DotnetStubs *stubs;
-        uint32_t tid;
+        uint32_t pid, tid;
         UnreadImage image;
         Buffer batch;
 } StubsJob;
@@ -40,7 +40,8 @@ void dotnet_stubs_add_image(DotnetStubs *stubs, const Mapping *mapping) {
 static void run(Job *job) {
         StubsJob *work = (StubsJob *) job;
         const Mapping *mapping = &work->image.mapping;
-        ProcPath link = proc_path(work->tid, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+        ProcPath link = proc_path(procfs_living_thread(work->pid, work->tid),
+                                  "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
         _cleanup_close_ int path_fd = open(link.text, O_PATH | O_CLOEXEC);
         _cleanup_close_ int fd = path_fd < 0 ? -1 : reopen_regular_file(path_fd);
 
@@ -76,6 +77,7 @@ void dotnet_stubs_read_at(DotnetStubs *stubs, Source *source, uint64_t address) 
                 *work = (StubsJob){ { run, finish, source_lane(source) },
                                     source_ref(source),
                                     stubs,
+                                    source->target.pid,
                                     source->target.tid,
                                     *image };
                 *image = stubs->unread.items[--stubs->unread.count];

@@ -31,8 +31,8 @@ typedef struct Dotnet {
         Source source;
         DotnetMethods methods;
         DotnetStubs stubs;
-        CodeMap heaps; /* where the JIT's code lies, until some of it has been sampled */
         bool runs_managed_code;
+        bool knows_all_methods; /* as of `settled_ns` */
         uint64_t imageless_pages[IMAGELESS_PAGES], images_version;
 
         DotnetChannel *info, *loads, *rundown;
@@ -50,18 +50,21 @@ static void open_dotnet(Source *source, const Clue *clue) {
         Dotnet *dotnet = (Dotnet *) source;
 
         dotnet->methods.names = &source->names;
-        dotnet->methods.images.budget = dotnet->heaps.budget = source->names.budget;
+        dotnet->methods.images.budget = dotnet->methods.heaps.budget = dotnet->methods.frames.rows.budget =
+                source->names.budget;
         dotnet->start_version = DOTNET_NEWEST_START_VERSION;
         dotnet->next_try_ns = source->target.start_ns + (source->host->dotnet_events ? 0 : MIN_AGE_NS);
         source->advice = source->host->options.attach_dotnet
                                  ? "the .NET process was too short-lived to attach to"
                                  : "set AttachDotnet=yes, or start the app with DOTNET_PerfMapEnabled=3";
+        source->stacks_advice =
+                "the rules of .NET's compiled methods are read only once the daemon has attached to the app, "
+                "and while it still runs";
 }
 
 static void deinit(Source *source) {
         dotnet_methods_deinit(&((Dotnet *) source)->methods);
         dotnet_stubs_deinit(&((Dotnet *) source)->stubs);
-        code_map_clear(&((Dotnet *) source)->heaps);
 }
 
 static void detach(Source *source) {
@@ -100,7 +103,7 @@ static int start_session(Dotnet *dotnet, DotnetSession session) {
 }
 
 static int start_rundown(Dotnet *dotnet, int64_t now_ns) {
-        dotnet->wants_rundown = false;
+        dotnet->wants_rundown = dotnet->methods.lacks_sizes = false;
         dotnet->deadline_ns = now_ns + RUNDOWN_PATIENCE_NS;
         pause_attempts(dotnet, now_ns);
         dotnet_methods_begin_rundown(&dotnet->methods);
@@ -111,10 +114,10 @@ static int start_rundown(Dotnet *dotnet, int64_t now_ns) {
 static int attach(Dotnet *dotnet, int64_t now_ns) {
         _cleanup_(buffer_deinit) Buffer request = { 0 };
 
-        dotnet->wants_attach = false;
+        dotnet->wants_attach = dotnet->knows_all_methods = false;
         dotnet->deadline_ns = now_ns + ANSWER_PATIENCE_NS;
         dotnet->lost_count = dotnet->backlog_bytes = 0;
-        dotnet->methods.clock_offset_ns = target_read_clock_offset_ns(&dotnet->source.target);
+        dotnet->methods.clock_offset_ns = dotnet->source.target.clock_offsets.monotonic_ns;
         dotnet->source.advice = "the .NET runtime has not answered: it is stopped or hung, or ended too soon";
         dotnet_methods_begin_rundown(&dotnet->methods);
         dotnet_request_process_info(&request);
@@ -139,7 +142,8 @@ static void note_losses(Dotnet *dotnet) {
         uint64_t lost_count = dotnet_channel_lost_events(dotnet->loads);
 
         if (lost_count != dotnet->lost_count || dotnet->backlog_bytes > BACKLOG_BYTES) {
-                dotnet->wants_rundown = dotnet->source.names.incomplete = true;
+                dotnet->wants_rundown = true;
+                dotnet->knows_all_methods = false;
                 dotnet->lost_count = lost_count;
                 dotnet->backlog_bytes = 0;
         }
@@ -162,6 +166,7 @@ static int read_loads(Dotnet *dotnet, int64_t now_ns) {
                         return start_session(dotnet, DOTNET_SESSION_LOADS);
                 }
                 note_losses(dotnet);
+                dotnet->wants_rundown |= dotnet->methods.lacks_sizes;
                 return r == DOTNET_END ? -ECONNRESET : r;
         }
 }
@@ -172,8 +177,7 @@ static void end_rundown(Dotnet *dotnet) {
         dotnet_channel_free(TAKE_PTR(dotnet->rundown));
         dotnet_methods_end_rundown(&dotnet->methods);
         dotnet->deadline_ns = 0;
-        dotnet->source.names.incomplete = dotnet->wants_rundown || !whole;
-        dotnet->source.names.version++;
+        dotnet->knows_all_methods = whole && !dotnet->wants_rundown;
         dotnet->source.advice = whole ? "these are stubs, to which the .NET runtime gives no names"
                                       : "the .NET app has more methods than a rundown holds";
 }
@@ -221,6 +225,7 @@ static void dispatch(Source *source) {
         if (r < 0 || (dotnet->rundown && (r = read_rundown(dotnet)) < 0) ||
             (r = start_what_is_due(dotnet, now_ns)) < 0)
                 give_up(dotnet, r);
+        dotnet_frames_read(&dotnet->methods.frames, source);
 }
 
 static void mapped(Source *source, const Mapping *mapping) {
@@ -230,8 +235,8 @@ static void mapped(Source *source, const Mapping *mapping) {
         if (endswith(path, ".dll")) {
                 dotnet_methods_add_image(&dotnet->methods, mapping->start, mapping->end, path);
                 dotnet_stubs_add_image(&dotnet->stubs, mapping);
-        } else if (!dotnet->runs_managed_code && is_generated_code(path))
-                code_map_add(&dotnet->heaps,
+        } else if (is_generated_code(path))
+                code_map_add(&dotnet->methods.heaps,
                              &(Code){ .start = mapping->start, .size = mapping->end - mapping->start },
                              bytes_of_text(""));
 }
@@ -240,13 +245,12 @@ static bool has_managed_frame(const Dotnet *dotnet, const uint64_t *frames, size
         JitSymbol region;
 
         FOREACH_ARRAY(address, frames, count)
-                if (code_map_find(&dotnet->heaps, *address, 0, &region) ||
+                if (code_map_find(&dotnet->methods.heaps, *address, 0, &region) ||
                     code_map_find(&dotnet->methods.images, *address, 0, &region))
                         return true;
         return false;
 }
 
-/* A stub with no name of its own may lie in the open end of another method. */
 static void look_for_stubs(Dotnet *dotnet, const uint64_t *frames, size_t count) {
         JitSymbol symbol;
 
@@ -263,8 +267,7 @@ static void look_for_stubs(Dotnet *dotnet, const uint64_t *frames, size_t count)
                         continue;
                 }
                 in_images++;
-                if (!code_map_find(&dotnet->source.names, frames[i], INT64_MAX, &symbol) ||
-                    symbol.end - symbol.start == 1)
+                if (!code_map_find(&dotnet->source.names, frames[i], INT64_MAX, &symbol))
                         dotnet_stubs_read_at(&dotnet->stubs, &dotnet->source, frames[i]);
         }
 }
@@ -294,7 +297,6 @@ static void unwound(Source *source, const uint64_t *frames, size_t count, int64_
                 return;
 
         dotnet->runs_managed_code = dotnet->wants_attach = true;
-        code_map_clear(&dotnet->heaps);
         dispatch(source);
 }
 
@@ -305,6 +307,10 @@ static void sampled(Source *source, const Record *sample) {
                 unwound(source, sample->sample.user.chain, sample->sample.user.chain_count, sample->time_ns);
 }
 
+static int64_t jobs_deadline_ns(const Dotnet *dotnet) {
+        return MAX(dotnet->stubs.deadline_ns, dotnet->methods.frames.deadline_ns);
+}
+
 static int64_t prepare(Source *source, int64_t time_ns) {
         Dotnet *dotnet = (Dotnet *) source;
 
@@ -313,15 +319,31 @@ static int64_t prepare(Source *source, int64_t time_ns) {
         if (dotnet->deadline_ns != 0 && dotnet->deadline_ns > clock_now_ns(CLOCK_MONOTONIC))
                 return dotnet->deadline_ns;
         if (!dotnet->loads || time_ns <= dotnet->settled_ns)
-                return dotnet->stubs.deadline_ns;
+                return jobs_deadline_ns(dotnet);
 
         /* One wait serves all samples so far, those of other runtimes too. */
         dispatch(source);
         if (!dotnet->loads || time_ns <= dotnet->settled_ns)
-                return MAX(dotnet->deadline_ns, dotnet->stubs.deadline_ns);
+                return MAX(dotnet->deadline_ns, jobs_deadline_ns(dotnet));
         if (time_ns > dotnet->settling_ns)
                 dotnet->settling_ns = clock_now_ns(CLOCK_MONOTONIC);
         return dotnet->settling_ns + RUNTIME_NAMES_DELAY_NS;
+}
+
+/* Like the runtime, it takes all in its heaps that is no method for a stub. */
+static bool find_rule(Source *source, const RuleQuery *query, FrameRule *ret) {
+        Dotnet *dotnet = (Dotnet *) source;
+        JitSymbol heap;
+
+        int r = dotnet_frames_find(&dotnet->methods.frames, query->address, query->time_ns, ret);
+        if (r != -ENOENT)
+                return r >= 0;
+        if (!dotnet->knows_all_methods || query->time_ns > dotnet->settled_ns ||
+            dotnet->methods.has_precompiled_in_heap ||
+            !code_map_find(&dotnet->methods.heaps, query->address, 0, &heap))
+                return false;
+        *ret = (FrameRule){ .kind = RULE_STUB };
+        return true;
 }
 
 const SourceKind dotnet_source = {
@@ -332,6 +354,7 @@ const SourceKind dotnet_source = {
         .sampled = sampled,
         .unwound = unwound,
         .prepare = prepare,
+        .find_rule = find_rule,
         .dispatch = dispatch,
         .mapped = mapped,
         .detach = detach,

@@ -150,6 +150,7 @@ static void read_piece(FileReading *reading, int64_t since_ns) {
         FilePiece piece = { .content = cursor_make(data, (size_t) count, reading->offset),
                             .since_ns = since_ns,
                             .now_ns = clock_now_ns(CLOCK_MONOTONIC),
+                            .clock_offset_ns = reading->target.clock_offsets.monotonic_ns,
                             .after_gap = TAKE_GENERIC(reading->after_gap, false),
                             .memo = &reading->memo,
                             .batch = &reading->batch };

@@ -13,6 +13,7 @@ typedef struct FilePiece {
         Cursor content;   /* its origin is the offset in the file */
         int64_t since_ns; /* it was written after this */
         int64_t now_ns;
+        int64_t clock_offset_ns; /* of the writer's time namespace */
         bool after_gap; /* it starts anywhere */
         uint64_t *memo; /* the parser's own, from one piece to the next; 0 at the file's start */
         Buffer *batch;  /* for code_pack() */

@@ -2,6 +2,7 @@
 #include "common/base/text.h"
 #include "daemon/runtimes/followed-file.h"
 #include "daemon/runtimes/function-name.h"
+#include "daemon/runtimes/python-trampolines.h"
 
 #define MAGIC 0x4a695444
 #define HEADER_BYTES 40
@@ -68,7 +69,7 @@ static int64_t parse(FilePiece *piece) {
                                 rest, MIN(size - RECORD_HEADER_BYTES, (uint32_t) MAX_LOAD_BYTES));
                         if (record.failed)
                                 break;
-                        parse_load(&record, time, piece);
+                        parse_load(&record, time - (uint64_t) piece->clock_offset_ns, piece);
                 }
                 used += size;
         }
@@ -87,11 +88,13 @@ static void open_dump(Source *source, const Clue *clue) {
 
 const SourceKind jitdump_source = {
         .size_bytes = sizeof(FollowedFile),
+        .is_inherited = true,
         .recognizes = recognizes,
         .open = open_dump,
         .deinit = followed_file_deinit,
         .sampled = followed_file_sampled,
         .prepare = followed_file_prepare,
+        .find_rule = python_trampoline_find_rule,
         .dispatch = followed_file_dispatch,
         .refresh = followed_file_prepare,
 };

@@ -1,6 +1,7 @@
 /* /tmp/perf-PID.map: a line `START SIZE NAME` for each piece of code, in hex. Later lines win. */
 #include "daemon/runtimes/followed-file.h"
 #include "daemon/runtimes/function-name.h"
+#include "daemon/runtimes/python-trampolines.h"
 
 /* The rest of a longer line is passed over. */
 #define MAX_LINE_BYTES (32 * KIB)
@@ -88,15 +89,19 @@ static void open_map(Source *source, const Clue *clue) {
 
         (void) snprintf(path, sizeof path, "/tmp/perf-%u.map", source->target.namespace_pid);
         followed_file_open(source, &perf_map_format, path, advise(source->target.name.text));
+        if (startswith(source->target.name.text, "java"))
+                source->stacks_advice = "start java with -XX:+PreserveFramePointer";
 }
 
 const SourceKind perf_map_source = {
         .size_bytes = sizeof(FollowedFile),
+        .is_inherited = true,
         .recognizes = recognizes,
         .open = open_map,
         .deinit = followed_file_deinit,
         .sampled = followed_file_sampled,
         .prepare = followed_file_prepare,
+        .find_rule = python_trampoline_find_rule,
         .dispatch = followed_file_dispatch,
         .refresh = followed_file_prepare,
 };

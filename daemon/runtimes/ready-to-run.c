@@ -1,34 +1,10 @@
 #include "daemon/runtimes/ready-to-run.h"
 
-#include <inttypes.h>
+#include "daemon/symbols/pe-image.h"
 
-#include "common/base/text.h"
-
-/* The core library's metadata, the biggest part there is, has about 4 MiB. */
-#define MAX_PART_BYTES (16 * MIB)
-#define MAX_HEADER_BYTES 4096
-#define MAX_SECTIONS 16
 #define MAX_STUBS 8192
 #define MAX_STRING_BYTES 512
 
-#define PE_HEADER_POINTER 0x3c
-#define PE_SIGNATURE 0x4550
-#define PE_DEBUG_DIRECTORY 160 /* in the optional header of a 64-bit image */
-#define PE_CLI_DIRECTORY 224
-#define PE_SECTION_BYTES 40
-#define PE_SECTION_FLAGS 36
-#define PE_SECTION_EXECUTABLE 0x20000000
-#define DEBUG_ENTRY_BYTES 28
-#define MAX_DEBUG_ENTRIES 16
-#define DEBUG_CODE_VIEW 2
-#define DEBUG_PERF_MAP 21
-#define DEBUG_SIGNATURE_BYTES 16
-#define CLI_HEADER_BYTES 72
-#define CLI_METADATA 8
-#define CLI_NATIVE_HEADER 64
-#define NATIVE_SIGNATURE 0x525452
-#define NATIVE_FUNCTIONS 102
-#define NATIVE_ENTRY_POINTS 103
 #define NATIVE_ARRAY_BLOCK 16
 #define METADATA_SIGNATURE 0x424a5342
 #define METHOD_PINVOKE 0x2000
@@ -47,91 +23,15 @@ enum {
         TABLE_COUNT = 64,
 };
 
-typedef struct Section {
-        uint32_t address, size, file_offset;
-} Section;
-
 typedef struct Image {
-        int fd;
-        Section sections[MAX_SECTIONS];
-        const Section *text;    /* or NULL */
-        Cursor debug_directory; /* its address and size */
-        ARRAY(void *) parts;
+        PeImage pe;
         Cursor functions, entry_points, strings, tables;
         uint32_t rows[TABLE_COUNT];
         unsigned string_bytes, guid_bytes, blob_bytes; /* of an index into each heap */
 } Image;
 
 static void image_deinit(Image *image) {
-        ARRAY_FOREACH(part, &image->parts)
-                free(*part);
-        ARRAY_DEINIT(&image->parts);
-}
-
-/* Empty on failure. */
-static Cursor read_at(Image *image, uint64_t offset, size_t size) {
-        _cleanup_free_ void *data = size > 0 && size <= MAX_PART_BYTES ? malloc(size) : NULL;
-        ssize_t count = data ? pread(image->fd, data, size, (off_t) offset) : -1;
-        if (count < 0 || ARRAY_APPEND(&image->parts, data) < 0)
-                return cursor_make(NULL, 0, 0);
-        return cursor_make(TAKE_PTR(data), (size_t) count, 0);
-}
-
-static uint64_t file_offset_of(const Image *image, uint32_t address) {
-        FOREACH_ARRAY(section, image->sections, MAX_SECTIONS)
-                if (address - section->address < section->size)
-                        return (uint64_t) section->file_offset + (address - section->address);
-        return INT64_MAX;
-}
-
-/* A directory is an address and a size. */
-static Cursor read_directory(Image *image, Cursor *directory) {
-        uint32_t address = cursor_u32(directory);
-        return read_at(image, file_offset_of(image, address), cursor_u32(directory));
-}
-
-static Cursor read_cli_header(Image *image) {
-        Cursor file = read_at(image, 0, MAX_HEADER_BYTES);
-        cursor_seek(&file, PE_HEADER_POINTER);
-        cursor_seek(&file, cursor_u32(&file));
-        if (cursor_u32(&file) != PE_SIGNATURE)
-                cursor_fail(&file);
-
-        (void) cursor_u16(&file); /* the machine */
-        uint16_t section_count = cursor_u16(&file);
-        cursor_skip(&file, 3 * sizeof(uint32_t));
-        uint16_t optional_size = cursor_u16(&file);
-        (void) cursor_u16(&file);
-        Cursor optional = cursor_split(&file, optional_size);
-
-        FOREACH_ARRAY(section, image->sections, MIN(section_count, MAX_SECTIONS)) {
-                Cursor row = cursor_split(&file, PE_SECTION_BYTES);
-                cursor_skip(&row, 3 * sizeof(uint32_t)); /* its name, and its size in memory */
-                cursor_copy(&row, section, sizeof *section);
-                cursor_seek(&row, PE_SECTION_FLAGS);
-                if (cursor_u32(&row) & PE_SECTION_EXECUTABLE && !image->text)
-                        image->text = section;
-        }
-        cursor_seek(&optional, PE_DEBUG_DIRECTORY);
-        image->debug_directory = cursor_split(&optional, 2 * sizeof(uint32_t));
-        cursor_seek(&optional, PE_CLI_DIRECTORY);
-        return read_at(image, file_offset_of(image, cursor_u32(&optional)), CLI_HEADER_BYTES);
-}
-
-static void read_native_header(Image *image, Cursor header) {
-        if (cursor_u32(&header) != NATIVE_SIGNATURE)
-                return;
-        cursor_skip(&header, 2 * sizeof(uint32_t)); /* version, flags */
-
-        for (uint32_t left = cursor_u32(&header); left > 0 && !header.failed; left--) {
-                uint32_t kind = cursor_u32(&header);
-                Cursor directory = cursor_split(&header, 2 * sizeof(uint32_t));
-                Cursor *part = kind == NATIVE_FUNCTIONS      ? &image->functions
-                               : kind == NATIVE_ENTRY_POINTS ? &image->entry_points
-                                                             : NULL;
-                if (part && !part->data)
-                        *part = read_directory(image, &directory);
-        }
+        pe_image_deinit(&image->pe);
 }
 
 static void read_metadata(Image *image, Cursor metadata) {
@@ -220,22 +120,15 @@ static bool seek_element(Cursor *array, uint32_t index) {
 
 /* The method's code, by its address in the image. */
 static bool find_code(const Image *image, uint32_t method_index, Code *ret) {
-        Cursor entry = image->entry_points, function = image->functions;
+        Cursor entry = image->entry_points;
         if (!seek_element(&entry, method_index))
                 return false;
 
         uint32_t id = read_native_unsigned(&entry);
         uint64_t index = id >> (id & 1 ? 2 : 1); /* the low bits tell of fixups */
-#if defined(__x86_64__)
-        cursor_seek(&function, index * 3 * sizeof(uint32_t)); /* start, end, unwind data */
-        uint32_t start = cursor_u32(&function);
-#else
-        cursor_seek(&function, index * 2 * sizeof(uint32_t)); /* start, unwind data; the next start ends it */
-        uint32_t start = cursor_u32(&function);
-        (void) cursor_u32(&function);
-#endif
-        *ret = (Code){ .start = start, .size = cursor_u32(&function) - start, .undated = true };
-        return !entry.failed && !function.failed;
+        RuntimeFunction function = pe_image_function(image->functions, index);
+        *ret = (Code){ .start = function.start, .size = function.end - function.start, .undated = true };
+        return !entry.failed && function.end > function.start;
 }
 
 typedef struct Type {
@@ -291,7 +184,8 @@ static void pack_stubs(Image *image, const Mapping *mapping, Bytes assembly, Buf
                 Code code;
                 if (!(flags & METHOD_PINVOKE) || !find_code(image, index, &code))
                         continue;
-                uint64_t offset = file_offset_of(image, (uint32_t) code.start) - mapping->file_offset;
+                uint64_t offset =
+                        pe_image_file_offset(&image->pe, (uint32_t) code.start) - mapping->file_offset;
                 if (offset >= mapping->end - mapping->start ||
                     code.size > mapping->end - mapping->start - offset)
                         continue;
@@ -309,77 +203,18 @@ static void pack_stubs(Image *image, const Mapping *mapping, Bytes assembly, Buf
 }
 
 int ready_to_run_read_stubs(int fd, const Mapping *mapping, Bytes assembly, Buffer *batch) {
-        _cleanup_(image_deinit) Image image = { .fd = fd };
-        Cursor header = read_cli_header(&image);
+        _cleanup_(image_deinit) Image image = { 0 };
 
-        cursor_seek(&header, CLI_NATIVE_HEADER);
-        read_native_header(&image, read_directory(&image, &header));
-        if (!image.functions.data || !image.entry_points.data)
+        pe_image_open(&image.pe, fd, 0);
+        image.functions = pe_image_read_native_section(&image.pe, NATIVE_FUNCTIONS);
+        image.entry_points = pe_image_read_native_section(&image.pe, NATIVE_ENTRY_POINTS);
+        if (image.functions.size == 0 || image.entry_points.size == 0)
                 return -ENOEXEC;
-        cursor_seek(&header, CLI_METADATA);
-        read_metadata(&image, read_directory(&image, &header));
+        read_metadata(&image, pe_image_read_metadata(&image.pe));
         if (!image.strings.data || !image.tables.data)
                 return -ENOEXEC;
 
         read_table_sizes(&image);
         pack_stubs(&image, mapping, assembly, batch);
         return buffer_status(batch);
-}
-
-/* A PDB and a map are told of alike. */
-typedef struct DebugEntry {
-        uint32_t date_time;
-        Bytes signature;
-        uint32_t number; /* a PDB's age, or a map's version */
-        const char *path;
-} DebugEntry;
-
-static bool find_debug_entry(Image *image, Cursor entries, uint32_t wanted_type, DebugEntry *ret) {
-        for (int count = 0; count < MAX_DEBUG_ENTRIES && cursor_remaining(&entries) > 0; count++) {
-                Cursor row = cursor_split(&entries, DEBUG_ENTRY_BYTES);
-                (void) cursor_u32(&row); /* flags */
-                DebugEntry entry = { .date_time = cursor_u32(&row) };
-                (void) cursor_u32(&row); /* version */
-                uint32_t type = cursor_u32(&row), size = cursor_u32(&row), address = cursor_u32(&row);
-                if (type != wanted_type)
-                        continue;
-
-                Cursor data = read_at(image, file_offset_of(image, address), MIN(size, MAX_STRING_BYTES));
-                (void) cursor_u32(&data); /* "RSDS" or "R2RM" */
-                entry.signature = cursor_bytes(&data, DEBUG_SIGNATURE_BYTES);
-                entry.number = cursor_u32(&data);
-                entry.path = cursor_string(&data);
-                if (!data.failed)
-                        *ret = entry;
-                return !data.failed;
-        }
-        return false;
-}
-
-static void append_debug_entry(Buffer *json, const char *prefix, const char *number_key,
-                               const DebugEntry *entry) {
-        buffer_printf(json, ",\"%s\":%" PRIu32 ",\"%ssignature\":\"", number_key, entry->number, prefix);
-        FOREACH_ARRAY(byte, entry->signature.data, entry->signature.size)
-                buffer_printf(json, "%02x", *byte);
-        buffer_printf(json, "\",\"%sname\":", prefix);
-        text_append_json(json, bytes_of_text(path_basename(entry->path)));
-}
-
-char *ready_to_run_identify(int fd) {
-        static const uint8_t no_signature[DEBUG_SIGNATURE_BYTES];
-        _cleanup_(image_deinit) Image image = { .fd = fd };
-        _cleanup_(buffer_deinit) Buffer json = { 0 };
-        DebugEntry map, pdb = { .signature = { no_signature, sizeof no_signature }, .path = "" };
-
-        (void) read_cli_header(&image);
-        Cursor entries = read_directory(&image, &image.debug_directory);
-        if (!image.text || !find_debug_entry(&image, entries, DEBUG_PERF_MAP, &map))
-                return NULL;
-        (void) find_debug_entry(&image, entries, DEBUG_CODE_VIEW, &pdb);
-
-        buffer_printf(&json, "\"type\":\"PE\",\"text_offset\":%" PRId64 ",\"date_time\":%" PRId32,
-                      (int64_t) image.text->address - image.text->file_offset, (int32_t) pdb.date_time);
-        append_debug_entry(&json, "", "age", &pdb);
-        append_debug_entry(&json, "perfmap_", "perfmap_version", &map);
-        return buffer_text(&json) ? (char *) TAKE_PTR(json.data) : NULL;
 }

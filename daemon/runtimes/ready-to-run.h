@@ -7,7 +7,3 @@
 /* Packs each stub's code into `batch`, with a name of the perf map's shape. The image's code is mapped at
  * `mapping`. Returns -ENOEXEC if the file is not such an image. May block. */
 int ready_to_run_read_stubs(int fd, const Mapping *mapping, Bytes assembly, Buffer *batch);
-
-/* The members of the image's SymbolMetadata (docs/store-format.md), by which its .r2rmap is found later; NULL
- * if the file names none. The caller frees them. May block. */
-char *ready_to_run_identify(int fd);

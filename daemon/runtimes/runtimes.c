@@ -5,6 +5,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/id-map.h"
+#include "daemon/runtimes/fork-origin.h"
 #include "daemon/runtimes/source.h"
 
 /* Where several name an address, the first one wins. */
@@ -20,11 +21,18 @@ static const SourceKind *const kinds[] = {
 #define DETACH_POLL_MS 10
 #define EVENTS_AT_ONCE 32
 #define SERIAL_KIND_SHIFT 60
+#define SERIAL_GENERATION_SHIFT 56
+/* A process that goes on forking and exiting must not keep all that came before it. */
+#define MAX_GENERATIONS 8
 
 struct JitCode {
         size_t references;
         int64_t since_ns, until_ns;
-        JitCode *older; /* had the pid before */
+        JitCode *older;  /* had the pid before */
+        JitCode *parent; /* with a reference; or NULL */
+        int64_t forked_ns;
+        size_t heir_count; /* its sources stay attached for these */
+        bool is_forgotten, knows_origin;
         Target target;
         Source *sources[ELEMENTSOF(kinds)]; /* NULL for a kind that it does not have */
 };
@@ -37,6 +45,16 @@ struct Runtimes {
 #define FOREACH_SOURCE(source, code)                              \
         FOREACH_ARRAY(source, (code)->sources, ELEMENTSOF(kinds)) \
                 if (*(source))
+
+/* The code itself, then its ancestors. */
+#define FOREACH_GENERATION(each, first)                        \
+        for (                                                  \
+                struct {                                       \
+                        const JitCode *code;                   \
+                        uint64_t depth;                        \
+                } each = { (first) };                          \
+                (each).code && (each).depth < MAX_GENERATIONS; \
+                (each).code = (each).code->parent, (each).depth++)
 
 int runtimes_new(Workers *workers, const RuntimesOptions *options, DotnetEvents *events, Runtimes **ret) {
         _cleanup_free_ Runtimes *runtimes = calloc(1, sizeof *runtimes);
@@ -56,18 +74,29 @@ JitCode *jit_code_ref(JitCode *code) {
 }
 
 void jit_code_unref(JitCode *code) {
-        if (!code || --code->references > 0)
-                return;
-        FOREACH_SOURCE(source, code)
-                source_unref(*source);
-        free(code);
+        while (code && --code->references == 0) {
+                FOREACH_SOURCE(source, code)
+                        source_unref(*source);
+                free(TAKE_GENERIC(code, code->parent));
+        }
+}
+
+static void detach_unless_needed(JitCode *code) {
+        for (; code && code->is_forgotten; code = code->parent) {
+                FOREACH_SOURCE(source, code)
+                        if (code->heir_count == 0 || !(*source)->kind->is_inherited)
+                                source_detach(*source);
+                if (code->heir_count > 0 || !code->parent)
+                        return;
+                code->parent->heir_count--;
+        }
 }
 
 static void release_with_older(JitCode *newest) {
         for (JitCode *code; (code = newest);) {
                 newest = TAKE_PTR(code->older);
-                FOREACH_SOURCE(source, code)
-                        source_detach(*source);
+                code->is_forgotten = true;
+                detach_unless_needed(code);
                 jit_code_unref(code);
         }
 }
@@ -143,7 +172,7 @@ static void end_running(Runtimes *runtimes, const Record *record) {
                 code->until_ns = record->time_ns;
 }
 
-static JitCode *begin(Runtimes *runtimes, const Record *record) {
+static JitCode *begin(Runtimes *runtimes, const Record *record, const Target *target) {
         _cleanup_free_ JitCode *code = malloc(sizeof *code);
         if (!code)
                 return NULL;
@@ -151,22 +180,77 @@ static JitCode *begin(Runtimes *runtimes, const Record *record) {
         *code = (JitCode){ .references = 1,
                            .since_ns = record->time_ns,
                            .until_ns = INT64_MAX,
-                           .older = id_map_get(&runtimes->by_pid, record->pid) };
-        /* A process that began after the record only has the same pid. */
-        if (target_read(record->pid, &code->target) < 0 ||
-            code->target.start_ns > record->time_ns + NS_PER_MS ||
-            id_map_put(&runtimes->by_pid, record->pid, code) < 0)
-                return NULL;
-        return TAKE_PTR(code);
+                           .older = id_map_get(&runtimes->by_pid, record->pid),
+                           .target = *target };
+        return id_map_put(&runtimes->by_pid, record->pid, code) < 0 ? NULL : TAKE_PTR(code);
+}
+
+/* A process that began after the record only has the same pid. */
+static bool read_target(const Record *record, Target *ret) {
+        return target_read(record->pid, ret) >= 0 && ret->start_ns <= record->time_ns + NS_PER_MS;
 }
 
 static void follow_clue(Runtimes *runtimes, const Record *record, const Clue *clue) {
         for (size_t i = 0; i < ELEMENTSOF(kinds); i++) {
                 if (!kinds[i]->recognizes(clue))
                         continue;
-                JitCode *code = find_running(runtimes, record->pid) ?: begin(runtimes, record);
-                if (code && !code->sources[i])
+
+                Target target;
+                JitCode *code = find_running(runtimes, record->pid);
+                if (!code && read_target(record, &target))
+                        code = begin(runtimes, record, &target);
+                if (code && code->target.pid != 0 && !code->sources[i])
                         code->sources[i] = source_new(kinds[i], runtimes->host, &code->target, clue);
+        }
+}
+
+static void show_to_ancestors(const JitCode *code, const Record *record) {
+        FOREACH_GENERATION(ancestor, code->parent)
+        FOREACH_SOURCE(source, ancestor.code)
+                if ((*source)->kind->is_inherited)
+                        (*source)->kind->sampled(*source, record);
+}
+
+static void inherit(JitCode *code, JitCode *parent, int64_t forked_ns) {
+        FOREACH_GENERATION(ancestor, parent)
+        if (ancestor.code == code || ancestor.depth + 1 == MAX_GENERATIONS)
+                return;
+        code->parent = jit_code_ref(parent);
+        code->forked_ns = forked_ns;
+        parent->heir_count++;
+}
+
+/* The kernel reports none of the child's mappings, so it is given the clue that its parent had. */
+static void observe_fork(Runtimes *runtimes, const Record *record) {
+        JitCode *parent = find_running(runtimes, record->fork.parent_pid);
+        Target target;
+
+        end_running(runtimes, record);
+        if (!parent)
+                return;
+        if (!read_target(record, &target))
+                target = (Target){ 0 }; /* it is gone, but its samples are still to come */
+        JitCode *code = begin(runtimes, record, &target);
+        if (!code)
+                return;
+
+        code->knows_origin = true;
+        inherit(code, parent, record->time_ns);
+        show_to_ancestors(code, record);
+        follow_clue(runtimes, record, &(Clue){ "[anon]", "" });
+}
+
+/* For a process that was forked before the recording began. */
+static void look_for_origin(Runtimes *runtimes, JitCode *code) {
+        ForkOrigin origin;
+
+        while (code && !TAKE_GENERIC(code->knows_origin, true) &&
+               fork_origin_read(code->target.pid, &origin)) {
+                JitCode *parent = find_running(runtimes, origin.parent_pid);
+                if (!parent || !fork_origin_is_parent(&origin))
+                        return;
+                inherit(code, parent, code->target.start_ns + FORK_ORIGIN_SLACK_NS);
+                code = parent;
         }
 }
 
@@ -201,6 +285,10 @@ static void show_to_sources(Runtimes *runtimes, const Record *record) {
         if (!code)
                 return;
 
+        if (record->kind == RECORD_SAMPLE) {
+                look_for_origin(runtimes, code);
+                show_to_ancestors(code, record);
+        }
         FOREACH_SOURCE(source, code) {
                 const SourceKind *kind = (*source)->kind;
                 void (*see)(Source *, const Record *) =
@@ -230,7 +318,7 @@ void runtimes_observe(Runtimes *runtimes, const Record *record) {
                 break;
         case RECORD_FORK:
                 if (record->pid != record->fork.parent_pid)
-                        end_running(runtimes, record);
+                        observe_fork(runtimes, record);
                 break;
         case RECORD_EXEC:
                 end_running(runtimes, record);
@@ -246,6 +334,17 @@ void runtimes_forget(Runtimes *runtimes, uint32_t pid, int64_t last_seen_ns) {
         for (; code && code->since_ns > last_seen_ns; code = code->older)
                 newer = code;
         release_with_older(newer ? TAKE_PTR(newer->older) : id_map_remove(&runtimes->by_pid, pid));
+}
+
+bool runtimes_let_go_if_moved(Runtimes *runtimes, uint32_t pid, const Scope *scope) {
+        JitCode *code = find_running(runtimes, pid);
+        if (!code || !target_has_left_cgroups(&code->target, scope))
+                return false;
+
+        code->until_ns = clock_now_ns(CLOCK_MONOTONIC);
+        FOREACH_SOURCE(source, code)
+                source_detach(*source);
+        return true;
 }
 
 JitCode *runtimes_find(Runtimes *runtimes, uint32_t pid, int64_t time_ns) {
@@ -275,6 +374,11 @@ int jit_code_prepare(JitCode *code, int64_t time_ns) {
 
         FOREACH_SOURCE(source, code)
                 waiting |= waits(*source, (*source)->kind->prepare, time_ns);
+        time_ns = code->forked_ns;
+        FOREACH_GENERATION(ancestor, code->parent)
+        FOREACH_SOURCE(source, ancestor.code)
+                if ((*source)->kind->is_inherited)
+                        waiting |= waits(*source, (*source)->kind->prepare, time_ns);
         return waiting ? -EAGAIN : 0;
 }
 
@@ -287,19 +391,39 @@ int runtimes_refresh(Runtimes *runtimes, int64_t time_ns) {
         return waiting ? -EAGAIN : 0;
 }
 
+/* What a parent has made since the fork is not the child's, though it may have the same address. */
 bool jit_code_find(const JitCode *code, uint64_t address, int64_t time_ns, JitSymbol *ret) {
-        for (size_t i = 0; i < ELEMENTSOF(kinds); i++)
-                if (code->sources[i] && code_map_find(&code->sources[i]->names, address, time_ns, ret)) {
-                        ret->serial |= (uint64_t) i << SERIAL_KIND_SHIFT;
-                        return true;
-                }
+        FOREACH_GENERATION(each, code) {
+                for (size_t i = 0; i < ELEMENTSOF(kinds); i++)
+                        if (each.code->sources[i] &&
+                            code_map_find(&each.code->sources[i]->names, address, time_ns, ret) &&
+                            (each.depth == 0 || ret->since_ns <= time_ns)) {
+                                ret->serial |= (uint64_t) i << SERIAL_KIND_SHIFT |
+                                               each.depth << SERIAL_GENERATION_SHIFT;
+                                return true;
+                        }
+                time_ns = each.code->forked_ns;
+        }
+        return false;
+}
+
+bool jit_code_find_rule(const JitCode *code, const RuleQuery *query, FrameRule *ret) {
+        RuleQuery then = *query;
+
+        FOREACH_GENERATION(each, code) {
+                FOREACH_SOURCE(source, each.code)
+                        if ((*source)->kind->find_rule && (*source)->kind->find_rule(*source, &then, ret))
+                                return true;
+                then.time_ns = each.code->forked_ns;
+        }
         return false;
 }
 
 uint64_t jit_code_version(const JitCode *code) {
         uint64_t version = 0;
 
-        FOREACH_SOURCE(source, code)
+        FOREACH_GENERATION(each, code)
+        FOREACH_SOURCE(source, each.code)
                 version += (*source)->names.version;
         return version;
 }
@@ -327,4 +451,11 @@ const char *jit_code_advice(const JitCode *code) {
                         return (*source)->advice;
         }
         return "the runtime has not named this code";
+}
+
+const char *jit_code_stacks_advice(const JitCode *code) {
+        FOREACH_SOURCE(source, code)
+                if ((*source)->stacks_advice)
+                        return (*source)->stacks_advice;
+        return "its runtime tells nothing of its frames, and only their frame pointers lead to the callers";
 }

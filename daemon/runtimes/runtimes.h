@@ -7,6 +7,7 @@
 #include "daemon/memory-budget.h"
 #include "daemon/record.h"
 #include "daemon/runtimes/dotnet-events.h"
+#include "daemon/unwind/frame-rule.h"
 #include "daemon/workers.h"
 
 /* How late a runtime's names may be when all is well: .NET sends its events every 100 ms. */
@@ -14,7 +15,8 @@
 
 typedef struct Runtimes Runtimes;
 
-/* The names of one process, from its start or exec to its end or next exec. */
+/* The names of one process, from its start or exec to its end or next exec. A forked one also has
+ * those that its parent had at the fork. */
 typedef struct JitCode JitCode;
 
 typedef struct RuntimesOptions {
@@ -40,6 +42,10 @@ void runtimes_observe(Runtimes *runtimes, const Record *record);
 /* The process that had this pid has given its last sample; it was last heard of at that time. */
 void runtimes_forget(Runtimes *runtimes, uint32_t pid, int64_t last_seen_ns);
 
+/* Ends the process's sessions and stops reading its files, if it has moved out of the scope's cgroups.
+ * Returns whether it did. A later snapshot begins anew. */
+bool runtimes_let_go_if_moved(Runtimes *runtimes, uint32_t pid, const Scope *scope);
+
 /* Borrowed until runtimes_forget(); NULL for a process with no such code. */
 JitCode *runtimes_find(Runtimes *runtimes, uint32_t pid, int64_t time_ns);
 
@@ -62,10 +68,21 @@ typedef struct JitSymbol {
         uint64_t start, end;
         uint64_t serial; /* tells apart the symbols of one JitCode */
         const char *name;
+        size_t name_size;
+        int64_t since_ns;
 } JitSymbol;
 
 /* The symbol that held at that time. */
 bool jit_code_find(const JitCode *code, uint64_t address, int64_t time_ns, JitSymbol *ret);
+
+/* A frame in generated code, on x86-64. */
+typedef struct RuleQuery {
+        uint64_t address, sp, fp;
+        int64_t time_ns;
+} RuleQuery;
+
+/* How to unwind it, if the runtime has told. */
+bool jit_code_find_rule(const JitCode *code, const RuleQuery *query, FrameRule *ret);
 
 /* Changes whenever names have come or gone. */
 uint64_t jit_code_version(const JitCode *code);
@@ -78,3 +95,6 @@ const char *jit_code_process_name(const JitCode *code);
 
 /* A sentence on what would name the addresses that have no name. */
 const char *jit_code_advice(const JitCode *code);
+
+/* One on what would make its stacks whole. */
+const char *jit_code_stacks_advice(const JitCode *code);

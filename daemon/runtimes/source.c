@@ -81,7 +81,7 @@ void source_wake_at(Source *source, int64_t time_ns) {
         if (source->wake_ns == 0 || time_ns < source->wake_ns)
                 source->wake_ns = time_ns;
         if (host->timer_ns == 0 || time_ns < host->timer_ns) {
-                struct itimerspec timer = { .it_value = { time_ns / NS_PER_SEC, time_ns % NS_PER_SEC } };
+                struct itimerspec timer = { .it_value = clock_deadline(time_ns) };
                 (void) timerfd_settime(host->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL);
                 host->timer_ns = time_ns;
         }

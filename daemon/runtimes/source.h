@@ -31,6 +31,8 @@ typedef struct Source Source;
 /* All are called on the main thread. */
 typedef struct SourceKind {
         size_t size_bytes; /* of a struct that starts with a Source, and is zeroed at first */
+        /* A forked child reads on in its parent's; `sampled` then gets the fork, and the child's samples. */
+        bool is_inherited;
         bool (*recognizes)(const Clue *clue);
         void (*open)(Source *source, const Clue *clue);
         void (*deinit)(Source *source);
@@ -44,6 +46,7 @@ typedef struct SourceKind {
         /* Returns the time until which a sample of `time_ns` should wait for names; 0 if it need not. */
         int64_t (*prepare)(Source *source, int64_t time_ns);
         void (*unwound)(Source *source, const uint64_t *frames, size_t count, int64_t time_ns);
+        bool (*find_rule)(Source *source, const RuleQuery *query, FrameRule *ret);
         void (*mapped)(Source *source, const Mapping *mapping);
         /* Like `prepare`, for names that may come after the last sample of the code that they name. */
         int64_t (*refresh)(Source *source, int64_t time_ns);
@@ -58,10 +61,10 @@ struct Source {
         SourceHost *host;
         Target target;
         CodeMap names;
-        const char *advice; /* or NULL */
-        char *process_name; /* or NULL */
-        int64_t wake_ns;    /* or 0 */
-        bool detached;      /* no more calls will come, but those of its jobs */
+        const char *advice, *stacks_advice; /* or NULL */
+        char *process_name;                 /* or NULL */
+        int64_t wake_ns;                    /* or 0 */
+        bool detached;                      /* no more calls will come, but those of its jobs */
 };
 
 /* Returns NULL if memory runs out. */

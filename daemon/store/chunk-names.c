@@ -20,11 +20,18 @@ typedef enum Validity {
         VALID_UNTIL_CODE_CHANGES,
 } Validity;
 
-/* An address in compiled code whose name may yet come. */
+/* Code that a runtime names. Of a precompiled method it may tell only the start, and the file tells the end.
+ */
+typedef struct CompiledFrame {
+        uint64_t address;
+        uint64_t method_start, method_end; /* or 0 */
+} CompiledFrame;
+
+/* One whose name may yet come. */
 typedef struct Unnamed {
         JitCode *jit;
         uint64_t jit_version; /* when it was last looked for */
-        uint64_t address;
+        CompiledFrame frame;
         int64_t time_ns;
         uint64_t mapping_id, mapping_start, mapping_end;
 } Unnamed;
@@ -147,6 +154,7 @@ static int describe_truncation(ChunkNames *names, const Subject *subject) {
 static int describe_metadata(ChunkNames *names, const Subject *subject, const MappedFile *file,
                              const Binary *binary, const ElfSegment *segment, const char *advice,
                              uint64_t *ret_id) {
+        const JitCode *jit = segment ? NULL : subject->sample->jit;
         const char *assembly = file ? mapped_file_assembly_identity(file) : NULL;
         Buffer *json = &names->scratch;
         if (!segment && !assembly && !advice)
@@ -164,6 +172,10 @@ static int describe_metadata(ChunkNames *names, const Subject *subject, const Ma
         if (advice) {
                 buffer_printf(json, "%s\"" METADATA_KEY_ADVICE "\":", segment || assembly ? "," : "");
                 text_append_json(json, bytes_of_text(advice));
+        }
+        if (jit) {
+                buffer_append_text(json, ",\"" METADATA_KEY_STACKS_ADVICE "\":");
+                text_append_json(json, bytes_of_text(jit_code_stacks_advice(jit)));
         }
         buffer_append_u8(json, '}');
 
@@ -192,26 +204,42 @@ static int describe_native_code(ChunkNames *names, const Subject *subject, const
 }
 
 static int await_name(ChunkNames *names, const UnwoundSample *sample, const UniversalMapping *mapping,
-                      uint64_t address) {
+                      const CompiledFrame *frame) {
         if (names->unnamed.count >= MAX_UNNAMED_ADDRESSES)
                 return 0;
 
-        const uint64_t key[] = { mapping->id, address };
+        const uint64_t key[] = { mapping->id, frame->method_start ?: frame->address };
         uint64_t id;
         int r = number_key(&names->unnamed_keys, key, sizeof key, &id);
         if (r <= 0 || (r = ARRAY_RESERVE(&names->unnamed, names->unnamed.count + 1)) < 0)
                 return r;
         return ARRAY_APPEND(&names->unnamed,
-                            (Unnamed){ jit_code_ref(sample->jit), jit_code_version(sample->jit), address,
+                            (Unnamed){ jit_code_ref(sample->jit), jit_code_version(sample->jit), *frame,
                                        sample->names_ns, mapping->id, mapping->start, mapping->end });
 }
 
+static bool find_name(const JitCode *jit, const CompiledFrame *frame, int64_t time_ns, JitSymbol *ret) {
+        if (frame->method_start == 0 || !jit_code_find(jit, frame->method_start, time_ns, ret) ||
+            ret->start != frame->method_start)
+                return jit_code_find(jit, frame->address, time_ns, ret);
+        ret->end = frame->method_end;
+        return true;
+}
+
+static CompiledFrame locate_compiled_frame(const Binary *binary, uint64_t address, uint64_t file_offset) {
+        const MethodExtent *method = binary ? assemblies_find_method(&binary->assemblies, file_offset) : NULL;
+        uint64_t bias = address - file_offset;
+
+        return method ? (CompiledFrame){ address, bias + method->start, bias + method->end }
+                      : (CompiledFrame){ address };
+}
+
 static int describe_compiled_frame(ChunkNames *names, const Subject *subject, const UniversalMapping *mapping,
-                                   uint64_t address) {
+                                   CompiledFrame frame) {
         const UnwoundSample *sample = subject->sample;
         JitSymbol found;
-        if (!jit_code_find(sample->jit, address, sample->names_ns, &found))
-                return MIN(await_name(names, sample, mapping, address), VALID_ONCE);
+        if (!find_name(sample->jit, &frame, sample->names_ns, &found))
+                return MIN(await_name(names, sample, mapping, &frame), VALID_ONCE);
 
         int r = describe_symbol(names, &subject->origin, mapping, &found);
         if (r < 0)
@@ -219,8 +247,9 @@ static int describe_compiled_frame(ChunkNames *names, const Subject *subject, co
         return jit_code_changes_after(sample->jit, sample->names_ns) ? VALID_ONCE : VALID_UNTIL_CODE_CHANGES;
 }
 
-static const char *advice_for(const UnwoundSample *sample, const Mapping *mapping, const Binary *binary) {
-        if (!binary && sample->jit)
+static const char *advice_for(const UnwoundSample *sample, const Mapping *mapping,
+                              const ElfSegment *segment) {
+        if (!segment && sample->jit)
                 return jit_code_advice(sample->jit);
         return mapping->source->file ? mapped_file_advice(mapping->source->file) : NULL;
 }
@@ -240,7 +269,7 @@ static int describe_user_frame(ChunkNames *names, const Subject *subject, uint64
         UniversalMapping event = { 0, mapping->start, mapping->end, mapping->file_offset };
         int r = number_mapping(names, subject, mapping->serial, &event);
         if (r > 0 && (r = describe_metadata(names, subject, mapping->source->file, binary, segment,
-                                            advice_for(sample, mapping, binary), &event.metadata_id)) >= 0) {
+                                            advice_for(sample, mapping, segment), &event.metadata_id)) >= 0) {
                 event.file_name = bytes_of_text(mapping->source->path);
                 r = universal_write_mapping(names->writer, &subject->origin, &event);
         }
@@ -249,7 +278,10 @@ static int describe_user_frame(ChunkNames *names, const Subject *subject, uint64
 
         /* A single-file .NET app has its ReadyToRun code behind the segments of its ELF file. */
         if (!segment)
-                return sample->jit ? describe_compiled_frame(names, subject, &event, address) : VALID_ONCE;
+                return sample->jit
+                               ? describe_compiled_frame(names, subject, &event,
+                                                         locate_compiled_frame(binary, address, file_offset))
+                               : VALID_ONCE;
 
         r = describe_native_code(names, subject, &event, binary, address,
                                  file_offset - segment->file_offset + segment->address);
@@ -299,7 +331,7 @@ static int look_again(ChunkNames *names, Unnamed *unnamed) {
         uint64_t version = jit_code_version(unnamed->jit);
         JitSymbol found;
         if (TAKE_GENERIC(unnamed->jit_version, version) == version ||
-            !jit_code_find(unnamed->jit, unnamed->address, unnamed->time_ns, &found))
+            !find_name(unnamed->jit, &unnamed->frame, unnamed->time_ns, &found))
                 return 0;
 
         /* It bears no process, as that may have exited; a symbol finds its own by the mapping. */

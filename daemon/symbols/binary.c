@@ -23,7 +23,10 @@ int binary_gather(ElfFile *file, ElfFile *debug_file, Binary **ret) {
         if (!binary)
                 return -ENOMEM;
 
-        int r = elf_symbols_add(file, debug_file, &binary->symbols);
+        int r = assemblies_read_bundle(file, &binary->assemblies);
+        if (r < 0)
+                return r;
+        r = elf_symbols_add(file, debug_file, &binary->symbols);
         if (r < 0)
                 return r;
         binary->stripped = r == 0;
@@ -33,6 +36,7 @@ int binary_gather(ElfFile *file, ElfFile *debug_file, Binary **ret) {
                 hash_bytes(&binary->layout, sizeof binary->layout, hash_seed()),
                 symbol_table_digest(&binary->symbols, hash_seed()),
                 unwind_table_digest(file, debug_file, hash_seed()),
+                binary->assemblies.digest,
                 binary->stripped,
                 binary->damaged,
         };
@@ -62,6 +66,22 @@ int binary_load(int fd, Binary **ret) {
         return 0;
 }
 
+int binary_load_image(int fd, Binary **ret) {
+        _cleanup_(binary_unrefp) Binary *binary = calloc(1, sizeof *binary);
+        if (!binary)
+                return -ENOMEM;
+
+        binary->references = 1;
+        int r = assemblies_read_image(fd, &binary->assemblies);
+        if (r < 0)
+                return r;
+        if (binary->assemblies.methods.count == 0)
+                return -ENOEXEC;
+        binary->digest = binary->assemblies.digest;
+        *ret = TAKE_PTR(binary);
+        return 0;
+}
+
 Binary *binary_ref(Binary *binary) {
         binary->references++;
         return binary;
@@ -73,6 +93,7 @@ void binary_unref(Binary *binary) {
         symbol_table_deinit(&binary->symbols);
         packed_names_deinit(&binary->packed_names);
         unwind_table_free(binary->unwind);
+        assemblies_deinit(&binary->assemblies);
         free(binary);
 }
 
@@ -106,6 +127,6 @@ const char *binary_symbol_name(const Binary *binary, const Symbol *symbol, Buffe
 
 size_t binary_memory_bytes(const Binary *binary) {
         return sizeof *binary + symbol_table_memory_bytes(&binary->symbols) +
-               packed_names_memory_bytes(&binary->packed_names) +
-               (binary->unwind ? unwind_table_memory_bytes(binary->unwind) : 0);
+               packed_names_memory_bytes(&binary->packed_names) + unwind_table_memory_bytes(binary->unwind) +
+               assemblies_memory_bytes(&binary->assemblies);
 }

@@ -1,9 +1,11 @@
-/* All that is kept of one ELF file. Its tables never change once it is loaded, and need the file no more. */
+/* All that is kept of one ELF file or ReadyToRun image. Its tables never change once it is loaded, and need
+ * the file no more. */
 #pragma once
 
 #include <stdatomic.h>
 
 #include "common/elf/elf-file.h"
+#include "daemon/symbols/assemblies.h"
 #include "daemon/symbols/packed-names.h"
 #include "daemon/unwind/unwind-table.h"
 
@@ -13,6 +15,7 @@ typedef struct Binary {
         SymbolTable symbols; /* for a name, ask binary_symbol_name() */
         PackedNames packed_names;
         UnwindTable *unwind; /* or NULL */
+        Assemblies assemblies;
         /* Of the build id and of all that the tables are built from. Anyone can forge a build id, so it is
          * this that lets copies of a file share a binary. */
         uint64_t digest;
@@ -24,6 +27,9 @@ typedef struct Binary {
  * `debug_file` may be NULL. */
 int binary_gather(ElfFile *file, ElfFile *debug_file, Binary **ret);
 int binary_build(Binary *binary, ElfFile *file, ElfFile *debug_file);
+
+/* Both steps for a file that is no ELF file. Returns -ENOEXEC unless it is a ReadyToRun image. */
+int binary_load_image(int fd, Binary **ret);
 
 /* With no tables: only what it takes to name its addresses later. NULL if memory ran out. */
 Binary *binary_new_bare(const ElfFile *file);

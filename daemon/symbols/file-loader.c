@@ -7,8 +7,8 @@
 #include "common/base/hash.h"
 #include "common/base/paths.h"
 #include "common/base/quota.h"
-#include "daemon/runtimes/ready-to-run.h"
 #include "daemon/symbols/debug-file.h"
+#include "daemon/symbols/pe-image.h"
 #include "daemon/symbols/vdso.h"
 
 /* Reading such a file makes the daemon's peak, which memory that is already free should not add to. */
@@ -107,6 +107,25 @@ static char *advise(const Binary *binary, const DebugFile *debug) {
                 "the file is stripped, and names no debug file that has symbols; keep them in the build");
 }
 
+static LoadResult load_image(BinaryCache *cache, const LoadRequest *request, Quota *quota, int fd) {
+        uint64_t alias = identity_key(&request->status, hash_seed());
+        Binary *binary = binary_cache_get(cache, alias);
+
+        if (!binary) {
+                quota_impose(quota);
+                int r = binary_load_image(fd, &binary);
+                quota_impose(NULL);
+                if (r >= 0 && !quota->was_refused && !file_was_rewritten(fd, &request->status)) {
+                        binary = binary_cache_share(cache, binary);
+                        binary_cache_add_alias(cache, alias, binary);
+                } else
+                        binary_unref(TAKE_PTR(binary));
+        }
+        return (LoadResult){ .binary = binary,
+                             .assembly_identity = pe_image_identify(fd),
+                             .lacked_room = quota->was_refused };
+}
+
 static LoadResult load(BinaryCache *cache, const LoadRequest *request, Quota *quota) {
         _cleanup_close_ int fd = reopen_regular_file(request->path_fd);
         if (fd < 0) {
@@ -119,7 +138,7 @@ static LoadResult load(BinaryCache *cache, const LoadRequest *request, Quota *qu
         Binary *binary = NULL;
         int r = elf_file_open(fd, &file);
         if (r == -ENOEXEC)
-                return (LoadResult){ .assembly_identity = ready_to_run_identify(fd) };
+                return load_image(cache, request, quota, fd);
         if (r == -EBADMSG)
                 return (LoadResult){ .advice = sentence("the file is damaged") };
         if (r >= 0 && (r = debug_file_find(file, request->root, request->path, &debug)) >= 0) {

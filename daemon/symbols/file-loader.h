@@ -18,7 +18,7 @@ typedef struct LoadRequest {
 typedef struct LoadResult {
         Binary *binary;
         char *advice;
-        char *assembly_identity; /* from ready_to_run_identify() */
+        char *assembly_identity; /* from pe_image_identify() */
         bool lacked_room;        /* the binary is bare */
 } LoadResult;
 

@@ -248,7 +248,7 @@ static MappedFile *admit(MappedFile *file, MappedFile *known) {
 
         file->on_passing_mount =
                 !roots_mount_is_permanent(&files->roots, file->root, file->status.stx_mnt_id);
-        if (file->on_passing_mount && file->report.from_proc)
+        if (file->on_passing_mount && (file->report.from_proc || workers_are_rationed(files->workers)))
                 let_go(file);
         else if (file->on_passing_mount)
                 start_loading(file);
@@ -414,6 +414,10 @@ int mapped_file_get_binary(MappedFile *file, const Binary **ret) {
                 unload(file);
         else if (file->loaded.lacked_room)
                 memory_budget_report_shortage(files->budget, MEMORY_BINARIES);
+        if (file->state == FILE_UNREAD && workers_are_rationed(files->workers)) {
+                *ret = NULL;
+                return 0;
+        }
         if (file->state == FILE_UNREAD && !file->handle && (file->on_passing_mount || file->search_hung))
                 find_again(file);
         if (file->state == FILE_UNREAD && file->handle && is_safe_to_read(file))
@@ -426,6 +430,8 @@ int mapped_file_get_binary(MappedFile *file, const Binary **ret) {
 const char *mapped_file_advice(const MappedFile *file) {
         if (file->state == FILE_LOADING || file->search_hung)
                 return "the file is slow to read; its file system may hang";
+        if (file->state == FILE_UNREAD && workers_are_rationed(file->files->workers))
+                return "the file was not read, to keep within the daemon's MaxCPU";
         if (!file->handle && file->state == FILE_UNREAD)
                 return "the file could not be opened";
         if (file->state == FILE_UNREAD && file_was_rewritten(file->handle->fd, &file->status))

@@ -38,5 +38,6 @@ static inline bool stack_copy_read(const StackCopy *copy, uint64_t address, uint
 
 static inline bool user_context_read(const UserContext *context, uint64_t address, uint64_t *ret) {
         return stack_copy_read(&context->stacks[0], address, ret) ||
-               stack_copy_read(&context->stacks[1], address, ret);
+               stack_copy_read(&context->stacks[1], address, ret) ||
+               stack_copy_read(&context->stacks[2], address, ret);
 }

@@ -68,7 +68,7 @@ void landmarks_add_entry(Cursor code, TableBuilder *builder) {
 }
 
 /* The byte before counts too, as return addresses are looked up less one. */
-static void add_trampoline(TableBuilder *builder, uint64_t start, uint64_t end) {
+void landmarks_add_trampoline(TableBuilder *builder, uint64_t start, uint64_t end) {
         static const uint8_t x86_64_order[] = { 8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16 };
         bool is_aarch64 = builder->table->architecture == ARCHITECTURE_AARCH64;
         FrameRule rule;
@@ -127,13 +127,14 @@ static void match_system_call(Cursor code, size_t call_bytes, TableBuilder *buil
         cursor_seek(&call, code.position - call_bytes);
         if (builder->table->architecture == ARCHITECTURE_AARCH64) {
                 if (follows(call, AARCH64_SELECT_SIGRETURN))
-                        add_trampoline(builder, end - call_bytes - AARCH64_SELECT_SIGRETURN.size, end);
+                        landmarks_add_trampoline(builder, end - call_bytes - AARCH64_SELECT_SIGRETURN.size,
+                                                 end);
                 else if (follows(call, AARCH64_SELECT_CLONE))
                         match_aarch64_clone(code, builder);
         } else if (follows(call, X86_SELECT_SIGRETURN))
-                add_trampoline(builder, end - call_bytes - X86_SELECT_SIGRETURN.size, end);
+                landmarks_add_trampoline(builder, end - call_bytes - X86_SELECT_SIGRETURN.size, end);
         else if (follows(call, X86_SELECT_SIGRETURN_SHORT))
-                add_trampoline(builder, end - call_bytes - X86_SELECT_SIGRETURN_SHORT.size, end);
+                landmarks_add_trampoline(builder, end - call_bytes - X86_SELECT_SIGRETURN_SHORT.size, end);
         else
                 match_x86_64_clone(code, builder);
 }

@@ -12,3 +12,6 @@ void landmarks_add_entry(Cursor code, TableBuilder *builder);
 
 /* Signal trampolines, and the start of a thread in clone. */
 void landmarks_add_system_calls(Cursor code, TableBuilder *builder);
+
+/* For the code that a signal handler returns to, where it is known by its name. */
+void landmarks_add_trampoline(TableBuilder *builder, uint64_t start, uint64_t end);

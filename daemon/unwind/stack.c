@@ -2,11 +2,6 @@
 
 #include "daemon/unwind/walk.h"
 
-typedef struct ProcessCode {
-        const AddressSpace *space;
-        bool hurry;
-} ProcessCode;
-
 /* Files that are no ELF files, and whose code keeps frame pointers: a JIT's shared memory, and .NET's
  * ReadyToRun images. */
 static bool holds_generated_code(const char *path) {
@@ -34,7 +29,12 @@ static int find_code(const void *userdata, uint64_t address, CodeRegion *ret) {
         uint64_t file_offset = address - mapping->start + mapping->file_offset;
         const ElfSegment *segment = elf_layout_segment(&binary->layout, file_offset);
         if (!segment) {
-                *ret = (CodeRegion){ address, address + 1 };
+                bool is_beside_segment = elf_layout_segment(&binary->layout, mapping->file_offset);
+                *ret = (CodeRegion){ .start = is_beside_segment ? address : mapping->start,
+                                     .end = is_beside_segment ? address + 1 : mapping->end,
+                                     .table = binary->assemblies.unwind,
+                                     .bias = address - file_offset,
+                                     .is_precompiled = true };
                 return 0;
         }
 
@@ -47,6 +47,18 @@ static int find_code(const void *userdata, uint64_t address, CodeRegion *ret) {
         return 0;
 }
 
+static bool find_generated_rule(const void *userdata, uint64_t address, const Frame *frame, FrameRule *ret) {
+        const ProcessCode *code = userdata;
+        const RuleQuery query = { address, frame->registers[X86_64_RSP], frame->registers[X86_64_RBP],
+                                  code->time_ns };
+
+        return code->jit && jit_code_find_rule(code->jit, &query, ret);
+}
+
+static bool is_code(const void *userdata, uint64_t address) {
+        return address_space_find(((const ProcessCode *) userdata)->space, address);
+}
+
 static void take_unwound(const UserContext *context, UserStack *user) {
         user->count = MIN(context->chain_count, user->capacity);
         for (size_t i = 0; i < user->count; i++)
@@ -55,7 +67,7 @@ static void take_unwound(const UserContext *context, UserStack *user) {
         user->cause = TRUNCATED_TOO_DEEP;
 }
 
-int stack_build(const Sample *sample, const AddressSpace *space, bool hurry, Stack *stack) {
+int stack_build(const Sample *sample, const ProcessCode *code, Stack *stack) {
         stack->kernel_count = 0;
         if (sample->subject.is_runnable)
                 stack->frames[stack->kernel_count++] = RUNNABLE_FRAME_ADDRESS;
@@ -64,7 +76,7 @@ int stack_build(const Sample *sample, const AddressSpace *space, bool hurry, Sta
 
         UserStack user = { .frames = stack->frames + stack->kernel_count,
                            .capacity = STACK_MAX_FRAMES - stack->kernel_count };
-        const CodeMap map = { find_code, &(ProcessCode){ space, hurry } };
+        const CodeMap map = { find_code, code, find_generated_rule, is_code };
         if (sample->is_unwound)
                 take_unwound(&sample->user, &user);
         else {

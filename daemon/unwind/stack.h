@@ -1,7 +1,7 @@
 /* A sample's whole stack, as it goes into a chunk. */
 #pragma once
 
-#include "daemon/record.h"
+#include "daemon/runtimes/runtimes.h"
 
 /* Deeper stacks keep their leaf end. */
 #define STACK_MAX_FRAMES 2048
@@ -15,5 +15,13 @@ typedef struct Stack {
         bool truncated; /* then the last frame is TRUNCATED_FRAME_ADDRESS plus the cause */
 } Stack;
 
+/* A process's code, as it was at the sample's time. */
+typedef struct ProcessCode {
+        const AddressSpace *space;
+        const JitCode *jit; /* or NULL */
+        int64_t time_ns;
+        bool hurry;
+} ProcessCode;
+
 /* Returns -EAGAIN while a binary on the stack is being read, unless `hurry` is set. */
-int stack_build(const Sample *sample, const AddressSpace *space, bool hurry, Stack *stack);
+int stack_build(const Sample *sample, const ProcessCode *code, Stack *stack);

@@ -6,8 +6,22 @@
 #define MAX_EXPRESSION_BYTES 128
 /* Ranges that add no row still cost time. */
 #define MAX_RANGES (32 * MIB)
+/* The recent rules take from 1 to 32 KiB, and at most an eighth as much as many rows do. */
+#define MIN_RECENT_BITS 7
+#define MAX_RECENT_BITS 12
+#define ROWS_PER_RECENT_RULE 32
+
+int table_builder_init(TableBuilder *builder, Architecture architecture, uint64_t start, uint64_t end) {
+        *builder = (TableBuilder){ .table = malloc(sizeof *builder->table), .abi = abi_of(architecture) };
+        if (!builder->table)
+                return -ENOMEM;
+
+        *builder->table = (UnwindTable){ .architecture = architecture, .start = start, .end = end };
+        return 0;
+}
 
 void table_builder_deinit(TableBuilder *builder) {
+        unwind_table_free(TAKE_PTR(builder->table));
         rows_deinit(&builder->layer);
 }
 
@@ -47,6 +61,25 @@ void table_builder_end_layer(TableBuilder *builder, Precedence precedence) {
         if ((precedence == LAYER_OVERRIDES ? rows_merge(layer, rows, rows) : rows_merge(rows, layer, rows)) <
             0)
                 builder->failed = true;
+}
+
+static int make_room_for_recent_rules(UnwindTable *table) {
+        table->recent_bits = MIN_RECENT_BITS;
+        while (table->recent_bits < MAX_RECENT_BITS &&
+               (size_t) ROWS_PER_RECENT_RULE << table->recent_bits < table->rows.rows.count)
+                table->recent_bits++;
+        table->recent = calloc((size_t) 1 << table->recent_bits, sizeof *table->recent);
+        return table->recent ? 0 : -ENOMEM;
+}
+
+int table_builder_finish(TableBuilder *builder, UnwindTable **ret) {
+        if (builder->failed || make_room_for_recent_rules(builder->table) < 0)
+                return -ENOMEM;
+
+        rows_freeze(&builder->table->rows);
+        interner_freeze(&builder->table->rules);
+        *ret = TAKE_PTR(builder->table);
+        return 0;
 }
 
 int32_t table_builder_add_expression(TableBuilder *builder, Bytes expression) {

@@ -39,9 +39,14 @@ typedef enum Precedence {
         LAYER_OVERRIDES,
 } Precedence;
 
+/* For code at the addresses from `start` to `end`. */
+int table_builder_init(TableBuilder *builder, Architecture architecture, uint64_t start, uint64_t end);
 void table_builder_deinit(TableBuilder *builder);
 void table_builder_add(TableBuilder *builder, uint64_t start, uint64_t end, const FrameRule *rule);
 void table_builder_end_layer(TableBuilder *builder, Precedence precedence);
+
+/* Hands the table over. */
+int table_builder_finish(TableBuilder *builder, UnwindTable **ret);
 
 /* Returns the expression's id, or a negative error. */
 int32_t table_builder_add_expression(TableBuilder *builder, Bytes expression);

@@ -8,10 +8,6 @@
 #include "daemon/unwind/inference.h"
 #include "daemon/unwind/landmarks.h"
 
-/* The recent rules take from 1 to 32 KiB, and at most an eighth as much as many rows do. */
-#define MIN_RECENT_BITS 7
-#define MAX_RECENT_BITS 12
-#define ROWS_PER_RECENT_RULE 32
 /* Bounds the index of pages at 2 MiB. */
 #define MAX_CODE_SPAN_BYTES (2 * GIB)
 /* Every C library is smaller, so all of one is searched for landmarks. Of other files only the gaps between
@@ -200,33 +196,16 @@ static void add_rules(ElfFile *file, ElfFile *debug_file, TableBuilder *builder)
         }
 }
 
-static int make_room_for_recent_rules(UnwindTable *table) {
-        table->recent_bits = MIN_RECENT_BITS;
-        while (table->recent_bits < MAX_RECENT_BITS &&
-               (size_t) ROWS_PER_RECENT_RULE << table->recent_bits < table->rows.rows.count)
-                table->recent_bits++;
-        table->recent = calloc((size_t) 1 << table->recent_bits, sizeof *table->recent);
-        return table->recent ? 0 : -ENOMEM;
-}
-
 int unwind_table_build(ElfFile *file, ElfFile *debug_file, UnwindTable **ret) {
-        _cleanup_(unwind_table_freep) UnwindTable *table = calloc(1, sizeof *table);
-        if (!table)
-                return -ENOMEM;
-        table->architecture = architecture_of(file);
-        find_span(&file->layout, table);
+        _cleanup_(table_builder_deinit) TableBuilder builder = { 0 };
+        int r = table_builder_init(&builder, architecture_of(file), 0, 0);
+        if (r < 0)
+                return r;
 
-        _cleanup_(table_builder_deinit)
-                TableBuilder builder = { .table = table, .abi = abi_of(table->architecture) };
+        find_span(&file->layout, builder.table);
         if (file->header.e_ident[EI_DATA] == ELFDATA2LSB)
                 add_rules(file, debug_file, &builder);
-        if (builder.failed || make_room_for_recent_rules(table) < 0)
-                return -ENOMEM;
-
-        rows_freeze(&table->rows);
-        interner_freeze(&table->rules);
-        *ret = TAKE_PTR(table);
-        return 0;
+        return table_builder_finish(&builder, ret);
 }
 
 void unwind_table_free(UnwindTable *table) {

@@ -1,6 +1,7 @@
 #include "daemon/unwind/walk.h"
 
 #include "daemon/unwind/expression.h"
+#include "daemon/unwind/go-stacks.h"
 #include "daemon/unwind/table-builder.h"
 
 #define REMEMBERED_REGIONS 4
@@ -11,6 +12,8 @@
 #define MAX_FRAME_BYTES (8 * MIB)
 #define WORD_BYTES UINT64_C(8)
 #define CALL_ALIGNMENT 16
+/* .NET's stubs push at most three. */
+#define MAX_STUB_WORDS 4
 
 enum {
         AARCH64_SYS_CLONE = 220,
@@ -38,7 +41,11 @@ typedef struct Walk {
         bool interrupted;  /* the frame's address is that of an instruction to come, not a return address */
         CodeRegion region; /* of the frame's address */
         uint64_t missed_address;
+        uint64_t last_record_end; /* stands in for a stack pointer that is not known */
+        bool in_doubt;            /* a step may have skipped a caller, or made one up */
+        FrameRule generated_rule;
         ExpressionScope expressions;
+        GoWalk go;
 
         CodeRegion regions[REMEMBERED_REGIONS];
         size_t regions_found;
@@ -68,6 +75,27 @@ static const CodeRegion *find_region(Walk *walk, uint64_t address) {
 
 static inline const FrameRule *find_rule(const CodeRegion *region, uint64_t address) {
         return region->table ? unwind_table_find(region->table, address - region->bias) : NULL;
+}
+
+static bool is_generated(const CodeRegion *region) {
+        return region->is_precompiled || (!region->table && !region->unread);
+}
+
+/* Of the current frame. */
+static inline const FrameRule *find_frame_rule(Walk *walk, uint64_t address) {
+        static const FrameRule stub = { .kind = RULE_STUB };
+        const FrameRule *rule = find_rule(&walk->region, address);
+        const CodeMap *map = walk->map;
+
+        if (rule || !is_generated(&walk->region))
+                return rule;
+        if (walk->region.table)
+                return &stub;
+        return !walk->is_aarch64 && map->find_generated_rule &&
+                               map->find_generated_rule(map->userdata, address, &walk->frame,
+                                                        &walk->generated_rule)
+                       ? &walk->generated_rule
+                       : NULL;
 }
 
 /* Whether an address can be returned to. On aarch64 it loses its signature, whose width depends on how the
@@ -243,6 +271,8 @@ static Step step_by_frame_pointer(Walk *walk, bool may_switch_stacks) {
         if (caller_fp == fp)
                 return STEP_FAILED;
 
+        walk->last_record_end = fp + 2 * WORD_BYTES;
+
         /* Only on x86-64 is the record always at the top of its frame. */
         return enter_caller(walk, return_address, walk->is_aarch64 ? 0 : fp + 2 * WORD_BYTES, caller_fp);
 }
@@ -286,11 +316,49 @@ static Step step_out_of_frameless_aarch64(Walk *walk) {
         return enter_caller(walk, link, 0, registers[AARCH64_FP]);
 }
 
-static Step step_out_of_generated_code(Walk *walk) {
+static bool could_be_return_address(const Walk *walk, uint64_t word) {
+        if (walk->is_aarch64)
+                word &= (UINT64_C(1) << 48) - 1;
+        return !walk->map->is_code || walk->map->is_code(walk->map->userdata, word - 1);
+}
+
+/* A function that keeps no record leaves its return address below the next one, or in the link register. A
+ * stale address there looks the same, so only the lack of any proves that the record is the function's own.
+ */
+static bool may_lack_record(const Walk *walk) {
+        const uint64_t *registers = walk->frame.registers;
+        uint64_t fp = registers[walk->abi.fp], address = walk->last_record_end, word;
+
+        if (walk->is_aarch64 && walk->interrupted &&
+            (!user_context_read(walk->context, fp + WORD_BYTES, &word) || word != registers[AARCH64_LR]))
+                return true;
+        (void) frame_get(&walk->frame, walk->abi.sp, &address);
+        if (fp - address > MAX_FRAME_BYTES || !user_context_read(walk->context, fp, &word))
+                return true;
+        for (; address < fp; address += WORD_BYTES)
+                if (user_context_read(walk->context, address, &word) && could_be_return_address(walk, word))
+                        return true;
+        return false;
+}
+
+static Step step_without_rule(Walk *walk) {
+        walk->in_doubt = walk->in_doubt || may_lack_record(walk);
         if (walk->interrupted && (walk->is_aarch64 ? step_out_of_frameless_aarch64
                                                    : step_out_of_frameless_x86_64)(walk) == STEP_DONE)
                 return STEP_DONE;
         return step_by_frame_pointer(walk, false);
+}
+
+/* A stub calls nothing and leaves no slot unset, so the first address of code is where it returns to. */
+static Step step_out_of_stub(Walk *walk) {
+        uint64_t sp = walk->frame.registers[X86_64_RSP], word;
+
+        for (unsigned depth = 0; walk->interrupted && depth < MAX_STUB_WORDS; depth++)
+                if (user_context_read(walk->context, sp + depth * WORD_BYTES, &word) &&
+                    could_be_return_address(walk, word))
+                        return enter_caller(walk, word, sp + (depth + 1) * WORD_BYTES,
+                                            walk->frame.registers[X86_64_RBP]);
+        return step_without_rule(walk);
 }
 
 /* A new thread returns from the system call with a result of zero, on an empty stack. */
@@ -307,26 +375,45 @@ static bool is_new_thread(const Walk *walk, const FrameRule *rule) {
                  registers[AARCH64_FP] - registers[AARCH64_SP] > MAX_FRAME_BYTES));
 }
 
+static Step step_in_go_runtime(Walk *walk, const FrameRule *rule) {
+        switch (go_stacks_step(&walk->go, walk->context, rule, walk->interrupted, &walk->frame)) {
+        case GO_STEP_BY_RULE:
+                return step_by_rule(walk, rule);
+        case GO_STEP_BY_FRAME_POINTER:
+                return step_by_frame_pointer(walk, true);
+        case GO_STEP_RESUMED:
+                return return_to(walk, walk->frame.registers[walk->abi.pc], true) ? STEP_DONE : STEP_FAILED;
+        case GO_STEP_AT_ENTRY:
+                return STEP_AT_ENTRY;
+        default:
+                walk->missed_address = 0;
+                return STEP_NO_MEMORY;
+        }
+}
+
 static Step step(Walk *walk, const FrameRule *rule) {
         if (!rule)
-                return walk->region.table || walk->region.unread ? STEP_FAILED
-                                                                 : step_out_of_generated_code(walk);
+                return is_generated(&walk->region) ? step_without_rule(walk) : STEP_FAILED;
 
         switch (rule->kind) {
         case RULE_ENTRY:
                 return STEP_AT_ENTRY;
         case RULE_FRAME_POINTER:
-                return step_out_of_generated_code(walk);
+                return step_without_rule(walk);
+        case RULE_STUB:
+                return step_out_of_stub(walk);
         case RULE_STACK_SWITCH:
                 return step_by_frame_pointer(walk, true);
+        case RULE_GO_SYSTEMSTACK ... RULE_GO_SCHEDULER:
+                return step_in_go_runtime(walk, rule);
         default:
                 return is_new_thread(walk, rule) ? STEP_AT_ENTRY : step_by_rule(walk, rule);
         }
 }
 
 static bool keeps_frame_pointer(const CodeRegion *region, const FrameRule *rule) {
-        if (!rule)
-                return !region->table && !region->unread;
+        if (!rule || is_generated(region))
+                return is_generated(region);
         return rule->has_frame_record || rule->kind == RULE_FRAME_POINTER || rule->kind == RULE_STACK_SWITCH;
 }
 
@@ -354,6 +441,7 @@ static void follow_chain(Walk *walk, size_t first) {
                 const FrameRule *rule = find_rule(&walk->region, address);
                 if (!add_frame(walk, address))
                         return;
+                walk->in_doubt |= is_generated(&walk->region) || (rule && rule->kind == RULE_FRAME_POINTER);
                 walk->stack->whole = rule && rule->kind == RULE_ENTRY;
                 if (walk->stack->whole || (context->architecture != ARCHITECTURE_OTHER &&
                                            !keeps_frame_pointer(&walk->region, rule)))
@@ -382,28 +470,36 @@ static TruncationCause cause_of(const Walk *walk, Step outcome) {
 
         if (walk->region.unread)
                 return TRUNCATED_FILE_NOT_READ;
-        if (outcome == STEP_NO_MEMORY)
+        if (outcome == STEP_NO_MEMORY) {
+                /* Go's stacks lie close together, so the nearest one counts. */
+                uint64_t nearest = MAX_FRAME_BYTES, size = 0;
                 FOREACH_ARRAY(copy, context->stacks, ELEMENTSOF(context->stacks)) {
                         uint64_t offset = walk->missed_address + WORD_BYTES - copy->address;
-                        if (copy->size > 0 && offset < MAX_FRAME_BYTES)
-                                return offset > copy->size && copy->size >= FULL_COPY_BYTES
-                                               ? TRUNCATED_TOO_DEEP
-                                               : TRUNCATED_STACK_NOT_COPIED;
+                        if (copy->size > 0 && offset < nearest) {
+                                nearest = offset;
+                                size = copy->size;
+                        }
                 }
-        if (!walk->region.table)
+                if (size > 0)
+                        return nearest > size && size >= FULL_COPY_BYTES ? TRUNCATED_TOO_DEEP
+                                                                         : TRUNCATED_STACK_NOT_COPIED;
+        }
+        if (is_generated(&walk->region))
                 return TRUNCATED_NO_FRAME_POINTER;
         return outcome == STEP_NO_MEMORY ? TRUNCATED_STACK_NOT_COPIED : TRUNCATED_NO_UNWIND_RULES;
 }
 
 static void walk_frames(Walk *walk, uint64_t address) {
-        for (;;) {
+        for (bool was_funclet = false;;) {
                 uint64_t pc = walk->frame.registers[walk->abi.pc];
-                const FrameRule *rule = find_rule(&walk->region, address);
+                const FrameRule *rule = find_frame_rule(walk, address);
 
                 /* A handler returns to the first instruction of its trampoline, with no call before it. */
                 bool at_trampoline = rule && rule->interrupts && !walk->interrupted;
-                if (!add_frame(walk, at_trampoline ? pc : address))
+                bool is_shown = was_funclet && is_generated(&walk->region); /* as its own `finally` block */
+                if (!is_shown && !add_frame(walk, at_trampoline ? pc : address))
                         return;
+                was_funclet = rule && rule->kind == RULE_FUNCLET;
 
                 Step outcome = step(walk, rule);
                 if (outcome != STEP_DONE) {
@@ -473,5 +569,9 @@ int walk_user_stack(const UserContext *context, bool in_kernel, const CodeMap *m
         const CodeRegion *region = find_region(&walk, address);
         walk.region = region ? *region : (CodeRegion){ .unread = true };
         walk_frames(&walk, address);
+        if (stack->whole && walk.in_doubt) {
+                stack->whole = false;
+                stack->cause = TRUNCATED_CALLER_IN_DOUBT;
+        }
         return walk.error;
 }

@@ -3,8 +3,9 @@
 #pragma once
 
 #include "common/nettrace/universal.h"
+#include "daemon/unwind/frame-rule.h"
+#include "daemon/unwind/frame.h"
 #include "daemon/unwind/unwind-table.h"
-#include "daemon/unwind/user-context.h"
 
 /* Code that is unwound in one way. With no table it is generated code, unless it is unread. */
 typedef struct CodeRegion {
@@ -12,12 +13,17 @@ typedef struct CodeRegion {
         const UnwindTable *table;
         uint64_t bias; /* an address in the process, less the same in the file */
         bool unread;
+        bool is_precompiled; /* by .NET, which leaves only its stubs without rules */
 } CodeRegion;
 
 typedef struct CodeMap {
         /* Returns -ENOENT where there is no code. Any other error ends the walk. */
         int (*find)(const void *userdata, uint64_t address, CodeRegion *ret);
         const void *userdata;
+        /* These may be NULL. The first is for generated code on x86-64. The second reads no file. */
+        bool (*find_generated_rule)(const void *userdata, uint64_t address, const Frame *frame,
+                                    FrameRule *ret);
+        bool (*is_code)(const void *userdata, uint64_t address);
 } CodeMap;
 
 typedef struct UserStack {

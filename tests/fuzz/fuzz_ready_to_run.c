@@ -1,4 +1,6 @@
 #include "daemon/runtimes/ready-to-run.h"
+#include "daemon/symbols/binary.h"
+#include "daemon/symbols/pe-image.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -6,6 +8,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         _cleanup_(buffer_deinit) Buffer batch = { 0 };
 
         (void) ready_to_run_read_stubs(fd, &(Mapping){ MIB, 2 * MIB }, bytes_of_text("Image"), &batch);
-        free(ready_to_run_identify(fd));
+        free(pe_image_identify(fd));
+
+        _cleanup_(binary_unrefp) Binary *binary = NULL;
+        if (binary_load_image(fd, &binary) < 0)
+                return 0;
+        ARRAY_FOREACH(method, &binary->assemblies.methods)
+                if (assemblies_find_method(&binary->assemblies, method->end - 1) != method)
+                        abort();
         return 0;
 }

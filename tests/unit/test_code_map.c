@@ -10,7 +10,7 @@ static void method_that_gets_its_size_late_does_not_name_its_neighbour(void **st
         const int64_t first_run_ns = 10, sample_ns = 20, rundown_ns = 30;
         CodeMap map = { 0 };
 
-        code_map_add(&map, &(Code){ 0x1000, 0x4000, first_run_ns, .undated = true, .open_ended = true },
+        code_map_add(&map, &(Code){ 0x1000, 1, first_run_ns, .undated = true, .sizeless = true },
                      bytes_of_text("small"));
         code_map_add(&map, &(Code){ 0x1000, 0x100, rundown_ns, .undated = true }, bytes_of_text("small"));
         code_map_add(&map, &(Code){ 0x1100, 0x100, rundown_ns, .undated = true }, bytes_of_text("neighbour"));
