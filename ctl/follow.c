@@ -76,7 +76,7 @@ static int load_cursor(const char *path, Progress *progress, Error *error) {
 
 /* It is read whole first, so that a read that fails can be tried again before any byte has gone out. */
 static int offer(const Follow *follow, VarlinkMessage *reply, const cJSON *result, Error *error,
-                 int64_t *ret_pause_ns) {
+                 FollowRetry *ret_retry) {
         const cJSON *item = json_member(result, "chunk");
         _cleanup_close_ int copy_fd = memfd_create("chunk", MFD_CLOEXEC);
         FollowedChunk chunk = { json_member_text(item, "name"), json_member_text(result, "host") ?: "",
@@ -93,12 +93,12 @@ static int offer(const Follow *follow, VarlinkMessage *reply, const cJSON *resul
                 return error_set(error, FOLLOW_TRY_AGAIN, "%s cannot be read: %s.", chunk.name, strerror(-r));
         chunk.size_bytes = (uint64_t) lseek(copy_fd, 0, SEEK_CUR);
         (void) lseek(copy_fd, 0, SEEK_SET);
-        return follow->take(&chunk, follow->userdata, error, ret_pause_ns);
+        return follow->take(&chunk, follow->userdata, error, ret_retry);
 }
 
 /* Returns 1 if a chunk was taken, and 0 if there is none. */
 static int take_next(const Follow *follow, const char *socket_path, Progress *progress, Error *error,
-                     int64_t *ret_pause_ns) {
+                     FollowRetry *ret_retry) {
         _cleanup_(varlink_message_deinit) VarlinkMessage reply = { 0 };
         _cleanup_json_ cJSON *result = NULL;
 
@@ -110,7 +110,7 @@ static int take_next(const Follow *follow, const char *socket_path, Progress *pr
         progress->has_answered = true;
 
         const cJSON *chunk = json_member(result, "chunk");
-        if (!chunk || (r = offer(follow, &reply, result, error, ret_pause_ns)) < 0)
+        if (!chunk || (r = offer(follow, &reply, result, error, ret_retry)) < 0)
                 return r;
         if (cJSON_IsTrue(json_member(result, "missed")))
                 log_warning("chunks from before %s left the store before they were taken. Raise MaxUse to "
@@ -147,16 +147,18 @@ int follow_run(const Follow *follow, const Invocation *invocation, Error *error)
 
         int r = load_cursor(follow->cursor_path, &progress, error);
         while (r >= 0 || r == FOLLOW_TRY_AGAIN) {
-                int64_t asked_ns = 0;
-                r = take_next(follow, invocation->socket_path, &progress, error, &asked_ns);
-                progress.failures = r == FOLLOW_TRY_AGAIN ? progress.failures + 1 : 0;
+                FollowRetry retry = { 0 };
+                r = take_next(follow, invocation->socket_path, &progress, error, &retry);
+                progress.failures = r != FOLLOW_TRY_AGAIN ? 0
+                                    : retry.has_advanced  ? 1
+                                                          : progress.failures + 1;
                 if (once && (r == 0 || progress.failures == MAX_FAILURES_ONCE))
                         return r;
                 if (r == 0)
                         pause_for(IDLE_PAUSE_NS);
                 if (r == FOLLOW_TRY_AGAIN) {
                         int64_t pause_ns = pause_after(progress.failures);
-                        pause_ns = MAX(pause_ns, MIN(asked_ns, MAX_ASKED_PAUSE_NS));
+                        pause_ns = MAX(pause_ns, MIN(retry.pause_ns, MAX_ASKED_PAUSE_NS));
                         log_warning("%s Trying again in %s.", error->message, format_span(pause_ns).text);
                         error->message[0] = 0;
                         pause_for(pause_ns);

@@ -10,13 +10,18 @@ typedef struct FollowedChunk {
         uint64_t size_bytes;
 } FollowedChunk;
 
-/* With this, the chunk is offered again after a pause that grows, and is at least *ret_pause_ns. */
+/* With this, the chunk is offered again after a pause that grows, and is at least `pause_ns`. */
 #define FOLLOW_TRY_AGAIN (-EAGAIN)
+
+typedef struct FollowRetry {
+        int64_t pause_ns;
+        bool has_advanced; /* some of the chunk was taken, so the failures are counted afresh */
+} FollowRetry;
 
 typedef struct Follow {
         const char *name;        /* by which the daemon tells of its lag */
         const char *cursor_path; /* or NULL */
-        int (*take)(const FollowedChunk *chunk, void *userdata, Error *error, int64_t *ret_pause_ns);
+        int (*take)(const FollowedChunk *chunk, void *userdata, Error *error, FollowRetry *ret_retry);
         void *userdata;
 } Follow;
 

@@ -137,16 +137,13 @@ static CURLcode authorize(Http *http, const char *credentials) {
 }
 
 int http_upload(Http *http, const HttpUpload *upload, Error *error, HttpAnswer *ret_answer) {
-        _cleanup_(buffer_deinit) Buffer body = { 0 }, tenant = { 0 };
+        _cleanup_(buffer_deinit) Buffer tenant = { 0 };
         curl_off_t retry_after_sec = 0;
         CURL *handle = http->handle;
 
         buffer_printf(&tenant, "X-Scope-OrgID: %s", upload->tenant ?: "");
-        int r = lseek(upload->body_fd, 0, SEEK_SET) < 0
-                        ? negative_errno()
-                        : read_all(upload->body_fd, HTTP_MAX_BODY_BYTES, &body);
-        if (r < 0 || !buffer_text(&body) || !buffer_text(&tenant))
-                return r < 0 ? r : -ENOMEM;
+        if (!buffer_text(&tenant))
+                return -ENOMEM;
 
         /* libcurl leaves out a header that has no value. */
         struct curl_slist headers[] = { { "Content-Type: application/octet-stream", &headers[1] },
@@ -157,15 +154,15 @@ int http_upload(Http *http, const HttpUpload *upload, Error *error, HttpAnswer *
         code = code ?: http->set(handle, CURLOPT_FOLLOWLOCATION, 0L);
         code = code ?: http->set(handle, CURLOPT_CUSTOMREQUEST, upload->method);
         code = code ?: http->set(handle, CURLOPT_HTTPHEADER, headers);
-        code = code ?: http->set(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t) body.size);
-        code = code ?: http->set(handle, CURLOPT_POSTFIELDS, body.data);
+        code = code ?: http->set(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t) upload->body.size);
+        code = code ?: http->set(handle, CURLOPT_POSTFIELDS, upload->body.data);
         code = code ?: http->set(handle, CURLOPT_WRITEFUNCTION, on_answer);
         code = code ?: http->set(handle, CURLOPT_WRITEDATA, ret_answer);
         if (!code && upload->ca_path)
                 code = http->set(handle, CURLOPT_CAINFO, upload->ca_path)
                                ?: http->set(handle, CURLOPT_CAPATH, NULL);
 
-        r = perform(http, code, upload->url, upload->timeout_ns, error);
+        int r = perform(http, code, upload->url, upload->timeout_ns, error);
         if (r >= 0 && !http->get(handle, CURLINFO_RETRY_AFTER, &retry_after_sec))
                 ret_answer->retry_after_ns = MIN(retry_after_sec, INT32_MAX) * NS_PER_SEC;
         return r;

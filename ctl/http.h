@@ -2,6 +2,7 @@
  * start. */
 #pragma once
 
+#include "common/base/cursor.h"
 #include "common/base/error.h"
 
 /* Above the debug files of all but the very largest programs. */
@@ -18,14 +19,14 @@ int http_get(Http *http, const char *url, int64_t timeout_ns, int fd, Error *err
 
 typedef struct HttpUpload {
         const char *method, *url;
-        int body_fd;                  /* all of it is sent */
+        Bytes body;
         const char *credentials;      /* USER:PASSWORD, a bearer token, or empty */
         const char *tenant, *ca_path; /* may be NULL */
         int64_t timeout_ns;
 } HttpUpload;
 
 typedef struct HttpAnswer {
-        char text[256]; /* the start of its body */
+        char text[4096]; /* the start of its body */
         int64_t retry_after_ns;
 } HttpAnswer;
 

@@ -14,6 +14,7 @@ ctl_sources = files(
   'print.c',
   'profile.c',
   'progress.c',
+  'push/answer.c',
   'record/command.c',
   'record/private-daemon.c',
   'quality.c',

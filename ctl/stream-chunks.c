@@ -8,12 +8,12 @@
 #include "ctl/output-file.h"
 #include "ctl/print.h"
 
-static int write_to_stdout(const FollowedChunk *chunk, void *userdata, Error *error, int64_t *ret_pause_ns) {
+static int write_to_stdout(const FollowedChunk *chunk, void *userdata, Error *error, FollowRetry *ret_retry) {
         int r = followed_chunk_copy(chunk, STDOUT_FILENO);
         return r < 0 ? error_set(error, r, "cannot write to standard output: %m.") : 0;
 }
 
-static int write_to_folder(const FollowedChunk *chunk, void *userdata, Error *error, int64_t *ret_pause_ns) {
+static int write_to_folder(const FollowedChunk *chunk, void *userdata, Error *error, FollowRetry *ret_retry) {
         const Invocation *invocation = userdata;
         _cleanup_(output_file_deinit) OutputFile file = OUTPUT_FILE_NONE;
         _cleanup_free_ char *path = path_join(invocation->output_path, chunk->name);

@@ -136,11 +136,29 @@ static cJSON *error_reply(const Request *request, int code, const Error *error, 
         return TAKE_PTR(reply);
 }
 
+static cJSON *finish_reply(const Request *request, int code, const Error *error, const Warnings *warnings,
+                           cJSON *reply) {
+        _cleanup_json_ cJSON *success = reply;
+
+        if (code == 0 && !warnings_to_json(warnings, json_member(success, "parameters")))
+                code = -ENOMEM;
+        return code < 0 ? error_reply(request, code, error, warnings) : TAKE_PTR(success);
+}
+
+cJSON *job_run_parts(PartOptions parts, Sources *sources, int output_fd) {
+        const Request request = { .writer = &pprof_parts_writer,
+                                  .options = { .without_ids = true, .parts = parts } };
+        cJSON *reply = cJSON_CreateObject(), *result = cJSON_AddObjectToObject(reply, "parameters");
+        Error error = { 0 };
+
+        int r = result ? run(&request, sources, output_fd, &sources->warnings, result, &error) : -ENOMEM;
+        return finish_reply(&request, r, &error, &sources->warnings, reply);
+}
+
 cJSON *job_run(const char *method, const cJSON *parameters, Sources *sources, int output_fd) {
         _cleanup_(request_deinit) Request request = { 0 };
         Warnings *warnings = &sources->warnings;
-        _cleanup_json_ cJSON *reply = cJSON_CreateObject();
-        cJSON *result = cJSON_AddObjectToObject(reply, "parameters");
+        cJSON *reply = cJSON_CreateObject(), *result = cJSON_AddObjectToObject(reply, "parameters");
         Error error = { 0 };
 
         int r = result ? 0 : -ENOMEM;
@@ -149,7 +167,5 @@ cJSON *job_run(const char *method, const cJSON *parameters, Sources *sources, in
         else if (r == 0 && (r = request_init(&request, method, parameters, sources->now_ns, &error)) == 0 &&
                  (r = check_output(&request, output_fd, &error)) == 0)
                 r = run(&request, sources, output_fd, warnings, result, &error);
-        if (r == 0 && !warnings_to_json(warnings, result))
-                r = -ENOMEM;
-        return r < 0 ? error_reply(&request, r, &error, warnings) : TAKE_PTR(reply);
+        return finish_reply(&request, r, &error, warnings, reply);
 }

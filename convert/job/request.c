@@ -342,6 +342,7 @@ static int settle_format(Request *request, const cJSON *parameters, Error *error
 
         if (!json_member(parameters, "by"))
                 options->by = format->default_by;
+        options->without_ids &= format->writer == &pprof_writer;
         if (options->max_bytes == 0)
                 options->max_bytes = format->default_max_bytes;
         if (!format->writes_addresses || options->folds.count == 0)

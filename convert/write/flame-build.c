@@ -29,6 +29,13 @@ static void name_lane(const Writer *writer, const Thread *thread, Buffer *name) 
                 buffer_append_text(name, "all processes");
                 return;
         }
+        /* Processes that no label tells apart share a lane, and so their equal stacks are merged. */
+        if (writer->options.without_ids && writer->options.by == BY_PROCESS) {
+                buffer_printf(name, "%s in %s on %s", catalog_process_name(writer->catalog, process),
+                              catalog_text(writer->catalog, process->cgroup),
+                              catalog_text(writer->catalog, process->host));
+                return;
+        }
         buffer_printf(name, "%s (%" PRIu32 ")", catalog_process_name(writer->catalog, process), process->pid);
         if (writer->catalog->recording.has_many_hosts && process->host != CATALOG_NONE)
                 buffer_printf(name, " on %s", catalog_text(writer->catalog, process->host));

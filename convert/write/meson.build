@@ -16,6 +16,7 @@ convert_sources += files(
   'marks.c',
   'nettrace.c',
   'output.c',
+  'pprof-encoder.c',
   'pprof.c',
   'quality.c',
   'record-view.c',

@@ -24,6 +24,14 @@ typedef enum SeriesKind {
 #define MAX_CHART_SERIES 100
 #define MAX_CHART_BUCKETS 2000
 
+/* The parts lie end to end in the output. The result's `parts` has the `stacks`, `bytes` and `plainBytes` of
+ * each. */
+typedef struct PartOptions {
+        size_t max_stacks;
+        size_t full_bytes;              /* before compression; the stack that passes it is a part's last */
+        size_t parts_done, stacks_done; /* by an earlier job on the same input, and left out of this one */
+} PartOptions;
+
 typedef struct WriterOptions {
         Grouping by;
         Folds folds;
@@ -37,6 +45,7 @@ typedef struct WriterOptions {
         bool without_ids; /* in labels, where each new pid would make a new series */
         SeriesKind series;
         size_t buckets; /* the most that a chart may have; 0 for the default */
+        PartOptions parts;
 } WriterOptions;
 
 typedef struct Writer Writer;
@@ -97,4 +106,4 @@ void writer_free(Writer *writer);
 DEFINE_CLEANUP(Writer *, writer_free)
 
 extern const WriterType chromium_writer, cpu_chart_writer, events_writer, folded_writer, nettrace_writer,
-        pprof_writer, report_writer, speedscope_writer;
+        pprof_writer, pprof_parts_writer, report_writer, speedscope_writer;

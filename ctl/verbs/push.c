@@ -10,17 +10,28 @@
 #include "common/base/paths.h"
 #include "common/base/text.h"
 #include "common/base/time-parse.h"
-#include "convert/job/request.h"
+#include "convert/job/job.h"
 #include "convert/read/files.h"
 #include "ctl/call.h"
 #include "ctl/follow.h"
-#include "ctl/http.h"
+#include "ctl/push/answer.h"
 
 #define DEFAULT_APP "nettraced"
 #define DEFAULT_TIMEOUT_NS (60 * NS_PER_SEC)
 #define MAX_CREDENTIALS_BYTES (16 * KIB)
-/* Over some minutes. A profile that is larger than the server's burst size never passes its rate limit. */
-#define MAX_RATE_REFUSALS 12
+/* Pyroscope's defaults are 16,000 stacks in a profile, and a burst of 2 MiB before compression. */
+#define MAX_PART_STACKS 16000
+#define FULL_PART_BYTES MIB
+/* For a server with lower limits. The smallest part has 250 stacks or 16 KiB. */
+#define MAX_HALVINGS 6
+
+/* How far a chunk has come. */
+typedef struct Sending {
+        int64_t chunk_start_ns;
+        size_t parts_done, stacks_done;
+        unsigned rate_refusals; /* of the next part */
+        bool has_halved, has_lost;
+} Sending;
 
 typedef struct Push {
         const cJSON *flags;
@@ -31,8 +42,9 @@ typedef struct Push {
         int64_t timeout_ns;
         Http *http;
         char *default_cursor_path;
-        unsigned skipped;
-        unsigned rate_refusals; /* of this chunk */
+        unsigned lost_chunks; /* wholly or in part */
+        unsigned halvings;    /* of the size of a part */
+        Sending sending;
 } Push;
 
 static void push_deinit(Push *push) {
@@ -68,16 +80,33 @@ static void make_url(const Push *push, const FollowedChunk *chunk, Buffer *url) 
                       chunk->start_ns / NS_PER_SEC, (chunk->end_ns + NS_PER_SEC - 1) / NS_PER_SEC);
 }
 
-/* -ENOMSG if it has no samples. */
-static int convert_to_pprof(const FollowedChunk *chunk, int output_fd, Error *error) {
-        _cleanup_(sources_deinit) Sources sources = { 0 };
-        _cleanup_json_ cJSON *parameters = cJSON_CreateObject(), *result = NULL;
+static int read_body(int fd, Buffer *body) {
+        return lseek(fd, 0, SEEK_SET) < 0 ? negative_errno() : read_all(fd, HTTP_MAX_BODY_BYTES, body);
+}
 
-        if (!json_add_text(parameters, "format", "pprof") || !json_add_bool(parameters, "withoutIds", true))
-                return -ENOMEM;
-        return files_init_chunk(&sources, chunk->name, chunk->fd, error)
-                       ?: call_job(&(Invocation){ .job_parameters = parameters }, METHOD_EXPORT, &sources,
-                                   output_fd, error, &result);
+/* A line break would begin a header of its own. */
+static bool suits_a_header(const char *text) {
+        for (; *text; text++)
+                if (iscntrl((unsigned char) *text))
+                        return false;
+        return true;
+}
+
+/* Those that are still to be sent. -ENOMSG if it has no samples. */
+static int convert_to_parts(const Push *push, const FollowedChunk *chunk, Buffer *bodies, Error *error,
+                            cJSON **ret_result) {
+        _cleanup_(sources_deinit) Sources sources = { 0 };
+        const PartOptions parts = { MAX_PART_STACKS >> push->halvings, FULL_PART_BYTES >> push->halvings,
+                                    push->sending.parts_done, push->sending.stacks_done };
+        _cleanup_close_ int fd = memfd_create("pprof", MFD_CLOEXEC);
+
+        int r = fd < 0 ? negative_errno() : files_init_chunk(&sources, chunk->name, chunk->fd, error);
+        if (r < 0)
+                return r;
+
+        _cleanup_json_ cJSON *reply = job_run_parts(parts, &sources, fd);
+        r = reply ? call_unpack_reply(reply, error, ret_result) : -ENOMEM;
+        return r < 0 ? r : read_body(fd, bodies);
 }
 
 /* Read for each request, so that it can be changed while this runs. */
@@ -88,74 +117,122 @@ static int read_credentials(const Push *push, Error *error, char **ret_text) {
                 return error_set(
                         error, r,
                         "cannot read the credentials in %s: %m. Check the path, and who may read it.", path);
-        if (path && strpbrk(text_trim(*ret_text), "\r\n"))
-                return error_set(error, -EBADMSG,
-                                 "%s has several lines. Give one: USER:PASSWORD, or a token.", path);
+        if (path && !suits_a_header(text_trim(*ret_text)))
+                return error_set(
+                        error, -EBADMSG,
+                        "%s has several lines, or control characters. Give one: USER:PASSWORD, or a token.",
+                        path);
         return 0;
 }
 
-/* Pyroscope says 422 also when it is busy or going down. Only its message tells that from a bad profile. */
-static bool is_passing_trouble(Push *push, const char *answer) {
-        if (!strstr(answer, "pushing IngestInput") || strstr(answer, "invalid_argument") ||
-            strstr(answer, "InvalidArgument"))
-                return false;
-        return !strstr(answer, "resource_exhausted") || ++push->rate_refusals < MAX_RATE_REFUSALS;
-}
-
-static int judge_status(Push *push, const FollowedChunk *chunk, int status, const char *answer,
-                        Error *error) {
-        const char *url = push->url + push->shown_from;
-
-        if (status / 100 == 2)
-                return 0;
-        if (status == 422 && is_passing_trouble(push, answer))
-                return error_set(error, FOLLOW_TRY_AGAIN, "%s cannot take a profile now: %.*s.", url,
-                                 (int) strcspn(answer, "\r\n"), answer);
-        /* Sending the same again would change nothing, and would hold up all that follows. */
-        if (status == 400 || status == 413 || status == 415 || status == 422) {
-                log_warning("%s is left out, as %s refuses it with status %d: %s", chunk->name, url, status,
-                            answer);
-                push->skipped++;
-                return 0;
-        }
-        return error_set(error, FOLLOW_TRY_AGAIN, "%s answered with status %d.%s", url, status,
-                         status == 401 || status == 403  ? " Check --credentials and --tenant."
-                         : status < 500 && status != 429 ? " Check --url."
-                                                         : "");
-}
-
-static int send_chunk(const FollowedChunk *chunk, void *userdata, Error *error, int64_t *ret_pause_ns) {
-        Push *push = userdata;
+/* Returns the server's status. */
+static int upload(const Push *push, const FollowedChunk *chunk, Bytes body, Error *error,
+                  HttpAnswer *ret_answer) {
         _cleanup_(buffer_deinit) Buffer url = { 0 };
-        _cleanup_close_ int pprof_fd = push->is_raw ? -1 : memfd_create("pprof", MFD_CLOEXEC);
         _cleanup_free_ char *credentials = NULL;
+
+        int r = read_credentials(push, error, &credentials);
+        if (r < 0)
+                return r;
+
+        make_url(push, chunk, &url);
+        const HttpUpload request = { push->is_raw ? "PUT" : "POST",
+                                     buffer_text(&url),
+                                     body,
+                                     credentials ? text_trim(credentials) : "",
+                                     json_member_text(push->flags, "tenant"),
+                                     json_member_text(push->flags, "caFile"),
+                                     push->timeout_ns };
+        r = request.url ? http_upload(push->http, &request, error, ret_answer) : -ENOMEM;
+        return r < 0 ? error_set(error, FOLLOW_TRY_AGAIN, "cannot send to %s: %s.",
+                                 push->url + push->shown_from, error_text(error, r))
+                     : r;
+}
+
+/* Returns 0 if the body is done with. `part` is NULL for a raw chunk. */
+static int send_body(Push *push, const FollowedChunk *chunk, Bytes body, const cJSON *part, Error *error,
+                     FollowRetry *retry) {
+        const char *url = push->url + push->shown_from;
+        Sending *sending = &push->sending;
         HttpAnswer answer;
 
-        int r = push->is_raw ? 0 : pprof_fd < 0 ? negative_errno() : convert_to_pprof(chunk, pprof_fd, error);
+        int status = upload(push, chunk, body, error, &answer);
+        if (status < 0)
+                return status;
+        Outcome outcome = answer_outcome(status, &answer);
+        if (outcome == OUTCOME_TAKEN)
+                return 0;
+
+        Reason reason = answer_reason(status, &answer);
+        retry->pause_ns = answer.retry_after_ns;
+        /* Once is what catching up brings about. */
+        bool may_be_too_big =
+                outcome == OUTCOME_TOO_BIG || (outcome == OUTCOME_OVER_RATE && ++sending->rate_refusals > 1);
+        if (may_be_too_big && part && push->halvings < MAX_HALVINGS) {
+                push->halvings++;
+                sending->has_halved = retry->has_advanced = true;
+                return error_set(error, FOLLOW_TRY_AGAIN, "%s answered with %s. The parts will be smaller.",
+                                 url, reason.text);
+        }
+
+        /* What can never pass would hold up all that follows. Only one huge stack makes the smallest part so
+         * big. */
+        if (outcome == OUTCOME_REFUSED || outcome == OUTCOME_TOO_BIG ||
+            (may_be_too_big && json_member_integer(part, "plainBytes") > (int64_t) FULL_PART_BYTES)) {
+                log_warning("%s%s is left out, as %s refuses it with %s",
+                            part && (part->next || sending->parts_done > 0) ? "a part of " : "", chunk->name,
+                            url, reason.text);
+                push->lost_chunks += !TAKE_GENERIC(sending->has_lost, true);
+                return 0;
+        }
+        return error_set(error, FOLLOW_TRY_AGAIN, "%s answered with %s.%s", url, reason.text,
+                         status == 401 || status == 403 ? " Check --credentials and --tenant."
+                         : status < 500 && status != 422 && status != 429 ? " Check --url."
+                                                                          : "");
+}
+
+static int send_parts(Push *push, const FollowedChunk *chunk, Error *error, FollowRetry *retry) {
+        _cleanup_(buffer_deinit) Buffer bodies = { 0 };
+        _cleanup_json_ cJSON *result = NULL;
+        Sending *sending = &push->sending;
+
+        int r = convert_to_parts(push, chunk, &bodies, error, &result);
         if (r == -ENOMSG) {
                 error->message[0] = 0;
                 return 0;
         }
-        if (r < 0 || (r = read_credentials(push, error, &credentials)) < 0)
+        if (r < 0)
                 return r;
 
-        make_url(push, chunk, &url);
-        const HttpUpload upload = { push->is_raw ? "PUT" : "POST",
-                                    buffer_text(&url),
-                                    push->is_raw ? chunk->fd : pprof_fd,
-                                    credentials ? text_trim(credentials) : "",
-                                    json_member_text(push->flags, "tenant"),
-                                    json_member_text(push->flags, "caFile"),
-                                    push->timeout_ns };
-        r = upload.url ? http_upload(push->http, &upload, error, &answer) : -ENOMEM;
-        if (r < 0)
-                return error_set(error, FOLLOW_TRY_AGAIN, "cannot send to %s: %s.",
-                                 push->url + push->shown_from, error_text(error, r));
-        *ret_pause_ns = answer.retry_after_ns;
-        r = judge_status(push, chunk, r, answer.text, error);
-        if (r == 0)
-                push->rate_refusals = 0;
-        return r;
+        Cursor rest = cursor_make(bodies.data, bodies.size, 0);
+        const cJSON *parts = json_member(result, "parts"), *part;
+        cJSON_ArrayForEach(part, parts) {
+                r = send_body(push, chunk, cursor_bytes(&rest, (size_t) json_member_integer(part, "bytes")),
+                              part, error, retry);
+                if (r < 0)
+                        return r;
+                sending->parts_done++;
+                sending->stacks_done += (size_t) json_member_integer(part, "stacks");
+                sending->rate_refusals = 0;
+                retry->has_advanced = true;
+        }
+        /* The server may only have been busy. */
+        if (!sending->has_halved && push->halvings > 0)
+                push->halvings--;
+        return 0;
+}
+
+static int send_chunk(const FollowedChunk *chunk, void *userdata, Error *error, FollowRetry *ret_retry) {
+        _cleanup_(buffer_deinit) Buffer body = { 0 };
+        Push *push = userdata;
+
+        if (push->sending.chunk_start_ns != chunk->start_ns)
+                push->sending = (Sending){ chunk->start_ns };
+        if (!push->is_raw)
+                return send_parts(push, chunk, error, ret_retry);
+
+        int r = read_body(chunk->fd, &body);
+        return r < 0 ? r : send_body(push, chunk, (Bytes){ body.data, body.size }, NULL, error, ret_retry);
 }
 
 /* One for each daemon and destination. */
@@ -192,8 +269,9 @@ static int read_flags(Push *push, Error *error) {
         if (timeout && (parse_span(timeout, &push->timeout_ns) < 0 || push->timeout_ns == 0))
                 return error_set(error, ERROR_USAGE,
                                  "--timeout: \"%s\" is not a length of time. Write one like 30s.", timeout);
-        if (tenant && strpbrk(tenant, "\r\n"))
-                return error_set(error, ERROR_USAGE, "--tenant must be one line.");
+        if (tenant && !suits_a_header(tenant))
+                return error_set(error, ERROR_USAGE,
+                                 "--tenant must be one line, without control characters.");
 
         const char *at = memrchr(host, '@', strcspn(host, "/"));
         push->shown_from = at ? (int) (at + 1 - url) : 0;
@@ -215,9 +293,10 @@ static int run(Invocation *invocation, Error *error) {
         r = follow_run(&(Follow){ push.is_raw ? "push-raw" : "push", cursor_path ?: push.default_cursor_path,
                                   send_chunk, &push },
                        invocation, error);
-        if (r == 0 && push.skipped > 0)
+        if (r == 0 && push.lost_chunks > 0)
                 return error_set(error, -EREMOTE,
-                                 "the server refused %u of the chunks; the warnings say why.", push.skipped);
+                                 "the server refused all or part of %u of the chunks; the warnings say why.",
+                                 push.lost_chunks);
         return r;
 }
 
