@@ -5,6 +5,7 @@
 
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "convert/stream/catalog.h"
 #include "ctl/times.h"
 
 #define MANY_PROCESSES 3
@@ -50,7 +51,13 @@ TotalsText totals_describe(const cJSON *result) {
         char weight[136] = "";
         TotalsText line;
 
-        if (time || !streq(unit, "samples") || total != samples)
+        /* Folded stacks do not tell how many samples their numbers stand for. */
+        if (streq(unit, UNIT_UNNAMED) || streq(unit, UNIT_MILLIONTHS)) {
+                (void) snprintf(line.text, sizeof line.text, "%" PRId64 " %s%.160s", total, unit,
+                                describe_window(result).text);
+                return line;
+        }
+        if (time || !streq(unit, UNIT_SAMPLES) || total != samples)
                 (void) snprintf(weight, sizeof weight, ", %s %s%.64s",
                                 totals_format_weight(result, total).text, time ? "of " : "",
                                 time ? totals_meaning_of_time(time) : unit);

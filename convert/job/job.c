@@ -72,6 +72,7 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
                 .records = request->writer->takes_records,
                 .emitted = request->writer->takes_emitted,
                 .blocked = request->selection.time != TIME_CPU,
+                .blocked_only = request->selection.time == TIME_BLOCKED,
                 .event_name = request->selection.event_name,
         };
         r = sources_begin(sources, error);

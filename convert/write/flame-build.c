@@ -36,6 +36,10 @@ static void name_lane(const Writer *writer, const Thread *thread, Buffer *name) 
                               catalog_text(writer->catalog, process->host));
                 return;
         }
+        if (process_is_none(process)) {
+                buffer_append_text(name, "stacks");
+                return;
+        }
         buffer_printf(name, "%s (%" PRIu32 ")", catalog_process_name(writer->catalog, process), process->pid);
         if (writer->catalog->recording.has_many_hosts && process->host != CATALOG_NONE)
                 buffer_printf(name, " on %s", catalog_text(writer->catalog, process->host));

@@ -52,6 +52,8 @@ static void append_lane(const FlameWriter *folded, const Lane *lane, Buffer *tex
         }
 
         const Thread *thread = catalog_thread(catalog, lane->thread);
+        if (process_is_none(catalog_process(catalog, thread->process)))
+                return;
         append_frame(text,
                      bytes_of_text(catalog_process_name(catalog, catalog_process(catalog, thread->process))));
         if (folded->writer.options.by == BY_THREAD) {

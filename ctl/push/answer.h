@@ -6,8 +6,7 @@
 typedef enum Outcome {
         OUTCOME_TAKEN,
         OUTCOME_TROUBLE,   /* it may pass, or the user can mend it */
-        OUTCOME_OVER_RATE, /* for now, or for ever if the body is over the burst limit; the answer is the same
-                            */
+        OUTCOME_OVER_RATE, /* for now; or for ever, if the body is over the burst limit */
         OUTCOME_TOO_BIG,
         OUTCOME_REFUSED, /* sending it again would change nothing */
 } Outcome;

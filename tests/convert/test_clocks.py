@@ -22,10 +22,13 @@ def since_boot(tmp_path: Path) -> Path:
     return path
 
 
-@pytest.fixture(params=["folded", "nettrace"])
+@pytest.fixture(params=["folded", "perf", "nettrace"])
 def timeless(request, tracectl, tmp_path: Path) -> Path:
-    path = tmp_path / "shop.folded"
-    path.write_text("shop;shop!main;shop!price 30000000\nshop;shop!main;shop!tax 10000000\n")
+    path = tmp_path / "shop"
+    path.write_text("main;price 30\nmain;tax 10\n")
+    if request.param == "folded":
+        return path
+    path.write_text("shop 7/7 10000000 cpu-clock:\n\t1000 price (/bin/shop)\n\n" * 4)
     if request.param == "nettrace":
         tracectl("convert", path, "-o", path := tmp_path / "shop.nettrace")
     return path
@@ -75,6 +78,8 @@ def test_what_needs_times_refuses_an_input_without(tracectl, timeless, verb):
 
 
 def test_timeline_refuses_it_beside_an_input_with_times(tracectl, timeless, since_boot):
+    if tracectl.json("report", timeless)["unit"] == "samples":
+        since_boot.write_text(since_boot.read_text().replace(" 10000000 ", " "))
     assert f"{timeless} has no times" in tracectl("timeline", since_boot, timeless, expect=1).stderr
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from convert.runtime_traces import shop_trace
 from convert.traces import app_trace
 
 
@@ -40,3 +41,16 @@ def test_ending_that_is_true_of_one_format_needs_that_format(tracectl, trace, na
 @pytest.mark.parametrize("name", ["a.json", "a", "web1.example", "run.2"])
 def test_name_that_promises_nothing_else_gets_speedscope(tracectl, trace, name):
     assert tracectl.json("convert", trace, "-o", name)["format"] == "speedscope"
+
+
+@pytest.mark.parametrize("verb", [("report",), ("convert", "-o", "out.folded")])
+@pytest.mark.parametrize("kind", ["trace", "store", "runtime", "folded"])
+def test_event_never_gives_another_quantity(tracectl, trace, store, tmp_path, verb, kind):
+    (tmp_path / "folded").write_text("main;price 3\n")
+    (tmp_path / "runtime").write_bytes(shop_trace().finished())
+    source = {"trace": trace, "store": store}.get(kind, kind)
+    assert tracectl.json("report", source)["samples"] > 0
+
+    result = tracectl(*verb, source, "--event", "cache-misses", expect=1)
+    assert "Leave out --event" in result.stderr
+    assert (result.stdout, list(tmp_path.glob("out.*"))) == ("", [])
