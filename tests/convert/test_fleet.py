@@ -65,3 +65,15 @@ def test_diff_tells_one_host_from_another(stores, tracectl):
     top = stores[0].parent
     found = tracectl.json("diff", top / "100", "--base", top / "50")
     assert [function["name"] for function in found["functions"]] == ["app!only_on_100", "app!only_on_50"]
+
+
+def test_host_with_a_gap_that_the_others_cover_is_named(tracectl, tmp_path):
+    for host, starts in (("whole", (0, 10, 20)), ("patchy", (0, 20))):
+        (tmp_path / host).mkdir()
+        for start_s in starts:
+            trace = app_trace(start_s, start_s + 10, host=host)
+            trace.calls(start_s * 1000, "main")
+            trace.save_chunk(tmp_path / host)
+
+    (warning,) = tracectl.json("timeline", "whole", "patchy")["warnings"]
+    assert warning.startswith("patchy recorded only 20s of the 30s")
