@@ -4,6 +4,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/interner.h"
+#include "convert/stream/catalog.h"
 
 /* The chance that two samplings of one load show any change at all. */
 #define FALSE_ALARM_CHANCE 0.001
@@ -38,6 +39,11 @@ DiffScale diff_scale(const cJSON *base, const cJSON *current) {
         if (base_ns == 0 || ns == 0)
                 return (DiffScale){ 1, 1 };
         return (DiffScale){ (double) base_ns / NS_PER_SEC, (double) ns / NS_PER_SEC, true };
+}
+
+bool diff_knows_noise(const cJSON *report) {
+        const char *unit = json_member_text(report, "unit") ?: "";
+        return !streq(unit, UNIT_UNNAMED) && !streq(unit, UNIT_MILLIONTHS);
 }
 
 /* Without what a new build changes in a name: a library's version, and the number of a copy made by LLVM. */
@@ -124,6 +130,7 @@ int changes_list(const cJSON *base, const cJSON *current, bool inclusive, cJSON 
         DiffScale scale = diff_scale(base, current);
         const double seconds[] = { scale.base_seconds, scale.seconds },
                      periods_ns[] = { period_ns_of(base), period_ns_of(current) };
+        bool knows_noise = diff_knows_noise(current);
         int within_noise = 0;
 
         if (add_side(&changes, base, BASE, inclusive) < 0 ||
@@ -136,7 +143,8 @@ int changes_list(const cJSON *base, const cJSON *current, bool inclusive, cJSON 
 
         double needed = log(2 * (double) MAX(changes.list.count, 1) / FALSE_ALARM_CHANCE);
         ARRAY_FOREACH(change, &changes.list)
-                if (surprise_of(change, seconds, periods_ns) <= needed)
+                if (knows_noise ? surprise_of(change, seconds, periods_ns) <= needed
+                                : change->ns_per_second == 0)
                         within_noise++;
                 else if (!add_change(list, change, seconds))
                         return -ENOMEM;

@@ -226,7 +226,8 @@ static void print_table(const Side *base, const Side *current, const cJSON *resu
         print_text(totals_describe(current->result).text);
         printf("\n\n");
         if (json_member_integer(result, "changed") == 0) {
-                printf("No function changed by more than sampling noise.\n");
+                printf("No function changed%s.\n",
+                       diff_knows_noise(current->result) ? " by more than sampling noise" : "");
                 return;
         }
 
@@ -242,10 +243,15 @@ static void print_table(const Side *base, const Side *current, const cJSON *resu
         printf("\nIn ");
         print_text(json_member(current->result, "time") ? "milliseconds"
                                                         : json_member_text(current->result, "unit"));
-        printf(" %s. Changed: %" PRId64 "; within sampling noise, and left out: %" PRId64 ".\n",
+        printf(" %s. Changed: %" PRId64,
                cJSON_IsTrue(json_member(result, "perSecond")) ? "a second"
                                                               : "in all, as an input has no times",
-               json_member_integer(result, "changed"), json_member_integer(result, "withinNoise"));
+               json_member_integer(result, "changed"));
+        if (diff_knows_noise(current->result))
+                printf("; within sampling noise, and left out: %" PRId64 ".\n",
+                       json_member_integer(result, "withinNoise"));
+        else
+                printf(", with sampling noise, as the inputs do not count their samples.\n");
 }
 
 static bool describe_side(cJSON *result, const char *key, const Side *side) {
