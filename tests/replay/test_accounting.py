@@ -211,6 +211,7 @@ def test_waits_are_split_among_chunks_and_windows_to_the_nanosecond(script, trac
     assert waited(script, *window(start_ns, asleep_ns + 1_234_567_891)) == (1_234_567_891, 0)
     assert waited(script, *window(asleep_ns + blocked_ns - 3, asleep_ns + blocked_ns + 4)) == (3, 4)
     awake_ns = asleep_ns + blocked_ns + runnable_ns
+    assert len(script.daemon.closed_chunks()) == 6
     chunks = zip(script.daemon.closed_chunks(), pairwise(chunk_edges_ns(script)), strict=True)
     for chunk, (since_ns, until_ns) in chunks:
         if (inside_ns := min(until_ns, awake_ns) - max(since_ns, asleep_ns)) > 0:
@@ -234,7 +235,8 @@ def test_open_wait_counts_once_through_exports_and_changes_of_rate(script, pid):
 
 
 @pytest.mark.parametrize("step_ns", [HOUR_NS, -HOUR_NS])
-def test_wait_across_a_clock_step_has_its_part_on_each_side(script, pid, step_ns):
+def test_wait_across_a_clock_step_has_its_part_on_each_side(new_script, pid, step_ns):
+    script = new_script(ChunkSec=60)
     script.daemon.tracectl("start", "--off-cpu", "--pid", pid)
     before = script.let(pid, "block"), script.run(2345 * MS)
     after = script.step_wall_clock(step_ns), script.run(3456 * MS)
