@@ -1,10 +1,9 @@
-"""Asks today's programs what they offer. Run as a program, it adds that to what is promised."""
+"""Asks today's programs what they offer. Run as a program, it makes that what is promised."""
 
 import json
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 import textwrap
 from collections.abc import Sequence
@@ -22,7 +21,7 @@ from released.facts import Facts
 DESCRIPTION = ROOT / "daemon" / "control" / "io.nettraced.Recorder.varlink"
 PROMISED_DESCRIPTION = Path(__file__).with_name(DESCRIPTION.name)
 _PROMISED = Path(__file__).with_name("interface.txt")
-_HEADING = "# What releases have promised. `./dev freeze interface` adds to it; nothing is ever taken out.\n"
+_HEADING = "# What users' programs may rely on. `./dev freeze interface` writes it.\n"
 
 # They run in this order, against a daemon on the first format's store. Words in capitals stand for others.
 _COMMANDS = (
@@ -139,7 +138,7 @@ def _promise(offered: Facts) -> None:
     shutil.copy(DESCRIPTION, PROMISED_DESCRIPTION)
 
 
-def main() -> int:
+def main() -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
         stores.daemon_on_copy(stores.RELEASED[0], Path(folder)) as daemon,
@@ -148,10 +147,9 @@ def main() -> int:
 
     descriptions = (facts.of_description(path.read_text()) for path in (PROMISED_DESCRIPTION, DESCRIPTION))
     if broken := facts.missing(promised(), offered) + facts.missing(*descriptions):
-        sys.exit("These were promised, and must be offered again:\n  " + "\n  ".join(broken))
+        print("These are no longer offered. Say in CHANGELOG.md what a user must do:", *broken, sep="\n  ")
     _promise(offered)
-    return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

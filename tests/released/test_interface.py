@@ -1,4 +1,4 @@
-"""A program that was written against a release keeps working."""
+"""A program that was written against a release is never broken by accident."""
 
 import pytest
 
@@ -35,8 +35,8 @@ def test_all_that_was_promised_is_offered(daemon, tmp_path):
     offered = interface.names(daemon) | interface.results(daemon, tmp_path)
     promised_methods = facts.of_description(interface.PROMISED_DESCRIPTION.read_text())
 
-    assert facts.missing(interface.promised(), offered) == []
-    assert facts.missing(promised_methods, described(daemon)) == []
+    gone = facts.missing(interface.promised(), offered) + facts.missing(promised_methods, described(daemon))
+    assert gone == [], "if users gain by this, put the step in CHANGELOG.md; then: ./dev freeze interface"
 
 
 def test_every_name_that_is_offered_is_promised(daemon):
