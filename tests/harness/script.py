@@ -34,7 +34,8 @@ class Script:
             folder,
             program=BUILD / "nettraced-scripted",
             wrapper=["env", f"SCRIPT_SOCKET={self._address}", f"SCRIPT_LEDGER={self._ledger}"],
-            **{"Backend": "perf", **settings},
+            Backend="perf",
+            **settings,
         )
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
 
