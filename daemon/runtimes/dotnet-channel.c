@@ -1,16 +1,14 @@
 #include "daemon/runtimes/dotnet-channel.h"
 
-#include <poll.h>
-#include <sys/socket.h>
-
 #include "common/base/clock.h"
 #include "daemon/opener/client.h"
 #include "daemon/runtimes/dotnet-ipc.h"
 #include "daemon/user-events/tracefs.h"
+#include "relay/client.h"
 
-#define READ_BYTES (64 * KIB)
-/* A socket holds about this much. */
-#define READS_AT_ONCE 4
+/* A socket holds about this much, and each message takes some room of its own. */
+#define BYTES_AT_ONCE (256 * KIB)
+#define MESSAGE_OVERHEAD_BYTES 512
 /* The runtime's blocks are about 100 KB. */
 #define MAX_BLOCK_BYTES MIB
 /* Stacks are kept until a sequence point, which comes after each 10 MB of the runtime's buffers. */
@@ -20,8 +18,6 @@
 #define BYTES_PER_SECOND MIB
 /* Events past the flood gate's caps are still read, to be counted. */
 #define EVENT_BYTES_PER_SECOND (16 * MIB)
-/* A running runtime ends a session within its 100 ms cycle. */
-#define DRAIN_PATIENCE_NS (800 * NS_PER_MS)
 
 typedef struct SendJob {
         Job job;
@@ -43,7 +39,7 @@ struct DotnetChannel {
         bool replied;
         uint64_t session_id; /* while it needs stopping */
         NettraceV4Reader *stream;
-        unsigned read_count;
+        size_t turn_bytes; /* since it last gave way */
         int64_t opened_ns;
         uint64_t received_bytes;
 };
@@ -69,27 +65,10 @@ static int connect_and_send(SendJob *send) {
         return dotnet_socket_send(send->path_fd, &send->target, &send->request, data_fd);
 }
 
-static void drain(int stream_fd) {
-        int64_t deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + DRAIN_PATIENCE_NS;
-        uint8_t data[READ_BYTES];
-
-        for (int64_t left_ns; (left_ns = deadline_ns - clock_now_ns(CLOCK_MONOTONIC)) > 0;)
-                if (poll(&(struct pollfd){ stream_fd, POLLIN }, 1, (int) (left_ns / NS_PER_MS)) <= 0 ||
-                    recv(stream_fd, data, sizeof data, 0) <= 0)
-                        return;
-}
-
 static void run_send(Job *job) {
         SendJob *send = (SendJob *) job;
 
-        /* The runtime writes once more as it stops. If the app has come to mind SIGPIPE, that must find a
-         * reader. */
         send->fd = connect_and_send(send);
-        if (send->stream_fd >= 0 && send->fd >= 0 && target_refresh(&send->target) >= 0 &&
-            !send->target.ignores_sigpipe) {
-                drain(send->stream_fd);
-                drain(send->fd);
-        }
 }
 
 static void finish_send(Job *job) {
@@ -160,6 +139,11 @@ DotnetChannel *dotnet_channel_new(Source *source, const Buffer *request, DotnetP
         return submit(source, channel, -1, -1, request) < 0 ? NULL : TAKE_PTR(channel);
 }
 
+/* A session's id is its address, which another tool's may have once ours has ended. */
+static bool can_be_stopped(const DotnetChannel *channel) {
+        return channel->session_id != 0 && relay_is_connected(channel->fd);
+}
+
 /* A channel that goes on keeps its stream, and hears of a failure. */
 static int send_stop(DotnetChannel *channel, bool goes_on) {
         _cleanup_(buffer_deinit) Buffer request = { 0 };
@@ -170,29 +154,31 @@ static int send_stop(DotnetChannel *channel, bool goes_on) {
 }
 
 void dotnet_channel_stop_session(DotnetChannel *channel) {
-        if (channel->session_id != 0)
+        if (can_be_stopped(channel))
                 channel->failure = send_stop(channel, true);
 }
 
 static int receive(DotnetChannel *channel) {
-        uint8_t data[READ_BYTES];
-        ssize_t count = recv(channel->fd, data, sizeof data, 0);
-        if (count < 0)
-                return negative_errno();
-        if (count == 0) {
+        uint8_t room[RELAY_MESSAGE_BYTES];
+        Bytes data;
+        int r = relay_receive(channel->fd, room, &data);
+        if (r == -EAGAIN)
+                return r;
+        if (r < 0 || data.size == 0) {
                 channel->session_id = 0;
-                return -ECONNRESET;
+                return r ?: -ECONNRESET;
         }
 
         uint64_t age_seconds = (uint64_t) ((clock_now_ns(CLOCK_MONOTONIC) - channel->opened_ns) / NS_PER_SEC);
-        channel->received_bytes += (size_t) count;
+        channel->received_bytes += data.size;
+        channel->turn_bytes += data.size + MESSAGE_OVERHEAD_BYTES;
         uint64_t rate = channel->purpose == DOTNET_FOR_EVENTS ? EVENT_BYTES_PER_SECOND : BYTES_PER_SECOND;
         if (channel->received_bytes > BURST_BYTES + age_seconds * rate)
                 return -EDQUOT;
 
         if (channel->stream)
-                return nettrace_v4_reader_feed(channel->stream, (Bytes){ data, (size_t) count });
-        buffer_append(&channel->reply, data, (size_t) count);
+                return nettrace_v4_reader_feed(channel->stream, data);
+        buffer_append(&channel->reply, data.data, data.size);
         return buffer_status(&channel->reply);
 }
 
@@ -235,8 +221,8 @@ int dotnet_channel_next(DotnetChannel *channel, NettraceV4Event *ret) {
 
         int r;
         while ((r = take_news(channel, ret)) == -EAGAIN)
-                if (channel->read_count++ == READS_AT_ONCE || (r = receive(channel)) == -EAGAIN) {
-                        channel->read_count = 0;
+                if (channel->turn_bytes > BYTES_AT_ONCE || (r = receive(channel)) == -EAGAIN) {
+                        channel->turn_bytes = 0;
                         return DOTNET_NO_NEWS;
                 } else if (r < 0)
                         break;
@@ -246,11 +232,10 @@ int dotnet_channel_next(DotnetChannel *channel, NettraceV4Event *ret) {
 static void end_session(DotnetChannel *channel) {
         Cursor result;
 
-        /* Once we have shut our end, the runtime has either replied already, or fails to and ends the session
-         * by itself. */
-        if (!channel->replied && shutdown(channel->fd, SHUT_RD) >= 0 && receive(channel) >= 0)
-                (void) take_reply(channel, &result);
-        if (channel->session_id != 0)
+        /* A runtime that has not replied will fail to, and end the session by itself. */
+        while (!channel->replied && receive(channel) >= 0 && take_reply(channel, &result) == -EAGAIN)
+                ;
+        if (can_be_stopped(channel))
                 (void) send_stop(channel, false);
 }
 
@@ -301,6 +286,11 @@ const char *dotnet_explain_failure(int error) {
         case -ENOTRECOVERABLE:
                 return "the .NET app does not ignore SIGPIPE, so attaching could end it; start it with "
                        "DOTNET_PerfMapEnabled=3";
+        case RELAY_IS_MISSING:
+                return RELAY_NAME " could not be started, and only it may hold a .NET session: see the "
+                                  "daemon's log";
+        case RELAY_HAS_CUT:
+                return "the daemon fell behind, so the .NET runtime's session was ended for a while";
         case -EDQUOT:
                 return "the .NET runtime sent more than a megabyte of events a second, so its session was "
                        "ended";

@@ -9,6 +9,7 @@
 #include "daemon/runtimes/dotnet-ipc.h"
 #include "daemon/runtimes/dotnet-types.h"
 #include "daemon/runtimes/thread-ids.h"
+#include "relay/client.h"
 
 /* A runtime has started once it maps an assembly. A single-file app maps none, and gets this long. */
 #define STARTUP_NS (400 * NS_PER_MS)
@@ -348,6 +349,8 @@ static bool fall_back(Session *session, int error) {
 static void plan_next_try(Session *session, int error, int64_t now_ns) {
         int64_t age_ns = now_ns - session->source.target.start_ns;
 
+        if (session->replied && (error == RELAY_HAS_CUT || error == -EDQUOT || error == -EBADMSG))
+                lose(session->events, LOSS_STREAM_CUT, 1);
         dotnet_channel_free(TAKE_PTR(session->channel));
         session->over |= error == -ESRCH;
         if (fall_back(session, error))

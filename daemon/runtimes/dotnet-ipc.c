@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
@@ -10,6 +9,7 @@
 #include "common/nettrace/utf16.h"
 #include "daemon/opener/client.h"
 #include "daemon/runtimes/dotnet-methods.h"
+#include "relay/client.h"
 
 #define MAGIC "DOTNET_IPC_V1"
 #define HEADER_BYTES 20
@@ -106,32 +106,13 @@ static int connect_to(int path_fd, Target target) {
         return try_starts(&target, ask_opener);
 }
 
-static int pass_descriptor(int fd, int passed_fd) {
-        union {
-                struct cmsghdr header;
-                char room[CMSG_SPACE(sizeof passed_fd)];
-        } control = { .room = { 0 } };
-        struct msghdr message = { .msg_iov = &(struct iovec){ &(char){ 0 }, 1 },
-                                  .msg_iovlen = 1,
-                                  .msg_control = &control,
-                                  .msg_controllen = sizeof control };
-
-        control.header.cmsg_len = CMSG_LEN(sizeof passed_fd);
-        control.header.cmsg_level = SOL_SOCKET;
-        control.header.cmsg_type = SCM_RIGHTS;
-        memcpy(CMSG_DATA(&control.header), &passed_fd, sizeof passed_fd);
-        /* A runtime that does not know the command may have said so, and hung up. */
-        return sendmsg(fd, &message, MSG_NOSIGNAL) < 0 && errno != EPIPE ? -EIO : 0;
-}
-
 int dotnet_socket_send(int path_fd, const Target *target, const Buffer *request, int passed_fd) {
-        _cleanup_close_ int fd = request->failed ? -ENOMEM : connect_to(path_fd, *target);
-        if (fd < 0)
-                return fd;
-        if (send(fd, request->data, request->size, MSG_NOSIGNAL) != (ssize_t) request->size ||
-            (passed_fd >= 0 && pass_descriptor(fd, passed_fd) < 0))
-                return -EIO;
-        return TAKE_FD(fd);
+        int r = request->failed ? -ENOMEM : relay_start();
+        if (r < 0)
+                return r;
+
+        int fd = connect_to(path_fd, *target);
+        return fd < 0 ? fd : relay_send(fd, request, passed_fd);
 }
 
 static void frame(Buffer *request, unsigned command, const Buffer *body) {

@@ -10,9 +10,9 @@
 /* Finds the socket inside the process's root, and returns an O_PATH descriptor. May block. */
 int dotnet_socket_find(const Target *target);
 
-/* Returns a non-blocking connection on which the request has been sent. -EXDEV if another process listens
- * there. It never waits for the runtime, but may for the socket's file system. `passed_fd`, unless it is -1,
- * follows the request. */
+/* Sends the request through the relay, and returns the socket for relay_receive(). -EXDEV if another process
+ * listens there. It never waits for the runtime, but may for the socket's file system. `passed_fd`, unless it
+ * is -1, follows the request. */
 int dotnet_socket_send(int path_fd, const Target *target, const Buffer *request, int passed_fd);
 
 typedef enum DotnetSession {

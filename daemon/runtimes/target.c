@@ -100,10 +100,6 @@ int target_read_own_tid(const Target *target, uint32_t tid, uint32_t *ret) {
         return r < 0 ? r : parse_own_id(text, ret) > 0 ? 0 : -EBADMSG;
 }
 
-int64_t target_read_clock_offset_ns(const Target *target) {
-        return target->clock_offsets.monotonic_ns;
-}
-
 TickRange target_own_start_ticks(const Target *target) {
         uint64_t start_ns = target->start_ticks * tick_ns() -
                             (uint64_t) clock_to_local_ns(CLOCK_BOOTTIME, 0) +

@@ -25,9 +25,6 @@ int target_refresh(Target *target);
 /* The id that one of its threads has in its own pid namespace. */
 int target_read_own_tid(const Target *target, uint32_t tid, uint32_t *ret);
 
-/* How far its time namespace puts its monotonic clock ahead of the kernel's. */
-int64_t target_read_clock_offset_ns(const Target *target);
-
 typedef struct TickRange {
         uint64_t earliest, latest;
 } TickRange;
