@@ -67,6 +67,9 @@ static class Program
             case "sigpipe":
                 signal(Sigpipe, 0);
                 break;
+            case "exit":
+                Environment.Exit(amount);
+                break;
             default:
                 throw new ArgumentException(task);
         }
