@@ -32,6 +32,7 @@ struct Capture {
         CgroupWatch *cgroups;
         Error cgroup_failure; /* of the last scan */
         char *note;
+        bool lost_sideband; /* in the last drain */
 };
 
 typedef struct Drain {
@@ -276,6 +277,8 @@ void capture_list_open_waits(Capture *capture) {
 }
 
 void capture_prepare_flush(Capture *capture, bool for_reader) {
+        if (capture->sampler->prepare_flush)
+                capture->sampler->prepare_flush(capture->sampler, for_reader);
         ARRAY_FOREACH(feed, &capture->feeds)
                 if ((*feed)->prepare_flush)
                         (*feed)->prepare_flush(*feed, for_reader);
@@ -287,11 +290,14 @@ DrainResult capture_drain(Capture *capture, const RecordSink *sink) {
 
         (void) epoll_wait(capture->samples_fd, edges, ELEMENTSOF(edges), 0);
 
+        if (capture->sampler->prepare_drain)
+                capture->sampler->prepare_drain(capture->sampler, capture->lost_sideband);
         PerfLosses lost = perf_stream_drain(capture->sideband, take_sideband, &drain);
         sink->losses->by_reason[LOSS_RING_FULL].other_records += lost.records;
         sink->losses->by_reason[LOSS_THROTTLED].samples +=
                 (uint64_t) (lost.throttled_ns / capture->period_ns);
         drain.result.lost_sideband |= lost.records > 0 || lost.ring_was_full;
+        capture->lost_sideband = drain.result.lost_sideband;
 
         capture->sampler->drain(capture->sampler, sink);
         ARRAY_FOREACH(feed, &capture->feeds)

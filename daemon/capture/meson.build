@@ -6,6 +6,7 @@ daemon_sources += files(
   'cgroup-watch.c',
   'cpu-watch.c',
   'cpus.c',
+  'family-gate.c',
   'family-walk.c',
   'kernel-version.c',
   'perf-error.c',
@@ -14,4 +15,5 @@ daemon_sources += files(
   'perf-stream.c',
   'registers.c',
   'sideband.c',
+  'unsampled-time.c',
 )

@@ -28,8 +28,8 @@ int perf_error(Error *error, int code) {
         case -EMFILE:
                 return error_set(
                         error, code,
-                        "out of file descriptors: a pid scope on the perf back end needs two for each thread "
-                        "and CPU. Raise `ulimit -Hn`, or use the BPF back end.");
+                        "out of file descriptors: without BPF, a pid scope needs two for each thread "
+                        "and CPU. Raise `ulimit -Hn`, or run as root.");
         default:
                 return error_set(error, code, "cannot open a perf event: %m. Linux 5.10 or later is needed.");
         }

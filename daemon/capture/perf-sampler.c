@@ -1,11 +1,14 @@
-/* The fall-back: plain perf_event samples, with registers and a stack of fixed size. */
+/* The fall-back: plain perf_event samples, with registers and a stack of fixed size. A pid scope is sampled
+ * through a gate on each CPU's clock; where that can't be had, by clocks on its threads. */
 
 #include "common/base/clock.h"
 #include "common/base/id-map.h"
+#include "daemon/capture/family-gate.h"
 #include "daemon/capture/perf-error.h"
 #include "daemon/capture/perf-sample.h"
 #include "daemon/capture/sampler.h"
 #include "daemon/capture/sideband.h"
+#include "daemon/capture/unsampled-time.h"
 
 /* The most that a record can hold. It takes this much of the ring, however little of the stack is live. */
 #define RECORD_BYTES 65528
@@ -17,6 +20,7 @@
 
 /* Each thread that is attached to has a higher tag than all before it. */
 #define CGROUP_TAG 1
+#define GATE_TAG 2
 /* In a boost's tags, and in its cgroups' ids, so that those can be detached apart. */
 #define BOOSTED (UINT64_C(1) << 63)
 
@@ -29,6 +33,9 @@ typedef struct PerfSampler {
         unsigned slowdown, passed_over;
         IdMap attached_threads; /* by tid, and by that with BOOSTED */
         IdMap tag_by_thread;    /* the highest that its samples have had */
+        FamilyGate *gate;       /* or NULL */
+        bool whole_host;
+        UnsampledTime unsampled;
         const RecordSink *sink; /* during a drain */
 } PerfSampler;
 
@@ -36,6 +43,8 @@ static void perf_sampler_free(Sampler *base) {
         PerfSampler *sampler = (PerfSampler *) base;
 
         perf_stream_free(sampler->samples);
+        family_gate_free(sampler->gate);
+        unsampled_time_deinit(&sampler->unsampled);
         id_map_deinit(&sampler->attached_threads);
         id_map_deinit(&sampler->tag_by_thread);
         free(sampler);
@@ -49,10 +58,10 @@ static int attach_clock(PerfSampler *sampler, const PerfTarget *target) {
         return perf_sample_attach(&sampler->layout, sampler->samples, &attributes, target);
 }
 
-/* What is boosted is in scope too, and has its side-band event from that. */
+/* What is boosted is in scope too, and has its side-band event from that. A thread needs only one clock. */
 static int attach(PerfSampler *sampler, const PerfTarget *target) {
         int r = target->tag & BOOSTED ? 0 : sideband_attach(sampler->sideband, target);
-        if (r < 0)
+        if (r < 0 || id_map_get_number(&sampler->attached_threads, target->tid | BOOSTED))
                 return r;
 
         r = attach_clock(sampler, target);
@@ -64,10 +73,13 @@ static int attach(PerfSampler *sampler, const PerfTarget *target) {
         return attach_clock(sampler, target);
 }
 
-static int attach_threads(Sampler *base, uint32_t pid, uint64_t boosted, Error *error) {
+static int take_process(Sampler *base, uint32_t pid, uint64_t boosted, Error *error) {
         PerfSampler *sampler = (PerfSampler *) base;
         _cleanup_(pid_list_deinit) PidList tids = { 0 };
         int added = 0;
+
+        if (sampler->gate)
+                return family_gate_mark(sampler->gate, pid, boosted ? GATE_BOOSTED : GATE_MEMBER);
 
         int r = procfs_list_threads(pid, &tids);
         if (r < 0)
@@ -78,7 +90,7 @@ static int attach_threads(Sampler *base, uint32_t pid, uint64_t boosted, Error *
                         continue;
 
                 r = attach(sampler, &(PerfTarget){ .tid = *tid,
-                                                   .tag = (CGROUP_TAG + 1 + sampler->attached_threads.count) |
+                                                   .tag = (GATE_TAG + 1 + sampler->attached_threads.count) |
                                                           boosted });
                 if (r >= 0 && !boosted)
                         r = perf_stream_set_apart_from_children(sampler->samples, *tid);
@@ -92,11 +104,11 @@ static int attach_threads(Sampler *base, uint32_t pid, uint64_t boosted, Error *
 }
 
 static int add_process(Sampler *base, uint32_t pid, Error *error) {
-        return attach_threads(base, pid, 0, error);
+        return take_process(base, pid, 0, error);
 }
 
 static int boost_process(Sampler *base, uint32_t pid, Error *error) {
-        return attach_threads(base, pid, BOOSTED, error);
+        return take_process(base, pid, BOOSTED, error);
 }
 
 static int boost_cgroup(Sampler *base, uint64_t id, int dir_fd) {
@@ -128,12 +140,48 @@ static void remove_cgroup(Sampler *base, uint64_t id) {
         perf_stream_detach_cgroup(sampler->sideband, id);
 }
 
+static void prepare_drain(Sampler *base, bool lost_sideband) {
+        PerfSampler *sampler = (PerfSampler *) base;
+
+        if (sampler->gate)
+                family_gate_follow(sampler->gate, sampler->sideband, lost_sideband);
+}
+
+static void prepare_flush(Sampler *base, bool for_reader) {
+        PerfSampler *sampler = (PerfSampler *) base;
+
+        if (sampler->attached_threads.count > 0)
+                unsampled_time_measure(&sampler->unsampled, sampler->samples, for_reader);
+}
+
+static bool is_on_thread(uint64_t tag) {
+        return (tag & ~BOOSTED) > GATE_TAG;
+}
+
 static bool admits(Sampler *base, const Record *record, uint64_t tag) {
         PerfSampler *sampler = (PerfSampler *) base;
 
         if (record->kind == RECORD_FORK || record->kind == RECORD_EXIT)
                 id_map_remove(&sampler->tag_by_thread, record->tid);
-        return true; /* the events see nothing else */
+        if (is_on_thread(tag))
+                unsampled_time_observe(&sampler->unsampled, record);
+        if (!sampler->gate || sampler->whole_host)
+                return true; /* the events see nothing else */
+
+        /* The gate's event sees every process, so a member that is also in one of the cgroups comes twice. */
+        uint32_t pid = record->kind == RECORD_FORK ? record->fork.parent_pid : record->pid;
+        return (family_gate_marks(sampler->gate, pid) != 0) == (tag == GATE_TAG);
+}
+
+/* Whether another clock's sample is of a process that the gate passes, at that rate or a higher one. */
+static bool is_left_to_gate(PerfSampler *sampler, const PerfSample *sample, uint64_t tag) {
+        if ((tag & ~BOOSTED) != GATE_TAG)
+                return family_gate_marks(sampler->gate, sample->pid) &
+                       (tag & BOOSTED ? GATE_BOOSTED : GATE_MARKS);
+
+        family_gate_note_sample(sampler->gate, sample->pid, sample->time_ns,
+                                tag & BOOSTED ? GATE_BOOSTED : GATE_MEMBER);
+        return false;
 }
 
 /* A thread can have several events: its cgroup's, inherited ones, and its own if it started while we were
@@ -150,7 +198,7 @@ static bool is_duplicate(PerfSampler *sampler, uint32_t tid, uint64_t tag) {
 
 /* The clocks on threads cannot slow down, so one of their samples stands for those that are passed over. */
 static bool is_passed_over(PerfSampler *sampler, uint64_t tag) {
-        return (tag & ~BOOSTED) > CGROUP_TAG && ++sampler->passed_over % sampler->slowdown != 0;
+        return is_on_thread(tag) && ++sampler->passed_over % sampler->slowdown != 0;
 }
 
 static void take_sample(PerfRecord *perf, void *userdata) {
@@ -160,11 +208,13 @@ static void take_sample(PerfRecord *perf, void *userdata) {
                 return;
 
         uint64_t tag = perf_stream_tag_of(sampler->samples, sample.event_id);
-        if (is_duplicate(sampler, sample.tid, tag) || is_passed_over(sampler, tag))
+        uint64_t period_ns = tag & BOOSTED ? sampler->boost_period_ns : sampler->attributes.sample_period;
+        if (is_on_thread(tag))
+                sampler->unsampled.explained_ns += (int64_t) period_ns;
+        if ((sampler->gate && is_left_to_gate(sampler, &sample, tag)) ||
+            is_duplicate(sampler, sample.tid, tag) || is_passed_over(sampler, tag))
                 return;
-        sample.sample.subject.period_ns =
-                (tag & BOOSTED ? sampler->boost_period_ns : sampler->attributes.sample_period) *
-                sampler->slowdown;
+        sample.sample.subject.period_ns = period_ns * sampler->slowdown;
         if (record_queue_push(sampler->sink->queue, perf_sample_to_record(&sample)) < 0)
                 sampler->sink->losses->by_reason[LOSS_NO_MEMORY].samples++;
 }
@@ -178,6 +228,32 @@ static void drain(Sampler *base, const RecordSink *sink) {
         sink->losses->by_reason[LOSS_RING_FULL].samples += lost.records;
         sink->losses->by_reason[LOSS_THROTTLED].samples +=
                 (uint64_t) lost.throttled_ns / sampler->attributes.sample_period;
+
+        sampler->unsampled.explained_ns +=
+                (int64_t) (lost.records * (sampler->boost_period_ns ?: sampler->attributes.sample_period)) +
+                lost.throttled_ns;
+        LossCount unsampled = unsampled_time_take(
+                &sampler->unsampled, (int64_t) (sampler->attributes.sample_period * sampler->slowdown));
+        losses_add(sink->losses, &(Losses){ .by_reason[LOSS_UNSAMPLED] = unsampled });
+}
+
+/* Leaves the sampler without a gate if this host or user can't have one. */
+static int open_gate(PerfSampler *sampler, const SamplerOptions *options) {
+        bool boosts_pids = options->boost.scope && options->boost.scope->pids.count > 0;
+        if (!(options->has_pids || boosts_pids) || family_gate_new(&sampler->gate) < 0)
+                return 0;
+
+        int r = options->whole_host ? 0
+                                    : sideband_attach(sampler->sideband, &(PerfTarget){ .tag = GATE_TAG });
+        if (r >= 0 && options->has_pids)
+                r = attach_clock(sampler, &(PerfTarget){ .tag = GATE_TAG,
+                                                         .bpf_program_fd = family_gate_program_fd(
+                                                                 sampler->gate, false) });
+        if (r >= 0 && boosts_pids)
+                r = attach_clock(sampler, &(PerfTarget){ .tag = GATE_TAG | BOOSTED,
+                                                         .bpf_program_fd = family_gate_program_fd(
+                                                                 sampler->gate, true) });
+        return r;
 }
 
 static size_t ring_bytes(const SamplerOptions *options) {
@@ -201,10 +277,13 @@ int perf_sampler_new(const SamplerOptions *options, Error *error, Sampler **ret)
                           .boost_cgroup = boost_cgroup,
                           .unboost_cgroup = unboost_cgroup,
                           .slow_down = slow_down,
+                          .prepare_drain = prepare_drain,
+                          .prepare_flush = prepare_flush,
                           .admits = admits,
                           .drain = drain },
                 .sideband = options->sideband,
                 .boost_period_ns = (uint64_t) options->boost.period_ns,
+                .whole_host = options->whole_host,
                 .slowdown = 1,
                 .attributes = cpu_clock_attributes(options->period_ns),
                 .layout = perf_sample_layout(STACK_BYTES, false),
@@ -215,11 +294,14 @@ int perf_sampler_new(const SamplerOptions *options, Error *error, Sampler **ret)
                                 &sampler->samples);
         if (r >= 0 && options->whole_host)
                 r = attach(sampler, &(PerfTarget){ 0 });
+        if (r >= 0)
+                r = open_gate(sampler, options);
         if (r < 0)
                 return perf_error(error, r);
 
         base->fd = perf_stream_fd(sampler->samples);
-        base->buffer_bytes = perf_stream_buffer_bytes(sampler->samples);
+        base->buffer_bytes =
+                perf_stream_buffer_bytes(sampler->samples) + (sampler->gate ? sizeof(struct gate) : 0);
         *ret = TAKE_PTR(base);
         return 0;
 }

@@ -21,7 +21,8 @@ typedef struct Ring {
         int64_t throttled_since_ns;
         bool was_busy; /* at the last drain */
         bool is_paused;
-        uint64_t taken; /* the position that perf_stream_take_last() goes on from */
+        uint64_t taken;     /* the position that perf_stream_take_last() goes on from */
+        uint64_t previewed; /* where the next drain ends, if the stream has been previewed */
 } Ring;
 
 typedef struct AttachedEvent {
@@ -29,7 +30,13 @@ typedef struct AttachedEvent {
         uint64_t id;
         uint64_t cgroup_id;
         uint64_t period_ns; /* as it was asked for; 0 if it is not to slow down */
+        bool is_thread_clock;
 } AttachedEvent;
+
+typedef struct Counts {
+        uint64_t value;
+        uint64_t lost; /* 0 unless the kernel counts losses */
+} Counts;
 
 struct PerfStream {
         PerfStreamOptions options;
@@ -39,7 +46,7 @@ struct PerfStream {
         ARRAY(uint64_t) retired_ids; /* of closed events whose records may still wait */
         int epoll_fd;
         unsigned slowdown;
-        bool kernel_counts_losses, wants_recount;
+        bool kernel_counts_losses, wants_recount, is_previewed;
         uint64_t lost_in_records, lost_by_closed_events, lost_reported;
         uint64_t wrapped[(UINT16_MAX + 1) / sizeof(uint64_t)];
 };
@@ -178,7 +185,8 @@ int perf_stream_attach(PerfStream *stream, const struct perf_event_attr *attribu
                     ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
                         return negative_errno();
                 if (id_map_put_number(&stream->tag_by_id, id, target->tag) < 0 ||
-                    ARRAY_APPEND(&stream->events, (AttachedEvent){ fd, id, target->cgroup_id, period_ns }) <
+                    ARRAY_APPEND(&stream->events, (AttachedEvent){ fd, id, target->cgroup_id, period_ns,
+                                                                   own.inherit && own.sample_period > 0 }) <
                             0)
                         return -ENOMEM;
                 TAKE_FD(fd);
@@ -199,12 +207,21 @@ int perf_stream_set_apart_from_children(PerfStream *stream, uint32_t tid) {
         return 0;
 }
 
-/* 0 unless the kernel counts losses. */
+static Counts counts_of(const AttachedEvent *event) {
+        Counts counts = { 0 };
+        return read(event->fd, &counts, sizeof counts) < 0 ? (Counts){ 0 } : counts;
+}
+
 static uint64_t lost_by(const AttachedEvent *event) {
-        struct {
-                uint64_t value, lost;
-        } counts;
-        return read(event->fd, &counts, sizeof counts) == sizeof counts ? counts.lost : 0;
+        return counts_of(event).lost;
+}
+
+int64_t perf_stream_thread_clocks_ns(const PerfStream *stream) {
+        uint64_t total_ns = 0;
+
+        ARRAY_FOREACH(event, &stream->events)
+                total_ns += event->is_thread_clock ? counts_of(event).value : 0;
+        return (int64_t) total_ns;
 }
 
 void perf_stream_detach_cgroup(PerfStream *stream, uint64_t cgroup_id) {
@@ -304,12 +321,32 @@ static uint64_t lost_by_events(const PerfStream *stream) {
         return total;
 }
 
+static uint64_t head_of(const Ring *ring) {
+        return __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+}
+
+void perf_stream_preview(PerfStream *stream, void (*show)(PerfRecord *record, void *userdata),
+                         void *userdata) {
+        stream->is_previewed = true;
+        ARRAY_FOREACH(ring, &stream->rings)
+                ring->previewed = head_of(ring);
+        ARRAY_FOREACH(ring, &stream->rings)
+                for (uint64_t tail = ring->page->data_tail, head = head_of(ring); tail < head;) {
+                        PerfRecord record = record_at(stream, ring, tail);
+                        if (record.body.failed)
+                                break;
+                        show(&record, userdata);
+                        tail += record.header.size;
+                }
+}
+
 PerfLosses perf_stream_drain(PerfStream *stream, void (*take)(PerfRecord *record, void *userdata),
                              void *userdata) {
         PerfLosses losses = { 0 };
+        bool is_previewed = TAKE_GENERIC(stream->is_previewed, false);
 
         ARRAY_FOREACH(ring, &stream->rings) {
-                uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+                uint64_t head = is_previewed ? ring->previewed : head_of(ring);
                 uint64_t first = ring->page->data_tail;
 
                 for (uint64_t tail = first; tail < head;) {
@@ -325,7 +362,7 @@ PerfLosses perf_stream_drain(PerfStream *stream, void (*take)(PerfRecord *record
                         continue;
 
                 __atomic_store_n(&ring->page->data_tail, head, __ATOMIC_RELEASE);
-                uint64_t peak_bytes = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE) - first;
+                uint64_t peak_bytes = head_of(ring) - first;
                 losses.ring_was_full |= peak_bytes + stream->options.max_record_bytes >= ring->data_bytes;
         }
 
@@ -343,7 +380,7 @@ PerfLosses perf_stream_drain(PerfStream *stream, void (*take)(PerfRecord *record
 }
 
 static bool take_last(PerfStream *stream, Ring *ring, int64_t before_ns, PerfRecord *ret) {
-        uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE), last = head;
+        uint64_t head = head_of(ring), last = head;
 
         while (ring->taken < head) {
                 PerfRecord record = record_at(stream, ring, ring->taken);
@@ -375,7 +412,7 @@ bool perf_stream_take_last(PerfStream *stream, unsigned cpu, int64_t before_ns, 
 
 bool perf_stream_peek(PerfStream *stream, unsigned cpu, PerfRecord *ret) {
         const Ring *ring = ring_of(stream, cpu);
-        if (ring->taken >= __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE))
+        if (ring->taken >= head_of(ring))
                 return false;
 
         *ret = record_at(stream, ring, ring->taken);

@@ -18,7 +18,7 @@ typedef struct PerfTarget {
         uint64_t cgroup_id; /* or a cgroup and all below it, whose folder is `cgroup_fd` */
         int cgroup_fd;
         uint64_t tag;       /* the caller's own mark for its records */
-        int bpf_program_fd; /* runs in place of writing a sample; 0 for none */
+        int bpf_program_fd; /* runs first, and says whether a sample is written; 0 for none */
 } PerfTarget;
 
 typedef struct PerfRecord {
@@ -69,6 +69,14 @@ int perf_stream_fd(const PerfStream *stream);
 /* Hands over each record that is waiting. Returns what was lost since the last call. */
 PerfLosses perf_stream_drain(PerfStream *stream, void (*take)(PerfRecord *record, void *userdata),
                              void *userdata);
+
+/* Shows the records of the next drain beforehand, with all that led to them on any CPU. What has come since
+ * may be shown too, and is left for a later drain. */
+void perf_stream_preview(PerfStream *stream, void (*show)(PerfRecord *record, void *userdata),
+                         void *userdata);
+
+/* What the clocks on threads have counted, with the copies that were inherited. */
+int64_t perf_stream_thread_clocks_ns(const PerfStream *stream);
 
 /* For a stream that is looked into, and never drained. `cpu` is one of its own, and a record is lent until
  * the next is asked for. Those with `before_ns` use up all earlier samples. */

@@ -49,6 +49,10 @@ struct Sampler {
         void (*unboost_cgroup)(Sampler *sampler, uint64_t id);
         /* Multiplies every period. Samples that are not drained yet get the new weight. */
         void (*slow_down)(Sampler *sampler, unsigned slowdown);
+        /* Comes before each drain of the side-band, and tells whether the last one had a gap. Optional. */
+        void (*prepare_drain)(Sampler *sampler, bool lost_sideband);
+        /* As for a feed. Optional. */
+        void (*prepare_flush)(Sampler *sampler, bool for_reader);
         /* Sees each side-band record, with its event's tag, and says whether to take it. */
         bool (*admits)(Sampler *sampler, const Record *record, uint64_t tag);
         void (*drain)(Sampler *sampler, const RecordSink *sink);

@@ -23,6 +23,13 @@ static inline int pid_list_extend(PidList *list, const PidList *more) {
         return 0;
 }
 
+/* It changes the order. */
+static inline void pid_list_remove(PidList *list, uint32_t pid) {
+        for (size_t i = list->count; i-- > 0;)
+                if (list->items[i] == pid)
+                        list->items[i] = list->items[--list->count];
+}
+
 static inline void pid_list_keep_only(PidList *list, const PidList *wanted) {
         size_t kept = 0;
 

@@ -3,13 +3,17 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdarg.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
 
 /* A status file lists up to 65536 groups, and a children file any number of pids. */
 #define MAX_FILE_BYTES (4 * MIB)
+#define PF_EXITING 4
+#define INITIAL_PID_NAMESPACE_INODE 0xeffffffcU
 
 typedef struct MapsReading {
         Errand errand;
@@ -84,6 +88,40 @@ uint32_t procfs_living_thread(uint32_t pid, uint32_t tid) {
                 if (*other != tid && !has_left(*other))
                         return *other;
         return tid;
+}
+
+int procfs_read_use(uint32_t id, ProcessUse *ret) {
+        enum {
+                NAME = 2,
+                FLAGS = 9,
+                USER_TIME = 14,
+                CHILDREN_SYSTEM_TIME = 17,
+                CODE_START = 26,
+                CODE_END
+        };
+        _cleanup_free_ char *text = NULL;
+        int r = read_proc_file(proc_path(id, "stat"), &text);
+        if (r < 0)
+                return r;
+
+        uint64_t fields[CODE_END + 1] = { 0 }, ticks = 0;
+        const char *rest = strrchr(text, ')');
+        for (size_t i = NAME + 1; i < ELEMENTSOF(fields) && rest && (rest = strchr(rest, ' ')); i++)
+                fields[i] = strtoull(++rest, NULL, 10);
+        for (size_t i = USER_TIME; i <= CHILDREN_SYSTEM_TIME; i++)
+                ticks += fields[i];
+        *ret = (ProcessUse){ .is_exiting = fields[FLAGS] & PF_EXITING,
+                             .cpu_ns = (int64_t) ticks * (NS_PER_SEC / sysconf(_SC_CLK_TCK)),
+                             .code_start = fields[CODE_START],
+                             .code_end = fields[CODE_END] };
+        return 0;
+}
+
+uint32_t procfs_own_pid_namespace(void) {
+        struct stat status;
+        return stat("/proc/self/ns/pid", &status) < 0 || status.st_ino == INITIAL_PID_NAMESPACE_INODE
+                       ? 0
+                       : (uint32_t) status.st_ino;
 }
 
 static int read_comm(uint32_t pid, uint32_t tid, Comm *ret) {

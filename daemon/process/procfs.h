@@ -62,6 +62,17 @@ uint32_t procfs_living_thread(uint32_t pid, uint32_t tid);
 
 int procfs_read_facts(uint32_t pid, ProcessFacts *ret);
 
+typedef struct ProcessUse {
+        bool is_exiting;               /* its main thread */
+        int64_t cpu_ns;                /* with the children that it has waited for */
+        uint64_t code_start, code_end; /* of the program, as it was loaded */
+} ProcessUse;
+
+int procfs_read_use(uint32_t id, ProcessUse *ret);
+
+/* The inode of the daemon's pid namespace; 0 for the host's. */
+uint32_t procfs_own_pid_namespace(void);
+
 /* The path in the version 2 hierarchy; the caller frees it. Returns -ENODATA on a host that has none. A
  * main thread that has exited stays behind when its process is moved: ask with the id of one that lives. */
 int procfs_read_cgroup(uint32_t pid, char **ret_path);

@@ -1,0 +1,148 @@
+"""In a pid scope, tasks that live for less than a period are sampled, or else counted as lost."""
+
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import needs
+from harness.commands import NOBODY
+from harness.daemon import Daemon
+from harness.workloads import Workload
+
+pytestmark = pytest.mark.capture
+
+FREQUENCY_HZ = 199
+AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
+# Has a child of its own do each request.
+DELEGATE = ("sh", "-c", 'echo ready; while read n; do echo $n | "$@" >/dev/null; echo ready; done', "sh")
+
+
+def charged_ns(workload, request):
+    """What the kernel charges the workload and the children that it has waited for."""
+
+    def so_far_ns():
+        fields = Path(f"/proc/{workload.pid}/stat").read_text().rpartition(")")[2].split()
+        return sum(map(int, fields[11:15])) * 10**9 // os.sysconf("SC_CLK_TCK")
+
+    before_ns = so_far_ns()
+    workload.work_unwatched(request)
+    return so_far_ns() - before_ns
+
+
+def roughly(cpu_ns):
+    """Some hundred samples, each a matter of chance. Clocks on threads find next to none of them."""
+    return pytest.approx(cpu_ns, rel=0.45)
+
+
+def with_other_user_id(program, folder, uid):
+    copy = Path(shutil.copy(program, folder))
+    os.chown(copy, uid, -1)
+    copy.chmod(0o4755)
+    if os.statvfs(copy).f_flag & os.ST_NOSUID:
+        pytest.skip("the temporary folder is mounted with nosuid")
+    return copy
+
+
+@pytest.fixture
+def start(cleanup):
+    return lambda *command: cleanup.enter_context(Workload(*command))
+
+
+@pytest.fixture
+def users_daemon(installed, new_folder, cleanup):
+    needs.root("changing the user")
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) != 2:
+        pytest.skip("a user samples just their own user time only if kernel.perf_event_paranoid is 2")
+    folder = new_folder()
+    os.chown(folder, NOBODY, NOBODY)
+    return cleanup.enter_context(Daemon(folder, program=installed["nettraced"], wrapper=AS_NOBODY))
+
+
+def unsampled(daemon):
+    return next(loss for loss in daemon.status()["losses"] if loss["reason"] == "unsampled")
+
+
+def test_thousand_runs_of_true_and_their_new_parent_have_their_time(daemon, compiled, start):
+    shell = start(*DELEGATE, compiled("swarm", sanitize=False), "/bin/true")
+    daemon.record(shell.pid, frequency_hz=FREQUENCY_HZ)
+    used_ns = charged_ns(shell, 1000)
+
+    profile = daemon.tracectl.folded("export")
+    assert profile.total_ns == roughly(used_ns)
+    assert {"swarm", "true"} <= profile.processes <= {"sh", "swarm", "true"}
+
+
+def test_threads_shorter_than_a_period_have_their_time_and_their_stacks(daemon, launch):
+    workload = launch("short_threads", sanitize=False)
+    daemon.record(workload.pid, frequency_hz=FREQUENCY_HZ)
+    workload.work_unwatched(500)
+
+    profile = daemon.tracectl.folded("export")
+    assert profile.inclusive_ns("short_threads!run_errand") == roughly(500e6)
+    assert not any("[truncated]" in stack and "short_threads!run_errand" in stack for stack in profile.stacks)
+
+
+def test_boost_of_a_pid_counts_its_short_threads_once(daemon, launch):
+    boosted, other = launch("short_threads", sanitize=False), launch("short_threads", sanitize=False)
+    daemon.record(boosted.pid, other.pid, frequency_hz=FREQUENCY_HZ)
+    daemon.tracectl("start", "--pid", boosted.pid, "--frequency=499", "--duration=1min")
+    for workload in (boosted, other):
+        workload.work_unwatched(400)
+        profile = daemon.tracectl.folded("export", "--pid", workload.pid)
+        assert profile.inclusive_ns("short_threads!run_errand") == roughly(400e6)
+
+
+def test_set_user_id_program_is_recorded(daemon, compiled, start, new_folder):
+    shell = start(*DELEGATE, with_other_user_id(compiled("shares", sanitize=False), new_folder(), NOBODY))
+    daemon.record(shell.pid, frequency_hz=FREQUENCY_HZ)
+    shell.work_unwatched(400)
+
+    assert daemon.tracectl.folded("export").inclusive_ns("shares!main") == roughly(400e6)
+
+
+def test_samples_of_a_process_outside_the_scope_never_enter_the_rings(daemon, launch):
+    inside, outside = launch("shares"), launch("phases")
+    daemon.record(inside.pid)
+    # They would be several times what the rings hold.
+    os.kill(daemon.pid, signal.SIGSTOP)
+    try:
+        outside.work_unwatched(700)
+    finally:
+        os.kill(daemon.pid, signal.SIGCONT)
+
+    assert sum(loss["samples"] for loss in daemon.status()["losses"]) == 0
+
+
+def test_without_privileges_the_time_of_short_tasks_is_counted_as_lost(users_daemon, compiled, start):
+    shell = start(*AS_NOBODY, *DELEGATE, compiled("swarm", sanitize=False), "/bin/true")
+    users_daemon.record(shell.pid, frequency_hz=FREQUENCY_HZ)
+    used_ns = charged_ns(shell, 1000)
+
+    status = users_daemon.status()
+    assert (status["samples"] + status["lost"]) * 1e9 / FREQUENCY_HZ == roughly(used_ns)
+    assert unsampled(users_daemon)["samples"] > status["samples"]
+    assert "unsampled" in users_daemon.tracectl("report", expect=None).stderr
+
+
+def test_without_privileges_a_long_thread_loses_next_to_nothing(users_daemon, compiled, start):
+    workload = start(*AS_NOBODY, compiled("shares", sanitize=False))
+    users_daemon.record(workload.pid, frequency_hz=FREQUENCY_HZ)
+    workload.work_unwatched(500)
+
+    status = users_daemon.status()
+    assert status["lost"] < status["samples"] / 4
+
+
+def test_without_privileges_a_set_user_id_program_is_counted_as_lost(users_daemon, compiled, start, new_folder):
+    program = with_other_user_id(compiled("shares", sanitize=False), new_folder(), NOBODY - 1)
+    shell = start(*AS_NOBODY, "sh", "-c", 'echo ready; read go; exec "$0"', program)
+    users_daemon.record(shell.pid, frequency_hz=FREQUENCY_HZ)
+    shell.work_unwatched(0)
+    users_daemon.status()
+    shell.work_unwatched(400)
+
+    loss = unsampled(users_daemon)
+    assert (loss["samples"] * 1e9 / FREQUENCY_HZ, loss["otherRecords"]) == (roughly(400e6), 1)
