@@ -2,7 +2,6 @@
 
 import pytest
 
-from harness import steal
 from harness.commands import run
 from harness.workloads import Workload
 
@@ -18,7 +17,7 @@ def test_pid_scope_takes_threads_and_descendants_old_and_new(daemon, launch):
 
     profile = daemon.tracectl.folded("export")
     spent_ms = {name: profile.exclusive_ns(f"family!{name}") / 1e6 for name in RELATIVES}
-    assert spent_ms == steal.about(dict.fromkeys(RELATIVES, 300), rel=0.15, unit_ns=1e6)
+    assert spent_ms == pytest.approx(dict.fromkeys(RELATIVES, 300), rel=0.15)
 
 
 def test_pid_scope_follows_a_child_through_exec_and_names_it_after_it_is_gone(daemon, compiled, cleanup):
@@ -28,7 +27,7 @@ def test_pid_scope_follows_a_child_through_exec_and_names_it_after_it_is_gone(da
     shell.work(500)
 
     profile = daemon.tracectl.folded("export", "--comm", "shares")
-    assert profile.inclusive_ns("shares!read_request", "shares!parse_json") == steal.about(300e6, rel=0.15)
+    assert profile.inclusive_ns("shares!read_request", "shares!parse_json") == pytest.approx(300e6, rel=0.15)
 
 
 def test_nothing_of_a_busy_process_outside_the_scope_reaches_the_store(daemon, launch):

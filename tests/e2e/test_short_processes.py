@@ -2,7 +2,6 @@
 
 import pytest
 
-from harness import steal
 from harness.workloads import Workload
 
 pytestmark = pytest.mark.lengthy
@@ -45,7 +44,7 @@ def test_processes_that_live_20_ms_are_named_and_whole(
         for stack, weight in profile.stacks.items()
         if stack[:2] == ("brief", "brief!_start") and stack[4:7] == WHOLE_AND_NAMED
     )
-    assert 0.95 <= good_ns / sum(worked_ns) <= 1 + steal.tolerance(sum(worked_ns), 0.1)
+    assert 0.95 <= good_ns / sum(worked_ns) <= 1 + 0.1
 
 
 def test_parent_of_many_short_processes_keeps_its_own_time(daemon, compiled, cleanup):
@@ -58,4 +57,4 @@ def test_parent_of_many_short_processes_keeps_its_own_time(daemon, compiled, cle
     # Its turns are far shorter than a period, and the switch at each end of them is not sampled.
     # So 0.4 to 2 times the charge passes.
     recorded_ns = daemon.tracectl.json("report", f"--pid={parent.pid}")["totalNs"]
-    assert recorded_ns == steal.about(1.2 * used_ns, rel=2 / 3)
+    assert recorded_ns == pytest.approx(1.2 * used_ns, rel=2 / 3)
