@@ -3,14 +3,13 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 
 #include "common/base/id-map.h"
 #include "common/base/io.h"
+#include "daemon/process/cgroup-names.h"
 #include "daemon/process/procfs.h"
 
 /* A user can nest delegated groups without end. The BPF program looks no deeper either. */
@@ -27,23 +26,13 @@ struct CgroupWatch {
         bool arrivals;
 };
 
-static const char *find_root(void) {
-        static const char *const roots[] = { "/sys/fs/cgroup", "/sys/fs/cgroup/unified" };
-        struct statfs status;
-
-        FOREACH_ARRAY(root, roots, ELEMENTSOF(roots))
-                if (statfs(*root, &status) >= 0 && status.f_type == CGROUP2_SUPER_MAGIC)
-                        return *root;
-        return NULL;
-}
-
 int cgroup_watch_new(const Scope *scope, const CgroupHandlers *handlers, Error *error, CgroupWatch **ret) {
         _cleanup_(cgroup_watch_freep) CgroupWatch *watch = malloc(sizeof *watch);
         if (!watch)
                 return -ENOMEM;
 
         *watch = (CgroupWatch){ .handlers = *handlers,
-                                .root = find_root(),
+                                .root = cgroup_find_root(),
                                 .inotify_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK) };
         if (watch->inotify_fd < 0)
                 return error_set(

@@ -81,7 +81,7 @@ Record *perf_sample_to_record(const PerfSample *sample) {
         if (record) {
                 record->pid = sample->pid;
                 record->tid = sample->tid;
-                record->comm = comm_make(sample->pid ? "" : "[exited]", COMM_BYTES);
+                record->comm = comm_make(sample->pid ? "" : EXITED_NAME, COMM_BYTES);
                 record->cpu = sample->cpu;
                 record->time_ns = sample->time_ns;
         }

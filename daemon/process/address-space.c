@@ -18,6 +18,18 @@ MappingSource *mapping_source_new(const char *path, MappedFile *file) {
         return source;
 }
 
+MappingSource *mapping_source_open(MappedFiles *files, uint32_t tid, const MappingReport *report) {
+        MappedFile *file = NULL;
+        if (mapped_files_open(files, tid, report, &file) < 0)
+                return NULL;
+
+        bool anonymous = !report->path[0] || streq(report->path, "//anon");
+        MappingSource *source = mapping_source_new(anonymous ? "[anon]" : report->path, file);
+        if (source)
+                procfs_strip_deleted(source->path);
+        return source;
+}
+
 void mapping_source_unref(MappingSource *source) {
         if (!source || --source->references > 0)
                 return;

@@ -13,6 +13,8 @@ typedef struct MappingSource {
 
 /* Takes the reference to `file`, even on failure. */
 MappingSource *mapping_source_new(const char *path, MappedFile *file);
+/* Of what that thread has mapped. NULL if memory ran out. */
+MappingSource *mapping_source_open(MappedFiles *files, uint32_t tid, const MappingReport *report);
 void mapping_source_unref(MappingSource *source);
 DEFINE_CLEANUP(MappingSource *, mapping_source_unref)
 

@@ -2,6 +2,9 @@
 
 #include "common/base/clock.h"
 #include "common/base/id-map.h"
+#include "daemon/process/cgroup-names.h"
+#include "daemon/process/code-copies.h"
+#include "daemon/process/moved-code.h"
 
 /* A thread can be sampled after its exit is reported, and would stay in the table. Forgetting costs a read.
  */
@@ -18,6 +21,8 @@ struct Intake {
         Runtimes *runtimes;
         IdMap cgroup_by_thread;     /* tid → the cgroup id of its last sample, plus one */
         IdMap locked_thread_by_pid; /* of those whose mappings could not be read yet */
+        CgroupNames cgroup_names;
+        MovedCode moved_code;
         StandIn stand_in;
         uint64_t met[MAX_PID / 64 + 1]; /* a bit for each pid */
 };
@@ -26,6 +31,7 @@ typedef struct SnapshotContext {
         Intake *intake;
         uint32_t tid;
         AddressSpace *address_space;
+        bool may_have_moved_code;
 } SnapshotContext;
 
 int intake_new(Errands *errands, MappedFiles *files, Runtimes *runtimes, Intake **ret) {
@@ -36,6 +42,7 @@ int intake_new(Errands *errands, MappedFiles *files, Runtimes *runtimes, Intake 
         intake->errands = errands;
         intake->files = files;
         intake->runtimes = runtimes;
+        intake->moved_code = (MovedCode){ errands, files };
         *ret = intake;
         return 0;
 }
@@ -45,11 +52,14 @@ void intake_free(Intake *intake) {
                 return;
         id_map_deinit(&intake->cgroup_by_thread);
         id_map_deinit(&intake->locked_thread_by_pid);
+        cgroup_names_deinit(&intake->cgroup_names);
+        moved_code_deinit(&intake->moved_code);
         free(intake);
 }
 
 void intake_forget(Intake *intake, uint32_t pid) {
         id_map_remove(&intake->locked_thread_by_pid, pid);
+        moved_code_forget(&intake->moved_code, pid);
         if (pid <= MAX_PID)
                 intake->met[pid / 64] &= ~(UINT64_C(1) << (pid % 64));
 }
@@ -72,23 +82,12 @@ static bool mark_met(Intake *intake, uint32_t pid) {
         return met;
 }
 
-static MappingSource *open_source(Intake *intake, uint32_t tid, const MappingReport *report) {
-        MappedFile *file = NULL;
-        if (mapped_files_open(intake->files, tid, report, &file) < 0)
-                return NULL;
-
-        bool anonymous = !report->path[0] || streq(report->path, "//anon");
-        MappingSource *source = mapping_source_new(anonymous ? "[anon]" : report->path, file);
-        if (source)
-                procfs_strip_deleted(source->path);
-        return source;
-}
-
 static int add_mapping(const MappingReport *report, void *userdata) {
-        const SnapshotContext *context = userdata;
+        SnapshotContext *context = userdata;
         _cleanup_(mapping_source_unrefp) MappingSource *source =
-                open_source(context->intake, context->tid, report);
+                mapping_source_open(context->intake->files, context->tid, report);
 
+        context->may_have_moved_code |= mapping_may_hold_copy(report);
         return source ? address_space_map(context->address_space, report, source) : -ENOMEM;
 }
 
@@ -109,11 +108,11 @@ int intake_meet(Intake *intake, uint32_t pid, int64_t time_ns, RecordQueue *out)
         ProcessFacts *facts = &record->snapshot.facts;
         int r = procfs_read_facts(pid, facts);
         if (r < 0)
-                return r == -ENOMEM ? r : 0;
+                return r == -ENOMEM ? r : record_queue_push(out, TAKE_PTR(record));
 
+        SnapshotContext context = { intake, .address_space = &record->snapshot.address_space };
         if (facts->threads.count > 0) {
-                SnapshotContext context = { intake, facts->threads.items[0].tid,
-                                            &record->snapshot.address_space };
+                context.tid = facts->threads.items[0].tid;
                 r = procfs_read_mappings(intake->errands, context.tid, add_mapping, &context);
                 if (r == -EWOULDBLOCK)
                         r = id_map_put_number(&intake->locked_thread_by_pid, pid, context.tid);
@@ -121,7 +120,11 @@ int intake_meet(Intake *intake, uint32_t pid, int64_t time_ns, RecordQueue *out)
                         return -ENOMEM;
         }
         runtimes_observe(intake->runtimes, record);
-        return record_queue_push(out, TAKE_PTR(record));
+
+        const Record *snapshot = record;
+        r = record_queue_push(out, TAKE_PTR(record));
+        return r >= 0 && context.may_have_moved_code ? moved_code_meet(&intake->moved_code, snapshot, out)
+                                                     : r;
 }
 
 /* No record tells of a move to another cgroup. It is looked up when a thread is first sampled in one, and at
@@ -145,11 +148,24 @@ static bool may_have_moved(Intake *intake, const Record *record) {
         return true;
 }
 
-static int read_placement(const Record *cause, RecordQueue *out) {
+static int find_cgroup(Intake *intake, const Record *cause, char **ret_path) {
+        if (cause->kind == RECORD_EXEC)
+                return procfs_read_cgroup(cause->pid, ret_path);
+
+        const char *known = cgroup_names_find(&intake->cgroup_names, cause->sample.cgroup_id);
+        if (known)
+                return (*ret_path = strdup(known)) ? 0 : -ENOMEM;
+
+        int r = procfs_read_cgroup(procfs_living_thread(cause->pid, cause->pid), ret_path);
+        if (r >= 0)
+                cgroup_names_learn(&intake->cgroup_names, cause->sample.cgroup_id, *ret_path);
+        return r;
+}
+
+static int read_placement(Intake *intake, const Record *cause, RecordQueue *out) {
         _cleanup_(record_freep) Record *record = record_new(RECORD_PLACEMENT, 0);
         ProcessStatus status;
-        uint32_t tid = cause->kind == RECORD_EXEC ? cause->pid : procfs_living_thread(cause->pid, cause->pid);
-        if (!record || procfs_read_cgroup(tid, &record->placement.cgroup) == -ENOMEM)
+        if (!record || find_cgroup(intake, cause, &record->placement.cgroup) == -ENOMEM)
                 return -ENOMEM;
 
         record->pid = record->tid = cause->pid;
@@ -182,15 +198,16 @@ int intake_admit(Intake *intake, Record *taken, RecordQueue *out) {
                 mark_met(intake, record->pid);
         } else
                 r = intake_meet(intake, record->pid, record->time_ns, out);
-        if (r < 0 || (may_have_moved(intake, record) && (r = read_placement(record, out)) < 0))
+        if (r < 0 || (may_have_moved(intake, record) && (r = read_placement(intake, record, out)) < 0))
                 return r;
 
         if (record->kind == RECORD_MAPPING) {
-                record->mapping.source =
-                        open_source(intake, thread_to_ask(intake, record), &record->mapping.report);
+                record->mapping.source = mapping_source_open(intake->files, thread_to_ask(intake, record),
+                                                             &record->mapping.report);
                 if (!record->mapping.source)
                         return -ENOMEM;
         }
         runtimes_observe(intake->runtimes, record);
-        return record_queue_push(out, TAKE_PTR(record));
+        return record_queue_push(out, TAKE_PTR(record))
+                       ?: moved_code_observe(&intake->moved_code, taken, out);
 }

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "common/base/clock.h"
+#include "daemon/process/cgroup-names.h"
 
 /* The kernel goes on working for a process after it has reported the exit. */
 #define EXIT_GRACE_NS (500 * NS_PER_MS)
@@ -86,6 +87,7 @@ static Comm thread_name(const Process *process, uint32_t tid) {
 static int inherit(ProcessTable *table, Process *child, const Process *parent) {
         size_t count = parent->address_space.mappings.count;
 
+        child->program_is_doubtful = parent->program_is_doubtful;
         if (parent->cgroup && !(child->cgroup = strdup(parent->cgroup)))
                 return -ENOMEM;
         if (count > USUAL_MAPPINGS) {
@@ -124,6 +126,7 @@ static int apply_fork(ProcessTable *table, const Record *record) {
 
 /* Takes the cgroup. What is not known stays as it was. */
 static void place(ProcessTable *table, Process *process, char **cgroup, uint32_t namespace_pid) {
+        process->cgroup_is_doubtful = !*cgroup;
         if (*cgroup && !(process->cgroup && streq(process->cgroup, *cgroup))) {
                 free(process->cgroup);
                 process->cgroup = TAKE_PTR(*cgroup);
@@ -136,6 +139,9 @@ static void place(ProcessTable *table, Process *process, char **cgroup, uint32_t
 static int apply_snapshot(ProcessTable *table, Process *process, Record *record) {
         ProcessFacts *facts = &record->snapshot.facts;
 
+        if (!streq(process->name.text, facts->name.text))
+                forget_mappings(table, process);
+        process->program_is_doubtful = false;
         process->serial = ++table->last_serial;
         process->name = facts->name;
         place(table, process, &facts->cgroup, facts->namespace_pid);
@@ -167,6 +173,12 @@ int process_table_apply(ProcessTable *table, Record *record) {
                 return apply_fork(table, record);
 
         Process *process;
+        if (record->kind == RECORD_SNAPSHOT && record->snapshot.facts.namespace_pid == 0) {
+                if ((process = id_map_get(&table->processes, record->pid)))
+                        process->program_is_doubtful = true;
+                return 0;
+        }
+
         int r = get_process(table, record, &process);
         if (r < 0)
                 return r;
@@ -176,6 +188,7 @@ int process_table_apply(ProcessTable *table, Record *record) {
                 return address_space_map(&process->address_space, &record->mapping.report,
                                          record->mapping.source);
         case RECORD_EXEC:
+                process->program_is_doubtful = false;
                 process->serial = ++table->last_serial;
                 forget_mappings(table, process);
                 forget_threads(process);
@@ -195,8 +208,26 @@ int process_table_apply(ProcessTable *table, Record *record) {
         }
 }
 
+static void settle_doubts(ProcessTable *table, Process *process, const Record *sample) {
+        if (TAKE_GENERIC(process->program_is_doubtful, false) &&
+            !streq(sample->comm.text, thread_name(process, sample->tid).text)) {
+                forget_mappings(table, process);
+                forget_threads(process);
+                process->name = sample->comm.text[0] ? sample->comm : comm_make(EXITED_NAME, COMM_BYTES);
+                process->serial = ++table->last_serial;
+        }
+        if (sample->sample.cgroup_id != 0 && TAKE_GENERIC(process->cgroup_is_doubtful, false) &&
+            process->cgroup && cgroup_has_other_id(process->cgroup, sample->sample.cgroup_id)) {
+                free(TAKE_PTR(process->cgroup));
+                process->serial = ++table->last_serial;
+        }
+}
+
 int process_table_get_sampled(ProcessTable *table, const Record *sample, Process **ret) {
-        return get_process(table, sample, ret);
+        int r = get_process(table, sample, ret);
+        if (r >= 0)
+                settle_doubts(table, *ret, sample);
+        return r;
 }
 
 static bool has_ended(Process *process, int64_t now_ns) {

@@ -10,6 +10,9 @@ typedef struct Process {
         /* Never used twice. It changes whenever a chunk has to describe the process afresh. */
         uint64_t serial;
         bool seen_starting;
+        /* It could not be read when it may have executed another program, or been moved. Its next sample
+         * tells. */
+        bool program_is_doubtful, cgroup_is_doubtful;
         Comm name;
         char *cgroup;  /* or NULL */
         IdMap threads; /* the living ones: tid → Comm */

@@ -264,12 +264,13 @@ static uint64_t take_number(char **rest, int base) {
 }
 
 /* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH */
-static bool parse_executable_mapping(char *line, MappingReport *ret) {
+bool procfs_parse_mapping(char *line, MappingReport *ret) {
         ret->start = take_number(&line, 16);
         ret->end = take_number(&line, 16);
-        if (strnlen(line, 5) < 5 || line[2] != 'x')
+        if (strnlen(line, 5) < 5)
                 return false;
 
+        bool is_executable = line[2] == 'x';
         line += 5;
         ret->file_offset = take_number(&line, 16);
         unsigned device_major = (unsigned) take_number(&line, 16);
@@ -278,7 +279,7 @@ static bool parse_executable_mapping(char *line, MappingReport *ret) {
         ret->inode = take_number(&line, 10);
         line[strcspn(line, "\n")] = 0;
         ret->path = line + strspn(line, " ");
-        return true;
+        return is_executable;
 }
 
 /* Keeps the lines of executable mappings, each with its NUL. */
@@ -293,7 +294,7 @@ static void read_maps(Errand *errand) {
         _cleanup_free_ char *line = NULL;
         size_t capacity = 0;
         while (reading->lines.size < MAX_FILE_BYTES && getline(&line, &capacity, maps) > 0)
-                if (parse_executable_mapping(line, &(MappingReport){ 0 }))
+                if (procfs_parse_mapping(line, &(MappingReport){ 0 }))
                         buffer_append(&reading->lines, line, strlen(line) + 1);
         reading->result = buffer_status(&reading->lines);
 }
@@ -319,7 +320,7 @@ int procfs_read_mappings(Errands *errands, uint32_t tid,
                 char *line = (char *) reading->lines.data + offset;
                 MappingReport report = { .from_proc = true };
                 offset += strlen(line) + 1;
-                r = parse_executable_mapping(line, &report) ? found(&report, userdata) : 0;
+                r = procfs_parse_mapping(line, &report) ? found(&report, userdata) : 0;
         }
         discard_maps(&reading->errand);
         return r;

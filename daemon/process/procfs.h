@@ -14,6 +14,9 @@ typedef struct Comm {
         char text[COMM_BYTES];
 } Comm;
 
+/* Of a task that was gone before its name could be had. */
+#define EXITED_NAME "[exited]"
+
 /* Takes at most `size` bytes, up to a NUL. */
 Comm comm_make(const char *text, size_t size);
 
@@ -38,7 +41,7 @@ typedef struct ThreadFacts {
 } ThreadFacts;
 
 typedef struct ProcessFacts {
-        uint32_t namespace_pid;
+        uint32_t namespace_pid; /* 0 if the process could not be read */
         Comm name;
         char *cgroup;               /* or NULL */
         ARRAY(ThreadFacts) threads; /* those that have not exited */
@@ -85,6 +88,9 @@ int procfs_read_pid_file(int dir_fd, const char *path, PidList *pids);
 int procfs_list_processes(PidList *pids);
 int procfs_list_threads(uint32_t pid, PidList *tids);
 int procfs_list_children(uint32_t pid, PidList *pids);
+
+/* Takes a line of a maps file, which the path then points into. Returns whether it is executable. */
+bool procfs_parse_mapping(char *line, MappingReport *ret);
 
 /* Calls `found` for each executable mapping, until that fails. A main thread that has exited shows none: ask
  * with the id of one that lives. Returns -EWOULDBLOCK while the process keeps them locked. */
