@@ -12,6 +12,7 @@
 #include "daemon/capture/perf-error.h"
 #include "daemon/capture/sideband.h"
 #include "daemon/capture/sysctl.h"
+#include "daemon/capture/unsampled-time.h"
 #include "daemon/user-events/user-events.h"
 #include "daemon/waits/waits.h"
 
@@ -32,6 +33,8 @@ struct Capture {
         CgroupWatch *cgroups;
         Error cgroup_failure; /* of the last scan */
         char *note;
+        int64_t missed_ns; /* that new cgroups used before they were found */
+        bool is_running;
         bool lost_sideband; /* in the last drain */
 };
 
@@ -129,7 +132,13 @@ static int on_cgroup_added(uint64_t id, int dir_fd, void *userdata, Error *error
                         "perf events cannot follow a cgroup here: %m. It takes CONFIG_CGROUP_PERF, with the "
                         "perf_event controller on cgroup v2 (boot with cgroup_no_v1=perf_event) and any "
                         "controller in the root's cgroup.subtree_control. Or use --pid.");
-        return r < 0 ? perf_error(error, r) : cgroup_list_processes(dir_fd, &capture->found_processes);
+        if (r < 0)
+                return perf_error(error, r);
+
+        int64_t used_ns = capture->is_running ? cgroup_used_ns(dir_fd) : 0;
+        if (used_ns >= MIN_UNSAMPLED_PERIODS * capture->period_ns)
+                capture->missed_ns += used_ns;
+        return cgroup_list_processes(dir_fd, &capture->found_processes);
 }
 
 static void on_cgroup_removed(uint64_t id, void *userdata) {
@@ -214,6 +223,7 @@ int capture_new(const CaptureOptions *options, Error *error, Capture **ret) {
             (r = find_processes(capture, options, error)) < 0 ||
             (r = set_note(capture, &note, why_not_bpf.message)) < 0)
                 return r;
+        capture->is_running = true;
         *ret = TAKE_PTR(capture);
         return 0;
 }
@@ -296,6 +306,8 @@ DrainResult capture_drain(Capture *capture, const RecordSink *sink) {
         sink->losses->by_reason[LOSS_RING_FULL].other_records += lost.records;
         sink->losses->by_reason[LOSS_THROTTLED].samples +=
                 (uint64_t) (lost.throttled_ns / capture->period_ns);
+        sink->losses->by_reason[LOSS_UNSAMPLED].samples +=
+                (uint64_t) (TAKE_GENERIC(capture->missed_ns, 0) / capture->period_ns);
         drain.result.lost_sideband |= lost.records > 0 || lost.ring_was_full;
         capture->lost_sideband = drain.result.lost_sideband;
 

@@ -7,6 +7,7 @@
 #include <sys/inotify.h>
 #include <sys/stat.h>
 
+#include "common/base/clock.h"
 #include "common/base/id-map.h"
 #include "common/base/io.h"
 #include "daemon/process/cgroup-names.h"
@@ -198,4 +199,13 @@ static int list_below(int parent_fd, const char *name, unsigned depth, PidList *
 
 int cgroup_list_processes(int dir_fd, PidList *pids) {
         return list_below(dir_fd, ".", 0, pids);
+}
+
+int64_t cgroup_used_ns(int dir_fd) {
+        _cleanup_free_ char *text = NULL;
+        const char *number = read_text_file(dir_fd, "cpu.stat", 4 * KIB, &text) < 0
+                                     ? NULL
+                                     : startswith(text, "usage_usec ");
+
+        return number ? strtoll(number, NULL, 10) * NS_PER_US : 0;
 }

@@ -32,3 +32,6 @@ size_t cgroup_watch_count(const CgroupWatch *watch);
 
 /* Appends the processes of a group and of all below it. */
 int cgroup_list_processes(int dir_fd, PidList *pids);
+
+/* The CPU time of the group and all below it so far; 0 if that can't be read. */
+int64_t cgroup_used_ns(int dir_fd);

@@ -5,8 +5,6 @@
 
 /* Reading a clock takes a few microseconds. */
 #define PAUSE_PER_CLOCK_NS (2 * NS_PER_MS)
-/* So many may be under way in a thread that goes on. */
-#define MIN_MISSING_PERIODS 3
 
 void unsampled_time_deinit(UnsampledTime *time) {
         ARRAY_DEINIT(&time->escapees);
@@ -69,7 +67,7 @@ void unsampled_time_measure(UnsampledTime *time, const PerfStream *samples, bool
 
 LossCount unsampled_time_take(UnsampledTime *time, int64_t period_ns) {
         int64_t periods = (time->clocks_ns + time->escaped_ns - time->explained_ns) / period_ns;
-        if (periods < MIN_MISSING_PERIODS)
+        if (periods < MIN_UNSAMPLED_PERIODS)
                 periods = 0;
 
         time->explained_ns += periods * period_ns;

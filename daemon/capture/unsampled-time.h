@@ -8,6 +8,9 @@
 #include "daemon/loss.h"
 #include "daemon/record.h"
 
+/* Less is within the error of sampling. */
+#define MIN_UNSAMPLED_PERIODS 3
+
 typedef struct Escapee {
         uint32_t pid;
         int64_t since_ns;
