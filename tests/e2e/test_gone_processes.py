@@ -1,4 +1,4 @@
-"""A process that is gone before the daemon can read it is not given what is another's."""
+"""A process that is gone before the daemon can read it is not given what is another's, nor lost silently."""
 
 import contextlib
 import os
@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from harness.cgroups import Cgroups
+from harness.commands import wait_until
 from harness.workloads import Workload
 
 pytestmark = pytest.mark.capture
@@ -73,3 +74,16 @@ def test_process_whose_exec_was_lost_does_not_keep_its_old_name(new_daemon, comp
     assert daemon.status()["losses"][0]["otherRecords"] > 0
     stacks = daemon.tracectl.folded("export", "--pid", workload.pid).stacks
     assert sum(weight for stack, weight in stacks.items() if stack[0] == "shares") > 0.7 * stacks.total()
+
+
+def test_time_of_a_cgroup_before_it_is_found_is_counted_as_lost(daemon, compiled, cleanup):
+    cgroups = cleanup.enter_context(Cgroups())
+    daemon.tracectl("start", "--cgroup", f"{cgroups.slice}/late")
+
+    with (
+        stopped(daemon),
+        Workload(*cgroups.command(cgroups.make("late"), compiled("shares", sanitize=False))) as brief,
+    ):
+        brief.work_unwatched(200)
+    wait_until(lambda: daemon.status()["lost"] > 0, "the loss")
+    assert daemon.status()["lost"] == pytest.approx(0.2 * 99, abs=4)

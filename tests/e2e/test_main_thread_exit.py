@@ -53,10 +53,10 @@ def test_process_is_in_the_cgroup_of_its_living_threads(new_daemon, command, cle
 
 def test_files_are_found_after_the_thread_that_mapped_them_has_exited(daemon, command, cleanup, new_folder):
     # Only the process itself can see this copy of the program.
-    script = (
-        'mount -t tmpfs none "$0" && cp "$1" "$0" && echo ready && read go && exec "$0/last_thread" "$2"'
+    script = 'mount -t tmpfs none "$0" && cp "$1" "$0" && echo ready && read go && exec "$0/last_thread" "$2"'
+    workload = cleanup.enter_context(
+        Workload("unshare", "--mount", "sh", "-c", script, new_folder(), *command)
     )
-    workload = cleanup.enter_context(Workload("unshare", "--mount", "sh", "-c", script, new_folder(), *command))
     daemon.record(workload.pid)
     os.kill(daemon.pid, signal.SIGSTOP)
     try:

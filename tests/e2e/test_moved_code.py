@@ -17,7 +17,9 @@ IN_LIBRARY = ("mover!main", "moved_library!plugin_run", "moved_library!plugin_lo
 @pytest.fixture
 def profile_of(new_daemon, compiled, cleanup):
     def record(how, moment, *flags):
-        library = compiled("moved_library", flags=(*NO_FRAME_POINTERS, "-shared", "-fPIC", *flags), sanitize=False)
+        library = compiled(
+            "moved_library", flags=(*NO_FRAME_POINTERS, "-shared", "-fPIC", *flags), sanitize=False
+        )
         program = compiled("mover", flags=(*NO_FRAME_POINTERS, *flags), sanitize=False)
         daemon, workload = new_daemon(), cleanup.enter_context(Workload(program, how, library))
         if moment == "before the start":
@@ -69,8 +71,13 @@ def test_node_on_large_pages_keeps_its_names(new_daemon, cleanup, moment):
         daemon.record(node.pid, frequency_hz=99)
 
     # A piece of the program, anonymous code, and the program again.
-    code = [line.split() for line in Path(f"/proc/{node.pid}/maps").read_text().splitlines() if " r-xp " in line]
-    if not any(len(middle) == 5 and before[5:] == after[5:] != [] for before, middle, after in zip(code, code[1:], code[2:], strict=False)):
+    code = [
+        line.split() for line in Path(f"/proc/{node.pid}/maps").read_text().splitlines() if " r-xp " in line
+    ]
+    if not any(
+        len(middle) == 5 and before[5:] == after[5:] != []
+        for before, middle, after in zip(code, code[1:], code[2:], strict=False)
+    ):
         pytest.skip("this node or this kernel has no large pages for code")
 
     # On a busy machine, samples may not wait until so large a file has been read.

@@ -136,7 +136,9 @@ def test_without_privileges_a_long_thread_loses_next_to_nothing(users_daemon, co
     assert status["lost"] < status["samples"] / 4
 
 
-def test_without_privileges_a_set_user_id_program_is_counted_as_lost(users_daemon, compiled, start, new_folder):
+def test_without_privileges_a_set_user_id_program_is_counted_as_lost(
+    users_daemon, compiled, start, new_folder
+):
     program = with_other_user_id(compiled("shares", sanitize=False), new_folder(), NOBODY - 1)
     shell = start(*AS_NOBODY, "sh", "-c", 'echo ready; read go; exec "$0"', program)
     users_daemon.record(shell.pid, frequency_hz=FREQUENCY_HZ)
