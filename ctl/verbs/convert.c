@@ -23,9 +23,9 @@ const Verb convert_verb = {
         .name = "convert",
         .synopsis = "INPUT... [FLAGS]",
         .summary = "Write files or a store's folder as a profile",
-        .details = "An INPUT is a chunk, a NetTrace v6 file, a folder of those, or - for standard input. "
-                   "Several\n"
-                   "are merged. It needs no daemon and no root.",
+        .details = "An INPUT is a trace, `perf script` text, folded stacks, a store's folder, or - for "
+                   "standard\n"
+                   "input. Several are merged. It needs no daemon and no root.",
         .examples = "  tracectl convert incident.nettrace\n"
                     "  tracectl convert copied-store/ --last 30s --format folded -o -\n",
         .flags = FLAGS_SELECT | FLAGS_SAMPLES | FLAGS_OUTPUT,

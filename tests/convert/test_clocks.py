@@ -35,7 +35,9 @@ def timeless(request, tracectl, tmp_path: Path) -> Path:
 
 
 def pprof_head(path: Path) -> str:
-    return run(needs.program("go"), "tool", "pprof", "-raw", "-symbolize=none", path).stdout.split("Samples:")[0]
+    return run(needs.program("go"), "tool", "pprof", "-raw", "-symbolize=none", path).stdout.split(
+        "Samples:"
+    )[0]
 
 
 @pytest.mark.parametrize("json_flag", [(), ("--json",)])
@@ -49,7 +51,10 @@ def test_verbs_give_boot_time_in_seconds(tracectl, since_boot, verb, json_flag):
 def test_peak_on_the_boot_clock_can_be_given_back(tracectl, since_boot):
     peak = tracectl.json("timeline", since_boot)["peak"]
     assert (peak["since"], peak["until"]) == (f"@{SPIKE_S}", f"@{SPIKE_S + 1}")
-    assert tracectl.json("report", since_boot, "--since", peak["since"], "--until", peak["until"])["samples"] == 110
+    assert (
+        tracectl.json("report", since_boot, "--since", peak["since"], "--until", peak["until"])["samples"]
+        == 110
+    )
 
 
 def test_outputs_give_boot_time_no_date(tracectl, since_boot, tmp_path):

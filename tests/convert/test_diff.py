@@ -170,7 +170,9 @@ def test_cpu_time_is_not_compared_with_thread_time(tracectl, tmp_path):
     assert "thread time" in tracectl("diff", now, "--base", base.save(tmp_path / "base"), expect=1).stderr
 
 
-@pytest.mark.parametrize(("before", "after", "change"), [("3000000", "9000000", 6000000), ("0.5", "1.5", 10**6)])
+@pytest.mark.parametrize(
+    ("before", "after", "change"), [("3000000", "9000000", 6000000), ("0.5", "1.5", 10**6)]
+)
 def test_numbers_that_count_no_samples_hide_no_change(tracectl, tmp_path, before, after, change):
     for name, number in (("before", before), ("after", after)):
         (tmp_path / name).write_text(f"app;app!main;app!price {number}\napp;app!main;app!tax {before}\n")

@@ -219,7 +219,8 @@ def test_nettrace_exports_read_back_the_same_and_open_in_traceevent(tracectl: Tr
         "periods": random_trace(7)[0].finished(),
         "blocked": mixed_trace().finished(),
         "threads": thread_time.finished(),
-        "made-up": NAMED,
+        "made-up": b"app 7/7 1.0: 3000000 cpu-clock:\n\t10 a (lib)\n\t20 main (lib)\n\n"
+        b"app 7/7 1.1: 1000000 cpu-clock:\n\t30 [unknown] (other)\n\t20 main (lib)\n\n",
     }
     for name, data in inputs.items():
         Path(name).write_bytes(data)

@@ -64,6 +64,17 @@ def test_drag_over_the_spike_puts_its_function_on_the_screen(url):
     assert [request for request in shown["requests"] if not request.startswith((url, "blob:", "data:"))] == []
 
 
+def test_page_shows_boot_time_in_seconds_and_a_name_with_its_hidden_characters(tmp_path):
+    record = "sh\u202eop 7/7 {:.6f}: 10000000 cpu-clock:\n\t1000 price (/bin/shop)\n\n"
+    (tmp_path / "perf.txt").write_text("".join(record.format(5000 + tick / 10) for tick in range(1000)))
+    with viewing(tmp_path / "perf.txt", NETTRACED_SPEEDSCOPE=str(speedscope.release_folder())) as address:
+        shown = speedscope.use_view(address, 0.255, 0.505, tmp_path / "view.png")
+
+    assert shown["chosen"].startswith("@502")
+    assert (shown["functions"], shown["zoomed"]) == (["shop!price"], True)
+    assert shown["legend"] == ["sh\\u{202e}op"]
+
+
 def test_it_listens_on_loopback_under_a_token_of_its_own(url, store):
     assert urlsplit(url).hostname == "127.0.0.1"
     with viewing(store) as other:

@@ -130,3 +130,25 @@ def test_long_timeline_comes_from_summaries_that_agree_with_the_samples(new_daem
             file.write(b"\xff" * 64)
     timeline = tracectl.json("timeline", daemon.store)
     assert {series["name"]: series["totalNs"] for series in timeline["series"]} == expected
+
+
+def test_default_base_of_a_new_process_starts_with_that_process(new_daemon, launch):
+    daemon, old = new_daemon(), launch("shares")
+    daemon.record(old.pid)
+    old.work(1500)
+    launched_s = time.time()
+    new = launch("shares")
+    daemon.record(old.pid, new.pid)
+    new.work(1000)
+    since = now()
+    new.work(200)
+
+    base = daemon.tracectl.json("diff", "--pid", new.pid, "--since", since)["base"]
+    assert seconds(base["since"]) >= launched_s
+    assert base["samples"] == daemon.tracectl.json("report", "--pid", new.pid, "--until", since)["samples"]
+
+
+def test_daemon_gives_no_cpu_time_for_an_event(incident):
+    assert (
+        "Leave out --event" in incident.daemon.tracectl("report", "--event", "cache-misses", expect=1).stderr
+    )

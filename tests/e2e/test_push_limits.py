@@ -54,7 +54,9 @@ def long_names(count):
     [
         pytest.param(short_stacks(17_000), Limits(), None, id="many stacks"),
         pytest.param(long_names(500), Limits(), None, id="over the burst"),
-        pytest.param(short_stacks(5000), Limits(stacks=4500), "stacktrace_samples", id="fewer stacks allowed"),
+        pytest.param(
+            short_stacks(5000), Limits(stacks=4500), "stacktrace_samples", id="fewer stacks allowed"
+        ),
         pytest.param(long_names(200), Limits(burst_bytes=600_000), "429: pushing", id="smaller burst"),
         pytest.param(long_names(200), Limits(profile_bytes=600_000), "size exceeds", id="smaller size"),
     ],
@@ -85,7 +87,9 @@ def test_stacks_that_differ_only_in_address_or_pid_are_one(push):
         for offset in range(100):
             trace.sample(0, pid * APP_BASE + offset, pid=pid)
 
-    assert push(trace, IngestServer())[1] == [pprof.Sample(300, 300 * MS, {"process": "worker"}, ("app!loop",))]
+    assert push(trace, IngestServer())[1] == [
+        pprof.Sample(300, 300 * MS, {"process": "worker"}, ("app!loop",))
+    ]
 
 
 def test_deep_stack_keeps_its_leaf_and_a_long_label_loses_no_profile(push):
