@@ -2,9 +2,10 @@
 /* Follows threads off and on their CPUs. A switch only notes the time; a stack is taken when a wait has ended
  * and is picked, as the thread has not moved since it blocked.
  *
- * At sched_switch the next thread's memory is not mapped yet, and before Linux 6.16 no tracepoint follows.
- * But interrupts are off until the switch is done, so one that is raised here arrives in that thread, before
- * it returns to user space. Forcing the wake-up of a ring that nobody waits on, a doorbell, raises it. */
+ * At sched_switch the next thread's memory is not mapped yet, so its user stack is taken at sched_exit_tp.
+ * Before Linux 6.16 no tracepoint follows. But interrupts are off until the switch is done, so one that is
+ * raised here arrives in that thread, before it returns to user space. Forcing the wake-up of a ring that
+ * nobody waits on, a doorbell, raises it. */
 
 #include <linux/bpf.h>
 
@@ -26,17 +27,15 @@
 /* Reading the clock is much of what a switch costs, so only one run in this many is timed. */
 #define RUNS_PER_TIMING 64
 
-#ifdef __TARGET_ARCH_arm64
-#define DOORBELL_TRACEPOINT "ipi_entry"
-#else
-#define DOORBELL_TRACEPOINT "irq_work_entry"
-#endif
+/* At most this many frames lie between the scheduler and a helper that one of these programs has called. */
+#define TRACING_FRAMES 12
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 struct wait_counters counters = { 0 };
 /* Set while the iterator is only to take on threads that were waiting before they came into scope. */
 __u64 adopt_only = 0;
+__u64 uses_doorbells = 0;
 struct open_wait listing = { 0 };
 
 struct cpu_state {
@@ -44,6 +43,14 @@ struct cpu_state {
         __u32 kept;
         __u32 shift;
         __u64 awaited_task; /* its wait is in the scratch, but for the user side */
+        __u64 running_task; /* by the last switch that was reported */
+};
+
+/* Where the thread is as its wait is ended. */
+enum whereabouts {
+        ABOUT_TO_RUN,
+        IN_SCHEDULER,
+        MOVED_ON,
 };
 
 struct wait_scratch {
@@ -192,8 +199,22 @@ static __always_inline int ring_doorbell(void) {
         return doorbell && bpf_ringbuf_output(doorbell, &index, sizeof index, BPF_RB_FORCE_WAKEUP) >= 0;
 }
 
-static __always_inline void keep_wait(struct cpu_state *cpu, struct task_struct *task,
-                                      const struct ended_wait *wait, __u64 now_ns, int has_moved_on) {
+/* The current thread's stack starts with the frames of tracing, whose number varies. They end where the two
+ * kinds of walk part, since only one shows the scheduler's functions. Returns 0 if they never do. */
+static __always_inline __u32 count_tracing_frames(void *context, struct task_struct *task) {
+        __u64 with[TRACING_FRAMES] = { 0 }, without[TRACING_FRAMES] = { 0 };
+
+        bpf_get_stack(context, with, sizeof with, 0);
+        bpf_get_task_stack(task, without, sizeof without, 0);
+        for (__u32 i = 0; i + 1 < TRACING_FRAMES; i++)
+                for (__u32 j = 0; j + 1 < TRACING_FRAMES; j++)
+                        if (without[i] == with[j] && without[i + 1] != with[j + 1])
+                                return i + 1;
+        return 0;
+}
+
+static __always_inline void keep_wait(void *context, struct cpu_state *cpu, struct task_struct *task,
+                                      const struct ended_wait *wait, __u64 now_ns, enum whereabouts where) {
         struct wait_scratch *out = this_scratch();
         if (!out || !task_in_scope(task))
                 return;
@@ -202,21 +223,23 @@ static __always_inline void keep_wait(struct cpu_state *cpu, struct task_struct 
         out->wait = *wait;
         describe_thread(task, now_ns, sample);
         sample->cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
-        if (has_moved_on)
-                sample->has_registers = 0;
-        else
-                sample->kernel_frame_count =
-                        frames_bytes(bpf_get_task_stack(task, out->scratch.data, FRAMES_BYTES, 0)) /
-                        sizeof(__u64);
 
-        if (sample->has_registers && ring_doorbell())
+        __u32 skipped = where == IN_SCHEDULER ? count_tracing_frames(context, task) : 0;
+        if (where == ABOUT_TO_RUN || skipped != 0)
+                sample->kernel_frame_count =
+                        frames_bytes(bpf_get_task_stack(task, out->scratch.data, FRAMES_BYTES, skipped)) /
+                        sizeof(__u64);
+        if (where == MOVED_ON)
+                sample->has_registers = 0;
+
+        if (sample->has_registers && (!uses_doorbells || ring_doorbell()))
                 cpu->awaited_task = (__u64) task;
         else
                 send_wait(out, kernel_bytes(out));
 }
 
-static __always_inline void end_wait(struct cpu_state *cpu, struct task_struct *task,
-                                     struct thread_state *thread, __u64 now_ns, int has_moved_on) {
+static __always_inline void end_wait(void *context, struct cpu_state *cpu, struct task_struct *task,
+                                     struct thread_state *thread, __u64 now_ns, enum whereabouts where) {
         struct ended_wait wait = { thread->times };
 
         thread->times.since_ns = 0;
@@ -235,7 +258,7 @@ static __always_inline void end_wait(struct cpu_state *cpu, struct task_struct *
                         return;
                 cpu->kept++;
         }
-        keep_wait(cpu, task, &wait, now_ns, has_moved_on);
+        keep_wait(context, cpu, task, &wait, now_ns, where);
 }
 
 /* The scheduler keeps the length of a turn only for its fair class. In another, this gives the wake-up. */
@@ -247,13 +270,13 @@ static __always_inline __u64 turn_start_ns(struct task_struct *task, const struc
         return earliest_ns + ran_ns < now_ns ? now_ns - ran_ns : earliest_ns;
 }
 
-/* A kernel may not report every switch, so a thread can leave its CPU with its last wait still open. */
+/* If nothing has told of its return, a thread leaves its CPU with its last wait still open. */
 static __always_inline void leave_cpu(struct cpu_state *cpu, struct task_struct *task, __u32 state,
                                       __u64 now_ns) {
         struct thread_state *thread = find_thread(task);
 
         if (thread && thread->times.since_ns != 0)
-                end_wait(cpu, task, thread, turn_start_ns(task, &thread->times, now_ns), 1);
+                end_wait(NULL, cpu, task, thread, turn_start_ns(task, &thread->times, now_ns), MOVED_ON);
         begin_wait(task, thread, state, now_ns);
 }
 
@@ -281,18 +304,37 @@ int on_switch(__u64 *arguments) {
 
         struct thread_state *thread = next->pid != 0 ? find_thread(next) : NULL;
         if (thread && thread->times.since_ns != 0)
-                end_wait(cpu, next, thread, now_ns ?: bpf_ktime_get_ns(), 0);
+                end_wait(NULL, cpu, next, thread, now_ns ?: bpf_ktime_get_ns(), ABOUT_TO_RUN);
+        cpu->running_task = (__u64) next;
         end_timing(start_ns);
         return 0;
 }
 
-SEC("raw_tp/" DOORBELL_TRACEPOINT)
-int on_doorbell(void *context) {
-        struct cpu_state *cpu = this_cpu();
+/* A kernel may not report every switch. It is global, so that its many ways are not multiplied by its
+ * caller's. */
+__noinline int end_unreported_wait(struct bpf_raw_tracepoint_args *context) {
         struct task_struct *task = bpf_get_current_task_btf();
-        if (!cpu || cpu->awaited_task != bpf_get_current_task())
+        struct thread_state *thread = find_thread(task);
+        struct cpu_state *cpu = this_cpu();
+
+        if (cpu && thread && thread->times.since_ns != 0)
+                end_wait(context, cpu, task, thread, bpf_ktime_get_ns(), IN_SCHEDULER);
+        return 0;
+}
+
+/* The daemon attaches it to sched_exit_tp, or else to the doorbell's interrupt. */
+SEC("raw_tp")
+int on_return(struct bpf_raw_tracepoint_args *context) {
+        struct cpu_state *cpu = this_cpu();
+        __u64 current = bpf_get_current_task();
+        if (!cpu)
+                return 0;
+        if (!uses_doorbells && cpu->running_task != current && cpu->awaited_task == 0)
+                end_unreported_wait(context);
+        if (cpu->awaited_task != current)
                 return 0;
 
+        struct task_struct *task = bpf_get_current_task_btf();
         __u64 start_ns = begin_timing();
         struct wait_scratch *out = this_scratch();
         cpu->awaited_task = 0;

@@ -19,6 +19,12 @@
 /* However long a chunk is, this bounds what a crash loses of an open wait, and an event's weight. */
 #define MAX_LISTING_INTERVAL_NS (600 * NS_PER_SEC)
 
+#ifdef __aarch64__
+#define DOORBELL_TRACEPOINT "ipi_entry"
+#else
+#define DOORBELL_TRACEPOINT "irq_work_entry"
+#endif
+
 typedef struct WaitsFeed {
         Feed base;
         struct waits_bpf *program;
@@ -105,7 +111,8 @@ static void drain(Feed *base, const RecordSink *sink) {
         feed->sink = sink;
         feed->drain_budget_bytes = bpf_map__max_entries(feed->program->maps.waits);
         (void) ring_buffer__consume(feed->ring);
-        (void) ring_buffer__consume(feed->doorbells);
+        if (feed->doorbells)
+                (void) ring_buffer__consume(feed->doorbells);
         feed->sink = NULL;
 
         open_waits_drain(feed->open, sink);
@@ -142,8 +149,7 @@ static int configure(WaitsFeed *feed, const BpfScope *scope, unsigned cpu_count,
         program->rodata->settings = scope->settings;
         program->rodata->settings.wake_bytes = ring / 4;
         feed->base.buffer_bytes = ring + thread_count * THREAD_ENTRY_BYTES +
-                                  (size_t) cpu_count * bpf_map__value_size(program->maps.scratches) +
-                                  (size_t) MIN(cpu_count, MAX_DOORBELLS) * DOORBELL_BYTES;
+                                  (size_t) cpu_count * bpf_map__value_size(program->maps.scratches);
         return bpf_map__set_max_entries(program->maps.waits, (uint32_t) ring)
                        ?: bpf_map__set_max_entries(program->maps.threads, thread_count)
                        ?: bpf_map__set_max_entries(program->maps.scratches, cpu_count)
@@ -157,11 +163,31 @@ static int add_doorbell(WaitsFeed *feed, uint32_t index) {
         if (fd < 0 ||
             bpf_map_update_elem(bpf_map__fd(feed->program->maps.doorbells), &index, &fd, BPF_ANY) < 0)
                 return negative_errno();
+        feed->base.buffer_bytes += DOORBELL_BYTES;
         if (feed->doorbells)
                 return ring_buffer__add(feed->doorbells, fd, ignore_ringing, NULL);
 
         feed->doorbells = ring_buffer__new(fd, ignore_ringing, NULL, NULL);
         return feed->doorbells ? 0 : negative_errno();
+}
+
+static int follow_returns(WaitsFeed *feed, unsigned cpu_count) {
+        struct waits_bpf *program = feed->program;
+
+        program->links.on_return =
+                bpf_program__attach_raw_tracepoint(program->progs.on_return, "sched_exit_tp");
+        if (program->links.on_return || errno != ENOENT)
+                return program->links.on_return ? 0 : negative_errno();
+
+        program->bss->uses_doorbells = true;
+        for (uint32_t index = 0; index < MIN(cpu_count, MAX_DOORBELLS); index++) {
+                int r = add_doorbell(feed, index);
+                if (r < 0)
+                        return r;
+        }
+        program->links.on_return =
+                bpf_program__attach_raw_tracepoint(program->progs.on_return, DOORBELL_TRACEPOINT);
+        return program->links.on_return ? 0 : negative_errno();
 }
 
 static int load(WaitsFeed *feed, const FeedOptions *options) {
@@ -176,11 +202,8 @@ static int load(WaitsFeed *feed, const FeedOptions *options) {
         if (!feed->program)
                 return negative_errno();
         if ((r = configure(feed, scope, cpu_count, max_memory_bytes)) < 0 ||
-            (r = waits_bpf__load(feed->program)) < 0)
+            (r = waits_bpf__load(feed->program)) < 0 || (r = follow_returns(feed, cpu_count)) < 0)
                 return r;
-        for (uint32_t index = 0; index < MIN(cpu_count, MAX_DOORBELLS); index++)
-                if ((r = add_doorbell(feed, index)) < 0)
-                        return r;
 
         feed->base.fd = bpf_map__fd(feed->program->maps.waits);
         feed->ring = ring_buffer__new(feed->base.fd, take_wait, feed, NULL);
