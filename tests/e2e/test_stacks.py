@@ -241,12 +241,11 @@ def stripped_go(new_folder):
     return program
 
 
-def test_stripped_go_program_is_whole_on_goroutine_and_system_stacks(daemon, record, stripped_go):
+def test_stripped_go_program_is_whole_on_goroutine_and_system_stacks(daemon, backend, record, stripped_go):
     profile = record(stripped_go, cpu_ms=1000)
-    roots = {
-        f"goroutines!runtime.{name}"
-        for name in ("goexit", "mstart", "mcall", "morestack", "rt0_go", "sigtramp")
-    }
+    roots = {f"goroutines!runtime.{name}" for name in ("goexit", "mstart", "mcall", "morestack", "rt0_go")}
+    if backend == "perf":
+        roots.add(TRUNCATED)  # It copies one stack.
 
     assert_share(daemon, profile, lambda stack: stack[1] in roots, 98)
     assert profile.inclusive_ns("goroutines!runtime.systemstack") > 0
