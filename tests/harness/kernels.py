@@ -14,7 +14,8 @@ from harness.commands import run
 _BUILD_TIMEOUT_S = 3600
 _CONFIG = Path(__file__).parent / "guest" / "kernel.config"
 # For tests to load and unload.
-_SPARE_MODULES = ("brd", "fuse", "loop")
+VHOST_MODULES = ("tun", "tap", "vhost_iotlb", "vhost", "vhost_net")
+_SPARE_MODULES = ("brd", "fuse", "loop", *VHOST_MODULES)
 # For a guest that has a disk, and packages to install over the host's /usr.
 _STORAGE_MODULES = ("virtio_blk", "crc16", "crc32c_generic", "mbcache", "jbd2", "ext4", "overlay")
 
