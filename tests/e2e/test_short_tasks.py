@@ -3,12 +3,13 @@
 import os
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
 
 from harness import needs
-from harness.commands import NOBODY
+from harness.commands import NOBODY, run
 from harness.daemon import Daemon
 from harness.workloads import Workload
 
@@ -16,6 +17,14 @@ pytestmark = pytest.mark.capture
 
 FREQUENCY_HZ = 199
 AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
+RUN_WITH_PID = """
+import ctypes, os, signal, sys
+CLONE3, pid = 435, ctypes.c_int(int(sys.argv[1]))
+request = (ctypes.c_uint64 * 10)(0, 0, 0, 0, signal.SIGCHLD, 0, 0, 0, ctypes.addressof(pid), 1)
+if ctypes.PyDLL(None).syscall(CLONE3, request, ctypes.sizeof(request)) == 0:
+    os.execvp(sys.argv[2], sys.argv[2:])
+assert os.wait() == (pid.value, 0)
+"""
 # Has a child of its own do each request.
 DELEGATE = ("sh", "-c", 'echo ready; while read n; do echo $n | "$@" >/dev/null; echo ready; done', "sh")
 
@@ -114,6 +123,16 @@ def test_samples_of_a_process_outside_the_scope_never_enter_the_rings(daemon, la
         os.kill(daemon.pid, signal.SIGCONT)
 
     assert sum(loss["samples"] for loss in daemon.status()["losses"]) == 0
+
+
+def test_process_outside_the_scope_that_gets_a_member_s_pid_is_not_recorded(daemon, compiled, start):
+    member = start(compiled("phases", sanitize=False))
+    daemon.record(member.pid)
+    member.work_unwatched(50)
+    member.finish()
+    run(sys.executable, "-c", RUN_WITH_PID, member.pid, "sh", "-c", 'echo 100 | "$0"', compiled("shares"))
+
+    assert daemon.tracectl.folded("export").processes == {"phases"}
 
 
 def test_without_privileges_the_time_of_short_tasks_is_counted_as_lost(users_daemon, compiled, start):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import folded, workloads
 from harness.daemon import BACKENDS
 
 pytestmark = pytest.mark.vm
@@ -23,6 +24,18 @@ def test_pid_scope_takes_descendants_and_nothing_else(vm, guest_daemon, backend_
     profile = guest_daemon.export()
     assert profile.processes == {"family"}
     assert profile.frames >= {"family!in_old_thread", "family!in_old_child", "family!in_grandchild"}
+
+
+def test_perf_back_end_samples_short_threads_on_a_kernel_without_btf(vm):
+    workloads.compile_to(vm.share, "short_threads", sanitize=False)
+    result = vm.run("""
+        echo 1000 | unshare --mount sh -c 'mount -t tmpfs none /sys/kernel/btf &&
+            exec tracectl record --frequency 49 --format folded -o - -- "$SHARE/short_threads"'
+    """)
+
+    assert "BPF is not in use" in result.stderr
+    assert "unsampled" not in result.stderr
+    assert folded.parse(result.stdout).inclusive_ns("short_threads!run_errand") > 200e6
 
 
 @pytest.mark.any_kernel

@@ -2,11 +2,13 @@
  *
  * over, late, remap, memfd: the library's code goes to memory that is mapped over it and protected; that is
  *   left writable and filled only at the second request; that is moved there; or that a memfd holds.
+ * hugetlb, /PATH: it goes to a huge page, or to that file on hugetlbfs. It must be aligned for that.
  * bare: the same as `over` for the program, and for all else that is mapped of its file.
  * other: unlike code takes the place of the library's. unload: the library is closed, and a copy of its code
  *   is put where it was, as by a JIT that happens on the same bytes. */
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -15,6 +17,7 @@
 #include "workload.h"
 
 #define ALL (PROT_READ | PROT_WRITE | PROT_EXEC)
+#define HUGE_PAGE_BYTES ((size_t) 2 << 20)
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
 
 typedef struct Span {
@@ -109,6 +112,10 @@ int main(int argc, char **argv) {
                 if (write(fd, copy, span.size) < 0)
                         abort();
                 must(mmap(span.start, span.size, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED, fd, 0));
+        } else if (strcmp(how, "hugetlb") == 0 || how[0] == '/') {
+                int fd = how[0] == '/' ? open(how, O_RDWR | O_CREAT, 0700) : -1;
+                int flags = MAP_FIXED | (fd < 0 ? ANONYMOUS | MAP_HUGETLB : MAP_SHARED);
+                memcpy(must(mmap(span.start, HUGE_PAGE_BYTES, ALL, flags, fd, 0)), copy, span.size);
         } else {
                 must(mmap(span.start, span.size, ALL, ANONYMOUS | MAP_FIXED, -1, 0));
                 if (strcmp(how, "late") == 0 && !await_request(&cpu_ns))
