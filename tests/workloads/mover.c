@@ -87,6 +87,26 @@ PROFILED static void call_for(void (*code)(uint64_t), uint64_t cpu_ns) {
                         code(0);
 }
 
+static void put_back(const char *how, char *copy, Span span, uint64_t *cpu_ns) {
+        if (strcmp(how, "bare") == 0 || strcmp(how, "remap") == 0)
+                must(mremap(copy, span.size, span.size, MREMAP_MAYMOVE | MREMAP_FIXED, span.start));
+        else if (strcmp(how, "memfd") == 0) {
+                int fd = memfd_create("text", 0);
+                if (write(fd, copy, span.size) < 0)
+                        abort();
+                must(mmap(span.start, span.size, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED, fd, 0));
+        } else if (strcmp(how, "hugetlb") == 0 || how[0] == '/') {
+                int fd = how[0] == '/' ? open(how, O_RDWR | O_CREAT, 0700) : -1;
+                int flags = MAP_FIXED | (fd < 0 ? ANONYMOUS | MAP_HUGETLB : MAP_SHARED);
+                memcpy(must(mmap(span.start, HUGE_PAGE_BYTES, ALL, flags, fd, 0)), copy, span.size);
+        } else {
+                must(mmap(span.start, span.size, ALL, ANONYMOUS | MAP_FIXED, -1, 0));
+                if (strcmp(how, "late") == 0 && !await_request(cpu_ns))
+                        exit(EXIT_FAILURE);
+                memcpy(span.start, copy, span.size);
+        }
+}
+
 int main(int argc, char **argv) {
         void *library = argc == 3 ? dlopen(argv[2], RTLD_NOW) : NULL;
         uint64_t cpu_ns = 0;
@@ -105,23 +125,7 @@ int main(int argc, char **argv) {
         char *copy = copy_of(span);
         if (is_unloaded)
                 dlclose(library);
-        if (is_bare || strcmp(how, "remap") == 0)
-                must(mremap(copy, span.size, span.size, MREMAP_MAYMOVE | MREMAP_FIXED, span.start));
-        else if (strcmp(how, "memfd") == 0) {
-                int fd = memfd_create("text", 0);
-                if (write(fd, copy, span.size) < 0)
-                        abort();
-                must(mmap(span.start, span.size, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED, fd, 0));
-        } else if (strcmp(how, "hugetlb") == 0 || how[0] == '/') {
-                int fd = how[0] == '/' ? open(how, O_RDWR | O_CREAT, 0700) : -1;
-                int flags = MAP_FIXED | (fd < 0 ? ANONYMOUS | MAP_HUGETLB : MAP_SHARED);
-                memcpy(must(mmap(span.start, HUGE_PAGE_BYTES, ALL, flags, fd, 0)), copy, span.size);
-        } else {
-                must(mmap(span.start, span.size, ALL, ANONYMOUS | MAP_FIXED, -1, 0));
-                if (strcmp(how, "late") == 0 && !await_request(&cpu_ns))
-                        return EXIT_FAILURE;
-                memcpy(span.start, copy, span.size);
-        }
+        put_back(how, copy, span, &cpu_ns);
         if (is_other)
                 write_other_code(span);
         __builtin___clear_cache(span.start, span.start + span.size);
