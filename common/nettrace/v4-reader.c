@@ -99,16 +99,17 @@ static void drop_used_input(NettraceV4Reader *reader) {
         reader->offset += TAKE_GENERIC(reader->used_bytes, 0);
 }
 
-/* A thread that is not known may start at any number. */
 static void count_lost(NettraceV4Reader *reader, uint64_t thread, uint32_t last_written) {
         uint64_t known = id_map_get_number(&reader->sequences, thread);
-        if (known != 0)
+        if (known != 0 || reader->options.counts_from_one)
                 reader->lost_count += nettrace_sequence_gap((uint32_t) known, last_written);
 }
 
 static int note_sequence(NettraceV4Reader *reader, uint64_t thread, uint32_t sequence) {
-        if (reader->sequences.count >= MAX_THREADS)
+        if (reader->sequences.count >= MAX_THREADS) {
                 id_map_clear(&reader->sequences);
+                reader->options.counts_from_one = false;
+        }
         return id_map_put_number(&reader->sequences, thread, SEQUENCE_PRESENT | sequence);
 }
 

@@ -12,6 +12,7 @@ typedef struct NettraceV4Reader NettraceV4Reader;
 typedef struct NettraceV4Options {
         size_t max_bytes; /* for a block, and for each kind of definition */
         bool with_stacks;
+        bool counts_from_one; /* so a thread that starts at a later number has lost events */
 } NettraceV4Options;
 
 /* What the Trace object tells beside the clock. */

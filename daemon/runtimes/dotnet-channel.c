@@ -25,7 +25,8 @@ typedef struct SendJob {
         Target target;
         Buffer request;
         bool passes_tracefs;
-        int path_fd, fd;
+        bool stops_session;
+        int fd;
         int stream_fd;          /* of the session that this job stops for good; or -1 */
         DotnetChannel *channel; /* hears of a failure, and gets the connection unless it has one; or NULL */
 } SendJob;
@@ -33,7 +34,7 @@ typedef struct SendJob {
 struct DotnetChannel {
         Source *source;
         size_t references; /* its owner's, and its job's */
-        int path_fd, fd, failure;
+        int fd, failure;
         DotnetPurpose purpose;
         Buffer reply;
         bool replied;
@@ -47,22 +48,17 @@ struct DotnetChannel {
 static void channel_unref(DotnetChannel *channel);
 
 static int connect_and_send(SendJob *send) {
-        if (send->path_fd < 0) {
-                int r = target_refresh(&send->target);
-                if (r < 0)
-                        return r;
-                /* The runtime ignores it unless the app says otherwise. Our death would then be the app's. */
-                if (!send->target.ignores_sigpipe)
-                        return -ENOTRECOVERABLE;
-                send->path_fd = dotnet_socket_find(&send->target);
-        }
-        if (send->path_fd < 0)
-                return send->path_fd;
+        int r = target_refresh(&send->target);
+        if (r < 0)
+                return r;
+        /* The runtime ignores it unless the app says otherwise. The relay's death would then be the app's. */
+        if (!send->target.ignores_sigpipe && !send->stops_session)
+                return -ENOTRECOVERABLE;
 
         _cleanup_close_ int data_fd = send->passes_tracefs ? tracefs_open_data() : -1;
         if (send->passes_tracefs && data_fd < 0)
                 return -ENODEV;
-        return dotnet_socket_send(send->path_fd, &send->target, &send->request, data_fd);
+        return dotnet_socket_send(&send->target, &send->request, data_fd);
 }
 
 static void run_send(Job *job) {
@@ -79,12 +75,10 @@ static void finish_send(Job *job) {
         if (channel && send->fd < 0)
                 channel->failure = send->fd;
         else if (channel && !channel->replied) {
-                channel->path_fd = TAKE_FD(send->path_fd);
                 channel->fd = TAKE_FD(send->fd);
                 channel->failure = source_watch(source, channel->fd);
         }
         closep(&send->fd);
-        closep(&send->path_fd);
         closep(&send->stream_fd);
         buffer_deinit(&send->request);
         free(send);
@@ -96,11 +90,10 @@ static void finish_send(Job *job) {
         source_unref(source);
 }
 
-/* Takes both descriptors. `path_fd` is -1 if the socket is still to be found. */
-static int submit(Source *source, DotnetChannel *channel, int path_fd, int stream_fd, const Buffer *request) {
+/* Takes the descriptor. */
+static int submit(Source *source, DotnetChannel *channel, int stream_fd, const Buffer *request) {
         SendJob *send = malloc(sizeof *send);
         if (!send) {
-                closep(&path_fd);
                 closep(&stream_fd);
                 return -ENOMEM;
         }
@@ -110,7 +103,7 @@ static int submit(Source *source, DotnetChannel *channel, int path_fd, int strea
                            .target = source->target,
                            .passes_tracefs =
                                    channel && !channel->replied && channel->purpose == DOTNET_FOR_TRACEPOINTS,
-                           .path_fd = path_fd,
+                           .stops_session = !channel || channel->replied,
                            .fd = -ECANCELED,
                            .stream_fd = stream_fd,
                            .channel = channel };
@@ -131,12 +124,11 @@ DotnetChannel *dotnet_channel_new(Source *source, const Buffer *request, DotnetP
         *channel = (DotnetChannel){
                 .source = source,
                 .references = 1,
-                .path_fd = -1,
                 .fd = -1,
                 .purpose = purpose,
                 .opened_ns = clock_now_ns(CLOCK_MONOTONIC),
         };
-        return submit(source, channel, -1, -1, request) < 0 ? NULL : TAKE_PTR(channel);
+        return submit(source, channel, -1, request) < 0 ? NULL : TAKE_PTR(channel);
 }
 
 /* A session's id is its address, which another tool's may have once ours has ended. */
@@ -149,8 +141,8 @@ static int send_stop(DotnetChannel *channel, bool goes_on) {
         _cleanup_(buffer_deinit) Buffer request = { 0 };
 
         dotnet_request_stop(&request, TAKE_GENERIC(channel->session_id, 0));
-        return submit(channel->source, goes_on ? channel : NULL, TAKE_FD(channel->path_fd),
-                      goes_on ? -1 : TAKE_FD(channel->fd), &request);
+        return submit(channel->source, goes_on ? channel : NULL, goes_on ? -1 : TAKE_FD(channel->fd),
+                      &request);
 }
 
 void dotnet_channel_stop_session(DotnetChannel *channel) {
@@ -194,7 +186,9 @@ static int take_reply(DotnetChannel *channel, Cursor *ret_result) {
 
         channel->session_id = cursor_u64(ret_result);
         bool with_stacks = channel->purpose == DOTNET_FOR_EVENTS;
-        const NettraceV4Options options = { with_stacks ? MAX_STACKS_BYTES : MAX_BLOCK_BYTES, with_stacks };
+        const NettraceV4Options options = { .max_bytes = with_stacks ? MAX_STACKS_BYTES : MAX_BLOCK_BYTES,
+                                            .with_stacks = with_stacks,
+                                            .counts_from_one = true };
         if ((r = nettrace_v4_reader_new(&options, &channel->stream)) < 0 ||
             (r = nettrace_v4_reader_feed(channel->stream, cursor_bytes(&input, cursor_remaining(&input)))) <
                     0)
@@ -248,7 +242,6 @@ static void channel_unref(DotnetChannel *channel) {
                 end_session(channel);
         }
         closep(&channel->fd);
-        closep(&channel->path_fd);
         if (channel->reply.data) /* it may hold the command line */
                 explicit_bzero(channel->reply.data, channel->reply.size);
         buffer_deinit(&channel->reply);

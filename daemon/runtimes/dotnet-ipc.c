@@ -57,20 +57,16 @@ static int make_address(const Target *target, uint64_t start_ticks, struct socka
                        : 0;
 }
 
-static int find_by_start(const Target *target, uint64_t start_ticks) {
-        struct sockaddr_un address;
-        int r = make_address(target, start_ticks, &address);
-        if (r < 0)
-                return r;
-
-        _cleanup_close_ int base_fd = address.sun_path[0] == '/' ? target_open_root(target)
-                                                                 : open(proc_path(target->tid, "cwd").text,
-                                                                        O_PATH | O_DIRECTORY | O_CLOEXEC);
+/* Inside the process's root. Returns an O_PATH descriptor. */
+static int find_socket(const Target *target, const char *path) {
+        _cleanup_close_ int base_fd =
+                path[0] == '/' ? target_open_root(target)
+                               : open(proc_path(target->tid, "cwd").text, O_PATH | O_DIRECTORY | O_CLOEXEC);
         if (base_fd < 0)
                 return -ESRCH;
 
         struct stat status;
-        _cleanup_close_ int fd = open_in_root(base_fd, address.sun_path, O_PATH | O_NOFOLLOW);
+        _cleanup_close_ int fd = open_in_root(base_fd, path, O_PATH | O_NOFOLLOW);
         if (fd < 0)
                 return fd;
         if (fstat(fd, &status) < 0)
@@ -78,40 +74,32 @@ static int find_by_start(const Target *target, uint64_t start_ticks) {
         return S_ISSOCK(status.st_mode) && target_trusts(target, status.st_uid) ? TAKE_FD(fd) : -ENOTSOCK;
 }
 
-/* The socket's name holds the start time that the runtime saw. */
-static int try_starts(const Target *target, int (*attempt)(const Target *target, uint64_t start_ticks)) {
-        TickRange start = target_own_start_ticks(target);
-        int r = attempt(target, start.earliest);
-        return r == -ENOENT && start.latest != start.earliest ? attempt(target, start.latest) : r;
-}
-
-int dotnet_socket_find(const Target *target) {
-        return try_starts(target, find_by_start);
-}
-
-static int ask_opener(const Target *target, uint64_t start_ticks) {
+/* The socket is found anew for each command: a descriptor of it would make umount fail. */
+static int connect_by_start(const Target *target, uint64_t start_ticks) {
         OpenerRequest request = { OPEN_DOTNET_SOCKET, .pid = (int32_t) target->pid,
                                   .tid = (int32_t) target->tid };
         int r = make_address(target, start_ticks, &request.address);
-        if (r >= 0)
-                r = opener_open(&request, -1);
+        _cleanup_close_ int path_fd = r < 0 ? r : find_socket(target, request.address.sun_path);
+        if (path_fd < 0)
+                return path_fd;
+        if ((r = connect_to_process(path_fd, target->pid)) != -EACCES)
+                return r;
+
+        /* The opener does not take our word for what a descriptor is. */
+        r = opener_open(&request, -1);
         return r == -EPROTO ? -ENAMETOOLONG : r;
 }
 
-/* The opener does not take our word for what a descriptor is, and finds the socket anew. */
-static int connect_to(int path_fd, Target target) {
-        int r = connect_to_process(path_fd, target.pid);
-        if (r != -EACCES || (r = target_refresh(&target)) < 0)
-                return r;
-        return try_starts(&target, ask_opener);
-}
-
-int dotnet_socket_send(int path_fd, const Target *target, const Buffer *request, int passed_fd) {
+int dotnet_socket_send(const Target *target, const Buffer *request, int passed_fd) {
         int r = request->failed ? -ENOMEM : relay_start();
         if (r < 0)
                 return r;
 
-        int fd = connect_to(path_fd, *target);
+        /* The socket's name holds the start time that the runtime saw. */
+        TickRange start = target_own_start_ticks(target);
+        int fd = connect_by_start(target, start.earliest);
+        if (fd == -ENOENT && start.latest != start.earliest)
+                fd = connect_by_start(target, start.latest);
         return fd < 0 ? fd : relay_send(fd, request, passed_fd);
 }
 

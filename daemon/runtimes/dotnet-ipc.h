@@ -7,13 +7,10 @@
 #include "daemon/runtimes/dotnet-providers.h"
 #include "daemon/runtimes/target.h"
 
-/* Finds the socket inside the process's root, and returns an O_PATH descriptor. May block. */
-int dotnet_socket_find(const Target *target);
-
 /* Sends the request through the relay, and returns the socket for relay_receive(). -EXDEV if another process
  * listens there. It never waits for the runtime, but may for the socket's file system. `passed_fd`, unless it
  * is -1, follows the request. */
-int dotnet_socket_send(int path_fd, const Target *target, const Buffer *request, int passed_fd);
+int dotnet_socket_send(const Target *target, const Buffer *request, int passed_fd);
 
 typedef enum DotnetSession {
         DOTNET_SESSION_LOADS,   /* what is loaded and unloaded from now on */

@@ -71,3 +71,14 @@ def test_older_runtime_is_asked_for_its_events_with_a_command_that_it_knows(reco
 def test_status_tells_of_a_runtime_whose_events_are_damaged(record_mock):
     daemon, _ = record_mock("damaged", AttachDotnet="no", Dotnet="gc")
     wait_until(lambda: "events could not be read" in (daemon.status()["note"] or ""), "the note", 30)
+
+
+def test_events_that_a_thread_drops_before_and_after_its_first_one_are_counted(record_mock):
+    daemon, _ = record_mock("dropping", AttachDotnet="no", Dotnet="gc")
+
+    def dropped():
+        return {row["reason"]: row["otherRecords"] for row in daemon.status()["losses"]}["runtime-dropped"]
+
+    wait_until(dropped, "the loss", 30)
+    # Of the numbers up to 9, only 4 and 9 came.
+    assert dropped() == 7

@@ -188,6 +188,15 @@ def test_app_that_comes_to_mind_sigpipe_survives_the_daemons_death(daemon, app):
     app.finish()
 
 
+def test_folder_of_an_apps_socket_can_be_unmounted_once_it_has_exited(daemon, app_folder, cleanup):
+    script = 'mount -t tmpfs none "$0" && TMPDIR="$0" dotnet "$1" && umount "$0"'
+    dll = dotnet.build("Spinner") / "Spinner.dll"
+    app = cleanup.enter_context(Spinner("unshare", "--mount", "sh", "-c", script, app_folder, dll))
+    attach(daemon, app)
+    with stopped(daemon.pid):
+        app.finish()  # fails if umount does
+
+
 def test_relay_ends_with_the_daemon(daemon, app):
     attach(daemon, app)
     names = {processes.status(pid)["Name"]: pid for pid in processes.children(daemon.pid)}

@@ -37,8 +37,9 @@ def opening(name: bytes, version: int) -> bytes:
     return b"\5\5\1" + struct.pack("<3I", version, version, len(name)) + name + b"\6"
 
 
-def event_stream(provider: str, events: list[tuple[int, bytes]]) -> bytes:
-    """NetTrace version 4 with uncompressed rows, from event ids and payloads."""
+def event_stream(provider: str, events: list[tuple[int, bytes]], numbers: tuple[int, ...] = ()) -> bytes:
+    """NetTrace version 4 with uncompressed rows, from event ids, payloads and sequence numbers."""
+    numbered = zip(numbers or range(1, len(events) + 1), events, strict=True)
 
     def row(metadata_id: int, sequence: int, payload: bytes) -> bytes:
         header = struct.pack("<IIQQIIQ32xI", metadata_id, sequence, 1, 1, 0, 0, 1, len(payload))
@@ -52,7 +53,7 @@ def event_stream(provider: str, events: list[tuple[int, bytes]]) -> bytes:
     stream += struct.pack("<8H2Q4I", 2026, 1, 4, 1, 0, 0, 0, 0, 0, 10**9, 8, 1, 1, 0) + b"\6"
     blocks = {
         b"MetadataBlock": [row(0, 0, describe(event_id)) for event_id in dict(events)],
-        b"EventBlock": [row(event_id, index, payload) for index, (event_id, payload) in enumerate(events, 1)],
+        b"EventBlock": [row(event_id, index, payload) for index, (event_id, payload) in numbered],
     }
     for name, rows in blocks.items():
         content = struct.pack("<HH16x", 20, 0) + b"".join(rows)

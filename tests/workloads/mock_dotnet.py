@@ -1,7 +1,7 @@
 """Looks like a .NET runtime, and speaks the protocol of workload.h.
 
-Its argument is the newest command for starting a session that it knows, or "damaged". It lists the commands
-that it gets in $TMPDIR/commands.
+Its argument is the newest command for starting a session that it knows, or "damaged" or "dropping". It lists
+the commands that it gets in $TMPDIR/commands.
 """
 
 import ctypes
@@ -36,11 +36,13 @@ def serve(listener: socket.socket, log: Path, address: int, behaviour: str) -> N
         with log.open("a") as file:
             print(f"{group}.{command}", file=file)
 
-        if group != 2 or command > (6 if damaged else int(behaviour)):
+        if group != 2 or command > (int(behaviour) if behaviour.isdigit() else 6):
             connection.sendall(ipc_reply(UNKNOWN_COMMAND, failed=True))
         elif command != 1:
             sessions.append(connection)
             connection.sendall(ipc_reply(struct.pack("<Q", len(sessions))) + b"\xff" * 64 * damaged)
+            if behaviour == "dropping":
+                connection.sendall(event_stream(RUNTIME, 2 * [(1, bytes(26))], numbers=(4, 9))[:-1])
         elif request[20] == 2 and not damaged:
             for start in range(0, len(rundown), 7):
                 sessions[1].sendall(rundown[start : start + 7])
