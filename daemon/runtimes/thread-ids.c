@@ -35,9 +35,9 @@ static void list_threads(ThreadIds *ids, const Target *target) {
 
 uint32_t thread_ids_find(ThreadIds *ids, const Target *target, uint64_t own_id) {
         if (!target->in_pid_namespace)
-                return own_id > 0 && own_id <= MAX_PID ? (uint32_t) own_id : target->pid;
+                return own_id > 0 && own_id <= MAX_PID ? (uint32_t) own_id : 0;
 
         if (id_map_get_number(&ids->by_own_id, own_id) == 0)
                 list_threads(ids, target);
-        return (uint32_t) id_map_get_number(&ids->by_own_id, own_id) ?: target->pid;
+        return (uint32_t) id_map_get_number(&ids->by_own_id, own_id);
 }

@@ -14,5 +14,5 @@ void thread_ids_deinit(ThreadIds *ids);
 /* For a new thread, which may be gone by the time its events come. */
 void thread_ids_meet(ThreadIds *ids, const Target *target, uint32_t tid);
 
-/* A thread that is not found counts as the main one. */
+/* A thread that is not found is 0. */
 uint32_t thread_ids_find(ThreadIds *ids, const Target *target, uint64_t own_id);
