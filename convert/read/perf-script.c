@@ -195,9 +195,30 @@ static bool is_unindented_frame(const PerfReader *perf, Bytes line) {
                (frame.dso.size > 0 || (!perf->stacks.has_dsos && !perf_ends_in_frame(perf->header.details)));
 }
 
+static int add_body_line(PerfReader *perf, Bytes line, bool wanted, Error *error, Body *body) {
+        PerfFrame frame;
+
+        /* `-F +srcline` and its like add lines that are indented by spaces. */
+        if (line.data[0] == ' ' && !perf_is_surely_frame(line))
+                return 0;
+        if (perf->columns.unindented && !is_unindented_frame(perf, line)) {
+                if (!is_source_line(line))
+                        note_skipped_line(perf);
+                return 0;
+        }
+        if (++body->lines > MAX_PERF_STACK_DEPTH)
+                return text_lines_damage(&perf->lines,
+                                         "makes a stack deeper than 16384 frames, which is the limit", error);
+
+        int r = wanted ? perf_stacks_add(&perf->stacks, line, perf->header.pid)
+                       : perf_parse_frame(line, &frame);
+        if (r == 0)
+                note_skipped_line(perf);
+        return r;
+}
+
 static int read_body(PerfReader *perf, bool wanted, Error *error, Body *body) {
         TextLines *lines = &perf->lines;
-        PerfFrame frame;
         Bytes line;
         int r;
 
@@ -217,24 +238,9 @@ static int read_body(PerfReader *perf, bool wanted, Error *error, Body *body) {
                 }
                 if (!continues_record(perf, line))
                         return 0;
-                /* `-F +srcline` and its like add lines that are indented by spaces. */
-                if (line.data[0] == ' ' && !perf_is_surely_frame(line))
-                        continue;
-                if (perf->columns.unindented && !is_unindented_frame(perf, line)) {
-                        if (!is_source_line(line))
-                                note_skipped_line(perf);
-                        continue;
-                }
-                if (++body->lines > MAX_PERF_STACK_DEPTH)
-                        return text_lines_damage(
-                                lines, "makes a stack deeper than 16384 frames, which is the limit", error);
-
-                r = wanted ? perf_stacks_add(&perf->stacks, line, perf->header.pid)
-                           : perf_parse_frame(line, &frame);
+                r = add_body_line(perf, line, wanted, error, body);
                 if (r < 0)
                         return r;
-                if (r == 0)
-                        note_skipped_line(perf);
         }
         body->at_end = true;
         return r;

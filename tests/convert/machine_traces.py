@@ -73,7 +73,12 @@ class MachineTrace:
         self._add("cpu", thread, uleb(1), leaf_first)
 
     def cswitch(
-        self, thread: tuple[int, int], leaf_first: Sequence[int], blocked_ms: int, *, then_ms: int | None = None
+        self,
+        thread: tuple[int, int],
+        leaf_first: Sequence[int],
+        blocked_ms: int,
+        *,
+        then_ms: int | None = None,
     ) -> None:
         """The event lies at the start of the wait. The next one comes at its end, or after `then_ms`."""
         self._add("cswitch", thread, uleb(blocked_ms * self.ticks_per_ms), leaf_first)

@@ -83,7 +83,8 @@ def overlapping_waits() -> bytes:
 
 @pytest.mark.parametrize("exported", [False, True])
 @pytest.mark.parametrize(
-    ("since", "until", "web_ms", "db_ms"), [(60, 8060, 8000, 1000), (60, 1060, 1000, 0), (1560, 5560, 4000, 500)]
+    ("since", "until", "web_ms", "db_ms"),
+    [(60, 8060, 8000, 1000), (60, 1060, 1000, 0), (1560, 5560, 4000, 500)],
 )
 def test_a_wait_lies_after_its_event(
     tracectl: Tracectl, exported: bool, since: int, until: int, web_ms: int, db_ms: int

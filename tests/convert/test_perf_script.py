@@ -210,9 +210,7 @@ def test_cpu_time_is_found_after_any_number_of_other_events(tracectl: Tracectl) 
 def test_event_picks_a_kind_with_or_without_its_modifiers(tracectl: Tracectl) -> None:
     assert stacks(tracectl, MIXED, "--event", "page-faults:u") == {("app", "app!fault"): 7}
     assert stacks(tracectl, MIXED, "--event", "cycles") == {("app", "app!spin"): 900}
-    assert "page-faults:u (1), cycles:P (1), cpu-clock (1)" in refusal(
-        tracectl, MIXED, "--event", "x"
-    )
+    assert "page-faults:u (1), cycles:P (1), cpu-clock (1)" in refusal(tracectl, MIXED, "--event", "x")
     assert "is no time" in refusal(tracectl, MIXED, "--event", "page-faults", "--time", "wall")
 
 
@@ -228,7 +226,8 @@ def test_the_cores_of_a_hybrid_cpu_make_one_profile(
 
 
 @pytest.mark.parametrize(
-    ("narrow", "wide"), [("cycles:u", "cycles"), ("cpu-clock:k", "cpu-clock:pp"), ("cpu/cycles/u", "cycles:uk")]
+    ("narrow", "wide"),
+    [("cycles:u", "cycles"), ("cpu-clock:k", "cpu-clock:pp"), ("cpu/cycles/u", "cycles:uk")],
 )
 def test_the_wider_of_two_events_is_taken(tracectl: Tracectl, narrow: str, wide: str) -> None:
     text = record(0, "tax", event=narrow) + record(1, "price", event=wide)
