@@ -31,6 +31,7 @@ typedef struct TraceReader {
         int64_t last_event_ns;
         SampleKind cpu_kind;            /* of `cpu` events */
         bool is_foreign;                /* not by our writer */
+        bool lacks_period;              /* so `cpu` events count samples */
         uint32_t next_pid, next_cgroup; /* for the process event that follows */
         Event loss;                     /* one that was listed as a record counts as a loss too, next */
         Buffer name;
@@ -91,10 +92,6 @@ static int make_sample(TraceReader *trace, NettraceEvent *event, uint32_t count,
         return 1;
 }
 
-static bool lacks_period(const TraceReader *trace) {
-        return trace->is_foreign && trace->period_ns == 0;
-}
-
 static int on_cpu(TraceReader *trace, NettraceEvent *event, Event *ret) {
         if (trace->context->options->records)
                 return 0;
@@ -104,13 +101,13 @@ static int on_cpu(TraceReader *trace, NettraceEvent *event, Event *ret) {
                 cursor_fail(&event->payload);
         if (count == 0 || event->payload.failed)
                 return 0;
-        if (lacks_period(trace) && trace->context->options->blocked_only)
+        if (trace->lacks_period && trace->context->options->blocked_only)
                 return 0;
-        if (lacks_period(trace) &&
+        if (trace->lacks_period &&
             catalog_put_text(trace->catalog, bytes_of_text(UNIT_SAMPLES), &trace->context->weight_unit) < 0)
                 return -ENOMEM;
 
-        int r = make_sample(trace, event, (uint32_t) count, lacks_period(trace) ? 1 : trace->period_ns, ret);
+        int r = make_sample(trace, event, (uint32_t) count, trace->lacks_period ? 1 : trace->period_ns, ret);
         ret->sample.kind = trace->cpu_kind;
         return r;
 }
@@ -219,6 +216,7 @@ static int on_thread_time(TraceReader *trace, NettraceEvent *event, Event *ret) 
 
 static int on_sampling_period(TraceReader *trace, NettraceEvent *event, Event *ret) {
         trace->period_ns = cursor_uleb(&event->payload);
+        trace->lacks_period = false;
         return 0;
 }
 
@@ -406,7 +404,7 @@ static int next(Reader *reader, Error *error, Event *ret) {
 
         if (options->event_name && !options->records && !streq(options->event_name, UNIVERSAL_CPU_EVENT))
                 return refuse_event_name(options, error);
-        if (lacks_period(trace) && options->blocked && !options->blocked_only)
+        if (trace->lacks_period && options->blocked && !options->blocked_only)
                 return error_set(
                         error, -EDOM,
                         "states no sampling period, so its samples can't be added to blocked time. Use "
@@ -448,6 +446,7 @@ static int read_keys(TraceReader *trace, Error *error) {
         trace->is_foreign = !format;
         /* An export may start with a sample that weighs nothing. From other writers, 0 means unknown. */
         trace->period_ns = number_of_key(trace, NETTRACE_KEY_PERIOD_NS, 0);
+        trace->lacks_period = trace->is_foreign && trace->period_ns == 0;
 
         Recording recording = { .cpu_count = (uint32_t) number_of_key(trace, NETTRACE_KEY_CPU_COUNT, 0) };
         if (text_of_key(trace, NETTRACE_KEY_HOST, &recording.host) < 0 ||

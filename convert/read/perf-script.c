@@ -125,6 +125,12 @@ static int parse_header(PerfReader *perf, Bytes line) {
         return perf->header.event.size > 0 || !perf->names_events;
 }
 
+/* No header comes before such a line, so it must be taken as a frame, or reading would not move on. */
+static bool is_bare_frame(const PerfReader *perf, Bytes line) {
+        return perf->columns.bare && !perf->columns.flat &&
+               (scan_starts(line, "\t") || perf_is_surely_frame(line));
+}
+
 /* Of `-F +srcline` or `-F +srccode`. */
 static bool is_source_line(Bytes line) {
         return (line.size > 2 && scan_starts(line, "  ") && !is_blank(line.data[2])) ||
@@ -144,7 +150,7 @@ static int read_header(PerfReader *perf, Error *error) {
                     (line.data[0] == '|' && is_source_line(line)))
                         continue;
                 /* With `-F ip,sym,dso`, the header is empty. */
-                if (perf->columns.bare && !perf->columns.flat && (indented || perf_is_surely_frame(line)))
+                if (is_bare_frame(perf, line))
                         return parse_header(perf, scan_before(line, 0));
 
                 r = indented ? 0 : parse_header(perf, line);
@@ -169,6 +175,8 @@ static bool is_whole_frame(const PerfReader *perf, Bytes line) {
 static bool continues_record(PerfReader *perf, Bytes line) {
         const PerfColumns *columns = &perf->columns;
 
+        if (is_bare_frame(perf, line))
+                return true;
         if (line.size == 0 || columns->flat || (!is_blank(line.data[0]) && !columns->unindented))
                 return false;
         if (line.data[0] == '\t')

@@ -256,6 +256,11 @@ def test_lines_without_times_or_call_graphs_are_a_sample_each(tracectl: Tracectl
     assert stacks(tracectl, "".join(lines)) == {(process, "shop!price"): 3, (process, "shop!tax"): 1}
 
 
+def test_frames_without_headers_may_be_indented_unevenly(tracectl: Tracectl) -> None:
+    text = f"\n{frame('f')}\n{frame('g').lstrip()}\n"
+    assert stacks(tracectl, text) == {("?", "app!f"): 1, ("?", "app!g"): 1}
+
+
 def test_a_message_among_unindented_frames_is_no_frame(tracectl: Tracectl) -> None:
     text = re.sub(r"(?m)^[ \t]+", "", THREE_SAMPLES).replace("\n\n", "\n3 out of order events recorded.\n")
     assert stacks(tracectl, text) == THREE_STACKS
