@@ -41,6 +41,20 @@ static int on_hang_up(sd_event_source *source, const struct signalfd_siginfo *in
         return 0;
 }
 
+/* Opening the store may hang, and no loop takes signals yet. It is safe to end at any point. */
+static int open_recorder(sd_event *event, const Config *config, const char *store_path, Error *error,
+                         Recorder **ret) {
+        sigset_t ending;
+
+        sigemptyset(&ending);
+        sigaddset(&ending, SIGTERM);
+        sigaddset(&ending, SIGINT);
+        (void) sigprocmask(SIG_UNBLOCK, &ending, NULL);
+        int r = recorder_new(event, config, store_path, error, ret);
+        (void) sigprocmask(SIG_BLOCK, &ending, NULL);
+        return r;
+}
+
 int daemon_run(const Config *config, const char *socket_path, const char *store_path, Error *error) {
         _cleanup_(sd_event_unrefp) sd_event *event = NULL;
         _cleanup_(recorder_freep) Recorder *recorder = NULL;
@@ -53,7 +67,7 @@ int daemon_run(const Config *config, const char *socket_path, const char *store_
         if (r < 0 || (r = sd_event_add_signal(event, NULL, SIGTERM, NULL, NULL)) < 0 ||
             (r = sd_event_add_signal(event, NULL, SIGINT, NULL, NULL)) < 0 ||
             (r = opener_set_up(event, socket_path, store_path, error)) < 0 ||
-            (r = recorder_new(event, config, store_path, error, &recorder)) < 0 ||
+            (r = open_recorder(event, config, store_path, error, &recorder)) < 0 ||
             (r = sd_event_add_signal(event, NULL, SIGHUP, on_hang_up, recorder)) < 0 ||
             (r = sd_event_set_watchdog(event, true)) < 0 ||
             (r = triggers_new(event, recorder, &triggers)) < 0 ||

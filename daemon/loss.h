@@ -25,6 +25,12 @@ typedef struct Losses {
         LossCount by_reason[LOSS_REASON_COUNT];
 } Losses;
 
+typedef struct Totals {
+        uint64_t samples;
+        Losses losses;
+        Losses unstored_losses; /* they wait for the next chunk that can be written, in any recording */
+} Totals;
+
 static inline const char *loss_reason_name(LossReason reason) {
         static const char *const names[LOSS_REASON_COUNT] = {
                 [LOSS_RING_FULL] = "ring-full",   [LOSS_THROTTLED] = "throttled",

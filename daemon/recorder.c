@@ -34,10 +34,12 @@ struct Recorder {
         Governor governor;
         CpuWatch cpus;
         Trimmer trimmer;
-        sd_event_source *jobs_done, *renewal_timer;
+        sd_event_source *jobs_done, *store_jobs_done, *renewal_timer;
         int64_t born_ns;
         int64_t turn_began_ns, served_ns; /* the loop's CPU time, and what it has spent on clients */
+        int64_t store_cpu_ns;
         bool is_own_turn;
+        bool store_serves;       /* its jobs are a client's doing */
         bool leaves_out_waits;   /* which the plan asks for */
         int64_t ended_kernel_ns; /* what the BPF programs of earlier recordings took */
         void (*notify_flushed)(void *userdata);
@@ -58,6 +60,18 @@ static int on_jobs_done(sd_event_source *source, int fd, uint32_t events, void *
         workers_finish_jobs(recorder->services.workers);
         if (recorder->recording)
                 recording_resume(recorder->recording);
+        return 0;
+}
+
+static int on_store_jobs_done(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+        Recorder *recorder = userdata;
+        int64_t cpu_ns = store_cpu_ns(recorder->services.store);
+        int64_t used_ns = cpu_ns - TAKE_GENERIC(recorder->store_cpu_ns, cpu_ns);
+
+        recorder->is_own_turn = !recorder->store_serves;
+        recorder->served_ns += recorder->store_serves ? used_ns : 0;
+        store_finish_jobs(recorder->services.store);
+        on_flushed(recorder);
         return 0;
 }
 
@@ -100,13 +114,16 @@ int recorder_new(sd_event *event, const Config *config, const char *store_path, 
                     0 ||
             (r = kernel_symbols_new(services->workers, &services->kernel)) < 0 ||
             (r = sd_event_add_io(event, &recorder->jobs_done, workers_fd(services->workers), EPOLLIN,
-                                 on_jobs_done, recorder)) < 0)
+                                 on_jobs_done, recorder)) < 0 ||
+            (r = sd_event_add_io(event, &recorder->store_jobs_done, store_fd(services->store), EPOLLIN,
+                                 on_store_jobs_done, recorder)) < 0)
                 return r;
 
         saved_settings_load(store_path, &recorder->settings);
         if (settings_copy(&recorder->settings, &recorder->lasting) < 0)
                 return -ENOMEM;
         trimmer_apply(&recorder->trimmer);
+        store_settle(services->store);
         recorder->governor = governor_make(measure_cpu_use(recorder));
         *ret = TAKE_PTR(recorder);
         return 0;
@@ -118,6 +135,7 @@ void recorder_free(Recorder *recorder) {
 
         recorder_stop(recorder);
         sd_event_source_disable_unref(recorder->jobs_done);
+        sd_event_source_disable_unref(recorder->store_jobs_done);
         trimmer_deinit(&recorder->trimmer);
         sd_event_source_disable_unref(recorder->renewal_timer);
         cpu_watch_deinit(&recorder->cpus);
@@ -211,6 +229,7 @@ static void govern(Recorder *recorder) {
 static void on_tick(void *userdata) {
         Recorder *recorder = userdata;
 
+        recording_let_go_of_moved(recorder->recording, &recorder->plan.settings.scope);
         govern(recorder);
         if (cpu_watch_has_news(&recorder->cpus))
                 renew_at(recorder, 0);
@@ -342,7 +361,6 @@ void recorder_stop(Recorder *recorder) {
         boost_deinit(&recorder->boost);
         recorder->boost.is_on = false;
         (void) sd_event_source_set_enabled(recorder->renewal_timer, SD_EVENT_OFF);
-        store_settle(recorder->services.store);
         memory_give_back();
         log_with_fields(LOG_INFO, LOG_EVENT("stopped"), "stopped recording");
         (void) sd_notify(false, "STATUS=Not recording");
@@ -418,11 +436,12 @@ int recorder_reload(Recorder *recorder, Error *error) {
         return 0;
 }
 
-int recorder_remember(Recorder *recorder, Error *error) {
-        int r = saved_settings_update(&recorder->lasting, &recorder->settings, &recorder->configured,
-                                      recorder->recording);
-        return r < 0 ? r
-                     : saved_settings_save(store_path(recorder->services.store), &recorder->lasting, error);
+void recorder_remember(Recorder *recorder) {
+        if (saved_settings_update(&recorder->lasting, &recorder->settings, &recorder->configured,
+                                  recorder->recording) < 0)
+                saved_file_replace(store_settings_file(recorder->services.store), NULL);
+        else
+                saved_settings_save(recorder->services.store, &recorder->lasting);
 }
 
 void recorder_end_turn(Recorder *recorder) {
@@ -431,6 +450,7 @@ void recorder_end_turn(Recorder *recorder) {
         bool was_own = TAKE_GENERIC(recorder->is_own_turn, false);
 
         was_own |= recorder->recording && recording_take_turn(recorder->recording, &sampling_ns);
+        recorder->store_serves = !was_own;
         if (!was_own)
                 recorder->served_ns += turn_ns - sampling_ns;
 }
@@ -466,6 +486,7 @@ static CaptureStatus capture_status_of(const Recorder *recorder) {
         _cleanup_(pid_list_deinit) PidList living = { 0 };
         const Scope *scope = &recorder->plan.settings.scope;
         CaptureStatus status = recording_status(recorder->recording);
+        status.note = store_failure(recorder->services.store) ?: status.note;
         if (!status.note && store_summarize(recorder->services.store).budget.disk_is_short)
                 status.note = "the store's disk has less room than KeepFree asks for, so little history is "
                               "kept. Free some space, or lower KeepFree.";

@@ -33,8 +33,9 @@ int recorder_boost(Recorder *recorder, const Settings *settings, int64_t duratio
 /* Reads the config again; what `start` has set stays. On failure all stays as it was. */
 int recorder_reload(Recorder *recorder, Error *error);
 
-/* Makes the present settings, and whether it is recording, last across restarts. */
-int recorder_remember(Recorder *recorder, Error *error);
+/* Makes the present settings, and whether it is recording, last across restarts. store_settings_file() tells
+ * the outcome. */
+void recorder_remember(Recorder *recorder);
 
 /* To be called after each turn of the event loop. Turns that served clients are not charged to MaxCPU, or any
  * of them could have the recording shed. */
@@ -44,7 +45,7 @@ void recorder_end_turn(Recorder *recorder);
 int64_t recorder_flush(Recorder *recorder, bool with_open_waits);
 bool recorder_has_flushed(const Recorder *recorder, int64_t mark);
 
-/* `notify` is called whenever a flush may have ended. */
+/* `notify` is called whenever a flush may have ended, or the store has finished a job. */
 void recorder_on_flushed(Recorder *recorder, void (*notify)(void *userdata), void *userdata);
 
 /* `notify` is called about once a second while it records. It must not start or stop anything. */

@@ -274,6 +274,7 @@ static int on_clock_step(sd_event_source *source, int fd, uint32_t events, void 
         Recording *recording = userdata;
 
         (void) wall_clock_await_step(fd);
+        capture_list_open_waits(recording->capture);
         recording->awaited_ns = clock_now_ns(CLOCK_MONOTONIC);
         flush(recording, false);
         return 0;
@@ -560,8 +561,11 @@ CaptureStatus recording_status(const Recording *recording) {
         CaptureStatus status = capture_status(recording->capture);
         if (recording->dotnet)
                 status.note = dotnet_events_note(recording->dotnet) ?: status.note;
-        status.note = chunker_failure(recording->chunker) ?: status.note;
         return status;
+}
+
+void recording_let_go_of_moved(Recording *recording, const Scope *scope) {
+        pipeline_let_go_of_moved(recording->pipeline, scope);
 }
 
 int recording_list_pid_scope(const Recording *recording, const Scope *scope, PidList *pids) {

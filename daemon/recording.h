@@ -58,5 +58,7 @@ void recording_slow_down(Recording *recording, unsigned slowdown);
 
 CaptureStatus recording_status(const Recording *recording);
 
+void recording_let_go_of_moved(Recording *recording, const Scope *scope);
+
 /* Appends the living processes that are recorded for the sake of the scope's pids. */
 int recording_list_pid_scope(const Recording *recording, const Scope *scope, PidList *pids);

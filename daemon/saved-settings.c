@@ -1,14 +1,11 @@
 #include "daemon/saved-settings.h"
 
-#include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/paths.h"
 #include "daemon/config-file.h"
 
-#define FILE_NAME "started.conf"
-
 void saved_settings_load(const char *store_path, Settings *settings) {
-        _cleanup_free_ char *path = path_join(store_path, FILE_NAME);
+        _cleanup_free_ char *path = path_join(store_path, STORE_SETTINGS_NAME);
         Error error = { 0 };
 
         int r = path ? config_file_read(path, SOURCE_START, settings, &error) : -ENOMEM;
@@ -23,7 +20,7 @@ int saved_settings_add_remedy(const char *store_path, const Settings *settings, 
                 if (settings->sources[key] == SOURCE_START)
                         return error_set(error, code,
                                          "%s\nSome settings are from an earlier `tracectl start`. To change "
-                                         "them, edit %s/" FILE_NAME ".",
+                                         "them, edit %s/" STORE_SETTINGS_NAME ".",
                                          error_text(error, code), store_path);
         return code;
 }
@@ -52,7 +49,7 @@ int saved_settings_update(Settings *lasting, Settings *settings, const Settings 
         return 0;
 }
 
-int saved_settings_save(const char *store_path, const Settings *settings, Error *error) {
+void saved_settings_save(Store *store, const Settings *settings) {
         _cleanup_(buffer_deinit) Buffer content = { 0 };
 
         buffer_append_text(&content,
@@ -65,12 +62,6 @@ int saved_settings_save(const char *store_path, const Settings *settings, Error 
                 buffer_append_u8(&content, '\n');
         }
 
-        _cleanup_free_ char *path = path_join(store_path, FILE_NAME);
-        int r = path && !content.failed ? replace_file(path, content.data, content.size) : -ENOMEM;
-        if (r < 0)
-                return error_set(error, r,
-                                 "this change will not outlast a restart, as %s/" FILE_NAME
-                                 " cannot be written: %m. Free some space and repeat it.",
-                                 store_path);
-        return 0;
+        saved_file_replace(store_settings_file(store),
+                           buffer_text(&content) ? (char *) TAKE_PTR(content.data) : NULL);
 }

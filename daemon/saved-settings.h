@@ -3,11 +3,13 @@
 #pragma once
 
 #include "daemon/settings.h"
+#include "daemon/store/store.h"
 
 /* A damaged file gives a warning, and turns Autostart off: its scope is not known. */
 void saved_settings_load(const char *store_path, Settings *settings);
 
-int saved_settings_save(const char *store_path, const Settings *settings, Error *error);
+/* store_settings_file() tells the outcome. */
+void saved_settings_save(Store *store, const Settings *settings);
 
 /* For a daemon that cannot begin to record, and so cannot be told `start --reset`. Returns `code`. */
 int saved_settings_add_remedy(const char *store_path, const Settings *settings, int code, Error *error);

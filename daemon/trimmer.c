@@ -21,8 +21,6 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *userdata) {
 
         int64_t interval_ns = settings->retention.max_age_ns > 0 ? settings->retention.max_age_ns / 10
                                                                  : MAX_TRIM_INTERVAL_NS;
-        if (summary.size_bytes > summary.budget.room_bytes + summary.pinned_bytes)
-                interval_ns = 0;
         (void) sd_event_source_set_time_relative(
                 source,
                 (uint64_t) MIN(MAX(interval_ns, MIN_TRIM_INTERVAL_NS), MAX_TRIM_INTERVAL_NS) / NS_PER_US);

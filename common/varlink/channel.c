@@ -34,9 +34,15 @@ void varlink_channel_init(VarlinkChannel *channel, int fd, size_t max_message_by
         *channel = (VarlinkChannel){ .fd = fd, .max_message_bytes = max_message_bytes, .output_fd = -1 };
 }
 
+static void forget_output_fd(VarlinkChannel *channel) {
+        if (TAKE_GENERIC(channel->output_fd_is_lent, false))
+                channel->output_fd = -1;
+        closep(&channel->output_fd);
+}
+
 void varlink_channel_deinit(VarlinkChannel *channel) {
         closep(&channel->fd);
-        closep(&channel->output_fd);
+        forget_output_fd(channel);
         buffer_deinit(&channel->input);
         buffer_deinit(&channel->output);
         varlink_message_deinit(&channel->input_fds);
@@ -136,6 +142,11 @@ int varlink_channel_queue(VarlinkChannel *channel, const cJSON *json, int fd) {
         return buffer_status(&channel->output);
 }
 
+void varlink_channel_lend_fd(VarlinkChannel *channel, int fd) {
+        channel->output_fd = fd;
+        channel->output_fd_is_lent = true;
+}
+
 int varlink_channel_flush(VarlinkChannel *channel) {
         while (channel->output.size > 0) {
                 FdControl control = { 0 };
@@ -153,7 +164,7 @@ int varlink_channel_flush(VarlinkChannel *channel) {
                 ssize_t sent = TEMP_FAILURE_RETRY(sendmsg(channel->fd, &header, MSG_NOSIGNAL));
                 if (sent < 0)
                         return errno == EAGAIN ? 0 : negative_errno();
-                closep(&channel->output_fd);
+                forget_output_fd(channel);
                 buffer_consume(&channel->output, (size_t) sent);
         }
         return 1;

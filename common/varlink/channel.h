@@ -36,6 +36,7 @@ typedef struct VarlinkChannel {
 
         Buffer output;
         int output_fd; /* goes with the first byte of `output` */
+        bool output_fd_is_lent;
 } VarlinkChannel;
 
 void varlink_channel_init(VarlinkChannel *channel, int fd, size_t max_message_bytes);
@@ -47,6 +48,8 @@ int varlink_channel_receive(VarlinkChannel *channel, VarlinkMessage *ret);
 
 /* Queues a message, with a copy of `fd` unless that is negative. A descriptor needs an empty queue. */
 int varlink_channel_queue(VarlinkChannel *channel, const cJSON *json, int fd);
+/* Sends `fd` itself with the one message that is queued. The caller closes it, after the flush. */
+void varlink_channel_lend_fd(VarlinkChannel *channel, int fd);
 
 /* Returns 1 when the queue is empty, 0 if a non-blocking socket is full. */
 int varlink_channel_flush(VarlinkChannel *channel);

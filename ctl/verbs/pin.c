@@ -13,7 +13,8 @@ static void print_list(const cJSON *result) {
                 printf("%s to %s %10s  ", member_local_time(pin, "since").text,
                        member_local_time(pin, "until").text, cell_size(pin, "bytes").text);
                 print_text(json_member_text(pin, "name"));
-                printf("%s\n", cJSON_IsTrue(json_member(pin, "automatic")) ? " (automatic)" : "");
+                printf("%s%s\n", cJSON_IsTrue(json_member(pin, "automatic")) ? " (automatic)" : "",
+                       cJSON_IsTrue(json_member(pin, "lesser")) ? " (lesser)" : "");
         }
         printf("Pins take %s of %s.\n", cell_size(result, "bytes").text, cell_size(result, "maxBytes").text);
 }

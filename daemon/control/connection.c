@@ -15,6 +15,7 @@ struct Connection {
         sd_event_source *source;
         const ConnectionHandlers *handlers;
         void *userdata;
+        ChunkReading *unsent_chunk;
         bool awaiting_reply, oneway;
 };
 
@@ -27,6 +28,7 @@ void connection_free(Connection *connection) {
         BE_IMPATIENT;
         sd_event_source_disable_unref(connection->source);
         varlink_channel_deinit(&connection->channel);
+        chunk_reading_free(connection->unsent_chunk);
         free(connection);
 }
 
@@ -73,8 +75,10 @@ static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdat
         int r = connection->awaiting_reply ? -ECONNRESET : varlink_channel_flush(&connection->channel);
         if (connection->awaiting_reply && !(events & (EPOLLHUP | EPOLLERR)))
                 r = 0;
-        if (r > 0)
+        if (r > 0) {
+                chunk_reading_free(TAKE_PTR(connection->unsent_chunk));
                 r = take_call(connection);
+        }
         if (r < 0)
                 connection->handlers->on_close(connection, connection->userdata);
         return 0;
@@ -110,6 +114,13 @@ void connection_reply_full(Connection *connection, const char *error, cJSON *par
 
 void connection_reply(Connection *connection, cJSON *parameters) {
         connection_reply_full(connection, NULL, parameters, -1);
+}
+
+void connection_reply_with_chunk(Connection *connection, cJSON *parameters, ChunkReading *reading) {
+        connection_reply(connection, parameters);
+        if (connection->channel.output.size > 0)
+                varlink_channel_lend_fd(&connection->channel, chunk_reading_get(reading, &(StoreChunk){ 0 }));
+        connection->unsent_chunk = reading;
 }
 
 void connection_fail(Connection *connection, const char *error, const char *key, const char *value,

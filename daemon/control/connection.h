@@ -5,6 +5,7 @@
 #include <systemd/sd-event.h>
 
 #include "common/varlink/channel.h"
+#include "daemon/store/store.h"
 
 typedef struct Connection Connection;
 
@@ -28,6 +29,8 @@ void connection_restrict(Connection *connection);
  * full name or NULL. A copy of `fd` goes along unless it is negative. */
 void connection_reply_full(Connection *connection, const char *error, cJSON *parameters, int fd);
 void connection_reply(Connection *connection, cJSON *parameters);
+/* Takes the reading too, which has its descriptor. Even to close a copy of that could wait for the disk. */
+void connection_reply_with_chunk(Connection *connection, cJSON *parameters, ChunkReading *reading);
 
 /* An error with a message, and one more field if `key` is not NULL. */
 void connection_fail(Connection *connection, const char *error, const char *key, const char *value,

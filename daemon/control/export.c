@@ -26,6 +26,7 @@ struct Export {
         sd_event_source *child, *deadline;
         pid_t pid; /* while a child runs */
         StoreHold hold;
+        ChunkReading *reading; /* that the converter waits for */
 
         cJSON *job; /* until the converter has it */
         int output_fd;
@@ -56,6 +57,7 @@ void export_free(Export *export) {
         sd_event_source_disable_unref(export->child);
         sd_event_source_disable_unref(export->deadline);
         holds_remove(store_holds(recorder_store(export->recorder)), &export->hold);
+        chunk_reading_free(export->reading);
         connection_free(export->converter);
         cJSON_Delete(export->job);
         cJSON_Delete(export->result);
@@ -70,9 +72,62 @@ static int64_t now_of(const Export *export) {
         return export->has_waited ? MIN(export->asked_ns, settled_ns) : settled_ns;
 }
 
+static int say_that_disk_hangs(const Store *store, Error *error) {
+        return error_set(error, -ETIMEDOUT,
+                         "the disk of %s does not answer, so no chunk can be read. Check that disk, and try "
+                         "again.",
+                         store_path(store));
+}
+
+int export_check_disk(const Store *store, Error *error) {
+        return store_delay_ns(store, STORE_WRITTEN) >= STORE_HUNG_NS ? say_that_disk_hangs(store, error) : 0;
+}
+
+int export_get_chunk(const Store *store, const ChunkReading *reading, Error *error, StoreChunk *ret_chunk) {
+        int fd = chunk_reading_get(reading, ret_chunk);
+        if (fd == -EINPROGRESS)
+                return say_that_disk_hangs(store, error);
+        if (fd < 0)
+                return error_set(error, fd,
+                                 "the chunk that starts at %s cannot be opened in %s: %m. If it was removed "
+                                 "by hand, restart nettraced.",
+                                 format_rfc3339(ret_chunk->start_ns).text, store_path(store));
+        return fd;
+}
+
+static void hand_over_chunk(Export *export) {
+        _cleanup_(chunk_reading_freep) ChunkReading *reading = TAKE_PTR(export->reading);
+        StoreChunk chunk;
+        Error error;
+
+        if (export_get_chunk(recorder_store(export->recorder), reading, &error, &chunk) < 0) {
+                connection_fail(export->converter, RECORDER_ERROR_FAILED, NULL, NULL, "%s", error.message);
+                return;
+        }
+
+        _cleanup_json_ cJSON *reply = cJSON_CreateObject();
+        bool built = json_add_integer(reply, "fd", 0) &&
+                     json_add_text(reply, "name", store_chunk_name(&chunk).text) &&
+                     json_add_integer(reply, "size", (int64_t) chunk.size_bytes) &&
+                     json_add_bool(reply, "open", chunk.open);
+        connection_reply_with_chunk(export->converter, built ? TAKE_PTR(reply) : NULL, TAKE_PTR(reading));
+}
+
+void export_tend(Export *export) {
+        Error error;
+
+        if ((export->job_wanted || export->reading) &&
+            export_check_disk(recorder_store(export->recorder), &error) < 0)
+                export_fail(export, error.message);
+}
+
 void export_poke(Export *export) {
-        if (!export->job_wanted || !export->converter ||
-            !recorder_has_flushed(export->recorder, export->flush_mark))
+        if (!export->converter)
+                return;
+        if (export->reading && chunk_reading_get(export->reading, &(StoreChunk){ 0 }) != -EINPROGRESS)
+                hand_over_chunk(export);
+        if (!export->job_wanted || !recorder_has_flushed(export->recorder, export->flush_mark) ||
+            !store_has_reached(recorder_store(export->recorder), STORE_WRITTEN))
                 return;
 
         _cleanup_json_ cJSON *job = TAKE_PTR(export->job);
@@ -121,27 +176,15 @@ static void list_chunks(Export *export, const cJSON *parameters) {
 }
 
 static void open_chunk(Export *export, const cJSON *parameters) {
-        const Store *store = recorder_store(export->recorder);
         int64_t start_ns;
         if (!require_time(export, parameters, "start", &start_ns))
                 return;
 
-        StoreChunk chunk;
-        _cleanup_close_ int fd = store_read_chunk(store, start_ns, &chunk);
-        if (fd < 0) {
-                connection_fail(export->converter, RECORDER_ERROR_FAILED, NULL, NULL,
-                                "the chunk that starts at %s cannot be opened in %s: %s. If it was removed "
-                                "by hand, restart nettraced.",
-                                format_rfc3339(start_ns).text, store_path(store), strerror(-fd));
-                return;
-        }
-
-        _cleanup_json_ cJSON *reply = cJSON_CreateObject();
-        bool built = json_add_integer(reply, "fd", 0) &&
-                     json_add_text(reply, "name", store_chunk_name(&chunk).text) &&
-                     json_add_integer(reply, "size", (int64_t) chunk.size_bytes) &&
-                     json_add_bool(reply, "open", chunk.open);
-        connection_reply_full(export->converter, NULL, built ? TAKE_PTR(reply) : NULL, fd);
+        export->reading = store_read_chunk(recorder_store(export->recorder), start_ns);
+        if (export->reading)
+                export_poke(export);
+        else
+                connection_reply(export->converter, NULL);
 }
 
 static void on_call(Connection *converter, const char *method, VarlinkMessage *call, void *userdata) {
@@ -257,7 +300,8 @@ void export_start(Export *export) {
          * time. */
         export->flush_mark = recorder_flush(
                 export->recorder, json_member(json_member(export->job, "parameters"), "time") != NULL);
-        int r = start_converter(export, &error);
+        int r = export_check_disk(recorder_store(export->recorder), &error)
+                        ?: start_converter(export, &error);
         if (r < 0)
                 export_fail(export, error_text(&error, r));
 }

@@ -36,5 +36,14 @@ void export_fail(Export *export, const char *message);
 /* Ends the converter if it still runs. */
 void export_free(Export *export);
 
-/* To be called whenever a flush may have ended. */
+/* To be called whenever a flush or a job of the store may have ended. */
 void export_poke(Export *export);
+
+/* To be called now and then. It fails an export that waits for a hung disk, and so may call `on_done`. */
+void export_tend(Export *export);
+
+/* Fails if the store's disk hangs. */
+int export_check_disk(const Store *store, Error *error);
+
+/* chunk_reading_get(), with a message for a client. */
+int export_get_chunk(const Store *store, const ChunkReading *reading, Error *error, StoreChunk *ret_chunk);

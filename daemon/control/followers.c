@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "common/base/time-parse.h"
+#include "daemon/control/export.h"
 
 /* The one that called longest ago makes way. */
 static void note_cursor(Followers *followers, const char *name, int64_t rank) {
@@ -58,8 +59,8 @@ static bool describe_chunk(cJSON *reply, const StoreChunk *chunk) {
 }
 
 int followers_next_chunk(Followers *followers, Store *store, const cJSON *parameters, Error *error,
-                         cJSON **ret_reply, int *ret_fd) {
-        StoreChunk last, chunk;
+                         cJSON **ret_reply, ChunkReading **ret_reading) {
+        StoreChunk last;
         size_t count;
         int64_t rank;
         int r = read_cursor(store, parameters, error, &last, &rank);
@@ -69,23 +70,23 @@ int followers_next_chunk(Followers *followers, Store *store, const cJSON *parame
                 note_cursor(followers, json_member_text(parameters, "follower"), rank);
 
         const StoreChunk *next = store_first_after(store, rank, &count);
-        _cleanup_close_ int fd = next ? store_read_chunk(store, next->start_ns, &chunk) : -1;
-        if (next && fd < 0)
-                return error_set(error, fd,
-                                 "%s/%s cannot be opened: %m. If it was removed by hand, restart nettraced.",
-                                 store_path(store), store_chunk_name(next).text);
+        _cleanup_(chunk_reading_freep) ChunkReading *reading = NULL;
+        if (next && (r = export_check_disk(store, error)) < 0)
+                return r;
+        if (next && !(reading = store_read_chunk(store, next->start_ns)))
+                return -ENOMEM;
 
         struct utsname host = { 0 };
         (void) uname(&host);
         const StoreChunk *earlier = store_last_started_by(store_chunks(store), last.start_ns);
         bool last_is_gone = next && (!earlier || earlier->start_ns != last.start_ns);
         _cleanup_json_ cJSON *reply = cJSON_CreateObject();
-        if (!(next ? describe_chunk(reply, &chunk) : json_add_text(reply, "chunk", NULL)) ||
+        if (!(next ? describe_chunk(reply, next) : json_add_text(reply, "chunk", NULL)) ||
             !json_add_bool(reply, "missed", last_is_gone && next->start_ns > last.end_ns) ||
             !json_add_text(reply, "host", host.nodename))
                 return -ENOMEM;
         *ret_reply = TAKE_PTR(reply);
-        *ret_fd = TAKE_FD(fd);
+        *ret_reading = TAKE_PTR(reading);
         return 0;
 }
 

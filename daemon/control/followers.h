@@ -18,8 +18,8 @@ typedef struct Followers {
         size_t count;
 } Followers;
 
-/* Gives the reply, and a descriptor of the chunk or -1. -EINVAL is for a bad cursor. */
+/* Gives the reply, and the chunk that is being opened or NULL. -EINVAL is for a bad cursor. */
 int followers_next_chunk(Followers *followers, Store *store, const cJSON *parameters, Error *error,
-                         cJSON **ret_reply, int *ret_fd);
+                         cJSON **ret_reply, ChunkReading **ret_reading);
 
 cJSON *followers_to_json(const Followers *followers, const Store *store);

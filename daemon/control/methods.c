@@ -19,20 +19,48 @@ typedef struct Method {
         const char *const *parameters; /* ended by NULL; or NULL where the converter checks them */
 } Method;
 
-void methods_resume(const Recorder *recorder, Client *client) {
+void awaited_deinit(Awaited *awaited) {
+        chunk_reading_free(awaited->reading);
+        cJSON_Delete(awaited->reply);
+        *awaited = (Awaited){ 0 };
+}
+
+static bool is_due(const Recorder *recorder, Awaited *awaited) {
+        const Store *store = recorder_store(recorder);
+        int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC_COARSE);
+
+        if (awaited->flush_mark != 0 && !recorder_has_flushed(recorder, awaited->flush_mark))
+                return false;
+        awaited->since_ns = awaited->since_ns ?: now_ns;
+        if (awaited->reading ? chunk_reading_get(awaited->reading, &(StoreChunk){ 0 }) != -EINPROGRESS
+                             : store_has_reached(store, awaited->progress))
+                return true;
+        return store_delay_ns(store, awaited->progress) >= awaited->patience_ns ||
+               now_ns - awaited->since_ns >= STORE_HUNG_NS;
+}
+
+void methods_resume(Recorder *recorder, Client *client) {
         if (client->export)
                 export_poke(client->export);
-        if (client->status_flush_mark != 0 && recorder_has_flushed(recorder, client->status_flush_mark)) {
-                client->status_flush_mark = 0;
-                connection_reply(client->connection,
-                                 state_to_json(recorder, server_followers(client->server)));
+        if (client->awaited.answer && is_due(recorder, &client->awaited)) {
+                client->awaited.answer(recorder, client);
+                awaited_deinit(&client->awaited);
         }
+}
+
+void methods_await(const Call *call, Awaited awaited) {
+        call->client->awaited = awaited;
+        methods_resume(call->recorder, call->client);
+}
+
+static void answer_status(Recorder *recorder, Client *client) {
+        connection_reply(client->connection, state_to_json(recorder, server_followers(client->server)));
 }
 
 /* It waits for the flush, so that its counts are those of the moment of the call. */
 static void handle_status(const Call *call, const cJSON *parameters) {
-        call->client->status_flush_mark = recorder_flush(call->recorder, false);
-        methods_resume(call->recorder, call->client);
+        methods_await(call, (Awaited){ answer_status, STORE_WRITTEN, STORE_SLOW_NS,
+                                       recorder_flush(call->recorder, false) });
 }
 
 static void on_export_stalled(void *userdata) {
@@ -99,20 +127,35 @@ static void handle_list_user_events(const Call *call, const cJSON *parameters) {
                 connection_reply(call->client->connection, reply);
 }
 
+static void answer_next_chunk(Recorder *recorder, Client *client) {
+        Error error;
+
+        int fd = export_get_chunk(recorder_store(recorder), client->awaited.reading, &error,
+                                  &(StoreChunk){ 0 });
+        if (fd < 0)
+                connection_fail(client->connection, RECORDER_ERROR_FAILED, NULL, NULL, "%s", error.message);
+        else
+                connection_reply_with_chunk(client->connection, TAKE_PTR(client->awaited.reply),
+                                            TAKE_PTR(client->awaited.reading));
+}
+
 static void handle_next_chunk(const Call *call, const cJSON *parameters) {
-        _cleanup_close_ int fd = -1;
+        ChunkReading *reading;
         cJSON *reply;
         Error error = { 0 };
 
         int r = followers_next_chunk(server_followers(call->client->server), recorder_store(call->recorder),
-                                     parameters, &error, &reply, &fd);
+                                     parameters, &error, &reply, &reading);
         if (r == -EINVAL)
                 refuse_parameter(call, json_member(parameters, "cursor") ? "cursor" : "since", "%s",
                                  error.message);
         else if (r < 0)
                 refuse(call, RECORDER_ERROR_FAILED, "%s", error_text(&error, r));
+        else if (!reading)
+                connection_reply(call->client->connection, reply);
         else
-                connection_reply_full(call->client->connection, NULL, reply, fd);
+                methods_await(call, (Awaited){ answer_next_chunk, STORE_WRITTEN, STORE_HUNG_NS,
+                                               .reading = reading, .reply = reply });
 }
 
 static void handle_doctor(const Call *call, const cJSON *parameters) {

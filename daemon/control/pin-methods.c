@@ -91,20 +91,37 @@ static int take_selection(const cJSON *parameters, Error *error, cJSON **ret) {
         return 0;
 }
 
-/* The last moments may still be on their way to the store, as samples wait for their names. */
+/* The last moments may still be on their way to the store, as samples wait for their names or the disk. */
 static int check_is_held(const Recorder *recorder, const Pin *pin, Error *error) {
+        Store *store = recorder_store(recorder);
+
         if (pin->until_ns > recorder_settled_until(recorder) ||
-            pinboard_size_of(store_pinboard(recorder_store(recorder)), pin) > 0)
+            pinboard_size_of(store_pinboard(store), pin) > 0 ||
+            (!store_has_reached(store, STORE_WRITTEN) && pin->until_ns > store_summarize(store).newest_ns))
                 return 0;
         return error_set(error, -ENODATA,
                          "the store holds nothing between %s and %s. `tracectl status` shows what it holds.",
                          format_rfc3339(pin->since_ns).text, format_rfc3339(pin->until_ns).text);
 }
 
+static void answer_once_saved(Recorder *recorder, Client *client) {
+        Error error = { 0 };
+
+        if (saved_file_check(&store_pinboard(recorder_store(recorder))->file, &error) < 0)
+                connection_fail(client->connection, RECORDER_ERROR_FAILED, NULL, NULL, "%s", error.message);
+        else
+                connection_reply(client->connection, TAKE_PTR(client->awaited.reply));
+}
+
+/* Takes the reply. */
+static void reply_once_saved(const Call *call, cJSON *reply) {
+        methods_await(call, (Awaited){ answer_once_saved, STORE_SYNCED, STORE_HUNG_NS, .reply = reply });
+}
+
 void handle_pin(const Call *call, const cJSON *parameters) {
-        Store *store = recorder_store(call->recorder);
-        bool may_remove = call->client->peer.right >= RIGHT_CONTROL;
-        Pin pin = { .is_automatic = cJSON_IsTrue(json_member(parameters, "automatic")) };
+        Pinboard *board = store_pinboard(recorder_store(call->recorder));
+        Pin pin = { .is_automatic = cJSON_IsTrue(json_member(parameters, "automatic")),
+                    .is_lesser = call->client->peer.right < RIGHT_CONTROL };
         _cleanup_json_ cJSON *selection = NULL, *reply = cJSON_CreateObject();
         Error error = { 0 };
 
@@ -114,13 +131,11 @@ void handle_pin(const Call *call, const cJSON *parameters) {
 
         int r = check_is_held(call->recorder, &pin, &error) ?: take_selection(parameters, &error, &selection);
         pin.selection = selection;
-        if (r < 0 || (r = pinboard_add(store_pinboard(store), &pin, may_remove, &error)) < 0)
+        if (r < 0 || (r = pinboard_add(board, &pin, &error)) < 0)
                 refuse(call, RECORDER_ERROR_FAILED, "%s", error_text(&error, r));
         else
-                connection_reply(call->client->connection,
-                                 json_add(reply, "pin", describe(store_pinboard(store), &pin))
-                                         ? TAKE_PTR(reply)
-                                         : NULL);
+                reply_once_saved(call,
+                                 json_add(reply, "pin", describe(board, &pin)) ? TAKE_PTR(reply) : NULL);
 }
 
 void handle_list_pins(const Call *call, const cJSON *parameters) {
@@ -144,7 +159,7 @@ void handle_remove_pin(const Call *call, const cJSON *parameters) {
         if (r < 0)
                 refuse(call, RECORDER_ERROR_FAILED, "%s", error_text(&error, r));
         else
-                connection_reply(call->client->connection, cJSON_CreateObject());
+                reply_once_saved(call, cJSON_CreateObject());
 }
 
 static bool add_unless_given(cJSON *parameters, const char *key, int64_t time_ns) {

@@ -9,21 +9,37 @@
 
 #define MAX_BOOST_NS (365 * NS_PER_DAY)
 
-static void reply_with_state(const Call *call, const char *warning) {
+static void reply_with_state(const Recorder *recorder, const Client *client, const char *warning) {
         _cleanup_json_ cJSON *reply = cJSON_CreateObject();
         cJSON *warnings = cJSON_AddArrayToObject(reply, "warnings");
 
         bool built = (!warning || json_add_text(warnings, NULL, warning)) &&
-                     json_add(reply, "state",
-                              state_to_json(call->recorder, server_followers(call->client->server)));
-        connection_reply(call->client->connection, built ? TAKE_PTR(reply) : NULL);
+                     json_add(reply, "state", state_to_json(recorder, server_followers(client->server)));
+        connection_reply(client->connection, built ? TAKE_PTR(reply) : NULL);
+}
+
+static void answer_change(Recorder *recorder, Client *client) {
+        Error error = { 0 };
+
+        int r = saved_file_check(store_settings_file(recorder_store(recorder)), &error);
+        reply_with_state(recorder, client, r < 0 ? error.message : NULL);
 }
 
 static void conclude_change(const Call *call) {
-        Error error = { 0 };
+        recorder_remember(call->recorder);
+        methods_await(call, (Awaited){ answer_change, STORE_SYNCED, STORE_HUNG_NS });
+}
 
-        int r = recorder_remember(call->recorder, &error);
-        reply_with_state(call, r < 0 ? error_text(&error, r) : NULL);
+static void answer_boost(Recorder *recorder, Client *client) {
+        reply_with_state(recorder, client, NULL);
+}
+
+static void answer_reload(Recorder *recorder, Client *client) {
+        reply_with_state(recorder, client,
+                         recorder_configured_settings(recorder)->had_unknown_key
+                                 ? "the config has an unknown key, which was ignored. The daemon's log names "
+                                   "its line."
+                                 : NULL);
 }
 
 static int set_number(Settings *settings, SettingKey key, const cJSON *item, Error *error) {
@@ -164,7 +180,7 @@ void handle_start(const Call *call, const cJSON *parameters) {
                 refuse(call, r == -EEXIST ? RECORDER_ERROR_SCOPE_CONFLICT : RECORDER_ERROR_FAILED, "%s",
                        error_text(&error, r));
         else if (duration_ns > 0)
-                reply_with_state(call, NULL);
+                methods_await(call, (Awaited){ answer_boost, STORE_WRITTEN, STORE_SLOW_NS });
         else
                 conclude_change(call);
 }
@@ -180,10 +196,6 @@ void handle_reload(const Call *call, const cJSON *parameters) {
         int r = recorder_reload(call->recorder, &error);
         if (r < 0)
                 refuse(call, RECORDER_ERROR_FAILED, "%s", error_text(&error, r));
-        else if (recorder_configured_settings(call->recorder)->had_unknown_key)
-                reply_with_state(
-                        call,
-                        "the config has an unknown key, which was ignored. The daemon's log names its line.");
         else
-                reply_with_state(call, NULL);
+                methods_await(call, (Awaited){ answer_reload, STORE_WRITTEN, STORE_SLOW_NS });
 }

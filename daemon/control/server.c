@@ -11,17 +11,20 @@
 #define MAX_CLIENTS_WITHOUT_RIGHT 32
 /* Without descriptors the socket stays readable, and would keep the loop spinning. */
 #define MAX_ACCEPTS_PER_SECOND 1000
+/* How soon a client that waits learns that the store's disk hangs. */
+#define PATIENCE_CHECK_NS (250 * NS_PER_MS)
 
 struct Server {
         sd_event *event;
         Recorder *recorder;
-        sd_event_source *source, *exports_due;
+        sd_event_source *source, *exports_due, *patience;
         ARRAY(Client *) clients; /* oldest first */
         Followers followers;
 };
 
 static void client_free(Client *client) {
         export_free(client->export);
+        awaited_deinit(&client->awaited);
         connection_free(client->connection);
         free(client);
 }
@@ -40,12 +43,36 @@ static void drop_client(Client *client) {
         client_free(client);
 }
 
+static bool is_waiting(const Client *client) {
+        return client->export || client->awaited.answer;
+}
+
+static void watch_over(const Server *server, const Client *client) {
+        if (!is_waiting(client) || sd_event_source_get_enabled(server->patience, NULL) > 0)
+                return;
+        (void) sd_event_source_set_time_relative(server->patience, PATIENCE_CHECK_NS / NS_PER_US);
+        (void) sd_event_source_set_enabled(server->patience, SD_EVENT_ONESHOT);
+}
+
+static int on_patience(sd_event_source *source, uint64_t usec, void *userdata) {
+        const Server *server = userdata;
+
+        ARRAY_FOREACH(client, &server->clients) {
+                methods_resume(server->recorder, *client);
+                if ((*client)->export)
+                        export_tend((*client)->export);
+                watch_over(server, *client);
+        }
+        return 0;
+}
+
 static void on_call(Connection *connection, const char *method, VarlinkMessage *message, void *userdata) {
         Client *client = userdata;
         const Server *server = client->server;
 
         methods_dispatch(&(Call){ server->event, server->recorder, .client = client, .method = method,
                                   .message = message });
+        watch_over(server, client);
 }
 
 static void on_close(Connection *connection, void *userdata) {
@@ -62,7 +89,7 @@ static bool make_room(Server *server, const Peer *peer) {
                 if (has_right ? (*client)->peer.uid != peer->uid : (*client)->peer.right != RIGHT_NONE)
                         continue;
                 count++;
-                if (!oldest_idle && !(*client)->export && (*client)->status_flush_mark == 0)
+                if (!oldest_idle && !is_waiting(*client))
                         oldest_idle = *client;
         }
         if (count < (has_right ? MAX_CLIENTS_OF_USER : MAX_CLIENTS_WITHOUT_RIGHT))
@@ -127,6 +154,8 @@ int server_new(sd_event *event, int listen_fd, Recorder *recorder, Server **ret)
         impatience_install();
         int r = sd_event_add_io(event, &server->source, listen_fd, EPOLLIN, on_connect, server);
         if (r < 0 || (r = sd_event_add_defer(event, &server->exports_due, on_exports_due, server)) < 0 ||
+            (r = sd_event_add_time(event, &server->patience, CLOCK_MONOTONIC, 0, 1, on_patience, server)) <
+                    0 ||
             (r = sd_event_source_set_ratelimit(server->source, NS_PER_SEC / NS_PER_US,
                                                MAX_ACCEPTS_PER_SECOND)) < 0)
                 return r;
@@ -146,6 +175,7 @@ void server_free(Server *server) {
         ARRAY_DEINIT(&server->clients);
         sd_event_source_disable_unref(server->source);
         sd_event_source_disable_unref(server->exports_due);
+        sd_event_source_disable_unref(server->patience);
         free(server);
 }
 

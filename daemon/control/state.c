@@ -1,5 +1,7 @@
 #include "daemon/control/state.h"
 
+#include <inttypes.h>
+
 #include "daemon/governor.h"
 
 /* A shorter history is mostly names, and says little about a day. */
@@ -103,9 +105,15 @@ static void append_note(Buffer *notes, const char *note) {
                 buffer_printf(notes, "%s%s", notes->size > 0 ? " Also, " : "", note);
 }
 
-static bool add_note(cJSON *state, const RecorderStatus *status) {
+static bool add_note(cJSON *state, const RecorderStatus *status, const Store *store) {
         _cleanup_(buffer_deinit) Buffer notes = { 0 };
+        int64_t delay_ns = store_delay_ns(store, STORE_SYNCED);
 
+        if (delay_ns >= STORE_SLOW_NS)
+                buffer_printf(&notes,
+                              "the disk of %s has not answered for %" PRId64
+                              " s. Samples wait in memory, as far as there is room; check that disk.",
+                              store_path(store), (int64_t) (delay_ns / NS_PER_SEC));
         append_note(&notes, status->capture.note);
         append_note(&notes, status->names_note);
         if (status->shedding != 0) {
@@ -154,8 +162,9 @@ cJSON *state_to_json(const Recorder *recorder, const Followers *followers) {
         const RecorderStatus status = recorder_status(recorder);
 
         bool built = json_add_bool(state, "recording", status.recording) &&
-                     json_add_text(state, "backend", status.capture.backend) && add_note(state, &status) &&
-                     add_rate(state, &status) && add_scope(state, &status.settings->scope) &&
+                     json_add_text(state, "backend", status.capture.backend) &&
+                     add_note(state, &status, recorder_store(recorder)) && add_rate(state, &status) &&
+                     add_scope(state, &status.settings->scope) &&
                      add_extras(state, &status.settings->extras) && add_totals(state, &status.totals) &&
                      add_store(state, recorder_store(recorder), settings->retention.max_age_ns) &&
                      add_cost(state, &status) &&

@@ -4,7 +4,6 @@
 #include <sys/utsname.h>
 #include <systemd/sd-id128.h>
 
-#include "common/base/log.h"
 #include "daemon/capture/cpus.h"
 #include "daemon/store/chunk-summary.h"
 #include "daemon/store/tick-beats.h"
@@ -25,7 +24,6 @@ struct Chunker {
         int64_t latest_ns;    /* no later event is given an earlier time */
         bool cuts_as_planned; /* and not at any sample */
         int64_t due_ns;
-        Error failure;
         Buffer blocks;
         AddedCounts added;
         Effort effort; /* for the next chunk */
@@ -86,14 +84,7 @@ static void lose_unstored(Chunker *chunker) {
 }
 
 static void fail(Chunker *chunker, int code) {
-        bool first = !chunker_failure(chunker);
-
-        error_format(&chunker->failure,
-                     "nothing is being stored, as %s cannot be written: %s. Free some space or repair "
-                     "the file system; storing resumes by itself.",
-                     store_path(chunker->options.store), strerror(-code));
-        if (first)
-                log_error("%s", chunker->failure.message);
+        store_report_failure(chunker->options.store, code);
         lose_unstored(chunker);
         store_abandon_chunk(chunker->options.store);
         forget_chunk(chunker);
@@ -162,17 +153,21 @@ static int store_blocks(Chunker *chunker, int64_t until_ns, bool last) {
                          : nettrace_writer_flush(chunker->writer, blocks);
 
         const Bytes bytes = { blocks->data, blocks->size };
+        Totals *totals = chunker->options.totals;
+        Cargo cargo = { .totals = totals, .records = chunker->unstored };
+        if (has_room_for_losses)
+                cargo.losses = totals->unstored_losses;
         if (r >= 0)
                 r = last ? store_close_chunk(chunker->options.store, bytes,
                                              chunk_summary_finish(chunker->summary, until_ns),
-                                             until_ns + chunker->offset_ns)
-                         : store_append(chunker->options.store, bytes, until_ns + chunker->offset_ns);
+                                             until_ns + chunker->offset_ns, &cargo)
+                         : store_append(chunker->options.store, bytes, until_ns + chunker->offset_ns, &cargo);
         if (r < 0)
                 return r;
 
         if (has_room_for_losses)
-                chunker->options.totals->unstored_losses = (Losses){ 0 };
-        chunker->options.totals->samples += TAKE_STRUCT(chunker->unstored).samples;
+                totals->unstored_losses = (Losses){ 0 };
+        chunker->unstored = (LossCount){ 0 };
         chunker->stream_bytes += blocks->size;
         if (!last && chunker->has_samples)
                 chunker->compression = (double) store_open_chunk_bytes(chunker->options.store) /
@@ -196,13 +191,8 @@ static void open_chunk(Chunker *chunker, int64_t start_ns) {
         if (r < 0 || (r = new_writer(chunker, &chunker->writer)) < 0 ||
             (r = chunk_encoder_new(chunker->writer, chunker->options.kernel, &chunker->readable_names,
                                    chunker->options.period_ns, &chunker->encoder)) < 0 ||
-            (r = store_blocks(chunker, start_ns, false)) < 0) {
+            (r = store_blocks(chunker, start_ns, false)) < 0)
                 fail(chunker, r);
-                return;
-        }
-        if (chunker_failure(chunker))
-                log_info("storing again in %s", store_path(chunker->options.store));
-        chunker->failure.message[0] = 0;
 }
 
 static void close_chunk(Chunker *chunker, int64_t end_ns) {
@@ -327,8 +317,4 @@ void chunker_flush(Chunker *chunker, int64_t until_ns) {
         if (r < 0)
                 fail(chunker, r);
         chunker->latest_ns = until_ns;
-}
-
-const char *chunker_failure(const Chunker *chunker) {
-        return chunker->failure.message[0] ? chunker->failure.message : NULL;
 }

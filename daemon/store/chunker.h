@@ -9,12 +9,6 @@
 
 typedef struct Chunker Chunker;
 
-typedef struct Totals {
-        uint64_t samples;
-        Losses losses;
-        Losses unstored_losses; /* they wait for the next chunk that can be written, in any recording */
-} Totals;
-
 /* What it points to must outlive the chunker. */
 typedef struct ChunkerOptions {
         Store *store;
@@ -56,6 +50,3 @@ void chunker_cut(Chunker *chunker, int64_t time_ns);
 
 /* Says that all before `until_ns` has been added, and stores it. */
 void chunker_flush(Chunker *chunker, int64_t until_ns);
-
-/* Why nothing is being stored, or NULL. */
-const char *chunker_failure(const Chunker *chunker);

@@ -2,8 +2,6 @@
 
 #include <zstd.h>
 
-#include "common/base/io.h"
-
 /* Stacks share long runs of frames, which a lazy search finds. The quick level takes a third of the time, and
  * a tenth more room. These tables keep either under 3 MiB. */
 #define THOROUGH_LEVEL 10
@@ -52,9 +50,8 @@ void compressor_reset(Compressor *compressor, Effort effort) {
                                       effort == EFFORT_QUICK ? QUICK_LEVEL : THOROUGH_LEVEL);
 }
 
-int compressor_write(Compressor *compressor, int fd, Bytes data, bool end_frame, uint64_t *size_bytes) {
+int compressor_pack(Compressor *compressor, Bytes data, bool end_frame, Buffer *out) {
         ZSTD_inBuffer input = { data.data, data.size, 0 };
-        uint64_t written = 0;
 
         for (size_t unwritten = 1; unwritten > 0;) {
                 ZSTD_outBuffer output = { compressor->output, sizeof compressor->output, 0 };
@@ -62,12 +59,7 @@ int compressor_write(Compressor *compressor, int fd, Bytes data, bool end_frame,
                                                  end_frame ? ZSTD_e_end : ZSTD_e_flush);
                 if (ZSTD_isError(unwritten))
                         return -ENOMEM;
-
-                int r = write_all(fd, output.dst, output.pos);
-                if (r < 0)
-                        return r;
-                written += output.pos;
+                buffer_append(out, output.dst, output.pos);
         }
-        *size_bytes += written;
-        return 0;
+        return buffer_status(out);
 }

@@ -1,4 +1,4 @@
-/* Writes zstd frames to a file, in steps after each of which all that was given can be read back. */
+/* Makes zstd frames, in steps after each of which all that was given can be read back. */
 #pragma once
 
 #include "common/base/buffer.h"
@@ -17,5 +17,5 @@ void compressor_free(Compressor *compressor);
 /* Forgets an unfinished frame. */
 void compressor_reset(Compressor *compressor, Effort effort);
 
-/* One frame runs through all the steps, so that each can refer to those before. Adds to `size_bytes`. */
-int compressor_write(Compressor *compressor, int fd, Bytes data, bool end_frame, uint64_t *size_bytes);
+/* One frame runs through all the steps, so that each can refer to those before. Appends to `out`. */
+int compressor_pack(Compressor *compressor, Bytes data, bool end_frame, Buffer *out);

@@ -1,9 +1,5 @@
 #include "daemon/store/holds.h"
 
-#include <fcntl.h>
-
-#include "common/base/paths.h"
-
 /* Each takes a descriptor. An export that needs more says which chunks it lacks. */
 #define MAX_KEPT_CHUNKS 16384
 
@@ -14,14 +10,25 @@ static bool is_held(const Holds *holds, const StoreChunk *chunk) {
         return false;
 }
 
+/* The last close of a removed file frees its blocks. */
+static void run_release(DiskJob *job) {
+        closep(&((KeptChunk *) job)->fd);
+}
+
+static void finish_release(DiskJob *job) {
+        free(job);
+}
+
 static void let_go(Holds *holds) {
         size_t count = 0;
 
         ARRAY_FOREACH(kept, &holds->kept)
-                if (is_held(holds, &kept->chunk))
+                if (is_held(holds, &(*kept)->chunk))
                         holds->kept.items[count++] = *kept;
-                else
-                        closep(&kept->fd);
+                else {
+                        holds->kept_bytes -= store_chunk_disk_bytes(&(*kept)->chunk);
+                        disk_submit(holds->disk, &(*kept)->release);
+                }
         holds->kept.count = count;
 }
 
@@ -45,23 +52,22 @@ void holds_remove(Holds *holds, const StoreHold *hold) {
         let_go(holds);
 }
 
-void holds_keep(Holds *holds, int dir_fd, const StoreChunk *chunk) {
-        if (holds->kept.count >= MAX_KEPT_CHUNKS || !is_held(holds, chunk))
-                return;
+KeptChunk *holds_keep(Holds *holds, const StoreChunk *chunk) {
+        if (holds->kept.count >= MAX_KEPT_CHUNKS || !is_held(holds, chunk) ||
+            holds_find(holds, chunk->start_ns))
+                return NULL;
 
-        KeptChunk kept = { *chunk,
-                           openat(dir_fd, store_chunk_name(chunk).text, O_PATH | O_CLOEXEC | O_NOFOLLOW) };
-        if (kept.fd >= 0 && ARRAY_APPEND(&holds->kept, kept) < 0)
-                closep(&kept.fd);
+        _cleanup_free_ KeptChunk *kept = malloc(sizeof *kept);
+        if (!kept || ARRAY_APPEND(&holds->kept, kept) < 0)
+                return NULL;
+        *kept = (KeptChunk){ { run_release, finish_release }, *chunk, -1 };
+        holds->kept_bytes += store_chunk_disk_bytes(chunk);
+        return TAKE_PTR(kept);
 }
 
-int holds_read_chunk(const Holds *holds, int64_t start_ns, StoreChunk *ret_chunk) {
-        ARRAY_FOREACH(kept, &holds->kept) {
-                if (kept->chunk.start_ns != start_ns)
-                        continue;
-
-                *ret_chunk = kept->chunk;
-                return reopen_regular_file(kept->fd);
-        }
-        return -ENOENT;
+const KeptChunk *holds_find(const Holds *holds, int64_t start_ns) {
+        ARRAY_FOREACH(kept, &holds->kept)
+                if ((*kept)->chunk.start_ns == start_ns)
+                        return *kept;
+        return NULL;
 }

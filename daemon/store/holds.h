@@ -3,31 +3,36 @@
 #pragma once
 
 #include "common/store/layout.h"
+#include "daemon/store/disk.h"
 
 /* A window of wall time. Its owner keeps it at one address while it is held. */
 typedef struct StoreHold {
         int64_t since_ns, until_ns;
 } StoreHold;
 
+/* It lasts until the disk has done the jobs that were submitted while it was kept. */
 typedef struct KeptChunk {
+        DiskJob release;
         StoreChunk chunk;
-        int fd;
+        int fd; /* O_PATH, or -1; only the disk's thread may touch it */
 } KeptChunk;
 
-/* Zeroed, it is empty. */
+/* Zeroed but for the disk, it is empty. */
 typedef struct Holds {
+        Disk *disk;
         ARRAY(const StoreHold *) holds;
-        ARRAY(KeptChunk) kept;
+        ARRAY(KeptChunk *) kept;
+        uint64_t kept_bytes;
 } Holds;
 
+/* It may give the disk jobs. */
 void holds_deinit(Holds *holds);
 
 int holds_add(Holds *holds, const StoreHold *hold);
 /* A hold that was never added is fine. */
 void holds_remove(Holds *holds, const StoreHold *hold);
 
-/* To be called before the chunk is unlinked. */
-void holds_keep(Holds *holds, int dir_fd, const StoreChunk *chunk);
+/* NULL if nobody needs it. Else the job that unlinks the chunk is to open it first. */
+KeptChunk *holds_keep(Holds *holds, const StoreChunk *chunk);
 
-/* Returns a descriptor for reading, or -ENOENT. */
-int holds_read_chunk(const Holds *holds, int64_t start_ns, StoreChunk *ret_chunk);
+const KeptChunk *holds_find(const Holds *holds, int64_t start_ns);

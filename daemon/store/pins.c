@@ -4,10 +4,7 @@
 #include <stdio.h>
 
 #include "common/base/io.h"
-#include "common/base/paths.h"
 
-/* Hidden, so that it is not taken for a trace when the folder is converted. */
-#define FILE_NAME ".pins.json"
 #define MAX_FILE_BYTES (64 * MIB)
 
 void pins_deinit(Pins *pins) {
@@ -16,9 +13,9 @@ void pins_deinit(Pins *pins) {
         ARRAY_DEINIT(pins);
 }
 
-int pins_load(const char *store_path, Pins *pins) {
-        _cleanup_free_ char *path = path_join(store_path, FILE_NAME), *text = NULL;
-        int r = path ? read_text_file(AT_FDCWD, path, MAX_FILE_BYTES, &text) : -ENOMEM;
+int pins_load(const char *path, Pins *pins) {
+        _cleanup_free_ char *text = NULL;
+        int r = read_text_file(AT_FDCWD, path, MAX_FILE_BYTES, &text);
         if (r < 0)
                 return r == -ENOENT ? 0 : r;
 
@@ -28,6 +25,7 @@ int pins_load(const char *store_path, Pins *pins) {
                 return -EBADMSG;
         cJSON_ArrayForEach(item, list) {
                 Pin pin = { .is_automatic = cJSON_IsTrue(json_member(item, "automatic")),
+                            .is_lesser = cJSON_IsTrue(json_member(item, "lesser")),
                             .selection = json_member(item, "selection") };
                 const char *name = json_member_text(item, "name");
                 if (!name || !cJSON_IsObject(pin.selection) ||
@@ -48,19 +46,18 @@ cJSON *pin_to_json(const Pin *pin) {
         bool built = json_add_text(item, "name", pin->name) && json_add_time(item, "since", pin->since_ns) &&
                      json_add_time(item, "until", pin->until_ns) &&
                      json_add_bool(item, "automatic", pin->is_automatic) &&
+                     json_add_bool(item, "lesser", pin->is_lesser) &&
                      json_add(item, "selection", cJSON_Duplicate(pin->selection, true));
         return built ? TAKE_PTR(item) : NULL;
 }
 
-int pins_save(const char *store_path, const Pins *pins) {
+char *pins_to_text(const Pins *pins) {
         _cleanup_json_ cJSON *list = cJSON_CreateArray();
 
         ARRAY_FOREACH(pin, pins)
                 if (!json_add(list, NULL, pin_to_json(pin)))
-                        return -ENOMEM;
-
-        _cleanup_free_ char *text = cJSON_PrintUnformatted(list), *path = path_join(store_path, FILE_NAME);
-        return text && path ? replace_file(path, text, strlen(text)) : -ENOMEM;
+                        return NULL;
+        return cJSON_PrintUnformatted(list);
 }
 
 Pin *pins_find(const Pins *pins, const char *name) {
@@ -75,9 +72,9 @@ void pins_remove(Pins *pins, Pin *pin) {
         memmove(pin, pin + 1, (size_t) (pins->items + --pins->count - pin) * sizeof *pin);
 }
 
-bool pins_cover(const Pins *pins, const StoreChunk *chunk) {
+bool pins_cover(const Pins *pins, const StoreChunk *chunk, bool lesser) {
         ARRAY_FOREACH(pin, pins)
-                if (store_chunk_overlaps(chunk, pin->since_ns, pin->until_ns))
+                if (pin->is_lesser == lesser && store_chunk_overlaps(chunk, pin->since_ns, pin->until_ns))
                         return true;
         return false;
 }

@@ -6,12 +6,15 @@
 #include "common/base/json.h"
 #include "common/store/layout.h"
 
+/* Hidden, so that it is not taken for a trace when the folder is converted. */
+#define PINS_FILE_NAME ".pins.json"
 #define MAX_PIN_NAME_BYTES 200
 
 typedef struct Pin {
         char name[MAX_PIN_NAME_BYTES + 1];
         int64_t since_ns, until_ns;
         bool is_automatic; /* it makes way for newer ones */
+        bool is_lesser;    /* by a user who may only read: it makes way for other pins, and for the history */
         cJSON *selection;  /* an object: the parameters of Export that choose processes. The list owns it. */
 } Pin;
 
@@ -21,12 +24,13 @@ typedef ARRAY(Pin) Pins;
 void pins_deinit(Pins *pins);
 
 /* A file that is not there gives none. */
-int pins_load(const char *store_path, Pins *pins);
-int pins_save(const char *store_path, const Pins *pins);
+int pins_load(const char *path, Pins *pins);
+/* The file's content; NULL if memory runs out. */
+char *pins_to_text(const Pins *pins);
 
 Pin *pins_find(const Pins *pins, const char *name);
 void pins_remove(Pins *pins, Pin *pin);
-bool pins_cover(const Pins *pins, const StoreChunk *chunk);
+bool pins_cover(const Pins *pins, const StoreChunk *chunk, bool lesser);
 
 /* As ListPins has it, but for the size. */
 cJSON *pin_to_json(const Pin *pin);

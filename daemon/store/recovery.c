@@ -79,8 +79,11 @@ static int write_temporary(int dir_fd, Compressor *compressor, const Buffer *str
         if (fd < 0)
                 return negative_errno();
 
+        _cleanup_(buffer_deinit) Buffer packed = { 0 };
         compressor_reset(compressor, EFFORT_THOROUGH);
-        int r = compressor_write(compressor, fd, (Bytes){ stream->data, stream->size }, true, size_bytes);
+        int r = compressor_pack(compressor, (Bytes){ stream->data, stream->size }, true, &packed)
+                        ?: write_all(fd, packed.data, packed.size);
+        *size_bytes = packed.size;
         if (r >= 0 && fsync(fd) < 0)
                 r = negative_errno();
         if (r < 0)

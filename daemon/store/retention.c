@@ -17,7 +17,8 @@ static uint64_t less(uint64_t bytes, uint64_t taken) {
         return bytes > taken ? bytes - taken : 0;
 }
 
-StoreBudget retention_budget(const Retention *retention, DiskSpace disk, uint64_t used_bytes) {
+StoreBudget retention_budget(const Retention *retention, DiskSpace disk, uint64_t used_bytes,
+                             uint64_t lesser_bytes) {
         uint64_t max_use = retention->max_use_bytes, keep_free = retention->keep_free_bytes;
 
         if (max_use == SIZE_AUTO)
@@ -29,8 +30,12 @@ StoreBudget retention_budget(const Retention *retention, DiskSpace disk, uint64_
         uint64_t headroom = MIN(HEADROOM_BYTES, disk.total_bytes / MAX_HEADROOM_PART);
         uint64_t spare = less(used_bytes + disk.free_bytes, MAX(keep_free, headroom));
         uint64_t least = MIN(max_use, less(disk.total_bytes, keep_free)) / PROTECTED_PART;
-        return (StoreBudget){ max_use,
-                              retention->max_pin_use_bytes == SIZE_AUTO ? max_use / AUTO_PIN_PART
-                                                                        : retention->max_pin_use_bytes,
-                              MIN(MAX(spare, least), max_use), keep_free > 0 && spare <= least };
+        return (StoreBudget){
+                max_use,
+                retention->max_pin_use_bytes == SIZE_AUTO ? max_use / AUTO_PIN_PART
+                                                          : retention->max_pin_use_bytes,
+                MIN(MAX(spare, least), max_use),
+                less(less(used_bytes + lesser_bytes + disk.free_bytes, MAX(keep_free, headroom)), max_use),
+                keep_free > 0 && spare <= least
+        };
 }

@@ -20,9 +20,11 @@ typedef struct DiskSpace {
 typedef struct StoreBudget {
         uint64_t max_use_bytes;
         uint64_t max_pin_use_bytes;
-        uint64_t room_bytes; /* what the store may take now */
-        bool disk_is_short;  /* of what KeepFree asks for, even with the store at its least */
+        uint64_t room_bytes;  /* what the store may take now */
+        uint64_t spare_bytes; /* what lesser pins may take of the disk, beside KeepFree and a full history */
+        bool disk_is_short;   /* of what KeepFree asks for, even with the store at its least */
 } StoreBudget;
 
-/* `used_bytes` is what the store takes of the disk. */
-StoreBudget retention_budget(const Retention *retention, DiskSpace disk, uint64_t used_bytes);
+/* `used_bytes` is what the history takes of the disk, and `lesser_bytes` what only lesser pins keep. */
+StoreBudget retention_budget(const Retention *retention, DiskSpace disk, uint64_t used_bytes,
+                             uint64_t lesser_bytes);

@@ -1,52 +1,50 @@
-#include "daemon/store/store.h"
+/* The store's opening and closing, and its index. */
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
+#include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
-#include "common/base/id-map.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/paths.h"
-#include "daemon/store/closer.h"
+#include "daemon/store/chunk-files.h"
 #include "daemon/store/recovery.h"
+#include "daemon/store/store-private.h"
 
 #define HOLDER_NAME "lock"
-/* Retention removes whole chunks, so each is at most this part of the store. */
-#define MIN_CHUNKS_IN_STORE 8
-/* Lowering a limit can free thousands of chunks, which must not hold up the rings. */
-#define MAX_REMOVAL_NS (50 * NS_PER_MS)
-
-struct Store {
-        char *path;
-        int dir_fd;
-        StoreChunks chunks;
-        Compressor *compressor;
-        int open_fd;
-        size_t open_index;
-        Closer closer;
-        Holds holds;
-        Pinboard pinboard;
-        Retention retention;
-        StoreBudget budget;
-        uint64_t disk_bytes; /* of all chunks, in whole blocks */
-        IdMap late_ranks;    /* by start, of the chunks whose rank is not their start */
-        int64_t last_rank, rank_at_open;
-};
+#define SETTLE_POLL_MS 100
 
 DEFINE_CLEANUP(Store *, store_free)
+
+static bool is_idle(const Store *store) {
+        return disk_is_idle(store->writer) && disk_is_idle(store->syncer);
+}
 
 void store_free(Store *store) {
         if (!store)
                 return;
-        closep(&store->open_fd);
-        store_settle(store);
+        store_abandon_chunk(store);
         holds_deinit(&store->holds);
+        store_settle(store);
+
+        /* A thread may still come back to this memory before the process ends. */
+        if (!is_idle(store)) {
+                log_error(
+                        "the disk of %s does not answer, so what it has not taken is lost. Check that disk.",
+                        store->path);
+                return;
+        }
+        disk_free(store->writer);
+        disk_free(store->syncer);
+        saved_file_deinit(&store->settings_file);
         id_map_deinit(&store->late_ranks);
-        pins_deinit(&store->pinboard.pins);
+        id_map_deinit(&store->closing);
+        pinboard_deinit(&store->pinboard);
         closep(&store->dir_fd);
+        closep(&store->event_fd);
         compressor_free(store->compressor);
         free(store->chunks.items);
         free(store->path);
@@ -103,13 +101,24 @@ static void recover(Store *store) {
         store->chunks.count = kept;
 }
 
+static int start_threads(Store *store) {
+        store->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+
+        int r = store->event_fd < 0 ? negative_errno() : disk_new(store->event_fd, &store->writer);
+        if (r < 0 || (r = disk_new(store->event_fd, &store->syncer)) < 0)
+                return r;
+        store->holds.disk = store->writer;
+        return saved_file_init(&store->settings_file, store->syncer, store->path, STORE_SETTINGS_NAME);
+}
+
 int store_open(const char *path, Error *error, Store **ret) {
         _cleanup_(store_freep) Store *store = malloc(sizeof *store);
         if (!store)
                 return -ENOMEM;
-        *store = (Store){
-                .dir_fd = -1, .open_fd = -1, .retention = { INT64_MAX }, .budget = { INT64_MAX, 0, INT64_MAX }
-        };
+        *store = (Store){ .dir_fd = -1,
+                          .event_fd = -1,
+                          .retention = { INT64_MAX },
+                          .budget = { INT64_MAX, 0, INT64_MAX } };
 
         int r = make_parent_folders(path);
         if (r >= 0 && mkdir(path, 0700) < 0 && errno != EEXIST)
@@ -128,7 +137,8 @@ int store_open(const char *path, Error *error, Store **ret) {
                                  "another folder with --store.",
                                  path);
 
-        if ((r = lock(store, error)) < 0 || (r = compressor_new(&store->compressor)) < 0)
+        if ((r = lock(store, error)) < 0 || (r = compressor_new(&store->compressor)) < 0 ||
+            (r = start_threads(store)) < 0)
                 return r;
         if ((r = store_list_chunks(store->dir_fd, &store->chunks)) < 0)
                 return error_set(error, r, "cannot list the store %s: %m. Check its file system.", path);
@@ -137,217 +147,79 @@ int store_open(const char *path, Error *error, Store **ret) {
         if (store->chunks.count > 0)
                 store->last_rank = store->rank_at_open =
                         store->chunks.items[store->chunks.count - 1].start_ns;
-        store->pinboard = (Pinboard){ store->path, &store->chunks };
-        if ((r = pinboard_load(&store->pinboard, error)) < 0)
+        store->space = chunk_files_measure_space(store->dir_fd);
+        if ((r = pinboard_load(&store->pinboard, store->syncer, store->path, &store->chunks, error)) < 0)
                 return r;
         *ret = TAKE_PTR(store);
         return 0;
 }
 
-static size_t count_started_by(const Store *store, int64_t start_ns) {
+int store_fd(const Store *store) {
+        return store->event_fd;
+}
+
+void store_finish_jobs(Store *store) {
+        eventfd_t ignored;
+
+        (void) eventfd_read(store->event_fd, &ignored);
+        disk_finish_jobs(store->writer);
+        disk_finish_jobs(store->syncer);
+}
+
+bool store_has_reached(const Store *store, StoreProgress progress) {
+        return store->backlog_bytes == 0 && !store->is_trimming &&
+               (progress == STORE_WRITTEN || disk_is_idle(store->syncer));
+}
+
+int64_t store_delay_ns(const Store *store, StoreProgress progress) {
+        int64_t writer_ns = disk_delay_ns(store->writer),
+                syncer_ns = progress == STORE_SYNCED ? disk_delay_ns(store->syncer) : 0;
+        return MAX(writer_ns, syncer_ns);
+}
+
+void store_settle(Store *store) {
+        while (!is_idle(store) && store_delay_ns(store, STORE_SYNCED) < STORE_HUNG_NS) {
+                (void) poll(&(struct pollfd){ store->event_fd, POLLIN }, 1, SETTLE_POLL_MS);
+                store_finish_jobs(store);
+        }
+}
+
+int64_t store_cpu_ns(const Store *store) {
+        return disk_cpu_ns(store->writer) + disk_cpu_ns(store->syncer);
+}
+
+const char *store_failure(const Store *store) {
+        return store->failure.message[0] ? store->failure.message : NULL;
+}
+
+size_t store_count_started_by(const Store *store, int64_t start_ns) {
         const StoreChunk *last = store_last_started_by(&store->chunks, start_ns);
         return last ? (size_t) (last - store->chunks.items) + 1 : 0;
 }
 
-static StoreChunk *find_chunk(const Store *store, int64_t start_ns) {
+StoreChunk *store_find_chunk(const Store *store, int64_t start_ns) {
         StoreChunk *last = store_last_started_by(&store->chunks, start_ns);
         return last && last->start_ns == start_ns ? last : NULL;
 }
 
-static void finish_closing(Store *store, bool wait) {
-        int r = closer_finish(&store->closer, wait);
-        StoreChunk *chunk = r < 0 ? find_chunk(store, store->closer.chunk.start_ns) : NULL;
-        if (!chunk)
-                return;
-
-        chunk->open = true;
-        log_warning("cannot close %s/%s: %s. The next start will.", store->path, store_chunk_name(chunk).text,
-                    strerror(-r));
-}
-
-void store_settle(Store *store) {
-        finish_closing(store, true);
-}
-
-static bool is_in_use(const Store *store, size_t index) {
-        return (store->open_fd >= 0 && index == store->open_index) ||
-               (store->closer.busy && store->chunks.items[index].start_ns == store->closer.chunk.start_ns);
-}
-
-/* Returns false if the disk refuses. */
-static bool remove_file(Store *store, const StoreChunk *chunk) {
-        holds_keep(&store->holds, store->dir_fd, chunk);
-        int r = unlinkat(store->dir_fd, store_chunk_name(chunk).text, 0) < 0 ? errno : 0;
-        if (r == EPERM || r == EBUSY) /* as after `chattr +i`, which must not keep all later chunks too */
-                log_warning("cannot remove %s/%s: %m. It no longer counts as part of the store; remove it by "
-                            "hand.",
-                            store->path, store_chunk_name(chunk).text);
-        else if (r != 0 && r != ENOENT) {
-                if (errno != EROFS) /* which the failing writes tell of */
-                        log_warning("cannot remove %s/%s: %m. The store may grow past its limits; check its "
-                                    "file system.",
-                                    store->path, store_chunk_name(chunk).text);
-                return false;
-        }
-        store->disk_bytes -= store_chunk_disk_bytes(chunk);
-        id_map_remove(&store->late_ranks, (uint64_t) chunk->start_ns);
-        return true;
-}
-
-/* What counts against MaxUse. */
-static uint64_t unpinned_bytes(const Store *store) {
-        return store->disk_bytes - store->pinboard.pinned_bytes;
-}
-
-/* Removes chunks from `first` on, but for the pinned ones, for as long as there is no room or they end by
- * `expired_ns`. */
-static void remove_from(Store *store, size_t first, int64_t expired_ns) {
-        int64_t deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + MAX_REMOVAL_NS;
-        StoreChunk *chunks = store->chunks.items;
-        size_t kept = first, end = first;
-
-        for (; end < store->chunks.count && !is_in_use(store, end) &&
-               (unpinned_bytes(store) > store->budget.room_bytes || chunks[end].end_ns <= expired_ns);
-             end++)
-                if (chunks[end].is_pinned)
-                        chunks[kept++] = chunks[end];
-                else if ((end > kept && clock_now_ns(CLOCK_MONOTONIC) > deadline_ns) ||
-                         !remove_file(store, &chunks[end]))
-                        break;
-        if (end == kept)
-                return;
-
-        memmove(chunks + kept, chunks + end, (store->chunks.count - end) * sizeof *chunks);
-        store->chunks.count -= end - kept;
-        if (store->open_index >= end)
-                store->open_index -= end - kept;
-}
-
-void store_trim(Store *store, int64_t now_ns) {
-        struct statvfs disk;
-        DiskSpace space = { INT64_MAX, INT64_MAX };
-
-        /* A file system that tells no size has no limit. */
-        if (fstatvfs(store->dir_fd, &disk) >= 0 && disk.f_blocks > 0)
-                space = (DiskSpace){ disk.f_blocks * disk.f_frsize, disk.f_bavail * disk.f_frsize };
-        store->budget = retention_budget(&store->retention, space, unpinned_bytes(store));
-        store->pinboard.max_bytes = store->budget.max_pin_use_bytes;
-        finish_closing(store, false);
-
-        /* After the clock was set back, the chunks that seem the newest were written first. */
-        remove_from(store, count_started_by(store, now_ns), INT64_MIN);
-        remove_from(store, 0,
-                    store->retention.max_age_ns > 0 ? now_ns - store->retention.max_age_ns : INT64_MIN);
-}
-
-void store_set_retention(Store *store, const Retention *retention) {
-        store->retention = *retention;
-}
-
-int store_begin_chunk(Store *store, int64_t start_ns, Effort effort) {
-        /* It goes last, unless the clock was set back. */
-        StoreChunk chunk = { start_ns, start_ns, .open = true, .is_growing = true };
-        size_t index = count_started_by(store, start_ns);
-        if (find_chunk(store, start_ns))
-                return -EEXIST;
+StoreChunk *store_insert_chunk(Store *store, const StoreChunk *chunk) {
+        size_t index = store_count_started_by(store, chunk->start_ns);
         if (ARRAY_RESERVE(&store->chunks, store->chunks.count + 1) < 0)
-                return -ENOMEM;
-
-        store->open_fd = openat(store->dir_fd, store_chunk_name(&chunk).text,
-                                O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        if (store->open_fd < 0)
-                return negative_errno();
-
-        /* Without the memory for it, the chunk is still recorded, and ranks by its start. */
-        store->last_rank = MAX(start_ns, store->last_rank + 1);
-        if (store->last_rank != start_ns)
-                (void) id_map_put_number(&store->late_ranks, (uint64_t) start_ns,
-                                         (uint64_t) store->last_rank);
+                return NULL;
 
         StoreChunk *slot = &store->chunks.items[index];
         memmove(slot + 1, slot, (store->chunks.count++ - index) * sizeof *slot);
-        *slot = chunk;
-        store->open_index = index;
-        compressor_reset(store->compressor, effort);
-        return 0;
+        *slot = *chunk;
+        store->disk_bytes += store_chunk_disk_bytes(chunk);
+        return slot;
 }
 
-void store_abandon_chunk(Store *store) {
-        if (store->open_fd < 0)
-                return;
-
-        /* A part of the last write would give samples that are counted as lost. */
-        StoreChunk *chunk = &store->chunks.items[store->open_index];
-        if (ftruncate(store->open_fd, (off_t) chunk->size_bytes) < 0)
-                log_warning("cannot cut %s/%s back to its last whole write: %m", store->path,
-                            store_chunk_name(chunk).text);
-        closep(&store->open_fd);
-        chunk->is_growing = false;
-
-        if (chunk->size_bytes > 0)
-                pinboard_note_chunk(&store->pinboard, chunk);
-        else {
-                (void) unlinkat(store->dir_fd, store_chunk_name(chunk).text, 0);
-                id_map_remove(&store->late_ranks, (uint64_t) chunk->start_ns);
-                memmove(chunk, chunk + 1, (--store->chunks.count - store->open_index) * sizeof *chunk);
-        }
-}
-
-/* The file is at its end. */
-static void append_summary(Store *store, StoreChunk *chunk, Bytes frame) {
-        if (write_all(store->open_fd, frame.data, frame.size) >= 0)
-                chunk->size_bytes += frame.size;
-        else if (ftruncate(store->open_fd, (off_t) chunk->size_bytes) < 0)
-                log_warning("%s/%s ends in half a summary: %m", store->path, store_chunk_name(chunk).text);
-}
-
-/* `summary_frame` is NULL unless these are the last. */
-static int write_blocks(Store *store, Bytes blocks, int64_t end_ns, const Bytes *summary_frame) {
-        StoreChunk *chunk = &store->chunks.items[store->open_index];
-        uint64_t disk_bytes_before = store_chunk_disk_bytes(chunk);
-
-        int r = blocks.size > 0 ? compressor_write(store->compressor, store->open_fd, blocks, summary_frame,
-                                                   &chunk->size_bytes)
-                                : 0;
-        if (r >= 0 && summary_frame)
-                append_summary(store, chunk, *summary_frame);
-        store->disk_bytes += store_chunk_disk_bytes(chunk) - disk_bytes_before;
-        if (r < 0)
-                store_abandon_chunk(store);
-        else
-                chunk->end_ns = end_ns;
-        store_trim(store, end_ns);
-        return r;
-}
-
-int store_append(Store *store, Bytes blocks, int64_t end_ns) {
-        return write_blocks(store, blocks, end_ns, NULL);
-}
-
-int store_close_chunk(Store *store, Bytes blocks, Bytes summary_frame, int64_t end_ns) {
-        int r = write_blocks(store, blocks, end_ns, &summary_frame);
-        if (r < 0)
-                return r;
-
-        store_settle(store);
-        StoreChunk *chunk = &store->chunks.items[store->open_index];
-        chunk->open = chunk->is_growing = false;
-        pinboard_note_chunk(&store->pinboard, chunk);
-        closer_start(&store->closer, store->dir_fd, TAKE_FD(store->open_fd), chunk);
-        return 0;
+SavedFile *store_settings_file(Store *store) {
+        return &store->settings_file;
 }
 
 Pinboard *store_pinboard(Store *store) {
         return &store->pinboard;
-}
-
-uint64_t store_open_chunk_bytes(const Store *store) {
-        return store->open_fd >= 0 ? store->chunks.items[store->open_index].size_bytes : 0;
-}
-
-bool store_chunk_is_full(const Store *store) {
-        return store_open_chunk_bytes(store) >
-               MAX(store->budget.room_bytes / MIN_CHUNKS_IN_STORE, STORE_BLOCK_BYTES);
 }
 
 Holds *store_holds(Store *store) {
@@ -372,17 +244,17 @@ int64_t store_rank_of(const Store *store, int64_t start_ns) {
 
 const StoreChunk *store_first_after(const Store *store, int64_t rank, size_t *ret_count) {
         /* No chunk ranks below its start, so all that start later count. */
-        size_t index = count_started_by(store, rank), count = store->chunks.count - index;
         const StoreChunk *first = NULL;
+        size_t count = 0;
 
-        count -= store->open_fd >= 0 && store->open_index >= index;
-        for (; !first && index < store->chunks.count; index++) {
+        for (size_t index = store_count_started_by(store, rank); index < store->chunks.count; index++) {
                 const StoreChunk *chunk = &store->chunks.items[index];
-                if (!chunk->is_growing && store_rank_of(store, chunk->start_ns) == chunk->start_ns)
+                count += !chunk->is_growing;
+                if (!first && !chunk->is_growing && store_rank_of(store, chunk->start_ns) == chunk->start_ns)
                         first = chunk;
         }
         ID_MAP_FOREACH(late, &store->late_ranks) {
-                const StoreChunk *chunk = find_chunk(store, (int64_t) late->key);
+                const StoreChunk *chunk = store_find_chunk(store, (int64_t) late->key);
                 if (!chunk || chunk->is_growing || (int64_t) late->number <= rank)
                         continue;
                 count += chunk->start_ns <= rank;
@@ -391,24 +263,6 @@ const StoreChunk *store_first_after(const Store *store, int64_t rank, size_t *re
         }
         *ret_count = count;
         return first;
-}
-
-static int open_for_reading(const Store *store, const StoreChunk *chunk) {
-        int fd = openat(store->dir_fd, store_chunk_name(chunk).text,
-                        O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-        return fd < 0 ? negative_errno() : fd;
-}
-
-int store_read_chunk(const Store *store, int64_t start_ns, StoreChunk *ret_chunk) {
-        const StoreChunk *chunk = find_chunk(store, start_ns);
-        if (!chunk)
-                return holds_read_chunk(&store->holds, start_ns, ret_chunk);
-
-        /* In the order of its names, since the closer may rename it at any moment. */
-        int fd = store->closer.busy ? open_for_reading(store, &(StoreChunk){ start_ns, .open = true })
-                                    : -ENOENT;
-        *ret_chunk = *chunk;
-        return fd == -ENOENT ? open_for_reading(store, chunk) : fd;
 }
 
 StoreSummary store_summarize(const Store *store) {

@@ -99,7 +99,7 @@ static void fire(Recorder *recorder, const Trigger *trigger, double percent) {
         Error error = { 0 };
 
         name_pin(&trigger->rule, wall_ns, &pin);
-        int r = pinboard_add(store_pinboard(recorder_store(recorder)), &pin, true, &error);
+        int r = pinboard_add(store_pinboard(recorder_store(recorder)), &pin, &error);
         if (r < 0)
                 log_with_fields(LOG_WARNING, LOG_EVENT("trigger", "NETTRACED_TRIGGER", trigger->word),
                                 "the trigger %s fired at %.0f%%, but %s\nExport it soon: tracectl export "

@@ -3,50 +3,19 @@
 import os
 import shutil
 import signal
-import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import elves, needs, steal
+from harness import elves
 from harness.commands import now, run, wait_until
 from harness.daemon import FREQUENCY_HZ
-from harness.workloads import Workload
+from harness.fuse import Fuse
 
 # More than the daemon ever has workers.
 HUNG_FILES = 40
 PROMISED_S = 2
-
-
-class Fuse:
-    """A FUSE mount in a namespace of its own. The kernel asks its server at every step of a path."""
-
-    def __init__(self, new_folder, cleanup):
-        needs.root("mounting")
-        needs.path("/dev/fuse", "nothing for it: the kernel lacks FUSE")
-        self.source, self.mount, self._cleanup = new_folder(), new_folder(), cleanup
-        (self.source / "mounted").touch()
-        options = "entry_timeout=0,attr_timeout=0"
-        command = ["unshare", "--mount", needs.program("bindfs"), "-f", "-o", options]
-        self._server = cleanup.enter_context(subprocess.Popen([*command, self.source, self.mount]))
-        cleanup.callback(self._server.kill)
-        wait_until(Path(f"/proc/{self._server.pid}/root{self.mount}/mounted").exists, "the mount")
-        self.enter = ("nsenter", "--mount", "--target", self._server.pid)
-
-    def launch(self, *command):
-        """It has run once, so it needs the server no more."""
-        workload = self._cleanup.enter_context(Workload(*self.enter, *command))
-        workload.work(1)
-        return workload
-
-    def hang(self):
-        self._server.send_signal(signal.SIGSTOP)
-        self._cleanup.callback(self.answer)
-        os.waitid(os.P_PID, self._server.pid, os.WSTOPPED)
-
-    def answer(self):
-        self._server.send_signal(signal.SIGCONT)
 
 
 @pytest.fixture
@@ -80,8 +49,8 @@ def test_recording_goes_on_beside_many_hung_files_and_they_get_names_once_they_a
     stuck_ns = sum(workload.work(10) for workload in stuck)
     healthy_ns = healthy.work(300)
     profile, status = daemon.tracectl.folded("export"), daemon.status()
-    assert profile.inclusive_ns("shares!main") == steal.about(healthy_ns, rel=0.2)
-    assert profile.total_ns == steal.about(stuck_ns + healthy_ns, rel=0.2)
+    assert profile.inclusive_ns("shares!main") == pytest.approx(healthy_ns, rel=0.2)
+    assert profile.total_ns == pytest.approx(stuck_ns + healthy_ns, rel=0.2)
     assert "stuck0!?" in profile.frames
     assert status["lost"] == 0
     assert "does not answer" in status["note"]
@@ -101,7 +70,7 @@ def test_daemon_ends_on_sigterm_while_a_file_hangs(new_daemon, fuse, launch_on_f
     worked_ns = stuck.work(300)
 
     daemon.terminate()
-    assert tracectl.folded("convert", daemon.store).total_ns == steal.about(worked_ns, rel=0.2)
+    assert tracectl.folded("convert", daemon.store).total_ns == pytest.approx(worked_ns, rel=0.2)
 
 
 @pytest.mark.usefixtures("no_leak_check")
@@ -137,9 +106,7 @@ def test_kill_9_costs_no_more_than_2_s_while_one_file_after_another_hangs(
     time.sleep(PROMISED_S)
     daemon.kill()
     stored_ns = tracectl.folded("convert", daemon.store).total_ns
-    assert stored_ns == pytest.approx(
-        worked_ns, rel=steal.tolerance(worked_ns, 0.15), abs=10e9 / FREQUENCY_HZ
-    )
+    assert stored_ns == pytest.approx(worked_ns, rel=0.15, abs=10e9 / FREQUENCY_HZ)
 
 
 def test_samples_that_wait_for_a_hung_file_stay_within_their_share_of_memory(
@@ -150,7 +117,7 @@ def test_samples_that_wait_for_a_hung_file_stay_within_their_share_of_memory(
     fuse.hang()
     worked_ns = stuck.work(1500)
 
-    assert daemon.tracectl.folded("export").total_ns == steal.about(worked_ns, rel=0.2)
+    assert daemon.tracectl.folded("export").total_ns == pytest.approx(worked_ns, rel=0.2)
     assert "the samples that waited for names did not fit MaxMemory" in daemon.log
 
 
@@ -179,4 +146,4 @@ def test_hung_file_is_waited_for_only_once(new_daemon, fuse, launch_on_fuse):
     # A status stores what waits for nothing, and does not itself wait.
     before = daemon.status()["samples"]
     worked_ns = stuck.work(200)
-    assert daemon.status()["samples"] - before == steal.about_samples(worked_ns, FREQUENCY_HZ, rel=0.25)
+    assert daemon.status()["samples"] - before == pytest.approx(worked_ns * FREQUENCY_HZ / 1e9, rel=0.25)

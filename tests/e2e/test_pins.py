@@ -2,7 +2,6 @@
 
 import pytest
 
-from harness import steal
 from harness.commands import now, wait_until
 from harness.daemon import chunk_span
 
@@ -52,9 +51,9 @@ def test_pin_outlasts_retention_and_a_crash_until_it_is_removed(daemon, workload
 def test_pin_may_reach_into_the_future_and_takes_no_room_from_the_history(daemon, workload):
     configure(daemon, "MaxUse=64K\nMaxPinUse=10M\n")
     daemon.tracectl("pin", "--since", now(), "--until", f"@{float(now()[1:]) + 3600:.0f}", "--name", "all")
-    charged_ns = workload.work(2500)
+    ticked_ns = workload.work(2500)
 
-    assert daemon.tracectl.json("report", "--pin", "all")["totalNs"] == steal.about(charged_ns, rel=0.1)
+    assert daemon.tracectl.json("report", "--pin", "all")["totalNs"] == pytest.approx(ticked_ns, rel=0.1)
     assert daemon.status()["pinnedBytes"] > 64 * 1024
 
 

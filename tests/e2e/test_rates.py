@@ -4,7 +4,6 @@ import os
 
 import pytest
 
-from harness import steal
 from harness.cgroups import Cgroups
 from harness.commands import now, wait_until
 
@@ -27,10 +26,10 @@ def own_cgroup(cleanup):
 
 
 def assert_sampled_at(daemon, workload, frequency_hz):
-    since, charged_ns = now(), workload.work(500)
+    since, ticked_ns = now(), workload.work(500)
     report = daemon.tracectl.json("report", "--since", since, "--pid", workload.pid)
-    assert report["totalNs"] == steal.about(charged_ns, rel=0.12)
-    assert report["samples"] == steal.about_samples(charged_ns, frequency_hz, rel=0.12)
+    assert report["totalNs"] == pytest.approx(ticked_ns, rel=0.12)
+    assert report["samples"] == pytest.approx(ticked_ns * frequency_hz / 1e9, rel=0.12)
 
 
 def await_end_of_boost(daemon):
@@ -114,19 +113,19 @@ def test_max_cpu_lowers_the_rate_with_true_weights_and_raises_it_again(
     path = own_cgroup(workload)
     daemon.tracectl("start", "--frequency", 4999, scope, workload.pid if scope == "--pid" else path)
 
-    since, charged_ns = now(), 0
+    since, ticked_ns = now(), 0
     while "keep within MaxCPU" not in daemon.log:
-        charged_ns += workload.work(200)
-        assert charged_ns < 30e9
+        ticked_ns += workload.work(200)
+        assert ticked_ns < 30e9
     slowed_since, slowed_ns = now(), workload.work(1500)
     status = daemon.status()
     slowed = daemon.tracectl.json("report", "--since", slowed_since)
 
     assert status["frequency"] == round(4999 / status["slowdown"]) < 2500
     assert slowed["samples"] < slowed_ns * 2600 / 1e9
-    assert slowed["totalNs"] == steal.about(slowed_ns, rel=0.15)
-    assert daemon.tracectl.json("report", "--since", since)["totalNs"] == steal.about(
-        charged_ns + slowed_ns, rel=0.1
+    assert slowed["totalNs"] == pytest.approx(slowed_ns, rel=0.15)
+    assert daemon.tracectl.json("report", "--since", since)["totalNs"] == pytest.approx(
+        ticked_ns + slowed_ns, rel=0.1
     )
     wait_until(lambda: daemon.log.count("at 4999 Hz") == 2, "the rate to rise again")
 

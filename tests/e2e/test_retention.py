@@ -6,7 +6,9 @@ import socket
 from contextlib import suppress
 from pathlib import Path
 
-from harness import processes, steal, varlink
+import pytest
+
+from harness import processes, varlink
 from harness.commands import now, run, wait_until
 from harness.daemon import Daemon, chunk_span
 
@@ -101,8 +103,8 @@ def test_read_only_disk_pauses_storing_says_so_and_resumes(new_folder, launch):
         run("nsenter", "--mount", f"--target={daemon.pid}", "mount", "-o", "remount,rw", daemon.store)
         wait_until(lambda: "storing again" in daemon.log, "storing to resume")
         kept_ns = workload.work(300)
-        assert daemon.tracectl.folded("export").total_ns == steal.about(kept_ns, rel=0.1)
-        assert daemon.status()["lost"] * 1e9 / 999 == steal.about(lost_ns, rel=0.1)
+        assert daemon.tracectl.folded("export").total_ns == pytest.approx(kept_ns, rel=0.1)
+        assert daemon.status()["lost"] * 1e9 / 999 == pytest.approx(lost_ns, rel=0.1)
         assert "nothing is being stored" in daemon.log
 
 
@@ -137,7 +139,7 @@ def test_chunk_that_a_crash_left_open_is_exported_though_it_cannot_be_closed(new
     daemon.record(workload.pid)
     workload.work(100)
     since = now()
-    charged_ns = workload.work(300)
+    ticked_ns = workload.work(300)
     daemon.status()
     daemon.kill()
 
@@ -145,7 +147,7 @@ def test_chunk_that_a_crash_left_open_is_exported_though_it_cannot_be_closed(new
     daemon.command[:0] = ("unshare", "--mount", "sh", "-c", script, daemon.store)
     daemon.launch()
     assert not daemon.closed_chunks()
-    assert daemon.tracectl.json("report", "--since", since)["totalNs"] == steal.about(charged_ns, rel=0.1)
+    assert daemon.tracectl.json("report", "--since", since)["totalNs"] == pytest.approx(ticked_ns, rel=0.1)
 
 
 def test_store_that_may_take_all_of_its_disk_still_turns_over(new_folder, launch):

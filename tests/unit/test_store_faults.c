@@ -109,9 +109,11 @@ static void assert_holds_what_was_stored(Scene *scene) {
 
         assert_int_equal(store_open(scene->folder, &(Error){ 0 }, &store), 0);
         ARRAY_FOREACH(chunk, store_chunks(store)) {
-                _cleanup_close_ int fd = store_read_chunk(store, chunk->start_ns, &(StoreChunk){ 0 });
+                _cleanup_(chunk_reading_freep) ChunkReading *reading =
+                        store_read_chunk(store, chunk->start_ns);
+                store_settle(store);
                 assert_false(chunk->open);
-                count_samples(scene, fd);
+                count_samples(scene, chunk_reading_get(reading, &(StoreChunk){ 0 }));
         }
         store_free(store);
 

@@ -36,10 +36,14 @@ static void closed_chunks_follow_in_the_order_of_writing_whatever_the_clock_did(
         assert_int_equal(store_open(folder, &(Error){ 0 }, &store), 0);
         for (size_t index = 0; index < ELEMENTSOF(starts_s); index++) {
                 assert_int_equal(store_begin_chunk(store, start_of(index), EFFORT_QUICK), 0);
+                assert_int_equal(store_append(store, bytes_of_text("head"), start_of(index), &(Cargo){ 0 }),
+                                 0);
+                store_settle(store);
                 assert_follows_the_order_of_writing(store, index);
                 assert_int_equal(store_close_chunk(store, bytes_of_text("blocks"), bytes_of_text(""),
-                                                   start_of(index) + NS_PER_SEC),
+                                                   start_of(index) + NS_PER_SEC, &(Cargo){ 0 }),
                                  0);
+                store_settle(store);
                 assert_follows_the_order_of_writing(store, index + 1);
         }
         store_free(store);
