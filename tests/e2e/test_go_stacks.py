@@ -1,4 +1,4 @@
-"""Work that Go does off a goroutine's stack lies under that goroutine's callers, or is marked as truncated."""
+"""Work that Go does off a goroutine's stack lies under that goroutine's callers, or is marked."""
 
 import re
 from collections import Counter

@@ -25,6 +25,5 @@ def _compiler(version: str) -> Path:
 
 def build(version: str, program: Path, *sources: Path, cgo: bool = False) -> Path:
     environment = {"GOCACHE": str(CACHE / "go-builds"), "CGO_ENABLED": str(int(cgo)), "CC": "gcc"}
-    command = (_compiler(version), "build", "-o", program, *sources)
-    run(*command, env=environment, timeout_s=_TIMEOUT_S)
+    run(_compiler(version), "build", "-o", program, *sources, env=environment, timeout_s=_TIMEOUT_S)
     return program

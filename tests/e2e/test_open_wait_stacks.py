@@ -1,0 +1,16 @@
+"""A wait that has not ended has the stack that a sample would have."""
+
+from harness import waiter
+from harness.workloads import Workload
+
+
+def test_open_wait_in_a_handler_on_an_alternate_stack_is_whole(new_daemon, compiled):
+    daemon = new_daemon(Backend="bpf")
+    with Workload(compiled("stuck_handler", flags=waiter.NO_FRAME_POINTERS, sanitize=False)) as workload:
+        workload.await_sleep()
+        daemon.tracectl("start", "--off-cpu", "--pid", workload.pid)
+        [stack] = daemon.tracectl.folded("export", "--time=blocked").stacks
+
+    own = [frame.removeprefix("stuck_handler!") for frame in stack if frame.startswith("stuck_handler!")]
+    assert stack[1] == "stuck_handler!_start"
+    assert own[:4] == ["_start", "main", "interrupt_self", "on_signal"]
