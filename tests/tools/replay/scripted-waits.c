@@ -88,16 +88,11 @@ int bpf_map__fd(const struct bpf_map *map) {
         return map_fd;
 }
 
-int bpf_map_create(enum bpf_map_type type, const char *name, __u32 key_size, __u32 value_size,
-                   __u32 max_entries, const struct bpf_map_create_opts *options) {
-        return eventfd(0, EFD_CLOEXEC);
+struct bpf_link *bpf_program__attach_raw_tracepoint(const struct bpf_program *program, const char *name) {
+        return (void *) &map_fd;
 }
 
-int ring_buffer__add(struct ring_buffer *ring, int fd, ring_buffer_sample_fn take, void *userdata) {
-        return 0;
-}
-
-int bpf_map_update_elem(int fd, const void *key, const void *value, __u64 flags) {
+int bpf_link__destroy(struct bpf_link *link) {
         return 0;
 }
 
