@@ -204,7 +204,7 @@ def test_tables_descriptors_and_memory_level_off_under_thousands_of_short_proces
     wait_until(lambda: own_bytes(daemon.pid) < memory_bytes + MIB or sanitizers.enabled(), "level memory", 30)
 
 
-def test_samples_that_a_full_ring_drops_are_counted_and_shown(new_daemon, backend, launch):
+def test_samples_that_a_full_ring_drops_are_counted_stored_and_shown(new_daemon, backend, launch, tracectl):
     daemon, workload = (
         new_daemon(Backend=backend, MaxMemory=SMALL_BYTES + os.cpu_count() * MIB),
         launch("shares"),
@@ -222,3 +222,5 @@ def test_samples_that_a_full_ring_drops_are_counted_and_shown(new_daemon, backen
     assert status["samples"] + status["lost"] == pytest.approx(worked_ns * frequency_hz / 1e9, rel=0.15)
     assert "lost" in warnings
     assert "ring-full" in daemon.tracectl("status").stdout
+    assert "lost" in daemon.tracectl("export", "--last", "1h", "-o", "-").stderr
+    assert daemon.tracectl.json("stop")["lost"] == tracectl.json("report", daemon.store)["lost"]

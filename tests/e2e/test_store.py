@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 from itertools import pairwise
 
 import pytest
@@ -74,29 +73,6 @@ def test_next_start_after_kill_9_finishes_the_open_chunk(slow_rotating, workload
     profile = daemon.tracectl.folded("export")
     assert profile.inclusive_ns("phases!phase_a") == pytest.approx(a_ns, rel=0.15)
     assert profile.inclusive_ns("phases!phase_b") == pytest.approx(b_ns, rel=0.15)
-
-
-def test_samples_lost_to_a_full_buffer_are_counted_stored_and_warned_of(daemon, launch, tracectl):
-    frequency_hz, threads, least_sample_bytes = 4999, 2, 30 * 8
-    workload = launch("call_tree")
-    daemon.record(workload.pid, frequency_hz=frequency_hz)
-    room_ms = 1000 * daemon.status()["kernelBufferBytes"] // (least_sample_bytes * frequency_hz * threads)
-
-    os.kill(daemon.pid, signal.SIGSTOP)
-    try:
-        ticked_ns = workload.work(room_ms * 5 // 4, frequency_hz)
-    finally:
-        os.kill(daemon.pid, signal.SIGCONT)
-    # perf tells of a loss along with the next sample that fits.
-    daemon.status()
-    ticked_ns += workload.work(300, frequency_hz)
-    daemon.tracectl("stop")
-
-    status = daemon.status()
-    assert status["lost"] > 0
-    assert status["samples"] + status["lost"] == pytest.approx(ticked_ns * frequency_hz / 1e9, rel=0.1)
-    assert "lost" in daemon.tracectl("export", "--last", "1h", "-o", "-").stderr
-    assert tracectl.json("report", daemon.store)["lost"] == status["lost"]
 
 
 def test_full_disk_costs_only_counted_samples_and_storing_resumes(backend, new_folder, launch):
