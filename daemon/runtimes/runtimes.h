@@ -26,6 +26,9 @@ typedef struct RuntimesOptions {
         Errands *errands;
 } RuntimesOptions;
 
+/* Whether the mapping is memory that a runtime fills with code. */
+bool is_generated_code(const char *mapping_path);
+
 /* The workers and `events`, which may be NULL, must outlive it. Freeing it detaches from every process. */
 int runtimes_new(Workers *workers, const RuntimesOptions *options, DotnetEvents *events, Runtimes **ret);
 void runtimes_free(Runtimes *runtimes);

@@ -84,7 +84,4 @@ void source_wake_at(Source *source, int64_t time_ns);
 int source_watch(Source *source, int fd);
 void source_unwatch(Source *source, int fd);
 
-/* Whether the mapping is memory that a runtime fills with code. */
-bool is_generated_code(const char *mapping_path);
-
 bool is_dotnet_clue(const Clue *clue);

@@ -247,11 +247,13 @@ static int describe_compiled_frame(ChunkNames *names, const Subject *subject, co
         return jit_code_changes_after(sample->jit, sample->names_ns) ? VALID_ONCE : VALID_UNTIL_CODE_CHANGES;
 }
 
-static const char *advice_for(const UnwoundSample *sample, const Mapping *mapping,
+static const char *advice_for(const UnwoundSample *sample, const Mapping *mapping, const Binary *binary,
                               const ElfSegment *segment) {
-        if (!segment && sample->jit)
-                return jit_code_advice(sample->jit);
-        return mapping->source->file ? mapped_file_advice(mapping->source->file) : NULL;
+        const MappingSource *source = mapping->source;
+        const char *of_file = source->file ? mapped_file_advice(source->file) : NULL;
+        bool is_unread = !binary && of_file && !is_generated_code(source->path);
+
+        return sample->jit && !segment && !is_unread ? jit_code_advice(sample->jit) : of_file;
 }
 
 static int describe_user_frame(ChunkNames *names, const Subject *subject, uint64_t address) {
@@ -269,7 +271,7 @@ static int describe_user_frame(ChunkNames *names, const Subject *subject, uint64
         UniversalMapping event = { 0, mapping->start, mapping->end, mapping->file_offset };
         int r = number_mapping(names, subject, mapping->serial, &event);
         if (r > 0 && (r = describe_metadata(names, subject, mapping->source->file, binary, segment,
-                                            advice_for(sample, mapping, segment), &event.metadata_id)) >= 0) {
+                                            advice_for(sample, mapping, binary, segment), &event.metadata_id)) >= 0) {
                 event.file_name = bytes_of_text(mapping->source->path);
                 r = universal_write_mapping(names->writer, &subject->origin, &event);
         }
