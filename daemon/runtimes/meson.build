@@ -14,6 +14,7 @@ daemon_sources += files(
   'fork-origin.c',
   'function-name.c',
   'jitdump.c',
+  'jvm-flags.c',
   'perf-map.c',
   'python-trampolines.c',
   'ready-to-run.c',

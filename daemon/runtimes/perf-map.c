@@ -1,6 +1,7 @@
 /* /tmp/perf-PID.map: a line `START SIZE NAME` for each piece of code, in hex. Later lines win. */
 #include "daemon/runtimes/followed-file.h"
 #include "daemon/runtimes/function-name.h"
+#include "daemon/runtimes/jvm-flags.h"
 #include "daemon/runtimes/python-trampolines.h"
 
 /* The rest of a longer line is passed over. */
@@ -71,26 +72,24 @@ static int64_t parse(FilePiece *piece) {
 
 const FileFormat perf_map_format = { .parse = parse, .can_start_anywhere = true };
 
-static const char *advise(const char *process_name) {
-        if (startswith(process_name, "node") || streq(process_name, "MainThread"))
-                return "start node with --perf-basic-prof --interpreted-frames-native-stack";
-        if (startswith(process_name, "java"))
-                return "start java with -XX:+PreserveFramePointer, and run `jcmd PID Compiler.perfmap` "
-                       "before an export";
-        return "have the runtime write a perf map (/tmp/perf-PID.map) or a jitdump";
-}
-
 static bool recognizes(const Clue *clue) {
         return is_generated_code(clue->mapping_path);
 }
 
 static void open_map(Source *source, const Clue *clue) {
+        const char *name = source->target.name.text,
+                   *advice = "have the runtime write a perf map (/tmp/perf-PID.map) or a jitdump";
         char path[32];
 
+        if (startswith(name, "node") || streq(name, "MainThread")) {
+                advice = "start node with --perf-basic-prof --interpreted-frames-native-stack";
+                source->keeps_frame_pointers = true;
+        } else if (startswith(name, "java")) {
+                advice = "run `jcmd PID Compiler.perfmap` before an export";
+                jvm_flags_read(source);
+        }
         (void) snprintf(path, sizeof path, "/tmp/perf-%u.map", source->target.namespace_pid);
-        followed_file_open(source, &perf_map_format, path, advise(source->target.name.text));
-        if (startswith(source->target.name.text, "java"))
-                source->stacks_advice = "start java with -XX:+PreserveFramePointer";
+        followed_file_open(source, &perf_map_format, path, advice);
 }
 
 const SourceKind perf_map_source = {

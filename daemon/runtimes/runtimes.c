@@ -419,6 +419,13 @@ bool jit_code_find_rule(const JitCode *code, const RuleQuery *query, FrameRule *
         return false;
 }
 
+bool jit_code_keeps_frame_pointers(const JitCode *code) {
+        FOREACH_SOURCE(source, code)
+                if ((*source)->keeps_frame_pointers)
+                        return true;
+        return false;
+}
+
 uint64_t jit_code_version(const JitCode *code) {
         uint64_t version = 0;
 
@@ -457,5 +464,7 @@ const char *jit_code_stacks_advice(const JitCode *code) {
         FOREACH_SOURCE(source, code)
                 if ((*source)->stacks_advice)
                         return (*source)->stacks_advice;
-        return "its runtime tells nothing of its frames, and only their frame pointers lead to the callers";
+        return "its runtime tells nothing of its frames, so a caller may be missing where a function had not "
+               "set up "
+               "its frame pointer";
 }

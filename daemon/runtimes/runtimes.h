@@ -87,6 +87,9 @@ typedef struct RuleQuery {
 /* How to unwind it, if the runtime has told. */
 bool jit_code_find_rule(const JitCode *code, const RuleQuery *query, FrameRule *ret);
 
+/* Whether each of its functions is known to set up a frame record before it makes a call. */
+bool jit_code_keeps_frame_pointers(const JitCode *code);
+
 /* Changes whenever names have come or gone. */
 uint64_t jit_code_version(const JitCode *code);
 

@@ -64,6 +64,7 @@ struct Source {
         const char *advice, *stacks_advice; /* or NULL */
         char *process_name;                 /* or NULL */
         int64_t wake_ns;                    /* or 0 */
+        bool keeps_frame_pointers;          /* in all its code that makes calls */
         bool detached;                      /* no more calls will come, but those of its jobs */
 };
 

@@ -76,7 +76,8 @@ int stack_build(const Sample *sample, const ProcessCode *code, Stack *stack) {
 
         UserStack user = { .frames = stack->frames + stack->kernel_count,
                            .capacity = STACK_MAX_FRAMES - stack->kernel_count };
-        const CodeMap map = { find_code, code, find_generated_rule, is_code };
+        const CodeMap map = { find_code, code, find_generated_rule, is_code,
+                              code->jit && jit_code_keeps_frame_pointers(code->jit) };
         if (sample->is_unwound)
                 take_unwound(&sample->user, &user);
         else {

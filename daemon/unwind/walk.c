@@ -329,13 +329,18 @@ static bool may_lack_record(const Walk *walk) {
         const uint64_t *registers = walk->frame.registers;
         uint64_t fp = registers[walk->abi.fp], address = walk->last_record_end, word;
 
+        if (walk->map->keeps_frame_pointers && !walk->interrupted)
+                return false;
         if (walk->is_aarch64 && walk->interrupted &&
             (!user_context_read(walk->context, fp + WORD_BYTES, &word) || word != registers[AARCH64_LR]))
                 return true;
         (void) frame_get(&walk->frame, walk->abi.sp, &address);
         if (fp - address > MAX_FRAME_BYTES || !user_context_read(walk->context, fp, &word))
                 return true;
-        for (; address < fp; address += WORD_BYTES)
+
+        /* In a prologue, an epilogue or a stub, it is near the top. */
+        uint64_t end = walk->map->keeps_frame_pointers ? MIN(fp, address + MAX_STUB_WORDS * WORD_BYTES) : fp;
+        for (; address < end; address += WORD_BYTES)
                 if (user_context_read(walk->context, address, &word) && could_be_return_address(walk, word))
                         return true;
         return false;

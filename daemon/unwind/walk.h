@@ -24,6 +24,7 @@ typedef struct CodeMap {
         bool (*find_generated_rule)(const void *userdata, uint64_t address, const Frame *frame,
                                     FrameRule *ret);
         bool (*is_code)(const void *userdata, uint64_t address);
+        bool keeps_frame_pointers; /* each function with no rule sets up its record before it makes a call */
 } CodeMap;
 
 typedef struct UserStack {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import dotnet, processes, steal, workloads
+from harness import dotnet, processes, workloads
 from harness.commands import NOBODY, now, run, wait_until
 from harness.daemon import Daemon
 from harness.dotnet import HOT_LOOP, Spinner, WebShop
@@ -116,8 +116,8 @@ def test_double_mapped_code_is_named_whether_compiled_before_or_after_attaching(
 
     # Each tier of a method has an address of its own, and all are one function.
     profile = daemon.tracectl.folded("export")
-    assert profile.exclusive_ns(HOT_LOOP) == steal.about(300e6, rel=0.3)
-    assert profile.exclusive_ns(LATE_LOOP) == steal.about(400e6, rel=0.3)
+    assert profile.exclusive_ns(HOT_LOOP) == pytest.approx(300e6, rel=0.3)
+    assert profile.exclusive_ns(LATE_LOOP) == pytest.approx(400e6, rel=0.3)
 
 
 def test_ready_to_run_methods_first_run_after_attaching_are_named(daemon, spinner_dll, cleanup):
@@ -128,7 +128,7 @@ def test_ready_to_run_methods_first_run_after_attaching_are_named(daemon, spinne
     spinner.ask(400, "precompiled")
 
     profile = daemon.tracectl.folded("export")
-    assert profile.inclusive_ns(POWER) == steal.about(400e6, rel=0.3)
+    assert profile.inclusive_ns(POWER) == pytest.approx(400e6, rel=0.3)
     assert profile.inclusive_ns("System.Runtime.Numerics.dll!?") < 10e6
 
 
@@ -139,7 +139,7 @@ def test_generated_methods_that_follow_each_other_keep_their_own_time(daemon, sp
 
     profile = daemon.tracectl.folded("export")
     spent_ms = [profile.exclusive_ns(f"Spinner!dynamicClass::Generated{n}(int64)") / 1e6 for n in (1, 2, 3)]
-    assert spent_ms == steal.about([150, 300, 450], rel=0.25, unit_ns=1e6)
+    assert spent_ms == pytest.approx([150, 300, 450], rel=0.25)
 
 
 def test_self_contained_single_file_app_is_named(daemon, cleanup):
@@ -241,7 +241,7 @@ def test_stopped_runtime_holds_up_nothing_and_is_named_once_it_goes_on(daemon, s
     other.work(300)
 
     profile = daemon.tracectl.folded("export")
-    assert profile.exclusive_ns("shares!parse_json") == steal.about(180e6, rel=0.2)
+    assert profile.exclusive_ns("shares!parse_json") == pytest.approx(180e6, rel=0.2)
     assert HOT_LOOP not in profile.frames
     os.kill(spinner.pid, signal.SIGCONT)
     await_name(daemon, HOT_LOOP)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import needs, processes, sanitizers, steal
+from harness import needs, processes, sanitizers
 from harness.commands import NOBODY, now, run
 from harness.jit_files import JITDUMP_HEADER, jitdump_load, jitdump_record
 from harness.workloads import SOURCES, Workload
@@ -97,7 +97,7 @@ def test_reused_address_has_the_name_that_held_at_the_samples_time(jit):
 
     profile = jit.daemon.tracectl.folded("export")
     spent_ms = [profile.exclusive_ns(f"[anon]!{name}") / 1e6 for name in ("first", "second")]
-    assert spent_ms == steal.about([560, 250], rel=0.15, unit_ns=1e6)
+    assert spent_ms == pytest.approx([560, 250], rel=0.15)
 
 
 def test_map_that_is_truncated_rewritten_or_replaced_is_read_anew(jit):
@@ -185,7 +185,7 @@ def test_jitdump_dates_each_name_exactly_and_damage_costs_only_what_follows(
 
     profile = daemon.tracectl.folded("export")
     spent_ms = [profile.exclusive_ns(f"[anon]!{name}") / 1e6 for name in ("first", "second")]
-    assert spent_ms == steal.about([100, 250], rel=0.15, unit_ns=1e6)
+    assert spent_ms == pytest.approx([100, 250], rel=0.15)
 
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
@@ -201,7 +201,7 @@ def test_node_has_its_hot_function_under_one_name(new_daemon, backend, new_folde
     profile = daemon.tracectl.folded("export")
     (hot,) = (frame for frame in profile.frames if "hotLoop" in frame)
     assert hot.startswith("[anon]!hotLoop ")
-    assert profile.exclusive_ns(hot) == steal.about(500e6, rel=0.3)
+    assert profile.exclusive_ns(hot) == pytest.approx(500e6, rel=0.3)
 
 
 def test_java_is_named_by_a_map_written_just_before_the_export(daemon, new_folder, cleanup):
@@ -216,4 +216,4 @@ def test_java_is_named_by_a_map_written_just_before_the_export(daemon, new_folde
 
     run(needs.program("jcmd"), java.pid, "Compiler.perfmap")
     profile = daemon.tracectl.folded("export")
-    assert profile.exclusive_ns("[anon]!long Hot.hotLoop(int)") == steal.about(600e6, rel=0.3)
+    assert profile.exclusive_ns("[anon]!long Hot.hotLoop(int)") == pytest.approx(600e6, rel=0.3)
