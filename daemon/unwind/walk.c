@@ -338,8 +338,12 @@ static bool may_lack_record(const Walk *walk) {
         if (fp - address > MAX_FRAME_BYTES || !user_context_read(walk->context, fp, &word))
                 return true;
 
-        /* In a prologue, an epilogue or a stub, it is near the top. */
-        uint64_t end = walk->map->keeps_frame_pointers ? MIN(fp, address + MAX_STUB_WORDS * WORD_BYTES) : fp;
+        /* Such a runtime's functions lack it only at their very start and end. */
+        uint64_t end = fp;
+        if (walk->map->keeps_frame_pointers && is_generated(&walk->region)) {
+                bool has_pushed_fp = user_context_read(walk->context, address, &word) && word == fp;
+                end = MIN(fp, address + (1 + has_pushed_fp) * WORD_BYTES);
+        }
         for (; address < end; address += WORD_BYTES)
                 if (user_context_read(walk->context, address, &word) && could_be_return_address(walk, word))
                         return true;

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from harness import dotnet, traceevent
-from harness.commands import now, wait_until
+from harness.commands import now, run, wait_until
 from harness.dotnet import Spinner, WebShop
 
 OPTIMISED = "DOTNET_TieredCompilation=0"
@@ -176,3 +176,29 @@ def test_web_services_call_paths_are_those_that_the_runtime_finds(new_daemon, ne
     serving = Counter({path: count for path, count in walked.items() if DISPATCH in path})
     assert serving.total() > 50
     assert sum(count for path, count in serving.items() if path[:-1] in ours) > 0.85 * serving.total()
+
+
+def test_precompiled_method_that_first_runs_after_attaching_names_only_its_own_bytes(new_daemon, dll, new_folder):
+    """The runtime tells such a method's size only in a later rundown, which is the reference here."""
+    daemon, trace = new_daemon(ChunkSec=60), new_folder() / "rundown.nettrace"
+    tracing = ["DOTNET_EnableEventPipe=1", f"DOTNET_EventPipeOutputPath={trace}", "DOTNET_EventPipeConfig=None:0:0"]
+    with Spinner("env", OPTIMISED, *tracing, "dotnet", dll) as app:
+        daemon.record(app.pid)
+        app.ask(200, "frameless")
+        wait_until(lambda: "::Sum" in daemon.tracectl("report").stdout, "names", 30)
+        app.ask(300, "precompiled")
+        daemon.tracectl("stop")
+    [chunk] = daemon.closed_chunks()
+    run("zstd", "-d", chunk, "-o", trace.with_name("chunk.nettrace"))
+
+    def fields(layouts, file, name):
+        return [event["fields"] for event in traceevent.events(layouts, 10**6, file) if event["name"] == name]
+
+    methods = fields("runtime", trace, "Method/DCStopVerbose")
+    sizes = {method["MethodStartAddress"]: method["MethodSize"] for method in methods}
+    symbols = fields("declared", trace.with_name("chunk.nettrace"), "ProcessSymbol")
+    precompiled = [symbol for symbol in symbols if symbol["Name"].endswith("[PreJIT]")]
+    assert sum("[System.Runtime.Numerics]" in symbol["Name"] for symbol in precompiled) >= 3
+    for symbol in precompiled:
+        if not symbol["Name"].startswith("stub "):
+            assert symbol["EndAddress"] + 1 - symbol["StartAddress"] == sizes.get(symbol["StartAddress"]), symbol

@@ -1,0 +1,106 @@
+"""Stacks through generated code keep their names across a fork, and are called whole only if they are."""
+
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import conda, needs, processes
+from harness.commands import run, wait_until
+from harness.workloads import SOURCES, Workload
+
+
+@pytest.fixture
+def daemon(new_daemon):
+    return new_daemon(ChunkSec=60)
+
+
+def remove_map_later(pid, cleanup):
+    path = Path(f"/tmp/perf-{pid}.map")
+    cleanup.callback(path.unlink, missing_ok=True)
+    return path
+
+
+def whole_percent(profile, frame):
+    stacks = {stack: ns for stack, ns in profile.stacks.items() if frame in stack}
+    return 100 * sum(ns for stack, ns in stacks.items() if "[truncated]" not in stack) / sum(stacks.values())
+
+
+def stacks_advice(daemon, *selection):
+    modules = daemon.tracectl.json("report", *selection)["quality"]["modules"]
+    return {module["stacksAdvice"] for module in modules if module["name"] == "[anon]"}
+
+
+def test_child_from_before_the_recording_has_its_parents_names(daemon, compiled, cleanup):
+    parent = cleanup.enter_context(Workload(compiled("jit_forker")))
+    remove_map_later(parent.pid, cleanup)
+    daemon.record(parent.pid)
+    parent.work_unwatched(200)
+    assert daemon.tracectl.folded("export").percent("[anon]!inherited") > 90
+
+
+def test_child_has_the_names_of_its_fork_and_not_those_that_its_parent_gives_later(daemon, compiled, cleanup):
+    parent = cleanup.enter_context(Workload(compiled("jit_forker"), "late"))
+    names = remove_map_later(parent.pid, cleanup)
+    daemon.record(parent.pid)
+    parent.work_unwatched(0)
+    wait_until(lambda: "parents_own" in names.read_text(), "the parent's new name")
+    time.sleep(0.3)  # a line is dated to within 100 ms
+    parent.work_unwatched(200)
+    assert daemon.tracectl.folded("export").percent("[anon]!inherited") > 90
+
+
+@pytest.mark.parametrize("version", ["3.12", "3.15"])
+def test_python_with_trampolines_has_whole_stacks_in_a_forked_worker(daemon, cleanup, version):
+    script = SOURCES / "nested.py"
+    python = cleanup.enter_context(Workload(conda.prefix("python", version) / "bin/python", "-X", "perf", script))
+    for pid in (python.pid, *processes.children(python.pid)):
+        remove_map_later(pid, cleanup)
+    daemon.record(python.pid)
+    python.work_unwatched(400)
+
+    profile = daemon.tracectl.folded("export")
+    calls = tuple(f"[anon]!py::{name}:{script}" for name in ("<module>", "serve", "checkout", "price"))
+    right_ns = sum(
+        ns
+        for stack, ns in profile.stacks.items()
+        if "[truncated]" not in stack and tuple(frame for frame in stack if "!py::" in frame) == calls
+    )
+    assert right_ns > 0.98 * profile.total_ns
+
+
+def test_code_that_keeps_no_frame_is_not_called_whole_and_gets_no_hint_for_java(daemon, launch, new_folder, cleanup):
+    classes = new_folder()
+    run(needs.program("javac"), "-d", classes, SOURCES / "Hot.java")
+    java = cleanup.enter_context(Workload(needs.program("java"), "-XX:-Inline", "-cp", classes, "Hot"))
+    other = launch("jit_writer")
+    daemon.record(java.pid, other.pid)
+    java.work_unwatched(400)
+    other.work_unwatched(200)
+    remove_map_later(java.pid, cleanup)
+    run(needs.program("jcmd"), java.pid, "Compiler.perfmap")
+
+    # Without the flag, a compiled method's caller is missing. Only before that can a stack be whole.
+    profile = daemon.tracectl.folded("export", "--pid", java.pid)
+    assert whole_percent(profile, "[anon]!long Hot.hotLoop(int)") == 0
+    assert whole_percent(daemon.tracectl.folded("export", "--pid", other.pid), "[anon]!?") == 0
+
+    [for_java], [for_other] = (stacks_advice(daemon, "--pid", each.pid) for each in (java, other))
+    assert "PreserveFramePointer" in for_java
+    assert "java" not in for_other.lower()
+    assert stacks_advice(daemon) == {for_java, for_other}
+
+
+def test_runtimes_that_keep_frame_pointers_have_whole_stacks(daemon, new_folder, cleanup):
+    folder = new_folder()
+    run(needs.program("javac"), "-d", folder, SOURCES / "Hot.java")
+    commands = [
+        [needs.program("java"), "-XX:+PreserveFramePointer", "-XX:-Inline", "-cp", folder, "Hot"],
+        [needs.program("node"), "--no-turbo-inlining", SOURCES / "hot.js"],
+    ]
+    programs = [cleanup.enter_context(Workload(*command)) for command in commands]
+    daemon.record(*(program.pid for program in programs))
+
+    for program in programs:
+        program.work_unwatched(400)
+        assert whole_percent(daemon.tracectl.folded("export", "--pid", program.pid), "[anon]!?") > 90
