@@ -118,7 +118,11 @@ void pipeline_admit_late(Pipeline *pipeline, RecordQueue *late) {
                 Record *record = record_queue_pop(late);
                 uint32_t pid = record->pid;
                 runtimes_observe(pipeline->runtimes, record);
-                if (record_queue_push(&pipeline->pending, record) < 0)
+                /* A window never changes once it is stored, and in a later one its time would be wrong. */
+                if (record->time_ns < pipeline->reached_ns && record->time_ns >= pipeline->start_ns) {
+                        pipeline->losses.by_reason[LOSS_RUNTIME_DROPPED].other_records++;
+                        record_free(record);
+                } else if (record_queue_push(&pipeline->pending, record) < 0)
                         lose_for_memory(pipeline, false, pid);
         }
         record_queue_sort_by_time(&pipeline->pending);

@@ -88,6 +88,7 @@ static void pause_attempts(Dotnet *dotnet, int64_t now_ns) {
 /* A later sample brings another attempt. */
 static void give_up(Dotnet *dotnet, int error) {
         detach(&dotnet->source);
+        dotnet->knows_all_methods &= error == -ECONNRESET; /* else the app goes on unheard */
         dotnet->source.advice = dotnet_explain_failure(error) ?: dotnet->source.advice;
         pause_attempts(dotnet, clock_now_ns(CLOCK_MONOTONIC));
 }

@@ -1,6 +1,7 @@
 #include "daemon/runtimes/file-reading.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -15,24 +16,36 @@
 
 void file_reading_init(FileReading *reading, const FileFormat *format, const Target *target,
                        const char *path) {
+        char root[PATH_MAX] = "";
+        ssize_t root_length = readlink(proc_path(target->tid, "root").text, root, sizeof root - 1);
+
+        /* /proc gives a chroot's paths from outside it. */
+        const char *inner = startswith(path, root);
+        path = inner && inner[0] == '/' ? inner : path;
         const char *name = path_basename(path);
 
         *reading = (FileReading){ .format = format,
                                   .target = *target,
                                   .folder = strndup(path, (size_t) (name - path)),
                                   .name = strdup(name),
+                                  .root_path = root_length > 0 ? strdup(root) : NULL,
                                   .root_fd = target_open_root(target),
                                   .folder_fd = -1,
                                   .fd = -1,
                                   .behind = true };
 }
 
-void file_reading_deinit(FileReading *reading) {
-        free(reading->folder);
-        free(reading->name);
+static void close_all(FileReading *reading) {
         closep(&reading->root_fd);
         closep(&reading->folder_fd);
         closep(&reading->fd);
+}
+
+void file_reading_deinit(FileReading *reading) {
+        free(reading->folder);
+        free(reading->name);
+        free(reading->root_path);
+        close_all(reading);
         buffer_deinit(&reading->batch);
 }
 
@@ -55,6 +68,10 @@ static FileStamp read_stamp(int fd) {
         };
 }
 
+static bool is_same_file(FileStamp a, FileStamp b) {
+        return a.device == b.device && a.inode == b.inode;
+}
+
 static bool has_changed(int fd, const FileStamp *before) {
         FileStamp now = read_stamp(fd);
         return now.size_bytes != before->size_bytes || now.changed_ns != before->changed_ns ||
@@ -62,7 +79,8 @@ static bool has_changed(int fd, const FileStamp *before) {
 }
 
 bool file_reading_has_news(const FileReading *reading) {
-        if (reading->behind || (reading->fd >= 0 && has_changed(reading->fd, &reading->stamp)))
+        if (reading->behind || reading->on_passing_mount ||
+            (reading->fd >= 0 && has_changed(reading->fd, &reading->stamp)))
                 return true;
         if (reading->fd >= 0 && reading->stamp.links > 0)
                 return false;
@@ -91,7 +109,8 @@ static void open_file(FileReading *reading) {
         if (path_fd < 0)
                 return;
         FileStamp stamp = read_stamp(path_fd);
-        if (reading->fd >= 0 && stamp.device == reading->stamp.device && stamp.inode == reading->stamp.inode)
+        bool is_known = reading->is_found && is_same_file(stamp, reading->stamp);
+        if (is_known && reading->fd >= 0)
                 return;
 
         int fd = is_trusted(reading, stamp.owner) ? reopen_regular_file(path_fd) : -EPERM;
@@ -102,6 +121,9 @@ static void open_file(FileReading *reading) {
                 return;
         closep(&reading->fd);
         reading->fd = fd;
+        reading->is_found = true;
+        if (is_known)
+                return;
         reading->stamp = stamp;
         reading->left_over = stamp.modified_ns < reading->target.start_realtime_ns - FILE_CLOCK_SLACK_NS;
         start_over(reading);
@@ -114,9 +136,39 @@ static void set_mark(FileReading *reading, uint64_t end) {
         reading->mark_bytes = count > 0 ? (size_t) count : 0;
 }
 
-void file_reading_locate(FileReading *reading) {
-        if (reading->folder_fd < 0 && reading->root_fd >= 0 && reading->folder && reading->name)
-                reading->folder_fd = open_in_root(reading->root_fd, reading->folder, O_PATH | O_DIRECTORY);
+/* A container's mounts go with it, and /tmp, where perf maps lie, stays. */
+static bool may_be_unmounted(const FileReading *reading) {
+        if (reading->target.in_pid_namespace || !reading->root_path)
+                return false;
+        return !streq(reading->root_path, "/") ||
+               (reading->folder_fd >= 0 && !streq(reading->folder, "/tmp/") &&
+                read_stamp(reading->folder_fd).device != reading->root_stamp.device);
+}
+
+/* Its path still leads there once the process has gone. */
+static int reopen_root(const FileReading *reading) {
+        _cleanup_close_ int fd = target_open_root(&reading->target);
+        if (!is_same_file(read_stamp(fd), reading->root_stamp)) {
+                closep(&fd);
+                fd = open(reading->root_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        }
+        return is_same_file(read_stamp(fd), reading->root_stamp) ? TAKE_FD(fd) : -ENOENT;
+}
+
+static void open_folder(FileReading *reading) {
+        if (reading->on_passing_mount)
+                reading->root_fd = reopen_root(reading);
+        if (reading->root_fd < 0 || !reading->folder || !reading->name)
+                return;
+
+        reading->root_stamp = read_stamp(reading->root_fd);
+        reading->folder_fd = open_in_root(reading->root_fd, reading->folder, O_PATH | O_DIRECTORY);
+        reading->on_passing_mount |= may_be_unmounted(reading);
+}
+
+static void locate(FileReading *reading) {
+        if (reading->folder_fd < 0)
+                open_folder(reading);
         if (reading->folder_fd < 0)
                 return;
         closep(&reading->root_fd);
@@ -127,6 +179,12 @@ void file_reading_locate(FileReading *reading) {
                 reading->offset = reading->stamp.size_bytes;
                 set_mark(reading, reading->offset);
         }
+}
+
+void file_reading_locate(FileReading *reading) {
+        locate(reading);
+        if (reading->on_passing_mount)
+                close_all(reading);
 }
 
 static bool was_rewritten(const FileReading *reading, const FileStamp *now) {
@@ -166,10 +224,10 @@ static void read_piece(FileReading *reading, int64_t since_ns) {
         reading->behind = used > 0 && MAX(end, reading->offset) < reading->stamp.size_bytes;
 }
 
-void file_reading_step(FileReading *reading, int64_t since_ns) {
+static void step(FileReading *reading, int64_t since_ns) {
         reading->read_bytes = 0;
         reading->has_gap = false;
-        file_reading_locate(reading);
+        locate(reading);
         if (reading->fd < 0) {
                 reading->behind = false;
                 return;
@@ -189,4 +247,10 @@ void file_reading_step(FileReading *reading, int64_t since_ns) {
                 reading->has_gap = reading->skipped = reading->after_gap = true;
         }
         read_piece(reading, since_ns);
+}
+
+void file_reading_step(FileReading *reading, int64_t since_ns) {
+        step(reading, since_ns);
+        if (reading->on_passing_mount)
+                close_all(reading);
 }

@@ -14,9 +14,9 @@ typedef struct FilePiece {
         int64_t since_ns; /* it was written after this */
         int64_t now_ns;
         int64_t clock_offset_ns; /* of the writer's time namespace */
-        bool after_gap; /* it starts anywhere */
-        uint64_t *memo; /* the parser's own, from one piece to the next; 0 at the file's start */
-        Buffer *batch;  /* for code_pack() */
+        bool after_gap;          /* it starts anywhere */
+        uint64_t *memo;          /* the parser's own, from one piece to the next; 0 at the file's start */
+        Buffer *batch;           /* for code_pack() */
 } FilePiece;
 
 typedef struct FileFormat {
@@ -39,8 +39,11 @@ typedef struct FileReading {
         const FileFormat *format;
         Target target;
         char *folder, *name;
+        char *root_path; /* as /proc gives it; or NULL */
         int root_fd, folder_fd, fd;
-        FileStamp folder_stamp, stamp;
+        bool is_found;
+        bool on_passing_mount; /* a descriptor would make umount fail, so none is kept between steps */
+        FileStamp root_stamp, folder_stamp, stamp;
         uint64_t offset, memo;
         /* The last bytes read. If they are no longer there, the file has been rewritten. */
         uint8_t mark[128];

@@ -64,7 +64,7 @@ static void check(FollowedFile *file) {
 static void poll_later(FollowedFile *file) {
         int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
-        if (!file->busy && file->reading.fd >= 0 && !file->reading.left_over &&
+        if (!file->busy && file->reading.is_found && !file->reading.left_over &&
             !file->reading.format->has_times && now_ns - file->sampled_ns < POLL_AFTER_SAMPLE_NS)
                 source_wake_at(&file->source, now_ns - now_ns % POLL_NS + POLL_NS);
 }
@@ -74,7 +74,7 @@ static const char *advise(const FollowedFile *file) {
 
         if (reading->problem)
                 return reading->problem;
-        if (reading->fd < 0 || reading->left_over)
+        if (!reading->is_found || reading->left_over)
                 return file->advice_if_absent;
         if (reading->damaged)
                 return "its jitdump is damaged; have the runtime write a perf map instead";
