@@ -48,10 +48,7 @@ class Run:
         return self.daemon.tracectl.folded("export", "--last=1h", *flags)
 
     def naps(self, rel: float) -> Any:
-        """The time in take_nap, of which a nap or two may have no stack."""
-        measured_ns = self.measured["take_nap"]
-        stackless_ns = min(waiter.stackless_ns(self.export("--time=blocked")), 0.15 * measured_ns)
-        return pytest.approx(measured_ns, abs=rel * measured_ns + stackless_ns)
+        return pytest.approx(self.measured["take_nap"], rel=rel)
 
 
 @pytest.fixture(scope="module")
@@ -117,7 +114,7 @@ def test_waits_have_whole_stacks_from_the_entry_point_into_the_kernel(thirds):
     assert {stack[1] for stack in naps.stacks} == {"waiter!_start"}
     assert any("nanosleep" in frame for frame in naps.frames if frame.startswith("vmlinux!"))
     assert {stack[-1] for stack in profile.stacks} == {BLOCKED}
-    assert profile.inclusive_ns("[truncated]") == waiter.stackless_ns(profile)
+    assert profile.inclusive_ns("[truncated]") == 0
 
 
 def test_default_export_holds_cpu_time_alone(thirds):

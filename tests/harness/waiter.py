@@ -9,7 +9,6 @@ from harness.folded import Profile
 NO_FRAME_POINTERS = ("-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls")
 BLOCKED = "BLOCKED_TIME"
 RUNNABLE = "[runnable]"
-_STACKLESS = {("[truncated]", BLOCKED), ("[truncated]", RUNNABLE, BLOCKED)}
 
 
 def command(program: Path, mode: str, report: Path) -> list[Argument]:
@@ -21,11 +20,6 @@ def measured(report: str) -> Counter[str]:
     for name, value in map(str.split, report.splitlines()):
         totals[name] += int(value)
     return totals
-
-
-def stackless_ns(profile: Profile) -> int:
-    """Of the waits whose end the kernel did not report."""
-    return sum(ns for stack, ns in profile.stacks.items() if stack[1:] in _STACKLESS)
 
 
 def under(profile: Profile, frame: str) -> Profile:
