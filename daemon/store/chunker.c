@@ -309,11 +309,14 @@ void chunker_flush(Chunker *chunker, int64_t until_ns) {
         if (until_ns <= chunker->latest_ns)
                 return;
 
+        int r = store_check_chunk(chunker->options.store);
+        if (r < 0)
+                fail(chunker, r);
         rotate_if_due(chunker, until_ns);
         if (!chunker->writer)
                 open_chunk(chunker, last_boundary(chunker, until_ns));
 
-        int r = chunker->writer ? store_blocks(chunker, until_ns, false) : 0;
+        r = chunker->writer ? store_blocks(chunker, until_ns, false) : 0;
         if (r < 0)
                 fail(chunker, r);
         chunker->latest_ns = until_ns;

@@ -214,6 +214,10 @@ int store_begin_chunk(Store *store, int64_t start_ns, Effort effort) {
         return 0;
 }
 
+int store_check_chunk(const Store *store) {
+        return store->writing ? store->writing->result : 0;
+}
+
 void store_abandon_chunk(Store *store) {
         release(store, TAKE_PTR(store->writing));
 }

@@ -74,6 +74,9 @@ int store_append(Store *store, Bytes blocks, int64_t end_ns, const Cargo *cargo)
 int store_close_chunk(Store *store, Bytes blocks, Bytes summary_frame, int64_t end_ns, const Cargo *cargo);
 void store_abandon_chunk(Store *store);
 
+/* The failure of an earlier write to the open chunk, or 0. */
+int store_check_chunk(const Store *store);
+
 /* Whether the open chunk should close, so that retention can go in small steps, or as too much waits. */
 bool store_chunk_is_full(const Store *store);
 

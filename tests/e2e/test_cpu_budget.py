@@ -58,7 +58,9 @@ def test_shell_loop_is_met_with_rests_whose_samples_are_counted(new_daemon, comp
 
 def test_files_are_not_read_and_waits_not_recorded_until_there_is_room(new_daemon, compiled, cleanup):
     daemon = new_daemon(Backend="bpf")
-    workload = cleanup.enter_context(Workload("sh", "-c", 'echo ready; read go; exec "$0"', compiled("shares")))
+    workload = cleanup.enter_context(
+        Workload("sh", "-c", 'echo ready; read go; exec "$0"', compiled("shares"))
+    )
     configure(daemon, TOO_LITTLE)
     daemon.tracectl("start", "--off-cpu", "--frequency=999", "--pid", workload.pid)
     wait_until(lambda: "waits are not recorded" in note_of(daemon), "the note")

@@ -36,7 +36,10 @@ def await_note(daemon, words):
 def test_samples_wait_for_the_disk_while_status_answers_and_the_watchdog_is_fed(
     daemon_on_fuse, fuse, launch, new_folder, cleanup
 ):
-    manager, address = cleanup.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)), new_folder() / "n"
+    manager, address = (
+        cleanup.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)),
+        new_folder() / "n",
+    )
     manager.bind(str(address))
     daemon, workload = daemon_on_fuse(f"NOTIFY_SOCKET={address}", "WATCHDOG_USEC=1000000"), launch("shares")
     daemon.record(workload.pid)

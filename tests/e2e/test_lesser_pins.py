@@ -11,7 +11,9 @@ from harness.daemon import Daemon, chunk_span
 
 KIB = 1024
 # The daemon has a disk of 1M to itself, and finds `nobody` in the read group.
-OWN_WORLD = 'mkdir "$0/store" && mount -t tmpfs -o size=1m none "$0/store" && mount --bind "$0/group" /etc/group'
+OWN_WORLD = (
+    'mkdir "$0/store" && mount -t tmpfs -o size=1m none "$0/store" && mount --bind "$0/group" /etc/group'
+)
 
 
 class Scene:

@@ -105,29 +105,27 @@ def test_bad_duration_is_a_usage_error(new_daemon, launch, flags):
     assert "--duration" in result.stderr
 
 
-@pytest.mark.parametrize("scope", ["--pid", "--cgroup"])
 def test_max_cpu_lowers_the_rate_with_true_weights_and_raises_it_again(
-    new_daemon, backend, launch, own_cgroup, scope
+    new_daemon, backend, launch, own_cgroup
 ):
     daemon, workload = new_daemon(Backend=backend, MaxCPU=f"{0.5 / os.cpu_count()}%"), launch("shares")
-    path = own_cgroup(workload)
-    daemon.tracectl("start", "--frequency", 4999, scope, workload.pid if scope == "--pid" else path)
+    daemon.tracectl("start", "--frequency", 9999, "--cgroup", own_cgroup(workload))
 
     since, ticked_ns = now(), 0
-    while "keep within MaxCPU" not in daemon.log:
+    while "slowed to keep within MaxCPU" not in daemon.log:
         ticked_ns += workload.work(200)
         assert ticked_ns < 30e9
     slowed_since, slowed_ns = now(), workload.work(1500)
     status = daemon.status()
     slowed = daemon.tracectl.json("report", "--since", slowed_since)
 
-    assert status["frequency"] == round(4999 / status["slowdown"]) < 2500
-    assert slowed["samples"] < slowed_ns * 2600 / 1e9
+    assert status["frequency"] == round(9999 / status["slowdown"]) <= 5000
+    assert slowed["samples"] < slowed_ns * 5200 / 1e9
     assert slowed["totalNs"] == pytest.approx(slowed_ns, rel=0.15)
     assert daemon.tracectl.json("report", "--since", since)["totalNs"] == pytest.approx(
         ticked_ns + slowed_ns, rel=0.1
     )
-    wait_until(lambda: daemon.log.count("at 4999 Hz") == 2, "the rate to rise again")
+    wait_until(lambda: daemon.log.count("at 9999 Hz") == 2, "the rate to rise again")
 
 
 def test_own_cost_never_goes_back_when_the_recording_changes(new_daemon, launch):

@@ -34,7 +34,16 @@ static size_t count_of(const RecordQueue *batch, uint32_t pid) {
 }
 
 static void only_a_process_that_leaves_no_trace_is_dropped(void **state) {
-        enum { BRIEF = 10, SAMPLED, PARENT, CHILD, JUST_ENDED, ALIVE, REUSED, OLD };
+        enum {
+                BRIEF = 10,
+                SAMPLED,
+                PARENT,
+                CHILD,
+                JUST_ENDED,
+                ALIVE,
+                REUSED,
+                OLD
+        };
         _cleanup_(record_queue_deinit) RecordQueue batch = { 0 };
 
         add_life(&batch, SHELL, BRIEF, 300);
@@ -56,7 +65,10 @@ static void only_a_process_that_leaves_no_trace_is_dropped(void **state) {
 }
 
 static void gap_costs_the_samples_of_processes_that_were_changing(void **state) {
-        enum { CHANGING = 10, STEADY };
+        enum {
+                CHANGING = 10,
+                STEADY
+        };
         _cleanup_(record_queue_deinit) RecordQueue batch = { 0 };
         Losses losses = { 0 };
 
