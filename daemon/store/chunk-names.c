@@ -270,8 +270,9 @@ static int describe_user_frame(ChunkNames *names, const Subject *subject, uint64
 
         UniversalMapping event = { 0, mapping->start, mapping->end, mapping->file_offset };
         int r = number_mapping(names, subject, mapping->serial, &event);
-        if (r > 0 && (r = describe_metadata(names, subject, mapping->source->file, binary, segment,
-                                            advice_for(sample, mapping, binary, segment), &event.metadata_id)) >= 0) {
+        if (r > 0 &&
+            (r = describe_metadata(names, subject, mapping->source->file, binary, segment,
+                                   advice_for(sample, mapping, binary, segment), &event.metadata_id)) >= 0) {
                 event.file_name = bytes_of_text(mapping->source->path);
                 r = universal_write_mapping(names->writer, &subject->origin, &event);
         }

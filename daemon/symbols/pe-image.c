@@ -34,8 +34,7 @@ void pe_image_deinit(PeImage *image) {
 }
 
 static Cursor read_at(PeImage *image, uint64_t offset, size_t size) {
-        _cleanup_free_ void *data =
-                size > 0 && size <= MAX_PART_BYTES ? malloc(size) : NULL;
+        _cleanup_free_ void *data = size > 0 && size <= MAX_PART_BYTES ? malloc(size) : NULL;
         ssize_t count = data ? pread(image->fd, data, size, (off_t) offset) : -1;
         if (count < 0 || ARRAY_APPEND(&image->parts, data) < 0)
                 return cursor_make(NULL, 0, 0);

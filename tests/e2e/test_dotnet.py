@@ -47,6 +47,13 @@ def attach(daemon, spinner):
     await_name(daemon, HOT_LOOP)
 
 
+def window_of(spinner, amount, task):
+    """Selects the main thread while it does the task."""
+    since = now()
+    spinner.ask(amount, task)
+    return "--since", since, "--until", now(), "--tid", spinner.pid
+
+
 def is_managed(frame):
     module, _, function = frame.partition("!")
     if function == "?":
@@ -87,6 +94,7 @@ def test_web_app_has_its_own_and_the_frameworks_methods_named(served):
         "System.Private.CoreLib",
     } <= modules
     assert served.processes == {"WebShop"}
+    assert served.percent("[truncated]") < 2
 
 
 def test_web_app_stacks_run_from_the_threads_start_through_managed_code_into_the_kernel(served):
@@ -112,12 +120,11 @@ def test_double_mapped_code_is_named_whether_compiled_before_or_after_attaching(
     spinner.work(300)
     assert "/memfd:doublemapper" in Path(f"/proc/{spinner.pid}/maps").read_text()
     attach(daemon, spinner)
-    spinner.ask(400, "late")
+    before, after = window_of(spinner, 300, ""), window_of(spinner, 400, "late")
 
     # Each tier of a method has an address of its own, and all are one function.
-    profile = daemon.tracectl.folded("export")
-    assert profile.exclusive_ns(HOT_LOOP) == pytest.approx(300e6, rel=0.3)
-    assert profile.exclusive_ns(LATE_LOOP) == pytest.approx(400e6, rel=0.3)
+    assert daemon.tracectl.folded("export", *before).percent(HOT_LOOP) > 90
+    assert daemon.tracectl.folded("export", *after).percent(LATE_LOOP) > 90
 
 
 def test_ready_to_run_methods_first_run_after_attaching_are_named(daemon, spinner_dll, cleanup):
@@ -125,21 +132,23 @@ def test_ready_to_run_methods_first_run_after_attaching_are_named(daemon, spinne
     spinner = cleanup.enter_context(Spinner("env", "DOTNET_TieredCompilation=0", "dotnet", spinner_dll))
     attach(daemon, spinner)
     assert "System.Runtime.Numerics" not in Path(f"/proc/{spinner.pid}/maps").read_text()
-    spinner.ask(400, "precompiled")
 
-    profile = daemon.tracectl.folded("export")
-    assert profile.inclusive_ns(POWER) == pytest.approx(400e6, rel=0.3)
-    assert profile.inclusive_ns("System.Runtime.Numerics.dll!?") < 10e6
+    profile = daemon.tracectl.folded("export", *window_of(spinner, 400, "precompiled"))
+    assert profile.percent(POWER) > 90
+    assert profile.percent("System.Runtime.Numerics.dll!?") < 2.5
 
 
 def test_generated_methods_that_follow_each_other_keep_their_own_time(daemon, spinner):
     attach(daemon, spinner)
-    for cpu_ms in (150, 300, 450):
-        spinner.ask(cpu_ms, "generate")
+    windows = [window_of(spinner, 300, "generate") for _ in range(3)]
 
-    profile = daemon.tracectl.folded("export")
-    spent_ms = [profile.exclusive_ns(f"Spinner!dynamicClass::Generated{n}(int64)") / 1e6 for n in (1, 2, 3)]
-    assert spent_ms == pytest.approx([150, 300, 450], rel=0.25)
+    for number, window in enumerate(windows, 1):
+        profile, own = (
+            daemon.tracectl.folded("export", *window),
+            f"Spinner!dynamicClass::Generated{number}(int64)",
+        )
+        assert {frame for frame in profile.frames if "::Generated" in frame} == {own}
+        assert profile.percent(own) > 80
 
 
 def test_self_contained_single_file_app_is_named(daemon, cleanup):
@@ -238,10 +247,10 @@ def test_stopped_runtime_holds_up_nothing_and_is_named_once_it_goes_on(daemon, s
         os.kill(spinner.pid, signal.SIGSTOP)
     finally:
         os.kill(daemon.pid, signal.SIGCONT)
-    other.work(300)
+    ticked_ns = other.work(300)
 
     profile = daemon.tracectl.folded("export")
-    assert profile.exclusive_ns("shares!parse_json") == pytest.approx(180e6, rel=0.2)
+    assert profile.exclusive_ns("shares!parse_json") == pytest.approx(0.6 * ticked_ns, rel=0.1)
     assert HOT_LOOP not in profile.frames
     os.kill(spinner.pid, signal.SIGCONT)
     await_name(daemon, HOT_LOOP)

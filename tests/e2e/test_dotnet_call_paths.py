@@ -178,10 +178,16 @@ def test_web_services_call_paths_are_those_that_the_runtime_finds(new_daemon, ne
     assert sum(count for path, count in serving.items() if path[:-1] in ours) > 0.85 * serving.total()
 
 
-def test_precompiled_method_that_first_runs_after_attaching_names_only_its_own_bytes(new_daemon, dll, new_folder):
+def test_precompiled_method_that_first_runs_after_attaching_names_only_its_own_bytes(
+    new_daemon, dll, new_folder
+):
     """The runtime tells such a method's size only in a later rundown, which is the reference here."""
     daemon, trace = new_daemon(ChunkSec=60), new_folder() / "rundown.nettrace"
-    tracing = ["DOTNET_EnableEventPipe=1", f"DOTNET_EventPipeOutputPath={trace}", "DOTNET_EventPipeConfig=None:0:0"]
+    tracing = [
+        "DOTNET_EnableEventPipe=1",
+        f"DOTNET_EventPipeOutputPath={trace}",
+        "DOTNET_EventPipeConfig=None:0:0",
+    ]
     with Spinner("env", OPTIMISED, *tracing, "dotnet", dll) as app:
         daemon.record(app.pid)
         app.ask(200, "frameless")
@@ -201,4 +207,6 @@ def test_precompiled_method_that_first_runs_after_attaching_names_only_its_own_b
     assert sum("[System.Runtime.Numerics]" in symbol["Name"] for symbol in precompiled) >= 3
     for symbol in precompiled:
         if not symbol["Name"].startswith("stub "):
-            assert symbol["EndAddress"] + 1 - symbol["StartAddress"] == sizes.get(symbol["StartAddress"]), symbol
+            assert symbol["EndAddress"] + 1 - symbol["StartAddress"] == sizes.get(symbol["StartAddress"]), (
+                symbol
+            )

@@ -53,7 +53,9 @@ def test_child_has_the_names_of_its_fork_and_not_those_that_its_parent_gives_lat
 @pytest.mark.parametrize("version", ["3.12", "3.15"])
 def test_python_with_trampolines_has_whole_stacks_in_a_forked_worker(daemon, cleanup, version):
     script = SOURCES / "nested.py"
-    python = cleanup.enter_context(Workload(conda.prefix("python", version) / "bin/python", "-X", "perf", script))
+    python = cleanup.enter_context(
+        Workload(conda.prefix("python", version) / "bin/python", "-X", "perf", script)
+    )
     for pid in (python.pid, *processes.children(python.pid)):
         remove_map_later(pid, cleanup)
     daemon.record(python.pid)
@@ -69,7 +71,9 @@ def test_python_with_trampolines_has_whole_stacks_in_a_forked_worker(daemon, cle
     assert right_ns > 0.98 * profile.total_ns
 
 
-def test_code_that_keeps_no_frame_is_not_called_whole_and_gets_no_hint_for_java(daemon, launch, new_folder, cleanup):
+def test_code_that_keeps_no_frame_is_not_called_whole_and_gets_no_hint_for_java(
+    daemon, launch, new_folder, cleanup
+):
     classes = new_folder()
     run(needs.program("javac"), "-d", classes, SOURCES / "Hot.java")
     java = cleanup.enter_context(Workload(needs.program("java"), "-XX:-Inline", "-cp", classes, "Hot"))

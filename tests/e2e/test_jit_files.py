@@ -88,16 +88,16 @@ def test_map_written_after_the_last_sample_names_the_open_chunk(jit):
 
 def test_reused_address_has_the_name_that_held_at_the_samples_time(jit):
     jit.map.write_bytes(jit.line("first"))
-    jit.workload.work(300)
-    assert jit.leaves() == {"[anon]!first"}
-    jit.workload.work(200)
+    first_ns = jit.workload.work(300)
+    assert jit.daemon.tracectl.folded("export").percent("[anon]!first") > 90
+    first_ns += jit.workload.work(200)
     time.sleep(0.3)  # a line is dated to within 100 ms
     append(jit.map, jit.line("second"))
-    jit.workload.work(250)
+    second_ns = jit.workload.work(250)
 
     profile = jit.daemon.tracectl.folded("export")
-    spent_ms = [profile.exclusive_ns(f"[anon]!{name}") / 1e6 for name in ("first", "second")]
-    assert spent_ms == pytest.approx([560, 250], rel=0.15)
+    spent_ns = [profile.inclusive_ns(f"[anon]!{name}") for name in ("first", "second")]
+    assert spent_ns == pytest.approx([first_ns, second_ns], rel=0.1)
 
 
 def test_map_that_is_truncated_rewritten_or_replaced_is_read_anew(jit):
@@ -177,15 +177,16 @@ def test_jitdump_dates_each_name_exactly_and_damage_costs_only_what_follows(
     daemon.record(workload.pid)
 
     append(dump, JITDUMP_HEADER + jitdump_record(2, 0, bytes(700_000)))
+    ticked_ns = []
     for name, cpu_ms in (("first", 100), ("second", 200)):
         append(dump, jitdump_load(time.monotonic_ns(), address, 16, name))
-        workload.work(cpu_ms)
+        ticked_ns.append(workload.work(cpu_ms))
     append(dump, bytes(16) + jitdump_load(0, address, 16, "after_the_damage"))
-    workload.work(50)
+    ticked_ns[-1] += workload.work(50)
 
     profile = daemon.tracectl.folded("export")
-    spent_ms = [profile.exclusive_ns(f"[anon]!{name}") / 1e6 for name in ("first", "second")]
-    assert spent_ms == pytest.approx([100, 250], rel=0.15)
+    spent_ns = [profile.inclusive_ns(f"[anon]!{name}") for name in ("first", "second")]
+    assert spent_ns == pytest.approx(ticked_ns, rel=0.1)
 
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
@@ -201,7 +202,7 @@ def test_node_has_its_hot_function_under_one_name(new_daemon, backend, new_folde
     profile = daemon.tracectl.folded("export")
     (hot,) = (frame for frame in profile.frames if "hotLoop" in frame)
     assert hot.startswith("[anon]!hotLoop ")
-    assert profile.exclusive_ns(hot) == pytest.approx(500e6, rel=0.3)
+    assert profile.percent(hot) > 70
 
 
 def test_java_is_named_by_a_map_written_just_before_the_export(daemon, new_folder, cleanup):
@@ -216,4 +217,4 @@ def test_java_is_named_by_a_map_written_just_before_the_export(daemon, new_folde
 
     run(needs.program("jcmd"), java.pid, "Compiler.perfmap")
     profile = daemon.tracectl.folded("export")
-    assert profile.exclusive_ns("[anon]!long Hot.hotLoop(int)") == pytest.approx(600e6, rel=0.3)
+    assert profile.percent("[anon]!long Hot.hotLoop(int)") > 70

@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         free(pe_image_identify(fd));
 
         _cleanup_(binary_unrefp) Binary *binary = NULL;
-        if (binary_load_image(fd, &binary) < 0)
+        if (binary_load_image(fd, &binary) < 0 && binary_load(fd, &binary) < 0)
                 return 0;
         ARRAY_FOREACH(method, &binary->assemblies.methods)
                 if (assemblies_find_method(&binary->assemblies, method->end - 1) != method)

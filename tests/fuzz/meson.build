@@ -10,6 +10,7 @@ fuzz_targets = {
   'input': convert_dep,
   'jitdump': daemon_dep,
   'lttng_replies': convert_dep,
+  'managed_rows': daemon_dep,
   'opener': opener_dep,
   'payload': convert_dep,
   'perf_map': daemon_dep,

@@ -1,5 +1,6 @@
 """No perf map, jitdump, EventPipe stream or .NET image crashes its parser, hangs it or takes all memory."""
 
+import hashlib
 import re
 import shutil
 import struct
@@ -77,4 +78,26 @@ def test_ready_to_run_parser_survives_fuzzing(tmp_path):
     runtimes = run(needs.program("dotnet"), "--list-runtimes").stdout
     version, folder = re.findall(r"Microsoft\.NETCore\.App (\S+) \[(.*)\]", runtimes)[-1]
     shutil.copy(Path(folder, version, "System.Net.NameResolution.dll"), tmp_path)
+
+    # A single-file app: the manifest's offset lies in the program's data, before a signature.
+    signature = hashlib.sha256(b".net core bundle\n").digest()
+    source = f"char mark[] = {{{','.join(map(str, bytes(8) + signature))}}}; void _start(void) {{}}"
+    run("gcc", "-nostdlib", "-static", "-s", "-xc", "-", "-o", tmp_path / "app", stdin=source.encode())
+    program, image = (
+        (tmp_path / "app").read_bytes(),
+        (tmp_path / "System.Net.NameResolution.dll").read_bytes(),
+    )
+    program = program.replace(bytes(8) + signature, struct.pack("<Q", len(program) + len(image)) + signature)
+    manifest = struct.pack("<3IB40x3QBB", 6, 0, 1, 0, len(program), len(image), 0, 1, 0)
+    (tmp_path / "app").write_bytes(program + image + manifest)
     fuzz.run("ready_to_run", tmp_path)
+
+
+def test_compiled_methods_unwind_information_survives_fuzzing(tmp_path):
+    # push rbp; push rbx; sub rsp, 40; nop; add rsp, 40; pop rbx; pop rbp; ret
+    code = bytes.fromhex("55 53 4883ec28 90 4883c428 5b 5d c3").ljust(16, b"\xcc")
+    info = bytes([1, 6, 3, 0, 6, 0x42, 2, 0x30, 1, 0x50])
+    functions = struct.pack("<6I", 128, 142, 160, 144, 158, 160)
+    memory = struct.pack("<QI4x24xQI", 128, 32, 7, 2) + functions
+    (tmp_path / "memory").write_bytes(memory.ljust(120, b"\0") + struct.pack("<Q", 16) + 2 * code + info)
+    fuzz.run("managed_rows", tmp_path)

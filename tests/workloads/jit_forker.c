@@ -21,7 +21,8 @@ static void name_code(const void *code, const char *name) {
 
         (void) snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
         FILE *map = fopen(path, "a");
-        if (!map || fprintf(map, "%lx %zx %s\n", (unsigned long) code, sizeof loop, name) < 0 || fclose(map) != 0)
+        if (!map || fprintf(map, "%lx %zx %s\n", (unsigned long) code, sizeof loop, name) < 0 ||
+            fclose(map) != 0)
                 abort();
 }
 
