@@ -13,6 +13,7 @@ from harness.commands import now, run, wait_until
 from harness.daemon import Daemon
 from harness.dotnet import Spinner
 from harness.dotnet_events import CHOICE, COLLECTIONS, EXCEPTIONS, TASKS, listed, own_frames
+from harness.pauses import stopped
 
 MS = 10**6
 
@@ -141,9 +142,9 @@ def test_events_have_their_true_times_across_flushes_and_changes_of_settings(dae
     assert thrown_numbers(daemon) == list(range(400))
     times = [unix_ns(event) for event in listed(asker(daemon), "Exception/Start")]
     before = app.account["thrownAtNs"]
-    # A busy machine may hold a few back for longer than the store lags.
-    true = [low - MS < time < high + MS for low, time, high in zip(before, times, before[1:], strict=False)]
-    assert sum(true) >= 0.9 * len(true)
+    assert all(
+        low - MS < time < high + MS for low, time, high in zip(before, times, before[1:], strict=False)
+    )
 
 
 def test_an_export_waits_for_the_latest_events(daemon, app):
@@ -190,6 +191,39 @@ def test_a_program_that_starts_later_in_namespaces_has_the_hosts_ids_and_times(d
     assert app.account["waiterTid"] < min(waiters - {pid})
 
 
+def test_event_of_a_thread_that_was_never_seen_is_put_on_no_other(daemon, tmp_path):
+    with Troubles(tmp_path, "unshare", "--pid", "--fork", "--mount-proc") as app:
+        start(daemon, app.pid)
+        app.await_session()
+        with stopped(daemon.pid):
+            app.ask(2, "fight")
+        daemon.tracectl("stop")
+
+    fights = listed(asker(daemon), "Contention/Start")
+    assert [event["tid"] for event in fights if len(event["stack"]) > 0] == [0, 0]
+
+
+def test_event_that_misses_its_window_is_counted_and_gets_no_other_time(daemon, app):
+    start(daemon, app.pid, "exceptions,Troubles-Shop:0x1:4")
+    app.await_session()
+    count = 0
+
+    def dropped():
+        return {row["reason"]: row["otherRecords"] for row in daemon.status()["losses"]}["runtime-dropped"]
+
+    # The runtime sends every 100 ms, so the stop nearly always comes first.
+    while count < 5 and dropped() == 0:
+        app.ask(1, "throw")
+        count += 1
+        with stopped(app.pid):
+            daemon.status()
+        run("sleep", 0.3)
+    daemon.tracectl("stop")
+
+    assert dropped() > 0
+    assert daemon.tracectl("events", "--last=1h", expect=None).stdout.count("Exception/Start") + dropped() == count
+
+
 def test_what_the_runtime_drops_or_the_gate_refuses_is_counted(daemon, app):
     count = 150_000
     start(daemon, app.pid, "Troubles-Shop:0x1:4")
@@ -202,8 +236,8 @@ def test_what_the_runtime_drops_or_the_gate_refuses_is_counted(daemon, app):
     daemon.tracectl("stop")
 
     losses = {row["reason"]: row["otherRecords"] for row in daemon.status()["losses"]}
-    assert losses["runtime-dropped"] > 0
     kept = daemon.tracectl("events", "--last=1h", "--name=Order").stdout.count("\n")
+    assert kept < count
     assert kept + losses["runtime-dropped"] + losses.get("flood", 0) == count
 
 

@@ -5,12 +5,15 @@ import os
 import signal
 import socket
 import struct
+import time
 from pathlib import Path
 
 import pytest
 
 from harness import processes, varlink
 from harness.commands import NOBODY, TIMEOUT_S, wait_until
+from harness.jit_files import JITDUMP_HEADER, jitdump_load
+from harness.pauses import stopped
 from harness.workloads import Workload
 
 
@@ -97,3 +100,27 @@ def test_mount_can_be_unmounted_as_soon_as_its_program_has_exited(
     workload.work(300)
     assert daemon.tracectl.folded("export", "--comm", "shares").percent("shares!parse_json") > 50
     workload.finish()  # fails if umount does
+
+
+@pytest.mark.parametrize(
+    "run_it", ['"$1/jit_writer" "$1/jit-1.dump"', 'chroot "$1" /jit_writer /jit-1.dump'], ids=["on a mount", "in a chroot"]
+)
+def test_mount_can_be_unmounted_as_soon_as_the_writer_of_its_jitdump_has_exited(
+    new_daemon, compiled, new_folder, cleanup, run_it
+):
+    program, folder = compiled("jit_writer", flags=("-O2", "-static"), sanitize=False), new_folder()
+    script = f'mount -t tmpfs none "$1" && cp "$0" "$1" && touch "$1/jit-1.dump" && {run_it} && umount "$1"'
+    workload = cleanup.enter_context(Workload("unshare", "--mount", "sh", "-c", script, program, folder))
+    (pid,) = processes.children(workload.pid)
+    maps = Path(f"/proc/{pid}/maps").read_text().splitlines()
+    address = next(int(line.split("-")[0], 16) for line in maps if " rwxp " in line)
+    daemon = new_daemon(ChunkSec=60)
+    daemon.record(workload.pid)
+
+    with Path(f"/proc/{workload.pid}/root{folder}/jit-1.dump").open("wb", buffering=0) as dump:
+        for name, header in (("first", JITDUMP_HEADER), ("second", b"")):
+            dump.write(header + jitdump_load(time.monotonic_ns(), address, 16, name))
+            workload.work_unwatched(100)
+            assert f"[anon]!{name}" in daemon.tracectl.folded("export").frames
+    with stopped(daemon.pid):
+        workload.finish()  # fails if umount does
