@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness import cache, needs
+from harness import conda, needs
 from harness.commands import run
 from harness.paths import CACHE
 
@@ -14,13 +14,7 @@ _TIMEOUT_S = 900
 def _compiler(version: str) -> Path:
     if version == "debian":
         return Path(needs.program("go"))
-
-    def install(folder: Path) -> None:
-        source = ("--override-channels", "--channel", "conda-forge")
-        create = (needs.program("micromamba"), "create", "--quiet", "--yes", *source)
-        run(*create, "--prefix", folder / "root", f"go-nocgo={version}", timeout_s=_TIMEOUT_S)
-
-    return cache.entry(f"go-{version}", install) / "root" / "bin" / "go"
+    return conda.prefix("go-nocgo", version) / "bin" / "go"
 
 
 def build(version: str, program: Path, *sources: Path, cgo: bool = False) -> Path:
