@@ -56,15 +56,13 @@ uint64_t registers_perf_mask(void) {
 
 void registers_from_perf(Cursor *sample, UserContext *context) {
         uint64_t abi = cursor_u64(sample);
-        if (abi == PERF_SAMPLE_REGS_ABI_NONE)
-                return;
+        size_t count = abi == PERF_SAMPLE_REGS_ABI_NONE ? 0 : (size_t) __builtin_popcountll(PERF_MASK);
 
-        for (size_t index = 0; index < (size_t) __builtin_popcountll(PERF_MASK); index++)
+        for (size_t index = 0; index < count; index++)
                 context->registers[dwarf_number_of_perf(index)] = cursor_u64(sample);
 
-        /* The workers of io_uring and vhost have never been in user space, yet most kernels give registers.
-         */
-        if (registers_stack_pointer(context) == 0 && context->registers[NATIVE_PC] == 0) {
+        /* Kernels give a chain, and some registers, for workers that only borrow a process's memory. */
+        if (count == 0 || (registers_stack_pointer(context) == 0 && context->registers[NATIVE_PC] == 0)) {
                 context->chain_count = 0;
                 return;
         }
