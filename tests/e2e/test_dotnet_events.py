@@ -221,7 +221,8 @@ def test_event_that_misses_its_window_is_counted_and_gets_no_other_time(daemon, 
     daemon.tracectl("stop")
 
     assert dropped() > 0
-    assert daemon.tracectl("events", "--last=1h", expect=None).stdout.count("Exception/Start") + dropped() == count
+    kept = daemon.tracectl("events", "--last=1h", expect=None).stdout.count("Exception/Start")
+    assert kept + dropped() == count
 
 
 def test_what_the_runtime_drops_or_the_gate_refuses_is_counted(daemon, app):

@@ -103,7 +103,9 @@ def test_mount_can_be_unmounted_as_soon_as_its_program_has_exited(
 
 
 @pytest.mark.parametrize(
-    "run_it", ['"$1/jit_writer" "$1/jit-1.dump"', 'chroot "$1" /jit_writer /jit-1.dump'], ids=["on a mount", "in a chroot"]
+    "run_it",
+    ['"$1/jit_writer" "$1/jit-1.dump"', 'chroot "$1" /jit_writer /jit-1.dump'],
+    ids=["on a mount", "in a chroot"],
 )
 def test_mount_can_be_unmounted_as_soon_as_the_writer_of_its_jitdump_has_exited(
     new_daemon, compiled, new_folder, cleanup, run_it

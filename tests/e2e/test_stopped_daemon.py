@@ -1,4 +1,4 @@
-"""Whatever state the daemon is in, a .NET app exits and serves other tools; and it is recorded again after."""
+"""Whatever state the daemon is in, a .NET app exits and serves other tools. Its names come back."""
 
 import json
 import os

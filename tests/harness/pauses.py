@@ -37,5 +37,5 @@ def frozen(*pids: int) -> Iterator[None]:
             wait_until(lambda: "frozen 1" in (folder / "cgroup.events").read_text(), "the freeze")
             yield
         finally:
-            for pid in (folder / "cgroup.procs").read_text().split():
-                cgroups.move(int(pid), home)
+            for pid in map(int, (folder / "cgroup.procs").read_text().split()):
+                cgroups.move(pid, home)
