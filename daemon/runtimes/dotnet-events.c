@@ -23,10 +23,10 @@
 #define NOTE_AFTER_NS (2 * NS_PER_SEC)
 /* The runtime walks no deeper. */
 #define RUNTIME_MAX_FRAMES 100
-/* A stream that is behind, as after the daemon was stopped, holds the store back for so long, and so seldom.
- */
+/* A stream that is behind, as after the daemon was stopped, holds the store back for so long at a time. */
 #define MAX_CATCH_UP_NS (2 * NS_PER_SEC)
-#define CATCH_UP_INTERVAL_NS (10 * NS_PER_SEC)
+/* The daemon looks more often than this, unless it is stopped. */
+#define MAX_LOOK_INTERVAL_NS NS_PER_SEC
 #define TRACEPOINT_NAME_BYTES 48
 
 struct DotnetEvents {
@@ -40,7 +40,8 @@ struct DotnetEvents {
         uint32_t cpu_count;
         bool has_stand_ins; /* among the types in the sink */
         bool ending;
-        int64_t catch_up_ns; /* when the latest one began */
+        int64_t behind_ns;   /* when a stream was last seen to be; 0 once none is */
+        int64_t catch_up_ns; /* how long that has lasted */
         Error note;
 };
 
@@ -203,17 +204,22 @@ bool dotnet_events_have_streams(const DotnetEvents *events) {
         return any_session(events, has_stream);
 }
 
-int64_t dotnet_events_complete_ns(const DotnetEvents *events, int64_t now_ns) {
+int64_t dotnet_events_complete_ns(DotnetEvents *events, int64_t now_ns) {
         int64_t due_ns = now_ns - DOTNET_STREAM_LAG_NS, complete_ns = due_ns;
-        if (now_ns - events->catch_up_ns > MAX_CATCH_UP_NS)
-                return due_ns;
 
         ID_MAP_FOREACH(entry, &events->sessions) {
                 const Session *session = entry->pointer;
                 if (has_stream(session) && session->late_read_ns > due_ns)
                         complete_ns = MIN(complete_ns, session->late_event_ns);
         }
-        return complete_ns;
+        if (events->behind_ns != 0)
+                events->catch_up_ns += MIN(now_ns - events->behind_ns, MAX_LOOK_INTERVAL_NS);
+        events->behind_ns = now_ns;
+        if (complete_ns < due_ns && events->catch_up_ns <= MAX_CATCH_UP_NS)
+                return complete_ns;
+
+        events->behind_ns = events->catch_up_ns = 0;
+        return due_ns;
 }
 
 void dotnet_events_end_streams(DotnetEvents *events) {
@@ -259,8 +265,6 @@ static void note_lateness(Session *session, int64_t event_ns, int64_t now_ns) {
 
         session->late_event_ns = is_late ? event_ns : 0;
         session->late_read_ns = is_late ? now_ns : 0;
-        if (is_late && now_ns - session->events->catch_up_ns > CATCH_UP_INTERVAL_NS)
-                session->events->catch_up_ns = now_ns;
 }
 
 static void take_stream_event(Session *session, const NettraceV4Event *event) {

@@ -33,7 +33,7 @@ bool dotnet_events_are_starting(const DotnetEvents *events);
 bool dotnet_events_have_streams(const DotnetEvents *events);
 
 /* While there are streams: they have given their events from before this time. */
-int64_t dotnet_events_complete_ns(const DotnetEvents *events, int64_t now_ns);
+int64_t dotnet_events_complete_ns(DotnetEvents *events, int64_t now_ns);
 
 /* Has each runtime send what it holds and end its stream. No session begins after this. */
 void dotnet_events_end_streams(DotnetEvents *events);
