@@ -22,8 +22,9 @@ from harness.paths import BUILD, ROOT
 
 _TIMEOUT_S = 300
 _DISK_SIZE = "1G"
-# A plain CPU, since copying bytes one by one and AVX are slow to emulate.
-_PROCESSORS = "-cpu Nehalem,+rdrand -smp 2,sockets=2"
+# A plain CPU, since copying bytes one by one and AVX are slow to emulate. The guest's clock counts a
+# nanosecond for each instruction, so that the shipped limits of time mean there what they do on a real host.
+_PROCESSORS = "-cpu Nehalem,+rdrand -smp 2,sockets=2 -icount shift=0"
 _KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 tsc=reliable mitigations=off norandmaps"
 # While one CPU is busy and the other patches the kernel for a perf event, QEMU 7.2 now and then runs stale
 # code, and the guest panics on an int3. Our own kernel has no jump labels to patch.

@@ -12,14 +12,12 @@ from harness.lanes import debian_kernel_of
 from harness.vm import Vm
 
 
-def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Emulation is slow, so a test that is marked `any_kernel` runs on the first one alone."""
     _, *others = DEBIAN_KERNELS
-    items[:] = [
-        item
-        for item in items
-        if not (item.get_closest_marker("any_kernel") and debian_kernel_of(item) in others)
-    ]
+    twins = [item for item in items if item.get_closest_marker("any_kernel") and debian_kernel_of(item) in others]
+    config.hook.pytest_deselected(items=twins)
+    items[:] = [item for item in items if item not in twins]
 
 
 @contextmanager
