@@ -232,6 +232,8 @@ static int64_t process_until(Pipeline *pipeline, int64_t until_ns) {
                                                       : process_table_apply(&pipeline->processes, record);
                 if (r == -EAGAIN)
                         return record->time_ns;
+                if (record->kind == RECORD_EXEC)
+                        runtimes_forget(pipeline->runtimes, record->pid, record->time_ns - 1);
                 if (r < 0)
                         lose_for_memory(pipeline, record_is_tick(record), record->pid);
                 record_free(record_queue_pop(pending));

@@ -29,8 +29,8 @@ static const char *const truncation_advice[TRUNCATION_CAUSE_COUNT] = {
                 ".debug_frame, or build it with -fasynchronous-unwind-tables",
         [TRUNCATED_NO_FRAME_POINTER] = "its compiled code keeps no frame pointer",
         [TRUNCATED_TOO_DEEP] =
-                "the stacks are deeper than the part that is copied: build with -fno-omit-frame-pointer, "
-                "so that they can be followed further",
+                "the stacks are deeper than the part that is copied. In C, C++ and Rust, frame pointers let "
+                "them be followed further",
         [TRUNCATED_STACK_NOT_COPIED] =
                 "part of the stack could not be copied: it was swapped out, never touched, or another "
                 "stack. The BPF back end copies more than the perf one",

@@ -7,6 +7,9 @@
 #define FIRST_PAUSE_NS NS_PER_MS
 #define MAX_LOOKS 14
 #define MAX_QUESTIONS 8
+/* The event loop waits for each look. So one process gets a hundredth of the time, and may save up some. */
+#define TIME_PER_LOOKING_TIME 100
+#define MAX_SAVED_NS (5 * NS_PER_SEC)
 /* Past this many new libraries, the list is made afresh. */
 #define MAX_ADDED_RANGES 1024
 
@@ -22,7 +25,7 @@ typedef struct Mover {
         Question questions[MAX_QUESTIONS];
         size_t question_count;
         unsigned look_count;
-        int64_t next_look_ns;
+        int64_t next_look_ns, paid_until_ns;
 } Mover;
 
 static void mover_free(Mover *mover) {
@@ -64,6 +67,10 @@ static int answer(MovedCode *moved, uint32_t pid, uint32_t tid, const Question *
 }
 
 static int look(MovedCode *moved, Mover *mover, const Record *cause, RecordQueue *out) {
+        int64_t began_ns = clock_now_ns(CLOCK_MONOTONIC);
+        if (began_ns < MAX(mover->next_look_ns, mover->paid_until_ns))
+                return 0;
+
         _cleanup_(code_survey_deinit) CodeSurvey survey = { 0 };
         uint32_t tid = procfs_living_thread(cause->pid, cause->tid);
         int surveyed = code_survey_take(moved->errands, tid, &survey), r = 0;
@@ -75,7 +82,10 @@ static int look(MovedCode *moved, Mover *mover, const Record *cause, RecordQueue
                 if (surveyed == -EWOULDBLOCK || address_ranges_meet(&survey.unproven, question->range))
                         mover->questions[kept++] = *question;
         }
-        mover->next_look_ns = clock_now_ns(CLOCK_MONOTONIC) + (FIRST_PAUSE_NS << mover->look_count);
+        int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+        mover->paid_until_ns = MAX(mover->paid_until_ns, now_ns - MAX_SAVED_NS) +
+                               TIME_PER_LOOKING_TIME * (now_ns - began_ns);
+        mover->next_look_ns = now_ns + (FIRST_PAUSE_NS << mover->look_count);
         mover->question_count = ++mover->look_count < MAX_LOOKS ? kept : 0;
         if (surveyed >= 0) {
                 SWAP(mover->file_code, survey.file_code);
@@ -94,6 +104,7 @@ static int ask(MovedCode *moved, const Record *cause, AddressRange range, Record
         mover->question_count = MIN(mover->question_count, (size_t) MAX_QUESTIONS - 1);
         mover->questions[mover->question_count++] = (Question){ range, cause->time_ns };
         mover->look_count = 0;
+        mover->next_look_ns = 0;
         return look(moved, mover, cause, out);
 }
 
@@ -123,7 +134,7 @@ int moved_code_observe(MovedCode *moved, const Record *record, RecordQueue *out)
         Mover *mover = id_map_get(&moved->by_pid, record->pid);
         if (record->kind == RECORD_MAPPING)
                 return observe_mapping(moved, mover, record, out);
-        if (mover && mover->question_count > 0 && clock_now_ns(CLOCK_MONOTONIC) >= mover->next_look_ns)
+        if (mover && mover->question_count > 0)
                 return look(moved, mover, record, out);
         return 0;
 }

@@ -13,6 +13,8 @@
 #define MAX_METHOD_BYTES (4 * MIB)
 #define MAX_BYTES_AT_ONCE (256 * MIB)
 #define MAX_FUNCLETS 1024
+/* What reading a function may cost beside its code. */
+#define FUNCTION_COST_BYTES KIB
 #define RECENT_BITS 11
 
 /* The word before a method's code points at its header. That begins with pointers to its debug, exception and
@@ -23,6 +25,7 @@
 typedef struct Memory {
         FileWindow code, headers;
         ManagedRows rows;
+        uint64_t spent_bytes;
 } Memory;
 
 typedef struct FramesJob {
@@ -77,7 +80,9 @@ static void read_rows(Memory *memory, const CompiledMethod *method) {
                 cursor_copy(&functions, &function, sizeof function);
                 uint64_t offset = base + function.start - method->code.start,
                          size = function.end - function.start;
-                if (offset < reached || offset >= method->code.size || size > method->code.size - offset)
+                if (offset < reached || offset >= method->code.size || size == 0 ||
+                    size > method->code.size - offset ||
+                    (memory->spent_bytes += size + FUNCTION_COST_BYTES) > MAX_BYTES_AT_ONCE)
                         return;
                 reached = offset + size;
 
@@ -94,12 +99,12 @@ static void read_rows(Memory *memory, const CompiledMethod *method) {
 void dotnet_frames_pack(int memory_fd, const CompiledMethods *methods, Buffer *batch) {
         const FileWindow window = { .fd = memory_fd, .block_bytes = PAGE_BYTES };
         _cleanup_(memory_deinit) Memory memory = { .code = window, .headers = window };
-        uint64_t read_bytes = 0;
 
         ARRAY_FOREACH(method, methods) {
                 Code code = method->code;
                 memory.rows.count = 0;
-                if (code.size <= MAX_METHOD_BYTES && (read_bytes += code.size) <= MAX_BYTES_AT_ONCE)
+                if (code.size <= MAX_METHOD_BYTES && memory.spent_bytes <= MAX_BYTES_AT_ONCE &&
+                    batch->size < MAX_CODE_MAP_BYTES)
                         read_rows(&memory, method);
 
                 size_t size = memory.rows.count * sizeof(ManagedRow);

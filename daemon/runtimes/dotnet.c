@@ -26,6 +26,8 @@
 #define PAGE_BITS 12
 /* A native library may change how SIGPIPE is handled at any time. */
 #define SIGPIPE_CHECK_NS (5 * NS_PER_SEC)
+/* Other executable memory may be another compiler's, such as that of a library for regular expressions. */
+#define DOUBLE_MAPPED "/memfd:doublemapper"
 
 typedef struct Dotnet {
         Source source;
@@ -239,7 +241,7 @@ static void mapped(Source *source, const Mapping *mapping) {
         } else if (is_generated_code(path))
                 code_map_add(&dotnet->methods.heaps,
                              &(Code){ .start = mapping->start, .size = mapping->end - mapping->start },
-                             bytes_of_text(""));
+                             bytes_of_text(startswith(path, DOUBLE_MAPPED) ? DOUBLE_MAPPED : ""));
 }
 
 static bool has_managed_frame(const Dotnet *dotnet, const uint64_t *frames, size_t count) {
@@ -331,7 +333,7 @@ static int64_t prepare(Source *source, int64_t time_ns) {
         return dotnet->settling_ns + RUNTIME_NAMES_DELAY_NS;
 }
 
-/* Like the runtime, it takes all in its heaps that is no method for a stub. */
+/* Like the runtime, it takes all in its own heaps that is no method for a stub. */
 static bool find_rule(Source *source, const RuleQuery *query, FrameRule *ret) {
         Dotnet *dotnet = (Dotnet *) source;
         JitSymbol heap;
@@ -341,7 +343,8 @@ static bool find_rule(Source *source, const RuleQuery *query, FrameRule *ret) {
                 return r >= 0;
         if (!dotnet->knows_all_methods || query->time_ns > dotnet->settled_ns ||
             dotnet->methods.has_precompiled_in_heap ||
-            !code_map_find(&dotnet->methods.heaps, query->address, 0, &heap))
+            !code_map_find(&dotnet->methods.heaps, query->address, 0, &heap) ||
+            !streq(heap.name, DOUBLE_MAPPED))
                 return false;
         *ret = (FrameRule){ .kind = RULE_STUB };
         return true;

@@ -42,7 +42,7 @@ void runtimes_dispatch(Runtimes *runtimes);
 /* Sees every record in order of time as it arrives, while its process can still be looked at. */
 void runtimes_observe(Runtimes *runtimes, const Record *record);
 
-/* The process that had this pid has given its last sample; it was last heard of at that time. */
+/* The process or program that had this pid has given its last sample; it was last heard of at that time. */
 void runtimes_forget(Runtimes *runtimes, uint32_t pid, int64_t last_seen_ns);
 
 /* Ends the process's sessions and stops reading its files, if it has moved out of the scope's cgroups.

@@ -101,6 +101,16 @@ def test_precompiled_methods_are_unwound_by_their_files(new_daemon, properties):
     assert profile.percent("CallPaths!CallPaths.Program::Compare()", divisor) > 10
 
 
+def test_code_from_another_compiler_is_not_taken_for_a_stub(new_daemon, dll):
+    profile = record(new_daemon(), "foreign", OPTIMISED, "dotnet", dll)
+    inside = {stack: ns for stack, ns in profile.stacks.items() if stack[-2:] == ("[anon]!?", "[anon]!?")}
+
+    assert sum(inside.values()) > 0.6 * profile.total_ns
+    assert all(
+        "[truncated]" not in stack and own_calls(stack)[:3] == ("Main", "Serve", "Run") for stack in inside
+    )
+
+
 def test_dynamic_method_has_the_same_name_in_each_run(new_daemon, dll):
     profiles = [record(new_daemon(), "dynamic", OPTIMISED, "dotnet", dll) for _ in range(2)]
     first, second = ({frame for frame in each.frames if "::Price(" in frame} for each in profiles)

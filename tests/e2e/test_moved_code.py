@@ -89,3 +89,13 @@ def test_node_on_large_pages_keeps_its_names(new_daemon, cleanup, moment):
             break
     assert profile.percent("node!node::Start") > 90
     assert profile.percent("node!uv_run") > 90
+
+
+def test_process_that_maps_over_its_code_all_the_time_costs_no_samples(new_daemon, launch):
+    daemon, workload = new_daemon(), launch("remapper", sanitize=False)
+    daemon.record(workload.pid)
+    ticked_ns = workload.work(1500)
+
+    report = daemon.tracectl.json("report")
+    assert report["lost"] == 0
+    assert report["totalNs"] == pytest.approx(ticked_ns, rel=0.1)

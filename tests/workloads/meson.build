@@ -1,6 +1,6 @@
 # The tests compile these themselves, with the compiler and flags that each test is about. They are
 # built here so that the project's warnings and clang-tidy cover them.
-foreach workload : ['brief', 'call_tree', 'churn', 'family', 'jit_forker', 'jit_writer', 'phases', 'shares', 'syscalls', 'waiter']
+foreach workload : ['brief', 'call_tree', 'churn', 'family', 'jit_forker', 'jit_writer', 'kernel_workers', 'phases', 'remapper', 'shares', 'stuck_handler', 'syscalls', 'waiter']
   executable(workload, workload + '.c', dependencies: dependency('threads'))
 endforeach
 executable('stack_shapes', 'stack_shapes.c', dependencies: dependency('threads'))

@@ -50,6 +50,7 @@ static class Program
                 "finally" => Guard(),
                 "stackalloc" => Borrow(cpuMs),
                 "dynamic" => Compiled.Price(new Square(), 1_000_000),
+                "foreign" => Foreign.Run(),
                 "precompiled" => Compare(),
                 _ => throw new ArgumentException(task),
             };
@@ -125,6 +126,35 @@ static class Program
         long total = 0;
         for (int i = 0; i < 20_000; i++) total += BigInteger.GreatestCommonDivisor(numbers[i % 3] * i, numbers[2] + i).Sign;
         return total;
+    }
+
+    // Code from another compiler in the same process: one function calls another, and both keep frame pointers.
+    static class Foreign
+    {
+        delegate void Code(long count);
+
+        [DllImport("libc")]
+        static extern nint mmap(nint address, nint size, int protection, int flags, int fd, nint offset);
+
+        static readonly Code code = Generate();
+
+        static Code Generate()
+        {
+            const int All = 7, PrivateAnonymous = 0x22;
+            byte[] bytes = Convert.FromHexString(
+                "554889e5" + "e802000000" + "5dc3" + // push rbp; mov rbp, rsp; call; pop rbp; ret
+                "554889e5" + "48ffcf75fb" + "5dc3"); // the same around: dec rdi; jnz
+            nint page = mmap(0, 4096, All, PrivateAnonymous, -1, 0);
+            Marshal.Copy(bytes, 0, page, bytes.Length);
+            return Marshal.GetDelegateForFunctionPointer<Code>(page);
+        }
+
+        [MethodImpl(Apart)]
+        public static long Run()
+        {
+            code(1_000_000);
+            return 1;
+        }
     }
 
     static class Compiled
