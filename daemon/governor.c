@@ -11,6 +11,9 @@
 #define WAITS_SEC 15
 /* Taking them up again costs a new recording. */
 #define WAITS_RESUME_SEC 75
+#define MAX_DEBT_SEC 60
+#define PARDON_LASTS_NS (60 * NS_PER_SEC)
+#define PARDON_INTERVAL_NS NS_PER_DAY
 
 /* Long enough to hold a few flushes. */
 #define WINDOW_NS (2500 * NS_PER_MS)
@@ -47,6 +50,8 @@ Governor governor_make(CpuUse use) {
 
 void governor_refill(Governor *governor) {
         governor->saved_sec = MAX_SAVED_SEC;
+        governor->rest_owed_sec = 0;
+        governor->rest_deadline_ns = 0;
 }
 
 void governor_restart(Governor *governor, CpuUse use) {
@@ -83,27 +88,40 @@ static Shedding shed_below(const Governor *governor, Shedding what, double mark_
 }
 
 /* The last resort: once nothing else has helped, a rest makes up for each moment over the budget. */
-static bool must_rest(Governor *governor, double saved_before_sec, int64_t now_ns) {
-        if (governor->shedding & SHED_ALL)
-                return governor->saved_sec < governor->rest_goal_sec && now_ns < governor->rest_deadline_ns;
+static bool must_rest(Governor *governor, double change_sec, int64_t now_ns) {
+        if (governor->shedding & SHED_ALL) {
+                governor->rest_owed_sec -= change_sec;
+                return governor->rest_owed_sec > 0 && now_ns < governor->rest_deadline_ns;
+        }
         if (governor->saved_sec >= 0)
                 governor->updates_over = 0;
-        if (governor->saved_sec >= MIN(saved_before_sec, 0) ||
+        if (governor->saved_sec >= 0 || change_sec >= 0 ||
             ++governor->updates_over <= UPDATES_OVER_BEFORE_REST)
                 return false;
 
-        governor->rest_goal_sec = saved_before_sec;
+        governor->rest_owed_sec = -change_sec;
         governor->rest_deadline_ns = now_ns + MAX_REST_NS;
         return true;
 }
 
+/* Nothing stops a file that is being read, and one huge file must not cost an hour's names. Any debt that is
+ * cut down is time over the budget, though, so it is rare. */
+static void pardon(Governor *governor, int64_t now_ns) {
+        if (governor->saved_sec >= -MAX_DEBT_SEC)
+                return;
+        if (governor->pardoned_ns == 0 || now_ns - governor->pardoned_ns >= PARDON_INTERVAL_NS)
+                governor->pardoned_ns = now_ns;
+        if (now_ns - governor->pardoned_ns < PARDON_LASTS_NS)
+                governor->saved_sec = -MAX_DEBT_SEC;
+}
+
 void governor_update(Governor *governor, CpuUse use, double budget_cpus, unsigned max_slowdown) {
         const CpuUse last = TAKE_GENERIC(governor->last, use);
-        double saved_before_sec = governor->saved_sec;
         double left_ns =
                 (double) (use.time_ns - last.time_ns) - (double) (use.total_ns - last.total_ns) / budget_cpus;
 
-        governor->saved_sec = MIN(saved_before_sec + left_ns / NS_PER_SEC, MAX_SAVED_SEC);
+        governor->saved_sec = MIN(governor->saved_sec + left_ns / NS_PER_SEC, MAX_SAVED_SEC);
+        pardon(governor, use.time_ns);
         if (governor->shedding & SHED_ALL) { /* which says nothing of what samples cost */
                 governor->window.time_ns += use.time_ns - last.time_ns;
                 governor->window.total_ns += use.total_ns - last.total_ns;
@@ -115,5 +133,5 @@ void governor_update(Governor *governor, CpuUse use, double budget_cpus, unsigne
                              shed_below(governor, SHED_PROMPTNESS, THRIFT_SEC, THRIFT_ENDS_SEC) |
                              shed_below(governor, SHED_READING, READING_SEC, READING_RESUMES_SEC) |
                              shed_below(governor, SHED_WAITS, WAITS_SEC, WAITS_RESUME_SEC) |
-                             (must_rest(governor, saved_before_sec, use.time_ns) ? SHED_ALL : 0);
+                             (must_rest(governor, left_ns / NS_PER_SEC, use.time_ns) ? SHED_ALL : 0);
 }

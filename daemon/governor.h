@@ -32,8 +32,9 @@ typedef struct Governor {
         double saved_sec; /* of the budget; it can be negative */
         unsigned windows_over, updates_over;
         bool is_storm;
-        double rest_goal_sec;
+        double rest_owed_sec;
         int64_t rest_deadline_ns;
+        int64_t pardoned_ns; /* when a debt was last cut down; 0 for never */
 } Governor;
 
 static inline unsigned slowed_frequency(unsigned frequency, unsigned slowdown) {

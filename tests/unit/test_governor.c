@@ -9,7 +9,8 @@
 /* What each kind of work would cost with nothing given up, in shares of a CPU. */
 typedef struct Load {
         double sampling, following, reading, waits;
-        double other; /* which only a rest lowers */
+        double unstoppable; /* a worker's job that has begun */
+        double other;       /* which only a rest lowers */
         unsigned brief_processes;
 } Load;
 
@@ -25,7 +26,7 @@ static unsigned run(Governor *governor, unsigned seconds, Load load, Shedding *e
                 CpuUse use = governor->last;
 
                 use.time_ns += NS_PER_SEC;
-                use.total_ns += (int64_t) ((sampling + awake * rest) * NS_PER_SEC);
+                use.total_ns += (int64_t) ((sampling + awake * rest + load.unstoppable) * NS_PER_SEC);
                 use.sampling_ns += (int64_t) (sampling * NS_PER_SEC);
                 use.brief_processes += load.brief_processes;
                 governor_update(governor, use, BUDGET_CPUS, MAX_SLOWDOWN);
@@ -94,7 +95,7 @@ static void any_load_is_held_to_the_budget_and_all_comes_back_after_it(void **st
                 { { .sampling = 0.004, .following = 0.1 } },
                 { { .sampling = 0.004, .following = 1 }, true },
                 { { .sampling = 0.004, .other = 0.03 }, true },
-                { { .sampling = 5, 0.5, 2, 0.3, 0.5 }, true },
+                { { .sampling = 5, 0.5, 2, 0.3, .other = 0.5 }, true },
         };
 
         FOREACH_ARRAY(each, cases, ELEMENTSOF(cases)) {
@@ -120,6 +121,19 @@ static void one_huge_file_costs_no_samples(void **state) {
         assert_int_equal(shed & (SHED_READING | SHED_ALL), SHED_READING);
 }
 
+static void debt_of_a_long_job_is_cut_down_but_not_again_that_day(void **state) {
+        Governor governor = governor_make((CpuUse){ 0 });
+        const Load job = { .sampling = 0.004, .unstoppable = 1 }, calm = { .sampling = 0.004 };
+
+        run(&governor, 15, job, NULL);
+        run(&governor, 180, calm, NULL);
+        assert_int_equal(governor.shedding, 0);
+
+        run(&governor, 15, job, NULL);
+        run(&governor, 600, calm, NULL);
+        assert_true(governor.shedding & SHED_READING);
+}
+
 static void rate_has_a_floor(void **state) {
         Governor governor = governor_make((CpuUse){ 0 });
 
@@ -135,6 +149,7 @@ int main(void) {
                 cmocka_unit_test(storm_of_processes_is_met_within_seconds_and_keeps_the_rate),
                 cmocka_unit_test(any_load_is_held_to_the_budget_and_all_comes_back_after_it),
                 cmocka_unit_test(one_huge_file_costs_no_samples),
+                cmocka_unit_test(debt_of_a_long_job_is_cut_down_but_not_again_that_day),
                 cmocka_unit_test(rate_has_a_floor),
         };
         return cmocka_run_group_tests(tests, NULL, NULL);
