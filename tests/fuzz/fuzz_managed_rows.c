@@ -22,9 +22,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
         Cursor rows = cursor_make(packed.data, packed.size, 0);
         ManagedRow row = { 0 };
-        for (int64_t reached = -1; cursor_remaining(&rows) > 0; reached = row.offset) {
+        for (uint64_t least = 0; cursor_remaining(&rows) > 0; least = row.offset + 1U) {
                 cursor_copy(&rows, &row, sizeof row);
-                if (row.offset <= reached || row.offset > code.size)
+                if (row.offset < least || row.offset > code.size)
                         abort();
         }
         if (row.cfa_words != 0)
