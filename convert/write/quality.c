@@ -35,8 +35,8 @@ static const char *const truncation_advice[TRUNCATION_CAUSE_COUNT] = {
                 "part of the stack could not be copied: it was swapped out, never touched, or another "
                 "stack. The BPF back end copies more than the perf one",
         [TRUNCATED_FILE_NOT_READ] =
-                "its file could not be opened, or was still being read: run nettraced as root, and check "
-                "the file system that holds it",
+                "its file could not be opened, or was not read in time: run nettraced as root, check the "
+                "file system that holds it, and see in `tracectl status` whether MaxCPU is short",
         [TRUNCATED_CALLER_IN_DOUBT] =
                 "it has no unwind tables there, and its frame pointers may skip a caller",
 };
