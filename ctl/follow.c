@@ -1,6 +1,7 @@
 #include "ctl/follow.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 
@@ -18,11 +19,14 @@
 /* Then --once gives up: after about a quarter of a minute. */
 #define MAX_FAILURES_ONCE 7
 
-typedef struct Progress {
+struct Progress {
+        const char *cursor_path; /* or NULL */
+        char marked[256];  /* the cursor's second line: the name of a chunk that is under way, a blank, its
+                              mark */
         cJSON *parameters; /* of the next call */
         bool has_answered;
         unsigned failures; /* in a row */
-} Progress;
+};
 
 static void progress_deinit(Progress *progress) {
         cJSON_Delete(progress->parameters);
@@ -48,35 +52,57 @@ int followed_chunk_copy(const FollowedChunk *chunk, int to_fd) {
         return copy_bytes(chunk->fd, chunk->size_bytes, to_fd);
 }
 
-static int save_cursor(const char *path, const char *cursor, Error *error) {
-        int r = path ? replace_file(path, cursor, strlen(cursor)) : 0;
+static int save_cursor(const Progress *progress, Error *error) {
+        const char *path = progress->cursor_path;
+        char text[KIB];
+
+        (void) snprintf(text, sizeof text, "%s%s%s", json_member_text(progress->parameters, "cursor") ?: "",
+                        progress->marked[0] ? "\n" : "", progress->marked);
+        int r = path ? replace_file(path, text, strlen(text)) : 0;
         return r < 0 ? error_set(error, r, "cannot write the cursor %s: %m. Name another file with --cursor.",
                                  path)
                      : 0;
 }
 
+static const char *mark_of(const Progress *progress, const char *name) {
+        return startswith(startswith(progress->marked, name) ?: "", " ") ?: "";
+}
+
+int followed_chunk_mark(const FollowedChunk *chunk, const char *mark, Error *error) {
+        Progress *progress = chunk->progress;
+
+        if (streq(mark_of(progress, chunk->name), mark))
+                return 0;
+        (void) snprintf(progress->marked, sizeof progress->marked, "%s %s", chunk->name, mark);
+        return save_cursor(progress, error);
+}
+
 /* It is written back at once, so that nothing is sent that could not be remembered. */
-static int load_cursor(const char *path, Progress *progress, Error *error) {
+static int load_cursor(Progress *progress, Error *error) {
+        const char *path = progress->cursor_path;
         _cleanup_free_ char *text = NULL;
         int r = path ? read_text_file(AT_FDCWD, path, KIB, &text) : -ENOENT;
         if (r < 0 && r != -ENOENT && r != -EFBIG)
                 return error_set(error, r, "cannot read the cursor %s: %m. Name another file with --cursor.",
                                  path);
 
-        const char *cursor = text ? text_trim(text) : "";
-        if (r == -EFBIG || (*cursor && !store_chunk_parse_name(cursor, &(StoreChunk){ 0 })))
+        char *rest = text;
+        const char *cursor = text ? text_trim(strsep(&rest, "\n")) : "";
+        (void) snprintf(progress->marked, sizeof progress->marked, "%s", rest ? text_trim(rest) : "");
+        if (r == -EFBIG || (progress->marked[0] && !strstr(progress->marked, STORE_CHUNK_SUFFIX)) ||
+            (*cursor && !store_chunk_parse_name(cursor, &(StoreChunk){ 0 })))
                 return error_set(error, -EBADMSG,
                                  "%s does not hold a cursor. Name another file, or remove it to start from "
                                  "the oldest chunk.",
                                  path);
         if (*cursor && !json_add_text(progress->parameters, "cursor", cursor))
                 return -ENOMEM;
-        return save_cursor(path, cursor, error);
+        return save_cursor(progress, error);
 }
 
 /* It is read whole first, so that a read that fails can be tried again before any byte has gone out. */
-static int offer(const Follow *follow, VarlinkMessage *reply, const cJSON *result, Error *error,
-                 FollowRetry *ret_retry) {
+static int offer(const Follow *follow, Progress *progress, VarlinkMessage *reply, const cJSON *result,
+                 Error *error, FollowRetry *ret_retry) {
         const cJSON *item = json_member(result, "chunk");
         _cleanup_close_ int copy_fd = memfd_create("chunk", MFD_CLOEXEC);
         FollowedChunk chunk = { json_member_text(item, "name"), json_member_text(result, "host") ?: "",
@@ -93,6 +119,8 @@ static int offer(const Follow *follow, VarlinkMessage *reply, const cJSON *resul
                 return error_set(error, FOLLOW_TRY_AGAIN, "%s cannot be read: %s.", chunk.name, strerror(-r));
         chunk.size_bytes = (uint64_t) lseek(copy_fd, 0, SEEK_CUR);
         (void) lseek(copy_fd, 0, SEEK_SET);
+        chunk.mark = mark_of(progress, chunk.name);
+        chunk.progress = progress;
         return follow->take(&chunk, follow->userdata, error, ret_retry);
 }
 
@@ -110,7 +138,7 @@ static int take_next(const Follow *follow, const char *socket_path, Progress *pr
         progress->has_answered = true;
 
         const cJSON *chunk = json_member(result, "chunk");
-        if (!chunk || (r = offer(follow, &reply, result, error, ret_retry)) < 0)
+        if (!chunk || (r = offer(follow, progress, &reply, result, error, ret_retry)) < 0)
                 return r;
         if (cJSON_IsTrue(json_member(result, "missed")))
                 log_warning("chunks from before %s left the store before they were taken. Raise MaxUse to "
@@ -120,7 +148,8 @@ static int take_next(const Follow *follow, const char *socket_path, Progress *pr
         cJSON_DeleteItemFromObjectCaseSensitive(progress->parameters, "cursor");
         if (!json_add_text(progress->parameters, "cursor", json_member_text(chunk, "name")))
                 return -ENOMEM;
-        return save_cursor(follow->cursor_path, json_member_text(chunk, "name"), error) ?: 1;
+        progress->marked[0] = 0;
+        return save_cursor(progress, error) ?: 1;
 }
 
 /* From half of the full pause to all of it, so that a fleet does not come back in step. */
@@ -137,7 +166,8 @@ static void pause_for(int64_t span_ns) {
 }
 
 int follow_run(const Follow *follow, const Invocation *invocation, Error *error) {
-        _cleanup_(progress_deinit) Progress progress = { cJSON_CreateObject() };
+        _cleanup_(progress_deinit) Progress progress = { .cursor_path = follow->cursor_path,
+                                                         .parameters = cJSON_CreateObject() };
         const char *since = json_member_text(invocation->job_parameters, "since");
         bool once = json_member(invocation->own_parameters, "once");
 
@@ -145,7 +175,7 @@ int follow_run(const Follow *follow, const Invocation *invocation, Error *error)
             (since && !json_add_text(progress.parameters, "since", since)))
                 return -ENOMEM;
 
-        int r = load_cursor(follow->cursor_path, &progress, error);
+        int r = load_cursor(&progress, error);
         while (r >= 0 || r == FOLLOW_TRY_AGAIN) {
                 FollowRetry retry = { 0 };
                 r = take_next(follow, invocation->socket_path, &progress, error, &retry);

@@ -3,11 +3,15 @@
 
 #include "ctl/verb.h"
 
+typedef struct Progress Progress;
+
 typedef struct FollowedChunk {
         const char *name, *host;
         int64_t start_ns, end_ns;
         int fd; /* a copy in memory, at its start */
         uint64_t size_bytes;
+        const char *mark; /* the last that was saved for it, in any run; else empty */
+        Progress *progress;
 } FollowedChunk;
 
 /* With this, the chunk is offered again after a pause that grows, and is at least `pause_ns`. */
@@ -27,6 +31,9 @@ typedef struct Follow {
 
 /* Returns only after an error, or with --once when it has caught up. */
 int follow_run(const Follow *follow, const Invocation *invocation, Error *error);
+
+/* Saves with the cursor how far the chunk has come. The mark is one short line. */
+int followed_chunk_mark(const FollowedChunk *chunk, const char *mark, Error *error);
 
 /* Copies a chunk from its start. */
 int followed_chunk_copy(const FollowedChunk *chunk, int to_fd);

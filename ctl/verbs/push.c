@@ -191,6 +191,29 @@ static int send_body(Push *push, const FollowedChunk *chunk, Bytes body, const c
                                                                           : "");
 }
 
+/* Before each part. A later run then makes that very part again, and the server keeps one of the two. */
+static int save_place(const Push *push, const FollowedChunk *chunk, Error *error) {
+        const Sending *sending = &push->sending;
+        char mark[64];
+
+        if (sending->parts_done == 0 && push->halvings == 0)
+                return 0;
+        (void) snprintf(mark, sizeof mark, "%zu %zu %u", sending->parts_done, sending->stacks_done,
+                        push->halvings);
+        return followed_chunk_mark(chunk, mark, error);
+}
+
+static void load_place(Push *push, const FollowedChunk *chunk) {
+        char *rest;
+
+        push->sending = (Sending){ chunk->start_ns };
+        if (!*chunk->mark)
+                return;
+        push->sending.parts_done = (uint32_t) strtoul(chunk->mark, &rest, 10);
+        push->sending.stacks_done = strtoul(rest, &rest, 10);
+        push->halvings = (unsigned) MIN(strtoul(rest, NULL, 10), MAX_HALVINGS);
+}
+
 static int send_parts(Push *push, const FollowedChunk *chunk, Error *error, FollowRetry *retry) {
         _cleanup_(buffer_deinit) Buffer bodies = { 0 };
         _cleanup_json_ cJSON *result = NULL;
@@ -207,8 +230,10 @@ static int send_parts(Push *push, const FollowedChunk *chunk, Error *error, Foll
         Cursor rest = cursor_make(bodies.data, bodies.size, 0);
         const cJSON *parts = json_member(result, "parts"), *part;
         cJSON_ArrayForEach(part, parts) {
-                r = send_body(push, chunk, cursor_bytes(&rest, (size_t) json_member_integer(part, "bytes")),
-                              part, error, retry);
+                r = save_place(push, chunk, error)
+                            ?: send_body(push, chunk,
+                                         cursor_bytes(&rest, (size_t) json_member_integer(part, "bytes")),
+                                         part, error, retry);
                 if (r < 0)
                         return r;
                 sending->parts_done++;
@@ -227,7 +252,7 @@ static int send_chunk(const FollowedChunk *chunk, void *userdata, Error *error, 
         Push *push = userdata;
 
         if (push->sending.chunk_start_ns != chunk->start_ns)
-                push->sending = (Sending){ chunk->start_ns };
+                load_place(push, chunk);
         if (!push->is_raw)
                 return send_parts(push, chunk, error, ret_retry);
 

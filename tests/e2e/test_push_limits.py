@@ -1,5 +1,6 @@
 """push gets all of a busy host's time past the server's limits, once. The chunks are made up."""
 
+import subprocess
 from collections import Counter
 from itertools import islice, product
 
@@ -7,9 +8,9 @@ import pytest
 
 from convert.traces import APP_BASE, MS, Trace, app_trace
 from harness import debian, pprof, varlink
-from harness.commands import run
+from harness.commands import run, wait_until
 from harness.daemon import Daemon
-from harness.ingest_server import IngestServer, Limits
+from harness.ingest_server import HANG, TAKE_AND_HANG, IngestServer, Limits
 from harness.paths import ROOT
 
 
@@ -76,6 +77,30 @@ def test_part_that_was_taken_is_not_sent_again(push):
 
     assert (len(samples), server.taken) == (500, server.kept())
     assert "status 503: as the script says" in messages
+
+
+@pytest.mark.parametrize("last_answer", [HANG, TAKE_AND_HANG])
+def test_push_that_is_killed_after_halving_goes_on_with_the_same_parts(new_folder, tmp_path, last_answer):
+    daemon, server = Daemon(new_folder()), IngestServer()
+    daemon.store.mkdir(mode=0o700)
+    trace_of(long_names(500)).save_chunk(daemon.store)
+    server.script += [413, 200, 200, last_answer]
+    with daemon, server:
+        flags = ("push", "--url", server.url, "--cursor", tmp_path / "cursor", "--once")
+        with subprocess.Popen([daemon.tracectl.program, "--socket", daemon.socket, *flags]) as first:
+            try:
+                wait_until(lambda: not server.script, "the third part")
+            finally:
+                first.kill()
+        daemon.tracectl(*flags)
+
+    stacks = []
+    for upload in server.kept():
+        (tmp_path / "body").write_bytes(upload.body)
+        stacks += [sample.stack[-1] for sample in pprof.read(tmp_path / "body").samples]
+    assert sorted(stacks) == sorted(f"app!{leaf}" for _, leaf in long_names(500))
+    # So it does not matter which of two with one time the server keeps.
+    assert {upload.body for upload in server.taken} == {upload.body for upload in server.kept()}
 
 
 def test_stacks_that_differ_only_in_address_or_pid_are_one(push):
