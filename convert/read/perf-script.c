@@ -12,6 +12,9 @@
 
 /* perf's own order is never out by this much. */
 #define MAX_QUIET_STEP_BACK_NS NS_PER_SEC
+#define HALF_MICROSECOND_NS 500
+/* Over a century, and far from overflow. */
+#define MAX_SUM_OF_DELTAS_NS (INT64_C(1) << 62)
 
 /* One field, `details`: an array (19) of UTF-8 code units (23). */
 static const uint8_t record_fields[] = { 1, 0, 10, 0, 7, 'd', 'e', 't', 'a', 'i', 'l', 's', 19, 23 };
@@ -35,7 +38,7 @@ typedef struct PerfReader {
         uint64_t upcoming_number; /* of that line, or 0 */
         bool header_pending, header_unended;
 
-        int64_t now_ns, step_back_ns;
+        int64_t now_ns, step_back_ns, sum_of_deltas_ns;
         bool names_events;
         uint64_t skipped_lines, first_skipped_line, first_skipped_offset;
         bool cut_short, ended;
@@ -53,8 +56,32 @@ typedef struct Survey {
         PerfColumns columns;
 } Survey;
 
+/* --deltatime and --reltime both start at 0, but only the second goes on rising. */
+typedef struct Trend {
+        PerfHeader last;
+        bool has_begun, began_at_zero;
+        size_t steps, stalls;
+} Trend;
+
+static void follow_trend(Trend *trend, const PerfHeader *header) {
+        const PerfHeader *last = &trend->last;
+
+        if (!header->has_time)
+                return;
+        if (!TAKE_GENERIC(trend->has_begun, true))
+                trend->began_at_zero = header->time_ns == 0;
+        if (header->side_band || header->time_ns == 0)
+                return;
+        trend->steps += last->has_time;
+        trend->stalls += header->time_ns < last->time_ns ||
+                         (header->time_ns == last->time_ns && header->tid == last->tid &&
+                          header->cpu == last->cpu && scan_equals(header->event, last->event));
+        trend->last = *header;
+}
+
 static Survey survey_lines(const TextLines *lines, Bytes preview) {
-        Survey survey = { .columns.unindented = true };
+        Survey survey = { .columns = { .unindented = true, .collapsed = true } };
+        Trend trend = { 0 };
         PerfHeader previous = { 0 };
         bool frame_would_prove = false, has_call_graphs = false, after_end = false;
 
@@ -80,9 +107,13 @@ static Survey survey_lines(const TextLines *lines, Bytes preview) {
                 has_call_graphs |= is_frame && (after_end || line.data[0] == '\t');
                 after_end |= survey.frames > 0 &&
                              (line.size == 0 || (line.data[0] != '|' && perf_is_trailer(line)));
+                survey.columns.collapsed &= !scan_contains(line, "  ");
+                if (is_header)
+                        follow_trend(&trend, &header);
                 previous = header;
                 frame_would_prove = is_header && !proven;
         }
+        survey.columns.deltas = trend.began_at_zero && trend.stalls > 0 && trend.stalls * 4 >= trend.steps;
         survey.columns.bare = survey.headers == 0 && survey.frames > 0;
         survey.columns.flat = survey.columns.bare && !has_call_graphs;
         return survey;
@@ -137,6 +168,16 @@ static bool is_source_line(Bytes line) {
                (line.size > 1 && line.data[0] == '|' && is_digit(line.data[1]));
 }
 
+/* perf cuts each delta to whole microseconds, which loses half of one on average. */
+static void add_delta(PerfReader *perf) {
+        PerfHeader *header = &perf->header;
+        int64_t delta_ns =
+                header->time_ns + (header->in_microseconds && header->time_ns > 0 ? HALF_MICROSECOND_NS : 0);
+
+        header->time_ns = perf->sum_of_deltas_ns =
+                MIN(perf->sum_of_deltas_ns + delta_ns, MAX_SUM_OF_DELTAS_NS);
+}
+
 /* Returns 1 when it has moved past a header, or 0 at the end. */
 static int read_header(PerfReader *perf, Error *error) {
         TextLines *lines = &perf->lines;
@@ -154,6 +195,8 @@ static int read_header(PerfReader *perf, Error *error) {
                         return parse_header(perf, scan_before(line, 0));
 
                 r = indented ? 0 : parse_header(perf, line);
+                if (r > 0 && perf->columns.deltas && perf->header.has_time)
+                        add_delta(perf);
                 if (r != 0) {
                         perf->header_unended = lines->unended;
                         text_lines_skip(lines);
@@ -542,6 +585,13 @@ static int open_with_namer(TextLines *lines, ReadContext *context, const FrameNa
         while (r > 0 && perf->header.side_band && !is_loss(&perf->header));
         if (r < 0)
                 return r;
+        if (r > 0 && columns.unindented && perf->header.has_lone_id &&
+            (columns.collapsed || perf->header.comm.size == 0))
+                return error_set(
+                        error, -EBADMSG,
+                        "has lost perf's padding and has no time column, so the number in line %" PRIu64
+                        " may be a pid or a period. Use the text as perf wrote it, or add `time` to -F",
+                        perf->lines.number);
 
         perf->header_pending = r > 0;
         perf->now_ns = r > 0 ? perf->header.time_ns : 0;

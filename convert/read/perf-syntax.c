@@ -139,7 +139,9 @@ static bool parse_thread_and_period(Bytes text, PerfColumns columns, PerfHeader 
                               (parse_thread(rest, columns, &before) && before.has_id &&
                                (word.size >= ID_WIDTH || scan_ends(scan_trim_end(rest), "]") ||
                                 before.pid != before.tid)));
-        return parse_thread(header->has_period ? rest : text, columns, header);
+        bool parsed = parse_thread(header->has_period ? rest : text, columns, header);
+        header->has_lone_id = header->has_id && !header->has_period && consists_of(word, "0123456789");
+        return parsed;
 }
 
 /* Finds the next word that ends in a colon, among the columns. Gives what is before it, and the word without
@@ -192,6 +194,7 @@ static bool parse_with_time(Bytes line, PerfColumns columns, PerfHeader *header)
 
                 header->has_time = true;
                 header->time_ns = time_ns;
+                header->in_microseconds = digits == US_DIGITS;
                 thread = before;
                 end = position;
                 /* Else it may be part of the name. */

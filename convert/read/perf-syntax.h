@@ -16,6 +16,8 @@ typedef struct PerfColumns {
         bool bare;       /* neither times nor events: only its place tells a header */
         bool flat;       /* bare, and with no call graphs: each line is a record */
         bool unindented; /* the blanks that start the lines were lost */
+        bool collapsed;  /* no two blanks are left in a row */
+        bool deltas;     /* --deltatime: each time counts from the line before */
 } PerfColumns;
 
 typedef struct PerfHeader {
@@ -24,7 +26,9 @@ typedef struct PerfHeader {
         int64_t time_ns;
         uint64_t period;
         bool has_id, has_time, has_period;
-        bool side_band; /* `event` is a PERF_RECORD_ name */
+        bool in_microseconds;
+        bool has_lone_id; /* a plain number with no column after it, which only padding tells from a period */
+        bool side_band;   /* `event` is a PERF_RECORD_ name */
 } PerfHeader;
 
 typedef struct PerfFrame {
