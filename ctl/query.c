@@ -16,6 +16,7 @@ int query_ask(const Invocation *invocation, const char *method, int output_fd, E
         if (r == 0 && has_inputs)
                 r = files_init(&sources, invocation->operands, invocation->operand_count, invocation->now_ns,
                                error);
+        sources.is_compared = invocation->is_compared;
         return r < 0 ? r
                      : call_job(invocation, method, has_inputs ? &sources : NULL, output_fd, error,
                                 ret_result);

@@ -36,6 +36,7 @@ typedef struct Invocation {
         const char *until; /* as it was typed */
         bool json, help, version, list;
         bool is_probe;            /* a job on the way to the answer, whose warnings are not shown */
+        bool is_compared;         /* see Sources */
         cJSON *start_parameters;  /* for Start */
         cJSON *job_parameters;    /* for Export or Report */
         cJSON *symbol_parameters; /* for late names, which tracectl finds itself */

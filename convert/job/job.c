@@ -6,6 +6,7 @@
 #include "convert/job/request.h"
 #include "convert/job/verify.h"
 #include "convert/read/merge.h"
+#include "convert/select/hosts.h"
 #include "convert/select/summary.h"
 
 static int stream_events(Sources *sources, Selector *selector, Warnings *warnings, Error *error) {
@@ -15,6 +16,8 @@ static int stream_events(Sources *sources, Selector *selector, Warnings *warning
         int r = merge_init(&merge, sources, selector->window.span, warnings, error);
         for (uint64_t count = 1; r >= 0 && (r = merge_next(&merge, error, &event)) > 0; count++) {
                 atomic_store_explicit(&sources->events_read, count, memory_order_relaxed);
+                const Source *source = merge_source(&merge);
+                selector->writer->file = source->in_store ? NULL : &source->span;
                 r = selector_add(selector, event, error);
         }
         return r < 0 ? r : selector_end(selector, error);
@@ -30,8 +33,9 @@ static int finish_output(const Request *request, const Selector *selector, cJSON
         Span window = has_times ? span_intersection(summary_window(selector), selector->sources->held)
                                 : SPAN_TIMELESS;
 
-        if ((has_times && summary_list_held(selector, window, &writer->held) < 0) ||
-            !json_add_integer(result, "heldNs", writer_held_ns(writer, window)))
+        if ((has_times && (summary_list_held(selector, window, &writer->coverage.held) < 0 ||
+                           hosts_measure(selector, window, result) < 0)) ||
+            !json_add_integer(result, "heldNs", spans_length_ns(&writer->coverage.held, window)))
                 return -ENOMEM;
         int r = writer->type->finish(writer, window, result, error);
         if (r < 0 || !has_output(request) || (r = output_flush(&writer->output, error)) < 0)
@@ -68,6 +72,7 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
                 return r;
 
         writer->warnings = warnings;
+        writer->options.fills_gaps = sources->is_compared || writer->type->plan;
         sources->options = (ReadOptions){
                 .records = request->writer->takes_records,
                 .emitted = request->writer->takes_emitted,

@@ -78,7 +78,8 @@ static int find_chunks(Sources *sources, Span window, Error *error) {
                         if (chunk->start_ns >= window.end_ns || chunk->end_ns <= window.start_ns)
                                 continue;
                         Source source = { chunk_path(folder, *chunk), *chunk, .end_known = true,
-                                          .in_store = true };
+                                          .in_store = true,
+                                          .folder = (uint32_t) (folder - sources->folders.items) + 1 };
                         if (sources_add(sources, &source) < 0)
                                 return -ENOMEM;
                         sources->unlisted_count--;
@@ -189,8 +190,10 @@ static int add_folder(Sources *sources, const char *folder, Error *error) {
         drop_copies(sources, listed, count_before);
 
         size_t others = 0;
-        FOREACH_ARRAY(source, sources->list.items + count_before, sources->list.count - count_before)
+        FOREACH_ARRAY(source, sources->list.items + count_before, sources->list.count - count_before) {
+                source->folder = (uint32_t) sources->folders.count;
                 others += !source->end_known && !source->growing;
+        }
         if (others > 1)
                 warnings_add(&sources->warnings,
                              "%s holds %zu traces that are not a store's chunks, and all are added up. If "

@@ -142,3 +142,7 @@ int merge_next(Merge *merge, Error *error, const Event **ret) {
         *ret = &merge->current->event;
         return 1;
 }
+
+const Source *merge_source(const Merge *merge) {
+        return merge->current->source;
+}

@@ -23,3 +23,6 @@ void merge_deinit(Merge *merge);
 /* Returns 1 with an event that is valid until the next call, or 0 at the end. Events outside the window come
  * too, since names may follow them. */
 int merge_next(Merge *merge, Error *error, const Event **ret);
+
+/* Of the latest event. */
+const Source *merge_source(const Merge *merge);

@@ -11,10 +11,11 @@ typedef struct Source {
         char *name; /* for messages; of a file, its path */
         Span span;  /* without end_known, it ends where it starts */
         bool end_known;
-        bool growing;  /* an open chunk: a missing end is normal */
-        bool in_store; /* one of many, so its damage does not fail the job */
-        uint32_t host; /* of one in a store, once it is opened; else 0 */
-        Input *input;  /* while it is open */
+        bool growing;    /* an open chunk: a missing end is normal */
+        bool in_store;   /* one of many, so its damage does not fail the job */
+        uint32_t host;   /* of one in a store, once it is opened; else 0 */
+        uint32_t folder; /* an index into `folders` + 1, or 0 */
+        Input *input;    /* while it is open */
 } Source;
 
 /* A folder may hold a year of chunks, of which a job needs a few. Only those become sources. */
@@ -52,6 +53,7 @@ struct Sources {
         Span held;            /* all that is known to be there before reading; may be SPAN_NONE */
         bool live;            /* the daemon's store, which is whole up to now_ns */
         bool reads_summaries; /* in place of the chunks that lie wholly in the window */
+        bool is_compared;     /* with others, by rates */
         int64_t now_ns;
         LateNamer *late_namer;        /* or NULL; not owned */
         _Atomic uint64_t events_read; /* for another thread to show */

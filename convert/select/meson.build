@@ -1,5 +1,5 @@
 convert_sources += files(
-  'selection.c',
+  'hosts.c', 'selection.c',
   'selector.c',
   'summary.c',
 )

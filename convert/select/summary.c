@@ -3,13 +3,9 @@
 #include <inttypes.h>
 
 #include "common/base/cgroup-path.h"
-#include "common/base/id-map.h"
 #include "common/base/text.h"
 #include "common/base/time-format.h"
 
-/* Chunks start and end on whole milliseconds, so a shorter gap is rounding. */
-#define MIN_GAP_NS (2 * NS_PER_MS)
-#define MIN_HOST_GAP_NS NS_PER_SEC
 #define MAX_PROCESSES_IN_MESSAGE 5
 /* The biggest; a busy host would otherwise outgrow a reply. */
 #define MAX_PROCESSES_IN_RESULT 1000
@@ -229,59 +225,14 @@ static void warn_of_missing_waits(const Selector *selector, Warnings *warnings) 
 }
 
 int summary_list_held(const Selector *selector, Span window, Spans *held) {
-        ARRAY_FOREACH(source, &selector->sources->list) {
-                Span part = { MAX(source->span.start_ns, window.start_ns),
-                              MIN(source->span.end_ns, window.end_ns) };
-                Span *last = held->count > 0 ? &held->items[held->count - 1] : NULL;
-                if (part.start_ns >= part.end_ns || !is_of_selected_host(selector, source))
-                        continue;
-                if (last && part.start_ns - last->end_ns < MIN_GAP_NS)
-                        *last = span_union(*last, part);
-                else if (ARRAY_APPEND(held, part) < 0)
+        ARRAY_FOREACH(source, &selector->sources->list)
+                if (is_of_selected_host(selector, source) &&
+                    spans_add(held, span_intersection(source->span, window)) < 0)
                         return -ENOMEM;
-        }
         return 0;
 }
 
-/* How much of the window the chunks of that host cover, or of any selected host for CATALOG_NONE. */
-static int64_t held_by_host(const Selector *selector, uint32_t host) {
-        Span window = summary_window(selector);
-        int64_t covered_ns = window.start_ns, held_ns = 0;
-
-        ARRAY_FOREACH(source, &selector->sources->list) {
-                if (!source->host || (host ? source->host != host : !is_of_selected_host(selector, source)))
-                        continue;
-                int64_t end_ns = MIN(source->span.end_ns, window.end_ns);
-                held_ns += MAX(end_ns - MAX(source->span.start_ns, covered_ns), 0);
-                covered_ns = MAX(covered_ns, end_ns);
-        }
-        return held_ns;
-}
-
-/* The other hosts cover such a gap, so nothing else tells of it. */
-static void warn_of_hosts_with_gaps(const Selector *selector, Warnings *warnings) {
-        _cleanup_(id_map_deinit) IdMap seen = { 0 };
-        int64_t all_ns = held_by_host(selector, CATALOG_NONE);
-
-        ARRAY_FOREACH(source, &selector->sources->list) {
-                if (!source->host || id_map_get_number(&seen, source->host) ||
-                    !is_of_selected_host(selector, source))
-                        continue;
-                (void) id_map_put_number(&seen, source->host, true);
-
-                int64_t held_ns = held_by_host(selector, source->host);
-                if (all_ns - held_ns >= MIN_HOST_GAP_NS)
-                        warnings_add(warnings,
-                                     "%.200s recorded only %s of the %s that the hosts hold here, so the "
-                                     "rest lacks its load.",
-                                     catalog_text(&selector->sources->catalog, source->host),
-                                     format_span(held_ns).text, format_span(all_ns).text);
-        }
-}
-
 void summary_warn(const Selector *selector, Warnings *warnings) {
-        if (selector->sources->catalog.recording.has_many_hosts)
-                warn_of_hosts_with_gaps(selector, warnings);
         if (!selector->writer->type->plan &&
             (selector->window.span.start_ns != INT64_MIN || selector->window.span.end_ns != INT64_MAX))
                 warn_of_gaps(selector, warnings);

@@ -7,6 +7,7 @@
 #define DEFAULT_BUCKETS 100
 #define DEFAULT_SERIES 5
 #define OTHERS_NAME "(others)"
+#define GAPS_NAME "(estimated in gaps)"
 #define NAMELESS "(none)"
 /* In place of a process. */
 #define LOSSES UINT32_MAX
@@ -162,8 +163,34 @@ static bool add_bucket(cJSON *list, const Writer *writer, Span span, uint64_t cp
         cJSON *bucket = cJSON_CreateObject();
         return json_add(list, NULL, bucket) && json_add_time(bucket, "time", span.start_ns) &&
                json_add_integer(bucket, "cpuNs", (int64_t) cpu_ns) &&
-               json_add_integer(bucket, "heldNs", writer_held_ns(writer, span)) &&
+               json_add_integer(bucket, "heldNs", spans_length_ns(&writer->coverage.held, span)) &&
                json_add_integer(bucket, "lost", (int64_t) lost);
+}
+
+/* Each host's mean load, in the parts of the buckets that it missed. Returns the sum. */
+static uint64_t estimate_gaps(const ChartWriter *chart, int64_t first, uint64_t *amounts, size_t count) {
+        const Coverage *coverage = &chart->writer.coverage;
+        uint64_t total = 0;
+
+        ARRAY_FOREACH(host, &coverage->hosts) {
+                uint64_t weight = 0;
+                if (host->gap_ns == 0)
+                        continue;
+                ARRAY_FOREACH(cell, &chart->cells)
+                        if (cell->process != LOSSES &&
+                            catalog_process(chart->writer.catalog, cell->process)->host == host->host)
+                                weight += cell->amount;
+                for (size_t column = 0; column < count; column++) {
+                        int64_t start_ns = (first + (int64_t) column) * chart->step_ns;
+                        uint64_t amount = coverage_estimate(
+                                host, weight,
+                                coverage_gap_ns(coverage, host,
+                                                (Span){ start_ns, start_ns + chart->step_ns }));
+                        amounts[column] += amount;
+                        total += amount;
+                }
+        }
+        return total;
 }
 
 static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
@@ -177,12 +204,13 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
         size_t count = (size_t) ((window.end_ns - 1) / step_ns - first + 1);
         size_t shown =
                 MIN(chart->series.count, MIN(writer->options.limit ?: DEFAULT_SERIES, MAX_CHART_SERIES));
-        /* A row for each series, then those of the others, the totals and the losses. */
-        _cleanup_free_ uint64_t *table = calloc((shown + 3) * count, sizeof *table);
+        /* A row for each series, then those of the others, the totals, the losses and the gaps. */
+        _cleanup_free_ uint64_t *table = calloc((shown + 4) * count, sizeof *table);
         if (!table)
                 return -ENOMEM;
 
-        uint64_t *totals = table + (shown + 1) * count, *losses = totals + count;
+        uint64_t *totals = table + (shown + 1) * count, *losses = totals + count, *gaps = losses + count;
+        uint64_t estimated = estimate_gaps(chart, first, gaps, count);
         ARRAY_FOREACH(cell, &chart->cells) {
                 size_t column = MIN((size_t) MAX(cell->bucket - first, 0), count - 1);
                 (cell->process == LOSSES ? losses : totals)[column] += cell->amount;
@@ -195,8 +223,8 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
               *series = cJSON_AddArrayToObject(result, "series");
         for (size_t column = 0; column < count; column++) {
                 int64_t start_ns = (first + (int64_t) column) * step_ns;
-                built &= add_bucket(buckets, writer, (Span){ start_ns, start_ns + step_ns }, totals[column],
-                                    losses[column]);
+                built &= add_bucket(buckets, writer, (Span){ start_ns, start_ns + step_ns },
+                                    totals[column] + gaps[column], losses[column]);
         }
         for (size_t rank = 0; rank < MIN(shown + 1, chart->series.count); rank++)
                 built &= add_series(series,
@@ -204,6 +232,12 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
                                             ? interner_get_text(&chart->names, chart->series.items[rank].name)
                                             : OTHERS_NAME,
                                     table + rank * count, count);
+        if (estimated > 0) {
+                int64_t total_ns = json_member_integer(result, "totalNs") + (int64_t) estimated;
+                cJSON_DeleteItemFromObjectCaseSensitive(result, "totalNs");
+                built &= add_series(series, GAPS_NAME, gaps, count) &&
+                         json_add_integer(result, "totalNs", total_ns);
+        }
 
         /* A summary does not know its processes. */
         cJSON_DeleteItemFromObjectCaseSensitive(result, "processes");

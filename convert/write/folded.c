@@ -110,6 +110,9 @@ static int draw(Writer *writer, Span window, Error *error) {
 
 static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
         static const FlameStyle style = { draw };
+
+        ARRAY_FOREACH(slice, &((FlameWriter *) writer)->flame.timeline.slices)
+                slice->weight.ns = writer_fill_gaps(writer, slice->lane, slice->weight.ns);
         return flame_write((FlameWriter *) writer, &style, window, error);
 }
 

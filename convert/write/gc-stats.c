@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "convert/write/gc-history.h"
+#include "convert/write/lifetimes.h"
 
 #define GENERATION_COUNT 3
 
@@ -14,6 +15,7 @@
 typedef struct GcStatsWriter {
         Writer writer;
         GcHistory history;
+        Lifetimes lifetimes;
 } GcStatsWriter;
 
 /* Of one process, or of all. */
@@ -41,6 +43,10 @@ static int add(Writer *writer, const Event *event, Error *error) {
         GcStatsWriter *stats = (GcStatsWriter *) writer;
         return event->kind == EVENT_RECORD ? gc_history_add(&stats->history, writer->catalog, event, error)
                                            : 0;
+}
+
+static int note(Writer *writer, const Event *event) {
+        return lifetimes_note(&((GcStatsWriter *) writer)->lifetimes, writer, event);
 }
 
 static int compare_starts(const void *a, const void *b) {
@@ -98,17 +104,6 @@ static void count_collection(GcTotals *totals, const Collection *collection) {
         totals->by_generation[MIN(collection->generation, GENERATION_COUNT - 1U)]++;
 }
 
-/* The length of the unbroken recordings that hold a process's collections. Those of other days don't count.
- */
-static int64_t recorded_ns(const Writer *writer, Span collections) {
-        int64_t total_ns = 0;
-
-        ARRAY_FOREACH(held, &writer->held)
-                if (held->start_ns <= collections.end_ns && held->end_ns > collections.start_ns)
-                        total_ns += stats_elapsed_ns(held->start_ns, held->end_ns);
-        return MAX(total_ns, 1);
-}
-
 /* Adds "byProcess", and sums up in `all`. A process has pauses only if it has collections. */
 static bool add_processes(GcStatsWriter *stats, GcTotals *all, cJSON *result) {
         GcHistory *history = &stats->history;
@@ -137,7 +132,10 @@ static bool add_processes(GcStatsWriter *stats, GcTotals *all, cJSON *result) {
                                 own.pauses = pause;
                         stats_add(&own.pause_ns, (uint64_t) pause->duration_ns);
                 }
-                own.share_sum = (double) own.pause_ns / (double) recorded_ns(&stats->writer, starts);
+                own.share_sum =
+                        (double) own.pause_ns /
+                        (double) MAX(
+                                lifetimes_recorded_ns(&stats->lifetimes, &stats->writer, process, starts), 1);
                 all->share_sum += own.share_sum;
                 stats_add(&all->pause_ns, (uint64_t) own.pause_ns);
                 if (own.allocated_bytes != STATS_UNKNOWN) {
@@ -215,10 +213,12 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
 
 static void deinit(Writer *writer) {
         gc_history_deinit(&((GcStatsWriter *) writer)->history);
+        lifetimes_deinit(&((GcStatsWriter *) writer)->lifetimes);
 }
 
 const WriterType gc_stats_writer = {
         .size_bytes = sizeof(GcStatsWriter),
+        .note = note,
         .add = add,
         .finish = finish,
         .deinit = deinit,

@@ -1,6 +1,7 @@
 convert_sources += files(
   'announcer.c',
   'chromium.c',
+  'coverage.c',
   'cpu-chart.c',
   'events.c',
   'flame-build.c',
@@ -13,6 +14,7 @@ convert_sources += files(
   'gzip-output.c',
   'jit-history.c',
   'jit-stats.c',
+  'lifetimes.c',
   'marks.c',
   'nettrace.c',
   'output.c',

@@ -74,9 +74,11 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
 
         report->frames.folds = &writer->options.folds;
         report->frames.folds_time_leaves = true;
-        ARRAY_FOREACH(row, &report->tally.rows)
+        ARRAY_FOREACH(row, &report->tally.rows) {
+                row->weight.ns = writer_fill_gaps(writer, row->thread, row->weight.ns);
                 if (count_row(report, row) < 0)
                         return -ENOMEM;
+        }
         for (uint32_t frame = 0; frame < report->functions.count; frame++)
                 report->functions.items[frame].name = interner_get_text(&report->frames.names, frame);
         ARRAY_SORT(&report->functions, writer->options.inclusive ? compare_inclusive : compare_exclusive);

@@ -14,7 +14,7 @@ void writer_free(Writer *writer) {
                 return;
         writer->type->deinit(writer);
         buffer_deinit(&writer->output.pending);
-        ARRAY_DEINIT(&writer->held);
+        coverage_deinit(&writer->coverage);
         free(writer);
 }
 
@@ -35,11 +35,9 @@ const char *writer_unit(const Writer *writer) {
         return unit != CATALOG_NONE ? catalog_text(writer->catalog, unit) : "nanoseconds";
 }
 
-int64_t writer_held_ns(const Writer *writer, Span span) {
-        int64_t held_ns = 0;
-
-        ARRAY_FOREACH(part, &writer->held)
-                if (part->start_ns < span.end_ns && part->end_ns > span.start_ns)
-                        held_ns += MIN(part->end_ns, span.end_ns) - MAX(part->start_ns, span.start_ns);
-        return held_ns;
+uint64_t writer_fill_gaps(const Writer *writer, uint32_t thread, uint64_t weight) {
+        const Process *process =
+                catalog_process(writer->catalog, catalog_thread(writer->catalog, thread)->process);
+        return writer->options.fills_gaps ? coverage_fill_gaps(&writer->coverage, process->host, weight)
+                                          : weight;
 }

@@ -6,6 +6,7 @@
 #include "convert/stream/catalog.h"
 #include "convert/stream/event.h"
 #include "convert/stream/warnings.h"
+#include "convert/write/coverage.h"
 #include "convert/write/frames.h"
 #include "convert/write/output.h"
 
@@ -43,6 +44,7 @@ typedef struct WriterOptions {
         bool json;        /* for lines of events */
         bool stacks;      /* under those lines in text; JSON always has them */
         bool without_ids; /* in labels, where each new pid would make a new series */
+        bool fills_gaps;  /* of one host among several, for figures that become rates */
         SeriesKind series;
         size_t buckets; /* the most that a chart may have; 0 for the default */
         PartOptions parts;
@@ -70,8 +72,6 @@ typedef struct WriterType {
         bool (*plan)(Writer *writer, Span known);
 } WriterType;
 
-typedef ARRAY(Span) Spans;
-
 struct Writer {
         const WriterType *type;
         const Catalog *catalog;
@@ -80,7 +80,10 @@ struct Writer {
         Warnings *warnings;    /* the job's */
         unsigned sample_kinds; /* a bit for each SampleKind that it was given */
         bool has_emitted;      /* it has taken such a record, so it can do without samples */
-        Spans held;            /* for `finish`: the parts of its window that inputs cover, in order */
+        Coverage coverage;     /* for `finish` */
+        /* For `note`: the span of the record's input, which is final by `finish`. NULL for a store's chunk.
+         */
+        const Span *file;
 };
 
 /* An input that tells no times has all its samples at 0. A nettrace made of one ends a little later. */
@@ -97,8 +100,8 @@ const char *writer_time_kind(const Writer *writer);
 /* "nanoseconds", or what else the input counts. */
 const char *writer_unit(const Writer *writer);
 
-/* How much of that span lies in `held`. */
-int64_t writer_held_ns(const Writer *writer, Span span);
+/* A thread's weight in the window; with `fills_gaps`, what it would be had its host no gaps. */
+uint64_t writer_fill_gaps(const Writer *writer, uint32_t thread, uint64_t weight);
 
 /* The descriptor stays the caller's; a report needs none. */
 int writer_new(const WriterType *type, const Catalog *catalog, WriterOptions options, int fd, Writer **ret);

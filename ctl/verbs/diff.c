@@ -40,6 +40,7 @@ static void side_deinit(Side *side) {
 
 static int side_init(Side *side, const Invocation *invocation, bool as_stacks) {
         side->invocation = *invocation;
+        side->invocation.is_compared = true;
         cJSON *parameters = side->invocation.job_parameters =
                 cJSON_Duplicate(invocation->job_parameters, true);
 
@@ -149,6 +150,48 @@ static int aim_base(Side *base, const cJSON *flags, const cJSON *current, Error 
         return aim_default_base(base, format_span(MAX(length_ns, MIN_BASE_NS)).text, until);
 }
 
+static bool is_absent(const Side *side, const char *path) {
+        const cJSON *folders = json_member(side->result, "absentFolders"), *folder;
+
+        cJSON_ArrayForEach(folder, folders)
+                if (streq(folder->valuestring, path))
+                        return true;
+        return false;
+}
+
+static int read_again(Side *side, char *const *paths, size_t count, Error *error) {
+        if (side->folded_fd >= 0 &&
+            (ftruncate(side->folded_fd, 0) < 0 || lseek(side->folded_fd, 0, SEEK_SET) < 0))
+                return negative_errno();
+
+        Invocation invocation = side->invocation;
+        invocation.operands = (char **) paths;
+        invocation.operand_count = count;
+        cJSON_Delete(TAKE_PTR(side->result));
+        return query_ask(&invocation, side->folded_fd >= 0 ? METHOD_EXPORT : METHOD_REPORT, side->folded_fd,
+                         error, &side->result);
+}
+
+/* A host that has a gap all through one window has no rate there, so it must not count in the other. */
+static int drop_absent_hosts(Side *base, Side *current, Error *error) {
+        const Invocation *all = &current->invocation;
+
+        FOREACH_ARRAY(path, all->operands, all->operand_count)
+                if (!is_absent(base, *path) && !is_absent(current, *path) &&
+                    ARRAY_APPEND(&current->paths, *path) < 0)
+                        return -ENOMEM;
+        if (current->paths.count == all->operand_count)
+                return 0;
+        if (current->paths.count == 0)
+                return error_set(error, -ENOMSG,
+                                 "no host recorded in both windows. Choose another base with --base-since "
+                                 "and --base-until.");
+
+        log_info("only the hosts that recorded in both windows are compared.");
+        return read_again(current, current->paths.items, current->paths.count, error)
+                       ?: read_again(base, current->paths.items, current->paths.count, error);
+}
+
 /* Two kinds of time have one unit, and are still not one quantity. */
 static const char *quantity_of(const Side *side) {
         const char *time = json_member_text(side->result, "time");
@@ -168,6 +211,8 @@ static int read_sides(const Invocation *invocation, bool as_stacks, Side *base, 
                         error, r,
                         "the base: %s\nChoose one with --base-since and --base-until, or --base FILE.",
                         error_text(error, r));
+        if (!json_member(flags, "base") && (r = drop_absent_hosts(base, current, error)) < 0)
+                return r;
 
         if (!streq(quantity_of(base), quantity_of(current)))
                 return error_set(error, -EINVAL,

@@ -1,5 +1,7 @@
 """The stores of many hosts merge into one profile, and --host selects from them."""
 
+from pathlib import Path
+
 import pytest
 
 from convert.traces import MS, app_trace
@@ -67,13 +69,49 @@ def test_diff_tells_one_host_from_another(stores, tracectl):
     assert [function["name"] for function in found["functions"]] == ["app!only_on_100", "app!only_on_50"]
 
 
-def test_host_with_a_gap_that_the_others_cover_is_named(tracectl, tmp_path):
-    for host, starts in (("whole", (0, 10, 20)), ("patchy", (0, 20))):
-        (tmp_path / host).mkdir()
-        for start_s in starts:
-            trace = app_trace(start_s, start_s + 10, host=host)
-            trace.calls(start_s * 1000, "main")
-            trace.save_chunk(tmp_path / host)
+def record(folder, starts, *, host=None):
+    """Chunks of 10 s, in which one CPU is busy."""
+    Path(folder).mkdir(exist_ok=True)
+    for start_s in starts:
+        trace = app_trace(start_s, start_s + 10, host=host or folder)
+        for second in range(start_s, start_s + 10):
+            trace.calls(second * 1000, "main", count=1000)
+        trace.save_chunk(Path(folder))
 
-    (warning,) = tracectl.json("timeline", "whole", "patchy")["warnings"]
-    assert warning.startswith("patchy recorded only 20s of the 30s")
+
+def loads(timeline):
+    return [bucket["cpuNs"] / bucket["heldNs"] for bucket in timeline["buckets"]]
+
+
+def test_gap_of_one_host_does_not_lower_the_timeline(tracectl):
+    record("whole", (0, 10, 20))
+    record("patchy", (0, 20))
+    found = tracectl.json("timeline", "whole", "patchy", "--by", "host", "--buckets", 6)
+
+    assert loads(found) == [2] * 6
+    assert [(one["name"], one["totalNs"] / 10**9) for one in found["series"]] == [
+        ("whole", 30),
+        ("patchy", 20),
+        ("(estimated in gaps)", 10),
+    ]
+    assert found["warnings"][0].startswith("patchy recorded only 20s of the 30s")
+    assert tracectl.json("report", "whole", "patchy")["totalNs"] == 50 * 10**9
+
+
+def test_host_that_was_replaced_or_renamed_has_no_gap(tracectl):
+    record("old", (0,))
+    record("new", (10, 20))
+    record("renamed", (0,), host="before")
+    record("renamed", (10, 20), host="after")
+    assert set(loads(tracectl.json("timeline", "old", "new", "renamed", "--buckets", 6))) == {2}
+
+
+@pytest.mark.parametrize(("gap", "cpus"), [((10,), 2), ((30,), 2), ((30, 40), 1)])
+def test_gap_of_one_host_is_no_change(tracectl, gap, cpus):
+    """The last gap is all of the window, so only the other host can be compared."""
+    record("whole", range(0, 60, 10))
+    record("patchy", sorted({*range(0, 60, 10)} - {*gap}))
+    flags = ("whole", "patchy", "--since=+30s", "--until=+50s", "--base-since=+0s", "--base-until=+30s")
+
+    assert tracectl.json("diff", *flags)["functions"] == []
+    assert tracectl("diff", *flags, "--format=folded").stdout.split()[1:] == [str(cpus * 20 * 10**9)] * 2

@@ -413,3 +413,33 @@ def test_a_trace_of_another_hour_does_not_dilute_the_share(tracectl: Tracectl, h
     later.calls(3_000_000, "work")
     later.save(Path("later"))
     assert tracectl.json("gcstats", save(hundred), "later")["pausedShare"] == pytest.approx(0.5025)
+
+
+@pytest.mark.parametrize(("is_born", "exits", "life_ms"), [(True, True, 2000), (True, False, 7000), (False, True, 5000)])
+def test_the_share_is_of_the_time_that_a_process_lived(tracectl: Tracectl, is_born: bool, exits: bool, life_ms: int) -> None:
+    """It starts as a shell at 3 s, and exits at 5 s."""
+    trace, app = Trace(), Runtime()
+    app.collect(4000, 1, 500)
+    trace.now_ms = 3000
+    if is_born:
+        trace.event("Universal.System", 1, "ProcessCreate", bytes([PID, 2, 0]) + b"sh" + bytes(2))
+    trace.now_ms = 3010
+    trace.process("app")
+    for at_ms, provider, event_id, payload, pid, tid in sorted(app.events):
+        trace.now_ms = at_ms
+        trace.event(provider, event_id, "", payload, pid, tid)
+    trace.now_ms = 5000
+    if exits:
+        trace.event("Universal.System", 2, "ProcessExit", b"")
+    Path("store").mkdir()
+    trace.save_chunk(Path("store"))
+
+    assert tracectl.json("gcstats", "store", "--comm=app")["pausedShare"] == pytest.approx(500 / life_ms)
+
+
+def test_a_longer_trace_of_the_same_time_does_not_dilute_the_share(tracectl: Tracectl, hundred: Runtime) -> None:
+    longer = Trace(0, 50)
+    longer.process("other", 200)
+    longer.calls(0, "work", pid=200)
+    longer.save(Path("longer"))
+    assert tracectl.json("gcstats", save(hundred), "longer")["pausedShare"] == pytest.approx(0.5025)
