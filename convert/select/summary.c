@@ -209,6 +209,12 @@ static void warn_of_missing_waits(const Selector *selector, Warnings *warnings) 
 
         for (size_t index = 0, next = 0; index < sources->list.count; index++) {
                 const Source *source = &sources->list.items[index];
+                /* Only the daemon knows of the waits that have not ended. */
+                if (source->growing && !sources->live && window.end_ns > source->span.start_ns)
+                        warnings_add(warnings,
+                                     "%s is still open, so it lacks the waits that have not ended. Ask the "
+                                     "daemon for them, with `tracectl export` or `report` and no input.",
+                                     source->name);
                 if (next < selector->sources_with_waits.count &&
                     selector->sources_with_waits.items[next] == index)
                         next++;

@@ -149,3 +149,15 @@ def test_the_summary_counts_one_sample_in_the_singular(
     tracectl: Tracectl, stacks: bytes, expected: str
 ) -> None:
     assert tracectl("report", "-", stdin=stacks).stdout.startswith(expected)
+
+
+def test_open_chunk_of_a_folder_is_said_to_lack_waits(tracectl: Tracectl, tmp_path: Path) -> None:
+    trace = app_trace()
+    trace.calls(0, "main")
+    (tmp_path / "store").mkdir()
+    chunk = trace.save_chunk(tmp_path / "store")
+    chunk.rename(chunk.with_name(chunk.name.split("--")[0] + ".nettrace.zst.open"))
+
+    assert tracectl.json("report", "store")["warnings"] == []
+    (warning,) = tracectl.json("report", "store", "--time=wall")["warnings"]
+    assert "lacks the waits that have not ended" in warning
