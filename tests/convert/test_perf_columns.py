@@ -66,8 +66,12 @@ def test_any_choice_of_columns_gives_the_same_stacks(
         assert found == {stack: count * period for stack, count in expected.items()}, columns
 
 
-@pytest.mark.parametrize("flags", [["--deltatime"], ["--deltatime", "--ns"], ["--deltatime", "--show-mmap-events"], ["--reltime"]])
-def test_relative_times_span_what_the_plain_ones_do(tracectl: Tracectl, recording: Path, flags: list[str]) -> None:
+@pytest.mark.parametrize(
+    "flags", [["--deltatime"], ["--deltatime", "--ns"], ["--deltatime", "--show-mmap-events"], ["--reltime"]]
+)
+def test_relative_times_span_what_the_plain_ones_do(
+    tracectl: Tracectl, recording: Path, flags: list[str]
+) -> None:
     def script(*flags: str) -> str:
         return run("perf", "script", "-i", recording, "-F", "comm,pid,time,event,ip,sym", "-G", *flags).stdout
 
@@ -79,8 +83,12 @@ def test_relative_times_span_what_the_plain_ones_do(tracectl: Tracectl, recordin
     assert span_s == pytest.approx(times[-1] - times[0], abs=0.002)
 
 
-@pytest.mark.parametrize(("columns", "blanks"), [("period", r"^[ \t]+"), ("comm,period", r"^[ \t]+|(?<= ) +")])
-def test_a_period_that_lost_its_padding_is_not_taken_for_a_pid(tracectl: Tracectl, recording: Path, columns: str, blanks: str) -> None:
+@pytest.mark.parametrize(
+    ("columns", "blanks"), [("period", r"^[ \t]+"), ("comm,period", r"^[ \t]+|(?<= ) +")]
+)
+def test_a_period_that_lost_its_padding_is_not_taken_for_a_pid(
+    tracectl: Tracectl, recording: Path, columns: str, blanks: str
+) -> None:
     text = run("perf", "script", "-i", recording, "--no-inline", "-F", f"{columns},event,ip,sym,dso").stdout
     result = tracectl("report", "-", stdin=re.sub(blanks, "", text, flags=re.MULTILINE).encode(), expect=1)
     assert "may be a pid or a period" in result.stderr

@@ -415,8 +415,12 @@ def test_a_trace_of_another_hour_does_not_dilute_the_share(tracectl: Tracectl, h
     assert tracectl.json("gcstats", save(hundred), "later")["pausedShare"] == pytest.approx(0.5025)
 
 
-@pytest.mark.parametrize(("is_born", "exits", "life_ms"), [(True, True, 2000), (True, False, 7000), (False, True, 5000)])
-def test_the_share_is_of_the_time_that_a_process_lived(tracectl: Tracectl, is_born: bool, exits: bool, life_ms: int) -> None:
+@pytest.mark.parametrize(
+    ("is_born", "exits", "life_ms"), [(True, True, 2000), (True, False, 7000), (False, True, 5000)]
+)
+def test_the_share_is_of_the_time_that_a_process_lived(
+    tracectl: Tracectl, is_born: bool, exits: bool, life_ms: int
+) -> None:
     """It starts as a shell at 3 s, and exits at 5 s."""
     trace, app = Trace(), Runtime()
     app.collect(4000, 1, 500)
@@ -437,7 +441,9 @@ def test_the_share_is_of_the_time_that_a_process_lived(tracectl: Tracectl, is_bo
     assert tracectl.json("gcstats", "store", "--comm=app")["pausedShare"] == pytest.approx(500 / life_ms)
 
 
-def test_a_longer_trace_of_the_same_time_does_not_dilute_the_share(tracectl: Tracectl, hundred: Runtime) -> None:
+def test_a_longer_trace_of_the_same_time_does_not_dilute_the_share(
+    tracectl: Tracectl, hundred: Runtime
+) -> None:
     longer = Trace(0, 50)
     longer.process("other", 200)
     longer.calls(0, "work", pid=200)
