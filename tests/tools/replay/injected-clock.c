@@ -24,6 +24,7 @@ static int64_t goal_ns;
 static void (*on_goal)(void);
 static int step_timer_fd = -1;
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 int clock_gettime(clockid_t clock, struct timespec *ret) {
         int64_t time_ns = 0;
 
@@ -47,6 +48,8 @@ int timerfd_settime(int fd, int flags, const struct itimerspec *timer, struct it
                 step_timer_fd = fd;
         return (int) syscall(SYS_timerfd_settime, fd, flags, timer, old);
 }
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 void injected_clock_run(int64_t duration_ns, void (*on_passed)(void)) {
         goal_ns = now_ns + duration_ns;
@@ -103,10 +106,10 @@ static int run_one_source(sd_event *event, uint64_t timeout_us) {
 }
 
 /* sd-event reads the clock at each turn, and then runs the timers that are due. */
-int sd_event_run(sd_event *event, uint64_t timeout_us) {
+int sd_event_run(sd_event *event, uint64_t usec) {
         script_listen(event);
         if (!on_goal)
-                return run_one_source(event, timeout_us);
+                return run_one_source(event, usec);
         if (other_threads_are_at_work())
                 return run_one_source(event, LOOK_INTERVAL_US);
 

@@ -117,13 +117,13 @@ static void scripted_sampler_free(Sampler *base) {
         ScriptedSampler *sampler = (ScriptedSampler *) base;
 
         scripted_samplers_catch_up();
-        if (sampler == older)
-                older = newer;
-        newer = NULL;
         pid_list_deinit(&sampler->pids);
         pid_list_deinit(&sampler->boosted_pids);
         ARRAY_DEINIT(&sampler->ring);
         closep(&base->fd);
+        if (sampler == older)
+                older = newer;
+        newer = NULL;
         free(sampler);
 }
 
