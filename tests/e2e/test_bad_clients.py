@@ -11,6 +11,7 @@ import pytest
 from harness import needs, processes, varlink
 from harness.commands import NOBODY, run, wait_until
 from harness.paths import ROOT
+from harness.ticks import Ticks
 
 RECORDER = "io.nettraced.Recorder"
 STATUS = varlink.encode(f"{RECORDER}.Status")
@@ -96,14 +97,13 @@ def test_bad_client_disturbs_nothing_and_leaves_nothing_behind(daemon, workload,
         return connections[-1]
 
     sockets = [target for target in processes.descriptors(daemon.pid) if target.startswith("socket:")]
-    before_ns = workload.cpu_ns()
-    workload.begin(300)
-    misbehave(connect)
-    workload.wait()
+    with Ticks(workload.pid) as ticks:
+        workload.begin(300)
+        misbehave(connect)
+        workload.wait()
 
     report = daemon.tracectl.json("report")
-    # Time that a hypervisor takes is sampled but not charged, and may be a tenth of so short a run.
-    assert 0.9 < report["totalNs"] / (workload.cpu_ns() - before_ns) < 1.5
+    assert report["totalNs"] == pytest.approx(ticks.ns_by_pid[workload.pid], rel=0.1)
     assert report["lost"] == 0
 
     for connection in connections:
