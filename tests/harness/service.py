@@ -25,7 +25,6 @@ exec systemd-run --quiet --scope --unit=docker-{CONTAINER_ID} unshare --mount --
     exec {AS_USER} "$@"' - "$@"
 """
 _WAIT_S = 240
-_WORK_TRIES = 3
 
 
 def build_package(folder: Path) -> Path:
@@ -67,13 +66,10 @@ class Service:
 
     def work(self, name: str, launcher: str = "") -> int:
         """Runs `shares` under a name that is new, and gives the nanoseconds that were recorded of it."""
-        self.vm.run(f"cp /opt/shares /opt/{name}")
-        # Under emulation, a daemon that has just started may need longer for its tables than samples wait.
-        for _ in range(_WORK_TRIES):
-            self.vm.run(f"echo 500 | {launcher} {name}")
-            if recorded_ns := self.recorded_ns(name):
-                return recorded_ns
-        raise AssertionError(f"{name} was not recorded with its names:\n{self.status()}")
+        self.vm.run(f"cp /opt/shares /opt/{name}; echo 200 | {launcher} {name}")
+        recorded_ns = self.recorded_ns(name)
+        assert recorded_ns, f"{name} was not recorded with its names:\n{self.status()}"
+        return recorded_ns
 
     def recorded_ns(self, name: str) -> int:
         return self.export(f"--comm {name}").inclusive_ns(f"{name}!read_request", f"{name}!parse_json")

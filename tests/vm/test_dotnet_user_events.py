@@ -47,11 +47,6 @@ class Guest:
         script = f"echo {count} {task} >/tmp/troubles.in; read -r </tmp/troubles.out; cat /tmp/account.json"
         return json.loads(self.vm.run(script).stdout)
 
-    def has_names(self) -> bool:
-        """An emulated runtime takes longer over its rundown than events wait for their names."""
-        self.do(0, "emit")
-        return "Troubles.Program::Main" in self.vm.run("tracectl report -n0 --inclusive", expect=None).stdout
-
 
 @pytest.fixture(scope="module")
 def recorded(user_events_vm: Vm) -> Iterator[tuple[Guest, Any]]:
@@ -67,7 +62,6 @@ def recorded(user_events_vm: Vm) -> Iterator[tuple[Guest, Any]]:
             daemon.launch(Autostart="no", ChunkSec=600)
             guest.tracectl("start", f"--pid={pid}", f"--dotnet={CHOICE}")
             wait_until(lambda: guest.do(0, "emit")["isHeard"], "the daemon's session")
-            wait_until(guest.has_names, "the program's names")
             accounts = [guest.do(count, task) for task, count in TASKS.items()]
             guest.tracectl("stop")
             yield guest, accounts[-1]

@@ -32,8 +32,6 @@ CONFIG = "/etc/nettraced/nettraced.conf"
 DAC_OVERRIDE, SYS_ADMIN = 1 << 1, 1 << 21
 UNITS = ("nettraced", "nettraced-opener", "nettraced-convert@example")
 WAIT_S = 240
-# An emulated CPU takes far longer over a sample.
-FOR_EMULATION = "[Recorder]\nFrequency=19\n"
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +48,7 @@ def installed_on(kernel: str, package: Path) -> Iterator[Service]:
             workloads.compile_to(vm.share, name)
         # The level of Debian's kernels, at which every perf event takes CAP_SYS_ADMIN.
         vm.run('cp "$SHARE"/{shares,syscalls} /opt/; echo 3 >/proc/sys/kernel/perf_event_paranoid')
-        vm.run(f"mkdir -p {CONFIG}.d; echo '{FOR_EMULATION}' >{CONFIG}.d/emulation.conf")
+        vm.run(f"mkdir -p {CONFIG}.d")
         vm.install(package)
         vm.run("systemctl is-active nettraced || { journalctl --lines=30 >&2; false; }")
         yield Service(vm)
@@ -91,7 +89,7 @@ def test_host_is_recorded_with_bpf_once_the_package_is_installed(service):
 @pytest.mark.any_kernel
 def test_journal_has_the_fields_of_the_start(service):
     entry = service.journal("_SYSTEMD_UNIT=nettraced.service", "NETTRACED_EVENT=recording")[0]
-    assert (entry["NETTRACED_BACKEND"], entry["NETTRACED_FREQUENCY"], entry["PRIORITY"]) == ("bpf", "19", "6")
+    assert (entry["NETTRACED_BACKEND"], entry["NETTRACED_FREQUENCY"], entry["PRIORITY"]) == ("bpf", "99", "6")
 
 
 def test_daemon_is_confined_and_only_the_opener_has_the_dangerous_capabilities(service):
