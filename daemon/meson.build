@@ -56,6 +56,7 @@ daemon_sources = files(
   'store/recovery.c',
   'store/retention.c',
   'store/saved-file.c',
+  'store/store-order.c',
   'store/store-reading.c',
   'store/store-trimming.c',
   'store/store-writing.c',

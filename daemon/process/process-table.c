@@ -117,7 +117,7 @@ static int apply_fork(ProcessTable *table, const Record *record) {
         const Process *parent = id_map_get(&table->processes, record->fork.parent_pid);
         Comm name = parent ? thread_name(parent, record->fork.parent_tid) : process->name;
         if (new_process) {
-                process->seen_starting = true;
+                process->started_ns = record->time_ns;
                 process->name = name;
         }
         r = name_thread(process, record->tid, name);

@@ -9,7 +9,7 @@ typedef struct Process {
         uint32_t namespace_pid;
         /* Never used twice. It changes whenever a chunk has to describe the process afresh. */
         uint64_t serial;
-        bool seen_starting;
+        int64_t started_ns; /* 0 unless its start was seen */
         /* It could not be read when it may have executed another program, or been moved. Its next sample
          * tells. */
         bool program_is_doubtful, cgroup_is_doubtful;

@@ -5,18 +5,20 @@
 struct ChunkEncoder {
         NettraceWriter *writer;
         ChunkNames *names;
+        int64_t start_ns;
         uint64_t period_ns; /* the weight that a reader gives the next tick */
         IdMap announcement_by_pid;
         IdMap event_types; /* by digest; the writer knows a type by its address */
 };
 
 int chunk_encoder_new(NettraceWriter *writer, const KernelSymbols *kernel, ReadableNames *readable,
-                      int64_t period_ns, ChunkEncoder **ret) {
+                      int64_t start_ns, int64_t period_ns, ChunkEncoder **ret) {
         _cleanup_free_ ChunkEncoder *encoder = malloc(sizeof *encoder);
         if (!encoder)
                 return -ENOMEM;
 
-        *encoder = (ChunkEncoder){ .writer = writer, .period_ns = (uint64_t) period_ns };
+        *encoder =
+                (ChunkEncoder){ .writer = writer, .start_ns = start_ns, .period_ns = (uint64_t) period_ns };
         if (chunk_names_new(writer, kernel, readable, &encoder->names) < 0)
                 return -ENOMEM;
         *ret = TAKE_PTR(encoder);
@@ -50,7 +52,7 @@ static int describe_process(ChunkEncoder *encoder, Subject *subject) {
                 return 0;
 
         const UniversalProcess event = {
-                .created = process->seen_starting && announced == 0,
+                .created = process->started_ns > encoder->start_ns && announced == 0,
                 .namespace_pid = process->namespace_pid,
                 .name = bytes_of_text(name),
                 .cgroup = process->cgroup,

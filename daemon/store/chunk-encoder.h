@@ -30,7 +30,7 @@ static inline const char *unwound_sample_process_name(const UnwoundSample *sampl
 
 /* All three must outlive the encoder. `period_ns` is the one in the chunk's header. */
 int chunk_encoder_new(NettraceWriter *writer, const KernelSymbols *kernel, ReadableNames *readable,
-                      int64_t period_ns, ChunkEncoder **ret);
+                      int64_t start_ns, int64_t period_ns, ChunkEncoder **ret);
 void chunk_encoder_free(ChunkEncoder *encoder);
 
 int chunk_encoder_add_sample(ChunkEncoder *encoder, const UnwoundSample *sample);

@@ -190,7 +190,7 @@ static void open_chunk(Chunker *chunker, int64_t start_ns) {
         int r = store_begin_chunk(chunker->options.store, start_ns + chunker->offset_ns, chunker->effort);
         if (r < 0 || (r = new_writer(chunker, &chunker->writer)) < 0 ||
             (r = chunk_encoder_new(chunker->writer, chunker->options.kernel, &chunker->readable_names,
-                                   chunker->options.period_ns, &chunker->encoder)) < 0 ||
+                                   start_ns, chunker->options.period_ns, &chunker->encoder)) < 0 ||
             (r = store_blocks(chunker, start_ns, false)) < 0)
                 fail(chunker, r);
 }

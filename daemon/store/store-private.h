@@ -4,6 +4,8 @@
 #include "common/base/id-map.h"
 #include "daemon/store/store.h"
 
+#define STORE_ORDER_NAME ".order"
+
 typedef struct ChunkWriting ChunkWriting;
 
 struct Store {
@@ -11,7 +13,7 @@ struct Store {
         int dir_fd, event_fd;
         /* A sync can take seconds on a disk that is merely busy, so it holds up no write and no export. */
         Disk *writer, *syncer;
-        SavedFile settings_file;
+        SavedFile settings_file, order_file;
 
         StoreChunks chunks;  /* as far as they have been written */
         uint64_t disk_bytes; /* of all chunks, in whole blocks */
@@ -38,6 +40,10 @@ size_t store_count_started_by(const Store *store, int64_t start_ns);
 
 /* NULL if memory runs out. */
 StoreChunk *store_insert_chunk(Store *store, const StoreChunk *chunk);
+
+/* The ranks. Loading needs the index. */
+void store_save_order(Store *store);
+int store_load_order(Store *store);
 
 /* Removes what there is no room for, by a measurement that follows all that has been written. */
 void store_apply_space(Store *store, DiskSpace space, int64_t now_ns);

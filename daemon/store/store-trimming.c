@@ -57,6 +57,9 @@ static bool conclude(Store *store, const Removal *removal, bool is_first_refusal
                 return false;
         }
         id_map_remove(&store->late_ranks, (uint64_t) removal->chunk.start_ns);
+        /* A cursor may name it, and later chunks must rank above that. */
+        if (removal->chunk.start_ns == store->last_rank && store->last_rank > store->trim_ns)
+                store_save_order(store);
         return true;
 }
 

@@ -111,9 +111,11 @@ static StoreChunk *add_to_index(Store *store, int64_t start_ns) {
 
         /* Without the memory for it, the chunk is still recorded, and ranks by its start. */
         store->last_rank = MAX(start_ns, store->last_rank + 1);
-        if (store->last_rank != start_ns)
+        if (store->last_rank != start_ns) {
                 (void) id_map_put_number(&store->late_ranks, (uint64_t) start_ns,
                                          (uint64_t) store->last_rank);
+                store_save_order(store);
+        }
         return chunk;
 }
 

@@ -40,6 +40,7 @@ void store_free(Store *store) {
         disk_free(store->writer);
         disk_free(store->syncer);
         saved_file_deinit(&store->settings_file);
+        saved_file_deinit(&store->order_file);
         id_map_deinit(&store->late_ranks);
         id_map_deinit(&store->closing);
         pinboard_deinit(&store->pinboard);
@@ -108,7 +109,8 @@ static int start_threads(Store *store) {
         if (r < 0 || (r = disk_new(store->event_fd, &store->syncer)) < 0)
                 return r;
         store->holds.disk = store->writer;
-        return saved_file_init(&store->settings_file, store->syncer, store->path, STORE_SETTINGS_NAME);
+        return saved_file_init(&store->settings_file, store->syncer, store->path, STORE_SETTINGS_NAME)
+                       ?: saved_file_init(&store->order_file, store->syncer, store->path, STORE_ORDER_NAME);
 }
 
 int store_open(const char *path, Error *error, Store **ret) {
@@ -144,9 +146,9 @@ int store_open(const char *path, Error *error, Store **ret) {
                 return error_set(error, r, "cannot list the store %s: %m. Check its file system.", path);
 
         recover(store);
-        if (store->chunks.count > 0)
-                store->last_rank = store->rank_at_open =
-                        store->chunks.items[store->chunks.count - 1].start_ns;
+        if ((r = store_load_order(store)) < 0)
+                return r;
+        store->rank_at_open = store->last_rank;
         store->space = chunk_files_measure_space(store->dir_fd);
         if ((r = pinboard_load(&store->pinboard, store->syncer, store->path, &store->chunks, error)) < 0)
                 return r;

@@ -89,7 +89,7 @@ const char *store_path(const Store *store);
 const StoreChunks *store_chunks(const Store *store);
 
 /* Of the chunk with that start, which may have gone. Ranks rise in the order of writing, even if the clock is
- * set back. They are not saved: a chunk that was there at the opening ranks by its start. */
+ * set back. They outlast a restart. */
 int64_t store_rank_of(const Store *store, int64_t start_ns);
 
 /* The first of the closed chunks that were written after that rank, or NULL; and how many they are. */
