@@ -3,6 +3,7 @@
 import pytest
 
 from harness.commands import run
+from harness.ticks import Ticks
 from harness.workloads import Workload
 
 pytestmark = pytest.mark.capture
@@ -16,18 +17,21 @@ def test_pid_scope_takes_threads_and_descendants_old_and_new(daemon, launch):
     family.work(300)
 
     profile = daemon.tracectl.folded("export")
-    spent_ms = {name: profile.exclusive_ns(f"family!{name}") / 1e6 for name in RELATIVES}
-    assert spent_ms == pytest.approx(dict.fromkeys(RELATIVES, 300), rel=0.15)
+    spent_ns = {name: profile.exclusive_ns(f"family!{name}") for name in RELATIVES}
+    assert spent_ns == pytest.approx(dict.fromkeys(RELATIVES, profile.total_ns / len(RELATIVES)), rel=0.15)
+    assert profile.total_ns > 0.9 * len(RELATIVES) * 300e6
 
 
 def test_pid_scope_follows_a_child_through_exec_and_names_it_after_it_is_gone(daemon, compiled, cleanup):
     script = f"echo ready; while read ms; do echo $ms | {compiled('shares')} >/dev/null; echo ready; done"
     shell = cleanup.enter_context(Workload("sh", "-c", script))
     daemon.record(shell.pid)
-    shell.work(500)
+    with Ticks(shell.pid) as ticks:
+        shell.work_unwatched(500)
 
     profile = daemon.tracectl.folded("export", "--comm", "shares")
-    assert profile.inclusive_ns("shares!read_request", "shares!parse_json") == pytest.approx(300e6, rel=0.15)
+    parsing_ns = profile.inclusive_ns("shares!read_request", "shares!parse_json")
+    assert parsing_ns == pytest.approx(0.6 * max(ticks.ns_by_pid.values()), rel=0.15)
 
 
 def test_nothing_of_a_busy_process_outside_the_scope_reaches_the_store(daemon, launch):

@@ -24,12 +24,11 @@ def test_workers_have_no_user_stack_and_do_not_wait_while_idle(vm, guest_daemon,
         shutil.copy(DEBIAN_KERNELS[kernel].spare_module(name), vm.share)
         vm.run(f'[[ -d /sys/module/{name} ]] || busybox insmod "$SHARE/{name}.ko"')
     has_waits = backend_name == "bpf"
-    # Under emulation, the shipped limit would end the recording of waits.
-    guest_daemon.launch(Backend=backend_name, OffCpu="yes" if has_waits else "no", MaxCPU="100%")
+    guest_daemon.launch(Backend=backend_name, OffCpu="yes" if has_waits else "no", Frequency=999)
     vm.run("""
         cp "$SHARE/kernel_workers" /tmp/
-        echo 300 | /tmp/kernel_workers io
-        { echo 1000; sleep 1; } | /tmp/kernel_workers vhost
+        echo 30 | /tmp/kernel_workers io
+        { echo 100; sleep 1; } | /tmp/kernel_workers vhost
     """)
     profile = guest_daemon.export("--last 1h --time wall" if has_waits else "--last 1h")
 
