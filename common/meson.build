@@ -1,31 +1,12 @@
-common_sources = files(
-  'base/array.c',
-  'base/buffer.c',
-  'base/cgroup-path.c',
-  'base/clock.c',
-  'base/error.c',
-  'base/hash.c',
-  'base/id-map.c',
-  'base/interner.c',
-  'base/io.c',
-  'base/json.c',
-  'base/log.c',
-  'base/paths.c',
-  'base/programs.c',
-  'base/quota.c',
-  'base/text.c',
-  'base/thread.c',
-  'base/time-format.c',
-  'base/time-parse.c',
-  'store/layout.c',
-  'store/summary-frame.c',
-  'varlink/channel.c',
-  'varlink/client.c',
-)
+common_sources = []
 common_libraries = [cjson, xxhash, zstd]
 
-subdir('nettrace')
+subdir('base')
 subdir('elf')
+subdir('nettrace')
+subdir('unwind')
+subdir('store')
+subdir('varlink')
 
 common_dep = declare_dependency(
   link_with: static_library(

@@ -1,47 +1,12 @@
 convert_main = files('main.c', 'sandbox.c')
-convert_sources = files(
-  'payload/decoder.c',
-  'payload/known-events.c',
-  'payload/layout.c',
-  'payload/scalars.c',
-  'read/address-spaces.c',
-  'read/byte-stream.c',
-  'read/decoded-chunk.c',
-  'read/files.c',
-  'read/folded.c',
-  'read/foreign.c',
-  'read/gzip.c',
-  'read/input.c',
-  'read/lttng.c',
-  'read/merge.c',
-  'read/nettrace.c',
-  'read/perf-events.c',
-  'read/perf-script.c',
-  'read/perf-stacks.c',
-  'read/perf-syntax.c',
-  'read/perf-waits.c',
-  'read/perfcollect-maps.c',
-  'read/perfcollect.c',
-  'read/read-ahead.c',
-  'read/runtime-names.c',
-  'read/runtime-order.c',
-  'read/runtime-trace.c',
-  'read/sources.c',
-  'read/spool.c',
-  'read/text-lines.c',
-  'read/text.c',
-  'read/unwrap.c',
-  'read/zip.c',
-  'read/zstd.c',
-  'stream/catalog-copy.c',
-  'stream/catalog.c',
-  'stream/named-frames.c',
-  'stream/range-map.c',
-  'stream/warnings.c',
-)
-subdir('job')
-subdir('select')
+convert_sources = []
+
+subdir('stream')
+subdir('payload')
+subdir('read')
 subdir('write')
+subdir('select')
+subdir('job')
 
 convert_libraries = [
   common_dep,

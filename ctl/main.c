@@ -1,4 +1,4 @@
-#include "ctl/command-line.h"
+#include "ctl/cli/command-line.h"
 
 int main(int argc, char **argv) {
         return command_line_run(argc, argv);

@@ -1,58 +1,15 @@
 ctl_main = files('main.c')
-ctl_sources = files(
-  'call.c',
-  'cells.c',
-  'chart.c',
-  'command-line.c',
-  'diff/changes.c',
-  'diff/stacks.c',
-  'flags.c',
-  'follow.c',
-  'http.c',
-  'output-file.c',
-  'peak.c',
-  'print.c',
-  'profile.c',
-  'progress.c',
-  'push/answer.c',
-  'record/command.c',
-  'record/private-daemon.c',
-  'quality.c',
-  'query.c',
-  'state.c',
-  'stream-chunks.c',
-  'symbols/cache.c',
-  'symbols/folder.c',
-  'symbols/identity.c',
-  'symbols/late-names.c',
-  'symbols/r2rmap.c',
-  'symbols/relay.c',
-  'symbols/search.c',
-  'symbols/server.c',
-  'times.c',
-  'totals.c',
-  'verbs/convert.c',
-  'verbs/diff.c',
-  'verbs/doctor.c',
-  'verbs/events.c',
-  'verbs/export.c',
-  'verbs/gcstats.c',
-  'verbs/jitstats.c',
-  'verbs/metrics.c',
-  'verbs/pin.c',
-  'verbs/push.c',
-  'verbs/record.c',
-  'verbs/reload.c',
-  'verbs/report.c',
-  'verbs/start.c',
-  'verbs/status.c',
-  'verbs/stop.c',
-  'verbs/timeline.c',
-  'verbs/verify.c',
-  'verbs/view.c',
-  'view/routes.c',
-  'view/server.c',
-)
+ctl_sources = []
+
+subdir('cli')
+subdir('net')
+subdir('show')
+subdir('symbols')
+subdir('jobs')
+subdir('diff')
+subdir('record')
+subdir('view')
+subdir('verbs')
 
 # libcurl and libmicrohttpd are loaded only when they are needed, so the build takes just their headers.
 loaded_headers = []
@@ -72,4 +29,3 @@ install_data(
   install_dir: get_option('datadir') / 'bash-completion/completions',
 )
 install_data('completion/_tracectl', install_dir: get_option('datadir') / 'zsh/vendor-completions')
-subdir('view/page')

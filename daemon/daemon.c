@@ -9,7 +9,7 @@
 #include "daemon/control/listener.h"
 #include "daemon/control/server.h"
 #include "daemon/opener/setup.h"
-#include "daemon/saved-settings.h"
+#include "daemon/recorder/saved-settings.h"
 #include "daemon/triggers/triggers.h"
 
 static void prepare_process(void) {

@@ -5,8 +5,8 @@
 #include "build-config.h"
 #include "common/base/log.h"
 #include "common/varlink/names.h"
+#include "daemon/base/journal.h"
 #include "daemon/daemon.h"
-#include "daemon/journal.h"
 
 #define EXIT_USAGE 2
 

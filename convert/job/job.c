@@ -5,7 +5,7 @@
 #include "common/varlink/names.h"
 #include "convert/job/request.h"
 #include "convert/job/verify.h"
-#include "convert/read/merge.h"
+#include "convert/read/sources/merge.h"
 #include "convert/select/hosts.h"
 #include "convert/select/summary.h"
 

@@ -2,8 +2,8 @@
  * files, and nettraced-convert on the daemon's store. */
 #pragma once
 
-#include "convert/read/sources.h"
-#include "convert/write/writer.h"
+#include "convert/read/sources/sources.h"
+#include "convert/write/base/writer.h"
 
 /* Returns the Varlink reply, {"parameters": RESULT} or {"error": NAME, "parameters": {"message": ...}}; NULL
  * if there is no memory even for that. The output descriptor stays the caller's, and is -1 for a report. */

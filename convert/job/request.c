@@ -3,7 +3,7 @@
 #include "common/base/text.h"
 #include "common/base/time-format.h"
 #include "common/base/time-parse.h"
-#include "convert/write/runtime-stats.h"
+#include "convert/write/dotnet/runtime-stats.h"
 
 /* Less would not hold a profile of one frame. */
 #define MIN_OUTPUT_BYTES KIB

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "convert/select/selection.h"
-#include "convert/write/formats.h"
+#include "convert/write/formats/formats.h"
 
 #define METHOD_EXPORT "Export"
 #define METHOD_REPORT "Report"

@@ -3,7 +3,7 @@
 #include "common/base/text.h"
 #include "common/nettrace/utf16.h"
 #include "convert/payload/scalars.h"
-#include "convert/write/output.h"
+#include "convert/stream/output.h"
 
 #define LOC_SIZE_SHIFT 16
 #define LOC_OFFSET_MASK 0xffffU

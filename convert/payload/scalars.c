@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "convert/write/output.h"
+#include "convert/stream/output.h"
 
 #define FILETIME_TICKS_PER_SEC 10000000
 #define FILETIME_SECONDS_BEFORE_1970 INT64_C(11644473600)

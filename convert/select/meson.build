@@ -1,5 +1,6 @@
 convert_sources += files(
-  'hosts.c', 'selection.c',
+  'hosts.c',
+  'selection.c',
   'selector.c',
   'summary.c',
 )

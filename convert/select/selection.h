@@ -3,7 +3,7 @@
 
 #include "common/base/array.h"
 #include "common/base/cgroup-path.h"
-#include "convert/read/sources.h"
+#include "convert/read/sources/sources.h"
 
 typedef enum BoundKind {
         BOUND_NONE,

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "convert/select/selection.h"
-#include "convert/write/writer.h"
+#include "convert/write/base/writer.h"
 
 typedef enum Verdict {
         VERDICT_OPEN,

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "common/base/io.h"
-#include "convert/write/gzip-output.h"
-#include "convert/write/pprof-fields.h"
+#include "convert/write/base/gzip-output.h"
+#include "convert/write/formats/pprof-fields.h"
 
 typedef struct PprofDiff {
         GzipOutput gzip;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/base/interner.h"
-#include "convert/write/output.h"
+#include "convert/stream/output.h"
 
 typedef struct StackPair {
         uint64_t base, current;

@@ -1,8 +1,8 @@
 /* --symbols: names the selected samples' addresses that the recording host could not (docs/symbols.md). */
 #pragma once
 
-#include "convert/read/sources.h"
-#include "ctl/verb.h"
+#include "convert/read/sources/sources.h"
+#include "ctl/cli/verb.h"
 
 /* Checks the flags, and gives NULL if there is no --symbols. The invocation must outlive the namer. */
 int late_names_new(const Invocation *invocation, Error *error, LateNamer **ret);

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "common/base/clock.h"
-#include "ctl/http.h"
+#include "ctl/net/http.h"
 #include "ctl/symbols/cache.h"
 #include "ctl/symbols/place.h"
 

@@ -1,5 +1,5 @@
-#include "convert/read/files.h"
-#include "ctl/profile.h"
+#include "convert/read/sources/files.h"
+#include "ctl/jobs/profile.h"
 
 static int run(Invocation *invocation, Error *error) {
         _cleanup_(profile_deinit) Profile profile = PROFILE_NONE;

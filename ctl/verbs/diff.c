@@ -4,14 +4,14 @@
 
 #include "common/base/log.h"
 #include "convert/job/request.h"
-#include "ctl/call.h"
+#include "ctl/cli/output-file.h"
+#include "ctl/cli/print.h"
+#include "ctl/cli/times.h"
 #include "ctl/diff/changes.h"
 #include "ctl/diff/stacks.h"
-#include "ctl/output-file.h"
-#include "ctl/print.h"
-#include "ctl/query.h"
-#include "ctl/times.h"
-#include "ctl/totals.h"
+#include "ctl/jobs/call.h"
+#include "ctl/jobs/query.h"
+#include "ctl/show/totals.h"
 
 /* A longer base has less noise, so a smaller change shows. */
 #define MIN_BASE_NS (60 * NS_PER_SEC)

@@ -5,8 +5,8 @@
 #include "common/store/layout.h"
 #include "common/varlink/checks.h"
 #include "common/varlink/names.h"
-#include "ctl/call.h"
-#include "ctl/print.h"
+#include "ctl/cli/print.h"
+#include "ctl/jobs/call.h"
 #include "ctl/record/private-daemon.h"
 
 /* Under a day of a small host. */

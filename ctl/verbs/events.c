@@ -4,9 +4,9 @@
 
 #include "common/base/log.h"
 #include "convert/job/request.h"
-#include "ctl/call.h"
-#include "ctl/print.h"
-#include "ctl/query.h"
+#include "ctl/cli/print.h"
+#include "ctl/jobs/call.h"
+#include "ctl/jobs/query.h"
 
 /* After `| head`, the daemon's converter fails to write. That ends this as it would end any filter. */
 static void end_if_reader_left(void) {

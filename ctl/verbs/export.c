@@ -1,5 +1,5 @@
-#include "ctl/profile.h"
-#include "ctl/stream-chunks.h"
+#include "ctl/jobs/profile.h"
+#include "ctl/jobs/stream-chunks.h"
 
 static int run(Invocation *invocation, Error *error) {
         _cleanup_(profile_deinit) Profile profile = PROFILE_NONE;

@@ -2,10 +2,10 @@
 #include <stdio.h>
 
 #include "convert/job/request.h"
-#include "ctl/cells.h"
-#include "ctl/print.h"
-#include "ctl/query.h"
-#include "ctl/times.h"
+#include "ctl/cli/print.h"
+#include "ctl/cli/times.h"
+#include "ctl/jobs/query.h"
+#include "ctl/show/cells.h"
 
 static void print_process(const cJSON *process) {
         const cJSON *generations = json_member(process, "byGeneration"), *count;

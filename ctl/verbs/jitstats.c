@@ -2,10 +2,10 @@
 #include <stdio.h>
 
 #include "convert/job/request.h"
-#include "ctl/cells.h"
-#include "ctl/print.h"
-#include "ctl/query.h"
-#include "ctl/times.h"
+#include "ctl/cli/print.h"
+#include "ctl/cli/times.h"
+#include "ctl/jobs/query.h"
+#include "ctl/show/cells.h"
 
 static void print_cost_headings(void) {
         printf("%10s %9s %12s ", "TIME ms", "IL BYTES", "NATIVE BYTES");

@@ -2,10 +2,10 @@
 
 #include "common/base/io.h"
 #include "common/base/text.h"
-#include "convert/write/formats.h"
-#include "ctl/call.h"
-#include "ctl/output-file.h"
-#include "ctl/times.h"
+#include "convert/write/formats/formats.h"
+#include "ctl/cli/output-file.h"
+#include "ctl/cli/times.h"
+#include "ctl/jobs/call.h"
 
 typedef enum MetricKind {
         AS_IT_IS,

@@ -1,10 +1,10 @@
 #include <stdio.h>
 
 #include "convert/job/request.h"
-#include "ctl/call.h"
-#include "ctl/cells.h"
-#include "ctl/print.h"
-#include "ctl/times.h"
+#include "ctl/cli/print.h"
+#include "ctl/cli/times.h"
+#include "ctl/jobs/call.h"
+#include "ctl/show/cells.h"
 
 static void print_list(const cJSON *result) {
         const cJSON *pins = json_member(result, "pins"), *pin;

@@ -11,10 +11,10 @@
 #include "common/base/text.h"
 #include "common/base/time-parse.h"
 #include "convert/job/job.h"
-#include "convert/read/files.h"
-#include "ctl/call.h"
-#include "ctl/follow.h"
-#include "ctl/push/answer.h"
+#include "convert/read/sources/files.h"
+#include "ctl/jobs/call.h"
+#include "ctl/jobs/follow.h"
+#include "ctl/net/answer.h"
 
 #define DEFAULT_APP "nettraced"
 #define DEFAULT_TIMEOUT_NS (60 * NS_PER_SEC)

@@ -3,13 +3,13 @@
 #include "common/base/log.h"
 #include "convert/job/job.h"
 #include "convert/job/request.h"
-#include "convert/read/files.h"
-#include "ctl/call.h"
-#include "ctl/profile.h"
-#include "ctl/quality.h"
+#include "convert/read/sources/files.h"
+#include "ctl/jobs/call.h"
+#include "ctl/jobs/profile.h"
+#include "ctl/jobs/state.h"
 #include "ctl/record/command.h"
 #include "ctl/record/private-daemon.h"
-#include "ctl/state.h"
+#include "ctl/show/quality.h"
 
 /* As shells tell the end by a signal. */
 #define SIGNAL_STATUS_BASE 128

@@ -1,10 +1,10 @@
 #include <stdio.h>
 
 #include "convert/job/request.h"
-#include "ctl/print.h"
-#include "ctl/quality.h"
-#include "ctl/query.h"
-#include "ctl/totals.h"
+#include "ctl/cli/print.h"
+#include "ctl/jobs/query.h"
+#include "ctl/show/quality.h"
+#include "ctl/show/totals.h"
 
 static void print_share(const cJSON *result, const cJSON *function, const char *key) {
         int64_t weight = json_member_integer(function, key);

@@ -1,4 +1,4 @@
-#include "ctl/state.h"
+#include "ctl/jobs/state.h"
 
 static int run(Invocation *invocation, Error *error) {
         return state_change(invocation, "Start", invocation->start_parameters, error);

@@ -1,6 +1,6 @@
-#include "ctl/call.h"
-#include "ctl/print.h"
-#include "ctl/state.h"
+#include "ctl/cli/print.h"
+#include "ctl/jobs/call.h"
+#include "ctl/jobs/state.h"
 
 #define QUALITY_SPAN "1min"
 /* A report waits its turn behind exports. */

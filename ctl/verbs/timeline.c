@@ -2,12 +2,12 @@
 #include <stdio.h>
 
 #include "convert/job/request.h"
-#include "ctl/chart.h"
-#include "ctl/flags.h"
-#include "ctl/peak.h"
-#include "ctl/print.h"
-#include "ctl/query.h"
-#include "ctl/times.h"
+#include "ctl/cli/flags.h"
+#include "ctl/cli/print.h"
+#include "ctl/cli/times.h"
+#include "ctl/jobs/query.h"
+#include "ctl/show/chart.h"
+#include "ctl/show/peak.h"
 
 #define PLAIN_IN_A_SHELL "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-/@:+,"
 

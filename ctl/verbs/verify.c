@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 
 #include "convert/job/request.h"
-#include "convert/read/files.h"
-#include "ctl/call.h"
-#include "ctl/print.h"
-#include "ctl/times.h"
+#include "convert/read/sources/files.h"
+#include "ctl/cli/print.h"
+#include "ctl/cli/times.h"
+#include "ctl/jobs/call.h"
 
 static void print_findings(const cJSON *result) {
         const cJSON *damaged = json_member(result, "damaged"), *chunk;

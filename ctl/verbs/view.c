@@ -8,8 +8,8 @@
 #include "common/base/log.h"
 #include "common/base/programs.h"
 #include "convert/job/request.h"
-#include "ctl/print.h"
-#include "ctl/query.h"
+#include "ctl/cli/print.h"
+#include "ctl/jobs/query.h"
 #include "ctl/view/routes.h"
 
 static void view_deinit(View *view) {

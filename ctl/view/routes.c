@@ -6,8 +6,8 @@
 #include "common/base/clock.h"
 #include "common/base/paths.h"
 #include "convert/job/request.h"
-#include "ctl/peak.h"
-#include "ctl/query.h"
+#include "ctl/jobs/query.h"
+#include "ctl/show/peak.h"
 
 #define JSON_TYPE "application/json"
 #define PAGE_BUCKETS 400

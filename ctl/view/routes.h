@@ -1,7 +1,7 @@
 /* What `tracectl view` serves: its page, speedscope, and the timeline and profile of any window. */
 #pragma once
 
-#include "ctl/verb.h"
+#include "ctl/cli/verb.h"
 #include "ctl/view/server.h"
 
 typedef struct View {

@@ -1,7 +1,7 @@
 /* Gets the records of the processes in scope out of the kernel, through the best back end that works. */
 #pragma once
 
-#include "daemon/capture/feed.h"
+#include "daemon/capture/sampler/feed.h"
 
 typedef enum Backend {
         BACKEND_AUTO,

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/control/connection.h"
-#include "daemon/recorder.h"
+#include "daemon/recorder/recorder.h"
 
 typedef struct Export Export;
 

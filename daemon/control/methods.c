@@ -4,13 +4,13 @@
 
 #include "build-config.h"
 #include "common/varlink/names.h"
+#include "daemon/capture/user-events/listing.h"
+#include "daemon/control/doctor.h"
 #include "daemon/control/interfaces.h"
 #include "daemon/control/pin-methods.h"
 #include "daemon/control/recording-methods.h"
 #include "daemon/control/server.h"
 #include "daemon/control/state.h"
-#include "daemon/doctor.h"
-#include "daemon/user-events/listing.h"
 
 typedef struct Method {
         const char *name;

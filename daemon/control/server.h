@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/control/followers.h"
-#include "daemon/recorder.h"
+#include "daemon/recorder/recorder.h"
 
 typedef struct Server Server;
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "daemon/governor.h"
+#include "daemon/base/governor.h"
 
 /* A shorter history is mostly names, and says little about a day. */
 #define MIN_PROJECTION_NS (30 * NS_PER_SEC)

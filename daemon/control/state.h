@@ -3,7 +3,7 @@
 
 #include "common/base/json.h"
 #include "daemon/control/followers.h"
-#include "daemon/recorder.h"
+#include "daemon/recorder/recorder.h"
 
 /* NULL if memory ran out. */
 cJSON *state_to_json(const Recorder *recorder, const Followers *followers);

@@ -2,7 +2,7 @@
  * as programs do to have it on huge pages. A copy counts only if its bytes are those of the file. */
 #pragma once
 
-#include "daemon/process/procfs.h"
+#include "daemon/base/procfs.h"
 
 typedef struct AddressRange {
         uint64_t start, end;

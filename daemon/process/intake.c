@@ -2,7 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/id-map.h"
-#include "daemon/process/cgroup-names.h"
+#include "daemon/base/cgroup-names.h"
 #include "daemon/process/code-copies.h"
 #include "daemon/process/moved-code.h"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/base/id-map.h"
-#include "daemon/record.h"
+#include "daemon/records/record.h"
 
 typedef struct MovedCode {
         Errands *errands;

@@ -3,7 +3,7 @@
 #include <signal.h>
 
 #include "common/base/clock.h"
-#include "daemon/process/cgroup-names.h"
+#include "daemon/base/cgroup-names.h"
 
 /* The kernel goes on working for a process after it has reported the exit. */
 #define EXIT_GRACE_NS (500 * NS_PER_MS)

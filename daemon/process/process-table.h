@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/base/id-map.h"
-#include "daemon/record.h"
+#include "daemon/records/record.h"
 
 typedef struct Process {
         uint32_t pid;

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "common/base/error.h"
-#include "daemon/record-sink.h"
-#include "daemon/scope.h"
-#include "daemon/user-events/decoder.h"
+#include "daemon/capture/user-events/decoder.h"
+#include "daemon/records/record-sink.h"
+#include "daemon/settings/scope.h"
 
 /* A runtime sends its stream every 100 ms. The rest is for a busy machine. */
 #define DOTNET_STREAM_LAG_NS (300 * NS_PER_MS)

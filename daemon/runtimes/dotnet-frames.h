@@ -3,8 +3,8 @@
  * zeroed set is empty. */
 #pragma once
 
+#include "common/unwind/managed-rows.h"
 #include "daemon/runtimes/source.h"
-#include "daemon/unwind/managed-rows.h"
 
 typedef struct CompiledMethod {
         uint64_t id; /* the address of the runtime's description of it */

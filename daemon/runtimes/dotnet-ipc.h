@@ -4,8 +4,8 @@
 
 #include "common/base/buffer.h"
 #include "common/base/cursor.h"
-#include "daemon/runtimes/dotnet-providers.h"
 #include "daemon/runtimes/target.h"
+#include "daemon/settings/dotnet-providers.h"
 
 /* Sends the request through the relay, and returns the socket for relay_receive(). -EXDEV if another process
  * listens there. It never waits for the runtime, but may for the socket's file system. `passed_fd`, unless it

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/nettrace/v4-reader.h"
-#include "daemon/event-type.h"
+#include "daemon/records/event-type.h"
 
 /* The runtime registers every tracepoint with these. */
 #define DOTNET_TRACEPOINT_FIELDS "u8 version; u16 event_id; __rel_loc u8[] extension; __rel_loc u8[] payload"

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "common/base/io.h"
-#include "daemon/process/procfs.h"
+#include "daemon/base/procfs.h"
 
 #define MAX_STAT_BYTES (4 * KIB)
 #define PF_FORKNOEXEC 0x40

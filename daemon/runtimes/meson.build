@@ -5,7 +5,6 @@ daemon_sources += files(
   'dotnet-frames.c',
   'dotnet-ipc.c',
   'dotnet-methods.c',
-  'dotnet-providers.c',
   'dotnet-stubs.c',
   'dotnet-types.c',
   'dotnet.c',

@@ -4,11 +4,11 @@
 #pragma once
 
 #include "common/base/clock.h"
-#include "daemon/memory-budget.h"
-#include "daemon/record.h"
+#include "common/unwind/frame-rule.h"
+#include "daemon/base/memory-budget.h"
+#include "daemon/base/workers.h"
+#include "daemon/records/record.h"
 #include "daemon/runtimes/dotnet-events.h"
-#include "daemon/unwind/frame-rule.h"
-#include "daemon/workers.h"
 
 /* How late a runtime's names may be when all is well: .NET sends its events every 100 ms. */
 #define RUNTIME_NAMES_DELAY_NS (150 * NS_PER_MS)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/base/clock.h"
-#include "daemon/process/procfs.h"
-#include "daemon/scope.h"
+#include "daemon/base/procfs.h"
+#include "daemon/settings/scope.h"
 
 typedef struct Target {
         uint32_t pid;

@@ -5,7 +5,7 @@
 
 #include "common/base/cursor.h"
 #include "common/store/layout.h"
-#include "daemon/store/retention.h"
+#include "daemon/settings/retention.h"
 
 /* Appends to the open chunk, which is made if its size is 0, and brings its size up to date. On failure the
  * file is as it was. The summary, which may be empty, is left out if it does not fit. */

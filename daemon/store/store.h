@@ -7,11 +7,11 @@
 #include "common/base/clock.h"
 #include "common/base/cursor.h"
 #include "common/base/error.h"
-#include "daemon/loss.h"
+#include "daemon/base/loss.h"
+#include "daemon/settings/retention.h"
 #include "daemon/store/compressor.h"
 #include "daemon/store/holds.h"
 #include "daemon/store/pinboard.h"
-#include "daemon/store/retention.h"
 
 typedef struct Store Store;
 typedef struct ChunkReading ChunkReading;

@@ -1,8 +1,8 @@
 #include "daemon/symbols/assemblies.h"
 
+#include "common/unwind/table-builder.h"
 #include "daemon/symbols/file-window.h"
 #include "daemon/symbols/pe-image.h"
-#include "daemon/unwind/table-builder.h"
 
 #define WINDOW_BYTES (64 * KIB)
 /* Functions share their information, so it is read in no order; the core library's spans about 2 MiB. */

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "common/elf/elf-file.h"
-#include "daemon/unwind/unwind-table.h"
+#include "common/unwind/unwind-table.h"
 
 typedef struct MethodExtent {
         uint32_t start, end; /* with its funclets */

@@ -2,7 +2,7 @@
  * program that runs again and again is read once. Any thread may use it. */
 #pragma once
 
-#include "daemon/memory-budget.h"
+#include "daemon/base/memory-budget.h"
 #include "daemon/symbols/binary.h"
 
 typedef struct BinaryCache BinaryCache;

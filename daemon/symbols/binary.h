@@ -5,9 +5,9 @@
 #include <stdatomic.h>
 
 #include "common/elf/elf-file.h"
+#include "common/unwind/unwind-table.h"
 #include "daemon/symbols/assemblies.h"
 #include "daemon/symbols/packed-names.h"
-#include "daemon/unwind/unwind-table.h"
 
 typedef struct Binary {
         atomic_size_t references;

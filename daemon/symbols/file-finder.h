@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "daemon/process/procfs.h"
+#include "daemon/base/procfs.h"
 #include "daemon/symbols/roots.h"
 
 /* Returns an O_PATH descriptor; -ENOENT; or -EWOULDBLOCK if the process or the file system hangs.

@@ -2,8 +2,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
-#include "daemon/capture/perf-stream.h"
 #include "daemon/opener/client.h"
+#include "daemon/perf/perf-stream.h"
 
 /* Some hundreds of records on each CPU. */
 #define RING_BYTES (32 * KIB)

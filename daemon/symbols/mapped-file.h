@@ -5,11 +5,11 @@
  * at once if it has just been mapped, else when a sample needs it. */
 #pragma once
 
-#include "daemon/errands.h"
-#include "daemon/memory-budget.h"
-#include "daemon/process/procfs.h"
+#include "daemon/base/errands.h"
+#include "daemon/base/memory-budget.h"
+#include "daemon/base/procfs.h"
+#include "daemon/base/workers.h"
 #include "daemon/symbols/binary.h"
-#include "daemon/workers.h"
 
 typedef struct MappedFile MappedFile;
 typedef struct MappedFiles MappedFiles;

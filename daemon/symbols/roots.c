@@ -6,7 +6,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/hash.h"
-#include "daemon/process/procfs.h"
+#include "daemon/base/procfs.h"
 
 /* Less than it takes a thread to change its root and start a program there. */
 #define KEY_LASTS_NS (200 * NS_PER_US)

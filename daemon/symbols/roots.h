@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/base/id-map.h"
-#include "daemon/errands.h"
+#include "daemon/base/errands.h"
 
 /* Only `references` ever changes, so workers may read the rest. */
 typedef struct Root {

@@ -3,7 +3,7 @@
 
 #include "common/elf/elf-file.h"
 #include "common/elf/symbol-table.h"
-#include "daemon/process/procfs.h"
+#include "daemon/base/procfs.h"
 
 #define VDSO_PATH "[vdso]"
 

@@ -6,7 +6,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
-#include "daemon/capture/cgroup-watch.h"
+#include "daemon/capture/sampler/cgroup-watch.h"
 
 /* Both files have what is needed in their first line, and /proc/stat can be very long. */
 #define HEAD_BYTES 512

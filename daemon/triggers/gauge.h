@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/base/error.h"
-#include "daemon/triggers/rule.h"
+#include "daemon/settings/rule.h"
 
 typedef struct Gauge Gauge;
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "daemon/recorder.h"
+#include "daemon/recorder/recorder.h"
 
 typedef struct Triggers Triggers;
 

@@ -1,5 +1,5 @@
 /* The input is a file given to the converter: any format, in any wrapper. */
-#include "convert/read/input.h"
+#include "convert/read/sources/input.h"
 #include "tests/fuzz/fuzz-events.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,7 +1,7 @@
 /* The input is what nettraced-lttng answers, after damage may have made it do anything. */
 #include <sys/socket.h>
 
-#include "convert/read/lttng.h"
+#include "convert/read/perf/lttng.h"
 #include "tests/fuzz/fuzz-events.h"
 #include "tests/fuzz/fuzz.h"
 

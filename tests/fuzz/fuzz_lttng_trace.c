@@ -12,7 +12,7 @@
 #include "convert/lttng/graph.h"
 #include "convert/lttng/protocol.h"
 #include "convert/lttng/records.h"
-#include "convert/read/lttng.h"
+#include "convert/read/perf/lttng.h"
 #include "tests/fuzz/fuzz-events.h"
 #include "tests/fuzz/fuzz.h"
 

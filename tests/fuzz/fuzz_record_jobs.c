@@ -4,7 +4,7 @@
 
 #include "convert/job/job.h"
 #include "convert/job/request.h"
-#include "convert/read/files.h"
+#include "convert/read/sources/files.h"
 #include "tests/fuzz/fuzz.h"
 
 static void run_job(const char *method, char *path, int output_fd) {

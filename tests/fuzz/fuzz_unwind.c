@@ -1,7 +1,7 @@
 /* Builds the unwind table of an ELF file, then walks stacks that return to places all over its code. */
 
-#include "daemon/unwind/table-builder.h"
-#include "daemon/unwind/walk.h"
+#include "common/unwind/table-builder.h"
+#include "common/unwind/walk.h"
 #include "tests/fuzz/fuzz.h"
 
 #define STACK_ADDRESS 0x7f0000000000

@@ -1,7 +1,7 @@
 /* The input is a tracepoint's format file, a NUL, and what was written to it. Whatever they hold, the event
  * that comes of them must fit its own description. */
 #include "convert/payload/decoder.h"
-#include "daemon/user-events/tracepoint.h"
+#include "daemon/capture/user-events/tracepoint.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -9,9 +9,9 @@
 #include "common/base/clock.h"
 #include "common/base/id-map.h"
 #include "common/base/io.h"
-#include "daemon/unwind/frame-rule.h"
-#include "daemon/unwind/frame.h"
-#include "daemon/unwind/walk.h"
+#include "common/unwind/frame-rule.h"
+#include "common/unwind/frame.h"
+#include "common/unwind/walk.h"
 #include "tests/workloads/snapshot.h"
 
 #define MAX_FRAMES 2048

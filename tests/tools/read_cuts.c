@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "convert/read/input.h"
+#include "convert/read/sources/input.h"
 
 static int read_cut(const char *path, uint64_t size, const ReadOptions *options, size_t *count,
                     Error *error) {

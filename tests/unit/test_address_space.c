@@ -1,4 +1,4 @@
-#include "daemon/process/address-space.h"
+#include "daemon/records/address-space.h"
 #include "tests/unit/unit.h"
 
 #define ADDRESSES 64

@@ -1,5 +1,5 @@
 #include "common/base/clock.h"
-#include "daemon/flood-gate.h"
+#include "daemon/records/flood-gate.h"
 #include "tests/unit/unit.h"
 
 #define FLOOD_COUNT 4

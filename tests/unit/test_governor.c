@@ -1,5 +1,5 @@
 #include "common/base/clock.h"
-#include "daemon/governor.h"
+#include "daemon/base/governor.h"
 #include "tests/unit/unit.h"
 
 #define BUDGET_CPUS 0.02

@@ -1,4 +1,4 @@
-#include "daemon/capture/kernel-version.h"
+#include "daemon/base/kernel-version.h"
 #include "tests/unit/unit.h"
 
 static void bpf_is_refused_only_on_kernels_without_the_fix(void **state) {

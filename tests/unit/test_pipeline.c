@@ -1,4 +1,4 @@
-#include "daemon/pipeline.h"
+#include "daemon/recorder/pipeline.h"
 #include "tests/unit/unit.h"
 
 /* A store that was flushed to the earlier time would claim a window that the chunker has not written. */

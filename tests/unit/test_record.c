@@ -1,4 +1,4 @@
-#include "daemon/record.h"
+#include "daemon/records/record.h"
 #include "tests/unit/unit.h"
 
 #define SAMPLES 3

@@ -1,4 +1,4 @@
-#include "daemon/store/retention.h"
+#include "daemon/settings/retention.h"
 #include "tests/unit/unit.h"
 
 static const Retention defaults = { SIZE_AUTO, SIZE_AUTO };

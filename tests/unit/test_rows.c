@@ -1,4 +1,4 @@
-#include "daemon/unwind/rows.h"
+#include "common/unwind/rows.h"
 #include "tests/unit/unit.h"
 
 /* Prime, so that the ranges meet the ends of pages in many ways. */

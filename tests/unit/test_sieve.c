@@ -1,5 +1,5 @@
 #include "common/base/clock.h"
-#include "daemon/sieve.h"
+#include "daemon/records/sieve.h"
 #include "tests/unit/unit.h"
 
 #define SHELL 1

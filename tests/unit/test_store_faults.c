@@ -5,7 +5,7 @@
 #include "common/base/log.h"
 #include "common/base/paths.h"
 #include "common/nettrace/reader.h"
-#include "daemon/store/chunker.h"
+#include "daemon/chunks/chunker.h"
 #include "tests/unit/failing-calls.h"
 #include "tests/unit/unit.h"
 

@@ -1,5 +1,5 @@
 #include "common/base/clock.h"
-#include "daemon/store/tick-beats.h"
+#include "daemon/chunks/tick-beats.h"
 #include "tests/unit/unit.h"
 
 #define START_NS (500 * NS_PER_SEC)

@@ -1,4 +1,4 @@
-#include "daemon/user-events/format.h"
+#include "daemon/capture/user-events/format.h"
 #include "tests/unit/unit.h"
 
 #define FORMAT_FILE                                                              \

@@ -6,7 +6,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "daemon/capture/capture.h"
-#include "daemon/store/retention.h"
+#include "daemon/settings/retention.h"
 #include "tests/tools/replay/captured.h"
 
 /* Fast, so that a short run gives many different stacks. */

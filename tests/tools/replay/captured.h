@@ -2,7 +2,7 @@
  * holds other processes' stack bytes, and is good only for the build that wrote it. */
 #pragma once
 
-#include "daemon/record.h"
+#include "daemon/records/record.h"
 
 typedef struct Captured {
         uint32_t pid;

@@ -1,9 +1,9 @@
-/* Takes the place of daemon/capture/cpus.c: the host has $REPLAY_CPUS CPUs. They are this machine's own, over
+/* Takes the place of daemon/base/cpus.c: the host has $REPLAY_CPUS CPUs. They are this machine's own, over
  * and over, so whatever the daemon opens or scans for each CPU is really there. */
 
 #include <sched.h>
 
-#include "daemon/capture/cpus.h"
+#include "daemon/base/cpus.h"
 
 int cpus_count_possible(unsigned *ret) {
         unsigned long count = strtoul(getenv("REPLAY_CPUS") ?: "0", NULL, 10);

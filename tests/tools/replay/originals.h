@@ -2,7 +2,7 @@
  * its code at other addresses, so every word that points into code is moved. The originals must still run. */
 #pragma once
 
-#include "daemon/record.h"
+#include "daemon/records/record.h"
 
 typedef struct Originals Originals;
 

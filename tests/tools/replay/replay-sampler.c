@@ -6,7 +6,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/id-map.h"
-#include "daemon/capture/bpf-sampler.h"
+#include "daemon/capture/sampler/bpf-sampler.h"
 #include "tests/tools/replay/originals.h"
 
 /* The kernel's header of each record. */

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/eventfd.h>
 
-#include "daemon/capture/bpf-sampler.h"
+#include "daemon/capture/sampler/bpf-sampler.h"
 #include "tests/tools/replay/injected-clock.h"
 #include "tests/tools/replay/script.h"
 

@@ -1,0 +1,4 @@
+common_sources += files(
+  'layout.c',
+  'summary-frame.c',
+)

@@ -1,0 +1,4 @@
+common_sources += files(
+  'channel.c',
+  'client.c',
+)

@@ -1,0 +1,6 @@
+convert_sources += files(
+  'decoder.c',
+  'known-events.c',
+  'layout.c',
+  'scalars.c',
+)

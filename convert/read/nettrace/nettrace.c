@@ -1,0 +1,497 @@
+/* NetTrace v6 with the Universal providers: chunks, exports, and the traces of other Linux recorders. */
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/nettrace/method-names.h"
+#include "common/nettrace/reader.h"
+#include "common/nettrace/sample-profiler.h"
+#include "common/nettrace/time-queue.h"
+#include "common/nettrace/universal.h"
+#include "common/store/layout.h"
+#include "convert/read/bytes/reader.h"
+#include "convert/read/nettrace/address-spaces.h"
+#include "convert/stream/named-frames.h"
+
+/* No sampler charges more to one event, and the bound keeps sums of times and weights from overflowing. */
+#define MAX_WEIGHT_NS ((uint64_t) (86400 * NS_PER_SEC))
+/* Every size of page is a multiple of it. */
+#define MIN_PAGE_BYTES 4096
+/* A thread has one at a time. */
+#define MAX_OPEN_WAITS 1000000
+
+typedef struct TraceReader {
+        Reader reader;
+        NettraceReader *container;
+        ReadContext *context;
+        Catalog *catalog;
+        AddressSpaces *spaces;
+        IdMap mapping_metadata; /* the input's id to a text */
+        IdMap blocked_stacks;   /* a stack to the same under BLOCKED_TIME */
+        uint64_t period_ns;
+        uint32_t host;
+        int64_t last_event_ns;
+        SampleKind cpu_kind;            /* of `cpu` events */
+        bool is_foreign;                /* not by our writer */
+        bool lacks_period;              /* so `cpu` events count samples */
+        uint32_t next_pid, next_cgroup; /* for the process event that follows */
+        Event loss;                     /* one that was listed as a record counts as a loss too, next */
+        Buffer name;
+
+        TimeQueue open_waits; /* of owned events */
+        Event ahead;          /* read, but waits may be due before it */
+        int ahead_status;
+        bool has_ahead;
+} TraceReader;
+
+/* Returns 1 if it made an event of the stream. It fails the payload's cursor if that makes no sense. */
+typedef int Handler(TraceReader *trace, NettraceEvent *event, Event *ret);
+
+/* Leaves the catalog's id in the thread's memo. */
+static int identify_thread(TraceReader *trace, NettraceThread *thread, AddressSpace **ret_space) {
+        if (address_spaces_get(trace->spaces, thread->pid, ret_space) < 0)
+                return -ENOMEM;
+        if (thread->memo.tag == (*ret_space)->process_version)
+                return 0;
+
+        Thread row = { .process = (*ret_space)->process, .tid = thread->tid };
+        if (catalog_put_text(trace->catalog, bytes_of_text(thread->name), &row.name) < 0 ||
+            catalog_put_thread(trace->catalog, &row, &thread->memo.value) < 0)
+                return -ENOMEM;
+        thread->memo.tag = (*ret_space)->process_version;
+        return 0;
+}
+
+/* Leaves the catalog's id in the stack's memo, too. */
+static int identify_origin(TraceReader *trace, NettraceEvent *event) {
+        NettraceStack *stack = event->stack;
+        AddressSpace *space;
+
+        if (identify_thread(trace, event->thread, &space) < 0)
+                return -ENOMEM;
+        if (stack && stack->memo.tag != space->layout_version) {
+                if (address_spaces_resolve(trace->spaces, space, stack->frames, stack->frame_count,
+                                           &stack->memo.value) < 0)
+                        return -ENOMEM;
+                stack->memo.tag = space->layout_version;
+        }
+        return 0;
+}
+
+static int make_sample(TraceReader *trace, NettraceEvent *event, uint32_t count, uint64_t period_ns,
+                       Event *ret) {
+        if (identify_origin(trace, event) < 0)
+                return -ENOMEM;
+
+        ret->kind = EVENT_SAMPLE;
+        ret->sample = (Sample){
+                .thread = event->thread->memo.value,
+                .stack = event->stack ? event->stack->memo.value : CATALOG_NONE,
+                .cpu = event->cpu,
+                .count = count,
+                .period_ns = period_ns,
+        };
+        return 1;
+}
+
+static int on_cpu(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        if (trace->context->options->records)
+                return 0;
+
+        uint64_t count = cursor_uleb(&event->payload);
+        if (count > UINT32_MAX || (__uint128_t) count * trace->period_ns > MAX_WEIGHT_NS)
+                cursor_fail(&event->payload);
+        if (count == 0 || event->payload.failed)
+                return 0;
+        if (trace->lacks_period && trace->context->options->blocked_only)
+                return 0;
+        if (trace->lacks_period &&
+            catalog_put_text(trace->catalog, bytes_of_text(UNIT_SAMPLES), &trace->context->weight_unit) < 0)
+                return -ENOMEM;
+
+        int r = make_sample(trace, event, (uint32_t) count, trace->lacks_period ? 1 : trace->period_ns, ret);
+        ret->sample.kind = trace->cpu_kind;
+        return r;
+}
+
+/* The event has the stack at which a thread left its CPU, and the ticks until it came back. */
+static int on_cswitch(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        trace->catalog->recording.has_waits = true;
+        if (trace->context->options->records || !trace->context->options->blocked)
+                return 0;
+
+        uint64_t blocked_ns = nettrace_reader_duration_ns(trace->container, cursor_uleb(&event->payload));
+        if (blocked_ns > MAX_WEIGHT_NS)
+                cursor_fail(&event->payload);
+        if (blocked_ns == 0 || event->payload.failed)
+                return 0;
+        if (make_sample(trace, event, 1, blocked_ns, ret) < 0)
+                return -ENOMEM;
+
+        Sample *sample = &ret->sample;
+        uint32_t stack = (uint32_t) id_map_get_number(&trace->blocked_stacks, sample->stack);
+        if (stack == CATALOG_NONE &&
+            (catalog_put_stack_with_leaf(trace->catalog, sample->stack, LEAF_BLOCKED_TIME, &stack) < 0 ||
+             id_map_put_number(&trace->blocked_stacks, sample->stack, stack) < 0))
+                return -ENOMEM;
+        sample->stack = stack;
+        sample->kind = SAMPLE_BLOCKED;
+        return 1;
+}
+
+static int on_process_cgroup(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        NettracedProcessCgroup payload = nettraced_read_process_cgroup(&event->payload);
+
+        trace->next_pid = payload.pid;
+        return catalog_put_text(trace->catalog, payload.cgroup, &trace->next_cgroup) < 0 ? -ENOMEM : 0;
+}
+
+static int on_process(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        UniversalProcess payload =
+                universal_read_process(&event->payload, event->metadata->id == UNIVERSAL_PROCESS_CREATE);
+        Process process = { .pid = event->thread->pid,
+                            .namespace_pid = payload.namespace_pid,
+                            .host = trace->host };
+
+        if (process.pid == trace->next_pid)
+                process.cgroup = TAKE_GENERIC(trace->next_cgroup, CATALOG_NONE);
+        if (catalog_put_text(trace->catalog, payload.name, &process.name) < 0)
+                return -ENOMEM;
+        return address_spaces_add_process(trace->spaces, &process);
+}
+
+static int on_mapping(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        UniversalMapping payload = universal_read_mapping(&event->payload);
+        Mapping mapping = { payload.start, payload.end, payload.file_offset };
+
+        /* one-collect gives the last byte as the end. */
+        if (trace->is_foreign && mapping.end % MIN_PAGE_BYTES == MIN_PAGE_BYTES - 1 &&
+            mapping.end != UINT64_MAX)
+                mapping.end++;
+        if (payload.metadata_id != 0)
+                mapping.metadata =
+                        (uint32_t) id_map_get_number(&trace->mapping_metadata, payload.metadata_id);
+        if (catalog_put_text(trace->catalog, payload.file_name, &mapping.file_name) < 0)
+                return -ENOMEM;
+        return address_spaces_add_mapping(trace->spaces, event->thread->pid, payload.id, &mapping);
+}
+
+static int on_mapping_metadata(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        UniversalMappingMetadata payload = universal_read_mapping_metadata(&event->payload);
+        uint32_t text;
+
+        if (catalog_put_text(trace->catalog, payload.symbol_json, &text) < 0)
+                return -ENOMEM;
+        return id_map_put_number(&trace->mapping_metadata, payload.id, text);
+}
+
+static int on_symbol(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        UniversalSymbol payload = universal_read_symbol(&event->payload);
+        uint32_t name;
+
+        buffer_clear(&trace->name);
+        buffer_append(&trace->name, payload.name.data, payload.name.size);
+        if (!buffer_text(&trace->name))
+                return -ENOMEM;
+        size_t size = method_name_drop_addresses((char *) trace->name.data, trace->name.size);
+        if (catalog_put_text(trace->catalog, (Bytes){ trace->name.data, size }, &name) < 0)
+                return -ENOMEM;
+        return address_spaces_add_symbol(trace->spaces, payload.mapping_id,
+                                         &(Symbol){ payload.start, payload.end, name });
+}
+
+static int on_loss(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        NettracedLoss payload = nettraced_read_loss(&event->payload);
+
+        ret->kind = EVENT_LOSS;
+        ret->loss = (Loss){ .host = trace->host,
+                            .samples = payload.samples,
+                            .other_records = payload.other_records,
+                            .duration_ns = (int64_t) MIN(payload.duration_ns, MAX_WEIGHT_NS) };
+        return catalog_put_text(trace->catalog, payload.reason, &ret->loss.reason) < 0 ? -ENOMEM : 1;
+}
+
+static int on_thread_time(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        trace->cpu_kind = cursor_uleb(&event->payload) != 0 ? SAMPLE_THREAD : SAMPLE_CPU;
+        return 0;
+}
+
+static int on_sampling_period(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        trace->period_ns = cursor_uleb(&event->payload);
+        trace->lacks_period = false;
+        return 0;
+}
+
+/* An export repeats each sample as a SampleProfiler event, which must not be counted again. */
+static const struct {
+        const char *provider;
+        const char *name; /* NULL to match by id */
+        uint32_t id;
+        Handler *handle;
+} handlers[] = {
+        { UNIVERSAL_EVENTS_PROVIDER, UNIVERSAL_CPU_EVENT, 0, on_cpu },
+        { UNIVERSAL_EVENTS_PROVIDER, UNIVERSAL_CSWITCH_EVENT, 0, on_cswitch },
+        { UNIVERSAL_SYSTEM_PROVIDER, NULL, UNIVERSAL_EXISTING_PROCESS, on_process },
+        { UNIVERSAL_SYSTEM_PROVIDER, NULL, UNIVERSAL_PROCESS_CREATE, on_process },
+        { UNIVERSAL_SYSTEM_PROVIDER, NULL, UNIVERSAL_PROCESS_MAPPING, on_mapping },
+        { UNIVERSAL_SYSTEM_PROVIDER, NULL, UNIVERSAL_PROCESS_SYMBOL, on_symbol },
+        { UNIVERSAL_SYSTEM_PROVIDER, NULL, UNIVERSAL_MAPPING_METADATA, on_mapping_metadata },
+        { NETTRACED_PROVIDER, NULL, NETTRACED_PROCESS_CGROUP, on_process_cgroup },
+        { NETTRACED_PROVIDER, NULL, NETTRACED_LOSS, on_loss },
+        { NETTRACED_PROVIDER, NULL, NETTRACED_SAMPLING_PERIOD, on_sampling_period },
+        { NETTRACED_PROVIDER, NULL, NETTRACED_THREAD_TIME, on_thread_time },
+};
+
+/* The memo's tag is the index of the handler + 1. */
+static Handler *find_handler(NettraceMetadata *metadata) {
+        if (metadata->memo.tag == 0) {
+                uint32_t i = 0;
+                for (; i < ELEMENTSOF(handlers); i++)
+                        if (streq(handlers[i].provider, metadata->provider) &&
+                            (handlers[i].name ? streq(handlers[i].name, metadata->name)
+                                              : handlers[i].id == metadata->id))
+                                break;
+                metadata->memo.tag = i + 1;
+        }
+        return metadata->memo.tag <= ELEMENTSOF(handlers) ? handlers[metadata->memo.tag - 1].handle : NULL;
+}
+
+static int put_record_type(TraceReader *trace, const NettraceEvent *event, uint32_t *ret_type) {
+        _cleanup_(buffer_deinit) Buffer corrected = { 0 };
+        const NettraceMetadata *metadata = event->metadata;
+        Bytes fields = metadata->fields;
+        RecordType type = { .id = metadata->id,
+                            .version = event->version,
+                            .opcode = event->opcode,
+                            .pointer_bytes = (uint8_t) nettrace_reader_pointer_bytes(trace->container) };
+
+        if (fields.size > 0 && streq(metadata->provider, UNIVERSAL_SYSTEM_PROVIDER)) {
+                universal_correct_fields(fields, &corrected);
+                fields = (Bytes){ corrected.data, corrected.size };
+        }
+        if (corrected.failed ||
+            catalog_put_text(trace->catalog, bytes_of_text(metadata->provider), &type.provider) < 0 ||
+            catalog_put_text(trace->catalog, bytes_of_text(metadata->name), &type.name) < 0 ||
+            catalog_put_text(trace->catalog, fields, &type.fields) < 0)
+                return -ENOMEM;
+        return catalog_put_record_type(trace->catalog, &type, ret_type);
+}
+
+/* The memo's value is the latest record type + 1, which labels may make another for the next event. */
+static int make_record(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        NettraceMemo *memo = &event->metadata->memo;
+        const RecordType *known =
+                memo->value != 0 ? catalog_record_type(trace->catalog, memo->value - 1) : NULL;
+
+        if (!known || known->version != event->version || known->opcode != event->opcode) {
+                uint32_t type;
+                if (put_record_type(trace, event, &type) < 0)
+                        return -ENOMEM;
+                memo->value = type + 1;
+        }
+        if (identify_origin(trace, event) < 0)
+                return -ENOMEM;
+
+        ret->kind = EVENT_RECORD;
+        ret->record = (Record){ event->thread->memo.value,
+                                memo->value - 1,
+                                { event->payload.data, event->payload.size },
+                                event->stack ? event->stack->memo.value : CATALOG_NONE };
+        return 1;
+}
+
+static bool wants_record(const TraceReader *trace, const NettraceEvent *event, Handler *handle) {
+        const ReadOptions *options = trace->context->options;
+        const char *provider = event->metadata->provider;
+
+        return options->records ||
+               (options->emitted && !handle && !streq(provider, UNIVERSAL_SYSTEM_PROVIDER) &&
+                !streq(provider, SAMPLE_PROFILER_PROVIDER));
+}
+
+static void warn_at_end(TraceReader *trace) {
+        uint64_t lost = nettrace_reader_lost(trace->container);
+
+        if (lost > 0)
+                warnings_add(&trace->context->warnings,
+                             "lacks %" PRIu64 " event%s that its recorder dropped, so totals may be too low. "
+                             "Record fewer events, or with a larger buffer",
+                             lost, lost == 1 ? "" : "s");
+}
+
+/* one-collect stamps a wait with its start. Our writers, and the stream, use its end. */
+static bool is_stamped_early(const TraceReader *trace, const Event *event) {
+        return trace->is_foreign && event->kind == EVENT_SAMPLE && event->sample.kind == SAMPLE_BLOCKED;
+}
+
+static int read_event(TraceReader *trace, Error *error, Event *ret) {
+        Reader *reader = &trace->reader;
+        NettraceEvent event;
+        int r;
+
+        if (trace->loss.kind == EVENT_LOSS) {
+                *ret = TAKE_STRUCT(trace->loss);
+                return 1;
+        }
+        while ((r = nettrace_reader_next(trace->container, error, &event)) > 0) {
+                Handler *handle = find_handler(event.metadata);
+                trace->last_event_ns = event.realtime_ns;
+                r = handle ? handle(trace, &event, ret) : 0;
+                if (event.payload.failed)
+                        return nettrace_damage(error, event.payload.origin,
+                                               "an event's payload is incomplete or impossible");
+                if (r >= 0 && wants_record(trace, &event, handle)) {
+                        if (handle == on_loss)
+                                trace->loss = (Event){ .kind = EVENT_LOSS,
+                                                       .time_ns = event.realtime_ns,
+                                                       .loss = ret->loss };
+                        r = make_record(trace, &event, ret);
+                }
+                if (r > 0) {
+                        ret->time_ns = event.realtime_ns;
+                        if (is_stamped_early(trace, ret))
+                                ret->time_ns += (int64_t) ret->sample.period_ns;
+                        reader->span = span_union(reader->span, (Span){ ret->time_ns, ret->time_ns + 1 });
+                }
+                if (r != 0)
+                        return r;
+        }
+        if (r == 0 || r == -ENODATA)
+                warn_at_end(trace);
+
+        /* An export's last burst may end after its window, and pushes the sequence point along. */
+        int64_t sequence_point_ns = nettrace_reader_sequence_point_ns(trace->container);
+        if (sequence_point_ns > trace->last_event_ns)
+                reader->span.end_ns = MAX(reader->span.end_ns, sequence_point_ns);
+        return r;
+}
+
+static int hold_wait(TraceReader *trace, const Event *wait, Error *error) {
+        if (trace->open_waits.heap.count == MAX_OPEN_WAITS)
+                return error_set(error, -EBADMSG, "has over %d waits at one time, which is the limit",
+                                 MAX_OPEN_WAITS);
+
+        _cleanup_free_ Event *copy = malloc(sizeof *copy);
+        if (!copy || time_queue_push(&trace->open_waits, wait->time_ns, copy) < 0)
+                return -ENOMEM;
+        *TAKE_PTR(copy) = *wait;
+        return 0;
+}
+
+/* A wait that was stamped early is held until the trace has got to its end. */
+static int next_in_order(TraceReader *trace, Error *error, Event *ret) {
+        for (;;) {
+                int64_t now_ns = trace->ahead_status > 0 ? trace->last_event_ns : INT64_MAX;
+                if (trace->has_ahead && time_queue_is_due(&trace->open_waits, now_ns)) {
+                        _cleanup_free_ Event *wait = time_queue_pop(&trace->open_waits).item;
+                        *ret = *wait;
+                        return 1;
+                }
+                if (TAKE_GENERIC(trace->has_ahead, false)) {
+                        *ret = trace->ahead;
+                        if (trace->ahead_status <= 0 || !is_stamped_early(trace, ret))
+                                return trace->ahead_status;
+                        int r = hold_wait(trace, ret, error);
+                        if (r < 0)
+                                return r;
+                }
+                trace->ahead_status = read_event(trace, error, &trace->ahead);
+                trace->has_ahead = true;
+        }
+}
+
+static int next(Reader *reader, Error *error, Event *ret) {
+        TraceReader *trace = (TraceReader *) reader;
+        const ReadOptions *options = trace->context->options;
+
+        if (options->event_name && !options->records && !streq(options->event_name, UNIVERSAL_CPU_EVENT))
+                return refuse_event_name(options, error);
+        if (trace->lacks_period && options->blocked && !options->blocked_only)
+                return error_set(
+                        error, -EDOM,
+                        "states no sampling period, so its samples can't be added to blocked time. Use "
+                        "--time blocked or --time cpu");
+        return trace->is_foreign ? next_in_order(trace, error, ret) : read_event(trace, error, ret);
+}
+
+static void trace_reader_free(Reader *reader) {
+        TraceReader *trace = (TraceReader *) reader;
+        ARRAY_FOREACH(entry, &trace->open_waits.heap)
+                free(entry->item);
+        time_queue_deinit(&trace->open_waits);
+        buffer_deinit(&trace->name);
+        nettrace_reader_free(trace->container);
+        address_spaces_free(trace->spaces);
+        id_map_deinit(&trace->mapping_metadata);
+        id_map_deinit(&trace->blocked_stacks);
+        free(trace);
+}
+DEFINE_CLEANUP(Reader *, trace_reader_free)
+
+static uint64_t number_of_key(const TraceReader *trace, const char *key, uint64_t fallback) {
+        const char *text = nettrace_reader_key(trace->container, key);
+        uint64_t number;
+        return text && parse_unsigned(text, 1, INT32_MAX, &number) == 0 ? number : fallback;
+}
+
+static int text_of_key(const TraceReader *trace, const char *key, uint32_t *ret_text) {
+        const char *text = nettrace_reader_key(trace->container, key);
+        return catalog_put_text(trace->catalog, bytes_of_text(text ? text : ""), ret_text);
+}
+
+static int read_keys(TraceReader *trace, Error *error) {
+        const char *format = nettrace_reader_key(trace->container, NETTRACE_KEY_FORMAT);
+        if (format && number_of_key(trace, NETTRACE_KEY_FORMAT, UINT64_MAX) > STORE_FORMAT_VERSION)
+                return error_set(error, -EPROTONOSUPPORT,
+                                 "is in store format %.20s, and only format %d is read. Upgrade nettraced",
+                                 format, STORE_FORMAT_VERSION);
+        trace->is_foreign = !format;
+        /* An export may start with a sample that weighs nothing. From other writers, 0 means unknown. */
+        trace->period_ns = number_of_key(trace, NETTRACE_KEY_PERIOD_NS, 0);
+        trace->lacks_period = trace->is_foreign && trace->period_ns == 0;
+
+        Recording recording = { .cpu_count = (uint32_t) number_of_key(trace, NETTRACE_KEY_CPU_COUNT, 0) };
+        if (text_of_key(trace, NETTRACE_KEY_HOST, &recording.host) < 0 ||
+            text_of_key(trace, NETTRACE_KEY_BOOT_ID, &recording.boot_id) < 0 ||
+            text_of_key(trace, NETTRACE_KEY_BACKEND, &recording.backend) < 0 ||
+            text_of_key(trace, NETTRACE_KEY_PAGE_SIZE, &recording.page_size) < 0)
+                return -ENOMEM;
+        trace->host = recording.host;
+        catalog_note_trace(trace->catalog, &recording);
+        return 0;
+}
+
+static int read_stream(void *stream, size_t size, Error *error, Bytes *ret) {
+        int r = byte_stream_peek(stream, size, error, ret);
+        if (r < 0)
+                return r;
+        ret->size = MIN(ret->size, size);
+        byte_stream_skip(stream, ret->size);
+        return 0;
+}
+
+static int open_nettrace(ByteStream *stream, ReadContext *context, Error *error, Reader **ret) {
+        Catalog *catalog = context->catalog;
+        TraceReader *trace = malloc(sizeof *trace);
+        if (!trace)
+                return -ENOMEM;
+        *trace = (TraceReader){ .reader = { next, trace_reader_free },
+                                .context = context,
+                                .catalog = catalog };
+        _cleanup_(trace_reader_freep) Reader *reader = &trace->reader;
+
+        int r = nettrace_reader_new(read_stream, stream, stream->offset, error, &trace->container);
+        if (r < 0 || (r = read_keys(trace, error)) < 0 ||
+            (r = address_spaces_new(catalog, &trace->spaces)) < 0)
+                return r;
+
+        reader->span.start_ns = reader->span.end_ns = nettrace_reader_start_ns(trace->container);
+        *ret = TAKE_PTR(reader);
+        return 0;
+}
+
+/* Versions 4 and 5 have the same magic, and no zeros after it. */
+static bool recognises(Bytes head) {
+        static const char start[] = NETTRACE_MAGIC "\0\0\0\0";
+        return memcmp(head.data, start, MIN(head.size, sizeof start - 1)) == 0;
+}
+
+const InputFormat nettrace_input = { recognises, open_nettrace };

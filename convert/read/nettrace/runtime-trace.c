@@ -1,0 +1,430 @@
+/* The traces that the .NET runtime writes of one process: NetTrace 4 and 5, and netperf
+ * (docs/nettrace-inputs.md). */
+#include "common/base/clock.h"
+#include "common/nettrace/utf16.h"
+#include "common/nettrace/v4-reader.h"
+#include "convert/read/bytes/reader.h"
+#include "convert/read/nettrace/runtime-names.h"
+#include "convert/read/nettrace/runtime-order.h"
+
+#define RUNTIME_PROVIDER "Microsoft-Windows-DotNETRuntime"
+#define RUNDOWN_PROVIDER "Microsoft-Windows-DotNETRuntimeRundown"
+#define EVENTPIPE_PROVIDER "Microsoft-DotNETCore-EventPipe"
+#define SAMPLE_PROVIDER "Microsoft-DotNETCore-SampleProfiler"
+#define SAMPLE_OF_MANAGED_CODE 2
+
+/* For a block, and for the stacks between two sequence points. The runtime's blocks have about 100 KB. */
+#define MAX_BLOCK_BYTES (256 * MIB)
+/* As in a machine's trace. It keeps sums of times and weights from overflowing. */
+#define MAX_WEIGHT_NS (86400 * NS_PER_SEC)
+#define MAX_LISTED_PROVIDERS 8
+
+/* What an event means for a profile. */
+typedef enum Role {
+        ROLE_UNSEEN,
+        ROLE_NONE,
+        ROLE_PROCESS,
+        ROLE_RUNDOWN_END,
+        ROLE_SAMPLE,
+        ROLE_MODULE,
+        ROLE_METHOD,
+        ROLE_METHOD_UNLOAD,
+} Role;
+
+static const struct {
+        const char *provider;
+        uint32_t id;
+        Role role;
+} roles[] = {
+        { SAMPLE_PROVIDER, 0, ROLE_SAMPLE },         { EVENTPIPE_PROVIDER, 1, ROLE_PROCESS },
+        { RUNTIME_PROVIDER, 143, ROLE_METHOD },      { RUNTIME_PROVIDER, 144, ROLE_METHOD_UNLOAD },
+        { RUNTIME_PROVIDER, 152, ROLE_MODULE },      { RUNTIME_PROVIDER, 153, ROLE_MODULE },
+        { RUNDOWN_PROVIDER, 143, ROLE_METHOD },      { RUNDOWN_PROVIDER, 144, ROLE_METHOD },
+        { RUNDOWN_PROVIDER, 153, ROLE_MODULE },      { RUNDOWN_PROVIDER, 154, ROLE_MODULE },
+        { RUNDOWN_PROVIDER, 146, ROLE_RUNDOWN_END },
+};
+
+/* A thread's latest sample waits here for the next, which tells its weight. */
+typedef struct RuntimeThread {
+        uint32_t thread;
+        uint32_t stack, cpu;
+        int64_t sampled_ns;
+        int64_t interval_ns; /* between its last two samples */
+        uint32_t lost;       /* as in its last sample */
+} RuntimeThread;
+
+typedef struct RuntimeReader {
+        Reader reader;
+        ReadContext *context;
+        ByteStream *stream;
+        uint64_t stream_start;
+        size_t fed_bytes; /* they are skipped once the container has used them, as another trace may follow */
+
+        NettraceV4Reader *container;
+        const NettraceSyncPoint *origin;
+        NettraceV4Event row;
+        int status;  /* 1 while `row` is the next one; else how the container ended */
+        Error cause; /* of that end */
+        uint64_t sequence_points;
+
+        RuntimeOrder order;
+        RuntimeNames names;
+        uint32_t process;
+        IdMap thread_by_tid; /* to an index + 1 */
+        ARRAY(RuntimeThread) threads;
+        size_t ended_threads;
+        int64_t now_ns; /* of the latest event that was given out */
+
+        Interner providers;
+        uint64_t event_count, misplaced_count;
+        bool has_rundown, has_whole_rundown, finished;
+} RuntimeReader;
+
+static int read_row(RuntimeReader *trace) {
+        for (;;) {
+                int r = nettrace_v4_reader_next(trace->container, &trace->cause, &trace->row);
+                if (r == 0) {
+                        uint64_t end = trace->stream_start + nettrace_v4_reader_offset(trace->container);
+                        byte_stream_skip(trace->stream, end - trace->stream->offset);
+                }
+                if (r != -EAGAIN)
+                        return r;
+
+                Bytes bytes;
+                byte_stream_skip(trace->stream, TAKE_GENERIC(trace->fed_bytes, 0));
+                r = byte_stream_peek(trace->stream, 1, &trace->cause, &bytes);
+                if (r < 0 || (r = nettrace_v4_reader_feed(trace->container, bytes)) < 0)
+                        return r;
+                if (bytes.size == 0)
+                        nettrace_v4_reader_end_input(trace->container);
+                trace->fed_bytes = bytes.size;
+        }
+}
+
+static int put_record_type(RuntimeReader *trace, const NettraceMetadata *metadata, uint32_t *ret_type) {
+        Catalog *catalog = trace->context->catalog;
+        RecordType type = { .id = metadata->id,
+                            .version = metadata->version,
+                            .opcode = metadata->opcode,
+                            .pointer_bytes = (uint8_t) trace->origin->pointer_bytes };
+
+        if (catalog_put_text(catalog, bytes_of_text(metadata->provider), &type.provider) < 0 ||
+            catalog_put_text(catalog, bytes_of_text(metadata->name), &type.name) < 0 ||
+            (metadata->fields.size > 0 && catalog_put_text(catalog, metadata->fields, &type.fields) < 0))
+                return -ENOMEM;
+        return catalog_put_record_type(catalog, &type, ret_type);
+}
+
+/* The memo gets the role, and what the order is to carry: the record's type, or else the role again. */
+static int learn_type(RuntimeReader *trace, NettraceMetadata *metadata) {
+        Role role = ROLE_NONE;
+        FOREACH_ARRAY(row, roles, ELEMENTSOF(roles))
+                if (row->id == metadata->id && streq(row->provider, metadata->provider))
+                        role = row->role;
+        metadata->memo = (NettraceMemo){ role, role };
+        trace->has_rundown |= streq(metadata->provider, RUNDOWN_PROVIDER);
+
+        uint32_t id;
+        return trace->context->options->records
+                       ? put_record_type(trace, metadata, &metadata->memo.value)
+                       : interner_put(&trace->providers, metadata->provider, strlen(metadata->provider), &id);
+}
+
+/* Arguments may hold secrets, so they are never kept. */
+static int name_process(RuntimeReader *trace, Cursor payload) {
+        Catalog *catalog = trace->context->catalog;
+        _cleanup_(buffer_deinit) Buffer command_line = { 0 };
+        uint32_t name;
+
+        utf16_read(&payload, &command_line);
+        const char *text = buffer_text(&command_line);
+        if (!text || catalog_put_text(catalog, runtime_program_name(text), &name) < 0)
+                return -ENOMEM;
+
+        Process *process = catalog_process(catalog, trace->process);
+        if (process_awaits_name(process))
+                *process = (Process){ .pid = process->pid, .name = name };
+        return 0;
+}
+
+static int keep_stack(RuntimeReader *trace, NettraceStack *stack, uint32_t *ret_list) {
+        if (!stack)
+                return runtime_names_keep_addresses(&trace->names, &(uint64_t){ 0 }, 0, ret_list);
+        if (stack->memo.tag == 0 && runtime_names_keep_addresses(&trace->names, stack->frames,
+                                                                 stack->frame_count, &stack->memo.value) < 0)
+                return -ENOMEM;
+        stack->memo.tag = 1;
+        *ret_list = stack->memo.value;
+        return 0;
+}
+
+/* Hands the row to the order, if the job needs it. */
+static int admit_row(RuntimeReader *trace) {
+        const NettraceRow *row = trace->row.row;
+        NettraceMetadata *metadata = trace->row.metadata;
+        if (metadata->memo.tag == ROLE_UNSEEN && learn_type(trace, metadata) < 0)
+                return -ENOMEM;
+
+        Role role = (Role) metadata->memo.tag;
+        RuntimeEvent event = { .meaning = metadata->memo.value,
+                               .tid = (uint32_t) row->thread,
+                               .cpu = row->cpu,
+                               .lost = (uint32_t) nettrace_v4_reader_lost(trace->container),
+                               .payload = trace->row.payload };
+        if (!nettrace_to_realtime(trace->origin, row->timestamp, &event.time_ns))
+                return nettrace_damage(&trace->cause, event.payload.origin,
+                                       "an event's time is not a date from 1970 to 2255");
+        trace->reader.span = span_union(trace->reader.span, (Span){ event.time_ns, event.time_ns + 1 });
+        trace->event_count++;
+
+        uint64_t sequence_points = nettrace_v4_reader_sequence_points(trace->container);
+        if (trace->sequence_points != sequence_points)
+                runtime_order_release_all(&trace->order);
+        trace->sequence_points = sequence_points;
+        if (row->sorted)
+                runtime_order_release(&trace->order, event.time_ns);
+
+        trace->has_whole_rundown |= role == ROLE_RUNDOWN_END;
+        if (role == ROLE_PROCESS && name_process(trace, event.payload) < 0)
+                return -ENOMEM;
+        if (!trace->context->options->records) {
+                if (role < ROLE_SAMPLE)
+                        return 0;
+                if (role == ROLE_SAMPLE && keep_stack(trace, trace->row.stack, &event.stack) < 0)
+                        return -ENOMEM;
+        }
+        return runtime_order_add(&trace->order, row->capture_thread, &event);
+}
+
+/* Returns 1 with the next event in time, or 0 when the container has ended, in whatever way. */
+static int next_in_time(RuntimeReader *trace, const RuntimeEvent **ret) {
+        while (runtime_order_take(&trace->order, ret) == 0) {
+                if (trace->status <= 0) {
+                        runtime_order_release_all(&trace->order);
+                        return runtime_order_take(&trace->order, ret);
+                }
+                int r = admit_row(trace);
+                trace->status = r < 0 ? r : read_row(trace);
+        }
+        return 1;
+}
+
+static RuntimeThread *find_thread(RuntimeReader *trace, uint32_t tid) {
+        uint64_t index = id_map_get_number(&trace->thread_by_tid, tid);
+        if (index != 0)
+                return &trace->threads.items[index - 1];
+
+        RuntimeThread thread = { 0 };
+        if (catalog_put_thread(trace->context->catalog, &(Thread){ trace->process, tid }, &thread.thread) <
+                    0 ||
+            ARRAY_APPEND(&trace->threads, thread) < 0 ||
+            id_map_put_number(&trace->thread_by_tid, tid, trace->threads.count) < 0)
+                return NULL;
+        return &trace->threads.items[trace->threads.count - 1];
+}
+
+/* The stream never steps back, even if the trace breaks its promises. */
+static int64_t advance_clock(RuntimeReader *trace, int64_t time_ns) {
+        trace->misplaced_count += time_ns < trace->now_ns;
+        trace->now_ns = MAX(trace->now_ns, time_ns);
+        return trace->now_ns;
+}
+
+static int make_record(RuntimeReader *trace, const RuntimeEvent *event, Event *ret) {
+        const RuntimeThread *thread = find_thread(trace, event->tid);
+        if (!thread)
+                return -ENOMEM;
+
+        ret->kind = EVENT_RECORD;
+        ret->time_ns = advance_clock(trace, event->time_ns);
+        ret->record =
+                (Record){ thread->thread, event->meaning, { event->payload.data, event->payload.size } };
+        return 1;
+}
+
+/* Returns 1 if the thread had a sample waiting. */
+static int end_sample(const RuntimeThread *thread, int64_t time_ns, int64_t weight_ns, Event *ret) {
+        if (thread->stack == CATALOG_NONE)
+                return 0;
+
+        ret->kind = EVENT_SAMPLE;
+        ret->time_ns = time_ns;
+        ret->sample = (Sample){ .thread = thread->thread,
+                                .stack = thread->stack,
+                                .cpu = thread->cpu,
+                                .count = 1,
+                                .period_ns = (uint64_t) MIN(weight_ns, MAX_WEIGHT_NS),
+                                .kind = SAMPLE_THREAD };
+        return 1;
+}
+
+static int add_sample(RuntimeReader *trace, const RuntimeEvent *event, Cursor *payload, Event *ret) {
+        bool managed = cursor_u32(payload) == SAMPLE_OF_MANAGED_CODE;
+        RuntimeThread *thread = find_thread(trace, event->tid);
+        uint32_t stack;
+        if (!thread || runtime_names_resolve(&trace->names, event->stack, managed, &stack) < 0)
+                return -ENOMEM;
+
+        int64_t time_ns = advance_clock(trace, event->time_ns);
+        int64_t weight_ns = thread->stack != CATALOG_NONE ? time_ns - thread->sampled_ns : 0;
+        /* Nothing tells where the thread was while its samples were dropped. */
+        if (event->lost != thread->lost && weight_ns / 2 >= thread->interval_ns)
+                weight_ns = thread->interval_ns;
+
+        int r = end_sample(thread, time_ns, weight_ns, ret);
+        *thread = (RuntimeThread){ thread->thread, stack, event->cpu, time_ns, weight_ns, event->lost };
+        return r;
+}
+
+/* Returns 1 if it made a sample. */
+static int add_to_profile(RuntimeReader *trace, const RuntimeEvent *event, Event *ret) {
+        Cursor payload = event->payload;
+        int r;
+
+        if (event->meaning == ROLE_SAMPLE)
+                r = add_sample(trace, event, &payload, ret);
+        else if (event->meaning == ROLE_MODULE)
+                r = runtime_names_add_module(&trace->names, &payload);
+        else
+                r = runtime_names_add_method(&trace->names, &payload, event->meaning == ROLE_METHOD_UNLOAD);
+        if (payload.failed)
+                return nettrace_damage(&trace->cause, payload.origin, "an event's payload is incomplete");
+        return r;
+}
+
+static int warn_of_no_samples(const RuntimeReader *trace) {
+        _cleanup_(buffer_deinit) Buffer providers = { 0 };
+        size_t count = interner_count(&trace->providers);
+
+        for (uint32_t id = 0; id < MIN(count, (size_t) MAX_LISTED_PROVIDERS); id++)
+                buffer_printf(&providers, "%s%.100s", id == 0 ? " of " : ", ",
+                              interner_get_text(&trace->providers, id));
+        if (count > MAX_LISTED_PROVIDERS)
+                buffer_printf(&providers, " and %zu more providers", count - MAX_LISTED_PROVIDERS);
+        const char *text = buffer_text(&providers);
+        if (!text)
+                return -ENOMEM;
+
+        warnings_add(&trace->context->warnings,
+                     "is a .NET runtime's trace with no samples, and %" PRIu64 " other event%s%s. `tracectl "
+                     "events` shows events. To collect samples, run: dotnet-trace collect "
+                     "--providers " SAMPLE_PROVIDER " --process-id PID",
+                     trace->event_count, trace->event_count == 1 ? "" : "s", text);
+        return 0;
+}
+
+static void warn_about_samples(const RuntimeReader *trace) {
+        Warnings *warnings = &trace->context->warnings;
+
+        warnings_add(warnings, "holds thread time, not CPU time: the .NET runtime samples waiting threads "
+                               "too, and can't tell them from those in native code");
+        if (!trace->has_rundown || (trace->status != 0 && !trace->has_whole_rundown))
+                warnings_add(warnings,
+                             "has %s rundown, the list of methods and modules that ends a trace; %zu of its "
+                             "sampled addresses have no name. Collect with the rundown on, and let the trace "
+                             "end before the process is killed",
+                             trace->has_rundown ? "only part of its" : "no", trace->names.unknown_count);
+}
+
+static int finish(RuntimeReader *trace) {
+        Warnings *warnings = &trace->context->warnings;
+        uint64_t lost = nettrace_v4_reader_lost(trace->container);
+
+        trace->finished = true;
+        catalog_process(trace->context->catalog, trace->process)->scope = 0;
+        if (lost > 0)
+                warnings_add(warnings,
+                             "lacks %" PRIu64 " event%s that the runtime dropped. Collect with a bigger "
+                             "--buffersize, or with fewer providers",
+                             lost, lost == 1 ? "" : "s");
+        if (trace->misplaced_count > 0)
+                warnings_add(warnings,
+                             "has events out of order; %" PRIu64 " of them got the time of the one before",
+                             trace->misplaced_count);
+
+        if (trace->context->options->records)
+                return 0;
+        if (trace->threads.count == 0)
+                return trace->status == 0 || trace->status == -ENODATA ? warn_of_no_samples(trace) : 0;
+        warn_about_samples(trace);
+        return runtime_names_finish(&trace->names);
+}
+
+static int next(Reader *reader, Error *error, Event *ret) {
+        RuntimeReader *trace = (RuntimeReader *) reader;
+        const RuntimeEvent *event;
+
+        if (trace->context->options->event_name && !trace->context->options->records)
+                return refuse_event_name(trace->context->options, error);
+        while (!trace->finished && next_in_time(trace, &event) > 0) {
+                int r = trace->context->options->records ? make_record(trace, event, ret)
+                                                         : add_to_profile(trace, event, ret);
+                if (r > 0)
+                        return r;
+                if (r < 0) {
+                        trace->status = r;
+                        break;
+                }
+        }
+        if (!trace->finished && finish(trace) < 0)
+                return -ENOMEM;
+
+        /* Only now is it known which sample was a thread's last. */
+        while (trace->ended_threads < trace->threads.count)
+                if (end_sample(&trace->threads.items[trace->ended_threads++], trace->now_ns, 0, ret) > 0)
+                        return 1;
+        if (trace->status < 0)
+                *error = trace->cause;
+        return trace->status;
+}
+
+static void runtime_reader_free(Reader *reader) {
+        RuntimeReader *trace = (RuntimeReader *) reader;
+
+        nettrace_v4_reader_free(trace->container);
+        runtime_order_deinit(&trace->order);
+        runtime_names_deinit(&trace->names);
+        id_map_deinit(&trace->thread_by_tid);
+        ARRAY_DEINIT(&trace->threads);
+        interner_deinit(&trace->providers);
+        free(trace);
+}
+DEFINE_CLEANUP(Reader *, runtime_reader_free)
+
+static int open_runtime_trace(ByteStream *stream, ReadContext *context, Error *error, Reader **ret) {
+        Catalog *catalog = context->catalog;
+        RuntimeReader *trace = malloc(sizeof *trace);
+        if (!trace)
+                return -ENOMEM;
+        *trace = (RuntimeReader){ .reader = { next, runtime_reader_free },
+                                  .context = context,
+                                  .stream = stream,
+                                  .stream_start = stream->offset,
+                                  .names.catalog = catalog };
+        _cleanup_(runtime_reader_freep) Reader *reader = &trace->reader;
+
+        int r = nettrace_v4_reader_new(&(NettraceV4Options){ MAX_BLOCK_BYTES, .with_stacks = true },
+                                       &trace->container);
+        if (r < 0)
+                return r;
+        trace->origin = nettrace_v4_reader_origin(trace->container);
+        trace->status = read_row(trace);
+        if (trace->status < 0 && trace->origin->ticks_per_second == 0) {
+                *error = trace->cause;
+                return trace->status;
+        }
+
+        const NettraceV4Trace *header = nettrace_v4_reader_trace(trace->container);
+        Process process = { .pid = header->pid, .scope = catalog_new_scope(catalog) };
+        if (catalog_put_process(catalog, &process, &trace->process) < 0)
+                return -ENOMEM;
+        if (!catalog->recording.known) {
+                catalog->recording.known = true;
+                catalog->recording.cpu_count = MIN(header->cpu_count, (uint32_t) UINT16_MAX);
+        }
+        reader->span = (Span){ trace->origin->realtime_ns, trace->origin->realtime_ns };
+        *ret = TAKE_PTR(reader);
+        return 0;
+}
+
+const InputFormat runtime_trace_input = { nettrace_v4_recognises, open_runtime_trace };

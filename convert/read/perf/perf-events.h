@@ -1,0 +1,55 @@
+/* The kinds of event in `perf script` text, of which one gives the samples. A better kind may come late, so
+ * events pass through a queue here that holds them until that is settled. Zero it, then set `context`. Errors
+ * are those of reader.h. */
+#pragma once
+
+#include "convert/read/bytes/reader.h"
+
+typedef struct PerfKind {
+        uint64_t records;
+        uint64_t period; /* the latest; 0 if none was given */
+        int rank;        /* as a source of samples; 0 if it is none */
+        bool is_best;    /* no other kind could rank higher */
+        bool is_cpu, is_clock, is_switch, is_tracepoint;
+        bool has_frames, has_call_graphs;
+        uint32_t record_type; /* id + 1, or 0 */
+} PerfKind;
+
+typedef struct QueuedEvent {
+        Event event;
+        uint32_t kind; /* id + 1 for a sample that may be dropped, else 0 */
+} QueuedEvent;
+
+typedef struct PerfEvents {
+        ReadContext *context;
+        Interner names;
+        Buffer joint_name;
+        ARRAY(PerfKind) kinds;
+        uint32_t latest; /* the kind that was put last */
+        uint32_t best;   /* id + 1, or 0 */
+        bool settled;
+        ARRAY(QueuedEvent) queue;
+        size_t first_queued;
+} PerfEvents;
+
+void perf_events_deinit(PerfEvents *events);
+
+bool perf_event_is_cpu_time(Bytes name);
+
+int perf_events_put_kind(PerfEvents *events, Bytes name, uint32_t *ret_kind);
+
+/* Whether records of that kind may become samples. */
+bool perf_events_wants(const PerfEvents *events, uint32_t kind);
+
+int perf_events_add_sample(PerfEvents *events, uint32_t kind, const Event *event);
+int perf_events_add_other(PerfEvents *events, const Event *event);
+
+/* After each record. Fails if the kind that is taken does not suit the job. */
+int perf_events_settle_if_due(PerfEvents *events, Error *error);
+
+/* Returns false if no event is ready. */
+bool perf_events_take(PerfEvents *events, Event *ret);
+
+/* At the end of the text. Frees what is held, and tells the user of the kinds that were left out. Fails if
+ * there were no samples, unless that is `excused`. */
+int perf_events_end(PerfEvents *events, bool excused, Error *error);

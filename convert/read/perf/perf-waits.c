@@ -1,0 +1,95 @@
+#include "convert/read/perf/perf-waits.h"
+
+#include <inttypes.h>
+
+#include "convert/stream/named-frames.h"
+
+void perf_waits_deinit(PerfWaits *waits) {
+        id_map_deinit(&waits->by_tid);
+        id_map_deinit(&waits->blocked_stacks);
+        ARRAY_DEINIT(&waits->list);
+}
+
+int perf_waits_begin(PerfWaits *waits, uint32_t tid, PerfWait wait) {
+        uint32_t stack = (uint32_t) id_map_get_number(&waits->blocked_stacks, wait.stack);
+        if (stack == CATALOG_NONE && (catalog_put_stack_with_leaf(waits->events->context->catalog, wait.stack,
+                                                                  LEAF_BLOCKED_TIME, &stack) < 0 ||
+                                      id_map_put_number(&waits->blocked_stacks, wait.stack, stack) < 0))
+                return -ENOMEM;
+        waits->has_stacks |= wait.stack != CATALOG_NONE;
+        wait.stack = stack;
+        wait.open = true;
+
+        uint64_t number = id_map_get_number(&waits->by_tid, tid);
+        if (number > 0) {
+                waits->list.items[number - 1] = wait;
+                return 0;
+        }
+        return ARRAY_APPEND(&waits->list, wait) < 0
+                       ? -ENOMEM
+                       : id_map_put_number(&waits->by_tid, tid, waits->list.count);
+}
+
+static PerfWait *find_open(const PerfWaits *waits, uint32_t tid) {
+        uint64_t number = id_map_get_number(&waits->by_tid, tid);
+        return number > 0 && waits->list.items[number - 1].open ? &waits->list.items[number - 1] : NULL;
+}
+
+static int close_wait(PerfWaits *waits, PerfWait *wait, int64_t now_ns, uint64_t ran_ns) {
+        uint64_t span_ns = (uint64_t) (now_ns - wait->since_ns);
+
+        wait->open = false;
+        if (span_ns <= ran_ns)
+                return 0;
+        waits->count++;
+        return perf_events_add_other(waits->events, &(Event){ .kind = EVENT_SAMPLE,
+                                                              .time_ns = now_ns,
+                                                              .sample = { .thread = wait->thread,
+                                                                          .stack = wait->stack,
+                                                                          .cpu = wait->cpu,
+                                                                          .count = 1,
+                                                                          .period_ns = span_ns - ran_ns,
+                                                                          .kind = SAMPLE_BLOCKED } });
+}
+
+int perf_waits_end(PerfWaits *waits, uint32_t tid, int64_t now_ns) {
+        PerfWait *wait = find_open(waits, tid);
+        return wait ? close_wait(waits, wait, now_ns, 0) : 0;
+}
+
+int perf_waits_infer_end(PerfWaits *waits, uint32_t tid, int64_t now_ns, uint64_t ran_ns) {
+        PerfWait *wait = find_open(waits, tid);
+        waits->inferred_count += wait != NULL;
+        waits->has_clock |= ran_ns > 0;
+        return wait ? close_wait(waits, wait, now_ns, ran_ns) : 0;
+}
+
+int perf_waits_end_all(PerfWaits *waits, int64_t now_ns, Error *error) {
+        Warnings *warnings = &waits->events->context->warnings;
+
+        /* Then all the time that a thread ran would count as blocked. */
+        if (!waits->has_clock && 2 * waits->inferred_count > waits->count)
+                return error_set(
+                        error, -EDOM,
+                        "shows when its threads leave a CPU, but not when they return. Use `perf record "
+                        "--switch-events` and `perf script --show-switch-events`");
+
+        ARRAY_FOREACH(wait, &waits->list)
+                if (wait->open && close_wait(waits, wait, now_ns, 0) < 0)
+                        return -ENOMEM;
+
+        if (waits->count > 0 && !waits->has_stacks)
+                warnings_add(warnings, "has no stacks for its waits. Use `perf record -g`; and if you give "
+                                       "`perf script` -F, add +ip,+sym,+dso");
+        if (waits->count == 0)
+                warnings_add(warnings, "has no blocked time. Record it with `perf record -g -e cpu-clock -e "
+                                       "sched:sched_switch`");
+        else if (waits->inferred_count > 0)
+                warnings_add(
+                        warnings,
+                        "does not show the end of %" PRIu64
+                        " waits, so each lasts until its thread is next seen. For exact times, use `perf "
+                        "record --switch-events` and `perf script --show-switch-events`",
+                        waits->inferred_count);
+        return 0;
+}

@@ -1,0 +1,34 @@
+/* Blocked time in `perf script` text: from the switch that takes a thread off its CPU until it runs again.
+ * Samples go to the queue in `events`. Zero it, then set that member. */
+#pragma once
+
+#include "common/base/id-map.h"
+#include "convert/read/perf/perf-events.h"
+
+typedef struct PerfWait {
+        int64_t since_ns;
+        uint32_t thread, stack, cpu;
+        bool open;
+} PerfWait;
+
+typedef struct PerfWaits {
+        PerfEvents *events;
+        IdMap by_tid; /* index + 1 */
+        ARRAY(PerfWait) list;
+        IdMap blocked_stacks; /* a stack → the same under BLOCKED_TIME */
+        uint64_t count, inferred_count;
+        bool has_stacks, has_clock;
+} PerfWaits;
+
+void perf_waits_deinit(PerfWaits *waits);
+
+int perf_waits_begin(PerfWaits *waits, uint32_t tid, PerfWait wait);
+
+/* The thread comes back onto a CPU. */
+int perf_waits_end(PerfWaits *waits, uint32_t tid, int64_t now_ns);
+
+/* The thread has been running for `ran_ns`, so a wait that is still open missed its end. */
+int perf_waits_infer_end(PerfWaits *waits, uint32_t tid, int64_t now_ns, uint64_t ran_ns);
+
+/* At the end of the text. Warns of what was missing, or fails if the waits would be wrong without it. */
+int perf_waits_end_all(PerfWaits *waits, int64_t now_ns, Error *error);

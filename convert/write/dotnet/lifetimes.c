@@ -1,0 +1,98 @@
+#include "convert/write/dotnet/lifetimes.h"
+
+#include "common/nettrace/universal.h"
+
+#define SPAN_EVER ((Span){ INT64_MIN, INT64_MAX })
+
+void lifetimes_deinit(Lifetimes *lifetimes) {
+        ARRAY_DEINIT(&lifetimes->lives);
+        ARRAY_DEINIT(&lifetimes->appearances);
+        id_map_deinit(&lifetimes->last_life);
+        id_map_deinit(&lifetimes->last_appearance);
+}
+
+static uint64_t key_of(const Process *process) {
+        return (uint64_t) process->host << 32 | process->pid;
+}
+
+static int note_appearance(Lifetimes *lifetimes, uint32_t process, const Span *file) {
+        size_t last = id_map_get_number(&lifetimes->last_appearance, process);
+
+        for (size_t at = last; at > 0; at = lifetimes->appearances.items[at - 1].previous)
+                if (lifetimes->appearances.items[at - 1].file == file)
+                        return 0;
+        return ARRAY_APPEND(&lifetimes->appearances, (Appearance){ file, last })
+                       ?: id_map_put_number(&lifetimes->last_appearance, process,
+                                            lifetimes->appearances.count);
+}
+
+/* A process is announced again in each chunk, and after an exec. */
+static int note_life(Lifetimes *lifetimes, uint64_t key, uint32_t event_id, int64_t time_ns) {
+        size_t last = id_map_get_number(&lifetimes->last_life, key);
+        int64_t free_since_ns = last > 0 ? lifetimes->lives.items[last - 1].span.end_ns : INT64_MIN;
+
+        if (free_since_ns != INT64_MAX) {
+                Life life = { { event_id == UNIVERSAL_PROCESS_CREATE ? time_ns : free_since_ns, INT64_MAX },
+                              last };
+                last = lifetimes->lives.count + 1;
+                if (ARRAY_APPEND(&lifetimes->lives, life) < 0 ||
+                    id_map_put_number(&lifetimes->last_life, key, last) < 0)
+                        return -ENOMEM;
+        }
+        if (event_id == UNIVERSAL_PROCESS_EXIT)
+                lifetimes->lives.items[last - 1].span.end_ns = time_ns;
+        return 0;
+}
+
+int lifetimes_note(Lifetimes *lifetimes, const Writer *writer, const Event *event) {
+        const Catalog *catalog = writer->catalog;
+        const RecordType *type = catalog_record_type(catalog, event->record.type);
+        uint32_t process = catalog_thread(catalog, event->record.thread)->process;
+
+        if (note_appearance(lifetimes, process, writer->file) < 0)
+                return -ENOMEM;
+        if (type->id > UNIVERSAL_PROCESS_EXIT ||
+            !bytes_equal_text(catalog_bytes(catalog, type->provider), UNIVERSAL_SYSTEM_PROVIDER))
+                return 0;
+        return note_life(lifetimes, key_of(catalog_process(catalog, process)), type->id, event->time_ns);
+}
+
+static bool touches(Span span, Span active) {
+        return span.start_ns <= active.end_ns && span.end_ns > active.start_ns;
+}
+
+static int64_t recorded_in(const Lifetimes *lifetimes, const Writer *writer, uint32_t process, Span active,
+                           Span life) {
+        const HostCoverage *host =
+                coverage_of_host(&writer->coverage, catalog_process(writer->catalog, process)->host);
+        const Spans *held = host ? &host->held : &writer->coverage.held;
+        int64_t in_files_ns = 0, in_stores_ns = 0;
+
+        for (size_t at = id_map_get_number(&lifetimes->last_appearance, process); at > 0;
+             at = lifetimes->appearances.items[at - 1].previous) {
+                const Span *file = lifetimes->appearances.items[at - 1].file;
+                if (file && touches(*file, active))
+                        in_files_ns +=
+                                spans_length_ns(&writer->coverage.held, span_intersection(*file, life));
+                if (file)
+                        continue;
+                ARRAY_FOREACH(span, held)
+                        if (touches(*span, active))
+                                in_stores_ns += spans_length_ns(held, span_intersection(*span, life));
+        }
+        return in_files_ns + in_stores_ns;
+}
+
+int64_t lifetimes_recorded_ns(const Lifetimes *lifetimes, const Writer *writer, uint32_t process,
+                              Span active) {
+        int64_t total_ns = 0;
+
+        for (size_t at = id_map_get_number(&lifetimes->last_life,
+                                           key_of(catalog_process(writer->catalog, process)));
+             at > 0; at = lifetimes->lives.items[at - 1].previous) {
+                Span life = lifetimes->lives.items[at - 1].span;
+                if (touches(life, active))
+                        total_ns += recorded_in(lifetimes, writer, process, active, life);
+        }
+        return total_ns ?: recorded_in(lifetimes, writer, process, active, SPAN_EVER);
+}

@@ -1,0 +1,278 @@
+#include "convert/write/formats/announcer.h"
+
+#include "common/base/id-map.h"
+#include "common/nettrace/universal.h"
+#include "convert/stream/range-map.h"
+
+/* With a location's id, in place of a symbol: a sample has used it without a name, so a reader would give it
+ * the next. The catalog's ids leave this bit free. */
+#define UNNAMED 0x80000000U
+
+typedef struct KnownMapping {
+        uint64_t id; /* in the export */
+        uint32_t mapping;
+        RangeMap symbols; /* to the catalog's id, or UNNAMED | location */
+} KnownMapping;
+
+typedef struct KnownProcess {
+        uint32_t process;
+        bool announced;
+        ARRAY(KnownMapping) mappings;
+        RangeMap layout; /* to an index + 1 in those */
+        IdMap stacks;    /* the set of those that are ready */
+        IdMap unmapped;  /* the set of locations that were written without a mapping */
+} KnownProcess;
+
+typedef struct UnnamedLocation {
+        uint32_t location;
+        uint32_t pid;
+        uint64_t mapping_id;
+} UnnamedLocation;
+
+struct Announcer {
+        NettraceWriter *writer;
+        const Catalog *catalog;
+        NettraceOrigin origin;
+        IdMap by_pid;
+        IdMap metadata; /* the set of texts that were written; a text's id is also the export's */
+        ARRAY(UnnamedLocation) unnamed;
+        uint64_t last_mapping_id, last_symbol_id;
+};
+
+static void known_process_clear(KnownProcess *known) {
+        ARRAY_FOREACH(mapping, &known->mappings)
+                range_map_deinit(&mapping->symbols);
+        ARRAY_DEINIT(&known->mappings);
+        range_map_deinit(&known->layout);
+        id_map_deinit(&known->stacks);
+        id_map_deinit(&known->unmapped);
+        known->announced = false;
+}
+
+int announcer_new(NettraceWriter *writer, const Catalog *catalog, Announcer **ret) {
+        Announcer *announcer = malloc(sizeof *announcer);
+        if (!announcer)
+                return -ENOMEM;
+        *announcer = (Announcer){ .writer = writer, .catalog = catalog };
+        *ret = announcer;
+        return 0;
+}
+
+void announcer_free(Announcer *announcer) {
+        if (!announcer)
+                return;
+
+        ID_MAP_FOREACH(entry, &announcer->by_pid) {
+                known_process_clear(entry->pointer);
+                free(entry->pointer);
+        }
+        id_map_deinit(&announcer->by_pid);
+        id_map_deinit(&announcer->metadata);
+        ARRAY_DEINIT(&announcer->unnamed);
+        free(announcer);
+}
+
+static void speak_of(Announcer *announcer, uint32_t pid) {
+        announcer->origin.pid = announcer->origin.tid = pid;
+}
+
+static int write_process(Announcer *announcer, KnownProcess *known) {
+        const Process *process = catalog_process(announcer->catalog, known->process);
+        UniversalProcess payload = { .namespace_pid = process->namespace_pid,
+                                     .name = catalog_bytes(announcer->catalog, process->name),
+                                     .cgroup = catalog_text(announcer->catalog, process->cgroup) };
+        known->announced = true;
+        return universal_write_process(announcer->writer, &announcer->origin, &payload);
+}
+
+static int write_symbol(Announcer *announcer, uint64_t mapping_id, const Symbol *symbol) {
+        UniversalSymbol payload = { ++announcer->last_symbol_id, mapping_id, symbol->start, symbol->end,
+                                    catalog_bytes(announcer->catalog, (uint32_t) symbol->name) };
+        return universal_write_symbol(announcer->writer, &announcer->origin, &payload);
+}
+
+/* A location's symbol, cut down so that it can't take any other address. */
+static Symbol narrow_symbol(const Catalog *catalog, const Location *location) {
+        return (Symbol){ location->address, location->address + 1,
+                         catalog_symbol(catalog, location->symbol)->name };
+}
+
+static int write_metadata(Announcer *announcer, uint32_t text) {
+        if (text == CATALOG_NONE || id_map_get_number(&announcer->metadata, text))
+                return 0;
+
+        UniversalMappingMetadata payload = { text, catalog_bytes(announcer->catalog, text) };
+        int r = universal_write_mapping_metadata(announcer->writer, &announcer->origin, &payload);
+        return r < 0 ? r : id_map_put_number(&announcer->metadata, text, true);
+}
+
+/* Returns 1 if it replaced part of another mapping. */
+static int write_mapping(Announcer *announcer, KnownProcess *known, uint32_t mapping_id) {
+        const Mapping *mapping = catalog_mapping(announcer->catalog, mapping_id);
+        UniversalMapping payload = {
+                .id = ++announcer->last_mapping_id,
+                .start = mapping->start,
+                .end = mapping->end,
+                .file_offset = mapping->file_offset,
+                .file_name = catalog_bytes(announcer->catalog, mapping->file_name),
+                .metadata_id = mapping->metadata,
+        };
+
+        int r = write_metadata(announcer, mapping->metadata);
+        if (r < 0 || (r = universal_write_mapping(announcer->writer, &announcer->origin, &payload)) < 0 ||
+            (r = ARRAY_APPEND(&known->mappings, (KnownMapping){ payload.id, mapping_id })) < 0)
+                return r;
+        return range_map_put(&known->layout, mapping->start, mapping->end, (uint32_t) known->mappings.count);
+}
+
+/* Whether a reader would get this location's name wrong, or another's once it has been told this one. */
+static bool contradicts(const Announcer *announcer, const KnownMapping *mapping, uint32_t location_id) {
+        const Location *location = catalog_location(announcer->catalog, location_id);
+        uint32_t told = range_map_get(&mapping->symbols, location->address);
+        if (location->symbol == CATALOG_NONE)
+                return told != 0 && told != (UNNAMED | location_id);
+
+        const Symbol *symbol = catalog_symbol(announcer->catalog, location->symbol);
+        return told != location->symbol && range_map_find(&mapping->symbols, symbol->start, symbol->end) != 0;
+}
+
+static int name_location(Announcer *announcer, KnownMapping *mapping, uint32_t location_id) {
+        const Location *location = catalog_location(announcer->catalog, location_id);
+        uint32_t told = range_map_get(&mapping->symbols, location->address);
+
+        if (location->symbol == CATALOG_NONE) {
+                if (told != 0)
+                        return 0;
+                if (ARRAY_APPEND(&announcer->unnamed,
+                                 (UnnamedLocation){ location_id, announcer->origin.pid, mapping->id }) < 0)
+                        return -ENOMEM;
+                return range_map_put(&mapping->symbols, location->address, location->address + 1,
+                                     UNNAMED | location_id);
+        }
+        if (told == location->symbol)
+                return 0;
+
+        Symbol symbol = contradicts(announcer, mapping, location_id)
+                                ? narrow_symbol(announcer->catalog, location)
+                                : *catalog_symbol(announcer->catalog, location->symbol);
+        if (range_map_put(&mapping->symbols, symbol.start, symbol.end, location->symbol) < 0)
+                return -ENOMEM;
+        return write_symbol(announcer, mapping->id, &symbol);
+}
+
+/* With `may_renew`, a mapping whose symbols contradict the location starts afresh, under a new id. Returns 1
+ * if that or anything else has undone what was told before. */
+static int announce_location(Announcer *announcer, KnownProcess *known, uint32_t location_id,
+                             bool may_renew) {
+        const Location *location = catalog_location(announcer->catalog, location_id);
+        if (location->mapping == CATALOG_NONE)
+                return id_map_put_number(&known->unmapped, location_id, true);
+
+        uint32_t index = range_map_get(&known->layout, location->address);
+        int replaced = 0;
+        if (index == 0 || known->mappings.items[index - 1].mapping != location->mapping ||
+            (may_renew && contradicts(announcer, &known->mappings.items[index - 1], location_id))) {
+                replaced = write_mapping(announcer, known, location->mapping);
+                if (replaced < 0)
+                        return replaced;
+                index = (uint32_t) known->mappings.count;
+        }
+
+        int r = name_location(announcer, &known->mappings.items[index - 1], location_id);
+        return r < 0 ? r : replaced;
+}
+
+static int announce_stack(Announcer *announcer, KnownProcess *known, Stack stack, bool may_renew) {
+        int replaced = 0;
+        for (size_t i = 0; i < stack.depth; i++) {
+                int r = announce_location(announcer, known, stack.locations[i], may_renew);
+                if (r < 0)
+                        return r;
+                replaced |= r;
+        }
+        return replaced;
+}
+
+/* Tells what came late, while the pid still means this process. */
+static int settle_process(Announcer *announcer, KnownProcess *known) {
+        ID_MAP_FOREACH(entry, &known->unmapped) {
+                uint32_t location = (uint32_t) entry->key;
+                if (catalog_location(announcer->catalog, location)->mapping == CATALOG_NONE)
+                        continue;
+                int r = announce_location(announcer, known, location, false);
+                if (r < 0)
+                        return r;
+        }
+        return known->announced ? 0 : write_process(announcer, known);
+}
+
+static bool is_same_process(const Catalog *catalog, uint32_t a, uint32_t b) {
+        return a == b ||
+               memcmp(catalog_process(catalog, a), catalog_process(catalog, b), sizeof(Process)) == 0;
+}
+
+static int enter_process(Announcer *announcer, uint32_t process_id, KnownProcess **ret) {
+        const Process *process = catalog_process(announcer->catalog, process_id);
+        KnownProcess *known = id_map_get(&announcer->by_pid, process->pid);
+
+        speak_of(announcer, process->pid);
+        if (known && is_same_process(announcer->catalog, known->process, process_id)) {
+                *ret = known;
+                return 0;
+        }
+
+        bool is_first = !known;
+        if (is_first) {
+                _cleanup_free_ KnownProcess *fresh = calloc(1, sizeof *fresh);
+                if (!fresh || id_map_put(&announcer->by_pid, process->pid, fresh) < 0)
+                        return -ENOMEM;
+                known = TAKE_PTR(fresh);
+        } else {
+                int r = settle_process(announcer, known);
+                if (r < 0)
+                        return r;
+                known_process_clear(known);
+        }
+
+        known->process = process_id;
+        *ret = known;
+        /* Only the first process with a pid can be named late: any other event starts the pid afresh. */
+        return is_first && process_awaits_name(process) ? 0 : write_process(announcer, known);
+}
+
+int announcer_prepare(Announcer *announcer, int64_t timestamp_ns, uint32_t process_id, uint32_t stack_id) {
+        KnownProcess *known;
+
+        announcer->origin.timestamp_ns = timestamp_ns;
+        int r = enter_process(announcer, process_id, &known);
+        if (r < 0 || id_map_get_number(&known->stacks, stack_id))
+                return r;
+
+        Stack stack = catalog_stack(announcer->catalog, stack_id);
+        r = announce_stack(announcer, known, stack, true);
+        if (r > 0) {
+                /* The stack's earlier frames may have been undone too. */
+                id_map_deinit(&known->stacks);
+                r = announce_stack(announcer, known, stack, false);
+        }
+        return r < 0 ? r : id_map_put_number(&known->stacks, stack_id, true);
+}
+
+int announcer_finish(Announcer *announcer, int64_t timestamp_ns) {
+        int r = 0;
+
+        announcer->origin.timestamp_ns = timestamp_ns;
+        ID_MAP_FOREACH(entry, &announcer->by_pid) {
+                speak_of(announcer, (uint32_t) entry->key);
+                if (r == 0)
+                        r = settle_process(announcer, entry->pointer);
+        }
+        ARRAY_FOREACH(unnamed, &announcer->unnamed) {
+                const Location *location = catalog_location(announcer->catalog, unnamed->location);
+                Symbol symbol = narrow_symbol(announcer->catalog, location);
+                speak_of(announcer, unnamed->pid);
+                if (r == 0 && location->symbol != CATALOG_NONE)
+                        r = write_symbol(announcer, unnamed->mapping_id, &symbol);
+        }
+        return r;
+}

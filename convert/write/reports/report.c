@@ -1,0 +1,102 @@
+/* The top functions, and the quality, as members of the job's result. */
+#include "convert/write/base/frames.h"
+#include "convert/write/base/writer.h"
+#include "convert/write/reports/quality.h"
+
+typedef struct Function {
+        const char *name;
+        Weight exclusive, inclusive;
+        const TallyRow *counted; /* the last row in `inclusive`, so that recursion counts once */
+} Function;
+
+typedef struct ReportWriter {
+        Writer writer;
+        Tally tally;
+        uint64_t lost_samples;
+        Frames frames;
+        ARRAY(Function) functions; /* by frame */
+} ReportWriter;
+
+static int add(Writer *writer, const Event *event, Error *error) {
+        ReportWriter *report = (ReportWriter *) writer;
+
+        if (event->kind == EVENT_LOSS)
+                report->lost_samples += event->loss.samples;
+        return tally_add(&report->tally, event);
+}
+
+static int count_row(ReportWriter *report, const TallyRow *row) {
+        const Frames *frames = &report->frames;
+
+        if (frames_name_stack(&report->frames, report->writer.catalog, row->stack) < 0)
+                return -ENOMEM;
+        while (report->functions.count < interner_count(&frames->names))
+                if (ARRAY_APPEND(&report->functions, (Function){ 0 }) < 0)
+                        return -ENOMEM;
+
+        for (size_t i = 0; i < frames->stack.count; i++) {
+                Function *function = &report->functions.items[frames->stack.items[i]];
+                if (function->counted != row)
+                        weight_add(&function->inclusive, row->weight);
+                function->counted = row;
+                if (i + 1 == frames->stack.count)
+                        weight_add(&function->exclusive, row->weight);
+        }
+        return 0;
+}
+
+static int compare_inclusive(const void *a, const void *b) {
+        const Function *x = a, *y = b;
+        if (x->inclusive.ns != y->inclusive.ns)
+                return CMP(y->inclusive.ns, x->inclusive.ns);
+        if (x->exclusive.ns != y->exclusive.ns)
+                return CMP(y->exclusive.ns, x->exclusive.ns);
+        return CMP(y->exclusive.samples, x->exclusive.samples) ?: strcmp(x->name, y->name);
+}
+
+static int compare_exclusive(const void *a, const void *b) {
+        const Function *x = a, *y = b;
+        return x->exclusive.ns != y->exclusive.ns ? CMP(y->exclusive.ns, x->exclusive.ns)
+                                                  : compare_inclusive(a, b);
+}
+
+static bool add_function(cJSON *array, const Function *function) {
+        cJSON *object = cJSON_CreateObject();
+        return json_add(array, NULL, object) && json_add_text(object, "name", function->name) &&
+               json_add_integer(object, "exclusiveNs", (int64_t) function->exclusive.ns) &&
+               json_add_integer(object, "inclusiveNs", (int64_t) function->inclusive.ns) &&
+               json_add_integer(object, "exclusiveSamples", (int64_t) function->exclusive.samples) &&
+               json_add_integer(object, "inclusiveSamples", (int64_t) function->inclusive.samples);
+}
+
+static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
+        ReportWriter *report = (ReportWriter *) writer;
+
+        report->frames.folds = &writer->options.folds;
+        report->frames.folds_time_leaves = true;
+        ARRAY_FOREACH(row, &report->tally.rows) {
+                row->weight.ns = writer_fill_gaps(writer, row->thread, row->weight.ns);
+                if (count_row(report, row) < 0)
+                        return -ENOMEM;
+        }
+        for (uint32_t frame = 0; frame < report->functions.count; frame++)
+                report->functions.items[frame].name = interner_get_text(&report->frames.names, frame);
+        ARRAY_SORT(&report->functions, writer->options.inclusive ? compare_inclusive : compare_exclusive);
+        if (writer->options.limit > 0)
+                report->functions.count = MIN(report->functions.count, writer->options.limit);
+
+        cJSON *array = cJSON_AddArrayToObject(result, "functions");
+        ARRAY_FOREACH(function, &report->functions)
+                if (!add_function(array, function))
+                        return -ENOMEM;
+        return quality_to_json(writer->catalog, &report->tally, report->lost_samples, result);
+}
+
+static void deinit(Writer *writer) {
+        ReportWriter *report = (ReportWriter *) writer;
+        tally_deinit(&report->tally);
+        frames_deinit(&report->frames);
+        ARRAY_DEINIT(&report->functions);
+}
+
+const WriterType report_writer = { sizeof(ReportWriter), NULL, add, finish, deinit };

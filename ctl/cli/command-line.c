@@ -1,0 +1,119 @@
+#include "ctl/cli/command-line.h"
+
+#include <stdio.h>
+
+#include "build-config.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/varlink/names.h"
+#include "ctl/cli/flags.h"
+#include "ctl/cli/print.h"
+
+#define EXIT_USAGE 2
+
+static const Verb *const verbs[] = {
+        &start_verb,   &stop_verb,     &status_verb, &timeline_verb, &view_verb,
+        &export_verb,  &convert_verb,  &report_verb, &diff_verb,     &events_verb,
+        &gcstats_verb, &jitstats_verb, &record_verb, &pin_verb,      &push_verb,
+        &metrics_verb, &verify_verb,   &reload_verb, &doctor_verb,
+};
+
+static void invocation_deinit(Invocation *invocation) {
+        cJSON_Delete(invocation->start_parameters);
+        cJSON_Delete(invocation->job_parameters);
+        cJSON_Delete(invocation->symbol_parameters);
+        cJSON_Delete(invocation->own_parameters);
+}
+
+static void print_overview(void) {
+        printf("Usage: tracectl [--socket PATH] [--json] VERB ...\n\n"
+               "Controls the nettraced flight recorder, and turns its recordings into profiles.\n\nVerbs:\n");
+        FOREACH_ARRAY(verb, verbs, ELEMENTSOF(verbs))
+                printf("  %-10s%s\n", (*verb)->name, (*verb)->summary);
+        printf("\nFlags, before or after the verb:\n");
+        flags_print_help(FLAGS_GLOBAL);
+        printf("\nExamples:\n  tracectl export --last 5min\n  tracectl export --help\n");
+}
+
+static void print_help(const Verb *verb) {
+        printf("Usage: tracectl %s %s\n\n%s.\n%s\n\nFlags:\n", verb->name, verb->synopsis, verb->summary,
+               verb->details);
+        flags_print_help(verb->flags | FLAGS_GLOBAL);
+        printf("\nExamples:\n%s", verb->examples);
+}
+
+static const Verb *find_verb(const char *name) {
+        FOREACH_ARRAY(verb, verbs, ELEMENTSOF(verbs))
+                if (streq((*verb)->name, name))
+                        return *verb;
+        return NULL;
+}
+
+/* `*verb` is set as soon as it is known. */
+static int parse(int argc, char **argv, Invocation *invocation, const Verb **verb, Error *error) {
+        int r = flags_parse(argc, argv, FLAGS_GLOBAL, true, invocation, error);
+        if (r == 0 && invocation->operand_count > 0 && streq(invocation->operands[0], "help")) {
+                invocation->help = true;
+                invocation->operands++;
+                invocation->operand_count--;
+        }
+        if (r < 0 || invocation->operand_count == 0)
+                return r;
+
+        const Verb *found = *verb = find_verb(invocation->operands[0]);
+        if (!found)
+                return error_set(error, ERROR_USAGE, "\"%s\" is not a verb.", invocation->operands[0]);
+
+        r = flags_parse((int) invocation->operand_count, invocation->operands, found->flags | FLAGS_GLOBAL,
+                        found->operands == OPERANDS_COMMAND, invocation, error);
+        if (r == 0 && found->operands == OPERANDS_NONE && invocation->operand_count > 0)
+                return error_set(error, ERROR_USAGE, "%s takes only flags, and \"%s\" is not one.",
+                                 found->name, invocation->operands[0]);
+        return r;
+}
+
+static int run(const Verb *verb, Invocation *invocation, Error *error) {
+        int r = 0;
+
+        if (invocation->version)
+                printf("tracectl " PROJECT_VERSION "\n");
+        else if (invocation->help && verb)
+                print_help(verb);
+        else if (invocation->help)
+                print_overview();
+        else
+                r = verb ? verb->run(invocation, error) : error_set(error, ERROR_USAGE, "a verb is missing.");
+
+        if (r >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
+                return error_set(error, errno, "cannot write to standard output: %m.");
+        return r;
+}
+
+int command_line_run(int argc, char **argv) {
+        const char *socket_path = getenv("TRACECTL_SOCKET");
+        _cleanup_(invocation_deinit) Invocation invocation = {
+                .now_ns = clock_now_ns(CLOCK_REALTIME),
+                .socket_path = socket_path && *socket_path ? socket_path : DEFAULT_SOCKET_PATH,
+                .start_parameters = cJSON_CreateObject(),
+                .job_parameters = cJSON_CreateObject(),
+                .symbol_parameters = cJSON_CreateObject(),
+                .own_parameters = cJSON_CreateObject(),
+        };
+        const Verb *verb = NULL;
+        Error error = { 0 };
+
+        int r = invocation.start_parameters && invocation.job_parameters && invocation.symbol_parameters &&
+                                invocation.own_parameters
+                        ? parse(argc, argv, &invocation, &verb, &error)
+                        : -ENOMEM;
+        if (r >= 0)
+                r = run(verb, &invocation, &error);
+        if (r >= 0)
+                return EXIT_SUCCESS;
+
+        if (r == ERROR_USAGE)
+                error_format(&error, "%s See `tracectl %s%s--help`.", error.message, verb ? verb->name : "",
+                             verb ? " " : "");
+        print_message(LOG_ERR, error_text(&error, r));
+        return r == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+}

@@ -1,0 +1,4 @@
+ctl_sources += files(
+  'changes.c',
+  'stacks.c',
+)

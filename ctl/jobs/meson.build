@@ -1,0 +1,9 @@
+ctl_sources += files(
+  'call.c',
+  'follow.c',
+  'profile.c',
+  'query.c',
+  'relay.c',
+  'state.c',
+  'stream-chunks.c',
+)

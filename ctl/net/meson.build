@@ -1,0 +1,4 @@
+ctl_sources += files(
+  'answer.c',
+  'http.c',
+)

@@ -1,0 +1,4 @@
+ctl_sources += files(
+  'command.c',
+  'private-daemon.c',
+)

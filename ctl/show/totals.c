@@ -1,0 +1,89 @@
+#include "ctl/show/totals.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "convert/stream/catalog.h"
+#include "ctl/cli/times.h"
+
+#define MANY_PROCESSES 3
+#define MAX_LISTED_PROCESSES 5
+
+const char *totals_meaning_of_time(const char *time) {
+        if (streq(time, "thread"))
+                return "thread time (running or waiting, so not CPU time)";
+        if (streq(time, "wall"))
+                return "wall time (on a CPU or blocked)";
+        return streq(time, "blocked") ? "blocked time" : "CPU time";
+}
+
+ShortText totals_format_weight(const cJSON *result, int64_t weight) {
+        ShortText number;
+        if (json_member_text(result, "time"))
+                return format_span(weight);
+        (void) snprintf(number.text, sizeof number.text, "%" PRId64, weight);
+        return number;
+}
+
+double totals_percent(const cJSON *result, int64_t weight) {
+        int64_t total = json_member_integer(result, "totalNs");
+        return total > 0 ? MIN(100.0 * (double) weight / (double) total, 100.0) : 0;
+}
+
+/* Folded stacks have none. */
+static TotalsText describe_window(const cJSON *result) {
+        TotalsText part = { 0 };
+
+        if (json_member(result, "until"))
+                (void) snprintf(
+                        part.text, sizeof part.text, ", from %s to %s%s",
+                        member_local_time(result, "since").text, member_local_time(result, "until").text,
+                        time_is_date(member_time_ns(result, "until")) ? "" : " on the input's own clock");
+        return part;
+}
+
+TotalsText totals_describe(const cJSON *result) {
+        const char *time = json_member_text(result, "time"), *unit = json_member_text(result, "unit") ?: "?";
+        int64_t samples = json_member_integer(result, "samples");
+        int64_t total = json_member_integer(result, "totalNs");
+        char weight[136] = "";
+        TotalsText line;
+
+        /* Folded stacks do not tell how many samples their numbers stand for. */
+        if (streq(unit, UNIT_UNNAMED) || streq(unit, UNIT_MILLIONTHS)) {
+                (void) snprintf(line.text, sizeof line.text, "%" PRId64 " %s%.160s", total, unit,
+                                describe_window(result).text);
+                return line;
+        }
+        if (time || !streq(unit, UNIT_SAMPLES) || total != samples)
+                (void) snprintf(weight, sizeof weight, ", %s %s%.64s",
+                                totals_format_weight(result, total).text, time ? "of " : "",
+                                time ? totals_meaning_of_time(time) : unit);
+        (void) snprintf(line.text, sizeof line.text, "%" PRId64 " sample%s%s%.160s", samples,
+                        samples == 1 ? "" : "s", weight, describe_window(result).text);
+        return line;
+}
+
+void totals_suggest_processes(const cJSON *result) {
+        _cleanup_(buffer_deinit) Buffer list = { 0 };
+        const cJSON *processes = json_member(result, "processes"), *process;
+        int64_t count = json_member_integer(result, "processCount");
+        int listed = 0;
+
+        if (count < MANY_PROCESSES)
+                return;
+        cJSON_ArrayForEach(process, processes) {
+                if (listed++ == MAX_LISTED_PROCESSES)
+                        break;
+                buffer_printf(&list, "\n%5.1f%%  ",
+                              totals_percent(result, json_member_integer(process, "totalNs")));
+                text_append_printable(&list, bytes_of_text(json_member_text(process, "name") ?: "?"));
+                buffer_printf(&list, " (pid %" PRId64 ")", json_member_integer(process, "pid"));
+        }
+        if (buffer_text(&list))
+                log_info("%" PRId64 " processes have samples; choose one with --pid N or --comm NAME. "
+                         "The biggest:%s",
+                         count, (const char *) list.data);
+}

@@ -1,0 +1,9 @@
+ctl_sources += files(
+  'cache.c',
+  'folder.c',
+  'identity.c',
+  'late-names.c',
+  'r2rmap.c',
+  'search.c',
+  'server.c',
+)

@@ -1,0 +1,5 @@
+ctl_sources += files(
+  'routes.c',
+  'server.c',
+)
+subdir('page')

@@ -1,0 +1,12 @@
+daemon_sources += files(
+  'cgroup-names.c',
+  'cpus.c',
+  'errands.c',
+  'governor.c',
+  'journal.c',
+  'kernel-version.c',
+  'memory-budget.c',
+  'procfs.c',
+  'watched-thread.c',
+  'workers.c',
+)

@@ -1,0 +1,40 @@
+#include "daemon/base/watched-thread.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "common/base/thread.h"
+
+static void *enter(void *userdata) {
+        WatchedThread *thread = userdata;
+
+        thread->tid = gettid();
+        thread->run(thread->userdata);
+        return NULL;
+}
+
+int watched_thread_start(WatchedThread *thread, void (*run)(void *userdata), void *userdata) {
+        *thread = (WatchedThread){ .run = run, .userdata = userdata, .cpu_ns = -1 };
+        return thread_start(enter, thread, &thread->handle);
+}
+
+static bool is_runnable(int tid) {
+        _cleanup_free_ char *text = NULL;
+        char path[64];
+
+        (void) snprintf(path, sizeof path, "/proc/self/task/%d/stat", tid);
+        const char *name_end = read_text_file(AT_FDCWD, path, MIB, &text) < 0 ? NULL : strrchr(text, ')');
+        return tid == 0 || (name_end && startswith(name_end, ") R"));
+}
+
+int64_t watched_thread_blocked_ns(WatchedThread *thread) {
+        int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+        clockid_t clock;
+        int64_t cpu_ns = pthread_getcpuclockid(thread->handle, &clock) == 0 ? clock_now_ns(clock) : 0;
+
+        if (TAKE_GENERIC(thread->cpu_ns, cpu_ns) != cpu_ns || is_runnable(thread->tid))
+                thread->moved_ns = now_ns;
+        return now_ns - thread->moved_ns;
+}

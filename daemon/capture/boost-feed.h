@@ -1,6 +1,0 @@
-/* Tells the sampler which of its processes and cgroups are boosted, and so sampled at the other rate. */
-#pragma once
-
-#include "daemon/capture/feed.h"
-
-FeedConstructor boost_feed_new;

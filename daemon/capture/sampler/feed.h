@@ -1,0 +1,48 @@
+/* A source of records beside the CPU sampler, such as waits or user events. Each has a constructor that
+ * capture.c lists. */
+#pragma once
+
+#include "daemon/capture/sampler/sampler.h"
+#include "daemon/settings/scope.h"
+
+/* What is recorded beside CPU time. */
+typedef struct Extras {
+        bool off_cpu;
+        TextList user_events;         /* globs */
+        TextList dotnet;              /* names of sets, and Provider:keywords:level */
+        struct EventDecoder *decoder; /* no setting: a module's own tracepoints, or NULL */
+} Extras;
+
+typedef struct FeedOptions {
+        const SamplerOptions *sampling; /* only lent, like the extras */
+        const Extras *extras;
+        Sampler *sampler; /* it outlives the feed */
+        Errands *errands; /* likewise */
+} FeedOptions;
+
+/* All but `free` are optional. */
+typedef struct Feed Feed;
+struct Feed {
+        int fd; /* watched by edge, for when it wants draining before the next tick; or -1 */
+        size_t buffer_bytes;
+
+        void (*free)(Feed *feed);
+        /* As for a sampler, and called after the sampler's. */
+        int (*add_process)(Feed *feed, uint32_t pid, Error *error);
+        int (*add_cgroup)(Feed *feed, uint64_t id, int dir_fd);
+        void (*remove_cgroup)(Feed *feed, uint64_t id);
+        /* Sees each side-band record that is in scope. */
+        void (*observe)(Feed *feed, const Record *record);
+        void (*drain)(Feed *feed, const RecordSink *sink);
+        /* Comes before the drain of each flush. `for_reader` is set if an export or a status waits for it. */
+        void (*prepare_flush)(Feed *feed, bool for_reader);
+        /* Comes before that if the reader wants waits, and as the recording ends. */
+        void (*list_open_waits)(Feed *feed);
+        /* What its BPF programs have taken. */
+        int64_t (*kernel_time_ns)(const Feed *feed);
+        /* What the user should know of it now, or NULL. */
+        const char *(*note)(const Feed *feed);
+};
+
+/* Leaves *ret alone if the options do not ask for that feed. */
+typedef int FeedConstructor(const FeedOptions *options, Error *error, Feed **ret);

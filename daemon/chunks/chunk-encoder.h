@@ -1,0 +1,42 @@
+/* Turns samples into the events of one chunk. Each process, mapping and symbol is written once, just before
+ * the first sample that uses it; only a runtime's name may come later. */
+#pragma once
+
+#include "common/nettrace/universal.h"
+#include "daemon/chunks/stack.h"
+#include "daemon/process/process-table.h"
+#include "daemon/runtimes/runtimes.h"
+#include "daemon/symbols/kernel-symbols.h"
+#include "daemon/symbols/readable-names.h"
+
+typedef struct ChunkEncoder ChunkEncoder;
+
+/* A sample with all that is known of it. It owns nothing. */
+typedef struct UnwoundSample {
+        int64_t time_ns;
+        uint32_t tid, cpu;
+        const char *thread_name;
+        const Process *process;
+        JitCode *jit; /* or NULL */
+        const Stack *stack;
+        const SampleSubject *subject;
+        int64_t names_ns; /* for which code is named; the chunker sets it, and may move `time_ns` back */
+} UnwoundSample;
+
+/* The runtime's name for it, if that has told one. */
+static inline const char *unwound_sample_process_name(const UnwoundSample *sample) {
+        return (sample->jit ? jit_code_process_name(sample->jit) : NULL) ?: sample->process->name.text;
+}
+
+/* All three must outlive the encoder. `period_ns` is the one in the chunk's header. */
+int chunk_encoder_new(NettraceWriter *writer, const KernelSymbols *kernel, ReadableNames *readable,
+                      int64_t start_ns, int64_t period_ns, ChunkEncoder **ret);
+void chunk_encoder_free(ChunkEncoder *encoder);
+
+int chunk_encoder_add_sample(ChunkEncoder *encoder, const UnwoundSample *sample);
+
+/* Writes nothing for a process that the chunk does not know. */
+int chunk_encoder_add_exit(ChunkEncoder *encoder, const Process *process, int64_t time_ns);
+
+/* Writes the names that runtimes have told since their samples were added, at the last event's time. */
+int chunk_encoder_add_late_names(ChunkEncoder *encoder);

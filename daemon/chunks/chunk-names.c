@@ -1,0 +1,361 @@
+#include "daemon/chunks/chunk-names.h"
+
+#include <inttypes.h>
+
+#include "common/base/hash.h"
+#include "common/base/interner.h"
+#include "common/base/text.h"
+#include "daemon/chunks/described-frames.h"
+
+/* Each costs 64 bytes until the chunk closes. */
+#define MAX_UNNAMED_ADDRESSES 65536
+/* The shortcut past frames that are described takes about as much memory as the symbols, or a few MiB. */
+#define MIN_DESCRIBED_FRAMES 65536
+#define DESCRIBED_FRAMES_PER_SYMBOL 3
+
+/* For how long a frame needs no more describing. The describe_*_frame() functions return it. */
+typedef enum Validity {
+        VALID_ONCE,
+        VALID_WHILE_MAPPED,
+        VALID_UNTIL_CODE_CHANGES,
+} Validity;
+
+/* Code that a runtime names. Of a precompiled method it may tell only the start, and the file tells the end.
+ */
+typedef struct CompiledFrame {
+        uint64_t address;
+        uint64_t method_start, method_end; /* or 0 */
+} CompiledFrame;
+
+/* One whose name may yet come. */
+typedef struct Unnamed {
+        JitCode *jit;
+        uint64_t jit_version; /* when it was last looked for */
+        CompiledFrame frame;
+        int64_t time_ns;
+        uint64_t mapping_id, mapping_start, mapping_end;
+} Unnamed;
+
+struct ChunkNames {
+        NettraceWriter *writer;
+        const KernelSymbols *kernel;
+        ReadableNames *readable;
+        DescribedFrames described;
+        Interner mappings, symbols, metadata, unnamed_keys;
+        ARRAY(Unnamed) unnamed;
+        Buffer scratch;
+};
+
+int chunk_names_new(NettraceWriter *writer, const KernelSymbols *kernel, ReadableNames *readable,
+                    ChunkNames **ret) {
+        ChunkNames *names = malloc(sizeof *names);
+        if (!names)
+                return -ENOMEM;
+
+        *names = (ChunkNames){ .writer = writer, .kernel = kernel, .readable = readable };
+        *ret = names;
+        return 0;
+}
+
+void chunk_names_free(ChunkNames *names) {
+        if (!names)
+                return;
+
+        ARRAY_FOREACH(unnamed, &names->unnamed)
+                jit_code_unref(unnamed->jit);
+        ARRAY_DEINIT(&names->unnamed);
+        interner_deinit(&names->mappings);
+        interner_deinit(&names->symbols);
+        interner_deinit(&names->metadata);
+        interner_deinit(&names->unnamed_keys);
+        described_frames_deinit(&names->described);
+        buffer_deinit(&names->scratch);
+        free(names);
+}
+
+/* The functions named number_*() count from 1, and return 1 if the chunk does not have the thing yet. */
+static int number_key(Interner *interner, const void *key, size_t size, uint64_t *ret_id) {
+        uint32_t index = 0;
+        int r = interner_put(interner, key, size, &index);
+        *ret_id = (uint64_t) index + 1;
+        return r;
+}
+
+static int number_mapping(ChunkNames *names, const Subject *subject, uint64_t serial,
+                          UniversalMapping *mapping) {
+        const uint64_t key[] = { subject->announcement, serial, mapping->start, mapping->end };
+        return number_key(&names->mappings, key, sizeof key, &mapping->id);
+}
+
+/* `serial` tells apart symbols that have had the same address. */
+static int number_symbol(ChunkNames *names, const UniversalMapping *mapping, uint64_t serial,
+                         UniversalSymbol *symbol) {
+        const uint64_t key[] = { mapping->id, symbol->start, serial };
+
+        symbol->mapping_id = mapping->id;
+        symbol->start = MAX(symbol->start, mapping->start);
+        symbol->end = MIN(symbol->end, mapping->end);
+        return number_key(&names->symbols, key, sizeof key, &symbol->id);
+}
+
+static int describe_symbol(ChunkNames *names, const NettraceOrigin *origin, const UniversalMapping *mapping,
+                           const JitSymbol *found) {
+        UniversalSymbol symbol = { .start = found->start, .end = found->end };
+        int r = number_symbol(names, mapping, found->serial, &symbol);
+        if (r <= 0)
+                return r;
+
+        symbol.name = bytes_of_text(found->name);
+        return universal_write_symbol(names->writer, origin, &symbol);
+}
+
+static uint64_t digest_of(const char *text) {
+        return hash_bytes(text, strlen(text), 0);
+}
+
+/* For what belongs to no address space: the kernel, and the mark of a cut stack. */
+static int describe_shared(ChunkNames *names, const Subject *subject, const KernelName *name) {
+        UniversalMapping mapping = { .start = name->range.start,
+                                     .end = name->range.end,
+                                     .file_name = bytes_of_text(name->range.module) };
+        int r = number_mapping(names, subject, digest_of(name->range.module) + name->serial, &mapping);
+        if (r > 0)
+                r = universal_write_mapping(names->writer, &subject->origin, &mapping);
+        if (r < 0 || !name->function)
+                return r;
+        return describe_symbol(
+                names, &subject->origin, &mapping,
+                &(JitSymbol){ name->start, name->end, digest_of(name->function), name->function });
+}
+
+static int describe_kernel_frame(ChunkNames *names, const Subject *subject, uint64_t address) {
+        KernelName name;
+
+        if (address == RUNNABLE_FRAME_ADDRESS)
+                name = (KernelName){
+                        { address, address + 1, BARE_FRAME_MODULE }, address, address + 1, RUNNABLE_FRAME_NAME
+                };
+        else if (!kernel_symbols_find(names->kernel, address, &name))
+                return VALID_ONCE;
+
+        int r = describe_shared(names, subject, &name);
+        if (r < 0)
+                return r;
+        return kernel_symbols_is_lasting(names->kernel, address) ? VALID_WHILE_MAPPED : VALID_ONCE;
+}
+
+static int describe_truncation(ChunkNames *names, const Subject *subject) {
+        const uint64_t start = TRUNCATED_FRAME_ADDRESS, end = start + TRUNCATION_CAUSE_COUNT;
+        return describe_shared(
+                names, subject,
+                &(KernelName){ { start, end, TRUNCATED_FRAME_NAME }, start, end, TRUNCATED_FRAME_NAME });
+}
+
+static int describe_metadata(ChunkNames *names, const Subject *subject, const MappedFile *file,
+                             const Binary *binary, const ElfSegment *segment, const char *advice,
+                             uint64_t *ret_id) {
+        const JitCode *jit = segment ? NULL : subject->sample->jit;
+        const char *assembly = file ? mapped_file_assembly_identity(file) : NULL;
+        Buffer *json = &names->scratch;
+        if (!segment && !assembly && !advice)
+                return 0;
+
+        buffer_clear(json);
+        buffer_append_u8(json, '{');
+        if (segment)
+                buffer_printf(json,
+                              "\"type\":\"ELF\",\"build_id\":\"%s\",\"p_vaddr\":\"0x%" PRIx64
+                              "\",\"p_offset\":\"0x%" PRIx64 "\"",
+                              binary->layout.build_id, segment->address, segment->file_offset);
+        else if (assembly)
+                buffer_append_text(json, assembly);
+        if (advice) {
+                buffer_printf(json, "%s\"" METADATA_KEY_ADVICE "\":", segment || assembly ? "," : "");
+                text_append_json(json, bytes_of_text(advice));
+        }
+        if (jit) {
+                buffer_append_text(json, ",\"" METADATA_KEY_STACKS_ADVICE "\":");
+                text_append_json(json, bytes_of_text(jit_code_stacks_advice(jit)));
+        }
+        buffer_append_u8(json, '}');
+
+        int r = json->failed ? -ENOMEM : number_key(&names->metadata, json->data, json->size, ret_id);
+        if (r <= 0)
+                return r;
+        return universal_write_mapping_metadata(
+                names->writer, &subject->origin,
+                &(UniversalMappingMetadata){ *ret_id, { json->data, json->size } });
+}
+
+static int describe_native_code(ChunkNames *names, const Subject *subject, const UniversalMapping *mapping,
+                                const Binary *binary, uint64_t address, uint64_t link_address) {
+        const Symbol *found = symbol_table_find(&binary->symbols, link_address);
+        if (!found)
+                return 0;
+
+        uint64_t start = address - MIN(link_address - found->start, address);
+        UniversalSymbol symbol = { .start = start, .end = start + found->size };
+        int r = number_symbol(names, mapping, 0, &symbol);
+        if (r <= 0)
+                return r;
+
+        symbol.name = bytes_of_text(readable_names_get(names->readable, binary, found));
+        return universal_write_symbol(names->writer, &subject->origin, &symbol);
+}
+
+static int await_name(ChunkNames *names, const UnwoundSample *sample, const UniversalMapping *mapping,
+                      const CompiledFrame *frame) {
+        if (names->unnamed.count >= MAX_UNNAMED_ADDRESSES)
+                return 0;
+
+        const uint64_t key[] = { mapping->id, frame->method_start ?: frame->address };
+        uint64_t id;
+        int r = number_key(&names->unnamed_keys, key, sizeof key, &id);
+        if (r <= 0 || (r = ARRAY_RESERVE(&names->unnamed, names->unnamed.count + 1)) < 0)
+                return r;
+        return ARRAY_APPEND(&names->unnamed,
+                            (Unnamed){ jit_code_ref(sample->jit), jit_code_version(sample->jit), *frame,
+                                       sample->names_ns, mapping->id, mapping->start, mapping->end });
+}
+
+static bool find_name(const JitCode *jit, const CompiledFrame *frame, int64_t time_ns, JitSymbol *ret) {
+        if (frame->method_start == 0 || !jit_code_find(jit, frame->method_start, time_ns, ret) ||
+            ret->start != frame->method_start)
+                return jit_code_find(jit, frame->address, time_ns, ret);
+        ret->end = frame->method_end;
+        return true;
+}
+
+static CompiledFrame locate_compiled_frame(const Binary *binary, uint64_t address, uint64_t file_offset) {
+        const MethodExtent *method = binary ? assemblies_find_method(&binary->assemblies, file_offset) : NULL;
+        uint64_t bias = address - file_offset;
+
+        return method ? (CompiledFrame){ address, bias + method->start, bias + method->end }
+                      : (CompiledFrame){ address };
+}
+
+static int describe_compiled_frame(ChunkNames *names, const Subject *subject, const UniversalMapping *mapping,
+                                   CompiledFrame frame) {
+        const UnwoundSample *sample = subject->sample;
+        JitSymbol found;
+        if (!find_name(sample->jit, &frame, sample->names_ns, &found))
+                return MIN(await_name(names, sample, mapping, &frame), VALID_ONCE);
+
+        int r = describe_symbol(names, &subject->origin, mapping, &found);
+        if (r < 0)
+                return r;
+        return jit_code_changes_after(sample->jit, sample->names_ns) ? VALID_ONCE : VALID_UNTIL_CODE_CHANGES;
+}
+
+static const char *advice_for(const UnwoundSample *sample, const Mapping *mapping, const Binary *binary,
+                              const ElfSegment *segment) {
+        const MappingSource *source = mapping->source;
+        const char *of_file = source->file ? mapped_file_advice(source->file) : NULL;
+        bool is_unread = !binary && of_file && !is_generated_code(source->path);
+
+        return sample->jit && !segment && !is_unread ? jit_code_advice(sample->jit) : of_file;
+}
+
+static int describe_user_frame(ChunkNames *names, const Subject *subject, uint64_t address) {
+        const UnwoundSample *sample = subject->sample;
+        const Mapping *mapping = address_space_find(&sample->process->address_space, address);
+        if (!mapping)
+                return VALID_ONCE;
+
+        const Binary *binary = NULL;
+        if (mapping->source->file)
+                (void) mapped_file_get_binary(mapping->source->file, &binary);
+        uint64_t file_offset = address - mapping->start + mapping->file_offset;
+        const ElfSegment *segment = binary ? elf_layout_segment(&binary->layout, file_offset) : NULL;
+
+        UniversalMapping event = { 0, mapping->start, mapping->end, mapping->file_offset };
+        int r = number_mapping(names, subject, mapping->serial, &event);
+        if (r > 0 &&
+            (r = describe_metadata(names, subject, mapping->source->file, binary, segment,
+                                   advice_for(sample, mapping, binary, segment), &event.metadata_id)) >= 0) {
+                event.file_name = bytes_of_text(mapping->source->path);
+                r = universal_write_mapping(names->writer, &subject->origin, &event);
+        }
+        if (r < 0)
+                return r;
+
+        /* A single-file .NET app has its ReadyToRun code behind the segments of its ELF file. */
+        if (!segment)
+                return sample->jit
+                               ? describe_compiled_frame(names, subject, &event,
+                                                         locate_compiled_frame(binary, address, file_offset))
+                               : VALID_ONCE;
+
+        r = describe_native_code(names, subject, &event, binary, address,
+                                 file_offset - segment->file_offset + segment->address);
+        if (r < 0)
+                return r;
+        return binary->unwind ? VALID_WHILE_MAPPED : VALID_ONCE; /* tables that found no room may yet come */
+}
+
+int chunk_names_describe_stack(ChunkNames *names, const Subject *subject) {
+        const UnwoundSample *sample = subject->sample;
+        const Stack *stack = sample->stack;
+
+        if (names->described.count >=
+            MAX(MIN_DESCRIBED_FRAMES, DESCRIBED_FRAMES_PER_SYMBOL * interner_count(&names->symbols)))
+                described_frames_deinit(&names->described);
+        IdMap *marks = described_frames_of(&names->described, sample->process, subject->announcement);
+        if (!marks)
+                return -ENOMEM;
+
+        const uint64_t code_mark =
+                VALID_UNTIL_CODE_CHANGES + (sample->jit ? jit_code_version(sample->jit) : 0);
+        int r = stack->truncated ? describe_truncation(names, subject) : 0;
+        for (size_t i = 0; i < stack->count - stack->truncated && r >= 0; i++) {
+                uint64_t address = stack->frames[i];
+                if (i > 0 && address == stack->frames[i - 1])
+                        continue;
+
+                uint64_t mark = id_map_get_number(marks, address);
+                if (mark == VALID_WHILE_MAPPED || mark == code_mark)
+                        continue;
+
+                r = (i < stack->kernel_count ? describe_kernel_frame : describe_user_frame)(names, subject,
+                                                                                            address);
+                if (r > VALID_ONCE)
+                        r = described_frames_mark(&names->described, marks, address,
+                                                  r == VALID_WHILE_MAPPED ? VALID_WHILE_MAPPED : code_mark);
+        }
+        return r;
+}
+
+void chunk_names_forget_process(ChunkNames *names, uint32_t pid) {
+        described_frames_forget(&names->described, pid);
+}
+
+/* Returns 1 once it is named. */
+static int look_again(ChunkNames *names, Unnamed *unnamed) {
+        uint64_t version = jit_code_version(unnamed->jit);
+        JitSymbol found;
+        if (TAKE_GENERIC(unnamed->jit_version, version) == version ||
+            !find_name(unnamed->jit, &unnamed->frame, unnamed->time_ns, &found))
+                return 0;
+
+        /* It bears no process, as that may have exited; a symbol finds its own by the mapping. */
+        const UniversalMapping mapping = { unnamed->mapping_id, unnamed->mapping_start,
+                                           unnamed->mapping_end };
+        int r = describe_symbol(names, &(NettraceOrigin){ 0 }, &mapping, &found);
+        return r < 0 ? r : 1;
+}
+
+int chunk_names_add_late(ChunkNames *names) {
+        size_t kept = 0;
+        int result = 0;
+
+        ARRAY_FOREACH(unnamed, &names->unnamed) {
+                int r = look_again(names, unnamed);
+                if (r > 0)
+                        jit_code_unref(unnamed->jit);
+                else
+                        names->unnamed.items[kept++] = *unnamed;
+                result = MIN(result, r);
+        }
+        names->unnamed.count = kept;
+        return result;
+}

@@ -1,0 +1,22 @@
+/* The mappings and symbols that a chunk has been told. It writes each the first time that a frame needs it.
+ */
+#pragma once
+
+#include "daemon/chunks/chunk-encoder.h"
+
+typedef struct ChunkNames ChunkNames;
+
+/* Whose frames are being described. */
+typedef struct Subject {
+        const UnwoundSample *sample;
+        uint64_t announcement; /* the process event that its mappings follow */
+        NettraceOrigin origin;
+} Subject;
+
+int chunk_names_new(NettraceWriter *writer, const KernelSymbols *kernel, ReadableNames *readable,
+                    ChunkNames **ret);
+void chunk_names_free(ChunkNames *names);
+
+int chunk_names_describe_stack(ChunkNames *names, const Subject *subject);
+void chunk_names_forget_process(ChunkNames *names, uint32_t pid);
+int chunk_names_add_late(ChunkNames *names);

@@ -1,0 +1,9 @@
+daemon_sources += files(
+  'chunk-encoder.c',
+  'chunk-names.c',
+  'chunk-summary.c',
+  'chunker.c',
+  'described-frames.c',
+  'stack.c',
+  'tick-beats.c',
+)

@@ -1,0 +1,94 @@
+#include "daemon/chunks/stack.h"
+
+#include "common/unwind/walk.h"
+
+/* Files that are no ELF files, and whose code keeps frame pointers: a JIT's shared memory, and .NET's
+ * ReadyToRun images. */
+static bool holds_generated_code(const char *path) {
+        return startswith(path, "/memfd:") || startswith(path, "/dev/") || startswith(path, "/SYSV") ||
+               strcasestr(path, ".dll") || strcasestr(path, ".exe");
+}
+
+static int find_code(const void *userdata, uint64_t address, CodeRegion *ret) {
+        const ProcessCode *code = userdata;
+        const Mapping *mapping = address_space_find(code->space, address);
+        if (!mapping)
+                return -ENOENT;
+
+        const MappingSource *source = mapping->source;
+        const Binary *binary = NULL;
+        if (source->file && mapped_file_get_binary(source->file, &binary) == -EAGAIN && !code->hurry)
+                return -EAGAIN;
+        if (!binary) {
+                *ret = (CodeRegion){ mapping->start, mapping->end,
+                                     .unread = source->file && !holds_generated_code(source->path) };
+                return 0;
+        }
+
+        /* Outside the segments lie the assemblies of a single-file .NET program. */
+        uint64_t file_offset = address - mapping->start + mapping->file_offset;
+        const ElfSegment *segment = elf_layout_segment(&binary->layout, file_offset);
+        if (!segment) {
+                bool is_beside_segment = elf_layout_segment(&binary->layout, mapping->file_offset);
+                *ret = (CodeRegion){ .start = is_beside_segment ? address : mapping->start,
+                                     .end = is_beside_segment ? address + 1 : mapping->end,
+                                     .table = binary->assemblies.unwind,
+                                     .bias = address - file_offset,
+                                     .is_precompiled = true };
+                return 0;
+        }
+
+        uint64_t into_segment = file_offset - segment->file_offset;
+        *ret = (CodeRegion){ .start = address - MIN(into_segment, address - mapping->start),
+                             .end = address + MIN(segment->size - into_segment, mapping->end - address),
+                             .table = binary->unwind,
+                             .bias = address - into_segment - segment->address,
+                             .unread = !binary->unwind };
+        return 0;
+}
+
+static bool find_generated_rule(const void *userdata, uint64_t address, const Frame *frame, FrameRule *ret) {
+        const ProcessCode *code = userdata;
+        const RuleQuery query = { address, frame->registers[X86_64_RSP], frame->registers[X86_64_RBP],
+                                  code->time_ns };
+
+        return code->jit && jit_code_find_rule(code->jit, &query, ret);
+}
+
+static bool is_code(const void *userdata, uint64_t address) {
+        return address_space_find(((const ProcessCode *) userdata)->space, address);
+}
+
+static void take_unwound(const UserContext *context, UserStack *user) {
+        user->count = MIN(context->chain_count, user->capacity);
+        for (size_t i = 0; i < user->count; i++)
+                user->frames[i] = context->chain[i] - 1;
+        user->whole = user->count == context->chain_count && !context->chain_cut;
+        user->cause = TRUNCATED_TOO_DEEP;
+}
+
+int stack_build(const Sample *sample, const ProcessCode *code, Stack *stack) {
+        stack->kernel_count = 0;
+        if (sample->subject.is_runnable)
+                stack->frames[stack->kernel_count++] = RUNNABLE_FRAME_ADDRESS;
+        for (size_t i = 0; i < sample->kernel_frame_count && stack->kernel_count < STACK_MAX_FRAMES; i++)
+                stack->frames[stack->kernel_count++] = sample->kernel_frames[i] - (i > 0);
+
+        UserStack user = { .frames = stack->frames + stack->kernel_count,
+                           .capacity = STACK_MAX_FRAMES - stack->kernel_count };
+        const CodeMap map = { find_code, code, find_generated_rule, is_code,
+                              code->jit && jit_code_keeps_frame_pointers(code->jit) };
+        if (sample->is_unwound)
+                take_unwound(&sample->user, &user);
+        else {
+                int r = walk_user_stack(&sample->user, sample->kernel_frame_count > 0, &map, &user);
+                if (r < 0)
+                        return r;
+        }
+
+        stack->count = stack->kernel_count + user.count;
+        stack->truncated = !user.whole;
+        if (stack->truncated)
+                stack->frames[stack->count++] = TRUNCATED_FRAME_ADDRESS + user.cause;
+        return 0;
+}

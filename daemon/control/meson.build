@@ -1,0 +1,15 @@
+daemon_sources += files(
+  'connection.c',
+  'converter.c',
+  'doctor.c',
+  'export-queue.c',
+  'export.c',
+  'followers.c',
+  'listener.c',
+  'methods.c',
+  'peer.c',
+  'pin-methods.c',
+  'recording-methods.c',
+  'server.c',
+  'state.c',
+)

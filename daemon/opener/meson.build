@@ -1,0 +1,4 @@
+daemon_sources += files(
+  'client.c',
+  'setup.c',
+)

@@ -1,0 +1,4 @@
+daemon_sources += files(
+  'perf-error.c',
+  'perf-stream.c',
+)

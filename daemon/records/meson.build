@@ -1,0 +1,7 @@
+daemon_sources += files(
+  'address-space.c',
+  'event-type.c',
+  'flood-gate.c',
+  'record.c',
+  'sieve.c',
+)

@@ -1,0 +1,15 @@
+daemon_sources += files(
+  'chunk-files.c',
+  'compressor.c',
+  'disk.c',
+  'holds.c',
+  'pinboard.c',
+  'pins.c',
+  'recovery.c',
+  'saved-file.c',
+  'store-order.c',
+  'store-reading.c',
+  'store-trimming.c',
+  'store-writing.c',
+  'store.c',
+)

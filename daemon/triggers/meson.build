@@ -1,0 +1,4 @@
+daemon_sources += files(
+  'gauge.c',
+  'triggers.c',
+)

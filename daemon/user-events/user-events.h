@@ -1,6 +1,0 @@
-/* Records the kernel's user_events tracepoints, through perf rings of their own. */
-#pragma once
-
-#include "daemon/capture/feed.h"
-
-FeedConstructor user_events_feed_new;
