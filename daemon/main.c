@@ -1,6 +1,7 @@
 /* nettraced: reads the command line and the config, and runs the daemon. */
 
 #include <getopt.h>
+#include <stdio.h>
 
 #include "build-config.h"
 #include "common/base/log.h"

@@ -6,16 +6,21 @@ from pathlib import Path
 from harness.paths import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+ARCHITECTURE = (ROOT / "docs/architecture.md").read_text()
 # The build makes these: its settings, and each BPF program as a header.
 GENERATED = re.compile(r"build-config\.h|bpf/\w+\.skel\.h")
 
 
 def allowed_uses():
     """The table in architecture.md is the rule."""
-    rows = re.findall(
-        r"^\| `(\w+)/` \|.*\|(.*)\|$", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE
-    )
+    rows = re.findall(r"^\| `(\w+)/` \|.*\|(.*)\|$", ARCHITECTURE, re.MULTILINE)
     return {folder: {folder, *re.findall("`(.*?)`", uses)} for folder, uses in rows}
+
+
+def stages():
+    """So is its list of the sub-folders of each folder, in their order."""
+    rows = re.findall(r"^\| in `([\w/]+)/` \|(.*)\|$", ARCHITECTURE, re.MULTILINE)
+    return {Path(folder): re.findall("`(.*?)`", names) for folder, names in rows}
 
 
 def included(source):
@@ -40,6 +45,29 @@ def test_each_folder_includes_only_what_it_may_use():
         if not any(header.is_relative_to(Path(use)) for use in uses)
     ]
     assert set(rules) == {"bpf", "common", "opener", "relay", "daemon", "convert", "ctl"}
+    assert wrong == []
+
+
+def test_no_two_top_folders_may_use_each_other():
+    earlier = set()
+    for folder, uses in allowed_uses().items():
+        earlier.add(folder)
+        assert uses <= earlier
+
+
+def test_each_sub_folder_includes_only_those_before_it():
+    """A folder's own files come after all its sub-folders."""
+    sources = [path.relative_to(ROOT) for top in allowed_uses() for path in (ROOT / top).rglob("*.[ch]")]
+    parents = {folder for source in sources for folder in source.parent.parents if folder.parts}
+    assert parents == set(stages())
+
+    wrong = []
+    for folder, names in stages().items():
+        inside = {source: source.relative_to(folder).parts for source in sources if folder in source.parents}
+        assert {parts[0] for parts in inside.values() if len(parts) > 1} == set(names), folder
+        ranks = {source: names.index(parts[0]) if len(parts) > 1 else len(names) for source, parts in inside.items()}
+        for source, rank in ranks.items():
+            wrong += [f"{source} includes {each}" for each in included(ROOT / source) if ranks.get(each, 0) > rank]
     assert wrong == []
 
 

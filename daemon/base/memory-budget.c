@@ -8,7 +8,6 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "daemon/base/cpus.h"
-#include "daemon/settings/retention.h"
 
 #define AUTO_MIN_BYTES (256 * MIB)
 /* With every source on, a CPU's smallest buffers take 2.5 MiB. */

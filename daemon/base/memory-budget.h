@@ -4,6 +4,9 @@
 
 #include "common/base/error.h"
 
+/* In place of a size: one that suits the host. */
+#define SIZE_AUTO UINT64_MAX
+
 typedef struct MemoryBudget MemoryBudget;
 
 #define MIN_MAX_MEMORY_BYTES (32 * MIB)

@@ -3,12 +3,6 @@
 
 #include "daemon/capture/sampler/feed.h"
 
-typedef enum Backend {
-        BACKEND_AUTO,
-        BACKEND_BPF,
-        BACKEND_PERF,
-} Backend;
-
 typedef struct CaptureOptions {
         Backend backend;
         int64_t period_ns;

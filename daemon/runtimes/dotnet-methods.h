@@ -4,21 +4,9 @@
 #pragma once
 
 #include "common/base/interner.h"
+#include "common/nettrace/dotnet-ids.h"
 #include "common/nettrace/v4-reader.h"
 #include "daemon/runtimes/dotnet-frames.h"
-
-#define DOTNET_PROVIDER "Microsoft-Windows-DotNETRuntime"
-#define DOTNET_RUNDOWN_PROVIDER DOTNET_PROVIDER "Rundown"
-
-/* Event ids. */
-enum {
-        DOTNET_METHOD_LOAD = 143,
-        DOTNET_METHOD_UNLOAD = 144,
-        DOTNET_MODULE_LOAD = 152,
-        DOTNET_READY_TO_RUN_ENTRY = 159,
-        DOTNET_RUNDOWN_METHOD = 144,
-        DOTNET_RUNDOWN_MODULE = 154,
-};
 
 /* Zeroed but for `names`, it is ready for use. */
 typedef struct DotnetMethods {

@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "daemon/runtimes/dotnet-methods.h"
+#include "common/base/text.h"
+#include "common/nettrace/dotnet-ids.h"
 
 #define LEVEL_INFORMATIONAL 4
 #define LEVEL_VERBOSE 5

@@ -1,10 +1,7 @@
 /* How much of its history a store may keep. Plain data and arithmetic. */
 #pragma once
 
-#include "common/base/macro.h"
-
-/* In place of a size: a share of the file system. */
-#define SIZE_AUTO UINT64_MAX
+#include "daemon/base/memory-budget.h"
 
 typedef struct Retention {
         uint64_t max_use_bytes;

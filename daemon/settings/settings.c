@@ -9,6 +9,7 @@
 #include "common/base/time-format.h"
 #include "common/base/time-parse.h"
 #include "daemon/base/memory-budget.h"
+#include "daemon/base/procfs.h"
 #include "daemon/settings/dotnet-providers.h"
 #include "daemon/settings/rule.h"
 

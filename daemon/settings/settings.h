@@ -2,9 +2,10 @@
  * `-o` and the Start method share one set of checks. */
 #pragma once
 
+#include "common/base/buffer.h"
 #include "common/base/error.h"
-#include "daemon/capture/capture.h"
 #include "daemon/settings/retention.h"
+#include "daemon/settings/sources.h"
 
 #define DEFAULT_CONFIG_PATH "/etc/nettraced/nettraced.conf"
 #define SETTING_LIST_SEPARATORS " \t\r\n,"

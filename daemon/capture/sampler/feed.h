@@ -3,15 +3,7 @@
 #pragma once
 
 #include "daemon/capture/sampler/sampler.h"
-#include "daemon/settings/scope.h"
-
-/* What is recorded beside CPU time. */
-typedef struct Extras {
-        bool off_cpu;
-        TextList user_events;         /* globs */
-        TextList dotnet;              /* names of sets, and Provider:keywords:level */
-        struct EventDecoder *decoder; /* no setting: a module's own tracepoints, or NULL */
-} Extras;
+#include "daemon/settings/sources.h"
 
 typedef struct FeedOptions {
         const SamplerOptions *sampling; /* only lent, like the extras */

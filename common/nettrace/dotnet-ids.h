@@ -1,0 +1,15 @@
+/* The .NET runtime's providers, and its events that tell of code. */
+#pragma once
+
+#define DOTNET_PROVIDER "Microsoft-Windows-DotNETRuntime"
+#define DOTNET_RUNDOWN_PROVIDER DOTNET_PROVIDER "Rundown"
+
+/* Event ids. */
+enum {
+        DOTNET_METHOD_LOAD = 143,
+        DOTNET_METHOD_UNLOAD = 144,
+        DOTNET_MODULE_LOAD = 152,
+        DOTNET_READY_TO_RUN_ENTRY = 159,
+        DOTNET_RUNDOWN_METHOD = 144,
+        DOTNET_RUNDOWN_MODULE = 154,
+};

@@ -1,0 +1,18 @@
+/* The settings that say where records come from. Plain data. */
+#pragma once
+
+#include "daemon/settings/scope.h"
+
+typedef enum Backend {
+        BACKEND_AUTO,
+        BACKEND_BPF,
+        BACKEND_PERF,
+} Backend;
+
+/* What is recorded beside CPU time. */
+typedef struct Extras {
+        bool off_cpu;
+        TextList user_events;         /* globs */
+        TextList dotnet;              /* names of sets, and Provider:keywords:level */
+        struct EventDecoder *decoder; /* no setting: a module's own tracepoints, or NULL */
+} Extras;
