@@ -4,6 +4,7 @@ common_sources += files(
   'method-names.c',
   'reader.c',
   'sample-profiler.c',
+  'stack-codec.c',
   'time-queue.c',
   'universal-read.c',
   'universal.c',

@@ -75,3 +75,23 @@ NettracedProcessCgroup nettraced_read_process_cgroup(Cursor *payload) {
         event.cgroup = read_text(payload);
         return event;
 }
+
+NettracedLocation nettraced_read_location(Cursor *payload) {
+        NettracedLocation location;
+        location.mapping_id = cursor_uleb(payload);
+        location.address = cursor_uleb(payload);
+        location.callers = cursor_uleb(payload);
+        location.module = read_text(payload);
+        location.function = read_text(payload);
+        location.file = read_text(payload);
+        location.line = cursor_uleb(payload);
+        return location;
+}
+
+NettracedValueType nettraced_read_value_type(Cursor *payload) {
+        NettracedValueType type;
+        type.id = cursor_uleb(payload);
+        type.name = read_text(payload);
+        type.unit = read_text(payload);
+        return type;
+}

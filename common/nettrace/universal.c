@@ -175,3 +175,47 @@ int nettraced_write_sampling_period(NettraceWriter *writer, const NettraceOrigin
         buffer_append_uleb(payload, period_ns);
         return add_event(writer, &type, origin, payload);
 }
+
+int nettraced_write_location(NettraceWriter *writer, const NettraceOrigin *origin,
+                             const NettracedLocation *location) {
+        static const NettraceField fields[] = { NUMBER("MappingId"), NUMBER("Address"), NUMBER("Callers"),
+                                                TEXT("Module"),      TEXT("Function"),  TEXT("File"),
+                                                NUMBER("Line") };
+        static const NettraceEventType type =
+                EVENT_TYPE(NETTRACED_PROVIDER, NETTRACED_LOCATION, "Location", fields);
+
+        Buffer *payload = nettrace_writer_payload(writer);
+        buffer_append_uleb(payload, location->mapping_id);
+        buffer_append_uleb(payload, location->address);
+        buffer_append_uleb(payload, location->callers);
+        append_text(payload, location->module);
+        append_text(payload, location->function);
+        append_text(payload, location->file);
+        buffer_append_uleb(payload, location->line);
+        return add_event(writer, &type, origin, payload);
+}
+
+int nettraced_write_value_type(NettraceWriter *writer, const NettraceOrigin *origin,
+                               const NettracedValueType *value_type) {
+        static const NettraceField fields[] = { NUMBER("Id"), TEXT("Name"), TEXT("Unit") };
+        static const NettraceEventType type =
+                EVENT_TYPE(NETTRACED_PROVIDER, NETTRACED_VALUE_TYPE, "ValueType", fields);
+
+        Buffer *payload = nettrace_writer_payload(writer);
+        buffer_append_uleb(payload, value_type->id);
+        append_text(payload, value_type->name);
+        append_text(payload, value_type->unit);
+        return add_event(writer, &type, origin, payload);
+}
+
+int nettraced_write_value(NettraceWriter *writer, const NettraceOrigin *origin, uint64_t type_id,
+                          uint64_t value) {
+        static const NettraceField fields[] = { NUMBER("TypeId"), NUMBER("Value") };
+        static const NettraceEventType type =
+                EVENT_TYPE(NETTRACED_PROVIDER, NETTRACED_VALUE, "Value", fields);
+
+        Buffer *payload = nettrace_writer_payload(writer);
+        buffer_append_uleb(payload, type_id);
+        buffer_append_uleb(payload, value);
+        return add_event(writer, &type, origin, payload);
+}

@@ -2,6 +2,7 @@
  * The structs are plain data whose texts belong to the caller; the writers make them valid UTF-8. */
 #pragma once
 
+#include "common/base/truncation.h"
 #include "common/nettrace/writer.h"
 
 #define UNIVERSAL_SYSTEM_PROVIDER "Universal.System"
@@ -27,23 +28,13 @@ enum {
         NETTRACED_SAMPLING_PERIOD = 2,
         NETTRACED_PROCESS_CGROUP = 3, /* only in exports, which may span a change of frequency */
         NETTRACED_THREAD_TIME = 4,    /* only in exports of a runtime's samples */
+        NETTRACED_LOCATION = 5,
+        NETTRACED_VALUE_TYPE = 6,
+        NETTRACED_VALUE = 7,
 };
 
 /* A stack that was cut short ends in this address, in a mapping and a symbol of this name. */
-#define TRUNCATED_FRAME_NAME "[truncated]"
 #define TRUNCATED_FRAME_ADDRESS 0x10
-
-/* Added to that address, it tells why. The outermost frame is where the walk had to stop. */
-typedef enum TruncationCause {
-        TRUNCATED_NO_UNWIND_RULES,  /* a file with neither rules for that address nor frame pointers */
-        TRUNCATED_NO_FRAME_POINTER, /* in code that no file holds */
-        TRUNCATED_TOO_DEEP,         /* for the copy, or for a stack in a chunk */
-        TRUNCATED_STACK_NOT_COPIED, /* a page that could not be read, or another stack */
-        TRUNCATED_FILE_NOT_READ,    /* it could not be opened, or was still being read */
-        TRUNCATED_CALLER_IN_DOUBT,  /* it reached the thread's start, but by frame pointers that may skip a
-                                       caller */
-        TRUNCATION_CAUSE_COUNT,
-} TruncationCause;
 
 /* The module of a frame that is shown by its function alone. */
 #define BARE_FRAME_MODULE "[frame]"
@@ -98,6 +89,19 @@ typedef struct NettracedLoss {
         uint64_t duration_ns; /* they were lost within this time before the event */
 } NettracedLoss;
 
+/* One line of an address's location. */
+typedef struct NettracedLocation {
+        uint64_t mapping_id, address;
+        uint64_t callers; /* into which it was inlined; their events follow */
+        Bytes module, function, file;
+        uint64_t line;
+} NettracedLocation;
+
+typedef struct NettracedValueType {
+        uint64_t id;
+        Bytes name, unit;
+} NettracedValueType;
+
 int universal_write_process(NettraceWriter *writer, const NettraceOrigin *origin,
                             const UniversalProcess *process);
 int universal_write_process_exit(NettraceWriter *writer, const NettraceOrigin *origin);
@@ -114,6 +118,13 @@ int nettraced_write_thread_time(NettraceWriter *writer, const NettraceOrigin *or
 int nettraced_write_loss(NettraceWriter *writer, const NettraceOrigin *origin, const NettracedLoss *loss);
 /* Replaces the Trace block's period for the samples that follow. */
 int nettraced_write_sampling_period(NettraceWriter *writer, const NettraceOrigin *origin, uint64_t period_ns);
+/* These are for stack-codec.h. */
+int nettraced_write_location(NettraceWriter *writer, const NettraceOrigin *origin,
+                             const NettracedLocation *location);
+int nettraced_write_value_type(NettraceWriter *writer, const NettraceOrigin *origin,
+                               const NettracedValueType *value_type);
+int nettraced_write_value(NettraceWriter *writer, const NettraceOrigin *origin, uint64_t type_id,
+                          uint64_t value);
 
 /* one-collect declares a text as a single UTF-8 code unit. This appends a Universal.System event's field list
  * with each of those made an array, as the payload has it. */
@@ -127,3 +138,5 @@ UniversalMappingMetadata universal_read_mapping_metadata(Cursor *payload);
 UniversalSymbol universal_read_symbol(Cursor *payload);
 NettracedLoss nettraced_read_loss(Cursor *payload);
 NettracedProcessCgroup nettraced_read_process_cgroup(Cursor *payload);
+NettracedLocation nettraced_read_location(Cursor *payload);
+NettracedValueType nettraced_read_value_type(Cursor *payload);

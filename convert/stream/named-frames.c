@@ -31,10 +31,6 @@ int catalog_put_named_location(Catalog *catalog, Bytes module, Bytes function, u
         return catalog_log_change(catalog, CHANGE_NAMED_FRAME, *ret_location);
 }
 
-bool address_is_made_up(uint64_t address) {
-        return address >= FIRST_ADDRESS && address < FIRST_ADDRESS + MAX_TEXT_ID * MODULE_BYTES;
-}
-
 int catalog_put_stack_with_leaf(Catalog *catalog, uint32_t stack_id, const char *leaf, uint32_t *ret_stack) {
         Stack stack = catalog_stack(catalog, stack_id);
         _cleanup_free_ uint32_t *locations = calloc(stack.depth + 1, sizeof *locations);

@@ -2,7 +2,7 @@
  * that every writer, the nettrace one too, treats them like any other. */
 #pragma once
 
-#include "common/nettrace/universal.h"
+#include "common/nettrace/stack-codec.h"
 #include "convert/stream/catalog.h"
 
 /* The leaves that tell what kind of time a sample is. */
@@ -16,8 +16,6 @@
 
 /* An empty module or function is an unknown one. */
 int catalog_put_named_location(Catalog *catalog, Bytes module, Bytes function, uint32_t *ret_location);
-
-bool address_is_made_up(uint64_t address);
 
 /* The stack with one more frame, a bare one, at its leaf end. */
 int catalog_put_stack_with_leaf(Catalog *catalog, uint32_t stack, const char *leaf, uint32_t *ret_stack);
