@@ -4,6 +4,7 @@
 
 #include "daemon/base/wall-clock.h"
 #include "daemon/records/sieve.h"
+#include "daemon/runtimes/dotnet-events.h"
 
 /* A crash costs this much, and the time that samples wait for names. */
 #define TICK_NS NS_PER_SEC
