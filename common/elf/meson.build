@@ -7,6 +7,7 @@ common_sources += files(
   'function-index.c',
   'go-symbols.c',
   'go-table.c',
+  'perf-map.c',
   'plt-symbols.c',
   'string-window.c',
   'symbol-table.c',

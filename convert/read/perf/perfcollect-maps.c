@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "common/base/text.h"
+#include "common/elf/perf-map.h"
 
 /* The maps stay in memory. */
 #define MAX_LINES 4000000
@@ -60,18 +61,15 @@ static Key image_key(uint32_t pid, const char *file_name) {
         return key;
 }
 
-/* START SIZE NAME */
 static int add_method(PerfcollectMaps *maps, uint32_t map, char *line) {
-        char *size_text, *name;
-        uint64_t start = strtoull(line, &size_text, 16), size = strtoull(size_text, &name, 16);
-        uint32_t id;
-
-        if (*size_text != ' ' || name == size_text || *name != ' ' || size > UINT64_MAX - start)
+        PerfMapEntry entry;
+        if (!perf_map_parse_line(bytes_of_text(text_trim(line)), &entry))
                 return 0;
-        name = text_trim(name);
-        if (interner_put(&maps->names, name, strlen(name), &id) < 0)
+
+        uint32_t id;
+        if (interner_put(&maps->names, entry.name.data, entry.name.size, &id) < 0)
                 return -ENOMEM;
-        return range_map_put(&maps->maps.items[map], start, start + size, id + 1);
+        return range_map_put(&maps->maps.items[map], entry.start, entry.start + entry.size_bytes, id + 1);
 }
 
 /* ImageLoad;PATH;{GUID};BASE; where the earliest runtimes write NILoad, and older ones no base. */

@@ -1,6 +1,5 @@
 #include "convert/write/dotnet/jit-history.h"
 
-#include "common/nettrace/utf16.h"
 #include "convert/read/nettrace/runtime-names.h"
 
 enum {
@@ -14,8 +13,6 @@ enum {
         RUNDOWN_MODULE_STOP = 154,
 };
 
-#define METHOD_FLAG_JITTED 8U
-#define METHOD_TIER_SHIFT 7
 /* Compiling a method can run a type's initializer, which is compiled in turn. */
 #define MAX_NESTED_COMPILATIONS 32
 
@@ -65,10 +62,7 @@ int jit_history_note_module(JitHistory *history, const Catalog *catalog, const E
 
         RuntimeEvent loaded = runtime_event_of(catalog, event);
         bool has_domain = type->id < (is_rundown ? RUNDOWN_MODULE_START : MODULE_LOAD);
-        uint64_t module_id = cursor_u64(&loaded.payload);
-        cursor_skip(&loaded.payload, (has_domain ? 2 : 1) * sizeof(uint64_t) + 2 * sizeof(uint32_t));
-        buffer_clear(&history->text);
-        utf16_read(&loaded.payload, &history->text);
+        uint64_t module_id = dotnet_read_module(&loaded.payload, has_domain, &history->text);
         history->unreadable_events += loaded.payload.failed;
 
         if (!buffer_text(&history->text))
@@ -134,34 +128,30 @@ static int name_module_by_code(JitHistory *history, const Catalog *catalog, uint
 
 static int on_loaded(JitHistory *history, const Catalog *catalog, uint32_t stack, JitThread *thread,
                      RuntimeEvent *event, Error *error) {
-        Cursor *payload = &event->payload;
-        Compilation compilation = { .start_ns = event->time_ns, .process = event->process };
-
-        uint64_t method_id = cursor_u64(payload);
-        uint64_t module_id = cursor_u64(payload);
-        uint64_t address = cursor_u64(payload);
-        compilation.native_bytes = cursor_u32(payload);
-        cursor_skip(payload, sizeof(uint32_t));
-        uint32_t flags = cursor_u32(payload);
-        if (!(flags & METHOD_FLAG_JITTED))
+        DotnetMethod method = dotnet_read_method(&event->payload);
+        DotnetMethodName name;
+        if (!method.is_jitted)
                 return 0;
+        if (!dotnet_read_method_name(&event->payload, &history->scratch, &name))
+                return buffer_status(&history->scratch);
         buffer_clear(&history->text);
-        runtime_read_method_name(payload, &history->text);
-        if (payload->failed)
-                return 0;
+        dotnet_append_method_name(&history->text, &name, DOTNET_AS_TRACE_EVENT, SIZE_MAX);
 
-        compilation.tier = (flags >> METHOD_TIER_SHIFT) % JIT_TIER_COUNT;
-        match_start(thread, method_id, &compilation);
+        Compilation compilation = { .start_ns = event->time_ns,
+                                    .process = event->process,
+                                    .native_bytes = method.size_bytes,
+                                    .tier = method.tier };
+        match_start(thread, method.id, &compilation);
         int r = stats_check_room(history->compilations.count, "compiled methods", error);
         if (r < 0)
                 return r;
         if (!buffer_text(&history->text) ||
             interner_put(&history->names, history->text.data, history->text.size, &compilation.name) < 0 ||
-            find_module(history, event->process, module_id, 0, &compilation.module) < 0)
+            find_module(history, event->process, method.module_id, 0, &compilation.module) < 0)
                 return -ENOMEM;
 
         uint32_t *module_name = &history->module_names.items[compilation.module];
-        if (*module_name == 0 && name_module_by_code(history, catalog, stack, address, module_name) < 0)
+        if (*module_name == 0 && name_module_by_code(history, catalog, stack, method.start, module_name) < 0)
                 return -ENOMEM;
         return ARRAY_APPEND(&history->compilations, compilation);
 }
@@ -200,4 +190,5 @@ void jit_history_deinit(JitHistory *history) {
         stats_free_states(&history->threads);
         record_stacks_deinit(&history->stacks);
         buffer_deinit(&history->text);
+        buffer_deinit(&history->scratch);
 }

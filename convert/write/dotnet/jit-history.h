@@ -1,10 +1,9 @@
 /* Pieces the .NET runtime's JIT and loader events together into compilations. A zeroed history is empty. */
 #pragma once
 
+#include "common/nettrace/dotnet-code.h"
 #include "convert/write/base/record-view.h"
 #include "convert/write/dotnet/runtime-stats.h"
-
-#define JIT_TIER_COUNT 8
 
 typedef struct Compilation {
         int64_t start_ns, duration_ns;
@@ -24,7 +23,7 @@ typedef struct JitHistory {
         ARRAY(uint32_t) module_names; /* a name plus 1, or 0 until it comes */
         IdMap threads;
         RecordStacks stacks;
-        Buffer text;
+        Buffer text, scratch;
         int64_t unreadable_events;
 } JitHistory;
 

@@ -23,7 +23,7 @@ typedef struct JitStatsWriter {
         Groups modules, tiers;
 } JitStatsWriter;
 
-static const char *const tier_names[JIT_TIER_COUNT] = {
+static const char *const tier_names[DOTNET_TIER_COUNT] = {
         "Unknown",
         "MinOptJitted",
         "Optimized",
