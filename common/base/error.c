@@ -11,6 +11,7 @@ void error_format(Error *error, const char *format, ...) {
         (void) vsnprintf(formatted.message, sizeof formatted.message, format, arguments);
         va_end(arguments);
         memcpy(error->message, formatted.message, strlen(formatted.message) + 1);
+        error->has_offset = false;
 }
 
 const char *error_text(const Error *error, int code) {

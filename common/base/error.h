@@ -2,6 +2,8 @@
  * that knows where it goes: a terminal, the journal or a socket. Plain data. */
 #pragma once
 
+#include <inttypes.h>
+
 #include "common/base/macro.h"
 
 /* Room for a path and two sentences. */
@@ -9,6 +11,7 @@
 
 typedef struct Error {
         char message[ERROR_MESSAGE_BYTES];
+        bool has_offset; /* the message is that of error_damage() */
 } Error;
 
 void error_format(Error *error, const char *format, ...) _printf_(2, 3);
@@ -23,6 +26,11 @@ void error_format(Error *error, const char *format, ...) _printf_(2, 3);
                 error_format(error, __VA_ARGS__);   \
                 code_ < 0 ? code_ : -EIO;           \
         })
+
+/* For an input: "is damaged at byte OFFSET", and then the format. Gives -EBADMSG. */
+#define error_damage(error, offset, format, ...)                                           \
+        (error_format(error, "is damaged at byte %" PRIu64 format, offset, ##__VA_ARGS__), \
+         (error)->has_offset = true, -EBADMSG)
 
 /* The message, or the code's text where none was set (as for -ENOMEM). */
 const char *error_text(const Error *error, int code);

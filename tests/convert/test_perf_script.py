@@ -143,11 +143,9 @@ def test_records_of_one_line_have_one_frame_or_none(tracectl: Tracectl) -> None:
 
 SAVED_FORMS = {
     "CRLF": THREE_SAMPLES.replace("\n", "\r\n").encode(),
-    "CR": THREE_SAMPLES.replace("\n", "\r").encode(),
     "mark": THREE_SAMPLES.encode("utf-8-sig"),
     "UTF-16LE": ("\ufeff" + THREE_SAMPLES.replace("\n", "\r\n")).encode("utf-16-le"),
     "UTF-16BE": ("\ufeff" + THREE_SAMPLES).encode("utf-16-be"),
-    "UTF-16 with no mark": THREE_SAMPLES.encode("utf-16-le"),
     "long header": ("# ========\n" + "# cmdline : sh -c a;b 1\n" * 20_000 + "#\n" + THREE_SAMPLES).encode(),
     "no blank lines": THREE_SAMPLES.replace("\n\n", "\n").encode(),
     "no last line break": THREE_SAMPLES.rstrip().encode(),

@@ -1,92 +1,54 @@
 #include "convert/read/text/text-lines.h"
 
+#include <iconv.h>
 #include <inttypes.h>
 
-#include "common/nettrace/utf16.h"
 #include "convert/read/text/text-scan.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define PREVIEW_BYTES (64 * KIB)
 /* Binary formats have a NUL well before this. */
 #define NUL_FREE_BYTES 256
-#define MAX_UTF8_BYTES_PER_UNIT 3
-
-typedef enum Encoding {
-        ENCODING_UTF8,
-        ENCODING_UTF16_LITTLE,
-        ENCODING_UTF16_BIG,
-} Encoding;
+#define MAX_UTF16_CHARACTER_BYTES 4
 
 typedef struct Decoder {
         ByteStream stream;
         ByteStream *source;
-        bool big_endian;
-        Buffer units, text;
+        iconv_t conversion;
 } Decoder;
 
-static Encoding encoding_of(Bytes head) {
-        if (scan_starts(head, "\xff\xfe"))
-                return ENCODING_UTF16_LITTLE;
-        if (scan_starts(head, "\xfe\xff"))
-                return ENCODING_UTF16_BIG;
-
-        /* With no mark, every other byte of ASCII text is a NUL. */
-        Cursor cursor = cursor_make(head.data, head.size, 0);
-        bool little = true, big = true;
-        for (int i = 0; i < 8; i++) {
-                uint8_t first = cursor_u8(&cursor), second = cursor_u8(&cursor);
-                little &= first >= '\t' && second == 0;
-                big &= first == 0 && second >= '\t';
-        }
-        return cursor.failed ? ENCODING_UTF8
-               : little      ? ENCODING_UTF16_LITTLE
-               : big         ? ENCODING_UTF16_BIG
-                             : ENCODING_UTF8;
+static bool has_utf16_mark(Bytes head) {
+        return scan_starts(head, "\xff\xfe") || scan_starts(head, "\xfe\xff");
 }
 
 bool text_is_likely(Bytes head) {
         Bytes start = scan_before(head, NUL_FREE_BYTES);
-        return encoding_of(head) != ENCODING_UTF8 || scan_find_byte(start, 0) == start.size;
+        return has_utf16_mark(head) || scan_find_byte(start, 0) == start.size;
 }
 
 static int decode(ByteStream *stream, uint8_t *room, size_t size, Error *error, size_t *ret_size) {
         Decoder *decoder = (Decoder *) stream;
         Bytes raw;
-        int r = byte_stream_peek(decoder->source, 2 * sizeof(uint16_t), error, &raw);
+        /* Enough for the mark and a character. */
+        int r = byte_stream_peek(decoder->source, 2 * MAX_UTF16_CHARACTER_BYTES, error, &raw);
         if (r < 0)
                 return r;
 
-        size_t count = MIN(raw.size / sizeof(uint16_t), size / MAX_UTF8_BYTES_PER_UNIT);
-        Cursor cursor = cursor_make(raw.data, raw.size, 0);
-        buffer_clear(&decoder->units);
-        for (size_t i = 0; i < count; i++) {
-                uint16_t unit = cursor_u16(&cursor);
-                unit = decoder->big_endian ? __builtin_bswap16(unit) : unit;
-                /* The first half of a pair waits for the second. */
-                if (i > 0 && i + 1 == count && (unit & 0xfc00) == 0xd800)
-                        break;
-                buffer_append_u16(&decoder->units, unit != 0 ? unit : 0xfffd);
-        }
-        byte_stream_skip(decoder->source, count > 0 ? decoder->units.size : raw.size);
-        buffer_append_u16(&decoder->units, 0);
+        char *in = (char *) raw.data, *out = (char *) room;
+        size_t unread = raw.size, unused = size;
+        bool is_invalid =
+                iconv(decoder->conversion, &in, &unread, &out, &unused) == SIZE_MAX && errno == EILSEQ;
+        byte_stream_skip(decoder->source, raw.size - unread);
+        if (is_invalid)
+                return error_damage(error, decoder->source->offset, ": its UTF-16 has half a character");
 
-        cursor = cursor_make(decoder->units.data, decoder->units.size, 0);
-        buffer_clear(&decoder->text);
-        utf16_read(&cursor, &decoder->text);
-        if (decoder->units.failed || decoder->text.failed)
-                return -ENOMEM;
-
-        if (count > 0)
-                memcpy(room, decoder->text.data, decoder->text.size);
-        else
-                stream->cut_short = raw.size > 0 || decoder->source->cut_short;
-        *ret_size = decoder->text.size;
+        *ret_size = size - unused;
+        stream->cut_short = *ret_size == 0 && (unread > 0 || decoder->source->cut_short);
         return 0;
 }
 
 static void decoder_deinit(ByteStream *stream) {
-        buffer_deinit(&((Decoder *) stream)->units);
-        buffer_deinit(&((Decoder *) stream)->text);
+        (void) iconv_close(((Decoder *) stream)->conversion);
 }
 
 int text_lines_init(TextLines *lines, ByteStream *stream, Error *error) {
@@ -96,23 +58,21 @@ int text_lines_init(TextLines *lines, ByteStream *stream, Error *error) {
         int r = byte_stream_peek(stream, NUL_FREE_BYTES, error, &head);
         if (r < 0)
                 return r;
+        if (!text_is_likely(head))
+                return error_set(error, -EMEDIUMTYPE, "has NULs in its text, which may be " UNMARKED_UTF16);
+        if (!has_utf16_mark(head))
+                return 0;
 
-        Encoding encoding = encoding_of(head);
-        if (encoding != ENCODING_UTF8) {
-                Decoder *decoder = malloc(sizeof *decoder);
-                if (!decoder)
-                        return -ENOMEM;
-                *decoder = (Decoder){ .stream = { .fill = decode, .deinit = decoder_deinit },
-                                      .source = stream,
-                                      .big_endian = encoding == ENCODING_UTF16_BIG };
-                lines->stream = lines->decoder = &decoder->stream;
-        }
-
-        r = byte_stream_peek(lines->stream, PREVIEW_BYTES, error, &head);
-        if (r < 0)
-                return r;
-        if (!scan_contains(head, "\n") && scan_find_byte(head, '\r') + 1 < head.size)
-                lines->separator = '\r';
+        _cleanup_free_ Decoder *decoder = malloc(sizeof *decoder);
+        if (!decoder)
+                return -ENOMEM;
+        *decoder = (Decoder){ .stream = { .fill = decode, .deinit = decoder_deinit },
+                              .source = stream,
+                              .conversion = iconv_open("UTF-8", "UTF-16") };
+        if ((intptr_t) decoder->conversion == -1)
+                return error_set(error, errno,
+                                 "is UTF-16, which iconv cannot read here: %m. Save it as UTF-8");
+        lines->stream = lines->decoder = &TAKE_PTR(decoder)->stream;
         return 0;
 }
 
@@ -135,12 +95,25 @@ static inline int find_line_end(TextLines *lines, Error *error, Bytes *ret_ahead
                         return r;
 
                 bool ended = ret_ahead->size == end;
-                end += scan_find_byte(scan_from(*ret_ahead, end), lines->separator);
+                end += scan_find_byte(scan_from(*ret_ahead, end), '\n');
                 if (ended || end < ret_ahead->size || end > MAX_LINE_BYTES) {
                         *ret_end = end;
                         return 0;
                 }
         }
+}
+
+/* A text whose lines end in bare CRs is one line, which could pass for one stack. */
+static int refuse_bare_returns(TextLines *lines, size_t end, Error *error, Bytes *ahead) {
+        int r = byte_stream_peek(lines->stream, end + strlen("\n") + 1, error, ahead);
+        if (r < 0)
+                return r;
+
+        bool is_alone = ahead->size <= end + strlen("\n") || end > MAX_LINE_BYTES;
+        if (is_alone && scan_contains(tidy(scan_before(*ahead, end)), "\r"))
+                return error_set(error, -EMEDIUMTYPE,
+                                 "has lines that end in a bare CR. Turn those into LF with `tr '\\r' '\\n'`");
+        return 0;
 }
 
 int text_lines_peek(TextLines *lines, Error *error, Bytes *ret) {
@@ -152,6 +125,8 @@ int text_lines_peek(TextLines *lines, Error *error, Bytes *ret) {
         }
 
         int r = find_line_end(lines, error, &ahead, &end);
+        if (r == 0 && lines->number == 1)
+                r = refuse_bare_returns(lines, end, error, &ahead);
         if (r < 0)
                 return r;
         if (ahead.size == 0)
@@ -171,13 +146,16 @@ int text_lines_preview(TextLines *lines, Error *error, Bytes *ret) {
 
         lines->raw_size = 0; /* the window may move */
         int r = find_line_end(lines, error, &ahead, &end);
-        if (r < 0 || (r = byte_stream_peek(lines->stream, end + PREVIEW_BYTES, error, &ahead)) < 0)
+        if (r < 0)
+                return r;
+        r = byte_stream_peek(lines->stream, end + PREVIEW_BYTES, error, &ahead);
+        if (r < 0)
                 return r;
 
         /* The same lines from a pipe as from a file, and none in part unless the text ends there. */
         if (ahead.size >= end + PREVIEW_BYTES) {
                 ahead.size = end + PREVIEW_BYTES;
-                ahead.size = scan_find_last(ahead, lines->separator);
+                ahead.size = scan_find_last(ahead, '\n');
         }
         *ret = ahead;
         return 0;
@@ -187,14 +165,13 @@ bool text_lines_split(const TextLines *lines, Bytes *preview, Bytes *ret_line) {
         if (preview->size == 0)
                 return false;
 
-        size_t end = scan_find_byte(*preview, lines->separator);
+        size_t end = scan_find_byte(*preview, '\n');
         *ret_line = tidy(scan_before(*preview, end));
         *preview = scan_from(*preview, end + 1);
         return true;
 }
 
 int text_lines_damage(const TextLines *lines, const char *problem, Error *error) {
-        return error_set(error, -EBADMSG, "is damaged at byte %" PRIu64 "%s: line %" PRIu64 " %s",
-                         lines->stream->offset, lines->decoder ? " of its text as UTF-8" : "", lines->number,
-                         problem);
+        return error_damage(error, lines->stream->offset, "%s: line %" PRIu64 " %s",
+                            lines->decoder ? " of its text as UTF-8" : "", lines->number, problem);
 }

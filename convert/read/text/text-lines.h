@@ -1,11 +1,14 @@
-/* The lines of a text input, however it was saved: UTF-8 or UTF-16, with any line ending, and with or without
- * byte-order marks. Errors are those of reader.h. */
+/* The lines of a text input: UTF-8, or UTF-16 that has a byte-order mark, with LF or CRLF. Errors are those
+ * of reader.h. */
 #pragma once
 
 #include "convert/read/bytes/byte-stream.h"
 
 /* A folded line holds a whole stack, and a C++ name can take kilobytes. */
 #define MAX_LINE_BYTES (4 * MIB)
+
+#define UNMARKED_UTF16 \
+        "UTF-16 with no byte-order mark; turn that into UTF-8 with `iconv -f UTF-16LE` or `-f UTF-16BE`"
 
 /* Plain data, which may be moved. */
 typedef struct TextLines {
