@@ -18,3 +18,4 @@ common_sources += files(
   'time-format.c',
   'time-parse.c',
 )
+common_libraries += cc.find_library('unistring', has_headers: 'unistr.h')

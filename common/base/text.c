@@ -1,34 +1,20 @@
 #include "common/base/text.h"
 
 #include <ctype.h>
+#include <unistr.h>
 
 #define DIGITS "0123456789"
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
 /* The length of the valid character at `position`, or 0. */
 static size_t character_length(Bytes text, size_t position, uint32_t *ret_code_point) {
-        static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-        uint8_t first = text.data[position];
-        if (first < 0x80) {
-                *ret_code_point = first;
-                return 1;
-        }
-
-        size_t length = first >= 0xf8 ? 0 : first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : first >= 0xc0 ? 2 : 0;
-        if (length == 0 || length > text.size - position)
-                return 0;
-
-        uint32_t code_point = first & (0x7fU >> length);
-        for (size_t i = 1; i < length; i++) {
-                if ((text.data[position + i] & 0xc0) != 0x80)
-                        return 0;
-                code_point = code_point << 6 | (text.data[position + i] & 0x3f);
-        }
-        if (code_point < smallest[length] || code_point > 0x10ffff ||
-            (code_point >= 0xd800 && code_point < 0xe000))
+        ucs4_t code_point = text.data[position];
+        int length =
+                code_point < 0x80 ? 1 : u8_mbtoucr(&code_point, text.data + position, text.size - position);
+        if (length < 0)
                 return 0;
         *ret_code_point = code_point;
-        return length;
+        return (size_t) length;
 }
 
 uint32_t text_read_character(Cursor *text) {
@@ -97,11 +83,12 @@ static void append_with_json_escapes(Buffer *buffer, Bytes text, bool in_string)
                         if (in_string && (code_point == '"' || code_point == '\\'))
                                 buffer_append_u8(buffer, '\\');
                         buffer_append(buffer, text.data + position, length);
-                } else if (code_point < 0x10000)
-                        buffer_printf(buffer, "\\u%04x", code_point);
-                else
-                        buffer_printf(buffer, "\\u%04x\\u%04x", 0xd800 + ((code_point - 0x10000) >> 10),
-                                      0xdc00 + (code_point & 0x3ff));
+                } else {
+                        uint16_t units[2];
+                        int count = u16_uctomb(units, code_point, ELEMENTSOF(units));
+                        for (int i = 0; i < count; i++)
+                                buffer_printf(buffer, "\\u%04x", units[i]);
+                }
                 position += MAX(length, (size_t) 1);
         }
 }
