@@ -1,6 +1,7 @@
 #include "daemon/base/journal.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
 
@@ -25,6 +26,7 @@ typedef struct Site {
 /* Any thread may log, with nothing at hand. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static Site sites[MAX_SITES];
+static atomic_int max_priority = LOG_INFO;
 
 /* Returns how many were left out before this one, or -1 if this one is. */
 static int admit(const LogEntry *entry) {
@@ -74,7 +76,11 @@ static int send_entry(const LogEntry *entry, const char *text) {
 
 static void write_entry(const LogEntry *entry, const char *text) {
         _cleanup_(buffer_deinit) Buffer longer = { 0 };
-        int suppressed = admit(entry);
+        if (entry->priority > max_priority)
+                return;
+
+        /* Whoever asks for the debug log wants all of it. */
+        int suppressed = entry->priority == LOG_DEBUG ? 0 : admit(entry);
         if (suppressed < 0)
                 return;
 
@@ -84,6 +90,10 @@ static void write_entry(const LogEntry *entry, const char *text) {
         }
         if (!log_goes_to_journal() || send_entry(entry, text) < 0)
                 log_write_to_stderr(entry, text);
+}
+
+void journal_set_level(int priority) {
+        max_priority = priority;
 }
 
 void journal_take_over_log(void) {

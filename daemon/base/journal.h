@@ -4,3 +4,6 @@
 
 /* Once, before any thread starts. */
 void journal_take_over_log(void);
+
+/* Leaves out what is less urgent than this. */
+void journal_set_level(int priority);

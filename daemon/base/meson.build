@@ -1,6 +1,7 @@
 daemon_sources += files(
   'cgroup-names.c',
   'cpus.c',
+  'debug-log.c',
   'errands.c',
   'governor.c',
   'journal.c',

@@ -3,7 +3,8 @@
 #include <stdio.h>
 #include <systemd/sd-daemon.h>
 
-#include "common/base/log.h"
+#include "daemon/base/debug-log.h"
+#include "daemon/base/journal.h"
 #include "daemon/base/wall-clock.h"
 #include "daemon/capture/sampler/cpu-watch.h"
 #include "daemon/recorder/saved-settings.h"
@@ -87,6 +88,11 @@ static CpuUse measure_cpu_use(const Recorder *recorder) {
         return use;
 }
 
+static void apply_log_settings(const Settings *settings) {
+        journal_set_level(settings->log_level);
+        debug_log_pids = settings->log_level == LOG_DEBUG ? &settings->log_pids : NULL;
+}
+
 static int on_renewal_timer(sd_event_source *source, uint64_t usec, void *userdata);
 
 int recorder_new(sd_event *event, const Config *config, const char *store_path, Error *error,
@@ -119,6 +125,7 @@ int recorder_new(sd_event *event, const Config *config, const char *store_path, 
                                  on_store_jobs_done, recorder)) < 0)
                 return r;
 
+        apply_log_settings(&recorder->configured);
         saved_settings_load(store_path, &recorder->settings);
         if (settings_copy(&recorder->settings, &recorder->lasting) < 0)
                 return -ENOMEM;
@@ -149,6 +156,7 @@ void recorder_free(Recorder *recorder) {
         flood_gate_deinit(&recorder->gate);
         settings_deinit(&recorder->settings);
         settings_deinit(&recorder->lasting);
+        debug_log_pids = NULL;
         settings_deinit(&recorder->configured);
         free(recorder);
 }
@@ -431,6 +439,7 @@ int recorder_reload(Recorder *recorder, Error *error) {
         replace_settings(&recorder->configured, &configured);
         replace_settings(&recorder->settings, &settings);
         replace_settings(&recorder->lasting, &lasting);
+        apply_log_settings(&recorder->configured);
         trimmer_apply(&recorder->trimmer);
         log_with_fields(LOG_INFO, LOG_EVENT("reloaded"), "read the config again");
         return 0;

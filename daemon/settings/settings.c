@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <strings.h>
+#include <syslog.h>
 
 #include "common/base/text.h"
 #include "common/base/time-format.h"
@@ -51,6 +52,9 @@ static const char *const backend_names[] = {
         [BACKEND_AUTO] = "auto", [BACKEND_BPF] = "bpf", [BACKEND_PERF] = "perf"
 };
 
+/* From LOG_ERR on. */
+static const char *const log_level_names[] = { "err", "warning", "notice", "info", "debug" };
+
 static int find_word(const char *word, const char *const *words, size_t count) {
         for (size_t i = 0; i < count; i++)
                 if (strcasecmp(word, words[i]) == 0)
@@ -91,6 +95,17 @@ static int parse_backend(const Setting *setting, const char *text, void *value) 
 
 static void format_backend(const void *value, Buffer *out) {
         buffer_append_text(out, backend_names[*(const Backend *) value]);
+}
+
+static int parse_log_level(const Setting *setting, const char *text, void *value) {
+        int index = find_word(text, log_level_names, ELEMENTSOF(log_level_names));
+        if (index >= 0)
+                *(int *) value = LOG_ERR + index;
+        return index;
+}
+
+static void format_log_level(const void *value, Buffer *out) {
+        buffer_append_text(out, log_level_names[*(const int *) value - LOG_ERR]);
 }
 
 static int parse_span_value(const Setting *setting, const char *text, void *value) {
@@ -195,6 +210,7 @@ static void clear_words(void *value) {
 static const ValueKind a_boolean = { parse_boolean, format_boolean };
 static const ValueKind a_number = { parse_number, format_number };
 static const ValueKind a_backend = { parse_backend, format_backend };
+static const ValueKind a_log_level = { parse_log_level, format_log_level };
 static const ValueKind a_span = { parse_span_value, format_span_value };
 static const ValueKind a_size = { parse_size_value, format_size_value };
 static const ValueKind a_percent = { parse_percent, format_percent };
@@ -243,6 +259,9 @@ static const Setting table[SETTING_COUNT] = {
                                   &some_words, AT(extras.user_events), .takes = is_plain_name },
         [SETTING_DOTNET] = { "Dotnet", "gc, jit, exceptions, contention, or Provider:keywords:level, as in My-App:0xff:4",
                              &some_words, AT(extras.dotnet), .takes = dotnet_is_event_choice },
+        [SETTING_LOG_LEVEL] = { "LogLevel", "err, warning, notice, info or debug",
+                                &a_log_level, AT(log_level), .is_live = true },
+        [SETTING_LOG_PIDS] = { "LogPids", "up to 4096 process ids", &some_pids, AT(log_pids), .is_live = true },
         [SETTING_PIDS] = { "Pids", "up to 4096 process ids", &some_pids, AT(scope.pids) },
         [SETTING_UNITS] = { "Units", "up to 4096 systemd units, such as nginx.service",
                             &some_words, AT(scope.cgroups[CGROUP_BY_UNIT]), .takes = is_plain_name },
@@ -278,11 +297,13 @@ void settings_init(Settings *settings) {
                                 .triggers = default_triggers,
                                 .max_event_use_bytes = SIZE_AUTO,
                                 .max_memory_bytes = SIZE_AUTO,
-                                .max_delay_ns = MIN_DELAY_NS };
+                                .max_delay_ns = MIN_DELAY_NS,
+                                .log_level = LOG_INFO };
 }
 
 void settings_deinit(Settings *settings) {
         scope_deinit(&settings->scope);
+        pid_list_deinit(&settings->log_pids);
         text_list_clear(&settings->extras.user_events);
         text_list_clear(&settings->extras.dotnet);
         text_list_clear(&settings->triggers.rules);
@@ -292,8 +313,10 @@ int settings_copy(const Settings *settings, Settings *ret) {
         _cleanup_(settings_deinit) Settings copy = *settings;
 
         copy.scope = (Scope){ 0 };
+        copy.log_pids = (PidList){ 0 };
         copy.extras.user_events = copy.extras.dotnet = copy.triggers.rules = (TextList){ 0 };
         if (scope_copy(&settings->scope, &copy.scope) < 0 ||
+            pid_list_extend(&copy.log_pids, &settings->log_pids) < 0 ||
             text_list_extend(&copy.extras.user_events, &settings->extras.user_events) < 0 ||
             text_list_extend(&copy.triggers.rules, &settings->triggers.rules) < 0 ||
             text_list_extend(&copy.extras.dotnet, &settings->extras.dotnet) < 0)

@@ -32,6 +32,8 @@ typedef enum SettingKey {
         SETTING_MAX_DELAY_SEC,
         SETTING_USER_EVENTS,
         SETTING_DOTNET,
+        SETTING_LOG_LEVEL,
+        SETTING_LOG_PIDS,
         /* The rest are the scope. */
         SETTING_PIDS,
         SETTING_UNITS,
@@ -66,6 +68,8 @@ typedef struct Settings {
         int64_t max_delay_ns;
         TriggerSettings triggers;
         Extras extras;
+        int log_level;    /* a priority of syslog's */
+        PidList log_pids; /* what the debug level tells of; empty for all */
         Scope scope;
         SettingSource sources[SETTING_COUNT];
         bool had_unknown_key; /* in a file that they were read from */
