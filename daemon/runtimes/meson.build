@@ -17,6 +17,7 @@ daemon_sources += files(
   'perf-map.c',
   'python-trampolines.c',
   'ready-to-run.c',
+  'runtime-events.c',
   'runtimes.c',
   'source.c',
   'target.c',

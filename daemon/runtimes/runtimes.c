@@ -56,13 +56,25 @@ struct Runtimes {
                 (each).code && (each).depth < MAX_GENERATIONS; \
                 (each).code = (each).code->parent, (each).depth++)
 
-int runtimes_new(Workers *workers, const RuntimesOptions *options, DotnetEvents *events, Runtimes **ret) {
+int runtimes_open_events(const RuntimesOptions *options, Error *error, RuntimeEvents **list) {
+        FOREACH_ARRAY(kind, kinds, ELEMENTSOF(kinds)) {
+                int r = (*kind)->open_events ? (*kind)->open_events(options, error, list) : 0;
+                if (r < 0)
+                        return r;
+                if (*list)
+                        list = &(*list)->next;
+        }
+        return 0;
+}
+
+int runtimes_new(Workers *workers, const RuntimesOptions *options, void *events, Runtimes **ret) {
         _cleanup_free_ Runtimes *runtimes = calloc(1, sizeof *runtimes);
         int r = runtimes ? source_host_new(workers, options, &runtimes->host) : -ENOMEM;
         if (r < 0)
                 return r;
 
         runtimes->host->dotnet_events = events;
+        runtimes->host->events = events;
         *ret = TAKE_PTR(runtimes);
         return 0;
 }

@@ -4,11 +4,13 @@
 #pragma once
 
 #include "common/base/clock.h"
+#include "common/base/error.h"
 #include "common/unwind/frame-rule.h"
 #include "daemon/base/memory-budget.h"
 #include "daemon/base/workers.h"
 #include "daemon/records/record.h"
-#include "daemon/runtimes/dotnet-events.h"
+#include "daemon/runtimes/runtime-events.h"
+#include "daemon/settings/scope.h"
 
 /* How late a runtime's names may be when all is well: .NET sends its events every 100 ms. */
 #define RUNTIME_NAMES_DELAY_NS (150 * NS_PER_MS)
@@ -21,7 +23,7 @@ typedef struct JitCode JitCode;
 
 typedef struct RuntimesOptions {
         bool attach_dotnet;
-        const TextList *dotnet_events; /* only lent, for dotnet_events_new() */
+        const TextList *dotnet_events; /* only lent, for runtimes_open_events() */
         MemoryBudget *budget;          /* these two must outlive the workers */
         Errands *errands;
 } RuntimesOptions;
@@ -29,8 +31,11 @@ typedef struct RuntimesOptions {
 /* Whether the mapping is memory that a runtime fills with code. */
 bool is_generated_code(const char *mapping_path);
 
+/* Adds to the list each runtime whose events the options ask for. The caller frees it, on failure too. */
+int runtimes_open_events(const RuntimesOptions *options, Error *error, RuntimeEvents **list);
+
 /* The workers and `events`, which may be NULL, must outlive it. Freeing it detaches from every process. */
-int runtimes_new(Workers *workers, const RuntimesOptions *options, DotnetEvents *events, Runtimes **ret);
+int runtimes_new(Workers *workers, const RuntimesOptions *options, void *events, Runtimes **ret);
 void runtimes_free(Runtimes *runtimes);
 
 bool runtimes_are_present(const Runtimes *runtimes);

@@ -11,7 +11,8 @@ typedef struct SourceHost {
         size_t references;
         Workers *workers;
         RuntimesOptions options;
-        DotnetEvents *dotnet_events; /* or NULL; not for a source that is detached */
+        void *dotnet_events;
+        RuntimeEvents *events; /* not for a source that is detached */
         int epoll_fd, timer_fd;
         int64_t timer_ns;        /* or 0 */
         size_t urgent_job_count; /* jobs that should run before the daemon ends */
@@ -51,6 +52,8 @@ typedef struct SourceKind {
         /* Like `prepare`, for names that may come after the last sample of the code that they name. */
         int64_t (*refresh)(Source *source, int64_t time_ns);
         void (*detach)(Source *source);
+        /* Once for each recording. Leaves `*ret` alone if the options ask for none of its events. */
+        int (*open_events)(const RuntimesOptions *options, Error *error, RuntimeEvents **ret);
 } SourceKind;
 
 extern const SourceKind dotnet_source, dotnet_events_source, jitdump_source, perf_map_source;
