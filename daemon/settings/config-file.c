@@ -36,10 +36,13 @@ int config_file_read(const char *path, SettingSource source, Settings *settings,
         char *rest = (char *) content.data;
         if (startswith(rest, BYTE_ORDER_MARK))
                 rest += strlen(BYTE_ORDER_MARK);
-        const char *line_break = strchr(rest, '\n') ? "\n" : "\r";
 
         for (unsigned number = 1; rest; number++) {
-                const char *line = text_trim(strsep(&rest, line_break));
+                const char *line = text_trim(strsep(&rest, "\n"));
+                if (strchr(line, '\r'))
+                        return error_set(error, -EINVAL,
+                                         "%s:%u: a line ends in a bare CR. Save the file with LF or CRLF.",
+                                         path, number);
                 if (!line[0] || line[0] == '#' || line[0] == ';' || strcasecmp(line, SECTION) == 0)
                         continue;
 

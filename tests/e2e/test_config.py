@@ -53,6 +53,7 @@ def test_unknown_key_warns_with_file_and_line(configured):
         ("Units=web\u00a0db\n".encode(), ":1: Units cannot be"),
         (b"Frequency 99\n", "write Key=Value"),
         (TEXT.encode("utf-16"), "Save it as UTF-8"),
+        (b"# a comment\rUnits=web\r", ":1: a line ends in a bare CR"),
     ],
 )
 def test_bad_config_is_refused_with_its_place_and_remedy(configured, content, message):
