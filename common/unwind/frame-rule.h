@@ -13,13 +13,7 @@ typedef enum RuleKind {
         RULE_FUNCLET,       /* the same for a handler, which its own method calls */
         RULE_STUB,          /* a runtime's glue: a few pushes, and no frame */
         RULE_ENTRY,         /* there is no caller */
-        /* Go's runtime. Each also describes its frame as if the stack had not been switched. */
-        RULE_GO_SYSTEMSTACK, /* calls a function on the system stack */
-        RULE_GO_C_CALL,      /* the same for one of C */
-        RULE_GO_CALLBACK,    /* called by C, it calls a function on the goroutine's stack */
-        RULE_GO_DEPARTURE,   /* leaves the goroutine, and does not return */
-        RULE_GO_ARRIVAL,     /* jumps into a goroutine */
-        RULE_GO_SCHEDULER,   /* works for no goroutine */
+        RULE_OF_RUNTIME,    /* from here on, each BinaryRuntime has kinds of its own */
 } RuleKind;
 
 typedef enum Location {

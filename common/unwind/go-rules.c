@@ -1,5 +1,7 @@
 #include "common/unwind/go-rules.h"
 
+#include "common/elf/go-symbols.h"
+#include "common/unwind/go-stacks.h"
 #include "common/unwind/landmarks.h"
 
 #define WORD_BYTES 8
@@ -191,7 +193,7 @@ static bool has_start_lines(const GoTable *go) {
         return true;
 }
 
-void go_rules_add(const GoTable *go, TableBuilder *builder) {
+static void add_functions(const GoTable *go, TableBuilder *builder) {
         size_t budget = MAX_SHARING * go->pc_values.size;
         Cursor entries = go->functions;
         Function trampoline = { 0 };
@@ -232,3 +234,25 @@ void go_rules_add(const GoTable *go, TableBuilder *builder) {
                 landmarks_add_trampoline(builder, trampoline.start, trampoline.end);
         }
 }
+
+static bool detect(ElfFile *file, Buffer *facts) {
+        GoTable go;
+        if (!go_table_find(file, &go))
+                return false;
+
+        /* The table's other parts follow the names. */
+        buffer_append_u64(facts, hash_bytes(go.names.data, go.names.size, hash_seed()));
+        buffer_append_u64(facts, go.names.origin);
+        buffer_append_u64(facts, go.text_start);
+        return true;
+}
+
+/* Go's own .debug_frame knows neither where a stack starts nor where it is switched. */
+static void add_rules(ElfFile *file, TableBuilder *builder) {
+        GoTable go;
+
+        if (go_table_find(file, &go))
+                add_functions(&go, builder);
+}
+
+const BinaryRuntime go_binary = { .detect = detect, .add_rules = add_rules, .step = go_stacks_step };

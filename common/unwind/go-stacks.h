@@ -1,24 +1,16 @@
 /* Follows a Go thread between its goroutine's stack and its system stack. */
 #pragma once
 
-#include "common/unwind/frame-rule.h"
-#include "common/unwind/frame.h"
+#include "common/unwind/binary-runtime.h"
 
-/* What one walk has seen of Go's runtime. It starts zeroed. */
-typedef struct GoWalk {
-        /* Where each stack goes on, once a callback has been passed. */
-        uint64_t goroutine_sp, system_sp;
-        bool in_scheduler;
-} GoWalk;
+/* Each also describes its frame as if the stack had not been switched. */
+#define RULE_GO_SYSTEMSTACK (RULE_OF_RUNTIME + 0) /* calls a function on the system stack */
+#define RULE_GO_C_CALL (RULE_OF_RUNTIME + 1)      /* the same for one of C */
+#define RULE_GO_CALLBACK (RULE_OF_RUNTIME + 2)  /* called by C, it calls a function on the goroutine's stack \
+                                                 */
+#define RULE_GO_DEPARTURE (RULE_OF_RUNTIME + 3) /* leaves the goroutine, and does not return */
+#define RULE_GO_ARRIVAL (RULE_OF_RUNTIME + 4)   /* jumps into a goroutine */
+#define RULE_GO_SCHEDULER (RULE_OF_RUNTIME + 5) /* works for no goroutine */
 
-typedef enum GoStep {
-        GO_STEP_BY_RULE, /* from the frame's stack pointer, which may now be on the other stack */
-        GO_STEP_BY_FRAME_POINTER,
-        GO_STEP_RESUMED, /* the frame is now the goroutine's, as if that had been interrupted */
-        GO_STEP_AT_ENTRY,
-        GO_STEP_OUT_OF_REACH,
-} GoStep;
-
-/* Tells how to leave a frame whose rule is of one of Go's kinds. */
-GoStep go_stacks_step(GoWalk *walk, const UserContext *context, const FrameRule *rule, bool interrupted,
-                      Frame *frame);
+RuntimeStep go_stacks_step(WalkMemo *memo, const UserContext *context, const FrameRule *rule,
+                           bool interrupted, Frame *frame);

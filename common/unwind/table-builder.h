@@ -4,7 +4,6 @@
 
 #include "common/base/hash.h"
 #include "common/base/interner.h"
-#include "common/unwind/frame-rule.h"
 #include "common/unwind/rows.h"
 #include "common/unwind/unwind-table.h"
 
@@ -15,7 +14,8 @@ typedef struct RecentRule {
 
 struct UnwindTable {
         Architecture architecture;
-        uint64_t start, end; /* the addresses of the file's code; rows count from `start` */
+        uint64_t start, end;          /* the addresses of the file's code; rows count from `start` */
+        const BinaryRuntime *runtime; /* or NULL */
         Rows rows;
         Interner rules; /* a row holds the id plus one */
         Interner expressions;
@@ -26,13 +26,13 @@ struct UnwindTable {
 };
 
 /* Running out of memory is sticky. What exceeds a limit is left out. */
-typedef struct TableBuilder {
+struct TableBuilder {
         UnwindTable *table;
         Abi abi;
         Rows layer;
         size_t ranges_offered;
         bool failed;
-} TableBuilder;
+};
 
 typedef enum Precedence {
         LAYER_FILLS_GAPS,

@@ -1,10 +1,8 @@
 #include "common/unwind/unwind-table.h"
 
 #include "common/base/hash.h"
-#include "common/elf/go-symbols.h"
 #include "common/unwind/cfi.h"
 #include "common/unwind/frame-sections.h"
-#include "common/unwind/go-rules.h"
 #include "common/unwind/inference.h"
 #include "common/unwind/landmarks.h"
 
@@ -176,11 +174,10 @@ static void add_rules_from_code(ElfFile *file, const ElfSegment *segment, TableB
 static void add_rules(ElfFile *file, ElfFile *debug_file, TableBuilder *builder) {
         bool is_native = builder->table->architecture != ARCHITECTURE_OTHER;
         size_t budget_bytes = MAX_GAP_BYTES;
-        GoTable go;
+        const BinaryRuntime *runtime = builder->table->runtime;
 
-        /* Go's own .debug_frame knows neither where a stack starts nor where it is switched. */
-        if (is_native && go_table_find(file, &go))
-                go_rules_add(&go, builder);
+        if (is_native && runtime && runtime->add_rules)
+                runtime->add_rules(file, builder);
         table_builder_end_layer(builder, LAYER_OVERRIDES);
         add_cfi(file, frame_sections_eh_frame(file), true, builder);
         add_debug_frame(file, builder);
@@ -196,12 +193,13 @@ static void add_rules(ElfFile *file, ElfFile *debug_file, TableBuilder *builder)
         }
 }
 
-int unwind_table_build(ElfFile *file, ElfFile *debug_file, UnwindTable **ret) {
+int unwind_table_build(ElfFile *file, ElfFile *debug_file, const BinaryRuntime *runtime, UnwindTable **ret) {
         _cleanup_(table_builder_deinit) TableBuilder builder = { 0 };
         int r = table_builder_init(&builder, architecture_of(file), 0, 0);
         if (r < 0)
                 return r;
 
+        builder.table->runtime = runtime;
         find_span(&file->layout, builder.table);
         if (file->header.e_ident[EI_DATA] == ELFDATA2LSB)
                 add_rules(file, debug_file, &builder);
@@ -224,14 +222,11 @@ static uint64_t mix(Cursor content, uint64_t digest) {
 
 uint64_t unwind_table_digest(ElfFile *file, ElfFile *debug_file, uint64_t seed) {
         uint64_t digest = hash_bytes(&file->header, sizeof file->header, seed);
-        GoTable go;
 
         digest = mix(frame_sections_eh_frame(file), digest);
         digest = mix(frame_sections_stored_debug_frame(file), digest);
         digest = mix(frame_sections_stored_debug_frame(debug_file), digest);
         digest = mix(elf_file_cursor_at(file, file->header.e_entry, LANDMARK_MAX_BYTES), digest);
-        if (go_table_find(file, &go))
-                digest = mix(go.names, hash_u64(go.text_start, digest)); /* the other parts follow these */
         FOREACH_ARRAY(segment, file->layout.code, file->layout.code_count) {
                 ElfSegment code = trim_to_instructions(file, *segment);
                 digest = mix(read_if_small(file, &code), hash_bytes(&code, sizeof code, digest));

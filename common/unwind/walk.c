@@ -1,7 +1,8 @@
 #include "common/unwind/walk.h"
 
+#include <assert.h>
+
 #include "common/unwind/expression.h"
-#include "common/unwind/go-stacks.h"
 #include "common/unwind/table-builder.h"
 
 #define REMEMBERED_REGIONS 4
@@ -31,7 +32,7 @@ typedef enum Step {
 
 typedef struct Walk {
         const UserContext *context;
-        const CodeMap *map;
+        const CodeFinder *code;
         UserStack *stack;
         Abi abi;
         bool is_aarch64;
@@ -45,7 +46,8 @@ typedef struct Walk {
         bool in_doubt;            /* a step may have skipped a caller, or made one up */
         FrameRule generated_rule;
         ExpressionScope expressions;
-        GoWalk go;
+        /* One for the runtime that steps, and one for that which supplies frames. */
+        WalkMemo step_memo, supply_memo;
 
         CodeRegion regions[REMEMBERED_REGIONS];
         size_t regions_found;
@@ -62,7 +64,7 @@ static const CodeRegion *find_region(Walk *walk, uint64_t address) {
                         return region;
 
         CodeRegion *slot = &walk->regions[walk->regions_found % REMEMBERED_REGIONS];
-        int r = walk->map->find(walk->map->userdata, address, slot);
+        int r = walk->code->find(walk->code->userdata, address, slot);
         if (r < 0) {
                 walk->error = r == -ENOENT ? walk->error : r;
                 return NULL;
@@ -85,15 +87,15 @@ static bool is_generated(const CodeRegion *region) {
 static inline const FrameRule *find_frame_rule(Walk *walk, uint64_t address) {
         static const FrameRule stub = { .kind = RULE_STUB };
         const FrameRule *rule = find_rule(&walk->region, address);
-        const CodeMap *map = walk->map;
+        const CodeFinder *code = walk->code;
 
         if (rule || !is_generated(&walk->region))
                 return rule;
         if (walk->region.table)
                 return &stub;
-        return !walk->is_aarch64 && map->find_generated_rule &&
-                               map->find_generated_rule(map->userdata, address, &walk->frame,
-                                                        &walk->generated_rule)
+        return !walk->is_aarch64 && code->find_generated_rule &&
+                               code->find_generated_rule(code->userdata, address, &walk->frame,
+                                                         &walk->generated_rule)
                        ? &walk->generated_rule
                        : NULL;
 }
@@ -319,7 +321,7 @@ static Step step_out_of_frameless_aarch64(Walk *walk) {
 static bool could_be_return_address(const Walk *walk, uint64_t word) {
         if (walk->is_aarch64)
                 word &= (UINT64_C(1) << 48) - 1;
-        return !walk->map->is_code || walk->map->is_code(walk->map->userdata, word - 1);
+        return !walk->code->is_code || walk->code->is_code(walk->code->userdata, word - 1);
 }
 
 /* A function that keeps no record leaves its return address below the next one, or in the link register. A
@@ -329,7 +331,7 @@ static bool may_lack_record(const Walk *walk) {
         const uint64_t *registers = walk->frame.registers;
         uint64_t fp = registers[walk->abi.fp], address = walk->last_record_end, word;
 
-        if (walk->map->keeps_frame_pointers && !walk->interrupted)
+        if (walk->code->keeps_frame_pointers && !walk->interrupted)
                 return false;
         if (walk->is_aarch64 && walk->interrupted &&
             (!user_context_read(walk->context, fp + WORD_BYTES, &word) || word != registers[AARCH64_LR]))
@@ -340,7 +342,7 @@ static bool may_lack_record(const Walk *walk) {
 
         /* Such a runtime's functions lack it only at their very start and end. */
         uint64_t end = fp;
-        if (walk->map->keeps_frame_pointers && is_generated(&walk->region)) {
+        if (walk->code->keeps_frame_pointers && is_generated(&walk->region)) {
                 bool has_pushed_fp = user_context_read(walk->context, address, &word) && word == fp;
                 end = MIN(fp, address + (1 + has_pushed_fp) * WORD_BYTES);
         }
@@ -384,15 +386,18 @@ static bool is_new_thread(const Walk *walk, const FrameRule *rule) {
                  registers[AARCH64_FP] - registers[AARCH64_SP] > MAX_FRAME_BYTES));
 }
 
-static Step step_in_go_runtime(Walk *walk, const FrameRule *rule) {
-        switch (go_stacks_step(&walk->go, walk->context, rule, walk->interrupted, &walk->frame)) {
-        case GO_STEP_BY_RULE:
+static Step step_in_runtime(Walk *walk, const FrameRule *rule) {
+        const BinaryRuntime *runtime = walk->region.table->runtime;
+
+        assert(runtime && runtime->step);
+        switch (runtime->step(&walk->step_memo, walk->context, rule, walk->interrupted, &walk->frame)) {
+        case RUNTIME_STEP_BY_RULE:
                 return step_by_rule(walk, rule);
-        case GO_STEP_BY_FRAME_POINTER:
+        case RUNTIME_STEP_BY_FRAME_POINTER:
                 return step_by_frame_pointer(walk, true);
-        case GO_STEP_RESUMED:
+        case RUNTIME_STEP_RESUMED:
                 return return_to(walk, walk->frame.registers[walk->abi.pc], true) ? STEP_DONE : STEP_FAILED;
-        case GO_STEP_AT_ENTRY:
+        case RUNTIME_STEP_AT_ENTRY:
                 return STEP_AT_ENTRY;
         default:
                 walk->missed_address = 0;
@@ -413,8 +418,8 @@ static Step step(Walk *walk, const FrameRule *rule) {
                 return step_out_of_stub(walk);
         case RULE_STACK_SWITCH:
                 return step_by_frame_pointer(walk, true);
-        case RULE_GO_SYSTEMSTACK ... RULE_GO_SCHEDULER:
-                return step_in_go_runtime(walk, rule);
+        case RULE_OF_RUNTIME ... UINT8_MAX:
+                return step_in_runtime(walk, rule);
         default:
                 return is_new_thread(walk, rule) ? STEP_AT_ENTRY : step_by_rule(walk, rule);
         }
@@ -433,8 +438,20 @@ static bool add_frame(Walk *walk, uint64_t address) {
                 stack->cause = TRUNCATED_TOO_DEEP;
                 return false;
         }
-        stack->frames[stack->count++] = address;
+        stack->frames[stack->count++] = (CapturedFrame){ .kind = FRAME_NATIVE, .id = address };
         return true;
+}
+
+static void add_supplied_frames(Walk *walk, uint64_t address) {
+        UserStack *stack = walk->stack;
+        const FrameQuery query = { .link_address = address - walk->region.bias,
+                                   .frame = &walk->frame,
+                                   .context = walk->context,
+                                   .memo = &walk->supply_memo };
+
+        stack->count += walk->code->supply_frames(walk->region.supplier, &query, stack->frames + stack->count,
+                                                  stack->capacity - stack->count);
+        assert(stack->count <= stack->capacity);
 }
 
 /* The kernel follows the frame pointer blindly, so each link counts only if its function is known to keep
@@ -506,6 +523,8 @@ static void walk_frames(Walk *walk, uint64_t address) {
                 /* A handler returns to the first instruction of its trampoline, with no call before it. */
                 bool at_trampoline = rule && rule->interrupts && !walk->interrupted;
                 bool is_shown = was_funclet && is_generated(&walk->region); /* as its own `finally` block */
+                if (walk->region.supplier)
+                        add_supplied_frames(walk, address);
                 if (!is_shown && !add_frame(walk, at_trampoline ? pc : address))
                         return;
                 was_funclet = rule && rule->kind == RULE_FUNCLET;
@@ -553,9 +572,9 @@ static uint64_t leaf_address(Walk *walk, bool in_kernel) {
         return pc - (region && region->table && !find_rule(region, pc) && find_rule(region, pc - 1));
 }
 
-int walk_user_stack(const UserContext *context, bool in_kernel, const CodeMap *map, UserStack *stack) {
+int walk_user_stack(const UserContext *context, bool in_kernel, const CodeFinder *code, UserStack *stack) {
         Walk walk = { .context = context,
-                      .map = map,
+                      .code = code,
                       .stack = stack,
                       .abi = abi_of(context->architecture),
                       .is_aarch64 = context->architecture == ARCHITECTURE_AARCH64,

@@ -2,21 +2,29 @@
  * reasoning. */
 #pragma once
 
-#include "common/nettrace/universal.h"
-#include "common/unwind/frame-rule.h"
-#include "common/unwind/frame.h"
+#include "common/base/truncation.h"
+#include "common/unwind/captured-frame.h"
 #include "common/unwind/unwind-table.h"
 
 /* Code that is unwound in one way. With no table it is generated code, unless it is unread. */
 typedef struct CodeRegion {
         uint64_t start, end;
         const UnwindTable *table;
-        uint64_t bias; /* an address in the process, less the same in the file */
+        uint64_t bias;  /* an address in the process, less the same in the file */
+        void *supplier; /* for `supply_frames`, if the code runs functions of its own; else NULL */
         bool unread;
         bool is_precompiled; /* by .NET, which leaves only its stubs without rules */
 } CodeRegion;
 
-typedef struct CodeMap {
+/* A native frame in the code of a runtime that supplies frames. */
+typedef struct FrameQuery {
+        uint64_t link_address; /* where it is in the runtime's binary */
+        const Frame *frame;
+        const UserContext *context;
+        WalkMemo *memo;
+} FrameQuery;
+
+typedef struct CodeFinder {
         /* Returns -ENOENT where there is no code. Any other error ends the walk. */
         int (*find)(const void *userdata, uint64_t address, CodeRegion *ret);
         const void *userdata;
@@ -24,15 +32,18 @@ typedef struct CodeMap {
         bool (*find_generated_rule)(const void *userdata, uint64_t address, const Frame *frame,
                                     FrameRule *ret);
         bool (*is_code)(const void *userdata, uint64_t address);
+        /* Gives the frames that a native one is running, leaf first, and returns their number. */
+        size_t (*supply_frames)(void *supplier, const FrameQuery *query, CapturedFrame *frames,
+                                size_t capacity);
         bool keeps_frame_pointers; /* each function with no rule sets up its record before it makes a call */
-} CodeMap;
+} CodeFinder;
 
 typedef struct UserStack {
-        uint64_t *frames; /* the caller's room; leaf first, return addresses less one */
+        CapturedFrame *frames; /* the caller's room; leaf first */
         size_t capacity, count;
         bool whole;
         TruncationCause cause; /* unless it is whole */
 } UserStack;
 
-/* Fills `stack`, which comes empty. Fails only with an error of the map. */
-int walk_user_stack(const UserContext *context, bool in_kernel, const CodeMap *map, UserStack *stack);
+/* Fills `stack`, which comes empty. Fails only with an error of the finder. */
+int walk_user_stack(const UserContext *context, bool in_kernel, const CodeFinder *code, UserStack *stack);

@@ -4,6 +4,7 @@
 
 struct ChunkEncoder {
         NettraceWriter *writer;
+        StackEncoder *stacks;
         ChunkNames *names;
         int64_t start_ns;
         uint64_t period_ns; /* the weight that a reader gives the next tick */
@@ -11,15 +12,18 @@ struct ChunkEncoder {
         IdMap event_types; /* by digest; the writer knows a type by its address */
 };
 
+DEFINE_CLEANUP(ChunkEncoder *, chunk_encoder_free)
+
 int chunk_encoder_new(NettraceWriter *writer, const KernelSymbols *kernel, ReadableNames *readable,
                       int64_t start_ns, int64_t period_ns, ChunkEncoder **ret) {
-        _cleanup_free_ ChunkEncoder *encoder = malloc(sizeof *encoder);
+        _cleanup_(chunk_encoder_freep) ChunkEncoder *encoder = malloc(sizeof *encoder);
         if (!encoder)
                 return -ENOMEM;
 
         *encoder =
                 (ChunkEncoder){ .writer = writer, .start_ns = start_ns, .period_ns = (uint64_t) period_ns };
-        if (chunk_names_new(writer, kernel, readable, &encoder->names) < 0)
+        if (stack_encoder_new(writer, &encoder->stacks) < 0 ||
+            chunk_names_new(writer, encoder->stacks, kernel, readable, &encoder->names) < 0)
                 return -ENOMEM;
         *ret = TAKE_PTR(encoder);
         return 0;
@@ -29,6 +33,7 @@ void chunk_encoder_free(ChunkEncoder *encoder) {
         if (!encoder)
                 return;
         chunk_names_free(encoder->names);
+        stack_encoder_free(encoder->stacks);
         id_map_deinit(&encoder->announcement_by_pid);
         ID_MAP_FOREACH(entry, &encoder->event_types)
                 event_type_unref(entry->pointer);
@@ -37,7 +42,11 @@ void chunk_encoder_free(ChunkEncoder *encoder) {
 }
 
 static NettraceOrigin main_thread_of(const Process *process, int64_t time_ns, uint32_t cpu) {
-        return (NettraceOrigin){ time_ns, process->pid, process->pid, process->name.text, cpu };
+        return (NettraceOrigin){ .timestamp_ns = time_ns,
+                                 .pid = process->pid,
+                                 .tid = process->pid,
+                                 .thread_name = process->name.text,
+                                 .cpu = cpu };
 }
 
 static int describe_process(ChunkEncoder *encoder, Subject *subject) {
@@ -57,6 +66,7 @@ static int describe_process(ChunkEncoder *encoder, Subject *subject) {
                 .name = bytes_of_text(name),
                 .cgroup = process->cgroup,
         };
+        stack_encoder_forget_process(encoder->stacks, process->pid);
         int r = universal_write_process(encoder->writer, &subject->origin, &event);
         return r < 0 ? r
                      : id_map_put_number(&encoder->announcement_by_pid, process->pid, subject->announcement);
@@ -84,20 +94,33 @@ static int write_tick(ChunkEncoder *encoder, const NettraceOrigin *origin, uint6
         return universal_write_cpu(encoder->writer, origin, 1);
 }
 
+static int write_subject(ChunkEncoder *encoder, const NettraceOrigin *origin, const SampleSubject *subject) {
+        switch (subject->kind) {
+        case SUBJECT_CPU:
+                return write_tick(encoder, origin, subject->period_ns);
+        case SUBJECT_WAIT:
+                return universal_write_cswitch(encoder->writer, origin, subject->wait_ns);
+        case SUBJECT_EVENT:
+                return write_event(encoder, origin, subject);
+        default:
+                return stack_encoder_add_value(encoder->stacks, origin, subject->value_type, subject->value);
+        }
+}
+
 int chunk_encoder_add_sample(ChunkEncoder *encoder, const UnwoundSample *sample) {
-        Subject subject = { sample, .origin = main_thread_of(sample->process, sample->time_ns, sample->cpu) };
+        Subject subject = { .sample = sample,
+                            .origin = main_thread_of(sample->process, sample->time_ns, sample->cpu) };
         int r = describe_process(encoder, &subject);
-        if (r < 0 || (r = chunk_names_describe_stack(encoder->names, &subject)) < 0)
+        if (r < 0)
                 return r;
 
-        const NettraceOrigin origin = { sample->time_ns,     sample->process->pid, sample->tid,
-                                        sample->thread_name, sample->cpu,          sample->stack->frames,
-                                        sample->stack->count };
-        if (sample->subject->kind == SUBJECT_EVENT)
-                return write_event(encoder, &origin, sample->subject);
-        if (sample->subject->kind == SUBJECT_WAIT)
-                return universal_write_cswitch(encoder->writer, &origin, sample->subject->wait_ns);
-        return write_tick(encoder, &origin, sample->subject->period_ns);
+        NettraceOrigin origin = subject.origin;
+        origin.tid = sample->tid;
+        origin.thread_name = sample->thread_name;
+        r = chunk_names_encode_stack(encoder->names, &subject, &origin);
+        if (r < 0)
+                return r;
+        return write_subject(encoder, &origin, sample->subject);
 }
 
 int chunk_encoder_add_exit(ChunkEncoder *encoder, const Process *process, int64_t time_ns) {
@@ -106,6 +129,7 @@ int chunk_encoder_add_exit(ChunkEncoder *encoder, const Process *process, int64_
 
         const NettraceOrigin origin = main_thread_of(process, time_ns, 0);
         chunk_names_forget_process(encoder->names, process->pid);
+        stack_encoder_forget_process(encoder->stacks, process->pid);
         return universal_write_process_exit(encoder->writer, &origin);
 }
 

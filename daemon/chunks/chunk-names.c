@@ -1,5 +1,6 @@
 #include "daemon/chunks/chunk-names.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "common/base/hash.h"
@@ -12,6 +13,8 @@
 /* The shortcut past frames that are described takes about as much memory as the symbols, or a few MiB. */
 #define MIN_DESCRIBED_FRAMES 65536
 #define DESCRIBED_FRAMES_PER_SYMBOL 3
+/* That for the frames that runtimes supply takes 64 bytes for each. */
+#define MAX_SUPPLIED_FRAMES 65536
 
 /* For how long a frame needs no more describing. The describe_*_frame() functions return it. */
 typedef enum Validity {
@@ -38,23 +41,32 @@ typedef struct Unnamed {
 
 struct ChunkNames {
         NettraceWriter *writer;
+        StackEncoder *stacks;
         const KernelSymbols *kernel;
         ReadableNames *readable;
         DescribedFrames described;
         Interner mappings, symbols, metadata, unnamed_keys;
         ARRAY(Unnamed) unnamed;
+        Interner supplied_keys;
+        IdMap supplied_addresses; /* by the number of the key */
         Buffer scratch;
+        uint64_t addresses[STACK_MAX_FRAMES + 1];
 };
 
-int chunk_names_new(NettraceWriter *writer, const KernelSymbols *kernel, ReadableNames *readable,
-                    ChunkNames **ret) {
+int chunk_names_new(NettraceWriter *writer, StackEncoder *stacks, const KernelSymbols *kernel,
+                    ReadableNames *readable, ChunkNames **ret) {
         ChunkNames *names = malloc(sizeof *names);
         if (!names)
                 return -ENOMEM;
 
-        *names = (ChunkNames){ .writer = writer, .kernel = kernel, .readable = readable };
+        *names = (ChunkNames){ .writer = writer, .stacks = stacks, .kernel = kernel, .readable = readable };
         *ret = names;
         return 0;
+}
+
+static void forget_supplied(ChunkNames *names) {
+        interner_deinit(&names->supplied_keys);
+        id_map_deinit(&names->supplied_addresses);
 }
 
 void chunk_names_free(ChunkNames *names) {
@@ -68,6 +80,7 @@ void chunk_names_free(ChunkNames *names) {
         interner_deinit(&names->symbols);
         interner_deinit(&names->metadata);
         interner_deinit(&names->unnamed_keys);
+        forget_supplied(names);
         described_frames_deinit(&names->described);
         buffer_deinit(&names->scratch);
         free(names);
@@ -113,8 +126,7 @@ static uint64_t digest_of(const char *text) {
         return hash_bytes(text, strlen(text), 0);
 }
 
-/* For what belongs to no address space: the kernel, and the mark of a cut stack. */
-static int describe_shared(ChunkNames *names, const Subject *subject, const KernelName *name) {
+static int describe_kernel_name(ChunkNames *names, const Subject *subject, const KernelName *name) {
         UniversalMapping mapping = { .start = name->range.start,
                                      .end = name->range.end,
                                      .file_name = bytes_of_text(name->range.module) };
@@ -131,24 +143,13 @@ static int describe_shared(ChunkNames *names, const Subject *subject, const Kern
 static int describe_kernel_frame(ChunkNames *names, const Subject *subject, uint64_t address) {
         KernelName name;
 
-        if (address == RUNNABLE_FRAME_ADDRESS)
-                name = (KernelName){
-                        { address, address + 1, BARE_FRAME_MODULE }, address, address + 1, RUNNABLE_FRAME_NAME
-                };
-        else if (!kernel_symbols_find(names->kernel, address, &name))
+        if (!kernel_symbols_find(names->kernel, address, &name))
                 return VALID_ONCE;
 
-        int r = describe_shared(names, subject, &name);
+        int r = describe_kernel_name(names, subject, &name);
         if (r < 0)
                 return r;
         return kernel_symbols_is_lasting(names->kernel, address) ? VALID_WHILE_MAPPED : VALID_ONCE;
-}
-
-static int describe_truncation(ChunkNames *names, const Subject *subject) {
-        const uint64_t start = TRUNCATED_FRAME_ADDRESS, end = start + TRUNCATION_CAUSE_COUNT;
-        return describe_shared(
-                names, subject,
-                &(KernelName){ { start, end, TRUNCATED_FRAME_NAME }, start, end, TRUNCATED_FRAME_NAME });
 }
 
 static int describe_metadata(ChunkNames *names, const Subject *subject, const MappedFile *file,
@@ -268,7 +269,9 @@ static int describe_user_frame(ChunkNames *names, const Subject *subject, uint64
         uint64_t file_offset = address - mapping->start + mapping->file_offset;
         const ElfSegment *segment = binary ? elf_layout_segment(&binary->layout, file_offset) : NULL;
 
-        UniversalMapping event = { 0, mapping->start, mapping->end, mapping->file_offset };
+        UniversalMapping event = { .start = mapping->start,
+                                   .end = mapping->end,
+                                   .file_offset = mapping->file_offset };
         int r = number_mapping(names, subject, mapping->serial, &event);
         if (r > 0 &&
             (r = describe_metadata(names, subject, mapping->source->file, binary, segment,
@@ -293,9 +296,46 @@ static int describe_user_frame(ChunkNames *names, const Subject *subject, uint64
         return binary->unwind ? VALID_WHILE_MAPPED : VALID_ONCE; /* tables that found no room may yet come */
 }
 
-int chunk_names_describe_stack(ChunkNames *names, const Subject *subject) {
+static int encode_supplied_frame(ChunkNames *names, const Subject *subject, const CapturedFrame *frame,
+                                 uint64_t *ret_address) {
+        if (interner_count(&names->supplied_keys) >= MAX_SUPPLIED_FRAMES)
+                forget_supplied(names);
+
+        const uint64_t key[] = { subject->announcement, frame->id,
+                                 (uint64_t) frame->kind << 32 | frame->offset };
+        uint64_t number;
+        int r = number_key(&names->supplied_keys, key, sizeof key, &number);
+        if (r < 0)
+                return r;
+        *ret_address = id_map_get_number(&names->supplied_addresses, number);
+        if (*ret_address != 0)
+                return 0;
+
+        const SourceLocation location = jit_code_locate(subject->sample->jit, frame);
+        r = stack_encoder_put_location(names->stacks, &subject->origin, &location, ret_address);
+        if (r < 0 || location.lines[0].function.size == 0)
+                return r;
+        return id_map_put_number(&names->supplied_addresses, number, *ret_address);
+}
+
+static int describe_address(ChunkNames *names, const Subject *subject, const CapturedFrame *frame,
+                            IdMap *marks, uint64_t code_mark) {
+        uint64_t mark = id_map_get_number(marks, frame->id);
+        if (mark == VALID_WHILE_MAPPED || mark == code_mark)
+                return 0;
+
+        int r = (frame->kind == FRAME_KERNEL ? describe_kernel_frame : describe_user_frame)(names, subject,
+                                                                                            frame->id);
+        if (r <= VALID_ONCE)
+                return r;
+        return described_frames_mark(&names->described, marks, frame->id,
+                                     r == VALID_WHILE_MAPPED ? VALID_WHILE_MAPPED : code_mark);
+}
+
+int chunk_names_encode_stack(ChunkNames *names, const Subject *subject, NettraceOrigin *origin) {
         const UnwoundSample *sample = subject->sample;
         const Stack *stack = sample->stack;
+        assert(stack->count <= STACK_MAX_FRAMES);
 
         if (names->described.count >=
             MAX(MIN_DESCRIBED_FRAMES, DESCRIBED_FRAMES_PER_SYMBOL * interner_count(&names->symbols)))
@@ -306,23 +346,26 @@ int chunk_names_describe_stack(ChunkNames *names, const Subject *subject) {
 
         const uint64_t code_mark =
                 VALID_UNTIL_CODE_CHANGES + (sample->jit ? jit_code_version(sample->jit) : 0);
-        int r = stack->truncated ? describe_truncation(names, subject) : 0;
-        for (size_t i = 0; i < stack->count - stack->truncated && r >= 0; i++) {
-                uint64_t address = stack->frames[i];
-                if (i > 0 && address == stack->frames[i - 1])
-                        continue;
-
-                uint64_t mark = id_map_get_number(marks, address);
-                if (mark == VALID_WHILE_MAPPED || mark == code_mark)
-                        continue;
-
-                r = (i < stack->kernel_count ? describe_kernel_frame : describe_user_frame)(names, subject,
-                                                                                            address);
-                if (r > VALID_ONCE)
-                        r = described_frames_mark(&names->described, marks, address,
-                                                  r == VALID_WHILE_MAPPED ? VALID_WHILE_MAPPED : code_mark);
+        uint64_t *address = names->addresses;
+        FOREACH_ARRAY(frame, stack->frames, stack->count) {
+                int r = 0;
+                if (frame->kind == FRAME_NATIVE || frame->kind == FRAME_KERNEL) {
+                        *address = frame->id;
+                        if (address == names->addresses || address[-1] != frame->id)
+                                r = describe_address(names, subject, frame, marks, code_mark);
+                } else if (frame->kind == FRAME_RUNNABLE)
+                        r = stack_encoder_put_runnable(names->stacks, &subject->origin, address);
+                else
+                        r = encode_supplied_frame(names, subject, frame, address);
+                if (r < 0)
+                        return r;
+                address++;
         }
-        return r;
+
+        origin->frames = names->addresses;
+        origin->frame_count = stack->count + !stack->whole;
+        return stack->whole ? 0
+                            : stack_encoder_put_cut(names->stacks, &subject->origin, stack->cause, address);
 }
 
 void chunk_names_forget_process(ChunkNames *names, uint32_t pid) {

@@ -13,10 +13,11 @@ typedef struct Subject {
         NettraceOrigin origin;
 } Subject;
 
-int chunk_names_new(NettraceWriter *writer, const KernelSymbols *kernel, ReadableNames *readable,
-                    ChunkNames **ret);
+int chunk_names_new(NettraceWriter *writer, StackEncoder *stacks, const KernelSymbols *kernel,
+                    ReadableNames *readable, ChunkNames **ret);
 void chunk_names_free(ChunkNames *names);
 
-int chunk_names_describe_stack(ChunkNames *names, const Subject *subject);
+/* Gives the stack as NetTrace has it, in `origin`. It is valid until the next call. */
+int chunk_names_encode_stack(ChunkNames *names, const Subject *subject, NettraceOrigin *origin);
 void chunk_names_forget_process(ChunkNames *names, uint32_t pid);
 int chunk_names_add_late(ChunkNames *names);

@@ -1,7 +1,5 @@
 #include "daemon/chunks/stack.h"
 
-#include "common/unwind/walk.h"
-
 /* Files that are no ELF files, and whose code keeps frame pointers: a JIT's shared memory, and .NET's
  * ReadyToRun images. */
 static bool holds_generated_code(const char *path) {
@@ -44,6 +42,8 @@ static int find_code(const void *userdata, uint64_t address, CodeRegion *ret) {
                              .table = binary->unwind,
                              .bias = address - into_segment - segment->address,
                              .unread = !binary->unwind };
+        if (binary->runtime && jit_code_find_supplier(code->jit, binary->runtime, &ret->supplier) < 0)
+                *code->unattached = mapping;
         return 0;
 }
 
@@ -62,22 +62,26 @@ static bool is_code(const void *userdata, uint64_t address) {
 static void take_unwound(const UserContext *context, UserStack *user) {
         user->count = MIN(context->chain_count, user->capacity);
         for (size_t i = 0; i < user->count; i++)
-                user->frames[i] = context->chain[i] - 1;
+                user->frames[i] = (CapturedFrame){ .kind = FRAME_NATIVE, .id = context->chain[i] - 1 };
         user->whole = user->count == context->chain_count && !context->chain_cut;
         user->cause = TRUNCATED_TOO_DEEP;
 }
 
 int stack_build(const Sample *sample, const ProcessCode *code, Stack *stack) {
-        stack->kernel_count = 0;
+        size_t count = 0;
         if (sample->subject.is_runnable)
-                stack->frames[stack->kernel_count++] = RUNNABLE_FRAME_ADDRESS;
-        for (size_t i = 0; i < sample->kernel_frame_count && stack->kernel_count < STACK_MAX_FRAMES; i++)
-                stack->frames[stack->kernel_count++] = sample->kernel_frames[i] - (i > 0);
+                stack->frames[count++] = (CapturedFrame){ .kind = FRAME_RUNNABLE };
+        for (size_t i = 0; i < sample->kernel_frame_count && count < STACK_MAX_FRAMES; i++)
+                stack->frames[count++] =
+                        (CapturedFrame){ .kind = FRAME_KERNEL, .id = sample->kernel_frames[i] - (i > 0) };
 
-        UserStack user = { .frames = stack->frames + stack->kernel_count,
-                           .capacity = STACK_MAX_FRAMES - stack->kernel_count };
-        const CodeMap map = { find_code, code, find_generated_rule, is_code,
-                              code->jit && jit_code_keeps_frame_pointers(code->jit) };
+        UserStack user = { .frames = stack->frames + count, .capacity = STACK_MAX_FRAMES - count };
+        const CodeFinder map = { .find = find_code,
+                              .userdata = code,
+                              .find_generated_rule = find_generated_rule,
+                              .is_code = is_code,
+                              .supply_frames = runtimes_supply_frames,
+                              .keeps_frame_pointers = code->jit && jit_code_keeps_frame_pointers(code->jit) };
         if (sample->is_unwound)
                 take_unwound(&sample->user, &user);
         else {
@@ -86,9 +90,8 @@ int stack_build(const Sample *sample, const ProcessCode *code, Stack *stack) {
                         return r;
         }
 
-        stack->count = stack->kernel_count + user.count;
-        stack->truncated = !user.whole;
-        if (stack->truncated)
-                stack->frames[stack->count++] = TRUNCATED_FRAME_ADDRESS + user.cause;
+        stack->count = count + user.count;
+        stack->whole = user.whole;
+        stack->cause = user.cause;
         return 0;
 }

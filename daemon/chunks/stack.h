@@ -7,12 +7,10 @@
 #define STACK_MAX_FRAMES 2048
 
 typedef struct Stack {
-        /* Leaf first: kernel frames, then user frames. Return addresses are less one, so that each lies
-         * within its call. */
-        uint64_t frames[STACK_MAX_FRAMES + 1];
-        size_t kernel_count;
+        CapturedFrame frames[STACK_MAX_FRAMES]; /* leaf first */
         size_t count;
-        bool truncated; /* then the last frame is TRUNCATED_FRAME_ADDRESS plus the cause */
+        bool whole;
+        TruncationCause cause; /* unless it is whole */
 } Stack;
 
 /* A process's code, as it was at the sample's time. */
@@ -21,6 +19,8 @@ typedef struct ProcessCode {
         const JitCode *jit; /* or NULL */
         int64_t time_ns;
         bool hurry;
+        /* The walk sets it to a mapping that it has reached, if its runtime has yet to be attached. */
+        const Mapping **unattached;
 } ProcessCode;
 
 /* Returns -EAGAIN while a binary on the stack is being read, unless `hurry` is set. */

@@ -41,6 +41,7 @@ int pipeline_new(const Services *services, Runtimes *runtimes, Chunker *chunker,
         if (!pipeline || intake_new(services->errands, services->files, runtimes, &pipeline->intake) < 0)
                 return -ENOMEM;
 
+        mapped_files_set_detector(services->files, runtimes_detect);
         pipeline->services = services;
         pipeline->runtimes = runtimes;
         pipeline->chunker = chunker;
@@ -97,8 +98,7 @@ void pipeline_admit(Pipeline *pipeline, int64_t until_ns) {
                         continue;
                 }
 
-                bool is_tick = record_is_tick(record),
-                     is_wait = record->kind == RECORD_SAMPLE && record->sample.subject.kind == SUBJECT_WAIT;
+                bool is_tick = record_is_tick(record), is_wait = record_is_wait(record);
                 uint64_t arrivals = pipeline->pending.arrivals;
                 uint32_t pid = record->pid;
                 if (intake_admit(pipeline->intake, record, &pipeline->pending) < 0)
@@ -163,15 +163,48 @@ static bool is_overfull(const Pipeline *pipeline) {
         return pipeline->pending.size_bytes > max_pending_bytes(pipeline);
 }
 
+/* Whether a record that is pending tells of another program with that pid. */
+static bool is_replaced(const Pipeline *pipeline, uint32_t pid) {
+        const RecordQueue *pending = &pipeline->pending;
+
+        for (size_t i = pending->head; i < pending->records.count; i++) {
+                const Record *record = pending->records.items[i];
+                if (record->pid == pid && (record->kind == RECORD_EXEC ||
+                                           (record->kind == RECORD_FORK && record->fork.parent_pid != pid)))
+                        return true;
+        }
+        return false;
+}
+
+/* A binary is read only once a walk reaches it, so its runtime may be attached only now. */
+static int unwind(Pipeline *pipeline, const Record *record, const Process *process, bool hurry,
+                  JitCode **jit) {
+        const Mapping *unattached = NULL;
+        ProcessCode code = { .space = &process->address_space,
+                             .jit = *jit,
+                             .time_ns = record->time_ns,
+                             .hurry = hurry,
+                             .unattached = &unattached };
+
+        mapped_files_set_sampled_thread(pipeline->services->files, record->tid);
+        int r = stack_build(&record->sample, &code, &pipeline->stack);
+        if (!unattached || is_replaced(pipeline, record->pid) ||
+            !runtimes_attach(pipeline->runtimes, record, unattached))
+                return r;
+
+        code.jit = *jit = runtimes_find(pipeline->runtimes, record->pid, record->time_ns);
+        return stack_build(&record->sample, &code, &pipeline->stack);
+}
+
 static int process_sample(Pipeline *pipeline, Record *record) {
         Sample *sample = &record->sample;
-        if (record->time_ns < pipeline->start_ns ||
-            (sample->subject.kind == SUBJECT_WAIT && sample->subject.wait_ns == 0))
+        if (record->time_ns < pipeline->start_ns || (record_is_wait(record) && sample->subject.wait_ns == 0))
                 return 0;
 
         /* The recording before this one has what lies before the start. */
-        sample->subject.wait_ns =
-                MIN(sample->subject.wait_ns, (uint64_t) (record->time_ns + 1 - pipeline->start_ns));
+        if (record_is_wait(record))
+                sample->subject.wait_ns =
+                        MIN(sample->subject.wait_ns, (uint64_t) (record->time_ns + 1 - pipeline->start_ns));
 
         bool hurry = is_overfull(pipeline) || record->time_ns < pipeline->hurry_until_ns;
         Process *process;
@@ -188,21 +221,22 @@ static int process_sample(Pipeline *pipeline, Record *record) {
         /* The walk needs what the runtime has told, and may be what makes us ask it. */
         ready &= !jit || jit_code_prepare(jit, record->time_ns) != -EAGAIN;
         const Stack *stack = &pipeline->stack;
-        mapped_files_set_sampled_thread(pipeline->services->files, record->tid);
-        if (stack_build(sample, &(ProcessCode){ &process->address_space, jit, record->time_ns, hurry },
-                        &pipeline->stack) == -EAGAIN)
+        if (unwind(pipeline, record, process, hurry, &jit) == -EAGAIN)
                 ready = false;
         else if (jit)
-                jit_code_observe_stack(jit, stack->frames + stack->kernel_count,
-                                       stack->count - stack->kernel_count, record->time_ns);
+                jit_code_observe_stack(jit, stack->frames, stack->count, record->time_ns);
         ready &= !jit || jit_code_prepare(jit, record->time_ns) != -EAGAIN;
         if (!ready && !hurry)
                 return -EAGAIN;
 
-        UnwoundSample unwound = { record->time_ns, record->tid,
-                                  record->cpu,     process_thread_name(process, record),
-                                  process,         jit,
-                                  stack,           &sample->subject };
+        UnwoundSample unwound = { .time_ns = record->time_ns,
+                                  .tid = record->tid,
+                                  .cpu = record->cpu,
+                                  .thread_name = process_thread_name(process, record),
+                                  .process = process,
+                                  .jit = jit,
+                                  .stack = stack,
+                                  .subject = &sample->subject };
         chunker_add_sample(pipeline->chunker, &unwound);
         return 0;
 }
@@ -240,7 +274,7 @@ static int64_t process_until(Pipeline *pipeline, int64_t until_ns) {
         }
         for (size_t i = pending->head; i < pending->records.count; i++) {
                 Record *record = pending->records.items[i];
-                if (record->kind == RECORD_SAMPLE && split_wait(pipeline, record, until_ns) == -EAGAIN)
+                if (record_is_wait(record) && split_wait(pipeline, record, until_ns) == -EAGAIN)
                         return until_ns - 1;
         }
         return until_ns;

@@ -2,6 +2,7 @@
  * that it points to, unless it borrows, and a queue owns its records. */
 #pragma once
 
+#include "common/base/value-types.h"
 #include "common/unwind/user-context.h"
 #include "daemon/base/procfs.h"
 #include "daemon/records/address-space.h"
@@ -20,19 +21,24 @@ typedef enum RecordKind {
 } RecordKind;
 
 typedef enum SubjectKind {
-        SUBJECT_CPU,
-        SUBJECT_WAIT,
+        SUBJECT_CPU,  /* a tick, whose value is of VALUE_CPU */
+        SUBJECT_WAIT, /* of VALUE_BLOCKED */
         SUBJECT_EVENT,
+        SUBJECT_VALUE, /* of any type that is not time */
 } SubjectKind;
 
 /* Why a thread's stack was taken. */
 typedef struct SampleSubject {
         SubjectKind kind;
-        bool is_runnable;      /* the wait was for a CPU */
-        uint64_t period_ns;    /* the CPU time that a tick stands for */
-        uint64_t wait_ns;      /* its last nanosecond is the sample's time */
-        EventType *event_type; /* a record holds a reference */
-        Bytes payload;         /* the event's: at most NETTRACE_MAX_PAYLOAD_BYTES */
+        bool is_runnable; /* the wait was for a CPU */
+        union {
+                uint64_t period_ns; /* the CPU time that a tick stands for */
+                uint64_t wait_ns;   /* its last nanosecond is the sample's time */
+                uint64_t value;
+        };
+        const ValueType *value_type; /* of SUBJECT_VALUE; static */
+        EventType *event_type;       /* a record holds a reference */
+        Bytes payload;               /* the event's: at most NETTRACE_MAX_PAYLOAD_BYTES */
 } SampleSubject;
 
 typedef struct Sample {
@@ -75,6 +81,10 @@ typedef struct Record {
 
 static inline bool record_is_tick(const Record *record) {
         return record->kind == RECORD_SAMPLE && record->sample.subject.kind == SUBJECT_CPU;
+}
+
+static inline bool record_is_wait(const Record *record) {
+        return record->kind == RECORD_SAMPLE && record->sample.subject.kind == SUBJECT_WAIT;
 }
 
 /* Zeroed, but for `data`. */

@@ -24,6 +24,8 @@
 /* Most frames of a warm app lie in a few hundred pages, outside any assembly. */
 #define IMAGELESS_PAGES 512
 #define PAGE_BITS 12
+/* The kernel's default limit is below this. */
+#define MAX_CHAIN_FRAMES 128
 /* A native library may change how SIGPIPE is handled at any time. */
 #define SIGPIPE_CHECK_NS (5 * NS_PER_SEC)
 /* Other executable memory may be another compiler's, such as that of a library for regular expressions. */
@@ -244,34 +246,35 @@ static void mapped(Source *source, const Mapping *mapping) {
                              bytes_of_text(startswith(path, DOUBLE_MAPPED) ? DOUBLE_MAPPED : ""));
 }
 
-static bool has_managed_frame(const Dotnet *dotnet, const uint64_t *frames, size_t count) {
+static bool has_managed_frame(const Dotnet *dotnet, const CapturedFrame *frames, size_t count) {
         JitSymbol region;
 
-        FOREACH_ARRAY(address, frames, count)
-                if (code_map_find(&dotnet->methods.heaps, *address, 0, &region) ||
-                    code_map_find(&dotnet->methods.images, *address, 0, &region))
+        FOREACH_ARRAY(frame, frames, count)
+                if (frame->kind == FRAME_NATIVE &&
+                    (code_map_find(&dotnet->methods.heaps, frame->id, 0, &region) ||
+                     code_map_find(&dotnet->methods.images, frame->id, 0, &region)))
                         return true;
         return false;
 }
 
-static void look_for_stubs(Dotnet *dotnet, const uint64_t *frames, size_t count) {
+static void look_for_stubs(Dotnet *dotnet, const CapturedFrame *frames, size_t count) {
         JitSymbol symbol;
 
         if (TAKE_GENERIC(dotnet->images_version, dotnet->methods.images.version) !=
             dotnet->methods.images.version)
                 memset(dotnet->imageless_pages, 0, sizeof dotnet->imageless_pages);
         for (size_t i = 0, in_images = 0; i < count && in_images < STUB_SEARCH_FRAMES; i++) {
-                uint64_t page = frames[i] >> PAGE_BITS,
+                uint64_t page = frames[i].id >> PAGE_BITS,
                          *imageless = &dotnet->imageless_pages[page % IMAGELESS_PAGES];
-                if (*imageless == page)
+                if (*imageless == page || frames[i].kind != FRAME_NATIVE)
                         continue;
-                if (!code_map_find(&dotnet->methods.images, frames[i], 0, &symbol)) {
+                if (!code_map_find(&dotnet->methods.images, frames[i].id, 0, &symbol)) {
                         *imageless = page;
                         continue;
                 }
                 in_images++;
-                if (!code_map_find(&dotnet->source.names, frames[i], INT64_MAX, &symbol))
-                        dotnet_stubs_read_at(&dotnet->stubs, &dotnet->source, frames[i]);
+                if (!code_map_find(&dotnet->source.names, frames[i].id, INT64_MAX, &symbol))
+                        dotnet_stubs_read_at(&dotnet->stubs, &dotnet->source, frames[i].id);
         }
 }
 
@@ -285,7 +288,7 @@ static void leave_if_sigpipe_would_kill(Dotnet *dotnet, int64_t time_ns) {
 }
 
 /* No managed code runs before the runtime has started, so a sample in it makes attaching safe. */
-static void unwound(Source *source, const uint64_t *frames, size_t count, int64_t time_ns) {
+static void unwound(Source *source, const CapturedFrame *frames, size_t count, int64_t time_ns) {
         Dotnet *dotnet = (Dotnet *) source;
         if (!source->host->options.attach_dotnet)
                 return;
@@ -306,8 +309,15 @@ static void unwound(Source *source, const uint64_t *frames, size_t count, int64_
 /* The kernel's chain comes sooner than the whole stack, but native code can hide the managed frames from it.
  */
 static void sampled(Source *source, const Record *sample) {
-        if (!((Dotnet *) source)->loads)
-                unwound(source, sample->sample.user.chain, sample->sample.user.chain_count, sample->time_ns);
+        if (((Dotnet *) source)->loads)
+                return;
+
+        const UserContext *user = &sample->sample.user;
+        CapturedFrame frames[MAX_CHAIN_FRAMES];
+        size_t count = MIN(user->chain_count, ELEMENTSOF(frames));
+        for (size_t i = 0; i < count; i++)
+                frames[i] = (CapturedFrame){ .kind = FRAME_NATIVE, .id = user->chain[i] };
+        unwound(source, frames, count, sample->time_ns);
 }
 
 static int64_t jobs_deadline_ns(const Dotnet *dotnet) {

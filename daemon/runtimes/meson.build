@@ -12,6 +12,7 @@ daemon_sources += files(
   'followed-file.c',
   'fork-origin.c',
   'function-name.c',
+  'go.c',
   'jitdump.c',
   'jvm-flags.c',
   'perf-map.c',
@@ -20,6 +21,7 @@ daemon_sources += files(
   'runtime-events.c',
   'runtimes.c',
   'source.c',
+  'table.c',
   'target.c',
   'thread-ids.c',
 )

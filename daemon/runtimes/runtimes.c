@@ -1,20 +1,13 @@
 #include "daemon/runtimes/runtimes.h"
 
+#include <assert.h>
 #include <poll.h>
 #include <sys/epoll.h>
 
 #include "common/base/clock.h"
 #include "common/base/id-map.h"
 #include "daemon/runtimes/fork-origin.h"
-#include "daemon/runtimes/source.h"
-
-/* Where several name an address, the first one wins. */
-static const SourceKind *const kinds[] = {
-        &dotnet_source,
-        &jitdump_source,
-        &perf_map_source,
-        &dotnet_events_source,
-};
+#include "daemon/runtimes/table.h"
 
 /* Detaching is a connection and a message, which only a hung file system holds up. */
 #define DETACH_PATIENCE_NS NS_PER_SEC
@@ -34,7 +27,7 @@ struct JitCode {
         size_t heir_count; /* its sources stay attached for these */
         bool is_forgotten, knows_origin;
         Target target;
-        Source *sources[ELEMENTSOF(kinds)]; /* NULL for a kind that it does not have */
+        Source *sources[]; /* one for each row of the table; NULL for a runtime that it does not have */
 };
 
 struct Runtimes {
@@ -42,8 +35,8 @@ struct Runtimes {
         IdMap by_pid; /* the newest of each, which holds a reference like the older ones */
 };
 
-#define FOREACH_SOURCE(source, code)                              \
-        FOREACH_ARRAY(source, (code)->sources, ELEMENTSOF(kinds)) \
+#define FOREACH_SOURCE(source, code)                          \
+        FOREACH_ARRAY(source, (code)->sources, runtime_count) \
                 if (*(source))
 
 /* The code itself, then its ancestors. */
@@ -56,8 +49,15 @@ struct Runtimes {
                 (each).code && (each).depth < MAX_GENERATIONS; \
                 (each).code = (each).code->parent, (each).depth++)
 
+const BinaryRuntime *runtimes_detect(ElfFile *file, Buffer *facts) {
+        FOREACH_ARRAY(kind, runtime_table, runtime_count)
+                if ((*kind)->binary && (*kind)->binary->detect(file, facts))
+                        return (*kind)->binary;
+        return NULL;
+}
+
 int runtimes_open_events(const RuntimesOptions *options, Error *error, RuntimeEvents **list) {
-        FOREACH_ARRAY(kind, kinds, ELEMENTSOF(kinds)) {
+        FOREACH_ARRAY(kind, runtime_table, runtime_count) {
                 int r = (*kind)->open_events ? (*kind)->open_events(options, error, list) : 0;
                 if (r < 0)
                         return r;
@@ -68,6 +68,8 @@ int runtimes_open_events(const RuntimesOptions *options, Error *error, RuntimeEv
 }
 
 int runtimes_new(Workers *workers, const RuntimesOptions *options, void *events, Runtimes **ret) {
+        assert(runtime_count <= 1 << (64 - SERIAL_KIND_SHIFT));
+
         _cleanup_free_ Runtimes *runtimes = calloc(1, sizeof *runtimes);
         int r = runtimes ? source_host_new(workers, options, &runtimes->host) : -ENOMEM;
         if (r < 0)
@@ -185,7 +187,7 @@ static void end_running(Runtimes *runtimes, const Record *record) {
 }
 
 static JitCode *begin(Runtimes *runtimes, const Record *record, const Target *target) {
-        _cleanup_free_ JitCode *code = malloc(sizeof *code);
+        _cleanup_free_ JitCode *code = calloc(1, sizeof *code + runtime_count * sizeof(Source *));
         if (!code)
                 return NULL;
 
@@ -202,18 +204,46 @@ static bool read_target(const Record *record, Target *ret) {
         return target_read(record->pid, ret) >= 0 && ret->start_ns <= record->time_ns + NS_PER_MS;
 }
 
-static void follow_clue(Runtimes *runtimes, const Record *record, const Clue *clue) {
-        for (size_t i = 0; i < ELEMENTSOF(kinds); i++) {
-                if (!kinds[i]->recognizes(clue))
-                        continue;
+/* Returns NULL if the process is gone. */
+static Source *attach(Runtimes *runtimes, const Record *record, size_t row, const Clue *clue) {
+        Target target;
+        JitCode *code = find_running(runtimes, record->pid);
+        if (!code && read_target(record, &target))
+                code = begin(runtimes, record, &target);
+        if (!code || code->target.pid == 0)
+                return NULL;
 
-                Target target;
-                JitCode *code = find_running(runtimes, record->pid);
-                if (!code && read_target(record, &target))
-                        code = begin(runtimes, record, &target);
-                if (code && code->target.pid != 0 && !code->sources[i])
-                        code->sources[i] = source_new(kinds[i], runtimes->host, &code->target, clue);
-        }
+        Source **source = &code->sources[row];
+        if (!*source)
+                *source = source_new(runtime_table[row], runtimes->host, &code->target, clue);
+        if (*source)
+                (*source)->frame_kind = FRAME_OF_RUNTIME + (uint32_t) row;
+        return *source;
+}
+
+static void follow_clue(Runtimes *runtimes, const Record *record, const Clue *clue) {
+        for (size_t row = 0; row < runtime_count; row++)
+                if (runtime_table[row]->recognizes && runtime_table[row]->recognizes(clue))
+                        (void) attach(runtimes, record, row, clue);
+}
+
+static size_t row_of(const BinaryRuntime *runtime) {
+        size_t row = 0;
+
+        while (row < runtime_count && runtime_table[row]->binary != runtime)
+                row++;
+        assert(row < runtime_count);
+        return row;
+}
+
+bool runtimes_attach(Runtimes *runtimes, const Record *sample, const Mapping *mapping) {
+        const JitCode *newest = id_map_get(&runtimes->by_pid, sample->pid);
+        if (newest && newest->until_ns != INT64_MAX && newest->until_ns > sample->time_ns)
+                return false; /* it has left the scope since */
+
+        Clue clue = { .mapping_path = mapping->source->path, .thread_name = "" };
+        (void) mapped_file_get_binary(mapping->source->file, &clue.binary);
+        return clue.binary && attach(runtimes, sample, row_of(clue.binary->runtime), &clue);
 }
 
 static void show_to_ancestors(const JitCode *code, const Record *record) {
@@ -249,7 +279,7 @@ static void observe_fork(Runtimes *runtimes, const Record *record) {
         code->knows_origin = true;
         inherit(code, parent, record->time_ns);
         show_to_ancestors(code, record);
-        follow_clue(runtimes, record, &(Clue){ "[anon]", "" });
+        follow_clue(runtimes, record, &(Clue){ .mapping_path = "[anon]", .thread_name = "" });
 }
 
 /* For a process that was forked before the recording began. */
@@ -269,7 +299,8 @@ static void look_for_origin(Runtimes *runtimes, JitCode *code) {
 static void observe_mappings(Runtimes *runtimes, const Record *record, const Mapping *mappings,
                              size_t count) {
         FOREACH_ARRAY(mapping, mappings, count)
-                follow_clue(runtimes, record, &(Clue){ mapping->source->path, "" });
+                follow_clue(runtimes, record,
+                            &(Clue){ .mapping_path = mapping->source->path, .thread_name = "" });
 
         JitCode *code = find_running(runtimes, record->pid);
         if (!code)
@@ -288,7 +319,8 @@ static void observe_snapshot(Runtimes *runtimes, const Record *record) {
                 end_running(runtimes, record);
 
         ARRAY_FOREACH(thread, &record->snapshot.facts.threads)
-                follow_clue(runtimes, record, &(Clue){ "", thread->name.text });
+                follow_clue(runtimes, record,
+                            &(Clue){ .mapping_path = "", .thread_name = thread->name.text });
         observe_mappings(runtimes, record, space->mappings.items, space->mappings.count);
 }
 
@@ -326,7 +358,8 @@ void runtimes_observe(Runtimes *runtimes, const Record *record) {
                 observe_snapshot(runtimes, record);
                 break;
         case RECORD_RENAME:
-                follow_clue(runtimes, record, &(Clue){ "", record->comm.text });
+                follow_clue(runtimes, record,
+                            &(Clue){ .mapping_path = "", .thread_name = record->comm.text });
                 break;
         case RECORD_FORK:
                 if (record->pid != record->fork.parent_pid)
@@ -375,7 +408,7 @@ static bool waits(Source *source, int64_t (*ask)(Source *source, int64_t time_ns
         return true;
 }
 
-void jit_code_observe_stack(JitCode *code, const uint64_t *frames, size_t count, int64_t time_ns) {
+void jit_code_observe_stack(JitCode *code, const CapturedFrame *frames, size_t count, int64_t time_ns) {
         FOREACH_SOURCE(source, code)
                 if ((*source)->kind->unwound && !(*source)->detached)
                         (*source)->kind->unwound(*source, frames, count, time_ns);
@@ -406,7 +439,7 @@ int runtimes_refresh(Runtimes *runtimes, int64_t time_ns) {
 /* What a parent has made since the fork is not the child's, though it may have the same address. */
 bool jit_code_find(const JitCode *code, uint64_t address, int64_t time_ns, JitSymbol *ret) {
         FOREACH_GENERATION(each, code) {
-                for (size_t i = 0; i < ELEMENTSOF(kinds); i++)
+                for (size_t i = 0; i < runtime_count; i++)
                         if (each.code->sources[i] &&
                             code_map_find(&each.code->sources[i]->names, address, time_ns, ret) &&
                             (each.depth == 0 || ret->since_ns <= time_ns)) {
@@ -419,6 +452,13 @@ bool jit_code_find(const JitCode *code, uint64_t address, int64_t time_ns, JitSy
         return false;
 }
 
+SourceLocation jit_code_locate(const JitCode *code, const CapturedFrame *frame) {
+        size_t row = frame->kind - FRAME_OF_RUNTIME;
+        assert(row < runtime_count && code->sources[row]);
+
+        return runtime_table[row]->locate(code->sources[row], frame);
+}
+
 bool jit_code_find_rule(const JitCode *code, const RuleQuery *query, FrameRule *ret) {
         RuleQuery then = *query;
 
@@ -429,6 +469,25 @@ bool jit_code_find_rule(const JitCode *code, const RuleQuery *query, FrameRule *
                 then.time_ns = each.code->forked_ns;
         }
         return false;
+}
+
+int jit_code_find_supplier(const JitCode *code, const BinaryRuntime *runtime, void **ret) {
+        size_t row = row_of(runtime);
+        const SourceKind *kind = runtime_table[row];
+        Source *source = code ? code->sources[row] : NULL;
+
+        *ret = kind->supply_frames ? source : NULL;
+        return source || kind->size_bytes == 0 ? 0 : -ENOTCONN;
+}
+
+size_t runtimes_supply_frames(void *supplier, const FrameQuery *query, CapturedFrame *frames,
+                              size_t capacity) {
+        Source *source = supplier;
+        size_t count = source->kind->supply_frames(source, query, frames, capacity);
+
+        FOREACH_ARRAY(frame, frames, count)
+                frame->kind = source->frame_kind;
+        return count;
 }
 
 bool jit_code_keeps_frame_pointers(const JitCode *code) {

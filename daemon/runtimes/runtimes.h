@@ -1,11 +1,12 @@
-/* Names for code that no ELF file holds: what runtimes compile as they go, and .NET's ReadyToRun methods.
- * Only records of processes in scope come here. No call blocks on a process or on a file of its choosing.
- * Times are monotonic. */
+/* The runtimes of the processes in scope: the frames that they supply, and rules and names for code that no
+ * ELF file holds. Only records of processes in scope come here. No call blocks on a process or on a file of
+ * its choosing. Times are monotonic. */
 #pragma once
 
 #include "common/base/clock.h"
 #include "common/base/error.h"
-#include "common/unwind/frame-rule.h"
+#include "common/nettrace/stack-codec.h"
+#include "common/unwind/walk.h"
 #include "daemon/base/memory-budget.h"
 #include "daemon/base/workers.h"
 #include "daemon/records/record.h"
@@ -31,6 +32,9 @@ typedef struct RuntimesOptions {
 /* Whether the mapping is memory that a runtime fills with code. */
 bool is_generated_code(const char *mapping_path);
 
+/* A RuntimeDetector that asks each row of the table. */
+const BinaryRuntime *runtimes_detect(ElfFile *file, Buffer *facts);
+
 /* Adds to the list each runtime whose events the options ask for. The caller frees it, on failure too. */
 int runtimes_open_events(const RuntimesOptions *options, Error *error, RuntimeEvents **list);
 
@@ -47,6 +51,10 @@ void runtimes_dispatch(Runtimes *runtimes);
 /* Sees every record in order of time as it arrives, while its process can still be looked at. */
 void runtimes_observe(Runtimes *runtimes, const Record *record);
 
+/* Attaches the runtime of a binary that the sample's walk has reached. The process must have run that program
+ * ever since, as far as records have arrived. Returns whether it is attached now. */
+bool runtimes_attach(Runtimes *runtimes, const Record *sample, const Mapping *mapping);
+
 /* The process or program that had this pid has given its last sample; it was last heard of at that time. */
 void runtimes_forget(Runtimes *runtimes, uint32_t pid, int64_t last_seen_ns);
 
@@ -60,8 +68,8 @@ JitCode *runtimes_find(Runtimes *runtimes, uint32_t pid, int64_t time_ns);
 JitCode *jit_code_ref(JitCode *code);
 void jit_code_unref(JitCode *code);
 
-/* Shows it a sample's user frames, leaf first; perhaps more than once. */
-void jit_code_observe_stack(JitCode *code, const uint64_t *frames, size_t count, int64_t time_ns);
+/* Shows it a sample's frames, leaf first; perhaps more than once. */
+void jit_code_observe_stack(JitCode *code, const CapturedFrame *frames, size_t count, int64_t time_ns);
 
 /* Returns -EAGAIN while names that held at this time are on their way, and are worth holding up all samples
  * for. The descriptor becomes readable, or a worker finishes, when that wait is over. */
@@ -83,6 +91,9 @@ typedef struct JitSymbol {
 /* The symbol that held at that time. */
 bool jit_code_find(const JitCode *code, uint64_t address, int64_t time_ns, JitSymbol *ret);
 
+/* For a frame that one of its runtimes has supplied. Valid until the next call. */
+SourceLocation jit_code_locate(const JitCode *code, const CapturedFrame *frame);
+
 /* A frame in generated code, on x86-64. */
 typedef struct RuleQuery {
         uint64_t address, sp, fp;
@@ -91,6 +102,12 @@ typedef struct RuleQuery {
 
 /* How to unwind it, if the runtime has told. */
 bool jit_code_find_rule(const JitCode *code, const RuleQuery *query, FrameRule *ret);
+
+/* Finds what supplies frames in the code of such a binary, for runtimes_supply_frames(); NULL if nothing
+ * does. Returns -ENOTCONN if its runtime has yet to be attached. `code` may be NULL. */
+int jit_code_find_supplier(const JitCode *code, const BinaryRuntime *runtime, void **ret);
+size_t runtimes_supply_frames(void *supplier, const FrameQuery *query, CapturedFrame *frames,
+                              size_t capacity);
 
 /* Whether each of its functions is known to set up a frame record before it makes a call. */
 bool jit_code_keeps_frame_pointers(const JitCode *code);

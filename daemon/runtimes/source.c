@@ -1,5 +1,6 @@
 #include "daemon/runtimes/source.h"
 
+#include <assert.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
@@ -35,6 +36,8 @@ void source_host_unref(SourceHost *host) {
 }
 
 Source *source_new(const SourceKind *kind, SourceHost *host, const Target *target, const Clue *clue) {
+        assert(kind->size_bytes >= sizeof(Source));
+
         Source *source = calloc(1, kind->size_bytes);
         if (!source)
                 return NULL;
@@ -45,7 +48,8 @@ Source *source_new(const SourceKind *kind, SourceHost *host, const Target *targe
                             .target = *target,
                             .names.budget = host->options.budget };
         host->references++;
-        kind->open(source, clue);
+        if (kind->open)
+                kind->open(source, clue);
         return source;
 }
 
@@ -57,7 +61,8 @@ Source *source_ref(Source *source) {
 void source_unref(Source *source) {
         if (!source || --source->references > 0)
                 return;
-        source->kind->deinit(source);
+        if (source->kind->deinit)
+                source->kind->deinit(source);
         code_map_clear(&source->names);
         source_host_unref(source->host);
         free(source->process_name);

@@ -18,7 +18,7 @@ Binary *binary_new_bare(const ElfFile *file) {
         return binary;
 }
 
-int binary_gather(ElfFile *file, ElfFile *debug_file, Binary **ret) {
+int binary_gather(ElfFile *file, ElfFile *debug_file, RuntimeDetector *detect, Binary **ret) {
         _cleanup_(binary_unrefp) Binary *binary = binary_new_bare(file);
         if (!binary)
                 return -ENOMEM;
@@ -31,12 +31,17 @@ int binary_gather(ElfFile *file, ElfFile *debug_file, Binary **ret) {
                 return r;
         binary->stripped = r == 0;
         binary->damaged = file->damaged;
+        binary->runtime = detect ? detect(file, &binary->runtime_facts) : NULL;
+        if (binary->runtime_facts.failed)
+                return -ENOMEM;
 
         const uint64_t parts[] = {
                 hash_bytes(&binary->layout, sizeof binary->layout, hash_seed()),
                 symbol_table_digest(&binary->symbols, hash_seed()),
                 unwind_table_digest(file, debug_file, hash_seed()),
                 binary->assemblies.digest,
+                (uintptr_t) binary->runtime,
+                hash_bytes(binary->runtime_facts.data, binary->runtime_facts.size, hash_seed()),
                 binary->stripped,
                 binary->damaged,
         };
@@ -51,7 +56,8 @@ int binary_build(Binary *binary, ElfFile *file, ElfFile *debug_file) {
                 return -ENOMEM;
 
         /* Without rules there are still names. */
-        return unwind_table_build(file, debug_file, &binary->unwind) == -ENOMEM ? -ENOMEM : 0;
+        return unwind_table_build(file, debug_file, binary->runtime, &binary->unwind) == -ENOMEM ? -ENOMEM
+                                                                                                 : 0;
 }
 
 int binary_load(int fd, Binary **ret) {
@@ -59,8 +65,13 @@ int binary_load(int fd, Binary **ret) {
         _cleanup_(binary_unrefp) Binary *binary = NULL;
 
         int r = elf_file_open(fd, &file);
-        if (r < 0 || (r = binary_gather(file, NULL, &binary)) < 0 ||
-            (r = binary_build(binary, file, NULL)) < 0)
+        if (r < 0)
+                return r;
+        r = binary_gather(file, NULL, NULL, &binary);
+        if (r < 0)
+                return r;
+        r = binary_build(binary, file, NULL);
+        if (r < 0)
                 return r;
         *ret = TAKE_PTR(binary);
         return 0;
@@ -94,6 +105,7 @@ void binary_unref(Binary *binary) {
         packed_names_deinit(&binary->packed_names);
         unwind_table_free(binary->unwind);
         assemblies_deinit(&binary->assemblies);
+        buffer_deinit(&binary->runtime_facts);
         free(binary);
 }
 
@@ -128,5 +140,5 @@ const char *binary_symbol_name(const Binary *binary, const Symbol *symbol, Buffe
 size_t binary_memory_bytes(const Binary *binary) {
         return sizeof *binary + symbol_table_memory_bytes(&binary->symbols) +
                packed_names_memory_bytes(&binary->packed_names) + unwind_table_memory_bytes(binary->unwind) +
-               assemblies_memory_bytes(&binary->assemblies);
+               assemblies_memory_bytes(&binary->assemblies) + binary->runtime_facts.capacity;
 }

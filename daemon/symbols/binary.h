@@ -16,6 +16,8 @@ typedef struct Binary {
         PackedNames packed_names;
         UnwindTable *unwind; /* or NULL */
         Assemblies assemblies;
+        const BinaryRuntime *runtime; /* whose binary it is; or NULL */
+        Buffer runtime_facts;
         /* Of the build id and of all that the tables are built from. Anyone can forge a build id, so it is
          * this that lets copies of a file share a binary. */
         uint64_t digest;
@@ -24,8 +26,8 @@ typedef struct Binary {
 } Binary;
 
 /* Loading is slow: for a worker thread. The first step gives the digest, and the second makes the tables.
- * `debug_file` may be NULL. */
-int binary_gather(ElfFile *file, ElfFile *debug_file, Binary **ret);
+ * `debug_file` and `detect` may be NULL. */
+int binary_gather(ElfFile *file, ElfFile *debug_file, RuntimeDetector *detect, Binary **ret);
 int binary_build(Binary *binary, ElfFile *file, ElfFile *debug_file);
 
 /* Both steps for a file that is no ELF file. Returns -ENOEXEC unless it is a ReadyToRun image. */
@@ -34,7 +36,7 @@ int binary_load_image(int fd, Binary **ret);
 /* With no tables: only what it takes to name its addresses later. NULL if memory ran out. */
 Binary *binary_new_bare(const ElfFile *file);
 
-/* Both steps, with no debug file. */
+/* Both steps, with no debug file and no runtime. */
 int binary_load(int fd, Binary **ret);
 
 Binary *binary_ref(Binary *binary);

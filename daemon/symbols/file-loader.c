@@ -67,7 +67,7 @@ static int get_binary(BinaryCache *cache, const LoadRequest *request, const Quot
                 return r;
 
         _cleanup_(binary_unrefp) Binary *gathered = NULL;
-        r = binary_gather(file, debug_file, &gathered);
+        r = binary_gather(file, debug_file, request->detect, &gathered);
         if (r < 0 || quota->was_refused)
                 return r;
 

@@ -12,6 +12,7 @@ typedef struct LoadRequest {
         struct statx status; /* if the file has changed since, there is no binary */
         const Root *root;    /* NULL for our own */
         const char *path;
+        RuntimeDetector *detect;
 } LoadRequest;
 
 /* The caller owns these, and any may be NULL. */

@@ -32,6 +32,7 @@ struct MappedFiles {
         IdMap by_view, by_mapping;
         Roots roots;
         BinaryCache *cache;
+        RuntimeDetector *detect;
         MappedFile *vdso;
         size_t loading_count, overdue_count;
         int64_t tended_ns; /* a clock that costs nothing to read */
@@ -88,6 +89,10 @@ int mapped_files_new(Workers *workers, Errands *errands, MemoryBudget *budget, M
         files->budget = budget;
         *ret = TAKE_PTR(files);
         return 0;
+}
+
+void mapped_files_set_detector(MappedFiles *files, RuntimeDetector *detect) {
+        files->detect = detect;
 }
 
 void mapped_files_free(MappedFiles *files) {
@@ -360,7 +365,11 @@ static void start_loading(MappedFile *file) {
         *load = (LoadJob){ .job = { run_load, finish_load, hash_bytes(origin, sizeof origin, hash_seed()) },
                            .file = file,
                            .cache = files->cache,
-                           .request = { file->handle->fd, file->status, file->root, file->path } };
+                           .request = { .path_fd = file->handle->fd,
+                                        .status = file->status,
+                                        .root = file->root,
+                                        .path = file->path,
+                                        .detect = files->detect } };
         file->references++;
         file->state = FILE_LOADING;
         file->job = &load->job;

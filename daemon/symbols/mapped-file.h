@@ -18,6 +18,9 @@ typedef struct MappedFiles MappedFiles;
 int mapped_files_new(Workers *workers, Errands *errands, MemoryBudget *budget, MappedFiles **ret);
 void mapped_files_free(MappedFiles *files);
 
+/* Before the first file is opened. */
+void mapped_files_set_detector(MappedFiles *files, RuntimeDetector *detect);
+
 /* To be called about once a second. If memory is short, it unloads the files that have long had no sample. */
 void mapped_files_tend(MappedFiles *files);
 

@@ -1,5 +1,6 @@
 /* Builds the unwind table of an ELF file, then walks stacks that return to places all over its code. */
 
+#include "common/unwind/go-rules.h"
 #include "common/unwind/table-builder.h"
 #include "common/unwind/walk.h"
 #include "tests/fuzz/fuzz.h"
@@ -19,7 +20,8 @@ static int find_code(const void *userdata, uint64_t address, CodeRegion *ret) {
 }
 
 static void walk_everywhere(const UnwindTable *table) {
-        uint64_t words[STACK_WORDS], frames[MAX_FRAMES];
+        uint64_t words[STACK_WORDS];
+        CapturedFrame frames[MAX_FRAMES];
         UserContext context = { .architecture = table->architecture,
                                 .stacks = { { STACK_ADDRESS, (const void *) words, sizeof words } },
                                 .chain = words,
@@ -39,7 +41,7 @@ static void walk_everywhere(const UnwindTable *table) {
 
                 context.registers[abi_of(table->architecture).pc] = table->start + range.start;
                 if (rows_find(&table->rows, range.start) != range.rule ||
-                    walk_user_stack(&context, i % 2, &(CodeMap){ find_code, table }, &stack) < 0)
+                    walk_user_stack(&context, i % 2, &(CodeFinder){ find_code, table }, &stack) < 0)
                         abort();
         }
 }
@@ -48,11 +50,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         _cleanup_close_ int fd = fuzz_input_file(data, size);
         _cleanup_(elf_file_freep) ElfFile *file = NULL;
         _cleanup_(unwind_table_freep) UnwindTable *table = NULL;
+        _cleanup_(buffer_deinit) Buffer facts = { 0 };
 
         if (elf_file_open(fd, &file) < 0)
                 return 0;
         (void) unwind_table_digest(file, file, 0);
-        if (unwind_table_build(file, file, &table) >= 0)
+        if (unwind_table_build(file, file, go_binary.detect(file, &facts) ? &go_binary : NULL, &table) >= 0)
                 walk_everywhere(table);
         return 0;
 }

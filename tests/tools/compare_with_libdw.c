@@ -52,7 +52,7 @@ static void add_module(Comparison *comparison, const char *root, const char *nam
         _cleanup_(elf_file_freep) ElfFile *file = NULL;
         UnwindTable *table;
 
-        CHECK(elf_file_open(fd, &file) >= 0 && unwind_table_build(file, NULL, &table) >= 0);
+        CHECK(elf_file_open(fd, &file) >= 0 && unwind_table_build(file, NULL, NULL, &table) >= 0);
         CHECK(file->layout.code_count == 1 && comparison->region_count < MAX_MODULES);
         comparison->entry = comparison->entry ?: bias + file->header.e_entry;
         uint64_t start = bias + file->layout.code[0].address;
@@ -136,6 +136,7 @@ static void print_frames(Dwfl *dwfl, const char *title, const uint64_t *frames, 
 }
 
 static void compare(Comparison *comparison, Cursor snapshots) {
+        static CapturedFrame captured[MAX_FRAMES];
         static uint64_t frames[MAX_FRAMES];
         _cleanup_(id_map_deinit) IdMap leaves = { 0 };
         size_t stacks = 0, whole = 0, compared = 0, agreed = 0, signed_stacks = 0, frame_count = 0;
@@ -150,11 +151,13 @@ static void compare(Comparison *comparison, Cursor snapshots) {
                 comparison->context.stacks[0] =
                         (StackCopy){ snapshot.stack_address, bytes.data, (uint32_t) bytes.size };
 
-                UserStack ours = { .frames = frames, .capacity = MAX_FRAMES };
+                UserStack ours = { .frames = captured, .capacity = MAX_FRAMES };
                 int64_t start_ns = clock_now_ns(CLOCK_MONOTONIC);
-                CHECK(walk_user_stack(&comparison->context, false, &(CodeMap){ find_code, comparison },
+                CHECK(walk_user_stack(&comparison->context, false, &(CodeFinder){ find_code, comparison },
                                       &ours) == 0);
                 walk_ns += clock_now_ns(CLOCK_MONOTONIC) - start_ns;
+                for (size_t i = 0; i < ours.count; i++)
+                        frames[i] = captured[i].id;
 
                 comparison->expected_count = 0;
                 comparison->is_guess = comparison->is_signed = false;

@@ -10,6 +10,7 @@ static void pipeline_never_reports_less_than_it_has_handed_on(void **state) {
         Pipeline *pipeline;
 
         assert_int_equal(workers_new(&services.workers), 0);
+        assert_int_equal(mapped_files_new(services.workers, NULL, NULL, &services.files), 0);
         assert_int_equal(runtimes_new(services.workers, &(RuntimesOptions){ 0 }, NULL, &runtimes), 0);
         assert_int_equal(chunker_new(&(ChunkerOptions){ .totals = &totals }, &chunker), 0);
         assert_int_equal(pipeline_new(&services, runtimes, chunker, NS_PER_SEC, &pipeline), 0);
@@ -22,6 +23,7 @@ static void pipeline_never_reports_less_than_it_has_handed_on(void **state) {
         chunker_free(chunker);
         runtimes_free(runtimes);
         assert_true(workers_free(services.workers));
+        mapped_files_free(services.files);
 }
 
 int main(void) {

@@ -33,7 +33,7 @@ static void ignore_message(const LogEntry *entry, const char *text) {
 
 static void add_batch(Scene *scene, Chunker *chunker, unsigned batch) {
         for (unsigned i = 0; i < BATCH_SAMPLES; i++) {
-                scene->stack.frames[0] = CODE_ADDRESS + i;
+                scene->stack.frames[0].id = CODE_ADDRESS + i;
                 chunker_add_sample(chunker,
                                    &(UnwoundSample){ .time_ns = batch * NS_PER_SEC + i,
                                                      .tid = batch + 1,
@@ -128,7 +128,8 @@ static unsigned crash_and_record_again(unsigned first_failure, unsigned last_fai
         _cleanup_free_ char *folder = path_join(FOLDER, "nettraced-faults-XXXXXX");
         _cleanup_(mapping_source_unrefp) MappingSource *source = mapping_source_new("[anon]", NULL);
 
-        *scene = (Scene){ mkdtemp(folder), .process = { .pid = 1, .serial = 1 }, .stack.count = 1 };
+        *scene = (Scene){ mkdtemp(folder), .process = { .pid = 1, .serial = 1 },
+                          .stack = { .count = 1, .whole = true } };
         assert_int_equal(address_space_map(&scene->process.address_space,
                                            &(MappingReport){ CODE_ADDRESS, CODE_ADDRESS + KIB }, source),
                          0);

@@ -6,7 +6,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* It has a private struct with the name of one of ours. */
+#define SourceLocation CmockaSourceLocation
 #include <cmocka.h>
+#undef SourceLocation
 
 static inline uint64_t random_next(uint64_t *state) {
         *state = *state * 6364136223846793005ULL + 1442695040888963407ULL;

@@ -1,0 +1,5 @@
+/* Go needs nothing of a process: its binary has the rules and the names. */
+#include "common/unwind/go-rules.h"
+#include "daemon/runtimes/table.h"
+
+const SourceKind go_source = { .binary = &go_binary };
