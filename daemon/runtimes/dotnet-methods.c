@@ -3,21 +3,14 @@
 #include "common/base/clock.h"
 #include "common/base/hash.h"
 #include "common/base/text.h"
-#include "common/nettrace/method-names.h"
-#include "common/nettrace/utf16.h"
+#include "common/nettrace/dotnet-code.h"
 
 /* A big app has a thousand modules and tens of thousands of types. */
 #define MAX_TABLE_ENTRIES 32768
 #define MAX_ASSEMBLY_NAME_BYTES 128
-/* Each part is cut, so that the name keeps its shape. */
 #define MAX_PART_BYTES (MAX_CODE_NAME_BYTES / 5)
 /* Each session takes the time anew, so another one may have a method's load a little sooner. */
 #define OTHER_SESSION_LEAD_NS NS_PER_MS
-#define UNKNOWN_ASSEMBLY "ManagedModule"
-
-#define METHOD_JITTED 0x8
-#define METHOD_HELPER 0x10
-#define METHOD_TIER_SHIFT 7
 
 /* What waits for its module, before the packed code. */
 typedef struct Origin {
@@ -55,9 +48,7 @@ static void remember(IdMap *table, uint64_t key, uint64_t assembly) {
 
 static void add_module(DotnetMethods *methods, Cursor *payload) {
         _cleanup_(buffer_deinit) Buffer path = { 0 };
-        uint64_t module_id = cursor_u64(payload);
-        cursor_skip(payload, sizeof(uint64_t) + 2 * sizeof(uint32_t)); /* its assembly's id, flags */
-        utf16_read(payload, &path);
+        uint64_t module_id = dotnet_read_module(payload, false, &path);
         if (payload->failed || path.size == 0 || !buffer_text(&path) ||
             interner_count(&methods->assemblies) >= MAX_TABLE_ENTRIES)
                 return;
@@ -68,39 +59,15 @@ static void add_module(DotnetMethods *methods, Cursor *payload) {
                 remember(&methods->assembly_of_module, module_id, id + 1);
 }
 
-static void append_part(Buffer *name, const char *text, size_t size) {
-        buffer_append(name, text, MIN(size, (size_t) MAX_PART_BYTES));
-}
+static void append_name(Buffer *name, const DotnetMethodName *parts, Origin *origin) {
+        Bytes return_type = parts->return_type.size > 0 ? parts->return_type : bytes_of_text("void");
 
-/* Reads the type, the method and the signature, which is `RETURNTYPE  (arguments)`. */
-static bool read_name(Cursor *payload, Buffer *name, Origin *origin) {
-        _cleanup_(buffer_deinit) Buffer parts = { 0 };
-        for (int i = 0; i < 3; i++) {
-                utf16_read(payload, &parts);
-                buffer_append_u8(&parts, 0);
-        }
-        if (payload->failed || parts.failed)
-                return false;
-
-        parts.size = method_name_drop_addresses((char *) parts.data, parts.size);
-        Cursor rest = cursor_make(parts.data, parts.size, 0);
-        const char *type = cursor_string(&rest), *method = cursor_string(&rest),
-                   *signature = cursor_string(&rest);
-        const char *gap = strstr(signature, "  ("), *arguments = gap ? gap + 2 : strchr(signature, '(') ?: "()";
-
-        if (gap && gap != signature)
-                append_part(name, signature, (size_t) (gap - signature));
-        else
-                buffer_append_text(name, "void");
+        buffer_append(name, return_type.data, MIN(return_type.size, (size_t) MAX_PART_BYTES));
         buffer_append_text(name, " [");
         origin->assembly_offset = name->size;
-        origin->type_key = hash_bytes(type, strcspn(type, "[+"), hash_seed());
+        origin->type_key = hash_bytes(parts->type, strcspn(parts->type, "[+"), hash_seed());
         buffer_append_text(name, "] ");
-        append_part(name, type, strlen(type));
-        buffer_append_text(name, "::");
-        append_part(name, method, strlen(method));
-        append_part(name, arguments, strlen(arguments));
-        return true;
+        dotnet_append_method_name(name, parts, DOTNET_AS_PERF_MAP, MAX_PART_BYTES);
 }
 
 /* A ReadyToRun entry names no module. Its type tells best, since generic code may lie in any image. */
@@ -127,7 +94,7 @@ static void add_method(DotnetMethods *methods, const Origin *origin, const Code 
 
         _cleanup_(buffer_deinit) Buffer name = { 0 };
         buffer_append(&name, text.data, origin->assembly_offset);
-        buffer_append_text(&name, assembly ?: UNKNOWN_ASSEMBLY);
+        buffer_append_text(&name, assembly ?: DOTNET_UNKNOWN_MODULE);
         buffer_append(&name, text.data + origin->assembly_offset, text.size - origin->assembly_offset);
         if (!name.failed)
                 code_map_add(methods->names, code, (Bytes){ name.data, name.size });
@@ -143,49 +110,45 @@ static bool note_if_in_heap(DotnetMethods *methods, const Code *precompiled) {
 }
 
 static void add_loaded_method(DotnetMethods *methods, Cursor *payload, Code code) {
-        static const char *const tiers[] = { "[Jitted]",           "[MinOptJitted]",
-                                             "[Optimized]",        "[QuickJitted]",
-                                             "[OptimizedTier1]",   "[OptimizedTier1OSR]",
-                                             "[InstrumentedTier]", "[InstrumentedTierOptimized]" };
-        _cleanup_(buffer_deinit) Buffer name = { 0 };
-        Origin origin = { 0 };
+        static const char *const tiers[DOTNET_TIER_COUNT] = {
+                "[Jitted]",         "[MinOptJitted]",      "[Optimized]",        "[QuickJitted]",
+                "[OptimizedTier1]", "[OptimizedTier1OSR]", "[InstrumentedTier]", "[InstrumentedTierOptimized]"
+        };
+        _cleanup_(buffer_deinit) Buffer name = { 0 }, scratch = { 0 };
+        DotnetMethod method = dotnet_read_method(payload);
+        DotnetMethodName parts;
+        if (!dotnet_read_method_name(payload, &scratch, &parts))
+                return;
 
-        uint64_t id = cursor_u64(payload);
-        origin.module_id = cursor_u64(payload);
-        code.start = cursor_u64(payload);
-        code.size = cursor_u32(payload);
-        (void) cursor_u32(payload); /* its token */
-        uint32_t flags = cursor_u32(payload);
-
-        /* A stub of the runtime's has a name, and no type, module or signature. */
-        if (flags & METHOD_HELPER) {
-                buffer_append_text(&name, "stub ");
-                utf16_read(payload, &name);
-                utf16_read(payload, &name);
-                if (!payload->failed && !name.failed)
+        code.start = method.start;
+        code.size = method.size_bytes;
+        if (method.is_stub) {
+                buffer_printf(&name, "stub %s%s", parts.type, parts.method);
+                if (!name.failed)
                         code_map_add(methods->names, &code, (Bytes){ name.data, name.size });
                 return;
         }
-        if (!read_name(payload, &name, &origin))
-                return;
-        if (flags & METHOD_JITTED)
-                dotnet_frames_add(&methods->frames, &(CompiledMethod){ id, code });
+        if (method.is_jitted)
+                dotnet_frames_add(&methods->frames, &(CompiledMethod){ method.id, code });
         else
                 (void) note_if_in_heap(methods, &code);
-        buffer_append_text(&name, flags & METHOD_JITTED
-                                          ? tiers[(flags >> METHOD_TIER_SHIFT) % ELEMENTSOF(tiers)]
-                                          : "[PreJIT]");
+
+        Origin origin = { .module_id = method.module_id };
+        append_name(&name, &parts, &origin);
+        buffer_append_text(&name, method.is_jitted ? tiers[method.tier] : "[PreJIT]");
         if (!name.failed)
                 add_method(methods, &origin, &code, (Bytes){ name.data, name.size });
 }
 
 static void add_entry_point(DotnetMethods *methods, Cursor *payload, int64_t time_ns) {
-        _cleanup_(buffer_deinit) Buffer name = { 0 };
+        _cleanup_(buffer_deinit) Buffer name = { 0 }, scratch = { 0 };
+        DotnetMethodName parts;
         Origin origin = { 0 };
 
         (void) cursor_u64(payload); /* its id */
-        if (!read_name(payload, &name, &origin))
+        if (!dotnet_read_method_name(payload, &scratch, &parts))
                 return;
+        append_name(&name, &parts, &origin);
         buffer_append_text(&name, "[PreJIT]");
 
         /* The address is 0 for a method that has no such code. Its size is in its file. */
@@ -217,8 +180,7 @@ void dotnet_methods_add_event(DotnetMethods *methods, const NettraceV4Event *eve
         else if (live && id == DOTNET_READY_TO_RUN_ENTRY)
                 add_entry_point(methods, &payload, time_ns);
         else if (live && id == DOTNET_METHOD_UNLOAD) {
-                cursor_skip(&payload, 2 * sizeof(uint64_t)); /* its id and its module's */
-                uint64_t start = cursor_u64(&payload);
+                uint64_t start = dotnet_read_method(&payload).start;
                 code_map_remove(methods->names, start, time_ns);
                 code_map_remove(&methods->frames.rows, start, time_ns);
         }

@@ -1,4 +1,6 @@
-/* /tmp/perf-PID.map: a line `START SIZE NAME` for each piece of code, in hex. Later lines win. */
+/* Follows /tmp/perf-PID.map. Later lines win. */
+#include "common/elf/perf-map.h"
+
 #include "daemon/runtimes/followed-file.h"
 #include "daemon/runtimes/function-name.h"
 #include "daemon/runtimes/jvm-flags.h"
@@ -6,46 +8,16 @@
 
 /* The rest of a longer line is passed over. */
 #define MAX_LINE_BYTES (32 * KIB)
-#define MAX_HEX_DIGITS 16
 
-static int peek(const Cursor *line) {
-        Cursor ahead = *line;
-        return cursor_u8(&ahead);
-}
+static void parse_line(Bytes line, FilePiece *piece) {
+        PerfMapEntry entry;
+        if (!perf_map_parse_line(line, &entry))
+                return;
 
-static int hex_digit(int character) {
-        int lower = character | ('a' - 'A');
-        return character >= '0' && character <= '9' ? character - '0'
-               : lower >= 'a' && lower <= 'f'       ? lower - 'a' + 10
-                                                    : -1;
-}
-
-/* With the blanks after it. */
-static uint64_t read_hex(Cursor *line) {
-        Cursor ahead = *line;
-        if (bytes_equal_text(cursor_bytes(&ahead, 2), "0x"))
-                *line = ahead;
-
-        uint64_t value = 0;
-        unsigned count = 0;
-        for (; hex_digit(peek(line)) >= 0; count++)
-                value = value << 4 | (unsigned) hex_digit(cursor_u8(line));
-        if (count == 0 || count > MAX_HEX_DIGITS || (peek(line) != ' ' && peek(line) != '\t'))
-                cursor_fail(line);
-        while (peek(line) == ' ' || peek(line) == '\t')
-                cursor_skip(line, 1);
-        return value;
-}
-
-static void parse_line(Cursor *line, FilePiece *piece) {
-        Code code = { .since_ns = piece->since_ns, .undated = true };
-        code.start = read_hex(line);
-        code.size = read_hex(line);
-
-        Bytes name = cursor_bytes(line, cursor_remaining(line));
-        name.size -= name.size > 0 && name.data[name.size - 1] == '\r';
-        if (!line->failed && name.size > 0 && name.data[0] != 0)
-                code_pack(piece->batch, &code, function_name(name));
+        Code code = {
+                .start = entry.start, .size = entry.size_bytes, .since_ns = piece->since_ns, .undated = true
+        };
+        code_pack(piece->batch, &code, function_name(entry.name));
 }
 
 static int64_t parse(FilePiece *piece) {
@@ -58,9 +30,9 @@ static int64_t parse(FilePiece *piece) {
                 if (!end && !inside_line && cursor_remaining(rest) < MAX_LINE_BYTES)
                         break; /* it is still being written */
 
-                Cursor line = cursor_split(rest, end ? (size_t) (end - start) : cursor_remaining(rest));
+                Bytes line = cursor_bytes(rest, end ? (size_t) (end - start) : cursor_remaining(rest));
                 if (!inside_line)
-                        parse_line(&line, piece);
+                        parse_line(line, piece);
                 inside_line = !end;
                 if (!end)
                         break;
