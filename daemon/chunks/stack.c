@@ -77,11 +77,12 @@ int stack_build(const Sample *sample, const ProcessCode *code, Stack *stack) {
 
         UserStack user = { .frames = stack->frames + count, .capacity = STACK_MAX_FRAMES - count };
         const CodeFinder map = { .find = find_code,
-                              .userdata = code,
-                              .find_generated_rule = find_generated_rule,
-                              .is_code = is_code,
-                              .supply_frames = runtimes_supply_frames,
-                              .keeps_frame_pointers = code->jit && jit_code_keeps_frame_pointers(code->jit) };
+                                 .userdata = code,
+                                 .find_generated_rule = find_generated_rule,
+                                 .is_code = is_code,
+                                 .supply_frames = runtimes_supply_frames,
+                                 .keeps_frame_pointers =
+                                         code->jit && jit_code_keeps_frame_pointers(code->jit) };
         if (sample->is_unwound)
                 take_unwound(&sample->user, &user);
         else {

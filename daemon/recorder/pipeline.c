@@ -1,6 +1,7 @@
 #include "daemon/recorder/pipeline.h"
 
 #include "daemon/process/intake.h"
+#include "daemon/recorder/narrator.h"
 
 #define CROWDED_BYTES (2 * MIB)
 /* Even samples that are old, as after the daemon was stopped, wait this long. */
@@ -20,6 +21,7 @@ struct Pipeline {
         int64_t max_age_ns;
         int64_t behind_since_ns; /* when it began to wait; 0 once it has caught up */
         int64_t hurry_until_ns;  /* earlier samples go on without what they wait for */
+        Narrator narrator;
         Stack stack;
 };
 
@@ -62,6 +64,7 @@ void pipeline_free(Pipeline *pipeline) {
         record_queue_deinit(&pipeline->pending);
         process_table_deinit(&pipeline->processes);
         intake_free(pipeline->intake);
+        narrator_deinit(&pipeline->narrator);
         free(pipeline);
 }
 
@@ -73,6 +76,7 @@ RecordSink pipeline_sink(Pipeline *pipeline) {
 static void lose_for_memory(Pipeline *pipeline, bool is_tick, uint32_t pid) {
         LossCount *count = &pipeline->losses.by_reason[LOSS_NO_MEMORY];
 
+        log_process(pid, "a record is lost for want of memory");
         (*(is_tick ? &count->samples : &count->other_records))++;
         intake_forget(pipeline->intake, pid);
 }
@@ -120,6 +124,7 @@ void pipeline_admit_late(Pipeline *pipeline, RecordQueue *late) {
                 runtimes_observe(pipeline->runtimes, record);
                 /* A window never changes once it is stored, and in a later one its time would be wrong. */
                 if (record->time_ns < pipeline->reached_ns && record->time_ns >= pipeline->start_ns) {
+                        log_process(pid, "an event is lost, as it came after its time was stored");
                         pipeline->losses.by_reason[LOSS_RUNTIME_DROPPED].other_records++;
                         record_free(record);
                 } else if (record_queue_push(&pipeline->pending, record) < 0)
@@ -238,6 +243,8 @@ static int process_sample(Pipeline *pipeline, Record *record) {
                                   .stack = stack,
                                   .subject = &sample->subject };
         chunker_add_sample(pipeline->chunker, &unwound);
+        if (debug_log_follows(record->pid))
+                narrate_sample(&pipeline->narrator, &unwound, !ready);
         return 0;
 }
 
@@ -262,6 +269,9 @@ static int64_t process_until(Pipeline *pipeline, int64_t until_ns) {
         RecordQueue *pending = &pipeline->pending;
 
         for (Record *record; (record = record_queue_peek(pending, until_ns));) {
+                if (debug_log_follows(record->pid))
+                        narrate_record(record);
+
                 int r = record->kind == RECORD_SAMPLE ? process_sample(pipeline, record)
                                                       : process_table_apply(&pipeline->processes, record);
                 if (r == -EAGAIN)

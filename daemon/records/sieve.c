@@ -1,6 +1,7 @@
 #include "daemon/records/sieve.h"
 
 #include "common/base/clock.h"
+#include "daemon/base/debug-log.h"
 
 /* The kernel goes on working for a process after it has reported the exit. */
 #define EXIT_GRACE_NS NS_PER_MS
@@ -21,6 +22,10 @@ static void drop_if(RecordQueue *batch, bool (*is_dropped)(const Record *record,
                 }
         while (batch->head < first_kept) {
                 _cleanup_(record_freep) Record *record = record_queue_pop(batch);
+                if (record->kind == RECORD_SAMPLE)
+                        log_process(record->pid, "a sample is lost to a full ring or to MaxCPU");
+                else if (!lost && record->kind == RECORD_EXIT)
+                        log_process(record->pid, "not admitted, as it came and went with no sample");
                 if (lost)
                         (*(record_is_tick(record) ? &lost->samples : &lost->other_records))++;
         }

@@ -1,6 +1,7 @@
 /* Names from a .NET runtime's EventPipe. One session lasts, and tells of each method as it is loaded. A
  * second one is stopped as soon as it has begun, for the rundown of all that was loaded before. */
 #include "common/base/clock.h"
+#include "daemon/base/debug-log.h"
 #include "daemon/runtimes/dotnet-channel.h"
 #include "daemon/runtimes/dotnet-ipc.h"
 #include "daemon/runtimes/dotnet-methods.h"
@@ -94,6 +95,8 @@ static void give_up(Dotnet *dotnet, int error) {
         detach(&dotnet->source);
         dotnet->knows_all_methods &= error == -ECONNRESET; /* else the app goes on unheard */
         dotnet->source.advice = dotnet_explain_failure(error) ?: dotnet->source.advice;
+        log_process(dotnet->source.target.pid, "no session with .NET: %s",
+                    dotnet_explain_failure(error) ?: strerror(-error));
         pause_attempts(dotnet, clock_now_ns(CLOCK_MONOTONIC));
 }
 
@@ -361,6 +364,7 @@ static bool find_rule(Source *source, const RuleQuery *query, FrameRule *ret) {
 }
 
 const SourceKind dotnet_source = {
+        .name = ".NET",
         .size_bytes = sizeof(Dotnet),
         .recognizes = is_dotnet_clue,
         .open = open_dotnet,

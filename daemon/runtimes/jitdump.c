@@ -87,6 +87,7 @@ static void open_dump(Source *source, const Clue *clue) {
 }
 
 const SourceKind jitdump_source = {
+        .name = "jitdump",
         .size_bytes = sizeof(FollowedFile),
         .is_inherited = true,
         .recognizes = recognizes,

@@ -65,6 +65,7 @@ static void open_map(Source *source, const Clue *clue) {
 }
 
 const SourceKind perf_map_source = {
+        .name = "perf map",
         .size_bytes = sizeof(FollowedFile),
         .is_inherited = true,
         .recognizes = recognizes,

@@ -6,6 +6,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "daemon/base/debug-log.h"
 
 DEFINE_CLEANUP(SourceHost *, source_host_unref)
 
@@ -48,6 +49,8 @@ Source *source_new(const SourceKind *kind, SourceHost *host, const Target *targe
                             .target = *target,
                             .names.budget = host->options.budget };
         host->references++;
+        if (kind->name)
+                log_process(target->pid, "attached to its runtime: %s", kind->name);
         if (kind->open)
                 kind->open(source, clue);
         return source;

@@ -32,6 +32,8 @@ typedef struct Source Source;
 /* Any member may be left out, but one that opens sources needs `size_bytes`. All but `binary` are called on
  * the main thread. */
 typedef struct SourceKind {
+        const char *name; /* for the debug log */
+
         /* Detecting. A process is attached to when a clue is recognized, or when a walk reaches the binary.
          */
         const BinaryRuntime *binary;
