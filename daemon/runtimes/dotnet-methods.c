@@ -4,6 +4,7 @@
 #include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/nettrace/dotnet-code.h"
+#include "common/nettrace/method-names.h"
 
 /* A big app has a thousand modules and tens of thousands of types. */
 #define MAX_TABLE_ENTRIES 32768
@@ -15,7 +16,8 @@
 /* What waits for its module, before the packed code. */
 typedef struct Origin {
         uint64_t module_id, type_key;
-        uint64_t assembly_offset; /* where the name has a gap for the assembly */
+        uint64_t return_type_bytes; /* its text is the return type, then the method */
+        const char *tier;
 } Origin;
 
 void dotnet_methods_deinit(DotnetMethods *methods) {
@@ -63,10 +65,8 @@ static void append_name(Buffer *name, const DotnetMethodName *parts, Origin *ori
         Bytes return_type = parts->return_type.size > 0 ? parts->return_type : bytes_of_text("void");
 
         buffer_append(name, return_type.data, MIN(return_type.size, (size_t) MAX_PART_BYTES));
-        buffer_append_text(name, " [");
-        origin->assembly_offset = name->size;
+        origin->return_type_bytes = name->size;
         origin->type_key = hash_bytes(parts->type, strcspn(parts->type, "[+"), hash_seed());
-        buffer_append_text(name, "] ");
         dotnet_append_method_name(name, parts, DOTNET_AS_PERF_MAP, MAX_PART_BYTES);
 }
 
@@ -93,9 +93,12 @@ static void add_method(DotnetMethods *methods, const Origin *origin, const Code 
         }
 
         _cleanup_(buffer_deinit) Buffer name = { 0 };
-        buffer_append(&name, text.data, origin->assembly_offset);
-        buffer_append_text(&name, assembly ?: DOTNET_UNKNOWN_MODULE);
-        buffer_append(&name, text.data + origin->assembly_offset, text.size - origin->assembly_offset);
+        method_name_pack(&(MethodName){ .return_type = { text.data, origin->return_type_bytes },
+                                        .assembly = bytes_of_text(assembly ?: DOTNET_UNKNOWN_MODULE),
+                                        .method = { text.data + origin->return_type_bytes,
+                                                    text.size - origin->return_type_bytes },
+                                        .tier = bytes_of_text(origin->tier) },
+                         &name);
         if (!name.failed)
                 code_map_add(methods->names, code, (Bytes){ name.data, name.size });
 }
@@ -111,8 +114,8 @@ static bool note_if_in_heap(DotnetMethods *methods, const Code *precompiled) {
 
 static void add_loaded_method(DotnetMethods *methods, Cursor *payload, Code code) {
         static const char *const tiers[DOTNET_TIER_COUNT] = {
-                "[Jitted]",         "[MinOptJitted]",      "[Optimized]",        "[QuickJitted]",
-                "[OptimizedTier1]", "[OptimizedTier1OSR]", "[InstrumentedTier]", "[InstrumentedTierOptimized]"
+                "Jitted",         "MinOptJitted",      "Optimized",        "QuickJitted",
+                "OptimizedTier1", "OptimizedTier1OSR", "InstrumentedTier", "InstrumentedTierOptimized"
         };
         _cleanup_(buffer_deinit) Buffer name = { 0 }, scratch = { 0 };
         DotnetMethod method = dotnet_read_method(payload);
@@ -133,9 +136,9 @@ static void add_loaded_method(DotnetMethods *methods, Cursor *payload, Code code
         else
                 (void) note_if_in_heap(methods, &code);
 
-        Origin origin = { .module_id = method.module_id };
+        Origin origin = { .module_id = method.module_id,
+                          .tier = method.is_jitted ? tiers[method.tier] : DOTNET_PRECOMPILED_TIER };
         append_name(&name, &parts, &origin);
-        buffer_append_text(&name, method.is_jitted ? tiers[method.tier] : "[PreJIT]");
         if (!name.failed)
                 add_method(methods, &origin, &code, (Bytes){ name.data, name.size });
 }
@@ -143,13 +146,12 @@ static void add_loaded_method(DotnetMethods *methods, Cursor *payload, Code code
 static void add_entry_point(DotnetMethods *methods, Cursor *payload, int64_t time_ns) {
         _cleanup_(buffer_deinit) Buffer name = { 0 }, scratch = { 0 };
         DotnetMethodName parts;
-        Origin origin = { 0 };
+        Origin origin = { .tier = DOTNET_PRECOMPILED_TIER };
 
         (void) cursor_u64(payload); /* its id */
         if (!dotnet_read_method_name(payload, &scratch, &parts))
                 return;
         append_name(&name, &parts, &origin);
-        buffer_append_text(&name, "[PreJIT]");
 
         /* The address is 0 for a method that has no such code. Its size is in its file. */
         Code code = { .start = cursor_u64(payload),

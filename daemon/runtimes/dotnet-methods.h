@@ -9,6 +9,8 @@
 #include "daemon/runtimes/dotnet-frames.h"
 
 /* Zeroed but for `names`, it is ready for use. */
+#define DOTNET_PRECOMPILED_TIER "PreJIT"
+
 typedef struct DotnetMethods {
         CodeMap *names;
         DotnetFrames frames;

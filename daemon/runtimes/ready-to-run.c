@@ -1,5 +1,7 @@
 #include "daemon/runtimes/ready-to-run.h"
 
+#include "common/nettrace/method-names.h"
+#include "daemon/runtimes/dotnet-methods.h"
 #include "daemon/symbols/pe-image.h"
 
 #define MAX_STUBS 8192
@@ -167,7 +169,7 @@ static void split_tables(Image *image, Cursor *ret_types, Cursor *ret_methods) {
 }
 
 static void pack_stubs(Image *image, const Mapping *mapping, Bytes assembly, Buffer *batch) {
-        _cleanup_(buffer_deinit) Buffer name = { 0 };
+        _cleanup_(buffer_deinit) Buffer name = { 0 }, symbol = { 0 };
         Cursor types, methods;
         split_tables(image, &types, &methods);
         Type type = { 0 }, next_type = read_type(image, &types);
@@ -193,11 +195,16 @@ static void pack_stubs(Image *image, const Mapping *mapping, Bytes assembly, Buf
                 const char *space = string_at(image, type.space);
                 code.start = mapping->start + offset;
                 buffer_clear(&name);
-                buffer_printf(&name, "stub [%.*s] %s%s%s::%s(...)[PreJIT]", (int) assembly.size,
-                              assembly.data, space, *space ? "." : "", string_at(image, type.name),
+                buffer_printf(&name, "%s%s%s::%s(...)", space, *space ? "." : "", string_at(image, type.name),
                               string_at(image, method));
-                if (!name.failed)
-                        code_pack(batch, &code, (Bytes){ name.data, name.size });
+                buffer_clear(&symbol);
+                method_name_pack(&(MethodName){ .return_type = bytes_of_text("stub"),
+                                                .assembly = assembly,
+                                                .method = { name.data, name.size },
+                                                .tier = bytes_of_text(DOTNET_PRECOMPILED_TIER) },
+                                 &symbol);
+                if (!name.failed && !symbol.failed)
+                        code_pack(batch, &code, (Bytes){ symbol.data, symbol.size });
                 count++;
         }
 }
