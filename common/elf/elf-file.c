@@ -116,8 +116,9 @@ static int read_layout(ElfFile *file) {
                         return -ENOMEM;
                 if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) &&
                     layout->code_count < ELF_MAX_CODE_SEGMENTS)
-                        layout->code[layout->code_count++] =
-                                (ElfSegment){ segment.p_offset, segment.p_vaddr, segment.p_filesz };
+                        layout->code[layout->code_count++] = (ElfSegment){ .file_offset = segment.p_offset,
+                                                                           .address = segment.p_vaddr,
+                                                                           .size = segment.p_filesz };
         }
 
         Bytes id = elf_file_find_note(file, ELF_NOTE_GNU, NT_GNU_BUILD_ID);
@@ -141,7 +142,14 @@ int elf_file_open(int fd, ElfFile **ret) {
                 return r;
 
         file->max_read_bytes = read_limit(fd, &status);
-        if ((r = begin(file, fd)) < 0 || (r = vet_sections(file)) < 0 || (r = read_layout(file)) < 0)
+        r = begin(file, fd);
+        if (r < 0)
+                return r;
+        r = vet_sections(file);
+        if (r < 0)
+                return r;
+        r = read_layout(file);
+        if (r < 0)
                 return r;
         *ret = TAKE_PTR(file);
         return 0;
@@ -191,8 +199,10 @@ static Elf_Data *read_chunk(ElfFile *file, uint64_t offset, uint64_t size, Elf_T
             !lies_in_file(file, offset, size) || !quota_take(size))
                 return NULL;
 
-        ElfChunk chunk = { offset, size, type,
-                           elf_getdata_rawchunk(file->elf, (int64_t) offset, size, type) };
+        ElfChunk chunk = { .file_offset = offset,
+                           .size = size,
+                           .type = type,
+                           .data = elf_getdata_rawchunk(file->elf, (int64_t) offset, size, type) };
         return ARRAY_APPEND(&file->chunks, chunk) < 0 ? NULL : chunk.data;
 }
 

@@ -105,7 +105,10 @@ static int add_table(ElfFile *file, ElfSymbols taken, const FunctionIndex *funct
         if (!symbols.entries)
                 return 0;
 
-        const Source source = { file, symbols, has_local_functions(&symbols), functions };
+        const Source source = { .file = file,
+                                .symbols = symbols,
+                                .has_locals = has_local_functions(&symbols),
+                                .functions = functions };
         size_t names_limit = table->names.size + elf_symbols_name_budget(&symbols);
         GElf_Sym symbol;
 
@@ -150,15 +153,25 @@ static int add_all(ElfFile *file, ElfFile *debug_file, SymbolTable *table) {
 
         if (complete == 0 || file->damaged) {
                 int r = add_table(file, elf_dynamic_symbols(file, true), &functions, table);
-                if (r < 0 || (r = add_debug_data(file, &functions, table)) < 0 ||
-                    (r == 0 && (r = go_symbols_add(file, table)) < 0))
+                if (r < 0)
+                        return r;
+                r = add_debug_data(file, &functions, table);
+                if (r == 0)
+                        r = go_symbols_add(file, table);
+                if (r < 0)
                         return r;
                 complete = r;
         }
 
         /* The PLT is named from the dynamic symbols, which a stripped file has read already. */
         int r = complete > 0 ? release_data(file, debug_file) : 0;
-        if (r < 0 || (r = plt_symbols_add(file, table)) < 0 || (r = release_data(file, debug_file)) < 0)
+        if (r < 0)
+                return r;
+        r = plt_symbols_add(file, table);
+        if (r < 0)
+                return r;
+        r = release_data(file, debug_file);
+        if (r < 0)
                 return r;
         return complete;
 }

@@ -71,7 +71,7 @@ static ElfSymbols symbols_of_section(ElfFile *file, uint32_t type, bool reads_na
                 return (ElfSymbols){ 0 };
 
         Elf_Scn *names = elf_getscn(file->elf, header.sh_link);
-        ElfSymbols symbols = { elf_file_section_data(section) };
+        ElfSymbols symbols = { .entries = elf_file_section_data(section) };
         if (symbols.entries && ((!reads_names_whole && (symbols.window = string_window_new(file, names))) ||
                                 (symbols.names = elf_file_section_data(names))))
                 return symbols;

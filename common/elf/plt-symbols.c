@@ -84,7 +84,8 @@ static int find_stubs(Plt *plt, Elf_Scn *section) {
         Cursor code = elf_data_cursor(elf_file_section_data(section), header.sh_addr);
         size_t first = plt->stubs.count;
         while (cursor_remaining(&code) > 0 && plt->stubs.count < MAX_STUBS) {
-                Stub stub = { cursor_offset(&code), MIN(cursor_remaining(&code), machine->max_stub_bytes) };
+                Stub stub = { .start = cursor_offset(&code),
+                              .size = MIN(cursor_remaining(&code), machine->max_stub_bytes) };
                 Cursor ahead = code;
                 uint64_t slot = machine->decode(&ahead);
                 if (slot == 0 || ahead.failed) {
@@ -173,8 +174,11 @@ int plt_symbols_add(ElfFile *file, SymbolTable *table) {
         size_t symbol_count = table->symbols.count;
         plt.symbols = elf_dynamic_symbols(file, false);
         plt.names_limit = table->names.size + elf_symbols_name_budget(&plt.symbols);
-        if ((r = name_by_relocations(&plt, elf_relocations(file, ELF_RELOCATIONS_PLT), table)) < 0 ||
-            (r = name_by_relocations(&plt, elf_relocations(file, ELF_RELOCATIONS_SYMBOLIC), table)) < 0)
+        r = name_by_relocations(&plt, elf_relocations(file, ELF_RELOCATIONS_PLT), table);
+        if (r < 0)
+                return r;
+        r = name_by_relocations(&plt, elf_relocations(file, ELF_RELOCATIONS_SYMBOLIC), table);
+        if (r < 0)
                 return r;
         return name_by_resolvers(&plt, symbol_count, table);
 }

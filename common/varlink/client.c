@@ -39,8 +39,13 @@ int varlink_call(VarlinkChannel *channel, const char *method, const cJSON *param
                 return -ENOMEM;
 
         int r = varlink_channel_queue(channel, call, fd);
-        if (r < 0 || (r = varlink_channel_flush(channel)) < 0 ||
-            (r = varlink_channel_receive(channel, ret_reply)) < 0)
+        if (r < 0)
+                return r;
+        r = varlink_channel_flush(channel);
+        if (r < 0)
+                return r;
+        r = varlink_channel_receive(channel, ret_reply);
+        if (r < 0)
                 return r;
         return r > 0 ? 0 : -ETIMEDOUT;
 }

@@ -356,7 +356,7 @@ static int settle_format(Request *request, const cJSON *parameters, Error *error
 
 int request_init(Request *request, const char *method, const cJSON *parameters, int64_t now_ns,
                  Error *error) {
-        const Parse parse = { request, now_ns, error };
+        const Parse parse = { .request = request, .now_ns = now_ns, .error = error };
         const cJSON *object = cJSON_IsObject(parameters) ? parameters : NULL, *value;
 
         *request = (Request){ 0 };

@@ -21,7 +21,10 @@ static int read_chunk(int fd, uint64_t max_bytes, Tally *tally, Span *read, Erro
         Event event;
 
         int r = catalog_init(&catalog);
-        if (r < 0 || (r = input_new(TAKE_FD(own_fd), max_bytes, &catalog, &options, error, &input)) < 0)
+        if (r < 0)
+                return r;
+        r = input_new(TAKE_FD(own_fd), max_bytes, &catalog, &options, error, &input);
+        if (r < 0)
                 return r;
         while ((r = input_next(input, error, &event)) > 0)
                 if (event.kind == EVENT_SAMPLE && event.sample.kind != SAMPLE_BLOCKED)
@@ -71,7 +74,10 @@ int verify_sources(Sources *sources, cJSON *result, Error *error) {
 
         int r = sources->find ? sources->find(sources, (Span){ 0, INT64_MAX }, error) : 0;
         ARRAY_FOREACH(source, &sources->list) {
-                if (r < 0 || (r = verify_source(sources, source, &tally, error)) < 0)
+                if (r < 0)
+                        return r;
+                r = verify_source(sources, source, &tally, error);
+                if (r < 0)
                         return r;
                 error->message[0] = 0;
                 atomic_store_explicit(&sources->events_read, (uint64_t) tally.samples, memory_order_relaxed);

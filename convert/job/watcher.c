@@ -30,7 +30,7 @@ static void *watch(void *userdata) {
 int watcher_start(Watcher *watcher, int socket_fd) {
         pthread_t thread;
 
-        *watcher = (Watcher){ PTHREAD_MUTEX_INITIALIZER, socket_fd, -1 };
+        *watcher = (Watcher){ .mutex = PTHREAD_MUTEX_INITIALIZER, .socket_fd = socket_fd, .output_fd = -1 };
         return -(pthread_create(&thread, NULL, watch, watcher) ?: pthread_detach(thread));
 }
 

@@ -37,7 +37,7 @@ TracePath trace_file_path(const TraceFile *file, size_t number) {
 
 /* False also if the search is given up. */
 static bool probe_is_sound(Search *search) {
-        const Reading reading = { &(uint32_t){ PROBE_TRACE }, 1, .only_checks = true };
+        const Reading reading = { .traces = &(uint32_t){ PROBE_TRACE }, .count = 1, .only_checks = true };
         int64_t seconds_left = (search->deadline_ns - clock_now_ns(CLOCK_MONOTONIC)) / NS_PER_SEC;
 
         int r = seconds_left > 0 && !search->given_up
@@ -116,7 +116,7 @@ static uint64_t find_offset(Search *search, const char *path) {
 
 /* Metadata is read alone, and a stream with its metadata. */
 static bool is_damaged(Search *search, const TraceFile *file, size_t number) {
-        TracePath metadata = trace_file_path(&(TraceFile){ file->trace, .is_metadata = true }, 0);
+        TracePath metadata = trace_file_path(&(TraceFile){ .trace = file->trace, .is_metadata = true }, 0);
         if (access(metadata.text, F_OK) < 0)
                 return false;
 
@@ -131,16 +131,18 @@ static bool is_damaged(Search *search, const TraceFile *file, size_t number) {
 Damage damage_find(const TraceFile *files, size_t count) {
         Search search = {
                 .deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + MAX_SEARCH_SECONDS * NS_PER_SEC,
-                .metadata_path = trace_file_path(&(TraceFile){ PROBE_TRACE, .is_metadata = true }, 0),
-                .stream_path = trace_file_path(&(TraceFile){ PROBE_TRACE }, 0),
+                .metadata_path =
+                        trace_file_path(&(TraceFile){ .trace = PROBE_TRACE, .is_metadata = true }, 0),
+                .stream_path = trace_file_path(&(TraceFile){ .trace = PROBE_TRACE }, 0),
         };
         search.given_up = make_parent_folders(search.metadata_path.text) < 0;
 
         for (uint32_t i = 0; i < count && !search.given_up; i++)
                 if (files[i].is_metadata && is_damaged(&search, &files[i], i))
-                        return (Damage){ i };
+                        return (Damage){ .file = i };
         for (uint32_t i = 0; i < count && !search.given_up; i++)
                 if (!files[i].is_metadata && is_damaged(&search, &files[i], i))
-                        return (Damage){ i, find_offset(&search, trace_file_path(&files[i], i).text) };
-        return (Damage){ LTTNG_NO_FILE };
+                        return (Damage){ .file = i,
+                                         .offset = find_offset(&search, trace_file_path(&files[i], i).text) };
+        return (Damage){ .file = LTTNG_NO_FILE };
 }

@@ -62,7 +62,7 @@ static int keep_incoming(Folder *folder, Cursor frame) {
         if (frame.failed || trace >= LTTNG_MAX_TRACES || folder->file_count == LTTNG_MAX_FILES)
                 return -EPROTO;
 
-        TraceFile file = { trace, is_metadata };
+        TraceFile file = { .trace = trace, .is_metadata = is_metadata };
         TracePath path = trace_file_path(&file, folder->file_count);
         folder->files[folder->file_count++] = file;
         (is_metadata ? folder->has_metadata : folder->has_stream)[trace] = true;
@@ -106,7 +106,7 @@ static void report_damage(const Folder *folder, const char *reason) {
 
 static int read_traces(const Folder *folder, Error *error) {
         uint32_t traces[LTTNG_MAX_TRACES];
-        Reading reading = { traces };
+        Reading reading = { .traces = traces };
 
         for (uint32_t trace = 0; trace < LTTNG_MAX_TRACES; trace++)
                 if (folder->has_stream[trace] && folder->has_metadata[trace])

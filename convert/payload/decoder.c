@@ -222,12 +222,16 @@ static bool append_value(Walk *walk, const Field *field, Cursor *cursor) {
 
 Decoded decoder_append_fields(Decoder *decoder, const Layout *layout, Bytes payload, Buffer *text) {
         size_t allowance = DECODER_BASE_TEXT_BYTES + payload.size * DECODER_TEXT_BYTES_PER_BYTE;
-        Walk walk = { decoder, layout, payload, text, text->size + MIN(allowance, DECODER_MAX_TEXT_BYTES) };
+        Walk walk = { .decoder = decoder,
+                      .layout = layout,
+                      .payload = payload,
+                      .text = text,
+                      .max_text_size = text->size + MIN(allowance, DECODER_MAX_TEXT_BYTES) };
         Cursor cursor = cursor_make(payload.data, payload.size, 0);
 
         append_members(&walk, layout->fields.items, &cursor, layout->may_end_early);
         if (walk.problem)
-                return (Decoded){ walk.problem };
+                return (Decoded){ .problem = walk.problem };
         cursor_seek(&cursor, MAX(cursor_offset(&cursor), walk.located_end));
         return (Decoded){ .excess = cursor_bytes(&cursor, cursor_remaining(&cursor)) };
 }

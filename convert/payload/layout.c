@@ -69,7 +69,10 @@ static int read_members(Builder *builder, Cursor *cursor, uint32_t object, unsig
                 uint32_t index = next_index(builder);
 
                 int r = read_type(builder, &member, depth);
-                if (r < 0 || (r = set_label(builder, object, index, position, name)) < 0)
+                if (r < 0)
+                        return r;
+                r = set_label(builder, object, index, position, name);
+                if (r < 0)
                         return r;
         }
         return 0;
@@ -86,11 +89,11 @@ static int read_type(Builder *builder, Cursor *cursor, unsigned depth) {
         FieldKind kind = code <= FIELD_BOOL8 ? (FieldKind) code : FIELD_UNREADABLE;
 
         if (kind != FIELD_OBJECT && !is_array(kind))
-                return add_field(builder, (Field){ kind });
+                return add_field(builder, (Field){ .kind = kind });
         if (depth >= LAYOUT_MAX_DEPTH)
-                return add_field(builder, (Field){ FIELD_TOO_DEEP });
+                return add_field(builder, (Field){ .kind = FIELD_TOO_DEEP });
 
-        int r = add_field(builder, (Field){ kind });
+        int r = add_field(builder, (Field){ .kind = kind });
         if (r >= 0)
                 r = kind == FIELD_OBJECT ? read_members(builder, cursor, index, depth + 1)
                                          : read_type(builder, cursor, depth + 1);
@@ -115,12 +118,15 @@ static Cursor unwrap(Cursor list) {
 }
 
 int layout_init_declared(Layout *layout, Bytes field_list, Notation notation) {
-        _cleanup_(builder_deinit) Builder builder = { layout };
+        _cleanup_(builder_deinit) Builder builder = { .layout = layout };
         Cursor list = unwrap(cursor_make(field_list.data, field_list.size, 0));
 
         *layout = (Layout){ .notation = notation };
-        int r = add_field(&builder, (Field){ FIELD_OBJECT });
-        if (r < 0 || (r = read_members(&builder, &list, 0, 0)) < 0)
+        int r = add_field(&builder, (Field){ .kind = FIELD_OBJECT });
+        if (r < 0)
+                return r;
+        r = read_members(&builder, &list, 0, 0);
+        if (r < 0)
                 return r;
         field_at(&builder, 0)->end = next_index(&builder);
         return 0;
@@ -150,12 +156,12 @@ static Field field_of_word(Bytes word, unsigned pointer_bytes) {
         };
 
         if (bytes_equal_text(word, "ptr") || bytes_equal_text(word, "size"))
-                return (Field){ pointer_bytes == sizeof(uint32_t) ? FIELD_U32 : FIELD_U64,
+                return (Field){ .kind = pointer_bytes == sizeof(uint32_t) ? FIELD_U32 : FIELD_U64,
                                 .is_hex = bytes_equal_text(word, "ptr") };
         FOREACH_ARRAY(known, words, ELEMENTSOF(words))
                 if (bytes_equal_text(word, known->word))
                         return known->field;
-        return (Field){ FIELD_UNREADABLE };
+        return (Field){ .kind = FIELD_UNREADABLE };
 }
 
 static Bytes take_word(const char **text) {
@@ -168,13 +174,14 @@ static Bytes take_word(const char **text) {
 static int describe_scalar(Builder *builder, const char **text) {
         Field field = field_of_word(take_word(text), builder->pointer_bytes);
         int r = add_field(builder, field);
-        return r < 0 || field.kind != FIELD_ARRAY ? r : add_field(builder, (Field){ FIELD_UTF8_UNIT });
+        return r < 0 || field.kind != FIELD_ARRAY ? r
+                                                  : add_field(builder, (Field){ .kind = FIELD_UTF8_UNIT });
 }
 
 /* Braces stand only for an array's element. */
 static int describe_object(Builder *builder, const char **text) {
         uint32_t object = next_index(builder);
-        int r = add_field(builder, (Field){ FIELD_OBJECT });
+        int r = add_field(builder, (Field){ .kind = FIELD_OBJECT });
         if (r < 0)
                 return r;
 
@@ -183,11 +190,14 @@ static int describe_object(Builder *builder, const char **text) {
                 bool has_braces = **text == '{';
 
                 if ((has_braces || (*text)[strcspn(*text, " [")] == '[') &&
-                    add_field(builder, (Field){ FIELD_COUNTED_ARRAY }) < 0)
+                    add_field(builder, (Field){ .kind = FIELD_COUNTED_ARRAY }) < 0)
                         return -ENOMEM;
                 *text += has_braces;
                 r = has_braces ? describe_object(builder, text) : describe_scalar(builder, text);
-                if (r < 0 || (r = set_label(builder, object, index, position, take_word(text))) < 0)
+                if (r < 0)
+                        return r;
+                r = set_label(builder, object, index, position, take_word(text));
+                if (r < 0)
                         return r;
                 field_at(builder, index)->end = next_index(builder);
         }
@@ -198,7 +208,7 @@ static int describe_object(Builder *builder, const char **text) {
 
 int layout_init_described(Layout *layout, const char *description, unsigned pointer_bytes,
                           Notation notation) {
-        _cleanup_(builder_deinit) Builder builder = { layout, .pointer_bytes = pointer_bytes };
+        _cleanup_(builder_deinit) Builder builder = { .layout = layout, .pointer_bytes = pointer_bytes };
 
         *layout = (Layout){ .notation = notation, .may_end_early = true };
         return describe_object(&builder, &description);

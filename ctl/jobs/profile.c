@@ -94,7 +94,10 @@ int profile_open(Profile *profile, Invocation *invocation, const char *input_pat
                 r = profile->path ? 0 : -ENOMEM;
         } else if (input_path)
                 r = name_for_input(profile, input_path);
-        if (r < 0 || (r = output_file_open(profile->path, error, &profile->file)) < 0)
+        if (r < 0)
+                return r;
+        r = output_file_open(profile->path, error, &profile->file);
+        if (r < 0)
                 return r;
 
         if (profile->file.is_stdout && invocation->json)
@@ -131,11 +134,19 @@ int profile_write(Profile *profile, const Invocation *invocation, Sources *sourc
         _cleanup_json_ cJSON *result = NULL;
 
         int r = refuse_input(profile, sources, error) ?: profile_check_name(profile, error);
-        if (r < 0 || (r = call_job(invocation, METHOD_EXPORT, sources, profile->file.fd, error, &result)) < 0)
+        if (r < 0)
                 return r;
-        if (!profile->path &&
-            ((r = name_for_result(profile, result)) < 0 || (r = refuse_input(profile, sources, error)) < 0))
+        r = call_job(invocation, METHOD_EXPORT, sources, profile->file.fd, error, &result);
+        if (r < 0)
                 return r;
+        if (!profile->path) {
+                r = name_for_result(profile, result);
+                if (r < 0)
+                        return r;
+                r = refuse_input(profile, sources, error);
+                if (r < 0)
+                        return r;
+        }
         r = output_file_commit(&profile->file, profile->path, error);
         if (r < 0)
                 return r;

@@ -68,7 +68,10 @@ static int convert_stream(int pipe_fd, const char *method, const cJSON *paramete
         _cleanup_(sources_deinit) Sources sources = { 0 };
 
         int r = sources_init(&sources, 0);
-        if (r < 0 || (r = open_stream(&sources, pipe_fd, error)) < 0)
+        if (r < 0)
+                return r;
+        r = open_stream(&sources, pipe_fd, error);
+        if (r < 0)
                 return r;
         sources.noun = "the store";
         sources.late_namer = namer;
@@ -121,7 +124,8 @@ int relay_job(const Invocation *invocation, const char *method, LateNamer *namer
         if (pipe2(ends, O_CLOEXEC) < 0)
                 return error_set(error, errno, "cannot make a pipe: %m.");
         _cleanup_close_ int pipe_fd = ends[0];
-        _cleanup_(feed_deinit) Feed feed = { invocation->socket_path, daemons, ends[1] };
+        _cleanup_(feed_deinit)
+                Feed feed = { .socket_path = invocation->socket_path, .parameters = daemons, .fd = ends[1] };
         int r = thread_start(run_feed, &feed, &thread);
         if (r < 0)
                 return error_set(error, r, "cannot start a thread: %m.");

@@ -22,9 +22,11 @@ static int write_to_folder(const FollowedChunk *chunk, void *userdata, Error *er
         int r = path ? output_file_open(path, error, &file) : -ENOMEM;
         if (r < 0)
                 return r;
-        if ((r = followed_chunk_copy(chunk, file.fd)) < 0)
+        r = followed_chunk_copy(chunk, file.fd);
+        if (r < 0)
                 return error_set(error, r, "cannot write %s: %m. Free some space, and start again.", path);
-        if ((r = output_file_commit(&file, path, error)) < 0)
+        r = output_file_commit(&file, path, error);
+        if (r < 0)
                 return r;
 
         if (!json_add_text(line, "path", path) || !json_add_text(line, "cursor", chunk->name) ||
@@ -59,7 +61,9 @@ int stream_chunks(const Invocation *invocation, Error *error) {
                                  "%s is not a folder, and cannot be made. With --follow, -o names a folder.",
                                  folder);
 
-        return follow_run(&(Follow){ "follow", json_member_text(invocation->own_parameters, "cursor"),
-                                     to_stdout ? write_to_stdout : write_to_folder, (void *) invocation },
+        return follow_run(&(Follow){ .name = "follow",
+                                     .cursor_path = json_member_text(invocation->own_parameters, "cursor"),
+                                     .take = to_stdout ? write_to_stdout : write_to_folder,
+                                     .userdata = (void *) invocation },
                           invocation, error);
 }

@@ -95,11 +95,12 @@ static int perform(Http *http, CURLcode code, const char *url, int64_t timeout_n
         http->write_error = 0;
         http->received_bytes = 0;
         http->message[0] = 0;
-        if (!code && !(code = limit_protocols(http, url)) &&
-            !(code = http->set(http->handle, CURLOPT_URL, url)) &&
-            !(code = http->set(http->handle, CURLOPT_TIMEOUT_MS, timeout_ms)) &&
-            !(code = http->perform(http->handle)) &&
-            !(code = http->get(http->handle, CURLINFO_RESPONSE_CODE, &status)))
+        code = code ?: limit_protocols(http, url);
+        code = code ?: http->set(http->handle, CURLOPT_URL, url);
+        code = code ?: http->set(http->handle, CURLOPT_TIMEOUT_MS, timeout_ms);
+        code = code ?: http->perform(http->handle);
+        code = code ?: http->get(http->handle, CURLINFO_RESPONSE_CODE, &status);
+        if (!code)
                 return (int) status;
 
         if (code == CURLE_FILESIZE_EXCEEDED || http->write_error == -EFBIG)
@@ -127,13 +128,11 @@ static CURLcode authorize(Http *http, const char *credentials) {
         bool has_password = strchr(credentials, ':');
         const char *token = startswith(credentials, "Bearer ") ?: credentials;
         bool has_token = !has_password && *token;
-        CURLcode code;
 
-        if ((code = http->set(http->handle, CURLOPT_HTTPAUTH,
-                              has_token ? CURLAUTH_BEARER : CURLAUTH_BASIC)) ||
-            (code = http->set(http->handle, CURLOPT_USERPWD, has_password ? credentials : NULL)))
-                return code;
-        return http->set(http->handle, CURLOPT_XOAUTH2_BEARER, has_token ? token : NULL);
+        CURLcode code =
+                http->set(http->handle, CURLOPT_HTTPAUTH, has_token ? CURLAUTH_BEARER : CURLAUTH_BASIC);
+        code = code ?: http->set(http->handle, CURLOPT_USERPWD, has_password ? credentials : NULL);
+        return code ?: http->set(http->handle, CURLOPT_XOAUTH2_BEARER, has_token ? token : NULL);
 }
 
 int http_upload(Http *http, const HttpUpload *upload, Error *error, HttpAnswer *ret_answer) {

@@ -50,7 +50,7 @@ int command_fork(char **argv, const sigset_t *signal_mask, bool stdout_is_taken,
                 closep(&own_fd);
                 become_command(argv, child_fd, signal_mask, stdout_is_taken);
         }
-        *ret = (Command){ argv, pid, TAKE_FD(own_fd) };
+        *ret = (Command){ .argv = argv, .pid = pid, .fd = TAKE_FD(own_fd) };
         return 0;
 }
 

@@ -112,7 +112,10 @@ int private_daemon_start(PrivateDaemon *daemon, const char *backend, Error *erro
         pid_t parent = getpid();
 
         int r = find_program("nettraced", error, &program);
-        if (r < 0 || (r = make_folder(daemon, error)) < 0)
+        if (r < 0)
+                return r;
+        r = make_folder(daemon, error);
+        if (r < 0)
                 return r;
         (void) snprintf(backend_option, sizeof backend_option, "Backend=%s", backend);
 

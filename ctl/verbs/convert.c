@@ -14,7 +14,10 @@ static int run(Invocation *invocation, Error *error) {
         if (r == 0)
                 r = files_init(&sources, invocation->operands, invocation->operand_count, invocation->now_ns,
                                error);
-        if (r < 0 || (r = profile_write(&profile, invocation, &sources, error, &result)) < 0)
+        if (r < 0)
+                return r;
+        r = profile_write(&profile, invocation, &sources, error, &result);
+        if (r < 0)
                 return r;
         return profile_announce(&profile, invocation, result);
 }

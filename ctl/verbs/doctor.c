@@ -70,8 +70,11 @@ static int examine(const Invocation *invocation, Error *error, cJSON **ret_resul
         bool has_service =
                 call_daemon(invocation->socket_path, "Status", NULL, -1, &why_no_state, &state) >= 0;
         int r = has_service ? 0 : private_daemon_start(&own, "auto", error);
-        if (r < 0 || (r = call_daemon(has_service ? invocation->socket_path : own.socket_path, "Doctor", NULL,
-                                      -1, error, &result)) < 0)
+        if (r < 0)
+                return r;
+        r = call_daemon(has_service ? invocation->socket_path : own.socket_path, "Doctor", NULL, -1, error,
+                        &result);
+        if (r < 0)
                 return r;
 
         cJSON *checks = json_member(result, "checks");
@@ -90,7 +93,10 @@ static int run(Invocation *invocation, Error *error) {
                 return error_set(error, ERROR_USAGE, "doctor takes at most one STORE.");
 
         int r = examine(invocation, error, &result);
-        if (r < 0 || (invocation->json && (r = print_json(result)) < 0))
+        if (r < 0)
+                return r;
+        r = invocation->json ? print_json(result) : 0;
+        if (r < 0)
                 return r;
 
         const cJSON *checks = json_member(result, "checks"), *check;

@@ -11,7 +11,10 @@ static int run(Invocation *invocation, Error *error) {
                 return error_set(error, ERROR_USAGE, "--cursor and --once belong with --follow.");
 
         int r = profile_open(&profile, invocation, NULL, error);
-        if (r < 0 || (r = profile_write(&profile, invocation, NULL, error, &result)) < 0)
+        if (r < 0)
+                return r;
+        r = profile_write(&profile, invocation, NULL, error, &result);
+        if (r < 0)
                 return r;
         return profile_announce(&profile, invocation, result);
 }

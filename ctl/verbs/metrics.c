@@ -106,7 +106,10 @@ static int run(Invocation *invocation, Error *error) {
                                  "Choose one that ends in .prom.",
                                  path);
         int r = output_file_open(path, error, &file);
-        if (r < 0 || (r = call_daemon(invocation->socket_path, "Status", NULL, -1, error, &state)) < 0)
+        if (r < 0)
+                return r;
+        r = call_daemon(invocation->socket_path, "Status", NULL, -1, error, &state);
+        if (r < 0)
                 return r;
 
         FOREACH_ARRAY(metric, metrics, ELEMENTSOF(metrics))

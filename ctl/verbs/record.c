@@ -43,10 +43,16 @@ static int record_command(Invocation *invocation, PrivateDaemon *daemon, bool st
 
         command_block_signals(&signal_mask);
         int r = private_daemon_start(daemon, invocation->backend ? invocation->backend : "auto", error);
-        if (r < 0 ||
-            (r = command_fork(invocation->operands, &signal_mask, stdout_is_taken, error, &command)) < 0 ||
-            (r = start_recording(invocation, daemon, command.pid, error)) < 0 ||
-            (r = command_run(&command, error, &status)) < 0)
+        if (r < 0)
+                return r;
+        r = command_fork(invocation->operands, &signal_mask, stdout_is_taken, error, &command);
+        if (r < 0)
+                return r;
+        r = start_recording(invocation, daemon, command.pid, error);
+        if (r < 0)
+                return r;
+        r = command_run(&command, error, &status);
+        if (r < 0)
                 return r;
 
         if (WIFSIGNALED(status))

@@ -46,13 +46,17 @@ static int run(Invocation *invocation, Error *error) {
         if (r == 0 && has_inputs)
                 r = files_init(&sources, invocation->operands, invocation->operand_count, invocation->now_ns,
                                error);
-        if (r < 0 ||
-            (r = call_job(invocation, METHOD_VERIFY, has_inputs ? &sources : NULL, -1, error, &result)) < 0)
+        if (r < 0)
+                return r;
+        r = call_job(invocation, METHOD_VERIFY, has_inputs ? &sources : NULL, -1, error, &result);
+        if (r < 0)
                 return r;
 
-        if (!invocation->json)
+        if (invocation->json)
+                r = print_json(result);
+        else
                 print_findings(result);
-        else if ((r = print_json(result)) < 0)
+        if (r < 0)
                 return r;
 
         int64_t damaged = json_member_integer(result, "damagedCount");

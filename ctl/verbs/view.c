@@ -73,7 +73,7 @@ static int announce(const Invocation *invocation, const WebServer *server) {
 }
 
 static int run(Invocation *invocation, Error *error) {
-        _cleanup_(view_deinit) View view = { invocation, -1, -1 };
+        _cleanup_(view_deinit) View view = { .invocation = invocation, .page_fd = -1, .speedscope_fd = -1 };
         _cleanup_(web_server_freep) WebServer *server = NULL;
         int64_t port = json_member_integer(invocation->own_parameters, "port");
         sigset_t endings;
@@ -82,7 +82,10 @@ static int run(Invocation *invocation, Error *error) {
         if (port > UINT16_MAX)
                 return error_set(error, ERROR_USAGE, "--port takes a number up to %d.", UINT16_MAX);
         int r = try_selection(invocation, error);
-        if (r < 0 || (r = open_folders(&view, error)) < 0)
+        if (r < 0)
+                return r;
+        r = open_folders(&view, error);
+        if (r < 0)
                 return r;
 
         sigemptyset(&endings);
@@ -90,8 +93,11 @@ static int run(Invocation *invocation, Error *error) {
         sigaddset(&endings, SIGTERM);
         pthread_sigmask(SIG_BLOCK, &endings, NULL);
         (void) signal(SIGPIPE, SIG_IGN);
-        if ((r = web_server_new((uint16_t) port, view_answer, &view, error, &server)) < 0 ||
-            (r = announce(invocation, server)) < 0)
+        r = web_server_new((uint16_t) port, view_answer, &view, error, &server);
+        if (r < 0)
+                return r;
+        r = announce(invocation, server);
+        if (r < 0)
                 return r;
         (void) fflush(stdout);
         return -sigwait(&endings, &ending);

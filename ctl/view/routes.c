@@ -42,7 +42,10 @@ static WebReply serve_file(int folder_fd, const char *name, const char *policy) 
         int fd = path_fd < 0 ? -1 : reopen_regular_file(path_fd);
 
         return fd < 0 ? web_reply_with_text(404, "text/plain", "There is no such file.\n")
-                      : (WebReply){ 200, content_type_of(name), policy, fd };
+                      : (WebReply){ .status = 200,
+                                    .content_type = content_type_of(name),
+                                    .policy = policy,
+                                    .fd = fd };
 }
 
 static WebReply reply_with_json(unsigned status, const cJSON *json) {
@@ -94,7 +97,9 @@ static WebReply serve_timeline(const View *view, const WebRequest *request) {
                                 json_add_integer(parameters, "limit", PAGE_SERIES)
                         ? ask(view, METHOD_TIMELINE, parameters, -1, &error, &result)
                         : -ENOMEM;
-        if (r < 0 || (r = peak_add(result)) < 0)
+        if (r >= 0)
+                r = peak_add(result);
+        if (r < 0)
                 return reply_with_error(r, &error);
         (void) json_add_bool(result, "hasSpeedscope", view->speedscope_fd >= 0);
         return reply_with_json(200, result);
@@ -108,7 +113,8 @@ static WebReply serve_profile(const View *view, const WebRequest *request) {
         int r = fd >= 0 && json_add_integer(parameters, "output", 0)
                         ? ask(view, METHOD_EXPORT, parameters, fd, &error, &result)
                         : -ENOMEM;
-        return r < 0 ? reply_with_error(r, &error) : (WebReply){ 200, JSON_TYPE, .fd = TAKE_FD(fd) };
+        return r < 0 ? reply_with_error(r, &error)
+                     : (WebReply){ .status = 200, .content_type = JSON_TYPE, .fd = TAKE_FD(fd) };
 }
 
 WebReply view_answer(const char *path, const WebRequest *request, void *userdata) {

@@ -54,7 +54,8 @@ const char *web_request_argument(const WebRequest *request, const char *name) {
 
 WebReply web_reply_with_text(unsigned status, const char *content_type, const char *text) {
         _cleanup_close_ int fd = memfd_create("reply", MFD_CLOEXEC);
-        return (WebReply){ status, content_type,
+        return (WebReply){ .status = status,
+                           .content_type = content_type,
                            .fd = fd >= 0 && text && write_all(fd, text, strlen(text)) >= 0 ? TAKE_FD(fd)
                                                                                            : -1 };
 }
@@ -94,8 +95,8 @@ static WebReply answer(const WebServer *server, struct MHD_Connection *connectio
         if (!streq(method, "GET") && !streq(method, "HEAD"))
                 return web_reply_with_text(MHD_HTTP_METHOD_NOT_ALLOWED, "text/plain",
                                            "Only GET is served.\n");
-        return server->handler(url + TOKEN_LETTERS + 2, &(WebRequest){ server, connection },
-                               server->userdata);
+        return server->handler(url + TOKEN_LETTERS + 2,
+                               &(WebRequest){ .server = server, .connection = connection }, server->userdata);
 }
 
 /* The library chose these parameters. */

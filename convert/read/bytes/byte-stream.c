@@ -1,5 +1,6 @@
 #include "convert/read/bytes/byte-stream.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <sys/stat.h>
@@ -39,7 +40,9 @@ int byte_stream_from_fd(int fd, uint64_t max_bytes, ByteStream **ret) {
                 closep(&fd);
                 return -ENOMEM;
         }
-        *file = (FileStream){ { .fill = fill_from_file, .deinit = close_file }, fd, max_bytes };
+        *file = (FileStream){ .stream = { .fill = fill_from_file, .deinit = close_file },
+                              .fd = fd,
+                              .bytes_left = max_bytes };
         *ret = &file->stream;
         return 0;
 }
@@ -97,6 +100,7 @@ int byte_stream_fill(ByteStream *stream, size_t size, Error *error) {
                 int r = stream->fill(stream, room, FILL_BYTES, error, &got);
                 if (r < 0)
                         return r;
+                assert(got <= FILL_BYTES);
                 window->size += got;
                 stream->ended = got == 0;
                 stream->filled_bytes += got;
@@ -146,6 +150,7 @@ bool byte_stream_can_rewind(const ByteStream *stream) {
 }
 
 int byte_stream_rewind(ByteStream *stream, Error *error) {
+        assert(stream->fill == fill_from_file);
         FileStream *file = (FileStream *) stream;
 
         /* Standard input need not have started at the file's first byte. */

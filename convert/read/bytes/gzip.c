@@ -23,7 +23,10 @@ static int fill(ByteStream *stream, uint8_t *room, size_t size, Error *error, si
         inflater->avail_out = (uInt) size;
         do {
                 int r = gzip->inside_member ? 0 : byte_stream_skip_padding(stream->inner, error);
-                if (r < 0 || (r = byte_stream_peek(stream->inner, 1, error, &packed)) < 0)
+                if (r < 0)
+                        return r;
+                r = byte_stream_peek(stream->inner, 1, error, &packed);
+                if (r < 0)
                         return r;
                 if (packed.size == 0 && !gzip->inside_member)
                         break;
@@ -67,4 +70,4 @@ static int open_gzip(ByteStream **ret) {
         return 0;
 }
 
-const Compression gzip_compression = { recognises, open_gzip };
+const Compression gzip_compression = { .recognises = recognises, .open = open_gzip };

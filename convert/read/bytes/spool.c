@@ -60,7 +60,10 @@ int spool(ByteStream *source, Error *error, ByteStream **ret_copy) {
         _cleanup_(byte_stream_freep) ByteStream *file = NULL;
         ByteStream *copy;
         r = byte_stream_from_fd(TAKE_FD(fd), UINT64_MAX, &file);
-        if (r < 0 || (r = zstd_compression.open(&copy)) < 0)
+        if (r < 0)
+                return r;
+        r = zstd_compression.open(&copy);
+        if (r < 0)
                 return r;
         copy->inner = TAKE_PTR(file);
         copy->max_expansion = 0; /* the source has kept to its own */

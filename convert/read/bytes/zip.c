@@ -2,6 +2,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <assert.h>
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <locale.h>
@@ -196,6 +197,7 @@ static int read_header(ZipStream *zip, struct archive_entry **ret) {
 }
 
 int zip_next_member(ByteStream *stream, Error *error) {
+        assert(byte_stream_is_zip(stream));
         ZipStream *zip = (ZipStream *) stream;
 
         zip->error = error;
@@ -228,6 +230,7 @@ int zip_next_member(ByteStream *stream, Error *error) {
 }
 
 const char *zip_member_path(const ByteStream *stream) {
+        assert(byte_stream_is_zip(stream));
         const ZipStream *zip = (const ZipStream *) stream;
         const char *path = zip->member ? zip->archive_entry_pathname(zip->member) : NULL;
         return path ? path : "";
@@ -239,6 +242,7 @@ static void close_archive(ZipStream *zip) {
 }
 
 int zip_rewind(ByteStream *stream, Error *error) {
+        assert(byte_stream_is_zip(stream));
         ZipStream *zip = (ZipStream *) stream;
 
         close_archive(zip);
@@ -279,4 +283,4 @@ static int open_zip(ByteStream **ret) {
         return 0;
 }
 
-const Compression zip_compression = { recognises, open_zip };
+const Compression zip_compression = { .recognises = recognises, .open = open_zip };

@@ -66,4 +66,4 @@ static int open_zstd(ByteStream **ret) {
         return 0;
 }
 
-const Compression zstd_compression = { recognises, open_zstd };
+const Compression zstd_compression = { .recognises = recognises, .open = open_zstd };

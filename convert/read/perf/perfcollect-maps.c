@@ -82,7 +82,10 @@ static int add_image(PerfcollectMaps *maps, uint32_t pid, char *line) {
         Key key = image_key(pid, path_basename(path));
         uint32_t id;
         int r = put_map(maps, guid, &image.map);
-        if (r < 0 || (r = interner_put(&maps->image_keys, key.text, strlen(key.text), &id)) < 0)
+        if (r < 0)
+                return r;
+        r = interner_put(&maps->image_keys, key.text, strlen(key.text), &id);
+        if (r < 0)
                 return r;
         if (r > 0)
                 return ARRAY_APPEND(&maps->images, image);

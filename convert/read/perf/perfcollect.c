@@ -142,8 +142,8 @@ static int open_text(Perfcollect *archive, Error *error) {
         if (r < 0)
                 return r;
         r = perf_script_open(archive->text_copy ? archive->text_copy : archive->zip, archive->context,
-                             &(FrameNamer){ perfcollect_maps_name, &archive->maps }, error,
-                             &archive->text_reader);
+                             &(FrameNamer){ .name = perfcollect_maps_name, .userdata = &archive->maps },
+                             error, &archive->text_reader);
         if (r < 0)
                 return r;
         archive->reader.span = archive->text_reader->span;

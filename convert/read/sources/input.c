@@ -1,5 +1,6 @@
 #include "convert/read/sources/input.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "convert/read/perf/perfcollect.h"
@@ -42,12 +43,15 @@ int input_new(int fd, uint64_t max_bytes, Catalog *catalog, const ReadOptions *o
                 closep(&fd);
                 return -ENOMEM;
         }
-        input->context = (ReadContext){ catalog, options };
+        input->context = (ReadContext){ .catalog = catalog, .options = options };
         input->earlier_span = SPAN_NONE;
 
         Bytes head;
         int r = byte_stream_from_fd(fd, max_bytes, &input->stream);
-        if (r < 0 || (r = unwrap(&input->stream, is_trace, error, &head)) < 0)
+        if (r < 0)
+                return r;
+        r = unwrap(&input->stream, is_trace, error, &head);
+        if (r < 0)
                 return r;
         if (r == UNWRAPPED_PERFCOLLECT) {
                 r = perfcollect_open(input->stream, &input->context, error, &input->reader);
@@ -126,6 +130,8 @@ bool input_awaits_options(const Input *input) {
 }
 
 int input_begin(Input *input, Error *error) {
+        assert(input_awaits_options(input));
+
         int r = TAKE_PTR(input->reader->begin)(input->reader, error);
         return r < 0 ? explain_offset(input, r, error) : 0;
 }
@@ -150,8 +156,8 @@ static int check_unit(const ReadContext *context, Error *error) {
 }
 
 int input_next(Input *input, Error *error, Event *ret) {
-        int r;
-        if (input_awaits_options(input) && (r = input_begin(input, error)) < 0)
+        int r = input_awaits_options(input) ? input_begin(input, error) : 0;
+        if (r < 0)
                 return r;
         do
                 r = input->reader->next(input->reader, error, ret);

@@ -61,7 +61,10 @@ static int open_text(ByteStream *stream, ReadContext *context, Error *error, Rea
         Bytes preview;
 
         int r = text_lines_init(&lines, stream, error);
-        if (r < 0 || (r = byte_stream_peek(lines.stream, READER_HEAD_BYTES, error, &preview)) < 0)
+        if (r < 0)
+                return r;
+        r = byte_stream_peek(lines.stream, READER_HEAD_BYTES, error, &preview);
+        if (r < 0)
                 return r;
         const char *otherwise = foreign_describe(preview);
 
@@ -69,7 +72,10 @@ static int open_text(ByteStream *stream, ReadContext *context, Error *error, Rea
         if (r == 0 && !lines.stream->cut_short)
                 return error_set(error, -ENOMSG,
                                  "holds only comments and blank lines, so there are no samples in it");
-        if (r < 0 || (r = text_lines_preview(&lines, error, &preview)) < 0)
+        if (r < 0)
+                return r;
+        r = text_lines_preview(&lines, error, &preview);
+        if (r < 0)
                 return r;
 
         r = foreign_refuse_stack_counts(&lines, preview, error);
@@ -81,9 +87,10 @@ static int open_text(ByteStream *stream, ReadContext *context, Error *error, Rea
         if (lines.stream->cut_short && preview.size < READER_HEAD_BYTES)
                 return -ENODATA;
         /* A first line past the limit hides its format. */
-        if (otherwise == foreign_plain_text && (r = text_lines_peek(&lines, error, &preview)) < 0)
+        r = otherwise == foreign_plain_text ? text_lines_peek(&lines, error, &preview) : 0;
+        if (r < 0)
                 return r;
         return foreign_refuse(otherwise, error);
 }
 
-const InputFormat text_input = { text_is_likely, open_text };
+const InputFormat text_input = { .recognises = text_is_likely, .open = open_text };

@@ -101,8 +101,11 @@ static int on_restart_stop(Step *step) {
                 second->first_pause_seen = true;
 
         CollectionRef cause = ended.first ?: process->background ?: process->newest;
-        Pause pause = { stats_elapsed_ns(start_ns, end_ns), step->event.process, step->thread, start_ns,
-                        cause - 1 };
+        Pause pause = { .duration_ns = stats_elapsed_ns(start_ns, end_ns),
+                        .process = step->event.process,
+                        .thread = step->thread,
+                        .start_ns = start_ns,
+                        .collection = cause - 1 };
         int r = stats_check_room(step->history->pauses.count, "pauses", step->error);
         return r < 0 ? r : ARRAY_APPEND(&step->history->pauses, pause);
 }
@@ -147,7 +150,10 @@ static int on_start(Step *step) {
                 return 0;
 
         int r = stats_check_room(step->history->collections.count, "collections", step->error);
-        if (r < 0 || (r = ARRAY_APPEND(&step->history->collections, collection)) < 0)
+        if (r < 0)
+                return r;
+        r = ARRAY_APPEND(&step->history->collections, collection);
+        if (r < 0)
                 return r;
 
         CollectionRef ref = step->history->collections.count;

@@ -1,5 +1,7 @@
 #include "convert/write/dotnet/jit-history.h"
 
+#include <assert.h>
+
 #include "convert/read/nettrace/runtime-names.h"
 
 enum {
@@ -177,6 +179,7 @@ int jit_history_add(JitHistory *history, const Catalog *catalog, const Event *ev
 }
 
 const char *jit_history_module_name(const JitHistory *history, uint32_t module) {
+        assert(module < history->module_names.count);
         uint32_t name = history->module_names.items[module];
         return name > 0 ? interner_get_text(&history->names, name - 1) : "?";
 }
