@@ -9,7 +9,8 @@
 #define PREVIEW_BYTES (64 * KIB)
 /* Binary formats have a NUL well before this. */
 #define NUL_FREE_BYTES 256
-#define MAX_UTF16_CHARACTER_BYTES 4
+/* Enough UTF-16 for the mark and a whole character. */
+#define DECODER_MIN_BYTES 6
 
 typedef struct Decoder {
         ByteStream stream;
@@ -29,8 +30,7 @@ bool text_is_likely(Bytes head) {
 static int decode(ByteStream *stream, uint8_t *room, size_t size, Error *error, size_t *ret_size) {
         Decoder *decoder = (Decoder *) stream;
         Bytes raw;
-        /* Enough for the mark and a character. */
-        int r = byte_stream_peek(decoder->source, 2 * MAX_UTF16_CHARACTER_BYTES, error, &raw);
+        int r = byte_stream_peek(decoder->source, DECODER_MIN_BYTES, error, &raw);
         if (r < 0)
                 return r;
 
