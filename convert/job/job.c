@@ -38,7 +38,10 @@ static int finish_output(const Request *request, const Selector *selector, cJSON
             !json_add_integer(result, "heldNs", spans_length_ns(&writer->coverage.held, window)))
                 return -ENOMEM;
         int r = writer->type->finish(writer, window, result, error);
-        if (r < 0 || !has_output(request) || (r = output_flush(&writer->output, error)) < 0)
+        if (r < 0 || !has_output(request))
+                return r;
+        r = output_flush(&writer->output, error);
+        if (r < 0)
                 return r;
         if ((request->format && !json_add_text(result, "format", request->format->name)) ||
             !json_add_integer(result, "bytes", (int64_t) writer->output.written_bytes))
@@ -97,7 +100,10 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
         r = stream_events(sources, &selector, warnings, error);
         if (r < 0 && writer->type->writes_lines)
                 (void) output_flush(&writer->output, &(Error){ 0 });
-        if (r < 0 || (r = check_times(&selector, error)) < 0)
+        if (r < 0)
+                return r;
+        r = check_times(&selector, error);
+        if (r < 0)
                 return r;
         if (request->writer->none_found && selector.threads.count == 0 &&
             selector.window.span.start_ns == INT64_MIN && selector.window.span.end_ns == INT64_MAX)
@@ -106,8 +112,9 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
                 return summary_explain_empty(&selector, error);
 
         summary_warn(&selector, warnings);
-        if (sources->late_namer &&
-            (r = sources->late_namer->name(sources->late_namer, &sources->catalog, warnings)) < 0)
+        r = sources->late_namer ? sources->late_namer->name(sources->late_namer, &sources->catalog, warnings)
+                                : 0;
+        if (r < 0)
                 return r;
         r = summary_to_json(&selector, result);
         return r < 0 ? r : finish_output(request, &selector, result, error);
@@ -151,9 +158,8 @@ static cJSON *finish_reply(const Request *request, int code, const Error *error,
         return code < 0 ? error_reply(request, code, error, warnings) : TAKE_PTR(success);
 }
 
-cJSON *job_run_parts(PartOptions parts, Sources *sources, int output_fd) {
-        const Request request = { .writer = &pprof_parts_writer,
-                                  .options = { .without_ids = true, .parts = parts } };
+cJSON *job_run_parts(const WriterType *writer, PartOptions parts, Sources *sources, int output_fd) {
+        const Request request = { .writer = writer, .options = { .without_ids = true, .parts = parts } };
         cJSON *reply = cJSON_CreateObject(), *result = cJSON_AddObjectToObject(reply, "parameters");
         Error error = { 0 };
 
@@ -161,17 +167,26 @@ cJSON *job_run_parts(PartOptions parts, Sources *sources, int output_fd) {
         return finish_reply(&request, r, &error, &sources->warnings, reply);
 }
 
+static int run_method(Request *request, const char *method, const cJSON *parameters, Sources *sources,
+                      int output_fd, cJSON *result, Error *error) {
+        if (streq(method, METHOD_VERIFY))
+                return verify_sources(sources, result, error);
+
+        int r = request_init(request, method, parameters, sources->now_ns, error);
+        if (r < 0)
+                return r;
+        r = check_output(request, output_fd, error);
+        if (r < 0)
+                return r;
+        return run(request, sources, output_fd, &sources->warnings, result, error);
+}
+
 cJSON *job_run(const char *method, const cJSON *parameters, Sources *sources, int output_fd) {
         _cleanup_(request_deinit) Request request = { 0 };
-        Warnings *warnings = &sources->warnings;
         cJSON *reply = cJSON_CreateObject(), *result = cJSON_AddObjectToObject(reply, "parameters");
         Error error = { 0 };
 
-        int r = result ? 0 : -ENOMEM;
-        if (r == 0 && streq(method, METHOD_VERIFY))
-                r = verify_sources(sources, result, &error);
-        else if (r == 0 && (r = request_init(&request, method, parameters, sources->now_ns, &error)) == 0 &&
-                 (r = check_output(&request, output_fd, &error)) == 0)
-                r = run(&request, sources, output_fd, warnings, result, &error);
-        return finish_reply(&request, r, &error, warnings, reply);
+        int r = result ? run_method(&request, method, parameters, sources, output_fd, result, &error)
+                       : -ENOMEM;
+        return finish_reply(&request, r, &error, &sources->warnings, reply);
 }

@@ -9,5 +9,5 @@
  * if there is no memory even for that. The output descriptor stays the caller's, and is -1 for a report. */
 cJSON *job_run(const char *method, const cJSON *parameters, Sources *sources, int output_fd);
 
-/* Like an export of all CPU time to pprof, but with stacks merged by name, and in parts. */
-cJSON *job_run_parts(PartOptions parts, Sources *sources, int output_fd);
+/* Like an export of all CPU time, by a writer that makes parts. */
+cJSON *job_run_parts(const WriterType *writer, PartOptions parts, Sources *sources, int output_fd);

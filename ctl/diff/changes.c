@@ -37,8 +37,10 @@ DiffScale diff_scale(const cJSON *base, const cJSON *current) {
         int64_t base_ns = json_member_integer(base, "heldNs"), ns = json_member_integer(current, "heldNs");
 
         if (base_ns == 0 || ns == 0)
-                return (DiffScale){ 1, 1 };
-        return (DiffScale){ (double) base_ns / NS_PER_SEC, (double) ns / NS_PER_SEC, true };
+                return (DiffScale){ .base_seconds = 1, .seconds = 1 };
+        return (DiffScale){ .base_seconds = (double) base_ns / NS_PER_SEC,
+                            .seconds = (double) ns / NS_PER_SEC,
+                            .is_rate = true };
 }
 
 bool diff_knows_noise(const cJSON *report) {

@@ -105,8 +105,11 @@ static int offer(const Follow *follow, Progress *progress, VarlinkMessage *reply
                  Error *error, FollowRetry *ret_retry) {
         const cJSON *item = json_member(result, "chunk");
         _cleanup_close_ int copy_fd = memfd_create("chunk", MFD_CLOEXEC);
-        FollowedChunk chunk = { json_member_text(item, "name"), json_member_text(result, "host") ?: "",
-                                member_time_ns(item, "start"), member_time_ns(item, "end"), copy_fd };
+        FollowedChunk chunk = { .name = json_member_text(item, "name"),
+                                .host = json_member_text(result, "host") ?: "",
+                                .start_ns = member_time_ns(item, "start"),
+                                .end_ns = member_time_ns(item, "end"),
+                                .fd = copy_fd };
 
         if (reply->fd_count != 1 || !chunk.name || !store_chunk_parse_name(chunk.name, &(StoreChunk){ 0 }))
                 return error_set(error, -EPROTO,
@@ -133,12 +136,16 @@ static int take_next(const Follow *follow, const char *socket_path, Progress *pr
         int r = call_daemon_raw(socket_path, "NextChunk", progress->parameters, -1, error, &reply);
         if (r < 0) /* it may be restarting */
                 return progress->has_answered ? FOLLOW_TRY_AGAIN : r;
-        if ((r = call_unpack_reply(reply.json, error, &result)) < 0)
+        r = call_unpack_reply(reply.json, error, &result);
+        if (r < 0)
                 return r;
         progress->has_answered = true;
 
         const cJSON *chunk = json_member(result, "chunk");
-        if (!chunk || (r = offer(follow, progress, &reply, result, error, ret_retry)) < 0)
+        if (!chunk)
+                return r;
+        r = offer(follow, progress, &reply, result, error, ret_retry);
+        if (r < 0)
                 return r;
         if (cJSON_IsTrue(json_member(result, "missed")))
                 log_warning("chunks from before %s left the store before they were taken. Raise MaxUse to "

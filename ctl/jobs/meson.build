@@ -2,6 +2,7 @@ ctl_sources += files(
   'call.c',
   'follow.c',
   'profile.c',
+  'push-protocols.c',
   'query.c',
   'relay.c',
   'state.c',

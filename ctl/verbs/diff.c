@@ -202,16 +202,31 @@ static int read_sides(const Invocation *invocation, bool as_stacks, Side *base, 
         const cJSON *flags = invocation->own_parameters;
 
         int r = json_member(flags, "base") ? 0 : query_check_can_repeat(invocation, error);
-        if (r < 0 || (r = side_init(current, invocation, as_stacks)) < 0 ||
-            (r = side_init(base, invocation, as_stacks)) < 0 || (r = side_read(current, error)) < 0 ||
-            (r = select_as_pin(base, error)) < 0 || (r = aim_base(base, flags, current->result, error)) < 0)
+        if (r < 0)
                 return r;
-        if ((r = side_read(base, error)) < 0)
+        r = side_init(current, invocation, as_stacks);
+        if (r < 0)
+                return r;
+        r = side_init(base, invocation, as_stacks);
+        if (r < 0)
+                return r;
+        r = side_read(current, error);
+        if (r < 0)
+                return r;
+        r = select_as_pin(base, error);
+        if (r < 0)
+                return r;
+        r = aim_base(base, flags, current->result, error);
+        if (r < 0)
+                return r;
+        r = side_read(base, error);
+        if (r < 0)
                 return error_set(
                         error, r,
                         "the base: %s\nChoose one with --base-since and --base-until, or --base FILE.",
                         error_text(error, r));
-        if (!json_member(flags, "base") && (r = drop_absent_hosts(base, current, error)) < 0)
+        r = json_member(flags, "base") ? 0 : drop_absent_hosts(base, current, error);
+        if (r < 0)
                 return r;
 
         if (!streq(quantity_of(base), quantity_of(current)))
@@ -233,23 +248,32 @@ static int write_stacks(const Invocation *invocation, const OutputFormat *format
                 return error_set(
                         error, ERROR_USAGE,
                         "a diff of stacks goes to a file or a pipe, without --json. Name a file with -o.");
-        if (r < 0 || (r = read_sides(invocation, true, &base, &current, error)) < 0)
+        if (r < 0)
+                return r;
+        r = read_sides(invocation, true, &base, &current, error);
+        if (r < 0)
                 return r;
 
         DiffScale scale = diff_scale(base.result, current.result);
-        if ((r = stack_diff_read(&diff, current.folded_fd, false, 1)) < 0 ||
-            (r = stack_diff_read(&diff, base.folded_fd, true, scale.seconds / scale.base_seconds)) < 0)
+        r = stack_diff_read(&diff, current.folded_fd, false, 1);
+        if (r < 0)
+                return r;
+        r = stack_diff_read(&diff, base.folded_fd, true, scale.seconds / scale.base_seconds);
+        if (r < 0)
                 return r;
 
         const char *time = json_member_text(current.result, "time");
         const char *name = time ?: json_member_text(current.result, "unit") ?: "";
         const char *unit = time ? "nanoseconds" : "count";
-        Output output = { file.fd };
+        Output output = { .fd = file.fd };
         r = format->binary ? stack_diff_write_pprof(&diff, name, unit, &output, error)
                            : stack_diff_write_folded(&diff, &output, error);
         r = r < 0 ? r : output_flush(&output, error);
         buffer_deinit(&output.pending);
-        if (r < 0 || (r = output_file_commit(&file, path, error)) < 0)
+        if (r < 0)
+                return r;
+        r = output_file_commit(&file, path, error);
+        if (r < 0)
                 return r;
         if (!file.is_stdout)
                 log_info("wrote %s; open it with %s.", path,

@@ -14,9 +14,9 @@
 #include "convert/read/sources/files.h"
 #include "ctl/jobs/call.h"
 #include "ctl/jobs/follow.h"
+#include "ctl/jobs/push-protocols.h"
 #include "ctl/net/answer.h"
 
-#define DEFAULT_APP "nettraced"
 #define DEFAULT_TIMEOUT_NS (60 * NS_PER_SEC)
 #define MAX_CREDENTIALS_BYTES (16 * KIB)
 /* Pyroscope's defaults are 16,000 stacks in a profile, and a burst of 2 MiB before compression. */
@@ -38,7 +38,7 @@ typedef struct Push {
         const char *url;
         int url_length; /* without slashes at its end */
         int shown_from; /* where messages begin it: past a password */
-        bool is_raw;
+        const PushProtocol *protocol;
         int64_t timeout_ns;
         Http *http;
         char *default_cursor_path;
@@ -50,34 +50,6 @@ typedef struct Push {
 static void push_deinit(Push *push) {
         http_free(push->http);
         free(push->default_cursor_path);
-}
-
-/* What is harmless in a URL, a label and a folder's name. */
-static void append_plain(Buffer *out, const char *name) {
-        for (const char *letter = name; *letter; letter++)
-                buffer_append_u8(out,
-                                 isalnum((unsigned char) *letter) || (letter != name && strchr(".-", *letter))
-                                         ? (uint8_t) *letter
-                                         : '_');
-        if (!*name)
-                buffer_append_u8(out, '_');
-}
-
-static void make_url(const Push *push, const FollowedChunk *chunk, Buffer *url) {
-        buffer_printf(url, "%.*s", push->url_length, push->url);
-        if (push->is_raw) {
-                buffer_append_u8(url, '/');
-                append_plain(url, chunk->host);
-                buffer_printf(url, "/%s", chunk->name);
-                return;
-        }
-
-        buffer_printf(url, "%s?name=", endswith(buffer_text(url) ?: "", "/ingest") ? "" : "/ingest");
-        append_plain(url, json_member_text(push->flags, "app") ?: DEFAULT_APP);
-        buffer_append_text(url, "%7Bhost%3D");
-        append_plain(url, chunk->host);
-        buffer_printf(url, "%%7D&from=%" PRId64 "&until=%" PRId64 "&format=pprof",
-                      chunk->start_ns / NS_PER_SEC, (chunk->end_ns + NS_PER_SEC - 1) / NS_PER_SEC);
 }
 
 static int read_body(int fd, Buffer *body) {
@@ -96,15 +68,17 @@ static bool suits_a_header(const char *text) {
 static int convert_to_parts(const Push *push, const FollowedChunk *chunk, Buffer *bodies, Error *error,
                             cJSON **ret_result) {
         _cleanup_(sources_deinit) Sources sources = { 0 };
-        const PartOptions parts = { MAX_PART_STACKS >> push->halvings, FULL_PART_BYTES >> push->halvings,
-                                    push->sending.parts_done, push->sending.stacks_done };
+        const PartOptions parts = { .max_stacks = MAX_PART_STACKS >> push->halvings,
+                                    .full_bytes = FULL_PART_BYTES >> push->halvings,
+                                    .parts_done = push->sending.parts_done,
+                                    .stacks_done = push->sending.stacks_done };
         _cleanup_close_ int fd = memfd_create("pprof", MFD_CLOEXEC);
 
         int r = fd < 0 ? negative_errno() : files_init_chunk(&sources, chunk->name, chunk->fd, error);
         if (r < 0)
                 return r;
 
-        _cleanup_json_ cJSON *reply = job_run_parts(parts, &sources, fd);
+        _cleanup_json_ cJSON *reply = job_run_parts(push->protocol->parts_writer, parts, &sources, fd);
         r = reply ? call_unpack_reply(reply, error, ret_result) : -ENOMEM;
         return r < 0 ? r : read_body(fd, bodies);
 }
@@ -135,14 +109,17 @@ static int upload(const Push *push, const FollowedChunk *chunk, Bytes body, Erro
         if (r < 0)
                 return r;
 
-        make_url(push, chunk, &url);
-        const HttpUpload request = { push->is_raw ? "PUT" : "POST",
-                                     buffer_text(&url),
-                                     body,
-                                     credentials ? text_trim(credentials) : "",
-                                     json_member_text(push->flags, "tenant"),
-                                     json_member_text(push->flags, "caFile"),
-                                     push->timeout_ns };
+        buffer_append(&url, push->url, (size_t) push->url_length);
+        push->protocol->complete_url(push->flags, chunk, &url);
+        const HttpUpload request = {
+                .method = push->protocol->method,
+                .url = buffer_text(&url),
+                .body = body,
+                .credentials = credentials ? text_trim(credentials) : "",
+                .tenant = json_member_text(push->flags, "tenant"),
+                .ca_path = json_member_text(push->flags, "caFile"),
+                .timeout_ns = push->timeout_ns,
+        };
         r = request.url ? http_upload(push->http, &request, error, ret_answer) : -ENOMEM;
         return r < 0 ? error_set(error, FOLLOW_TRY_AGAIN, "cannot send to %s: %s.",
                                  push->url + push->shown_from, error_text(error, r))
@@ -206,7 +183,7 @@ static int save_place(const Push *push, const FollowedChunk *chunk, Error *error
 static void load_place(Push *push, const FollowedChunk *chunk) {
         char *rest;
 
-        push->sending = (Sending){ chunk->start_ns };
+        push->sending = (Sending){ .chunk_start_ns = chunk->start_ns };
         if (!*chunk->mark)
                 return;
         push->sending.parts_done = (uint32_t) strtoul(chunk->mark, &rest, 10);
@@ -253,7 +230,7 @@ static int send_chunk(const FollowedChunk *chunk, void *userdata, Error *error, 
 
         if (push->sending.chunk_start_ns != chunk->start_ns)
                 load_place(push, chunk);
-        if (!push->is_raw)
+        if (push->protocol->parts_writer)
                 return send_parts(push, chunk, error, ret_retry);
 
         int r = read_body(chunk->fd, &body);
@@ -264,8 +241,9 @@ static int send_chunk(const FollowedChunk *chunk, void *userdata, Error *error, 
 static int name_cursor(Push *push, const char *socket_path, Error *error) {
         const char *state = getenv("STATE_DIRECTORY"), *xdg = getenv("XDG_STATE_HOME"),
                    *home = getenv("HOME");
-        uint64_t digest = hash_bytes(push->url, (size_t) push->url_length,
-                                     hash_bytes(socket_path, strlen(socket_path), push->is_raw));
+        uint64_t digest =
+                hash_bytes(push->url, (size_t) push->url_length,
+                           hash_bytes(socket_path, strlen(socket_path), push->protocol->cursor_seed));
         char *path;
 
         if (!state && !xdg && !home)
@@ -300,24 +278,32 @@ static int read_flags(Push *push, Error *error) {
 
         const char *at = memrchr(host, '@', strcspn(host, "/"));
         push->shown_from = at ? (int) (at + 1 - url) : 0;
-        push->is_raw = json_member(push->flags, "raw");
+        push->protocol = push_protocol_of(push->flags);
         for (push->url_length = (int) strlen(url); url[push->url_length - 1] == '/';)
                 push->url_length--;
         return read_credentials(push, error, &credentials);
 }
 
 static int run(Invocation *invocation, Error *error) {
-        _cleanup_(push_deinit) Push push = { invocation->own_parameters, .timeout_ns = DEFAULT_TIMEOUT_NS };
+        _cleanup_(push_deinit)
+                Push push = { .flags = invocation->own_parameters, .timeout_ns = DEFAULT_TIMEOUT_NS };
         const char *cursor_path = json_member_text(push.flags, "cursor");
 
         int r = read_flags(&push, error);
-        if (r < 0 || (!cursor_path && (r = name_cursor(&push, invocation->socket_path, error)) < 0) ||
-            (r = http_new(error, &push.http)) < 0)
+        if (r < 0)
+                return r;
+        r = cursor_path ? 0 : name_cursor(&push, invocation->socket_path, error);
+        if (r < 0)
+                return r;
+        r = http_new(error, &push.http);
+        if (r < 0)
                 return r;
 
-        r = follow_run(&(Follow){ push.is_raw ? "push-raw" : "push", cursor_path ?: push.default_cursor_path,
-                                  send_chunk, &push },
-                       invocation, error);
+        const Follow follow = { .name = push.protocol->follower,
+                                .cursor_path = cursor_path ?: push.default_cursor_path,
+                                .take = send_chunk,
+                                .userdata = &push };
+        r = follow_run(&follow, invocation, error);
         if (r == 0 && push.lost_chunks > 0)
                 return error_set(error, -EREMOTE,
                                  "the server refused all or part of %u of the chunks; the warnings say why.",
