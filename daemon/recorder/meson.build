@@ -1,4 +1,6 @@
 daemon_sources += files(
+  'collector.c',
+  'keeper.c',
   'pipeline.c',
   'plan.c',
   'recorder.c',

@@ -1,4 +1,5 @@
-/* One run of sampling with fixed settings: it decides when the capture is drained and the pipeline moves. */
+/* One run of sampling with fixed settings. It sets the stages up, and takes over from the run before it. Its
+ * collector drains the rings, and its keeper decides what is stored when. */
 #pragma once
 
 #include <systemd/sd-event.h>

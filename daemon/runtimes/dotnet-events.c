@@ -1,10 +1,12 @@
-#include "daemon/runtimes/dotnet-events.h"
+/* Records the events of the .NET runtimes in scope, each through a session of its own. A runtime writes them
+ * to tracepoints if it and the kernel can, and else to a stream, on which they come late. */
 
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "common/base/clock.h"
 #include "common/base/hash.h"
+#include "daemon/base/debug-log.h"
 #include "daemon/runtimes/dotnet-channel.h"
 #include "daemon/runtimes/dotnet-ipc.h"
 #include "daemon/runtimes/dotnet-types.h"
@@ -29,12 +31,12 @@
 #define MAX_LOOK_INTERVAL_NS NS_PER_SEC
 #define TRACEPOINT_NAME_BYTES 48
 
-struct DotnetEvents {
+typedef struct DotnetEvents {
+        RuntimeEvents base;
         DotnetProviders providers;
         char tracepoint_names[DOTNET_MAX_PROVIDERS][TRACEPOINT_NAME_BYTES];
         const char *tracepoints[DOTNET_MAX_PROVIDERS];
         EventDecoder decoder;
-        RecordSink sink;
         RecordQueue streamed;
         IdMap sessions; /* by pid */
         uint32_t cpu_count;
@@ -43,7 +45,7 @@ struct DotnetEvents {
         int64_t behind_ns;   /* when a stream was last seen to be; 0 once none is */
         int64_t catch_up_ns; /* how long that has lasted */
         Error note;
-};
+} DotnetEvents;
 
 typedef struct Session {
         Source source;
@@ -61,7 +63,7 @@ typedef struct Session {
 } Session;
 
 static void lose(const DotnetEvents *events, LossReason reason, uint64_t count) {
-        events->sink.losses->by_reason[reason].other_records += count;
+        events->base.sink.losses->by_reason[reason].other_records += count;
 }
 
 /* `header` says who, when and where. */
@@ -74,7 +76,8 @@ static void add_record(DotnetEvents *events, RecordQueue *queue, const Record *h
         sample.is_unwound = true;
         if (use == DOTNET_USE_WITH_CODE && !method.failed)
                 sample.user = (UserContext){ .chain = &as_return_address, .chain_count = 1 };
-        if (!record_sink_admits_event(&events->sink, header->pid, sample.subject.event_type, header->time_ns))
+        if (!record_sink_admits_event(&events->base.sink, header->pid, sample.subject.event_type,
+                                      header->time_ns))
                 return;
 
         Record *record = record_new_sample(&sample);
@@ -108,46 +111,18 @@ static int decode(void *userdata, size_t index, const RawEvent *raw, DecodedEven
         if (use == DOTNET_USE_WITH_STACK)
                 return 1;
         add_record(
-                events, events->sink.queue,
+                events, events->base.sink.queue,
                 &(Record){ .pid = raw->pid, .tid = raw->tid, .time_ns = raw->time_ns }, use,
                 (Sample){ .subject = { SUBJECT_EVENT, .event_type = ret->type, .payload = event.payload } });
         return 0;
 }
 
-int dotnet_events_new(const TextList *words, Error *error, DotnetEvents **ret) {
-        _cleanup_free_ DotnetEvents *events = calloc(1, sizeof *events);
-        int r = events ? dotnet_providers_parse(words, error, &events->providers) : -ENOMEM;
-        if (r < 0)
-                return r;
+static void free_events(RuntimeEvents *base) {
+        DotnetEvents *events = (DotnetEvents *) base;
 
-        /* Two recordings overlap at a change of settings, and neither may hear the other's sessions. */
-        uint64_t unique = hash_u64((uint64_t) clock_now_ns(CLOCK_MONOTONIC), hash_seed());
-        for (size_t i = 0; i < events->providers.count; i++) {
-                (void) snprintf(events->tracepoint_names[i], TRACEPOINT_NAME_BYTES,
-                                DECODER_NAME_PREFIX "dotnet_%016" PRIx64 "_%u", unique, (unsigned) i);
-                events->tracepoints[i] = events->tracepoint_names[i];
-        }
-        events->decoder = (EventDecoder){ events->tracepoints, events->providers.count,
-                                          DOTNET_TRACEPOINT_FIELDS, decode, events };
-        events->cpu_count = (uint32_t) MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
-        *ret = TAKE_PTR(events);
-        return 0;
-}
-
-void dotnet_events_free(DotnetEvents *events) {
-        if (!events)
-                return;
         record_queue_deinit(&events->streamed);
         id_map_deinit(&events->sessions);
         free(events);
-}
-
-EventDecoder *dotnet_events_decoder(DotnetEvents *events) {
-        return &events->decoder;
-}
-
-void dotnet_events_set_sink(DotnetEvents *events, const RecordSink *sink) {
-        events->sink = *sink;
 }
 
 /* Only a type's first event describes it, and another CPU's ring may have been read before that one's. */
@@ -164,8 +139,9 @@ static void replace_stand_in(const DotnetEvents *events, Record *record) {
                 event_type_unref(TAKE_GENERIC(*type, event_type_ref(described)));
 }
 
-void dotnet_events_drain(DotnetEvents *events, int64_t until_ns, RecordQueue *late) {
-        const RecordQueue *drained = events->sink.queue;
+static void drain(RuntimeEvents *base, int64_t until_ns, RecordQueue *late) {
+        DotnetEvents *events = (DotnetEvents *) base;
+        const RecordQueue *drained = events->base.sink.queue;
 
         if (TAKE_GENERIC(events->has_stand_ins, false))
                 for (size_t i = drained->head; i < drained->records.count; i++)
@@ -175,10 +151,6 @@ void dotnet_events_drain(DotnetEvents *events, int64_t until_ns, RecordQueue *la
         while (record_queue_peek(&events->streamed, until_ns))
                 if (record_queue_push(late, record_queue_pop(&events->streamed)) < 0)
                         lose(events, LOSS_NO_MEMORY, 1);
-}
-
-bool dotnet_events_are_waiting(const DotnetEvents *events) {
-        return events->streamed.size_bytes > 0;
 }
 
 static bool is_starting(const Session *session) {
@@ -196,16 +168,17 @@ static bool any_session(const DotnetEvents *events, bool (*test)(const Session *
         return false;
 }
 
-bool dotnet_events_are_starting(const DotnetEvents *events) {
-        return any_session(events, is_starting);
+static bool are(const RuntimeEvents *base, EventsState state) {
+        const DotnetEvents *events = (const DotnetEvents *) base;
+
+        if (state == EVENTS_WAITING)
+                return events->streamed.size_bytes > 0;
+        return any_session(events, state == EVENTS_STARTING ? is_starting : has_stream);
 }
 
-bool dotnet_events_have_streams(const DotnetEvents *events) {
-        return any_session(events, has_stream);
-}
-
-int64_t dotnet_events_complete_ns(DotnetEvents *events, int64_t now_ns) {
-        int64_t due_ns = now_ns - DOTNET_STREAM_LAG_NS, complete_ns = due_ns;
+static int64_t complete_until(RuntimeEvents *base, int64_t now_ns) {
+        DotnetEvents *events = (DotnetEvents *) base;
+        int64_t due_ns = now_ns - RUNTIME_EVENTS_DELAY_NS, complete_ns = due_ns;
 
         ID_MAP_FOREACH(entry, &events->sessions) {
                 const Session *session = entry->pointer;
@@ -222,7 +195,9 @@ int64_t dotnet_events_complete_ns(DotnetEvents *events, int64_t now_ns) {
         return due_ns;
 }
 
-void dotnet_events_end_streams(DotnetEvents *events) {
+static void end_streams(RuntimeEvents *base) {
+        DotnetEvents *events = (DotnetEvents *) base;
+
         events->ending = true;
         ID_MAP_FOREACH(entry, &events->sessions) {
                 Session *session = entry->pointer;
@@ -246,7 +221,8 @@ static const char *explain(const Session *session, int64_t now_ns) {
         return session->failure < 0 ? dotnet_explain_failure(session->failure) : NULL;
 }
 
-const char *dotnet_events_note(DotnetEvents *events) {
+static const char *note(RuntimeEvents *base) {
+        DotnetEvents *events = (DotnetEvents *) base;
         int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
         ID_MAP_FOREACH(entry, &events->sessions) {
@@ -260,8 +236,44 @@ const char *dotnet_events_note(DotnetEvents *events) {
         return NULL;
 }
 
+static const EventHooks hooks = {
+        .free = free_events,
+        .are = are,
+        .drain = drain,
+        .complete_ns = complete_until,
+        .end_streams = end_streams,
+        .note = note,
+};
+
+static int open_events(const RuntimesOptions *options, Error *error, RuntimeEvents **ret) {
+        if (!options->dotnet_events || options->dotnet_events->count == 0)
+                return 0;
+
+        _cleanup_free_ DotnetEvents *events = calloc(1, sizeof *events);
+        int r = events ? dotnet_providers_parse(options->dotnet_events, error, &events->providers) : -ENOMEM;
+        if (r < 0)
+                return r;
+
+        /* Two recordings overlap at a change of settings, and neither may hear the other's sessions. */
+        uint64_t unique = hash_u64((uint64_t) clock_now_ns(CLOCK_MONOTONIC), hash_seed());
+        for (size_t i = 0; i < events->providers.count; i++) {
+                (void) snprintf(events->tracepoint_names[i], TRACEPOINT_NAME_BYTES,
+                                DECODER_NAME_PREFIX "dotnet_%016" PRIx64 "_%u", unique, (unsigned) i);
+                events->tracepoints[i] = events->tracepoint_names[i];
+        }
+        events->decoder = (EventDecoder){ .names = events->tracepoints,
+                                          .name_count = events->providers.count,
+                                          .fields = DOTNET_TRACEPOINT_FIELDS,
+                                          .decode = decode,
+                                          .userdata = events };
+        events->base = (RuntimeEvents){ .hooks = &hooks, .decoder = &events->decoder };
+        events->cpu_count = (uint32_t) MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+        *ret = &TAKE_PTR(events)->base;
+        return 0;
+}
+
 static void note_lateness(Session *session, int64_t event_ns, int64_t now_ns) {
-        bool is_late = event_ns < now_ns - DOTNET_STREAM_LAG_NS;
+        bool is_late = event_ns < now_ns - RUNTIME_EVENTS_DELAY_NS;
 
         session->late_event_ns = is_late ? event_ns : 0;
         session->late_read_ns = is_late ? now_ns : 0;
@@ -327,6 +339,8 @@ static int read_session(Session *session) {
                 if (r == DOTNET_REPLY) {
                         session->replied = true;
                         session->failure = 0;
+                        log_process(session->source.target.pid, "its .NET events come %s",
+                                    session->by_tracepoints ? "through tracepoints" : "on a stream");
                 } else if (r == DOTNET_EVENT) {
                         if (!session->by_tracepoints)
                                 take_stream_event(session, &event);
@@ -356,6 +370,7 @@ static void plan_next_try(Session *session, int error, int64_t now_ns) {
         if (session->replied && (error == RELAY_HAS_CUT || error == -EDQUOT || error == -EBADMSG))
                 lose(session->events, LOSS_STREAM_CUT, 1);
         dotnet_channel_free(TAKE_PTR(session->channel));
+        log_process(session->source.target.pid, "has no session for .NET events: %s", strerror(-error));
         session->over |= error == -ESRCH;
         if (fall_back(session, error))
                 return;
@@ -388,7 +403,7 @@ static void dispatch(Source *source) {
 
 static void open_session(Source *source, const Clue *clue) {
         Session *session = (Session *) source;
-        DotnetEvents *events = source->host->dotnet_events;
+        DotnetEvents *events = (DotnetEvents *) runtime_events_find(source->host->events, &hooks);
         if (!events || id_map_put(&events->sessions, source->target.pid, session) < 0)
                 return;
 
@@ -440,4 +455,5 @@ const SourceKind dotnet_events_source = {
         .mapped = mapped,
         .observe = observe,
         .detach = detach,
+        .open_events = open_events,
 };
