@@ -325,6 +325,11 @@ int settings_copy(const Settings *settings, Settings *ret) {
         return 0;
 }
 
+void settings_replace(Settings *settings, Settings *next) {
+        settings_deinit(settings);
+        *settings = TAKE_STRUCT(*next);
+}
+
 void settings_clear_list(Settings *settings, SettingKey key, SettingSource source) {
         table[key].kind->clear(value_of(settings, key));
         settings->sources[key] = source;

@@ -78,6 +78,8 @@ typedef struct Settings {
 void settings_init(Settings *settings);
 void settings_deinit(Settings *settings);
 int settings_copy(const Settings *settings, Settings *ret);
+/* Takes what `next` holds. */
+void settings_replace(Settings *settings, Settings *next);
 
 /* A list grows with each value from one source; an empty value, or one from another source, starts it anew.
  */
