@@ -1,6 +1,9 @@
 /* Writes chunks behind the event loop's back. The index and the totals follow once each write is done. */
 
-#include "common/base/log.h"
+#include <inttypes.h>
+
+#include "common/base/time-format.h"
+#include "daemon/base/debug-log.h"
 #include "daemon/store/chunk-files.h"
 #include "daemon/store/store-private.h"
 
@@ -123,6 +126,8 @@ static void note_written(Store *store, const Write *write) {
         int64_t start_ns = write->writing->start_ns;
         StoreChunk *chunk = store_find_chunk(store, start_ns) ?: add_to_index(store, start_ns);
 
+        log_debug("stored all before %s, with %" PRIu64 " more samples", format_rfc3339(write->end_ns).text,
+                  write->cargo.records.samples);
         if (write->cargo.totals)
                 write->cargo.totals->samples += write->cargo.records.samples;
         if (!chunk) /* the next start finds it */
