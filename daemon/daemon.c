@@ -55,6 +55,28 @@ static int open_recorder(sd_event *event, const Config *config, const char *stor
         return r;
 }
 
+/* A signal with no handler ends it. */
+static int open_event_loop(sd_event **event) {
+        int r = sd_event_new(event);
+        if (r < 0)
+                return r;
+        r = sd_event_add_signal(*event, NULL, SIGTERM, NULL, NULL);
+        if (r < 0)
+                return r;
+        return sd_event_add_signal(*event, NULL, SIGINT, NULL, NULL);
+}
+
+static int autostart(Recorder *recorder, const char *store_path, Error *error) {
+        const Settings *settings = recorder_settings(recorder);
+        if (!settings->autostart) {
+                log_info("waiting for `tracectl start`");
+                return 0;
+        }
+
+        int r = recorder_start(recorder, settings, START_WITH_WHAT_WORKS, error);
+        return r < 0 ? saved_settings_add_remedy(store_path, settings, r, error) : 0;
+}
+
 int daemon_run(const Config *config, const char *socket_path, const char *store_path, Error *error) {
         _cleanup_(sd_event_unrefp) sd_event *event = NULL;
         _cleanup_(recorder_freep) Recorder *recorder = NULL;
@@ -63,23 +85,33 @@ int daemon_run(const Config *config, const char *socket_path, const char *store_
         _cleanup_(triggers_freep) Triggers *triggers = NULL;
 
         prepare_process();
-        int r = sd_event_new(&event);
-        if (r < 0 || (r = sd_event_add_signal(event, NULL, SIGTERM, NULL, NULL)) < 0 ||
-            (r = sd_event_add_signal(event, NULL, SIGINT, NULL, NULL)) < 0 ||
-            (r = opener_set_up(event, socket_path, store_path, error)) < 0 ||
-            (r = open_recorder(event, config, store_path, error, &recorder)) < 0 ||
-            (r = sd_event_add_signal(event, NULL, SIGHUP, on_hang_up, recorder)) < 0 ||
-            (r = sd_event_set_watchdog(event, true)) < 0 ||
-            (r = triggers_new(event, recorder, &triggers)) < 0 ||
-            (r = listener_open(socket_path, error, &listener)) < 0 ||
-            (r = server_new(event, listener.fd, recorder, &server)) < 0)
+        int r = open_event_loop(&event);
+        if (r < 0)
                 return r;
-
-        if (!recorder_settings(recorder)->autostart)
-                log_info("waiting for `tracectl start`");
-        else if ((r = recorder_start(recorder, recorder_settings(recorder), START_WITH_WHAT_WORKS, error)) <
-                 0)
-                return saved_settings_add_remedy(store_path, recorder_settings(recorder), r, error);
+        r = opener_set_up(event, socket_path, store_path, error);
+        if (r < 0)
+                return r;
+        r = open_recorder(event, config, store_path, error, &recorder);
+        if (r < 0)
+                return r;
+        r = sd_event_add_signal(event, NULL, SIGHUP, on_hang_up, recorder);
+        if (r < 0)
+                return r;
+        r = sd_event_set_watchdog(event, true);
+        if (r < 0)
+                return r;
+        r = triggers_new(event, recorder, &triggers);
+        if (r < 0)
+                return r;
+        r = listener_open(socket_path, error, &listener);
+        if (r < 0)
+                return r;
+        r = server_new(event, listener.fd, recorder, &server);
+        if (r < 0)
+                return r;
+        r = autostart(recorder, store_path, error);
+        if (r < 0)
+                return r;
 
         (void) sd_notify(false, "READY=1");
         while (r >= 0 && sd_event_get_state(event) != SD_EVENT_FINISHED) {

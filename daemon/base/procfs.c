@@ -168,7 +168,13 @@ int procfs_read_facts(uint32_t pid, ProcessFacts *ret) {
         ProcessStatus status;
 
         int r = procfs_read_status(pid, &status);
-        if (r < 0 || (r = read_comm(pid, pid, &facts.name)) < 0 || (r = procfs_list_threads(pid, &tids)) < 0)
+        if (r < 0)
+                return r;
+        r = read_comm(pid, pid, &facts.name);
+        if (r < 0)
+                return r;
+        r = procfs_list_threads(pid, &tids);
+        if (r < 0)
                 return r;
 
         facts.namespace_pid = status.namespace_pid;

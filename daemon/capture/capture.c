@@ -218,10 +218,17 @@ int capture_new(const CaptureOptions *options, Error *error, Capture **ret) {
                 return r;
 
         _cleanup_(buffer_deinit) Buffer note = { 0 };
-        if ((r = watch_ring(capture, capture->sampler->fd)) < 0 ||
-            (r = open_feeds(capture, options, &sampling, &note, error)) < 0 ||
-            (r = find_processes(capture, options, error)) < 0 ||
-            (r = set_note(capture, &note, why_not_bpf.message)) < 0)
+        r = watch_ring(capture, capture->sampler->fd);
+        if (r < 0)
+                return r;
+        r = open_feeds(capture, options, &sampling, &note, error);
+        if (r < 0)
+                return r;
+        r = find_processes(capture, options, error);
+        if (r < 0)
+                return r;
+        r = set_note(capture, &note, why_not_bpf.message);
+        if (r < 0)
                 return r;
         capture->is_running = true;
         *ret = TAKE_PTR(capture);

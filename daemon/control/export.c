@@ -281,10 +281,15 @@ static int start_converter(Export *export, Error *error) {
         static const ConnectionHandlers handlers = { on_call, on_close, VARLINK_MAX_REPLY_BYTES };
 
         int r = converter_start(error, &export->pid);
-        if (r < 0 || (r = connection_new(export->event, r, &handlers, export, &export->converter)) < 0 ||
-            (r = sd_event_add_time_relative(export->event, &export->deadline, CLOCK_MONOTONIC,
-                                            MAX_EXPORT_MINUTES * (60 * NS_PER_SEC / NS_PER_US), 0,
-                                            on_deadline, export)) < 0)
+        if (r < 0)
+                return r;
+        r = connection_new(export->event, r, &handlers, export, &export->converter);
+        if (r < 0)
+                return r;
+        r = sd_event_add_time_relative(export->event, &export->deadline, CLOCK_MONOTONIC,
+                                       MAX_EXPORT_MINUTES * (60 * NS_PER_SEC / NS_PER_US), 0, on_deadline,
+                                       export);
+        if (r < 0)
                 return r;
         return export->pid > 0 ? sd_event_add_child(export->event, &export->child, export->pid, WEXITED,
                                                     on_child_exit, export)

@@ -43,7 +43,10 @@ static int remove_stale_socket(const char *path, Error *error) {
 static int listen_on(const char *path, Listener *listener) {
         struct sockaddr_un address;
         int r = varlink_socket_address(path, &address);
-        if (r < 0 || (r = make_parent_folders(path)) < 0)
+        if (r < 0)
+                return r;
+        r = make_parent_folders(path);
+        if (r < 0)
                 return r;
 
         listener->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);

@@ -153,11 +153,16 @@ int server_new(sd_event *event, int listen_fd, Recorder *recorder, Server **ret)
 
         impatience_install();
         int r = sd_event_add_io(event, &server->source, listen_fd, EPOLLIN, on_connect, server);
-        if (r < 0 || (r = sd_event_add_defer(event, &server->exports_due, on_exports_due, server)) < 0 ||
-            (r = sd_event_add_time(event, &server->patience, CLOCK_MONOTONIC, 0, 1, on_patience, server)) <
-                    0 ||
-            (r = sd_event_source_set_ratelimit(server->source, NS_PER_SEC / NS_PER_US,
-                                               MAX_ACCEPTS_PER_SECOND)) < 0)
+        if (r < 0)
+                return r;
+        r = sd_event_add_defer(event, &server->exports_due, on_exports_due, server);
+        if (r < 0)
+                return r;
+        r = sd_event_add_time(event, &server->patience, CLOCK_MONOTONIC, 0, 1, on_patience, server);
+        if (r < 0)
+                return r;
+        r = sd_event_source_set_ratelimit(server->source, NS_PER_SEC / NS_PER_US, MAX_ACCEPTS_PER_SECOND);
+        if (r < 0)
                 return r;
 
         recorder_on_flushed(recorder, on_flushed, server);

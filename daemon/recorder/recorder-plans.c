@@ -105,9 +105,16 @@ int recorder_start(Recorder *recorder, const Settings *settings, StartFlags flag
                                    : NULL;
 
         int r = settings_copy(settings, &copy) ?: settings_copy(settings, &plan.settings);
-        if (r < 0 || (old && (r = list_base_roots(recorder, &plan.roots)) < 0) ||
-            (r = scope_change_find_roots(old, &settings->scope, error, &plan.roots)) < 0 ||
-            (r = follow_plan(recorder, &plan, &none, flags, error)) < 0)
+        if (r < 0)
+                return r;
+        r = old ? list_base_roots(recorder, &plan.roots) : 0;
+        if (r < 0)
+                return r;
+        r = scope_change_find_roots(old, &settings->scope, error, &plan.roots);
+        if (r < 0)
+                return r;
+        r = follow_plan(recorder, &plan, &none, flags, error);
+        if (r < 0)
                 return r;
         settings_replace(&recorder->settings, &copy);
         return 0;
@@ -121,10 +128,19 @@ int recorder_boost(Recorder *recorder, const Settings *settings, int64_t duratio
         const Scope *base = boost.was_recording ? &recorder->settings.scope : NULL;
 
         int r = settings_copy(settings, &plan.settings);
-        if (r < 0 || (r = list_base_roots(recorder, &boost.base_roots)) < 0 ||
-            (r = scope_change_add_roots(base, &settings->scope, error, &plan.roots)) < 0 ||
-            (base && (r = plan_keep_recording(&plan, &recorder->settings, &boost.base_roots)) < 0) ||
-            (r = follow_plan(recorder, &plan, &boost, flags, error)) < 0)
+        if (r < 0)
+                return r;
+        r = list_base_roots(recorder, &boost.base_roots);
+        if (r < 0)
+                return r;
+        r = scope_change_add_roots(base, &settings->scope, error, &plan.roots);
+        if (r < 0)
+                return r;
+        r = base ? plan_keep_recording(&plan, &recorder->settings, &boost.base_roots) : 0;
+        if (r < 0)
+                return r;
+        r = follow_plan(recorder, &plan, &boost, flags, error);
+        if (r < 0)
                 return r;
 
         /* From now, since a start can take seconds. */

@@ -43,7 +43,10 @@ int config_load(const Config *config, Error *error, Settings *ret) {
         settings_init(&settings);
         if (config->path || access(path, F_OK) >= 0 || errno != ENOENT)
                 r = config_file_read(path, SOURCE_CONFIG, &settings, error);
-        if (r < 0 || (r = read_drop_ins(path, &settings, error)) < 0)
+        if (r < 0)
+                return r;
+        r = read_drop_ins(path, &settings, error);
+        if (r < 0)
                 return r;
 
         ARRAY_FOREACH(assignment, &config->overrides)

@@ -109,8 +109,11 @@ int recover_chunk(int dir_fd, Compressor *compressor, StoreChunk *chunk) {
                               chunk->start_ns + (duration_ns + NS_PER_MS - 1) / NS_PER_MS * NS_PER_MS };
         chunk->end_ns = closed.end_ns; /* so that exports find it even if the disk has no room to close it */
         buffer_append_u32(&stream, NETTRACE_BLOCK_END);
-        if ((r = buffer_status(&stream)) < 0 ||
-            (r = write_temporary(dir_fd, compressor, &stream, &closed.size_bytes)) < 0)
+        r = buffer_status(&stream);
+        if (r < 0)
+                return r;
+        r = write_temporary(dir_fd, compressor, &stream, &closed.size_bytes);
+        if (r < 0)
                 return r;
 
         /* In two steps, so that the store never holds the samples twice, nor not at all. */

@@ -249,7 +249,10 @@ static int submit(Store *store, Bytes blocks, const Bytes *summary_frame, int64_
                 write->summary_bytes = summary_frame->size;
                 buffer_append(&write->data, summary_frame->data, summary_frame->size);
         }
-        if (r < 0 || (r = buffer_status(&write->data)) < 0)
+        if (r < 0)
+                return r;
+        r = buffer_status(&write->data);
+        if (r < 0)
                 return r;
 
         writing->references++;

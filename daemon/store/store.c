@@ -106,7 +106,10 @@ static int start_threads(Store *store) {
         store->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
         int r = store->event_fd < 0 ? negative_errno() : disk_new(store->event_fd, &store->writer);
-        if (r < 0 || (r = disk_new(store->event_fd, &store->syncer)) < 0)
+        if (r < 0)
+                return r;
+        r = disk_new(store->event_fd, &store->syncer);
+        if (r < 0)
                 return r;
         store->holds.disk = store->writer;
         return saved_file_init(&store->settings_file, store->syncer, store->path, STORE_SETTINGS_NAME)
@@ -139,18 +142,26 @@ int store_open(const char *path, Error *error, Store **ret) {
                                  "another folder with --store.",
                                  path);
 
-        if ((r = lock(store, error)) < 0 || (r = compressor_new(&store->compressor)) < 0 ||
-            (r = start_threads(store)) < 0)
+        r = lock(store, error);
+        if (r < 0)
+                return r;
+        r = compressor_new(&store->compressor);
+        if (r < 0)
+                return r;
+        r = start_threads(store);
+        if (r < 0)
                 return r;
         if ((r = store_list_chunks(store->dir_fd, &store->chunks)) < 0)
                 return error_set(error, r, "cannot list the store %s: %m. Check its file system.", path);
 
         recover(store);
-        if ((r = store_load_order(store)) < 0)
+        r = store_load_order(store);
+        if (r < 0)
                 return r;
         store->rank_at_open = store->last_rank;
         store->space = chunk_files_measure_space(store->dir_fd);
-        if ((r = pinboard_load(&store->pinboard, store->syncer, store->path, &store->chunks, error)) < 0)
+        r = pinboard_load(&store->pinboard, store->syncer, store->path, &store->chunks, error);
+        if (r < 0)
                 return r;
         *ret = TAKE_PTR(store);
         return 0;

@@ -92,9 +92,11 @@ static int watch_unit(Gauge *gauge, Error *error) {
         _cleanup_(scope_deinit) Scope scope = { 0 };
 
         int r = text_list_add(&scope.cgroups[CGROUP_BY_UNIT], gauge->rule->unit);
-        if (r < 0 ||
-            (r = cgroup_watch_new(&scope, &(CgroupHandlers){ on_cgroup_added, on_cgroup_removed, gauge },
-                                  error, &gauge->cgroups)) < 0)
+        if (r < 0)
+                return r;
+        r = cgroup_watch_new(&scope, &(CgroupHandlers){ on_cgroup_added, on_cgroup_removed, gauge }, error,
+                             &gauge->cgroups);
+        if (r < 0)
                 return r;
         return cgroup_watch_scan(gauge->cgroups, error);
 }

@@ -239,14 +239,25 @@ static int configure(BpfSampler *sampler, const SamplerOptions *options) {
                                      (options->has_cgroups ? MAX_SCOPE_CGROUPS * SCOPE_CGROUP_BYTES : 0) +
                                      (size_t) cpu_count * bpf_map__value_size(program->maps.scratches);
 
-        if ((r = bpf_map__set_max_entries(program->maps.samples, (uint32_t) ring)) < 0 ||
-            (r = bpf_map__set_max_entries(program->maps.scope_cgroups,
-                                          options->has_cgroups ? MAX_SCOPE_CGROUPS : 1)) < 0 ||
-            (r = bpf_map__set_max_entries(program->maps.boost_cgroups,
-                                          options->boost.scope ? MAX_SCOPE_CGROUPS : 1)) < 0 ||
-            (r = bpf_program__set_autoload(program->progs.take_boosted_sample, options->boost.scope)) < 0 ||
-            (r = bpf_map__set_max_entries(program->maps.scratches, cpu_count)) < 0 ||
-            (r = bpf_map__set_max_entries(program->maps.scope_pids, (uint32_t) scope_pages)) < 0)
+        r = bpf_map__set_max_entries(program->maps.samples, (uint32_t) ring);
+        if (r < 0)
+                return r;
+        r = bpf_map__set_max_entries(program->maps.scope_cgroups,
+                                     options->has_cgroups ? MAX_SCOPE_CGROUPS : 1);
+        if (r < 0)
+                return r;
+        r = bpf_map__set_max_entries(program->maps.boost_cgroups,
+                                     options->boost.scope ? MAX_SCOPE_CGROUPS : 1);
+        if (r < 0)
+                return r;
+        r = bpf_program__set_autoload(program->progs.take_boosted_sample, options->boost.scope);
+        if (r < 0)
+                return r;
+        r = bpf_map__set_max_entries(program->maps.scratches, cpu_count);
+        if (r < 0)
+                return r;
+        r = bpf_map__set_max_entries(program->maps.scope_pids, (uint32_t) scope_pages);
+        if (r < 0)
                 return r;
         return bpf_program__set_autoload(program->progs.inherit_scope, marks_pids(options));
 }
@@ -272,7 +283,10 @@ static int load(BpfSampler *sampler, const SamplerOptions *options) {
                 return negative_errno();
 
         int r = configure(sampler, options);
-        if (r < 0 || (r = sampler_bpf__load(sampler->program)) < 0)
+        if (r < 0)
+                return r;
+        r = sampler_bpf__load(sampler->program);
+        if (r < 0)
                 return r;
 
         sampler->scope.pids_fd = bpf_map__fd(sampler->program->maps.scope_pids);

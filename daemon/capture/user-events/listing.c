@@ -26,7 +26,8 @@ static int add_tracepoint(const char *path, void *userdata) {
                 return r == -ENOENT ? 0 : r;
         if (listing->found++ >= MAX_LISTED)
                 return 0;
-        if ((r = tracepoint_init(&tracepoint, path, format_text)) < 0)
+        r = tracepoint_init(&tracepoint, path, format_text);
+        if (r < 0)
                 return r;
 
         cJSON *item = cJSON_CreateObject();

@@ -129,12 +129,18 @@ static int hold(Subscription *subscription) {
                 return r;
 
         _cleanup_close_ int fd = perf_hold_tracepoint(subscription->id);
-        if ((r = tracefs_read_id(subscription->path, &id_when_held)) < 0)
+        r = tracefs_read_id(subscription->path, &id_when_held);
+        if (r < 0)
                 return r;
         if (id_when_held != subscription->id)
                 return -ENOENT;
-        if ((r = fd) < 0 || (r = tracefs_read_format(subscription->path, &format_text)) < 0 ||
-            (r = tracepoint_init(&subscription->tracepoint, subscription->path, format_text)) < 0)
+        if (fd < 0)
+                return fd;
+        r = tracefs_read_format(subscription->path, &format_text);
+        if (r < 0)
+                return r;
+        r = tracepoint_init(&subscription->tracepoint, subscription->path, format_text);
+        if (r < 0)
                 return r;
         subscription->hold_fd = TAKE_FD(fd);
         return 0;

@@ -43,8 +43,11 @@ int targets_add_process(Targets *targets, uint32_t pid, TargetVisitor *visit, vo
         ARRAY_FOREACH(tid, &tids) {
                 if (id_map_get_number(&targets->pid_by_thread, *tid))
                         continue;
-                if ((r = id_map_put_number(&targets->pid_by_thread, *tid, pid)) < 0 ||
-                    (r = visit(&(PerfTarget){ .tid = *tid }, userdata)) < 0)
+                r = id_map_put_number(&targets->pid_by_thread, *tid, pid);
+                if (r < 0)
+                        return r;
+                r = visit(&(PerfTarget){ .tid = *tid }, userdata);
+                if (r < 0)
                         return r;
                 added++;
         }

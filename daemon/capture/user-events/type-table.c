@@ -56,9 +56,16 @@ int type_table_provide(TypeTable *table, const NettraceEventType *description, b
                 _cleanup_(event_type_unrefp) EventType *type = NULL;
                 NettraceEventType numbered = *description;
                 int r = ARRAY_RESERVE(&table->types, table->types.count + 1);
-                if (r < 0 || (r = take_id(table, &numbered)) < 0 ||
-                    (r = event_type_new(&numbered, &type)) < 0 ||
-                    (r = interner_put(&table->descriptions, key->data, key->size, &index)) < 0)
+                if (r < 0)
+                        return r;
+                r = take_id(table, &numbered);
+                if (r < 0)
+                        return r;
+                r = event_type_new(&numbered, &type);
+                if (r < 0)
+                        return r;
+                r = interner_put(&table->descriptions, key->data, key->size, &index);
+                if (r < 0)
                         return r;
                 table->types.items[table->types.count++] = TAKE_PTR(type);
         }

@@ -227,9 +227,17 @@ static int open_feed(const FeedOptions *options, Error *error, Feed **ret) {
         subscriptions_init(set, &events->rings, options->extras->decoder, options->sampling->whole_host);
 
         _cleanup_(user_events_freep) Feed *base = &events->base;
-        if ((r = open_rings(events, options->sampling, error)) < 0 ||
-            (r = subscriptions_watch_for(set, &options->extras->user_events, error)) < 0 ||
-            (r = open_epoll(events)) < 0 || (r = subscribe_at_start(set, error)) < 0)
+        r = open_rings(events, options->sampling, error);
+        if (r < 0)
+                return r;
+        r = subscriptions_watch_for(set, &options->extras->user_events, error);
+        if (r < 0)
+                return r;
+        r = open_epoll(events);
+        if (r < 0)
+                return r;
+        r = subscribe_at_start(set, error);
+        if (r < 0)
                 return r;
         *ret = TAKE_PTR(base);
         return 0;

@@ -201,15 +201,22 @@ static int load(WaitsFeed *feed, const FeedOptions *options) {
         feed->program = waits_bpf__open();
         if (!feed->program)
                 return negative_errno();
-        if ((r = configure(feed, scope, cpu_count, max_memory_bytes)) < 0 ||
-            (r = waits_bpf__load(feed->program)) < 0 || (r = follow_returns(feed, cpu_count)) < 0)
+        r = configure(feed, scope, cpu_count, max_memory_bytes);
+        if (r < 0)
+                return r;
+        r = waits_bpf__load(feed->program);
+        if (r < 0)
+                return r;
+        r = follow_returns(feed, cpu_count);
+        if (r < 0)
                 return r;
 
         feed->base.fd = bpf_map__fd(feed->program->maps.waits);
         feed->ring = ring_buffer__new(feed->base.fd, take_wait, feed, NULL);
         if (!feed->ring)
                 return negative_errno();
-        if ((r = waits_bpf__attach(feed->program)) < 0)
+        r = waits_bpf__attach(feed->program);
+        if (r < 0)
                 return r;
         return open_waits_new(bpf_link__fd(feed->program->links.list_open_waits),
                               bpf_map__fd(feed->program->maps.threads), memory_source_bytes(max_memory_bytes),
