@@ -110,13 +110,15 @@ static int write_bpf_sizes(uint32_t id, int output_fd) {
         info.jited_func_lens = (uintptr_t) lengths;
 
         _cleanup_close_ int fd = call_bpf(BPF_PROG_GET_FD_BY_ID, &id, sizeof id);
-        union bpf_attr query = { .info = { (uint32_t) fd, sizeof info, (uintptr_t) &info } };
+        union bpf_attr query = {
+                .info = { .bpf_fd = (uint32_t) fd, .info_len = sizeof info, .info = (uintptr_t) &info }
+        };
         if (fd < 0 || call_bpf(BPF_OBJ_GET_INFO_BY_FD, &query, sizeof query.info) < 0)
                 return 0; /* it has been unloaded */
 
         size_t count = 0;
         for (; count < MAX_FUNCTIONS_IN_PROGRAM && lengths[count] > 0; count++)
-                sizes[count] = (BpfFunctionSize){ addresses[count], lengths[count] };
+                sizes[count] = (BpfFunctionSize){ .address = addresses[count], .size_bytes = lengths[count] };
         return write_all(output_fd, sizes, count * sizeof *sizes);
 }
 

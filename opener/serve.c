@@ -18,7 +18,7 @@
 static void reply(int reply_fd, int result) {
         _cleanup_close_ int fd = result;
         (void) datagram_send(reply_fd, NULL, &(int32_t){ MIN(fd, 0) }, sizeof(int32_t),
-                             (DatagramFds){ fd, -1 });
+                             (DatagramFds){ .first = fd, .second = -1 });
 }
 
 /* A traced process chooses its file systems, and one that hangs must hold up no other request. */
@@ -62,7 +62,7 @@ int opener_serve(int socket_fd) {
 
         (void) sd_notify(false, "READY=1");
         for (;;) {
-                struct pollfd socket = { socket_fd, POLLIN };
+                struct pollfd socket = { .fd = socket_fd, .events = POLLIN };
                 if (poll(&socket, 1, child_count > 0 ? REAP_INTERVAL_MS : timeout_ms) < 0 && errno != EINTR)
                         return negative_errno();
                 if (socket.revents & (POLLHUP | POLLERR | POLLNVAL))

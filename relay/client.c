@@ -67,8 +67,9 @@ int relay_send(int connection_fd, const Buffer *request, int passed_fd) {
 
         /* In this order, so that no session begins while the daemon has its connection. */
         _cleanup_close_ int fd = pair[0];
-        if (hand_over((DatagramFds){ TAKE_FD(app_fd), pair[1] }) < 0 ||
-            datagram_send(fd, NULL, request->data, request->size, (DatagramFds){ passed_fd, -1 }) < 0)
+        if (hand_over((DatagramFds){ .first = TAKE_FD(app_fd), .second = pair[1] }) < 0 ||
+            datagram_send(fd, NULL, request->data, request->size,
+                          (DatagramFds){ .first = passed_fd, .second = -1 }) < 0)
                 return -EIO;
         return TAKE_FD(fd);
 }

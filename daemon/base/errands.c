@@ -165,7 +165,7 @@ void errands_close(Errands *errands, int fd) {
                 return;
         }
 
-        *closing = (Closing){ { run_closing, discard_closing }, fd };
+        *closing = (Closing){ .errand = { .run = run_closing, .discard = discard_closing }, .fd = fd };
         if (errands_run(errands, OBSTACLE_NONE, 0, &closing->errand) >= 0)
                 free(closing);
 }

@@ -38,7 +38,10 @@ static int admit(const LogEntry *entry) {
                (site->line != entry->line || !streq(site->file, entry->file)))
                 site++;
         if (!site->file || now_ns - site->since_ns >= INTERVAL_NS)
-                *site = (Site){ entry->file, entry->line, now_ns, .suppressed = site->suppressed };
+                *site = (Site){ .file = entry->file,
+                                .line = entry->line,
+                                .since_ns = now_ns,
+                                .suppressed = site->suppressed };
 
         int suppressed = -1;
         if (site->written < BURST_MESSAGES) {

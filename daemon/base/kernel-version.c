@@ -15,7 +15,7 @@ static KernelVersion parse_dotted(const char *text) {
                         break;
                 text = rest + 1;
         }
-        return (KernelVersion){ parts[0], parts[1], parts[2] };
+        return (KernelVersion){ .major = parts[0], .minor = parts[1], .patch = parts[2] };
 }
 
 KernelVersion kernel_version_parse(const char *release, const char *version, const char *signature) {

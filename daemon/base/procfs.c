@@ -179,7 +179,7 @@ int procfs_read_facts(uint32_t pid, ProcessFacts *ret) {
 
         facts.namespace_pid = status.namespace_pid;
         ARRAY_FOREACH(tid, &tids) {
-                ThreadFacts thread = { *tid, facts.name };
+                ThreadFacts thread = { .tid = *tid, .name = facts.name };
                 if (*tid == pid ? status.zombie : read_comm(pid, *tid, &thread.name) < 0)
                         continue;
                 if (ARRAY_APPEND(&facts.threads, thread) < 0)
@@ -316,7 +316,7 @@ int procfs_read_mappings(Errands *errands, uint32_t tid,
         if (!reading)
                 return -ENOMEM;
 
-        *reading = (MapsReading){ { read_maps, discard_maps }, tid };
+        *reading = (MapsReading){ .errand = { .run = read_maps, .discard = discard_maps }, .tid = tid };
         int r = errands_run(errands, OBSTACLE_THREAD, tid, &reading->errand);
         if (r < 0)
                 return r;

@@ -85,7 +85,10 @@ static int watch_ring(Capture *capture, int fd) {
 /* `lacking` gets the reasons of the feeds that were allowed to fail. */
 static int open_feeds(Capture *capture, const CaptureOptions *options, const SamplerOptions *sampling,
                       Buffer *lacking, Error *error) {
-        const FeedOptions own = { sampling, options->extras, capture->sampler, options->errands };
+        const FeedOptions own = { .sampling = sampling,
+                                  .extras = options->extras,
+                                  .sampler = capture->sampler,
+                                  .errands = options->errands };
 
         for (FeedConstructor *const *construct = feed_constructors; *construct; construct++) {
                 Feed *feed = NULL;
@@ -160,7 +163,10 @@ static int find_processes(Capture *capture, const CaptureOptions *options, Error
         if (r < 0 || !scope_has_cgroups(options->scope))
                 return r;
 
-        r = cgroup_watch_new(options->scope, &(CgroupHandlers){ on_cgroup_added, on_cgroup_removed, capture },
+        r = cgroup_watch_new(options->scope,
+                             &(CgroupHandlers){ .on_added = on_cgroup_added,
+                                                .on_removed = on_cgroup_removed,
+                                                .userdata = capture },
                              error, &capture->cgroups);
         return r < 0 ? r : cgroup_watch_scan(capture->cgroups, error);
 }
@@ -302,7 +308,7 @@ void capture_prepare_flush(Capture *capture, bool for_reader) {
 }
 
 DrainResult capture_drain(Capture *capture, const RecordSink *sink) {
-        Drain drain = { capture, sink };
+        Drain drain = { .capture = capture, .sink = sink };
         struct epoll_event edges[1 + ELEMENTSOF(feed_constructors)];
 
         (void) epoll_wait(capture->samples_fd, edges, ELEMENTSOF(edges), 0);

@@ -64,7 +64,7 @@ static const char *examine_privileges(const Recorder *recorder, Error *message) 
 static int try_backend(Backend backend, Error *error) {
         _cleanup_(capture_freep) Capture *capture = NULL;
         uint32_t pid = (uint32_t) getpid();
-        const Scope scope = { .pids = { &pid, 1, 1 } };
+        const Scope scope = { .pids = { .items = &pid, .count = 1, .capacity = 1 } };
 
         return capture_new(&(CaptureOptions){ .backend = backend,
                                               .period_ns = PROBE_PERIOD_NS,

@@ -162,7 +162,8 @@ static void list_chunks(Export *export, const cJSON *parameters) {
         Store *store = recorder_store(export->recorder);
 
         holds_remove(store_holds(store), &export->hold);
-        export->hold = (StoreHold){ since_ns, MIN(until_ns, store_summarize(store).newest_ns) };
+        export->hold = (StoreHold){ .since_ns = since_ns,
+                                    .until_ns = MIN(until_ns, store_summarize(store).newest_ns) };
         bool built = list && holds_add(store_holds(store), &export->hold) >= 0;
         ARRAY_FOREACH(chunk, store_chunks(store)) {
                 if (!store_chunk_overlaps(chunk, since_ns, until_ns))
@@ -278,7 +279,9 @@ static int on_deadline(sd_event_source *source, uint64_t usec, void *userdata) {
 }
 
 static int start_converter(Export *export, Error *error) {
-        static const ConnectionHandlers handlers = { on_call, on_close, VARLINK_MAX_REPLY_BYTES };
+        static const ConnectionHandlers handlers = { .on_call = on_call,
+                                                     .on_close = on_close,
+                                                     .max_call_bytes = VARLINK_MAX_REPLY_BYTES };
 
         int r = converter_start(error, &export->pid);
         if (r < 0)
@@ -315,9 +318,9 @@ int export_new(sd_event *event, Recorder *recorder, const ExportRequest *request
         _cleanup_(export_freep) Export *export = malloc(sizeof *export);
         if (!export)
                 return -ENOMEM;
-        *export = (Export){ event,
-                            recorder,
-                            request->client,
+        *export = (Export){ .event = event,
+                            .recorder = recorder,
+                            .client = request->client,
                             .on_done = request->on_done,
                             .on_stalled = request->on_stalled,
                             .userdata = request->userdata,

@@ -26,7 +26,8 @@ static inline void impatience_install(void) {
 }
 
 static inline struct itimerval impatience_begin(void) {
-        const struct itimerval ticking = { { 0, IMPATIENCE_INTERVAL_US }, { 0, IMPATIENCE_INTERVAL_US } };
+        const struct itimerval ticking = { .it_interval = { 0, IMPATIENCE_INTERVAL_US },
+                                           .it_value = { 0, IMPATIENCE_INTERVAL_US } };
         struct itimerval before = { 0 };
 
         (void) setitimer(ITIMER_REAL, &ticking, &before);
@@ -34,7 +35,10 @@ static inline struct itimerval impatience_begin(void) {
 }
 
 static inline void impatience_end(const struct itimerval *before) {
-        (void) setitimer(ITIMER_REAL, &(struct itimerval){ before->it_interval, before->it_interval }, NULL);
+        (void) setitimer(
+                ITIMER_REAL,
+                &(struct itimerval){ .it_interval = before->it_interval, .it_value = before->it_interval },
+                NULL);
 }
 
 /* Until the end of the block. */

@@ -59,8 +59,10 @@ static void answer_status(Recorder *recorder, Client *client) {
 
 /* It waits for the flush, so that its counts are those of the moment of the call. */
 static void handle_status(const Call *call, const cJSON *parameters) {
-        methods_await(call, (Awaited){ answer_status, STORE_WRITTEN, STORE_SLOW_NS,
-                                       recorder_flush(call->recorder, false) });
+        methods_await(call, (Awaited){ .answer = answer_status,
+                                       .progress = STORE_WRITTEN,
+                                       .patience_ns = STORE_SLOW_NS,
+                                       .flush_mark = recorder_flush(call->recorder, false) });
 }
 
 static void on_export_stalled(void *userdata) {
@@ -86,13 +88,13 @@ static void queue_export(const Call *call, const cJSON *given, int output_fd) {
         }
 
         Client *client = call->client;
-        const ExportRequest request = { client->connection,
-                                        strrchr(call->method, '.') + 1,
-                                        parameters,
-                                        output_fd,
-                                        on_export_done,
-                                        on_export_stalled,
-                                        client };
+        const ExportRequest request = { .client = client->connection,
+                                        .method = strrchr(call->method, '.') + 1,
+                                        .parameters = parameters,
+                                        .output_fd = output_fd,
+                                        .on_done = on_export_done,
+                                        .on_stalled = on_export_stalled,
+                                        .userdata = client };
 
         r = export_new(call->event, call->recorder, &request, &client->export);
         if (r < 0)
@@ -154,8 +156,11 @@ static void handle_next_chunk(const Call *call, const cJSON *parameters) {
         else if (!reading)
                 connection_reply(call->client->connection, reply);
         else
-                methods_await(call, (Awaited){ answer_next_chunk, STORE_WRITTEN, STORE_HUNG_NS,
-                                               .reading = reading, .reply = reply });
+                methods_await(call, (Awaited){ .answer = answer_next_chunk,
+                                               .progress = STORE_WRITTEN,
+                                               .patience_ns = STORE_HUNG_NS,
+                                               .reading = reading,
+                                               .reply = reply });
 }
 
 static void handle_doctor(const Call *call, const cJSON *parameters) {

@@ -37,16 +37,17 @@ int peer_identify(int socket_fd, Peer *ret) {
                 return negative_errno();
 
         if (credentials.uid == 0 || credentials.uid == geteuid()) {
-                *ret = (Peer){ credentials.uid, RIGHT_CONTROL };
+                *ret = (Peer){ .uid = credentials.uid, .right = RIGHT_CONTROL };
                 return 0;
         }
 
         GroupList groups = { 0 };
         int r = read_groups(socket_fd, credentials.gid, &groups);
         if (r >= 0)
-                *ret = (Peer){ credentials.uid, is_member(&groups, CONTROL_GROUP) ? RIGHT_CONTROL
-                                                : is_member(&groups, READ_GROUP)  ? RIGHT_READ
-                                                                                  : RIGHT_NONE };
+                *ret = (Peer){ .uid = credentials.uid,
+                               .right = is_member(&groups, CONTROL_GROUP) ? RIGHT_CONTROL
+                                        : is_member(&groups, READ_GROUP)  ? RIGHT_READ
+                                                                          : RIGHT_NONE };
         free(groups.items);
         return r;
 }

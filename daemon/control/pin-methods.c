@@ -115,7 +115,10 @@ static void answer_once_saved(Recorder *recorder, Client *client) {
 
 /* Takes the reply. */
 static void reply_once_saved(const Call *call, cJSON *reply) {
-        methods_await(call, (Awaited){ answer_once_saved, STORE_SYNCED, STORE_HUNG_NS, .reply = reply });
+        methods_await(call, (Awaited){ .answer = answer_once_saved,
+                                       .progress = STORE_SYNCED,
+                                       .patience_ns = STORE_HUNG_NS,
+                                       .reply = reply });
 }
 
 void handle_pin(const Call *call, const cJSON *parameters) {

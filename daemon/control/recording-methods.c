@@ -27,7 +27,9 @@ static void answer_change(Recorder *recorder, Client *client) {
 
 static void conclude_change(const Call *call) {
         recorder_remember(call->recorder);
-        methods_await(call, (Awaited){ answer_change, STORE_SYNCED, STORE_HUNG_NS });
+        methods_await(
+                call,
+                (Awaited){ .answer = answer_change, .progress = STORE_SYNCED, .patience_ns = STORE_HUNG_NS });
 }
 
 static void answer_boost(Recorder *recorder, Client *client) {
@@ -180,7 +182,9 @@ void handle_start(const Call *call, const cJSON *parameters) {
                 refuse(call, r == -EEXIST ? RECORDER_ERROR_SCOPE_CONFLICT : RECORDER_ERROR_FAILED, "%s",
                        error_text(&error, r));
         else if (duration_ns > 0)
-                methods_await(call, (Awaited){ answer_boost, STORE_WRITTEN, STORE_SLOW_NS });
+                methods_await(call, (Awaited){ .answer = answer_boost,
+                                               .progress = STORE_WRITTEN,
+                                               .patience_ns = STORE_SLOW_NS });
         else
                 conclude_change(call);
 }
@@ -197,5 +201,7 @@ void handle_reload(const Call *call, const cJSON *parameters) {
         if (r < 0)
                 refuse(call, RECORDER_ERROR_FAILED, "%s", error_text(&error, r));
         else
-                methods_await(call, (Awaited){ answer_reload, STORE_WRITTEN, STORE_SLOW_NS });
+                methods_await(call, (Awaited){ .answer = answer_reload,
+                                               .progress = STORE_WRITTEN,
+                                               .patience_ns = STORE_SLOW_NS });
 }

@@ -70,7 +70,10 @@ static void on_call(Connection *connection, const char *method, VarlinkMessage *
         Client *client = userdata;
         const Server *server = client->server;
 
-        methods_dispatch(&(Call){ server->event, server->recorder, .client = client, .method = method,
+        methods_dispatch(&(Call){ .event = server->event,
+                                  .recorder = server->recorder,
+                                  .client = client,
+                                  .method = method,
                                   .message = message });
         watch_over(server, client);
 }
@@ -106,7 +109,9 @@ static void close_accepted(int *fd) {
 }
 
 static int on_connect(sd_event_source *source, int listen_fd, uint32_t events, void *userdata) {
-        static const ConnectionHandlers handlers = { on_call, on_close, MAX_CALL_BYTES };
+        static const ConnectionHandlers handlers = { .on_call = on_call,
+                                                     .on_close = on_close,
+                                                     .max_call_bytes = MAX_CALL_BYTES };
         Server *server = userdata;
         Peer peer;
 

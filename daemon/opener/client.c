@@ -59,7 +59,7 @@ static int ask(const OpenerRequest *request, int cgroup_fd) {
 
         _cleanup_close_ int reply_fd = pair[0];
         int r = datagram_send(opener.fd, opener.address.sun_family ? &opener.address : NULL, request,
-                              sizeof *request, (DatagramFds){ pair[1], cgroup_fd });
+                              sizeof *request, (DatagramFds){ .first = pair[1], .second = cgroup_fd });
         close(pair[1]);
         if (r < 0)
                 return report_silence();

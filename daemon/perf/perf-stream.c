@@ -61,7 +61,9 @@ static int open_event(struct perf_event_attr *attributes, pid_t pid, unsigned cp
         attributes->sample_id_all = attributes->use_clockid = attributes->disabled = true;
         attributes->clockid = CLOCK_MONOTONIC;
 
-        const OpenerRequest request = { OPEN_PERF_EVENT, .tid = pid ?: gettid(), .cpu = (int32_t) cpu,
+        const OpenerRequest request = { .kind = OPEN_PERF_EVENT,
+                                        .tid = pid ?: gettid(),
+                                        .cpu = (int32_t) cpu,
                                         .attributes = *attributes };
         return opener_open(&request, flags & PERF_FLAG_PID_CGROUP ? pid : -1);
 }
@@ -106,7 +108,8 @@ static int add_ring(PerfStream *stream, unsigned cpu, size_t data_bytes) {
         if (page == MAP_FAILED)
                 return errno == EPERM || errno == ENOMEM ? -ENOBUFS : negative_errno();
 
-        stream->rings.items[stream->rings.count++] = (Ring){ cpu, TAKE_FD(fd), page, data_bytes };
+        stream->rings.items[stream->rings.count++] =
+                (Ring){ .cpu = cpu, .fd = TAKE_FD(fd), .page = page, .data_bytes = data_bytes };
         return 0;
 }
 

@@ -36,15 +36,21 @@ static int64_t period_of(unsigned frequency) {
 RecordingOptions plan_options(const Plan *plan, bool extras_may_fail) {
         const Settings *settings = &plan->settings;
         RecordingOptions options = {
-                .capture = { settings->backend, period_of(settings->frequency), &settings->scope,
-                             &plan->roots, &settings->extras, extras_may_fail,
+                .capture = { .backend = settings->backend,
+                             .period_ns = period_of(settings->frequency),
+                             .scope = &settings->scope,
+                             .roots = &plan->roots,
+                             .extras = &settings->extras,
+                             .extras_may_fail = extras_may_fail,
                              .max_memory_bytes = memory_max_bytes(settings->max_memory_bytes) },
-                .runtimes = { settings->attach_dotnet, &settings->extras.dotnet },
+                .runtimes = { .attach_dotnet = settings->attach_dotnet,
+                              .dotnet_events = &settings->extras.dotnet },
                 .chunk_ns = settings->chunk_ns,
                 .max_delay_ns = settings->max_delay_ns,
         };
 
         if (plan->fast_frequency > 0)
-                options.capture.boost = (BoostOptions){ &plan->fast_scope, period_of(plan->fast_frequency) };
+                options.capture.boost = (BoostOptions){ .scope = &plan->fast_scope,
+                                                        .period_ns = period_of(plan->fast_frequency) };
         return options;
 }

@@ -4,9 +4,9 @@
 #include "daemon/recorder/recorder-private.h"
 
 CpuUse recorder_measure_cpu(const Recorder *recorder) {
-        CpuUse use = { clock_now_ns(CLOCK_MONOTONIC), clock_now_ns(CLOCK_PROCESS_CPUTIME_ID) -
-                                                              recorder->served_ns +
-                                                              recorder->ended_kernel_ns };
+        CpuUse use = { .time_ns = clock_now_ns(CLOCK_MONOTONIC),
+                       .total_ns = clock_now_ns(CLOCK_PROCESS_CPUTIME_ID) - recorder->served_ns +
+                                   recorder->ended_kernel_ns };
 
         if (recorder->recording) {
                 use.total_ns += MAX(recording_status(recorder->recording).kernel_time_ns, 0);

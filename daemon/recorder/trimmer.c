@@ -29,7 +29,7 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *userdata) {
 }
 
 int trimmer_init(Trimmer *trimmer, sd_event *event, Store *store, FloodGate *gate, const Settings *settings) {
-        *trimmer = (Trimmer){ store, gate, settings };
+        *trimmer = (Trimmer){ .store = store, .gate = gate, .settings = settings };
         return sd_event_add_time(event, &trimmer->timer, CLOCK_MONOTONIC, 0, 0, on_timer, trimmer);
 }
 

@@ -110,10 +110,11 @@ static int decode(void *userdata, size_t index, const RawEvent *raw, DecodedEven
         ret->payload = event.payload;
         if (use == DOTNET_USE_WITH_STACK)
                 return 1;
-        add_record(
-                events, events->base.sink.queue,
-                &(Record){ .pid = raw->pid, .tid = raw->tid, .time_ns = raw->time_ns }, use,
-                (Sample){ .subject = { SUBJECT_EVENT, .event_type = ret->type, .payload = event.payload } });
+        add_record(events, events->base.sink.queue,
+                   &(Record){ .pid = raw->pid, .tid = raw->tid, .time_ns = raw->time_ns }, use,
+                   (Sample){ .subject = { .kind = SUBJECT_EVENT,
+                                          .event_type = ret->type,
+                                          .payload = event.payload } });
         return 0;
 }
 
@@ -288,7 +289,7 @@ static void take_stream_event(Session *session, const NettraceV4Event *event) {
         if (use == DOTNET_USE_NONE)
                 return;
 
-        Sample sample = { .subject = { SUBJECT_EVENT,
+        Sample sample = { .subject = { .kind = SUBJECT_EVENT,
                                        .payload = { event->payload.data, event->payload.size } } };
         if (event->payload.size > NETTRACE_MAX_PAYLOAD_BYTES ||
             dotnet_types_of_stream_event(&session->types, event, &sample.subject.event_type) < 0) {

@@ -74,7 +74,9 @@ static bool parse_provider(const char *word, DotnetProvider *ret) {
 static bool parse_word(const char *word, DotnetProvider *ret) {
         for (unsigned i = 0; i < ELEMENTSOF(sets); i++)
                 if (strcasecmp(word, sets[i].name) == 0) {
-                        *ret = (DotnetProvider){ DOTNET_PROVIDER, sets[i].keywords, sets[i].level,
+                        *ret = (DotnetProvider){ .name = DOTNET_PROVIDER,
+                                                 .keywords = sets[i].keywords,
+                                                 .level = sets[i].level,
                                                  .sets = 1U << i };
                         return true;
                 }

@@ -31,11 +31,12 @@ StoreBudget retention_budget(const Retention *retention, DiskSpace disk, uint64_
         uint64_t spare = less(used_bytes + disk.free_bytes, MAX(keep_free, headroom));
         uint64_t least = MIN(max_use, less(disk.total_bytes, keep_free)) / PROTECTED_PART;
         return (StoreBudget){
-                max_use,
-                retention->max_pin_use_bytes == SIZE_AUTO ? max_use / AUTO_PIN_PART
-                                                          : retention->max_pin_use_bytes,
-                MIN(MAX(spare, least), max_use),
-                less(less(used_bytes + lesser_bytes + disk.free_bytes, MAX(keep_free, headroom)), max_use),
-                keep_free > 0 && spare <= least
+                .max_use_bytes = max_use,
+                .max_pin_use_bytes = retention->max_pin_use_bytes == SIZE_AUTO ? max_use / AUTO_PIN_PART
+                                                                               : retention->max_pin_use_bytes,
+                .room_bytes = MIN(MAX(spare, least), max_use),
+                .spare_bytes = less(
+                        less(used_bytes + lesser_bytes + disk.free_bytes, MAX(keep_free, headroom)), max_use),
+                .disk_is_short = keep_free > 0 && spare <= least
         };
 }

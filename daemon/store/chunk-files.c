@@ -7,7 +7,7 @@
 #include "common/base/io.h"
 
 static ShortText open_name(const StoreChunk *chunk) {
-        return store_chunk_name(&(StoreChunk){ chunk->start_ns, .open = true });
+        return store_chunk_name(&(StoreChunk){ .start_ns = chunk->start_ns, .open = true });
 }
 
 /* A part of a write would give samples that are counted as lost. */
@@ -66,6 +66,7 @@ DiskSpace chunk_files_measure_space(int dir_fd) {
 
         /* A file system that tells no size has no limit. */
         if (fstatvfs(dir_fd, &disk) < 0 || disk.f_blocks == 0)
-                return (DiskSpace){ INT64_MAX, INT64_MAX };
-        return (DiskSpace){ disk.f_blocks * disk.f_frsize, disk.f_bavail * disk.f_frsize };
+                return (DiskSpace){ .total_bytes = INT64_MAX, .free_bytes = INT64_MAX };
+        return (DiskSpace){ .total_bytes = disk.f_blocks * disk.f_frsize,
+                            .free_bytes = disk.f_bavail * disk.f_frsize };
 }

@@ -51,10 +51,12 @@ void compressor_reset(Compressor *compressor, Effort effort) {
 }
 
 int compressor_pack(Compressor *compressor, Bytes data, bool end_frame, Buffer *out) {
-        ZSTD_inBuffer input = { data.data, data.size, 0 };
+        ZSTD_inBuffer input = { .src = data.data, .size = data.size, .pos = 0 };
 
         for (size_t unwritten = 1; unwritten > 0;) {
-                ZSTD_outBuffer output = { compressor->output, sizeof compressor->output, 0 };
+                ZSTD_outBuffer output = { .dst = compressor->output,
+                                          .size = sizeof compressor->output,
+                                          .pos = 0 };
                 unwritten = ZSTD_compressStream2(compressor->context, &output, &input,
                                                  end_frame ? ZSTD_e_end : ZSTD_e_flush);
                 if (ZSTD_isError(unwritten))

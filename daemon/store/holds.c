@@ -60,7 +60,9 @@ KeptChunk *holds_keep(Holds *holds, const StoreChunk *chunk) {
         _cleanup_free_ KeptChunk *kept = malloc(sizeof *kept);
         if (!kept || ARRAY_APPEND(&holds->kept, kept) < 0)
                 return NULL;
-        *kept = (KeptChunk){ { run_release, finish_release }, *chunk, -1 };
+        *kept = (KeptChunk){ .release = { .run = run_release, .finish = finish_release },
+                             .chunk = *chunk,
+                             .fd = -1 };
         holds->kept_bytes += store_chunk_disk_bytes(chunk);
         return TAKE_PTR(kept);
 }

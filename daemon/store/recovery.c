@@ -26,8 +26,9 @@ static int decompress(int dir_fd, const char *name, Buffer *stream) {
         ZSTD_inBuffer input = { .src = compressed.data };
         for (size_t wanted = 1, feed = 1;
              wanted > 0 && !ZSTD_isError(wanted) && (input.pos < compressed.size || feed == 0);) {
-                ZSTD_outBuffer output = { buffer_reserve(stream, ZSTD_DStreamOutSize()),
-                                          ZSTD_DStreamOutSize(), 0 };
+                ZSTD_outBuffer output = { .dst = buffer_reserve(stream, ZSTD_DStreamOutSize()),
+                                          .size = ZSTD_DStreamOutSize(),
+                                          .pos = 0 };
                 if (!context || !output.dst)
                         return -ENOMEM;
                 if (stream->size > MAX_STREAM_BYTES)
@@ -105,8 +106,9 @@ int recover_chunk(int dir_fd, Compressor *compressor, StoreChunk *chunk) {
         if (stream.size == 0)
                 return unlinkat(dir_fd, open_name.text, 0) < 0 ? negative_errno() : 0;
 
-        StoreChunk closed = { chunk->start_ns,
-                              chunk->start_ns + (duration_ns + NS_PER_MS - 1) / NS_PER_MS * NS_PER_MS };
+        StoreChunk closed = { .start_ns = chunk->start_ns,
+                              .end_ns = chunk->start_ns +
+                                        (duration_ns + NS_PER_MS - 1) / NS_PER_MS * NS_PER_MS };
         chunk->end_ns = closed.end_ns; /* so that exports find it even if the disk has no room to close it */
         buffer_append_u32(&stream, NETTRACE_BLOCK_END);
         r = buffer_status(&stream);

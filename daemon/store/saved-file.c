@@ -22,7 +22,9 @@ static void finish(DiskJob *job) {
 }
 
 int saved_file_init(SavedFile *file, Disk *disk, const char *folder, const char *name) {
-        *file = (SavedFile){ { run, finish }, disk, path_join(folder, name) };
+        *file = (SavedFile){ .job = { .run = run, .finish = finish },
+                             .disk = disk,
+                             .path = path_join(folder, name) };
         return file->path ? 0 : -ENOMEM;
 }
 

@@ -60,9 +60,11 @@ ChunkReading *store_read_chunk(Store *store, int64_t start_ns) {
         if (!reading)
                 return NULL;
 
-        *reading = (ChunkReading){
-                { run_opening, finish_opening }, store, { start_ns }, .is_wanted = true, .fd = -ENOENT
-        };
+        *reading = (ChunkReading){ .job = { .run = run_opening, .finish = finish_opening },
+                                   .store = store,
+                                   .chunk = { .start_ns = start_ns },
+                                   .is_wanted = true,
+                                   .fd = -ENOENT };
         submit(reading);
         return reading;
 }
@@ -87,6 +89,6 @@ void chunk_reading_free(ChunkReading *reading) {
         reading->is_wanted = false;
         if (!reading->is_done)
                 return;
-        reading->job = (DiskJob){ run_closing, finish_closing };
+        reading->job = (DiskJob){ .run = run_closing, .finish = finish_closing };
         disk_submit(reading->store->writer, &reading->job);
 }

@@ -80,7 +80,7 @@ static void finish_trim(DiskJob *job) {
 static Trim *trim_new(Store *store) {
         Trim *trim = malloc(sizeof *trim);
         if (trim)
-                *trim = (Trim){ { run_trim, finish_trim }, store };
+                *trim = (Trim){ .job = { .run = run_trim, .finish = finish_trim }, .store = store };
         return trim;
 }
 
@@ -114,7 +114,7 @@ static void choose_from(Store *store, size_t first, int64_t expired_ns, Trim *tr
                 }
                 store->disk_bytes -= store_chunk_disk_bytes(&chunks[end]);
                 trim->removals[trim->count++] =
-                        (Removal){ chunks[end], holds_keep(&store->holds, &chunks[end]) };
+                        (Removal){ .chunk = chunks[end], .kept = holds_keep(&store->holds, &chunks[end]) };
         }
         if (end == kept)
                 return;

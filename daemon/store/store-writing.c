@@ -87,7 +87,9 @@ static void begin_closing(Store *store, StoreChunk *chunk) {
                 return;
         }
         chunk->open = false;
-        *closing = (Closing){ { run_closing, finish_closing }, store, *chunk };
+        *closing = (Closing){ .job = { .run = run_closing, .finish = finish_closing },
+                              .store = store,
+                              .chunk = *chunk };
         disk_submit(store->syncer, &TAKE_PTR(closing)->job);
 }
 
@@ -108,7 +110,8 @@ static void run_write(DiskJob *job) {
 /* It goes last, unless the clock was set back. */
 static StoreChunk *add_to_index(Store *store, int64_t start_ns) {
         StoreChunk *chunk = store_insert_chunk(
-                store, &(StoreChunk){ start_ns, start_ns, .open = true, .is_growing = true });
+                store,
+                &(StoreChunk){ .start_ns = start_ns, .end_ns = start_ns, .open = true, .is_growing = true });
         if (!chunk)
                 return NULL;
 
@@ -216,7 +219,8 @@ int store_begin_chunk(Store *store, int64_t start_ns, Effort effort) {
         store->writing = malloc(sizeof *store->writing);
         if (!store->writing)
                 return -ENOMEM;
-        *store->writing = (ChunkWriting){ .references = 1, .start_ns = start_ns, .file = { start_ns } };
+        *store->writing =
+                (ChunkWriting){ .references = 1, .start_ns = start_ns, .file = { .start_ns = start_ns } };
         compressor_reset(store->compressor, effort);
         return 0;
 }
@@ -241,8 +245,12 @@ static int submit(Store *store, Bytes blocks, const Bytes *summary_frame, int64_
         _cleanup_(write_freep) Write *write = malloc(sizeof *write);
         if (!write)
                 return -ENOMEM;
-        *write = (Write){ { run_write, finish_write }, store,          writing, .end_ns = end_ns,
-                          .is_last = summary_frame,    .cargo = *cargo };
+        *write = (Write){ .job = { .run = run_write, .finish = finish_write },
+                          .store = store,
+                          .writing = writing,
+                          .end_ns = end_ns,
+                          .is_last = summary_frame,
+                          .cargo = *cargo };
 
         int r = blocks.size > 0 ? compressor_pack(store->compressor, blocks, summary_frame, &write->data) : 0;
         if (summary_frame) {

@@ -120,10 +120,12 @@ int store_open(const char *path, Error *error, Store **ret) {
         _cleanup_(store_freep) Store *store = malloc(sizeof *store);
         if (!store)
                 return -ENOMEM;
-        *store = (Store){ .dir_fd = -1,
-                          .event_fd = -1,
-                          .retention = { INT64_MAX },
-                          .budget = { INT64_MAX, 0, INT64_MAX } };
+        *store = (Store){
+                .dir_fd = -1,
+                .event_fd = -1,
+                .retention = { .max_use_bytes = INT64_MAX },
+                .budget = { .max_use_bytes = INT64_MAX, .max_pin_use_bytes = 0, .room_bytes = INT64_MAX }
+        };
 
         int r = make_parent_folders(path);
         if (r >= 0 && mkdir(path, 0700) < 0 && errno != EEXIST)
@@ -192,7 +194,7 @@ int64_t store_delay_ns(const Store *store, StoreProgress progress) {
 
 void store_settle(Store *store) {
         while (!is_idle(store) && store_delay_ns(store, STORE_SYNCED) < STORE_HUNG_NS) {
-                (void) poll(&(struct pollfd){ store->event_fd, POLLIN }, 1, SETTLE_POLL_MS);
+                (void) poll(&(struct pollfd){ .fd = store->event_fd, .events = POLLIN }, 1, SETTLE_POLL_MS);
                 store_finish_jobs(store);
         }
 }

@@ -39,7 +39,7 @@ void gauge_free(Gauge *gauge) {
 
 static int on_cgroup_added(uint64_t id, int dir_fd, void *userdata, Error *error) {
         Gauge *gauge = userdata;
-        Account account = { id, fcntl(dir_fd, F_DUPFD_CLOEXEC, 3) };
+        Account account = { .id = id, .dir_fd = fcntl(dir_fd, F_DUPFD_CLOEXEC, 3) };
 
         int r = account.dir_fd < 0 ? negative_errno() : ARRAY_APPEND(&gauge->accounts, account);
         if (r < 0)
@@ -94,8 +94,11 @@ static int watch_unit(Gauge *gauge, Error *error) {
         int r = text_list_add(&scope.cgroups[CGROUP_BY_UNIT], gauge->rule->unit);
         if (r < 0)
                 return r;
-        r = cgroup_watch_new(&scope, &(CgroupHandlers){ on_cgroup_added, on_cgroup_removed, gauge }, error,
-                             &gauge->cgroups);
+        r = cgroup_watch_new(&scope,
+                             &(CgroupHandlers){ .on_added = on_cgroup_added,
+                                                .on_removed = on_cgroup_removed,
+                                                .userdata = gauge },
+                             error, &gauge->cgroups);
         if (r < 0)
                 return r;
         return cgroup_watch_scan(gauge->cgroups, error);
@@ -130,7 +133,8 @@ int gauge_new(const TriggerRule *rule, Error *error, Gauge **ret) {
 double gauge_read_percent(Gauge *gauge) {
         double percent = 0;
 
-        if (gauge->cgroups && poll(&(struct pollfd){ cgroup_watch_fd(gauge->cgroups), POLLIN }, 1, 0) > 0)
+        if (gauge->cgroups &&
+            poll(&(struct pollfd){ .fd = cgroup_watch_fd(gauge->cgroups), .events = POLLIN }, 1, 0) > 0)
                 (void) cgroup_watch_scan(gauge->cgroups, &(Error){ 0 });
 
         ARRAY_FOREACH(account, &gauge->accounts) {

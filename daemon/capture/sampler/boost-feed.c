@@ -36,7 +36,7 @@ static void on_cgroup_removed(uint64_t id, void *userdata) {
 static void prepare_flush(Feed *base, bool for_reader) {
         CgroupWatch *cgroups = ((BoostFeed *) base)->cgroups;
 
-        if (cgroups && poll(&(struct pollfd){ cgroup_watch_fd(cgroups), POLLIN }, 1, 0) > 0)
+        if (cgroups && poll(&(struct pollfd){ .fd = cgroup_watch_fd(cgroups), .events = POLLIN }, 1, 0) > 0)
                 (void) cgroup_watch_scan(cgroups, &(Error){ 0 });
 }
 
@@ -48,15 +48,17 @@ int boost_feed_new(const FeedOptions *options, Error *error, Feed **ret) {
         BoostFeed *feed = malloc(sizeof *feed);
         if (!feed)
                 return -ENOMEM;
-        *feed = (BoostFeed){ { .fd = -1, .free = boost_feed_free, .prepare_flush = prepare_flush },
-                             options->sampler };
+        *feed = (BoostFeed){ .base = { .fd = -1, .free = boost_feed_free, .prepare_flush = prepare_flush },
+                             .sampler = options->sampler };
         _cleanup_(boost_feed_freep) Feed *base = &feed->base;
         _cleanup_(pid_list_deinit) PidList found = { 0 };
 
         int r = family_walk(&scope->pids, boost_process, feed->sampler, error, &found);
         if (r >= 0 && scope_has_cgroups(scope))
                 r = cgroup_watch_new(scope,
-                                     &(CgroupHandlers){ on_cgroup_added, on_cgroup_removed, feed->sampler },
+                                     &(CgroupHandlers){ .on_added = on_cgroup_added,
+                                                        .on_removed = on_cgroup_removed,
+                                                        .userdata = feed->sampler },
                                      error, &feed->cgroups)
                             ?: cgroup_watch_scan(feed->cgroups, error);
         if (r < 0)

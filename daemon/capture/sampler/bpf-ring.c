@@ -25,7 +25,10 @@ int bpf_ring_open(BpfRing *ring, int map_fd, size_t size_bytes) {
                 munmap(released, page_bytes);
                 return r;
         }
-        *ring = (BpfRing){ released, written, (const uint8_t *) written + page_bytes, size_bytes };
+        *ring = (BpfRing){ .released_position = released,
+                           .written_position = written,
+                           .data = (const uint8_t *) written + page_bytes,
+                           .size_bytes = size_bytes };
         return 0;
 }
 

@@ -123,7 +123,12 @@ static const uint64_t *take_frames(Cursor *cursor, size_t count, size_t *ret_cou
 }
 
 GoThread bpf_go_thread_decode(const struct go_thread *raw) {
-        return (GoThread){ raw->system_sp, raw->start, raw->end, raw->sp, raw->pc, raw->link };
+        return (GoThread){ .system_sp = raw->system_sp,
+                           .start = raw->start,
+                           .end = raw->end,
+                           .sp = raw->sp,
+                           .pc = raw->pc,
+                           .link = raw->link };
 }
 
 Sample bpf_sample_decode(const struct sample *raw, size_t size) {
@@ -138,8 +143,10 @@ Sample bpf_sample_decode(const struct sample *raw, size_t size) {
                 registers_from_pt_regs(raw->registers, &sample.user);
         for (size_t i = 0; i < ELEMENTSOF(raw->stacks); i++) {
                 Bytes bytes = cursor_bytes(&rest, raw->stacks[i].size);
-                sample.user.stacks[i] = (StackCopy){ raw->stacks[i].address, bytes.data,
-                                                     (uint32_t) bytes.size, raw->stacks[i].missing_pages };
+                sample.user.stacks[i] = (StackCopy){ .address = raw->stacks[i].address,
+                                                     .data = bytes.data,
+                                                     .size = (uint32_t) bytes.size,
+                                                     .missing_pages = raw->stacks[i].missing_pages };
         }
         sample.user.chain = take_frames(&rest, raw->user_frame_count, &sample.user.chain_count);
         return sample;

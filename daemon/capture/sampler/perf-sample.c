@@ -52,8 +52,9 @@ static void read_stack(Cursor *body, UserContext *user) {
         Bytes room = cursor_bytes(body, cursor_u64(body));
         uint64_t copied_bytes = room.size > 0 ? cursor_u64(body) : 0;
 
-        user->stacks[0] = (StackCopy){ registers_stack_pointer(user), room.data,
-                                       (uint32_t) MIN(copied_bytes, room.size) };
+        user->stacks[0] = (StackCopy){ .address = registers_stack_pointer(user),
+                                       .data = room.data,
+                                       .size = (uint32_t) MIN(copied_bytes, room.size) };
 }
 
 bool perf_sample_read(const PerfSampleLayout *layout, PerfRecord *perf, PerfSample *ret) {

@@ -290,8 +290,10 @@ int perf_sampler_new(const SamplerOptions *options, Error *error, Sampler **ret)
         };
         _cleanup_(sampler_freep) Sampler *base = &sampler->base;
 
-        int r = perf_stream_new(options->cpus, &(PerfStreamOptions){ ring_bytes(options), RECORD_BYTES },
-                                &sampler->samples);
+        int r = perf_stream_new(
+                options->cpus,
+                &(PerfStreamOptions){ .ring_bytes = ring_bytes(options), .max_record_bytes = RECORD_BYTES },
+                &sampler->samples);
         if (r >= 0 && options->whole_host)
                 r = attach(sampler, &(PerfTarget){ 0 });
         if (r >= 0)

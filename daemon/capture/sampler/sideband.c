@@ -7,7 +7,9 @@
 
 int sideband_stream_new(const CpuList *cpus, PerfStream **ret) {
         /* A new file has to be opened while its process is still there. */
-        const PerfStreamOptions options = { RING_BYTES, SIDEBAND_MAX_RECORD_BYTES, .wake_at_once = true };
+        const PerfStreamOptions options = { .ring_bytes = RING_BYTES,
+                                            .max_record_bytes = SIDEBAND_MAX_RECORD_BYTES,
+                                            .wake_at_once = true };
         return perf_stream_new(cpus, &options, ret);
 }
 

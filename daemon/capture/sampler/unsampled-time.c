@@ -36,7 +36,8 @@ static bool measure_escapee(UnsampledTime *time, Escapee *escapee) {
         _cleanup_(pid_list_deinit) PidList found = { 0 };
         int64_t cpu_ns = 0;
 
-        (void) family_walk(&(PidList){ &escapee->pid, 1 }, add_cpu_time, &cpu_ns, NULL, &found);
+        (void) family_walk(&(PidList){ .items = &escapee->pid, .count = 1 }, add_cpu_time, &cpu_ns, NULL,
+                           &found);
         time->escaped_ns += MAX(cpu_ns - escapee->cpu_ns, 0);
         time->new_escapees += !TAKE_GENERIC(escapee->is_counted, true);
         escapee->cpu_ns = MAX(cpu_ns, escapee->cpu_ns);
@@ -71,5 +72,6 @@ LossCount unsampled_time_take(UnsampledTime *time, int64_t period_ns) {
                 periods = 0;
 
         time->explained_ns += periods * period_ns;
-        return (LossCount){ (uint64_t) periods, TAKE_GENERIC(time->new_escapees, 0) };
+        return (LossCount){ .samples = (uint64_t) periods,
+                            .other_records = TAKE_GENERIC(time->new_escapees, 0) };
 }

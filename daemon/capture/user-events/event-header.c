@@ -172,8 +172,10 @@ static Bytes read_name(Cursor *metadata) {
 static bool read_definition(Cursor *metadata, HeaderField *ret) {
         uint8_t encoding = cursor_u8(metadata),
                 style = encoding & ENCODING_HAS_STYLE ? cursor_u8(metadata) : 0;
-        HeaderField field = { encoding & ENCODING_MASK, style & STYLE_MASK,
-                              encoding & (ENCODING_FIXED_ARRAY | ENCODING_COUNTED_ARRAY), 1 };
+        HeaderField field = { .encoding = encoding & ENCODING_MASK,
+                              .style = style & STYLE_MASK,
+                              .array = encoding & (ENCODING_FIXED_ARRAY | ENCODING_COUNTED_ARRAY),
+                              .unit_bytes = 1 };
 
         if (style & STYLE_HAS_TAG)
                 cursor_skip(metadata, sizeof(uint16_t));
@@ -252,7 +254,7 @@ static void append_as_text(Buffer *payload, Style style, Bytes value) {
                 uint64_t bits;
                 float single;
                 double twice;
-        } real = { number };
+        } real = { .bits = number };
 
         if (is_address && (value.size == sizeof(struct in_addr) || value.size == sizeof(struct in6_addr)))
                 (void) inet_ntop(value.size == sizeof(struct in_addr) ? AF_INET : AF_INET6, value.data, text,

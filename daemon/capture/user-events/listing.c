@@ -47,7 +47,7 @@ static int add_tracepoint(const char *path, void *userdata) {
 
 int user_events_list(const TextList *globs, Error *error, cJSON **ret) {
         _cleanup_json_ cJSON *reply = cJSON_CreateObject();
-        Listing listing = { globs, cJSON_AddArrayToObject(reply, "userEvents") };
+        Listing listing = { .globs = globs, .tracepoints = cJSON_AddArrayToObject(reply, "userEvents") };
 
         int r = listing.tracepoints ? tracefs_check(error) : -ENOMEM;
         if (r < 0)

@@ -14,8 +14,10 @@ typedef struct Drain {
 } Drain;
 
 int event_rings_init(EventRings *rings, const CpuList *cpus, size_t cpu_bytes) {
-        const PerfStreamOptions brief = { cpu_bytes / 2, BRIEF_STACK_BYTES + MAX_OTHER_BYTES },
-                                full = { cpu_bytes / 2, FULL_STACK_BYTES + MAX_OTHER_BYTES };
+        const PerfStreamOptions brief = { .ring_bytes = cpu_bytes / 2,
+                                          .max_record_bytes = BRIEF_STACK_BYTES + MAX_OTHER_BYTES },
+                                full = { .ring_bytes = cpu_bytes / 2,
+                                         .max_record_bytes = FULL_STACK_BYTES + MAX_OTHER_BYTES };
 
         *rings = (EventRings){ .brief_layout = perf_sample_layout(BRIEF_STACK_BYTES, true),
                                .full_layout = perf_sample_layout(FULL_STACK_BYTES, true) };
@@ -89,7 +91,8 @@ static void take_brief(PerfRecord *record, void *userdata) {
 }
 
 uint64_t event_rings_drain(EventRings *rings, int64_t now_ns, EventTaker *take, void *userdata) {
-        PerfLosses lost = perf_stream_drain(rings->brief, take_brief, &(Drain){ rings, take, userdata });
+        PerfLosses lost = perf_stream_drain(rings->brief, take_brief,
+                                            &(Drain){ .rings = rings, .take = take, .userdata = userdata });
 
         /* A full record that is older than the drain before this one has lost its brief one. */
         perf_stream_discard(rings->full, rings->drained_ns);

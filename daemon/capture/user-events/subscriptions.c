@@ -112,7 +112,7 @@ static int attach_all(const PerfTarget *target, void *userdata) {
         Subscriptions *set = userdata;
 
         for (size_t i = 0; i < set->count; i++) {
-                int r = attach(target, &(Attaching){ set, set->items[i] });
+                int r = attach(target, &(Attaching){ .set = set, .subscription = set->items[i] });
                 if (r < 0)
                         return r;
         }
@@ -179,7 +179,7 @@ static int subscribe(Subscriptions *set, const char *path, bool may_doubt) {
         Subscription *subscription = owned;
         if (!subscription)
                 return -ENOMEM;
-        *subscription = (Subscription){ strdup(path), .tag = ++set->last_tag, .hold_fd = -1 };
+        *subscription = (Subscription){ .path = strdup(path), .tag = ++set->last_tag, .hold_fd = -1 };
 
         int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
         read_closes(set, now_ns);
@@ -191,7 +191,8 @@ static int subscribe(Subscriptions *set, const char *path, bool may_doubt) {
 
         set->items[set->count++] = TAKE_PTR(owned);
         r = r < 0 ? explain(&set->failure, path, r)
-                  : targets_visit(&set->targets, attach, &(Attaching){ set, subscription });
+                  : targets_visit(&set->targets, attach,
+                                  &(Attaching){ .set = set, .subscription = subscription });
         subscription->attached_ns = clock_now_ns(CLOCK_MONOTONIC);
         if (can_lock_out(subscription))
                 tenure_begin(&subscription->tenure, now_ns, may_doubt ? set->closed_ns : 0);
@@ -264,7 +265,7 @@ static int consider(const char *path, void *userdata) {
 }
 
 int subscriptions_look(Subscriptions *set) {
-        Look look = { set };
+        Look look = { .set = set };
         int64_t cpu_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
 
         int result = tracefs_list(consider, &look);
@@ -340,7 +341,8 @@ static void on_thread_started(uint32_t tid, int64_t time_ns, void *userdata) {
 
         for (size_t i = 0; i < set->count; i++)
                 if (time_ns <= set->items[i]->attached_ns)
-                        (void) attach(&(PerfTarget){ .tid = tid }, &(Attaching){ set, set->items[i] });
+                        (void) attach(&(PerfTarget){ .tid = tid },
+                                      &(Attaching){ .set = set, .subscription = set->items[i] });
 }
 
 void subscriptions_tend(Subscriptions *set, int64_t now_ns) {

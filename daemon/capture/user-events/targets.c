@@ -76,7 +76,7 @@ void targets_remove_cgroup(Targets *targets, uint64_t id) {
 }
 
 void targets_observe(Targets *targets, const Record *record) {
-        ThreadChange change = { record->time_ns, record->pid, record->tid };
+        ThreadChange change = { .time_ns = record->time_ns, .pid = record->pid, .tid = record->tid };
 
         if (targets->pid_by_thread.count == 0)
                 return;

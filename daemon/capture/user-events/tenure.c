@@ -11,7 +11,8 @@
 
 void tenure_begin(Tenure *tenure, int64_t now_ns, int64_t closed_ns) {
         bool is_in_doubt = closed_ns != 0 && now_ns - closed_ns < DOUBT_NS;
-        *tenure = (Tenure){ TENURE_NEW, .due_ns = is_in_doubt ? now_ns + DOUBT_LASTS_NS : INT64_MAX };
+        *tenure =
+                (Tenure){ .state = TENURE_NEW, .due_ns = is_in_doubt ? now_ns + DOUBT_LASTS_NS : INT64_MAX };
 }
 
 void tenure_deinit(Tenure *tenure) {

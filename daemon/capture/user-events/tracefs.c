@@ -60,7 +60,7 @@ int tracefs_check(Error *error) {
 }
 
 int tracefs_open_data(void) {
-        return opener_open(&(OpenerRequest){ OPEN_USER_EVENTS_DATA }, -1);
+        return opener_open(&(OpenerRequest){ .kind = OPEN_USER_EVENTS_DATA }, -1);
 }
 
 int tracefs_watch_data(uint32_t mask) {

@@ -35,7 +35,7 @@ bool tracepoint_matches(const char *path, const TextList *globs) {
 }
 
 int tracepoint_init(Tracepoint *tracepoint, const char *path, const char *format_text) {
-        *tracepoint = (Tracepoint){ TRACEPOINT_UNREADABLE };
+        *tracepoint = (Tracepoint){ .kind = TRACEPOINT_UNREADABLE };
         name_of(path, tracepoint->name);
 
         int r = format_init(&tracepoint->format, format_text);
@@ -115,6 +115,7 @@ int tracepoint_translate(Tracepoint *tracepoint, Translator *translator, Bytes w
         if (r < 0 && (r = keep_undecoded(tracepoint, translator, written, &type)) < 0)
                 return r;
 
-        *ret = (DecodedEvent){ type, { translator->payload.data, translator->payload.size } };
+        *ret = (DecodedEvent){ .type = type,
+                               .payload = { translator->payload.data, translator->payload.size } };
         return 0;
 }

@@ -77,7 +77,7 @@ static bool is_copy(LastWrite *last, const PerfSample *sample, Bytes written, ui
         FOREACH_ARRAY(id, last->event_ids, last->copies)
                 is_new |= *id == sample->event_id;
         if (is_new)
-                *last = (LastWrite){ digest, sample->cpu };
+                *last = (LastWrite){ .digest = digest, .cpu = sample->cpu };
         last->event_ids[last->copies++] = sample->event_id;
         return !is_new;
 }
@@ -87,8 +87,10 @@ static void take_event(PerfSample *sample, uint64_t tag, void *userdata) {
         const RecordSink *sink = events->sink;
 
         cursor_skip(&sample->raw, FORMAT_COMMON_BYTES);
-        const RawEvent raw = { sample->pid, sample->tid, sample->time_ns,
-                               cursor_bytes(&sample->raw, cursor_remaining(&sample->raw)) };
+        const RawEvent raw = { .pid = sample->pid,
+                               .tid = sample->tid,
+                               .time_ns = sample->time_ns,
+                               .bytes = cursor_bytes(&sample->raw, cursor_remaining(&sample->raw)) };
         events->work_left -= 1 + (int64_t) (raw.bytes.size / BYTES_PER_WORK);
         if (is_copy(&events->last_write, sample, raw.bytes, tag))
                 return;
@@ -96,8 +98,9 @@ static void take_event(PerfSample *sample, uint64_t tag, void *userdata) {
         DecodedEvent event = { 0 };
         int r = subscriptions_decode(&events->subscriptions, tag, &raw, &event);
         if (r > 0 && record_sink_admits_event(sink, raw.pid, event.type, raw.time_ns)) {
-                sample->sample.subject =
-                        (SampleSubject){ SUBJECT_EVENT, .event_type = event.type, .payload = event.payload };
+                sample->sample.subject = (SampleSubject){ .kind = SUBJECT_EVENT,
+                                                          .event_type = event.type,
+                                                          .payload = event.payload };
                 r = record_queue_push(sink->queue, perf_sample_to_record(sample));
         }
         sink->losses->by_reason[LOSS_NO_MEMORY].other_records += r < 0;

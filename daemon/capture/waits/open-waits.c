@@ -107,7 +107,7 @@ static StackReading *read_batch_stacks(OpenWaits *waits) {
                 return NULL;
 
         memset(reading, 0, offsetof(StackReading, reader));
-        reading->errand = (Errand){ read_stacks, discard_reading };
+        reading->errand = (Errand){ .run = read_stacks, .discard = discard_reading };
         reading->room_bytes = waits->max_stack_bytes - waits->stack_bytes;
         reading->count = waits->batch_count;
         memcpy(reading->threads, waits->batch, batch_bytes);
@@ -128,8 +128,10 @@ static int take_batch(OpenWaits *waits) {
                 const struct open_wait *wait = &waits->batch[i];
                 Record *record = reading ? TAKE_PTR(reading->records[i]) : NULL;
                 waits->candidates.items[waits->candidates.count++] =
-                        (Candidate){ wait->task, wait->since_ns, wait->sample.tid,
-                                     record ?: wait_record_new(&wait->sample, kernel_side(wait)) };
+                        (Candidate){ .task = wait->task,
+                                     .since_ns = wait->since_ns,
+                                     .tid = wait->sample.tid,
+                                     .record = record ?: wait_record_new(&wait->sample, kernel_side(wait)) };
         }
         free(reading);
         waits->batch_count = 0;
@@ -183,7 +185,7 @@ static void settle(OpenWaits *waits, Candidate *candidate, int64_t now_ns) {
         }
         wait_record_push(TAKE_PTR(record),
                          wait_parts_between(from_ns, (int64_t) thread.times.woken_ns, now_ns),
-                         &(RecordSink){ &waits->records, &waits->losses });
+                         &(RecordSink){ .queue = &waits->records, .losses = &waits->losses });
 }
 
 int open_waits_list(OpenWaits *waits) {

@@ -42,7 +42,7 @@ static StackCopy read_pages(const StackReader *reader, uint64_t start, size_t si
                   (off_t) (first_page * sizeof *pages)) <= 0)
                 return (StackCopy){ 0 };
 
-        StackCopy copy = { start, to };
+        StackCopy copy = { .address = start, .data = to };
         for (size_t offset = 0, piece, index = 0; offset < size; offset += piece, index++) {
                 uint64_t address = start + offset;
                 piece = MIN(size - offset, STACK_PAGE_BYTES - address % STACK_PAGE_BYTES);

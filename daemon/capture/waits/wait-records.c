@@ -33,10 +33,11 @@ static void push_part(Record *record, int64_t end_ns, SampleSubject subject, con
 void wait_record_push(Record *record, WaitParts parts, const RecordSink *sink) {
         if (parts.blocked_ns > 0)
                 push_part(parts.runnable_ns > 0 ? copy_record(record) : TAKE_PTR(record), parts.woken_ns,
-                          (SampleSubject){ SUBJECT_WAIT, .wait_ns = parts.blocked_ns }, sink);
+                          (SampleSubject){ .kind = SUBJECT_WAIT, .wait_ns = parts.blocked_ns }, sink);
         if (parts.runnable_ns > 0)
                 push_part(TAKE_PTR(record), parts.end_ns,
-                          (SampleSubject){ SUBJECT_WAIT, .wait_ns = parts.runnable_ns, .is_runnable = true },
+                          (SampleSubject){
+                                  .kind = SUBJECT_WAIT, .wait_ns = parts.runnable_ns, .is_runnable = true },
                           sink);
         record_free(record);
 }

@@ -13,8 +13,10 @@ typedef struct WaitParts {
 static inline WaitParts wait_parts_between(int64_t from_ns, int64_t woken_ns, int64_t end_ns) {
         from_ns = MIN(from_ns, end_ns);
         woken_ns = woken_ns == 0 ? end_ns : MIN(MAX(woken_ns, from_ns), end_ns);
-        return (WaitParts){ woken_ns, end_ns, (uint64_t) (woken_ns - from_ns),
-                            (uint64_t) (end_ns - woken_ns) };
+        return (WaitParts){ .woken_ns = woken_ns,
+                            .end_ns = end_ns,
+                            .blocked_ns = (uint64_t) (woken_ns - from_ns),
+                            .runnable_ns = (uint64_t) (end_ns - woken_ns) };
 }
 
 /* Copies the sample. A thread whose frame pointers were not followed gets its instruction pointer. */

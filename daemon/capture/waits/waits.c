@@ -74,8 +74,10 @@ static int take_wait(void *userdata, void *data, size_t size) {
         WaitsFeed *feed = userdata;
         const struct ended_wait *wait = data;
         const struct sample *raw = (const void *) (wait + 1);
-        WaitParts parts = { (int64_t) wait->times.woken_ns, (int64_t) raw->time_ns, wait->blocked_ns,
-                            wait->runnable_ns };
+        WaitParts parts = { .woken_ns = (int64_t) wait->times.woken_ns,
+                            .end_ns = (int64_t) raw->time_ns,
+                            .blocked_ns = wait->blocked_ns,
+                            .runnable_ns = wait->runnable_ns };
 
         int64_t written_ns = open_waits_written_until(feed->open, raw->tid, wait->times.since_ns);
         if (written_ns != 0)
