@@ -1,5 +1,6 @@
 #include "daemon/base/memory-budget.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <stdatomic.h>
@@ -139,6 +140,8 @@ size_t memory_budget_used(const MemoryBudget *budget, MemoryUse use) {
 }
 
 void memory_budget_charge(MemoryBudget *budget, MemoryUse use, ssize_t bytes) {
+        assert(use == MEMORY_BINARIES || use == MEMORY_CODE_NAMES);
+
         budget->used_bytes[use] += (size_t) bytes;
 }
 
@@ -152,6 +155,8 @@ bool memory_budget_take(MemoryBudget *budget, MemoryUse use, size_t bytes) {
 }
 
 void memory_budget_report_shortage(MemoryBudget *budget, MemoryUse use) {
+        assert(uses[use].shortage);
+
         int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
         if (budget->noted_until_ns[use] <= now_ns)

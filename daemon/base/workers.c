@@ -1,5 +1,6 @@
 #include "daemon/base/workers.h"
 
+#include <assert.h>
 #include <sys/eventfd.h>
 
 #include "common/base/clock.h"
@@ -81,6 +82,8 @@ static Job *take_next(Workers *workers) {
 
 /* Releases the mutex while the job runs. */
 static void run_job(Workers *workers, Job *job) {
+        assert(workers->unfinished_count > 0);
+
         pthread_mutex_unlock(&workers->mutex);
         job->run(job);
         pthread_mutex_lock(&workers->mutex);

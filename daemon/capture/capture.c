@@ -1,5 +1,6 @@
 #include "daemon/capture/capture.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <sys/epoll.h>
 
@@ -183,6 +184,8 @@ static int set_note(Capture *capture, Buffer *note, const char *why_not_bpf) {
 }
 
 int capture_new(const CaptureOptions *options, Error *error, Capture **ret) {
+        assert(options->period_ns > 0);
+
         long max_rate = KERNEL_SYSCTL("perf_event_max_sample_rate", LONG_MAX);
         if (NS_PER_SEC / (options->boost.period_ns ?: options->period_ns) > max_rate)
                 return error_set(error, -ERANGE,
@@ -337,6 +340,8 @@ void capture_take_back(Capture *capture) {
 }
 
 void capture_slow_down(Capture *capture, unsigned slowdown) {
+        assert(slowdown >= 1);
+
         capture->sampler->slow_down(capture->sampler, slowdown);
 }
 

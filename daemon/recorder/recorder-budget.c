@@ -1,5 +1,7 @@
 /* Counts the CPU time that is charged to MaxCPU, and carries out what the governor decides. */
 
+#include <assert.h>
+
 #include "common/base/log.h"
 #include "daemon/recorder/recorder-private.h"
 
@@ -16,6 +18,8 @@ CpuUse recorder_measure_cpu(const Recorder *recorder) {
 }
 
 bool recorder_govern(Recorder *recorder) {
+        assert(recorder->recording);
+
         Governor *governor = &recorder->governor;
         const Governor before = *governor;
         const Plan *plan = &recorder->plan;

@@ -1,5 +1,6 @@
 /* Puts one recording in the place of another: for a start, a boost, a stop, or a change of the host. */
 
+#include <assert.h>
 #include <systemd/sd-daemon.h>
 
 #include "common/base/log.h"
@@ -83,6 +84,8 @@ bool recorder_records_for_good(const Recorder *recorder) {
 }
 
 static int list_living(Recorder *recorder, const Scope *scope, PidList *pids) {
+        assert(recorder->recording);
+
         recording_flush(recorder->recording, false);
         return recording_list_pid_scope(recorder->recording, scope, pids);
 }

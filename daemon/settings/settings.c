@@ -1,5 +1,6 @@
 #include "daemon/settings/settings.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -333,6 +334,8 @@ void settings_replace(Settings *settings, Settings *next) {
 }
 
 void settings_clear_list(Settings *settings, SettingKey key, SettingSource source) {
+        assert(is_list(key));
+
         table[key].kind->clear(value_of(settings, key));
         settings->sources[key] = source;
 }

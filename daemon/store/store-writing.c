@@ -1,5 +1,6 @@
 /* Writes chunks behind the event loop's back. The index and the totals follow once each write is done. */
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "common/base/time-format.h"
@@ -194,6 +195,7 @@ static void finish_write(DiskJob *job) {
         _cleanup_(write_freep) Write *write = (Write *) job;
         Store *store = write->store;
 
+        assert(store->backlog_bytes >= memory_bytes(write));
         store->backlog_bytes -= memory_bytes(write);
         (write->result < 0 ? note_lost : note_written)(store, write);
         if (write->result >= 0 && write->writing == store->writing &&
@@ -211,6 +213,8 @@ static bool is_backlog_full(const Store *store) {
 }
 
 int store_begin_chunk(Store *store, int64_t start_ns, Effort effort) {
+        assert(!store->writing); /* the one before is closed or abandoned */
+
         if (store_find_chunk(store, start_ns))
                 return -EEXIST;
         if (is_backlog_full(store))
@@ -271,6 +275,8 @@ static int submit(Store *store, Bytes blocks, const Bytes *summary_frame, int64_
 }
 
 int store_append(Store *store, Bytes blocks, int64_t end_ns, const Cargo *cargo) {
+        assert(store->writing);
+
         /* An idle host need not wake the disk's thread. */
         StoreChunk *chunk = store_find_chunk(store, store->writing->start_ns);
         if (blocks.size == 0 && chunk && chunk->is_growing && store->backlog_bytes == 0) {
@@ -281,6 +287,8 @@ int store_append(Store *store, Bytes blocks, int64_t end_ns, const Cargo *cargo)
 }
 
 int store_close_chunk(Store *store, Bytes blocks, Bytes summary_frame, int64_t end_ns, const Cargo *cargo) {
+        assert(store->writing);
+
         int r = submit(store, blocks, &summary_frame, end_ns, cargo);
 
         store_abandon_chunk(store);

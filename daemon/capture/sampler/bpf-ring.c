@@ -1,5 +1,6 @@
 #include "daemon/capture/sampler/bpf-ring.h"
 
+#include <assert.h>
 #include <linux/bpf.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -12,6 +13,8 @@ static size_t written_part_bytes(size_t size_bytes) {
 }
 
 int bpf_ring_open(BpfRing *ring, int map_fd, size_t size_bytes) {
+        assert(size_bytes > 0 && (size_bytes & (size_bytes - 1)) == 0); /* a mask gives the offset */
+
         size_t page_bytes = (size_t) getpagesize();
 
         void *released = mmap(NULL, page_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, map_fd, 0);
