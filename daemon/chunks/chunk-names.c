@@ -135,9 +135,11 @@ static int describe_kernel_name(ChunkNames *names, const Subject *subject, const
                 r = universal_write_mapping(names->writer, &subject->origin, &mapping);
         if (r < 0 || !name->function)
                 return r;
-        return describe_symbol(
-                names, &subject->origin, &mapping,
-                &(JitSymbol){ name->start, name->end, digest_of(name->function), name->function });
+        return describe_symbol(names, &subject->origin, &mapping,
+                               &(JitSymbol){ .start = name->start,
+                                             .end = name->end,
+                                             .serial = digest_of(name->function),
+                                             .name = name->function });
 }
 
 static int describe_kernel_frame(ChunkNames *names, const Subject *subject, uint64_t address) {
@@ -212,11 +214,18 @@ static int await_name(ChunkNames *names, const UnwoundSample *sample, const Univ
         const uint64_t key[] = { mapping->id, frame->method_start ?: frame->address };
         uint64_t id;
         int r = number_key(&names->unnamed_keys, key, sizeof key, &id);
-        if (r <= 0 || (r = ARRAY_RESERVE(&names->unnamed, names->unnamed.count + 1)) < 0)
+        if (r <= 0)
                 return r;
-        return ARRAY_APPEND(&names->unnamed,
-                            (Unnamed){ jit_code_ref(sample->jit), jit_code_version(sample->jit), *frame,
-                                       sample->names_ns, mapping->id, mapping->start, mapping->end });
+        r = ARRAY_RESERVE(&names->unnamed, names->unnamed.count + 1);
+        if (r < 0)
+                return r;
+        return ARRAY_APPEND(&names->unnamed, (Unnamed){ .jit = jit_code_ref(sample->jit),
+                                                        .jit_version = jit_code_version(sample->jit),
+                                                        .frame = *frame,
+                                                        .time_ns = sample->names_ns,
+                                                        .mapping_id = mapping->id,
+                                                        .mapping_start = mapping->start,
+                                                        .mapping_end = mapping->end });
 }
 
 static bool find_name(const JitCode *jit, const CompiledFrame *frame, int64_t time_ns, JitSymbol *ret) {
@@ -273,9 +282,11 @@ static int describe_user_frame(ChunkNames *names, const Subject *subject, uint64
                                    .end = mapping->end,
                                    .file_offset = mapping->file_offset };
         int r = number_mapping(names, subject, mapping->serial, &event);
-        if (r > 0 &&
-            (r = describe_metadata(names, subject, mapping->source->file, binary, segment,
-                                   advice_for(sample, mapping, binary, segment), &event.metadata_id)) >= 0) {
+        if (r > 0) {
+                r = describe_metadata(names, subject, mapping->source->file, binary, segment,
+                                      advice_for(sample, mapping, binary, segment), &event.metadata_id);
+                if (r < 0)
+                        return r;
                 event.file_name = bytes_of_text(mapping->source->path);
                 r = universal_write_mapping(names->writer, &subject->origin, &event);
         }
@@ -381,8 +392,9 @@ static int look_again(ChunkNames *names, Unnamed *unnamed) {
                 return 0;
 
         /* It bears no process, as that may have exited; a symbol finds its own by the mapping. */
-        const UniversalMapping mapping = { unnamed->mapping_id, unnamed->mapping_start,
-                                           unnamed->mapping_end };
+        const UniversalMapping mapping = { .id = unnamed->mapping_id,
+                                           .start = unnamed->mapping_start,
+                                           .end = unnamed->mapping_end };
         int r = describe_symbol(names, &(NettraceOrigin){ 0 }, &mapping, &found);
         return r < 0 ? r : 1;
 }

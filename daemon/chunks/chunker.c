@@ -176,6 +176,21 @@ static int store_blocks(Chunker *chunker, int64_t until_ns, bool last) {
         return 0;
 }
 
+static int begin_stream(Chunker *chunker) {
+        int r = store_begin_chunk(chunker->options.store, chunker->start_ns + chunker->offset_ns,
+                                  chunker->effort);
+        if (r < 0)
+                return r;
+        r = new_writer(chunker, &chunker->writer);
+        if (r < 0)
+                return r;
+        r = chunk_encoder_new(chunker->writer, chunker->options.kernel, &chunker->readable_names,
+                              chunker->start_ns, chunker->options.period_ns, &chunker->encoder);
+        if (r < 0)
+                return r;
+        return store_blocks(chunker, chunker->start_ns, false);
+}
+
 static void open_chunk(Chunker *chunker, int64_t start_ns) {
         chunker->start_ns = start_ns;
         chunker->due_ns = start_ns + chunker->options.chunk_ns;
@@ -187,11 +202,8 @@ static void open_chunk(Chunker *chunker, int64_t start_ns) {
                 chunker->summary =
                         chunk_summary_new(summary_writer, chunker->options.period_ns, chunker->offset_ns);
 
-        int r = store_begin_chunk(chunker->options.store, start_ns + chunker->offset_ns, chunker->effort);
-        if (r < 0 || (r = new_writer(chunker, &chunker->writer)) < 0 ||
-            (r = chunk_encoder_new(chunker->writer, chunker->options.kernel, &chunker->readable_names,
-                                   start_ns, chunker->options.period_ns, &chunker->encoder)) < 0 ||
-            (r = store_blocks(chunker, start_ns, false)) < 0)
+        int r = begin_stream(chunker);
+        if (r < 0)
                 fail(chunker, r);
 }
 

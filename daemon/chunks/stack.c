@@ -18,7 +18,8 @@ static int find_code(const void *userdata, uint64_t address, CodeRegion *ret) {
         if (source->file && mapped_file_get_binary(source->file, &binary) == -EAGAIN && !code->hurry)
                 return -EAGAIN;
         if (!binary) {
-                *ret = (CodeRegion){ mapping->start, mapping->end,
+                *ret = (CodeRegion){ .start = mapping->start,
+                                     .end = mapping->end,
                                      .unread = source->file && !holds_generated_code(source->path) };
                 return 0;
         }
@@ -49,8 +50,10 @@ static int find_code(const void *userdata, uint64_t address, CodeRegion *ret) {
 
 static bool find_generated_rule(const void *userdata, uint64_t address, const Frame *frame, FrameRule *ret) {
         const ProcessCode *code = userdata;
-        const RuleQuery query = { address, frame->registers[X86_64_RSP], frame->registers[X86_64_RBP],
-                                  code->time_ns };
+        const RuleQuery query = { .address = address,
+                                  .sp = frame->registers[X86_64_RSP],
+                                  .fp = frame->registers[X86_64_RBP],
+                                  .time_ns = code->time_ns };
 
         return code->jit && jit_code_find_rule(code->jit, &query, ret);
 }

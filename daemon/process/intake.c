@@ -198,7 +198,9 @@ int intake_admit(Intake *intake, Record *taken, RecordQueue *out) {
                 mark_met(intake, record->pid);
         } else
                 r = intake_meet(intake, record->pid, record->time_ns, out);
-        if (r < 0 || (may_have_moved(intake, record) && (r = read_placement(intake, record, out)) < 0))
+        if (r >= 0 && may_have_moved(intake, record))
+                r = read_placement(intake, record, out);
+        if (r < 0)
                 return r;
 
         if (record->kind == RECORD_MAPPING) {

@@ -189,9 +189,11 @@ static int take_reply(DotnetChannel *channel, Cursor *ret_result) {
         const NettraceV4Options options = { .max_bytes = with_stacks ? MAX_STACKS_BYTES : MAX_BLOCK_BYTES,
                                             .with_stacks = with_stacks,
                                             .counts_from_one = true };
-        if ((r = nettrace_v4_reader_new(&options, &channel->stream)) < 0 ||
-            (r = nettrace_v4_reader_feed(channel->stream, cursor_bytes(&input, cursor_remaining(&input)))) <
-                    0)
+        r = nettrace_v4_reader_new(&options, &channel->stream);
+        if (r < 0)
+                return r;
+        r = nettrace_v4_reader_feed(channel->stream, cursor_bytes(&input, cursor_remaining(&input)));
+        if (r < 0)
                 return r;
         return DOTNET_REPLY;
 }

@@ -34,7 +34,10 @@ static int put_type(DotnetTypes *types, IdMap *table, uint64_t key, NettraceEven
         EventType *old = id_map_get(table, key);
         description.encoded_items = (Bytes){ items, opcode != 0 ? sizeof items : sizeof items / 2 };
         int r = event_type_new(&description, &type);
-        if (r < 0 || (r = id_map_put(table, key, type)) < 0)
+        if (r < 0)
+                return r;
+        r = id_map_put(table, key, type);
+        if (r < 0)
                 return r;
 
         event_type_unref(old);

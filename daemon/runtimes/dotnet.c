@@ -230,8 +230,11 @@ static void dispatch(Source *source) {
                 dotnet->wants_rundown = false;
                 r = 0;
         }
-        if (r < 0 || (dotnet->rundown && (r = read_rundown(dotnet)) < 0) ||
-            (r = start_what_is_due(dotnet, now_ns)) < 0)
+        if (r >= 0 && dotnet->rundown)
+                r = read_rundown(dotnet);
+        if (r >= 0)
+                r = start_what_is_due(dotnet, now_ns);
+        if (r < 0)
                 give_up(dotnet, r);
         dotnet_frames_read(&dotnet->methods.frames, source);
 }

@@ -74,7 +74,13 @@ int target_read(uint32_t pid, Target *ret) {
         Target target = { .pid = pid };
         ProcessStatus status;
         int r = procfs_read_status(pid, &status);
-        if (r < 0 || (r = read_credentials(&target)) < 0 || (r = read_stat(&target)) < 0)
+        if (r < 0)
+                return r;
+        r = read_credentials(&target);
+        if (r < 0)
+                return r;
+        r = read_stat(&target);
+        if (r < 0)
                 return r;
 
         target.namespace_pid = status.namespace_pid;

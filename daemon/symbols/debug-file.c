@@ -122,8 +122,11 @@ static int try_all_paths(const Search *search, const char *path) {
                 r = try_path(search, DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id, id + 2);
         if (r != 0 || !name || path[0] != '/')
                 return r;
-        if ((r = try_path(search, "%.*s%s", folder, path, name)) != 0 ||
-            (r = try_path(search, "%.*s.debug/%s", folder, path, name)) != 0)
+        r = try_path(search, "%.*s%s", folder, path, name);
+        if (r != 0)
+                return r;
+        r = try_path(search, "%.*s.debug/%s", folder, path, name);
+        if (r != 0)
                 return r;
         return try_path(search, DEBUG_FOLDER "%.*s%s", folder, path, name);
 }
@@ -139,7 +142,9 @@ int debug_file_find(ElfFile *binary, const Root *root, const char *path, DebugFi
                 r = try_all_paths(&search, path);
         }
         search.root_fd = -1;
-        if (r < 0 || (r == 0 && (r = try_all_paths(&search, path)) < 0))
+        if (r == 0)
+                r = try_all_paths(&search, path);
+        if (r < 0)
                 return r;
         *ret = TAKE_STRUCT(result);
         return 0;

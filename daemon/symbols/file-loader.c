@@ -73,9 +73,11 @@ static int get_binary(BinaryCache *cache, const LoadRequest *request, const Quot
 
         Binary *binary = binary_cache_get(cache, gathered->digest);
         if (!binary) {
-                if ((streq(request->path, VDSO_PATH) && gathered->stripped &&
-                     (r = vdso_add_jump_targets(file, &gathered->symbols)) < 0) ||
-                    (r = binary_build(gathered, file, debug_file)) < 0 || quota->was_refused)
+                if (streq(request->path, VDSO_PATH) && gathered->stripped)
+                        r = vdso_add_jump_targets(file, &gathered->symbols);
+                if (r >= 0)
+                        r = binary_build(gathered, file, debug_file);
+                if (r < 0 || quota->was_refused)
                         return r;
                 binary = binary_cache_share(cache, TAKE_PTR(gathered));
         }
@@ -141,7 +143,9 @@ static LoadResult load(BinaryCache *cache, const LoadRequest *request, Quota *qu
                 return load_image(cache, request, quota, fd);
         if (r == -EBADMSG)
                 return (LoadResult){ .advice = sentence("the file is damaged") };
-        if (r >= 0 && (r = debug_file_find(file, request->root, request->path, &debug)) >= 0) {
+        if (r >= 0)
+                r = debug_file_find(file, request->root, request->path, &debug);
+        if (r >= 0) {
                 quota_impose(quota);
                 r = get_binary(cache, request, quota, file, debug.file, &binary);
                 quota_impose(NULL);

@@ -154,15 +154,23 @@ int kallsyms_read(int fd, Kallsyms *ret) {
 
         int r = interner_put(&reader.modules, KERNEL_MAPPING_NAME, strlen(KERNEL_MAPPING_NAME),
                              &reader.open_module_id);
-        if (r < 0 || (r = read_lines(&reader, fd)) < 0 || (r = close_functions(&reader, &end)) < 0)
+        if (r < 0)
+                return r;
+        r = read_lines(&reader, fd);
+        if (r < 0)
+                return r;
+        r = close_functions(&reader, &end);
+        if (r < 0)
                 return r;
 
         ARRAY_SORT(&reader.module_lines, compare_address);
-        ARRAY_FOREACH(line, &reader.module_lines)
-                if ((r = add_in_order(&reader, line, (char *) reader.module_names.data + line->name_offset)) <
-                    0)
+        ARRAY_FOREACH(line, &reader.module_lines) {
+                r = add_in_order(&reader, line, (char *) reader.module_names.data + line->name_offset);
+                if (r < 0)
                         return r;
-        if ((r = close_functions(&reader, &end)) < 0)
+        }
+        r = close_functions(&reader, &end);
+        if (r < 0)
                 return r;
         if (reader.result.ranges.count == 0)
                 return -EPERM;
