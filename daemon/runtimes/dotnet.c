@@ -58,7 +58,7 @@ static void open_dotnet(Source *source, const Clue *clue) {
         dotnet->methods.images.budget = dotnet->methods.heaps.budget = dotnet->methods.frames.rows.budget =
                 source->names.budget;
         dotnet->start_version = DOTNET_NEWEST_START_VERSION;
-        dotnet->next_try_ns = source->target.start_ns + (source->host->dotnet_events ? 0 : MIN_AGE_NS);
+        dotnet->next_try_ns = source->target.start_ns + (source->host->events ? 0 : MIN_AGE_NS);
         source->advice = source->host->options.attach_dotnet
                                  ? "the .NET process was too short-lived to attach to"
                                  : "set AttachDotnet=yes, or start the app with DOTNET_PerfMapEnabled=3";

@@ -67,7 +67,7 @@ int runtimes_open_events(const RuntimesOptions *options, Error *error, RuntimeEv
         return 0;
 }
 
-int runtimes_new(Workers *workers, const RuntimesOptions *options, void *events, Runtimes **ret) {
+int runtimes_new(Workers *workers, const RuntimesOptions *options, RuntimeEvents *events, Runtimes **ret) {
         assert(runtime_count <= 1 << (64 - SERIAL_KIND_SHIFT));
 
         _cleanup_free_ Runtimes *runtimes = calloc(1, sizeof *runtimes);
@@ -75,7 +75,6 @@ int runtimes_new(Workers *workers, const RuntimesOptions *options, void *events,
         if (r < 0)
                 return r;
 
-        runtimes->host->dotnet_events = events;
         runtimes->host->events = events;
         *ret = TAKE_PTR(runtimes);
         return 0;

@@ -39,7 +39,7 @@ const BinaryRuntime *runtimes_detect(ElfFile *file, Buffer *facts);
 int runtimes_open_events(const RuntimesOptions *options, Error *error, RuntimeEvents **list);
 
 /* The workers and `events`, which may be NULL, must outlive it. Freeing it detaches from every process. */
-int runtimes_new(Workers *workers, const RuntimesOptions *options, void *events, Runtimes **ret);
+int runtimes_new(Workers *workers, const RuntimesOptions *options, RuntimeEvents *events, Runtimes **ret);
 void runtimes_free(Runtimes *runtimes);
 
 bool runtimes_are_present(const Runtimes *runtimes);

@@ -10,7 +10,6 @@ typedef struct SourceHost {
         size_t references;
         Workers *workers;
         RuntimesOptions options;
-        void *dotnet_events;
         RuntimeEvents *events; /* not for a source that is detached */
         int epoll_fd, timer_fd;
         int64_t timer_ns;        /* or 0 */
