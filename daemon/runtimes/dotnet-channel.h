@@ -38,3 +38,6 @@ uint64_t dotnet_channel_lost_events(const DotnetChannel *channel);
 
 /* A sentence with no full stop; NULL if the process has only ended. */
 const char *dotnet_explain_failure(int error);
+
+/* For both of .NET's rows: that for names, and that for events. */
+bool is_dotnet_clue(const Clue *clue);

@@ -1,6 +1,7 @@
 /* Names from a .NET runtime's EventPipe. One session lasts, and tells of each method as it is loaded. A
  * second one is stopped as soon as it has begun, for the rundown of all that was loaded before. */
 #include "common/base/clock.h"
+#include "common/base/text.h"
 #include "daemon/base/debug-log.h"
 #include "daemon/runtimes/dotnet-channel.h"
 #include "daemon/runtimes/dotnet-ipc.h"
@@ -50,6 +51,14 @@ typedef struct Dotnet {
         int64_t sigpipe_checked_ns;
         uint64_t lost_count, backlog_bytes;
 } Dotnet;
+
+bool is_dotnet_clue(const Clue *clue) {
+        const char *file = path_basename(clue->mapping_path);
+
+        /* A single-file app holds the runtime itself, so only its JIT heap and its threads tell. */
+        return streq(file, "libcoreclr.so") || streq(file, "memfd:doublemapper") ||
+               startswith(clue->thread_name, ".NET ");
+}
 
 static void open_dotnet(Source *source, const Clue *clue) {
         Dotnet *dotnet = (Dotnet *) source;

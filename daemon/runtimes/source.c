@@ -113,11 +113,3 @@ bool is_generated_code(const char *mapping_path) {
                         return true;
         return false;
 }
-
-bool is_dotnet_clue(const Clue *clue) {
-        const char *file = path_basename(clue->mapping_path);
-
-        /* A single-file app holds the runtime itself, so only its JIT heap and its threads tell. */
-        return streq(file, "libcoreclr.so") || streq(file, "memfd:doublemapper") ||
-               startswith(clue->thread_name, ".NET ");
-}

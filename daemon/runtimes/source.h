@@ -102,5 +102,3 @@ void source_wake_at(Source *source, int64_t time_ns);
 
 int source_watch(Source *source, int fd);
 void source_unwatch(Source *source, int fd);
-
-bool is_dotnet_clue(const Clue *clue);
