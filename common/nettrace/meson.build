@@ -1,5 +1,6 @@
 common_sources += files(
   'blocks.c',
+  'dotnet-code.c',
   'labels.c',
   'method-names.c',
   'reader.c',

@@ -87,6 +87,5 @@ int nettrace_reader_next(NettraceReader *reader, Error *error, NettraceEvent *re
 
 /* Sets the message for damage, and returns -EBADMSG. */
 static inline int nettrace_damage(Error *error, uint64_t offset, const char *what) {
-        error_format(error, "is damaged at byte %" PRIu64 ": %s", offset, what);
-        return -EBADMSG;
+        return error_damage(error, offset, ": %s", what);
 }

@@ -175,8 +175,11 @@ static SourceLocation with_names(SourceLocation location) {
 
 static int describe(StackEncoder *encoder, const NettraceOrigin *origin, uint64_t mapping_id,
                     uint64_t address, const SourceLocation *location) {
-        int r = write_symbol(encoder, origin, mapping_id, address - 1, LOCATION_BYTES, location->symbol);
-        return r < 0 ? r : stack_encoder_add_lines(encoder, origin, mapping_id, address, location);
+        /* Samples that wait for a name take the first that comes. */
+        int r = stack_encoder_add_lines(encoder, origin, mapping_id, address, location);
+        return r < 0 ? r
+                     : write_symbol(encoder, origin, mapping_id, address - 1, LOCATION_BYTES,
+                                    location->symbol);
 }
 
 static void append_sized(Buffer *key, Bytes text) {
@@ -264,8 +267,8 @@ bool address_is_made_up(uint64_t address) {
         return address >= FIRST_ADDRESS && address < FIRST_ADDRESS + MAX_MODULES * MODULE_BYTES;
 }
 
-bool mapping_is_made_up(const UniversalMapping *mapping) {
-        return address_is_made_up(mapping->start) || bytes_equal_text(mapping->file_name, BARE_MODULE);
+bool mapping_is_made_up(uint64_t start, Bytes name) {
+        return address_is_made_up(start) || bytes_equal_text(name, BARE_MODULE);
 }
 
 uint64_t address_as_doubtful_root(uint64_t address) {

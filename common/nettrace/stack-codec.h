@@ -66,7 +66,7 @@ uint64_t address_as_doubtful_root(uint64_t address);
 bool address_is_doubtful_root(uint64_t address);
 
 bool address_is_made_up(uint64_t address);
-bool mapping_is_made_up(const UniversalMapping *mapping);
+bool mapping_is_made_up(uint64_t start, Bytes name);
 
 /* The address under which a reader finds the lines of this one. */
 uint64_t address_of_lines(uint64_t address);

@@ -2,7 +2,6 @@
  * The structs are plain data whose texts belong to the caller; the writers make them valid UTF-8. */
 #pragma once
 
-#include "common/base/truncation.h"
 #include "common/nettrace/writer.h"
 
 #define UNIVERSAL_SYSTEM_PROVIDER "Universal.System"
@@ -32,16 +31,6 @@ enum {
         NETTRACED_VALUE_TYPE = 6,
         NETTRACED_VALUE = 7,
 };
-
-/* A stack that was cut short ends in this address, in a mapping and a symbol of this name. */
-#define TRUNCATED_FRAME_ADDRESS 0x10
-
-/* The module of a frame that is shown by its function alone. */
-#define BARE_FRAME_MODULE "[frame]"
-
-/* The leaf of a wait for a CPU: a bare frame. */
-#define RUNNABLE_FRAME_NAME "[runnable]"
-#define RUNNABLE_FRAME_ADDRESS 0x20
 
 #define KERNEL_MAPPING_NAME "vmlinux"
 

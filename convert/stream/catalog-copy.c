@@ -1,16 +1,15 @@
 #include "convert/stream/catalog-copy.h"
 
-#include "convert/stream/named-frames.h"
-
 int catalog_copy_init(CatalogCopy *copy, const Catalog *from, Catalog *to) {
         const Interner *rows[ROW_KIND_COUNT] = {
                 [ROW_TEXT] = &from->texts,         [ROW_PROCESS] = &from->process_keys,
                 [ROW_THREAD] = &from->thread_keys, [ROW_MAPPING] = &from->mapping_keys,
                 [ROW_SYMBOL] = &from->symbol_keys, [ROW_LOCATION] = &from->location_keys,
                 [ROW_STACK] = &from->stacks,       [ROW_RECORD_TYPE] = &from->record_types,
+                [ROW_FUNCTION] = &from->functions, [ROW_LINES] = &from->lines,
         };
 
-        *copy = (CatalogCopy){ from, to };
+        *copy = (CatalogCopy){ .from = from, .to = to };
         for (RowKind kind = 0; kind < ROW_KIND_COUNT; kind++) {
                 copy->ids[kind] = calloc(interner_count(rows[kind]) + 1, sizeof(uint32_t));
                 if (!copy->ids[kind])
@@ -24,13 +23,14 @@ void catalog_copy_deinit(CatalogCopy *copy) {
                 free(*ids);
         id_map_deinit(&copy->scopes);
         ARRAY_DEINIT(&copy->stack);
+        ARRAY_DEINIT(&copy->lines);
 }
 
 static void translate(const CatalogCopy *copy, RowKind kind, uint32_t *id) {
         *id = copy->ids[kind][*id];
 }
 
-static int translate_scope(CatalogCopy *copy, uint64_t scope, uint32_t *ret_scope) {
+static int translate_scope(CatalogCopy *copy, uint32_t scope, uint32_t *ret_scope) {
         *ret_scope = scope == 0 ? 0 : (uint32_t) id_map_get_number(&copy->scopes, scope);
         if (scope == 0 || *ret_scope != 0)
                 return 0;
@@ -54,11 +54,10 @@ static int copy_process(CatalogCopy *copy, uint32_t id, uint32_t *ret_id) {
 static int copy_location(CatalogCopy *copy, uint32_t id, uint32_t *ret_id) {
         Location location =
                 *(const Location *) (const void *) interner_get(&copy->from->location_keys, id).data;
-        uint32_t scope;
 
-        if (translate_scope(copy, location.scope, &scope) < 0)
+        if (translate_scope(copy, location.scope, &location.scope) < 0)
                 return -ENOMEM;
-        location.scope = scope;
+        location.lines = copy->ids[ROW_LINES][location.lines];
         translate(copy, ROW_MAPPING, &location.mapping);
         translate(copy, ROW_SYMBOL, &location.symbol);
         return catalog_put_location(copy->to, &location, ret_id);
@@ -88,6 +87,27 @@ static int copy_symbol(CatalogCopy *copy, uint32_t id, uint32_t *ret_id) {
         return catalog_put_symbol(copy->to, &symbol, ret_id);
 }
 
+static int copy_function(CatalogCopy *copy, uint32_t id, uint32_t *ret_id) {
+        Function function = *catalog_function(copy->from, id);
+        translate(copy, ROW_TEXT, &function.module);
+        translate(copy, ROW_TEXT, &function.name);
+        translate(copy, ROW_TEXT, &function.file);
+        return catalog_put_function(copy->to, &function, ret_id);
+}
+
+static int copy_lines(CatalogCopy *copy, uint32_t id, uint32_t *ret_id) {
+        Lines lines = catalog_lines(copy->from, id);
+        if (ARRAY_RESERVE(&copy->lines, lines.count) < 0)
+                return -ENOMEM;
+
+        for (size_t i = 0; i < lines.count; i++) {
+                copy->lines.items[i] = lines.items[i];
+                translate(copy, ROW_FUNCTION, &copy->lines.items[i].function);
+        }
+        lines.items = copy->lines.items;
+        return catalog_put_lines(copy->to, lines, ret_id);
+}
+
 static int copy_stack(CatalogCopy *copy, uint32_t id, uint32_t *ret_id) {
         Stack stack = catalog_stack(copy->from, id);
         if (ARRAY_RESERVE(&copy->stack, stack.depth) < 0)
@@ -97,7 +117,8 @@ static int copy_stack(CatalogCopy *copy, uint32_t id, uint32_t *ret_id) {
         uint32_t *locations = copy->stack.items;
         for (size_t i = 0; i < stack.depth; i++)
                 locations[i] = ids[stack.locations[i]];
-        return catalog_put_stack(copy->to, (Stack){ locations, stack.depth }, ret_id);
+        stack.locations = locations;
+        return catalog_put_stack(copy->to, stack, ret_id);
 }
 
 static int copy_record_type(CatalogCopy *copy, uint32_t id, uint32_t *ret_id) {
@@ -108,33 +129,18 @@ static int copy_record_type(CatalogCopy *copy, uint32_t id, uint32_t *ret_id) {
         return catalog_put_record_type(copy->to, &type, ret_id);
 }
 
-static int copy_named_frame(CatalogCopy *copy, uint32_t id) {
-        const Catalog *from = copy->from;
-        const Location *location = catalog_location(from, id);
-        Bytes module = catalog_bytes(from, catalog_mapping(from, location->mapping)->file_name),
-              function = catalog_bytes(from, (uint32_t) catalog_symbol(from, location->symbol)->name);
-        if (catalog_put_named_location(copy->to, module, function, &copy->ids[ROW_LOCATION][id]) < 0)
-                return -ENOMEM;
-
-        const Location *made = catalog_location(copy->to, copy->ids[ROW_LOCATION][id]);
-        copy->ids[ROW_MAPPING][location->mapping] = made->mapping;
-        copy->ids[ROW_SYMBOL][location->symbol] = made->symbol;
-        return 0;
-}
-
 /* A row gets a late name only once, so it still has the one that the change gave it. */
 static int repeat(CatalogCopy *copy, CatalogChange change) {
         static int (*const copy_row[ROW_KIND_COUNT])(CatalogCopy *, uint32_t, uint32_t *) = {
-                [ROW_TEXT] = copy_text,     [ROW_PROCESS] = copy_process,
-                [ROW_THREAD] = copy_thread, [ROW_MAPPING] = copy_mapping,
-                [ROW_SYMBOL] = copy_symbol, [ROW_LOCATION] = copy_location,
-                [ROW_STACK] = copy_stack,   [ROW_RECORD_TYPE] = copy_record_type,
+                [ROW_TEXT] = copy_text,         [ROW_PROCESS] = copy_process,
+                [ROW_THREAD] = copy_thread,     [ROW_MAPPING] = copy_mapping,
+                [ROW_SYMBOL] = copy_symbol,     [ROW_LOCATION] = copy_location,
+                [ROW_STACK] = copy_stack,       [ROW_RECORD_TYPE] = copy_record_type,
+                [ROW_FUNCTION] = copy_function, [ROW_LINES] = copy_lines,
         };
         uint32_t *const *ids = copy->ids, id = change.id;
 
         switch (change.kind) {
-        case CHANGE_NAMED_FRAME:
-                return copy_named_frame(copy, id);
         case CHANGE_PROCESS_NAME: {
                 Process process = *catalog_process(copy->from, id);
                 return translate_process(copy, &process)
@@ -145,7 +151,8 @@ static int repeat(CatalogCopy *copy, CatalogChange change) {
                                             ids[ROW_MAPPING][catalog_location(copy->from, id)->mapping]);
         case CHANGE_LOCATION_SYMBOL:
                 return catalog_name_location(copy->to, ids[ROW_LOCATION][id],
-                                             ids[ROW_SYMBOL][catalog_location(copy->from, id)->symbol]);
+                                             ids[ROW_SYMBOL][catalog_location(copy->from, id)->symbol],
+                                             ids[ROW_LINES][catalog_location(copy->from, id)->lines]);
         default:
                 return copy_row[change.kind](copy, id, &ids[change.kind][id]);
         }

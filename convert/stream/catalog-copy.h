@@ -13,6 +13,7 @@ typedef struct CatalogCopy {
         uint32_t *ids[ROW_KIND_COUNT]; /* in `to`, by those in `from` */
         IdMap scopes;
         ARRAY(uint32_t) stack;
+        ARRAY(Line) lines;
 } CatalogCopy;
 
 /* The caller deinits the copy, whatever the result. */

@@ -1,5 +1,7 @@
 #include "convert/stream/catalog.h"
 
+#include <assert.h>
+
 int catalog_init(Catalog *catalog) {
         uint32_t id;
 
@@ -7,7 +9,8 @@ int catalog_init(Catalog *catalog) {
         if (catalog_put_text(catalog, bytes_of_text(""), &id) < 0 ||
             catalog_put_stack(catalog, (Stack){ 0 }, &id) < 0 ||
             catalog_put_mapping(catalog, &(Mapping){ 0 }, &id) < 0 ||
-            catalog_put_symbol(catalog, &(Symbol){ 0 }, &id) < 0)
+            catalog_put_symbol(catalog, &(Symbol){ 0 }, &id) < 0 ||
+            catalog_put_lines(catalog, (Lines){ 0 }, &id) < 0)
                 return -ENOMEM;
         return 0;
 }
@@ -15,12 +18,14 @@ int catalog_init(Catalog *catalog) {
 void catalog_deinit(Catalog *catalog) {
         Interner *interners[] = { &catalog->texts,         &catalog->stacks,       &catalog->process_keys,
                                   &catalog->thread_keys,   &catalog->mapping_keys, &catalog->symbol_keys,
-                                  &catalog->location_keys, &catalog->record_types };
+                                  &catalog->location_keys, &catalog->record_types, &catalog->functions,
+                                  &catalog->lines };
         FOREACH_ARRAY(interner, interners, ELEMENTSOF(interners))
                 interner_deinit(*interner);
         ARRAY_DEINIT(&catalog->processes);
         ARRAY_DEINIT(&catalog->locations);
         ARRAY_DEINIT(&catalog->changes);
+        buffer_deinit(&catalog->scratch);
 }
 
 static int put(Catalog *catalog, RowKind kind, Interner *rows, const void *row, size_t size,
@@ -50,14 +55,72 @@ int catalog_put_symbol(Catalog *catalog, const Symbol *symbol, uint32_t *ret_id)
         return put(catalog, ROW_SYMBOL, &catalog->symbol_keys, symbol, sizeof *symbol, ret_id);
 }
 
+int catalog_put_function(Catalog *catalog, const Function *function, uint32_t *ret_id) {
+        return put(catalog, ROW_FUNCTION, &catalog->functions, function, sizeof *function, ret_id);
+}
+
+int catalog_put_lines(Catalog *catalog, Lines lines, uint32_t *ret_id) {
+        return put(catalog, ROW_LINES, &catalog->lines, lines.items, lines.count * sizeof(Line), ret_id);
+}
+
+int catalog_put_source_line(Catalog *catalog, const SourceLine *source, Line *ret) {
+        Function function = { .is_bare = source->is_bare };
+
+        ret->line = source->line;
+        if (catalog_put_text(catalog, source->module, &function.module) < 0 ||
+            catalog_put_text(catalog, source->function, &function.name) < 0 ||
+            (source->file.size > 0 && catalog_put_text(catalog, source->file, &function.file) < 0))
+                return -ENOMEM;
+        return catalog_put_function(catalog, &function, &ret->function);
+}
+
+static int make_lines(Catalog *catalog, Location *location) {
+        if (location->lines_are_given || catalog->logs_changes)
+                return 0;
+
+        Bytes path = catalog_bytes(catalog, catalog_mapping(catalog, location->mapping)->file_name),
+              symbol = catalog_bytes(catalog, (uint32_t) catalog_symbol(catalog, location->symbol)->name);
+        Buffer *copy = &catalog->scratch;
+        buffer_clear(copy);
+        buffer_append(copy, path.data, path.size);
+        buffer_append(copy, symbol.data, symbol.size);
+        if (!buffer_text(copy))
+                return -ENOMEM;
+
+        SourceLine source = source_line_of_names((Bytes){ copy->data, path.size },
+                                                 (Bytes){ copy->data + path.size, symbol.size });
+        Line line;
+        uint32_t lines;
+        if (catalog_put_source_line(catalog, &source, &line) < 0 ||
+            catalog_put_lines(catalog, (Lines){ &line, 1 }, &lines) < 0)
+                return -ENOMEM;
+        location->lines = lines;
+        return 0;
+}
+
 int catalog_put_location(Catalog *catalog, const Location *location, uint32_t *ret_id) {
+        assert(location->lines_are_given == (location->lines != CATALOG_NONE));
+
         int r = put(catalog, ROW_LOCATION, &catalog->location_keys, location, sizeof *location, ret_id);
-        return r > 0 && ARRAY_APPEND(&catalog->locations, *location) < 0 ? -ENOMEM : r;
+        if (r <= 0)
+                return r;
+        if (ARRAY_APPEND(&catalog->locations, *location) < 0)
+                return -ENOMEM;
+        return make_lines(catalog, catalog_location(catalog, *ret_id)) ?: 1;
 }
 
 int catalog_put_stack(Catalog *catalog, Stack stack, uint32_t *ret_id) {
-        return put(catalog, ROW_STACK, &catalog->stacks, stack.locations, stack.depth * sizeof(uint32_t),
-                   ret_id);
+        size_t size = stack.depth * sizeof(uint32_t);
+        if (stack.end == STACK_END_UNKNOWN || (stack.depth == 0 && stack.end == STACK_WHOLE))
+                return put(catalog, ROW_STACK, &catalog->stacks, stack.locations, size, ret_id);
+
+        Buffer *key = &catalog->scratch;
+        buffer_clear(key);
+        buffer_append(key, stack.locations, size);
+        buffer_append_u8(key, (uint8_t) stack.end);
+        buffer_append_u8(key, (uint8_t) stack.cause);
+        return key->failed ? -ENOMEM
+                           : put(catalog, ROW_STACK, &catalog->stacks, key->data, key->size, ret_id);
 }
 
 int catalog_put_record_type(Catalog *catalog, const RecordType *type, uint32_t *ret_id) {
@@ -70,16 +133,20 @@ int catalog_name_process(Catalog *catalog, uint32_t id, const Process *process) 
 }
 
 int catalog_map_location(Catalog *catalog, uint32_t id, uint32_t mapping) {
-        catalog_location(catalog, id)->mapping = mapping;
-        return catalog_log_change(catalog, CHANGE_LOCATION_MAPPING, id);
+        Location *location = catalog_location(catalog, id);
+        location->mapping = mapping;
+        return make_lines(catalog, location) ?: catalog_log_change(catalog, CHANGE_LOCATION_MAPPING, id);
 }
 
-int catalog_name_location(Catalog *catalog, uint32_t id, uint32_t symbol) {
+int catalog_name_location(Catalog *catalog, uint32_t id, uint32_t symbol, uint32_t lines) {
         Location *location = catalog_location(catalog, id);
         if (location->symbol != CATALOG_NONE || symbol == CATALOG_NONE)
                 return 0;
+
         location->symbol = symbol;
-        return catalog_log_change(catalog, CHANGE_LOCATION_SYMBOL, id);
+        location->lines = lines;
+        location->lines_are_given = lines != CATALOG_NONE;
+        return make_lines(catalog, location) ?: catalog_log_change(catalog, CHANGE_LOCATION_SYMBOL, id);
 }
 
 void catalog_note_trace(Catalog *catalog, const Recording *trace) {

@@ -6,8 +6,9 @@
 #pragma once
 
 #include "common/base/interner.h"
+#include "common/nettrace/stack-codec.h"
 
-/* Id 0 of each kind: the empty text, the empty stack, no mapping, no symbol. */
+/* Id 0 of each kind: the empty text, the empty stack, no mapping, no symbol, no lines. */
 #define CATALOG_NONE 0
 
 /* The rows below are compared as bytes, so they have no padding. A row that still lacks a name carries a
@@ -31,6 +32,7 @@ typedef struct Thread {
         uint32_t name; /* a text */
 } Thread;
 
+/* Of a location that has no address, the mapping and the symbol are only names. */
 typedef struct Mapping {
         uint64_t start, end;
         uint64_t file_offset;
@@ -40,19 +42,45 @@ typedef struct Mapping {
 
 typedef struct Symbol {
         uint64_t start, end;
-        uint64_t name; /* a text */
+        uint64_t name; /* a text, as the input spells it; what is shown is in the location's lines */
 } Symbol;
 
+typedef struct Function {
+        uint32_t module, name, file; /* texts; none where unknown */
+        uint32_t is_bare;            /* it is shown by its name alone, as CPU_TIME is */
+} Function;
+
+typedef struct Line {
+        uint32_t function;
+        uint32_t line; /* or 0 */
+} Line;
+
+typedef struct Lines {
+        const Line *items; /* innermost first; more than one where code was inlined */
+        size_t count;
+} Lines;
+
 typedef struct Location {
-        uint64_t address;
+        uint64_t address; /* 0 if it has none */
         uint32_t mapping;
-        uint32_t symbol;
-        uint64_t scope;
+        uint32_t symbol; /* none while it lacks a name */
+        uint32_t scope;
+        /* Unless the input gives them, the catalog makes one line of the mapping and the symbol. */
+        uint32_t lines : 31;
+        uint32_t lines_are_given : 1;
 } Location;
+
+typedef enum StackEnd {
+        STACK_END_UNKNOWN, /* the input does not mark the stacks that it cut */
+        STACK_WHOLE,
+        STACK_CUT,
+} StackEnd;
 
 typedef struct Stack {
         const uint32_t *locations; /* leaf first */
         size_t depth;
+        StackEnd end;
+        TruncationCause cause; /* of a cut */
 } Stack;
 
 typedef struct RecordType {
@@ -88,6 +116,8 @@ typedef enum RowKind {
         ROW_THREAD,
         ROW_MAPPING,
         ROW_SYMBOL,
+        ROW_FUNCTION,
+        ROW_LINES,
         ROW_LOCATION,
         ROW_STACK,
         ROW_RECORD_TYPE,
@@ -96,8 +126,7 @@ typedef enum RowKind {
 
 typedef enum ChangeKind {
         /* Below this, a new row of that RowKind. */
-        CHANGE_NAMED_FRAME = ROW_KIND_COUNT, /* a location of named-frames.h, with its mapping and symbol */
-        CHANGE_PROCESS_NAME,
+        CHANGE_PROCESS_NAME = ROW_KIND_COUNT,
         CHANGE_LOCATION_MAPPING,
         CHANGE_LOCATION_SYMBOL,
 } ChangeKind;
@@ -108,15 +137,16 @@ typedef struct CatalogChange {
 } CatalogChange;
 
 typedef struct Catalog {
-        Interner texts, stacks, process_keys, thread_keys, mapping_keys, symbol_keys, location_keys,
-                record_types;
+        Interner texts, stacks, process_keys, thread_keys, mapping_keys, symbol_keys, functions, lines,
+                location_keys, record_types;
         /* The rows that can be named late, as they are now. */
         ARRAY(Process) processes;
         ARRAY(Location) locations;
         uint32_t scopes;
         Recording recording;
-        bool logs_changes; /* for catalog-copy.h */
+        bool logs_changes; /* for catalog-copy.h; it then leaves the making of lines to the copy */
         ARRAY(CatalogChange) changes;
+        Buffer scratch;
 } Catalog;
 
 int catalog_init(Catalog *catalog);
@@ -132,14 +162,19 @@ int catalog_put_process(Catalog *catalog, const Process *process, uint32_t *ret_
 int catalog_put_thread(Catalog *catalog, const Thread *thread, uint32_t *ret_id);
 int catalog_put_mapping(Catalog *catalog, const Mapping *mapping, uint32_t *ret_id);
 int catalog_put_symbol(Catalog *catalog, const Symbol *symbol, uint32_t *ret_id);
+int catalog_put_function(Catalog *catalog, const Function *function, uint32_t *ret_id);
+int catalog_put_lines(Catalog *catalog, Lines lines, uint32_t *ret_id);
 int catalog_put_location(Catalog *catalog, const Location *location, uint32_t *ret_id);
 int catalog_put_stack(Catalog *catalog, Stack stack, uint32_t *ret_id);
 int catalog_put_record_type(Catalog *catalog, const RecordType *type, uint32_t *ret_id);
 
-/* Late names. Each row gets each at most once: a location that has a symbol keeps it. */
+/* Puts its texts, which must not be the catalog's own, and its function. */
+int catalog_put_source_line(Catalog *catalog, const SourceLine *source, Line *ret);
+
+/* Late names. Each row gets each at most once: a location that has a symbol keeps it. `lines` may be none. */
 int catalog_name_process(Catalog *catalog, uint32_t id, const Process *process);
 int catalog_map_location(Catalog *catalog, uint32_t id, uint32_t mapping);
-int catalog_name_location(Catalog *catalog, uint32_t id, uint32_t symbol);
+int catalog_name_location(Catalog *catalog, uint32_t id, uint32_t symbol, uint32_t lines);
 
 /* For each trace that is opened. The first tells where and how all was recorded. */
 void catalog_note_trace(Catalog *catalog, const Recording *trace);
@@ -181,9 +216,31 @@ static inline const RecordType *catalog_record_type(const Catalog *catalog, uint
         return (const void *) interner_get(&catalog->record_types, id).data;
 }
 
+static inline const Function *catalog_function(const Catalog *catalog, uint32_t id) {
+        return (const void *) interner_get(&catalog->functions, id).data;
+}
+
+static inline Lines catalog_lines(const Catalog *catalog, uint32_t id) {
+        Bytes bytes = interner_get(&catalog->lines, id);
+        return (Lines){ (const void *) bytes.data, bytes.size / sizeof(Line) };
+}
+
+/* Two bytes after its locations tell how it ends, if that is known. */
 static inline Stack catalog_stack(const Catalog *catalog, uint32_t id) {
         Bytes bytes = interner_get(&catalog->stacks, id);
-        return (Stack){ (const void *) bytes.data, bytes.size / sizeof(uint32_t) };
+        Stack stack = { .locations = (const void *) bytes.data, .depth = bytes.size / sizeof(uint32_t) };
+
+        if (bytes.size % sizeof(uint32_t) != 0) {
+                stack.end = bytes.data[bytes.size - 2];
+                stack.cause = bytes.data[bytes.size - 1];
+        }
+        return stack;
+}
+
+/* The outermost: the one that was not inlined. */
+static inline const Function *catalog_function_at(const Catalog *catalog, uint32_t location) {
+        Lines lines = catalog_lines(catalog, catalog_location(catalog, location)->lines);
+        return catalog_function(catalog, lines.items[lines.count - 1].function);
 }
 
 /* Its scope is cleared when its name comes. */

@@ -1,34 +1,34 @@
 #include "convert/stream/named-frames.h"
 
-/* Between user space and the kernel, where no real code lies. */
-#define FIRST_ADDRESS (UINT64_C(1) << 57)
-#define FUNCTION_BYTES 2
-#define MODULE_BYTES (UINT64_C(1) << 32)
-#define MAX_TEXT_ID (1U << 30)
+static int put_symbol(Catalog *catalog, Bytes name, uint32_t *ret_symbol) {
+        uint32_t text;
+        if (catalog_put_text(catalog, name, &text) < 0)
+                return -ENOMEM;
+        return catalog_put_symbol(catalog, &(Symbol){ .name = text }, ret_symbol);
+}
 
-int catalog_put_named_location(Catalog *catalog, Bytes module, Bytes function, uint32_t *ret_location) {
-        uint32_t module_text, function_text;
-        if (catalog_put_text(catalog, module, &module_text) < 0 ||
-            catalog_put_text(catalog, function, &function_text) < 0 || module_text >= MAX_TEXT_ID ||
-            function_text >= MAX_TEXT_ID)
+int catalog_put_named_location(Catalog *catalog, Bytes path, Bytes symbol, uint32_t *ret_location) {
+        Location location = { 0 };
+        Mapping mapping = { 0 };
+
+        if (catalog_put_text(catalog, path, &mapping.file_name) < 0 ||
+            catalog_put_mapping(catalog, &mapping, &location.mapping) < 0 ||
+            put_symbol(catalog, symbol, &location.symbol) < 0)
+                return -ENOMEM;
+        return catalog_put_location(catalog, &location, ret_location) < 0 ? -ENOMEM : 0;
+}
+
+int catalog_put_bare_location(Catalog *catalog, Bytes name, uint32_t *ret_location) {
+        const SourceLine source = { .module = bytes_of_text(""), .function = name, .is_bare = true };
+        Line line;
+        uint32_t symbol, lines;
+
+        if (put_symbol(catalog, name, &symbol) < 0 || catalog_put_source_line(catalog, &source, &line) < 0 ||
+            catalog_put_lines(catalog, (Lines){ &line, 1 }, &lines) < 0)
                 return -ENOMEM;
 
-        uint64_t start = FIRST_ADDRESS + module_text * MODULE_BYTES;
-        Location location = { .address = start + (uint64_t) function_text * FUNCTION_BYTES };
-        const Mapping mapping = { start, start + MODULE_BYTES, .file_name = module_text };
-        const Symbol symbol = { location.address, location.address + FUNCTION_BYTES, function_text };
-
-        size_t change_count = catalog->changes.count;
-        if (catalog_put_mapping(catalog, &mapping, &location.mapping) < 0 ||
-            (function.size > 0 && catalog_put_symbol(catalog, &symbol, &location.symbol) < 0) ||
-            catalog_put_location(catalog, &location, ret_location) < 0)
-                return -ENOMEM;
-
-        /* Another catalog makes up other addresses for these rows. */
-        if (catalog->changes.count == change_count)
-                return 0;
-        catalog->changes.count = change_count;
-        return catalog_log_change(catalog, CHANGE_NAMED_FRAME, *ret_location);
+        const Location location = { .symbol = symbol, .lines = lines, .lines_are_given = true };
+        return catalog_put_location(catalog, &location, ret_location) < 0 ? -ENOMEM : 0;
 }
 
 int catalog_put_stack_with_leaf(Catalog *catalog, uint32_t stack_id, const char *leaf, uint32_t *ret_stack) {
@@ -38,8 +38,9 @@ int catalog_put_stack_with_leaf(Catalog *catalog, uint32_t stack_id, const char 
                 return -ENOMEM;
 
         memcpy(locations + 1, stack.locations, stack.depth * sizeof *locations);
-        if (catalog_put_named_location(catalog, bytes_of_text(BARE_FRAME_MODULE), bytes_of_text(leaf),
-                                       locations) < 0)
+        if (catalog_put_bare_location(catalog, bytes_of_text(leaf), locations) < 0)
                 return -ENOMEM;
-        return catalog_put_stack(catalog, (Stack){ locations, stack.depth + 1 }, ret_stack) < 0 ? -ENOMEM : 0;
+        stack.locations = locations;
+        stack.depth++;
+        return catalog_put_stack(catalog, stack, ret_stack) < 0 ? -ENOMEM : 0;
 }

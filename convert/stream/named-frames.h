@@ -1,8 +1,6 @@
-/* Locations for inputs that give names and no addresses. Each module and function gets a made-up address, so
- * that every writer, the nettrace one too, treats them like any other. */
+/* Locations for inputs that give names and no addresses. */
 #pragma once
 
-#include "common/nettrace/stack-codec.h"
 #include "convert/stream/catalog.h"
 
 /* The leaves that tell what kind of time a sample is. */
@@ -14,8 +12,11 @@
 #define ALL_FOLDED_FRAME "[folded]"
 #define ALL_MERGED_FRAME "[merged]"
 
-/* An empty module or function is an unknown one. */
-int catalog_put_named_location(Catalog *catalog, Bytes module, Bytes function, uint32_t *ret_location);
+/* An empty path or symbol is an unknown one. */
+int catalog_put_named_location(Catalog *catalog, Bytes path, Bytes symbol, uint32_t *ret_location);
+
+/* One that is shown by its name alone. */
+int catalog_put_bare_location(Catalog *catalog, Bytes name, uint32_t *ret_location);
 
 /* The stack with one more frame, a bare one, at its leaf end. */
 int catalog_put_stack_with_leaf(Catalog *catalog, uint32_t stack, const char *leaf, uint32_t *ret_stack);

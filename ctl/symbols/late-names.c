@@ -96,11 +96,12 @@ static int compare_unnamed(const void *a, const void *b) {
 }
 
 /* Returns 1 if it got a name. */
-static int name_location(Catalog *catalog, Search *search, const Identity *mapped, Location *location) {
+static int name_location(Catalog *catalog, Search *search, const Identity *mapped, uint32_t location_id) {
+        const Location *location = catalog_location(catalog, location_id);
         const Mapping mapping = *catalog_mapping(catalog, location->mapping);
         uint64_t address = location->address;
         FoundName found;
-        uint32_t text;
+        uint32_t text, symbol_id;
 
         if (!search_find(search, mapped, address - mapping.start + mapping.file_offset, &found))
                 return 0;
@@ -109,7 +110,9 @@ static int name_location(Catalog *catalog, Search *search, const Identity *mappe
 
         const Symbol symbol = { address - MIN(found.bytes_before, address - mapping.start),
                                 address + MIN(found.bytes_from, mapping.end - address), text };
-        return catalog_put_symbol(catalog, &symbol, &location->symbol) < 0 ? -ENOMEM : 1;
+        if (catalog_put_symbol(catalog, &symbol, &symbol_id) < 0)
+                return -ENOMEM;
+        return catalog_name_location(catalog, location_id, symbol_id, CATALOG_NONE) ?: 1;
 }
 
 static int name_build(LateNames *names, Build *build, Warnings *warnings) {
@@ -131,7 +134,7 @@ static int name_build(LateNames *names, Build *build, Warnings *warnings) {
                 if (TAKE_GENERIC(mapping, unnamed->mapping) != unnamed->mapping &&
                     !identify(catalog, mapping, &mapped))
                         return -ENOMEM;
-                int r = name_location(catalog, search, &mapped, catalog_location(catalog, unnamed->location));
+                int r = name_location(catalog, search, &mapped, unnamed->location);
                 if (r < 0)
                         return r;
                 named += (size_t) r;

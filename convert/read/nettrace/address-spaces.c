@@ -4,16 +4,19 @@
 typedef struct SymbolTable {
         RangeMap symbols; /* to the catalog's id */
         RangeMap unnamed; /* sampled addresses that wait for a symbol, to a waiter */
+        IdMap lines;      /* by address: the symbol that it had then in the upper half, and its lines */
         uint32_t scope;
 } SymbolTable;
 
 typedef struct AnnouncedMapping {
         uint32_t mapping;
+        bool is_made_up;
         SymbolTable *table;
 } AnnouncedMapping;
 
 /* A location that lacks a name. Those at one address form a list, by index + 1. */
 typedef struct Waiter {
+        uint64_t address;
         uint32_t location;
         uint32_t next;
 } Waiter;
@@ -57,6 +60,7 @@ void address_spaces_free(AddressSpaces *spaces) {
                 SymbolTable *table = entry->pointer;
                 range_map_deinit(&table->symbols);
                 range_map_deinit(&table->unnamed);
+                id_map_deinit(&table->lines);
                 free(table);
         }
         id_map_deinit(&spaces->by_pid);
@@ -119,42 +123,77 @@ static int get_table(AddressSpaces *spaces, uint64_t key, SymbolTable **ret) {
         return 0;
 }
 
-static int add_waiter(AddressSpaces *spaces, RangeMap *waiting, uint32_t location) {
-        uint64_t address = catalog_location(spaces->catalog, location)->address;
+static int add_waiter(AddressSpaces *spaces, RangeMap *waiting, uint64_t address, uint32_t location) {
         uint32_t first = range_map_get(waiting, address);
         if (first != 0 && spaces->waiters.items[first - 1].location == location)
                 return 0;
 
-        if (ARRAY_APPEND(&spaces->waiters, (Waiter){ location, first }) < 0 ||
+        if (ARRAY_APPEND(&spaces->waiters,
+                         (Waiter){ .address = address, .location = location, .next = first }) < 0 ||
             range_map_put(waiting, address, address + 1, (uint32_t) spaces->waiters.count) < 0)
                 return -ENOMEM;
         return 0;
 }
 
-static int map_waiters(AddressSpaces *spaces, AddressSpace *space, const AnnouncedMapping *announced) {
-        const Mapping *mapping = catalog_mapping(spaces->catalog, announced->mapping);
+/* Lines that come with no symbol stand for one. */
+static int put_symbol_of_lines(Catalog *catalog, uint64_t address, uint32_t lines_id, uint32_t *ret_symbol) {
+        Lines lines = catalog_lines(catalog, lines_id);
+        Symbol symbol = { .name = catalog_function(catalog, lines.items[lines.count - 1].function)->name };
 
-        for (uint32_t next; (next = range_map_take(&space->unmapped, mapping->start, mapping->end));)
-                while (next != 0) {
-                        Waiter waiter = spaces->waiters.items[next - 1];
-                        uint32_t symbol =
-                                range_map_get(&announced->table->symbols,
-                                              catalog_location(spaces->catalog, waiter.location)->address);
-                        if (catalog_map_location(spaces->catalog, waiter.location, announced->mapping) < 0 ||
-                            catalog_name_location(spaces->catalog, waiter.location, symbol) < 0 ||
-                            (symbol == CATALOG_NONE &&
-                             add_waiter(spaces, &announced->table->unnamed, waiter.location) < 0))
-                                return -ENOMEM;
-                        next = waiter.next;
-                }
+        if (!address_is_made_up(address)) {
+                symbol.start = address;
+                symbol.end = address + 1;
+        }
+        return catalog_put_symbol(catalog, &symbol, ret_symbol);
+}
+
+static int find_name(Catalog *catalog, const SymbolTable *table, uint64_t address, uint32_t *ret_symbol,
+                     uint32_t *ret_lines) {
+        uint64_t given = id_map_get_number(&table->lines, address);
+        uint32_t symbol_then = (uint32_t) (given >> 32);
+
+        *ret_symbol = range_map_get(&table->symbols, address);
+        *ret_lines =
+                symbol_then == CATALOG_NONE || symbol_then == *ret_symbol ? (uint32_t) given : CATALOG_NONE;
+        if (*ret_symbol != CATALOG_NONE || *ret_lines == CATALOG_NONE)
+                return 0;
+        return put_symbol_of_lines(catalog, address, *ret_lines, ret_symbol);
+}
+
+/* Names the locations in a list, or lets them wait in the table. */
+static int name_waiters(AddressSpaces *spaces, SymbolTable *table, uint32_t next) {
+        while (next != 0) {
+                Waiter waiter = spaces->waiters.items[next - 1];
+                uint32_t symbol, lines;
+                if (find_name(spaces->catalog, table, waiter.address, &symbol, &lines) < 0)
+                        return -ENOMEM;
+
+                int r = symbol == CATALOG_NONE && lines == CATALOG_NONE
+                                ? add_waiter(spaces, &table->unnamed, waiter.address, waiter.location)
+                                : catalog_name_location(spaces->catalog, waiter.location, symbol, lines);
+                if (r < 0)
+                        return r;
+                next = waiter.next;
+        }
         return 0;
 }
 
+static int map_waiters(AddressSpaces *spaces, const AnnouncedMapping *announced, uint32_t first) {
+        for (uint32_t next = first; next != 0; next = spaces->waiters.items[next - 1].next)
+                if (catalog_map_location(spaces->catalog, spaces->waiters.items[next - 1].location,
+                                         announced->mapping) < 0)
+                        return -ENOMEM;
+        return name_waiters(spaces, announced->table, first);
+}
+
 int address_spaces_add_mapping(AddressSpaces *spaces, uint32_t pid, uint64_t key, const Mapping *mapping) {
-        AnnouncedMapping announced;
+        AnnouncedMapping announced = { .is_made_up = mapping_is_made_up(
+                                               mapping->start,
+                                               catalog_bytes(spaces->catalog, mapping->file_name)) };
+        const Mapping row = announced.is_made_up ? (Mapping){ .file_name = mapping->file_name } : *mapping;
         AddressSpace *space;
         if (address_spaces_get(spaces, pid, &space) < 0 || get_table(spaces, key, &announced.table) < 0 ||
-            catalog_put_mapping(spaces->catalog, mapping, &announced.mapping) < 0 ||
+            catalog_put_mapping(spaces->catalog, &row, &announced.mapping) < 0 ||
             ARRAY_APPEND(&spaces->mappings, announced) < 0)
                 return -ENOMEM;
 
@@ -164,32 +203,50 @@ int address_spaces_add_mapping(AddressSpaces *spaces, uint32_t pid, uint64_t key
                 return r;
         if (r > 0)
                 forget_locations(spaces, space);
-        return map_waiters(spaces, space, &announced);
+        for (uint32_t first; (first = range_map_take(&space->unmapped, mapping->start, mapping->end));)
+                if (map_waiters(spaces, &announced, first) < 0)
+                        return -ENOMEM;
+        return 0;
 }
 
 int address_spaces_add_symbol(AddressSpaces *spaces, uint64_t mapping_key, const Symbol *symbol) {
+        const Symbol row = address_is_made_up(symbol->start) ? (Symbol){ .name = symbol->name } : *symbol;
         SymbolTable *table;
         uint32_t id;
-        if (get_table(spaces, mapping_key, &table) < 0 ||
-            catalog_put_symbol(spaces->catalog, symbol, &id) < 0)
+        if (get_table(spaces, mapping_key, &table) < 0 || catalog_put_symbol(spaces->catalog, &row, &id) < 0)
                 return -ENOMEM;
+        if (id == CATALOG_NONE)
+                return 0;
 
         int r = range_map_put(&table->symbols, symbol->start, symbol->end, id);
         if (r < 0)
                 return r;
         spaces->symbols_version += r > 0;
 
-        for (uint32_t next; (next = range_map_take(&table->unnamed, symbol->start, symbol->end));)
-                for (; next != 0; next = spaces->waiters.items[next - 1].next)
-                        if (catalog_name_location(spaces->catalog, spaces->waiters.items[next - 1].location,
-                                                  id) < 0)
-                                return -ENOMEM;
+        for (uint32_t first; (first = range_map_take(&table->unnamed, symbol->start, symbol->end));)
+                if (name_waiters(spaces, table, first) < 0)
+                        return -ENOMEM;
         return 0;
 }
 
-static int locate(AddressSpaces *spaces, AddressSpace *space, uint64_t address, uint32_t *ret_location) {
+int address_spaces_add_lines(AddressSpaces *spaces, uint32_t pid, uint64_t mapping_key, uint64_t address,
+                             uint32_t lines) {
+        SymbolTable *table;
+        if (get_table(spaces, mapping_key, &table) < 0 ||
+            id_map_put_number(&table->lines, address,
+                              (uint64_t) range_map_get(&table->symbols, address) << 32 | lines) < 0)
+                return -ENOMEM;
+
+        AddressSpace *space = id_map_get(&spaces->by_pid, pid);
+        if (space && id_map_get_number(&space->locations, address) != 0)
+                forget_locations(spaces, space);
+        return name_waiters(spaces, table, range_map_take(&table->unnamed, address, address + 1));
+}
+
+static int locate(AddressSpaces *spaces, AddressSpace *space, uint64_t stored, uint32_t *ret_location) {
         Catalog *catalog = spaces->catalog;
-        Location location = { .address = address };
+        uint64_t address = address_of_lines(stored);
+        Location location = { .address = address_is_made_up(address) ? 0 : address };
         RangeMap *waiting = NULL;
 
         uint32_t index = range_map_get(&space->mappings, address);
@@ -198,9 +255,18 @@ static int locate(AddressSpaces *spaces, AddressSpace *space, uint64_t address, 
                 waiting = &space->unmapped;
         } else {
                 const AnnouncedMapping *announced = &spaces->mappings.items[index - 1];
+                uint32_t lines;
+                if (find_name(catalog, announced->table, address, &location.symbol, &lines) < 0)
+                        return -ENOMEM;
                 location.mapping = announced->mapping;
-                location.symbol = range_map_get(&announced->table->symbols, address);
-                if (location.symbol == CATALOG_NONE) {
+                location.lines = lines;
+                location.lines_are_given = lines != CATALOG_NONE;
+                if (announced->is_made_up)
+                        location.address = 0;
+                if (location.symbol == CATALOG_NONE && location.address == 0) {
+                        location.scope = catalog_new_scope(catalog);
+                        waiting = &announced->table->unnamed;
+                } else if (location.symbol == CATALOG_NONE) {
                         /* An address in a known build is the same code in every chunk. Sharing it keeps a
                          * stripped program from costing memory for each chunk anew. Not so an
                          * assembly's: its names come from a runtime, which may tell one chunk and not
@@ -213,9 +279,21 @@ static int locate(AddressSpaces *spaces, AddressSpace *space, uint64_t address, 
         }
 
         if (catalog_put_location(catalog, &location, ret_location) < 0 ||
-            (waiting && add_waiter(spaces, waiting, *ret_location) < 0))
+            (waiting && add_waiter(spaces, waiting, address, *ret_location) < 0))
                 return -ENOMEM;
-        return id_map_put_number(&space->locations, address, (uint64_t) *ret_location + 1);
+        return id_map_put_number(&space->locations, stored, (uint64_t) *ret_location + 1);
+}
+
+/* Takes the mark of a cut off the stack. `root` is its outermost address. */
+static void read_end(const Catalog *catalog, uint64_t root, Stack *stack) {
+        const Mapping *mapping = catalog_mapping(
+                catalog, catalog_location(catalog, stack->locations[stack->depth - 1])->mapping);
+
+        if (address_marks_cut(root, catalog_bytes(catalog, mapping->file_name), &stack->cause)) {
+                stack->end = STACK_CUT;
+                stack->depth--;
+        } else
+                stack->end = address_is_doubtful_root(root) ? STACK_END_UNKNOWN : STACK_WHOLE;
 }
 
 int address_spaces_resolve(AddressSpaces *spaces, AddressSpace *space, const uint64_t *addresses,
@@ -230,5 +308,9 @@ int address_spaces_resolve(AddressSpaces *spaces, AddressSpace *space, const uin
                 else if (locate(spaces, space, addresses[i], &spaces->stack.items[i]) < 0)
                         return -ENOMEM;
         }
-        return catalog_put_stack(spaces->catalog, (Stack){ spaces->stack.items, count }, ret_stack);
+
+        Stack stack = { .locations = spaces->stack.items, .depth = count };
+        if (count > 0)
+                read_end(spaces->catalog, addresses[count - 1], &stack);
+        return catalog_put_stack(spaces->catalog, stack, ret_stack);
 }

@@ -1,6 +1,6 @@
 /* Turns the addresses in one input's stacks into the catalog's locations, by the rules of
  * docs/store-format.md: it follows processes, mappings and symbols as they are announced, and names earlier
- * samples when theirs come late. It knows no file format. */
+ * samples when theirs come late. Made-up addresses end here. */
 #pragma once
 
 #include "common/base/id-map.h"
@@ -30,6 +30,10 @@ int address_spaces_add_process(AddressSpaces *spaces, const Process *process);
 /* `key` is the input's own id for the mapping, by which symbols refer to it, before or after. */
 int address_spaces_add_mapping(AddressSpaces *spaces, uint32_t pid, uint64_t key, const Mapping *mapping);
 int address_spaces_add_symbol(AddressSpaces *spaces, uint64_t mapping_key, const Symbol *symbol);
+
+/* `lines` is the catalog's id. */
+int address_spaces_add_lines(AddressSpaces *spaces, uint32_t pid, uint64_t mapping_key, uint64_t address,
+                             uint32_t lines);
 
 /* The process that has this pid now. The result is valid until the next addition. */
 int address_spaces_get(AddressSpaces *spaces, uint32_t pid, AddressSpace **ret);

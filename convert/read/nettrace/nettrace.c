@@ -4,8 +4,8 @@
 #include "common/nettrace/method-names.h"
 #include "common/nettrace/reader.h"
 #include "common/nettrace/sample-profiler.h"
+#include "common/nettrace/stack-codec.h"
 #include "common/nettrace/time-queue.h"
-#include "common/nettrace/universal.h"
 #include "common/store/layout.h"
 #include "convert/read/bytes/reader.h"
 #include "convert/read/nettrace/address-spaces.h"
@@ -35,6 +35,7 @@ typedef struct TraceReader {
         uint32_t next_pid, next_cgroup; /* for the process event that follows */
         Event loss;                     /* one that was listed as a record counts as a loss too, next */
         Buffer name;
+        ARRAY(Line) lines; /* of the location that is being told */
 
         TimeQueue open_waits; /* of owned events */
         Event ahead;          /* read, but waits may be due before it */
@@ -198,6 +199,29 @@ static int on_symbol(TraceReader *trace, NettraceEvent *event, Event *ret) {
                                          &(Symbol){ payload.start, payload.end, name });
 }
 
+static int on_location(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        NettracedLocation payload = nettraced_read_location(&event->payload);
+        if (payload.callers >= MAX_LOCATION_LINES - trace->lines.count)
+                cursor_fail(&event->payload);
+        if (event->payload.failed)
+                return 0;
+
+        SourceLine source = source_line_of_event(&payload);
+        Line line;
+        if (catalog_put_source_line(trace->catalog, &source, &line) < 0 ||
+            ARRAY_APPEND(&trace->lines, line) < 0)
+                return -ENOMEM;
+        if (payload.callers > 0)
+                return 0;
+
+        const Lines whole = { .items = trace->lines.items, .count = TAKE_GENERIC(trace->lines.count, 0) };
+        uint32_t lines;
+        if (catalog_put_lines(trace->catalog, whole, &lines) < 0)
+                return -ENOMEM;
+        return address_spaces_add_lines(trace->spaces, event->thread->pid, payload.mapping_id,
+                                        payload.address, lines);
+}
+
 static int on_loss(TraceReader *trace, NettraceEvent *event, Event *ret) {
         NettracedLoss payload = nettraced_read_loss(&event->payload);
 
@@ -238,6 +262,7 @@ static const struct {
         { NETTRACED_PROVIDER, NULL, NETTRACED_LOSS, on_loss },
         { NETTRACED_PROVIDER, NULL, NETTRACED_SAMPLING_PERIOD, on_sampling_period },
         { NETTRACED_PROVIDER, NULL, NETTRACED_THREAD_TIME, on_thread_time },
+        { NETTRACED_PROVIDER, NULL, NETTRACED_LOCATION, on_location },
 };
 
 /* The memo's tag is the index of the handler + 1. */
@@ -418,6 +443,7 @@ static void trace_reader_free(Reader *reader) {
                 free(entry->item);
         time_queue_deinit(&trace->open_waits);
         buffer_deinit(&trace->name);
+        ARRAY_DEINIT(&trace->lines);
         nettrace_reader_free(trace->container);
         address_spaces_free(trace->spaces);
         id_map_deinit(&trace->mapping_metadata);

@@ -2,16 +2,8 @@
 
 #include <strings.h>
 
-#include "common/nettrace/method-names.h"
-#include "common/nettrace/utf16.h"
+#include "common/nettrace/dotnet-code.h"
 #include "convert/stream/named-frames.h"
-
-/* What TraceEvent calls it. */
-#define UNKNOWN_MODULE "ManagedModule"
-/* A location whose name is still to come gets a made-up address, below those of named-frames.c. The real one
- * may have meant several methods, which an export could not tell apart once it has written the samples. */
-#define FIRST_LATE_ADDRESS (UINT64_C(1) << 56)
-#define LATE_LOCATION_BYTES 2
 
 /* A key of `methods` is this, and then the method's name. */
 typedef struct MethodModule {
@@ -29,6 +21,7 @@ void runtime_names_deinit(RuntimeNames *names) {
         interner_deinit(&names->address_lists);
         ARRAY_DEINIT(&names->resolved);
         ARRAY_DEINIT(&names->locations);
+        buffer_deinit(&names->key);
         buffer_deinit(&names->scratch);
 }
 
@@ -83,10 +76,7 @@ Bytes runtime_module_name(Bytes path) {
 
 int runtime_names_add_module(RuntimeNames *names, Cursor *payload) {
         Buffer *path = &names->scratch;
-        uint64_t id = cursor_u64(payload);
-        cursor_skip(payload, sizeof(uint64_t) + 2 * sizeof(uint32_t)); /* its assembly's id, flags */
-        buffer_clear(path);
-        utf16_read(payload, path);
+        uint64_t id = dotnet_read_module(payload, false, path);
         if (payload->failed || path->failed || path->size == 0)
                 return buffer_status(path);
 
@@ -100,39 +90,19 @@ int runtime_names_add_module(RuntimeNames *names, Cursor *payload) {
         return id_map_put_number(&names->modules, id, first << 32 | text);
 }
 
-void runtime_read_method_name(Cursor *payload, Buffer *name) {
-        size_t start = name->size;
-        utf16_read(payload, name);
-        if (name->size > start)
-                buffer_append_u8(name, '.');
-        utf16_read(payload, name);
-
-        size_t signature = name->size;
-        utf16_read(payload, name);
-        if (name->failed)
-                return;
-        const uint8_t *arguments = memchr(name->data + signature, '(', name->size - signature);
-        size_t size = arguments ? (size_t) (name->data + name->size - arguments) : 0;
-        if (arguments) {
-                memmove(name->data + signature, arguments, size);
-                size = method_name_drop_addresses((char *) name->data + signature, size);
-        }
-        name->size = signature + size;
-}
-
 int runtime_names_add_method(RuntimeNames *names, Cursor *payload, bool unloaded) {
-        Buffer *key = &names->scratch;
+        DotnetMethod method = dotnet_read_method(payload);
+        DotnetMethodName name;
+        if (!dotnet_read_method_name(payload, &names->scratch, &name))
+                return buffer_status(&names->scratch);
 
-        (void) cursor_u64(payload); /* its id */
-        MethodModule module = { .id = cursor_u64(payload) };
-        uint64_t start = cursor_u64(payload), end = start + cursor_u32(payload);
-        cursor_skip(payload, 2 * sizeof(uint32_t)); /* its token and flags */
-        module.name = (uint32_t) id_map_get_number(&names->modules, module.id);
+        uint64_t start = method.start, end = start + method.size_bytes;
+        MethodModule module = { .id = method.module_id,
+                                .name = (uint32_t) id_map_get_number(&names->modules, method.module_id) };
+        Buffer *key = &names->key;
         buffer_clear(key);
         buffer_append(key, &module, sizeof module);
-        runtime_read_method_name(payload, key);
-        if (payload->failed)
-                return 0;
+        dotnet_append_method_name(key, &name, DOTNET_AS_TRACE_EVENT, SIZE_MAX);
 
         uint32_t id;
         if (key->failed || interner_put(&names->methods, key->data, key->size, &id) < 0)
@@ -166,9 +136,10 @@ static uint32_t describe_method(const RuntimeNames *names, uint32_t method, Byte
         return (uint32_t) (module->name ?: id_map_get_number(&names->modules, module->id) >> 32);
 }
 
+/* It has no address: that may have meant several methods, which an export could not tell apart once it has
+ * written the samples. */
 static int add_late_location(RuntimeNames *names, uint32_t method, uint32_t *ret_location) {
-        uint64_t scope = catalog_new_scope(names->catalog);
-        Location location = { .address = FIRST_LATE_ADDRESS + scope * LATE_LOCATION_BYTES, .scope = scope };
+        const Location location = { .scope = catalog_new_scope(names->catalog) };
 
         if (catalog_put_location(names->catalog, &location, ret_location) < 0)
                 return -ENOMEM;
@@ -220,8 +191,7 @@ static int make_stack(RuntimeNames *names, uint32_t list, const char *leaf, uint
         size_t count = bytes.size / sizeof *addresses;
 
         if (ARRAY_RESERVE(&names->locations, count + 1) < 0 ||
-            catalog_put_named_location(names->catalog, bytes_of_text(BARE_FRAME_MODULE), bytes_of_text(leaf),
-                                       &names->locations.items[0]) < 0)
+            catalog_put_bare_location(names->catalog, bytes_of_text(leaf), &names->locations.items[0]) < 0)
                 return -ENOMEM;
         for (size_t i = 0; i < count; i++)
                 if (locate(names, addresses[i], &names->locations.items[i + 1]) < 0)
@@ -244,18 +214,17 @@ int runtime_names_resolve(RuntimeNames *names, uint32_t list, bool managed, uint
 
 static int name_late_location(RuntimeNames *names, const LateLocation *late) {
         Catalog *catalog = names->catalog;
-        Location *location = catalog_location(catalog, late->location);
-        uint64_t start = location->address, end = start + LATE_LOCATION_BYTES;
         Bytes name;
-        uint32_t function, module = describe_method(names, late->method, &name);
+        uint32_t function, mapping, symbol, module = describe_method(names, late->method, &name);
 
         if ((module == CATALOG_NONE &&
-             catalog_put_text(catalog, bytes_of_text(UNKNOWN_MODULE), &module) < 0) ||
+             catalog_put_text(catalog, bytes_of_text(DOTNET_UNKNOWN_MODULE), &module) < 0) ||
             catalog_put_text(catalog, name, &function) < 0 ||
-            catalog_put_mapping(catalog, &(Mapping){ start, end, .file_name = module }, &location->mapping) <
-                    0)
+            catalog_put_mapping(catalog, &(Mapping){ .file_name = module }, &mapping) < 0 ||
+            catalog_put_symbol(catalog, &(Symbol){ .name = function }, &symbol) < 0)
                 return -ENOMEM;
-        return catalog_put_symbol(catalog, &(Symbol){ start, end, function }, &location->symbol);
+        return catalog_map_location(catalog, late->location, mapping)
+                       ?: catalog_name_location(catalog, late->location, symbol, CATALOG_NONE);
 }
 
 int runtime_names_finish(RuntimeNames *names) {

@@ -33,7 +33,7 @@ typedef struct RuntimeNames {
         Interner address_lists;
         ARRAY(ResolvedStack) resolved; /* by the id of those */
         ARRAY(uint32_t) locations;
-        Buffer scratch;
+        Buffer key, scratch;
 } RuntimeNames;
 
 void runtime_names_deinit(RuntimeNames *names);
@@ -58,6 +58,3 @@ Bytes runtime_program_name(const char *command_line);
 
 /* The part of a path that names its module: no folder, no extension, no ".ni". */
 Bytes runtime_module_name(Bytes path);
-
-/* Appends `Type.Method(arguments)`, from a method event's three names. The return type is left out. */
-void runtime_read_method_name(Cursor *payload, Buffer *name);

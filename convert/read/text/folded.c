@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "common/base/id-map.h"
-#include "common/nettrace/universal.h"
 #include "convert/read/text/text-scan.h"
 #include "convert/read/text/text.h"
 #include "convert/stream/named-frames.h"
@@ -148,7 +147,7 @@ static size_t score(const TextLines *lines, Bytes preview) {
         /* Prose may end in numbers too. */
         bool likely = survey.nested > 0 ? 2 * survey.stacks >= survey.lines
                                         : survey.stacks == survey.lines && survey.with_blanks == 0 &&
-                                                  scan_find_byte(preview, lines->separator) < preview.size;
+                                                  scan_find_byte(preview, '\n') < preview.size;
         return likely ? survey.stacks : 0;
 }
 
@@ -160,16 +159,20 @@ static int put_location(Catalog *catalog, Bytes frame, uint32_t *ret) {
         Bytes module = scan_before(frame, scan_find_byte(frame, '!')),
               function = scan_from(frame, module.size + 1);
 
-        if (bytes_equal_text(frame, TRUNCATED_FRAME_NAME))
-                return catalog_put_named_location(catalog, frame, function, ret);
         /* Of a module, only the base name would be shown. */
         if (module.size == 0 || function.size == 0 || scan_contains(module, "/"))
-                return catalog_put_named_location(catalog, bytes_of_text(BARE_FRAME_MODULE), frame, ret);
+                return catalog_put_bare_location(catalog, frame, ret);
         return catalog_put_named_location(catalog, unless_unknown(module), unless_unknown(function), ret);
 }
 
 static int put_stack(FoldedReader *folded, Bytes text, uint32_t *ret) {
         Catalog *catalog = folded->context->catalog;
+
+        Stack stack = { .end = STACK_END_UNKNOWN };
+        if (bytes_equal_text(scan_before(text, scan_find_byte(text, ';')), TRUNCATED_FRAME_NAME)) {
+                stack = (Stack){ .end = STACK_CUT, .cause = TRUNCATED_CAUSE_UNKNOWN };
+                (void) take_frame(&text);
+        }
 
         folded->stack.count = 0;
         while (text.size > 0) {
@@ -185,7 +188,9 @@ static int put_stack(FoldedReader *folded, Bytes text, uint32_t *ret) {
                     ARRAY_APPEND(&folded->stack, folded->locations.items[id]) < 0)
                         return -ENOMEM;
         }
-        return catalog_put_stack(catalog, (Stack){ folded->stack.items, folded->stack.count }, ret);
+        stack.locations = folded->stack.items;
+        stack.depth = folded->stack.count;
+        return catalog_put_stack(catalog, stack, ret);
 }
 
 /* Takes the process and the thread off the stack, if it has them. */

@@ -92,7 +92,7 @@ const char *foreign_describe(Bytes head) {
                         return signature->description;
         if (is_pprof(head))
                 return "a pprof profile; open it with `go tool pprof` as it is";
-        return is_binary(head) ? "binary data of an unknown kind" : describe_text(head);
+        return is_binary(head) ? "binary data of an unknown kind, or " UNMARKED_UTF16 : describe_text(head);
 }
 
 int foreign_refuse(const char *description, Error *error) {

@@ -2,62 +2,34 @@
 
 #include <fnmatch.h>
 
-#include "common/base/text.h"
-#include "common/nettrace/universal.h"
 #include "convert/stream/named-frames.h"
 
 #define UNKNOWN "?"
 
-/* Marks in `by_location`. */
+/* Marks in `entries`. */
 #define FOLDED_BY_GLOB UINT32_MAX
 #define FOLDED_TIME_LEAF (UINT32_MAX - 1)
 
 void frames_deinit(Frames *frames) {
         interner_deinit(&frames->names);
-        free(frames->by_location);
+        ARRAY_DEINIT(&frames->sources);
+        ARRAY_DEINIT(&frames->by_lines);
+        ARRAY_DEINIT(&frames->entries);
         ARRAY_DEINIT(&frames->stack);
-        ARRAY_DEINIT(&frames->locations);
         buffer_deinit(&frames->scratch);
-}
-
-static const char *path_of(const Catalog *catalog, const Location *location) {
-        return catalog_text(catalog, catalog_mapping(catalog, location->mapping)->file_name);
-}
-
-bool location_marks_truncation(const Catalog *catalog, const Location *location) {
-        return streq(path_of(catalog, location), TRUNCATED_FRAME_NAME);
-}
-
-static const char *bare_name(const Catalog *catalog, const Location *location) {
-        uint32_t name = (uint32_t) catalog_symbol(catalog, location->symbol)->name;
-        return streq(path_of(catalog, location), BARE_FRAME_MODULE) ? catalog_text(catalog, name) : "";
 }
 
 static bool is_running_leaf(const char *name) {
         return streq(name, LEAF_CPU_TIME) || streq(name, LEAF_UNMANAGED_CODE_TIME);
 }
 
-bool location_tells_time(const Catalog *catalog, const Location *location) {
-        const char *name = bare_name(catalog, location);
-        return is_running_leaf(name) || streq(name, LEAF_BLOCKED_TIME);
-}
+const char *location_time_leaf(const Catalog *catalog, uint32_t location) {
+        const Function *function = catalog_function_at(catalog, location);
+        if (!function->is_bare)
+                return NULL;
 
-/* `RETURN-TYPE [Assembly] Type::Method(arguments)[Tier]`. A method is one frame, whatever its tier and
- * wherever its code lies. The return type may hold assemblies too, but with no space after them. */
-static bool split_dotnet_method(const char *symbol, Bytes *ret_assembly, Bytes *ret_method) {
-        const char *close = symbol, *open = NULL, *tier = strrchr(symbol, '[');
-
-        while (!open && *close && (close = strstr(close + 1, "] "))) {
-                open = memrchr(symbol, '[', (size_t) (close - symbol));
-                if (open && (open == symbol || open[-1] != ' ' || open + 1 == close))
-                        open = NULL;
-        }
-        if (!open || !endswith(symbol, "]") || tier <= close + 2 || tier[-1] != ')' || !strstr(close, "::"))
-                return false;
-
-        *ret_assembly = (Bytes){ (const uint8_t *) open + 1, (size_t) (close - open - 1) };
-        *ret_method = (Bytes){ (const uint8_t *) close + 2, (size_t) (tier - close - 2) };
-        return true;
+        const char *name = catalog_text(catalog, function->name);
+        return is_running_leaf(name) || streq(name, LEAF_BLOCKED_TIME) ? name : NULL;
 }
 
 static void append_or_unknown(Buffer *name, Bytes part) {
@@ -79,69 +51,120 @@ static bool is_folded(const Folds *folds, const char *frame, const char *functio
         return false;
 }
 
-/* Gives what `by_location` holds. */
-static int name_location(Frames *frames, const Catalog *catalog, const Location *location,
-                         uint32_t *ret_entry) {
-        uint32_t symbol = (uint32_t) catalog_symbol(catalog, location->symbol)->name, frame;
-        Bytes module = bytes_of_text(path_basename(path_of(catalog, location))),
-              function = catalog_bytes(catalog, symbol);
+/* `module` is NULL for a bare frame. */
+static int add_entry(Frames *frames, const Bytes *module, Bytes function) {
         Buffer *name = &frames->scratch;
-        size_t function_offset = 0;
+        uint32_t entry;
 
-        (void) split_dotnet_method(catalog_text(catalog, symbol), &module, &function);
         buffer_clear(name);
-        bool bare = bytes_equal_text(module, BARE_FRAME_MODULE);
-        append_or_unknown(name, bare ? function : module);
-        if (!bare && !location_marks_truncation(catalog, location)) {
+        if (module) {
+                append_or_unknown(name, *module);
                 buffer_append_u8(name, '!');
-                function_offset = name->size;
-                append_or_unknown(name, function);
         }
+        size_t function_offset = name->size;
+        append_or_unknown(name, function);
 
         const char *text = buffer_text(name);
         if (!text)
                 return -ENOMEM;
         if (frames->folds_time_leaves && is_running_leaf(text))
-                *ret_entry = FOLDED_TIME_LEAF;
+                entry = FOLDED_TIME_LEAF;
         else if (is_folded(frames->folds, text, text + function_offset))
-                *ret_entry = FOLDED_BY_GLOB;
-        else if (interner_put(&frames->names, name->data, name->size, &frame) < 0)
+                entry = FOLDED_BY_GLOB;
+        else if (interner_put(&frames->names, name->data, name->size, &entry) < 0)
                 return -ENOMEM;
-        else
-                *ret_entry = frame + 1;
+        return ARRAY_APPEND(&frames->entries, entry);
+}
+
+static int note_source(Frames *frames, uint32_t frame, uint32_t file, uint32_t line) {
+        while (frames->sources.count <= frame)
+                if (ARRAY_APPEND(&frames->sources, (FrameSource){ 0 }) < 0)
+                        return -ENOMEM;
+
+        FrameSource *source = &frames->sources.items[frame];
+        if (source->has_many_files || (source->file != CATALOG_NONE && source->file != file))
+                *source = (FrameSource){ .has_many_files = true };
+        else if (source->line == 0 || (line != 0 && line < source->line))
+                *source = (FrameSource){ .file = file, .line = line };
         return 0;
 }
 
-static int push_frame(Frames *frames, uint32_t frame, uint32_t location) {
-        return ARRAY_APPEND(&frames->stack, frame) < 0 ? -ENOMEM : ARRAY_APPEND(&frames->locations, location);
+static int name_lines(Frames *frames, const Catalog *catalog, uint32_t lines_id) {
+        while (frames->by_lines.count <= lines_id)
+                if (ARRAY_APPEND(&frames->by_lines, 0) < 0)
+                        return -ENOMEM;
+
+        Lines lines = catalog_lines(catalog, lines_id);
+        uint32_t first = (uint32_t) frames->entries.count;
+        FOREACH_ARRAY(line, lines.items, lines.count) {
+                const Function *function = catalog_function(catalog, line->function);
+                Bytes module = catalog_bytes(catalog, function->module);
+                if (add_entry(frames, function->is_bare ? NULL : &module,
+                              catalog_bytes(catalog, function->name)) < 0)
+                        return -ENOMEM;
+
+                uint32_t entry = frames->entries.items[frames->entries.count - 1];
+                if (function->file != CATALOG_NONE && entry < FOLDED_TIME_LEAF &&
+                    note_source(frames, entry, function->file, line->line) < 0)
+                        return -ENOMEM;
+        }
+        frames->by_lines.items[lines_id] = first + 1;
+        return 0;
+}
+
+bool frames_of_line(const Frames *frames, const Location *location, size_t line, uint32_t *ret_frame) {
+        *ret_frame = frames->entries.items[frames->by_lines.items[location->lines] - 1 + line];
+        return *ret_frame < FOLDED_TIME_LEAF;
+}
+
+static int push_call(Frames *frames, Call call, bool *has_folded) {
+        *has_folded |= call.frame == FOLDED_BY_GLOB;
+        return call.frame < FOLDED_TIME_LEAF ? ARRAY_APPEND(&frames->stack, call) : 0;
+}
+
+static int push_cut(Frames *frames, bool *has_folded) {
+        if (frames->cut_entry == 0) {
+                if (add_entry(frames, NULL, bytes_of_text(TRUNCATED_FRAME_NAME)) < 0)
+                        return -ENOMEM;
+                frames->cut_entry = (uint32_t) frames->entries.count;
+        }
+        return push_call(
+                frames,
+                (Call){ .frame = frames->entries.items[frames->cut_entry - 1], .location = NO_LOCATION },
+                has_folded);
+}
+
+static int push_location(Frames *frames, const Catalog *catalog, uint32_t location, bool *has_folded) {
+        uint32_t lines = catalog_location(catalog, location)->lines;
+        if ((lines >= frames->by_lines.count || frames->by_lines.items[lines] == 0) &&
+            name_lines(frames, catalog, lines) < 0)
+                return -ENOMEM;
+
+        const uint32_t *entries = frames->entries.items + frames->by_lines.items[lines] - 1;
+        for (uint32_t line = (uint32_t) catalog_lines(catalog, lines).count; line-- > 0;)
+                if (push_call(frames, (Call){ .frame = entries[line], .location = location, .line = line },
+                              has_folded) < 0)
+                        return -ENOMEM;
+        return 0;
 }
 
 int frames_name_stack(Frames *frames, const Catalog *catalog, uint32_t stack_id) {
         Stack stack = catalog_stack(catalog, stack_id);
-        const char *stand_in = UNKNOWN "!" UNKNOWN;
+        bool has_folded = false;
 
-        if (!frames->by_location)
-                frames->by_location = calloc(catalog->locations.count + 1, sizeof *frames->by_location);
-        if (!frames->by_location)
+        frames->stack.count = 0;
+        if (stack.end == STACK_CUT && push_cut(frames, &has_folded) < 0)
                 return -ENOMEM;
-
-        frames->stack.count = frames->locations.count = 0;
-        for (size_t i = stack.depth; i-- > 0;) {
-                uint32_t location = stack.locations[i], *entry = &frames->by_location[location];
-                if (*entry == 0 &&
-                    name_location(frames, catalog, catalog_location(catalog, location), entry) < 0)
+        for (size_t i = stack.depth; i-- > 0;)
+                if (push_location(frames, catalog, stack.locations[i], &has_folded) < 0)
                         return -ENOMEM;
-                if (*entry == FOLDED_BY_GLOB)
-                        stand_in = ALL_FOLDED_FRAME;
-                else if (*entry != FOLDED_TIME_LEAF && push_frame(frames, *entry - 1, location) < 0)
-                        return -ENOMEM;
-        }
         if (frames->stack.count > 0)
                 return 0;
 
         /* Viewers take an empty stack for idle time. */
-        uint32_t frame;
-        if (interner_put(&frames->names, stand_in, strlen(stand_in), &frame) < 0)
+        const char *stand_in = has_folded ? ALL_FOLDED_FRAME : UNKNOWN "!" UNKNOWN;
+        Call call = { .location = NO_LOCATION };
+        if (interner_put(&frames->names, stand_in, strlen(stand_in), &call.frame) < 0)
                 return -ENOMEM;
-        return push_frame(frames, frame, NO_LOCATION);
+        return ARRAY_APPEND(&frames->stack, call);
 }

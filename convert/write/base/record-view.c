@@ -42,57 +42,18 @@ int record_type_init_layout(const Catalog *catalog, const RecordType *type, Nota
         return r < 0 ? r : 1;
 }
 
-void record_stacks_deinit(RecordStacks *stacks) {
-        frames_deinit(&stacks->frames);
-}
-
-/* Frames remembers each location's name, but here the catalog still grows, and names still come. */
-static int follow_catalog(RecordStacks *stacks, const Catalog *catalog) {
-        size_t room = stacks->location_room;
-
-        if (room > catalog->locations.count)
-                return 0;
-        if (array_grow(&stacks->frames.by_location, &stacks->location_room, catalog->locations.count + 1,
-                       sizeof(uint32_t)) < 0)
-                return -ENOMEM;
-        memset(stacks->frames.by_location + room, 0, (stacks->location_room - room) * sizeof(uint32_t));
-        return 0;
-}
-
-static int name_stack(RecordStacks *stacks, const Catalog *catalog, uint32_t stack_id) {
-        Frames *frames = &stacks->frames;
-        Stack stack = catalog_stack(catalog, stack_id);
-
-        if (follow_catalog(stacks, catalog) < 0 || frames_name_stack(frames, catalog, stack_id) < 0)
-                return -ENOMEM;
-        FOREACH_ARRAY(location, stack.locations, stack.depth)
-                if (catalog_location(catalog, *location)->symbol == CATALOG_NONE)
-                        frames->by_location[*location] = 0;
-        return 0;
-}
-
-int record_stacks_name_leaf(RecordStacks *stacks, const Catalog *catalog, uint32_t stack, Bytes *ret) {
-        const Frames *frames = &stacks->frames;
-
-        if (name_stack(stacks, catalog, stack) < 0)
-                return -ENOMEM;
-        *ret = interner_get(&frames->names, frames->stack.items[frames->stack.count - 1]);
-        return 0;
-}
-
-void record_stacks_append(RecordStacks *stacks, const Catalog *catalog, uint32_t stack, Notation notation,
-                          Buffer *out) {
-        Frames *frames = &stacks->frames;
+void record_stack_append(Frames *frames, const Catalog *catalog, uint32_t stack, Notation notation,
+                         Buffer *out) {
         bool json = notation == NOTATION_JSON;
 
-        if (name_stack(stacks, catalog, stack) < 0) {
+        if (frames_name_stack(frames, catalog, stack) < 0) {
                 out->failed = true;
                 return;
         }
         for (size_t i = frames->stack.count; i-- > 0;) {
                 buffer_append_text(out, !json ? "\n    " : i + 1 == frames->stack.count ? "[" : ",");
-                (json ? text_append_json
-                      : text_append_printable)(out, interner_get(&frames->names, frames->stack.items[i]));
+                (json ? text_append_json : text_append_printable)(
+                        out, interner_get(&frames->names, frames->stack.items[i].frame));
         }
         buffer_append_text(out, json ? "]" : "");
 }

@@ -10,17 +10,19 @@ void record_type_append_name(const Catalog *catalog, const RecordType *type, Buf
 int record_type_init_layout(const Catalog *catalog, const RecordType *type, Notation notation,
                             Layout *layout);
 
-/* Names stacks while the stream runs, with the names that have come by then. Zeroed, it is empty. */
-typedef struct RecordStacks {
-        Frames frames;
-        size_t location_room; /* of `frames.by_location` */
-} RecordStacks;
+/* With the names that have come by then. Leaf first: as a JSON array, or in text each on an indented line of
+ * its own. */
+void record_stack_append(Frames *frames, const Catalog *catalog, uint32_t stack, Notation notation,
+                         Buffer *out);
 
-void record_stacks_deinit(RecordStacks *stacks);
+typedef Frames RecordStacks;
+#define record_stacks_deinit frames_deinit
 
 /* The leaf's frame, valid until the next call. */
-int record_stacks_name_leaf(RecordStacks *stacks, const Catalog *catalog, uint32_t stack, Bytes *ret);
-
-/* Leaf first: as a JSON array, or in text each on an indented line of its own. */
-void record_stacks_append(RecordStacks *stacks, const Catalog *catalog, uint32_t stack, Notation notation,
-                          Buffer *out);
+static inline int record_stacks_name_leaf(Frames *frames, const Catalog *catalog, uint32_t stack,
+                                          Bytes *ret) {
+        if (frames_name_stack(frames, catalog, stack) < 0)
+                return -ENOMEM;
+        *ret = interner_get(&frames->names, frames->stack.items[frames->stack.count - 1].frame);
+        return 0;
+}

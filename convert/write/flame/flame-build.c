@@ -94,9 +94,12 @@ static int find_node(Builder *builder, uint32_t stack, uint32_t *ret_node) {
                 return 0;
         if (frames_name_stack(frames, builder->writer->catalog, stack) < 0)
                 return -ENOMEM;
-        for (size_t i = 0; i < frames->stack.count; i++)
+        ARRAY_FOREACH(call, &frames->stack)
                 if (find_child(builder,
-                               (Node){ *ret_node, frames->stack.items[i], frames->locations.items[i] },
+                               (Node){ .parent = *ret_node,
+                                       .frame = call->frame,
+                                       .location = call->location,
+                                       .line = call->line },
                                ret_node) < 0)
                         return -ENOMEM;
         return id_map_put_number(&builder->node_by_stack, stack, *ret_node);

@@ -14,6 +14,7 @@ typedef struct Node {
         uint32_t parent;
         uint32_t frame;
         uint32_t location; /* the first that it was seen at, or NO_LOCATION */
+        uint32_t line;     /* an index in that location's lines */
         uint32_t position; /* in a walk of the tree, which keeps like stacks together */
 } Node;
 

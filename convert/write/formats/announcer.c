@@ -1,7 +1,8 @@
 #include "convert/write/formats/announcer.h"
 
+#include <assert.h>
+
 #include "common/base/id-map.h"
-#include "common/nettrace/universal.h"
 #include "convert/stream/range-map.h"
 
 /* With a location's id, in place of a symbol: a sample has used it without a name, so a reader would give it
@@ -12,6 +13,7 @@ typedef struct KnownMapping {
         uint64_t id; /* in the export */
         uint32_t mapping;
         RangeMap symbols; /* to the catalog's id, or UNNAMED | location */
+        IdMap lines;      /* by address, where they were told */
 } KnownMapping;
 
 typedef struct KnownProcess {
@@ -21,6 +23,7 @@ typedef struct KnownProcess {
         RangeMap layout; /* to an index + 1 in those */
         IdMap stacks;    /* the set of those that are ready */
         IdMap unmapped;  /* the set of locations that were written without a mapping */
+        IdMap made_up;   /* the set of those without an address that are ready */
 } KnownProcess;
 
 typedef struct UnnamedLocation {
@@ -31,29 +34,36 @@ typedef struct UnnamedLocation {
 
 struct Announcer {
         NettraceWriter *writer;
+        StackEncoder *encoder;
         const Catalog *catalog;
         NettraceOrigin origin;
         IdMap by_pid;
         IdMap metadata; /* the set of texts that were written; a text's id is also the export's */
         ARRAY(UnnamedLocation) unnamed;
         uint64_t last_mapping_id, last_symbol_id;
+        ARRAY(uint64_t) made_up; /* by location: the encoder's address for it, or 0 */
+        ARRAY(uint64_t) addresses;
+        SourceLine lines[MAX_LOCATION_LINES];
 };
 
 static void known_process_clear(KnownProcess *known) {
-        ARRAY_FOREACH(mapping, &known->mappings)
+        ARRAY_FOREACH(mapping, &known->mappings) {
                 range_map_deinit(&mapping->symbols);
+                id_map_deinit(&mapping->lines);
+        }
         ARRAY_DEINIT(&known->mappings);
         range_map_deinit(&known->layout);
         id_map_deinit(&known->stacks);
         id_map_deinit(&known->unmapped);
+        id_map_deinit(&known->made_up);
         known->announced = false;
 }
 
-int announcer_new(NettraceWriter *writer, const Catalog *catalog, Announcer **ret) {
+int announcer_new(NettraceWriter *writer, StackEncoder *encoder, const Catalog *catalog, Announcer **ret) {
         Announcer *announcer = malloc(sizeof *announcer);
         if (!announcer)
                 return -ENOMEM;
-        *announcer = (Announcer){ .writer = writer, .catalog = catalog };
+        *announcer = (Announcer){ .writer = writer, .encoder = encoder, .catalog = catalog };
         *ret = announcer;
         return 0;
 }
@@ -69,6 +79,8 @@ void announcer_free(Announcer *announcer) {
         id_map_deinit(&announcer->by_pid);
         id_map_deinit(&announcer->metadata);
         ARRAY_DEINIT(&announcer->unnamed);
+        ARRAY_DEINIT(&announcer->made_up);
+        ARRAY_DEINIT(&announcer->addresses);
         free(announcer);
 }
 
@@ -97,6 +109,37 @@ static Symbol narrow_symbol(const Catalog *catalog, const Location *location) {
                          catalog_symbol(catalog, location->symbol)->name };
 }
 
+/* Valid until the next call. */
+static SourceLocation spell_location(Announcer *announcer, const Location *location) {
+        const Catalog *catalog = announcer->catalog;
+        Lines lines = catalog_lines(catalog, location->lines);
+
+        assert(lines.count <= MAX_LOCATION_LINES);
+        for (size_t i = 0; i < lines.count; i++) {
+                const Function *function = catalog_function(catalog, lines.items[i].function);
+                announcer->lines[i] = (SourceLine){ .module = catalog_bytes(catalog, function->module),
+                                                    .function = catalog_bytes(catalog, function->name),
+                                                    .file = catalog_bytes(catalog, function->file),
+                                                    .line = lines.items[i].line,
+                                                    .is_bare = function->is_bare };
+        }
+        return (SourceLocation){
+                .lines = announcer->lines,
+                .line_count = lines.count,
+                .mapping = catalog_bytes(catalog, catalog_mapping(catalog, location->mapping)->file_name),
+                .symbol = catalog_bytes(catalog, (uint32_t) catalog_symbol(catalog, location->symbol)->name),
+        };
+}
+
+static int write_lines(Announcer *announcer, uint64_t mapping_id, const Location *location) {
+        if (!location->lines_are_given)
+                return 0;
+
+        const SourceLocation source = spell_location(announcer, location);
+        return stack_encoder_add_lines(announcer->encoder, &announcer->origin, mapping_id, location->address,
+                                       &source);
+}
+
 static int write_metadata(Announcer *announcer, uint32_t text) {
         if (text == CATALOG_NONE || id_map_get_number(&announcer->metadata, text))
                 return 0;
@@ -119,9 +162,13 @@ static int write_mapping(Announcer *announcer, KnownProcess *known, uint32_t map
         };
 
         int r = write_metadata(announcer, mapping->metadata);
-        if (r < 0 || (r = universal_write_mapping(announcer->writer, &announcer->origin, &payload)) < 0 ||
-            (r = ARRAY_APPEND(&known->mappings, (KnownMapping){ payload.id, mapping_id })) < 0)
+        if (r < 0)
                 return r;
+        r = universal_write_mapping(announcer->writer, &announcer->origin, &payload);
+        if (r < 0)
+                return r;
+        if (ARRAY_APPEND(&known->mappings, (KnownMapping){ .id = payload.id, .mapping = mapping_id }) < 0)
+                return -ENOMEM;
         return range_map_put(&known->layout, mapping->start, mapping->end, (uint32_t) known->mappings.count);
 }
 
@@ -129,6 +176,9 @@ static int write_mapping(Announcer *announcer, KnownProcess *known, uint32_t map
 static bool contradicts(const Announcer *announcer, const KnownMapping *mapping, uint32_t location_id) {
         const Location *location = catalog_location(announcer->catalog, location_id);
         uint32_t told = range_map_get(&mapping->symbols, location->address);
+        uint64_t told_lines = id_map_get_number(&mapping->lines, location->address);
+        if (told_lines != CATALOG_NONE && told_lines != location->lines)
+                return true;
         if (location->symbol == CATALOG_NONE)
                 return told != 0 && told != (UNNAMED | location_id);
 
@@ -160,11 +210,34 @@ static int name_location(Announcer *announcer, KnownMapping *mapping, uint32_t l
         return write_symbol(announcer, mapping->id, &symbol);
 }
 
+/* One whose name may yet come has an address of its own, which settle_process() names. */
+static int make_up_address(Announcer *announcer, KnownProcess *known, uint32_t location_id) {
+        const Location *location = catalog_location(announcer->catalog, location_id);
+        if (id_map_get_number(&known->made_up, location_id))
+                return 0;
+        while (announcer->made_up.count <= location_id)
+                if (ARRAY_APPEND(&announcer->made_up, 0) < 0)
+                        return -ENOMEM;
+        if (id_map_put_number(&known->made_up, location_id, true) < 0)
+                return -ENOMEM;
+
+        uint64_t *address = &announcer->made_up.items[location_id];
+        if (location->scope == 0) {
+                const SourceLocation source = spell_location(announcer, location);
+                return stack_encoder_put_location(announcer->encoder, &announcer->origin, &source, address);
+        }
+        if (*address == 0 && stack_encoder_reserve(announcer->encoder, address) < 0)
+                return -ENOMEM;
+        return id_map_put_number(&known->unmapped, location_id, true);
+}
+
 /* With `may_renew`, a mapping whose symbols contradict the location starts afresh, under a new id. Returns 1
  * if that or anything else has undone what was told before. */
 static int announce_location(Announcer *announcer, KnownProcess *known, uint32_t location_id,
                              bool may_renew) {
         const Location *location = catalog_location(announcer->catalog, location_id);
+        if (location->address == 0)
+                return make_up_address(announcer, known, location_id);
         if (location->mapping == CATALOG_NONE)
                 return id_map_put_number(&known->unmapped, location_id, true);
 
@@ -178,8 +251,18 @@ static int announce_location(Announcer *announcer, KnownProcess *known, uint32_t
                 index = (uint32_t) known->mappings.count;
         }
 
-        int r = name_location(announcer, &known->mappings.items[index - 1], location_id);
-        return r < 0 ? r : replaced;
+        KnownMapping *mapping = &known->mappings.items[index - 1];
+        int r = name_location(announcer, mapping, location_id);
+        if (r < 0)
+                return r;
+        if (!location->lines_are_given ||
+            id_map_get_number(&mapping->lines, location->address) == location->lines)
+                return replaced;
+
+        /* Stacks that are ready may have this address without lines. */
+        if (id_map_put_number(&mapping->lines, location->address, location->lines) < 0)
+                return -ENOMEM;
+        return write_lines(announcer, mapping->id, location) ?: 1;
 }
 
 static int announce_stack(Announcer *announcer, KnownProcess *known, Stack stack, bool may_renew) {
@@ -193,13 +276,22 @@ static int announce_stack(Announcer *announcer, KnownProcess *known, Stack stack
         return replaced;
 }
 
+static int settle_location(Announcer *announcer, KnownProcess *known, uint32_t location_id) {
+        const Location *location = catalog_location(announcer->catalog, location_id);
+        if (location->mapping == CATALOG_NONE && location->symbol == CATALOG_NONE)
+                return 0;
+        if (location->address != 0)
+                return announce_location(announcer, known, location_id, false);
+
+        const SourceLocation source = spell_location(announcer, location);
+        return stack_encoder_name_reserved(announcer->encoder, &announcer->origin,
+                                           announcer->made_up.items[location_id], &source);
+}
+
 /* Tells what came late, while the pid still means this process. */
 static int settle_process(Announcer *announcer, KnownProcess *known) {
         ID_MAP_FOREACH(entry, &known->unmapped) {
-                uint32_t location = (uint32_t) entry->key;
-                if (catalog_location(announcer->catalog, location)->mapping == CATALOG_NONE)
-                        continue;
-                int r = announce_location(announcer, known, location, false);
+                int r = settle_location(announcer, known, (uint32_t) entry->key);
                 if (r < 0)
                         return r;
         }
@@ -232,6 +324,7 @@ static int enter_process(Announcer *announcer, uint32_t process_id, KnownProcess
                 if (r < 0)
                         return r;
                 known_process_clear(known);
+                stack_encoder_forget_process(announcer->encoder, process->pid);
         }
 
         known->process = process_id;
@@ -240,22 +333,48 @@ static int enter_process(Announcer *announcer, uint32_t process_id, KnownProcess
         return is_first && process_awaits_name(process) ? 0 : write_process(announcer, known);
 }
 
-int announcer_prepare(Announcer *announcer, int64_t timestamp_ns, uint32_t process_id, uint32_t stack_id) {
-        KnownProcess *known;
+static int make_ready(Announcer *announcer, KnownProcess *known, uint32_t stack_id, Stack stack) {
+        if (id_map_get_number(&known->stacks, stack_id))
+                return 0;
 
-        announcer->origin.timestamp_ns = timestamp_ns;
-        int r = enter_process(announcer, process_id, &known);
-        if (r < 0 || id_map_get_number(&known->stacks, stack_id))
-                return r;
-
-        Stack stack = catalog_stack(announcer->catalog, stack_id);
-        r = announce_stack(announcer, known, stack, true);
+        int r = announce_stack(announcer, known, stack, true);
         if (r > 0) {
                 /* The stack's earlier frames may have been undone too. */
                 id_map_deinit(&known->stacks);
                 r = announce_stack(announcer, known, stack, false);
         }
         return r < 0 ? r : id_map_put_number(&known->stacks, stack_id, true);
+}
+
+static int list_addresses(Announcer *announcer, Stack stack, NettraceOrigin *origin) {
+        if (ARRAY_RESERVE(&announcer->addresses, stack.depth + 1) < 0)
+                return -ENOMEM;
+
+        uint64_t *addresses = announcer->addresses.items;
+        for (size_t i = 0; i < stack.depth; i++)
+                addresses[i] = catalog_location(announcer->catalog, stack.locations[i])->address
+                                       ?: announcer->made_up.items[stack.locations[i]];
+        origin->frames = addresses;
+        origin->frame_count = stack.depth;
+
+        if (stack.end == STACK_CUT)
+                return stack_encoder_put_cut(announcer->encoder, &announcer->origin, stack.cause,
+                                             &addresses[origin->frame_count++]);
+        if (stack.end == STACK_END_UNKNOWN && stack.depth > 0)
+                addresses[stack.depth - 1] = address_as_doubtful_root(addresses[stack.depth - 1]);
+        return 0;
+}
+
+int announcer_prepare(Announcer *announcer, uint32_t process_id, uint32_t stack_id, NettraceOrigin *origin) {
+        Stack stack = catalog_stack(announcer->catalog, stack_id);
+        KnownProcess *known;
+
+        announcer->origin.timestamp_ns = origin->timestamp_ns;
+        int r = enter_process(announcer, process_id, &known);
+        if (r < 0)
+                return r;
+        r = make_ready(announcer, known, stack_id, stack);
+        return r < 0 ? r : list_addresses(announcer, stack, origin);
 }
 
 int announcer_finish(Announcer *announcer, int64_t timestamp_ns) {
@@ -272,7 +391,8 @@ int announcer_finish(Announcer *announcer, int64_t timestamp_ns) {
                 Symbol symbol = narrow_symbol(announcer->catalog, location);
                 speak_of(announcer, unnamed->pid);
                 if (r == 0 && location->symbol != CATALOG_NONE)
-                        r = write_symbol(announcer, unnamed->mapping_id, &symbol);
+                        r = write_lines(announcer, unnamed->mapping_id, location)
+                                    ?: write_symbol(announcer, unnamed->mapping_id, &symbol);
         }
         return r;
 }

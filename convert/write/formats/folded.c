@@ -4,18 +4,18 @@
 #include "common/base/text.h"
 #include "convert/write/flame/flame.h"
 
-typedef struct Line {
+typedef struct FoldedLine {
         const char *stack;
         uint64_t weight;
-} Line;
+} FoldedLine;
 
-typedef struct Lines {
-        Interner stacks;  /* as text */
-        ARRAY(Line) list; /* by the id of that text */
+typedef struct FoldedLines {
+        Interner stacks;        /* as text */
+        ARRAY(FoldedLine) list; /* by the id of that text */
         Buffer scratch;
-} Lines;
+} FoldedLines;
 
-static void lines_deinit(Lines *lines) {
+static void lines_deinit(FoldedLines *lines) {
         interner_deinit(&lines->stacks);
         ARRAY_DEINIT(&lines->list);
         buffer_deinit(&lines->scratch);
@@ -63,7 +63,7 @@ static void append_lane(const FlameWriter *folded, const Lane *lane, Buffer *tex
         }
 }
 
-static int add_line(FlameWriter *folded, const Slice *slice, Lines *lines) {
+static int add_line(FlameWriter *folded, const Slice *slice, FoldedLines *lines) {
         Flame *flame = &folded->flame;
         Buffer *text = &lines->scratch;
 
@@ -76,7 +76,7 @@ static int add_line(FlameWriter *folded, const Slice *slice, Lines *lines) {
 
         uint32_t id;
         int r = text->failed ? -ENOMEM : interner_put(&lines->stacks, text->data, text->size, &id);
-        if (r < 0 || (id == lines->list.count && ARRAY_APPEND(&lines->list, (Line){ 0 }) < 0) ||
+        if (r < 0 || (id == lines->list.count && ARRAY_APPEND(&lines->list, (FoldedLine){ 0 }) < 0) ||
             !lines->list.items)
                 return -ENOMEM;
         lines->list.items[id].weight += slice->weight.ns;
@@ -84,11 +84,11 @@ static int add_line(FlameWriter *folded, const Slice *slice, Lines *lines) {
 }
 
 static int compare_lines(const void *a, const void *b) {
-        return strcmp(((const Line *) a)->stack, ((const Line *) b)->stack);
+        return strcmp(((const FoldedLine *) a)->stack, ((const FoldedLine *) b)->stack);
 }
 
 static int draw(Writer *writer, Span window, Error *error) {
-        _cleanup_(lines_deinit) Lines lines = { 0 };
+        _cleanup_(lines_deinit) FoldedLines lines = { 0 };
         FlameWriter *folded = (FlameWriter *) writer;
 
         ARRAY_FOREACH(slice, &folded->flame.timeline.slices)

@@ -27,7 +27,7 @@ void marks_deinit(Marks *marks) {
         ARRAY_DEINIT(&marks->list);
         buffer_deinit(&marks->text);
         decoder_deinit(&marks->decoder);
-        record_stacks_deinit(&marks->stacks);
+        frames_deinit(&marks->frames);
         gc_history_deinit(&marks->collections);
 }
 
@@ -100,10 +100,10 @@ int marks_add(Marks *marks, const Writer *writer, const Event *event, Error *err
         if (decoded.problem)
                 buffer_printf(&marks->text, ",\"problem\":\"%s\"", decoded.problem);
         if (record->stack != CATALOG_NONE) {
-                marks->stacks.frames.folds = &writer->options.folds;
+                marks->frames.folds = &writer->options.folds;
                 buffer_append_text(&marks->text, ",\"stack\":");
-                record_stacks_append(&marks->stacks, writer->catalog, record->stack, NOTATION_JSON,
-                                     &marks->text);
+                record_stack_append(&marks->frames, writer->catalog, record->stack, NOTATION_JSON,
+                                    &marks->text);
         }
         buffer_append_u8(&marks->text, '}');
         if (fits(marks, writer, EVENTS_SHARE))

@@ -26,7 +26,7 @@ typedef struct Marks {
 
         ARRAY(MarkKind *) kinds; /* by the id of the record type */
         Decoder decoder;
-        RecordStacks stacks;
+        Frames frames;
         GcHistory collections;
         uint64_t left_out;
 } Marks;

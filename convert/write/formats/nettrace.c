@@ -35,12 +35,12 @@ typedef struct Burst {
 typedef struct TraceWriter {
         Writer writer;
         NettraceWriter *container;
+        StackEncoder *encoder;
         Announcer *announcer;
         int64_t sync_ns;
         uint32_t cpu_count;
         uint64_t period_ns;
         bool in_thread_time;
-        ARRAY(uint64_t) addresses;
         IdMap bursts; /* by pid and tid */
         TimeQueue open_bursts;
         IdMap event_types; /* by record type; the container knows a type by its address */
@@ -85,7 +85,10 @@ static int open_container(TraceWriter *trace, const Event *first) {
                         keys[header.key_count++] = *pair;
 
         int r = nettrace_writer_new(&header, &trace->container);
-        return r < 0 ? r : announcer_new(trace->container, catalog, &trace->announcer);
+        if (r < 0)
+                return r;
+        r = stack_encoder_new(trace->container, &trace->encoder);
+        return r < 0 ? r : announcer_new(trace->container, trace->encoder, catalog, &trace->announcer);
 }
 
 static NettraceOrigin origin_of(const TraceWriter *trace, uint32_t thread_id, uint32_t cpu, int64_t time_ns) {
@@ -135,6 +138,10 @@ static int extend_burst(TraceWriter *trace, const NettraceOrigin *origin, const 
         return was_open ? 0 : time_queue_push(&trace->open_bursts, burst->end_ns, burst);
 }
 
+static bool is_too_deep(Stack stack) {
+        return stack.depth + (stack.end == STACK_CUT) > NETTRACE_MAX_FRAMES;
+}
+
 static int check_sample(const TraceWriter *trace, const Sample *sample, Error *error) {
         const Catalog *catalog = trace->writer.catalog;
 
@@ -148,7 +155,7 @@ static int check_sample(const TraceWriter *trace, const Sample *sample, Error *e
                 return error_set(
                         error, -EOPNOTSUPP,
                         "nettrace holds no sample of over a day, and the input has one. Use another format.");
-        if (catalog_stack(catalog, sample->stack).depth > NETTRACE_MAX_FRAMES)
+        if (is_too_deep(catalog_stack(catalog, sample->stack)))
                 return error_set(
                         error, -EOPNOTSUPP,
                         "nettrace holds no stack of over %d frames, and the input has one. Use another "
@@ -158,40 +165,29 @@ static int check_sample(const TraceWriter *trace, const Sample *sample, Error *e
 }
 
 /* Tells a reader what the next `cpu` event stands for, where that has changed. */
-static int write_meaning(TraceWriter *trace, const NettraceOrigin *origin, const Sample *sample) {
+static int write_meaning(TraceWriter *trace, NettraceOrigin origin, const Sample *sample) {
         int r = 0;
 
+        origin.frame_count = 0;
         if (trace->in_thread_time != (sample->kind == SAMPLE_THREAD)) {
                 trace->in_thread_time = !trace->in_thread_time;
-                r = nettraced_write_thread_time(trace->container, origin, trace->in_thread_time);
+                r = nettraced_write_thread_time(trace->container, &origin, trace->in_thread_time);
         }
         if (r < 0 || sample->period_ns == trace->period_ns)
                 return r;
         trace->period_ns = sample->period_ns;
-        return nettraced_write_sampling_period(trace->container, origin, sample->period_ns);
+        return nettraced_write_sampling_period(trace->container, &origin, sample->period_ns);
 }
 
 /* For the events whose readers add the leaf that tells the kind of time. Returns its name, or "". */
 static const char *drop_time_leaf(const Catalog *catalog, Stack stack, NettraceOrigin *origin) {
-        const Location *leaf = stack.depth > 0 ? catalog_location(catalog, stack.locations[0]) : NULL;
+        const char *leaf = stack.depth > 0 ? location_time_leaf(catalog, stack.locations[0]) : NULL;
 
-        if (!leaf || !location_tells_time(catalog, leaf))
+        if (!leaf)
                 return "";
         origin->frames++;
         origin->frame_count--;
-        return catalog_text(catalog, (uint32_t) catalog_symbol(catalog, leaf->symbol)->name);
-}
-
-static int attach_stack(TraceWriter *trace, Stack stack, NettraceOrigin *origin) {
-        if (ARRAY_RESERVE(&trace->addresses, MAX(stack.depth, (size_t) 1)) < 0)
-                return -ENOMEM;
-
-        for (size_t i = 0; i < stack.depth; i++)
-                trace->addresses.items[i] =
-                        catalog_location(trace->writer.catalog, stack.locations[i])->address;
-        origin->frames = trace->addresses.items;
-        origin->frame_count = stack.depth;
-        return 0;
+        return leaf;
 }
 
 static int write_sample(TraceWriter *trace, const Event *event, Error *error) {
@@ -201,19 +197,19 @@ static int write_sample(TraceWriter *trace, const Event *event, Error *error) {
         Stack stack = catalog_stack(catalog, sample->stack);
 
         int r = check_sample(trace, sample, error);
-        if (r == 0)
-                r = announcer_prepare(trace->announcer, origin.timestamp_ns,
-                                      catalog_thread(catalog, sample->thread)->process, sample->stack);
-        if (r == 0 && sample->kind != SAMPLE_BLOCKED)
-                r = write_meaning(trace, &origin, sample);
-        if (r < 0 || (r = attach_stack(trace, stack, &origin)) < 0)
+        if (r < 0)
+                return r;
+        r = announcer_prepare(trace->announcer, catalog_thread(catalog, sample->thread)->process,
+                              sample->stack, &origin);
+        if (r < 0)
                 return r;
 
         if (sample->kind == SAMPLE_BLOCKED) {
                 (void) drop_time_leaf(catalog, stack, &origin);
                 return universal_write_cswitch(trace->container, &origin, sample_weight_ns(sample));
         }
-        r = universal_write_cpu(trace->container, &origin, sample->count);
+        r = write_meaning(trace, origin, sample)
+                    ?: universal_write_cpu(trace->container, &origin, sample->count);
         if (r < 0)
                 return r;
 
@@ -250,16 +246,16 @@ static int write_record(TraceWriter *trace, const Event *event) {
                 .encoded_fields = catalog_bytes(catalog, known->fields),
                 .encoded_items = { items, known->opcode != 0 ? sizeof items : sizeof items / 2 }
         };
-        if (record->payload.size > NETTRACE_MAX_PAYLOAD_BYTES || stack.depth > NETTRACE_MAX_FRAMES ||
+        if (record->payload.size > NETTRACE_MAX_PAYLOAD_BYTES || is_too_deep(stack) ||
             strlen(type->provider) + strlen(type->name) + type->encoded_fields.size > MAX_DESCRIPTION_BYTES) {
                 trace->oversized_events++;
                 return 0;
         }
 
         trace->writer.has_emitted = true;
-        int r = announcer_prepare(trace->announcer, origin.timestamp_ns,
-                                  catalog_thread(catalog, record->thread)->process, record->stack);
-        if (r < 0 || (r = attach_stack(trace, stack, &origin)) < 0)
+        int r = announcer_prepare(trace->announcer, catalog_thread(catalog, record->thread)->process,
+                                  record->stack, &origin);
+        if (r < 0)
                 return r;
         return nettrace_writer_add(trace->container, type, &origin, record->payload);
 }
@@ -276,7 +272,10 @@ static int add(Writer *writer, const Event *event, Error *error) {
         TraceWriter *trace = (TraceWriter *) writer;
 
         int r = trace->container ? 0 : open_container(trace, event);
-        if (r < 0 || (r = end_bursts(trace, event->time_ns - 1)) < 0)
+        if (r < 0)
+                return r;
+        r = end_bursts(trace, event->time_ns - 1);
+        if (r < 0)
                 return r;
         r = event->kind == EVENT_SAMPLE   ? write_sample(trace, event, error)
             : event->kind == EVENT_RECORD ? write_record(trace, event)
@@ -298,7 +297,10 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
                              "`tracectl events` lists them.",
                              trace->oversized_events);
         int r = end_bursts(trace, INT64_MAX);
-        if (r < 0 || (r = announcer_finish(trace->announcer, end_ns)) < 0)
+        if (r < 0)
+                return r;
+        r = announcer_finish(trace->announcer, end_ns);
+        if (r < 0)
                 return r;
         return nettrace_writer_finish(trace->container, end_ns, &writer->output.pending);
 }
@@ -307,8 +309,8 @@ static void deinit(Writer *writer) {
         TraceWriter *trace = (TraceWriter *) writer;
 
         announcer_free(trace->announcer);
+        stack_encoder_free(trace->encoder);
         nettrace_writer_free(trace->container);
-        ARRAY_DEINIT(&trace->addresses);
         ID_MAP_FOREACH(entry, &trace->bursts)
                 free(entry->pointer);
         id_map_deinit(&trace->bursts);

@@ -3,7 +3,6 @@
 #include "common/base/cgroup-path.h"
 #include "common/base/text.h"
 #include "common/base/time-format.h"
-#include "convert/stream/named-frames.h"
 #include "convert/write/formats/pprof-fields.h"
 
 /* Pyroscope drops the leaves of a deeper stack, which would give their time to a caller. */
@@ -12,8 +11,8 @@
 #define SERVER_MAX_LABEL_BYTES 512
 
 void pprof_encoder_deinit(PprofEncoder *encoder) {
-        Buffer *buffers[] = { &encoder->message, &encoder->part, &encoder->text, &encoder->stack,
-                              &encoder->labels };
+        Buffer *buffers[] = { &encoder->message, &encoder->part,   &encoder->text,
+                              &encoder->stack,   &encoder->labels, &encoder->lines };
 
         FOREACH_ARRAY(buffer, buffers, ELEMENTSOF(buffers))
                 buffer_deinit(*buffer);
@@ -63,11 +62,9 @@ uint64_t pprof_encoder_put_mapping(PprofEncoder *encoder, uint32_t ours) {
 
         _cleanup_json_ cJSON *metadata = cJSON_Parse(catalog_text(catalog, mapping->metadata));
         put_number(message, MAPPING_ID, id);
-        if (!address_is_made_up(mapping->start)) {
-                put_number(message, MAPPING_START, mapping->start);
-                put_number(message, MAPPING_LIMIT, mapping->end);
-                put_number(message, MAPPING_OFFSET, mapping->file_offset);
-        }
+        put_number(message, MAPPING_START, mapping->start);
+        put_number(message, MAPPING_LIMIT, mapping->end);
+        put_number(message, MAPPING_OFFSET, mapping->file_offset);
         put_string(encoder, message, MAPPING_FILE, catalog_text(catalog, mapping->file_name));
         put_string(encoder, message, MAPPING_BUILD_ID, json_member_text(metadata, "build_id") ?: "");
         /* Or pprof would look for names in the files of the machine that it runs on. */
@@ -77,36 +74,66 @@ uint64_t pprof_encoder_put_mapping(PprofEncoder *encoder, uint32_t ours) {
 }
 
 /* With no system name, pprof leaves the name as it is. */
-static uint64_t function_id(PprofEncoder *encoder, uint32_t frame) {
+static uint64_t function_id(PprofEncoder *encoder, uint32_t frame, uint32_t file) {
         uint64_t id;
 
-        if (assign_id(encoder, &encoder->functions, frame, &id)) {
+        if (assign_id(encoder, &encoder->functions, (uint64_t) file << 32 | frame, &id)) {
                 put_number(&encoder->message, FUNCTION_ID, id);
                 put_number(&encoder->message, FUNCTION_NAME,
                            string_id(encoder, interner_get(&encoder->flame->frames.names, frame)));
+                put_number(&encoder->message, FUNCTION_FILE,
+                           string_id(encoder, catalog_bytes(encoder->writer->catalog, file)));
                 put_content(&encoder->gzip.plain, PROFILE_FUNCTION, &encoder->message);
         }
         return id;
 }
 
+static void add_line(PprofEncoder *encoder, uint32_t frame, uint32_t file, uint32_t line) {
+        put_number(&encoder->part, LINE_FUNCTION, function_id(encoder, frame, file));
+        put_number(&encoder->part, LINE_NUMBER, line);
+        put_content(&encoder->lines, LOCATION_LINE, &encoder->part);
+}
+
+/* The node's own line, and those into which it was inlined. */
+static void add_lines(PprofEncoder *encoder, const Node *node, const Location *location) {
+        const Catalog *catalog = encoder->writer->catalog;
+        Lines lines = catalog_lines(catalog, location->lines);
+        uint32_t frame;
+
+        for (size_t i = node->line; i < lines.count; i++)
+                if (frames_of_line(&encoder->flame->frames, location, i, &frame))
+                        add_line(encoder, frame, catalog_function(catalog, lines.items[i].function)->file,
+                                 lines.items[i].line);
+}
+
+/* For a server, a node stands for all the lines of its function. */
+static bool has_lines(const PprofEncoder *encoder, const Node *node) {
+        return !encoder->for_server && node->location != NO_LOCATION;
+}
+
 static uint64_t location_id(PprofEncoder *encoder, const Node *node) {
-        uint64_t id, place = encoder->for_server ? 0 : node->location;
-        if (!assign_id(encoder, &encoder->locations, place << 32 | node->frame, &id))
+        uint64_t id, key = has_lines(encoder, node) ? (uint64_t) node->location << 32 | node->line
+                                                    : (uint64_t) NO_LOCATION << 32 | node->frame;
+        if (!assign_id(encoder, &encoder->locations, key, &id))
                 return id;
 
         Location location = node->location != NO_LOCATION
                                     ? *catalog_location(encoder->writer->catalog, node->location)
                                     : (Location){ 0 };
-        uint64_t mapping = pprof_encoder_put_mapping(encoder, location.mapping),
-                 function = function_id(encoder, node->frame);
+        uint64_t mapping = pprof_encoder_put_mapping(encoder, location.mapping);
         Buffer *message = &encoder->message;
+
+        buffer_clear(&encoder->lines);
+        if (has_lines(encoder, node))
+                add_lines(encoder, node, &location);
+        else
+                add_line(encoder, node->frame, frames_source(&encoder->flame->frames, node->frame).file, 0);
 
         put_number(message, LOCATION_ID, id);
         put_number(message, LOCATION_MAPPING, mapping);
-        put_number(message, LOCATION_ADDRESS,
-                   encoder->for_server || address_is_made_up(location.address) ? 0 : location.address);
-        put_number(&encoder->part, LINE_FUNCTION, function);
-        put_content(message, LOCATION_LINE, &encoder->part);
+        put_number(message, LOCATION_ADDRESS, encoder->for_server ? 0 : location.address);
+        buffer_append(message, encoder->lines.data, encoder->lines.size);
+        encoder->failed |= encoder->lines.failed;
         put_content(&encoder->gzip.plain, PROFILE_LOCATION, message);
         return id;
 }
@@ -166,9 +193,15 @@ static int put_sample(PprofEncoder *encoder, const Slice *slice) {
 
         size_t depth = flame->path.count,
                cut = encoder->for_server && depth > SERVER_MAX_FRAMES ? depth - (SERVER_MAX_FRAMES - 1) : 0;
-        for (size_t i = depth; i-- > cut;)
-                buffer_append_uleb(&encoder->stack,
-                                   location_id(encoder, &flame->nodes.items[flame->path.items[i]]));
+        const Node *callee = NULL;
+        for (size_t i = depth; i-- > cut;) {
+                const Node *node = &flame->nodes.items[flame->path.items[i]];
+                bool is_in_callees_location = callee && has_lines(encoder, node) &&
+                                              node->location == callee->location && node->line > callee->line;
+                if (!is_in_callees_location)
+                        buffer_append_uleb(&encoder->stack, location_id(encoder, node));
+                callee = node;
+        }
         if (cut > 0) {
                 Node mark = { .location = NO_LOCATION };
                 if (interner_put(&flame->frames.names, TRUNCATED_FRAME_NAME, strlen(TRUNCATED_FRAME_NAME),

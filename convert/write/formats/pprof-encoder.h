@@ -12,7 +12,7 @@ typedef struct PprofEncoder {
         GzipOutput gzip;
         Interner strings;
         IdMap mappings, locations, functions; /* ours to the file's ids */
-        Buffer message, part, text, stack, labels;
+        Buffer message, part, text, stack, labels, lines;
         uint32_t lane; /* that `labels` are of */
         bool failed;   /* memory ran out */
 } PprofEncoder;

@@ -110,6 +110,17 @@ static int write_head(Writer *writer, Span window) {
         return buffer_status(&title);
 }
 
+static void append_source(Writer *writer, FrameSource source) {
+        Buffer *out = &writer->output.pending;
+
+        if (source.file != CATALOG_NONE) {
+                buffer_append_text(out, ",\"file\":");
+                text_append_json(out, catalog_bytes(writer->catalog, source.file));
+        }
+        if (source.line > 0)
+                buffer_printf(out, ",\"line\":%" PRIu32, source.line);
+}
+
 static int write_frames(SpeedscopeWriter *speedscope, Error *error) {
         Output *output = &speedscope->base.writer.output;
         int r = 0;
@@ -119,6 +130,8 @@ static int write_frames(SpeedscopeWriter *speedscope, Error *error) {
                 buffer_append_text(&output->pending, i == 0 ? "\n{\"name\":" : ",\n{\"name\":");
                 text_append_json(&output->pending, interner_get(&speedscope->base.flame.frames.names,
                                                                 speedscope->listed.items[i]));
+                append_source(&speedscope->base.writer,
+                              frames_source(&speedscope->base.flame.frames, speedscope->listed.items[i]));
                 buffer_append_u8(&output->pending, '}');
                 r = output_drain(output, error);
         }

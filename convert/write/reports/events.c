@@ -28,7 +28,7 @@ typedef struct EventsWriter {
         Writer writer;
         ARRAY(Kind) kinds; /* by the id of the record type */
         Decoder decoder;
-        RecordStacks stacks;
+        Frames frames;
         uint64_t written;
         int64_t second_ns;
         ShortText second; /* that time, without its zone */
@@ -36,6 +36,8 @@ typedef struct EventsWriter {
 
 /* They outnumber what happened, and are of use only to a reader of stacks. */
 static bool only_names_frames(const char *provider, uint32_t id) {
+        if (streq(provider, NETTRACED_PROVIDER))
+                return id == NETTRACED_LOCATION;
         return streq(provider, UNIVERSAL_SYSTEM_PROVIDER) &&
                (id == UNIVERSAL_PROCESS_MAPPING || id == UNIVERSAL_PROCESS_SYMBOL ||
                 id == UNIVERSAL_MAPPING_METADATA);
@@ -138,8 +140,8 @@ static void append_json(EventsWriter *events, const Kind *kind, const Event *eve
                 append_hex_member(line, ",\"excess\":\"", decoded.excess, "\"");
         if (event->record.stack != CATALOG_NONE) {
                 buffer_append_text(line, ",\"stack\":");
-                record_stacks_append(&events->stacks, events->writer.catalog, event->record.stack,
-                                     NOTATION_JSON, line);
+                record_stack_append(&events->frames, events->writer.catalog, event->record.stack,
+                                    NOTATION_JSON, line);
         }
         buffer_append_text(line, "}\n");
 }
@@ -169,8 +171,8 @@ static void append_text(EventsWriter *events, const Kind *kind, const Event *eve
         else
                 append_hex_member(line, " (excess ", decoded.excess, ")");
         if (event->record.stack != CATALOG_NONE && events->writer.options.stacks)
-                record_stacks_append(&events->stacks, events->writer.catalog, event->record.stack,
-                                     NOTATION_TEXT, line);
+                record_stack_append(&events->frames, events->writer.catalog, event->record.stack,
+                                    NOTATION_TEXT, line);
         buffer_append_u8(line, '\n');
 }
 
@@ -180,7 +182,7 @@ static int events_add(Writer *writer, const Event *event, Error *error) {
                 return 0;
 
         uint32_t type = event->record.type;
-        events->stacks.frames.folds = &writer->options.folds;
+        events->frames.folds = &writer->options.folds;
         while (events->kinds.count <= type)
                 if (ARRAY_APPEND(&events->kinds, (Kind){ 0 }) < 0)
                         return -ENOMEM;
@@ -259,7 +261,7 @@ static void events_deinit(Writer *writer) {
         }
         ARRAY_DEINIT(&events->kinds);
         decoder_deinit(&events->decoder);
-        record_stacks_deinit(&events->stacks);
+        frames_deinit(&events->frames);
 }
 
 const WriterType events_writer = {

@@ -2,7 +2,6 @@
 
 #include "common/base/text.h"
 #include "common/nettrace/universal.h"
-#include "convert/stream/named-frames.h"
 #include "convert/write/base/frames.h"
 
 #define MAX_MODULES 10
@@ -64,8 +63,8 @@ static Module *module_of(Quality *quality, const Location *location) {
 }
 
 /* Where the walk had to stop; or, if it went on in doubt, the innermost code that no file describes. */
-static const Location *find_culprit(const Catalog *catalog, Stack stack, uint64_t cause) {
-        FOREACH_ARRAY(id, stack.locations, cause == TRUNCATED_CALLER_IN_DOUBT ? stack.depth : 0) {
+static const Location *find_culprit(const Catalog *catalog, Stack stack) {
+        FOREACH_ARRAY(id, stack.locations, stack.cause == TRUNCATED_CALLER_IN_DOUBT ? stack.depth : 0) {
                 const Location *location = catalog_location(catalog, *id);
                 const char *metadata =
                         catalog_text(catalog, catalog_mapping(catalog, location->mapping)->metadata);
@@ -75,15 +74,14 @@ static const Location *find_culprit(const Catalog *catalog, Stack stack, uint64_
         return catalog_location(catalog, stack.locations[stack.depth - 1]);
 }
 
-static int count_cut(Quality *quality, const Location *mark, Stack stack, uint64_t samples) {
-        uint64_t cause = mark->address - TRUNCATED_FRAME_ADDRESS;
-        Module *module = module_of(quality, find_culprit(quality->catalog, stack, cause));
+static int count_cut(Quality *quality, Stack stack, uint64_t samples) {
+        Module *module = module_of(quality, find_culprit(quality->catalog, stack));
         if (!module)
                 return -ENOMEM;
 
         module->cut_stacks += samples;
-        if (cause < TRUNCATION_CAUSE_COUNT)
-                module->cut_by_cause[cause] += samples;
+        if (stack.cause < TRUNCATION_CAUSE_COUNT)
+                module->cut_by_cause[stack.cause] += samples;
         return 0;
 }
 
@@ -108,17 +106,19 @@ static int count_row(Quality *quality, const TallyRow *row) {
         uint64_t samples = row->weight.samples;
 
         quality->stacks += samples;
-        if (stack.depth > 0 && location_tells_time(catalog, catalog_location(catalog, stack.locations[0])))
-                stack = (Stack){ stack.locations + 1, stack.depth - 1 };
+        if (stack.depth > 0 && location_time_leaf(catalog, stack.locations[0])) {
+                stack.locations++;
+                stack.depth--;
+        }
+        if (stack.end == STACK_CUT ? stack.cause == TRUNCATED_CAUSE_UNKNOWN
+                                   : stack.end == STACK_END_UNKNOWN && stack.depth > 0)
+                quality->cuts_are_marked = false;
         if (stack.depth == 0)
                 return 0;
 
-        const Location *root = catalog_location(catalog, stack.locations[stack.depth - 1]);
-        if (address_is_made_up(root->address))
-                quality->cuts_are_marked = false;
-        if (!location_marks_truncation(catalog, root))
+        if (stack.end != STACK_CUT)
                 quality->whole_stacks += samples;
-        else if (--stack.depth > 0 && count_cut(quality, root, stack, samples) < 0)
+        else if (count_cut(quality, stack, samples) < 0)
                 return -ENOMEM;
 
         FOREACH_ARRAY(location, stack.locations, stack.depth)

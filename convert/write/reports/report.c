@@ -3,18 +3,18 @@
 #include "convert/write/base/writer.h"
 #include "convert/write/reports/quality.h"
 
-typedef struct Function {
+typedef struct FunctionTotal {
         const char *name;
         Weight exclusive, inclusive;
         const TallyRow *counted; /* the last row in `inclusive`, so that recursion counts once */
-} Function;
+} FunctionTotal;
 
 typedef struct ReportWriter {
         Writer writer;
         Tally tally;
         uint64_t lost_samples;
         Frames frames;
-        ARRAY(Function) functions; /* by frame */
+        ARRAY(FunctionTotal) functions; /* by frame */
 } ReportWriter;
 
 static int add(Writer *writer, const Event *event, Error *error) {
@@ -31,11 +31,11 @@ static int count_row(ReportWriter *report, const TallyRow *row) {
         if (frames_name_stack(&report->frames, report->writer.catalog, row->stack) < 0)
                 return -ENOMEM;
         while (report->functions.count < interner_count(&frames->names))
-                if (ARRAY_APPEND(&report->functions, (Function){ 0 }) < 0)
+                if (ARRAY_APPEND(&report->functions, (FunctionTotal){ 0 }) < 0)
                         return -ENOMEM;
 
         for (size_t i = 0; i < frames->stack.count; i++) {
-                Function *function = &report->functions.items[frames->stack.items[i]];
+                FunctionTotal *function = &report->functions.items[frames->stack.items[i].frame];
                 if (function->counted != row)
                         weight_add(&function->inclusive, row->weight);
                 function->counted = row;
@@ -46,7 +46,7 @@ static int count_row(ReportWriter *report, const TallyRow *row) {
 }
 
 static int compare_inclusive(const void *a, const void *b) {
-        const Function *x = a, *y = b;
+        const FunctionTotal *x = a, *y = b;
         if (x->inclusive.ns != y->inclusive.ns)
                 return CMP(y->inclusive.ns, x->inclusive.ns);
         if (x->exclusive.ns != y->exclusive.ns)
@@ -55,12 +55,12 @@ static int compare_inclusive(const void *a, const void *b) {
 }
 
 static int compare_exclusive(const void *a, const void *b) {
-        const Function *x = a, *y = b;
+        const FunctionTotal *x = a, *y = b;
         return x->exclusive.ns != y->exclusive.ns ? CMP(y->exclusive.ns, x->exclusive.ns)
                                                   : compare_inclusive(a, b);
 }
 
-static bool add_function(cJSON *array, const Function *function) {
+static bool add_function(cJSON *array, const FunctionTotal *function) {
         cJSON *object = cJSON_CreateObject();
         return json_add(array, NULL, object) && json_add_text(object, "name", function->name) &&
                json_add_integer(object, "exclusiveNs", (int64_t) function->exclusive.ns) &&
