@@ -4,7 +4,6 @@ common_libraries = [cjson, xxhash, zstd]
 subdir('base')
 subdir('elf')
 subdir('nettrace')
-common_sources += files('nettrace/dotnet-code.c')
 subdir('unwind')
 subdir('store')
 subdir('varlink')

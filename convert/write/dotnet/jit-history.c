@@ -115,14 +115,16 @@ static void match_start(JitThread *thread, uint64_t method_id, Compilation *comp
 static int name_module_by_code(JitHistory *history, const Catalog *catalog, uint32_t stack_id,
                                uint64_t address, uint32_t *ret_name) {
         Stack stack = catalog_stack(catalog, stack_id);
-        const Location *code = stack.depth == 1 ? catalog_location(catalog, stack.locations[0]) : NULL;
-        Bytes frame;
+        const Location *code = stack.depth == 1 && stack.end != STACK_CUT
+                                       ? catalog_location(catalog, stack.locations[0])
+                                       : NULL;
 
         *ret_name = 0;
         if (!code || code->address != address || code->symbol == CATALOG_NONE)
                 return 0;
-        if (record_stacks_name_leaf(&history->stacks, catalog, stack_id, &frame) < 0 ||
-            interner_put(&history->names, frame.data, strcspn((const char *) frame.data, "!"), ret_name) < 0)
+
+        Bytes module = catalog_bytes(catalog, catalog_function_at(catalog, stack.locations[0])->module);
+        if (interner_put(&history->names, module.data, module.size, ret_name) < 0)
                 return -ENOMEM;
         ++*ret_name;
         return 0;
@@ -191,7 +193,6 @@ void jit_history_deinit(JitHistory *history) {
         id_map_deinit(&history->current_modules);
         ARRAY_DEINIT(&history->module_names);
         stats_free_states(&history->threads);
-        record_stacks_deinit(&history->stacks);
         buffer_deinit(&history->text);
         buffer_deinit(&history->scratch);
 }

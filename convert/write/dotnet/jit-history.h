@@ -2,7 +2,6 @@
 #pragma once
 
 #include "common/nettrace/dotnet-code.h"
-#include "convert/write/base/record-view.h"
 #include "convert/write/dotnet/runtime-stats.h"
 
 typedef struct Compilation {
@@ -22,7 +21,6 @@ typedef struct JitHistory {
         IdMap current_modules;        /* from a key's id to an index plus 1 */
         ARRAY(uint32_t) module_names; /* a name plus 1, or 0 until it comes */
         IdMap threads;
-        RecordStacks stacks;
         Buffer text, scratch;
         int64_t unreadable_events;
 } JitHistory;
