@@ -1,7 +1,6 @@
 #include "convert/read/sources/input.h"
 
 #include <assert.h>
-#include <inttypes.h>
 
 #include "convert/read/perf/perfcollect.h"
 #include "convert/read/sources/unwrap.h"
@@ -30,8 +29,7 @@ static bool is_trace(Bytes head) {
 }
 
 static int explain_offset(const Input *input, int code, Error *error) {
-        if (code == -EBADMSG && input->stream && input->stream->inner &&
-            startswith(error->message, "is damaged at byte"))
+        if (code == -EBADMSG && error->has_offset && input->stream && input->stream->inner)
                 return error_set(error, code, "%s (the offset is in the unpacked data)", error->message);
         return code;
 }
@@ -111,9 +109,7 @@ static int open_following(Input *input, Error *error) {
 
         const InputFormat *format = find_format(head);
         if (!format || format == &text_input)
-                return error_set(error, -EBADMSG,
-                                 "is damaged at byte %" PRIu64 ": data follows the end of the trace",
-                                 input->stream->offset);
+                return error_damage(error, input->stream->offset, ": data follows the end of the trace");
 
         Reader *following;
         r = format->open(input->stream, &input->context, error, &following);

@@ -52,7 +52,7 @@ static void decoder_deinit(ByteStream *stream) {
 }
 
 int text_lines_init(TextLines *lines, ByteStream *stream, Error *error) {
-        *lines = (TextLines){ .stream = stream, .separator = '\n', .number = 1 };
+        *lines = (TextLines){ .stream = stream, .number = 1 };
 
         Bytes head;
         int r = byte_stream_peek(stream, NUL_FREE_BYTES, error, &head);

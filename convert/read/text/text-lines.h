@@ -14,11 +14,10 @@
 typedef struct TextLines {
         ByteStream *stream;  /* UTF-8: the caller's, or the decoder */
         ByteStream *decoder; /* owned, or NULL */
-        uint8_t separator;
-        uint64_t number; /* of the line ahead, from 1 */
-        size_t raw_size; /* of the line that was peeked at */
-        Bytes line;      /* that line, while raw_size is not 0 */
-        bool unended;    /* that line is the last, and has no line break */
+        uint64_t number;     /* of the line ahead, from 1 */
+        size_t raw_size;     /* of the line that was peeked at */
+        Bytes line;          /* that line, while raw_size is not 0 */
+        bool unended;        /* that line is the last, and has no line break */
 } TextLines;
 
 bool text_is_likely(Bytes head);

@@ -19,7 +19,7 @@ static const TextFormat *find_format(const TextLines *lines, Bytes preview) {
 }
 
 bool text_may_be_trace(Bytes head) {
-        const TextLines lines = { .separator = '\n' };
+        const TextLines lines = { 0 };
 
         if (!text_is_likely(head))
                 return false;
