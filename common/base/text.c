@@ -73,6 +73,15 @@ void text_append_printable(Buffer *buffer, Bytes text) {
         }
 }
 
+void text_append_folded(Buffer *buffer, Bytes text) {
+        size_t start = buffer->size;
+
+        text_append_printable(buffer, text);
+        for (size_t i = start; i < buffer->size; i++)
+                if (buffer->data[i] == ';')
+                        buffer->data[i] = ':';
+}
+
 static void append_with_json_escapes(Buffer *buffer, Bytes text, bool in_string) {
         for (size_t position = 0; position < text.size;) {
                 uint32_t code_point = 0;

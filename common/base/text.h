@@ -14,6 +14,9 @@ uint32_t text_read_character(Cursor *text);
  * invisible characters. */
 void text_append_printable(Buffer *buffer, Bytes text);
 
+/* The same for a frame of a folded stack. That format has no escapes, so semicolons become colons. */
+void text_append_folded(Buffer *buffer, Bytes text);
+
 /* A JSON string, with its quotes. Those characters are escaped here too. */
 void text_append_json(Buffer *buffer, Bytes text);
 
