@@ -23,6 +23,7 @@ convert_sources += files(
   'formats/pprof-encoder.c',
   'formats/pprof.c',
   'formats/speedscope.c',
+  'formats/stack-table.c',
   'reports/cpu-chart.c',
   'reports/events.c',
   'reports/quality.c',

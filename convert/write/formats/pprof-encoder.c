@@ -80,9 +80,10 @@ static uint64_t function_id(PprofEncoder *encoder, uint32_t frame, uint32_t file
         if (assign_id(encoder, &encoder->functions, (uint64_t) file << 32 | frame, &id)) {
                 put_number(&encoder->message, FUNCTION_ID, id);
                 put_number(&encoder->message, FUNCTION_NAME,
-                           string_id(encoder, interner_get(&encoder->flame->frames.names, frame)));
-                put_number(&encoder->message, FUNCTION_FILE,
-                           string_id(encoder, catalog_bytes(encoder->writer->catalog, file)));
+                           string_id(encoder, interner_get(encoder->names, frame)));
+                if (file != CATALOG_NONE)
+                        put_number(&encoder->message, FUNCTION_FILE,
+                                   string_id(encoder, catalog_bytes(encoder->writer->catalog, file)));
                 put_content(&encoder->gzip.plain, PROFILE_FUNCTION, &encoder->message);
         }
         return id;
@@ -92,6 +93,19 @@ static void add_line(PprofEncoder *encoder, uint32_t frame, uint32_t file, uint3
         put_number(&encoder->part, LINE_FUNCTION, function_id(encoder, frame, file));
         put_number(&encoder->part, LINE_NUMBER, line);
         put_content(&encoder->lines, LOCATION_LINE, &encoder->part);
+}
+
+/* With the lines that were added. */
+static void put_location(PprofEncoder *encoder, uint64_t id, uint64_t mapping, uint64_t address) {
+        Buffer *message = &encoder->message;
+
+        put_number(message, LOCATION_ID, id);
+        put_number(message, LOCATION_MAPPING, mapping);
+        put_number(message, LOCATION_ADDRESS, address);
+        buffer_append(message, encoder->lines.data, encoder->lines.size);
+        encoder->failed |= encoder->lines.failed;
+        buffer_clear(&encoder->lines);
+        put_content(&encoder->gzip.plain, PROFILE_LOCATION, message);
 }
 
 /* The node's own line, and those into which it was inlined. */
@@ -121,20 +135,12 @@ static uint64_t location_id(PprofEncoder *encoder, const Node *node) {
                                     ? *catalog_location(encoder->writer->catalog, node->location)
                                     : (Location){ 0 };
         uint64_t mapping = pprof_encoder_put_mapping(encoder, location.mapping);
-        Buffer *message = &encoder->message;
 
-        buffer_clear(&encoder->lines);
         if (has_lines(encoder, node))
                 add_lines(encoder, node, &location);
         else
                 add_line(encoder, node->frame, frames_source(&encoder->flame->frames, node->frame).file, 0);
-
-        put_number(message, LOCATION_ID, id);
-        put_number(message, LOCATION_MAPPING, mapping);
-        put_number(message, LOCATION_ADDRESS, encoder->for_server ? 0 : location.address);
-        buffer_append(message, encoder->lines.data, encoder->lines.size);
-        encoder->failed |= encoder->lines.failed;
-        put_content(&encoder->gzip.plain, PROFILE_LOCATION, message);
+        put_location(encoder, id, mapping, encoder->for_server ? 0 : location.address);
         return id;
 }
 
@@ -181,12 +187,23 @@ static void label_lane(PprofEncoder *encoder, const Lane *lane) {
                 add_id_label(encoder, "tid", thread->tid);
                 add_label(encoder, "thread", catalog_text(catalog, thread->name));
         }
-        encoder->failed |= encoder->labels.failed;
+}
+
+/* With the locations in `stack`, and the labels. */
+static int put_values(PprofEncoder *encoder, const uint64_t *values, size_t count) {
+        Buffer *message = &encoder->message;
+
+        put_content(message, SAMPLE_LOCATIONS, &encoder->stack);
+        FOREACH_ARRAY(value, values, count)
+                buffer_append_uleb(&encoder->part, *value);
+        put_content(message, SAMPLE_VALUES, &encoder->part);
+        buffer_append(message, encoder->labels.data, encoder->labels.size);
+        put_content(&encoder->gzip.plain, PROFILE_SAMPLE, message);
+        return encoder->failed || encoder->labels.failed ? -ENOMEM : 0;
 }
 
 static int put_sample(PprofEncoder *encoder, const Slice *slice) {
         Flame *flame = encoder->flame;
-        Buffer *message = &encoder->message;
 
         if (flame_find_path(flame, slice->node) < 0)
                 return -ENOMEM;
@@ -209,14 +226,9 @@ static int put_sample(PprofEncoder *encoder, const Slice *slice) {
                         return -ENOMEM;
                 buffer_append_uleb(&encoder->stack, location_id(encoder, &mark));
         }
-        put_content(message, SAMPLE_LOCATIONS, &encoder->stack);
 
-        buffer_append_uleb(&encoder->part, slice->weight.samples);
-        buffer_append_uleb(&encoder->part, slice->weight.ns);
-        put_content(message, SAMPLE_VALUES, &encoder->part);
-        buffer_append(message, encoder->labels.data, encoder->labels.size);
-        put_content(&encoder->gzip.plain, PROFILE_SAMPLE, message);
-        return encoder->failed ? -ENOMEM : 0;
+        const uint64_t values[] = { slice->weight.samples, slice->weight.ns };
+        return put_values(encoder, values, ELEMENTSOF(values));
 }
 
 static void put_value_type(PprofEncoder *encoder, unsigned field, const char *type, const char *unit) {
@@ -245,7 +257,12 @@ static void put_head(PprofEncoder *encoder, Span window) {
 }
 
 int pprof_encoder_init(PprofEncoder *encoder, Writer *writer, Span window, bool for_server) {
-        *encoder = (PprofEncoder){ writer, &((FlameWriter *) writer)->flame, for_server, .lane = UINT32_MAX };
+        Flame *flame = &((FlameWriter *) writer)->flame;
+        *encoder = (PprofEncoder){ .writer = writer,
+                                   .flame = flame,
+                                   .names = &flame->frames.names,
+                                   .for_server = for_server,
+                                   .lane = UINT32_MAX };
 
         int r = gzip_output_init(&encoder->gzip, &writer->output);
         if (r == 0)
@@ -257,4 +274,39 @@ int pprof_encoder_add(PprofEncoder *encoder, const Slice *slice, Error *error) {
         if (TAKE_GENERIC(encoder->lane, slice->lane) != slice->lane)
                 label_lane(encoder, &encoder->flame->lanes.items[slice->lane]);
         return put_sample(encoder, slice) ?: gzip_output_drain(&encoder->gzip, error);
+}
+
+int pprof_encoder_init_diff(PprofEncoder *encoder, ValueType type, Output *output) {
+        *encoder = (PprofEncoder){ 0 };
+
+        int r = gzip_output_init(&encoder->gzip, output);
+        if (r < 0)
+                return r;
+        (void) string_id(encoder, bytes_of_text(""));
+        put_value_type(encoder, PROFILE_SAMPLE_TYPE, type.name, type.unit);
+        return 0;
+}
+
+static int put_side(PprofEncoder *encoder, NamedStack stack, uint64_t value, bool is_base) {
+        if (value == 0)
+                return 0;
+
+        for (size_t i = stack.depth; i-- > 0;) {
+                uint64_t id;
+                if (assign_id(encoder, &encoder->locations, stack.ids[i], &id)) {
+                        add_line(encoder, stack.ids[i], CATALOG_NONE, 0);
+                        put_location(encoder, id, 0, 0);
+                }
+                buffer_append_uleb(&encoder->stack, id);
+        }
+        buffer_clear(&encoder->labels);
+        if (is_base)
+                add_label(encoder, "pprof::base", "true");
+        return put_values(encoder, &(uint64_t){ is_base ? -value : value }, 1);
+}
+
+int pprof_encoder_add_diff(PprofEncoder *encoder, NamedStack stack, uint64_t base, uint64_t current,
+                           Error *error) {
+        encoder->names = stack.names;
+        return put_side(encoder, stack, current, false) ?: put_side(encoder, stack, base, true) ?: gzip_output_drain(&encoder->gzip, error);
 }
