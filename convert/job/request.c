@@ -4,6 +4,7 @@
 #include "common/base/time-format.h"
 #include "common/base/time-parse.h"
 #include "convert/write/dotnet/runtime-stats.h"
+#include "convert/write/formats/stack-table.h"
 
 /* Less would not hold a profile of one frame. */
 #define MIN_OUTPUT_BYTES KIB
@@ -175,6 +176,14 @@ static int parse_format(const Parse *parse, const cJSON *value) {
                          (const char *) names.data);
 }
 
+/* Only between `tracectl diff` and the converter, so it is not among the formats that a user may ask for. */
+static int parse_stack_table(const Parse *parse, const cJSON *value) {
+        static const OutputFormat stack_table = { .name = "stack table", .writer = &stack_table_writer };
+
+        parse->request->format = &stack_table;
+        return cJSON_IsTrue(value) ? 0 : wrong_type(parse, value, "true");
+}
+
 /* Returns the index of the value among three names. */
 static int parse_choice(const Parse *parse, const cJSON *value, const char *const names[3],
                         const char *noun) {
@@ -287,6 +296,7 @@ static const struct {
         { "event", FOR_EXPORT | FOR_REPORT, parse_event },
         { "output", FOR_EXPORT | FOR_EVENTS, parse_output },
         { "format", FOR_EXPORT, parse_format },
+        { STACK_TABLE_PARAMETER, FOR_EXPORT, parse_stack_table },
         { "by", FOR_EXPORT, parse_by },
         { "maxSize", FOR_EXPORT, parse_max_size },
         { "limit", FOR_REPORT | FOR_STATS | FOR_TIMELINE, parse_limit },

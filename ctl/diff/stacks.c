@@ -3,138 +3,113 @@
 #include <inttypes.h>
 
 #include "common/base/io.h"
-#include "convert/write/base/gzip-output.h"
-#include "convert/write/formats/pprof-fields.h"
+#include "common/base/text.h"
+#include "convert/write/formats/pprof-encoder.h"
 
-typedef struct PprofDiff {
-        GzipOutput gzip;
-        Interner strings; /* each one's id is also that of its function and its location */
-        Buffer message, part, stack;
-        bool failed; /* memory ran out */
-} PprofDiff;
+typedef ARRAY(uint32_t) NameIds;
 
-void stack_diff_deinit(StackDiff *diff) {
-        interner_deinit(&diff->stacks);
-        ARRAY_DEINIT(&diff->weights);
+typedef struct TableReader {
+        Buffer content;
+        Cursor rest;
+        NameIds by_index, stack;
+} TableReader;
+
+static void table_reader_deinit(TableReader *table) {
+        buffer_deinit(&table->content);
+        ARRAY_DEINIT(&table->by_index);
+        ARRAY_DEINIT(&table->stack);
 }
 
-int stack_diff_read(StackDiff *diff, int fd, bool is_base, double scale) {
-        _cleanup_(buffer_deinit) Buffer text = { 0 };
-        int r = lseek(fd, 0, SEEK_SET) < 0 ? negative_errno() : read_all(fd, SIZE_MAX / 2, &text);
-        if (r < 0 || !buffer_text(&text))
-                return r < 0 ? r : -ENOMEM;
+void stack_diff_deinit(StackDiff *diff) {
+        interner_deinit(&diff->names);
+        interner_deinit(&diff->stacks);
+        ARRAY_DEINIT(&diff->values);
+}
 
-        for (char *rest = (char *) text.data; rest;) {
-                const char *line = strsep(&rest, "\n"), *space = strrchr(line, ' ');
+static int read_names(StackDiff *diff, TableReader *table) {
+        for (uint64_t left = cursor_uleb(&table->rest); left > 0 && !table->rest.failed; left--) {
+                Bytes name = cursor_bytes(&table->rest, cursor_uleb(&table->rest));
                 uint32_t id;
-                if (!space)
-                        continue;
-
-                r = interner_put(&diff->stacks, line, (size_t) (space - line), &id);
-                if (r < 0 || (r > 0 && ARRAY_APPEND(&diff->weights, (StackPair){ 0 }) < 0))
+                if (interner_put(&diff->names, name.data, name.size, &id) < 0 ||
+                    ARRAY_APPEND(&table->by_index, id) < 0)
                         return -ENOMEM;
-                uint64_t weight = strtoull(space + 1, NULL, 10);
-                if (is_base)
-                        diff->weights.items[id].base +=
-                                (uint64_t) MIN((double) weight * scale + 0.5, (double) (INT64_MAX / 2));
-                else
-                        diff->weights.items[id].current += weight;
+        }
+        return table->rest.failed ? -EBADMSG : 0;
+}
+
+static int read_stack(StackDiff *diff, TableReader *table, bool is_base) {
+        uint64_t value = cursor_uleb(&table->rest), depth = cursor_uleb(&table->rest);
+        if (depth == 0)
+                return -EBADMSG;
+
+        for (table->stack.count = 0; depth > 0; depth--) {
+                uint64_t index = cursor_uleb(&table->rest);
+                if (table->rest.failed || index >= table->by_index.count)
+                        return -EBADMSG;
+                if (ARRAY_APPEND(&table->stack, table->by_index.items[index]) < 0)
+                        return -ENOMEM;
+        }
+
+        uint32_t id;
+        int r = interner_put(&diff->stacks, table->stack.items, table->stack.count * sizeof(uint32_t), &id);
+        if (r < 0 || (r > 0 && ARRAY_APPEND(&diff->values, (StackPair){ 0 }) < 0))
+                return -ENOMEM;
+        if (is_base)
+                diff->values.items[id].base += value;
+        else
+                diff->values.items[id].current += value;
+        return 0;
+}
+
+int stack_diff_read(StackDiff *diff, int fd, bool is_base) {
+        _cleanup_(table_reader_deinit) TableReader table = { 0 };
+        int r = lseek(fd, 0, SEEK_SET) < 0 ? negative_errno() : read_all(fd, SIZE_MAX / 2, &table.content);
+        if (r < 0)
+                return r;
+
+        table.rest = cursor_make(table.content.data, table.content.size, 0);
+        r = read_names(diff, &table);
+        while (r == 0 && cursor_remaining(&table.rest) > 0)
+                r = read_stack(diff, &table, is_base);
+        return r;
+}
+
+void stack_diff_scale_base(StackDiff *diff, double scale) {
+        ARRAY_FOREACH(pair, &diff->values)
+                pair->base = (uint64_t) MIN((double) pair->base * scale + 0.5, (double) (INT64_MAX / 2));
+}
+
+static NamedStack stack_of(const StackDiff *diff, uint32_t id) {
+        Bytes key = interner_get(&diff->stacks, id);
+        return (NamedStack){ .names = &diff->names,
+                             .ids = (const void *) key.data,
+                             .depth = key.size / sizeof(uint32_t) };
+}
+
+int stack_diff_write_folded(const StackDiff *diff, Output *output, Error *error) {
+        for (uint32_t id = 0; id < diff->values.count; id++) {
+                const StackPair *pair = &diff->values.items[id];
+                NamedStack stack = stack_of(diff, id);
+
+                for (size_t i = 0; i < stack.depth; i++) {
+                        text_append_folded(&output->pending, interner_get(stack.names, stack.ids[i]));
+                        buffer_append_u8(&output->pending, i + 1 < stack.depth ? ';' : ' ');
+                }
+                buffer_printf(&output->pending, "%" PRIu64 " %" PRIu64 "\n", pair->base, pair->current);
+                int r = output_drain(output, error);
+                if (r < 0)
+                        return r;
         }
         return 0;
 }
 
-int stack_diff_write_folded(const StackDiff *diff, Output *output, Error *error) {
-        int r = 0;
+int stack_diff_write_pprof(const StackDiff *diff, ValueType type, Output *output, Error *error) {
+        _cleanup_(pprof_encoder_deinit) PprofEncoder encoder;
 
-        for (uint32_t id = 0; id < diff->weights.count && r >= 0; id++) {
-                const StackPair *pair = &diff->weights.items[id];
-                buffer_printf(&output->pending, "%s %" PRIu64 " %" PRIu64 "\n",
-                              interner_get_text(&diff->stacks, id), pair->base, pair->current);
-                r = output_drain(output, error);
+        int r = pprof_encoder_init_diff(&encoder, type, output);
+        for (uint32_t id = 0; id < diff->values.count && r >= 0; id++) {
+                const StackPair *pair = &diff->values.items[id];
+                r = pprof_encoder_add_diff(&encoder, stack_of(diff, id), pair->base, pair->current, error);
         }
-        return r;
-}
-
-static void pprof_diff_deinit(PprofDiff *pprof) {
-        gzip_output_deinit(&pprof->gzip);
-        interner_deinit(&pprof->strings);
-        buffer_deinit(&pprof->message);
-        buffer_deinit(&pprof->part);
-        buffer_deinit(&pprof->stack);
-}
-
-static uint32_t name_id(PprofDiff *pprof, Bytes name) {
-        Buffer *out = &pprof->gzip.plain, *message = &pprof->message;
-        uint32_t id = 0;
-
-        int r = interner_put(&pprof->strings, name.data, name.size, &id);
-        pprof->failed |= r < 0;
-        if (r <= 0)
-                return id;
-
-        buffer_append(message, name.data, name.size);
-        put_content(out, PROFILE_STRING, message);
-        if (id == 0)
-                return id;
-        put_number(message, FUNCTION_ID, id);
-        put_number(message, FUNCTION_NAME, id);
-        put_content(out, PROFILE_FUNCTION, message);
-        put_number(message, LOCATION_ID, id);
-        put_number(&pprof->part, LINE_FUNCTION, id);
-        put_content(message, LOCATION_LINE, &pprof->part);
-        put_content(out, PROFILE_LOCATION, message);
-        return id;
-}
-
-/* The label is left out if its key is 0. */
-static void put_sample(PprofDiff *pprof, Bytes stack, int64_t weight, uint32_t label_key,
-                       uint32_t label_text) {
-        if (weight == 0)
-                return;
-
-        for (const uint8_t *end = stack.data + stack.size; end >= stack.data;) {
-                const uint8_t *semicolon = memrchr(stack.data, ';', (size_t) (end - stack.data)),
-                              *start = semicolon ? semicolon + 1 : stack.data;
-                buffer_append_uleb(&pprof->stack,
-                                   name_id(pprof, end > start ? (Bytes){ start, (size_t) (end - start) }
-                                                              : bytes_of_text("?")));
-                if (!semicolon)
-                        break;
-                end = semicolon;
-        }
-        put_content(&pprof->message, SAMPLE_LOCATIONS, &pprof->stack);
-        buffer_append_uleb(&pprof->part, (uint64_t) weight);
-        put_content(&pprof->message, SAMPLE_VALUES, &pprof->part);
-        if (label_key != 0) {
-                put_number(&pprof->part, LABEL_KEY, label_key);
-                put_number(&pprof->part, LABEL_TEXT, label_text);
-                put_content(&pprof->message, SAMPLE_LABEL, &pprof->part);
-        }
-        put_content(&pprof->gzip.plain, PROFILE_SAMPLE, &pprof->message);
-}
-
-int stack_diff_write_pprof(const StackDiff *diff, const char *type, const char *unit, Output *output,
-                           Error *error) {
-        _cleanup_(pprof_diff_deinit) PprofDiff pprof = { 0 };
-        int r = gzip_output_init(&pprof.gzip, output);
-        if (r < 0)
-                return r;
-
-        (void) name_id(&pprof, bytes_of_text(""));
-        uint32_t type_id = name_id(&pprof, bytes_of_text(type)),
-                 unit_id = name_id(&pprof, bytes_of_text(unit));
-        uint32_t base_key = name_id(&pprof, bytes_of_text("pprof::base")),
-                 yes = name_id(&pprof, bytes_of_text("true"));
-        put_number(&pprof.message, VALUE_TYPE, type_id);
-        put_number(&pprof.message, VALUE_UNIT, unit_id);
-        put_content(&pprof.gzip.plain, PROFILE_SAMPLE_TYPE, &pprof.message);
-
-        for (uint32_t id = 0; id < diff->weights.count && r >= 0; id++) {
-                put_sample(&pprof, interner_get(&diff->stacks, id), (int64_t) diff->weights.items[id].current,
-                           0, 0);
-                put_sample(&pprof, interner_get(&diff->stacks, id), -(int64_t) diff->weights.items[id].base,
-                           base_key, yes);
-                r = pprof.failed ? -ENOMEM : gzip_output_drain(&pprof.gzip, error);
-        }
-        return r < 0 ? r : gzip_output_finish(&pprof.gzip, error);
+        return r < 0 ? r : gzip_output_finish(&encoder.gzip, error);
 }

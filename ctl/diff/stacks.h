@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/interner.h"
+#include "common/base/value-types.h"
 #include "convert/stream/output.h"
 
 typedef struct StackPair {
@@ -9,18 +10,20 @@ typedef struct StackPair {
 } StackPair;
 
 typedef struct StackDiff {
-        Interner stacks;
-        ARRAY(StackPair) weights;
+        Interner names;
+        Interner stacks;         /* each an array of the ids of its names, root first */
+        ARRAY(StackPair) values; /* by the id of a stack */
 } StackDiff;
 
 void stack_diff_deinit(StackDiff *diff);
 
-/* From the start of a file of our own folded lines. The weights are multiplied by `scale`. */
-int stack_diff_read(StackDiff *diff, int fd, bool is_base, double scale);
+/* From the start of a file that holds a stack table (stack-table.h). */
+int stack_diff_read(StackDiff *diff, int fd, bool is_base);
+
+void stack_diff_scale_base(StackDiff *diff, double scale);
 
 /* `stack BASE CURRENT`, as flamegraph.pl takes it. */
 int stack_diff_write_folded(const StackDiff *diff, Output *output, Error *error);
 
 /* As `go tool pprof -diff_base` would make it: the base's samples are negative, and labelled. */
-int stack_diff_write_pprof(const StackDiff *diff, const char *type, const char *unit, Output *output,
-                           Error *error);
+int stack_diff_write_pprof(const StackDiff *diff, ValueType type, Output *output, Error *error);

@@ -4,6 +4,7 @@
 
 #include "common/base/log.h"
 #include "convert/job/request.h"
+#include "convert/write/formats/stack-table.h"
 #include "ctl/cli/output-file.h"
 #include "ctl/cli/print.h"
 #include "ctl/cli/times.h"
@@ -28,14 +29,14 @@ typedef struct Side {
         Invocation invocation;
         ARRAY(char *) paths;
         cJSON *result;
-        int folded_fd; /* or -1 for a report */
+        int table_fd; /* of its stacks, or -1 for a report */
 } Side;
 
 static void side_deinit(Side *side) {
         cJSON_Delete(side->invocation.job_parameters);
         cJSON_Delete(side->result);
         ARRAY_DEINIT(&side->paths);
-        closep(&side->folded_fd);
+        closep(&side->table_fd);
 }
 
 static int side_init(Side *side, const Invocation *invocation, bool as_stacks) {
@@ -44,17 +45,17 @@ static int side_init(Side *side, const Invocation *invocation, bool as_stacks) {
         cJSON *parameters = side->invocation.job_parameters =
                 cJSON_Duplicate(invocation->job_parameters, true);
 
-        if (as_stacks && (side->folded_fd = memfd_create("folded", MFD_CLOEXEC)) < 0)
+        if (as_stacks && (side->table_fd = memfd_create("stacks", MFD_CLOEXEC)) < 0)
                 return negative_errno();
-        return parameters && (!as_stacks || (json_add_text(parameters, "format", "folded") &&
+        return parameters && (!as_stacks || (json_add_bool(parameters, STACK_TABLE_PARAMETER, true) &&
                                              json_add_integer(parameters, "output", 0)))
                        ? 0
                        : -ENOMEM;
 }
 
 static int side_read(Side *side, Error *error) {
-        return query_ask(&side->invocation, side->folded_fd >= 0 ? METHOD_EXPORT : METHOD_REPORT,
-                         side->folded_fd, error, &side->result);
+        return query_ask(&side->invocation, side->table_fd >= 0 ? METHOD_EXPORT : METHOD_REPORT,
+                         side->table_fd, error, &side->result);
 }
 
 /* The base has a window of its own, but must be of the same processes as the pin. */
@@ -89,7 +90,7 @@ static int probe(const Side *base, const char *last, const char *until, cJSON **
         _cleanup_json_ cJSON *parameters = cJSON_Duplicate(base->invocation.job_parameters, true);
         Invocation invocation = base->invocation;
 
-        cJSON_DeleteItemFromObjectCaseSensitive(parameters, "format");
+        cJSON_DeleteItemFromObjectCaseSensitive(parameters, STACK_TABLE_PARAMETER);
         cJSON_DeleteItemFromObjectCaseSensitive(parameters, "output");
         if (!set_window(parameters, "last", last, until) || !json_add_integer(parameters, "limit", 1))
                 return -ENOMEM;
@@ -160,15 +161,15 @@ static bool is_absent(const Side *side, const char *path) {
 }
 
 static int read_again(Side *side, char *const *paths, size_t count, Error *error) {
-        if (side->folded_fd >= 0 &&
-            (ftruncate(side->folded_fd, 0) < 0 || lseek(side->folded_fd, 0, SEEK_SET) < 0))
+        if (side->table_fd >= 0 &&
+            (ftruncate(side->table_fd, 0) < 0 || lseek(side->table_fd, 0, SEEK_SET) < 0))
                 return negative_errno();
 
         Invocation invocation = side->invocation;
         invocation.operands = (char **) paths;
         invocation.operand_count = count;
         cJSON_Delete(TAKE_PTR(side->result));
-        return query_ask(&invocation, side->folded_fd >= 0 ? METHOD_EXPORT : METHOD_REPORT, side->folded_fd,
+        return query_ask(&invocation, side->table_fd >= 0 ? METHOD_EXPORT : METHOD_REPORT, side->table_fd,
                          error, &side->result);
 }
 
@@ -238,7 +239,7 @@ static int read_sides(const Invocation *invocation, bool as_stacks, Side *base, 
 }
 
 static int write_stacks(const Invocation *invocation, const OutputFormat *format, Error *error) {
-        _cleanup_(side_deinit) Side base = { .folded_fd = -1 }, current = { .folded_fd = -1 };
+        _cleanup_(side_deinit) Side base = { .table_fd = -1 }, current = { .table_fd = -1 };
         _cleanup_(output_file_deinit) OutputFile file = OUTPUT_FILE_NONE;
         _cleanup_(stack_diff_deinit) StackDiff diff = { 0 };
         const char *path = invocation->output_path ?: "-";
@@ -254,19 +255,19 @@ static int write_stacks(const Invocation *invocation, const OutputFormat *format
         if (r < 0)
                 return r;
 
+        r = stack_diff_read(&diff, current.table_fd, false);
+        if (r < 0)
+                return r;
+        r = stack_diff_read(&diff, base.table_fd, true);
+        if (r < 0)
+                return r;
         DiffScale scale = diff_scale(base.result, current.result);
-        r = stack_diff_read(&diff, current.folded_fd, false, 1);
-        if (r < 0)
-                return r;
-        r = stack_diff_read(&diff, base.folded_fd, true, scale.seconds / scale.base_seconds);
-        if (r < 0)
-                return r;
+        stack_diff_scale_base(&diff, scale.seconds / scale.base_seconds);
 
         const char *time = json_member_text(current.result, "time");
-        const char *name = time ?: json_member_text(current.result, "unit") ?: "";
-        const char *unit = time ? "nanoseconds" : "count";
+        const ValueType type = { .name = time ?: json_member_text(current.result, "unit") ?: "", .unit = time ? UNIT_NANOSECONDS : "count" };
         Output output = { .fd = file.fd };
-        r = format->binary ? stack_diff_write_pprof(&diff, name, unit, &output, error)
+        r = format->binary ? stack_diff_write_pprof(&diff, type, &output, error)
                            : stack_diff_write_folded(&diff, &output, error);
         r = r < 0 ? r : output_flush(&output, error);
         buffer_deinit(&output.pending);
@@ -336,7 +337,7 @@ static bool describe_side(cJSON *result, const char *key, const Side *side) {
 }
 
 static int list_functions(const Invocation *invocation, Error *error) {
-        _cleanup_(side_deinit) Side base = { .folded_fd = -1 }, current = { .folded_fd = -1 };
+        _cleanup_(side_deinit) Side base = { .table_fd = -1 }, current = { .table_fd = -1 };
         _cleanup_json_ cJSON *result = cJSON_CreateObject();
         const cJSON *flags = invocation->own_parameters;
         int64_t limit = json_member(flags, "limit") ? json_member_integer(flags, "limit")

@@ -1,5 +1,6 @@
 """diff ranks functions by their change, and leaves out what sampling alone explains."""
 
+import gzip
 import random
 from collections import Counter
 
@@ -177,3 +178,11 @@ def test_numbers_that_count_no_samples_hide_no_change(tracectl, tmp_path, before
     for name, number in (("before", before), ("after", after)):
         (tmp_path / name).write_text(f"app;app!main;app!price {number}\napp;app!main;app!tax {before}\n")
     assert changes(tracectl.json("diff", "after", "--base", "before")) == [("app!price", change)]
+
+
+def test_a_semicolon_in_a_name_is_kept_in_pprof_and_splits_no_folded_frame(tracectl, tmp_path):
+    pair = save(tmp_path / "now", {"a;b": 100}), "--base", save(tmp_path / "base", {"a;b": 50})
+    tracectl("diff", *pair, "-o", tmp_path / "diff.pb.gz")
+
+    assert b"app!a;b" in gzip.decompress((tmp_path / "diff.pb.gz").read_bytes())
+    assert tracectl("diff", *pair, "--format", "folded").stdout == f"app;app!main;app!a:b {50 * MS} {100 * MS}\n"

@@ -82,6 +82,16 @@ def test_two_windows_of_the_steady_load_differ_in_nothing(incident):
     assert found["withinNoise"] >= 3
 
 
+def test_stacks_of_a_diff_come_through_the_daemon(incident):
+    window = "--since", f"@{incident.spike_s[0]:.3f}", "--until", f"@{incident.spike_s[1]:.3f}"
+    lines = incident.daemon.tracectl("diff", *window, "--format", "folded").stdout.splitlines()
+    rows = [(stack, int(base), int(now)) for stack, base, now in (line.rsplit(" ", 2) for line in lines)]
+
+    assert sum(now for *_, now in rows) == incident.daemon.tracectl.json("report", *window)["totalNs"]
+    assert sum(now for stack, _, now in rows if stack.startswith("phases;")) > 0
+    assert sum(base for stack, base, _ in rows if stack.startswith("shares;")) > 0
+
+
 def test_trigger_fired_once_and_boosted_and_its_command_gives_the_spike_with_its_lead_up(incident):
     daemon = incident.daemon
     (command,) = re.findall("fired at .* To see it: tracectl (.*)", daemon.log)
