@@ -185,4 +185,6 @@ def test_a_semicolon_in_a_name_is_kept_in_pprof_and_splits_no_folded_frame(trace
     tracectl("diff", *pair, "-o", tmp_path / "diff.pb.gz")
 
     assert b"app!a;b" in gzip.decompress((tmp_path / "diff.pb.gz").read_bytes())
-    assert tracectl("diff", *pair, "--format", "folded").stdout == f"app;app!main;app!a:b {50 * MS} {100 * MS}\n"
+    assert (
+        tracectl("diff", *pair, "--format", "folded").stdout == f"app;app!main;app!a:b {50 * MS} {100 * MS}\n"
+    )

@@ -58,7 +58,9 @@ def test_half_a_character_of_utf16_is_located(tracectl: Tracectl) -> None:
     assert f"damaged at byte {len(whole)}: its UTF-16" in message
 
 
-@pytest.mark.parametrize("damaged", [b"a;b 1\na;c -3\n", app_trace().finished() + b"junk"], ids=["text", "trace"])
+@pytest.mark.parametrize(
+    "damaged", [b"a;b 1\na;c -3\n", app_trace().finished() + b"junk"], ids=["text", "trace"]
+)
 def test_an_offset_says_when_it_is_in_unpacked_data(tracectl: Tracectl, damaged: bytes) -> None:
     packed = gzip.compress(damaged)
     assert "unpacked data" in refusal(tracectl, packed)
