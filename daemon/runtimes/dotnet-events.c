@@ -6,6 +6,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/hash.h"
+#include "common/nettrace/dotnet-code.h"
 #include "daemon/base/debug-log.h"
 #include "daemon/runtimes/dotnet-channel.h"
 #include "daemon/runtimes/dotnet-ipc.h"
@@ -70,8 +71,7 @@ static void lose(const DotnetEvents *events, LossReason reason, uint64_t count) 
 static void add_record(DotnetEvents *events, RecordQueue *queue, const Record *header, DotnetUse use,
                        Sample sample) {
         Cursor method = cursor_make(sample.subject.payload.data, sample.subject.payload.size, 0);
-        cursor_skip(&method, 2 * sizeof(uint64_t)); /* its id and its module's */
-        uint64_t as_return_address = cursor_u64(&method) + 1;
+        uint64_t as_return_address = dotnet_read_method(&method).start + 1;
 
         sample.is_unwound = true;
         if (use == DOTNET_USE_WITH_CODE && !method.failed)
