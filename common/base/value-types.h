@@ -1,12 +1,16 @@
-/* What the value of a sample measures. Values of different units are never added. */
+/* What the value of a sample measures. Only the kinds of time are added to each other. */
 #pragma once
 
+#include "common/base/macro.h"
+
 #define UNIT_NANOSECONDS "nanoseconds"
+#define UNIT_BYTES "bytes"
+#define UNIT_COUNT "count"
 
 /* A chunk declares each type that it holds beyond the kinds of time, so a reader needs no row for it. */
 typedef struct ValueType {
         const char *name;
-        const char *unit; /* as pprof spells it: "nanoseconds", "bytes" or "count" */
+        const char *unit; /* one of the above */
 } ValueType;
 
 enum {
@@ -21,3 +25,8 @@ static const ValueType value_types[VALUE_TYPE_COUNT] = {
         [VALUE_BLOCKED] = { .name = "blocked", .unit = UNIT_NANOSECONDS },
         [VALUE_THREAD] = { .name = "thread", .unit = UNIT_NANOSECONDS },
 };
+
+/* Only these are chosen by --time, and have events of their own in a chunk. */
+static inline bool value_type_is_time(uint32_t type) {
+        return type <= VALUE_THREAD;
+}

@@ -5,7 +5,7 @@
 #include "common/base/time-format.h"
 
 #define DEFAULT_STORE_PATH "/var/lib/nettraced"
-#define STORE_FORMAT_VERSION 1
+#define STORE_FORMAT_VERSION 2
 #define STORE_CHUNK_SUFFIX ".nettrace.zst"
 #define STORE_OPEN_SUFFIX ".nettrace.zst.open"
 

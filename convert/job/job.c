@@ -67,6 +67,20 @@ static int check_times(const Selector *selector, Error *error) {
         return 0;
 }
 
+/* Some chunks of a window may lack the type, so no reader can tell. */
+static int check_value_was_found(const Sources *sources, Error *error) {
+        const Catalog *catalog = &sources->catalog;
+        uint32_t type = catalog->recording.value_type;
+
+        if (!catalog->recording.seeks_value ||
+            (!value_type_is_time(type) && !catalog_value_type(catalog, type)->replaces_time))
+                return 0;
+        return error_set(error, -EOPNOTSUPP,
+                         "the recording has no samples of an event called %.100s. Leave out --event, or list "
+                         "events with `tracectl events --name NAME --stacks`.",
+                         sources->options.event_name);
+}
+
 static int run(const Request *request, Sources *sources, int output_fd, Warnings *warnings, cJSON *result,
                Error *error) {
         _cleanup_(writer_freep) Writer *writer = NULL;
@@ -103,6 +117,9 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
         if (r < 0)
                 return r;
         r = check_times(&selector, error);
+        if (r < 0)
+                return r;
+        r = check_value_was_found(sources, error);
         if (r < 0)
                 return r;
         if (request->writer->none_found && selector.threads.count == 0 &&

@@ -91,10 +91,14 @@ static bool take_loss(Selector *selector, Event *event) {
         return true;
 }
 
+static bool is_wait(const Selector *selector, const Sample *sample) {
+        return catalog_value_type(&selector->sources->catalog, sample->type)->is_wait;
+}
+
 /* Cuts a wait down to the window, if any of it lies there. */
 static void clip_wait(Span window, Event *event) {
         Sample *sample = &event->sample;
-        uint64_t weight_ns = sample_weight_ns(sample);
+        uint64_t weight_ns = sample_total(sample);
         Span part = { MAX(event->time_ns + 1 - (int64_t) weight_ns, window.start_ns),
                       MIN(event->time_ns + 1, window.end_ns) };
         if (part.start_ns >= part.end_ns || (uint64_t) (part.end_ns - part.start_ns) == weight_ns)
@@ -102,7 +106,7 @@ static void clip_wait(Span window, Event *event) {
 
         event->time_ns = part.end_ns - 1;
         sample->count = 1;
-        sample->period_ns = (uint64_t) (part.end_ns - part.start_ns);
+        sample->value = (uint64_t) (part.end_ns - part.start_ns);
 }
 
 /* A record counts as a sample of no weight, unless it only comes beside the samples. */
@@ -131,7 +135,7 @@ static int pass_on(Selector *selector, const Event *event, Error *error) {
         if (is_loss) {
                 clipped = *event;
                 event = &clipped;
-        } else if (event->kind == EVENT_SAMPLE && event->sample.kind == SAMPLE_BLOCKED) {
+        } else if (event->kind == EVENT_SAMPLE && is_wait(selector, &event->sample)) {
                 clipped = *event;
                 clip_wait(*span, &clipped);
                 event = &clipped;
@@ -153,8 +157,8 @@ static int pass_on(Selector *selector, const Event *event, Error *error) {
                         return r;
         }
         selector->begun = true;
-        if (event->kind == EVENT_SAMPLE)
-                writer->sample_kinds |= 1U << event->sample.kind;
+        if (event->kind == EVENT_SAMPLE && value_type_is_time(event->sample.type))
+                writer->time_kinds |= 1U << event->sample.type;
         return writer->type->add(writer, event, error);
 }
 
@@ -176,8 +180,9 @@ static int release_held(Selector *selector, Error *error) {
         return 0;
 }
 
-static bool is_wanted_time(TimeKind time, SampleKind kind) {
-        return time == TIME_WALL || (time == TIME_BLOCKED) == (kind == SAMPLE_BLOCKED);
+static bool is_wanted_time(const Selector *selector, const Sample *sample) {
+        TimeKind time = selector->selection->time;
+        return time == TIME_WALL || (time == TIME_BLOCKED) == is_wait(selector, sample);
 }
 
 static int note_wait(Selector *selector, int64_t time_ns) {
@@ -192,11 +197,11 @@ static int note_wait(Selector *selector, int64_t time_ns) {
 
 int selector_add(Selector *selector, const Event *event, Error *error) {
         if (event->kind == EVENT_SAMPLE) {
-                if (event->sample.kind == SAMPLE_BLOCKED && note_wait(selector, event->time_ns) < 0)
+                if (is_wait(selector, &event->sample) && note_wait(selector, event->time_ns) < 0)
                         return -ENOMEM;
-                if (!is_wanted_time(selector->selection->time, event->sample.kind))
+                if (!is_wanted_time(selector, &event->sample))
                         return 0;
-                selector->seen_ns += sample_weight_ns(&event->sample);
+                selector->seen_ns += sample_total(&event->sample);
                 if (selector->seen_ns > MAX_TOTAL_NS)
                         return error_set(error, -EOVERFLOW,
                                          "the samples add up to over a century, so the input is damaged.");

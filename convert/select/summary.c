@@ -32,7 +32,8 @@ static int compare_identity(const void *a, const void *b) {
 
 static int compare_weight(const void *a, const void *b) {
         const ProcessTotal *x = a, *y = b;
-        return x->weight.ns != y->weight.ns ? CMP(y->weight.ns, x->weight.ns) : compare_identity(a, b);
+        return x->weight.value != y->weight.value ? CMP(y->weight.value, x->weight.value)
+                                                  : compare_identity(a, b);
 }
 
 /* The processes of the threads with that verdict, biggest first. */
@@ -254,7 +255,7 @@ void summary_warn(const Selector *selector, Warnings *warnings) {
 
 static bool add_weight(cJSON *object, Weight weight) {
         return json_add_integer(object, "samples", (int64_t) weight.samples) &&
-               json_add_integer(object, "totalNs", (int64_t) weight.ns);
+               json_add_integer(object, "totalNs", (int64_t) weight.value);
 }
 
 /* Null if it is empty. */

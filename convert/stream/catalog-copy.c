@@ -2,11 +2,17 @@
 
 int catalog_copy_init(CatalogCopy *copy, const Catalog *from, Catalog *to) {
         const Interner *rows[ROW_KIND_COUNT] = {
-                [ROW_TEXT] = &from->texts,         [ROW_PROCESS] = &from->process_keys,
-                [ROW_THREAD] = &from->thread_keys, [ROW_MAPPING] = &from->mapping_keys,
-                [ROW_SYMBOL] = &from->symbol_keys, [ROW_LOCATION] = &from->location_keys,
-                [ROW_STACK] = &from->stacks,       [ROW_RECORD_TYPE] = &from->record_types,
-                [ROW_FUNCTION] = &from->functions, [ROW_LINES] = &from->lines,
+                [ROW_TEXT] = &from->texts,
+                [ROW_PROCESS] = &from->process_keys,
+                [ROW_THREAD] = &from->thread_keys,
+                [ROW_MAPPING] = &from->mapping_keys,
+                [ROW_SYMBOL] = &from->symbol_keys,
+                [ROW_LOCATION] = &from->location_keys,
+                [ROW_STACK] = &from->stacks,
+                [ROW_RECORD_TYPE] = &from->record_types,
+                [ROW_FUNCTION] = &from->functions,
+                [ROW_LINES] = &from->lines,
+                [ROW_VALUE_TYPE] = &from->value_types,
         };
 
         *copy = (CatalogCopy){ .from = from, .to = to };
@@ -14,6 +20,14 @@ int catalog_copy_init(CatalogCopy *copy, const Catalog *from, Catalog *to) {
                 copy->ids[kind] = calloc(interner_count(rows[kind]) + 1, sizeof(uint32_t));
                 if (!copy->ids[kind])
                         return -ENOMEM;
+        }
+
+        /* Every catalog starts with the same rows, which no change tells of. */
+        for (uint32_t id = 0; id < VALUE_TYPE_COUNT; id++) {
+                const SampleType *type = catalog_value_type(from, id);
+                copy->ids[ROW_VALUE_TYPE][id] = id;
+                copy->ids[ROW_TEXT][type->name] = type->name;
+                copy->ids[ROW_TEXT][type->unit] = type->unit;
         }
         return 0;
 }
@@ -129,14 +143,27 @@ static int copy_record_type(CatalogCopy *copy, uint32_t id, uint32_t *ret_id) {
         return catalog_put_record_type(copy->to, &type, ret_id);
 }
 
+static int copy_value_type(CatalogCopy *copy, uint32_t id, uint32_t *ret_id) {
+        SampleType type = *catalog_value_type(copy->from, id);
+        translate(copy, ROW_TEXT, &type.name);
+        translate(copy, ROW_TEXT, &type.unit);
+        return catalog_put_value_type(copy->to, &type, ret_id);
+}
+
 /* A row gets a late name only once, so it still has the one that the change gave it. */
 static int repeat(CatalogCopy *copy, CatalogChange change) {
         static int (*const copy_row[ROW_KIND_COUNT])(CatalogCopy *, uint32_t, uint32_t *) = {
-                [ROW_TEXT] = copy_text,         [ROW_PROCESS] = copy_process,
-                [ROW_THREAD] = copy_thread,     [ROW_MAPPING] = copy_mapping,
-                [ROW_SYMBOL] = copy_symbol,     [ROW_LOCATION] = copy_location,
-                [ROW_STACK] = copy_stack,       [ROW_RECORD_TYPE] = copy_record_type,
-                [ROW_FUNCTION] = copy_function, [ROW_LINES] = copy_lines,
+                [ROW_TEXT] = copy_text,
+                [ROW_PROCESS] = copy_process,
+                [ROW_THREAD] = copy_thread,
+                [ROW_MAPPING] = copy_mapping,
+                [ROW_SYMBOL] = copy_symbol,
+                [ROW_LOCATION] = copy_location,
+                [ROW_STACK] = copy_stack,
+                [ROW_RECORD_TYPE] = copy_record_type,
+                [ROW_FUNCTION] = copy_function,
+                [ROW_LINES] = copy_lines,
+                [ROW_VALUE_TYPE] = copy_value_type,
         };
         uint32_t *const *ids = copy->ids, id = change.id;
 
@@ -170,6 +197,7 @@ void catalog_copy_translate_event(const CatalogCopy *copy, Event *event) {
         case EVENT_SAMPLE:
                 translate(copy, ROW_THREAD, &event->sample.thread);
                 translate(copy, ROW_STACK, &event->sample.stack);
+                translate(copy, ROW_VALUE_TYPE, &event->sample.type);
                 break;
         case EVENT_LOSS:
                 translate(copy, ROW_TEXT, &event->loss.reason);
@@ -184,8 +212,8 @@ void catalog_copy_translate_event(const CatalogCopy *copy, Event *event) {
 }
 
 void catalog_copy_translate_recording(const CatalogCopy *copy, Recording *recording) {
-        uint32_t *texts[] = { &recording->latest_host, &recording->host,      &recording->boot_id,
-                              &recording->backend,     &recording->page_size, &recording->weight_unit };
+        uint32_t *texts[] = { &recording->latest_host, &recording->host, &recording->boot_id,
+                              &recording->backend, &recording->page_size };
         FOREACH_ARRAY(text, texts, ELEMENTSOF(texts))
                 translate(copy, ROW_TEXT, *text);
 }

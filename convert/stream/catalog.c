@@ -2,6 +2,18 @@
 
 #include <assert.h>
 
+static int put_known_value_type(Catalog *catalog, uint32_t known) {
+        SampleType type = { .is_wait = known == VALUE_BLOCKED };
+        uint32_t id;
+
+        if (catalog_put_text(catalog, bytes_of_text(value_types[known].name), &type.name) < 0 ||
+            catalog_put_text(catalog, bytes_of_text(value_types[known].unit), &type.unit) < 0 ||
+            catalog_put_value_type(catalog, &type, &id) < 0)
+                return -ENOMEM;
+        assert(id == known);
+        return 0;
+}
+
 int catalog_init(Catalog *catalog) {
         uint32_t id;
 
@@ -12,6 +24,9 @@ int catalog_init(Catalog *catalog) {
             catalog_put_symbol(catalog, &(Symbol){ 0 }, &id) < 0 ||
             catalog_put_lines(catalog, (Lines){ 0 }, &id) < 0)
                 return -ENOMEM;
+        for (uint32_t known = 0; known < VALUE_TYPE_COUNT; known++)
+                if (put_known_value_type(catalog, known) < 0)
+                        return -ENOMEM;
         return 0;
 }
 
@@ -19,7 +34,7 @@ void catalog_deinit(Catalog *catalog) {
         Interner *interners[] = { &catalog->texts,         &catalog->stacks,       &catalog->process_keys,
                                   &catalog->thread_keys,   &catalog->mapping_keys, &catalog->symbol_keys,
                                   &catalog->location_keys, &catalog->record_types, &catalog->functions,
-                                  &catalog->lines };
+                                  &catalog->lines,         &catalog->value_types };
         FOREACH_ARRAY(interner, interners, ELEMENTSOF(interners))
                 interner_deinit(*interner);
         ARRAY_DEINIT(&catalog->processes);
@@ -127,6 +142,19 @@ int catalog_put_record_type(Catalog *catalog, const RecordType *type, uint32_t *
         return put(catalog, ROW_RECORD_TYPE, &catalog->record_types, type, sizeof *type, ret_id);
 }
 
+int catalog_put_value_type(Catalog *catalog, const SampleType *type, uint32_t *ret_id) {
+        return put(catalog, ROW_VALUE_TYPE, &catalog->value_types, type, sizeof *type, ret_id);
+}
+
+int catalog_put_counted(Catalog *catalog, Bytes what, bool is_wait, uint32_t *ret_type) {
+        SampleType type = { .is_wait = is_wait, .replaces_time = true };
+
+        if (catalog_put_text(catalog, what, &type.name) < 0 ||
+            catalog_put_text(catalog, bytes_of_text(UNIT_COUNT), &type.unit) < 0)
+                return -ENOMEM;
+        return catalog_put_value_type(catalog, &type, ret_type);
+}
+
 int catalog_name_process(Catalog *catalog, uint32_t id, const Process *process) {
         *catalog_process(catalog, id) = *process;
         return catalog_log_change(catalog, CHANGE_PROCESS_NAME, id);
@@ -155,6 +183,7 @@ void catalog_note_trace(Catalog *catalog, const Recording *trace) {
         all->latest_host = trace->host;
         all->has_many_hosts |= all->known && all->host != trace->host;
         all->has_waits |= trace->has_waits;
+        all->seeks_value |= trace->seeks_value;
         if (all->known)
                 return;
         all->known = true;

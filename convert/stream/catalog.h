@@ -92,7 +92,14 @@ typedef struct RecordType {
         uint8_t pointer_bytes;
 } RecordType;
 
-/* Units of weight for inputs that name none. With the last two, the number of samples may be unknown too. */
+/* The first rows are those of value_types, with the same ids. */
+typedef struct SampleType {
+        uint32_t name, unit;    /* texts */
+        uint16_t is_wait;       /* --time blocked takes it */
+        uint16_t replaces_time; /* it is all that the input tells of its time, as "cycles" may be */
+} SampleType;
+
+/* What is counted in inputs that do not say. With the last two, the number of samples may be unknown too. */
 #define UNIT_SAMPLES "samples"
 #define UNIT_UNNAMED "units"
 #define UNIT_MILLIONTHS "millionths"
@@ -100,14 +107,14 @@ typedef struct RecordType {
 /* Where and how the first input was recorded. Texts are ids; what is unknown is 0. */
 typedef struct Recording {
         bool known;
-        bool has_samples; /* so `weight_unit` is settled */
+        bool has_samples; /* so `value_type` is settled */
+        bool seeks_value; /* --event can only mean a value type that a trace declares */
         bool has_waits;   /* also if they were not asked for */
         bool has_many_hosts;
         uint32_t latest_host; /* of the trace that was opened last */
         uint32_t host, boot_id, backend, page_size;
         uint32_t cpu_count;
-        uint32_t weight_unit; /* none for nanoseconds; else what is counted, such as "cycles". All inputs
-                                 share it. */
+        uint32_t value_type; /* of the first sample; all others can be added to it */
 } Recording;
 
 typedef enum RowKind {
@@ -121,6 +128,7 @@ typedef enum RowKind {
         ROW_LOCATION,
         ROW_STACK,
         ROW_RECORD_TYPE,
+        ROW_VALUE_TYPE,
         ROW_KIND_COUNT,
 } RowKind;
 
@@ -138,7 +146,7 @@ typedef struct CatalogChange {
 
 typedef struct Catalog {
         Interner texts, stacks, process_keys, thread_keys, mapping_keys, symbol_keys, functions, lines,
-                location_keys, record_types;
+                location_keys, record_types, value_types;
         /* The rows that can be named late, as they are now. */
         ARRAY(Process) processes;
         ARRAY(Location) locations;
@@ -167,6 +175,10 @@ int catalog_put_lines(Catalog *catalog, Lines lines, uint32_t *ret_id);
 int catalog_put_location(Catalog *catalog, const Location *location, uint32_t *ret_id);
 int catalog_put_stack(Catalog *catalog, Stack stack, uint32_t *ret_id);
 int catalog_put_record_type(Catalog *catalog, const RecordType *type, uint32_t *ret_id);
+int catalog_put_value_type(Catalog *catalog, const SampleType *type, uint32_t *ret_id);
+
+/* The value type of an input that counts something in place of time. */
+int catalog_put_counted(Catalog *catalog, Bytes what, bool is_wait, uint32_t *ret_type);
 
 /* Puts its texts, which must not be the catalog's own, and its function. */
 int catalog_put_source_line(Catalog *catalog, const SourceLine *source, Line *ret);
@@ -214,6 +226,26 @@ static inline const Symbol *catalog_symbol(const Catalog *catalog, uint32_t id) 
 
 static inline const RecordType *catalog_record_type(const Catalog *catalog, uint32_t id) {
         return (const void *) interner_get(&catalog->record_types, id).data;
+}
+
+static inline const SampleType *catalog_value_type(const Catalog *catalog, uint32_t id) {
+        return (const void *) interner_get(&catalog->value_types, id).data;
+}
+
+/* The kinds of time can be added to each other, and other values only to those of the same name and unit. */
+static inline bool catalog_can_add(const Catalog *catalog, uint32_t a, uint32_t b) {
+        if (value_type_is_time(a) || value_type_is_time(b))
+                return value_type_is_time(a) && value_type_is_time(b);
+
+        const SampleType *x = catalog_value_type(catalog, a), *y = catalog_value_type(catalog, b);
+        return x->name == y->name && x->unit == y->unit;
+}
+
+/* What a sum is a number of: its unit, or what is counted. */
+static inline const char *catalog_unit_of(const Catalog *catalog, uint32_t id) {
+        const SampleType *type = catalog_value_type(catalog, id);
+        const char *unit = catalog_text(catalog, type->unit);
+        return streq(unit, UNIT_COUNT) ? catalog_text(catalog, type->name) : unit;
 }
 
 static inline const Function *catalog_function(const Catalog *catalog, uint32_t id) {

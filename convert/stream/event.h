@@ -31,21 +31,15 @@ typedef enum EventKind {
         EVENT_RECORD, /* only for a writer that asks */
 } EventKind;
 
-/* The reader puts the leaves of named-frames.h on the last two. */
-typedef enum SampleKind {
-        SAMPLE_CPU,
-        SAMPLE_BLOCKED,
-        SAMPLE_THREAD, /* a runtime's: the thread was running, or waiting, and nobody knows which */
-} SampleKind;
-
-/* It stands for the time that ends at its event. */
+/* A sample of time stands for the time that ends at its event. The reader puts the leaves of named-frames.h
+ * on those of blocked time and thread time. */
 typedef struct Sample {
         uint32_t thread;
         uint32_t stack;
         uint32_t cpu;
-        SampleKind kind;
-        uint64_t count;     /* of samples that it stands for; at least 1 */
-        uint64_t period_ns; /* the weight of each, in the recording's unit; may be 0 */
+        uint32_t type;  /* the catalog's value type */
+        uint64_t count; /* of samples that it stands for; at least 1 */
+        uint64_t value; /* of each; may be 0 */
 } Sample;
 
 typedef struct Loss {
@@ -74,20 +68,20 @@ typedef struct Event {
         };
 } Event;
 
-static inline uint64_t sample_weight_ns(const Sample *sample) {
-        return sample->count * sample->period_ns;
+static inline uint64_t sample_total(const Sample *sample) {
+        return sample->count * sample->value;
 }
 
 typedef struct Weight {
         uint64_t samples;
-        uint64_t ns;
+        uint64_t value;
 } Weight;
 
 static inline void weight_add(Weight *sum, Weight more) {
         sum->samples += more.samples;
-        sum->ns += more.ns;
+        sum->value += more.value;
 }
 
 static inline Weight weight_of_sample(const Sample *sample) {
-        return (Weight){ sample->count, sample_weight_ns(sample) };
+        return (Weight){ sample->count, sample_total(sample) };
 }

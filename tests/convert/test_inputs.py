@@ -125,7 +125,7 @@ def test_random_damage_never_crashes_a_writer(tracectl: Tracectl, output_format:
         (b"", "is empty"),
         (b"hello, world\n", "is not a trace"),
         (b"Nettrace\0\0\0\0\7\0\0\0\0\0\0\0", "NetTrace version 7"),
-        (Trace(format="2").finished(), "store format 2"),
+        (Trace(format="3").finished(), "store format 3"),
         (Trace().finished(), "no samples"),
     ],
     ids=["empty", "text", "newer container", "newer store", "no samples"],

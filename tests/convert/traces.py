@@ -17,6 +17,9 @@ APP_BASE = 0x400000
 FUNCTION_BYTES = 0x100
 _SYSTEM = "Universal.System"
 
+# A module, a function, a file and a line.
+Line = tuple[str, str, str, int]
+
 
 def uleb(value: int) -> bytes:
     return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + uleb(value >> 7)
@@ -76,6 +79,20 @@ class Trace:
     def symbol(self, mapping: int, start: int, end: int, name: str, pid: int = PID) -> None:
         payload = uleb(self._rows) + uleb(mapping) + uleb(start) + uleb(end - 1) + _sized(_raw(name))
         self.event(_SYSTEM, 4, "ProcessSymbol", payload, pid)
+
+    def location(self, mapping: int, address: int, *innermost_first: Line, pid: int = PID) -> None:
+        for index, (*texts, line) in enumerate(innermost_first):
+            payload = uleb(mapping) + uleb(address) + uleb(len(innermost_first) - 1 - index)
+            payload += b"".join(_sized(_raw(text)) for text in texts) + uleb(line)
+            self.event("Nettraced", 5, "Location", payload, pid)
+
+    def value_type(self, key: int, name: str, unit: str) -> None:
+        self.event("Nettraced", 6, "ValueType", uleb(key) + _sized(_raw(name)) + _sized(_raw(unit)))
+
+    def value(self, at_ms: float, key: int, value: int, *root_first: str) -> None:
+        addresses = [self._address(PID, name) for name in reversed(root_first)]
+        self.now_ms = at_ms
+        self.event("Nettraced", 7, "Value", uleb(key) + uleb(value), stack=addresses)
 
     def loss(self, at_ms: float, reason: str, samples: int, duration_ms: int = 0) -> None:
         self.now_ms = at_ms

@@ -20,5 +20,7 @@ static void read_events(const uint8_t *data, size_t size, ReadOptions options) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         read_events(data, size, (ReadOptions){ .blocked = true });
         read_events(data, size, (ReadOptions){ .records = true });
+        if (memmem(data, size, "ValueType", strlen("ValueType")))
+                read_events(data, size, (ReadOptions){ .event_name = "growth" });
         return 0;
 }

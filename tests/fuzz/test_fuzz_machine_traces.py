@@ -2,6 +2,7 @@
 
 import struct
 
+from convert.lined_traces import shop
 from convert.machine_traces import two_programs
 from convert.traces import _block, app_trace, uleb
 from harness import fuzz
@@ -21,4 +22,10 @@ def test_nettrace_v6_reader_survives_fuzzing(tmp_path):
     trace.event("Nettraced", 2, "SamplingPeriod", uleb(1000))
     trace.data += _block(7, uleb(2) + uleb(50))
     trace.save(tmp_path / "unsorted")
+
+    trace = shop()
+    trace.location(1, 0x1900, ("app", "late", "late.c", 1))
+    trace.value_type(1, "growth", "bytes")
+    trace.value(9, 1, 4096, "main")
+    trace.save(tmp_path / "lines-and-values")
     fuzz.run("input", tmp_path)

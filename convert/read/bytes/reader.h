@@ -36,8 +36,7 @@ static inline int refuse_event_name(const ReadOptions *options, Error *error) {
 typedef struct ReadContext {
         Catalog *catalog;
         const ReadOptions *options;
-        Warnings warnings;    /* like errors, each follows the input's name */
-        uint32_t weight_unit; /* as in Recording; a reader sets it before its first sample */
+        Warnings warnings; /* like errors, each follows the input's name */
 } ReadContext;
 
 typedef struct Reader Reader;

@@ -13,6 +13,7 @@
 
 /* No sampler charges more to one event, and the bound keeps sums of times and weights from overflowing. */
 #define MAX_WEIGHT_NS ((uint64_t) (86400 * NS_PER_SEC))
+#define MAX_VALUE (UINT64_C(1) << 60)
 /* Every size of page is a multiple of it. */
 #define MIN_PAGE_BYTES 4096
 /* A thread has one at a time. */
@@ -26,10 +27,12 @@ typedef struct TraceReader {
         AddressSpaces *spaces;
         IdMap mapping_metadata; /* the input's id to a text */
         IdMap blocked_stacks;   /* a stack to the same under BLOCKED_TIME */
+        IdMap wanted_types;     /* the input's id to the catalog's, for those that --event names */
         uint64_t period_ns;
         uint32_t host;
         int64_t last_event_ns;
-        SampleKind cpu_kind;            /* of `cpu` events */
+        uint32_t cpu_type;              /* of `cpu` events */
+        uint32_t counted_type;          /* of those, while it lacks a period */
         bool is_foreign;                /* not by our writer */
         bool lacks_period;              /* so `cpu` events count samples */
         uint32_t next_pid, next_cgroup; /* for the process event that follows */
@@ -77,8 +80,8 @@ static int identify_origin(TraceReader *trace, NettraceEvent *event) {
         return 0;
 }
 
-static int make_sample(TraceReader *trace, NettraceEvent *event, uint32_t count, uint64_t period_ns,
-                       Event *ret) {
+static int make_sample(TraceReader *trace, NettraceEvent *event, uint32_t type, uint32_t count,
+                       uint64_t value, Event *ret) {
         if (identify_origin(trace, event) < 0)
                 return -ENOMEM;
 
@@ -87,14 +90,19 @@ static int make_sample(TraceReader *trace, NettraceEvent *event, uint32_t count,
                 .thread = event->thread->memo.value,
                 .stack = event->stack ? event->stack->memo.value : CATALOG_NONE,
                 .cpu = event->cpu,
+                .type = type,
                 .count = count,
-                .period_ns = period_ns,
+                .value = value,
         };
         return 1;
 }
 
+static bool seeks_value(const ReadOptions *options) {
+        return options->event_name && !options->records && !streq(options->event_name, UNIVERSAL_CPU_EVENT);
+}
+
 static int on_cpu(TraceReader *trace, NettraceEvent *event, Event *ret) {
-        if (trace->context->options->records)
+        if (trace->context->options->records || seeks_value(trace->context->options))
                 return 0;
 
         uint64_t count = cursor_uleb(&event->payload);
@@ -102,21 +110,21 @@ static int on_cpu(TraceReader *trace, NettraceEvent *event, Event *ret) {
                 cursor_fail(&event->payload);
         if (count == 0 || event->payload.failed)
                 return 0;
-        if (trace->lacks_period && trace->context->options->blocked_only)
+        if (!trace->lacks_period)
+                return make_sample(trace, event, trace->cpu_type, (uint32_t) count, trace->period_ns, ret);
+        if (trace->context->options->blocked_only)
                 return 0;
-        if (trace->lacks_period &&
-            catalog_put_text(trace->catalog, bytes_of_text(UNIT_SAMPLES), &trace->context->weight_unit) < 0)
+        if (trace->counted_type == 0 &&
+            catalog_put_counted(trace->catalog, bytes_of_text(UNIT_SAMPLES), false, &trace->counted_type) < 0)
                 return -ENOMEM;
-
-        int r = make_sample(trace, event, (uint32_t) count, trace->lacks_period ? 1 : trace->period_ns, ret);
-        ret->sample.kind = trace->cpu_kind;
-        return r;
+        return make_sample(trace, event, trace->counted_type, (uint32_t) count, 1, ret);
 }
 
 /* The event has the stack at which a thread left its CPU, and the ticks until it came back. */
 static int on_cswitch(TraceReader *trace, NettraceEvent *event, Event *ret) {
         trace->catalog->recording.has_waits = true;
-        if (trace->context->options->records || !trace->context->options->blocked)
+        if (trace->context->options->records || !trace->context->options->blocked ||
+            seeks_value(trace->context->options))
                 return 0;
 
         uint64_t blocked_ns = nettrace_reader_duration_ns(trace->container, cursor_uleb(&event->payload));
@@ -124,7 +132,7 @@ static int on_cswitch(TraceReader *trace, NettraceEvent *event, Event *ret) {
                 cursor_fail(&event->payload);
         if (blocked_ns == 0 || event->payload.failed)
                 return 0;
-        if (make_sample(trace, event, 1, blocked_ns, ret) < 0)
+        if (make_sample(trace, event, VALUE_BLOCKED, 1, blocked_ns, ret) < 0)
                 return -ENOMEM;
 
         Sample *sample = &ret->sample;
@@ -134,8 +142,32 @@ static int on_cswitch(TraceReader *trace, NettraceEvent *event, Event *ret) {
              id_map_put_number(&trace->blocked_stacks, sample->stack, stack) < 0))
                 return -ENOMEM;
         sample->stack = stack;
-        sample->kind = SAMPLE_BLOCKED;
         return 1;
+}
+
+static int on_value_type(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        const ReadOptions *options = trace->context->options;
+        NettracedValueType payload = nettraced_read_value_type(&event->payload);
+        SampleType type = { 0 };
+        uint32_t id;
+
+        (void) id_map_remove(&trace->wanted_types, payload.id);
+        if (!seeks_value(options) || !bytes_equal_text(payload.name, options->event_name))
+                return 0;
+        if (catalog_put_text(trace->catalog, payload.name, &type.name) < 0 ||
+            catalog_put_text(trace->catalog, payload.unit, &type.unit) < 0 ||
+            catalog_put_value_type(trace->catalog, &type, &id) < 0)
+                return -ENOMEM;
+        return value_type_is_time(id) ? 0 : id_map_put_number(&trace->wanted_types, payload.id, id);
+}
+
+static int on_value(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        uint32_t type = (uint32_t) id_map_get_number(&trace->wanted_types, cursor_uleb(&event->payload));
+        uint64_t value = cursor_uleb(&event->payload);
+
+        if (value > MAX_VALUE)
+                cursor_fail(&event->payload);
+        return type == 0 || event->payload.failed ? 0 : make_sample(trace, event, type, 1, value, ret);
 }
 
 static int on_process_cgroup(TraceReader *trace, NettraceEvent *event, Event *ret) {
@@ -234,7 +266,7 @@ static int on_loss(TraceReader *trace, NettraceEvent *event, Event *ret) {
 }
 
 static int on_thread_time(TraceReader *trace, NettraceEvent *event, Event *ret) {
-        trace->cpu_kind = cursor_uleb(&event->payload) != 0 ? SAMPLE_THREAD : SAMPLE_CPU;
+        trace->cpu_type = cursor_uleb(&event->payload) != 0 ? VALUE_THREAD : VALUE_CPU;
         return 0;
 }
 
@@ -263,6 +295,8 @@ static const struct {
         { NETTRACED_PROVIDER, NULL, NETTRACED_SAMPLING_PERIOD, on_sampling_period },
         { NETTRACED_PROVIDER, NULL, NETTRACED_THREAD_TIME, on_thread_time },
         { NETTRACED_PROVIDER, NULL, NETTRACED_LOCATION, on_location },
+        { NETTRACED_PROVIDER, NULL, NETTRACED_VALUE_TYPE, on_value_type },
+        { NETTRACED_PROVIDER, NULL, NETTRACED_VALUE, on_value },
 };
 
 /* The memo's tag is the index of the handler + 1. */
@@ -344,7 +378,7 @@ static void warn_at_end(TraceReader *trace) {
 
 /* one-collect stamps a wait with its start. Our writers, and the stream, use its end. */
 static bool is_stamped_early(const TraceReader *trace, const Event *event) {
-        return trace->is_foreign && event->kind == EVENT_SAMPLE && event->sample.kind == SAMPLE_BLOCKED;
+        return trace->is_foreign && event->kind == EVENT_SAMPLE && event->sample.type == VALUE_BLOCKED;
 }
 
 static int read_event(TraceReader *trace, Error *error, Event *ret) {
@@ -373,7 +407,7 @@ static int read_event(TraceReader *trace, Error *error, Event *ret) {
                 if (r > 0) {
                         ret->time_ns = event.realtime_ns;
                         if (is_stamped_early(trace, ret))
-                                ret->time_ns += (int64_t) ret->sample.period_ns;
+                                ret->time_ns += (int64_t) ret->sample.value;
                         reader->span = span_union(reader->span, (Span){ ret->time_ns, ret->time_ns + 1 });
                 }
                 if (r != 0)
@@ -427,8 +461,11 @@ static int next(Reader *reader, Error *error, Event *ret) {
         TraceReader *trace = (TraceReader *) reader;
         const ReadOptions *options = trace->context->options;
 
-        if (options->event_name && !options->records && !streq(options->event_name, UNIVERSAL_CPU_EVENT))
-                return refuse_event_name(options, error);
+        if (seeks_value(options)) {
+                if (trace->is_foreign)
+                        return refuse_event_name(options, error);
+                trace->catalog->recording.seeks_value = true;
+        }
         if (trace->lacks_period && options->blocked && !options->blocked_only)
                 return error_set(
                         error, -EDOM,
@@ -448,6 +485,7 @@ static void trace_reader_free(Reader *reader) {
         address_spaces_free(trace->spaces);
         id_map_deinit(&trace->mapping_metadata);
         id_map_deinit(&trace->blocked_stacks);
+        id_map_deinit(&trace->wanted_types);
         free(trace);
 }
 DEFINE_CLEANUP(Reader *, trace_reader_free)

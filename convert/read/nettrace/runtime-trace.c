@@ -253,8 +253,8 @@ static int end_sample(const RuntimeThread *thread, int64_t time_ns, int64_t weig
                                 .stack = thread->stack,
                                 .cpu = thread->cpu,
                                 .count = 1,
-                                .period_ns = (uint64_t) MIN(weight_ns, MAX_WEIGHT_NS),
-                                .kind = SAMPLE_THREAD };
+                                .value = (uint64_t) MIN(weight_ns, MAX_WEIGHT_NS),
+                                .type = VALUE_THREAD };
         return 1;
 }
 

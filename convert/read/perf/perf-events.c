@@ -97,10 +97,10 @@ static int settle(PerfEvents *events, Error *error) {
         Bytes unit = unit_of_best(events);
 
         events->settled = true;
-        if (!context->options->blocked)
-                return catalog_put_text(context->catalog, unit, &context->weight_unit);
         if (unit.size == 0)
                 return 0;
+        if (!context->options->blocked)
+                return catalog_put_counted(context->catalog, unit, false, &events->value_type);
         return error_set(
                 error, -EDOM,
                 "counts %.*s, which can't be added to blocked time. Use --time blocked or --time cpu; "
@@ -134,6 +134,8 @@ bool perf_events_take(PerfEvents *events, Event *ret) {
                 if (queued->kind != 0 && queued->kind != events->best)
                         continue;
                 *ret = queued->event;
+                if (queued->kind != 0)
+                        ret->sample.type = events->value_type;
                 return true;
         }
         events->first_queued = events->queue.count = 0;

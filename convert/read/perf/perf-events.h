@@ -25,8 +25,9 @@ typedef struct PerfEvents {
         Interner names;
         Buffer joint_name;
         ARRAY(PerfKind) kinds;
-        uint32_t latest; /* the kind that was put last */
-        uint32_t best;   /* id + 1, or 0 */
+        uint32_t latest;     /* the kind that was put last */
+        uint32_t best;       /* id + 1, or 0 */
+        uint32_t value_type; /* of the samples of the best kind, once it is settled */
         bool settled;
         ARRAY(QueuedEvent) queue;
         size_t first_queued;

@@ -414,8 +414,7 @@ static int add_as_sample(PerfReader *perf, uint32_t kind_id, const Body *body) {
         Event event = { .kind = EVENT_SAMPLE, .time_ns = perf->now_ns };
         Sample *sample = &event.sample;
 
-        *sample =
-                (Sample){ .cpu = perf->header.cpu, .count = 1, .period_ns = MAX(kind->period, UINT64_C(1)) };
+        *sample = (Sample){ .cpu = perf->header.cpu, .count = 1, .value = MAX(kind->period, UINT64_C(1)) };
         if (put_thread(perf, &sample->thread) < 0 || perf_stacks_end(&perf->stacks, &sample->stack) < 0)
                 return -ENOMEM;
 

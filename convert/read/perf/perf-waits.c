@@ -48,8 +48,8 @@ static int close_wait(PerfWaits *waits, PerfWait *wait, int64_t now_ns, uint64_t
                                                                           .stack = wait->stack,
                                                                           .cpu = wait->cpu,
                                                                           .count = 1,
-                                                                          .period_ns = span_ns - ran_ns,
-                                                                          .kind = SAMPLE_BLOCKED } });
+                                                                          .value = span_ns - ran_ns,
+                                                                          .type = VALUE_BLOCKED } });
 }
 
 int perf_waits_end(PerfWaits *waits, uint32_t tid, int64_t now_ns) {

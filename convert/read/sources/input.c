@@ -132,23 +132,18 @@ int input_begin(Input *input, Error *error) {
         return r < 0 ? explain_offset(input, r, error) : 0;
 }
 
-static const char *name_unit(const Catalog *catalog, uint32_t unit) {
-        return unit != CATALOG_NONE ? catalog_text(catalog, unit) : "nanoseconds";
-}
+/* The job's first sample settles what is measured. */
+static int check_value_type(Catalog *catalog, uint32_t type, Error *error) {
+        Recording *recording = &catalog->recording;
 
-/* The job's first sample settles the unit. */
-static int check_unit(const ReadContext *context, Error *error) {
-        Recording *recording = &context->catalog->recording;
-
-        if (recording->has_samples && recording->weight_unit != context->weight_unit)
-                return error_set(error, -EDOM,
-                                 "counts %.80s, which can't be added to the %.80s of another input. Convert "
-                                 "them one at a time",
-                                 name_unit(context->catalog, context->weight_unit),
-                                 name_unit(context->catalog, recording->weight_unit));
-        recording->has_samples = true;
-        recording->weight_unit = context->weight_unit;
-        return 1;
+        if (!TAKE_GENERIC(recording->has_samples, true))
+                recording->value_type = type;
+        if (type == recording->value_type || catalog_can_add(catalog, type, recording->value_type))
+                return 1;
+        return error_set(error, -EDOM,
+                         "counts %.80s, which can't be added to the %.80s of another input. Convert "
+                         "them one at a time",
+                         catalog_unit_of(catalog, type), catalog_unit_of(catalog, recording->value_type));
 }
 
 int input_next(Input *input, Error *error, Event *ret) {
@@ -159,7 +154,7 @@ int input_next(Input *input, Error *error, Event *ret) {
                 r = input->reader->next(input->reader, error, ret);
         while (r == 0 && input->stream && (r = open_following(input, error)) > 0);
         if (r > 0 && ret->kind == EVENT_SAMPLE)
-                return check_unit(&input->context, error);
+                return check_value_type(input->context.catalog, ret->sample.type, error);
         return r < 0 ? explain_offset(input, r, error) : r;
 }
 

@@ -40,6 +40,7 @@ typedef struct FoldedReader {
         uint64_t rounded_count;
         bool has_fractions, summed, cut_short;
         size_t next_row;
+        uint32_t running_type, waiting_type; /* in place of CPU time and blocked time, once all is read */
 } FoldedReader;
 
 /* `1.5`, and `1.5e+06` as awk prints it. */
@@ -216,7 +217,7 @@ static int put_thread(FoldedReader *folded, Bytes *stack, uint32_t *ret) {
 
 static int add_line(FoldedReader *folded, Bytes stack, Number number) {
         bool blocked = folded->context->options->blocked && scan_ends(stack, ";" LEAF_BLOCKED_TIME);
-        Sample sample = { .kind = blocked ? SAMPLE_BLOCKED : SAMPLE_CPU };
+        Sample sample = { .type = blocked ? VALUE_BLOCKED : VALUE_CPU };
         if (put_thread(folded, &stack, &sample.thread) < 0 || put_stack(folded, stack, &sample.stack) < 0)
                 return -ENOMEM;
 
@@ -290,7 +291,11 @@ static int sum_up(FoldedReader *folded, Error *error) {
         if (folded->rows.count == 0 && !folded->cut_short)
                 return error_set(error, -ENOMSG,
                                  "holds folded stacks whose counts are all 0, so there are no samples in it");
-        return catalog_put_text(context->catalog, bytes_of_text(name_unit(folded)), &context->weight_unit);
+
+        Bytes counted = bytes_of_text(name_unit(folded));
+        if (catalog_put_counted(context->catalog, counted, false, &folded->running_type) < 0)
+                return -ENOMEM;
+        return catalog_put_counted(context->catalog, counted, true, &folded->waiting_type);
 }
 
 static int next(Reader *reader, Error *error, Event *ret) {
@@ -306,8 +311,9 @@ static int next(Reader *reader, Error *error, Event *ret) {
         bool counts_samples = !folded->has_fractions && !folded->has_processes;
 
         *ret = (Event){ .kind = EVENT_SAMPLE, .sample = row->sample };
+        ret->sample.type = row->sample.type == VALUE_BLOCKED ? folded->waiting_type : folded->running_type;
         ret->sample.count = counts_samples ? weight : 1;
-        ret->sample.period_ns = counts_samples ? 1 : weight;
+        ret->sample.value = counts_samples ? 1 : weight;
         return 1;
 }
 

@@ -14,15 +14,3 @@ int record_type_init_layout(const Catalog *catalog, const RecordType *type, Nota
  * its own. */
 void record_stack_append(Frames *frames, const Catalog *catalog, uint32_t stack, Notation notation,
                          Buffer *out);
-
-typedef Frames RecordStacks;
-#define record_stacks_deinit frames_deinit
-
-/* The leaf's frame, valid until the next call. */
-static inline int record_stacks_name_leaf(Frames *frames, const Catalog *catalog, uint32_t stack,
-                                          Bytes *ret) {
-        if (frames_name_stack(frames, catalog, stack) < 0)
-                return -ENOMEM;
-        *ret = interner_get(&frames->names, frames->stack.items[frames->stack.count - 1].frame);
-        return 0;
-}

@@ -15,7 +15,7 @@ void timeline_deinit(Timeline *timeline) {
 
 bool timeline_adjoins(const Timeline *timeline, int64_t end_ns, int64_t start_ns) {
         return !timeline->keeps_gaps || start_ns <= end_ns ||
-               (uint64_t) start_ns - (uint64_t) end_ns <= timeline->total.ns / timeline->total.samples / 2;
+               (uint64_t) start_ns - (uint64_t) end_ns <= timeline->total.value / timeline->total.samples / 2;
 }
 
 void timeline_lengthen_slots(Timeline *timeline) {
@@ -28,7 +28,7 @@ static int add_exact(Timeline *timeline, const Slice *slice, bool by_thread) {
         Slice *last = known > 0 ? &timeline->slices.items[known - 1] : NULL;
 
         if (last && last->lane == slice->lane && last->node == slice->node &&
-            timeline_adjoins(timeline, last->start_ns + (int64_t) last->weight.ns, slice->start_ns)) {
+            timeline_adjoins(timeline, last->start_ns + (int64_t) last->weight.value, slice->start_ns)) {
                 weight_add(&last->weight, slice->weight);
                 return 0;
         }
@@ -81,7 +81,7 @@ int timeline_add(Timeline *timeline, const Writer *writer, const Event *event) {
         const Sample *sample = &event->sample;
         Slice slice = { sample->thread, sample->stack, event->time_ns, weight_of_sample(sample) };
         if (timeline->keeps_gaps)
-                slice.start_ns -= (int64_t) slice.weight.ns;
+                slice.start_ns -= (int64_t) slice.weight.value;
 
         Span start = { slice.start_ns, slice.start_ns };
         timeline->starts = timeline->total.samples > 0 ? span_union(timeline->starts, start) : start;

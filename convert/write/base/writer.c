@@ -19,20 +19,26 @@ void writer_free(Writer *writer) {
 }
 
 const char *writer_time_kind(const Writer *writer) {
-        unsigned kinds = writer->sample_kinds;
+        unsigned kinds = writer->time_kinds;
 
-        if (writer->catalog->recording.weight_unit != CATALOG_NONE)
+        if (!value_type_is_time(writer->catalog->recording.value_type))
                 return NULL;
-        if (kinds & 1U << SAMPLE_THREAD)
-                return "thread";
-        if (kinds & 1U << SAMPLE_BLOCKED)
-                return kinds & 1U << SAMPLE_CPU ? "wall" : "blocked";
-        return "cpu";
+        if (kinds & 1U << VALUE_THREAD)
+                return value_types[VALUE_THREAD].name;
+        if (kinds & 1U << VALUE_BLOCKED)
+                return kinds & 1U << VALUE_CPU ? "wall" : value_types[VALUE_BLOCKED].name;
+        return value_types[VALUE_CPU].name;
+}
+
+ValueType writer_value_type(const Writer *writer) {
+        const Catalog *catalog = writer->catalog;
+        const SampleType *type = catalog_value_type(catalog, catalog->recording.value_type);
+        return (ValueType){ .name = writer_time_kind(writer) ?: catalog_text(catalog, type->name),
+                            .unit = catalog_text(catalog, type->unit) };
 }
 
 const char *writer_unit(const Writer *writer) {
-        uint32_t unit = writer->catalog->recording.weight_unit;
-        return unit != CATALOG_NONE ? catalog_text(writer->catalog, unit) : "nanoseconds";
+        return catalog_unit_of(writer->catalog, writer->catalog->recording.value_type);
 }
 
 uint64_t writer_fill_gaps(const Writer *writer, uint32_t thread, uint64_t weight) {

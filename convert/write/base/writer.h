@@ -77,10 +77,10 @@ struct Writer {
         const Catalog *catalog;
         WriterOptions options;
         Output output;
-        Warnings *warnings;    /* the job's */
-        unsigned sample_kinds; /* a bit for each SampleKind that it was given */
-        bool has_emitted;      /* it has taken such a record, so it can do without samples */
-        Coverage coverage;     /* for `finish` */
+        Warnings *warnings;  /* the job's */
+        unsigned time_kinds; /* a bit for each kind of time that it was given */
+        bool has_emitted;    /* it has taken such a record, so it can do without samples */
+        Coverage coverage;   /* for `finish` */
         /* For `note`: the span of the record's input, which is final by `finish`. NULL for a store's chunk.
          */
         const Span *file;
@@ -97,7 +97,10 @@ static inline bool span_is_timeless(Span span) {
 /* What its samples' weights are: "cpu", "blocked", "wall" or "thread" time; NULL if they are not time. */
 const char *writer_time_kind(const Writer *writer);
 
-/* "nanoseconds", or what else the input counts. */
+/* What the values measure. For time, the name is that of its kind. */
+ValueType writer_value_type(const Writer *writer);
+
+/* "nanoseconds", "bytes", or what the input counts. */
 const char *writer_unit(const Writer *writer);
 
 /* A thread's weight in the window; with `fills_gaps`, what it would be had its host no gaps. */

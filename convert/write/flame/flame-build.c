@@ -156,7 +156,7 @@ int flame_build(Flame *flame, const Writer *writer, bool keeps_addresses) {
                 if (find_lane(&builder, slice->lane, &slice->lane) < 0 ||
                     find_node(&builder, slice->node, &slice->node) < 0)
                         return -ENOMEM;
-                flame->lanes.items[slice->lane].weight += slice->weight.ns;
+                flame->lanes.items[slice->lane].weight += slice->weight.value;
         }
         return place_nodes(flame) < 0 ? -ENOMEM : rank_lanes(flame);
 }
@@ -175,7 +175,8 @@ static bool can_join(const Timeline *timeline, const Slice *first, const Slice *
         return first->lane == second->lane && first->node == second->node &&
                (timeline_slot(timeline, first->start_ns) == timeline_slot(timeline, second->start_ns) ||
                 (timeline->slot_shift == 0 &&
-                 timeline_adjoins(timeline, first->start_ns + (int64_t) first->weight.ns, second->start_ns)));
+                 timeline_adjoins(timeline, first->start_ns + (int64_t) first->weight.value,
+                                  second->start_ns)));
 }
 
 void flame_tidy(Flame *flame) {

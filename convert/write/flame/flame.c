@@ -77,7 +77,7 @@ static int merge_stacks(Flame *flame, size_t count) {
                 return -ENOMEM;
 
         ARRAY_FOREACH(slice, &flame->timeline.slices)
-                ranked[slice->node].weight += slice->weight.ns;
+                ranked[slice->node].weight += slice->weight.value;
         for (uint32_t node = total - 1; node > ROOT_NODE; node--) {
                 ranked[node].node = node;
                 ranked[nodes[node].parent].weight += ranked[node].weight;
@@ -164,7 +164,7 @@ int flame_write(FlameWriter *owner, const FlameStyle *style, Span window, Error 
         uint64_t max_bytes = owner->writer.options.max_bytes;
         Losses losses = { 0 };
 
-        if (style->ordered && flame->timeline.total.ns == 0)
+        if (style->ordered && flame->timeline.total.value == 0)
                 return error_set(error, -ENODATA,
                                  "all the selected samples weigh nothing, so a viewer would show nothing. "
                                  "`tracectl report --json` and --format pprof count them.");

@@ -40,7 +40,7 @@ static int add(Writer *writer, const Event *event, Error *error) {
                 writer->has_emitted = true;
                 return marks_add(&((ChromiumWriter *) writer)->marks, writer, event, error);
         }
-        timeline->keeps_gaps = writer->catalog->recording.weight_unit == CATALOG_NONE;
+        timeline->keeps_gaps = value_type_is_time(writer->catalog->recording.value_type);
         return timeline_add(timeline, writer, event);
 }
 
@@ -215,7 +215,7 @@ static int draw_slice(Drawing *drawing, const Slice *slice, Error *error) {
                 if (ARRAY_APPEND(&drawing->open, flame->path.items[depth]) < 0)
                         return -ENOMEM;
         }
-        return pass_time(drawing, slice->weight.ns, error);
+        return pass_time(drawing, slice->weight.value, error);
 }
 
 /* A thread that has events may have no sample. */
@@ -239,7 +239,7 @@ static int draw(Writer *writer, Span window, Error *error) {
 
         buffer_append_text(out, "{\"traceEvents\":[");
         ARRAY_FOREACH(slice, &flame->timeline.slices) {
-                if (slice->weight.ns == 0)
+                if (slice->weight.value == 0)
                         continue;
                 if (slice->lane != lane) {
                         lane = slice->lane;
@@ -271,7 +271,7 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
 
         if (marks_finish(marks, writer) < 0)
                 return -ENOMEM;
-        if (timeline->total.ns == 0 && writer->has_emitted) {
+        if (timeline->total.value == 0 && writer->has_emitted) {
                 timeline->starts = marks->span;
                 return draw(writer, window, error);
         }

@@ -79,7 +79,7 @@ static int add_line(FlameWriter *folded, const Slice *slice, FoldedLines *lines)
         if (r < 0 || (id == lines->list.count && ARRAY_APPEND(&lines->list, (FoldedLine){ 0 }) < 0) ||
             !lines->list.items)
                 return -ENOMEM;
-        lines->list.items[id].weight += slice->weight.ns;
+        lines->list.items[id].weight += slice->weight.value;
         return 0;
 }
 
@@ -112,7 +112,7 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
         static const FlameStyle style = { draw };
 
         ARRAY_FOREACH(slice, &((FlameWriter *) writer)->flame.timeline.slices)
-                slice->weight.ns = writer_fill_gaps(writer, slice->lane, slice->weight.ns);
+                slice->weight.value = writer_fill_gaps(writer, slice->lane, slice->weight.value);
         return flame_write((FlameWriter *) writer, &style, window, error);
 }
 

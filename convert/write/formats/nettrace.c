@@ -56,6 +56,11 @@ static int64_t timestamp_of(const TraceWriter *trace, int64_t time_ns) {
         return time_ns - trace->sync_ns + SYNC_TIMESTAMP_NS;
 }
 
+/* Whether it is written as a `cpu` event. */
+static bool is_tick(const Sample *sample) {
+        return sample->type == VALUE_CPU || sample->type == VALUE_THREAD;
+}
+
 static int open_container(TraceWriter *trace, const Event *first) {
         const Catalog *catalog = trace->writer.catalog;
         const Recording *recording = &catalog->recording;
@@ -63,9 +68,8 @@ static int open_container(TraceWriter *trace, const Event *first) {
 
         trace->cpu_count = recording->cpu_count > 0 ? recording->cpu_count : FALLBACK_CPU_COUNT;
         trace->period_ns = NS_PER_MS;
-        if (first->kind == EVENT_SAMPLE && first->sample.kind != SAMPLE_BLOCKED &&
-            first->sample.period_ns > 0)
-                trace->period_ns = MIN(first->sample.period_ns, (uint64_t) INT32_MAX);
+        if (first->kind == EVENT_SAMPLE && is_tick(&first->sample) && first->sample.value > 0)
+                trace->period_ns = MIN(first->sample.value, (uint64_t) INT32_MAX);
         (void) snprintf(cpu_count, sizeof cpu_count, "%" PRIu32, trace->cpu_count);
         (void) snprintf(period, sizeof period, "%" PRIu64, trace->period_ns);
         (void) snprintf(format, sizeof format, "%d", STORE_FORMAT_VERSION);
@@ -134,7 +138,7 @@ static int extend_burst(TraceWriter *trace, const NettraceOrigin *origin, const 
         bool was_open = burst->open;
         int64_t start_ns = was_open ? MIN(burst->end_ns, event->time_ns + MAX_BURST_LEAD_NS) : event->time_ns;
         *burst = (Burst){ event->sample.thread, event->sample.cpu,
-                          start_ns + (int64_t) sample_weight_ns(&event->sample), true };
+                          start_ns + (int64_t) sample_total(&event->sample), true };
         return was_open ? 0 : time_queue_push(&trace->open_bursts, burst->end_ns, burst);
 }
 
@@ -145,13 +149,13 @@ static bool is_too_deep(Stack stack) {
 static int check_sample(const TraceWriter *trace, const Sample *sample, Error *error) {
         const Catalog *catalog = trace->writer.catalog;
 
-        if (catalog->recording.weight_unit != CATALOG_NONE)
+        if (catalog_value_type(catalog, sample->type)->replaces_time)
                 return error_set(
                         error, -EOPNOTSUPP,
                         "nettrace holds only time, and the input counts %.64s. Use --format speedscope, "
                         "pprof or folded.",
                         writer_unit(&trace->writer));
-        if (sample_weight_ns(sample) > MAX_EVENT_WEIGHT_NS)
+        if (value_type_is_time(sample->type) && sample_total(sample) > MAX_EVENT_WEIGHT_NS)
                 return error_set(
                         error, -EOPNOTSUPP,
                         "nettrace holds no sample of over a day, and the input has one. Use another format.");
@@ -169,14 +173,14 @@ static int write_meaning(TraceWriter *trace, NettraceOrigin origin, const Sample
         int r = 0;
 
         origin.frame_count = 0;
-        if (trace->in_thread_time != (sample->kind == SAMPLE_THREAD)) {
+        if (trace->in_thread_time != (sample->type == VALUE_THREAD)) {
                 trace->in_thread_time = !trace->in_thread_time;
                 r = nettraced_write_thread_time(trace->container, &origin, trace->in_thread_time);
         }
-        if (r < 0 || sample->period_ns == trace->period_ns)
+        if (r < 0 || sample->value == trace->period_ns)
                 return r;
-        trace->period_ns = sample->period_ns;
-        return nettraced_write_sampling_period(trace->container, &origin, sample->period_ns);
+        trace->period_ns = sample->value;
+        return nettraced_write_sampling_period(trace->container, &origin, sample->value);
 }
 
 /* For the events whose readers add the leaf that tells the kind of time. Returns its name, or "". */
@@ -204,9 +208,13 @@ static int write_sample(TraceWriter *trace, const Event *event, Error *error) {
         if (r < 0)
                 return r;
 
-        if (sample->kind == SAMPLE_BLOCKED) {
+        if (!value_type_is_time(sample->type)) {
+                const ValueType type = writer_value_type(&trace->writer);
+                return stack_encoder_add_value(trace->encoder, &origin, &type, sample_total(sample));
+        }
+        if (sample->type == VALUE_BLOCKED) {
                 (void) drop_time_leaf(catalog, stack, &origin);
-                return universal_write_cswitch(trace->container, &origin, sample_weight_ns(sample));
+                return universal_write_cswitch(trace->container, &origin, sample_total(sample));
         }
         r = write_meaning(trace, origin, sample)
                     ?: universal_write_cpu(trace->container, &origin, sample->count);

@@ -227,7 +227,7 @@ static int put_sample(PprofEncoder *encoder, const Slice *slice) {
                 buffer_append_uleb(&encoder->stack, location_id(encoder, &mark));
         }
 
-        const uint64_t values[] = { slice->weight.samples, slice->weight.ns };
+        const uint64_t values[] = { slice->weight.samples, slice->weight.value };
         return put_values(encoder, values, ELEMENTSOF(values));
 }
 
@@ -238,10 +238,10 @@ static void put_value_type(PprofEncoder *encoder, unsigned field, const char *ty
 }
 
 static void put_head(PprofEncoder *encoder, Span window) {
-        const char *kind = writer_time_kind(encoder->writer), *counted = writer_unit(encoder->writer);
+        ValueType value_type = writer_value_type(encoder->writer);
         /* Two values of one name could not be chosen from. */
-        const char *type = kind ?: streq(counted, "samples") ? "weight" : counted;
-        const char *unit = kind ? "nanoseconds" : "count";
+        const char *type = streq(value_type.name, "samples") ? "weight" : value_type.name,
+                   *unit = value_type.unit;
         Weight total = encoder->flame->timeline.total;
         Buffer *out = &encoder->gzip.plain;
 
@@ -249,7 +249,7 @@ static void put_head(PprofEncoder *encoder, Span window) {
         put_value_type(encoder, PROFILE_SAMPLE_TYPE, "samples", "count");
         put_value_type(encoder, PROFILE_SAMPLE_TYPE, type, unit);
         put_value_type(encoder, PROFILE_PERIOD_TYPE, type, unit);
-        put_number(out, PROFILE_PERIOD, total.ns / total.samples);
+        put_number(out, PROFILE_PERIOD, total.value / total.samples);
         if (time_is_date(window.start_ns))
                 put_number(out, PROFILE_TIME, (uint64_t) MAX(window.start_ns, 0));
         if (!span_is_timeless(window))

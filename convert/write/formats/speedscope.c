@@ -61,6 +61,11 @@ static int append_stack(SpeedscopeWriter *speedscope, uint32_t leaf) {
         return buffer_status(spelled) ?: id_map_put_number(&speedscope->spelled_by_leaf, leaf, place);
 }
 
+static const char *unit_of(const Writer *writer) {
+        const char *unit = writer_value_type(writer).unit;
+        return streq(unit, UNIT_NANOSECONDS) || streq(unit, UNIT_BYTES) ? unit : "none";
+}
+
 static int write_profile(SpeedscopeWriter *speedscope, const Slice *slices, size_t count, Error *error) {
         Writer *writer = &speedscope->base.writer;
         const Flame *flame = &speedscope->base.flame;
@@ -71,7 +76,7 @@ static int write_profile(SpeedscopeWriter *speedscope, const Slice *slices, size
         buffer_append_text(out, "\n{\"type\":\"sampled\",\"name\":");
         text_append_json(out, flame_lane_name(flame, lane));
         buffer_printf(out, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":%" PRIu64 ",\n\"samples\":",
-                      writer_time_kind(writer) ? "nanoseconds" : "none", lane->weight);
+                      unit_of(writer), lane->weight);
         for (size_t i = 0; r == 0 && i < count; i++) {
                 buffer_append_u8(out, i == 0 ? '[' : ',');
                 r = append_stack(speedscope, slices[i].node) ?: output_drain(&writer->output, error);
@@ -79,7 +84,7 @@ static int write_profile(SpeedscopeWriter *speedscope, const Slice *slices, size
         buffer_append_text(out, "],\n\"weights\":");
         for (size_t i = 0; r == 0 && i < count; i++) {
                 buffer_append_u8(out, i == 0 ? '[' : ',');
-                output_append_decimal(out, slices[i].weight.ns);
+                output_append_decimal(out, slices[i].weight.value);
                 r = output_drain(&writer->output, error);
         }
         buffer_append_text(out, "]}");
@@ -101,7 +106,7 @@ static int write_head(Writer *writer, Span window) {
         else
                 buffer_append_text(&title, "stacks without times");
         if (!kind || !streq(kind, "cpu"))
-                buffer_printf(&title, " (%s%s)", kind ?: writer_unit(writer), kind ? " time" : "");
+                buffer_printf(&title, " (%s%s)", writer_value_type(writer).name, kind ? " time" : "");
         buffer_append_text(out, "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\n"
                                 "\"exporter\":\"tracectl@" PROJECT_VERSION
                                 "\",\"activeProfileIndex\":0,\"name\":");

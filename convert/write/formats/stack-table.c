@@ -40,7 +40,7 @@ static int draw(Writer *writer, Span window, Error *error) {
                 if (flame_find_path(flame, slice->node) < 0)
                         return -ENOMEM;
 
-                buffer_append_uleb(out, slice->weight.ns);
+                buffer_append_uleb(out, slice->weight.value);
                 buffer_append_uleb(out, has_process + flame->path.count);
                 if (has_process)
                         buffer_append_uleb(out, frame_count + slice->lane);
@@ -58,7 +58,7 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
         static const FlameStyle style = { .draw = draw };
 
         ARRAY_FOREACH(slice, &((FlameWriter *) writer)->flame.timeline.slices)
-                slice->weight.ns = writer_fill_gaps(writer, slice->lane, slice->weight.ns);
+                slice->weight.value = writer_fill_gaps(writer, slice->lane, slice->weight.value);
         return flame_write((FlameWriter *) writer, &style, window, error);
 }
 

@@ -100,7 +100,7 @@ static int add(Writer *writer, const Event *event, Error *error) {
         if (event->kind == EVENT_LOSS)
                 return add_cell(chart, (Cell){ bucket, LOSSES, event->loss.samples });
         return add_cell(chart, (Cell){ bucket, catalog_thread(writer->catalog, event->sample.thread)->process,
-                                       sample_weight_ns(&event->sample) });
+                                       sample_total(&event->sample) });
 }
 
 static Bytes series_name(const Writer *writer, const Process *process) {

@@ -47,24 +47,24 @@ static int count_row(ReportWriter *report, const TallyRow *row) {
 
 static int compare_inclusive(const void *a, const void *b) {
         const FunctionTotal *x = a, *y = b;
-        if (x->inclusive.ns != y->inclusive.ns)
-                return CMP(y->inclusive.ns, x->inclusive.ns);
-        if (x->exclusive.ns != y->exclusive.ns)
-                return CMP(y->exclusive.ns, x->exclusive.ns);
+        if (x->inclusive.value != y->inclusive.value)
+                return CMP(y->inclusive.value, x->inclusive.value);
+        if (x->exclusive.value != y->exclusive.value)
+                return CMP(y->exclusive.value, x->exclusive.value);
         return CMP(y->exclusive.samples, x->exclusive.samples) ?: strcmp(x->name, y->name);
 }
 
 static int compare_exclusive(const void *a, const void *b) {
         const FunctionTotal *x = a, *y = b;
-        return x->exclusive.ns != y->exclusive.ns ? CMP(y->exclusive.ns, x->exclusive.ns)
-                                                  : compare_inclusive(a, b);
+        return x->exclusive.value != y->exclusive.value ? CMP(y->exclusive.value, x->exclusive.value)
+                                                        : compare_inclusive(a, b);
 }
 
 static bool add_function(cJSON *array, const FunctionTotal *function) {
         cJSON *object = cJSON_CreateObject();
         return json_add(array, NULL, object) && json_add_text(object, "name", function->name) &&
-               json_add_integer(object, "exclusiveNs", (int64_t) function->exclusive.ns) &&
-               json_add_integer(object, "inclusiveNs", (int64_t) function->inclusive.ns) &&
+               json_add_integer(object, "exclusiveNs", (int64_t) function->exclusive.value) &&
+               json_add_integer(object, "inclusiveNs", (int64_t) function->inclusive.value) &&
                json_add_integer(object, "exclusiveSamples", (int64_t) function->exclusive.samples) &&
                json_add_integer(object, "inclusiveSamples", (int64_t) function->inclusive.samples);
 }
@@ -75,7 +75,7 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
         report->frames.folds = &writer->options.folds;
         report->frames.folds_time_leaves = true;
         ARRAY_FOREACH(row, &report->tally.rows) {
-                row->weight.ns = writer_fill_gaps(writer, row->thread, row->weight.ns);
+                row->weight.value = writer_fill_gaps(writer, row->thread, row->weight.value);
                 if (count_row(report, row) < 0)
                         return -ENOMEM;
         }

@@ -1,0 +1,112 @@
+"""Inlined functions, files and lines, and frames that have no address."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from convert import outputs
+from convert.lined_traces import INLINED, MAIN, PLAIN, STACKS, TOTAL, shop
+from convert.traces import MS, app_trace
+from harness import needs
+from harness.commands import run
+
+
+def export(tracectl, source, name, *flags):
+    tracectl("convert", source, "-o", name, *flags)
+    return Path(name)
+
+
+@pytest.fixture(params=["file", "chunks", "round trip"])
+def source(request, tracectl, tmp_path):
+    if request.param == "chunks":
+        (tmp_path / "store").mkdir()
+        shop().save_chunk(tmp_path / "store")
+        app_trace(10, 20, format="1", backend="bpf").save_chunk(tmp_path / "store")
+        return tmp_path / "store"
+    path = shop().save(tmp_path / "shop.nettrace")
+    return path if request.param == "file" else export(tracectl, path, "again.nettrace")
+
+
+def pprof_locations(path):
+    """Each has its address, and its lines innermost first."""
+    dump = run(needs.program("go"), "tool", "pprof", "-raw", "-symbolize=none", path).stdout
+    text = re.split(r"^(?:Locations|Mappings)\n", dump, flags=re.M)[1]
+    parts = re.split(r"^ *\d+: (0x\w+) M=\d+", text, flags=re.M)[1:]
+    return {
+        (int(address, 16), *re.findall(r"(\S+ \S*:\d+)(?::0)? s=0", re.sub(r"(:\d+):0 ", r"\1 ", lines)))
+        for address, lines in zip(parts[::2], parts[1::2], strict=True)
+    }
+
+
+@pytest.mark.parametrize("kind", ["speedscope", "chromium", "folded"])
+def test_inlined_function_is_a_frame_like_any_other(tracectl, source, kind):
+    assert outputs.stacks(export(tracectl, source, "out" + outputs.SUFFIXES[kind])) == STACKS
+
+
+def test_report_counts_inlined_functions_and_cut_stacks(tracectl, source):
+    report = tracectl.json("report", source)
+
+    own = {row["name"]: row["exclusiveNs"] for row in report["functions"] if row["exclusiveNs"]}
+    assert own == {"app!add": 3 * MS, "app!price": 2 * MS, TOTAL: MS}
+    assert (report["quality"]["stacks"], report["quality"]["wholeStacks"]) == (6, 5)
+    assert "deeper" in report["quality"]["modules"][0]["stacksAdvice"]
+
+
+def test_speedscope_has_each_functions_file_and_first_line(tracectl, source):
+    frames = json.loads(export(tracectl, source, "out.speedscope.json").read_text())["shared"]["frames"]
+
+    assert {frame.pop("name"): frame for frame in frames} == {
+        "[truncated]": {},
+        "app!main": {},
+        TOTAL: {"file": "/srv/app/views.py", "line": 10},
+        "app!price": {"file": "shop.c", "line": 40},
+        "app!round": {"file": "math.h", "line": 9},
+        "app!add": {"file": "math.h", "line": 3},
+    }
+
+
+def test_pprof_has_every_line_and_no_made_up_address(tracectl, source):
+    assert pprof_locations(export(tracectl, source, "out.pb.gz")) == {
+        (0, "[truncated] :0"),
+        (MAIN, "app!main :0"),
+        (0, f"{TOTAL} /srv/app/views.py:10"),
+        (0, f"{TOTAL} /srv/app/views.py:12"),
+        (PLAIN, "app!price :0"),
+        (INLINED, "app!add math.h:3", "app!round math.h:9", "app!price shop.c:40"),
+    }
+
+
+def test_fold_takes_an_inlined_function_out(tracectl, tmp_path):
+    path = export(tracectl, shop().save(tmp_path / "in"), "out.pb.gz", "--fold", "round")
+    assert (INLINED, "app!add math.h:3", "app!price shop.c:40") in pprof_locations(path)
+
+
+def test_lines_hold_from_their_event_until_the_address_has_another_symbol(tracectl, tmp_path):
+    trace = app_trace(format="2")
+    trace.mapping(1, 0x1000, 0x2000, "/bin/app")
+    trace.symbol(1, 0x1000, 0x1100, "old")
+    trace.sample(1, 0x1001)
+    trace.location(1, 0x1001, ("app", "inner", "a.c", 1), ("app", "old", "a.c", 2))
+    trace.sample(2, 0x1001, count=2)
+    trace.symbol(1, 0x1000, 0x1100, "new")
+    trace.sample(4, 0x1001, count=4)
+    trace.sample(8, 0x1801, count=8)
+    trace.location(1, 0x1801, ("app", "told", "b.c", 1), ("app", "late", "b.c", 2))
+    path = trace.save(tmp_path / "in")
+
+    for source in (path, export(tracectl, path, "again.nettrace")):
+        assert outputs.stacks(export(tracectl, source, f"{source.name}.folded")) == {
+            ("app!old",): MS,
+            ("app!old", "app!inner"): 2 * MS,
+            ("app!new",): 4 * MS,
+            ("app!late", "app!told"): 8 * MS,
+        }
+
+
+def test_location_of_over_256_lines_is_damage(tracectl, tmp_path):
+    trace = app_trace(format="2")
+    trace.location(1, 0x1001, *[("app", "deep", "a.c", 1)] * 257)
+    trace.calls(1, "main")
+    assert "is damaged" in tracectl("report", trace.save(tmp_path / "in"), expect=1).stderr
