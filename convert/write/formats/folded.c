@@ -33,15 +33,10 @@ static int add(Writer *writer, const Event *event, Error *error) {
         return timeline_add(&((FlameWriter *) writer)->flame.timeline, writer, event);
 }
 
-/* The format has no escapes, so a name gives up its semicolons. */
 static void append_frame(Buffer *line, Bytes name) {
         if (line->size > 0)
                 buffer_append_u8(line, ';');
-        size_t start = line->size;
-        text_append_printable(line, name);
-        for (size_t i = start; i < line->size; i++)
-                if (line->data[i] == ';')
-                        line->data[i] = ':';
+        text_append_folded(line, name);
 }
 
 static void append_lane(const FlameWriter *folded, const Lane *lane, Buffer *text) {
@@ -110,9 +105,6 @@ static int draw(Writer *writer, Span window, Error *error) {
 
 static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
         static const FlameStyle style = { draw };
-
-        ARRAY_FOREACH(slice, &((FlameWriter *) writer)->flame.timeline.slices)
-                slice->weight.value = writer_fill_gaps(writer, slice->lane, slice->weight.value);
         return flame_write((FlameWriter *) writer, &style, window, error);
 }
 
