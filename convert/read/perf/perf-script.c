@@ -79,13 +79,13 @@ static void follow_trend(Trend *trend, const PerfHeader *header) {
         trend->last = *header;
 }
 
-static Survey survey_lines(const TextLines *lines, Bytes preview) {
+static Survey survey_lines(Bytes preview) {
         Survey survey = { .columns = { .unindented = true, .collapsed = true } };
         Trend trend = { 0 };
         PerfHeader previous = { 0 };
         bool frame_would_prove = false, has_call_graphs = false, after_end = false;
 
-        for (Bytes line; text_lines_split(lines, &preview, &line);) {
+        for (Bytes line; text_lines_split(&preview, &line);) {
                 PerfHeader header = { 0 };
                 bool is_header = !scan_starts(line, "\t") && !line_is_comment(line) &&
                                  perf_parse_header(line, (PerfColumns){ .no_numbers = true }, &header);
@@ -119,8 +119,8 @@ static Survey survey_lines(const TextLines *lines, Bytes preview) {
         return survey;
 }
 
-static size_t score(const TextLines *lines, Bytes preview) {
-        Survey survey = survey_lines(lines, preview);
+static size_t score(Bytes preview) {
+        Survey survey = survey_lines(preview);
         return survey.headers + survey.frames;
 }
 
@@ -564,7 +564,7 @@ static int open_with_namer(TextLines *lines, ReadContext *context, const FrameNa
         if (r < 0)
                 return r;
 
-        PerfColumns columns = survey_lines(lines, preview).columns;
+        PerfColumns columns = survey_lines(preview).columns;
         PerfReader *perf = malloc(sizeof *perf);
         if (!perf)
                 return -ENOMEM;

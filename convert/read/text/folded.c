@@ -123,10 +123,10 @@ typedef struct Survey {
         size_t lines, stacks, nested, with_blanks, ours, with_frame_first, with_two_numbers;
 } Survey;
 
-static Survey survey_lines(const TextLines *lines, Bytes preview) {
+static Survey survey_lines(Bytes preview) {
         Survey survey = { 0 };
 
-        for (Bytes line, stack; text_lines_split(lines, &preview, &line);) {
+        for (Bytes line, stack; text_lines_split(&preview, &line);) {
                 Number number;
                 if (line.size == 0 || line_is_comment(line))
                         continue;
@@ -143,8 +143,8 @@ static Survey survey_lines(const TextLines *lines, Bytes preview) {
         return survey;
 }
 
-static size_t score(const TextLines *lines, Bytes preview) {
-        Survey survey = survey_lines(lines, preview);
+static size_t score(Bytes preview) {
+        Survey survey = survey_lines(preview);
         /* Prose may end in numbers too. */
         bool likely = survey.nested > 0 ? 2 * survey.stacks >= survey.lines
                                         : survey.stacks == survey.lines && survey.with_blanks == 0 &&
@@ -334,7 +334,7 @@ static int open_folded(TextLines *lines, ReadContext *context, Error *error, Rea
         if (r < 0)
                 return r;
 
-        Survey survey = survey_lines(lines, preview);
+        Survey survey = survey_lines(preview);
         bool ours = survey.ours == survey.stacks;
         if (survey.with_two_numbers == survey.stacks && survey.stacks > 0)
                 return error_set(error, -EMEDIUMTYPE,

@@ -125,10 +125,10 @@ static const char *describe_stack_count(Bytes previous, Bytes line, bool in_map)
         return NULL;
 }
 
-int foreign_refuse_stack_counts(const TextLines *lines, Bytes preview, Error *error) {
+int foreign_refuse_stack_counts(Bytes preview, Error *error) {
         bool in_map = false;
 
-        for (Bytes line, previous = bytes_of_text(""); text_lines_split(lines, &preview, &line);) {
+        for (Bytes line, previous = bytes_of_text(""); text_lines_split(&preview, &line);) {
                 in_map |= scan_starts(line, "@") && scan_contains(line, "[");
                 const char *description = describe_stack_count(previous, line, in_map);
                 if (description)

@@ -13,4 +13,4 @@ const char *foreign_describe(Bytes head);
 int foreign_refuse(const char *description, Error *error);
 
 /* The same for the stacks that other tracers count, which could pass for perf's. Else it returns 0. */
-int foreign_refuse_stack_counts(const TextLines *lines, Bytes preview, Error *error);
+int foreign_refuse_stack_counts(Bytes preview, Error *error);

@@ -161,7 +161,7 @@ int text_lines_preview(TextLines *lines, Error *error, Bytes *ret) {
         return 0;
 }
 
-bool text_lines_split(const TextLines *lines, Bytes *preview, Bytes *ret_line) {
+bool text_lines_split(Bytes *preview, Bytes *ret_line) {
         if (preview->size == 0)
                 return false;
 

@@ -37,7 +37,7 @@ static inline void text_lines_skip(TextLines *lines) {
 
 /* Enough of the lines ahead to tell a format by; take them one at a time with text_lines_split(). */
 int text_lines_preview(TextLines *lines, Error *error, Bytes *ret);
-bool text_lines_split(const TextLines *lines, Bytes *preview, Bytes *ret_line);
+bool text_lines_split(Bytes *preview, Bytes *ret_line);
 
 /* Blames the line ahead: `problem` follows "line N". */
 int text_lines_damage(const TextLines *lines, const char *problem, Error *error);

@@ -5,11 +5,11 @@
 
 static const TextFormat *const formats[] = { &perf_script_text, &folded_text };
 
-static const TextFormat *find_format(const TextLines *lines, Bytes preview) {
+static const TextFormat *find_format(Bytes preview) {
         const TextFormat *best = NULL;
         size_t best_score = 0;
         FOREACH_ARRAY(format, formats, ELEMENTSOF(formats)) {
-                size_t score = (*format)->score(lines, preview);
+                size_t score = (*format)->score(preview);
                 if (score > best_score) {
                         best = *format;
                         best_score = score;
@@ -19,16 +19,14 @@ static const TextFormat *find_format(const TextLines *lines, Bytes preview) {
 }
 
 bool text_may_be_trace(Bytes head) {
-        const TextLines lines = { 0 };
-
         if (!text_is_likely(head))
                 return false;
         /* These hide the first record: UTF-16, the comments of `perf script --header`, a long folded line. */
         if (scan_find_byte(head, 0) < head.size || scan_contains(head, "# captured on") ||
             (head.size >= READER_HEAD_BYTES && !scan_contains(head, "\n") && scan_contains(head, ";")))
                 return true;
-        return find_format(
-                &lines, head.size < READER_HEAD_BYTES ? head : scan_before(head, scan_find_last(head, '\n')));
+        return find_format(head.size < READER_HEAD_BYTES ? head
+                                                         : scan_before(head, scan_find_last(head, '\n')));
 }
 
 /* perf's header has a few lines for each CPU. */
@@ -45,7 +43,7 @@ static int skip_comments(TextLines *lines, Error *error) {
 
                 Bytes ahead, line;
                 int r = byte_stream_peek(lines->stream, READER_HEAD_BYTES, error, &ahead);
-                if (r < 0 || !text_lines_split(lines, &ahead, &line))
+                if (r < 0 || !text_lines_split(&ahead, &line))
                         return MIN(r, 0);
                 /* Judged by its start, since JSON may be one line of any length. */
                 if (line.size > 0 && !line_is_comment(line))
@@ -78,10 +76,10 @@ static int open_text(ByteStream *stream, ReadContext *context, Error *error, Rea
         if (r < 0)
                 return r;
 
-        r = foreign_refuse_stack_counts(&lines, preview, error);
+        r = foreign_refuse_stack_counts(preview, error);
         if (r < 0)
                 return r;
-        const TextFormat *best = find_format(&lines, preview);
+        const TextFormat *best = find_format(preview);
         if (best)
                 return best->open(&lines, context, error, ret);
         if (lines.stream->cut_short && preview.size < READER_HEAD_BYTES)

@@ -7,7 +7,7 @@
 
 typedef struct TextFormat {
         /* How many of the lines are in this format; 0 if the text is not. */
-        size_t (*score)(const TextLines *lines, Bytes preview);
+        size_t (*score)(Bytes preview);
         /* Takes the lines if it gets that far; the caller deinitialises them either way. */
         int (*open)(TextLines *lines, ReadContext *context, Error *error, Reader **ret);
 } TextFormat;
