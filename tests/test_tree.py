@@ -65,9 +65,14 @@ def test_each_sub_folder_includes_only_those_before_it():
     for folder, names in stages().items():
         inside = {source: source.relative_to(folder).parts for source in sources if folder in source.parents}
         assert {parts[0] for parts in inside.values() if len(parts) > 1} == set(names), folder
-        ranks = {source: names.index(parts[0]) if len(parts) > 1 else len(names) for source, parts in inside.items()}
+        ranks = {
+            source: names.index(parts[0]) if len(parts) > 1 else len(names)
+            for source, parts in inside.items()
+        }
         for source, rank in ranks.items():
-            wrong += [f"{source} includes {each}" for each in included(ROOT / source) if ranks.get(each, 0) > rank]
+            wrong += [
+                f"{source} includes {each}" for each in included(ROOT / source) if ranks.get(each, 0) > rank
+            ]
     assert wrong == []
 
 
