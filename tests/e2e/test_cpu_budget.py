@@ -48,7 +48,7 @@ def test_shell_loop_is_met_with_rests_whose_samples_are_counted(new_daemon, comp
     shell.work_unwatched(1)
     configure(daemon, ENOUGH)
     wait_until(lambda: not note_of(daemon) and daemon.status()["slowdown"] == 1, "all to come back")
-    ticked_ns = shell.work(500, frequency_hz=99)
+    ticked_ns = shell.work(2000, frequency_hz=99)
     profile = daemon.tracectl.folded("export", "--since", since)
     assert profile.processes == {"shares"}
     assert profile.percent("shares!main") > 90

@@ -84,7 +84,9 @@ def test_web_app_has_its_own_and_the_frameworks_methods_named(served):
 
     assert named_ns / sum(ns for _, ns in managed) >= 0.99
     assert served.inclusive_ns("WebShop!WebShop.Program::PriceOrder(int32)") > 0
-    callers = {stack[stack.index(SEND) - 1] for stack in served.stacks if SEND in stack}
+    callers = {
+        stack[stack.index(SEND) - 1] for stack in served.stacks if SEND in stack and stack[1] != "[truncated]"
+    }
     assert callers
     assert all(caller.startswith("System.Net.Sockets!") and "Send" in caller for caller in callers)
     modules = {frame.partition("!")[0] for frame in served.frames}

@@ -113,11 +113,16 @@ def test_processes_that_only_start_and_end_have_whole_stacks(daemon, backend, tm
         pytest.param("last_call", "leaf", "ends_in_call;skip_caller;leaf", marks=x86_64_only),
         pytest.param("last_system_call", "ends_in", "ends_in_system_call", marks=x86_64_only),
         pytest.param("generated_caller", "leaf$", r"[^;]+!\?;leaf", marks=x86_64_only),
-        pytest.param("generated_leaf", r"anon.*!\?", r"[^;]+!\?", marks=x86_64_only),
     ],
 )
 def test_awkward_frame_has_exactly_its_callers(record, shapes, shape, selector, expected):
     assert_stacks(record(shapes(), shape), selector, f"{MAIN};{shape};{expected}")
+
+
+@x86_64_only
+def test_generated_leaf_with_no_frame_has_its_callers_and_the_mark_of_a_guess(record, shapes):
+    expected = rf"{re.escape(TRUNCATED)};{MAIN};generated_leaf;[^;]+!\?"
+    assert_stacks(record(shapes(), "generated_leaf"), r"anon.*!\?", expected)
 
 
 @x86_64_only

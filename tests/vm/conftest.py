@@ -15,7 +15,9 @@ from harness.vm import Vm
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Emulation is slow, so a test that is marked `any_kernel` runs on the first one alone."""
     _, *others = DEBIAN_KERNELS
-    twins = [item for item in items if item.get_closest_marker("any_kernel") and debian_kernel_of(item) in others]
+    twins = [
+        item for item in items if item.get_closest_marker("any_kernel") and debian_kernel_of(item) in others
+    ]
     config.hook.pytest_deselected(items=twins)
     items[:] = [item for item in items if item not in twins]
 
