@@ -13,3 +13,6 @@ scripted_sources = files(
   'replay/scripted-sampler.c',
   'replay/scripted-waits.c',
 )
+
+# These add a runtime and a value type.
+toy_sources = files('toy/runtime.c', 'toy/value-type.c')
