@@ -17,7 +17,7 @@
 typedef struct Origin {
         uint64_t module_id, type_key;
         uint64_t return_type_bytes; /* its text is the return type, then the method */
-        const char *tier;
+        Bytes tier;                 /* static */
 } Origin;
 
 void dotnet_methods_deinit(DotnetMethods *methods) {
@@ -97,7 +97,7 @@ static void add_method(DotnetMethods *methods, const Origin *origin, const Code 
                                         .assembly = bytes_of_text(assembly ?: DOTNET_UNKNOWN_MODULE),
                                         .method = { text.data + origin->return_type_bytes,
                                                     text.size - origin->return_type_bytes },
-                                        .tier = bytes_of_text(origin->tier) },
+                                        .tier = origin->tier },
                          &name);
         if (!name.failed)
                 code_map_add(methods->names, code, (Bytes){ name.data, name.size });
@@ -137,7 +137,8 @@ static void add_loaded_method(DotnetMethods *methods, Cursor *payload, Code code
                 (void) note_if_in_heap(methods, &code);
 
         Origin origin = { .module_id = method.module_id,
-                          .tier = method.is_jitted ? tiers[method.tier] : DOTNET_PRECOMPILED_TIER };
+                          .tier = bytes_of_text(method.is_jitted ? tiers[method.tier]
+                                                                 : DOTNET_PRECOMPILED_TIER) };
         append_name(&name, &parts, &origin);
         if (!name.failed)
                 add_method(methods, &origin, &code, (Bytes){ name.data, name.size });
@@ -146,7 +147,7 @@ static void add_loaded_method(DotnetMethods *methods, Cursor *payload, Code code
 static void add_entry_point(DotnetMethods *methods, Cursor *payload, int64_t time_ns) {
         _cleanup_(buffer_deinit) Buffer name = { 0 }, scratch = { 0 };
         DotnetMethodName parts;
-        Origin origin = { .tier = DOTNET_PRECOMPILED_TIER };
+        Origin origin = { .tier = bytes_of_text(DOTNET_PRECOMPILED_TIER) };
 
         (void) cursor_u64(payload); /* its id */
         if (!dotnet_read_method_name(payload, &scratch, &parts))
