@@ -106,7 +106,10 @@ int nettrace_read_stacks(Cursor *block, uint32_t pointer_bytes, NettraceDefiniti
                 void *room;
                 size_t size;
                 int r = nettrace_stack_size(&frames, pointer_bytes, error, &size);
-                if (r < 0 || (r = nettrace_define(stacks, id, size, frames.origin, error, &room)) < 0)
+                if (r < 0)
+                        return r;
+                r = nettrace_define(stacks, id, size, frames.origin, error, &room);
+                if (r < 0)
                         return r;
                 nettrace_stack_init(room, frames, pointer_bytes);
         }

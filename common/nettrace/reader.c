@@ -177,7 +177,10 @@ static int read_metadata_row(NettraceReader *reader, Cursor *row, Error *error) 
         void *room;
         size_t size = sizeof(NettraceMetadata) + provider.size + name.size + 2 + fields.size;
         int r = nettrace_check(row, "an event's description is incomplete", error);
-        if (r < 0 || (r = nettrace_define(&reader->metadata, id, size, row->origin, error, &room)) < 0)
+        if (r < 0)
+                return r;
+        r = nettrace_define(&reader->metadata, id, size, row->origin, error, &room);
+        if (r < 0)
                 return r;
 
         NettraceMetadata *metadata = room;
@@ -226,8 +229,11 @@ static int read_thread_row(NettraceReader *reader, Cursor *row, Error *error) {
 
         void *room;
         int r = nettrace_check(row, "a thread's description is incomplete", error);
-        if (r < 0 || (r = nettrace_define(&reader->threads, index, sizeof(NettraceThread) + name.size + 1,
-                                          row->origin, error, &room)) < 0)
+        if (r < 0)
+                return r;
+        r = nettrace_define(&reader->threads, index, sizeof(NettraceThread) + name.size + 1, row->origin,
+                            error, &room);
+        if (r < 0)
                 return r;
 
         NettraceThread *thread = room;
@@ -465,7 +471,10 @@ int nettrace_reader_new(NettraceRead *read, void *source, uint64_t origin, Error
 
         Block block;
         int r = read_stream_header(reader, error);
-        if (r < 0 || (r = read_block(reader, error, &block)) < 0)
+        if (r < 0)
+                return r;
+        r = read_block(reader, error, &block);
+        if (r < 0)
                 return r;
         if (block.partial)
                 return -ENODATA;

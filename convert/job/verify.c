@@ -28,7 +28,7 @@ static int read_chunk(int fd, uint64_t max_bytes, Tally *tally, Span *read, Erro
                 return r;
         while ((r = input_next(input, error, &event)) > 0)
                 if (event.kind == EVENT_SAMPLE && event.sample.type != VALUE_BLOCKED)
-                        tally->samples += event.sample.count;
+                        tally->samples += (int64_t) event.sample.count;
         *read = input_span(input);
         return r;
 }

@@ -63,7 +63,10 @@ void search_remark(Search *search, const char *format, ...) {
 static int add_elf(Search *search, int fd, const char *origin) {
         _cleanup_(elf_file_freep) ElfFile *file = NULL;
         int r = elf_file_open(fd, &file);
-        if (r < 0 || (r = elf_symbols_add(file, NULL, &search->table)) < 0)
+        if (r < 0)
+                return r;
+        r = elf_symbols_add(file, NULL, &search->table);
+        if (r < 0)
                 return r;
 
         const Elf_Data *code = file->layout.code_count > 0 && !search->identity.has_bias

@@ -7,7 +7,8 @@
 /* Aborts, or has the sanitizer do so, if the event refers to what is not there. */
 static inline void fuzz_check_event(const Catalog *catalog, const Event *event) {
         if (event->kind == EVENT_SAMPLE && (event->sample.thread >= interner_count(&catalog->thread_keys) ||
-                                            event->sample.stack >= interner_count(&catalog->stacks)))
+                                            event->sample.stack >= interner_count(&catalog->stacks) ||
+                                            event->sample.type >= interner_count(&catalog->value_types)))
                 abort();
         if (event->kind != EVENT_RECORD)
                 return;

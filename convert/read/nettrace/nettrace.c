@@ -543,8 +543,13 @@ static int open_nettrace(ByteStream *stream, ReadContext *context, Error *error,
         _cleanup_(trace_reader_freep) Reader *reader = &trace->reader;
 
         int r = nettrace_reader_new(read_stream, stream, stream->offset, error, &trace->container);
-        if (r < 0 || (r = read_keys(trace, error)) < 0 ||
-            (r = address_spaces_new(catalog, &trace->spaces)) < 0)
+        if (r < 0)
+                return r;
+        r = read_keys(trace, error);
+        if (r < 0)
+                return r;
+        r = address_spaces_new(catalog, &trace->spaces);
+        if (r < 0)
                 return r;
 
         reader->span.start_ns = reader->span.end_ns = nettrace_reader_start_ns(trace->container);

@@ -196,7 +196,9 @@ static int make_stack(RuntimeNames *names, uint32_t list, const char *leaf, uint
         for (size_t i = 0; i < count; i++)
                 if (locate(names, addresses[i], &names->locations.items[i + 1]) < 0)
                         return -ENOMEM;
-        return catalog_put_stack(names->catalog, (Stack){ names->locations.items, count + 1 }, ret_stack);
+        return catalog_put_stack(names->catalog,
+                                 (Stack){ .locations = names->locations.items, .depth = count + 1 },
+                                 ret_stack);
 }
 
 int runtime_names_resolve(RuntimeNames *names, uint32_t list, bool managed, uint32_t *ret_stack) {

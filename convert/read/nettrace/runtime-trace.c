@@ -93,7 +93,10 @@ static int read_row(RuntimeReader *trace) {
                 Bytes bytes;
                 byte_stream_skip(trace->stream, TAKE_GENERIC(trace->fed_bytes, 0));
                 r = byte_stream_peek(trace->stream, 1, &trace->cause, &bytes);
-                if (r < 0 || (r = nettrace_v4_reader_feed(trace->container, bytes)) < 0)
+                if (r < 0)
+                        return r;
+                r = nettrace_v4_reader_feed(trace->container, bytes);
+                if (r < 0)
                         return r;
                 if (bytes.size == 0)
                         nettrace_v4_reader_end_input(trace->container);

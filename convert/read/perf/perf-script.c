@@ -535,7 +535,10 @@ static int next(Reader *reader, Error *error, Event *ret) {
                 int r = TAKE_GENERIC(perf->header_pending, false) ? 1 : read_header(perf, error);
                 if (r >= 0)
                         r = r > 0 ? read_record(perf, error) : end_text(perf, error);
-                if (r < 0 || (r = perf_events_settle_if_due(&perf->events, error)) < 0)
+                if (r < 0)
+                        return r;
+                r = perf_events_settle_if_due(&perf->events, error);
+                if (r < 0)
                         return r;
         }
         return 1;

@@ -59,7 +59,7 @@ static Bytes spell_module(PerfStacks *stacks, Bytes dso, uint64_t address) {
         return name;
 }
 
-/* Older runtimes write `RETURN-TYPE [Assembly] Type::Method(arguments)` with no `[Tier]` after it. */
+/* Older runtimes leave the tier out of a name that method-names.h describes. */
 static bool is_dotnet_method_without_tier(Bytes name) {
         Bytes assembly = scan_from(name, scan_find(name, " ["));
         return scan_ends(name, ")") && scan_contains(scan_from(assembly, scan_find(assembly, "] ")), "::");
@@ -218,5 +218,6 @@ int perf_stacks_end(PerfStacks *stacks, uint32_t *ret_stack) {
                         return -ENOMEM;
                 stacks->locations.items[i] = frame->location;
         }
-        return catalog_put_stack(stacks->catalog, (Stack){ stacks->locations.items, depth }, ret_stack);
+        return catalog_put_stack(stacks->catalog,
+                                 (Stack){ .locations = stacks->locations.items, .depth = depth }, ret_stack);
 }

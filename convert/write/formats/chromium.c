@@ -245,11 +245,17 @@ static int draw(Writer *writer, Span window, Error *error) {
                         lane = slice->lane;
                         r = end_track(&drawing, error) ?: start_lane_track(&drawing, lane);
                 }
-                if (r < 0 ||
-                    (r = draw_slice(&drawing, slice, error) ?: output_drain(&writer->output, error)) < 0)
+                if (r < 0)
+                        return r;
+                r = draw_slice(&drawing, slice, error) ?: output_drain(&writer->output, error);
+                if (r < 0)
                         return r;
         }
-        if ((r = end_track(&drawing, error)) < 0 || (r = draw_other_tracks(&drawing, error)) < 0)
+        r = end_track(&drawing, error);
+        if (r < 0)
+                return r;
+        r = draw_other_tracks(&drawing, error);
+        if (r < 0)
                 return r;
 
         buffer_printf(out,

@@ -92,8 +92,10 @@ static int draw_part(Writer *writer, Span window, size_t *next, Error *error) {
                 r = pprof_encoder_add(&encoder, &timeline->slices.items[(*next)++], error);
                 plain_bytes = encoder.gzip.stream.total_in + encoder.gzip.plain.size;
         }
-        if (r < 0 ||
-            (r = gzip_output_finish(&encoder.gzip, error) ?: output_flush(&writer->output, error)) < 0)
+        if (r < 0)
+                return r;
+        r = gzip_output_finish(&encoder.gzip, error) ?: output_flush(&writer->output, error);
+        if (r < 0)
                 return r;
 
         cJSON *part = cJSON_CreateObject();
