@@ -7,7 +7,7 @@ foreach key, name : {'RECORDER': 'io.nettraced.Recorder', 'SERVICE': 'org.varlin
 endforeach
 
 daemon_main = files('main.c')
-daemon_sources = files('daemon.c', 'recorder/narrator.c')
+daemon_sources = files('daemon.c')
 daemon_sources += configure_file(
   input: 'control/interfaces.c.in',
   output: 'interfaces.c',

@@ -9,12 +9,12 @@
 /* The longest functions in assembly are unrolled ciphers of some tens of KiB. */
 #define MAX_LABEL_BYTES (64 * KIB)
 
-typedef struct Source {
+typedef struct SymbolSource {
         ElfFile *file;
         ElfSymbols symbols;
         bool has_locals;
         const FunctionIndex *functions;
-} Source;
+} SymbolSource;
 
 static SymbolRank rank_of(const GElf_Sym *symbol) {
         int binding = GELF_ST_BIND(symbol->st_info);
@@ -67,7 +67,7 @@ static Bytes plain_name(const ElfSymbols *symbols, const GElf_Sym *symbol) {
 }
 
 /* Where local symbols are gone, the next symbol says nothing about this one's end. */
-static uint64_t label_bound(const Source *source, uint64_t address) {
+static uint64_t label_bound(const SymbolSource *source, uint64_t address) {
         uint64_t size = function_index_size_at(source->functions, address);
         if (size > 0 || !source->has_locals)
                 return size;
@@ -76,7 +76,7 @@ static uint64_t label_bound(const Source *source, uint64_t address) {
         return MIN(size, MAX_LABEL_BYTES);
 }
 
-static int add_symbol(const Source *source, const GElf_Sym *symbol, SymbolTable *table) {
+static int add_symbol(const SymbolSource *source, const GElf_Sym *symbol, CodeSymbolTable *table) {
         int type = GELF_ST_TYPE(symbol->st_info);
         if (symbol->st_shndx == SHN_UNDEF ||
             (!is_function(symbol) && type != STT_NOTYPE && type != STT_OBJECT))
@@ -100,15 +100,16 @@ static int add_symbol(const Source *source, const GElf_Sym *symbol, SymbolTable 
 }
 
 /* Takes the symbols. Returns 1 if they include local functions. */
-static int add_table(ElfFile *file, ElfSymbols taken, const FunctionIndex *functions, SymbolTable *table) {
+static int add_table(ElfFile *file, ElfSymbols taken, const FunctionIndex *functions,
+                     CodeSymbolTable *table) {
         _cleanup_(elf_symbols_deinit) ElfSymbols symbols = taken;
         if (!symbols.entries)
                 return 0;
 
-        const Source source = { .file = file,
-                                .symbols = symbols,
-                                .has_locals = has_local_functions(&symbols),
-                                .functions = functions };
+        const SymbolSource source = { .file = file,
+                                      .symbols = symbols,
+                                      .has_locals = has_local_functions(&symbols),
+                                      .functions = functions };
         size_t names_limit = table->names.size + elf_symbols_name_budget(&symbols);
         GElf_Sym symbol;
 
@@ -124,7 +125,7 @@ static int add_table(ElfFile *file, ElfSymbols taken, const FunctionIndex *funct
         return source.has_locals;
 }
 
-static int add_debug_data(ElfFile *file, const FunctionIndex *functions, SymbolTable *table) {
+static int add_debug_data(ElfFile *file, const FunctionIndex *functions, CodeSymbolTable *table) {
         const Elf_Data *packed = elf_file_section_data(elf_file_find_section(file, ".gnu_debugdata"));
         if (!packed)
                 return 0;
@@ -142,7 +143,7 @@ static int release_data(ElfFile *file, ElfFile *debug_file) {
         return elf_file_release_data(file) ?: debug_file ? elf_file_release_data(debug_file) : 0;
 }
 
-static int add_all(ElfFile *file, ElfFile *debug_file, SymbolTable *table) {
+static int add_all(ElfFile *file, ElfFile *debug_file, CodeSymbolTable *table) {
         const FunctionIndex functions = function_index_of(file);
 
         int complete = add_table(file, elf_static_symbols(file), &functions, table);
@@ -176,7 +177,7 @@ static int add_all(ElfFile *file, ElfFile *debug_file, SymbolTable *table) {
         return complete;
 }
 
-int elf_symbols_add(ElfFile *file, ElfFile *debug_file, SymbolTable *table) {
+int elf_symbols_add(ElfFile *file, ElfFile *debug_file, CodeSymbolTable *table) {
         int r = add_all(file, debug_file, table);
         return r == -E2BIG ? 1 : r;
 }

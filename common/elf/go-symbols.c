@@ -101,7 +101,7 @@ bool go_table_find(ElfFile *file, GoTable *ret) {
         return !ret->relative || ret->text_start != 0;
 }
 
-int go_symbols_add(ElfFile *file, SymbolTable *table) {
+int go_symbols_add(ElfFile *file, CodeSymbolTable *table) {
         GoTable go;
         if (!go_table_find(file, &go))
                 return 0;

@@ -8,4 +8,4 @@
 bool go_table_find(ElfFile *file, GoTable *ret);
 
 /* Returns 1 if the file has such a table. */
-int go_symbols_add(ElfFile *file, SymbolTable *table);
+int go_symbols_add(ElfFile *file, CodeSymbolTable *table);

@@ -68,7 +68,7 @@ static Bytes read_name(const GoTable *go, uint32_t offset, size_t *budget) {
         return name;
 }
 
-int go_table_add_symbols(const GoTable *go, SymbolTable *table) {
+int go_table_add_symbols(const GoTable *go, CodeSymbolTable *table) {
         size_t field = entry_field_bytes(go), budget = MAX_SHARING * go->names.size;
         Cursor entries = go->functions;
         uint64_t start = read_word(&entries, field);

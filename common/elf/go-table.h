@@ -15,4 +15,4 @@ typedef struct GoTable {
 /* The bytes may go on past the table's end. Returns false unless they start with a table. */
 bool go_table_parse(Cursor bytes, GoTable *ret);
 
-int go_table_add_symbols(const GoTable *go, SymbolTable *table);
+int go_table_add_symbols(const GoTable *go, CodeSymbolTable *table);

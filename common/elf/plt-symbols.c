@@ -106,7 +106,7 @@ static int find_stubs(Plt *plt, Elf_Scn *section) {
         return 0;
 }
 
-static int name_stub(Plt *plt, uint64_t number, Bytes target, SymbolRank rank, SymbolTable *table) {
+static int name_stub(Plt *plt, uint64_t number, Bytes target, SymbolRank rank, CodeSymbolTable *table) {
         if (target.size == 0 || table->names.size > plt->names_limit)
                 return 0;
 
@@ -121,7 +121,7 @@ static int name_stub(Plt *plt, uint64_t number, Bytes target, SymbolRank rank, S
                                 rank);
 }
 
-static int name_by_relocations(Plt *plt, Elf_Data *relocations, SymbolTable *table) {
+static int name_by_relocations(Plt *plt, Elf_Data *relocations, CodeSymbolTable *table) {
         GElf_Rela entry;
         GElf_Sym symbol;
         int r = 0;
@@ -141,11 +141,11 @@ static int name_by_relocations(Plt *plt, Elf_Data *relocations, SymbolTable *tab
         return r;
 }
 
-static int name_by_resolvers(Plt *plt, size_t symbol_count, SymbolTable *table) {
+static int name_by_resolvers(Plt *plt, size_t symbol_count, CodeSymbolTable *table) {
         int r = 0;
 
         for (size_t i = 0; r >= 0 && plt->stub_by_resolver.count > 0 && i < symbol_count; i++) {
-                const Symbol *symbol = &table->symbols.items[i];
+                const CodeSymbol *symbol = &table->symbols.items[i];
                 uint64_t number = id_map_get_number(&plt->stub_by_resolver, symbol->start);
                 if (number > 0 && symbol->rank != SYMBOL_RANK_LABEL)
                         r = name_stub(plt, number, bytes_of_text(symbol_table_name(table, symbol)),
@@ -154,7 +154,7 @@ static int name_by_resolvers(Plt *plt, size_t symbol_count, SymbolTable *table) 
         return r;
 }
 
-int plt_symbols_add(ElfFile *file, SymbolTable *table) {
+int plt_symbols_add(ElfFile *file, CodeSymbolTable *table) {
         static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
         _cleanup_(plt_deinit) Plt plt = { 0 };
         int r;

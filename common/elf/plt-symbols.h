@@ -6,4 +6,4 @@
 
 /* Adds `name@plt` for each. A stub whose target is chosen at run time takes the name of the function that
  * chooses, so the table must have the file's other symbols already. */
-int plt_symbols_add(ElfFile *file, SymbolTable *table);
+int plt_symbols_add(ElfFile *file, CodeSymbolTable *table);

@@ -8,46 +8,46 @@
 /* Real functions nest two or three deep. */
 #define MAX_NESTING 16
 
-void symbol_table_deinit(SymbolTable *table) {
+void symbol_table_deinit(CodeSymbolTable *table) {
         ARRAY_DEINIT(&table->symbols);
         buffer_deinit(&table->names);
 }
 
-int symbol_table_add(SymbolTable *table, uint64_t start, uint64_t size, Bytes name, SymbolRank rank) {
+int symbol_table_add(CodeSymbolTable *table, uint64_t start, uint64_t size, Bytes name, SymbolRank rank) {
         if (size == 0 || size > UINT32_MAX || start + size < start ||
             (name.size == 0 && rank != SYMBOL_RANK_LABEL))
                 return 0;
         if (table->symbols.count >= MAX_SYMBOLS || table->names.size >= MAX_NAMES_BYTES)
                 return -E2BIG;
 
-        Symbol symbol = { start, (uint32_t) size, (uint32_t) table->names.size, rank };
+        CodeSymbol symbol = { start, (uint32_t) size, (uint32_t) table->names.size, rank };
         buffer_append(&table->names, name.data, MIN(name.size, SYMBOL_MAX_NAME_BYTES));
         buffer_append_u8(&table->names, 0);
         return table->names.failed ? -ENOMEM : ARRAY_APPEND(&table->symbols, symbol);
 }
 
-uint64_t symbol_table_digest(const SymbolTable *table, uint64_t seed) {
-        seed = hash_bytes(table->symbols.items, table->symbols.count * sizeof(Symbol), seed);
+uint64_t symbol_table_digest(const CodeSymbolTable *table, uint64_t seed) {
+        seed = hash_bytes(table->symbols.items, table->symbols.count * sizeof(CodeSymbol), seed);
         return hash_bytes(table->names.data, table->names.size, seed);
 }
 
-static bool is_label(const Symbol *symbol) {
+static bool is_label(const CodeSymbol *symbol) {
         return symbol->rank == SYMBOL_RANK_LABEL;
 }
 
-static uint64_t end_of(const Symbol *symbol) {
+static uint64_t end_of(const CodeSymbol *symbol) {
         return symbol->start + symbol->size;
 }
 
 /* By address; there, the outer before the inner, and labels last. Aliases are equal. */
 static int compare_ranges(const void *a, const void *b) {
-        const Symbol *x = a, *y = b;
+        const CodeSymbol *x = a, *y = b;
         if (x->start != y->start)
                 return CMP(x->start, y->start);
         return CMP(is_label(y) ? 0 : y->size, is_label(x) ? 0 : x->size);
 }
 
-static void sort(SymbolTable *table) {
+static void sort(CodeSymbolTable *table) {
         for (size_t i = 1; i < table->symbols.count; i++)
                 if (compare_ranges(&table->symbols.items[i - 1], &table->symbols.items[i]) > 0) {
                         ARRAY_SORT(&table->symbols, compare_ranges);
@@ -56,7 +56,7 @@ static void sort(SymbolTable *table) {
 }
 
 /* `read` is better than `__libc_read`. */
-static bool is_better_alias(const SymbolTable *table, const Symbol *x, const Symbol *y) {
+static bool is_better_alias(const CodeSymbolTable *table, const CodeSymbol *x, const CodeSymbol *y) {
         const char *x_name = symbol_table_name(table, x), *y_name = symbol_table_name(table, y);
         if (!x_name[0] || !y_name[0])
                 return x_name[0];
@@ -71,8 +71,8 @@ static bool is_better_alias(const SymbolTable *table, const Symbol *x, const Sym
         return x_length != y_length ? x_length < y_length : strcmp(x_name, y_name) < 0;
 }
 
-static void drop_aliases(SymbolTable *table) {
-        Symbol *last = table->symbols.items;
+static void drop_aliases(CodeSymbolTable *table) {
+        CodeSymbol *last = table->symbols.items;
 
         FOREACH_ARRAY(symbol, table->symbols.items + 1, table->symbols.count - 1) {
                 if (compare_ranges(last, symbol) != 0)
@@ -83,7 +83,7 @@ static void drop_aliases(SymbolTable *table) {
         table->symbols.count = (size_t) (last - table->symbols.items) + 1;
 }
 
-static void settle_labels(SymbolTable *table) {
+static void settle_labels(CodeSymbolTable *table) {
         uint64_t covered_until = 0;
         size_t count = 0;
 
@@ -99,7 +99,7 @@ static void settle_labels(SymbolTable *table) {
         table->symbols.count = count;
 }
 
-static void drop_unused_names(SymbolTable *table) {
+static void drop_unused_names(CodeSymbolTable *table) {
         _cleanup_(buffer_deinit) Buffer names = { 0 };
         size_t used_bytes = 0;
 
@@ -118,15 +118,15 @@ static void drop_unused_names(SymbolTable *table) {
 }
 
 typedef struct Splitter {
-        Symbol open[MAX_NESTING]; /* the innermost last */
+        CodeSymbol open[MAX_NESTING]; /* the innermost last */
         size_t depth;
         uint64_t position;
-        Symbol *next_piece;
+        CodeSymbol *next_piece;
 } Splitter;
 
 static void emit_pieces_until(Splitter *splitter, uint64_t limit) {
         while (splitter->depth > 0) {
-                Symbol piece = splitter->open[splitter->depth - 1];
+                CodeSymbol piece = splitter->open[splitter->depth - 1];
                 uint64_t end = end_of(&piece), stop = MIN(end, limit);
                 if (stop > splitter->position) {
                         piece.start = splitter->position;
@@ -143,7 +143,7 @@ static void emit_pieces_until(Splitter *splitter, uint64_t limit) {
 
 /* A symbol that starts inside another adds one piece at most. Without room for those, outer symbols end at
  * their first inner one. */
-static void split_nested(SymbolTable *table) {
+static void split_nested(CodeSymbolTable *table) {
         size_t count = table->symbols.count, inner_count = 0;
         uint64_t covered_until = 0;
 
@@ -155,12 +155,12 @@ static void split_nested(SymbolTable *table) {
                 return;
 
         bool has_room = ARRAY_RESERVE(&table->symbols, count + inner_count) >= 0;
-        Symbol *items = table->symbols.items;
-        Symbol *input = memmove(items + (has_room ? inner_count : 0), items, count * sizeof *items);
+        CodeSymbol *items = table->symbols.items;
+        CodeSymbol *input = memmove(items + (has_room ? inner_count : 0), items, count * sizeof *items);
         Splitter splitter = { .next_piece = items };
 
         for (size_t i = 0; i < count; i++) {
-                Symbol symbol = input[i];
+                CodeSymbol symbol = input[i];
                 emit_pieces_until(&splitter, symbol.start);
                 if (splitter.depth == (has_room ? MAX_NESTING : 1))
                         splitter.depth--;
@@ -170,7 +170,7 @@ static void split_nested(SymbolTable *table) {
         table->symbols.count = (size_t) (splitter.next_piece - items);
 }
 
-void symbol_table_finish(SymbolTable *table) {
+void symbol_table_finish(CodeSymbolTable *table) {
         if (table->symbols.count == 0)
                 return;
 
@@ -181,17 +181,17 @@ void symbol_table_finish(SymbolTable *table) {
         ARRAY_SHRINK(&table->symbols);
 }
 
-void symbol_table_trim_names(SymbolTable *table) {
+void symbol_table_trim_names(CodeSymbolTable *table) {
         drop_unused_names(table);
         array_shrink(&table->names.data, &table->names.capacity, table->names.size, 1);
 }
 
-const Symbol *symbol_table_find(const SymbolTable *table, uint64_t address) {
+const CodeSymbol *symbol_table_find(const CodeSymbolTable *table, uint64_t address) {
         size_t count = ARRAY_COUNT_AT_OR_BELOW(&table->symbols, address);
-        const Symbol *symbol = count > 0 ? &table->symbols.items[count - 1] : NULL;
+        const CodeSymbol *symbol = count > 0 ? &table->symbols.items[count - 1] : NULL;
         return symbol && address - symbol->start < symbol->size ? symbol : NULL;
 }
 
-size_t symbol_table_memory_bytes(const SymbolTable *table) {
-        return table->symbols.capacity * sizeof(Symbol) + table->names.capacity;
+size_t symbol_table_memory_bytes(const CodeSymbolTable *table) {
+        return table->symbols.capacity * sizeof(CodeSymbol) + table->names.capacity;
 }

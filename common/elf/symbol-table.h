@@ -19,37 +19,37 @@ typedef enum SymbolRank {
         SYMBOL_RANK_GLOBAL,
 } SymbolRank;
 
-typedef struct Symbol {
+typedef struct CodeSymbol {
         uint64_t start;
         uint32_t size;
         uint32_t name_offset : 30;
         uint32_t rank : 2;
-} Symbol;
+} CodeSymbol;
 
-typedef struct SymbolTable {
-        ARRAY(Symbol) symbols;
+typedef struct CodeSymbolTable {
+        ARRAY(CodeSymbol) symbols;
         Buffer names;
-} SymbolTable;
+} CodeSymbolTable;
 
-void symbol_table_deinit(SymbolTable *table);
+void symbol_table_deinit(CodeSymbolTable *table);
 
 /* Copies the name. Returns -E2BIG once the table is at its limit; it can still be finished. */
-int symbol_table_add(SymbolTable *table, uint64_t start, uint64_t size, Bytes name, SymbolRank rank);
+int symbol_table_add(CodeSymbolTable *table, uint64_t start, uint64_t size, Bytes name, SymbolRank rank);
 
 /* Of all that has been added. */
-uint64_t symbol_table_digest(const SymbolTable *table, uint64_t seed);
+uint64_t symbol_table_digest(const CodeSymbolTable *table, uint64_t seed);
 
 /* Leaves the symbols sorted and disjoint: one that holds another is split around it. */
-void symbol_table_finish(SymbolTable *table);
+void symbol_table_finish(CodeSymbolTable *table);
 
 /* For a finished table that is kept: gives back the room of the names that it has dropped. */
-void symbol_table_trim_names(SymbolTable *table);
+void symbol_table_trim_names(CodeSymbolTable *table);
 
 /* NULL in a gap between symbols. */
-const Symbol *symbol_table_find(const SymbolTable *table, uint64_t address);
+const CodeSymbol *symbol_table_find(const CodeSymbolTable *table, uint64_t address);
 
-static inline const char *symbol_table_name(const SymbolTable *table, const Symbol *symbol) {
+static inline const char *symbol_table_name(const CodeSymbolTable *table, const CodeSymbol *symbol) {
         return (const char *) table->names.data + symbol->name_offset;
 }
 
-size_t symbol_table_memory_bytes(const SymbolTable *table);
+size_t symbol_table_memory_bytes(const CodeSymbolTable *table);

@@ -132,7 +132,7 @@ static uint16_t read_cfa_register(Program *program) {
 }
 
 /* Vector registers are of no interest. */
-static void set_location(Program *program, uint64_t number, Location location, int32_t value) {
+static void set_location(Program *program, uint64_t number, RegisterLocation location, int32_t value) {
         State *state = &program->state;
         if (number >= program->builder->abi.register_count)
                 return;

@@ -16,7 +16,7 @@ typedef enum RuleKind {
         RULE_OF_RUNTIME,    /* from here on, each BinaryRuntime has kinds of its own */
 } RuleKind;
 
-typedef enum Location {
+typedef enum RegisterLocation {
         LOCATION_UNCHANGED,
         LOCATION_UNDEFINED,
         LOCATION_AT_OFFSET, /* from the canonical frame address (CFA) */
@@ -24,7 +24,7 @@ typedef enum Location {
         LOCATION_IN_REGISTER,
         LOCATION_AT_EXPRESSION,
         LOCATION_IS_EXPRESSION,
-} Location;
+} RegisterLocation;
 
 typedef struct SavedRegister {
         uint16_t number;

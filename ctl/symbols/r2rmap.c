@@ -48,7 +48,7 @@ bool r2rmap_identify(int fd, Identity *ret) {
         return parse_line(head, &line) && line.address == TOKEN_SIGNATURE && identity_set_id(ret, line.text);
 }
 
-int r2rmap_add_symbols(int fd, SymbolTable *table) {
+int r2rmap_add_symbols(int fd, CodeSymbolTable *table) {
         _cleanup_(buffer_deinit) Buffer content = { 0 };
         int r = lseek(fd, 0, SEEK_SET) < 0 ? negative_errno() : read_all(fd, MAX_MAP_BYTES, &content);
         if (r < 0)

@@ -8,4 +8,4 @@
 bool r2rmap_identify(int fd, Identity *ret);
 
 /* Returns 1 if every line made sense, and 0 if some were left out. */
-int r2rmap_add_symbols(int fd, SymbolTable *table);
+int r2rmap_add_symbols(int fd, CodeSymbolTable *table);

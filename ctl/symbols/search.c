@@ -10,11 +10,11 @@
 
 struct Search {
         Identity identity;
-        SymbolTable table;
+        CodeSymbolTable table;
         bool complete;    /* the table has local functions too */
         ElfLayout layout; /* of the file that was mapped, if that was offered; a debug file has none */
         char remark[ERROR_MESSAGE_BYTES / 2];
-        const Symbol *last_found;
+        const CodeSymbol *last_found;
         const char *last_name;
         Buffer scratch;
 };
@@ -134,7 +134,7 @@ bool search_find(Search *search, const Identity *mapped, uint64_t file_offset, F
                 address = file_offset - segment->file_offset + segment->address;
         }
 
-        const Symbol *symbol = symbol_table_find(&search->table, address);
+        const CodeSymbol *symbol = symbol_table_find(&search->table, address);
         if (!symbol)
                 return false;
         if (symbol != search->last_found) {

@@ -277,7 +277,7 @@ int capture_sideband_fd(const Capture *capture) {
 
 static void take_sideband(PerfRecord *perf, void *userdata) {
         Drain *drain = userdata;
-        _cleanup_(record_freep) Record *record = NULL;
+        _cleanup_(record_freep) CapturedRecord *record = NULL;
         Sampler *sampler = drain->capture->sampler;
         uint64_t event_id = 0;
 

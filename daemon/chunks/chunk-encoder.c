@@ -41,7 +41,7 @@ void chunk_encoder_free(ChunkEncoder *encoder) {
         free(encoder);
 }
 
-static NettraceOrigin main_thread_of(const Process *process, int64_t time_ns, uint32_t cpu) {
+static NettraceOrigin main_thread_of(const LiveProcess *process, int64_t time_ns, uint32_t cpu) {
         return (NettraceOrigin){ .timestamp_ns = time_ns,
                                  .pid = process->pid,
                                  .tid = process->pid,
@@ -50,7 +50,7 @@ static NettraceOrigin main_thread_of(const Process *process, int64_t time_ns, ui
 }
 
 static int describe_process(ChunkEncoder *encoder, Subject *subject) {
-        const Process *process = subject->sample->process;
+        const LiveProcess *process = subject->sample->process;
         const char *name = unwound_sample_process_name(subject->sample);
 
         /* Odd, so never 0. It rises when a runtime tells the name, as the serial does for any other change.
@@ -123,7 +123,7 @@ int chunk_encoder_add_sample(ChunkEncoder *encoder, const UnwoundSample *sample)
         return write_subject(encoder, &origin, sample->subject);
 }
 
-int chunk_encoder_add_exit(ChunkEncoder *encoder, const Process *process, int64_t time_ns) {
+int chunk_encoder_add_exit(ChunkEncoder *encoder, const LiveProcess *process, int64_t time_ns) {
         if (!id_map_remove(&encoder->announcement_by_pid, process->pid))
                 return 0;
 

@@ -16,9 +16,9 @@ typedef struct UnwoundSample {
         int64_t time_ns;
         uint32_t tid, cpu;
         const char *thread_name;
-        const Process *process;
+        const LiveProcess *process;
         JitCode *jit; /* or NULL */
-        const Stack *stack;
+        const CapturedStack *stack;
         const SampleSubject *subject;
         int64_t names_ns; /* for which code is named; the chunker sets it, and may move `time_ns` back */
 } UnwoundSample;
@@ -36,7 +36,7 @@ void chunk_encoder_free(ChunkEncoder *encoder);
 int chunk_encoder_add_sample(ChunkEncoder *encoder, const UnwoundSample *sample);
 
 /* Writes nothing for a process that the chunk does not know. */
-int chunk_encoder_add_exit(ChunkEncoder *encoder, const Process *process, int64_t time_ns);
+int chunk_encoder_add_exit(ChunkEncoder *encoder, const LiveProcess *process, int64_t time_ns);
 
 /* Writes the names that runtimes have told since their samples were added, at the last event's time. */
 int chunk_encoder_add_late_names(ChunkEncoder *encoder);

@@ -192,7 +192,7 @@ static int describe_metadata(ChunkNames *names, const Subject *subject, const Ma
 
 static int describe_native_code(ChunkNames *names, const Subject *subject, const UniversalMapping *mapping,
                                 const Binary *binary, uint64_t address, uint64_t link_address) {
-        const Symbol *found = symbol_table_find(&binary->symbols, link_address);
+        const CodeSymbol *found = symbol_table_find(&binary->symbols, link_address);
         if (!found)
                 return 0;
 
@@ -257,7 +257,7 @@ static int describe_compiled_frame(ChunkNames *names, const Subject *subject, co
         return jit_code_changes_after(sample->jit, sample->names_ns) ? VALID_ONCE : VALID_UNTIL_CODE_CHANGES;
 }
 
-static const char *advice_for(const UnwoundSample *sample, const Mapping *mapping, const Binary *binary,
+static const char *advice_for(const UnwoundSample *sample, const LiveMapping *mapping, const Binary *binary,
                               const ElfSegment *segment) {
         const MappingSource *source = mapping->source;
         const char *of_file = source->file ? mapped_file_advice(source->file) : NULL;
@@ -268,7 +268,7 @@ static const char *advice_for(const UnwoundSample *sample, const Mapping *mappin
 
 static int describe_user_frame(ChunkNames *names, const Subject *subject, uint64_t address) {
         const UnwoundSample *sample = subject->sample;
-        const Mapping *mapping = address_space_find(&sample->process->address_space, address);
+        const LiveMapping *mapping = address_space_find(&sample->process->address_space, address);
         if (!mapping)
                 return VALID_ONCE;
 
@@ -345,7 +345,7 @@ static int describe_address(ChunkNames *names, const Subject *subject, const Cap
 
 int chunk_names_encode_stack(ChunkNames *names, const Subject *subject, NettraceOrigin *origin) {
         const UnwoundSample *sample = subject->sample;
-        const Stack *stack = sample->stack;
+        const CapturedStack *stack = sample->stack;
         assert(stack->count <= STACK_MAX_FRAMES);
 
         if (names->described.count >=

@@ -307,7 +307,7 @@ AddedCounts chunker_take_added(Chunker *chunker) {
         return TAKE_STRUCT(chunker->added);
 }
 
-void chunker_add_exit(Chunker *chunker, const Process *process) {
+void chunker_add_exit(Chunker *chunker, const LiveProcess *process) {
         if (!chunker->writer)
                 return;
 

@@ -31,7 +31,7 @@ void chunker_end(Chunker *chunker, int64_t wall_ns);
 /* A sample from before the last flush gets that flush's time, so that a window never changes once it is read.
  */
 void chunker_add_sample(Chunker *chunker, UnwoundSample *sample);
-void chunker_add_exit(Chunker *chunker, const Process *process);
+void chunker_add_exit(Chunker *chunker, const LiveProcess *process);
 void chunker_add_losses(Chunker *chunker, const Losses *losses);
 
 typedef struct AddedCounts {

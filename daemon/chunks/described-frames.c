@@ -20,7 +20,7 @@ static void forget_marks(DescribedFrames *frames, ProcessFrames *own) {
         id_map_deinit(&own->marks);
 }
 
-IdMap *described_frames_of(DescribedFrames *frames, const Process *process, uint64_t announcement) {
+IdMap *described_frames_of(DescribedFrames *frames, const LiveProcess *process, uint64_t announcement) {
         ProcessFrames *own = id_map_get(&frames->by_pid, process->pid);
         if (!own) {
                 own = calloc(1, sizeof *own);

@@ -14,7 +14,7 @@ void described_frames_deinit(DescribedFrames *frames);
 
 /* The process's map from addresses to marks, which is emptied when its announcement or its mappings change.
  * NULL if memory ran out. */
-IdMap *described_frames_of(DescribedFrames *frames, const Process *process, uint64_t announcement);
+IdMap *described_frames_of(DescribedFrames *frames, const LiveProcess *process, uint64_t announcement);
 
 /* `mark` is not 0. */
 int described_frames_mark(DescribedFrames *frames, IdMap *marks, uint64_t address, uint64_t mark);

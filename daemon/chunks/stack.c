@@ -9,7 +9,7 @@ static bool holds_generated_code(const char *path) {
 
 static int find_code(const void *userdata, uint64_t address, CodeRegion *ret) {
         const ProcessCode *code = userdata;
-        const Mapping *mapping = address_space_find(code->space, address);
+        const LiveMapping *mapping = address_space_find(code->space, address);
         if (!mapping)
                 return -ENOENT;
 
@@ -70,7 +70,7 @@ static void take_unwound(const UserContext *context, UserStack *user) {
         user->cause = TRUNCATED_TOO_DEEP;
 }
 
-int stack_build(const Sample *sample, const ProcessCode *code, Stack *stack) {
+int stack_build(const CapturedSample *sample, const ProcessCode *code, CapturedStack *stack) {
         size_t count = 0;
         if (sample->subject.is_runnable)
                 stack->frames[count++] = (CapturedFrame){ .kind = FRAME_RUNNABLE };

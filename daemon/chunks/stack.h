@@ -6,22 +6,22 @@
 /* Deeper stacks keep their leaf end. */
 #define STACK_MAX_FRAMES 2048
 
-typedef struct Stack {
+typedef struct CapturedStack {
         CapturedFrame frames[STACK_MAX_FRAMES]; /* leaf first */
         size_t count;
         bool whole;
         TruncationCause cause; /* unless it is whole */
-} Stack;
+} CapturedStack;
 
 /* A process's code, as it was at the sample's time. */
 typedef struct ProcessCode {
-        const AddressSpace *space;
+        const LiveAddressSpace *space;
         const JitCode *jit; /* or NULL */
         int64_t time_ns;
         bool hurry;
         /* The walk sets it to a mapping that it has reached, if its runtime has yet to be attached. */
-        const Mapping **unattached;
+        const LiveMapping **unattached;
 } ProcessCode;
 
 /* Returns -EAGAIN while a binary on the stack is being read, unless `hurry` is set. */
-int stack_build(const Sample *sample, const ProcessCode *code, Stack *stack);
+int stack_build(const CapturedSample *sample, const ProcessCode *code, CapturedStack *stack);

@@ -30,7 +30,7 @@ struct Intake {
 typedef struct SnapshotContext {
         Intake *intake;
         uint32_t tid;
-        AddressSpace *address_space;
+        LiveAddressSpace *address_space;
         bool may_have_moved_code;
 } SnapshotContext;
 
@@ -98,7 +98,7 @@ int intake_meet(Intake *intake, uint32_t pid, int64_t time_ns, RecordQueue *out)
         if (mark_met(intake, pid))
                 return 0;
 
-        _cleanup_(record_freep) Record *record = record_new(RECORD_SNAPSHOT, 0);
+        _cleanup_(record_freep) CapturedRecord *record = record_new(RECORD_SNAPSHOT, 0);
         if (!record)
                 return -ENOMEM;
         record->pid = record->tid = pid;
@@ -121,7 +121,7 @@ int intake_meet(Intake *intake, uint32_t pid, int64_t time_ns, RecordQueue *out)
         }
         runtimes_observe(intake->runtimes, record);
 
-        const Record *snapshot = record;
+        const CapturedRecord *snapshot = record;
         r = record_queue_push(out, TAKE_PTR(record));
         return r >= 0 && context.may_have_moved_code ? moved_code_meet(&intake->moved_code, snapshot, out)
                                                      : r;
@@ -129,7 +129,7 @@ int intake_meet(Intake *intake, uint32_t pid, int64_t time_ns, RecordQueue *out)
 
 /* No record tells of a move to another cgroup. It is looked up when a thread is first sampled in one, and at
  * an exec, which is when a service's process has just been moved and is sure to be there still. */
-static bool may_have_moved(Intake *intake, const Record *record) {
+static bool may_have_moved(Intake *intake, const CapturedRecord *record) {
         IdMap *cgroups = &intake->cgroup_by_thread;
 
         if (record->kind == RECORD_EXIT || record->kind == RECORD_FORK)
@@ -148,7 +148,7 @@ static bool may_have_moved(Intake *intake, const Record *record) {
         return true;
 }
 
-static int find_cgroup(Intake *intake, const Record *cause, char **ret_path) {
+static int find_cgroup(Intake *intake, const CapturedRecord *cause, char **ret_path) {
         if (cause->kind == RECORD_EXEC)
                 return procfs_read_cgroup(cause->pid, ret_path);
 
@@ -162,8 +162,8 @@ static int find_cgroup(Intake *intake, const Record *cause, char **ret_path) {
         return r;
 }
 
-static int read_placement(Intake *intake, const Record *cause, RecordQueue *out) {
-        _cleanup_(record_freep) Record *record = record_new(RECORD_PLACEMENT, 0);
+static int read_placement(Intake *intake, const CapturedRecord *cause, RecordQueue *out) {
+        _cleanup_(record_freep) CapturedRecord *record = record_new(RECORD_PLACEMENT, 0);
         ProcessStatus status;
         if (!record || find_cgroup(intake, cause, &record->placement.cgroup) == -ENOMEM)
                 return -ENOMEM;
@@ -178,7 +178,7 @@ static int read_placement(Intake *intake, const Record *cause, RecordQueue *out)
 
 /* The thread that mapped a file may have exited since. A program maps its libraries in one go, so the answer
  * serves for the records that were waiting when it was given. */
-static uint32_t thread_to_ask(Intake *intake, const Record *mapping) {
+static uint32_t thread_to_ask(Intake *intake, const CapturedRecord *mapping) {
         StandIn *last = &intake->stand_in;
 
         if (mapping->mapping.report.inode == 0)
@@ -189,8 +189,8 @@ static uint32_t thread_to_ask(Intake *intake, const Record *mapping) {
         return last->tid;
 }
 
-int intake_admit(Intake *intake, Record *taken, RecordQueue *out) {
-        _cleanup_(record_freep) Record *record = taken;
+int intake_admit(Intake *intake, CapturedRecord *taken, RecordQueue *out) {
+        _cleanup_(record_freep) CapturedRecord *record = taken;
         int r = 0;
 
         if (record->kind == RECORD_FORK) {

@@ -11,7 +11,7 @@ int intake_new(Errands *errands, MappedFiles *files, Runtimes *runtimes, Intake 
 void intake_free(Intake *intake);
 
 /* Takes the record, and passes it on to `out`, after a snapshot of its process if one is needed. */
-int intake_admit(Intake *intake, Record *taken, RecordQueue *out);
+int intake_admit(Intake *intake, CapturedRecord *taken, RecordQueue *out);
 
 /* Passes on a snapshot of the process, unless it has been met. */
 int intake_meet(Intake *intake, uint32_t pid, int64_t time_ns, RecordQueue *out);

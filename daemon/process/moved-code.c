@@ -50,7 +50,7 @@ static int answer(MovedCode *moved, uint32_t pid, uint32_t tid, const Question *
         if (range.start >= range.end)
                 return 0;
 
-        _cleanup_(record_freep) Record *record = record_new(RECORD_MAPPING, 0);
+        _cleanup_(record_freep) CapturedRecord *record = record_new(RECORD_MAPPING, 0);
         if (!record || !(record->mapping.source = mapping_source_open(moved->files, tid, &copy->origin)))
                 return -ENOMEM;
 
@@ -66,7 +66,7 @@ static int answer(MovedCode *moved, uint32_t pid, uint32_t tid, const Question *
         return r;
 }
 
-static int look(MovedCode *moved, Mover *mover, const Record *cause, RecordQueue *out) {
+static int look(MovedCode *moved, Mover *mover, const CapturedRecord *cause, RecordQueue *out) {
         int64_t began_ns = clock_now_ns(CLOCK_MONOTONIC);
         if (began_ns < MAX(mover->next_look_ns, mover->paid_until_ns))
                 return 0;
@@ -94,7 +94,7 @@ static int look(MovedCode *moved, Mover *mover, const Record *cause, RecordQueue
         return surveyed == -ENOMEM ? surveyed : r;
 }
 
-static int ask(MovedCode *moved, const Record *cause, AddressRange range, RecordQueue *out) {
+static int ask(MovedCode *moved, const CapturedRecord *cause, AddressRange range, RecordQueue *out) {
         Mover *mover = id_map_get(&moved->by_pid, cause->pid) ?: calloc(1, sizeof *mover);
         if (!mover || id_map_put(&moved->by_pid, cause->pid, mover) < 0) {
                 free(mover);
@@ -108,11 +108,11 @@ static int ask(MovedCode *moved, const Record *cause, AddressRange range, Record
         return look(moved, mover, cause, out);
 }
 
-int moved_code_meet(MovedCode *moved, const Record *snapshot, RecordQueue *out) {
+int moved_code_meet(MovedCode *moved, const CapturedRecord *snapshot, RecordQueue *out) {
         return ask(moved, snapshot, (AddressRange){ 0, UINT64_MAX }, out);
 }
 
-static int observe_mapping(MovedCode *moved, Mover *mover, const Record *record, RecordQueue *out) {
+static int observe_mapping(MovedCode *moved, Mover *mover, const CapturedRecord *record, RecordQueue *out) {
         const MappingReport *report = &record->mapping.report;
         const AddressRange range = { report->start, report->end };
 
@@ -126,7 +126,7 @@ static int observe_mapping(MovedCode *moved, Mover *mover, const Record *record,
         return 0;
 }
 
-int moved_code_observe(MovedCode *moved, const Record *record, RecordQueue *out) {
+int moved_code_observe(MovedCode *moved, const CapturedRecord *record, RecordQueue *out) {
         if (record->kind == RECORD_EXEC ||
             (record->kind == RECORD_FORK && record->pid != record->fork.parent_pid))
                 moved_code_forget(moved, record->pid);

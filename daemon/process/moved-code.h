@@ -15,7 +15,7 @@ void moved_code_deinit(MovedCode *moved);
 void moved_code_forget(MovedCode *moved, uint32_t pid);
 
 /* Sees each record once it is in `out`, and sorts the mappings that it finds in there. */
-int moved_code_observe(MovedCode *moved, const Record *record, RecordQueue *out);
+int moved_code_observe(MovedCode *moved, const CapturedRecord *record, RecordQueue *out);
 
 /* The same for a snapshot that has a mapping which may hold a copy. */
-int moved_code_meet(MovedCode *moved, const Record *snapshot, RecordQueue *out);
+int moved_code_meet(MovedCode *moved, const CapturedRecord *snapshot, RecordQueue *out);

@@ -20,16 +20,16 @@
 
 typedef struct Victim {
         double worth; /* of evicting it: large and silent ones go first */
-        Process *process;
+        LiveProcess *process;
 } Victim;
 
-static void forget_threads(Process *process) {
+static void forget_threads(LiveProcess *process) {
         ID_MAP_FOREACH(entry, &process->threads)
                 free(entry->pointer);
         id_map_deinit(&process->threads);
 }
 
-static void process_free(Process *process) {
+static void process_free(LiveProcess *process) {
         forget_threads(process);
         address_space_deinit(&process->address_space);
         free(process->cgroup);
@@ -43,7 +43,7 @@ void process_table_deinit(ProcessTable *table) {
 }
 
 static void end_process(ProcessTable *table, uint32_t pid) {
-        Process *process = id_map_remove(&table->processes, pid);
+        LiveProcess *process = id_map_remove(&table->processes, pid);
         if (!process)
                 return;
         table->inherited_mappings -= process->inherited_mappings;
@@ -52,8 +52,8 @@ static void end_process(ProcessTable *table, uint32_t pid) {
         process_free(process);
 }
 
-static int get_process(ProcessTable *table, const Record *record, Process **ret) {
-        Process *process = id_map_get(&table->processes, record->pid);
+static int get_process(ProcessTable *table, const CapturedRecord *record, LiveProcess **ret) {
+        LiveProcess *process = id_map_get(&table->processes, record->pid);
         if (!process) {
                 process = calloc(1, sizeof *process);
                 if (!process || id_map_put(&table->processes, record->pid, process) < 0) {
@@ -69,7 +69,7 @@ static int get_process(ProcessTable *table, const Record *record, Process **ret)
         return 0;
 }
 
-static int name_thread(Process *process, uint32_t tid, Comm name) {
+static int name_thread(LiveProcess *process, uint32_t tid, Comm name) {
         Comm *stored = id_map_get(&process->threads, tid) ?: malloc(sizeof *stored);
         if (!stored || id_map_put(&process->threads, tid, stored) < 0) {
                 free(stored);
@@ -79,19 +79,19 @@ static int name_thread(Process *process, uint32_t tid, Comm name) {
         return 0;
 }
 
-static Comm thread_name(const Process *process, uint32_t tid) {
+static Comm thread_name(const LiveProcess *process, uint32_t tid) {
         const Comm *name = id_map_get(&process->threads, tid);
         return name ? *name : process->name;
 }
 
-static int inherit(ProcessTable *table, Process *child, const Process *parent) {
+static int inherit(ProcessTable *table, LiveProcess *child, const LiveProcess *parent) {
         size_t count = parent->address_space.mappings.count;
 
         child->program_is_doubtful = parent->program_is_doubtful;
         if (parent->cgroup && !(child->cgroup = strdup(parent->cgroup)))
                 return -ENOMEM;
         if (count > USUAL_MAPPINGS) {
-                if ((table->inherited_mappings + count) * sizeof(Mapping) >
+                if ((table->inherited_mappings + count) * sizeof(LiveMapping) >
                     memory_budget_limit(table->budget, MEMORY_PROCESSES) / 2)
                         return -ENOMEM;
                 table->inherited_mappings += child->inherited_mappings = count;
@@ -99,22 +99,22 @@ static int inherit(ProcessTable *table, Process *child, const Process *parent) {
         return address_space_copy(&parent->address_space, &child->address_space);
 }
 
-static void forget_mappings(ProcessTable *table, Process *process) {
+static void forget_mappings(ProcessTable *table, LiveProcess *process) {
         table->inherited_mappings -= TAKE_GENERIC(process->inherited_mappings, 0);
         address_space_deinit(&process->address_space);
 }
 
-static int apply_fork(ProcessTable *table, const Record *record) {
+static int apply_fork(ProcessTable *table, const CapturedRecord *record) {
         bool new_process = record->pid != record->fork.parent_pid;
         if (new_process)
                 end_process(table, record->pid);
 
-        Process *process;
+        LiveProcess *process;
         int r = get_process(table, record, &process);
         if (r < 0)
                 return r;
 
-        const Process *parent = id_map_get(&table->processes, record->fork.parent_pid);
+        const LiveProcess *parent = id_map_get(&table->processes, record->fork.parent_pid);
         Comm name = parent ? thread_name(parent, record->fork.parent_tid) : process->name;
         if (new_process) {
                 process->started_ns = record->time_ns;
@@ -125,7 +125,7 @@ static int apply_fork(ProcessTable *table, const Record *record) {
 }
 
 /* Takes the cgroup. What is not known stays as it was. */
-static void place(ProcessTable *table, Process *process, char **cgroup, uint32_t namespace_pid) {
+static void place(ProcessTable *table, LiveProcess *process, char **cgroup, uint32_t namespace_pid) {
         process->cgroup_is_doubtful = !*cgroup;
         if (*cgroup && !(process->cgroup && streq(process->cgroup, *cgroup))) {
                 free(process->cgroup);
@@ -136,7 +136,7 @@ static void place(ProcessTable *table, Process *process, char **cgroup, uint32_t
                 process->namespace_pid = namespace_pid;
 }
 
-static int apply_snapshot(ProcessTable *table, Process *process, Record *record) {
+static int apply_snapshot(ProcessTable *table, LiveProcess *process, CapturedRecord *record) {
         ProcessFacts *facts = &record->snapshot.facts;
 
         if (!streq(process->name.text, facts->name.text))
@@ -160,7 +160,7 @@ static int apply_snapshot(ProcessTable *table, Process *process, Record *record)
         return 0;
 }
 
-static int apply_rename(ProcessTable *table, Process *process, const Record *record) {
+static int apply_rename(ProcessTable *table, LiveProcess *process, const CapturedRecord *record) {
         if (record->tid == process->pid && !streq(process->name.text, record->comm.text)) {
                 process->name = record->comm;
                 process->serial = ++table->last_serial;
@@ -168,11 +168,11 @@ static int apply_rename(ProcessTable *table, Process *process, const Record *rec
         return name_thread(process, record->tid, record->comm);
 }
 
-int process_table_apply(ProcessTable *table, Record *record) {
+int process_table_apply(ProcessTable *table, CapturedRecord *record) {
         if (record->kind == RECORD_FORK)
                 return apply_fork(table, record);
 
-        Process *process;
+        LiveProcess *process;
         if (record->kind == RECORD_SNAPSHOT && record->snapshot.facts.namespace_pid == 0) {
                 if ((process = id_map_get(&table->processes, record->pid)))
                         process->program_is_doubtful = true;
@@ -208,7 +208,7 @@ int process_table_apply(ProcessTable *table, Record *record) {
         }
 }
 
-static void settle_doubts(ProcessTable *table, Process *process, const Record *sample) {
+static void settle_doubts(ProcessTable *table, LiveProcess *process, const CapturedRecord *sample) {
         if (TAKE_GENERIC(process->program_is_doubtful, false) &&
             !streq(sample->comm.text, thread_name(process, sample->tid).text)) {
                 forget_mappings(table, process);
@@ -223,14 +223,14 @@ static void settle_doubts(ProcessTable *table, Process *process, const Record *s
         }
 }
 
-int process_table_get_sampled(ProcessTable *table, const Record *sample, Process **ret) {
+int process_table_get_sampled(ProcessTable *table, const CapturedRecord *sample, LiveProcess **ret) {
         int r = get_process(table, sample, ret);
         if (r >= 0)
                 settle_doubts(table, *ret, sample);
         return r;
 }
 
-static bool has_ended(Process *process, int64_t now_ns) {
+static bool has_ended(LiveProcess *process, int64_t now_ns) {
         int64_t silence_ns = now_ns - process->last_seen_ns;
         if (process->threads.count == 0)
                 return silence_ns > EXIT_GRACE_NS;
@@ -252,7 +252,7 @@ static void evict(ProcessTable *table, size_t excess_bytes, int64_t now_ns) {
         ARRAY(Victim) victims = { 0 };
 
         ID_MAP_FOREACH(entry, &table->processes) {
-                Process *process = entry->pointer;
+                LiveProcess *process = entry->pointer;
                 double worth = (double) address_space_memory_bytes(&process->address_space) *
                                (double) MAX(now_ns - process->last_seen_ns, NS_PER_SEC);
                 if (worth > 0 && ARRAY_APPEND(&victims, (Victim){ worth, process }) < 0)
@@ -260,7 +260,7 @@ static void evict(ProcessTable *table, size_t excess_bytes, int64_t now_ns) {
         }
         ARRAY_SORT(&victims, compare_worthiest_first);
         for (size_t i = 0; i < victims.count && excess_bytes > 0; i++) {
-                Process *process = victims.items[i].process;
+                LiveProcess *process = victims.items[i].process;
                 excess_bytes -= MIN(address_space_memory_bytes(&process->address_space), excess_bytes);
                 forget_mappings(table, process);
                 table->on_evicted(process, table->userdata);
@@ -273,7 +273,7 @@ static void keep_within_budget(ProcessTable *table, int64_t now_ns) {
         size_t used_bytes = 0, limit_bytes = memory_budget_limit(table->budget, MEMORY_PROCESSES);
 
         ID_MAP_FOREACH(entry, &table->processes) {
-                const Process *process = entry->pointer;
+                const LiveProcess *process = entry->pointer;
                 used_bytes += sizeof *process + process->threads.count * THREAD_BYTES +
                               address_space_memory_bytes(&process->address_space);
         }
@@ -292,7 +292,7 @@ void process_table_sweep(ProcessTable *table, int64_t now_ns) {
         keep_within_budget(table, now_ns);
 }
 
-const char *process_thread_name(const Process *process, const Record *sample) {
+const char *process_thread_name(const LiveProcess *process, const CapturedRecord *sample) {
         if (sample->comm.text[0])
                 return sample->comm.text;
 

@@ -1,6 +1,7 @@
 daemon_sources += files(
   'collector.c',
   'keeper.c',
+  'narrator.c',
   'pipeline.c',
   'plan.c',
   'recorder-budget.c',

@@ -17,7 +17,7 @@ static void narrate_mapping(uint32_t pid, uint64_t start, uint64_t end, const ch
         log_process(pid, "maps %" PRIx64 "-%" PRIx64 " %s", start, end, path);
 }
 
-static void narrate_snapshot(const Record *record) {
+static void narrate_snapshot(const CapturedRecord *record) {
         const ProcessFacts *facts = &record->snapshot.facts;
 
         if (facts->namespace_pid == 0)
@@ -29,7 +29,7 @@ static void narrate_snapshot(const Record *record) {
                 narrate_mapping(record->pid, mapping->start, mapping->end, mapping->source->path);
 }
 
-void narrate_record(const Record *record) {
+void narrate_record(const CapturedRecord *record) {
         switch (record->kind) {
         case RECORD_SNAPSHOT:
                 narrate_snapshot(record);
@@ -54,7 +54,7 @@ void narrate_record(const Record *record) {
 }
 
 /* Files are shared and read once, so each process is told of its own when a stack first leads there. */
-static void narrate_file(Narrator *narrator, const Process *process, const MappingSource *source) {
+static void narrate_file(Narrator *narrator, const LiveProcess *process, const MappingSource *source) {
         const Binary *binary;
         (void) mapped_file_get_binary(source->file, &binary);
 
@@ -93,8 +93,8 @@ void narrate_sample(Narrator *narrator, const UnwoundSample *sample, bool was_hu
                                                 [SUBJECT_EVENT] = "event",
                                                 [SUBJECT_VALUE] = "value" };
         _cleanup_(buffer_deinit) Buffer outcome = { 0 };
-        const Stack *stack = sample->stack;
-        const Mapping *outermost = NULL;
+        const CapturedStack *stack = sample->stack;
+        const LiveMapping *outermost = NULL;
         size_t kernel_count = 0;
         uint64_t address = 0;
 

@@ -12,7 +12,7 @@ typedef struct Narrator {
 void narrator_deinit(Narrator *narrator);
 
 /* Before the process table takes parts of it. It says nothing of a sample. */
-void narrate_record(const Record *record);
+void narrate_record(const CapturedRecord *record);
 
 /* One that the chunker has been given. */
 void narrate_sample(Narrator *narrator, const UnwoundSample *sample, bool was_hurried);

@@ -22,10 +22,10 @@ struct Pipeline {
         int64_t behind_since_ns; /* when it began to wait; 0 once it has caught up */
         int64_t hurry_until_ns;  /* earlier samples go on without what they wait for */
         Narrator narrator;
-        Stack stack;
+        CapturedStack stack;
 };
 
-static void on_process_end(const Process *process, void *userdata) {
+static void on_process_end(const LiveProcess *process, void *userdata) {
         Pipeline *pipeline = userdata;
 
         chunker_add_exit(pipeline->chunker, process);
@@ -33,7 +33,7 @@ static void on_process_end(const Process *process, void *userdata) {
         runtimes_forget(pipeline->runtimes, process->pid, process->last_seen_ns);
 }
 
-static void on_process_evicted(const Process *process, void *userdata) {
+static void on_process_evicted(const LiveProcess *process, void *userdata) {
         intake_forget(((Pipeline *) userdata)->intake, process->pid);
 }
 
@@ -94,7 +94,7 @@ void pipeline_set_start(Pipeline *pipeline, int64_t start_ns) {
 void pipeline_admit(Pipeline *pipeline, int64_t until_ns) {
         record_queue_sort_by_time(&pipeline->incoming);
         while (record_queue_peek(&pipeline->incoming, until_ns)) {
-                Record *record = record_queue_pop(&pipeline->incoming);
+                CapturedRecord *record = record_queue_pop(&pipeline->incoming);
                 if (record->kind == RECORD_WAITS_LISTED) {
                         if (pipeline->cut_ns == INT64_MAX)
                                 pipeline->cut_ns = chunker_plan_cut(pipeline->chunker, record->time_ns + 1);
@@ -119,7 +119,7 @@ void pipeline_admit_late(Pipeline *pipeline, RecordQueue *late) {
                 return;
 
         while (record_queue_peek(late, INT64_MAX)) {
-                Record *record = record_queue_pop(late);
+                CapturedRecord *record = record_queue_pop(late);
                 uint32_t pid = record->pid;
                 runtimes_observe(pipeline->runtimes, record);
                 /* A window never changes once it is stored, and in a later one its time would be wrong. */
@@ -147,7 +147,7 @@ void pipeline_let_go_of_moved(Pipeline *pipeline, const Scope *scope) {
                 return;
 
         ID_MAP_FOREACH(entry, &pipeline->processes.processes) {
-                const Process *process = entry->pointer;
+                const LiveProcess *process = entry->pointer;
                 bool is_for_pids = scope->pids.count > 0 &&
                                    (!process->cgroup || !scope_takes_cgroup(scope, process->cgroup) ||
                                     pid_list_contains(&scope->pids, process->pid));
@@ -173,7 +173,7 @@ static bool is_replaced(const Pipeline *pipeline, uint32_t pid) {
         const RecordQueue *pending = &pipeline->pending;
 
         for (size_t i = pending->head; i < pending->records.count; i++) {
-                const Record *record = pending->records.items[i];
+                const CapturedRecord *record = pending->records.items[i];
                 if (record->pid == pid && (record->kind == RECORD_EXEC ||
                                            (record->kind == RECORD_FORK && record->fork.parent_pid != pid)))
                         return true;
@@ -182,9 +182,9 @@ static bool is_replaced(const Pipeline *pipeline, uint32_t pid) {
 }
 
 /* A binary is read only once a walk reaches it, so its runtime may be attached only now. */
-static int unwind(Pipeline *pipeline, const Record *record, const Process *process, bool hurry,
+static int unwind(Pipeline *pipeline, const CapturedRecord *record, const LiveProcess *process, bool hurry,
                   JitCode **jit) {
-        const Mapping *unattached = NULL;
+        const LiveMapping *unattached = NULL;
         ProcessCode code = { .space = &process->address_space,
                              .jit = *jit,
                              .time_ns = record->time_ns,
@@ -201,8 +201,8 @@ static int unwind(Pipeline *pipeline, const Record *record, const Process *proce
         return stack_build(&record->sample, &code, &pipeline->stack);
 }
 
-static int process_sample(Pipeline *pipeline, Record *record) {
-        Sample *sample = &record->sample;
+static int process_sample(Pipeline *pipeline, CapturedRecord *record) {
+        CapturedSample *sample = &record->sample;
         if (record->time_ns < pipeline->start_ns || (record_is_wait(record) && sample->subject.wait_ns == 0))
                 return 0;
 
@@ -212,7 +212,7 @@ static int process_sample(Pipeline *pipeline, Record *record) {
                         MIN(sample->subject.wait_ns, (uint64_t) (record->time_ns + 1 - pipeline->start_ns));
 
         bool hurry = is_overfull(pipeline) || record->time_ns < pipeline->hurry_until_ns;
-        Process *process;
+        LiveProcess *process;
         int r = process_table_get_sampled(&pipeline->processes, record, &process);
         if (r < 0)
                 return r;
@@ -225,7 +225,7 @@ static int process_sample(Pipeline *pipeline, Record *record) {
                                             sample->kernel_frame_count) >= 0;
         /* The walk needs what the runtime has told, and may be what makes us ask it. */
         ready &= !jit || jit_code_prepare(jit, record->time_ns) != -EAGAIN;
-        const Stack *stack = &pipeline->stack;
+        const CapturedStack *stack = &pipeline->stack;
         if (unwind(pipeline, record, process, hurry, &jit) == -EAGAIN)
                 ready = false;
         else if (jit)
@@ -249,13 +249,13 @@ static int process_sample(Pipeline *pipeline, Record *record) {
 }
 
 /* Writes the part of a wait that lies before `until_ns`, and leaves the rest in the record. */
-static int split_wait(Pipeline *pipeline, Record *record, int64_t until_ns) {
+static int split_wait(Pipeline *pipeline, CapturedRecord *record, int64_t until_ns) {
         SampleSubject *wait = &record->sample.subject;
         int64_t start_ns = record->time_ns + 1 - (int64_t) wait->wait_ns;
         if (wait->wait_ns == 0 || start_ns >= until_ns)
                 return 0;
 
-        Record part = *record;
+        CapturedRecord part = *record;
         part.time_ns = MIN(record->time_ns, until_ns - 1);
         uint64_t part_ns = part.sample.subject.wait_ns = (uint64_t) (part.time_ns + 1 - start_ns);
         int r = process_sample(pipeline, &part);
@@ -268,7 +268,7 @@ static int split_wait(Pipeline *pipeline, Record *record, int64_t until_ns) {
 static int64_t process_until(Pipeline *pipeline, int64_t until_ns) {
         RecordQueue *pending = &pipeline->pending;
 
-        for (Record *record; (record = record_queue_peek(pending, until_ns));) {
+        for (CapturedRecord *record; (record = record_queue_peek(pending, until_ns));) {
                 if (debug_log_follows(record->pid))
                         narrate_record(record);
 
@@ -283,7 +283,7 @@ static int64_t process_until(Pipeline *pipeline, int64_t until_ns) {
                 record_free(record_queue_pop(pending));
         }
         for (size_t i = pending->head; i < pending->records.count; i++) {
-                Record *record = pending->records.items[i];
+                CapturedRecord *record = pending->records.items[i];
                 if (record_is_wait(record) && split_wait(pipeline, record, until_ns) == -EAGAIN)
                         return until_ns - 1;
         }

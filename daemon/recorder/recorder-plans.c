@@ -23,7 +23,7 @@ static void on_tick(void *userdata) {
 }
 
 /* Takes `next`, which may be NULL. */
-static void hand_over(Recorder *recorder, Recording *next) {
+static void hand_over(Recorder *recorder, LiveRecording *next) {
         int64_t wall_ns = wall_clock_await_millisecond();
 
         if (recorder->recording) {
@@ -41,7 +41,7 @@ static void hand_over(Recorder *recorder, Recording *next) {
 static int follow_plan(Recorder *recorder, Plan *plan, Boost *boost, StartFlags flags, Error *error) {
         RecordingOptions options = plan_options(plan, flags & START_WITH_WHAT_WORKS);
         Extras extras = plan->settings.extras;
-        Recording *next;
+        LiveRecording *next;
 
         extras.off_cpu &= !(recorder->governor.shedding & SHED_WAITS);
         options.capture.extras = &extras;

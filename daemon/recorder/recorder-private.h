@@ -21,7 +21,7 @@ struct Recorder {
         Services services;
         Totals totals;
         FloodGate gate;
-        Recording *recording;
+        LiveRecording *recording;
         Plan plan; /* the recording's */
         Boost boost;
         Governor governor;

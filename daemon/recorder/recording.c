@@ -11,7 +11,7 @@
 /* Some ten milliseconds of reading /proc. */
 #define PROCESSES_MET_AT_ONCE ((size_t) 64)
 
-struct Recording {
+struct LiveRecording {
         Workers *workers;
         Stages stages;
         Collector collector;
@@ -20,9 +20,9 @@ struct Recording {
         bool was_resumed;
 };
 
-DEFINE_CLEANUP(Recording *, recording_free)
+DEFINE_CLEANUP(LiveRecording *, recording_free)
 
-void recording_free(Recording *recording) {
+void recording_free(LiveRecording *recording) {
         if (!recording)
                 return;
 
@@ -90,7 +90,7 @@ static int open_stages(Stages *stages, const Services *services, const Recording
 }
 
 /* In place of the event loop. */
-static void await_runtimes(Recording *recording) {
+static void await_runtimes(LiveRecording *recording) {
         struct pollfd sources[] = { { .fd = workers_fd(recording->workers), .events = POLLIN },
                                     { .fd = runtimes_fd(recording->stages.runtimes), .events = POLLIN } };
 
@@ -99,7 +99,7 @@ static void await_runtimes(Recording *recording) {
         runtimes_dispatch(recording->stages.runtimes);
 }
 
-static void wait_while_events_are(Recording *recording, EventsState state) {
+static void wait_while_events_are(LiveRecording *recording, EventsState state) {
         int64_t deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + EVENTS_PATIENCE_NS;
 
         while (runtime_events_are(recording->stages.events, state) &&
@@ -108,7 +108,7 @@ static void wait_while_events_are(Recording *recording, EventsState state) {
 }
 
 /* Thousands of processes take longer to read than the rings of the recording that still runs would last. */
-static void meet_found_processes(Recording *recording, Recording *predecessor, int64_t time_ns) {
+static void meet_found_processes(LiveRecording *recording, LiveRecording *predecessor, int64_t time_ns) {
         const PidList *found = capture_found_processes(recording->stages.capture);
 
         for (size_t first = 0; first < found->count; first += PROCESSES_MET_AT_ONCE) {
@@ -125,11 +125,11 @@ static void on_news(void *userdata) {
 }
 
 int recording_new(sd_event *event, const Services *services, const RecordingOptions *options, Error *error,
-                  Recording **ret) {
-        _cleanup_(recording_freep) Recording *recording = malloc(sizeof *recording);
+                  LiveRecording **ret) {
+        _cleanup_(recording_freep) LiveRecording *recording = malloc(sizeof *recording);
         if (!recording)
                 return -ENOMEM;
-        *recording = (Recording){
+        *recording = (LiveRecording){
                 .workers = services->workers,
                 .collector = { .stages = &recording->stages,
                                .on_news = on_news,
@@ -163,11 +163,11 @@ int recording_new(sd_event *event, const Services *services, const RecordingOpti
         return 0;
 }
 
-void recording_begin(Recording *recording, int64_t wall_ns) {
+void recording_begin(LiveRecording *recording, int64_t wall_ns) {
         keeper_begin(&recording->keeper, wall_ns);
 }
 
-void recording_end(Recording *recording, int64_t wall_ns) {
+void recording_end(LiveRecording *recording, int64_t wall_ns) {
         keeper_prepare_end(&recording->keeper);
         if (runtime_events_are(recording->stages.events, EVENTS_STREAMING)) {
                 runtime_events_end_streams(recording->stages.events);
@@ -178,30 +178,30 @@ void recording_end(Recording *recording, int64_t wall_ns) {
                 await_runtimes(recording);
 }
 
-int64_t recording_flush(Recording *recording, bool with_open_waits) {
+int64_t recording_flush(LiveRecording *recording, bool with_open_waits) {
         return keeper_flush(&recording->keeper, with_open_waits);
 }
 
-bool recording_has_stored(const Recording *recording, int64_t monotonic_ns) {
+bool recording_has_stored(const LiveRecording *recording, int64_t monotonic_ns) {
         return recording->keeper.stored_ns >= monotonic_ns;
 }
 
-void recording_resume(Recording *recording) {
+void recording_resume(LiveRecording *recording) {
         recording->was_resumed = true;
         keeper_advance(&recording->keeper);
 }
 
-int64_t recording_stored_until(const Recording *recording) {
+int64_t recording_stored_until(const LiveRecording *recording) {
         return keeper_stored_until(&recording->keeper);
 }
 
-void recording_measure(const Recording *recording, CpuUse *use) {
+void recording_measure(const LiveRecording *recording, CpuUse *use) {
         use->sampling_ns =
                 recording->keeper.sampling_cpu_ns + capture_status(recording->stages.capture).sampler_time_ns;
         use->brief_processes = recording->collector.brief_processes;
 }
 
-bool recording_take_turn(Recording *recording, int64_t *ret_sampling_ns) {
+bool recording_take_turn(LiveRecording *recording, int64_t *ret_sampling_ns) {
         int64_t sampling_ns = recording->keeper.sampling_cpu_ns;
         bool had_turn = TAKE_GENERIC(recording->was_resumed, false);
 
@@ -211,29 +211,29 @@ bool recording_take_turn(Recording *recording, int64_t *ret_sampling_ns) {
         return had_turn;
 }
 
-void recording_shed(Recording *recording, Shedding shedding) {
+void recording_shed(LiveRecording *recording, Shedding shedding) {
         collector_shed(&recording->collector, shedding);
 }
 
-void recording_slow_down(Recording *recording, unsigned slowdown) {
+void recording_slow_down(LiveRecording *recording, unsigned slowdown) {
         collector_collect(&recording->collector);
         capture_slow_down(recording->stages.capture, slowdown);
 }
 
-CaptureStatus recording_status(const Recording *recording) {
+CaptureStatus recording_status(const LiveRecording *recording) {
         CaptureStatus status = capture_status(recording->stages.capture);
 
         status.note = runtime_events_note(recording->stages.events) ?: status.note;
         return status;
 }
 
-void recording_let_go_of_moved(Recording *recording, const Scope *scope) {
+void recording_let_go_of_moved(LiveRecording *recording, const Scope *scope) {
         pipeline_let_go_of_moved(recording->stages.pipeline, scope);
 }
 
-int recording_list_pid_scope(const Recording *recording, const Scope *scope, PidList *pids) {
+int recording_list_pid_scope(const LiveRecording *recording, const Scope *scope, PidList *pids) {
         ID_MAP_FOREACH(entry, &pipeline_processes(recording->stages.pipeline)->processes) {
-                const Process *process = entry->pointer;
+                const LiveProcess *process = entry->pointer;
                 bool for_cgroup = process->cgroup && scope_takes_cgroup(scope, process->cgroup) &&
                                   !pid_list_contains(&scope->pids, process->pid);
                 if (scope->pids.count > 0 && process->threads.count > 0 && !for_cgroup &&

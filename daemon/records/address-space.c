@@ -37,7 +37,7 @@ void mapping_source_unref(MappingSource *source) {
         free(source);
 }
 
-void address_space_deinit(AddressSpace *space) {
+void address_space_deinit(LiveAddressSpace *space) {
         ARRAY_FOREACH(mapping, &space->mappings)
                 mapping_source_unref(mapping->source);
         ARRAY_DEINIT(&space->mappings);
@@ -49,12 +49,12 @@ static size_t source_bytes(const MappingSource *source) {
         return sizeof *source + ALLOCATION_OVERHEAD_BYTES + strlen(source->path) * (source->file ? 2 : 1);
 }
 
-size_t address_space_memory_bytes(const AddressSpace *space) {
-        return space->mappings.capacity * sizeof(Mapping) + space->source_bytes;
+size_t address_space_memory_bytes(const LiveAddressSpace *space) {
+        return space->mappings.capacity * sizeof(LiveMapping) + space->source_bytes;
 }
 
-int address_space_copy(const AddressSpace *space, AddressSpace *ret) {
-        AddressSpace copy = { .last_serial = space->last_serial };
+int address_space_copy(const LiveAddressSpace *space, LiveAddressSpace *ret) {
+        LiveAddressSpace copy = { .last_serial = space->last_serial };
         if (ARRAY_RESERVE(&copy.mappings, space->mappings.count) < 0)
                 return -ENOMEM;
 
@@ -66,16 +66,17 @@ int address_space_copy(const AddressSpace *space, AddressSpace *ret) {
         return 0;
 }
 
-static Mapping new_piece(AddressSpace *space, const Mapping *whole, uint64_t start, uint64_t end) {
+static LiveMapping new_piece(LiveAddressSpace *space, const LiveMapping *whole, uint64_t start,
+                             uint64_t end) {
         whole->source->references++;
-        return (Mapping){ start, end, whole->file_offset + (start - whole->start), ++space->last_serial,
-                          whole->source };
+        return (LiveMapping){ start, end, whole->file_offset + (start - whole->start), ++space->last_serial,
+                              whole->source };
 }
 
 /* Replaces the mappings [first, last); the room is there. */
-static void splice(AddressSpace *space, size_t first, size_t last, const Mapping *pieces,
+static void splice(LiveAddressSpace *space, size_t first, size_t last, const LiveMapping *pieces,
                    size_t piece_count) {
-        Mapping *items = space->mappings.items;
+        LiveMapping *items = space->mappings.items;
 
         for (size_t i = first; i < last; i++) {
                 space->source_bytes -= MIN(source_bytes(items[i].source), space->source_bytes);
@@ -89,8 +90,8 @@ static void splice(AddressSpace *space, size_t first, size_t last, const Mapping
         space->mappings.count += piece_count - (last - first);
 }
 
-static void drop_oldest_without_file(AddressSpace *space) {
-        const Mapping *oldest = space->mappings.items;
+static void drop_oldest_without_file(LiveAddressSpace *space) {
+        const LiveMapping *oldest = space->mappings.items;
         ARRAY_FOREACH(mapping, &space->mappings) {
                 bool has_file = mapping->source->file, oldest_has_file = oldest->source->file;
                 if (has_file != oldest_has_file ? !has_file : mapping->serial < oldest->serial)
@@ -101,7 +102,7 @@ static void drop_oldest_without_file(AddressSpace *space) {
         splice(space, index, index + 1, NULL, 0);
 }
 
-int address_space_map(AddressSpace *space, const MappingReport *report, MappingSource *source) {
+int address_space_map(LiveAddressSpace *space, const MappingReport *report, MappingSource *source) {
         if (report->start >= report->end)
                 return 0;
         while (space->mappings.count >= MAX_MAPPINGS)
@@ -109,14 +110,14 @@ int address_space_map(AddressSpace *space, const MappingReport *report, MappingS
         if (ARRAY_RESERVE(&space->mappings, space->mappings.count + 2) < 0)
                 return -ENOMEM;
 
-        const Mapping *items = space->mappings.items;
+        const LiveMapping *items = space->mappings.items;
         size_t first = ARRAY_COUNT_AT_OR_BELOW(&space->mappings, report->start);
         size_t last = ARRAY_COUNT_AT_OR_BELOW(&space->mappings, report->end - 1);
         if (first > 0 && items[first - 1].end > report->start)
                 first--;
 
-        const Mapping added = { report->start, report->end, report->file_offset, .source = source };
-        Mapping pieces[3];
+        const LiveMapping added = { report->start, report->end, report->file_offset, .source = source };
+        LiveMapping pieces[3];
         size_t piece_count = 0;
         if (first < last && items[first].start < added.start)
                 pieces[piece_count++] = new_piece(space, &items[first], items[first].start, added.start);
@@ -128,7 +129,7 @@ int address_space_map(AddressSpace *space, const MappingReport *report, MappingS
         return 0;
 }
 
-const Mapping *address_space_find(const AddressSpace *space, uint64_t address) {
+const LiveMapping *address_space_find(const LiveAddressSpace *space, uint64_t address) {
         size_t count = ARRAY_COUNT_AT_OR_BELOW(&space->mappings, address);
         return count > 0 && address < space->mappings.items[count - 1].end ? &space->mappings.items[count - 1]
                                                                            : NULL;

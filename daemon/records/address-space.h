@@ -18,24 +18,24 @@ MappingSource *mapping_source_open(MappedFiles *files, uint32_t tid, const Mappi
 void mapping_source_unref(MappingSource *source);
 DEFINE_CLEANUP(MappingSource *, mapping_source_unref)
 
-typedef struct Mapping {
+typedef struct LiveMapping {
         uint64_t start, end, file_offset;
         uint32_t serial; /* new within its address space whenever the rest changes */
         MappingSource *source;
-} Mapping;
+} LiveMapping;
 
-typedef struct AddressSpace {
-        ARRAY(Mapping) mappings; /* sorted and disjoint */
+typedef struct LiveAddressSpace {
+        ARRAY(LiveMapping) mappings; /* sorted and disjoint */
         uint32_t last_serial;
         size_t source_bytes; /* roughly; those that came with a copy count for the original */
-} AddressSpace;
+} LiveAddressSpace;
 
-void address_space_deinit(AddressSpace *space);
-int address_space_copy(const AddressSpace *space, AddressSpace *ret);
+void address_space_deinit(LiveAddressSpace *space);
+int address_space_copy(const LiveAddressSpace *space, LiveAddressSpace *ret);
 
 /* Takes its own reference to `source`. */
-int address_space_map(AddressSpace *space, const MappingReport *report, MappingSource *source);
+int address_space_map(LiveAddressSpace *space, const MappingReport *report, MappingSource *source);
 
-size_t address_space_memory_bytes(const AddressSpace *space);
+size_t address_space_memory_bytes(const LiveAddressSpace *space);
 
-const Mapping *address_space_find(const AddressSpace *space, uint64_t address);
+const LiveMapping *address_space_find(const LiveAddressSpace *space, uint64_t address);

@@ -1,7 +1,7 @@
 #include "daemon/records/record.h"
 
-Record *record_new(RecordKind kind, size_t data_bytes) {
-        Record *record = malloc(sizeof *record + data_bytes);
+CapturedRecord *record_new(RecordKind kind, size_t data_bytes) {
+        CapturedRecord *record = malloc(sizeof *record + data_bytes);
         if (record) {
                 memset(record, 0, sizeof *record);
                 record->kind = kind;
@@ -10,7 +10,7 @@ Record *record_new(RecordKind kind, size_t data_bytes) {
         return record;
 }
 
-void record_free(Record *record) {
+void record_free(CapturedRecord *record) {
         if (record && record->kind == RECORD_SAMPLE)
                 event_type_unref(record->sample.subject.event_type);
         if (record && record->kind == RECORD_MAPPING)
@@ -32,7 +32,7 @@ static const void *take_copy(uint8_t **room, const void *data, size_t size) {
         return copy;
 }
 
-static size_t pointed_bytes(const Sample *sample) {
+static size_t pointed_bytes(const CapturedSample *sample) {
         size_t bytes = (sample->kernel_frame_count + sample->user.chain_count) * sizeof(uint64_t);
 
         FOREACH_ARRAY(stack, sample->user.stacks, ELEMENTSOF(sample->user.stacks))
@@ -40,8 +40,8 @@ static size_t pointed_bytes(const Sample *sample) {
         return bytes + sample->subject.payload.size;
 }
 
-Record *record_borrow_sample(const Sample *sample) {
-        Record *record = record_new(RECORD_SAMPLE, 0);
+CapturedRecord *record_borrow_sample(const CapturedSample *sample) {
+        CapturedRecord *record = record_new(RECORD_SAMPLE, 0);
         if (record) {
                 record->sample = *sample;
                 record->size_bytes += pointed_bytes(sample);
@@ -51,14 +51,14 @@ Record *record_borrow_sample(const Sample *sample) {
         return record;
 }
 
-Record *record_new_sample(const Sample *sample) {
+CapturedRecord *record_new_sample(const CapturedSample *sample) {
         size_t kernel_bytes = sample->kernel_frame_count * sizeof(uint64_t);
         size_t chain_bytes = sample->user.chain_count * sizeof(uint64_t);
-        Record *record = record_new(RECORD_SAMPLE, pointed_bytes(sample));
+        CapturedRecord *record = record_new(RECORD_SAMPLE, pointed_bytes(sample));
         if (!record)
                 return NULL;
 
-        Sample *copy = &record->sample;
+        CapturedSample *copy = &record->sample;
         uint8_t *room = (uint8_t *) record->data;
         *copy = *sample;
         copy->kernel_frames = take_copy(&room, sample->kernel_frames, kernel_bytes);
@@ -77,11 +77,11 @@ void record_queue_deinit(RecordQueue *queue) {
         ARRAY_DEINIT(&queue->records);
 }
 
-int record_queue_push(RecordQueue *queue, Record *record) {
+int record_queue_push(RecordQueue *queue, CapturedRecord *record) {
         if (queue->head > queue->records.count / 2) {
                 queue->records.count -= queue->head;
                 memmove(queue->records.items, queue->records.items + queue->head,
-                        queue->records.count * sizeof(Record *));
+                        queue->records.count * sizeof(CapturedRecord *));
                 queue->head = 0;
         }
         if (!record || ARRAY_APPEND(&queue->records, record) < 0) {
@@ -95,21 +95,21 @@ int record_queue_push(RecordQueue *queue, Record *record) {
 }
 
 static int compare_time(const void *a, const void *b) {
-        const Record *x = *(Record *const *) a, *y = *(Record *const *) b;
+        const CapturedRecord *x = *(CapturedRecord *const *) a, *y = *(CapturedRecord *const *) b;
         return x->time_ns != y->time_ns ? CMP(x->time_ns, y->time_ns) : CMP(x->arrival, y->arrival);
 }
 
 void record_queue_sort_by_time(RecordQueue *queue) {
         if (queue->head < queue->records.count)
                 qsort(queue->records.items + queue->head, queue->records.count - queue->head,
-                      sizeof(Record *), compare_time);
+                      sizeof(CapturedRecord *), compare_time);
 }
 
 void record_queue_sort_last(RecordQueue *queue, size_t count) {
-        Record **records = queue->records.items;
+        CapturedRecord **records = queue->records.items;
 
         for (size_t i = queue->records.count - count; i < queue->records.count; i++) {
-                Record *record = records[i];
+                CapturedRecord *record = records[i];
                 size_t place = i;
                 for (; place > queue->head && records[place - 1]->time_ns > record->time_ns; place--)
                         records[place] = records[place - 1];
@@ -118,23 +118,23 @@ void record_queue_sort_last(RecordQueue *queue, size_t count) {
 }
 
 /* Takes the borrower. */
-static Record *stop_borrowing(Record *borrower) {
-        Record *copy = record_new_sample(&borrower->sample);
+static CapturedRecord *stop_borrowing(CapturedRecord *borrower) {
+        CapturedRecord *copy = record_new_sample(&borrower->sample);
 
         borrower->borrows = false;
         if (!copy) {
                 borrower->sample =
-                        (Sample){ borrower->sample.subject, .cgroup_id = borrower->sample.cgroup_id };
+                        (CapturedSample){ borrower->sample.subject, .cgroup_id = borrower->sample.cgroup_id };
                 return borrower;
         }
-        memcpy(copy, borrower, offsetof(Record, sample));
+        memcpy(copy, borrower, offsetof(CapturedRecord, sample));
         record_free(borrower);
         return copy;
 }
 
 void record_queue_stop_borrowing(RecordQueue *queue) {
         for (size_t i = queue->records.count; queue->borrowed_bytes > 0; i--) {
-                Record **record = &queue->records.items[i - 1];
+                CapturedRecord **record = &queue->records.items[i - 1];
                 if ((*record)->borrows) {
                         queue->borrowed_bytes -= (*record)->size_bytes;
                         *record = stop_borrowing(*record);
@@ -142,13 +142,14 @@ void record_queue_stop_borrowing(RecordQueue *queue) {
         }
 }
 
-Record *record_queue_peek(const RecordQueue *queue, int64_t before_ns) {
-        Record *record = queue->head < queue->records.count ? queue->records.items[queue->head] : NULL;
+CapturedRecord *record_queue_peek(const RecordQueue *queue, int64_t before_ns) {
+        CapturedRecord *record =
+                queue->head < queue->records.count ? queue->records.items[queue->head] : NULL;
         return record && record->time_ns < before_ns ? record : NULL;
 }
 
-Record *record_queue_pop(RecordQueue *queue) {
-        Record *record = queue->records.items[queue->head++];
+CapturedRecord *record_queue_pop(RecordQueue *queue) {
+        CapturedRecord *record = queue->records.items[queue->head++];
         queue->size_bytes -= record->size_bytes;
         queue->borrowed_bytes -= record->borrows ? record->size_bytes : 0;
         return record;

@@ -41,16 +41,16 @@ typedef struct SampleSubject {
         Bytes payload;               /* the event's: at most NETTRACE_MAX_PAYLOAD_BYTES */
 } SampleSubject;
 
-typedef struct Sample {
+typedef struct CapturedSample {
         SampleSubject subject;
         const uint64_t *kernel_frames; /* leaf first */
         size_t kernel_frame_count;
         uint64_t cgroup_id; /* only good for noticing a change; 0 if the kernel does not tell */
         UserContext user;
         bool is_unwound; /* `user.chain` is a runtime's own walk: return addresses, to be taken as they are */
-} Sample;
+} CapturedSample;
 
-typedef struct Record {
+typedef struct CapturedRecord {
         RecordKind kind;
         uint32_t pid, tid, cpu;
         int64_t time_ns;
@@ -59,7 +59,7 @@ typedef struct Record {
         bool borrows;
         Comm comm; /* of an exec or a rename, and of a sample if the back end knows it */
         union {
-                Sample sample;
+                CapturedSample sample;
                 struct {
                         MappingReport report;
                         MappingSource *source; /* set on arrival */
@@ -69,7 +69,7 @@ typedef struct Record {
                 } fork;
                 struct {
                         ProcessFacts facts;
-                        AddressSpace address_space;
+                        LiveAddressSpace address_space;
                 } snapshot;
                 struct {
                         char *cgroup;
@@ -77,30 +77,30 @@ typedef struct Record {
                 } placement;
         };
         uint64_t data[];
-} Record;
+} CapturedRecord;
 
-static inline bool record_is_tick(const Record *record) {
+static inline bool record_is_tick(const CapturedRecord *record) {
         return record->kind == RECORD_SAMPLE && record->sample.subject.kind == SUBJECT_CPU;
 }
 
-static inline bool record_is_wait(const Record *record) {
+static inline bool record_is_wait(const CapturedRecord *record) {
         return record->kind == RECORD_SAMPLE && record->sample.subject.kind == SUBJECT_WAIT;
 }
 
 /* Zeroed, but for `data`. */
-Record *record_new(RecordKind kind, size_t data_bytes);
-void record_free(Record *record);
-DEFINE_CLEANUP(Record *, record_free)
+CapturedRecord *record_new(RecordKind kind, size_t data_bytes);
+void record_free(CapturedRecord *record);
+DEFINE_CLEANUP(CapturedRecord *, record_free)
 
 /* Copies the sample, with its frames, stacks and payload. */
-Record *record_new_sample(const Sample *sample);
+CapturedRecord *record_new_sample(const CapturedSample *sample);
 
 /* Points at the sample's frames and stacks, which must last until the record is freed or given a copy. */
-Record *record_borrow_sample(const Sample *sample);
+CapturedRecord *record_borrow_sample(const CapturedSample *sample);
 
 /* First in, first out. A zeroed queue is empty. */
 typedef struct RecordQueue {
-        ARRAY(Record *) records;
+        ARRAY(CapturedRecord *) records;
         size_t head;
         size_t size_bytes;
         size_t borrowed_bytes; /* the size of those that borrow */
@@ -110,7 +110,7 @@ typedef struct RecordQueue {
 void record_queue_deinit(RecordQueue *queue);
 
 /* Takes the record, even on failure. NULL gives -ENOMEM. */
-int record_queue_push(RecordQueue *queue, Record *record);
+int record_queue_push(RecordQueue *queue, CapturedRecord *record);
 void record_queue_sort_by_time(RecordQueue *queue);
 /* The same, and quick, if only the last `count` records can be out of place, and not by far. */
 void record_queue_sort_last(RecordQueue *queue, size_t count);
@@ -119,5 +119,5 @@ void record_queue_sort_last(RecordQueue *queue, size_t count);
 void record_queue_stop_borrowing(RecordQueue *queue);
 
 /* The first record, if it is older than `before_ns`. */
-Record *record_queue_peek(const RecordQueue *queue, int64_t before_ns);
-Record *record_queue_pop(RecordQueue *queue);
+CapturedRecord *record_queue_peek(const RecordQueue *queue, int64_t before_ns);
+CapturedRecord *record_queue_pop(RecordQueue *queue);

@@ -10,9 +10,9 @@
 #define FATE_ENDED UINT64_MAX
 
 /* `lost` is NULL if they are no loss. */
-static void drop_if(RecordQueue *batch, bool (*is_dropped)(const Record *record, const IdMap *pids),
+static void drop_if(RecordQueue *batch, bool (*is_dropped)(const CapturedRecord *record, const IdMap *pids),
                     const IdMap *pids, LossCount *lost) {
-        Record **records = batch->records.items;
+        CapturedRecord **records = batch->records.items;
         size_t first_kept = batch->records.count;
 
         for (size_t i = first_kept; i-- > batch->head;)
@@ -21,7 +21,7 @@ static void drop_if(RecordQueue *batch, bool (*is_dropped)(const Record *record,
                         SWAP(records[i], records[first_kept]);
                 }
         while (batch->head < first_kept) {
-                _cleanup_(record_freep) Record *record = record_queue_pop(batch);
+                _cleanup_(record_freep) CapturedRecord *record = record_queue_pop(batch);
                 if (record->kind == RECORD_SAMPLE)
                         log_process(record->pid, "a sample is lost to a full ring or to MaxCPU");
                 else if (!lost && record->kind == RECORD_EXIT)
@@ -31,15 +31,15 @@ static void drop_if(RecordQueue *batch, bool (*is_dropped)(const Record *record,
         }
 }
 
-#define FOREACH_RECORD(record, batch)                                  \
-        for (Record **record = (batch)->records.items + (batch)->head; \
+#define FOREACH_RECORD(record, batch)                                          \
+        for (CapturedRecord **record = (batch)->records.items + (batch)->head; \
              record < (batch)->records.items + (batch)->records.count; record++)
 
-static bool is_birth(const Record *record) {
+static bool is_birth(const CapturedRecord *record) {
         return record->kind == RECORD_FORK && record->pid != record->fork.parent_pid;
 }
 
-static bool has_ended(const Record *record, const IdMap *births) {
+static bool has_ended(const CapturedRecord *record, const IdMap *births) {
         return id_map_get_number(births, record->pid) == FATE_ENDED;
 }
 
@@ -54,7 +54,7 @@ size_t sieve_drop_brief_processes(RecordQueue *batch, int64_t until_ns) {
                 (void) id_map_put_number(&births, (*each)->pid, (uint64_t) (*each)->time_ns);
 
         FOREACH_RECORD(each, batch) {
-                const Record *record = *each;
+                const CapturedRecord *record = *each;
                 uint64_t born_ns = id_map_get_number(&births, record->pid);
                 bool is_of_another_life = is_birth(record) ? (uint64_t) record->time_ns != born_ns
                                                            : (uint64_t) record->time_ns < born_ns;
@@ -74,7 +74,7 @@ size_t sieve_drop_brief_processes(RecordQueue *batch, int64_t until_ns) {
         return count;
 }
 
-static bool is_sample_of(const Record *record, const IdMap *pids) {
+static bool is_sample_of(const CapturedRecord *record, const IdMap *pids) {
         return record->kind == RECORD_SAMPLE && (!pids || id_map_get_number(pids, record->pid) != 0);
 }
 
@@ -91,7 +91,7 @@ void sieve_drop_doubtful_samples(const RecordSink *sink) {
                 &sink->losses->by_reason[LOSS_RING_FULL]);
 }
 
-static bool is_of_a_process(const Record *record, const IdMap *unused) {
+static bool is_of_a_process(const CapturedRecord *record, const IdMap *unused) {
         return record->kind != RECORD_WAITS_LISTED;
 }
 

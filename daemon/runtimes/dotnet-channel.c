@@ -21,7 +21,7 @@
 
 typedef struct SendJob {
         Job job;
-        Source *source;
+        RuntimeSource *source;
         Target target;
         Buffer request;
         bool passes_tracefs;
@@ -32,7 +32,7 @@ typedef struct SendJob {
 } SendJob;
 
 struct DotnetChannel {
-        Source *source;
+        RuntimeSource *source;
         size_t references; /* its owner's, and its job's */
         int fd, failure;
         DotnetPurpose purpose;
@@ -70,7 +70,7 @@ static void run_send(Job *job) {
 static void finish_send(Job *job) {
         SendJob *send = (SendJob *) job;
         DotnetChannel *channel = send->channel;
-        Source *source = send->source;
+        RuntimeSource *source = send->source;
 
         if (channel && send->fd < 0)
                 channel->failure = send->fd;
@@ -91,7 +91,7 @@ static void finish_send(Job *job) {
 }
 
 /* Takes the descriptor. */
-static int submit(Source *source, DotnetChannel *channel, int stream_fd, const Buffer *request) {
+static int submit(RuntimeSource *source, DotnetChannel *channel, int stream_fd, const Buffer *request) {
         SendJob *send = malloc(sizeof *send);
         if (!send) {
                 closep(&stream_fd);
@@ -116,7 +116,7 @@ static int submit(Source *source, DotnetChannel *channel, int stream_fd, const B
         return 0;
 }
 
-DotnetChannel *dotnet_channel_new(Source *source, const Buffer *request, DotnetPurpose purpose) {
+DotnetChannel *dotnet_channel_new(RuntimeSource *source, const Buffer *request, DotnetPurpose purpose) {
         _cleanup_free_ DotnetChannel *channel = malloc(sizeof *channel);
         if (!channel)
                 return NULL;

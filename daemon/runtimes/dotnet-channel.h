@@ -22,7 +22,7 @@ typedef enum DotnetPurpose {
 } DotnetPurpose;
 
 /* The source is dispatched whenever there may be news. Returns NULL if memory runs out. */
-DotnetChannel *dotnet_channel_new(Source *source, const Buffer *request, DotnetPurpose purpose);
+DotnetChannel *dotnet_channel_new(RuntimeSource *source, const Buffer *request, DotnetPurpose purpose);
 
 /* Sees to it that the session ends, if one has begun or is about to. */
 void dotnet_channel_free(DotnetChannel *channel);

@@ -49,7 +49,7 @@ typedef struct DotnetEvents {
 } DotnetEvents;
 
 typedef struct Session {
-        Source source;
+        RuntimeSource source;
         DotnetEvents *events;
         DotnetChannel *channel;
         DotnetTypes types;
@@ -68,8 +68,8 @@ static void lose(const DotnetEvents *events, LossReason reason, uint64_t count) 
 }
 
 /* `header` says who, when and where. */
-static void add_record(DotnetEvents *events, RecordQueue *queue, const Record *header, DotnetUse use,
-                       Sample sample) {
+static void add_record(DotnetEvents *events, RecordQueue *queue, const CapturedRecord *header, DotnetUse use,
+                       CapturedSample sample) {
         Cursor method = cursor_make(sample.subject.payload.data, sample.subject.payload.size, 0);
         uint64_t as_return_address = dotnet_read_method(&method).start + 1;
 
@@ -80,7 +80,7 @@ static void add_record(DotnetEvents *events, RecordQueue *queue, const Record *h
                                       header->time_ns))
                 return;
 
-        Record *record = record_new_sample(&sample);
+        CapturedRecord *record = record_new_sample(&sample);
         if (record) {
                 record->pid = header->pid;
                 record->tid = header->tid;
@@ -111,10 +111,10 @@ static int decode(void *userdata, size_t index, const RawEvent *raw, DecodedEven
         if (use == DOTNET_USE_WITH_STACK)
                 return 1;
         add_record(events, events->base.sink.queue,
-                   &(Record){ .pid = raw->pid, .tid = raw->tid, .time_ns = raw->time_ns }, use,
-                   (Sample){ .subject = { .kind = SUBJECT_EVENT,
-                                          .event_type = ret->type,
-                                          .payload = event.payload } });
+                   &(CapturedRecord){ .pid = raw->pid, .tid = raw->tid, .time_ns = raw->time_ns }, use,
+                   (CapturedSample){ .subject = { .kind = SUBJECT_EVENT,
+                                                  .event_type = ret->type,
+                                                  .payload = event.payload } });
         return 0;
 }
 
@@ -127,7 +127,7 @@ static void free_events(RuntimeEvents *base) {
 }
 
 /* Only a type's first event describes it, and another CPU's ring may have been read before that one's. */
-static void replace_stand_in(const DotnetEvents *events, Record *record) {
+static void replace_stand_in(const DotnetEvents *events, CapturedRecord *record) {
         const Session *session = id_map_get(&events->sessions, record->pid);
         if (!session || record->kind != RECORD_SAMPLE || record->sample.subject.kind != SUBJECT_EVENT)
                 return;
@@ -289,8 +289,8 @@ static void take_stream_event(Session *session, const NettraceV4Event *event) {
         if (use == DOTNET_USE_NONE)
                 return;
 
-        Sample sample = { .subject = { .kind = SUBJECT_EVENT,
-                                       .payload = { event->payload.data, event->payload.size } } };
+        CapturedSample sample = { .subject = { .kind = SUBJECT_EVENT,
+                                               .payload = { event->payload.data, event->payload.size } } };
         if (event->payload.size > NETTRACE_MAX_PAYLOAD_BYTES ||
             dotnet_types_of_stream_event(&session->types, event, &sample.subject.event_type) < 0) {
                 lose(events, LOSS_RUNTIME_DROPPED, 1);
@@ -306,7 +306,7 @@ static void take_stream_event(Session *session, const NettraceV4Event *event) {
         /* The runtime's clock is the monotonic one of its time namespace. */
         int64_t time_ns = (int64_t) (event->row->timestamp - (uint64_t) target->clock_offsets.monotonic_ns);
         int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
-        const Record header = {
+        const CapturedRecord header = {
                 .pid = target->pid,
                 .tid = thread_ids_find(&session->threads, target, event->row->thread),
                 .cpu = event->row->cpu < events->cpu_count ? event->row->cpu : 0,
@@ -385,7 +385,7 @@ static void plan_next_try(Session *session, int error, int64_t now_ns) {
         session->next_try_ns = now_ns + session->pause_ns;
 }
 
-static void dispatch(Source *source) {
+static void dispatch(RuntimeSource *source) {
         Session *session = (Session *) source;
         if (!session->events)
                 return;
@@ -402,7 +402,7 @@ static void dispatch(Source *source) {
                 source_wake_at(source, session->next_try_ns);
 }
 
-static void open_session(Source *source, const Clue *clue) {
+static void open_session(RuntimeSource *source, const Clue *clue) {
         Session *session = (Session *) source;
         DotnetEvents *events = (DotnetEvents *) runtime_events_find(source->host->events, &hooks);
         if (!events || id_map_put(&events->sessions, source->target.pid, session) < 0)
@@ -415,7 +415,7 @@ static void open_session(Source *source, const Clue *clue) {
         dispatch(source);
 }
 
-static void mapped(Source *source, const Mapping *mapping) {
+static void mapped(RuntimeSource *source, const LiveMapping *mapping) {
         Session *session = (Session *) source;
 
         if (session->asked_ns == 0 && endswith(mapping->source->path, ".dll")) {
@@ -424,7 +424,7 @@ static void mapped(Source *source, const Mapping *mapping) {
         }
 }
 
-static void observe(Source *source, const Record *record) {
+static void observe(RuntimeSource *source, const CapturedRecord *record) {
         Session *session = (Session *) source;
 
         if (record->kind == RECORD_EXEC)
@@ -433,7 +433,7 @@ static void observe(Source *source, const Record *record) {
                 thread_ids_meet(&session->threads, &source->target, record->tid);
 }
 
-static void detach(Source *source) {
+static void detach(RuntimeSource *source) {
         Session *session = (Session *) source;
         DotnetEvents *events = TAKE_PTR(session->events);
 
@@ -442,12 +442,12 @@ static void detach(Source *source) {
                 id_map_remove(&events->sessions, source->target.pid);
 }
 
-static void deinit(Source *source) {
+static void deinit(RuntimeSource *source) {
         dotnet_types_deinit(&((Session *) source)->types);
         thread_ids_deinit(&((Session *) source)->threads);
 }
 
-const SourceKind dotnet_events_source = {
+const Runtime dotnet_events_runtime = {
         .size_bytes = sizeof(Session),
         .recognizes = is_dotnet_clue,
         .open = open_session,

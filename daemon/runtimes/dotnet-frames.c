@@ -30,7 +30,7 @@ typedef struct Memory {
 
 typedef struct FramesJob {
         Job job;
-        Source *source;
+        RuntimeSource *source;
         DotnetFrames *frames;
         Target target;
         CompiledMethods methods;
@@ -153,7 +153,7 @@ static void finish(Job *job) {
         free(work);
 }
 
-void dotnet_frames_read(DotnetFrames *frames, Source *source) {
+void dotnet_frames_read(DotnetFrames *frames, RuntimeSource *source) {
         FramesJob *work = frames->unread.count > 0 && frames->deadline_ns == 0 ? malloc(sizeof *work) : NULL;
         if (!work)
                 return;

@@ -32,7 +32,7 @@ void dotnet_frames_deinit(DotnetFrames *frames);
 void dotnet_frames_add(DotnetFrames *frames, const CompiledMethod *method);
 
 /* Starts on the methods that are unread. The set must be part of the source. */
-void dotnet_frames_read(DotnetFrames *frames, Source *source);
+void dotnet_frames_read(DotnetFrames *frames, RuntimeSource *source);
 
 /* Returns -ENOENT if no method is there, and -ENODATA if one is or may be, but its rule is not known. */
 int dotnet_frames_find(DotnetFrames *frames, uint64_t address, int64_t time_ns, FrameRule *ret);

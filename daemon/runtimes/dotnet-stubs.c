@@ -13,7 +13,7 @@
 
 typedef struct StubsJob {
         Job job;
-        Source *source;
+        RuntimeSource *source;
         DotnetStubs *stubs;
         uint32_t pid, tid;
         UnreadImage image;
@@ -26,7 +26,7 @@ void dotnet_stubs_deinit(DotnetStubs *stubs) {
         ARRAY_DEINIT(&stubs->unread);
 }
 
-void dotnet_stubs_add_image(DotnetStubs *stubs, const Mapping *mapping) {
+void dotnet_stubs_add_image(DotnetStubs *stubs, const LiveMapping *mapping) {
         if (stubs->unread.count >= MAX_IMAGES)
                 return;
 
@@ -39,7 +39,7 @@ void dotnet_stubs_add_image(DotnetStubs *stubs, const Mapping *mapping) {
 /* By the mapping, since a deploy may have put another file at its path. */
 static void run(Job *job) {
         StubsJob *work = (StubsJob *) job;
-        const Mapping *mapping = &work->image.mapping;
+        const LiveMapping *mapping = &work->image.mapping;
         ProcPath link = proc_path(procfs_living_thread(work->pid, work->tid),
                                   "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
         _cleanup_close_ int path_fd = open(link.text, O_PATH | O_CLOEXEC);
@@ -66,7 +66,7 @@ static void finish(Job *job) {
         free(work);
 }
 
-void dotnet_stubs_read_at(DotnetStubs *stubs, Source *source, uint64_t address) {
+void dotnet_stubs_read_at(DotnetStubs *stubs, RuntimeSource *source, uint64_t address) {
         ARRAY_FOREACH(image, &stubs->unread) {
                 StubsJob *work = address >= image->mapping.start && address < image->mapping.end
                                          ? malloc(sizeof *work)

@@ -5,7 +5,7 @@
 #include "daemon/runtimes/source.h"
 
 typedef struct UnreadImage {
-        Mapping mapping; /* without its source */
+        LiveMapping mapping; /* without its source */
         char *path;
 } UnreadImage;
 
@@ -16,7 +16,7 @@ typedef struct DotnetStubs {
 } DotnetStubs;
 
 void dotnet_stubs_deinit(DotnetStubs *stubs);
-void dotnet_stubs_add_image(DotnetStubs *stubs, const Mapping *mapping);
+void dotnet_stubs_add_image(DotnetStubs *stubs, const LiveMapping *mapping);
 
 /* The list must be part of the source, which gets the names. */
-void dotnet_stubs_read_at(DotnetStubs *stubs, Source *source, uint64_t address);
+void dotnet_stubs_read_at(DotnetStubs *stubs, RuntimeSource *source, uint64_t address);

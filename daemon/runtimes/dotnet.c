@@ -34,7 +34,7 @@
 #define DOUBLE_MAPPED "/memfd:doublemapper"
 
 typedef struct Dotnet {
-        Source source;
+        RuntimeSource source;
         DotnetMethods methods;
         DotnetStubs stubs;
         bool runs_managed_code;
@@ -60,7 +60,7 @@ bool is_dotnet_clue(const Clue *clue) {
                startswith(clue->thread_name, ".NET ");
 }
 
-static void open_dotnet(Source *source, const Clue *clue) {
+static void open_dotnet(RuntimeSource *source, const Clue *clue) {
         Dotnet *dotnet = (Dotnet *) source;
 
         dotnet->methods.names = &source->names;
@@ -76,12 +76,12 @@ static void open_dotnet(Source *source, const Clue *clue) {
                 "and while it still runs";
 }
 
-static void deinit(Source *source) {
+static void deinit(RuntimeSource *source) {
         dotnet_methods_deinit(&((Dotnet *) source)->methods);
         dotnet_stubs_deinit(&((Dotnet *) source)->stubs);
 }
 
-static void detach(Source *source) {
+static void detach(RuntimeSource *source) {
         Dotnet *dotnet = (Dotnet *) source;
 
         dotnet_channel_free(TAKE_PTR(dotnet->info));
@@ -224,7 +224,7 @@ static int start_what_is_due(Dotnet *dotnet, int64_t now_ns) {
         return dotnet->wants_attach ? attach(dotnet, now_ns) : start_rundown(dotnet, now_ns);
 }
 
-static void dispatch(Source *source) {
+static void dispatch(RuntimeSource *source) {
         Dotnet *dotnet = (Dotnet *) source;
         int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
         int r = dotnet->info ? read_info(dotnet, now_ns) : 0;
@@ -248,7 +248,7 @@ static void dispatch(Source *source) {
         dotnet_frames_read(&dotnet->methods.frames, source);
 }
 
-static void mapped(Source *source, const Mapping *mapping) {
+static void mapped(RuntimeSource *source, const LiveMapping *mapping) {
         Dotnet *dotnet = (Dotnet *) source;
         const char *path = mapping->source->path;
 
@@ -303,7 +303,7 @@ static void leave_if_sigpipe_would_kill(Dotnet *dotnet, int64_t time_ns) {
 }
 
 /* No managed code runs before the runtime has started, so a sample in it makes attaching safe. */
-static void unwound(Source *source, const CapturedFrame *frames, size_t count, int64_t time_ns) {
+static void unwound(RuntimeSource *source, const CapturedFrame *frames, size_t count, int64_t time_ns) {
         Dotnet *dotnet = (Dotnet *) source;
         if (!source->host->options.attach_dotnet)
                 return;
@@ -323,7 +323,7 @@ static void unwound(Source *source, const CapturedFrame *frames, size_t count, i
 
 /* The kernel's chain comes sooner than the whole stack, but native code can hide the managed frames from it.
  */
-static void sampled(Source *source, const Record *sample) {
+static void sampled(RuntimeSource *source, const CapturedRecord *sample) {
         if (((Dotnet *) source)->loads)
                 return;
 
@@ -339,7 +339,7 @@ static int64_t jobs_deadline_ns(const Dotnet *dotnet) {
         return MAX(dotnet->stubs.deadline_ns, dotnet->methods.frames.deadline_ns);
 }
 
-static int64_t prepare(Source *source, int64_t time_ns) {
+static int64_t prepare(RuntimeSource *source, int64_t time_ns) {
         Dotnet *dotnet = (Dotnet *) source;
 
         if (dotnet->wants_attach) /* it is still too young */
@@ -359,7 +359,7 @@ static int64_t prepare(Source *source, int64_t time_ns) {
 }
 
 /* Like the runtime, it takes all in its own heaps that is no method for a stub. */
-static bool find_rule(Source *source, const RuleQuery *query, FrameRule *ret) {
+static bool find_rule(RuntimeSource *source, const RuleQuery *query, FrameRule *ret) {
         Dotnet *dotnet = (Dotnet *) source;
         JitSymbol heap;
 
@@ -375,7 +375,7 @@ static bool find_rule(Source *source, const RuleQuery *query, FrameRule *ret) {
         return true;
 }
 
-const SourceKind dotnet_source = {
+const Runtime dotnet_runtime = {
         .name = ".NET",
         .size_bytes = sizeof(Dotnet),
         .recognizes = is_dotnet_clue,

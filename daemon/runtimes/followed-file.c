@@ -113,7 +113,7 @@ static void finish(Job *job) {
         source_unref(&file->source);
 }
 
-void followed_file_open(Source *source, const FileFormat *format, const char *path,
+void followed_file_open(RuntimeSource *source, const FileFormat *format, const char *path,
                         const char *advice_if_absent) {
         FollowedFile *file = (FollowedFile *) source;
 
@@ -123,14 +123,14 @@ void followed_file_open(Source *source, const FileFormat *format, const char *pa
         submit(file, run_locate);
 }
 
-void followed_file_deinit(Source *source) {
+void followed_file_deinit(RuntimeSource *source) {
         FileReading *reading = &((FollowedFile *) source)->reading;
 
         errands_close(source->host->options.errands, TAKE_FD(reading->fd));
         file_reading_deinit(reading);
 }
 
-void followed_file_sampled(Source *source, const Record *sample) {
+void followed_file_sampled(RuntimeSource *source, const CapturedRecord *sample) {
         FollowedFile *file = (FollowedFile *) source;
         bool was_idle = sample->time_ns - file->sampled_ns >= POLL_AFTER_SAMPLE_NS;
 
@@ -141,7 +141,7 @@ void followed_file_sampled(Source *source, const Record *sample) {
                 poll_later(file);
 }
 
-int64_t followed_file_prepare(Source *source, int64_t time_ns) {
+int64_t followed_file_prepare(RuntimeSource *source, int64_t time_ns) {
         FollowedFile *file = (FollowedFile *) source;
         if (file->checked_ns >= time_ns || file->sampled_ns == 0)
                 return 0;
@@ -152,7 +152,7 @@ int64_t followed_file_prepare(Source *source, int64_t time_ns) {
         return file->deadline_ns;
 }
 
-void followed_file_dispatch(Source *source) {
+void followed_file_dispatch(RuntimeSource *source) {
         FollowedFile *file = (FollowedFile *) source;
 
         check(file);

@@ -6,7 +6,7 @@
 #include "daemon/runtimes/source.h"
 
 typedef struct FollowedFile {
-        Source source;
+        RuntimeSource source;
         const char *advice_if_absent;
         Job job;
         FileReading reading;
@@ -19,11 +19,11 @@ typedef struct FollowedFile {
 } FollowedFile;
 
 /* The path is in the process's own root. */
-void followed_file_open(Source *source, const FileFormat *format, const char *path,
+void followed_file_open(RuntimeSource *source, const FileFormat *format, const char *path,
                         const char *advice_if_absent);
 
-/* For the SourceKind. */
-void followed_file_deinit(Source *source);
-void followed_file_sampled(Source *source, const Record *sample);
-int64_t followed_file_prepare(Source *source, int64_t time_ns);
-void followed_file_dispatch(Source *source);
+/* For the Runtime. */
+void followed_file_deinit(RuntimeSource *source);
+void followed_file_sampled(RuntimeSource *source, const CapturedRecord *sample);
+int64_t followed_file_prepare(RuntimeSource *source, int64_t time_ns);
+void followed_file_dispatch(RuntimeSource *source);

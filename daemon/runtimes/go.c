@@ -2,4 +2,4 @@
 #include "common/unwind/go-rules.h"
 #include "daemon/runtimes/table.h"
 
-const SourceKind go_source = { .name = "Go", .binary = &go_binary };
+const Runtime go_runtime = { .name = "Go", .binary = &go_binary };

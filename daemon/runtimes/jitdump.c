@@ -82,11 +82,11 @@ static bool recognizes(const Clue *clue) {
         return startswith(path_basename(clue->mapping_path), "jit-") && endswith(clue->mapping_path, ".dump");
 }
 
-static void open_dump(Source *source, const Clue *clue) {
+static void open_dump(RuntimeSource *source, const Clue *clue) {
         followed_file_open(source, &jitdump_format, clue->mapping_path, "its jitdump could not be found");
 }
 
-const SourceKind jitdump_source = {
+const Runtime jitdump_runtime = {
         .name = "jitdump",
         .size_bytes = sizeof(FollowedFile),
         .is_inherited = true,

@@ -10,7 +10,7 @@
 
 typedef struct FlagsJob {
         Job job;
-        Source *source;
+        RuntimeSource *source;
         Target target;
         bool is_set;
 } FlagsJob;
@@ -48,7 +48,7 @@ static void finish(Job *job) {
         free(work);
 }
 
-void jvm_flags_read(Source *source) {
+void jvm_flags_read(RuntimeSource *source) {
         FlagsJob *work = malloc(sizeof *work);
         if (!work)
                 return;

@@ -48,7 +48,7 @@ static bool recognizes(const Clue *clue) {
         return is_generated_code(clue->mapping_path);
 }
 
-static void open_map(Source *source, const Clue *clue) {
+static void open_map(RuntimeSource *source, const Clue *clue) {
         const char *name = source->target.name.text,
                    *advice = "have the runtime write a perf map (/tmp/perf-PID.map) or a jitdump";
         char path[32];
@@ -64,7 +64,7 @@ static void open_map(Source *source, const Clue *clue) {
         followed_file_open(source, &perf_map_format, path, advice);
 }
 
-const SourceKind perf_map_source = {
+const Runtime perf_map_runtime = {
         .name = "perf map",
         .size_bytes = sizeof(FollowedFile),
         .is_inherited = true,

@@ -6,7 +6,7 @@
 #define CALL_ALIGNMENT 16
 
 /* Its frame is one word, which aligns the stack for its call: padding, or the caller's frame pointer. */
-bool python_trampoline_find_rule(Source *source, const RuleQuery *query, FrameRule *ret) {
+bool python_trampoline_find_rule(RuntimeSource *source, const RuleQuery *query, FrameRule *ret) {
         const Abi abi = abi_of(ARCHITECTURE_X86_64);
         JitSymbol symbol;
 

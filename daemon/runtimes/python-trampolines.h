@@ -4,5 +4,5 @@
 
 #include "daemon/runtimes/source.h"
 
-/* For the SourceKind of a file that lists them. */
-bool python_trampoline_find_rule(Source *source, const RuleQuery *query, FrameRule *ret);
+/* For the Runtime of a file that lists them. */
+bool python_trampoline_find_rule(RuntimeSource *source, const RuleQuery *query, FrameRule *ret);

@@ -168,7 +168,7 @@ static void split_tables(Image *image, Cursor *ret_types, Cursor *ret_methods) {
                                                                         index_bytes(rows[PARAM], 0)));
 }
 
-static void pack_stubs(Image *image, const Mapping *mapping, Bytes assembly, Buffer *batch) {
+static void pack_stubs(Image *image, const LiveMapping *mapping, Bytes assembly, Buffer *batch) {
         _cleanup_(buffer_deinit) Buffer name = { 0 }, symbol = { 0 };
         Cursor types, methods;
         split_tables(image, &types, &methods);
@@ -209,7 +209,7 @@ static void pack_stubs(Image *image, const Mapping *mapping, Bytes assembly, Buf
         }
 }
 
-int ready_to_run_read_stubs(int fd, const Mapping *mapping, Bytes assembly, Buffer *batch) {
+int ready_to_run_read_stubs(int fd, const LiveMapping *mapping, Bytes assembly, Buffer *batch) {
         _cleanup_(image_deinit) Image image = { 0 };
 
         pe_image_open(&image.pe, fd, 0);

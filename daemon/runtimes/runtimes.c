@@ -27,7 +27,8 @@ struct JitCode {
         size_t heir_count; /* its sources stay attached for these */
         bool is_forgotten, knows_origin;
         Target target;
-        Source *sources[]; /* one for each row of the table; NULL for a runtime that it does not have */
+        RuntimeSource
+                *sources[]; /* one for each row of the table; NULL for a runtime that it does not have */
 };
 
 struct Runtimes {
@@ -140,7 +141,7 @@ int runtimes_fd(const Runtimes *runtimes) {
         return runtimes->host->epoll_fd;
 }
 
-static void wake_if_due(Source *source, int64_t now_ns) {
+static void wake_if_due(RuntimeSource *source, int64_t now_ns) {
         int64_t wake_ns = TAKE_GENERIC(source->wake_ns, 0);
         if (wake_ns > now_ns)
                 source_wake_at(source, wake_ns);
@@ -166,7 +167,7 @@ void runtimes_dispatch(Runtimes *runtimes) {
         int count = epoll_wait(runtimes->host->epoll_fd, events, EVENTS_AT_ONCE, 0);
 
         for (int i = 0; i < count; i++) {
-                Source *source = events[i].data.ptr;
+                RuntimeSource *source = events[i].data.ptr;
                 if (source)
                         source->kind->dispatch(source);
                 else
@@ -179,14 +180,14 @@ static JitCode *find_running(const Runtimes *runtimes, uint32_t pid) {
         return code && code->until_ns == INT64_MAX ? code : NULL;
 }
 
-static void end_running(Runtimes *runtimes, const Record *record) {
+static void end_running(Runtimes *runtimes, const CapturedRecord *record) {
         JitCode *code = find_running(runtimes, record->pid);
         if (code)
                 code->until_ns = record->time_ns;
 }
 
-static JitCode *begin(Runtimes *runtimes, const Record *record, const Target *target) {
-        _cleanup_free_ JitCode *code = calloc(1, sizeof *code + runtime_count * sizeof(Source *));
+static JitCode *begin(Runtimes *runtimes, const CapturedRecord *record, const Target *target) {
+        _cleanup_free_ JitCode *code = calloc(1, sizeof *code + runtime_count * sizeof(RuntimeSource *));
         if (!code)
                 return NULL;
 
@@ -199,12 +200,12 @@ static JitCode *begin(Runtimes *runtimes, const Record *record, const Target *ta
 }
 
 /* A process that began after the record only has the same pid. */
-static bool read_target(const Record *record, Target *ret) {
+static bool read_target(const CapturedRecord *record, Target *ret) {
         return target_read(record->pid, ret) >= 0 && ret->start_ns <= record->time_ns + NS_PER_MS;
 }
 
 /* Returns NULL if the process is gone. */
-static Source *attach(Runtimes *runtimes, const Record *record, size_t row, const Clue *clue) {
+static RuntimeSource *attach(Runtimes *runtimes, const CapturedRecord *record, size_t row, const Clue *clue) {
         Target target;
         JitCode *code = find_running(runtimes, record->pid);
         if (!code && read_target(record, &target))
@@ -212,7 +213,7 @@ static Source *attach(Runtimes *runtimes, const Record *record, size_t row, cons
         if (!code || code->target.pid == 0)
                 return NULL;
 
-        Source **source = &code->sources[row];
+        RuntimeSource **source = &code->sources[row];
         if (!*source)
                 *source = source_new(runtime_table[row], runtimes->host, &code->target, clue);
         if (*source)
@@ -220,7 +221,7 @@ static Source *attach(Runtimes *runtimes, const Record *record, size_t row, cons
         return *source;
 }
 
-static void follow_clue(Runtimes *runtimes, const Record *record, const Clue *clue) {
+static void follow_clue(Runtimes *runtimes, const CapturedRecord *record, const Clue *clue) {
         for (size_t row = 0; row < runtime_count; row++)
                 if (runtime_table[row]->recognizes && runtime_table[row]->recognizes(clue))
                         (void) attach(runtimes, record, row, clue);
@@ -235,7 +236,7 @@ static size_t row_of(const BinaryRuntime *runtime) {
         return row;
 }
 
-bool runtimes_attach(Runtimes *runtimes, const Record *sample, const Mapping *mapping) {
+bool runtimes_attach(Runtimes *runtimes, const CapturedRecord *sample, const LiveMapping *mapping) {
         const JitCode *newest = id_map_get(&runtimes->by_pid, sample->pid);
         if (newest && newest->until_ns != INT64_MAX && newest->until_ns > sample->time_ns)
                 return false; /* it has left the scope since */
@@ -245,7 +246,7 @@ bool runtimes_attach(Runtimes *runtimes, const Record *sample, const Mapping *ma
         return clue.binary && attach(runtimes, sample, row_of(clue.binary->runtime), &clue);
 }
 
-static void show_to_ancestors(const JitCode *code, const Record *record) {
+static void show_to_ancestors(const JitCode *code, const CapturedRecord *record) {
         FOREACH_GENERATION(ancestor, code->parent)
         FOREACH_SOURCE(source, ancestor.code)
                 if ((*source)->kind->is_inherited)
@@ -262,7 +263,7 @@ static void inherit(JitCode *code, JitCode *parent, int64_t forked_ns) {
 }
 
 /* The kernel reports none of the child's mappings, so it is given the clue that its parent had. */
-static void observe_fork(Runtimes *runtimes, const Record *record) {
+static void observe_fork(Runtimes *runtimes, const CapturedRecord *record) {
         JitCode *parent = find_running(runtimes, record->fork.parent_pid);
         Target target;
 
@@ -295,7 +296,7 @@ static void look_for_origin(Runtimes *runtimes, JitCode *code) {
         }
 }
 
-static void observe_mappings(Runtimes *runtimes, const Record *record, const Mapping *mappings,
+static void observe_mappings(Runtimes *runtimes, const CapturedRecord *record, const LiveMapping *mappings,
                              size_t count) {
         FOREACH_ARRAY(mapping, mappings, count)
                 follow_clue(runtimes, record,
@@ -309,8 +310,8 @@ static void observe_mappings(Runtimes *runtimes, const Record *record, const Map
                         (*source)->kind->mapped(*source, mapping);
 }
 
-static void observe_snapshot(Runtimes *runtimes, const Record *record) {
-        const AddressSpace *space = &record->snapshot.address_space;
+static void observe_snapshot(Runtimes *runtimes, const CapturedRecord *record) {
+        const LiveAddressSpace *space = &record->snapshot.address_space;
 
         /* A process is read again after records were lost, among which may be its end. */
         JitCode *code = find_running(runtimes, record->pid);
@@ -323,7 +324,7 @@ static void observe_snapshot(Runtimes *runtimes, const Record *record) {
         observe_mappings(runtimes, record, space->mappings.items, space->mappings.count);
 }
 
-static void show_to_sources(Runtimes *runtimes, const Record *record) {
+static void show_to_sources(Runtimes *runtimes, const CapturedRecord *record) {
         JitCode *code = find_running(runtimes, record->pid);
         if (!code)
                 return;
@@ -333,23 +334,23 @@ static void show_to_sources(Runtimes *runtimes, const Record *record) {
                 show_to_ancestors(code, record);
         }
         FOREACH_SOURCE(source, code) {
-                const SourceKind *kind = (*source)->kind;
-                void (*see)(Source *, const Record *) =
+                const Runtime *kind = (*source)->kind;
+                void (*see)(RuntimeSource *, const CapturedRecord *) =
                         record->kind == RECORD_SAMPLE ? kind->sampled : kind->observe;
                 if (see)
                         see(*source, record);
         }
 }
 
-void runtimes_observe(Runtimes *runtimes, const Record *record) {
+void runtimes_observe(Runtimes *runtimes, const CapturedRecord *record) {
         show_to_sources(runtimes, record);
         switch (record->kind) {
         case RECORD_MAPPING: {
                 const MappingReport *report = &record->mapping.report;
-                const Mapping mapping = { .start = report->start,
-                                          .end = report->end,
-                                          .file_offset = report->file_offset,
-                                          .source = record->mapping.source };
+                const LiveMapping mapping = { .start = report->start,
+                                              .end = report->end,
+                                              .file_offset = report->file_offset,
+                                              .source = record->mapping.source };
                 observe_mappings(runtimes, record, &mapping, 1);
                 break;
         }
@@ -399,7 +400,8 @@ JitCode *runtimes_find(Runtimes *runtimes, uint32_t pid, int64_t time_ns) {
         return code && time_ns < code->until_ns ? code : NULL;
 }
 
-static bool waits(Source *source, int64_t (*ask)(Source *source, int64_t time_ns), int64_t time_ns) {
+static bool waits(RuntimeSource *source, int64_t (*ask)(RuntimeSource *source, int64_t time_ns),
+                  int64_t time_ns) {
         int64_t until_ns = ask && !source->detached ? ask(source, time_ns) : 0;
         if (until_ns == 0 || until_ns <= clock_now_ns(CLOCK_MONOTONIC))
                 return false;
@@ -472,8 +474,8 @@ bool jit_code_find_rule(const JitCode *code, const RuleQuery *query, FrameRule *
 
 int jit_code_find_supplier(const JitCode *code, const BinaryRuntime *runtime, void **ret) {
         size_t row = row_of(runtime);
-        const SourceKind *kind = runtime_table[row];
-        Source *source = code ? code->sources[row] : NULL;
+        const Runtime *kind = runtime_table[row];
+        RuntimeSource *source = code ? code->sources[row] : NULL;
 
         *ret = kind->supply_frames ? source : NULL;
         return source || kind->size_bytes == 0 ? 0 : -ENOTCONN;
@@ -481,7 +483,7 @@ int jit_code_find_supplier(const JitCode *code, const BinaryRuntime *runtime, vo
 
 size_t runtimes_supply_frames(void *supplier, const FrameQuery *query, CapturedFrame *frames,
                               size_t capacity) {
-        Source *source = supplier;
+        RuntimeSource *source = supplier;
         size_t count = source->kind->supply_frames(source, query, frames, capacity);
 
         FOREACH_ARRAY(frame, frames, count)

@@ -49,11 +49,11 @@ int runtimes_fd(const Runtimes *runtimes);
 void runtimes_dispatch(Runtimes *runtimes);
 
 /* Sees every record in order of time as it arrives, while its process can still be looked at. */
-void runtimes_observe(Runtimes *runtimes, const Record *record);
+void runtimes_observe(Runtimes *runtimes, const CapturedRecord *record);
 
 /* Attaches the runtime of a binary that the sample's walk has reached. The process must have run that program
  * ever since, as far as records have arrived. Returns whether it is attached now. */
-bool runtimes_attach(Runtimes *runtimes, const Record *sample, const Mapping *mapping);
+bool runtimes_attach(Runtimes *runtimes, const CapturedRecord *sample, const LiveMapping *mapping);
 
 /* The process or program that had this pid has given its last sample; it was last heard of at that time. */
 void runtimes_forget(Runtimes *runtimes, uint32_t pid, int64_t last_seen_ns);

@@ -36,18 +36,18 @@ void source_host_unref(SourceHost *host) {
         free(host);
 }
 
-Source *source_new(const SourceKind *kind, SourceHost *host, const Target *target, const Clue *clue) {
-        assert(kind->size_bytes >= sizeof(Source));
+RuntimeSource *source_new(const Runtime *kind, SourceHost *host, const Target *target, const Clue *clue) {
+        assert(kind->size_bytes >= sizeof(RuntimeSource));
 
-        Source *source = calloc(1, kind->size_bytes);
+        RuntimeSource *source = calloc(1, kind->size_bytes);
         if (!source)
                 return NULL;
 
-        *source = (Source){ .kind = kind,
-                            .references = 1,
-                            .host = host,
-                            .target = *target,
-                            .names.budget = host->options.budget };
+        *source = (RuntimeSource){ .kind = kind,
+                                   .references = 1,
+                                   .host = host,
+                                   .target = *target,
+                                   .names.budget = host->options.budget };
         host->references++;
         if (kind->name)
                 log_process(target->pid, "attached to its runtime: %s", kind->name);
@@ -56,12 +56,12 @@ Source *source_new(const SourceKind *kind, SourceHost *host, const Target *targe
         return source;
 }
 
-Source *source_ref(Source *source) {
+RuntimeSource *source_ref(RuntimeSource *source) {
         source->references++;
         return source;
 }
 
-void source_unref(Source *source) {
+void source_unref(RuntimeSource *source) {
         if (!source || --source->references > 0)
                 return;
         if (source->kind->deinit)
@@ -72,7 +72,7 @@ void source_unref(Source *source) {
         free(source);
 }
 
-void source_detach(Source *source) {
+void source_detach(RuntimeSource *source) {
         if (source->detached)
                 return;
         source->detached = true;
@@ -81,7 +81,7 @@ void source_detach(Source *source) {
                 source->kind->detach(source);
 }
 
-void source_wake_at(Source *source, int64_t time_ns) {
+void source_wake_at(RuntimeSource *source, int64_t time_ns) {
         SourceHost *host = source->host;
         if (source->detached)
                 return;
@@ -95,12 +95,12 @@ void source_wake_at(Source *source, int64_t time_ns) {
         }
 }
 
-int source_watch(Source *source, int fd) {
+int source_watch(RuntimeSource *source, int fd) {
         struct epoll_event event = { .events = EPOLLIN, .data.ptr = source };
         return epoll_ctl(source->host->epoll_fd, EPOLL_CTL_ADD, fd, &event) < 0 ? negative_errno() : 0;
 }
 
-void source_unwatch(Source *source, int fd) {
+void source_unwatch(RuntimeSource *source, int fd) {
         (void) epoll_ctl(source->host->epoll_fd, EPOLL_CTL_DEL, fd, NULL);
 }
 

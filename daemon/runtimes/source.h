@@ -1,5 +1,5 @@
-/* The interface of a runtime. Each is a file that defines a SourceKind, and a row in table.h. What it knows
- * of a binary is a BinaryRuntime with its facts, and what it knows of one process is a Source. */
+/* The interface of a runtime. Each is a file that defines a Runtime, and a row in table.h. What it knows
+ * of a binary is a BinaryRuntime with its facts, and what it knows of one process is a RuntimeSource. */
 #pragma once
 
 #include "daemon/runtimes/code-map.h"
@@ -26,11 +26,11 @@ typedef struct Clue {
         const Binary *binary; /* or NULL; only lent */
 } Clue;
 
-typedef struct Source Source;
+typedef struct RuntimeSource RuntimeSource;
 
 /* Any member may be left out, but one that opens sources needs `size_bytes`. All but `binary` are called on
  * the main thread. */
-typedef struct SourceKind {
+typedef struct Runtime {
         const char *name; /* for the debug log */
 
         /* Detecting. A process is attached to when a clue is recognized, or when a walk reaches the binary.
@@ -39,41 +39,41 @@ typedef struct SourceKind {
         bool (*recognizes)(const Clue *clue);
 
         /* Attaching. */
-        size_t size_bytes; /* of a struct that starts with a Source, and is zeroed at first */
+        size_t size_bytes; /* of a struct that starts with a RuntimeSource, and is zeroed at first */
         /* A forked child reads on in its parent's; `sampled` then gets the fork, and the child's samples. */
         bool is_inherited;
-        void (*open)(Source *source, const Clue *clue);
-        void (*detach)(Source *source);
-        void (*deinit)(Source *source);
+        void (*open)(RuntimeSource *source, const Clue *clue);
+        void (*detach)(RuntimeSource *source);
+        void (*deinit)(RuntimeSource *source);
 
         /* Following the process. */
-        void (*mapped)(Source *source, const Mapping *mapping);
-        void (*sampled)(Source *source, const Record *sample);
-        void (*observe)(Source *source, const Record *record); /* its other records */
-        void (*unwound)(Source *source, const CapturedFrame *frames, size_t count, int64_t time_ns);
+        void (*mapped)(RuntimeSource *source, const LiveMapping *mapping);
+        void (*sampled)(RuntimeSource *source, const CapturedRecord *sample);
+        void (*observe)(RuntimeSource *source, const CapturedRecord *record); /* its other records */
+        void (*unwound)(RuntimeSource *source, const CapturedFrame *frames, size_t count, int64_t time_ns);
         /* A watched descriptor is readable, or the time of source_wake_at() has come. */
-        void (*dispatch)(Source *source);
+        void (*dispatch)(RuntimeSource *source);
 
         /* Unwinding: a rule for its generated code, and the frames that a native one in its binary is
          * running. It gives the id and the offset of each, leaf first, and returns their number. */
-        bool (*find_rule)(Source *source, const RuleQuery *query, FrameRule *ret);
-        size_t (*supply_frames)(Source *source, const FrameQuery *query, CapturedFrame *frames,
+        bool (*find_rule)(RuntimeSource *source, const RuleQuery *query, FrameRule *ret);
+        size_t (*supply_frames)(RuntimeSource *source, const FrameQuery *query, CapturedFrame *frames,
                                 size_t capacity);
 
         /* Naming. Generated code is named by its address, through the source's `names`. This is for supplied
          * frames; one that has had a function must keep its location. Valid until the next call. */
-        SourceLocation (*locate)(Source *source, const CapturedFrame *frame);
+        SourceLocation (*locate)(RuntimeSource *source, const CapturedFrame *frame);
         /* Returns the time until which a sample of `time_ns` should wait for names; 0 if it need not. */
-        int64_t (*prepare)(Source *source, int64_t time_ns);
+        int64_t (*prepare)(RuntimeSource *source, int64_t time_ns);
         /* Like `prepare`, for names that may come after the last sample of the code that they name. */
-        int64_t (*refresh)(Source *source, int64_t time_ns);
+        int64_t (*refresh)(RuntimeSource *source, int64_t time_ns);
 
         /* Once for each recording. Leaves `*ret` alone if the options ask for none of its events. */
         int (*open_events)(const RuntimesOptions *options, Error *error, RuntimeEvents **ret);
-} SourceKind;
+} Runtime;
 
-struct Source {
-        const SourceKind *kind;
+struct RuntimeSource {
+        const Runtime *kind;
         uint32_t frame_kind; /* of the frames that it supplies */
         size_t references;
         SourceHost *host;
@@ -87,18 +87,18 @@ struct Source {
 };
 
 /* Returns NULL if memory runs out. */
-Source *source_new(const SourceKind *kind, SourceHost *host, const Target *target, const Clue *clue);
-Source *source_ref(Source *source);
-void source_unref(Source *source);
-void source_detach(Source *source);
+RuntimeSource *source_new(const Runtime *kind, SourceHost *host, const Target *target, const Clue *clue);
+RuntimeSource *source_ref(RuntimeSource *source);
+void source_unref(RuntimeSource *source);
+void source_detach(RuntimeSource *source);
 
 /* For jobs that read the process's files: one user's hung files must not take all the workers. */
-static inline uint64_t source_lane(const Source *source) {
+static inline uint64_t source_lane(const RuntimeSource *source) {
         return source->target.file_uid + UINT64_C(1);
 }
 
 /* The earliest time counts, and only once. */
-void source_wake_at(Source *source, int64_t time_ns);
+void source_wake_at(RuntimeSource *source, int64_t time_ns);
 
-int source_watch(Source *source, int fd);
-void source_unwatch(Source *source, int fd);
+int source_watch(RuntimeSource *source, int fd);
+void source_unwatch(RuntimeSource *source, int fd);

@@ -3,10 +3,10 @@
 
 #include "daemon/runtimes/source.h"
 
-extern const SourceKind dotnet_source, jitdump_source, perf_map_source, dotnet_events_source, go_source;
+extern const Runtime dotnet_runtime, jitdump_runtime, perf_map_runtime, dotnet_events_runtime, go_runtime;
 
 /* Where several name an address or claim a binary, the first one wins. */
-#define RUNTIME_ROWS &dotnet_source, &jitdump_source, &perf_map_source, &dotnet_events_source, &go_source
+#define RUNTIME_ROWS &dotnet_runtime, &jitdump_runtime, &perf_map_runtime, &dotnet_events_runtime, &go_runtime
 
-extern const SourceKind *const runtime_table[];
+extern const Runtime *const runtime_table[];
 extern const size_t runtime_count;

@@ -121,7 +121,7 @@ static const char *demangle_within_allowance(const Binary *binary, const char *n
         return name;
 }
 
-const char *binary_symbol_name(const Binary *binary, const Symbol *symbol, Buffer *scratch) {
+const char *binary_symbol_name(const Binary *binary, const CodeSymbol *symbol, Buffer *scratch) {
         if (packed_names_are_empty(&binary->packed_names))
                 return demangle_within_allowance(binary, symbol_table_name(&binary->symbols, symbol),
                                                  scratch);

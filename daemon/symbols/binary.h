@@ -12,7 +12,7 @@
 typedef struct Binary {
         atomic_size_t references;
         ElfLayout layout;
-        SymbolTable symbols; /* for a name, ask binary_symbol_name() */
+        CodeSymbolTable symbols; /* for a name, ask binary_symbol_name() */
         PackedNames packed_names;
         UnwindTable *unwind; /* or NULL */
         Assemblies assemblies;
@@ -44,6 +44,6 @@ void binary_unref(Binary *binary);
 DEFINE_CLEANUP(Binary *, binary_unref)
 
 /* The name as people read it; valid until `scratch` changes. For the main thread. */
-const char *binary_symbol_name(const Binary *binary, const Symbol *symbol, Buffer *scratch);
+const char *binary_symbol_name(const Binary *binary, const CodeSymbol *symbol, Buffer *scratch);
 
 size_t binary_memory_bytes(const Binary *binary);

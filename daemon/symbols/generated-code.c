@@ -204,12 +204,12 @@ void generated_code_read_sizes(IdMap *sizes) {
 
 static void put_listed(GeneratedCode *code, const Kallsyms *listing, const KernelRange *range,
                        const IdMap *sizes) {
-        const SymbolTable *table = &listing->symbols;
+        const CodeSymbolTable *table = &listing->symbols;
 
         for (size_t i = ARRAY_COUNT_AT_OR_BELOW(&table->symbols, range->start - 1);
              i < table->symbols.count && table->symbols.items[i].start < range->end; i++) {
                 /* Seccomp filters lie between the programs and are not listed, so a guess is kept short. */
-                const Symbol *symbol = &table->symbols.items[i];
+                const CodeSymbol *symbol = &table->symbols.items[i];
                 uint64_t guess = MIN(symbol->size, PAGE_BYTES - symbol->start % PAGE_BYTES);
                 put(code, (GeneratedFunction){ .start = symbol->start,
                                                .end = symbol->start +

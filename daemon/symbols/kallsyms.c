@@ -75,7 +75,7 @@ static int extend_ranges(Reader *reader, uint64_t start, uint64_t end) {
 }
 
 static int close_functions(Reader *reader, const Line *next) {
-        SymbolTable *table = &reader->result.symbols;
+        CodeSymbolTable *table = &reader->result.symbols;
         if (reader->first_open == table->symbols.count)
                 return 0;
 

@@ -13,7 +13,7 @@ typedef struct KernelRange {
 } KernelRange;
 
 typedef struct Kallsyms {
-        SymbolTable symbols;
+        CodeSymbolTable symbols;
         ARRAY(KernelRange) ranges; /* sorted and disjoint */
 } Kallsyms;
 

@@ -145,7 +145,7 @@ static bool find_listed(const KernelSymbols *symbols, uint64_t address, KernelNa
         if (seen_ns > MIN(symbols->listed_ns, symbols->time_ns))
                 return false;
 
-        const Symbol *symbol = symbol_table_find(&kallsyms->symbols, address);
+        const CodeSymbol *symbol = symbol_table_find(&kallsyms->symbols, address);
         *ret = (KernelName){ .range = *range, .serial = (uint64_t) seen_ns };
         if (symbol) {
                 ret->start = symbol->start;

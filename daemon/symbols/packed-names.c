@@ -17,7 +17,7 @@ void packed_names_deinit(PackedNames *packed) {
         ARRAY_DEINIT(&packed->block_ends);
 }
 
-static bool is_worth_packing(const SymbolTable *table) {
+static bool is_worth_packing(const CodeSymbolTable *table) {
         if (table->names.size < MIN_PACKED_BYTES)
                 return false;
 
@@ -41,7 +41,7 @@ static int add_block(PackedNames *packed, ZSTD_CCtx *context, const NameBlock *b
 }
 
 /* In order of address, since neighbours have much of their names in common. */
-int packed_names_take(PackedNames *packed, SymbolTable *table) {
+int packed_names_take(PackedNames *packed, CodeSymbolTable *table) {
         if (!is_worth_packing(table)) {
                 symbol_table_trim_names(table);
                 return 0;
@@ -69,7 +69,7 @@ int packed_names_take(PackedNames *packed, SymbolTable *table) {
         return 0;
 }
 
-const char *packed_names_get(const PackedNames *packed, const Symbol *symbol, NameBlock *room) {
+const char *packed_names_get(const PackedNames *packed, const CodeSymbol *symbol, NameBlock *room) {
         size_t index = symbol->name_offset / NAME_BLOCK_BYTES;
         size_t start = index > 0 ? packed->block_ends.items[index - 1] : 0,
                end = packed->block_ends.items[index];

@@ -19,13 +19,13 @@ void packed_names_deinit(PackedNames *packed);
 
 /* Moves the names out of a finished table, or only trims them if that is not worth it. After a failure the
  * table is only good for freeing. */
-int packed_names_take(PackedNames *packed, SymbolTable *table);
+int packed_names_take(PackedNames *packed, CodeSymbolTable *table);
 
 static inline bool packed_names_are_empty(const PackedNames *packed) {
         return packed->block_ends.count == 0;
 }
 
 /* The name of one of the table's symbols, in `room`; "" if memory ran out. It takes some microseconds. */
-const char *packed_names_get(const PackedNames *packed, const Symbol *symbol, NameBlock *room);
+const char *packed_names_get(const PackedNames *packed, const CodeSymbol *symbol, NameBlock *room);
 
 size_t packed_names_memory_bytes(const PackedNames *packed);

@@ -13,7 +13,7 @@ void readable_names_deinit(ReadableNames *names) {
         buffer_deinit(&names->scratch);
 }
 
-const char *readable_names_get(ReadableNames *names, const Binary *binary, const Symbol *symbol) {
+const char *readable_names_get(ReadableNames *names, const Binary *binary, const CodeSymbol *symbol) {
         const char *name = packed_names_are_empty(&binary->packed_names)
                                    ? symbol_table_name(&binary->symbols, symbol)
                                    : NULL;

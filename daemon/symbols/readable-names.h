@@ -13,4 +13,4 @@ typedef struct ReadableNames {
 void readable_names_deinit(ReadableNames *names);
 
 /* What binary_symbol_name() gives. Valid until the next call. */
-const char *readable_names_get(ReadableNames *names, const Binary *binary, const Symbol *symbol);
+const char *readable_names_get(ReadableNames *names, const Binary *binary, const CodeSymbol *symbol);

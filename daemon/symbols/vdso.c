@@ -45,7 +45,7 @@ static uint64_t jump_target(Cursor code) {
         return cursor_offset(&code) + (uint64_t) distance;
 }
 
-int vdso_add_jump_targets(ElfFile *file, SymbolTable *table) {
+int vdso_add_jump_targets(ElfFile *file, CodeSymbolTable *table) {
         _cleanup_(elf_symbols_deinit) ElfSymbols symbols = elf_dynamic_symbols(file, true);
         const FunctionIndex functions = function_index_of(file);
         GElf_Sym symbol;

@@ -14,4 +14,4 @@ bool vdso_is_like_ours(const MappingReport *report);
 int vdso_copy_to_file(void);
 
 /* An exported function may be just a jump to a nameless one that does the work. This gives that the name. */
-int vdso_add_jump_targets(ElfFile *file, SymbolTable *table);
+int vdso_add_jump_targets(ElfFile *file, CodeSymbolTable *table);

@@ -8,7 +8,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         _cleanup_close_ int fd = fuzz_input_file(data, size);
         _cleanup_(elf_file_freep) ElfFile *file = NULL;
-        _cleanup_(symbol_table_deinit) SymbolTable table = { 0 };
+        _cleanup_(symbol_table_deinit) CodeSymbolTable table = { 0 };
         _cleanup_(debug_file_deinit) DebugFile debug = { 0 };
 
         if (elf_file_open(fd, &file) >= 0 && debug_file_find(file, NULL, "/nonexistent/input", &debug) >= 0 &&

@@ -5,7 +5,7 @@
 #include "tests/fuzz/symbols.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-        _cleanup_(symbol_table_deinit) SymbolTable table = { 0 };
+        _cleanup_(symbol_table_deinit) CodeSymbolTable table = { 0 };
         GoTable go;
 
         if (go_table_parse(cursor_make(data, size, 0), &go) && go_table_add_symbols(&go, &table) >= 0)

@@ -3,7 +3,7 @@
 
 #include "common/elf/symbol-table.h"
 
-static inline void finish_and_check(SymbolTable *table) {
+static inline void finish_and_check(CodeSymbolTable *table) {
         uint64_t end = 0;
 
         symbol_table_finish(table);

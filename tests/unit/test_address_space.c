@@ -9,9 +9,9 @@ typedef struct Model {
         uint64_t file_offset;
 } Model;
 
-static void assert_same(const AddressSpace *space, const Model *model) {
+static void assert_same(const LiveAddressSpace *space, const Model *model) {
         for (uint64_t address = 0; address < ADDRESSES; address++) {
-                const Mapping *mapping = address_space_find(space, address);
+                const LiveMapping *mapping = address_space_find(space, address);
                 assert_ptr_equal(mapping ? mapping->source : NULL, model[address].source);
                 if (mapping)
                         assert_int_equal(mapping->file_offset + address - mapping->start,
@@ -19,7 +19,7 @@ static void assert_same(const AddressSpace *space, const Model *model) {
         }
 }
 
-static void map_at_random(AddressSpace *space, Model *model, uint64_t *seed) {
+static void map_at_random(LiveAddressSpace *space, Model *model, uint64_t *seed) {
         _cleanup_(mapping_source_unrefp) MappingSource *source = mapping_source_new("file", NULL);
         MappingReport report = { .start = random_below(seed, ADDRESSES),
                                  .file_offset = random_below(seed, 1000) };
@@ -32,7 +32,7 @@ static void map_at_random(AddressSpace *space, Model *model, uint64_t *seed) {
 
 static void each_address_shows_the_last_mapping_over_it(void **state) {
         for (uint64_t round = 0; round < 200; round++) {
-                _cleanup_(address_space_deinit) AddressSpace space = { 0 };
+                _cleanup_(address_space_deinit) LiveAddressSpace space = { 0 };
                 Model model[ADDRESSES] = { 0 };
                 uint64_t seed = round;
 
@@ -44,7 +44,7 @@ static void each_address_shows_the_last_mapping_over_it(void **state) {
 }
 
 static void forked_copy_does_not_follow_its_parent(void **state) {
-        _cleanup_(address_space_deinit) AddressSpace parent = { 0 }, child = { 0 };
+        _cleanup_(address_space_deinit) LiveAddressSpace parent = { 0 }, child = { 0 };
         Model parent_model[ADDRESSES] = { 0 }, child_model[ADDRESSES];
         uint64_t seed = 1;
 

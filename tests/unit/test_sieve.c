@@ -6,7 +6,7 @@
 #define END_NS NS_PER_SEC
 
 static void add(RecordQueue *batch, RecordKind kind, uint32_t pid, int64_t time_ns) {
-        Record *record = record_new(kind, 0);
+        CapturedRecord *record = record_new(kind, 0);
 
         record->pid = record->tid = pid;
         record->time_ns = time_ns;

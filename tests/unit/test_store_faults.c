@@ -22,8 +22,8 @@
 /* Batch N is flushed at the end of second N, and its samples have N + 1 as their thread id. */
 typedef struct Scene {
         char *folder;
-        Process process;
-        Stack stack;
+        LiveProcess process;
+        CapturedStack stack;
         bool is_stored[BATCH_COUNT];
         unsigned samples_found[BATCH_COUNT];
 } Scene;

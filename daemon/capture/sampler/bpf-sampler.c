@@ -102,7 +102,7 @@ static void remove_cgroup(Sampler *base, uint64_t id) {
         perf_stream_detach_cgroup(sampler->sideband, id);
 }
 
-static bool admits(Sampler *base, const Record *record, uint64_t tag) {
+static bool admits(Sampler *base, const CapturedRecord *record, uint64_t tag) {
         const BpfSampler *sampler = (const BpfSampler *) base;
         if (!sampler->members || sampler->scope.settings.whole_host)
                 return true;
@@ -131,11 +131,11 @@ GoThread bpf_go_thread_decode(const struct go_thread *raw) {
                            .link = raw->link };
 }
 
-Sample bpf_sample_decode(const struct sample *raw, size_t size) {
+CapturedSample bpf_sample_decode(const struct sample *raw, size_t size) {
         Cursor rest = cursor_make(raw, size, 0);
-        Sample sample = { .cgroup_id = raw->cgroup_id,
-                          .user.go = bpf_go_thread_decode(&raw->go),
-                          .user.chain_cut = raw->user_frame_count >= SAMPLE_MAX_FRAMES };
+        CapturedSample sample = { .cgroup_id = raw->cgroup_id,
+                                  .user.go = bpf_go_thread_decode(&raw->go),
+                                  .user.chain_cut = raw->user_frame_count >= SAMPLE_MAX_FRAMES };
 
         cursor_skip(&rest, sizeof *raw);
         sample.kernel_frames = take_frames(&rest, raw->kernel_frame_count, &sample.kernel_frame_count);
@@ -152,7 +152,7 @@ Sample bpf_sample_decode(const struct sample *raw, size_t size) {
         return sample;
 }
 
-static Record *with_origin(Record *record, const struct sample *raw) {
+static CapturedRecord *with_origin(CapturedRecord *record, const struct sample *raw) {
         if (record) {
                 record->pid = raw->pid;
                 record->tid = raw->tid;
@@ -163,7 +163,7 @@ static Record *with_origin(Record *record, const struct sample *raw) {
         return record;
 }
 
-Record *bpf_sample_record(const struct sample *raw, const Sample *sample) {
+CapturedRecord *bpf_sample_record(const struct sample *raw, const CapturedSample *sample) {
         return with_origin(record_new_sample(sample), raw);
 }
 
@@ -176,7 +176,7 @@ static void drain(Sampler *base, const RecordSink *sink) {
 
         for (Bytes bytes; bpf_ring_next(&sampler->ring, &bytes);) {
                 const struct sample *raw = (const void *) bytes.data;
-                Sample sample = bpf_sample_decode(raw, bytes.size);
+                CapturedSample sample = bpf_sample_decode(raw, bytes.size);
 
                 sample.subject.period_ns = sampler->periods_ns[raw->is_boosted] * sampler->slowdown;
                 if (record_queue_push(sink->queue, with_origin(record_borrow_sample(&sample), raw)) < 0)

@@ -17,8 +17,8 @@ size_t bpf_ring_bytes(const SamplerOptions *options);
 size_t bpf_ring_wake_bytes(size_t ring_bytes);
 
 /* Decodes a sample and what follows it. The result points into `raw`. */
-Sample bpf_sample_decode(const struct sample *raw, size_t size);
+CapturedSample bpf_sample_decode(const struct sample *raw, size_t size);
 GoThread bpf_go_thread_decode(const struct go_thread *raw);
 
 /* A record of the thread that `raw` describes, at its time. */
-Record *bpf_sample_record(const struct sample *raw, const Sample *sample);
+CapturedRecord *bpf_sample_record(const struct sample *raw, const CapturedSample *sample);

@@ -115,7 +115,7 @@ static void sweep(FamilyGate *gate) {
 
 static void note_fork(PerfRecord *perf, void *userdata) {
         FamilyGate *gate = userdata;
-        _cleanup_(record_freep) Record *record = NULL;
+        _cleanup_(record_freep) CapturedRecord *record = NULL;
         if (perf->header.type != PERF_RECORD_FORK)
                 return;
 

@@ -24,7 +24,7 @@ struct Feed {
         int (*add_cgroup)(Feed *feed, uint64_t id, int dir_fd);
         void (*remove_cgroup)(Feed *feed, uint64_t id);
         /* Sees each side-band record that is in scope. */
-        void (*observe)(Feed *feed, const Record *record);
+        void (*observe)(Feed *feed, const CapturedRecord *record);
         void (*drain)(Feed *feed, const RecordSink *sink);
         /* Comes before the drain of each flush. `for_reader` is set if an export or a status waits for it. */
         void (*prepare_flush)(Feed *feed, bool for_reader);

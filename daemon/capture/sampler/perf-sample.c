@@ -28,7 +28,7 @@ int perf_sample_attach(PerfSampleLayout *layout, PerfStream *stream, const struc
 }
 
 /* The kernel's frames come first; each part is led by a marker. */
-static void read_call_chain(const PerfSampleLayout *layout, Cursor *body, Sample *sample) {
+static void read_call_chain(const PerfSampleLayout *layout, Cursor *body, CapturedSample *sample) {
         uint64_t count = cursor_u64(body);
         Bytes bytes = cursor_bytes(body, MIN(count, (uint64_t) UINT16_MAX) * sizeof(uint64_t));
         const uint64_t *entries = (const void *) bytes.data;
@@ -77,8 +77,8 @@ bool perf_sample_read(const PerfSampleLayout *layout, PerfRecord *perf, PerfSamp
         return true;
 }
 
-Record *perf_sample_to_record(const PerfSample *sample) {
-        Record *record = record_new_sample(&sample->sample);
+CapturedRecord *perf_sample_to_record(const PerfSample *sample) {
+        CapturedRecord *record = record_new_sample(&sample->sample);
         if (record) {
                 record->pid = sample->pid;
                 record->tid = sample->tid;

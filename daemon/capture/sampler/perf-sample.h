@@ -17,7 +17,7 @@ typedef struct PerfSample {
         int64_t time_ns;
         uint64_t event_id;
         Cursor raw; /* a tracepoint's own bytes */
-        Sample sample;
+        CapturedSample sample;
 } PerfSample;
 
 PerfSampleLayout perf_sample_layout(uint32_t stack_bytes, bool with_raw);
@@ -30,4 +30,4 @@ int perf_sample_attach(PerfSampleLayout *layout, PerfStream *stream, const struc
 bool perf_sample_read(const PerfSampleLayout *layout, PerfRecord *perf, PerfSample *ret);
 
 /* NULL if memory ran out. */
-Record *perf_sample_to_record(const PerfSample *sample);
+CapturedRecord *perf_sample_to_record(const PerfSample *sample);

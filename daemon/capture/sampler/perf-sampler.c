@@ -158,7 +158,7 @@ static bool is_on_thread(uint64_t tag) {
         return (tag & ~BOOSTED) > GATE_TAG;
 }
 
-static bool admits(Sampler *base, const Record *record, uint64_t tag) {
+static bool admits(Sampler *base, const CapturedRecord *record, uint64_t tag) {
         PerfSampler *sampler = (PerfSampler *) base;
 
         if (record->kind == RECORD_FORK || record->kind == RECORD_EXIT)

@@ -54,7 +54,7 @@ struct Sampler {
         /* As for a feed. Optional. */
         void (*prepare_flush)(Sampler *sampler, bool for_reader);
         /* Sees each side-band record, with its event's tag, and says whether to take it. */
-        bool (*admits)(Sampler *sampler, const Record *record, uint64_t tag);
+        bool (*admits)(Sampler *sampler, const CapturedRecord *record, uint64_t tag);
         void (*drain)(Sampler *sampler, const RecordSink *sink);
         /* For a back end whose records borrow from its ring: they no longer do. Optional. */
         void (*take_back)(Sampler *sampler);

@@ -27,7 +27,7 @@ int sideband_attach(PerfStream *stream, const PerfTarget *target) {
         return perf_stream_attach(stream, &attributes, target);
 }
 
-static Record *decode_mapping(Cursor *body) {
+static CapturedRecord *decode_mapping(Cursor *body) {
         uint32_t pid = cursor_u32(body), tid = cursor_u32(body);
         MappingReport report = { .start = cursor_u64(body) };
 
@@ -41,7 +41,7 @@ static Record *decode_mapping(Cursor *body) {
                 report.file_offset = 0;
 
         const char *path = cursor_string(body);
-        Record *record = record_new(RECORD_MAPPING, strlen(path) + 1);
+        CapturedRecord *record = record_new(RECORD_MAPPING, strlen(path) + 1);
         if (!record)
                 return NULL;
 
@@ -52,8 +52,8 @@ static Record *decode_mapping(Cursor *body) {
         return record;
 }
 
-static Record *decode_name(Cursor *body, RecordKind kind) {
-        Record *record = record_new(kind, 0);
+static CapturedRecord *decode_name(Cursor *body, RecordKind kind) {
+        CapturedRecord *record = record_new(kind, 0);
         if (record) {
                 record->pid = cursor_u32(body);
                 record->tid = cursor_u32(body);
@@ -62,8 +62,8 @@ static Record *decode_name(Cursor *body, RecordKind kind) {
         return record;
 }
 
-static Record *decode_task(Cursor *body, RecordKind kind) {
-        Record *record = record_new(kind, 0);
+static CapturedRecord *decode_task(Cursor *body, RecordKind kind) {
+        CapturedRecord *record = record_new(kind, 0);
         if (record) {
                 record->pid = cursor_u32(body);
                 record->fork.parent_pid = cursor_u32(body);
@@ -73,8 +73,8 @@ static Record *decode_task(Cursor *body, RecordKind kind) {
         return record;
 }
 
-int sideband_decode(PerfRecord *perf, Record **ret, uint64_t *ret_event_id) {
-        _cleanup_(record_freep) Record *record = NULL;
+int sideband_decode(PerfRecord *perf, CapturedRecord **ret, uint64_t *ret_event_id) {
+        _cleanup_(record_freep) CapturedRecord *record = NULL;
         Cursor *trailer = &perf->body;
         Cursor body = cursor_split(trailer, cursor_remaining(trailer) - PERF_STREAM_TRAILER_BYTES);
 

@@ -12,4 +12,4 @@ int sideband_stream_new(const CpuList *cpus, PerfStream **ret);
 int sideband_attach(PerfStream *stream, const PerfTarget *target);
 
 /* Gives NULL for a record of no use, and for one about a process outside our pid namespace. */
-int sideband_decode(PerfRecord *perf, Record **ret, uint64_t *ret_event_id);
+int sideband_decode(PerfRecord *perf, CapturedRecord **ret, uint64_t *ret_event_id);

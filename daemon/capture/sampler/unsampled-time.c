@@ -21,7 +21,7 @@ static int add_cpu_time(uint32_t pid, void *userdata, Error *error) {
 
 /* The kernel reports an exit when it takes a process's events away. It does so too when another thread
  * executes a program and takes the main one's place; but then an exec follows. */
-void unsampled_time_observe(UnsampledTime *time, const Record *record) {
+void unsampled_time_observe(UnsampledTime *time, const CapturedRecord *record) {
         ProcessUse use;
 
         if (record->kind == RECORD_EXEC)

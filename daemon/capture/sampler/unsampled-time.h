@@ -30,7 +30,7 @@ typedef struct UnsampledTime {
 void unsampled_time_deinit(UnsampledTime *time);
 
 /* Sees each side-band record of a thread's own event. */
-void unsampled_time_observe(UnsampledTime *time, const Record *record);
+void unsampled_time_observe(UnsampledTime *time, const CapturedRecord *record);
 
 /* To be called before a drain. Unless it is `urgent`, it does so the more seldom the more clocks there are.
  */

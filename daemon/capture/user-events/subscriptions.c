@@ -320,7 +320,7 @@ void subscriptions_remove_cgroup(Subscriptions *set, uint64_t id) {
         targets_remove_cgroup(&set->targets, id);
 }
 
-void subscriptions_observe(Subscriptions *set, const Record *record) {
+void subscriptions_observe(Subscriptions *set, const CapturedRecord *record) {
         targets_observe(&set->targets, record);
         if (record->kind == RECORD_EXEC)
                 (void) ARRAY_APPEND(&set->execs, (ThreadChange){ record->time_ns, record->pid });

@@ -41,7 +41,7 @@ int subscriptions_look(Subscriptions *set);
 int subscriptions_add_process(Subscriptions *set, uint32_t pid, Error *error);
 int subscriptions_add_cgroup(Subscriptions *set, uint64_t id, int dir_fd);
 void subscriptions_remove_cgroup(Subscriptions *set, uint64_t id);
-void subscriptions_observe(Subscriptions *set, const Record *record);
+void subscriptions_observe(Subscriptions *set, const CapturedRecord *record);
 const char *subscriptions_note(const Subscriptions *set);
 
 /* Does what is due; to be called after the rings were read. */

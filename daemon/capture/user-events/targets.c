@@ -75,7 +75,7 @@ void targets_remove_cgroup(Targets *targets, uint64_t id) {
                 }
 }
 
-void targets_observe(Targets *targets, const Record *record) {
+void targets_observe(Targets *targets, const CapturedRecord *record) {
         ThreadChange change = { .time_ns = record->time_ns, .pid = record->pid, .tid = record->tid };
 
         if (targets->pid_by_thread.count == 0)

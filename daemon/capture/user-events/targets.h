@@ -34,6 +34,6 @@ void targets_remove_cgroup(Targets *targets, uint64_t id);
 
 /* Takes side-band records, in any order. They count from the next targets_settle(), which tells of each
  * thread that has started. */
-void targets_observe(Targets *targets, const Record *record);
+void targets_observe(Targets *targets, const CapturedRecord *record);
 void targets_settle(Targets *targets, int64_t now_ns,
                     void (*on_started)(uint32_t tid, int64_t time_ns, void *userdata), void *userdata);

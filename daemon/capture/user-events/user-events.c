@@ -61,7 +61,7 @@ static void remove_cgroup(Feed *base, uint64_t id) {
         subscriptions_remove_cgroup(&((UserEvents *) base)->subscriptions, id);
 }
 
-static void observe(Feed *base, const Record *record) {
+static void observe(Feed *base, const CapturedRecord *record) {
         subscriptions_observe(&((UserEvents *) base)->subscriptions, record);
 }
 

@@ -13,14 +13,14 @@
 typedef struct Candidate {
         uint64_t task, since_ns;
         uint32_t tid;
-        Record *record; /* NULL if there was no memory for it */
+        CapturedRecord *record; /* NULL if there was no memory for it */
 } Candidate;
 
 /* Threads of one process. Reading their stacks takes its lock on its mappings, so it is an errand. */
 typedef struct StackReading {
         Errand errand;
         size_t room_bytes, stack_bytes, count;
-        Record *records[MAX_BATCH_THREADS];
+        CapturedRecord *records[MAX_BATCH_THREADS];
         StackReader reader;
         struct open_wait threads[];
 } StackReading;
@@ -72,7 +72,7 @@ int64_t open_waits_written_until(const OpenWaits *waits, uint32_t tid, uint64_t 
                                   ?: id_map_get_number(&waits->written_before, key));
 }
 
-static Sample kernel_side(const struct open_wait *wait) {
+static CapturedSample kernel_side(const struct open_wait *wait) {
         return bpf_sample_decode(&wait->sample,
                                  sizeof wait->sample + wait->sample.kernel_frame_count * sizeof(uint64_t));
 }
@@ -83,7 +83,7 @@ static void read_stacks(Errand *errand) {
         stack_reader_init(&reading->reader);
         for (size_t i = 0; i < reading->count && reading->stack_bytes < reading->room_bytes; i++) {
                 const struct open_wait *wait = &reading->threads[i];
-                Sample sample = kernel_side(wait);
+                CapturedSample sample = kernel_side(wait);
                 reading->stack_bytes += stack_reader_read(&reading->reader, wait, &sample.user);
                 reading->records[i] = wait_record_new(&wait->sample, sample);
         }
@@ -126,7 +126,7 @@ static int take_batch(OpenWaits *waits) {
         StackReading *reading = read_batch_stacks(waits);
         for (size_t i = 0; i < waits->batch_count; i++) {
                 const struct open_wait *wait = &waits->batch[i];
-                Record *record = reading ? TAKE_PTR(reading->records[i]) : NULL;
+                CapturedRecord *record = reading ? TAKE_PTR(reading->records[i]) : NULL;
                 waits->candidates.items[waits->candidates.count++] =
                         (Candidate){ .task = wait->task,
                                      .since_ns = wait->since_ns,
@@ -169,7 +169,7 @@ static int read_candidates(OpenWaits *waits) {
 
 /* A thread that is still in the same wait has not touched its stack. Any other has come through the ring. */
 static void settle(OpenWaits *waits, Candidate *candidate, int64_t now_ns) {
-        _cleanup_(record_freep) Record *record = TAKE_PTR(candidate->record);
+        _cleanup_(record_freep) CapturedRecord *record = TAKE_PTR(candidate->record);
         struct thread_state thread;
         if (candidate->since_ns == 0 ||
             bpf_map_lookup_elem(waits->threads_fd, &candidate->task, &thread) < 0 ||
@@ -202,7 +202,7 @@ int open_waits_list(OpenWaits *waits) {
                 settle(waits, candidate, now_ns);
         ARRAY_DEINIT(&waits->candidates);
 
-        Record *mark = record_new(RECORD_WAITS_LISTED, 0);
+        CapturedRecord *mark = record_new(RECORD_WAITS_LISTED, 0);
         if (mark)
                 mark->time_ns = now_ns - 1;
         return record_queue_push(&waits->records, mark) ?: r;

@@ -1,6 +1,6 @@
 #include "daemon/capture/waits/wait-records.h"
 
-Record *wait_record_new(const struct sample *raw, Sample sample) {
+CapturedRecord *wait_record_new(const struct sample *raw, CapturedSample sample) {
         const uint64_t instruction_pointer = raw->registers[SAMPLE_REGISTER_PC];
 
         if (raw->has_registers && sample.user.chain_count == 0) {
@@ -10,8 +10,8 @@ Record *wait_record_new(const struct sample *raw, Sample sample) {
         return bpf_sample_record(raw, &sample);
 }
 
-static Record *copy_record(const Record *record) {
-        Record *copy = record ? record_new_sample(&record->sample) : NULL;
+static CapturedRecord *copy_record(const CapturedRecord *record) {
+        CapturedRecord *copy = record ? record_new_sample(&record->sample) : NULL;
         if (copy) {
                 copy->pid = record->pid;
                 copy->tid = record->tid;
@@ -21,7 +21,7 @@ static Record *copy_record(const Record *record) {
         return copy;
 }
 
-static void push_part(Record *record, int64_t end_ns, SampleSubject subject, const RecordSink *sink) {
+static void push_part(CapturedRecord *record, int64_t end_ns, SampleSubject subject, const RecordSink *sink) {
         if (record) {
                 record->time_ns = end_ns - 1;
                 record->sample.subject = subject;
@@ -30,7 +30,7 @@ static void push_part(Record *record, int64_t end_ns, SampleSubject subject, con
                 sink->losses->by_reason[LOSS_NO_MEMORY].other_records++;
 }
 
-void wait_record_push(Record *record, WaitParts parts, const RecordSink *sink) {
+void wait_record_push(CapturedRecord *record, WaitParts parts, const RecordSink *sink) {
         if (parts.blocked_ns > 0)
                 push_part(parts.runnable_ns > 0 ? copy_record(record) : TAKE_PTR(record), parts.woken_ns,
                           (SampleSubject){ .kind = SUBJECT_WAIT, .wait_ns = parts.blocked_ns }, sink);

@@ -20,7 +20,7 @@ static inline WaitParts wait_parts_between(int64_t from_ns, int64_t woken_ns, in
 }
 
 /* Copies the sample. A thread whose frame pointers were not followed gets its instruction pointer. */
-Record *wait_record_new(const struct sample *raw, Sample sample);
+CapturedRecord *wait_record_new(const struct sample *raw, CapturedSample sample);
 
 /* Takes the record, which may be NULL, and queues it once for each part. */
-void wait_record_push(Record *record, WaitParts parts, const RecordSink *sink);
+void wait_record_push(CapturedRecord *record, WaitParts parts, const RecordSink *sink);

@@ -18,8 +18,8 @@ static void write_part(FILE *file, const void *data, size_t size) {
                 (void) fwrite(data, 1, size, file);
 }
 
-static void write_sample(FILE *file, const Record *record) {
-        const Sample *sample = &record->sample;
+static void write_sample(FILE *file, const CapturedRecord *record) {
+        const CapturedSample *sample = &record->sample;
 
         write_part(file, &(Captured){ record->pid, record->comm, *sample }, sizeof(Captured));
         write_part(file, sample->kernel_frames, sample->kernel_frame_count * sizeof(uint64_t));

@@ -7,5 +7,5 @@
 typedef struct Captured {
         uint32_t pid;
         Comm comm;
-        Sample sample; /* its pointers mean nothing */
+        CapturedSample sample; /* its pointers mean nothing */
 } Captured;

@@ -87,7 +87,7 @@ static int read_take(Originals *originals, Cursor *file) {
                 return -EBADMSG;
 
         Take take = { *(const Captured *) header.data };
-        Sample *sample = &take.captured.sample;
+        CapturedSample *sample = &take.captured.sample;
         sample->kernel_frames =
                 (const void *) cursor_bytes(file, sample->kernel_frame_count * sizeof(uint64_t)).data;
         sample->user.chain =
@@ -175,10 +175,10 @@ static void move_words(const StandIn *stand_in, uint64_t *words, size_t count) {
         }
 }
 
-Record *stand_in_next_sample(const StandIn *stand_in) {
+CapturedRecord *stand_in_next_sample(const StandIn *stand_in) {
         Original *original = stand_in->original;
         const Take *take = &original->takes.items[original->next++ % original->takes.count];
-        Record *record = record_new_sample(&take->captured.sample);
+        CapturedRecord *record = record_new_sample(&take->captured.sample);
         if (!record)
                 return NULL;
 

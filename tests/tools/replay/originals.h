@@ -16,4 +16,4 @@ void originals_free(Originals *originals);
 int stand_in_new(Originals *originals, uint32_t pid, StandIn **ret);
 
 /* The original's next sample, with no time, CPU or period yet. NULL if memory ran out. */
-Record *stand_in_next_sample(const StandIn *stand_in);
+CapturedRecord *stand_in_next_sample(const StandIn *stand_in);

@@ -84,7 +84,7 @@ static void drain(Sampler *base, const RecordSink *sink) {
                         continue;
                 }
 
-                Record *record = stand_in_next_sample(
+                CapturedRecord *record = stand_in_next_sample(
                         sampler->stand_ins.items[sampler->next_tick % sampler->stand_ins.count]);
                 if (record) {
                         record->time_ns = time_of(sampler, sampler->next_tick);

@@ -79,7 +79,7 @@ static void drain(Sampler *base, const RecordSink *sink) {
                                                .pid = tick->pid,
                                                .tid = tick->pid,
                                                .cpu = tick->cpu };
-                const Sample sample = {
+                const CapturedSample sample = {
                         .subject.period_ns = (uint64_t) tick->unslowed_period_ns * sampler->slowdown,
                         .user = { .chain = &unmapped_address, .chain_count = 1 },
                 };

@@ -13,7 +13,7 @@ typedef struct Facts {
 } Facts;
 
 typedef struct Toy {
-        Source source;
+        RuntimeSource source;
         Facts facts;
         SourceLine lines[2];
 } Toy;
@@ -28,11 +28,12 @@ static bool detect(ElfFile *file, Buffer *facts) {
         return true;
 }
 
-static void open_toy(Source *source, const Clue *clue) {
+static void open_toy(RuntimeSource *source, const Clue *clue) {
         memcpy(&((Toy *) source)->facts, clue->binary->runtime_facts.data, sizeof(Facts));
 }
 
-static size_t supply_frames(Source *source, const FrameQuery *query, CapturedFrame *frames, size_t capacity) {
+static size_t supply_frames(RuntimeSource *source, const FrameQuery *query, CapturedFrame *frames,
+                            size_t capacity) {
         const Facts *facts = &((Toy *) source)->facts;
         uint64_t sp, mark, code, instruction;
 
@@ -56,7 +57,7 @@ static SourceLine line_in(const char *module, const char *function, const char *
                              .line = line };
 }
 
-static SourceLocation locate(Source *source, const CapturedFrame *frame) {
+static SourceLocation locate(RuntimeSource *source, const CapturedFrame *frame) {
         SourceLine *lines = ((Toy *) source)->lines;
         size_t count = 0;
 
@@ -71,7 +72,7 @@ static SourceLocation locate(Source *source, const CapturedFrame *frame) {
         return (SourceLocation){ .lines = lines, .line_count = count };
 }
 
-static const SourceKind toy = {
+static const Runtime toy = {
         .name = "toy",
         .binary = &(const BinaryRuntime){ .detect = detect },
         .size_bytes = sizeof(Toy),
@@ -81,5 +82,5 @@ static const SourceKind toy = {
 };
 
 /* The linker takes this in place of daemon/runtimes/table.c. */
-const SourceKind *const runtime_table[] = { RUNTIME_ROWS, &toy };
+const Runtime *const runtime_table[] = { RUNTIME_ROWS, &toy };
 const size_t runtime_count = ELEMENTSOF(runtime_table);

@@ -10,14 +10,14 @@ static const ValueType litter = { .name = "litter", .unit = "bytes" };
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 typeof(intake_admit) __real_intake_admit, __wrap_intake_admit;
 
-int __wrap_intake_admit(Intake *intake, Record *taken, RecordQueue *out) {
+int __wrap_intake_admit(Intake *intake, CapturedRecord *taken, RecordQueue *out) {
         if (record_is_tick(taken)) {
-                Sample sample = taken->sample;
+                CapturedSample sample = taken->sample;
                 sample.subject = (SampleSubject){ .kind = SUBJECT_VALUE,
                                                   .value_type = &litter,
                                                   .value = LITTER_BYTES };
 
-                Record *record = record_new_sample(&sample);
+                CapturedRecord *record = record_new_sample(&sample);
                 if (!record)
                         abort();
                 record->pid = taken->pid;
