@@ -100,7 +100,7 @@ static const Flag flags[] = {
         { FLAGS_SAMPLES | FLAGS_TIME, "time", 0, "KIND", FLAG_TEXT, JOB("time"),
           "cpu (the default), blocked, or wall for both" },
         { FLAGS_SAMPLES, "event", 0, "NAME", FLAG_TEXT, JOB("event"),
-          "Which of a perf recording's events to take; by default CPU time" },
+          "Which of an input's events or value types to take; by default CPU time" },
         { FLAGS_OUTPUT | FLAGS_REPORT | FLAGS_DIFF | FLAGS_VIEW, "fold", 0, "GLOB", FLAG_TEXTS, JOB("folds"),
           "Leave out such frames; their time stays with the caller; repeatable" },
         { FLAGS_OUTPUT | FLAGS_FILE, "output", 'o', "FILE", FLAG_OWN_TEXT, OWN(output_path),

@@ -85,7 +85,7 @@ def _record(vm: Vm, daemon: GuestDaemon) -> int:
         names = vm.run("tracectl report -n0 --inclusive", expect=None).stdout
         return "Troubles.Program::Main" in names and vm.run("cat /tmp/account.json").json()["isHeard"]
 
-    daemon.launch(Autostart="no", ChunkSec=600)
+    daemon.launch(Autostart="no", ChunkSec=600, MaxCPU="100%")
     vm.run(
         f"tracectl start --frequency {_FREQUENCY_HZ} --off-cpu --unit shop.service --user-event order "
         f"--dotnet {_SETTINGS['Dotnet'].replace(' ', ',')}"
