@@ -82,7 +82,7 @@ def _record(vm: Vm, daemon: GuestDaemon) -> int:
 
     def is_ready() -> bool:
         troubles.ask("0 emit")
-        names = vm.run("tracectl report -n0 --inclusive", expect=None).stdout
+        names = vm.run("tracectl report -n0 --inclusive --time wall", expect=None).stdout
         return "Troubles.Program::Main" in names and vm.run("cat /tmp/account.json").json()["isHeard"]
 
     daemon.launch(Autostart="no", ChunkSec=600, MaxCPU="100%")
