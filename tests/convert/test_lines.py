@@ -110,3 +110,22 @@ def test_location_of_over_256_lines_is_damage(tracectl, tmp_path):
     trace.location(1, 0x1001, *[("app", "deep", "a.c", 1)] * 257)
     trace.calls(1, "main")
     assert "is damaged" in tracectl("report", trace.save(tmp_path / "in"), expect=1).stderr
+
+
+def test_inlining_makes_no_stack_much_deeper_than_a_trace_can_hold(tracectl, tmp_path):
+    trace = app_trace(format="2")
+    trace.mapping(1, 0x1000, 0x2000, "/bin/app")
+    trace.location(1, 0x1001, *[("app", "inner", "a.c", 1)] * 255, ("app", "outer", "a.c", 2))
+    trace.sample(1, *[0x1001] * 1000)
+
+    [stack] = outputs.stacks(export(tracectl, trace.save(tmp_path / "in"), "out.folded"))
+    assert stack.count("app!outer") == 1000
+    assert stack.count("app!inner") == 8192 // 256 * 255
+
+
+def test_line_with_no_function_is_not_counted_as_named(tracectl, tmp_path):
+    trace = app_trace(format="2")
+    trace.mapping(1, 0x1000, 0x2000, "/bin/app")
+    trace.location(1, 0x1001, ("app", "", "a.c", 1))
+    trace.sample(1, 0x1001)
+    assert tracectl.json("report", trace.save(tmp_path / "in"))["quality"]["namedFrames"] == 0

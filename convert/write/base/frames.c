@@ -5,6 +5,8 @@
 #include "convert/stream/named-frames.h"
 
 #define UNKNOWN "?"
+/* Inlining lets a few bytes of input stand for hundreds of frames. */
+#define MAX_DEPTH_WITH_INLINED 8192
 
 /* Marks in `entries`. */
 #define FOLDED_BY_GLOB UINT32_MAX
@@ -141,7 +143,9 @@ static int push_location(Frames *frames, const Catalog *catalog, uint32_t locati
                 return -ENOMEM;
 
         const uint32_t *entries = frames->entries.items + frames->by_lines.items[lines] - 1;
-        for (uint32_t line = (uint32_t) catalog_lines(catalog, lines).count; line-- > 0;)
+        uint32_t count = (uint32_t) catalog_lines(catalog, lines).count;
+        uint32_t innermost = frames->stack.count < MAX_DEPTH_WITH_INLINED || count == 0 ? 0 : count - 1;
+        for (uint32_t line = count; line-- > innermost;)
                 if (push_call(frames, (Call){ .frame = entries[line], .location = location, .line = line },
                               has_folded) < 0)
                         return -ENOMEM;

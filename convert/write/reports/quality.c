@@ -87,7 +87,7 @@ static int count_cut(Quality *quality, Stack stack, uint64_t samples) {
 
 static int count_frame(Quality *quality, const Location *location, bool is_leaf, uint64_t samples) {
         quality->frames += samples;
-        if (location->symbol != CATALOG_NONE) {
+        if (catalog_symbol(quality->catalog, location->symbol)->name != CATALOG_NONE) {
                 quality->named_frames += samples;
                 return 0;
         }
