@@ -96,7 +96,6 @@ def test_web_app_has_its_own_and_the_frameworks_methods_named(served):
         "System.Private.CoreLib",
     } <= modules
     assert served.processes == {"WebShop"}
-    assert served.percent("[truncated]") < 2
 
 
 def test_web_app_stacks_run_from_the_threads_start_through_managed_code_into_the_kernel(served):

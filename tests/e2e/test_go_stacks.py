@@ -149,6 +149,6 @@ def test_waits_in_c_lie_under_their_goroutines_whether_they_have_ended_or_not(c_
         stacks = spelled(daemon.tracectl.folded("export", "--time=blocked"))
 
     callers = rf"({MAIN};main\.nap|runtime\.goexit;main\.sleepForGood)"
-    assert_path(stacks, "bpf", "c_sleeps", rf"{callers};{INTO_C};c_sleeps{ANY}")
+    assert_path(stacks, "bpf", ";c_sleeps", rf"{callers};{INTO_C};c_sleeps{ANY}")
     assert select(stacks, r"main\.nap;.*c_sleeps")
     assert select(stacks, r"main\.sleepForGood;.*c_sleeps")

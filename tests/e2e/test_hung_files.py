@@ -4,12 +4,11 @@ import os
 import shutil
 import signal
 import time
-from pathlib import Path
 
 import pytest
 
 from harness import elves
-from harness.commands import now, run, wait_until
+from harness.commands import now, wait_until
 from harness.daemon import FREQUENCY_HZ
 from harness.fuse import Fuse
 
@@ -42,7 +41,8 @@ def test_recording_goes_on_beside_many_hung_files_and_they_get_names_once_they_a
     new_daemon, fuse, launch_on_fuse, launch
 ):
     stuck = [launch_on_fuse(f"stuck{number}") for number in range(HUNG_FILES)]
-    healthy, daemon = launch("shares"), new_daemon()
+    # The hung files hold the workers at first, and the healthy one must be waited for that long.
+    healthy, daemon = launch("shares"), new_daemon(MaxDelaySec=8)
     fuse.hang()
     daemon.record(healthy.pid, *(workload.pid for workload in stuck))
 
@@ -121,17 +121,15 @@ def test_samples_that_wait_for_a_hung_file_stay_within_their_share_of_memory(
     assert "the samples that waited for names did not fit MaxMemory" in daemon.log
 
 
-def test_closing_a_hung_jitdump_does_not_hold_up_the_daemon(new_daemon, fuse, compiled):
+def test_hung_jitdump_does_not_hold_up_the_daemon(new_daemon, fuse, compiled):
     (fuse.source / "jit-1.dump").touch()
     workload, daemon = fuse.launch(compiled("jit_writer"), fuse.mount / "jit-1.dump"), new_daemon()
     daemon.record(workload.pid)
+    workload.work(100)
+    assert "[anon]!?" in daemon.tracectl.folded("export").frames
 
-    def is_open_for_reading():
-        links = Path(f"/proc/{daemon.pid}/fd").iterdir()
-        return "jit-1.dump" in run("find", *links, "-perm", "-u=r", "-printf", "%l", expect=None).stdout
-
-    wait_until(is_open_for_reading, "the daemon to open the jitdump")
     fuse.hang()
+    workload.work(100)
     daemon.tracectl("stop")
     assert not daemon.status()["recording"]
 

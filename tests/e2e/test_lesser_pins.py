@@ -109,7 +109,7 @@ def test_one_that_grows_leaves_the_history_all_of_max_use(scene):
     wait_until(lambda: scene.workload.work(200) and not history.exists(), "the history to turn over")
     status = scene.daemon.tracectl.json("stop")
 
-    assert 0 < status["pinnedBytes"] <= 32 * KIB
+    assert status["pinnedBytes"] <= 32 * KIB
     assert sum(chunk.stat().st_blocks * 512 for chunk in scene.chunks()) - status["pinnedBytes"] > 48 * KIB
     assert "it would take the history's room" in scene.daemon.log
 

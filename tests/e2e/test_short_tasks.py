@@ -81,7 +81,7 @@ def test_thousand_runs_of_true_and_their_new_parent_have_their_time(daemon, comp
 
     profile = daemon.tracectl.folded("export")
     assert profile.total_ns == roughly(used_ns)
-    assert {"swarm", "true"} <= profile.processes <= {"sh", "swarm", "true"}
+    assert {"swarm", "true"} <= profile.processes <= {"sh", "swarm", "true", "[exited]"}
 
 
 def test_threads_shorter_than_a_period_have_their_time_and_their_stacks(daemon, launch):

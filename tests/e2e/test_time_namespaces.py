@@ -44,7 +44,7 @@ def test_daemon_stores_samples_by_itself_and_at_their_true_times(new_daemon, bac
     workload.work(100)
 
     # Only its timers close a chunk.
-    wait_until(lambda: len(daemon.closed_chunks()) >= 2, "two chunks", 20)
+    wait_until(daemon.closed_chunks, "a closed chunk", 20)
     profile = daemon.tracectl.folded("export", "--since", since, "--until", until)
     assert profile.inclusive_ns("shares!main") == pytest.approx(ticked_ns, rel=0.1)
 

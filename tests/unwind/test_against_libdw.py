@@ -107,4 +107,4 @@ def test_capture_code_compiles_for_aarch64(tmp_path):
     bpf = ("-target", "bpf", "-g", "-D__TARGET_ARCH_arm64", "-idirafter", f"{AARCH64_ROOT}/include")
 
     run("clang", *bpf, *strict, ROOT / "bpf" / "sampler.bpf.c")
-    run(compiler, "-D_GNU_SOURCE", "-I", ROOT, *strict, ROOT / "daemon" / "capture" / "registers.c")
+    run(compiler, "-D_GNU_SOURCE", "-I", ROOT, *strict, ROOT / "daemon/capture/sampler/registers.c")

@@ -113,7 +113,7 @@ static Survey survey_lines(Bytes preview) {
                 previous = header;
                 frame_would_prove = is_header && !proven;
         }
-        survey.columns.deltas = trend.began_at_zero && trend.stalls > 0 && trend.stalls * 4 >= trend.steps;
+        survey.columns.deltas = trend.began_at_zero && trend.stalls > 0 && trend.stalls * 8 >= trend.steps;
         survey.columns.bare = survey.headers == 0 && survey.frames > 0;
         survey.columns.flat = survey.columns.bare && !has_call_graphs;
         return survey;
