@@ -22,6 +22,7 @@ pytest_plugins = ["harness.lanes", "harness.outcomes", "harness.tally"]
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--all", action="store_true", help="also run the tests that boot the test VM")
+    parser.addoption("--matrix", action="store_true", help="as --all, and also the tests marked `matrix`")
     parser.addoption("--brief", action="store_true", help="leave out long tests that reach no new C code")
 
 
@@ -46,7 +47,10 @@ def _is_repetition(item: pytest.Item) -> bool:
 
 
 def _is_wanted(config: pytest.Config, item: pytest.Item) -> bool:
-    if item.get_closest_marker("vm") and not config.getoption("--all"):
+    is_matrix_run = config.getoption("--matrix")
+    if item.get_closest_marker("matrix") and not is_matrix_run:
+        return False
+    if item.get_closest_marker("vm") and not (is_matrix_run or config.getoption("--all")):
         return False
     if item.get_closest_marker("samples") and not samples.EXPECTED:
         return False
