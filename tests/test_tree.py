@@ -56,7 +56,7 @@ def test_no_two_top_folders_may_use_each_other():
 
 
 def test_each_sub_folder_includes_only_those_before_it():
-    """A folder's own files come after all its sub-folders."""
+    """A folder's own files come after all its sub-folders, unless its row has them as `.`."""
     sources = [path.relative_to(ROOT) for top in allowed_uses() for path in (ROOT / top).rglob("*.[ch]")]
     parents = {folder for source in sources for folder in source.parent.parents if folder.parts}
     assert parents == set(stages())
@@ -64,11 +64,9 @@ def test_each_sub_folder_includes_only_those_before_it():
     wrong = []
     for folder, names in stages().items():
         inside = {source: source.relative_to(folder).parts for source in sources if folder in source.parents}
-        assert {parts[0] for parts in inside.values() if len(parts) > 1} == set(names), folder
-        ranks = {
-            source: names.index(parts[0]) if len(parts) > 1 else len(names)
-            for source, parts in inside.items()
-        }
+        assert {parts[0] for parts in inside.values() if len(parts) > 1} == set(names) - {"."}, folder
+        order = [*names, "."]
+        ranks = {source: order.index(parts[0] if len(parts) > 1 else ".") for source, parts in inside.items()}
         for source, rank in ranks.items():
             wrong += [
                 f"{source} includes {each}" for each in included(ROOT / source) if ranks.get(each, 0) > rank

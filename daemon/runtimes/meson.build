@@ -1,13 +1,5 @@
 daemon_sources += files(
   'code-map.c',
-  'dotnet-channel.c',
-  'dotnet-events.c',
-  'dotnet-frames.c',
-  'dotnet-ipc.c',
-  'dotnet-methods.c',
-  'dotnet-stubs.c',
-  'dotnet-types.c',
-  'dotnet.c',
   'file-reading.c',
   'followed-file.c',
   'fork-origin.c',
@@ -17,7 +9,6 @@ daemon_sources += files(
   'jvm-flags.c',
   'perf-map.c',
   'python-trampolines.c',
-  'ready-to-run.c',
   'runtime-events.c',
   'runtimes.c',
   'source.c',
@@ -25,3 +16,5 @@ daemon_sources += files(
   'target.c',
   'thread-ids.c',
 )
+
+subdir('dotnet')

@@ -1,5 +1,5 @@
 /* The input is what a .NET runtime writes to its tracepoint, each write after its size. */
-#include "daemon/runtimes/dotnet-types.h"
+#include "daemon/runtimes/dotnet/types.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

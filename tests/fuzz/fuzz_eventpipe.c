@@ -1,7 +1,7 @@
 /* The input is what a .NET runtime sends: a reply, then a stream, which arrives in small pieces. */
-#include "daemon/runtimes/dotnet-ipc.h"
-#include "daemon/runtimes/dotnet-methods.h"
-#include "daemon/runtimes/dotnet-types.h"
+#include "daemon/runtimes/dotnet/ipc.h"
+#include "daemon/runtimes/dotnet/methods.h"
+#include "daemon/runtimes/dotnet/types.h"
 #include "tests/fuzz/fuzz-jit-file.h"
 
 #define PIECE_BYTES ((size_t) 97)

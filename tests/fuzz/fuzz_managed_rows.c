@@ -1,5 +1,5 @@
 /* The input is the memory of a .NET process, from address 0. It starts with a method's address and size. */
-#include "daemon/runtimes/dotnet-frames.h"
+#include "daemon/runtimes/dotnet/frames.h"
 #include "tests/fuzz/fuzz.h"
 
 #define METHOD_ID 7

@@ -1,4 +1,4 @@
-#include "daemon/runtimes/ready-to-run.h"
+#include "daemon/runtimes/dotnet/ready-to-run.h"
 #include "daemon/symbols/binary.h"
 #include "daemon/symbols/pe-image.h"
 #include "tests/fuzz/fuzz.h"

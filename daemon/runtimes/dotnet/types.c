@@ -1,4 +1,4 @@
-#include "daemon/runtimes/dotnet-types.h"
+#include "daemon/runtimes/dotnet/types.h"
 
 #include "common/nettrace/utf16.h"
 #include "common/nettrace/v4-fields.h"

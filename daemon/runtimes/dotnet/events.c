@@ -8,9 +8,9 @@
 #include "common/base/hash.h"
 #include "common/nettrace/dotnet-code.h"
 #include "daemon/base/debug-log.h"
-#include "daemon/runtimes/dotnet-channel.h"
-#include "daemon/runtimes/dotnet-ipc.h"
-#include "daemon/runtimes/dotnet-types.h"
+#include "daemon/runtimes/dotnet/channel.h"
+#include "daemon/runtimes/dotnet/ipc.h"
+#include "daemon/runtimes/dotnet/types.h"
 #include "daemon/runtimes/thread-ids.h"
 #include "relay/client.h"
 

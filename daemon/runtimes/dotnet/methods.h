@@ -6,7 +6,7 @@
 #include "common/base/interner.h"
 #include "common/nettrace/dotnet-ids.h"
 #include "common/nettrace/v4-reader.h"
-#include "daemon/runtimes/dotnet-frames.h"
+#include "daemon/runtimes/dotnet/frames.h"
 
 /* Zeroed but for `names`, it is ready for use. */
 #define DOTNET_PRECOMPILED_TIER "PreJIT"

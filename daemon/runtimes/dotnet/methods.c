@@ -1,4 +1,4 @@
-#include "daemon/runtimes/dotnet-methods.h"
+#include "daemon/runtimes/dotnet/methods.h"
 
 #include "common/base/clock.h"
 #include "common/base/hash.h"

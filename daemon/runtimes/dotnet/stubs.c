@@ -1,12 +1,12 @@
-#include "daemon/runtimes/dotnet-stubs.h"
+#include "daemon/runtimes/dotnet/stubs.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 
 #include "common/base/clock.h"
 #include "common/base/paths.h"
-#include "daemon/runtimes/dotnet-methods.h"
-#include "daemon/runtimes/ready-to-run.h"
+#include "daemon/runtimes/dotnet/methods.h"
+#include "daemon/runtimes/dotnet/ready-to-run.h"
 
 #define MAX_IMAGES 2048
 #define PATIENCE_NS (500 * NS_PER_MS)

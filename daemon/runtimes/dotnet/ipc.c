@@ -1,4 +1,4 @@
-#include "daemon/runtimes/dotnet-ipc.h"
+#include "daemon/runtimes/dotnet/ipc.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -8,7 +8,7 @@
 #include "common/base/paths.h"
 #include "common/nettrace/utf16.h"
 #include "daemon/opener/client.h"
-#include "daemon/runtimes/dotnet-methods.h"
+#include "daemon/runtimes/dotnet/methods.h"
 #include "relay/client.h"
 
 #define MAGIC "DOTNET_IPC_V1"

@@ -1,4 +1,4 @@
-#include "daemon/runtimes/dotnet-frames.h"
+#include "daemon/runtimes/dotnet/frames.h"
 
 #include <fcntl.h>
 

@@ -3,10 +3,10 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "daemon/base/debug-log.h"
-#include "daemon/runtimes/dotnet-channel.h"
-#include "daemon/runtimes/dotnet-ipc.h"
-#include "daemon/runtimes/dotnet-methods.h"
-#include "daemon/runtimes/dotnet-stubs.h"
+#include "daemon/runtimes/dotnet/channel.h"
+#include "daemon/runtimes/dotnet/ipc.h"
+#include "daemon/runtimes/dotnet/methods.h"
+#include "daemon/runtimes/dotnet/stubs.h"
 
 /* A process that ends sooner is left alone, unless its events are wanted: attaching would be much of its
  * cost. */

@@ -1,9 +1,9 @@
-#include "daemon/runtimes/dotnet-channel.h"
+#include "daemon/runtimes/dotnet/channel.h"
 
 #include "common/base/clock.h"
 #include "daemon/capture/user-events/tracefs.h"
 #include "daemon/opener/client.h"
-#include "daemon/runtimes/dotnet-ipc.h"
+#include "daemon/runtimes/dotnet/ipc.h"
 #include "relay/client.h"
 
 /* A socket holds about this much, and each message takes some room of its own. */

@@ -1,7 +1,7 @@
-#include "daemon/runtimes/ready-to-run.h"
+#include "daemon/runtimes/dotnet/ready-to-run.h"
 
 #include "common/nettrace/method-names.h"
-#include "daemon/runtimes/dotnet-methods.h"
+#include "daemon/runtimes/dotnet/methods.h"
 #include "daemon/symbols/pe-image.h"
 
 #define MAX_STUBS 8192
