@@ -7,6 +7,7 @@
 /* Real ones have a few dozen entries. */
 #define MAX_DYNAMIC_BYTES (64 * KIB)
 #define MAX_HASH_CHAIN_BYTES (64 * KIB)
+#define MAX_SEARCHED_CHAIN_BYTES KIB
 /* Linkers share only the ends of names, and the names of local functions that recur. */
 #define MAX_NAME_SHARING 8
 #define NAME_SLACK_BYTES MIB
@@ -119,6 +120,66 @@ size_t elf_symbols_names_bytes(const ElfSymbols *symbols) {
 
 size_t elf_symbols_name_budget(const ElfSymbols *symbols) {
         return MAX_NAME_SHARING * elf_symbols_names_bytes(symbols) + NAME_SLACK_BYTES;
+}
+
+static bool is_export(ElfFile *file, uint64_t index, const char *name, GElf_Sym *ret) {
+        uint64_t size = gelf_fsize(file->elf, ELF_T_SYM, 1, EV_CURRENT);
+        GElf_Sym symbol;
+
+        if (!gelf_getsym(
+                    elf_file_data_at(file, dynamic_value(file, DT_SYMTAB) + index * size, size, ELF_T_SYM), 0,
+                    &symbol) ||
+            symbol.st_shndx == SHN_UNDEF)
+                return false;
+
+        Cursor text =
+                elf_file_cursor_at(file, dynamic_value(file, DT_STRTAB) + symbol.st_name, strlen(name) + 1);
+        if (!streq(cursor_string(&text) ?: "", name))
+                return false;
+        *ret = symbol;
+        return true;
+}
+
+static uint32_t word_at(ElfFile *file, uint64_t address) {
+        Cursor word = elf_file_cursor_at(file, address, sizeof(uint32_t));
+        return cursor_u32(&word);
+}
+
+static bool find_by_gnu_hash(ElfFile *file, uint64_t address, const char *name, GElf_Sym *ret) {
+        Cursor header = elf_file_cursor_at(file, address, 4 * sizeof(uint32_t));
+        uint64_t bucket_count = cursor_u32(&header), first_hashed = cursor_u32(&header);
+        uint64_t filter_bytes = cursor_u32(&header) * gelf_fsize(file->elf, ELF_T_ADDR, 1, EV_CURRENT);
+        uint64_t buckets = address + header.size + filter_bytes;
+        uint32_t hash = (uint32_t) elf_gnu_hash(name);
+
+        uint64_t index = bucket_count > 0 ? word_at(file, buckets + hash % bucket_count * sizeof hash) : 0;
+        if (index == 0 || index < first_hashed)
+                return false;
+
+        Cursor chain = elf_file_cursor_at(file, buckets + (bucket_count + index - first_hashed) * sizeof hash,
+                                          MAX_SEARCHED_CHAIN_BYTES);
+        for (uint32_t link = 0; !(link & 1) && cursor_remaining(&chain) > 0; index++) {
+                link = cursor_u32(&chain);
+                if ((link | 1) == (hash | 1))
+                        return is_export(file, index, name, ret);
+        }
+        return false;
+}
+
+bool elf_find_export(ElfFile *file, const char *name, GElf_Sym *ret) {
+        uint64_t address = dynamic_value(file, DT_GNU_HASH);
+        if (address != 0)
+                return find_by_gnu_hash(file, address, name, ret);
+
+        _cleanup_(elf_symbols_deinit) ElfSymbols symbols = elf_dynamic_symbols(file, true);
+        GElf_Sym symbol;
+        for (size_t i = 0; elf_symbols_get(&symbols, i, &symbol); i++)
+                if (symbol.st_shndx != SHN_UNDEF &&
+                    bytes_equal_text(elf_symbols_name(&symbols, &symbol), name)) {
+                        *ret = symbol;
+                        return true;
+                }
+        return false;
 }
 
 Elf_Data *elf_relocations(ElfFile *file, ElfRelocations which) {

@@ -26,6 +26,9 @@ size_t elf_symbols_names_bytes(const ElfSymbols *symbols);
  * make a huge table that way. */
 size_t elf_symbols_name_budget(const ElfSymbols *symbols);
 
+/* Finds a dynamic symbol that the file defines. */
+bool elf_find_export(ElfFile *file, const char *name, GElf_Sym *ret);
+
 typedef enum ElfRelocations {
         ELF_RELOCATIONS_ALL,      /* but for the PLT's */
         ELF_RELOCATIONS_SYMBOLIC, /* the same without the relative ones, which are most */

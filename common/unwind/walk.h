@@ -16,6 +16,15 @@ typedef struct CodeRegion {
         bool is_precompiled; /* by .NET, which leaves only its stubs without rules */
 } CodeRegion;
 
+/* What a runtime needs of a native frame, to put its own among them. */
+typedef struct NativeFrame {
+        uint64_t address;
+        uint64_t sp;           /* where it is not known, a bound from below; or 0 */
+        uint64_t link_address; /* in the binary of the runtime that supplies frames; 0 in any other code */
+        uint64_t noted;        /* the register that the runtime has asked for; 0 if it is not known */
+        bool is_generated;     /* by that runtime, which gave its rule */
+} NativeFrame;
+
 /* A native frame in the code of a runtime that supplies frames. */
 typedef struct FrameQuery {
         uint64_t link_address; /* where it is in the runtime's binary */

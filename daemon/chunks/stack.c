@@ -53,7 +53,9 @@ static bool find_generated_rule(const void *userdata, uint64_t address, const Fr
         const RuleQuery query = { .address = address,
                                   .sp = frame->registers[X86_64_RSP],
                                   .fp = frame->registers[X86_64_RBP],
-                                  .time_ns = code->time_ns };
+                                  .time_ns = code->time_ns,
+                                  .context = code->context,
+                                  .space = code->space };
 
         return code->jit && jit_code_find_rule(code->jit, &query, ret);
 }

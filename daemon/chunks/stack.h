@@ -17,6 +17,7 @@ typedef struct CapturedStack {
 typedef struct ProcessCode {
         const LiveAddressSpace *space;
         const JitCode *jit; /* or NULL */
+        const UserContext *context;
         int64_t time_ns;
         bool hurry;
         /* The walk sets it to a mapping that it has reached, if its runtime has yet to be attached. */

@@ -187,6 +187,7 @@ static int unwind(Pipeline *pipeline, const CapturedRecord *record, const LivePr
         const LiveMapping *unattached = NULL;
         ProcessCode code = { .space = &process->address_space,
                              .jit = *jit,
+                             .context = &record->sample.user,
                              .time_ns = record->time_ns,
                              .hurry = hurry,
                              .unattached = &unattached };

@@ -18,3 +18,7 @@ daemon_sources += files(
 )
 
 subdir('dotnet')
+subdir('interpreters')
+subdir('php')
+subdir('python')
+subdir('ruby')

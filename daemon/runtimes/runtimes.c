@@ -236,6 +236,10 @@ static size_t row_of(const BinaryRuntime *runtime) {
         return row;
 }
 
+bool runtimes_is_interpreter(const BinaryRuntime *runtime) {
+        return runtime && runtime_table[row_of(runtime)]->interpreter;
+}
+
 bool runtimes_attach(Runtimes *runtimes, const CapturedRecord *sample, const LiveMapping *mapping) {
         const JitCode *newest = id_map_get(&runtimes->by_pid, sample->pid);
         if (newest && newest->until_ns != INT64_MAX && newest->until_ns > sample->time_ns)
@@ -494,6 +498,13 @@ size_t runtimes_supply_frames(void *supplier, const FrameQuery *query, CapturedF
 bool jit_code_keeps_frame_pointers(const JitCode *code) {
         FOREACH_SOURCE(source, code)
                 if ((*source)->keeps_frame_pointers)
+                        return true;
+        return false;
+}
+
+bool jit_code_has_interpreter(const JitCode *code) {
+        FOREACH_SOURCE(source, code)
+                if ((*source)->kind->interpreter)
                         return true;
         return false;
 }

@@ -35,6 +35,9 @@ bool is_generated_code(const char *mapping_path);
 /* A RuntimeDetector that asks each row of the table. */
 const BinaryRuntime *runtimes_detect(ElfFile *file, Buffer *facts);
 
+/* Whether a binary with that runtime, which may be NULL, is an interpreter. */
+bool runtimes_is_interpreter(const BinaryRuntime *runtime);
+
 /* Adds to the list each runtime whose events the options ask for. The caller frees it, on failure too. */
 int runtimes_open_events(const RuntimesOptions *options, Error *error, RuntimeEvents **list);
 
@@ -98,6 +101,8 @@ SourceLocation jit_code_locate(const JitCode *code, const CapturedFrame *frame);
 typedef struct RuleQuery {
         uint64_t address, sp, fp;
         int64_t time_ns;
+        const UserContext *context;
+        const LiveAddressSpace *space;
 } RuleQuery;
 
 /* How to unwind it, if the runtime has told. */
@@ -111,6 +116,9 @@ size_t runtimes_supply_frames(void *supplier, const FrameQuery *query, CapturedF
 
 /* Whether each of its functions is known to set up a frame record before it makes a call. */
 bool jit_code_keeps_frame_pointers(const JitCode *code);
+
+/* Whether the process has an interpreter, whose own its generated code then is. */
+bool jit_code_has_interpreter(const JitCode *code);
 
 /* Changes whenever names have come or gone. */
 uint64_t jit_code_version(const JitCode *code);

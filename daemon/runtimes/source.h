@@ -27,15 +27,19 @@ typedef struct Clue {
 } Clue;
 
 typedef struct RuntimeSource RuntimeSource;
+typedef struct Interpreter Interpreter;
 
 /* Any member may be left out, but one that opens sources needs `size_bytes`. All but `binary` are called on
  * the main thread. */
 typedef struct Runtime {
         const char *name; /* for the debug log */
+        const Interpreter *interpreter;
 
         /* Detecting. A process is attached to when a clue is recognized, or when a walk reaches the binary.
          */
         const BinaryRuntime *binary;
+        /* Whether a file of that name, less its folder, is worth a look as soon as it is mapped. */
+        bool (*suggests)(const char *file_name);
         bool (*recognizes)(const Clue *clue);
 
         /* Attaching. */

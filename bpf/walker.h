@@ -1,0 +1,119 @@
+/* What the walker of an interpreter works with. A walker is compiled both as BPF and in the daemon, and reads
+ * memory that may hold anything. It is four VERIFIED_ONCE functions of a `struct walk *`:
+ *
+ *   int begin()      Finds the thread's state, from a zeroed cursor. Gives WALK_GOES_ON, WALK_ENDED if the
+ *                    thread runs no interpreted code, or WALK_FAILED.
+ *   int step()       Fills in the zeroed `frame`, but for its identity, and `position`. Gives WALK_GOES_ON,
+ *                    WALK_SKIPS, WALK_ENDED past the outermost frame, or WALK_FAILED.
+ *   __u64 identify() Hashes what tells the function of `frame` from any that had or will have its address.
+ *   int describe()   Fills in the zeroed `description` of that function. Returns whether it could.
+ *
+ * The last two may also run alone and later, so they rest only on `interpreter`, `frame.code`, `frame.owner`
+ * and `frame.flags`. `identify` may add flags. If a read fails in any of the four, its result counts as a
+ * failure.
+ *
+ * BPF allows a walker three levels of calls, and about 200 bytes of stack. More room is in its cursor. */
+#pragma once
+
+#include "interpreter.h"
+#include "user-memory.h"
+
+struct walk {
+        struct stack_hints hints;
+        __u64 registers[SAMPLE_REGISTER_COUNT]; /* the thread's, in user space */
+        __u64 thread_memo; /* what `begin` left here in an earlier walk, most often of this thread */
+        __u32 tid;         /* as the thread itself knows it, in its own pid namespace */
+        __u32 read_failed; /* a walker clears it after a read that it can do without */
+        struct interpreter interpreter;
+
+        /* `begin` may tell more of the native stack: a part that is of no use to unwinding, and its end. */
+        __u64 hole_start, hole_end, stack_end;
+
+        __u64 position; /* such as the frame's address: a walk that comes to it again is in a cycle */
+        struct interpreter_frame frame;
+        struct description description;
+        union {
+                struct python_cursor python;
+                struct ruby_cursor ruby;
+                struct php_cursor php;
+        } cursor;
+        /* The start of a struct, from read_block(). One read costs less than several. */
+        union block {
+                __u64 words[32];
+                __u32 halves[64];
+                __u16 quarters[128];
+                __u8 bytes[256];
+        } blocks[2];
+};
+
+INLINED int is_user_address(__u64 address) {
+        return address >= LOWEST_USER_ADDRESS && !(address >> USER_ADDRESS_BITS);
+}
+
+/* Reads a number of 1 to 8 bytes; 0 on failure. The verifier sees no branch in its callers. */
+VERIFIED_ONCE __u64 peek(struct walk *walk, __u64 address, __u64 size) {
+        __u64 value = 0;
+
+        if (walk && (size > sizeof value || !is_user_address(address) ||
+                     !read_memory(&walk->hints, &value, (__u32) size, address))) {
+                walk->read_failed = 1;
+                return 0;
+        }
+        return value;
+}
+
+INLINED __u64 peek_word(struct walk *walk, __u64 address) {
+        return peek(walk, address, sizeof(__u64));
+}
+
+/* Into blocks[index]. Returns whether it could. */
+VERIFIED_ONCE int read_block(struct walk *walk, __u64 index, __u64 address, __u64 size) {
+        if (!walk)
+                return 0;
+        if (size <= sizeof(union block) && is_user_address(address) &&
+            read_memory(&walk->hints, &walk->blocks[index & 1], (__u32) size, address))
+                return 1;
+        walk->read_failed = 1;
+        return 0;
+}
+
+/* The offsets are in bytes, and aligned. */
+INLINED __u64 block_u64(const struct walk *walk, int index, __u64 offset) {
+        return walk->blocks[index].words[offset / 8 % 32];
+}
+
+INLINED __u32 block_u32(const struct walk *walk, int index, __u64 offset) {
+        return walk->blocks[index].halves[offset / 4 % 64];
+}
+
+INLINED __u16 block_u16(const struct walk *walk, int index, __u64 offset) {
+        return walk->blocks[index].quarters[offset / 2 % 128];
+}
+
+INLINED __u8 block_u8(const struct walk *walk, int index, __u64 offset) {
+        return walk->blocks[index].bytes[offset % 256];
+}
+
+INLINED __u64 mix(__u64 hash, __u64 word) {
+        hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+        return hash ^ hash >> 32;
+}
+
+#define MAX_MIXED_BYTES 64
+
+/* Mixes in the size, and the last MAX_MIXED_BYTES of that memory, where paths differ. Uses blocks[1]. */
+VERIFIED_ONCE __u64 mix_memory(struct walk *walk, __u64 hash, __u64 address, __u64 size) {
+        __u64 taken = size < MAX_MIXED_BYTES ? size : MAX_MIXED_BYTES;
+
+        if (!walk || size == 0)
+                return hash;
+        __builtin_memset(&walk->blocks[1], 0, MAX_MIXED_BYTES);
+        read_block(walk, 1, address + size - taken, taken);
+        for (int i = 0; i < MAX_MIXED_BYTES / 8; i++)
+                hash = mix(hash, walk->blocks[1].words[i]);
+        return mix(hash, size);
+}
+
+INLINED void describe_piece(struct walk *walk, int index, __u64 address, __u64 size) {
+        walk->description.pieces[index] = (struct description_piece){ address, size };
+}

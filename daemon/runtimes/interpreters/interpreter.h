@@ -1,0 +1,35 @@
+/* The daemon's half of an interpreter whose frames a walker in bpf/ captures. Its functions keep no state and
+ * read no process, and all that they are given is untrusted. */
+#pragma once
+
+#include "daemon/runtimes/interpreters/weave.h"
+#include "daemon/runtimes/source.h"
+
+/* A struct description, with the bytes of its pieces. One of over MAX_PIECE_BYTES is empty. */
+typedef struct Description {
+        uint64_t numbers[DESCRIPTION_NUMBERS];
+        Bytes pieces[DESCRIPTION_PIECES];
+} Description;
+
+#define MAX_PIECE_BYTES (256 * KIB)
+
+struct Interpreter {
+        enum interpreter_kind kind;
+        /* Its `detect` appends one InterpreterFacts, zeroed at first. It sees every binary of the host. */
+        BinaryRuntime binary;
+
+        /* Appends a function's name and its source file's path, if it has one, as UTF-8. What is not valid is
+         * replaced afterwards, and what is too long is cut. Returns false if the description makes no sense.
+         */
+        bool (*name)(const Description *description, Buffer *function, Buffer *file);
+        /* 0 if it is not known. */
+        uint32_t (*line)(const Description *description, uint32_t offset);
+        /* Fills in the places. Returns false if the two stacks do not fit together. */
+        bool (*weave)(Weave *weave);
+
+        /* May be NULL. A rule for the code that it generates, on x86-64. */
+        bool (*find_rule)(const InterpreterFacts *facts, const RuleQuery *query, FrameRule *ret);
+};
+
+/* The members of a Runtime that all interpreters have in common. */
+#define INTERPRETER_MEMBERS(own) .binary = &(own).binary, .interpreter = &(own)
