@@ -163,6 +163,26 @@ static bool read_function(Reader *reader, Entry entry, FunctionEntry *ret) {
         return !entry.body.failed && ret->start < ret->end;
 }
 
+bool cfi_find_next_function(const CfiSection *section, uint64_t start, uint64_t *ret_start,
+                            uint64_t *ret_size) {
+        Reader reader = { .section = section, .common_position = UINT64_MAX };
+        Cursor cursor = section->content;
+        FunctionEntry function;
+        Entry entry;
+
+        for (bool is_next = false; read_entry(section, &cursor, &entry);) {
+                if (!read_function(&reader, entry, &function))
+                        continue;
+                if (is_next) {
+                        *ret_start = function.start;
+                        *ret_size = function.end - function.start;
+                        return true;
+                }
+                is_next = function.start == start;
+        }
+        return false;
+}
+
 static int compare_functions(const void *left, const void *right) {
         const IndexedFunction *a = left, *b = right;
         return CMP(a->start, b->start) ?: CMP(a->position, b->position);

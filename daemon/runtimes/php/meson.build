@@ -1,1 +1,1 @@
-daemon_sources += files('php.c')
+daemon_sources += files('binary.c', 'jit.c', 'layouts.c', 'names.c', 'php.c')
