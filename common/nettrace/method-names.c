@@ -23,37 +23,46 @@ size_t method_name_drop_addresses(char *name, size_t size) {
         return (size_t) (kept - name);
 }
 
-void method_name_pack(const MethodName *name, Buffer *symbol) {
-        buffer_append(symbol, name->return_type.data, name->return_type.size);
-        buffer_append_text(symbol, " [");
-        buffer_append(symbol, name->assembly.data, name->assembly.size);
-        buffer_append_text(symbol, "] ");
-        buffer_append(symbol, name->method.data, name->method.size);
-        buffer_append_u8(symbol, '[');
-        buffer_append(symbol, name->tier.data, name->tier.size);
-        buffer_append_u8(symbol, ']');
+size_t symbol_name_spell(const SymbolName *name, Bytes ret_pieces[static MAX_SYMBOL_NAME_PIECES]) {
+        if (name->module.size == 0) {
+                ret_pieces[0] = name->function;
+                return 1;
+        }
+
+        const Bytes pieces[MAX_SYMBOL_NAME_PIECES] = { name->return_type, bytes_of_text(" ["),
+                                                       name->module,      bytes_of_text("] "),
+                                                       name->function,    bytes_of_text("["),
+                                                       name->tier,        bytes_of_text("]") };
+        memcpy(ret_pieces, pieces, sizeof pieces);
+        return ELEMENTSOF(pieces);
+}
+
+static Bytes between(const uint8_t *start, const uint8_t *end) {
+        return (Bytes){ start, (size_t) (end - start) };
 }
 
 /* The return type may hold assemblies too, but with no space after them. */
-bool method_name_unpack(Bytes symbol, Bytes *ret_assembly, Bytes *ret_method) {
-        if (symbol.size == 0 || symbol.data[symbol.size - 1] != ']')
-                return false;
+SymbolName symbol_name_parse(Bytes text) {
+        const SymbolName plain = { .function = text };
+        if (text.size == 0 || text.data[text.size - 1] != ']')
+                return plain;
 
-        const uint8_t *start = symbol.data, *end = start + symbol.size, *close = start, *open = NULL;
+        const uint8_t *start = text.data, *end = start + text.size, *close = start, *open = NULL;
         while (!open) {
                 const uint8_t *from = close + 1;
                 close = memmem(from, (size_t) (end - from), "] ", 2);
                 if (!close)
-                        return false;
+                        return plain;
                 open = memrchr(from, '[', (size_t) (close - from));
                 if (open && (open[-1] != ' ' || open + 1 == close))
                         open = NULL;
         }
 
-        const uint8_t *method = close + 2, *tier = memrchr(start, '[', symbol.size);
+        const uint8_t *method = close + 2, *tier = memrchr(start, '[', text.size);
         if (tier <= method || tier[-1] != ')' || !memmem(method, (size_t) (end - method), "::", 2))
-                return false;
-        *ret_assembly = (Bytes){ open + 1, (size_t) (close - open - 1) };
-        *ret_method = (Bytes){ method, (size_t) (tier - method) };
-        return true;
+                return plain;
+        return (SymbolName){ .function = between(method, tier),
+                             .module = between(open + 1, close),
+                             .return_type = between(start, open - 1),
+                             .tier = between(tier + 1, end - 1) };
 }

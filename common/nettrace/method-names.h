@@ -1,21 +1,23 @@
 /* The names that a .NET runtime gives its methods. */
 #pragma once
 
-#include "common/base/buffer.h"
 #include "common/base/cursor.h"
 
 /* A dynamic method's signature gives a type by its address, as `pMT: 0x7f…`, which differs from run to run.
  * Puts `?` in place of each, and returns the new size. */
 size_t method_name_drop_addresses(char *name, size_t size);
 
-/* A symbol names a method as `RETURN-TYPE [Assembly] Type::Method(arguments)[Tier]`, as a perf map does. */
-typedef struct MethodName {
-        Bytes return_type, assembly;
-        Bytes method; /* `Type::Method(arguments)` */
-        Bytes tier;
-} MethodName;
+/* Only a .NET method has more than a function, and it always has a module. */
+typedef struct SymbolName {
+        Bytes function; /* of a method, `Type::Method(arguments)` */
+        Bytes module, return_type, tier;
+} SymbolName;
 
-void method_name_pack(const MethodName *name, Buffer *symbol);
+/* NetTrace, like a perf map, has one text for it: `RETURN-TYPE [Assembly] Type::Method(arguments)[Tier]`. Any
+ * other text is all function. The parts point into it. */
+SymbolName symbol_name_parse(Bytes text);
 
-/* A method is one function, whatever its tier and wherever its code lies. Sets nothing for another name. */
-bool method_name_unpack(Bytes symbol, Bytes *ret_assembly, Bytes *ret_method);
+#define MAX_SYMBOL_NAME_PIECES 8
+
+/* Gives the pieces of that text, and returns their number. */
+size_t symbol_name_spell(const SymbolName *name, Bytes ret_pieces[static MAX_SYMBOL_NAME_PIECES]);

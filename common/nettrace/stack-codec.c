@@ -4,7 +4,6 @@
 
 #include "common/base/id-map.h"
 #include "common/base/interner.h"
-#include "common/nettrace/method-names.h"
 
 #define FIRST_ID (UINT64_C(1) << 30)
 
@@ -84,13 +83,13 @@ static int write_mapping(StackEncoder *encoder, const NettraceOrigin *origin, ui
 }
 
 static int write_symbol(StackEncoder *encoder, const NettraceOrigin *origin, uint64_t mapping_id,
-                        uint64_t start, uint64_t size, Bytes name) {
+                        uint64_t start, uint64_t size, SymbolName name) {
         const UniversalSymbol symbol = { .id = encoder->next_id++,
                                          .mapping_id = mapping_id,
                                          .start = start,
                                          .end = start + size,
                                          .name = name };
-        return name.size > 0 ? universal_write_symbol(encoder->writer, origin, &symbol) : 0;
+        return name.function.size > 0 ? universal_write_symbol(encoder->writer, origin, &symbol) : 0;
 }
 
 static int put_mark(StackEncoder *encoder, const NettraceOrigin *origin, uint64_t start, uint64_t size,
@@ -105,7 +104,8 @@ static int put_mark(StackEncoder *encoder, const NettraceOrigin *origin, uint64_
         int r = write_mapping(encoder, origin, start, size, bytes_of_text(module), &mapping_id);
         if (r < 0)
                 return r;
-        r = write_symbol(encoder, origin, mapping_id, start, size, bytes_of_text(name));
+        r = write_symbol(encoder, origin, mapping_id, start, size,
+                         (SymbolName){ .function = bytes_of_text(name) });
         return r < 0 ? r : id_map_put_number(told, start, mapping_id);
 }
 
@@ -130,12 +130,25 @@ static Bytes stored_module(const SourceLine *line) {
         return line->is_bare ? bytes_of_text(BARE_MODULE) : line->module;
 }
 
+/* What a reader makes of them. */
+static SourceLine line_of_names(Bytes mapping, const SymbolName *symbol) {
+        SourceLine line = source_line_of_mapping(mapping);
+        if (line.function.size > 0)
+                return line;
+
+        SymbolName read = symbol->module.size > 0 ? *symbol : symbol_name_parse(symbol->function);
+        if (read.module.size > 0)
+                return (SourceLine){ .module = read.module, .function = read.function };
+        line.function = read.function;
+        return line;
+}
+
 static bool names_tell_all(const SourceLocation *location) {
         const SourceLine *line = location->lines;
         if (location->line_count > 1 || line->file.size > 0 || line->line > 0)
                 return false;
 
-        SourceLine told = source_line_of_names(location->mapping, location->symbol);
+        SourceLine told = line_of_names(location->mapping, &location->symbol);
         return is_same_text(stored_module(&told), stored_module(line)) &&
                is_same_text(told.function, line->function);
 }
@@ -168,8 +181,8 @@ static SourceLocation with_names(SourceLocation location) {
 
         if (location.mapping.size == 0)
                 location.mapping = stored_module(outermost);
-        if (location.symbol.size == 0)
-                location.symbol = outermost->function;
+        if (location.symbol.function.size == 0)
+                location.symbol.function = outermost->function;
         return location;
 }
 
@@ -191,7 +204,11 @@ static int number_location(StackEncoder *encoder, const SourceLocation *location
         Buffer *key = &encoder->key;
 
         buffer_clear(key);
-        append_sized(key, location->symbol);
+        Bytes pieces[MAX_SYMBOL_NAME_PIECES];
+        size_t count = symbol_name_spell(&location->symbol, pieces);
+        buffer_append_u8(key, (uint8_t) count);
+        FOREACH_ARRAY(piece, pieces, count)
+                append_sized(key, *piece);
         FOREACH_ARRAY(line, location->lines, location->line_count) {
                 append_sized(key, stored_module(line));
                 append_sized(key, line->function);
@@ -298,15 +315,14 @@ static SourceLine make_line(Bytes module, Bytes function) {
         return (SourceLine){ .module = module, .function = function };
 }
 
-SourceLine source_line_of_names(Bytes mapping, Bytes symbol) {
+SourceLine source_line_of_mapping(Bytes mapping) {
         const uint8_t *slash = mapping.size > 0 ? memrchr(mapping.data, '/', mapping.size) : NULL;
         Bytes module =
                 slash ? (Bytes){ slash + 1, (size_t) (mapping.data + mapping.size - slash - 1) } : mapping;
 
         if (bytes_equal_text(mapping, TRUNCATED_FRAME_NAME))
                 return make_line(bytes_of_text(BARE_MODULE), bytes_of_text(TRUNCATED_FRAME_NAME));
-        (void) method_name_unpack(symbol, &module, &symbol);
-        return make_line(module, symbol);
+        return make_line(module, bytes_of_text(""));
 }
 
 SourceLine source_line_of_event(const NettracedLocation *event) {

@@ -22,7 +22,8 @@ typedef struct SourceLocation {
         size_t line_count;       /* at least 1 */
         /* The names of its mapping and its symbol. For a made-up address both may be left empty, and are then
          * taken from the outermost line. */
-        Bytes mapping, symbol;
+        Bytes mapping;
+        SymbolName symbol;
 } SourceLocation;
 
 /* It remembers what one stream has been told. */
@@ -74,8 +75,9 @@ uint64_t address_of_lines(uint64_t address);
 /* Whether an address, in a mapping of that name, marks a stack that is not whole. */
 bool address_marks_cut(uint64_t address, Bytes mapping, TruncationCause *ret_cause);
 
-/* What the names of a mapping and a symbol tell. The texts point into them. */
-SourceLine source_line_of_names(Bytes mapping, Bytes symbol);
+/* What the name of a mapping tells: the module of code that names none, and a function only if it marks a
+ * cut. The texts may point into it. */
+SourceLine source_line_of_mapping(Bytes mapping);
 
 /* Of a Location event. */
 SourceLine source_line_of_event(const NettracedLocation *event);

@@ -49,14 +49,20 @@ UniversalMappingMetadata universal_read_mapping_metadata(Cursor *payload) {
         return metadata;
 }
 
-UniversalSymbol universal_read_symbol(Cursor *payload) {
+UniversalSymbol universal_read_symbol(Cursor *payload, Buffer *scratch) {
         UniversalSymbol symbol;
         symbol.id = cursor_uleb(payload);
         symbol.mapping_id = cursor_uleb(payload);
         symbol.start = cursor_uleb(payload);
         uint64_t last = cursor_uleb(payload);
         symbol.end = last == UINT64_MAX ? last : last + 1;
-        symbol.name = read_text(payload);
+
+        Bytes text = read_text(payload);
+        buffer_clear(scratch);
+        buffer_append(scratch, text.data, text.size);
+        size_t size =
+                buffer_text(scratch) ? method_name_drop_addresses((char *) scratch->data, scratch->size) : 0;
+        symbol.name = symbol_name_parse((Bytes){ scratch->data, size });
         return symbol;
 }
 

@@ -12,15 +12,23 @@
 #define EVENT_TYPE(provider, id, name, fields) { provider, id, name, fields, ELEMENTSOF(fields) }
 // clang-format on
 
-static void append_text(Buffer *payload, Bytes text) {
+static void append_pieces(Buffer *payload, const Bytes *pieces, size_t count) {
         uint16_t size = 0;
         buffer_append_u16(payload, size);
 
-        size_t start = payload->size;
-        text_append_utf8(payload, (Bytes){ text.data, MIN(text.size, (size_t) MAX_TEXT_BYTES) });
+        size_t start = payload->size, room = MAX_TEXT_BYTES;
+        FOREACH_ARRAY(piece, pieces, count) {
+                size_t taken = MIN(piece->size, room);
+                text_append_utf8(payload, (Bytes){ piece->data, taken });
+                room -= taken;
+        }
         size = (uint16_t) (payload->size - start);
         if (!payload->failed)
                 memcpy(payload->data + start - sizeof size, &size, sizeof size);
+}
+
+static void append_text(Buffer *payload, Bytes text) {
+        append_pieces(payload, &text, 1);
 }
 
 static int add_event(NettraceWriter *writer, const NettraceEventType *type, const NettraceOrigin *origin,
@@ -118,7 +126,8 @@ int universal_write_symbol(NettraceWriter *writer, const NettraceOrigin *origin,
         buffer_append_uleb(payload, symbol->mapping_id);
         buffer_append_uleb(payload, symbol->start);
         buffer_append_uleb(payload, symbol->end - 1);
-        append_text(payload, symbol->name);
+        Bytes pieces[MAX_SYMBOL_NAME_PIECES];
+        append_pieces(payload, pieces, symbol_name_spell(&symbol->name, pieces));
         return add_event(writer, &type, origin, payload);
 }
 

@@ -2,6 +2,7 @@
  * The structs are plain data whose texts belong to the caller; the writers make them valid UTF-8. */
 #pragma once
 
+#include "common/nettrace/method-names.h"
 #include "common/nettrace/writer.h"
 
 #define UNIVERSAL_SYSTEM_PROVIDER "Universal.System"
@@ -63,7 +64,7 @@ typedef struct UniversalSymbol {
         uint64_t id;
         uint64_t mapping_id;
         uint64_t start, end; /* exclusive here; the file holds the last byte */
-        Bytes name;
+        SymbolName name;
 } UniversalSymbol;
 
 typedef struct NettracedProcessCgroup {
@@ -124,7 +125,8 @@ void universal_correct_fields(Bytes fields, Buffer *corrected);
 UniversalProcess universal_read_process(Cursor *payload, bool created);
 UniversalMapping universal_read_mapping(Cursor *payload);
 UniversalMappingMetadata universal_read_mapping_metadata(Cursor *payload);
-UniversalSymbol universal_read_symbol(Cursor *payload);
+/* Its name lies in `scratch`, which the caller checks too. */
+UniversalSymbol universal_read_symbol(Cursor *payload, Buffer *scratch);
 NettracedLoss nettraced_read_loss(Cursor *payload);
 NettracedProcessCgroup nettraced_read_process_cgroup(Cursor *payload);
 NettracedLocation nettraced_read_location(Cursor *payload);

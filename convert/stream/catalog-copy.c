@@ -97,7 +97,10 @@ static int copy_mapping(CatalogCopy *copy, uint32_t id, uint32_t *ret_id) {
 
 static int copy_symbol(CatalogCopy *copy, uint32_t id, uint32_t *ret_id) {
         Symbol symbol = *catalog_symbol(copy->from, id);
-        symbol.name = copy->ids[ROW_TEXT][symbol.name];
+        translate(copy, ROW_TEXT, &symbol.name);
+        translate(copy, ROW_TEXT, &symbol.module);
+        translate(copy, ROW_TEXT, &symbol.return_type);
+        translate(copy, ROW_TEXT, &symbol.tier);
         return catalog_put_symbol(copy->to, &symbol, ret_id);
 }
 

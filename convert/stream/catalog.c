@@ -70,6 +70,17 @@ int catalog_put_symbol(Catalog *catalog, const Symbol *symbol, uint32_t *ret_id)
         return put(catalog, ROW_SYMBOL, &catalog->symbol_keys, symbol, sizeof *symbol, ret_id);
 }
 
+int catalog_put_symbol_name(Catalog *catalog, const SymbolName *name, Symbol *symbol) {
+        if (catalog_put_text(catalog, name->function, &symbol->name) < 0)
+                return -ENOMEM;
+        if (name->module.size > 0 &&
+            (catalog_put_text(catalog, name->module, &symbol->module) < 0 ||
+             catalog_put_text(catalog, name->return_type, &symbol->return_type) < 0 ||
+             catalog_put_text(catalog, name->tier, &symbol->tier) < 0))
+                return -ENOMEM;
+        return 0;
+}
+
 int catalog_put_function(Catalog *catalog, const Function *function, uint32_t *ret_id) {
         return put(catalog, ROW_FUNCTION, &catalog->functions, function, sizeof *function, ret_id);
 }
@@ -89,24 +100,36 @@ int catalog_put_source_line(Catalog *catalog, const SourceLine *source, Line *re
         return catalog_put_function(catalog, &function, &ret->function);
 }
 
+/* A method is one function, whatever its tier and wherever its code lies. */
+static int put_function_at(Catalog *catalog, const Location *location, uint32_t *ret_id) {
+        Bytes path = catalog_bytes(catalog, catalog_mapping(catalog, location->mapping)->file_name);
+        Buffer *copy = &catalog->scratch;
+        buffer_clear(copy);
+        buffer_append(copy, path.data, path.size);
+        if (!buffer_text(copy))
+                return -ENOMEM;
+
+        const SourceLine of_mapping = source_line_of_mapping((Bytes){ copy->data, copy->size });
+        const Symbol *symbol = catalog_symbol(catalog, location->symbol);
+        Function function = { .module = symbol->module, .name = symbol->name };
+        bool marks_cut = of_mapping.function.size > 0;
+        if (marks_cut && catalog_put_text(catalog, of_mapping.function, &function.name) < 0)
+                return -ENOMEM;
+        if (marks_cut || function.module == CATALOG_NONE) {
+                function.is_bare = of_mapping.is_bare;
+                if (catalog_put_text(catalog, of_mapping.module, &function.module) < 0)
+                        return -ENOMEM;
+        }
+        return catalog_put_function(catalog, &function, ret_id);
+}
+
 static int make_lines(Catalog *catalog, Location *location) {
         if (location->lines_are_given || catalog->logs_changes)
                 return 0;
 
-        Bytes path = catalog_bytes(catalog, catalog_mapping(catalog, location->mapping)->file_name),
-              symbol = catalog_bytes(catalog, (uint32_t) catalog_symbol(catalog, location->symbol)->name);
-        Buffer *copy = &catalog->scratch;
-        buffer_clear(copy);
-        buffer_append(copy, path.data, path.size);
-        buffer_append(copy, symbol.data, symbol.size);
-        if (!buffer_text(copy))
-                return -ENOMEM;
-
-        SourceLine source = source_line_of_names((Bytes){ copy->data, path.size },
-                                                 (Bytes){ copy->data + path.size, symbol.size });
-        Line line;
+        Line line = { 0 };
         uint32_t lines;
-        if (catalog_put_source_line(catalog, &source, &line) < 0 ||
+        if (put_function_at(catalog, location, &line.function) < 0 ||
             catalog_put_lines(catalog, (Lines){ &line, 1 }, &lines) < 0)
                 return -ENOMEM;
         location->lines = lines;

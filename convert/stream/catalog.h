@@ -42,7 +42,8 @@ typedef struct Mapping {
 
 typedef struct Symbol {
         uint64_t start, end;
-        uint64_t name; /* a text, as the input spells it; what is shown is in the location's lines */
+        uint32_t name, module, return_type,
+                tier; /* the texts of a SymbolName; what is shown is in the lines */
 } Symbol;
 
 typedef struct Function {
@@ -180,6 +181,9 @@ int catalog_put_value_type(Catalog *catalog, const SampleType *type, uint32_t *r
 /* The value type of an input that counts something in place of time. */
 int catalog_put_counted(Catalog *catalog, Bytes what, bool is_wait, uint32_t *ret_type);
 
+/* Puts the texts, which must not be the catalog's own, and sets them in `symbol`. */
+int catalog_put_symbol_name(Catalog *catalog, const SymbolName *name, Symbol *symbol);
+
 /* Puts its texts, which must not be the catalog's own, and its function. */
 int catalog_put_source_line(Catalog *catalog, const SourceLine *source, Line *ret);
 
@@ -222,6 +226,13 @@ static inline const Mapping *catalog_mapping(const Catalog *catalog, uint32_t id
 
 static inline const Symbol *catalog_symbol(const Catalog *catalog, uint32_t id) {
         return (const void *) interner_get(&catalog->symbol_keys, id).data;
+}
+
+static inline SymbolName catalog_symbol_name(const Catalog *catalog, const Symbol *symbol) {
+        return (SymbolName){ .function = catalog_bytes(catalog, symbol->name),
+                             .module = catalog_bytes(catalog, symbol->module),
+                             .return_type = catalog_bytes(catalog, symbol->return_type),
+                             .tier = catalog_bytes(catalog, symbol->tier) };
 }
 
 static inline const RecordType *catalog_record_type(const Catalog *catalog, uint32_t id) {

@@ -1,10 +1,10 @@
 #include "convert/stream/named-frames.h"
 
-static int put_symbol(Catalog *catalog, Bytes name, uint32_t *ret_symbol) {
-        uint32_t text;
-        if (catalog_put_text(catalog, name, &text) < 0)
+static int put_symbol(Catalog *catalog, SymbolName name, uint32_t *ret_symbol) {
+        Symbol symbol = { 0 };
+        if (catalog_put_symbol_name(catalog, &name, &symbol) < 0)
                 return -ENOMEM;
-        return catalog_put_symbol(catalog, &(Symbol){ .name = text }, ret_symbol);
+        return catalog_put_symbol(catalog, &symbol, ret_symbol);
 }
 
 int catalog_put_named_location(Catalog *catalog, Bytes path, Bytes symbol, uint32_t *ret_location) {
@@ -13,7 +13,7 @@ int catalog_put_named_location(Catalog *catalog, Bytes path, Bytes symbol, uint3
 
         if (catalog_put_text(catalog, path, &mapping.file_name) < 0 ||
             catalog_put_mapping(catalog, &mapping, &location.mapping) < 0 ||
-            put_symbol(catalog, symbol, &location.symbol) < 0)
+            put_symbol(catalog, symbol_name_parse(symbol), &location.symbol) < 0)
                 return -ENOMEM;
         return catalog_put_location(catalog, &location, ret_location) < 0 ? -ENOMEM : 0;
 }
@@ -23,7 +23,8 @@ int catalog_put_bare_location(Catalog *catalog, Bytes name, uint32_t *ret_locati
         Line line;
         uint32_t symbol, lines;
 
-        if (put_symbol(catalog, name, &symbol) < 0 || catalog_put_source_line(catalog, &source, &line) < 0 ||
+        if (put_symbol(catalog, (SymbolName){ .function = name }, &symbol) < 0 ||
+            catalog_put_source_line(catalog, &source, &line) < 0 ||
             catalog_put_lines(catalog, (Lines){ &line, 1 }, &lines) < 0)
                 return -ENOMEM;
 

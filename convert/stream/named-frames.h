@@ -12,7 +12,7 @@
 #define ALL_FOLDED_FRAME "[folded]"
 #define ALL_MERGED_FRAME "[merged]"
 
-/* An empty path or symbol is an unknown one. */
+/* As an input spells them. An empty path or symbol is an unknown one. */
 int catalog_put_named_location(Catalog *catalog, Bytes path, Bytes symbol, uint32_t *ret_location);
 
 /* One that is shown by its name alone. */

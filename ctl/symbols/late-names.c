@@ -101,16 +101,16 @@ static int name_location(Catalog *catalog, Search *search, const Identity *mappe
         const Mapping mapping = *catalog_mapping(catalog, location->mapping);
         uint64_t address = location->address;
         FoundName found;
-        uint32_t text, symbol_id;
+        uint32_t symbol_id;
 
         if (!search_find(search, mapped, address - mapping.start + mapping.file_offset, &found))
                 return 0;
-        if (catalog_put_text(catalog, bytes_of_text(found.text), &text) < 0)
-                return -ENOMEM;
 
-        const Symbol symbol = { address - MIN(found.bytes_before, address - mapping.start),
-                                address + MIN(found.bytes_from, mapping.end - address), text };
-        if (catalog_put_symbol(catalog, &symbol, &symbol_id) < 0)
+        const SymbolName name = symbol_name_parse(bytes_of_text(found.text));
+        Symbol symbol = { .start = address - MIN(found.bytes_before, address - mapping.start),
+                          .end = address + MIN(found.bytes_from, mapping.end - address) };
+        if (catalog_put_symbol_name(catalog, &name, &symbol) < 0 ||
+            catalog_put_symbol(catalog, &symbol, &symbol_id) < 0)
                 return -ENOMEM;
         return catalog_name_location(catalog, location_id, symbol_id, CATALOG_NONE) ?: 1;
 }

@@ -118,7 +118,10 @@ static int describe_symbol(ChunkNames *names, const NettraceOrigin *origin, cons
         if (r <= 0)
                 return r;
 
-        symbol.name = bytes_of_text(found->name);
+        symbol.name = (SymbolName){ .function = bytes_of_text(found->name),
+                                    .module = found->module,
+                                    .return_type = found->return_type,
+                                    .tier = found->tier };
         return universal_write_symbol(names->writer, origin, &symbol);
 }
 
@@ -202,7 +205,7 @@ static int describe_native_code(ChunkNames *names, const Subject *subject, const
         if (r <= 0)
                 return r;
 
-        symbol.name = bytes_of_text(readable_names_get(names->readable, binary, found));
+        symbol.name.function = bytes_of_text(readable_names_get(names->readable, binary, found));
         return universal_write_symbol(names->writer, &subject->origin, &symbol);
 }
 

@@ -13,10 +13,16 @@ struct CodeEntry {
         uint64_t start, end, serial;
         int64_t since_ns, until_ns;
         CodeEntry *older, *newer;
-        uint16_t name_size;
+        uint16_t name_size, return_type_size;
+        uint8_t module_size, tier_size;
         bool undated, sizeless;
-        char name[];
+        char name[]; /* after its NUL come the module, the return type and the tier */
 };
+
+static size_t texts_size(const CodeEntry *entry) {
+        return (size_t) entry->name_size + 1 + entry->module_size + entry->return_type_size +
+               entry->tier_size;
+}
 
 static void list_append(CodeList *list, CodeEntry *entry) {
         entry->older = list->last;
@@ -40,12 +46,13 @@ static int compare_entries(const void *a, const void *b) {
 
 static CodeEntry *find_living(const CodeMap *map, uint64_t start, uint64_t end) {
         CodeEntry **node =
-                start < end ? tfind(&(CodeEntry){ start, end }, &map->tree, compare_entries) : NULL;
+                start < end ? tfind(&(CodeEntry){ .start = start, .end = end }, &map->tree, compare_entries)
+                            : NULL;
         return node ? *node : NULL;
 }
 
 static void charge(CodeMap *map, const CodeEntry *entry, int sign) {
-        size_t bytes = (size_t) sign * (sizeof *entry + entry->name_size + ENTRY_OVERHEAD_BYTES);
+        size_t bytes = (size_t) sign * (sizeof *entry + texts_size(entry) + ENTRY_OVERHEAD_BYTES);
         map->size_bytes += bytes;
         if (map->budget)
                 memory_budget_charge(map->budget, MEMORY_CODE_NAMES, (ssize_t) bytes);
@@ -102,15 +109,18 @@ static void enforce_limits(CodeMap *map) {
         }
 }
 
+static bool has_same_name(const CodeEntry *a, const CodeEntry *b) {
+        return texts_size(a) == texts_size(b) && memcmp(a->name, b->name, texts_size(a)) == 0;
+}
+
 static bool adds_nothing(const CodeMap *map, const CodeEntry *entry) {
         const CodeEntry *other = find_living(map, entry->start, entry->start + 1);
         if (!other || other->start != entry->start)
                 return false;
         if (entry->sizeless || other->sizeless)
-                return entry->sizeless && (!other->sizeless || streq(other->name, entry->name));
+                return entry->sizeless && (!other->sizeless || has_same_name(other, entry));
         return (other->since_ns > entry->since_ns && entry->undated) ||
-               (other->end == entry->end && other->name_size == entry->name_size &&
-                memcmp(other->name, entry->name, entry->name_size) == 0);
+               (other->end == entry->end && has_same_name(other, entry));
 }
 
 static void insert(CodeMap *map, CodeEntry *entry) {
@@ -129,23 +139,36 @@ static void insert(CodeMap *map, CodeEntry *entry) {
                 keep_as_retired(map, entry, entry->since_ns);
 }
 
-void code_map_add(CodeMap *map, const Code *code, Bytes name) {
+static char *put_text(char *place, Bytes text, size_t size) {
+        return size > 0 ? mempcpy(place, text.data, size) : place;
+}
+
+void code_map_add_method(CodeMap *map, const Code *code, const SymbolName *name) {
         if (code->size == 0 || code->size > MAX_CODE_BYTES || code->start > UINT64_MAX - code->size)
                 return;
 
-        size_t length = code->has_data ? MIN(name.size, (size_t) MAX_CODE_DATA_BYTES)
-                                       : strnlen((const char *) name.data,
-                                                 MIN(name.size, (size_t) MAX_CODE_NAME_BYTES));
-        _cleanup_free_ CodeEntry *entry = calloc(1, sizeof *entry + length + 1);
+        Bytes function = name->function;
+        size_t length = code->has_data ? MIN(function.size, (size_t) MAX_CODE_DATA_BYTES)
+                                       : strnlen((const char *) function.data,
+                                                 MIN(function.size, (size_t) MAX_CODE_NAME_BYTES));
+        const CodeEntry head = { .start = code->start,
+                                 .end = code->start + code->size,
+                                 .since_ns = code->since_ns,
+                                 .name_size = (uint16_t) length,
+                                 .return_type_size =
+                                         (uint16_t) MIN(name->return_type.size, (size_t) MAX_CODE_NAME_BYTES),
+                                 .module_size = (uint8_t) MIN(name->module.size, (size_t) UINT8_MAX),
+                                 .tier_size = (uint8_t) MIN(name->tier.size, (size_t) UINT8_MAX),
+                                 .undated = code->undated,
+                                 .sizeless = code->sizeless };
+        _cleanup_free_ CodeEntry *entry = calloc(1, sizeof *entry + texts_size(&head));
         if (!entry)
                 return;
-        entry->start = code->start;
-        entry->end = code->start + code->size;
-        entry->since_ns = code->since_ns;
-        entry->name_size = (uint16_t) length;
-        entry->undated = code->undated;
-        entry->sizeless = code->sizeless;
-        memcpy(entry->name, name.data, length);
+        *entry = head;
+        char *next = put_text(entry->name, function, length) + 1;
+        next = put_text(next, name->module, head.module_size);
+        next = put_text(next, name->return_type, head.return_type_size);
+        (void) put_text(next, name->tier, head.tier_size);
         if (adds_nothing(map, entry))
                 return;
 
@@ -153,6 +176,10 @@ void code_map_add(CodeMap *map, const Code *code, Bytes name) {
         entry->serial = ++map->version;
         insert(map, TAKE_PTR(entry));
         enforce_limits(map);
+}
+
+void code_map_add(CodeMap *map, const Code *code, Bytes name) {
+        code_map_add_method(map, code, &(SymbolName){ .function = name });
 }
 
 void code_map_remove(CodeMap *map, uint64_t address, int64_t time_ns) {
@@ -190,8 +217,17 @@ bool code_map_find(const CodeMap *map, uint64_t address, int64_t time_ns, JitSym
         if (!entry)
                 return false;
 
-        *ret = (JitSymbol){ entry->start, entry->end,       entry->serial,
-                            entry->name,  entry->name_size, entry->since_ns };
+        const uint8_t *module = (const uint8_t *) entry->name + entry->name_size + 1,
+                      *return_type = module + entry->module_size;
+        *ret = (JitSymbol){ .start = entry->start,
+                            .end = entry->end,
+                            .serial = entry->serial,
+                            .name = entry->name,
+                            .name_size = entry->name_size,
+                            .module = { module, entry->module_size },
+                            .return_type = { return_type, entry->return_type_size },
+                            .tier = { return_type + entry->return_type_size, entry->tier_size },
+                            .since_ns = entry->since_ns };
         return true;
 }
 

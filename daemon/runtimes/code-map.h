@@ -48,6 +48,7 @@ void code_map_clear(CodeMap *map);
 
 /* Code that is impossible, or that finds no memory, goes without a name. */
 void code_map_add(CodeMap *map, const Code *code, Bytes name);
+void code_map_add_method(CodeMap *map, const Code *code, const SymbolName *name);
 
 /* Retires the code that was at this address at that time. */
 void code_map_remove(CodeMap *map, uint64_t address, int64_t time_ns);

@@ -88,6 +88,7 @@ typedef struct JitSymbol {
         uint64_t serial; /* tells apart the symbols of one JitCode */
         const char *name;
         size_t name_size;
+        Bytes module, return_type, tier; /* as in a SymbolName */
         int64_t since_ns;
 } JitSymbol;
 

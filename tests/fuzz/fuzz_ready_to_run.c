@@ -7,7 +7,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         _cleanup_close_ int fd = fuzz_input_file(data, size);
         _cleanup_(buffer_deinit) Buffer batch = { 0 };
 
-        (void) ready_to_run_read_stubs(fd, &(LiveMapping){ MIB, 2 * MIB }, bytes_of_text("Image"), &batch);
+        (void) ready_to_run_read_stubs(fd, &(LiveMapping){ MIB, 2 * MIB }, &batch);
         free(pe_image_identify(fd));
 
         _cleanup_(binary_unrefp) Binary *binary = NULL;

@@ -210,7 +210,10 @@ int address_spaces_add_mapping(AddressSpaces *spaces, uint32_t pid, uint64_t key
 }
 
 int address_spaces_add_symbol(AddressSpaces *spaces, uint64_t mapping_key, const Symbol *symbol) {
-        const Symbol row = address_is_made_up(symbol->start) ? (Symbol){ .name = symbol->name } : *symbol;
+        Symbol row = *symbol;
+        if (address_is_made_up(row.start))
+                row.start = row.end = 0;
+
         SymbolTable *table;
         uint32_t id;
         if (get_table(spaces, mapping_key, &table) < 0 || catalog_put_symbol(spaces->catalog, &row, &id) < 0)

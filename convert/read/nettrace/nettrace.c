@@ -1,7 +1,6 @@
 /* NetTrace v6 with the Universal providers: chunks, exports, and the traces of other Linux recorders. */
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "common/nettrace/method-names.h"
 #include "common/nettrace/reader.h"
 #include "common/nettrace/sample-profiler.h"
 #include "common/nettrace/stack-codec.h"
@@ -217,18 +216,12 @@ static int on_mapping_metadata(TraceReader *trace, NettraceEvent *event, Event *
 }
 
 static int on_symbol(TraceReader *trace, NettraceEvent *event, Event *ret) {
-        UniversalSymbol payload = universal_read_symbol(&event->payload);
-        uint32_t name;
+        UniversalSymbol payload = universal_read_symbol(&event->payload, &trace->name);
+        Symbol symbol = { .start = payload.start, .end = payload.end };
 
-        buffer_clear(&trace->name);
-        buffer_append(&trace->name, payload.name.data, payload.name.size);
-        if (!buffer_text(&trace->name))
+        if (trace->name.failed || catalog_put_symbol_name(trace->catalog, &payload.name, &symbol) < 0)
                 return -ENOMEM;
-        size_t size = method_name_drop_addresses((char *) trace->name.data, trace->name.size);
-        if (catalog_put_text(trace->catalog, (Bytes){ trace->name.data, size }, &name) < 0)
-                return -ENOMEM;
-        return address_spaces_add_symbol(trace->spaces, payload.mapping_id,
-                                         &(Symbol){ payload.start, payload.end, name });
+        return address_spaces_add_symbol(trace->spaces, payload.mapping_id, &symbol);
 }
 
 static int on_location(TraceReader *trace, NettraceEvent *event, Event *ret) {

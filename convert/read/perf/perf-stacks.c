@@ -197,11 +197,12 @@ static int move_into_module(PerfStacks *stacks, KnownFrame *frame, uint32_t host
                 return 0;
         }
 
-        const Symbol *symbol = catalog_symbol(catalog, catalog_location(catalog, frame->location)->symbol);
-        Bytes function = copy_to(&stacks->function, catalog_bytes(catalog, (uint32_t) symbol->name)),
-              path = copy_to(&stacks->module, catalog_bytes(catalog, module));
-        if (stacks->module.failed || stacks->function.failed ||
-            catalog_put_named_location(catalog, path, function, &frame->location) < 0)
+        Symbol symbol = *catalog_symbol(catalog, catalog_location(catalog, frame->location)->symbol);
+        Location location = { 0 };
+        symbol.start = symbol.end = 0;
+        if (catalog_put_mapping(catalog, &(Mapping){ .file_name = module }, &location.mapping) < 0 ||
+            catalog_put_symbol(catalog, &symbol, &location.symbol) < 0 ||
+            catalog_put_location(catalog, &location, &frame->location) < 0)
                 return -ENOMEM;
         return id_map_put_number(&stacks->inlined, key, (uint64_t) frame->location + 1);
 }

@@ -98,15 +98,21 @@ static int write_process(Announcer *announcer, KnownProcess *known) {
 }
 
 static int write_symbol(Announcer *announcer, uint64_t mapping_id, const Symbol *symbol) {
-        UniversalSymbol payload = { ++announcer->last_symbol_id, mapping_id, symbol->start, symbol->end,
-                                    catalog_bytes(announcer->catalog, (uint32_t) symbol->name) };
+        UniversalSymbol payload = { .id = ++announcer->last_symbol_id,
+                                    .mapping_id = mapping_id,
+                                    .start = symbol->start,
+                                    .end = symbol->end,
+                                    .name = catalog_symbol_name(announcer->catalog, symbol) };
         return universal_write_symbol(announcer->writer, &announcer->origin, &payload);
 }
 
 /* A location's symbol, cut down so that it can't take any other address. */
 static Symbol narrow_symbol(const Catalog *catalog, const Location *location) {
-        return (Symbol){ location->address, location->address + 1,
-                         catalog_symbol(catalog, location->symbol)->name };
+        Symbol symbol = *catalog_symbol(catalog, location->symbol);
+
+        symbol.start = location->address;
+        symbol.end = location->address + 1;
+        return symbol;
 }
 
 /* Valid until the next call. */
@@ -127,7 +133,7 @@ static SourceLocation spell_location(Announcer *announcer, const Location *locat
                 .lines = announcer->lines,
                 .line_count = lines.count,
                 .mapping = catalog_bytes(catalog, catalog_mapping(catalog, location->mapping)->file_name),
-                .symbol = catalog_bytes(catalog, (uint32_t) catalog_symbol(catalog, location->symbol)->name),
+                .symbol = catalog_symbol_name(catalog, catalog_symbol(catalog, location->symbol)),
         };
 }
 

@@ -4,7 +4,6 @@
 #include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/nettrace/dotnet-code.h"
-#include "common/nettrace/method-names.h"
 
 /* A big app has a thousand modules and tens of thousands of types. */
 #define MAX_TABLE_ENTRIES 32768
@@ -92,15 +91,12 @@ static void add_method(DotnetMethods *methods, const Origin *origin, const Code 
                 return;
         }
 
-        _cleanup_(buffer_deinit) Buffer name = { 0 };
-        method_name_pack(&(MethodName){ .return_type = { text.data, origin->return_type_bytes },
-                                        .assembly = bytes_of_text(assembly ?: DOTNET_UNKNOWN_MODULE),
-                                        .method = { text.data + origin->return_type_bytes,
-                                                    text.size - origin->return_type_bytes },
-                                        .tier = origin->tier },
-                         &name);
-        if (!name.failed)
-                code_map_add(methods->names, code, (Bytes){ name.data, name.size });
+        code_map_add_method(methods->names, code,
+                            &(SymbolName){ .function = { text.data + origin->return_type_bytes,
+                                                         text.size - origin->return_type_bytes },
+                                           .module = bytes_of_text(assembly ?: DOTNET_UNKNOWN_MODULE),
+                                           .return_type = { text.data, origin->return_type_bytes },
+                                           .tier = origin->tier });
 }
 
 static bool note_if_in_heap(DotnetMethods *methods, const Code *precompiled) {

@@ -1,6 +1,4 @@
-/* Turns the events of a .NET runtime into names of the perf map's shape:
- *
- *     RETURNTYPE [Assembly] Namespace.Type::Method(arguments)[Tier] */
+/* Turns the events of a .NET runtime into the names of its methods. */
 #pragma once
 
 #include "common/base/interner.h"
@@ -8,9 +6,9 @@
 #include "common/nettrace/v4-reader.h"
 #include "daemon/runtimes/dotnet/frames.h"
 
-/* Zeroed but for `names`, it is ready for use. */
 #define DOTNET_PRECOMPILED_TIER "PreJIT"
 
+/* Zeroed but for `names`, it is ready for use. */
 typedef struct DotnetMethods {
         CodeMap *names;
         DotnetFrames frames;

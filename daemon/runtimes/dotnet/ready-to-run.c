@@ -1,7 +1,5 @@
 #include "daemon/runtimes/dotnet/ready-to-run.h"
 
-#include "common/nettrace/method-names.h"
-#include "daemon/runtimes/dotnet/methods.h"
 #include "daemon/symbols/pe-image.h"
 
 #define MAX_STUBS 8192
@@ -168,8 +166,8 @@ static void split_tables(Image *image, Cursor *ret_types, Cursor *ret_methods) {
                                                                         index_bytes(rows[PARAM], 0)));
 }
 
-static void pack_stubs(Image *image, const LiveMapping *mapping, Bytes assembly, Buffer *batch) {
-        _cleanup_(buffer_deinit) Buffer name = { 0 }, symbol = { 0 };
+static void pack_stubs(Image *image, const LiveMapping *mapping, Buffer *batch) {
+        _cleanup_(buffer_deinit) Buffer name = { 0 };
         Cursor types, methods;
         split_tables(image, &types, &methods);
         Type type = { 0 }, next_type = read_type(image, &types);
@@ -197,19 +195,13 @@ static void pack_stubs(Image *image, const LiveMapping *mapping, Bytes assembly,
                 buffer_clear(&name);
                 buffer_printf(&name, "%s%s%s::%s(...)", space, *space ? "." : "", string_at(image, type.name),
                               string_at(image, method));
-                buffer_clear(&symbol);
-                method_name_pack(&(MethodName){ .return_type = bytes_of_text("stub"),
-                                                .assembly = assembly,
-                                                .method = { name.data, name.size },
-                                                .tier = bytes_of_text(DOTNET_PRECOMPILED_TIER) },
-                                 &symbol);
-                if (!name.failed && !symbol.failed)
-                        code_pack(batch, &code, (Bytes){ symbol.data, symbol.size });
+                if (!name.failed)
+                        code_pack(batch, &code, (Bytes){ name.data, name.size });
                 count++;
         }
 }
 
-int ready_to_run_read_stubs(int fd, const LiveMapping *mapping, Bytes assembly, Buffer *batch) {
+int ready_to_run_read_stubs(int fd, const LiveMapping *mapping, Buffer *batch) {
         _cleanup_(image_deinit) Image image = { 0 };
 
         pe_image_open(&image.pe, fd, 0);
@@ -222,6 +214,6 @@ int ready_to_run_read_stubs(int fd, const LiveMapping *mapping, Bytes assembly, 
                 return -ENOEXEC;
 
         read_table_sizes(&image);
-        pack_stubs(&image, mapping, assembly, batch);
+        pack_stubs(&image, mapping, batch);
         return buffer_status(batch);
 }

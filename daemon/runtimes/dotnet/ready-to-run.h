@@ -4,6 +4,6 @@
 
 #include "daemon/runtimes/code-map.h"
 
-/* Packs each stub's code into `batch`, with a name of the perf map's shape. The image's code is mapped at
+/* Packs each stub's code into `batch`, named `Type::Method(...)`. The image's code is mapped at
  * `mapping`. Returns -ENOEXEC if the file is not such an image. May block. */
-int ready_to_run_read_stubs(int fd, const LiveMapping *mapping, Bytes assembly, Buffer *batch);
+int ready_to_run_read_stubs(int fd, const LiveMapping *mapping, Buffer *batch);

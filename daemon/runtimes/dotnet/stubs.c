@@ -45,19 +45,21 @@ static void run(Job *job) {
         _cleanup_close_ int path_fd = open(link.text, O_PATH | O_CLOEXEC);
         _cleanup_close_ int fd = path_fd < 0 ? -1 : reopen_regular_file(path_fd);
 
-        if (fd >= 0 &&
-            ready_to_run_read_stubs(fd, mapping, dotnet_assembly_of_path(work->image.path), &work->batch) < 0)
+        if (fd >= 0 && ready_to_run_read_stubs(fd, mapping, &work->batch) < 0)
                 buffer_clear(&work->batch);
 }
 
 static void finish(Job *job) {
         StubsJob *work = (StubsJob *) job;
         Cursor rest = cursor_make(work->batch.data, work->batch.size, 0);
+        SymbolName name = { .module = dotnet_assembly_of_path(work->image.path),
+                            .return_type = bytes_of_text("stub"),
+                            .tier = bytes_of_text(DOTNET_PRECOMPILED_TIER) };
         Code code;
 
         /* They date from before all else, so a name from the runtime stays. */
-        for (Bytes name; code_unpack(&rest, &code, &name);)
-                code_map_add(&work->source->names, &code, name);
+        while (code_unpack(&rest, &code, &name.function))
+                code_map_add_method(&work->source->names, &code, &name);
         if (--work->stubs->job_count == 0)
                 work->stubs->deadline_ns = 0;
         source_unref(work->source);
