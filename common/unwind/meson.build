@@ -9,7 +9,6 @@ common_sources += files(
   'instruction-aarch64.c',
   'instruction-x86-64.c',
   'landmarks.c',
-  'managed-rows.c',
   'rows.c',
   'table-builder.c',
   'unwind-table.c',

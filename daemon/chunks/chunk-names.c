@@ -161,9 +161,9 @@ static int describe_metadata(ChunkNames *names, const Subject *subject, const Ma
                              const Binary *binary, const ElfSegment *segment, const char *advice,
                              uint64_t *ret_id) {
         const JitCode *jit = segment ? NULL : subject->sample->jit;
-        const char *assembly = file ? mapped_file_assembly_identity(file) : NULL;
+        const char *image = file ? mapped_file_image_identity(file) : NULL;
         Buffer *json = &names->scratch;
-        if (!segment && !assembly && !advice)
+        if (!segment && !image && !advice)
                 return 0;
 
         buffer_clear(json);
@@ -173,10 +173,10 @@ static int describe_metadata(ChunkNames *names, const Subject *subject, const Ma
                               "\"type\":\"ELF\",\"build_id\":\"%s\",\"p_vaddr\":\"0x%" PRIx64
                               "\",\"p_offset\":\"0x%" PRIx64 "\"",
                               binary->layout.build_id, segment->address, segment->file_offset);
-        else if (assembly)
-                buffer_append_text(json, assembly);
+        else if (image)
+                buffer_append_text(json, image);
         if (advice) {
-                buffer_printf(json, "%s\"" METADATA_KEY_ADVICE "\":", segment || assembly ? "," : "");
+                buffer_printf(json, "%s\"" METADATA_KEY_ADVICE "\":", segment || image ? "," : "");
                 text_append_json(json, bytes_of_text(advice));
         }
         if (jit) {
@@ -190,7 +190,7 @@ static int describe_metadata(ChunkNames *names, const Subject *subject, const Ma
                 return r;
         return universal_write_mapping_metadata(
                 names->writer, &subject->origin,
-                &(UniversalMappingMetadata){ *ret_id, { json->data, json->size } });
+                &(UniversalMappingMetadata){ .id = *ret_id, .symbol_json = { json->data, json->size } });
 }
 
 static int describe_native_code(ChunkNames *names, const Subject *subject, const UniversalMapping *mapping,
@@ -240,11 +240,14 @@ static bool find_name(const JitCode *jit, const CompiledFrame *frame, int64_t ti
 }
 
 static CompiledFrame locate_compiled_frame(const Binary *binary, uint64_t address, uint64_t file_offset) {
-        const MethodExtent *method = binary ? assemblies_find_method(&binary->assemblies, file_offset) : NULL;
+        const MethodExtent *method =
+                binary ? precompiled_find_method(&binary->precompiled, file_offset) : NULL;
         uint64_t bias = address - file_offset;
 
-        return method ? (CompiledFrame){ address, bias + method->start, bias + method->end }
-                      : (CompiledFrame){ address };
+        return method ? (CompiledFrame){ .address = address,
+                                         .method_start = bias + method->start,
+                                         .method_end = bias + method->end }
+                      : (CompiledFrame){ .address = address };
 }
 
 static int describe_compiled_frame(ChunkNames *names, const Subject *subject, const UniversalMapping *mapping,
@@ -296,7 +299,7 @@ static int describe_user_frame(ChunkNames *names, const Subject *subject, uint64
         if (r < 0)
                 return r;
 
-        /* A single-file .NET app has its ReadyToRun code behind the segments of its ELF file. */
+        /* An ELF file may have precompiled code behind its segments. */
         if (!segment)
                 return sample->jit
                                ? describe_compiled_frame(names, subject, &event,

@@ -1,10 +1,12 @@
 #include "daemon/chunks/stack.h"
 
-/* Files that are no ELF files, and whose code keeps frame pointers: a JIT's shared memory, and .NET's
- * ReadyToRun images. */
+#include "daemon/runtimes/runtime-files.h"
+
+/* Files that are no ELF files, and whose code keeps frame pointers: a JIT's shared memory, and a runtime's
+ * images. */
 static bool holds_generated_code(const char *path) {
         return startswith(path, "/memfd:") || startswith(path, "/dev/") || startswith(path, "/SYSV") ||
-               strcasestr(path, ".dll") || strcasestr(path, ".exe");
+               runtime_files.may_be_image(path);
 }
 
 static int find_code(const void *userdata, uint64_t address, CodeRegion *ret) {
@@ -24,14 +26,14 @@ static int find_code(const void *userdata, uint64_t address, CodeRegion *ret) {
                 return 0;
         }
 
-        /* Outside the segments lie the assemblies of a single-file .NET program. */
+        /* Outside the segments lies what a runtime has precompiled. */
         uint64_t file_offset = address - mapping->start + mapping->file_offset;
         const ElfSegment *segment = elf_layout_segment(&binary->layout, file_offset);
         if (!segment) {
                 bool is_beside_segment = elf_layout_segment(&binary->layout, mapping->file_offset);
                 *ret = (CodeRegion){ .start = is_beside_segment ? address : mapping->start,
                                      .end = is_beside_segment ? address + 1 : mapping->end,
-                                     .table = binary->assemblies.unwind,
+                                     .table = binary->precompiled.unwind,
                                      .bias = address - file_offset,
                                      .is_precompiled = true };
                 return 0;

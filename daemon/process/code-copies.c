@@ -9,6 +9,7 @@
 #include "common/base/paths.h"
 #include "common/base/text.h"
 #include "common/elf/elf-file.h"
+#include "daemon/runtimes/runtime-files.h"
 
 #define HUGE_PAGE_BYTES (2 * MIB)
 /* So many pieces of a copy are compared, from its first to its last. */
@@ -65,10 +66,10 @@ static bool is_nameless(const MappingReport *report) {
                startswith(report->path, "/dev/zero") || startswith(report->path, "/SYSV");
 }
 
-/* A file on hugetlbfs may have any name. .NET's JIT has thousands of mappings, and no copy. */
+/* A file on hugetlbfs may have any name. A JIT's heap has thousands of mappings, and no copy. */
 bool mapping_may_hold_copy(const MappingReport *report) {
         return (is_nameless(report) || (report->start | report->end) % HUGE_PAGE_BYTES == 0) &&
-               !startswith(report->path, "/memfd:doublemapper");
+               !runtime_files.is_code_heap(report->path);
 }
 
 static uint64_t page_floor(uint64_t address) {

@@ -69,7 +69,7 @@ static void narrate_file(Narrator *narrator, const LiveProcess *process, const M
         if (binary)
                 log_process(process->pid, "read %s: %zu symbols, %s unwind table", source->path,
                             binary->symbols.symbols.count,
-                            binary->unwind || binary->assemblies.unwind ? "an" : "no");
+                            binary->unwind || binary->precompiled.unwind ? "an" : "no");
         else
                 log_process(process->pid, "did not read %s: %s", source->path,
                             mapped_file_advice(source->file) ?: "it is no binary");

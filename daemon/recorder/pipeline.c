@@ -2,6 +2,7 @@
 
 #include "daemon/process/intake.h"
 #include "daemon/recorder/narrator.h"
+#include "daemon/runtimes/runtime-files.h"
 
 #define CROWDED_BYTES (2 * MIB)
 /* Even samples that are old, as after the daemon was stopped, wait this long. */
@@ -43,7 +44,8 @@ int pipeline_new(const Services *services, Runtimes *runtimes, Chunker *chunker,
         if (!pipeline || intake_new(services->errands, services->files, runtimes, &pipeline->intake) < 0)
                 return -ENOMEM;
 
-        mapped_files_set_detector(services->files, runtimes_detect);
+        mapped_files_set_readers(services->files,
+                                 (FileReaders){ .detect = runtimes_detect, .files = &runtime_files });
         pipeline->services = services;
         pipeline->runtimes = runtimes;
         pipeline->chunker = chunker;

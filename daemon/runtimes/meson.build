@@ -10,6 +10,7 @@ daemon_sources += files(
   'perf-map.c',
   'python-trampolines.c',
   'runtime-events.c',
+  'runtime-files.c',
   'runtimes.c',
   'source.c',
   'table.c',

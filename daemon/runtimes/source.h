@@ -29,10 +29,11 @@ typedef struct Clue {
 typedef struct RuntimeSource RuntimeSource;
 typedef struct Interpreter Interpreter;
 
-/* Any member may be left out, but one that opens sources needs `size_bytes`. All but `binary` are called on
- * the main thread. */
+/* Any member may be left out, but one that opens sources needs `size_bytes`. All but `files` and `binary` are
+ * called on the main thread. */
 typedef struct Runtime {
-        const char *name; /* for the debug log */
+        const char *name;          /* for the debug log */
+        const RuntimeFiles *files; /* its images, whichever process maps them */
         const Interpreter *interpreter;
 
         /* Detecting. A process is attached to when a clue is recognized, or when a walk reaches the binary.

@@ -18,12 +18,12 @@ Binary *binary_new_bare(const ElfFile *file) {
         return binary;
 }
 
-int binary_gather(ElfFile *file, ElfFile *debug_file, RuntimeDetector *detect, Binary **ret) {
+int binary_gather(ElfFile *file, ElfFile *debug_file, FileReaders readers, Binary **ret) {
         _cleanup_(binary_unrefp) Binary *binary = binary_new_bare(file);
         if (!binary)
                 return -ENOMEM;
 
-        int r = assemblies_read_bundle(file, &binary->assemblies);
+        int r = readers.files ? readers.files->read_precompiled(file->fd, file, &binary->precompiled) : 0;
         if (r < 0)
                 return r;
         r = elf_symbols_add(file, debug_file, &binary->symbols);
@@ -31,7 +31,7 @@ int binary_gather(ElfFile *file, ElfFile *debug_file, RuntimeDetector *detect, B
                 return r;
         binary->stripped = r == 0;
         binary->damaged = file->damaged;
-        binary->runtime = detect ? detect(file, &binary->runtime_facts) : NULL;
+        binary->runtime = readers.detect ? readers.detect(file, &binary->runtime_facts) : NULL;
         if (binary->runtime_facts.failed)
                 return -ENOMEM;
 
@@ -39,7 +39,7 @@ int binary_gather(ElfFile *file, ElfFile *debug_file, RuntimeDetector *detect, B
                 hash_bytes(&binary->layout, sizeof binary->layout, hash_seed()),
                 symbol_table_digest(&binary->symbols, hash_seed()),
                 unwind_table_digest(file, debug_file, hash_seed()),
-                binary->assemblies.digest,
+                binary->precompiled.digest,
                 (uintptr_t) binary->runtime,
                 hash_bytes(binary->runtime_facts.data, binary->runtime_facts.size, hash_seed()),
                 binary->stripped,
@@ -67,7 +67,7 @@ int binary_load(int fd, Binary **ret) {
         int r = elf_file_open(fd, &file);
         if (r < 0)
                 return r;
-        r = binary_gather(file, NULL, NULL, &binary);
+        r = binary_gather(file, NULL, (FileReaders){ 0 }, &binary);
         if (r < 0)
                 return r;
         r = binary_build(binary, file, NULL);
@@ -77,18 +77,18 @@ int binary_load(int fd, Binary **ret) {
         return 0;
 }
 
-int binary_load_image(int fd, Binary **ret) {
+int binary_load_image(int fd, const RuntimeFiles *files, Binary **ret) {
         _cleanup_(binary_unrefp) Binary *binary = calloc(1, sizeof *binary);
         if (!binary)
                 return -ENOMEM;
 
         binary->references = 1;
-        int r = assemblies_read_image(fd, &binary->assemblies);
+        int r = files->read_precompiled(fd, NULL, &binary->precompiled);
         if (r < 0)
                 return r;
-        if (binary->assemblies.methods.count == 0)
+        if (binary->precompiled.methods.count == 0)
                 return -ENOEXEC;
-        binary->digest = binary->assemblies.digest;
+        binary->digest = binary->precompiled.digest;
         *ret = TAKE_PTR(binary);
         return 0;
 }
@@ -104,7 +104,7 @@ void binary_unref(Binary *binary) {
         symbol_table_deinit(&binary->symbols);
         packed_names_deinit(&binary->packed_names);
         unwind_table_free(binary->unwind);
-        assemblies_deinit(&binary->assemblies);
+        precompiled_deinit(&binary->precompiled);
         buffer_deinit(&binary->runtime_facts);
         free(binary);
 }
@@ -140,5 +140,5 @@ const char *binary_symbol_name(const Binary *binary, const CodeSymbol *symbol, B
 size_t binary_memory_bytes(const Binary *binary) {
         return sizeof *binary + symbol_table_memory_bytes(&binary->symbols) +
                packed_names_memory_bytes(&binary->packed_names) + unwind_table_memory_bytes(binary->unwind) +
-               assemblies_memory_bytes(&binary->assemblies) + binary->runtime_facts.capacity;
+               precompiled_memory_bytes(&binary->precompiled) + binary->runtime_facts.capacity;
 }

@@ -8,7 +8,6 @@
 #include "common/base/paths.h"
 #include "common/base/quota.h"
 #include "daemon/symbols/debug-file.h"
-#include "daemon/symbols/pe-image.h"
 #include "daemon/symbols/vdso.h"
 
 /* Reading such a file makes the daemon's peak, which memory that is already free should not add to. */
@@ -67,7 +66,7 @@ static int get_binary(BinaryCache *cache, const LoadRequest *request, const Quot
                 return r;
 
         _cleanup_(binary_unrefp) Binary *gathered = NULL;
-        r = binary_gather(file, debug_file, request->detect, &gathered);
+        r = binary_gather(file, debug_file, request->readers, &gathered);
         if (r < 0 || quota->was_refused)
                 return r;
 
@@ -115,7 +114,7 @@ static LoadResult load_image(BinaryCache *cache, const LoadRequest *request, Quo
 
         if (!binary) {
                 quota_impose(quota);
-                int r = binary_load_image(fd, &binary);
+                int r = binary_load_image(fd, request->readers.files, &binary);
                 quota_impose(NULL);
                 if (r >= 0 && !quota->was_refused && !file_was_rewritten(fd, &request->status)) {
                         binary = binary_cache_share(cache, binary);
@@ -124,7 +123,7 @@ static LoadResult load_image(BinaryCache *cache, const LoadRequest *request, Quo
                         binary_unref(TAKE_PTR(binary));
         }
         return (LoadResult){ .binary = binary,
-                             .assembly_identity = pe_image_identify(fd),
+                             .image_identity = request->readers.files->identify(fd),
                              .lacked_room = quota->was_refused };
 }
 
@@ -140,7 +139,7 @@ static LoadResult load(BinaryCache *cache, const LoadRequest *request, Quota *qu
         Binary *binary = NULL;
         int r = elf_file_open(fd, &file);
         if (r == -ENOEXEC)
-                return load_image(cache, request, quota, fd);
+                return request->readers.files ? load_image(cache, request, quota, fd) : (LoadResult){ 0 };
         if (r == -EBADMSG)
                 return (LoadResult){ .advice = sentence("the file is damaged") };
         if (r >= 0)
@@ -151,8 +150,8 @@ static LoadResult load(BinaryCache *cache, const LoadRequest *request, Quota *qu
                 quota_impose(NULL);
         }
         if (quota->was_refused)
-                return (LoadResult){ binary_new_bare(file),
-                                     sentence("its tables do not fit the daemon's MaxMemory"),
+                return (LoadResult){ .binary = binary_new_bare(file),
+                                     .advice = sentence("its tables do not fit the daemon's MaxMemory"),
                                      .lacked_room = true };
         if (r < 0) {
                 errno = -r;
@@ -163,7 +162,7 @@ static LoadResult load(BinaryCache *cache, const LoadRequest *request, Quota *qu
                 binary_cache_release(cache, binary);
                 return (LoadResult){ .advice = sentence("the file was overwritten while it was read") };
         }
-        return (LoadResult){ binary, advise(binary, &debug) };
+        return (LoadResult){ .binary = binary, .advice = advise(binary, &debug) };
 }
 
 static bool grant(void *cache, size_t bytes) {
@@ -171,7 +170,7 @@ static bool grant(void *cache, size_t bytes) {
 }
 
 LoadResult file_load(BinaryCache *cache, const LoadRequest *request) {
-        Quota quota = { grant, cache };
+        Quota quota = { .grant = grant, .userdata = cache };
 
         if (request->status.stx_size >= LARGE_FILE_BYTES)
                 memory_give_back();

@@ -12,15 +12,15 @@ typedef struct LoadRequest {
         struct statx status; /* if the file has changed since, there is no binary */
         const Root *root;    /* NULL for our own */
         const char *path;
-        RuntimeDetector *detect;
+        FileReaders readers;
 } LoadRequest;
 
 /* The caller owns these, and any may be NULL. */
 typedef struct LoadResult {
         Binary *binary;
         char *advice;
-        char *assembly_identity; /* from pe_image_identify() */
-        bool lacked_room;        /* the binary is bare */
+        char *image_identity; /* from a runtime */
+        bool lacked_room;     /* the binary is bare */
 } LoadResult;
 
 /* Slow: for a worker thread. */

@@ -19,9 +19,6 @@
 /* The pause before another try at a file that found no room doubles from the one to the other. */
 #define MIN_RETRY_PAUSE_NS (4 * NS_PER_SEC)
 #define MAX_RETRY_PAUSE_NS (3600 * NS_PER_SEC)
-/* Where .NET's JIT writes: no tables are to be had there, and its mappings are split too often to be found.
- */
-#define DOTNET_CODE_HEAP "/memfd:doublemapper"
 #define DELETED_SUFFIX " (deleted)"
 
 struct MappedFiles {
@@ -32,7 +29,7 @@ struct MappedFiles {
         IdMap by_view, by_mapping;
         Roots roots;
         BinaryCache *cache;
-        RuntimeDetector *detect;
+        FileReaders readers;
         MappedFile *vdso;
         size_t loading_count, overdue_count;
         int64_t tended_ns; /* a clock that costs nothing to read */
@@ -91,8 +88,8 @@ int mapped_files_new(Workers *workers, Errands *errands, MemoryBudget *budget, M
         return 0;
 }
 
-void mapped_files_set_detector(MappedFiles *files, RuntimeDetector *detect) {
-        files->detect = detect;
+void mapped_files_set_readers(MappedFiles *files, FileReaders readers) {
+        files->readers = readers;
 }
 
 void mapped_files_free(MappedFiles *files) {
@@ -145,7 +142,7 @@ static void unload(MappedFile *file) {
 
         binary_cache_release(file->files->cache, loaded.binary);
         free(loaded.advice);
-        free(loaded.assembly_identity);
+        free(loaded.image_identity);
         file->state = FILE_UNREAD;
         file->tried_tid = 0;
 }
@@ -263,7 +260,11 @@ static MappedFile *admit(MappedFile *file, MappedFile *known) {
 int mapped_files_open(MappedFiles *files, uint32_t tid, const MappingReport *report, MappedFile **ret) {
         if (vdso_is_like_ours(report))
                 return open_vdso(files, ret);
-        if (report->inode == 0 || report->path[0] != '/' || startswith(report->path, DOTNET_CODE_HEAP)) {
+
+        /* A code heap's mappings are split too often to be found. */
+        const RuntimeFiles *runtimes = files->readers.files;
+        if (report->inode == 0 || report->path[0] != '/' ||
+            (runtimes && runtimes->is_code_heap(report->path))) {
                 *ret = NULL;
                 return 0;
         }
@@ -369,7 +370,7 @@ static void start_loading(MappedFile *file) {
                                         .status = file->status,
                                         .root = file->root,
                                         .path = file->path,
-                                        .detect = files->detect } };
+                                        .readers = files->readers } };
         file->references++;
         file->state = FILE_LOADING;
         file->job = &load->job;
@@ -448,6 +449,6 @@ const char *mapped_file_advice(const MappedFile *file) {
         return file->loaded.advice;
 }
 
-const char *mapped_file_assembly_identity(const MappedFile *file) {
-        return file->loaded.assembly_identity;
+const char *mapped_file_image_identity(const MappedFile *file) {
+        return file->loaded.image_identity;
 }

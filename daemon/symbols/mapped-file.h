@@ -19,7 +19,7 @@ int mapped_files_new(Workers *workers, Errands *errands, MemoryBudget *budget, M
 void mapped_files_free(MappedFiles *files);
 
 /* Before the first file is opened. */
-void mapped_files_set_detector(MappedFiles *files, RuntimeDetector *detect);
+void mapped_files_set_readers(MappedFiles *files, FileReaders readers);
 
 /* To be called about once a second. If memory is short, it unloads the files that have long had no sample. */
 void mapped_files_tend(MappedFiles *files);
@@ -42,5 +42,5 @@ int mapped_file_get_binary(MappedFile *file, const Binary **ret);
 /* A sentence on what would name the file's addresses that have no name, or NULL. */
 const char *mapped_file_advice(const MappedFile *file);
 
-/* Of a ReadyToRun assembly that has been read, the members of its mappings' metadata; else NULL. */
-const char *mapped_file_assembly_identity(const MappedFile *file);
+/* Of a runtime's image that has been read, the members of its mappings' metadata; else NULL. */
+const char *mapped_file_image_identity(const MappedFile *file);

@@ -1,5 +1,4 @@
 daemon_sources += files(
-  'assemblies.c',
   'binary-cache.c',
   'binary.c',
   'debug-file.c',
@@ -12,7 +11,7 @@ daemon_sources += files(
   'kernel-symbols.c',
   'mapped-file.c',
   'packed-names.c',
-  'pe-image.c',
+  'precompiled.c',
   'readable-names.c',
   'roots.c',
   'vdso.c',

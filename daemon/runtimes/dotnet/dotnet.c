@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "daemon/base/debug-log.h"
+#include "daemon/runtimes/dotnet/assemblies.h"
 #include "daemon/runtimes/dotnet/channel.h"
 #include "daemon/runtimes/dotnet/ipc.h"
 #include "daemon/runtimes/dotnet/methods.h"
@@ -30,8 +31,6 @@
 #define MAX_CHAIN_FRAMES 128
 /* A native library may change how SIGPIPE is handled at any time. */
 #define SIGPIPE_CHECK_NS (5 * NS_PER_SEC)
-/* Other executable memory may be another compiler's, such as that of a library for regular expressions. */
-#define DOUBLE_MAPPED "/memfd:doublemapper"
 
 typedef struct Dotnet {
         RuntimeSource source;
@@ -258,7 +257,7 @@ static void mapped(RuntimeSource *source, const LiveMapping *mapping) {
         } else if (is_generated_code(path))
                 code_map_add(&dotnet->methods.heaps,
                              &(Code){ .start = mapping->start, .size = mapping->end - mapping->start },
-                             bytes_of_text(startswith(path, DOUBLE_MAPPED) ? DOUBLE_MAPPED : ""));
+                             bytes_of_text(startswith(path, DOTNET_CODE_HEAP) ? DOTNET_CODE_HEAP : ""));
 }
 
 static bool has_managed_frame(const Dotnet *dotnet, const CapturedFrame *frames, size_t count) {
@@ -369,7 +368,7 @@ static bool find_rule(RuntimeSource *source, const RuleQuery *query, FrameRule *
         if (!dotnet->knows_all_methods || query->time_ns > dotnet->settled_ns ||
             dotnet->methods.has_precompiled_in_heap ||
             !code_map_find(&dotnet->methods.heaps, query->address, 0, &heap) ||
-            !streq(heap.name, DOUBLE_MAPPED))
+            !streq(heap.name, DOTNET_CODE_HEAP))
                 return false;
         *ret = (FrameRule){ .kind = RULE_STUB };
         return true;
@@ -377,6 +376,7 @@ static bool find_rule(RuntimeSource *source, const RuleQuery *query, FrameRule *
 
 const Runtime dotnet_runtime = {
         .name = ".NET",
+        .files = &dotnet_files,
         .size_bytes = sizeof(Dotnet),
         .recognizes = is_dotnet_clue,
         .open = open_dotnet,

@@ -3,7 +3,7 @@
  * zeroed set is empty. */
 #pragma once
 
-#include "common/unwind/managed-rows.h"
+#include "daemon/runtimes/dotnet/managed-rows.h"
 #include "daemon/runtimes/source.h"
 
 typedef struct CompiledMethod {

@@ -1,6 +1,6 @@
 #include "daemon/runtimes/dotnet/ready-to-run.h"
 
-#include "daemon/symbols/pe-image.h"
+#include "daemon/runtimes/dotnet/pe-image.h"
 
 #define MAX_STUBS 8192
 #define MAX_STRING_BYTES 512

@@ -1,8 +1,8 @@
-#include "daemon/symbols/assemblies.h"
+#include "daemon/runtimes/dotnet/assemblies.h"
 
 #include "common/unwind/table-builder.h"
+#include "daemon/runtimes/dotnet/pe-image.h"
 #include "daemon/symbols/file-window.h"
-#include "daemon/symbols/pe-image.h"
 
 #define WINDOW_BYTES (64 * KIB)
 /* Functions share their information, so it is read in no order; the core library's spans about 2 MiB. */
@@ -25,20 +25,15 @@ static const uint8_t bundle_signature[] = { 0x8b, 0x12, 0x02, 0xb9, 0x6a, 0x61, 
                                             0x33, 0x18, 0xee, 0x3b, 0x2d, 0xce, 0x24, 0xb3, 0x6a, 0xae };
 
 typedef struct Reading {
-        Assemblies assemblies;
+        Precompiled assemblies;
         TableBuilder builder;
         FileWindow code, clauses;
         ManagedRows rows;
         uint64_t read_bytes;
 } Reading;
 
-void assemblies_deinit(Assemblies *assemblies) {
-        ARRAY_DEINIT(&assemblies->methods);
-        unwind_table_free(TAKE_PTR(assemblies->unwind));
-}
-
 static void reading_deinit(Reading *reading) {
-        assemblies_deinit(&reading->assemblies);
+        precompiled_deinit(&reading->assemblies);
         table_builder_deinit(&reading->builder);
         file_window_deinit(&reading->code);
         file_window_deinit(&reading->clauses);
@@ -50,8 +45,8 @@ static int reading_init(Reading *reading, int fd) {
         return table_builder_init(&reading->builder, ARCHITECTURE_X86_64, 0, UINT32_MAX);
 }
 
-static int reading_finish(Reading *reading, Assemblies *ret) {
-        Assemblies *assemblies = &reading->assemblies;
+static int reading_finish(Reading *reading, Precompiled *ret) {
+        Precompiled *assemblies = &reading->assemblies;
 
         table_builder_end_layer(&reading->builder, LAYER_OVERRIDES);
         if (reading->builder.failed)
@@ -131,7 +126,7 @@ static void add_rules(Reading *reading, Cursor info, const MethodExtent *method,
 
 static void add_image(Reading *reading, uint64_t image_start) {
         _cleanup_(pe_image_deinit) PeImage image = { 0 };
-        Assemblies *assemblies = &reading->assemblies;
+        Precompiled *assemblies = &reading->assemblies;
 
         pe_image_open(&image, reading->code.fd, image_start);
         Cursor functions = pe_image_read_native_section(&image, NATIVE_FUNCTIONS);
@@ -171,7 +166,7 @@ static void add_image(Reading *reading, uint64_t image_start) {
         }
 }
 
-int assemblies_read_image(int fd, Assemblies *ret) {
+static int read_image(int fd, Precompiled *ret) {
         _cleanup_(reading_deinit) Reading reading = { 0 };
         int r = reading_init(&reading, fd);
         if (r < 0)
@@ -221,7 +216,7 @@ static void add_bundled_images(Reading *reading, Cursor manifest) {
         }
 }
 
-int assemblies_read_bundle(ElfFile *file, Assemblies *ret) {
+static int read_bundle(ElfFile *file, Precompiled *ret) {
         _cleanup_(reading_deinit) Reading reading = { 0 };
         _cleanup_(file_window_deinit) FileWindow manifest = { .fd = file->fd, .block_bytes = WINDOW_BYTES };
         uint64_t offset = find_manifest(file);
@@ -235,20 +230,21 @@ int assemblies_read_bundle(ElfFile *file, Assemblies *ret) {
         return reading_finish(&reading, ret);
 }
 
-static int compare_to_extent(const void *offset, const void *extent) {
-        const uint64_t *x = offset;
-        const MethodExtent *y = extent;
-        return *x < y->start ? -1 : *x >= y->end;
+static int read_assemblies(int fd, ElfFile *file, Precompiled *ret) {
+        return file ? read_bundle(file, ret) : read_image(fd, ret);
 }
 
-const MethodExtent *assemblies_find_method(const Assemblies *assemblies, uint64_t file_offset) {
-        if (assemblies->methods.count == 0)
-                return NULL;
-        return bsearch(&file_offset, assemblies->methods.items, assemblies->methods.count,
-                       sizeof(MethodExtent), compare_to_extent);
+static bool may_be_assembly(const char *path) {
+        return strcasestr(path, ".dll") || strcasestr(path, ".exe");
 }
 
-size_t assemblies_memory_bytes(const Assemblies *assemblies) {
-        return assemblies->methods.capacity * sizeof(MethodExtent) +
-               unwind_table_memory_bytes(assemblies->unwind);
+static bool is_code_heap(const char *path) {
+        return startswith(path, DOTNET_CODE_HEAP);
 }
+
+const RuntimeFiles dotnet_files = {
+        .read_precompiled = read_assemblies,
+        .identify = pe_image_identify,
+        .may_be_image = may_be_assembly,
+        .is_code_heap = is_code_heap,
+};

@@ -1,4 +1,4 @@
-#include "daemon/symbols/pe-image.h"
+#include "daemon/runtimes/dotnet/pe-image.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
  * damaged comes as an empty cursor, and all cursors last as long as the image. */
 #pragma once
 
-#include "common/unwind/managed-rows.h"
+#include "daemon/runtimes/dotnet/managed-rows.h"
 
 #define PE_MAX_SECTIONS 16
 

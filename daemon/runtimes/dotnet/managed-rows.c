@@ -1,4 +1,4 @@
-#include "common/unwind/managed-rows.h"
+#include "daemon/runtimes/dotnet/managed-rows.h"
 
 #define WORD_BYTES 8
 #define MAX_FRAME_WORDS ((1U << 19) - 1)
