@@ -1,20 +1,9 @@
 /* A JIT that forks: its child runs a loop that the parent generated, on request. With the argument `late`, it
  * forks only at the first request. Afterwards the parent names that address anew, as for other code. */
-#include <string.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "workload.h"
-
-#define PAGE_BYTES 4096
-
-/* Counts its argument down. */
-#if defined(__x86_64__)
-static const uint8_t loop[] = { 0x48, 0xff, 0xcf, 0x75, 0xfb, 0xc3 }; /* dec rdi; jnz; ret */
-#else
-static const uint32_t loop[] = { 0xf1000400, 0x54ffffe1, 0xd65f03c0 }; /* subs x0, x0, 1; b.ne; ret */
-#endif
+#include "jit.h"
 
 static void name_code(const void *code, const char *name) {
         char path[32];
@@ -27,12 +16,7 @@ static void name_code(const void *code, const char *name) {
 }
 
 int main(int argc, char **argv) {
-        char *code = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS,
-                          -1, 0);
-        if (code == MAP_FAILED)
-                abort();
-        memcpy(code, loop, sizeof loop);
-        __builtin___clear_cache(code, code + sizeof loop);
+        char *code = generate_loop();
         name_code(code, "inherited");
 
         uint64_t cpu_ns;
@@ -45,8 +29,6 @@ int main(int argc, char **argv) {
                 return wait(NULL) < 0;
         }
 
-        while (await_request(&cpu_ns))
-                for (uint64_t end_ns = thread_cpu_ns() + cpu_ns; thread_cpu_ns() < end_ns;)
-                        ((void (*)(uint64_t)) code)(STEPS_BETWEEN_CLOCK_READS);
+        run_on_request(code);
         return 0;
 }

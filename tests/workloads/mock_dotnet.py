@@ -19,7 +19,7 @@ from harness.jit_files import RUNTIME, event_stream, ipc_reply, method_event, mo
 
 UNKNOWN_COMMAND = struct.pack("<I", 0x80131385)
 SET_THREAD_NAME = 15
-# The loops of jit_writer.c.
+# The loops of jit.h.
 LOOPS = {"x86_64": "48ffcf75fbc3", "aarch64": "000400f1e1ffff54c0035fd6"}
 
 
