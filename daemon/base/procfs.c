@@ -13,6 +13,7 @@
 /* A status file lists up to 65536 groups, and a children file any number of pids. */
 #define MAX_FILE_BYTES (4 * MIB)
 #define PF_EXITING 4
+#define PF_FORKNOEXEC 0x40
 #define INITIAL_PID_NAMESPACE_INODE 0xeffffffcU
 
 typedef struct MapsReading {
@@ -90,30 +91,43 @@ uint32_t procfs_living_thread(uint32_t pid, uint32_t tid) {
         return tid;
 }
 
-int procfs_read_use(uint32_t id, ProcessUse *ret) {
+int procfs_read_stat(uint32_t id, ProcessStat *ret) {
         enum {
-                NAME = 2,
+                STATE = 3, /* counted from 1 */
+                PARENT = 4,
                 FLAGS = 9,
                 USER_TIME = 14,
                 CHILDREN_SYSTEM_TIME = 17,
+                START_TIME = 22,
                 CODE_START = 26,
-                CODE_END
+                CODE_END = 27,
+                STACK_START = 28,
         };
         _cleanup_free_ char *text = NULL;
         int r = read_proc_file(proc_path(id, "stat"), &text);
         if (r < 0)
                 return r;
 
-        uint64_t fields[CODE_END + 1] = { 0 }, ticks = 0;
-        const char *rest = strrchr(text, ')');
-        for (size_t i = NAME + 1; i < ELEMENTSOF(fields) && rest && (rest = strchr(rest, ' ')); i++)
+        /* The name may hold spaces and brackets. */
+        const char *name = strchr(text, '('), *name_end = strrchr(text, ')'), *rest = name_end;
+        uint64_t fields[STACK_START + 1] = { 0 }, ticks = 0;
+        for (size_t i = STATE; i < ELEMENTSOF(fields) && rest && (rest = strchr(rest, ' ')); i++)
                 fields[i] = strtoull(++rest, NULL, 10);
+        if (!name || !rest)
+                return -EBADMSG;
+
         for (size_t i = USER_TIME; i <= CHILDREN_SYSTEM_TIME; i++)
                 ticks += fields[i];
-        *ret = (ProcessUse){ .is_exiting = fields[FLAGS] & PF_EXITING,
-                             .cpu_ns = (int64_t) ticks * (NS_PER_SEC / sysconf(_SC_CLK_TCK)),
-                             .code_start = fields[CODE_START],
-                             .code_end = fields[CODE_END] };
+        *ret = (ProcessStat){ .name = comm_make(name + 1, (size_t) (name_end - name - 1)),
+                              .is_runnable = startswith(name_end, ") R"),
+                              .is_exiting = fields[FLAGS] & PF_EXITING,
+                              .is_forked = fields[FLAGS] & PF_FORKNOEXEC,
+                              .parent_pid = (uint32_t) fields[PARENT],
+                              .cpu_ns = (int64_t) ticks * (NS_PER_SEC / sysconf(_SC_CLK_TCK)),
+                              .start_ticks = fields[START_TIME],
+                              .code_start = fields[CODE_START],
+                              .code_end = fields[CODE_END],
+                              .stack_start = fields[STACK_START] };
         return 0;
 }
 

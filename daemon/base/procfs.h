@@ -65,13 +65,19 @@ uint32_t procfs_living_thread(uint32_t pid, uint32_t tid);
 
 int procfs_read_facts(uint32_t pid, ProcessFacts *ret);
 
-typedef struct ProcessUse {
-        bool is_exiting;               /* its main thread */
-        int64_t cpu_ns;                /* with the children that it has waited for */
-        uint64_t code_start, code_end; /* of the program, as it was loaded */
-} ProcessUse;
+/* What its stat file tells. Of the threads, it speaks for the one that was asked for. */
+typedef struct ProcessStat {
+        Comm name;
+        bool is_runnable, is_exiting;
+        bool is_forked; /* and has executed nothing since */
+        uint32_t parent_pid;
+        int64_t cpu_ns;       /* with the children that it has waited for */
+        uint64_t start_ticks; /* since boot */
+        /* Of the program, as it was loaded. The last is 0 if it has exited, or may not be read. */
+        uint64_t code_start, code_end, stack_start;
+} ProcessStat;
 
-int procfs_read_use(uint32_t id, ProcessUse *ret);
+int procfs_read_stat(uint32_t id, ProcessStat *ret);
 
 /* The inode of the daemon's pid namespace; 0 for the host's. */
 uint32_t procfs_own_pid_namespace(void);

@@ -1,11 +1,8 @@
 #include "daemon/base/watched-thread.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-
 #include "common/base/clock.h"
-#include "common/base/io.h"
 #include "common/base/thread.h"
+#include "daemon/base/procfs.h"
 
 static void *enter(void *userdata) {
         WatchedThread *thread = userdata;
@@ -21,12 +18,8 @@ int watched_thread_start(WatchedThread *thread, void (*run)(void *userdata), voi
 }
 
 static bool is_runnable(int tid) {
-        _cleanup_free_ char *text = NULL;
-        char path[64];
-
-        (void) snprintf(path, sizeof path, "/proc/self/task/%d/stat", tid);
-        const char *name_end = read_text_file(AT_FDCWD, path, MIB, &text) < 0 ? NULL : strrchr(text, ')');
-        return tid == 0 || (name_end && startswith(name_end, ") R"));
+        ProcessStat stat;
+        return tid == 0 || (procfs_read_stat((uint32_t) tid, &stat) >= 0 && stat.is_runnable);
 }
 
 int64_t watched_thread_blocked_ns(WatchedThread *thread) {

@@ -201,14 +201,14 @@ static int compare_with_file_above(Surveying *surveying, const MappingReport *or
 
 /* libhugetlbfs moves the program's data too, and leaves nothing of its file. */
 static int compare_with_program(Surveying *surveying) {
-        ProcessUse use;
+        ProcessStat stat;
         size_t kept = 0;
-        if (procfs_read_use(surveying->tid, &use) < 0)
+        if (procfs_read_stat(surveying->tid, &stat) < 0)
                 return 0;
 
         ARRAY_FOREACH(suspect, &surveying->suspects)
-                if (!suspect->is_explained && suspect->range.start < use.code_end &&
-                    use.code_start < suspect->range.end)
+                if (!suspect->is_explained && suspect->range.start < stat.code_end &&
+                    stat.code_start < suspect->range.end)
                         surveying->suspects.items[kept++] = *suspect;
         surveying->suspects.count = kept;
         if (kept == 0)
@@ -224,7 +224,7 @@ static int compare_with_program(Surveying *surveying) {
                 return 0;
 
         const MappingReport origin = { .device = status.st_dev, .inode = status.st_ino, .path = path };
-        return compare(surveying, 0, file, use.code_start - file->layout.code[0].address, &origin);
+        return compare(surveying, 0, file, stat.code_start - file->layout.code[0].address, &origin);
 }
 
 static int take_mapping(Surveying *surveying, const MappingReport *report, bool is_executable) {

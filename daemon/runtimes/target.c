@@ -11,30 +11,19 @@
 #define MAX_STATUS_BYTES MIB
 /* The kernel allows 6 MiB for arguments and environment together. */
 #define MAX_ENVIRONMENT_BYTES (6 * MIB)
-/* Fields of the stat file, counted from 1. */
-#define NAME_FIELD 2
-#define START_TIME_FIELD 22
 
 static uint64_t tick_ns(void) {
         return (uint64_t) (NS_PER_SEC / sysconf(_SC_CLK_TCK));
 }
 
 static int read_stat(Target *target) {
-        _cleanup_free_ char *text = NULL;
-        int r = read_text_file(AT_FDCWD, proc_path(target->pid, "stat").text, MAX_STATUS_BYTES, &text);
+        ProcessStat stat;
+        int r = procfs_read_stat(target->pid, &stat);
         if (r < 0)
                 return r;
 
-        const char *name = strchr(text, '('), *field = strrchr(text, ')');
-        if (!name || !field)
-                return -EBADMSG;
-        target->name = comm_make(name + 1, (size_t) (field - name - 1));
-        for (int number = NAME_FIELD; field && number < START_TIME_FIELD; number++)
-                field = strchr(field + 1, ' ');
-        if (!field)
-                return -EBADMSG;
-
-        target->start_ticks = strtoull(field, NULL, 10);
+        target->name = stat.name;
+        target->start_ticks = stat.start_ticks;
         /* Unsigned, as the kernel has it: a start before our namespace's boot time wraps around. */
         int64_t age_ns = clock_to_local_ns(CLOCK_BOOTTIME, clock_now_ns(CLOCK_BOOTTIME)) -
                          (int64_t) (target->start_ticks * tick_ns());

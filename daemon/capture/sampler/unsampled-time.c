@@ -12,23 +12,23 @@ void unsampled_time_deinit(UnsampledTime *time) {
 }
 
 static int add_cpu_time(uint32_t pid, void *userdata, Error *error) {
-        ProcessUse use;
+        ProcessStat stat;
 
-        if (procfs_read_use(pid, &use) >= 0)
-                *(int64_t *) userdata += use.cpu_ns;
+        if (procfs_read_stat(pid, &stat) >= 0)
+                *(int64_t *) userdata += stat.cpu_ns;
         return 0;
 }
 
 /* The kernel reports an exit when it takes a process's events away. It does so too when another thread
  * executes a program and takes the main one's place; but then an exec follows. */
 void unsampled_time_observe(UnsampledTime *time, const CapturedRecord *record) {
-        ProcessUse use;
+        ProcessStat stat;
 
         if (record->kind == RECORD_EXEC)
                 (void) id_map_put_number(&time->exec_ns_by_pid, record->pid, (uint64_t) record->time_ns);
         if (record->kind == RECORD_EXIT && record->tid == record->pid &&
-            procfs_read_use(record->pid, &use) >= 0 && !use.is_exiting)
-                (void) ARRAY_APPEND(&time->escapees, (Escapee){ record->pid, record->time_ns, use.cpu_ns });
+            procfs_read_stat(record->pid, &stat) >= 0 && !stat.is_exiting)
+                (void) ARRAY_APPEND(&time->escapees, (Escapee){ record->pid, record->time_ns, stat.cpu_ns });
 }
 
 /* Returns whether it is still there. */
@@ -41,7 +41,7 @@ static bool measure_escapee(UnsampledTime *time, Escapee *escapee) {
         time->escaped_ns += MAX(cpu_ns - escapee->cpu_ns, 0);
         time->new_escapees += !TAKE_GENERIC(escapee->is_counted, true);
         escapee->cpu_ns = MAX(cpu_ns, escapee->cpu_ns);
-        return procfs_read_use(escapee->pid, &(ProcessUse){ 0 }) >= 0;
+        return procfs_read_stat(escapee->pid, &(ProcessStat){ 0 }) >= 0;
 }
 
 static void measure_escapees(UnsampledTime *time) {
