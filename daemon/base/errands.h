@@ -18,6 +18,7 @@ typedef enum Obstacle {
         OBSTACLE_NONE,
         OBSTACLE_THREAD, /* by its id: its process's lock on its mappings */
         OBSTACLE_DEVICE, /* by its number: a file system's server */
+        OBSTACLE_USER,   /* by the uid: a path that one of that user's processes chose */
 } Obstacle;
 
 int errands_new(Errands **ret);
