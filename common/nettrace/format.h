@@ -92,3 +92,4 @@ typedef enum NettraceType {
 #define NETTRACE_KEY_HOST "nettraced.host"
 #define NETTRACE_KEY_BOOT_ID "nettraced.boot_id"
 #define NETTRACE_KEY_BACKEND "nettraced.backend"
+#define NETTRACE_KEY_GC_EVENTS "nettraced.gc_events"

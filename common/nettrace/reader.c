@@ -50,7 +50,7 @@ struct NettraceReader {
         WaitingEvent *released;
 
         /* These take effect once no event waits. */
-        bool at_sequence_point, at_end, cut_short;
+        bool at_sequence_point, at_end, cut_short, ends_in_sequence_point;
         uint32_t sequence_point_flags;
 };
 
@@ -310,6 +310,8 @@ static int read_next_block(NettraceReader *reader, Error *error) {
         /* Of a partial block, only events are of any use. */
         reader->at_end = block.partial || block.kind == NETTRACE_BLOCK_END;
         reader->cut_short = block.partial;
+        if (block.kind != NETTRACE_BLOCK_END || block.partial)
+                reader->ends_in_sequence_point = block.kind == NETTRACE_BLOCK_SEQUENCE_POINT;
         if (block.content.size == 0 && block.kind != NETTRACE_BLOCK_SEQUENCE_POINT)
                 return 0;
         if (block.kind == NETTRACE_BLOCK_EVENT)
@@ -440,6 +442,10 @@ int64_t nettrace_reader_start_ns(const NettraceReader *reader) {
 
 int64_t nettrace_reader_sequence_point_ns(const NettraceReader *reader) {
         return reader->sequence_point_ns;
+}
+
+bool nettrace_reader_ends_in_sequence_point(const NettraceReader *reader) {
+        return reader->ends_in_sequence_point;
 }
 
 uint64_t nettrace_reader_duration_ns(const NettraceReader *reader, uint64_t ticks) {

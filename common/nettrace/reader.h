@@ -74,6 +74,9 @@ int64_t nettrace_reader_start_ns(const NettraceReader *reader);
 /* The wall time of the latest sequence point so far; at first, the start. */
 int64_t nettrace_reader_sequence_point_ns(const NettraceReader *reader);
 
+/* At the end: whether a sequence point came last, as in each trace that our writer has finished. */
+bool nettrace_reader_ends_in_sequence_point(const NettraceReader *reader);
+
 /* A length of time in nanoseconds; UINT64_MAX if it does not fit. */
 uint64_t nettrace_reader_duration_ns(const NettraceReader *reader, uint64_t ticks);
 

@@ -18,6 +18,7 @@ static int stream_events(Sources *sources, Selector *selector, Warnings *warning
                 atomic_store_explicit(&sources->events_read, count, memory_order_relaxed);
                 const Source *source = merge_source(&merge);
                 selector->writer->file = source->in_store ? NULL : &source->span;
+                selector->writer->lives = input_lives(source->input);
                 r = selector_add(selector, event, error);
         }
         return r < 0 ? r : selector_end(selector, error);

@@ -84,6 +84,11 @@ static bool take_loss(Selector *selector, Event *event) {
                               part_before(loss->other_records, whole, part.start_ns);
         event->time_ns = part.end_ns - 1;
         loss->duration_ns = event->time_ns - part.start_ns;
+        if (streq(catalog_text(&selector->sources->catalog, loss->reason), OPEN_WAITS_LOSS)) {
+                if (selector->open_waits_losses++ == 0)
+                        selector->lacks_open_waits = part;
+                return true;
+        }
         add_loss_count(&selector->lost_samples, loss->samples);
         add_loss_count(&selector->lost_records, loss->other_records);
         if (selector->loss_reason == CATALOG_NONE)

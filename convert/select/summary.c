@@ -118,6 +118,10 @@ int summary_explain_empty(const Selector *selector, Error *error) {
                 buffer_printf(&text, ", as the recorder lost %" PRIu64 " there (%.200s)",
                               selector->lost_samples, catalog_text(&sources->catalog, selector->loss_reason));
 
+        if (selector->open_waits_losses > 0)
+                buffer_append_text(&text,
+                                   ", where the recorder broke off and lost the waits that had not ended");
+
         if (sources->live && window.start_ns >= sources->now_ns && !span_is_none(sources->held)) {
                 buffer_clear(&text);
                 buffer_printf(&text,
@@ -229,6 +233,13 @@ static void warn_of_missing_waits(const Selector *selector, Warnings *warnings) 
                              "after `tracectl start --off-cpu`.",
                              sources->noun, format_span(gaps.total_ns).text,
                              format_moment(gaps.first.start_ns).text);
+        if (selector->open_waits_losses > 0)
+                warnings_add(warnings,
+                             "the recorder broke off and lost the waits that had not ended, so blocked time "
+                             "is too low from %s to %s%s.",
+                             format_moment(selector->lacks_open_waits.start_ns).text,
+                             format_moment(selector->lacks_open_waits.end_ns).text,
+                             selector->open_waits_losses > 1 ? ", and at other times" : "");
 }
 
 int summary_list_held(const Selector *selector, Span window, Spans *held) {

@@ -25,6 +25,13 @@ static inline Span span_intersection(Span a, Span b) {
         return (Span){ MAX(a.start_ns, b.start_ns), MIN(a.end_ns, b.end_ns) };
 }
 
+/* How an input shows that a process was there, and that its garbage collections were being recorded. */
+typedef enum LifeEvidence {
+        LIFE_BY_GC_EVENTS,
+        LIFE_BY_ANY_EVENT,
+        LIFE_IS_TOLD, /* it fills the input, unless an event tells of its start or its exit */
+} LifeEvidence;
+
 typedef enum EventKind {
         EVENT_SAMPLE,
         EVENT_LOSS,
@@ -41,6 +48,9 @@ typedef struct Sample {
         uint64_t count; /* of samples that it stands for; at least 1 */
         uint64_t value; /* of each; may be 0 */
 } Sample;
+
+/* The reason of a loss that has no counts: the waits that were still open lack their part in its time. */
+#define OPEN_WAITS_LOSS "open-waits"
 
 typedef struct Loss {
         uint32_t reason; /* a text */

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/base/time-format.h"
 #include "convert/job/request.h"
 #include "ctl/cli/print.h"
 #include "ctl/cli/times.h"
@@ -24,9 +25,13 @@ static void print_process(const cJSON *process) {
         printf("\n");
 
         print_label("Paused");
-        printf("%s ms in %" PRId64 " pauses, %.2f%% of the time\n",
-               cell_milliseconds(process, "totalPauseNs").text, json_member_integer(process, "pauses"),
-               100 * cJSON_GetNumberValue(json_member(process, "pausedShare")));
+        printf("%s ms in %" PRId64 " pauses", cell_milliseconds(process, "totalPauseNs").text,
+               json_member_integer(process, "pauses"));
+        if (json_member(process, "pausedShare"))
+                printf(", %.2f%% of the %s in which it was observed",
+                       100 * cJSON_GetNumberValue(json_member(process, "pausedShare")),
+                       format_span(json_member_integer(process, "observedNs")).text);
+        printf("\n");
         print_label("Pause ms");
         printf("p50 %s, p90 %s, p99 %s, max %s\n", cell_milliseconds(process, "p50PauseNs").text,
                cell_milliseconds(process, "p90PauseNs").text, cell_milliseconds(process, "p99PauseNs").text,

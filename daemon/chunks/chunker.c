@@ -114,9 +114,11 @@ static int new_writer(const Chunker *chunker, NettraceWriter **ret) {
                 { NETTRACE_KEY_HOST, names.nodename },
                 { NETTRACE_KEY_BOOT_ID, sd_id128_to_string(boot_id, boot_id_text) },
                 { NETTRACE_KEY_BACKEND, chunker->options.backend },
+                { NETTRACE_KEY_GC_EVENTS, "1" },
         };
+        size_t key_count = ELEMENTSOF(keys) - !chunker->options.has_gc_events;
         return nettrace_writer_new(&(NettraceHeader){ chunker->start_ns + chunker->offset_ns,
-                                                      chunker->start_ns, keys, ELEMENTSOF(keys) },
+                                                      chunker->start_ns, keys, key_count },
                                    ret);
 }
 

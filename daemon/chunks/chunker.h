@@ -16,6 +16,7 @@ typedef struct ChunkerOptions {
         Totals *totals;
         FloodGate *gate;
         const char *backend;
+        bool has_gc_events;
         int64_t period_ns;
         int64_t chunk_ns;
         size_t max_stream_bytes; /* what the encoder remembers grows with the stream */

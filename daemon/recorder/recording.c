@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "daemon/recorder/keeper.h"
+#include "daemon/settings/dotnet-providers.h"
 
 /* A wait that times out is noticed this much later. */
 #define WAIT_POLL_MS 50
@@ -64,6 +65,8 @@ static int open_chunker(Stages *stages, const Services *services, const Recordin
                 .totals = services->totals,
                 .gate = services->gate,
                 .backend = capture_status(stages->capture).backend,
+                .has_gc_events = options->runtimes.dotnet_events &&
+                                 dotnet_words_take_gc(options->runtimes.dotnet_events),
                 .period_ns = options->capture.period_ns,
                 .chunk_ns = options->chunk_ns,
                 .max_stream_bytes = memory_budget_limit(services->memory, MEMORY_CHUNK),

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/nettrace/dotnet-ids.h"
 
+#define KEYWORD_GC 0x1
 #define LEVEL_INFORMATIONAL 4
 #define LEVEL_VERBOSE 5
 #define MAX_KEYWORD_DIGITS 16
@@ -26,7 +27,7 @@ static const struct {
                 DotnetUse use;
         } events[EVENTS_OF_A_SET];
 } sets[] = {
-        { "gc", 0x1, LEVEL_INFORMATIONAL, {
+        { "gc", KEYWORD_GC, LEVEL_INFORMATIONAL, {
                 { 1, DOTNET_USE_PLAIN }, { 2, DOTNET_USE_PLAIN }, /* start and stop */
                 { 4, DOTNET_USE_PLAIN },                          /* heap sizes */
                 { 9, DOTNET_USE_PLAIN }, { 8, DOTNET_USE_PLAIN }, /* threads are suspended */
@@ -86,6 +87,16 @@ static bool parse_word(const char *word, DotnetProvider *ret) {
 bool dotnet_is_event_choice(const char *word) {
         DotnetProvider provider;
         return parse_word(word, &provider);
+}
+
+bool dotnet_words_take_gc(const TextList *words) {
+        DotnetProvider provider;
+
+        ARRAY_FOREACH(word, words)
+                if (parse_word(*word, &provider) && streq(provider.name, DOTNET_PROVIDER) &&
+                    (provider.keywords & KEYWORD_GC) && provider.level >= LEVEL_INFORMATIONAL)
+                        return true;
+        return false;
 }
 
 int dotnet_providers_find(const DotnetProviders *providers, const char *name) {

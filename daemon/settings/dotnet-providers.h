@@ -29,6 +29,9 @@ int dotnet_providers_parse(const TextList *words, Error *error, DotnetProviders 
 /* Returns the index, or -ENOENT. */
 int dotnet_providers_find(const DotnetProviders *providers, const char *name);
 
+/* Whether the words ask for the starts and pauses of garbage collections. */
+bool dotnet_words_take_gc(const TextList *words);
+
 typedef enum DotnetUse {
         DOTNET_USE_NONE,
         DOTNET_USE_PLAIN,

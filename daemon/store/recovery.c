@@ -44,19 +44,23 @@ static int decompress(int dir_fd, const char *name, Buffer *stream) {
         return 0;
 }
 
-/* The length of the whole blocks before the end mark; 0 without a Trace block. */
+/* The length of the whole blocks before the end mark; 0 without a Trace block. A sequence point just before
+ * that mark tells readers that the daemon closed the chunk, so a last one is kept only if that is so. */
 static size_t measure(const Buffer *stream, int64_t *ret_duration_ns) {
         Cursor cursor = cursor_make(stream->data, stream->size, 0);
         uint64_t sync_ns = 0, end_ns = 0;
-        size_t whole_bytes = 0;
+        size_t whole_bytes = 0, unfinished_bytes = 0;
 
         cursor_skip(&cursor, NETTRACE_STREAM_HEADER_BYTES);
         for (;;) {
                 uint32_t header = cursor_u32(&cursor), kind = header >> NETTRACE_BLOCK_KIND_SHIFT;
                 Cursor block = cursor_split(&cursor, header & NETTRACE_BLOCK_MAX_BYTES);
-                if (cursor.failed || kind == NETTRACE_BLOCK_END ||
-                    (kind == NETTRACE_BLOCK_TRACE) != (whole_bytes == 0))
+                if (!cursor.failed && kind == NETTRACE_BLOCK_END)
                         break;
+                if (cursor.failed || (kind == NETTRACE_BLOCK_TRACE) != (whole_bytes == 0)) {
+                        whole_bytes = unfinished_bytes;
+                        break;
+                }
 
                 if (kind == NETTRACE_BLOCK_TRACE) {
                         cursor_skip(&block, SYSTEM_TIME_BYTES);
@@ -69,6 +73,8 @@ static size_t measure(const Buffer *stream, int64_t *ret_duration_ns) {
                         end_ns = MAX(end_ns, time_ns);
                 }
                 whole_bytes = cursor.position;
+                if (kind != NETTRACE_BLOCK_SEQUENCE_POINT)
+                        unfinished_bytes = whole_bytes;
         }
         *ret_duration_ns = end_ns - sync_ns < INT64_MAX / 4 ? (int64_t) (end_ns - sync_ns) : 0;
         return whole_bytes;

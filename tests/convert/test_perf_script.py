@@ -277,15 +277,40 @@ def test_switches_give_blocked_time(tracectl: Tracectl, short: bool) -> None:
     assert stacks(tracectl, text, "--time", "wall") == blocked | running
 
 
-def test_a_wait_ends_at_a_switch_record_or_else_before_the_next_sample(tracectl: Tracectl) -> None:
+def test_a_wait_ends_at_a_switch_record_and_no_sample_stands_in_for_one(tracectl: Tracectl) -> None:
     leaves, runs = switch(0, 100, 0, "wait"), record(31, "main", thread="app   100 [001]")
     exact = report(
         tracectl, f"{leaves}app 100 [001] 5000.020000: PERF_RECORD_SWITCH IN\n{runs}", "--time", "blocked"
     )
     assert (exact["totalNs"], exact["warnings"]) == (20 * MS, [])
-    inferred = report(tracectl, leaves + runs, "--time", "blocked")
-    assert inferred["totalNs"] == 30 * MS
-    assert "--switch-events" in inferred["warnings"][0]
+    assert "but not when they return" in refusal(tracectl, leaves + runs, "--time", "blocked")
+
+
+def test_a_wait_that_lacks_its_end_is_left_out_and_counted(tracectl: Tracectl) -> None:
+    text = switch(0, 100, 0, "wait") + switch(5, 0, 100) + switch(10, 100, 0, "wait")
+    result = report(tracectl, text + record(31, "main", thread="app   100 [001]"), "--time", "blocked")
+    assert result["totalNs"] == 5 * MS
+    assert "does not show the end of 1 waits" in result["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("event", "times_us", "until"),
+    [
+        ("cpu-clock", [0, 1000, 1001, 1002], None),
+        ("probe:hit", [0, 7, 7, 7], None),
+        ("probe:hit", [0, *sorted(3 * list(range(1, 20)))], 19),
+        ("cpu-clock", [0, 1000, 1000, 1000], 3001.5),
+    ],
+)
+def test_relative_times_are_used_only_if_they_show_their_kind(
+    tracectl: Tracectl, event: str, times_us: list[int], until: float | None
+) -> None:
+    text = "".join(record(time / 1000 - 5_000_000, "main", event=event) for time in times_us)
+    result = report(tracectl, text, "--event", event)
+
+    assert result["samples"] == len(times_us)
+    assert (result["until"] and float(result["until"][1:]) * 1e6) == pytest.approx(until, abs=1)
+    assert any("--deltatime" in warning for warning in result["warnings"]) == (until is None)
 
 
 def test_running_time_does_not_pass_for_blocked_time(tracectl: Tracectl) -> None:

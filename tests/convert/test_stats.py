@@ -160,7 +160,7 @@ def test_a_long_table_has_the_longest_and_says_how_to_see_all(tracectl: Tracectl
     text = tracectl("gcstats", save(hundred)).stdout
     assert text.count("AllocSmall") == 20
     assert "-n 0" in text
-    assert "50.25% of the time" in text
+    assert "50.25% of the 10s in which" in text
 
     rows = tracectl("gcstats", "trace", "-n", 0).stdout.splitlines()[-100:]
     assert [int(row.split()[1]) for row in rows] == list(range(1, 101))
@@ -449,3 +449,46 @@ def test_a_longer_trace_of_the_same_time_does_not_dilute_the_share(
     longer.calls(0, "work", pid=200)
     longer.save(Path("longer"))
     assert tracectl.json("gcstats", save(hundred), "longer")["pausedShare"] == pytest.approx(0.5025)
+
+
+def save_chunk(start_s: int, sampled_ms: list[int], app: Runtime | None = None, **keys: str) -> None:
+    """Ten seconds of a store, with no event of the process's start or exit."""
+    trace = app_trace(start_s, start_s + 10, format="2", **keys)
+    ticks = [(at_ms, "Universal.Events", 1, b"\1", PID, 1) for at_ms in sampled_ms]
+    for at_ms, provider, event_id, payload, pid, tid in sorted([*ticks, *(app.events if app else [])]):
+        trace.now_ms = at_ms
+        trace.event(provider, event_id, "" if provider == RUNTIME else "cpu", payload, pid, tid)
+    Path("store").mkdir(exist_ok=True)
+    trace.save_chunk(Path("store"))
+
+
+def share_in_store(tracectl: Tracectl) -> list[tuple[Any, ...]]:
+    return columns(tracectl.json("gcstats", "store")["byProcess"], "pausedShare", "observedNs")
+
+
+def test_the_share_leaves_out_the_time_before_gc_was_recorded_and_after_the_process_was_seen(
+    tracectl: Tracectl,
+) -> None:
+    app = Runtime()
+    app.collect(13_000, 50, 500)
+    save_chunk(0, [1000, 9000])
+    save_chunk(10, [11_000], app, gc_events="1")
+    save_chunk(20, [21_000], gc_events="1")
+    save_chunk(30, [], gc_events="1")
+
+    assert share_in_store(tracectl) == [(pytest.approx(0.05), 10_000 * MS)]
+
+
+@pytest.mark.parametrize(
+    ("numbers", "share", "observed_ms"), [((7, 8), 0.5, 2000), ((7,), None, 500), ((7, 9), None, 2000)]
+)
+def test_where_only_collections_show_a_process_the_share_is_of_their_time_or_unknown(
+    tracectl: Tracectl, numbers: tuple[int, ...], share: float | None, observed_ms: int
+) -> None:
+    app = Runtime()
+    for index, number in enumerate(numbers):
+        app.collect(4000 + 1500 * index, number, 500)
+    save_chunk(0, [1000, 9000], app)
+
+    assert share_in_store(tracectl) == [(share, observed_ms * MS)]
+    assert ("%" in tracectl("gcstats", "store").stdout) == (share is not None)

@@ -99,6 +99,16 @@ def test_gcstats_names_the_choice_that_gives_bytes_allocated(recorded):
     assert "--dotnet Microsoft-Windows-DotNETRuntime:0x1:5" in daemon.tracectl("gcstats", "--last=1h").stdout
 
 
+def test_gcstats_observes_a_process_beyond_its_collections(recorded):
+    result = recorded[0].tracectl.json("gcstats", "--last=1h")
+    (process,) = result["byProcess"]
+    last_throw_ns = unix_ns(listed(asker(recorded[0]), "Exception/Start")[-1])
+    first_throw_ns = unix_ns(listed(asker(recorded[0]), "Exception/Start")[0])
+    starts_ns = [unix_ns(event) for event in listed(asker(recorded[0]), "GC/Start")]
+
+    assert process["observedNs"] >= max(last_throw_ns, *starts_ns) - min(first_throw_ns, *starts_ns)
+
+
 def test_gcstats_takes_a_window(recorded):
     daemon = recorded[0]
     starts = listed(asker(daemon), "GC/Start")

@@ -49,6 +49,11 @@ class Script:
         self._socket.close()
         self.daemon.terminate()
 
+    def crash_and_restart(self) -> None:
+        self.daemon.kill()
+        self._address.unlink()
+        self.daemon.launch()
+
     def let(self, pid: int, action: Literal["compute", "block", "wake"]) -> int:
         """A process that is woken waits for a CPU, until it computes."""
         return self._command(action, pid)

@@ -247,3 +247,27 @@ def test_wait_across_a_clock_step_has_its_part_on_each_side(new_script, pid, ste
     assert waited(script, *EVER) == (5801 * MS, 0)
     assert waited(script, *window(*before)) == (2345 * MS, 0)
     assert waited(script, *window(*after)) == (3456 * MS, 0)
+
+
+def test_each_window_over_a_crash_says_that_open_waits_were_lost(
+    new_script, tracectl, pid, other_pid, tmp_path
+):
+    script = new_script(ChunkSec=60)
+    script.daemon.tracectl("start", "--off-cpu", "--pid", pid, "--pid", other_pid)
+    script.let(other_pid, "compute")
+    before = script.let(pid, "block"), script.run(2 * SECOND_NS)
+    script.daemon.tracectl("start", "--frequency", 100)
+    since_ns = script.run(SECOND_NS)
+    early = window(since_ns, script.run(SECOND_NS))
+    script.run(5 * SECOND_NS)
+    script.crash_and_restart()
+    tracectl("convert", script.daemon.store, "--time=wall", *early, "-o", tmp_path / "early.nettrace")
+
+    def warns(*flags):
+        return "lost the waits that had not ended" in tracectl("report", *flags, expect=None).stderr
+
+    assert warns(script.daemon.store, "--time=wall", *early)
+    assert warns(script.daemon.store, "--time=blocked", *early)
+    assert warns(tmp_path / "early.nettrace", "--time=wall")
+    assert not warns(script.daemon.store, *early)
+    assert not warns(script.daemon.store, "--time=wall", *window(*before))

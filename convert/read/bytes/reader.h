@@ -52,6 +52,7 @@ struct Reader {
         /* Only for a reader whose start depends on the options. Its span is SPAN_NONE until this is called,
          * once, before the first `next`. */
         int (*begin)(Reader *reader, Error *error);
+        LifeEvidence lives;
 };
 
 typedef struct InputFormat {

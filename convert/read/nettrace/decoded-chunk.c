@@ -59,6 +59,7 @@ static bool read_events(DecodedChunk *chunk, Reader *reader, const _Atomic bool 
                         return false;
         }
         chunk->reader.span = reader->span;
+        chunk->reader.lives = reader->lives;
         return r == 0 && !chunk->payloads.failed;
 }
 

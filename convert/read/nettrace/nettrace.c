@@ -36,6 +36,7 @@ typedef struct TraceReader {
         bool lacks_period;              /* so `cpu` events count samples */
         uint32_t next_pid, next_cgroup; /* for the process event that follows */
         Event loss;                     /* one that was listed as a record counts as a loss too, next */
+        bool has_ended;
         Buffer name;
         ARRAY(Line) lines; /* of the location that is being told */
 
@@ -374,6 +375,21 @@ static bool is_stamped_early(const TraceReader *trace, const Event *event) {
         return trace->is_foreign && event->kind == EVENT_SAMPLE && event->sample.type == VALUE_BLOCKED;
 }
 
+/* The daemon writes the waits that are open as it closes a chunk, which a crash kept it from. */
+static int lose_open_waits(TraceReader *trace, Event *ret) {
+        Span span = trace->reader.span;
+
+        if (trace->is_foreign || !trace->context->options->blocked || span.end_ns <= span.start_ns ||
+            nettrace_reader_ends_in_sequence_point(trace->container))
+                return 0;
+        *ret = (Event){ .kind = EVENT_LOSS,
+                        .time_ns = span.end_ns - 1,
+                        .loss = { .host = trace->host, .duration_ns = span.end_ns - 1 - span.start_ns } };
+        return catalog_put_text(trace->catalog, bytes_of_text(OPEN_WAITS_LOSS), &ret->loss.reason) < 0
+                       ? -ENOMEM
+                       : 1;
+}
+
 static int read_event(TraceReader *trace, Error *error, Event *ret) {
         Reader *reader = &trace->reader;
         NettraceEvent event;
@@ -383,6 +399,8 @@ static int read_event(TraceReader *trace, Error *error, Event *ret) {
                 *ret = TAKE_STRUCT(trace->loss);
                 return 1;
         }
+        if (trace->has_ended)
+                return 0;
         while ((r = nettrace_reader_next(trace->container, error, &event)) > 0) {
                 Handler *handle = find_handler(event.metadata);
                 trace->last_event_ns = event.realtime_ns;
@@ -413,7 +431,8 @@ static int read_event(TraceReader *trace, Error *error, Event *ret) {
         int64_t sequence_point_ns = nettrace_reader_sequence_point_ns(trace->container);
         if (sequence_point_ns > trace->last_event_ns)
                 reader->span.end_ns = MAX(reader->span.end_ns, sequence_point_ns);
-        return r;
+        trace->has_ended = r == 0;
+        return r ?: lose_open_waits(trace, ret);
 }
 
 static int hold_wait(TraceReader *trace, const Event *wait, Error *error) {
@@ -501,6 +520,9 @@ static int read_keys(TraceReader *trace, Error *error) {
                                  "is in store format %.20s, and only format %d is read. Upgrade nettraced",
                                  format, STORE_FORMAT_VERSION);
         trace->is_foreign = !format;
+        trace->reader.lives = trace->is_foreign                                 ? LIFE_IS_TOLD
+                              : number_of_key(trace, NETTRACE_KEY_GC_EVENTS, 0) ? LIFE_BY_ANY_EVENT
+                                                                                : LIFE_BY_GC_EVENTS;
         /* An export may start with a sample that weighs nothing. From other writers, 0 means unknown. */
         trace->period_ns = number_of_key(trace, NETTRACE_KEY_PERIOD_NS, 0);
         trace->lacks_period = trace->is_foreign && trace->period_ns == 0;

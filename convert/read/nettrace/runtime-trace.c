@@ -426,6 +426,7 @@ static int open_runtime_trace(ByteStream *stream, ReadContext *context, Error *e
                 catalog->recording.cpu_count = MIN(header->cpu_count, (uint32_t) UINT16_MAX);
         }
         reader->span = (Span){ trace->origin->realtime_ns, trace->origin->realtime_ns };
+        reader->lives = LIFE_IS_TOLD;
         *ret = TAKE_PTR(reader);
         return 0;
 }

@@ -12,6 +12,8 @@
 
 /* perf's own order is never out by this much. */
 #define MAX_QUIET_STEP_BACK_NS NS_PER_SEC
+/* Deltas that rise so often, and hardly ever fall, are not met with. */
+#define MIN_RISES 16
 #define HALF_MICROSECOND_NS 500
 /* Over a century, and far from overflow. */
 #define MAX_SUM_OF_DELTAS_NS (INT64_C(1) << 62)
@@ -59,8 +61,9 @@ typedef struct Survey {
 /* --deltatime and --reltime both start at 0, but only the second goes on rising. */
 typedef struct Trend {
         PerfHeader last;
-        bool has_begun, began_at_zero;
-        size_t steps, stalls;
+        bool has_begun, began_at_zero, has_sample;
+        int64_t first_sample_ns;
+        size_t steps, rises, stalls;
 } Trend;
 
 static void follow_trend(Trend *trend, const PerfHeader *header) {
@@ -70,12 +73,19 @@ static void follow_trend(Trend *trend, const PerfHeader *header) {
                 return;
         if (!TAKE_GENERIC(trend->has_begun, true))
                 trend->began_at_zero = header->time_ns == 0;
-        if (header->side_band || header->time_ns == 0)
+        if (header->side_band)
+                return;
+        if (!TAKE_GENERIC(trend->has_sample, true))
+                trend->first_sample_ns = header->time_ns;
+        if (header->time_ns == 0)
                 return;
         trend->steps += last->has_time;
+        trend->rises += last->has_time && header->time_ns > last->time_ns;
+        /* A tracepoint may be hit twice in a microsecond, but a timer is not. */
         trend->stalls += header->time_ns < last->time_ns ||
-                         (header->time_ns == last->time_ns && header->tid == last->tid &&
-                          header->cpu == last->cpu && scan_equals(header->event, last->event));
+                         (header->time_ns == last->time_ns && perf_event_is_cpu_time(header->event) &&
+                          header->tid == last->tid && header->cpu == last->cpu &&
+                          scan_equals(header->event, last->event));
         trend->last = *header;
 }
 
@@ -114,6 +124,9 @@ static Survey survey_lines(Bytes preview) {
                 frame_would_prove = is_header && !proven;
         }
         survey.columns.deltas = trend.began_at_zero && trend.stalls > 0 && trend.stalls * 8 >= trend.steps;
+        /* Plain text may start at 0 too, with what perf makes up; its samples come long after the boot. */
+        survey.columns.unsure_times = trend.first_sample_ns < NS_PER_SEC && trend.began_at_zero &&
+                                      !survey.columns.deltas && trend.steps > 0 && trend.rises < MIN_RISES;
         survey.columns.bare = survey.headers == 0 && survey.frames > 0;
         survey.columns.flat = survey.columns.bare && !has_call_graphs;
         return survey;
@@ -197,6 +210,8 @@ static int read_header(PerfReader *perf, Error *error) {
                 r = indented ? 0 : parse_header(perf, line);
                 if (r > 0 && perf->columns.deltas && perf->header.has_time)
                         add_delta(perf);
+                if (r > 0 && perf->columns.unsure_times)
+                        perf->header.time_ns = 0;
                 if (r != 0) {
                         perf->header_unended = lines->unended;
                         text_lines_skip(lines);
@@ -402,8 +417,8 @@ static int add_switch(PerfReader *perf, const Sample *leaving) {
         const PerfWait wait = { perf->now_ns, leaving->thread, leaving->stack, leaving->cpu };
         /* In a pid namespace, the header's id is the one that other records have. */
         uint32_t tid = perf->header.has_id ? perf->header.tid : change.previous_tid;
-        if (perf_waits_infer_end(&perf->waits, tid, perf->now_ns, 0) < 0 ||
-            perf_waits_end(&perf->waits, change.next_tid, perf->now_ns) < 0)
+        perf_waits_note_running(&perf->waits, tid);
+        if (perf_waits_end(&perf->waits, change.next_tid, perf->now_ns) < 0)
                 return -ENOMEM;
         /* Thread 0 is the idle loop. */
         return tid == 0 || change.previous_exits ? 0 : perf_waits_begin(&perf->waits, tid, wait);
@@ -430,9 +445,7 @@ static int add_as_sample(PerfReader *perf, uint32_t kind_id, const Body *body) {
 
         if (kind->is_switch && perf->context->options->blocked)
                 return add_switch(perf, sample);
-        if (perf_waits_infer_end(&perf->waits, perf->header.tid, perf->now_ns,
-                                 kind->is_clock ? kind->period : 0) < 0)
-                return -ENOMEM;
+        perf_waits_note_running(&perf->waits, perf->header.tid);
         return perf->context->options->blocked_only ? 0
                                                     : perf_events_add_sample(&perf->events, kind_id, &event);
 }
@@ -509,6 +522,10 @@ static int end_text(PerfReader *perf, Error *error) {
                              "has lines that are no part of a record, which are left out: %" PRIu64
                              " in all, from line %" PRIu64 " at byte %" PRIu64,
                              perf->skipped_lines, perf->first_skipped_line, perf->first_skipped_offset);
+        if (perf->columns.unsure_times)
+                warnings_add(warnings,
+                             "has times that may be those of --deltatime or of --reltime, so they are "
+                             "left out. Run `perf script` with neither");
         if (perf->step_back_ns > MAX_QUIET_STEP_BACK_NS)
                 warnings_add(
                         warnings,

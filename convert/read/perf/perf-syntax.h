@@ -11,13 +11,14 @@
 
 /* What other lines have shown, for a line that can be read in two ways. */
 typedef struct PerfColumns {
-        bool no_ids;     /* so the number in `worker 1` is part of the name */
-        bool no_numbers; /* a header may be just `COMM EVENT:` */
-        bool bare;       /* neither times nor events: only its place tells a header */
-        bool flat;       /* bare, and with no call graphs: each line is a record */
-        bool unindented; /* the blanks that start the lines were lost */
-        bool collapsed;  /* no two blanks are left in a row */
-        bool deltas;     /* --deltatime: each time counts from the line before */
+        bool no_ids;       /* so the number in `worker 1` is part of the name */
+        bool no_numbers;   /* a header may be just `COMM EVENT:` */
+        bool bare;         /* neither times nor events: only its place tells a header */
+        bool flat;         /* bare, and with no call graphs: each line is a record */
+        bool unindented;   /* the blanks that start the lines were lost */
+        bool collapsed;    /* no two blanks are left in a row */
+        bool deltas;       /* --deltatime: each time counts from the line before */
+        bool unsure_times; /* they may be those of --deltatime or of --reltime */
 } PerfColumns;
 
 typedef struct PerfHeader {

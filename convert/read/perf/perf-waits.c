@@ -35,11 +35,11 @@ static PerfWait *find_open(const PerfWaits *waits, uint32_t tid) {
         return number > 0 && waits->list.items[number - 1].open ? &waits->list.items[number - 1] : NULL;
 }
 
-static int close_wait(PerfWaits *waits, PerfWait *wait, int64_t now_ns, uint64_t ran_ns) {
+static int close_wait(PerfWaits *waits, PerfWait *wait, int64_t now_ns) {
         uint64_t span_ns = (uint64_t) (now_ns - wait->since_ns);
 
         wait->open = false;
-        if (span_ns <= ran_ns)
+        if (span_ns == 0)
                 return 0;
         waits->count++;
         return perf_events_add_other(waits->events, &(Event){ .kind = EVENT_SAMPLE,
@@ -48,34 +48,34 @@ static int close_wait(PerfWaits *waits, PerfWait *wait, int64_t now_ns, uint64_t
                                                                           .stack = wait->stack,
                                                                           .cpu = wait->cpu,
                                                                           .count = 1,
-                                                                          .value = span_ns - ran_ns,
+                                                                          .value = span_ns,
                                                                           .type = VALUE_BLOCKED } });
 }
 
 int perf_waits_end(PerfWaits *waits, uint32_t tid, int64_t now_ns) {
         PerfWait *wait = find_open(waits, tid);
-        return wait ? close_wait(waits, wait, now_ns, 0) : 0;
+        return wait ? close_wait(waits, wait, now_ns) : 0;
 }
 
-int perf_waits_infer_end(PerfWaits *waits, uint32_t tid, int64_t now_ns, uint64_t ran_ns) {
+void perf_waits_note_running(PerfWaits *waits, uint32_t tid) {
         PerfWait *wait = find_open(waits, tid);
-        waits->inferred_count += wait != NULL;
-        waits->has_clock |= ran_ns > 0;
-        return wait ? close_wait(waits, wait, now_ns, ran_ns) : 0;
+        if (!wait)
+                return;
+        wait->open = false;
+        waits->endless_count++;
 }
 
 int perf_waits_end_all(PerfWaits *waits, int64_t now_ns, Error *error) {
         Warnings *warnings = &waits->events->context->warnings;
 
-        /* Then all the time that a thread ran would count as blocked. */
-        if (!waits->has_clock && 2 * waits->inferred_count > waits->count)
+        if (waits->endless_count > waits->count)
                 return error_set(
                         error, -EDOM,
                         "shows when its threads leave a CPU, but not when they return. Use `perf record "
                         "--switch-events` and `perf script --show-switch-events`");
 
         ARRAY_FOREACH(wait, &waits->list)
-                if (wait->open && close_wait(waits, wait, now_ns, 0) < 0)
+                if (wait->open && close_wait(waits, wait, now_ns) < 0)
                         return -ENOMEM;
 
         if (waits->count > 0 && !waits->has_stacks)
@@ -84,12 +84,11 @@ int perf_waits_end_all(PerfWaits *waits, int64_t now_ns, Error *error) {
         if (waits->count == 0)
                 warnings_add(warnings, "has no blocked time. Record it with `perf record -g -e cpu-clock -e "
                                        "sched:sched_switch`");
-        else if (waits->inferred_count > 0)
-                warnings_add(
-                        warnings,
-                        "does not show the end of %" PRIu64
-                        " waits, so each lasts until its thread is next seen. For exact times, use `perf "
-                        "record --switch-events` and `perf script --show-switch-events`",
-                        waits->inferred_count);
+        else if (waits->endless_count > 0)
+                warnings_add(warnings,
+                             "does not show the end of %" PRIu64
+                             " waits, which are left out. To have them, use `perf "
+                             "record --switch-events` and `perf script --show-switch-events`",
+                             waits->endless_count);
         return 0;
 }

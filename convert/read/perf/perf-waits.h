@@ -16,8 +16,8 @@ typedef struct PerfWaits {
         IdMap by_tid; /* index + 1 */
         ARRAY(PerfWait) list;
         IdMap blocked_stacks; /* a stack → the same under BLOCKED_TIME */
-        uint64_t count, inferred_count;
-        bool has_stacks, has_clock;
+        uint64_t count, endless_count;
+        bool has_stacks;
 } PerfWaits;
 
 void perf_waits_deinit(PerfWaits *waits);
@@ -27,8 +27,8 @@ int perf_waits_begin(PerfWaits *waits, uint32_t tid, PerfWait wait);
 /* The thread comes back onto a CPU. */
 int perf_waits_end(PerfWaits *waits, uint32_t tid, int64_t now_ns);
 
-/* The thread has been running for `ran_ns`, so a wait that is still open missed its end. */
-int perf_waits_infer_end(PerfWaits *waits, uint32_t tid, int64_t now_ns, uint64_t ran_ns);
+/* A wait of the thread's that is still open has missed its end, so its length is not known. */
+void perf_waits_note_running(PerfWaits *waits, uint32_t tid);
 
 /* At the end of the text. Warns of what was missing, or fails if the waits would be wrong without it. */
 int perf_waits_end_all(PerfWaits *waits, int64_t now_ns, Error *error);

@@ -162,6 +162,10 @@ Span input_span(const Input *input) {
         return span_union(input->earlier_span, input->reader->span);
 }
 
+LifeEvidence input_lives(const Input *input) {
+        return input->reader->lives;
+}
+
 const Warnings *input_warnings(const Input *input) {
         return &input->context.warnings;
 }

@@ -26,5 +26,6 @@ int input_next(Input *input, Error *error, Event *ret);
 
 /* The time that it covers, as far as it has been read. */
 Span input_span(const Input *input);
+LifeEvidence input_lives(const Input *input);
 
 const Warnings *input_warnings(const Input *input);

@@ -84,6 +84,7 @@ struct Writer {
         /* For `note`: the span of the record's input, which is final by `finish`. NULL for a store's chunk.
          */
         const Span *file;
+        LifeEvidence lives; /* of the same input */
 };
 
 /* An input that tells no times has all its samples at 0. A nettrace made of one ends a little later. */

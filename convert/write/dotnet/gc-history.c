@@ -222,19 +222,24 @@ static int on_allocation_tick(Step *step) {
         return 0;
 }
 
-int gc_history_add(GcHistory *history, const Catalog *catalog, const Event *event, Error *error) {
-        static int (*const handlers[])(Step * step) = {
-                [GC_START] = on_start,
-                [GC_STOP] = on_stop,
-                [GC_RESTART_STOP] = on_restart_stop,
-                [GC_HEAP_STATS] = on_heap_stats,
-                [GC_SUSPEND_STOP] = on_suspend_stop,
-                [GC_SUSPEND_START] = on_suspend_start,
-                [GC_ALLOCATION_TICK] = on_allocation_tick,
-        };
+static int (*const handlers[])(Step *step) = {
+        [GC_START] = on_start,
+        [GC_STOP] = on_stop,
+        [GC_RESTART_STOP] = on_restart_stop,
+        [GC_HEAP_STATS] = on_heap_stats,
+        [GC_SUSPEND_STOP] = on_suspend_stop,
+        [GC_SUSPEND_START] = on_suspend_start,
+        [GC_ALLOCATION_TICK] = on_allocation_tick,
+};
+
+bool gc_history_takes(const Catalog *catalog, const Event *event) {
         const RecordType *type = catalog_record_type(catalog, event->record.type);
-        if (type->id >= ELEMENTSOF(handlers) || !handlers[type->id] ||
-            !stats_is_from(catalog, type, STATS_RUNTIME_PROVIDER))
+        return type->id < ELEMENTSOF(handlers) && handlers[type->id] &&
+               stats_is_from(catalog, type, STATS_RUNTIME_PROVIDER);
+}
+
+int gc_history_add(GcHistory *history, const Catalog *catalog, const Event *event, Error *error) {
+        if (!gc_history_takes(catalog, event))
                 return 0;
 
         Step step = { .history = history,
@@ -246,7 +251,7 @@ int gc_history_add(GcHistory *history, const Catalog *catalog, const Event *even
         if (!step.process || !step.suspension)
                 return -ENOMEM;
 
-        int r = handlers[type->id](&step);
+        int r = handlers[catalog_record_type(catalog, event->record.type)->id](&step);
         history->unreadable_events += step.event.payload.failed;
         return r;
 }

@@ -33,6 +33,8 @@ typedef struct GcHistory {
 
 void gc_history_deinit(GcHistory *history);
 
+bool gc_history_takes(const Catalog *catalog, const Event *event);
+
 /* Takes any record, in time order. */
 int gc_history_add(GcHistory *history, const Catalog *catalog, const Event *event, Error *error);
 

@@ -24,8 +24,8 @@ typedef struct GcTotals {
         int64_t pause_ns, allocated_bytes;
         const Pause *pauses; /* shortest first */
         size_t pause_count;
-        size_t process_count;
-        double share_sum; /* of each process's share of time paused */
+        size_t share_count; /* of the processes whose share of time paused is known */
+        double share_sum;
 } GcTotals;
 
 static const char *const reason_names[] = {
@@ -46,7 +46,8 @@ static int add(Writer *writer, const Event *event, Error *error) {
 }
 
 static int note(Writer *writer, const Event *event) {
-        return lifetimes_note(&((GcStatsWriter *) writer)->lifetimes, writer, event);
+        return lifetimes_note(&((GcStatsWriter *) writer)->lifetimes, writer, event,
+                              gc_history_takes(writer->catalog, event));
 }
 
 static int compare_starts(const void *a, const void *b) {
@@ -61,7 +62,7 @@ static int compare_longest(const void *a, const void *b) {
 
 static int compare_processes(const void *a, const void *b) {
         const Collection *x = a, *y = b;
-        return CMP(x->process, y->process);
+        return CMP(x->process, y->process) ?: compare_starts(a, b);
 }
 
 static int compare_pauses(const void *a, const void *b) {
@@ -81,7 +82,6 @@ static int64_t percentile_ns(const GcTotals *totals, size_t percent) {
 }
 
 static bool add_totals(cJSON *object, const GcTotals *totals) {
-        double share = totals->share_sum / (double) totals->process_count;
         if (!json_add_integer(object, "count", totals->count))
                 return false;
 
@@ -95,13 +95,23 @@ static bool add_totals(cJSON *object, const GcTotals *totals) {
                stats_add_figure(object, "p90PauseNs", percentile_ns(totals, 90)) &&
                stats_add_figure(object, "p99PauseNs", percentile_ns(totals, 99)) &&
                stats_add_figure(object, "maxPauseNs", percentile_ns(totals, 100)) &&
-               json_add(object, "pausedShare", cJSON_CreateNumber(MIN(share, 1.0))) &&
+               json_add(object, "pausedShare",
+                        totals->share_count > 0
+                                ? cJSON_CreateNumber(totals->share_sum / (double) totals->share_count)
+                                : cJSON_CreateNull()) &&
                stats_add_figure(object, "allocatedBytes", totals->allocated_bytes);
 }
 
 static void count_collection(GcTotals *totals, const Collection *collection) {
         totals->count++;
         totals->by_generation[MIN(collection->generation, GENERATION_COUNT - 1U)]++;
+}
+
+/* Collections that are missing from a time that seems recorded would leave their pauses out of the share. */
+static bool lacks_collections(const Writer *writer, const Collection *earlier, const Collection *later) {
+        Span between = { earlier->start_ns, later->start_ns };
+        return later->number > (uint64_t) earlier->number + 1 &&
+               spans_length_ns(&writer->coverage.held, between) == between.end_ns - between.start_ns;
 }
 
 /* Adds "byProcess", and sums up in `all`. A process has pauses only if it has collections. */
@@ -111,16 +121,19 @@ static bool add_processes(GcStatsWriter *stats, GcTotals *all, cJSON *result) {
 
         ARRAY_SORT(&history->collections, compare_processes);
         ARRAY_SORT(&history->pauses, compare_pauses_by_process);
-        for (size_t next = 0; next < history->collections.count; all->process_count++) {
+        for (size_t next = 0; next < history->collections.count;) {
                 const Collection *collections = history->collections.items;
                 uint32_t process = collections[next].process;
-                GcTotals own = { .allocated_bytes = gc_history_allocated_bytes(history, process),
-                                 .process_count = 1 };
+                GcTotals own = { .allocated_bytes = gc_history_allocated_bytes(history, process) };
                 Span starts = SPAN_NONE;
+                bool is_whole = true;
 
                 for (; next < history->collections.count && collections[next].process == process; next++) {
                         starts = span_union(starts,
                                             (Span){ collections[next].start_ns, collections[next].start_ns });
+                        is_whole &=
+                                own.count == 0 || !lacks_collections(&stats->writer, &collections[next - 1],
+                                                                     &collections[next]);
                         count_collection(&own, &collections[next]);
                         count_collection(all, &collections[next]);
                 }
@@ -132,10 +145,13 @@ static bool add_processes(GcStatsWriter *stats, GcTotals *all, cJSON *result) {
                                 own.pauses = pause;
                         stats_add(&own.pause_ns, (uint64_t) pause->duration_ns);
                 }
-                own.share_sum =
-                        (double) own.pause_ns /
-                        (double) MAX(
-                                lifetimes_recorded_ns(&stats->lifetimes, &stats->writer, process, starts), 1);
+                int64_t observed_ns =
+                        lifetimes_recorded_ns(&stats->lifetimes, &stats->writer, process, starts);
+                if (is_whole && observed_ns > own.pause_ns) {
+                        own.share_sum = (double) own.pause_ns / (double) observed_ns;
+                        own.share_count = 1;
+                }
+                all->share_count += own.share_count;
                 all->share_sum += own.share_sum;
                 stats_add(&all->pause_ns, (uint64_t) own.pause_ns);
                 if (own.allocated_bytes != STATS_UNKNOWN) {
@@ -145,7 +161,8 @@ static bool add_processes(GcStatsWriter *stats, GcTotals *all, cJSON *result) {
 
                 cJSON *object = cJSON_CreateObject();
                 if (!json_add(array, NULL, object) ||
-                    !stats_add_process(object, stats->writer.catalog, process) || !add_totals(object, &own))
+                    !stats_add_process(object, stats->writer.catalog, process) || !add_totals(object, &own) ||
+                    !json_add_integer(object, "observedNs", observed_ns))
                         return false;
         }
         return true;

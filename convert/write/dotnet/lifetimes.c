@@ -33,7 +33,8 @@ static int note_life(Lifetimes *lifetimes, uint64_t key, uint32_t event_id, int6
 
         if (free_since_ns != INT64_MAX) {
                 Life life = { { event_id == UNIVERSAL_PROCESS_CREATE ? time_ns : free_since_ns, INT64_MAX },
-                              last };
+                              .seen = SPAN_NONE,
+                              .previous = last };
                 last = lifetimes->lives.count + 1;
                 if (ARRAY_APPEND(&lifetimes->lives, life) < 0 ||
                     id_map_put_number(&lifetimes->last_life, key, last) < 0)
@@ -44,17 +45,30 @@ static int note_life(Lifetimes *lifetimes, uint64_t key, uint32_t event_id, int6
         return 0;
 }
 
-int lifetimes_note(Lifetimes *lifetimes, const Writer *writer, const Event *event) {
+int lifetimes_note(Lifetimes *lifetimes, const Writer *writer, const Event *event, bool is_gc_event) {
         const Catalog *catalog = writer->catalog;
         const RecordType *type = catalog_record_type(catalog, event->record.type);
         uint32_t process = catalog_thread(catalog, event->record.thread)->process;
 
         if (note_appearance(lifetimes, process, writer->file) < 0)
                 return -ENOMEM;
-        if (type->id > UNIVERSAL_PROCESS_EXIT ||
-            !bytes_equal_text(catalog_bytes(catalog, type->provider), UNIVERSAL_SYSTEM_PROVIDER))
+
+        /* The daemon writes an exit late, and only to a chunk that has the process. So it is no sign. */
+        bool is_told = writer->lives == LIFE_IS_TOLD;
+        bool is_system = bytes_equal_text(catalog_bytes(catalog, type->provider), UNIVERSAL_SYSTEM_PROVIDER);
+        bool is_sign = !is_told && (is_gc_event || (writer->lives == LIFE_BY_ANY_EVENT && !is_system));
+        if (!is_sign && (!is_system || type->id > UNIVERSAL_PROCESS_EXIT))
                 return 0;
-        return note_life(lifetimes, key_of(catalog_process(catalog, process)), type->id, event->time_ns);
+
+        uint64_t key = key_of(catalog_process(catalog, process));
+        if (note_life(lifetimes, key, is_sign ? UNIVERSAL_EXISTING_PROCESS : type->id, event->time_ns) < 0)
+                return -ENOMEM;
+
+        Life *life = &lifetimes->lives.items[id_map_get_number(&lifetimes->last_life, key) - 1];
+        life->is_told |= is_told;
+        if (is_sign)
+                life->seen = span_union(life->seen, (Span){ event->time_ns, event->time_ns });
+        return 0;
 }
 
 static bool touches(Span span, Span active) {
@@ -86,13 +100,17 @@ static int64_t recorded_in(const Lifetimes *lifetimes, const Writer *writer, uin
 int64_t lifetimes_recorded_ns(const Lifetimes *lifetimes, const Writer *writer, uint32_t process,
                               Span active) {
         int64_t total_ns = 0;
+        bool is_known = false;
 
         for (size_t at = id_map_get_number(&lifetimes->last_life,
                                            key_of(catalog_process(writer->catalog, process)));
              at > 0; at = lifetimes->lives.items[at - 1].previous) {
-                Span life = lifetimes->lives.items[at - 1].span;
-                if (touches(life, active))
-                        total_ns += recorded_in(lifetimes, writer, process, active, life);
+                const Life *life = &lifetimes->lives.items[at - 1];
+                if (!touches(life->span, active))
+                        continue;
+                is_known = true;
+                total_ns += recorded_in(lifetimes, writer, process, active,
+                                        life->is_told ? life->span : life->seen);
         }
-        return total_ns ?: recorded_in(lifetimes, writer, process, active, SPAN_EVER);
+        return is_known ? total_ns : recorded_in(lifetimes, writer, process, active, SPAN_EVER);
 }

@@ -5,7 +5,9 @@
 #include "convert/write/base/writer.h"
 
 typedef struct Life {
-        Span span;       /* open where the inputs do not tell */
+        Span span; /* open where the inputs do not tell */
+        Span seen; /* for inputs that tell no lives: from its first sign to its last */
+        bool is_told;
         size_t previous; /* of the same pid; an index + 1 */
 } Life;
 
@@ -24,7 +26,7 @@ typedef struct Lifetimes {
 void lifetimes_deinit(Lifetimes *lifetimes);
 
 /* Takes every record, selected or not. */
-int lifetimes_note(Lifetimes *lifetimes, const Writer *writer, const Event *event);
+int lifetimes_note(Lifetimes *lifetimes, const Writer *writer, const Event *event, bool is_gc_event);
 
 /* Within the window. `active` is when the process did something: other uses of its pid, and recordings of
  * other days, lie outside it. */
