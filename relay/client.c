@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/programs.h"
 #include "opener/datagram.h"
@@ -17,14 +18,40 @@ static struct {
         pthread_mutex_t mutex;
         pid_t pid;
         int fd;
+        int64_t ended_cpu_ns;
+        _Atomic size_t max_backlog_bytes;
+        RelayUse measured;
 } relay = { .mutex = PTHREAD_MUTEX_INITIALIZER, .fd = -1 };
 
 bool relay_is_connected(int fd) {
         return fd >= 0 && poll(&(struct pollfd){ .fd = fd }, 1, 0) == 0;
 }
 
+void relay_limit_backlog(size_t max_bytes) {
+        relay.max_backlog_bytes = max_bytes;
+}
+
+/* A process keeps its clock until it is waited for. */
+static int64_t total_cpu_ns(void) {
+        struct timespec used;
+        clockid_t clock;
+
+        if (relay.pid <= 0 || clock_getcpuclockid(relay.pid, &clock) != 0 || clock_gettime(clock, &used) < 0)
+                return relay.ended_cpu_ns;
+        return relay.ended_cpu_ns + used.tv_sec * NS_PER_SEC + used.tv_nsec;
+}
+
+RelayUse relay_measure(void) {
+        if (pthread_mutex_trylock(&relay.mutex) == 0) {
+                relay.measured = (RelayUse){ .cpu_ns = total_cpu_ns(), .pid = relay.pid };
+                pthread_mutex_unlock(&relay.mutex);
+        }
+        return relay.measured;
+}
+
 static int start(Error *error) {
         closep(&relay.fd);
+        relay.ended_cpu_ns = total_cpu_ns();
         if (relay.pid > 0 && kill(relay.pid, SIGKILL) >= 0)
                 (void) TEMP_FAILURE_RETRY(waitpid(relay.pid, NULL, 0));
         relay.pid = 0;
@@ -52,8 +79,10 @@ int relay_start(void) {
 
 /* Closes both. */
 static int hand_over(DatagramFds fds) {
+        const size_t max_backlog_bytes = relay.max_backlog_bytes;
+
         pthread_mutex_lock(&relay.mutex);
-        int r = datagram_send(relay.fd, NULL, "", 1, fds);
+        int r = datagram_send(relay.fd, NULL, &max_backlog_bytes, sizeof max_backlog_bytes, fds);
         datagram_fds_close(&fds);
         pthread_mutex_unlock(&relay.mutex);
         return r;
@@ -78,6 +107,8 @@ int relay_receive(int fd, uint8_t room[RELAY_MESSAGE_BYTES], Bytes *ret) {
         ssize_t size = recv(fd, room, RELAY_MESSAGE_BYTES, MSG_DONTWAIT);
         if (size <= 0)
                 return size < 0 && errno == EAGAIN ? -EAGAIN : RELAY_HAS_CUT;
+        if (room[0] == RELAY_SIGPIPE_NOTICE)
+                return RELAY_FEARS_SIGPIPE;
 
         *ret = (Bytes){ room + 1, (size_t) size - 1 };
         return 0;

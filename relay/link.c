@@ -9,9 +9,10 @@
 #include "common/base/io.h"
 #include "relay/protocol.h"
 
-/* For all links together: minutes of a busy compiler's events. */
-#define MAX_BACKLOG_BYTES (16 * MIB)
-/* Past that, apps are made to send more slowly, but only for a daemon that takes this much in a tick. */
+/* Each look at an app's signals takes some tens of microseconds. */
+#define LOOKS_PER_TICK 16
+/* With a full backlog, apps are made to send more slowly, but only for a daemon that takes this much in a
+ * tick. */
 #define MIN_TAKEN_BYTES (4 * MIB)
 /* More than an app has left to send once it has been told to stop. */
 #define MAX_DISCARDED_BYTES (256 * MIB)
@@ -36,7 +37,8 @@ struct Link {
         Side app, daemon;
         Piece *oldest, *newest;
         size_t discarded_bytes;
-        bool has_asked;
+        size_t ticks_since_look;
+        bool has_asked, has_sent_notice;
         bool was_waiting; /* at the last tick */
 };
 
@@ -119,7 +121,7 @@ static int pass_request(Link *link) {
 }
 
 static bool is_held_back(const Link *link) {
-        return link->oldest && link->links->backlog_bytes >= MAX_BACKLOG_BYTES;
+        return link->oldest && link->links->backlog_bytes >= link->links->max_backlog_bytes;
 }
 
 static int read_app(Link *link) {
@@ -161,6 +163,7 @@ static int send_backlog(Link *link) {
 static void link_free(Link *link) {
         close_side(link, &link->app);
         part_from_daemon(link);
+        link->links->count--;
         *link->place = link->next;
         if (link->next)
                 link->next->place = link->place;
@@ -191,7 +194,20 @@ void links_add(Links *links, DatagramFds fds) {
         if (link->next)
                 link->next->place = &link->next;
         links->first = link;
+        links->count++;
         link_serve(link);
+}
+
+static void look_at_signals(Link *link) {
+        if (!link->has_asked || link->has_sent_notice || link->app.fd < 0 || link->daemon.fd < 0 ||
+            link->ticks_since_look++ < link->links->count / LOOKS_PER_TICK)
+                return;
+
+        link->ticks_since_look = 0;
+        if (!would_survive_close(link->app.fd))
+                link->has_sent_notice =
+                        datagram_send(link->daemon.fd, NULL, &(uint8_t){ RELAY_SIGPIPE_NOTICE }, 1,
+                                      NO_DATAGRAM_FDS) >= 0;
 }
 
 void links_tick(Links *links) {
@@ -199,6 +215,7 @@ void links_tick(Links *links) {
 
         for (Link *next = links->first, *link; (link = next);) {
                 next = link->next;
+                look_at_signals(link);
                 /* A runtime serves no other tool while it waits for a request. */
                 bool is_waiting = link->app.fd >= 0 && (!link->has_asked || is_held_back(link));
                 if (TAKE_GENERIC(link->was_waiting, is_waiting) && is_waiting &&

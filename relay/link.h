@@ -9,7 +9,8 @@ typedef struct Link Link;
 typedef struct Links {
         int epoll_fd;
         Link *first;
-        size_t backlog_bytes;
+        size_t count;
+        size_t backlog_bytes, max_backlog_bytes;
         size_t taken_bytes; /* by the daemon, since the last tick */
 } Links;
 

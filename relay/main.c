@@ -26,7 +26,8 @@
 static void accept_link(Links *links, int *control_fd) {
         _cleanup_(datagram_fds_close) DatagramFds fds = NO_DATAGRAM_FDS;
 
-        int r = datagram_receive(*control_fd, &(char){ 0 }, 1, &fds);
+        int r = datagram_receive(*control_fd, &links->max_backlog_bytes, sizeof links->max_backlog_bytes,
+                                 &fds);
         if (r >= 0 && fds.second >= 0)
                 links_add(links, TAKE_GENERIC(fds, NO_DATAGRAM_FDS));
         else if (r == -ECONNRESET)

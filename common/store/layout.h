@@ -9,6 +9,10 @@
 #define STORE_CHUNK_SUFFIX ".nettrace.zst"
 #define STORE_OPEN_SUFFIX ".nettrace.zst.open"
 
+/* Losses with these reasons count gaps in programs' events, of which nobody knows how many they held. */
+#define STREAM_CUT_LOSS "stream-cut"
+#define NOT_ENABLED_LOSS "not-enabled"
+
 typedef struct StoreChunk {
         /* Wall times in whole milliseconds. Every event lies in [start_ns, end_ns). The name of an open chunk
          * has no end, so it is parsed with end_ns = start_ns. */

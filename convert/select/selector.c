@@ -1,5 +1,7 @@
 #include "convert/select/selector.h"
 
+#include "common/store/layout.h"
+
 /* Over a century of CPU time. It keeps every sum of weights within 63 bits. */
 #define MAX_TOTAL_NS (UINT64_C(1) << 62)
 #define MAX_LOSS_COUNT (UINT64_C(1) << 53)
@@ -84,7 +86,13 @@ static bool take_loss(Selector *selector, Event *event) {
                               part_before(loss->other_records, whole, part.start_ns);
         event->time_ns = part.end_ns - 1;
         loss->duration_ns = event->time_ns - part.start_ns;
-        if (streq(catalog_text(&selector->sources->catalog, loss->reason), OPEN_WAITS_LOSS)) {
+
+        const char *reason = catalog_text(&selector->sources->catalog, loss->reason);
+        if (streq(reason, STREAM_CUT_LOSS) || streq(reason, NOT_ENABLED_LOSS)) {
+                selector->event_gap_reason = selector->event_gap_reason ?: loss->reason;
+                return true;
+        }
+        if (streq(reason, OPEN_WAITS_LOSS)) {
                 if (selector->open_waits_losses++ == 0)
                         selector->lacks_open_waits = part;
                 return true;

@@ -29,8 +29,9 @@ typedef struct Selector {
         int64_t first_taken_ns;
         uint64_t seen_ns; /* bounds every other sum */
         uint64_t lost_samples, lost_records;
-        uint32_t loss_reason;  /* of the first loss */
-        Span lacks_open_waits; /* of the first of these: */
+        uint32_t loss_reason;      /* of the first loss */
+        uint32_t event_gap_reason; /* of the first gap in programs' events */
+        Span lacks_open_waits;     /* of the first of these: */
         size_t open_waits_losses;
         ARRAY(size_t) sources_with_waits; /* ascending indexes into the list, whatever the selection */
 

@@ -256,6 +256,12 @@ void summary_warn(const Selector *selector, Warnings *warnings) {
                 warn_of_gaps(selector, warnings);
         if (selector->selection->time != TIME_CPU && !selector->writer->type->takes_records)
                 warn_of_missing_waits(selector, warnings);
+        if (selector->event_gap_reason != CATALOG_NONE &&
+            (selector->writer->type->takes_records || selector->writer->has_emitted))
+                warnings_add(warnings,
+                             "a program's events were not recorded for a part of this window (%s), so "
+                             "some may be missing.",
+                             catalog_text(&selector->sources->catalog, selector->event_gap_reason));
         if (selector->lost_samples > 0 || selector->lost_records > 0)
                 warnings_add(warnings,
                              "the recorder lost %" PRIu64 " samples and %" PRIu64

@@ -1,7 +1,7 @@
 /* Every way in which a sample or another record can be lost. */
 #pragma once
 
-#include "common/base/macro.h"
+#include "common/store/layout.h"
 
 typedef enum LossReason {
         LOSS_RING_FULL,
@@ -13,6 +13,7 @@ typedef enum LossReason {
         LOSS_STREAM_CUT,
         LOSS_CPU_LIMIT,
         LOSS_UNSAMPLED,
+        LOSS_NOT_ENABLED,
         LOSS_REASON_COUNT,
 } LossReason;
 
@@ -33,11 +34,16 @@ typedef struct Totals {
 
 static inline const char *loss_reason_name(LossReason reason) {
         static const char *const names[LOSS_REASON_COUNT] = {
-                [LOSS_RING_FULL] = "ring-full",   [LOSS_THROTTLED] = "throttled",
-                [LOSS_NO_MEMORY] = "no-memory",   [LOSS_STORE_FAILED] = "store-failed",
-                [LOSS_FLOOD] = "flood",           [LOSS_RUNTIME_DROPPED] = "runtime-dropped",
-                [LOSS_STREAM_CUT] = "stream-cut", [LOSS_CPU_LIMIT] = "cpu-limit",
+                [LOSS_RING_FULL] = "ring-full",
+                [LOSS_THROTTLED] = "throttled",
+                [LOSS_NO_MEMORY] = "no-memory",
+                [LOSS_STORE_FAILED] = "store-failed",
+                [LOSS_FLOOD] = "flood",
+                [LOSS_RUNTIME_DROPPED] = "runtime-dropped",
+                [LOSS_STREAM_CUT] = STREAM_CUT_LOSS,
+                [LOSS_CPU_LIMIT] = "cpu-limit",
                 [LOSS_UNSAMPLED] = "unsampled",
+                [LOSS_NOT_ENABLED] = NOT_ENABLED_LOSS,
         };
         return names[reason];
 }

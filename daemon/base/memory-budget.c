@@ -9,6 +9,7 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "daemon/base/cpus.h"
+#include "daemon/base/procfs.h"
 
 #define AUTO_MIN_BYTES (256 * MIB)
 /* With every source on, a CPU's smallest buffers take 2.5 MiB. */
@@ -86,11 +87,13 @@ void memory_give_back(void) {
 }
 
 /* The kernel's rings are mapped too, so the whole resident size would count them twice. */
-size_t memory_resident_bytes(void) {
+size_t memory_resident_bytes(pid_t pid) {
         static const char key[] = "\nRssAnon:";
         _cleanup_free_ char *status = NULL;
         const char *line =
-                read_text_file(AT_FDCWD, "/proc/self/status", MIB, &status) < 0 ? NULL : strstr(status, key);
+                read_text_file(AT_FDCWD, proc_path((uint32_t) pid, "status").text, MIB, &status) < 0
+                        ? NULL
+                        : strstr(status, key);
 
         return line ? strtoul(line + strlen(key), NULL, 10) * KIB : 0;
 }

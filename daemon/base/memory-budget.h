@@ -2,6 +2,8 @@
  * can grow gets a part of the rest. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "common/base/error.h"
 
 /* In place of a size: one that suits the host. */
@@ -29,6 +31,11 @@ static inline size_t memory_source_bytes(size_t max_bytes) {
         return max_bytes / 8;
 }
 
+/* For the streams that wait in the relay. The most is minutes of a busy compiler's events. */
+static inline size_t memory_relay_bytes(size_t max_bytes) {
+        return MIN(max_bytes / 16, (size_t) (16 * MIB));
+}
+
 /* Doubles `least_bytes` until it reaches `wanted_bytes`, or `count` such rings would no longer fit that. */
 size_t memory_ring_bytes(size_t max_bytes, size_t count, size_t least_bytes, size_t wanted_bytes);
 
@@ -36,8 +43,8 @@ size_t memory_ring_bytes(size_t max_bytes, size_t count, size_t least_bytes, siz
 void memory_prepare_allocator(void);
 void memory_give_back(void);
 
-/* The daemon's resident memory that no file backs. */
-size_t memory_resident_bytes(void);
+/* A process's resident memory that no file backs; 0 if there is no such process. */
+size_t memory_resident_bytes(pid_t pid);
 
 int memory_budget_new(MemoryBudget **ret);
 void memory_budget_free(MemoryBudget *budget);

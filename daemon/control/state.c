@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "daemon/base/governor.h"
+#include "relay/client.h"
 
 /* A shorter history is mostly names, and says little about a day. */
 #define MIN_PROJECTION_NS (30 * NS_PER_SEC)
@@ -130,11 +131,15 @@ static bool add_note(cJSON *state, const RecorderStatus *status, const Store *st
 
 static bool add_cost(cJSON *state, const RecorderStatus *status) {
         int64_t bpf_ns = status->capture.kernel_time_ns;
+        RelayUse relay = relay_measure();
 
         return json_add_integer(state, "uptimeNs", status->uptime_ns) &&
-               json_add_integer(state, "cpuNs", clock_now_ns(CLOCK_PROCESS_CPUTIME_ID) + MAX(bpf_ns, 0)) &&
+               json_add_integer(state, "cpuNs",
+                                clock_now_ns(CLOCK_PROCESS_CPUTIME_ID) + MAX(bpf_ns, 0) + relay.cpu_ns) &&
                add_optional_integer(state, "bpfNs", bpf_ns >= 0, bpf_ns) &&
-               json_add_integer(state, "memoryBytes", (int64_t) memory_resident_bytes()) &&
+               json_add_integer(
+                       state, "memoryBytes",
+                       (int64_t) (memory_resident_bytes(getpid()) + memory_resident_bytes(relay.pid))) &&
                json_add_integer(state, "kernelBufferBytes", (int64_t) status->kernel_buffer_bytes) &&
                json_add_integer(state, "maxMemoryBytes", (int64_t) status->max_memory_bytes);
 }

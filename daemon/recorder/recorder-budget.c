@@ -4,11 +4,12 @@
 
 #include "common/base/log.h"
 #include "daemon/recorder/recorder-private.h"
+#include "relay/client.h"
 
 CpuUse recorder_measure_cpu(const Recorder *recorder) {
         CpuUse use = { .time_ns = clock_now_ns(CLOCK_MONOTONIC),
                        .total_ns = clock_now_ns(CLOCK_PROCESS_CPUTIME_ID) - recorder->served_ns +
-                                   recorder->ended_kernel_ns };
+                                   recorder->ended_kernel_ns + relay_measure().cpu_ns };
 
         if (recorder->recording) {
                 use.total_ns += MAX(recording_status(recorder->recording).kernel_time_ns, 0);

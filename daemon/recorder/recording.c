@@ -4,6 +4,7 @@
 
 #include "daemon/recorder/keeper.h"
 #include "daemon/settings/dotnet-providers.h"
+#include "relay/client.h"
 
 /* A wait that times out is noticed this much later. */
 #define WAIT_POLL_MS 50
@@ -49,13 +50,19 @@ static int open_capture(Stages *stages, const RecordingOptions *options, Error *
         return capture_new(&capture, error, &stages->capture);
 }
 
-static int plan_memory(const Stages *stages, const Services *services, const CaptureOptions *options,
+static int plan_memory(const Stages *stages, const Services *services, const RecordingOptions *options,
                        Error *error) {
-        size_t reserved_bytes =
-                capture_status(stages->capture).buffer_bytes + kernel_symbols_buffer_bytes(services->kernel) +
-                (options->extras->off_cpu ? memory_source_bytes(options->max_memory_bytes) : 0);
+        size_t max_bytes = options->capture.max_memory_bytes;
+        bool uses_relay = options->runtimes.attach_dotnet || stages->events;
+        size_t reserved_bytes = capture_status(stages->capture).buffer_bytes +
+                                kernel_symbols_buffer_bytes(services->kernel) +
+                                (options->capture.extras->off_cpu ? memory_source_bytes(max_bytes) : 0) +
+                                (uses_relay ? memory_relay_bytes(max_bytes) : 0);
 
-        return memory_budget_plan(services->memory, options->max_memory_bytes, reserved_bytes, error);
+        int r = memory_budget_plan(services->memory, max_bytes, reserved_bytes, error);
+        if (r >= 0)
+                relay_limit_backlog(memory_relay_bytes(max_bytes));
+        return r;
 }
 
 static int open_chunker(Stages *stages, const Services *services, const RecordingOptions *options) {
@@ -79,7 +86,7 @@ static int open_stages(Stages *stages, const Services *services, const Recording
         int r = open_capture(stages, options, error);
         if (r < 0)
                 return r;
-        r = plan_memory(stages, services, &options->capture, error);
+        r = plan_memory(stages, services, options, error);
         if (r < 0)
                 return r;
         r = open_chunker(stages, services, options);

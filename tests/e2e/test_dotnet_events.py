@@ -288,3 +288,36 @@ def test_the_command_line_is_not_stored_whatever_the_providers(daemon, app):
 def test_a_wrong_choice_is_refused_with_the_right_ones(daemon, word):
     result = daemon.tracectl("start", f"--pid={os.getpid()}", f"--dotnet={word}", expect=2)
     assert "gc, jit, exceptions, contention, or Provider:keywords:level" in result.stderr
+
+
+def gaps(daemon):
+    counts = {row["reason"]: row["otherRecords"] for row in daemon.status()["losses"]}
+    return counts["not-enabled"], counts["stream-cut"]
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_the_last_events_of_a_killed_app_count_as_a_gap(daemon, tmp_path, cleanup, is_killed):
+    app = cleanup.enter_context(Troubles(tmp_path, "sh", "-c", '"$@"; true', "sh"))
+    app.ask(0, "emit")
+    start(daemon, app.pid)
+    app.await_session()
+    if is_killed:
+        os.kill(*processes.children(app.pid), signal.SIGKILL)
+        wait_until(lambda: gaps(daemon) == (0, 1), "the gap", 30)
+    else:
+        app.finish()
+    daemon.tracectl("stop")
+
+    assert gaps(daemon) == (0, is_killed)
+    assert ("stream-cut" in daemon.tracectl("events", "--last=1h").stderr) == is_killed
+
+
+def test_the_time_before_a_new_app_is_joined_counts_as_a_gap_in_events_alone(daemon, tmp_path, cleanup):
+    app = cleanup.enter_context(Troubles(tmp_path, "sh", "-c", 'echo ready; read go; "$@"; true', "sh"))
+    start(daemon, app.pid)
+    app.ask(0, "emit")
+    app.await_session()
+
+    assert gaps(daemon) == (1, 0)
+    assert "not-enabled" in daemon.tracectl("events", "--last=1h").stderr
+    assert "not-enabled" not in daemon.tracectl("report", "--last=1h").stderr

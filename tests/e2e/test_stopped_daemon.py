@@ -188,6 +188,38 @@ def test_app_that_comes_to_mind_sigpipe_survives_the_daemons_death(daemon, app):
     app.finish()
 
 
+def relay_of(daemon):
+    return next(pid for pid in processes.children(daemon.pid) if "relay" in processes.status(pid)["Name"])
+
+
+def test_app_that_comes_to_mind_sigpipe_loses_its_sessions_and_survives_the_relays_death(daemon, app):
+    attach(daemon, app, f"--pid={app.pid}", "--dotnet=jit")
+    app.ask(0, "sigpipe")
+    wait_until(lambda: dotnet.session_count(app.pid) == 0, "the sessions to end", 30)
+    os.kill(relay_of(daemon), signal.SIGKILL)
+    flood(app, SOME)
+    app.finish()
+    assert cut_streams(daemon) == 1
+
+
+def test_relay_keeps_a_share_of_max_memory_and_status_has_its_cost(new_daemon, app):
+    daemon = new_daemon(ChunkSec=60, MaxMemory="64M")
+    attach(daemon, app)
+    relay = relay_of(daemon)
+    with stopped(daemon.pid):
+        wait_until(lambda: flood(app, 4 * SOME) or dotnet.session_count(app.pid) == 0, "the session to end")
+    assert int(processes.status(relay)["VmHWM"].split()[0]) < 12 * 1024  # a backlog of 4 MiB, and libraries
+
+    def cpu_ns(pid):
+        return time.clock_gettime_ns(~pid << 3 | 2)
+
+    daemon.tracectl("stop")
+    with stopped(daemon.pid):
+        least_ns = cpu_ns(daemon.pid) + cpu_ns(relay)
+    status = daemon.status()
+    assert status["cpuNs"] - (status["bpfNs"] or 0) >= least_ns
+
+
 def test_folder_of_an_apps_socket_can_be_unmounted_once_it_has_exited(daemon, app_folder, cleanup):
     script = 'mount -t tmpfs none "$0" && TMPDIR="$0" dotnet "$1" && umount "$0"'
     dll = dotnet.build("Spinner") / "Spinner.dll"
@@ -199,8 +231,7 @@ def test_folder_of_an_apps_socket_can_be_unmounted_once_it_has_exited(daemon, ap
 
 def test_relay_ends_with_the_daemon(daemon, app):
     attach(daemon, app)
-    names = {processes.status(pid)["Name"]: pid for pid in processes.children(daemon.pid)}
-    with os.fdopen(os.pidfd_open(names["nettraced-relay"])) as relay:
+    with os.fdopen(os.pidfd_open(relay_of(daemon))) as relay:
         daemon.kill()
         assert select.select([relay], [], [], TIMEOUT_S)[0]
 

@@ -41,12 +41,12 @@ static int holds_data_file(uint32_t pid, size_t *links_left) {
         return 0;
 }
 
-void census_take(Census *census) {
-        _cleanup_(pid_list_deinit) PidList pids = { 0 };
+void census_take(Census *census, const Targets *targets) {
         size_t links_left = MAX_CENSUS_LINKS;
 
-        census->is_complete = procfs_list_processes(&pids) >= 0;
-        ARRAY_FOREACH(pid, &pids) {
+        census->is_complete = targets_list_processes(targets, &census->in_scope) >= 0;
+        census->is_of_whole_host = targets->whole_host;
+        ARRAY_FOREACH(pid, &census->in_scope) {
                 int r = holds_data_file(*pid, &links_left);
                 if (r > 0)
                         r = id_map_put_number(&census->holders, *pid, true);
@@ -57,12 +57,22 @@ void census_take(Census *census) {
 }
 
 void census_deinit(Census *census) {
+        pid_list_deinit(&census->in_scope);
         id_map_deinit(&census->holders);
+}
+
+static bool is_in_scope(const Census *census, uint32_t pid) {
+        ARRAY_FOREACH(each, &census->in_scope)
+                if (*each == pid)
+                        return true;
+        return false;
 }
 
 static bool is_holder(const Census *census, uint32_t pid) {
         if (census->is_complete)
                 return id_map_get_number(&census->holders, pid) != 0;
+        if (!census->is_of_whole_host && !is_in_scope(census, pid))
+                return false;
 
         size_t links_left = MAX_CENSUS_LINKS;
         int r = holds_data_file(pid, &links_left);
@@ -94,7 +104,7 @@ void producers_note_exec(Producers *producers, uint32_t pid, int64_t time_ns) {
 
 void producers_suspect(Producers *producers, const Census *census) {
         producers->suspects.count = 0;
-        if (!census->is_complete || census->holders.count > MAX_PRODUCERS ||
+        if (!census->is_complete || !census->is_of_whole_host || census->holders.count > MAX_PRODUCERS ||
             ARRAY_RESERVE(&producers->suspects, census->holders.count) < 0)
                 return;
         ID_MAP_FOREACH(holder, &census->holders)

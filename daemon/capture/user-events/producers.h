@@ -4,14 +4,16 @@
 
 #include "common/base/id-map.h"
 #include "daemon/base/procfs.h"
+#include "daemon/capture/user-events/targets.h"
 
-/* The processes that have user_events_data open. */
+/* The processes in scope that have user_events_data open. No other is looked at. */
 typedef struct Census {
+        PidList in_scope;
         IdMap holders;
-        bool is_complete;
+        bool is_complete, is_of_whole_host;
 } Census;
 
-void census_take(Census *census);
+void census_take(Census *census, const Targets *targets);
 void census_deinit(Census *census);
 
 /* What is known of one tracepoint's. */
@@ -25,7 +27,8 @@ void producers_deinit(Producers *producers);
 void producers_note_write(Producers *producers, uint32_t pid, int64_t time_ns);
 void producers_note_exec(Producers *producers, uint32_t pid, int64_t time_ns);
 
-/* For a census that was taken while the tracepoint had a producer. */
+/* For a census that was taken while the tracepoint had a producer. That may be any process on the host, so a
+ * narrower census gives no suspects. */
 void producers_suspect(Producers *producers, const Census *census);
 
 /* False means only that none is known to. */

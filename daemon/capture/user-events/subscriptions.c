@@ -213,7 +213,7 @@ static void review_producers(Subscriptions *set, int64_t now_ns) {
                 return;
 
         if (is_wanted)
-                census_take(&census);
+                census_take(&census, &set->targets);
         bool saw_close = has_unread_closes(set);
         FOREACH_ARRAY(each, set->items, set->count)
                 if (tenure_wants_census(&(*each)->tenure, now_ns))
@@ -345,7 +345,10 @@ static void on_thread_started(uint32_t tid, int64_t time_ns, void *userdata) {
                                       &(Attaching){ .set = set, .subscription = set->items[i] });
 }
 
-void subscriptions_tend(Subscriptions *set, int64_t now_ns) {
+size_t subscriptions_tend(Subscriptions *set, int64_t now_ns) {
+        uint64_t tag_before = set->last_tag;
+        size_t taken = 0;
+
         targets_settle(&set->targets, now_ns, on_thread_started, set);
         settle_execs(set);
         take_back_survivors(set, now_ns);
@@ -353,6 +356,10 @@ void subscriptions_tend(Subscriptions *set, int64_t now_ns) {
                 (void) subscriptions_look(set);
         review_producers(set, now_ns);
         let_go_of_one(set);
+
+        FOREACH_ARRAY(each, set->items, set->count)
+                taken += (*each)->tag > tag_before;
+        return taken;
 }
 
 int64_t subscriptions_next_ns(const Subscriptions *set) {

@@ -44,8 +44,9 @@ void subscriptions_remove_cgroup(Subscriptions *set, uint64_t id);
 void subscriptions_observe(Subscriptions *set, const CapturedRecord *record);
 const char *subscriptions_note(const Subscriptions *set);
 
-/* Does what is due; to be called after the rings were read. */
-void subscriptions_tend(Subscriptions *set, int64_t now_ns);
+/* Does what is due; to be called after the rings were read. Returns how many tracepoints it has taken up or
+ * taken back, which their producers saw disabled until now. */
+size_t subscriptions_tend(Subscriptions *set, int64_t now_ns);
 /* When that is next wanted, or INT64_MAX. */
 int64_t subscriptions_next_ns(const Subscriptions *set);
 

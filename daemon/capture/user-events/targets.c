@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "common/base/clock.h"
+#include "daemon/capture/sampler/cgroup-watch.h"
 
 /* The record of an exit can be lost, and a stranger may get that thread's id in time. */
 #define PRUNE_INTERVAL_NS (5 * NS_PER_SEC)
@@ -30,6 +31,22 @@ int targets_visit(const Targets *targets, TargetVisitor *visit, void *userdata) 
                 if (r >= 0 && !is_gone((uint32_t) thread->number, (uint32_t) thread->key))
                         r = visit(&(PerfTarget){ .tid = (uint32_t) thread->key }, userdata);
         return r;
+}
+
+int targets_list_processes(const Targets *targets, PidList *pids) {
+        _cleanup_(id_map_deinit) IdMap listed = { 0 };
+
+        if (targets->whole_host)
+                return procfs_list_processes(pids);
+        ARRAY_FOREACH(cgroup, &targets->cgroups)
+                if (cgroup_list_processes(cgroup->cgroup_fd, pids) < 0)
+                        return -ENOMEM;
+        ID_MAP_FOREACH(thread, &targets->pid_by_thread)
+                if (!id_map_get_number(&listed, thread->number) &&
+                    (id_map_put_number(&listed, thread->number, true) < 0 ||
+                     ARRAY_APPEND(pids, (uint32_t) thread->number) < 0))
+                        return -ENOMEM;
+        return 0;
 }
 
 int targets_add_process(Targets *targets, uint32_t pid, TargetVisitor *visit, void *userdata) {

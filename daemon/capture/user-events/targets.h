@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/id-map.h"
+#include "daemon/base/procfs.h"
 #include "daemon/perf/perf-stream.h"
 #include "daemon/records/record.h"
 
@@ -26,6 +27,9 @@ void targets_deinit(Targets *targets);
 
 /* Stops at the first failure. */
 int targets_visit(const Targets *targets, TargetVisitor *visit, void *userdata);
+
+/* Appends them. One that two parts of the scope hold may come twice. */
+int targets_list_processes(const Targets *targets, PidList *pids);
 
 /* These visit what is new. The first returns how many threads were. */
 int targets_add_process(Targets *targets, uint32_t pid, TargetVisitor *visit, void *userdata);

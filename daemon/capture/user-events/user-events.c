@@ -146,7 +146,8 @@ static void drain(Feed *base, const RecordSink *sink) {
         (void) epoll_wait(base->fd, edges, ELEMENTSOF(edges), 0);
         int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
         read_rings(events, sink, now_ns);
-        subscriptions_tend(&events->subscriptions, now_ns);
+        sink->losses->by_reason[LOSS_NOT_ENABLED].other_records +=
+                subscriptions_tend(&events->subscriptions, now_ns);
         set_timer(events);
 }
 

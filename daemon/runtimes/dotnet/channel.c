@@ -154,7 +154,7 @@ static int receive(DotnetChannel *channel) {
         uint8_t room[RELAY_MESSAGE_BYTES];
         Bytes data;
         int r = relay_receive(channel->fd, room, &data);
-        if (r == -EAGAIN)
+        if (r == -EAGAIN || r == RELAY_FEARS_SIGPIPE)
                 return r;
         if (r < 0 || data.size == 0) {
                 channel->session_id = 0;

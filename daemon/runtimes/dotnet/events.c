@@ -41,6 +41,7 @@ typedef struct DotnetEvents {
         RecordQueue streamed;
         IdMap sessions; /* by pid */
         uint32_t cpu_count;
+        int64_t opened_ns;
         bool has_stand_ins; /* among the types in the sink */
         bool ending;
         int64_t behind_ns;   /* when a stream was last seen to be; 0 once none is */
@@ -56,7 +57,8 @@ typedef struct Session {
         ThreadIds threads;
         unsigned start_version;
         bool by_tracepoints, replied;
-        bool over; /* there will be no other attempt */
+        bool is_gap_counted; /* that lasts until the next reply */
+        bool over;           /* there will be no other attempt */
         int failure;
         int64_t next_try_ns, pause_ns, asked_ns;
         int64_t late_event_ns, late_read_ns; /* of its latest event if that came late; else 0 */
@@ -65,6 +67,10 @@ typedef struct Session {
 
 static void lose(const DotnetEvents *events, LossReason reason, uint64_t count) {
         events->base.sink.losses->by_reason[reason].other_records += count;
+}
+
+static void count_gap(Session *session, LossReason reason) {
+        lose(session->events, reason, !TAKE_GENERIC(session->is_gap_counted, true));
 }
 
 /* `header` says who, when and where. */
@@ -269,6 +275,7 @@ static int open_events(const RuntimesOptions *options, Error *error, RuntimeEven
                                           .userdata = events };
         events->base = (RuntimeEvents){ .hooks = &hooks, .decoder = &events->decoder };
         events->cpu_count = (uint32_t) MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+        events->opened_ns = clock_now_ns(CLOCK_MONOTONIC);
         *ret = &TAKE_PTR(events)->base;
         return 0;
 }
@@ -339,6 +346,7 @@ static int read_session(Session *session) {
                 int r = dotnet_channel_next(session->channel, &event);
                 if (r == DOTNET_REPLY) {
                         session->replied = true;
+                        session->is_gap_counted = false;
                         session->failure = 0;
                         log_process(session->source.target.pid, "its .NET events come %s",
                                     session->by_tracepoints ? "through tracepoints" : "on a stream");
@@ -349,6 +357,9 @@ static int read_session(Session *session) {
                         uint64_t lost_count = dotnet_channel_lost_events(session->channel);
                         lose(session->events, LOSS_RUNTIME_DROPPED,
                              lost_count - TAKE_GENERIC(session->lost_count, lost_count));
+                        /* With no end mark, the app was killed, and took its last events along. */
+                        if (r == -ECONNRESET && session->replied && !session->by_tracepoints)
+                                count_gap(session, LOSS_STREAM_CUT);
                         return r == DOTNET_END ? -ECONNRESET : r;
                 }
         }
@@ -368,14 +379,17 @@ static bool fall_back(Session *session, int error) {
 static void plan_next_try(Session *session, int error, int64_t now_ns) {
         int64_t age_ns = now_ns - session->source.target.start_ns;
 
-        if (session->replied && (error == RELAY_HAS_CUT || error == -EDQUOT || error == -EBADMSG))
-                lose(session->events, LOSS_STREAM_CUT, 1);
+        if (session->replied &&
+            (error == RELAY_HAS_CUT || error == -EDQUOT || error == -EBADMSG || error == RELAY_FEARS_SIGPIPE))
+                count_gap(session, LOSS_STREAM_CUT);
         dotnet_channel_free(TAKE_PTR(session->channel));
         log_process(session->source.target.pid, "has no session for .NET events: %s", strerror(-error));
         session->over |= error == -ESRCH;
         if (fall_back(session, error))
                 return;
 
+        if (!session->replied && !session->over)
+                count_gap(session, LOSS_NOT_ENABLED);
         session->failure = error;
         if (error == -ENOENT || error == -ECONNREFUSED || error == -ENOTRECOVERABLE)
                 session->pause_ns = MAX(age_ns / AGE_PER_PAUSE, MIN_SEARCH_PAUSE_NS);
@@ -412,6 +426,8 @@ static void open_session(RuntimeSource *source, const Clue *clue) {
         session->start_version = DOTNET_NEWEST_START_VERSION;
         session->by_tracepoints = events->decoder.is_recorded;
         session->next_try_ns = source->target.start_ns + STARTUP_NS;
+        if (source->target.start_ns > events->opened_ns)
+                count_gap(session, LOSS_NOT_ENABLED);
         dispatch(source);
 }
 
