@@ -2,8 +2,8 @@
 # Installs, or names, the packages listed in tools/packages/.
 #
 # A line there is a Debian package and a probe for it. A probe is a program on PATH, pkg-config:MODULE,
-# python:MODULE, file:PATH, static:PROGRAM or clang:GLOB (among its own files), so it works on any
-# distribution and for tools from elsewhere.
+# python:MODULE, file:PATH, library:SONAME, static:PROGRAM or clang:GLOB (among its own files), so it works
+# on any distribution and for tools from elsewhere.
 
 probe() {
     local subject=${1#*:}
@@ -11,6 +11,7 @@ probe() {
     pkg-config:*) pkg-config --exists "$subject" ;;
     python:*) "$PYTHON" -c "import $subject" ;;
     file:*) [[ -e $subject ]] ;;
+    library:*) PATH=$PATH:/sbin ldconfig -p | grep -F "$subject" ;;
     static:*) have "$subject" && ! ldd "$(command -v "$subject")" ;;
     clang:*) compgen -G "$(clang -print-resource-dir)/$subject" ;;
     *) have "$1" ;;
