@@ -4,6 +4,8 @@
 
 #define WORD_BYTES 8
 #define CALL_ALIGNMENT 16
+/* Less than what a pattern pushes, so that the search meets no stale word below that. */
+#define MAX_ARGUMENTS_OFFSET 40
 
 /* How far below the loop's the stack pointer may be, up to 8.3: not at all; in a stub for assignments, as it
  * starts and later; and where a trace is left, with all registers saved. */
@@ -27,9 +29,8 @@ static bool returns_to_file(const RuleQuery *query, uint64_t cfa) {
         return mapping && !is_generated_code(mapping->source->path);
 }
 
-bool php_jit_find_rule(const InterpreterFacts *facts, const RuleQuery *query, FrameRule *ret) {
-        if (!is_opcache(address_space_find(query->space, query->address)) ||
-            !php_binary_loop_rule(facts, ret))
+static bool find_opcache_rule(const InterpreterFacts *facts, const RuleQuery *query, FrameRule *ret) {
+        if (!php_binary_loop_rule(facts, ret))
                 return false;
 
         ret->kind = RULE_MANAGED;
@@ -43,4 +44,39 @@ bool php_jit_find_rule(const InterpreterFacts *facts, const RuleQuery *query, Fr
                 }
         }
         return true;
+}
+
+/* They start with a stack, and then the place of the match, the start of the text and its end. */
+static bool are_pattern_arguments(const UserContext *context, uint64_t address) {
+        uint64_t words[4];
+
+        for (size_t i = 0; i < ELEMENTSOF(words); i++)
+                if (!user_context_read(context, address + i * WORD_BYTES, &words[i]))
+                        return false;
+        return words[2] != 0 && words[2] <= words[1] && words[1] <= words[3];
+}
+
+/* Each pattern's frame has another size. But rbp points at its arguments, near the end of its caller's. */
+static bool find_pattern_rule(const RuleQuery *query, FrameRule *ret) {
+        static const uint8_t pushed[] = { X86_64_RIP, 3, 15, 14, 13, X86_64_RBP };
+        const Abi abi = abi_of(ARCHITECTURE_X86_64);
+
+        if (query->fp <= query->sp || !are_pattern_arguments(query->context, query->fp))
+                return false;
+        for (int32_t offset = -MAX_ARGUMENTS_OFFSET; offset <= 0; offset += WORD_BYTES) {
+                if (!returns_to_file(query, query->fp + (uint64_t) offset))
+                        continue;
+                frame_rule_init(ret, RULE_DECLARED, &abi, offset);
+                ret->cfa_register = abi.fp;
+                for (size_t i = 0; i < ELEMENTSOF(pushed); i++)
+                        frame_rule_save(ret, pushed[i], -WORD_BYTES * (int32_t) (i + 1));
+                return true;
+        }
+        return false;
+}
+
+bool php_jit_find_rule(const InterpreterFacts *facts, const RuleQuery *query, FrameRule *ret) {
+        return is_opcache(address_space_find(query->space, query->address))
+                       ? find_opcache_rule(facts, query, ret)
+                       : find_pattern_rule(query, ret);
 }

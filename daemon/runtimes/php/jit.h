@@ -1,4 +1,5 @@
-/* Unwinds the code that OPcache compiles. The loop jumps to it, so it runs in the loop's own frame. */
+/* Unwinds the code that PHP compiles: that of OPcache, which the loop jumps to and so runs in the loop's own
+ * frame, and the patterns of PCRE. */
 #pragma once
 
 #include "daemon/runtimes/interpreters/interpreter.h"
