@@ -11,6 +11,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 
 FIRST_FREE_THREADED = 13
@@ -48,6 +49,7 @@ MEMBERS: dict[str, dict[int, str | None]] = {
         13: "offsetof(_PyInterpreterFrame, instr_ptr)",
     },
     "frame_is_entry": {11: "offsetof(_PyInterpreterFrame, is_entry)", 12: None},
+    "frame_size": {8: "sizeof(PyFrameObject)", 11: None},
     "frame_owner": {12: "offsetof(_PyInterpreterFrame, owner)"},
     "frame_copy_index": {14: "IF_FREE_THREADED(offsetof(_PyInterpreterFrame, tlbc_index))"},
     "first_marker_owner": {12: "FRAME_OWNED_BY_CSTACK", 14: "FRAME_OWNED_BY_INTERPRETER"},
@@ -137,7 +139,17 @@ def evaluate(include: Path, expressions: dict[str, str], *flags: str) -> Values:
     lines = "".join(f'printf("%zu\\n", (size_t) ({each}));\n' for each in expressions.values())
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "layout")
-        compiler = ["cc", "-w", *flags, f"-I{include}", f"-I{include}/internal", "-xc", "-", "-o", str(program)]
+        compiler = [
+            "cc",
+            "-w",
+            *flags,
+            f"-I{include}",
+            f"-I{include}/internal",
+            "-xc",
+            "-",
+            "-o",
+            str(program),
+        ]
         subprocess.run(compiler, input=f"{PROLOGUE}int main(void) {{\n{lines}}}\n", text=True, check=True)
         output = subprocess.run([program], stdout=subprocess.PIPE, check=True).stdout
     return dict(zip(expressions, map(int, output.split()), strict=True))
@@ -172,8 +184,10 @@ def keep(rows: dict[tuple[int, bool], Values], key: tuple[int, bool], values: Va
 def array(name: str, rows: dict[tuple[int, bool], Values]) -> str:
     text = f"static const struct python_layout {name}[] = {{\n"
     for _, values in sorted(rows.items()):
-        members = "".join(f"                .{each} = {value},\n" for each, value in values.items() if value)
-        text += f"        {{\n{members}        }},\n"
+        members = " ".join(f".{each}={value}," for each, value in values.items() if value)
+        text += (
+            textwrap.fill(f"{{ {members} }},", 110, initial_indent=8 * " ", subsequent_indent=10 * " ") + "\n"
+        )
     return text + "};"
 
 
@@ -188,7 +202,7 @@ def main(includes: list[Path]) -> None:
             keep(places, (minor, False), table_places(include, minor), include)
 
     print("/* The layouts of CPython. Made by tools/python_layouts.py: do not edit. */")
-    print('#pragma once\n\n#include "bpf/python-layout.h"\n')
+    print('#pragma once\n\n#include "bpf/python-layout.h"\n\n// clang-format off')
     print(array("python_layouts", layouts))
     print("\n/* Where _Py_DebugOffsets holds each member; 0 for those that it lacks. */")
     print(array("python_table_places", places))

@@ -1,1 +1,1 @@
-daemon_sources += files('python.c')
+daemon_sources += files('cold-part.c', 'description.c', 'detect.c', 'python.c')

@@ -1,27 +1,21 @@
-#include "daemon/runtimes/interpreters/interpreter.h"
-
-static bool detect(ElfFile *file, Buffer *facts) {
-        return false;
-}
+#include "daemon/runtimes/python/description.h"
+#include "daemon/runtimes/python/detect.h"
 
 static bool suggests(const char *file_name) {
-        return false;
+        return startswith(file_name, "python") || startswith(file_name, "libpython");
 }
 
-static bool name(const Description *description, Buffer *function, Buffer *file) {
-        return false;
-}
-
-static uint32_t line(const Description *description, uint32_t offset) {
-        return 0;
+static bool weave(Weave *weave) {
+        return weave->facts->layout.python.minor <= 9 ? weave_by_entries(weave) : weave_by_anchors(weave);
 }
 
 static const Interpreter python = {
         .kind = INTERPRETER_PYTHON,
-        .binary = { .detect = detect },
-        .name = name,
-        .line = line,
-        .weave = weave_by_anchors,
+        .binary = { .detect = python_detect },
+        .suggests = suggests,
+        .name = python_name,
+        .line = python_line,
+        .weave = weave,
 };
 
-const Runtime python_runtime = { .name = "Python", .suggests = suggests, INTERPRETER_MEMBERS(python) };
+const Runtime python_runtime = { .name = "Python", INTERPRETER_MEMBERS(python) };
