@@ -1,6 +1,7 @@
 """Go's own reader of pprof files."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,10 +27,32 @@ class Profile:
     mappings: list[str]
 
 
-def read(path: Path) -> Profile:
+@dataclass(frozen=True)
+class Place:
+    function: str
+    file: str
+    line: int
+
+
+def _sections(path: Path) -> list[str]:
     """Fails if pprof refuses the file."""
     dump = run(needs.program("go"), "tool", "pprof", "-raw", "-symbolize=none", path).stdout
-    _, samples, locations, mappings = re.split(r"^(?:Samples:|Locations|Mappings)\n", dump, flags=re.M)
+    return re.split(r"^(?:Samples:|Locations|Mappings)\n", dump, flags=re.M)[1:]
+
+
+def read_lines(path: Path) -> Counter[tuple[Place, ...]]:
+    """The weight of each stack, root first. Of a location with inlined functions it has the innermost."""
+    samples, locations, _ = _sections(path)
+    rows = re.findall(r"^ *(\d+): 0x\w+ (?:M=\d+ )?(.*) (\S*?):(\d+)(?::0)? s=", locations, flags=re.M)
+    places = {number: Place(function, file, int(line)) for number, function, file, line in rows}
+    stacks: Counter[tuple[Place, ...]] = Counter()
+    for weight, numbers in re.findall(r"^ *\d+ +(\d+): ([\d ]+)$", samples, flags=re.M):
+        stacks[tuple(places[number] for number in reversed(numbers.split()))] += int(weight)
+    return stacks
+
+
+def read(path: Path) -> Profile:
+    samples, locations, mappings = _sections(path)
     names = dict(re.findall(r"^ *(\d+): 0x\w+ M=\d+ (.*) :0(?::0)? s=0(?:\(\))?$", locations, flags=re.M))
     value_types, *lines = samples.splitlines()
 

@@ -16,3 +16,4 @@ scripted_sources = files(
 
 # These add a runtime and a value type.
 toy_sources = files('toy/runtime.c', 'toy/value-type.c')
+executable('python_lines', 'python_lines.c', dependencies: daemon_dep)

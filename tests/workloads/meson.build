@@ -5,7 +5,7 @@ foreach workload : ['brief', 'call_tree', 'churn', 'family', 'jit_forker', 'jit_
 endforeach
 executable('stack_shapes', 'stack_shapes.c', dependencies: dependency('threads'))
 static_library('snapshots', 'snapshots.c')
-foreach workload : ['bpf_spinner', 'clock_reads', 'last_thread', 'moved_library', 'mover', 'plugin', 'plugin_host', 'short_threads', 'successors']
+foreach workload : ['bpf_spinner', 'clock_reads', 'last_thread', 'moved_library', 'mover', 'plugin', 'plugin_host', 'python_extension', 'short_threads', 'successors']
   static_library(workload, workload + '.c')
 endforeach
 static_library('hidden_chain', 'hidden_chain.c', c_args: '-fomit-frame-pointer')

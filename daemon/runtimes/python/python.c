@@ -12,10 +12,9 @@ static bool weave(Weave *weave) {
 static const Interpreter python = {
         .kind = INTERPRETER_PYTHON,
         .binary = { .detect = python_detect },
-        .suggests = suggests,
         .name = python_name,
         .line = python_line,
         .weave = weave,
 };
 
-const Runtime python_runtime = { .name = "Python", INTERPRETER_MEMBERS(python) };
+const Runtime python_runtime = { .name = "Python", .suggests = suggests, INTERPRETER_MEMBERS(python) };
