@@ -1,1 +1,1 @@
-daemon_sources += files('ruby.c')
+daemon_sources += files('binary.c', 'jit.c', 'names.c', 'ruby.c', 'weave.c')

@@ -1,27 +1,18 @@
-#include "daemon/runtimes/interpreters/interpreter.h"
+#include "daemon/runtimes/ruby/ruby.h"
 
-static bool detect(ElfFile *file, Buffer *facts) {
-        return false;
-}
+#include "daemon/runtimes/table.h"
 
 static bool suggests(const char *file_name) {
-        return false;
-}
-
-static bool name(const Description *description, Buffer *function, Buffer *file) {
-        return false;
-}
-
-static uint32_t line(const Description *description, uint32_t offset) {
-        return 0;
+        return startswith(file_name, "ruby") || startswith(file_name, "libruby");
 }
 
 static const Interpreter ruby = {
         .kind = INTERPRETER_RUBY,
-        .binary = { .detect = detect },
-        .name = name,
-        .line = line,
-        .weave = weave_by_anchors,
+        .binary = { .detect = ruby_detect },
+        .name = ruby_name,
+        .line = ruby_line,
+        .weave = ruby_weave,
+        .find_rule = ruby_find_jit_rule,
 };
 
 const Runtime ruby_runtime = { .name = "Ruby", .suggests = suggests, INTERPRETER_MEMBERS(ruby) };
