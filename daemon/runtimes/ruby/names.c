@@ -15,6 +15,15 @@ static bool is_constant_path(Bytes name) {
         return name.size > 0;
 }
 
+/* Such as <internal:array>. Which of Ruby's own methods are in C changes with the version and with YJIT, so
+ * none has a file. A library's <internal:/PATH> is a real one. */
+static bool is_built_in(Bytes path) {
+        static const char prefix[] = "<internal:";
+        Cursor text = cursor_make(path.data, path.size, 0);
+
+        return bytes_equal_text(cursor_bytes(&text, sizeof prefix - 1), prefix) && cursor_u8(&text) != '/';
+}
+
 bool ruby_name(const Description *description, Buffer *function, Buffer *file) {
         Bytes label = description->pieces[RUBY_PIECE_LABEL], owner = description->pieces[RUBY_PIECE_OWNER];
         Bytes path = description->pieces[RUBY_PIECE_PATH];
@@ -32,7 +41,8 @@ bool ruby_name(const Description *description, Buffer *function, Buffer *file) {
                 label = cursor_bytes(&parts, method_bytes);
         }
         buffer_append(function, label.data, label.size);
-        buffer_append(file, path.data, path.size);
+        if (!is_built_in(path))
+                buffer_append(file, path.data, path.size);
         return true;
 }
 
@@ -63,7 +73,7 @@ uint32_t ruby_line(const Description *description, uint32_t offset) {
         Cursor lines = cursor_make(table.data, table.size, 0);
         uint64_t rank = offset > 0 ? rank_of(description->pieces[RUBY_PIECE_LINE_INDEX], offset - 1) : 0;
 
-        if (rank == 0)
+        if (rank == 0 || is_built_in(description->pieces[RUBY_PIECE_PATH]))
                 return 0;
         cursor_skip(&lines, (rank - 1) * description->numbers[RUBY_NUMBER_LINE_BYTES]);
         int32_t line = (int32_t) cursor_u32(&lines); /* `eval` may start at any */
