@@ -53,7 +53,11 @@ def is_ruby(frame):
 
 def chains_to(profile, callee=TOTAL):
     """The frames of Ruby and of the extension that lead to the callee, less those that start a part."""
-    chains = {tuple(filter(is_ruby, stack[: stack.index(callee)][1:])) for stack in profile.stacks if callee in stack}
+    chains = {
+        tuple(filter(is_ruby, stack[: stack.index(callee)][1:]))
+        for stack in profile.stacks
+        if callee in stack
+    }
     start = ("shop.rb!<main>", "ruby!Kernel#public_send")
     return {chain[2:] if chain[:2] == start else chain for chain in chains}
 
@@ -298,11 +302,14 @@ def test_waiting_thread_has_its_frames(new_daemon, shop):
     daemon = new_daemon(Backend="bpf")
 
     with Workload(DEBIAN.program, shop / "shop.rb", "nap") as workload:
-        daemon.tracectl("start", "--waits", f"--pid={workload.pid}")
+        daemon.tracectl("start", "--off-cpu", f"--pid={workload.pid}")
         workload.work_unwatched(300)
         daemon.tracectl("stop")
 
-    assert daemon.tracectl.folded("export", "--waits").inclusive_ns(f"{SHOP}nap", "ruby!Kernel#sleep") > 250e6
+    assert (
+        daemon.tracectl.folded("export", "--time", "blocked").inclusive_ns(f"{SHOP}nap", "ruby!Kernel#sleep")
+        > 250e6
+    )
 
 
 @pytest.mark.parametrize(
