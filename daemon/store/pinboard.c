@@ -96,6 +96,12 @@ static bool has_room_for_lesser(const Pinboard *board, uint64_t bytes, uint64_t 
                               board->lesser_bytes + bytes <= spare_bytes);
 }
 
+/* Pins that took all of the spare room would be removed as soon as anything wrote a block, even the daemon.
+ */
+static uint64_t claimable_bytes(const Pinboard *board) {
+        return board->spare_bytes / 4 * 3;
+}
+
 /* The older ones have the first claim. */
 static void fit_lesser_pins(Pinboard *board, uint64_t spare_bytes, const char *for_what) {
         mark_without_lesser_pins(board);
@@ -178,7 +184,7 @@ static int check_lesser(const Pinboard *board, const Pin *pin, Error *error) {
 
         if (count_pins(board, true) >= MAX_LESSER_PINS || !has_room_for_lesser(board, bytes, UINT64_MAX))
                 return refuse_for_quota(board, pin, error);
-        if (!has_room_for_lesser(board, bytes, board->spare_bytes) || board->spare_bytes == 0)
+        if (!has_room_for_lesser(board, bytes, claimable_bytes(board)) || board->spare_bytes == 0)
                 return error_set(error, -ENOSPC,
                                  "this pin would take the history's room, as the disk has too little beside "
                                  "MaxUse and KeepFree. Export the window, or pin it as root (sudo).");
@@ -270,7 +276,7 @@ void pinboard_note_chunk(Pinboard *board, StoreChunk *chunk) {
                         end_pins_at(board, chunk, false);
         } else if (!pins_cover(&board->pins, chunk, true))
                 return;
-        else if (has_room_for_lesser(board, bytes, board->spare_bytes)) {
+        else if (has_room_for_lesser(board, bytes, claimable_bytes(board))) {
                 chunk->is_pinned = true;
                 count_lesser(board, bytes);
                 return;

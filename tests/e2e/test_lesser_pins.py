@@ -1,6 +1,7 @@
 """Pins by the read group take neither the history's room nor that of other pins."""
 
 import os
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -58,6 +59,10 @@ def scene(new_folder, cleanup, installed, launch):
     return scene
 
 
+def disk_bytes(*files):
+    return sum(file.stat().st_blocks * 512 for file in files)
+
+
 def next_hour():
     return ("--since", now(), "--until", f"@{float(now()[1:]) + 3600:.0f}")
 
@@ -99,19 +104,23 @@ def test_they_do_not_cut_short_a_pin_that_grows(scene):
     assert scene.pins()["incident"]["bytes"] > 8 * KIB
 
 
-def test_one_that_grows_leaves_the_history_all_of_max_use(scene):
+def test_one_that_grows_leaves_the_history_all_of_max_use_and_outlasts_a_small_write(scene):
     scene.configure("MaxUse=64K\nKeepFree=928K\nMaxPinUse=1M\n")
     scene.pin_as_reader(*next_hour(), "--name", "greedy")
     scene.daemon.record(scene.workload.pid)
     wait_until(lambda: scene.workload.work(200) and "greedy ends early" in scene.daemon.log, "its end")
-    scene.workload.work(300)
-    history = scene.chunks()[-1]
-    wait_until(lambda: scene.workload.work(200) and not history.exists(), "the history to turn over")
-    status = scene.daemon.tracectl.json("stop")
 
-    assert status["pinnedBytes"] <= 32 * KIB
-    assert sum(chunk.stat().st_blocks * 512 for chunk in scene.chunks()) - status["pinnedBytes"] > 48 * KIB
+    pin = scene.pins()["greedy"]
+    [refused] = [c for c in scene.chunks() if chunk_span(c)[0] == datetime.fromisoformat(pin["until"])]
+    saved_files = [file for file in scene.disk.iterdir() if ".zst" not in file.name]
+    spare_bytes = (1024 - 928 - 64) * KIB - disk_bytes(*saved_files)
+    assert pin["bytes"] <= 3 / 4 * spare_bytes < pin["bytes"] + disk_bytes(refused)
     assert "it would take the history's room" in scene.daemon.log
+
+    (scene.disk / "other").write_bytes(bytes(4 * KIB))
+    wait_until(lambda: scene.workload.work(200) and not refused.exists(), "the history to turn over")
+    assert scene.daemon.tracectl.json("stop")["pinnedBytes"] == pin["bytes"]
+    assert disk_bytes(*scene.chunks()) - pin["bytes"] > 48 * KIB
 
 
 def test_they_go_before_the_history_when_the_disk_fills(scene):
