@@ -188,17 +188,19 @@ def test_wait_whose_end_was_not_reported_keeps_its_time(new_daemon, launch):
     table = thread_table(daemon)
     [entry] = json.loads(run("bpftool", "-j", "map", "dump", *table).stdout)
 
-    # Opens a wait behind the running thread's back. One that finds it preempted ends as usual, with a stack.
-    for _ in range(8):
+    # Opens a wait behind the running thread's back. One that finds it off its CPU ends as usual, with a stack.
+    for _ in range(200):
         woken_ns = time.monotonic_ns()
         workload.begin(100)
         state = struct.pack("QQ", woken_ns - wait_ns, woken_ns).ljust(len(entry["value"]), b"\0")
         run("bpftool", "map", "update", *table, "key", *entry["key"], "value", *state)
         workload.wait()
-    daemon.tracectl("stop")
+        workload.await_sleep()
+        profile = daemon.tracectl.folded("export", "--last=1h", "--time=blocked")
+        if found := profile.stacks["shares", "[truncated]", BLOCKED] // wait_ns:
+            break
 
-    profile = daemon.tracectl.folded("export", "--last=1h", "--time=blocked")
-    assert profile.stacks["shares", "[truncated]", BLOCKED] // wait_ns in range(1, 9)
+    assert found == 1
     assert ("shares", RUNNABLE, BLOCKED) not in profile.stacks
 
 

@@ -32,8 +32,6 @@ CONFIG = "/etc/nettraced/nettraced.conf"
 DAC_OVERRIDE, SYS_ADMIN = 1 << 1, 1 << 21
 UNITS = ("nettraced", "nettraced-opener", "nettraced-convert@example")
 WAIT_S = 240
-# One daemon serves all these tests, on a CPU of one instruction a nanosecond that is hardly ever idle.
-FOR_EMULATION = "[Recorder]\nMaxCPU=20%\n"
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +48,7 @@ def installed_on(kernel: str, package: Path) -> Iterator[Service]:
             workloads.compile_to(vm.share, name)
         # The level of Debian's kernels, at which every perf event takes CAP_SYS_ADMIN.
         vm.run('cp "$SHARE"/{shares,syscalls} /opt/; echo 3 >/proc/sys/kernel/perf_event_paranoid')
-        vm.run(f"mkdir -p {CONFIG}.d; echo '{FOR_EMULATION}' >{CONFIG}.d/emulation.conf")
+        vm.run(f"mkdir -p {CONFIG}.d")
         vm.install(package)
         vm.run("systemctl is-active nettraced || { journalctl --lines=30 >&2; false; }")
         yield Service(vm)
