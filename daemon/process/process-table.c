@@ -208,13 +208,22 @@ int process_table_apply(ProcessTable *table, CapturedRecord *record) {
         }
 }
 
+static void name_after_sample(ProcessTable *table, LiveProcess *process, const CapturedRecord *sample) {
+        process->name = sample->comm.text[0] ? sample->comm : comm_make(EXITED_NAME, COMM_BYTES);
+        process->serial = ++table->last_serial;
+}
+
 static void settle_doubts(ProcessTable *table, LiveProcess *process, const CapturedRecord *sample) {
         if (TAKE_GENERIC(process->program_is_doubtful, false) &&
             !streq(sample->comm.text, thread_name(process, sample->tid).text)) {
                 forget_mappings(table, process);
                 forget_threads(process);
-                process->name = sample->comm.text[0] ? sample->comm : comm_make(EXITED_NAME, COMM_BYTES);
-                process->serial = ++table->last_serial;
+                name_after_sample(table, process, sample);
+        }
+        /* One that came and went with no sample is forgotten, and may yet be sampled at the end of its exit.
+         */
+        if (!process->name.text[0] && process->threads.count == 0) {
+                name_after_sample(table, process, sample);
         }
         if (sample->sample.cgroup_id != 0 && TAKE_GENERIC(process->cgroup_is_doubtful, false) &&
             process->cgroup && cgroup_has_other_id(process->cgroup, sample->sample.cgroup_id)) {

@@ -1,3 +1,4 @@
+#include "daemon/process/process-table.h"
 #include "daemon/recorder/pipeline.h"
 #include "tests/unit/unit.h"
 
@@ -26,9 +27,19 @@ static void pipeline_never_reports_less_than_it_has_handed_on(void **state) {
         mapped_files_free(services.files);
 }
 
+static void unknown_process_that_is_gone_and_whose_sample_has_no_name_is_called_exited(void **state) {
+        _cleanup_(process_table_deinit) ProcessTable table = { 0 };
+        const CapturedRecord sample = { .kind = RECORD_SAMPLE, .pid = 7, .tid = 7 };
+        LiveProcess *process;
+
+        assert_int_equal(process_table_get_sampled(&table, &sample, &process), 0);
+        assert_string_equal(process->name.text, "[exited]");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(pipeline_never_reports_less_than_it_has_handed_on),
+                cmocka_unit_test(unknown_process_that_is_gone_and_whose_sample_has_no_name_is_called_exited),
         };
         return cmocka_run_group_tests(tests, NULL, NULL);
 }
