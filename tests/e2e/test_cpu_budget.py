@@ -52,7 +52,7 @@ def test_shell_loop_is_met_with_rests_whose_samples_are_counted(new_daemon, comp
     profile = daemon.tracectl.folded("export", "--since", since)
     assert profile.processes == {"shares"}
     assert profile.percent("shares!main") > 90
-    assert profile.total_ns == pytest.approx(ticked_ns, rel=0.2)
+    assert profile.total_ns == pytest.approx(ticked_ns, rel=0.2, abs=shell.sampling_error_ns(99))
     assert "cpu-limit" in "".join(daemon.tracectl.json("report", "--since", since)["warnings"])
 
 

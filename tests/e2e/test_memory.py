@@ -106,7 +106,8 @@ def test_program_too_large_for_the_budget_goes_unnamed_with_a_note(new_daemon, h
     ordinary.work(300)
 
     profile = daemon.tracectl.folded("export")
-    assert profile.exclusive_ns("libgiant.so!?") == pytest.approx(giant_ns, rel=0.3)
+    error_ns = giant.sampling_error_ns(199)
+    assert profile.exclusive_ns("libgiant.so!?") == pytest.approx(giant_ns, rel=0.3, abs=error_ns)
     assert "shares!parse_json" in profile.frames
     assert "do not fit MaxMemory" in daemon.status()["note"]
     assert_peak_within(daemon, SMALL_BYTES)

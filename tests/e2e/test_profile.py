@@ -30,7 +30,8 @@ def test_total_holds_at_the_default_frequency(daemon, launch):
     ticked_ns = workload.work(2000, 99)
 
     assert daemon.status()["frequency"] == 99
-    assert daemon.tracectl.folded("export").total_ns == pytest.approx(ticked_ns, rel=0.1)
+    total_ns = daemon.tracectl.folded("export").total_ns
+    assert total_ns == pytest.approx(ticked_ns, rel=0.05, abs=workload.sampling_error_ns(99))
 
 
 def test_sleeping_process_has_no_samples(daemon, launch):

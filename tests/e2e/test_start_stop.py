@@ -97,7 +97,8 @@ def test_stop_closes_the_chunk_and_ends_sampling_while_exports_go_on(daemon, fir
 
     assert daemon.status()["recording"] is False
     assert not list(daemon.store.glob("*.open"))
-    assert daemon.tracectl.folded("export").total_ns == pytest.approx(ticked_ns, rel=0.1)
+    total_ns = daemon.tracectl.folded("export").total_ns
+    assert total_ns == pytest.approx(ticked_ns, rel=0.05, abs=first.sampling_error_ns(499)), daemon.status()
 
 
 def test_start_after_stop_records_again(daemon, first):

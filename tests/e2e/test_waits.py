@@ -188,7 +188,7 @@ def test_wait_whose_end_was_not_reported_keeps_its_time(new_daemon, launch):
     table = thread_table(daemon)
     [entry] = json.loads(run("bpftool", "-j", "map", "dump", *table).stdout)
 
-    # Opens a wait behind the running thread's back. One that finds it off its CPU ends as usual, with a stack.
+    # Opens a wait behind the running thread's back. If it is off its CPU, that ends as usual, with a stack.
     for _ in range(200):
         woken_ns = time.monotonic_ns()
         workload.begin(100)

@@ -21,7 +21,7 @@ class Cgroups:
         self.slice = f"/{self.unique('nettraced_test')}.slice"
 
     def __enter__(self) -> "Cgroups":
-        self._folder(self.slice).mkdir()
+        self.folder_of(self.slice).mkdir()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -35,21 +35,21 @@ class Cgroups:
     def make(self, name: str) -> str:
         """Returns the path as /proc shows it."""
         path = f"{self.slice}/{name}"
-        self._folder(path).mkdir(parents=True)
+        self.folder_of(path).mkdir(parents=True)
         return path
 
     def remove(self, path: str) -> None:
-        top = self._folder(path)
+        top = self.folder_of(path)
         for folder in sorted([top, *top.rglob("*")], reverse=True):
             if folder.is_dir():
                 folder.rmdir()
 
     def move(self, pid: int, path: str) -> None:
-        (self._folder(path) / "cgroup.procs").write_text(str(pid))
+        (self.folder_of(path) / "cgroup.procs").write_text(str(pid))
 
     def command(self, path: str, *command: Argument) -> list[Argument]:
         """A command that joins the group just before its exec, as a service does."""
-        return ["sh", "-c", 'echo $$ > "$0/cgroup.procs" && exec "$@"', self._folder(path), *command]
+        return ["sh", "-c", 'echo $$ > "$0/cgroup.procs" && exec "$@"', self.folder_of(path), *command]
 
-    def _folder(self, path: str) -> Path:
+    def folder_of(self, path: str) -> Path:
         return self._root / path.lstrip("/")

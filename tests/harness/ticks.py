@@ -5,18 +5,20 @@ virtual machine only another sampler can say what the daemon should have found.
 """
 
 import ctypes
-import errno
 import mmap
 import os
 import platform
 import struct
+import sys
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
 FREQUENCY_HZ = 999
 _PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}
 _TYPE_SOFTWARE, _CPU_CLOCK, _SAMPLE_TID, _INHERIT, _CLOEXEC = 1, 0, 1 << 1, 1 << 1, 1 << 3
+_PID_IS_CGROUP = 1 << 2
 _SET_OUTPUT = 0x2405
 _ATTRIBUTES = struct.Struct("IIQQQQQ16x")
 _HEAD_OFFSET = 1024
@@ -24,6 +26,35 @@ _HEADER, _RECORD_SAMPLE = struct.Struct("IHH"), 9
 _RING_BYTES = 1 << 20  # a minute of one CPU at the usual rate
 
 _libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _open_clock(target: int, cpu: int, period_ns: int = 0, options: int = 0, flags: int = 0) -> int:
+    fields = (_TYPE_SOFTWARE, _ATTRIBUTES.size, _CPU_CLOCK, period_ns, _SAMPLE_TID, 0, options)
+    numbers = map(ctypes.c_long, (target, cpu, -1, _CLOEXEC | flags))
+    fd: int = _libc.syscall(_PERF_EVENT_OPEN[platform.machine()], _ATTRIBUTES.pack(*fields), *numbers)
+    if fd < 0:
+        raise OSError(ctypes.get_errno(), "perf_event_open")
+    return fd
+
+
+def _clocked_ns(fds: list[int], work: Callable[[], object]) -> int:
+    with ExitStack() as opened:
+        clocks = [opened.enter_context(open(fd, "rb", buffering=0)) for fd in fds]
+        work()
+        return sum(int.from_bytes(clock.read(8), sys.byteorder) for clock in clocks)
+
+
+def clocked_in_cgroup_ns(folder: Path, work: Callable[[], object]) -> int:
+    """How long the sampling clock runs there meanwhile. Unlike `Ticks`, it misses no short task."""
+    group = os.open(folder, os.O_DIRECTORY)
+    fds = [_open_clock(group, cpu, flags=_PID_IS_CGROUP) for cpu in os.sched_getaffinity(0)]
+    os.close(group)
+    return _clocked_ns(fds, work)
+
+
+def clocked_in_tasks_ns(tid: int, work: Callable[[], object]) -> int:
+    """The same for a thread and all that it starts. A task's clock stops early in its exit."""
+    return _clocked_ns([_open_clock(tid, -1, options=_INHERIT)], work)
 
 
 class Ticks:
@@ -55,17 +86,12 @@ class Ticks:
 
     def _open(self, tid: int, cpu: int) -> int | None:
         """None for a thread that has ended."""
-        attributes = _ATTRIBUTES.pack(
-            _TYPE_SOFTWARE, _ATTRIBUTES.size, _CPU_CLOCK, self._period_ns, _SAMPLE_TID, 0, _INHERIT
-        )
-        numbers = map(ctypes.c_long, (tid, cpu, -1, _CLOEXEC))
-        fd: int = _libc.syscall(_PERF_EVENT_OPEN[platform.machine()], attributes, *numbers)
-        if fd >= 0:
-            self._events.callback(os.close, fd)
-            return fd
-        if ctypes.get_errno() == errno.ESRCH:
+        try:
+            fd = _open_clock(tid, cpu, self._period_ns, _INHERIT)
+        except ProcessLookupError:
             return None
-        raise OSError(ctypes.get_errno(), "perf_event_open")
+        self._events.callback(os.close, fd)
+        return fd
 
     def _count(self, ring: mmap.mmap) -> None:
         [head] = struct.unpack_from("Q", ring, _HEAD_OFFSET)

@@ -1,5 +1,6 @@
 """Compiles and drives the programs of tests/workloads; workload.h describes their protocol."""
 
+import math
 import os
 import select
 import signal
@@ -15,6 +16,7 @@ from harness.ticks import FREQUENCY_HZ, Ticks
 
 SOURCES = ROOT / "tests" / "workloads"
 FRAME_POINTERS = ("-O2", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls")
+_STANDARD_DEVIATIONS = 5
 
 
 def compile_to(
@@ -84,6 +86,15 @@ class Workload:
         with Ticks(self.pid, frequency_hz) as ticks:
             self.work_unwatched(cpu_ms)
         return ticks.ns_by_pid[self.pid]
+
+    def sampling_error_ns(self, frequency_hz: int) -> float:
+        """How far chance can put a CPU's clock of that rate from `work`'s result, for a single thread.
+
+        Each of its turns on a CPU gets a tick more or less, with a standard deviation of half a tick at most.
+        """
+        status = processes.status(self.pid)
+        turns = int(status["voluntary_ctxt_switches"]) + int(status["nonvoluntary_ctxt_switches"])
+        return _STANDARD_DEVIATIONS * math.sqrt(turns) / 2 * 1e9 / frequency_hz
 
     def work_unwatched(self, cpu_ms: int) -> None:
         self.begin(cpu_ms)
