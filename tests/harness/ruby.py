@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from harness import conda
 from harness.commands import run
 from harness.interpreters import Build
 from harness.workloads import SOURCES
@@ -22,3 +23,11 @@ def deploy(folder: Path) -> Path:
     flags = ("-O2", "-fno-optimize-sibling-calls", "-shared", "-fPIC")
     run("gcc", *flags, "-o", root / "native.so", root / "native.c")
     return root
+
+
+def rbspy(pid: int, frequency_hz: int, folder: Path) -> list[str]:
+    """The command that samples until SIGINT, and then writes folder/rbspy.folded."""
+    program = conda.prefix("rbspy", "0.45") / "bin/rbspy"
+    files = ("--file", folder / "rbspy.folded", "--raw-file", folder / "rbspy.raw", "--format", "collapsed")
+    options = ("--pid", pid, "--rate", frequency_hz, "--nonblocking", "--on-cpu", "--silent")
+    return [str(word) for word in (program, "record", *options, *files)]
