@@ -6,7 +6,6 @@ import re
 import signal
 import socket
 import subprocess
-import time
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,7 +21,6 @@ pytestmark = pytest.mark.matrix
 OUR_HZ, PEER_HZ = 199, 211
 CPU_SECONDS, RELOADS = 16, 8
 MAX_DEVIATIONS = 4.5
-# Each has the functions of Ruby files, as (file's name, function without its class).
 REQUEST = ("request.rb", "handle_request")
 
 

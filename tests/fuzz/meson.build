@@ -17,6 +17,7 @@ fuzz_targets = {
   'perf_map': daemon_dep,
   'ready_to_run': daemon_dep,
   'record_jobs': convert_dep,
+  'ruby': daemon_dep,
   'stack_table': ctl_dep,
   'symbol_files': ctl_dep,
   'unwind': daemon_dep,
