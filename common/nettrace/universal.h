@@ -39,6 +39,8 @@ enum {
 #define METADATA_KEY_ADVICE "advice"
 /* In that of generated code: what would make its stacks whole. */
 #define METADATA_KEY_STACKS_ADVICE "stacks_advice"
+/* How the names of an interpreter's own functions in it begin. "?" stands for generated code with no name. */
+#define METADATA_KEY_INTERPRETER "interpreter"
 
 typedef struct UniversalProcess {
         bool created; /* during the trace; else it was there before */

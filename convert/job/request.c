@@ -242,6 +242,11 @@ static int parse_inclusive(const Parse *parse, const cJSON *value) {
         return cJSON_IsBool(value) ? 0 : wrong_type(parse, value, "true or false");
 }
 
+static int parse_native(const Parse *parse, const cJSON *value) {
+        parse->request->selection.is_native = cJSON_IsTrue(value);
+        return cJSON_IsBool(value) ? 0 : wrong_type(parse, value, "true or false");
+}
+
 static int parse_hosts(const Parse *parse, const cJSON *value) {
         return parse_patterns(parse, value, &parse->request->selection.hosts);
 }
@@ -289,6 +294,7 @@ static const struct {
         { "comms", FOR_ALL, parse_comms },
         { "hosts", FOR_ALL, parse_hosts },
         { "pin", FOR_ALL, parse_pin },
+        { "native", FOR_ALL, parse_native },
         { "withoutIds", FOR_EXPORT, parse_without_ids },
         { "by", FOR_TIMELINE, parse_series },
         { "buckets", FOR_TIMELINE, parse_buckets },

@@ -1,5 +1,6 @@
 convert_sources += files(
   'hosts.c',
+  'interpreter-fold.c',
   'selection.c',
   'selector.c',
   'summary.c',

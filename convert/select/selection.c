@@ -61,6 +61,10 @@ static bool takes_process(const Selection *selection, const Catalog *catalog, co
         return selection->pids.count > 0 ? list_takes(&selection->pids, process->pid) : !names_cgroups;
 }
 
+static bool name_matches(const char *glob, const Catalog *catalog, uint32_t name) {
+        return name != CATALOG_NONE && fnmatch(glob, catalog_text(catalog, name), 0) == 0;
+}
+
 bool selection_takes_thread(const Selection *selection, const Catalog *catalog, const Thread *thread) {
         const Process *process = catalog_process(catalog, thread->process);
         if (!selection_takes_host(selection, catalog, process->host) ||
@@ -69,8 +73,8 @@ bool selection_takes_thread(const Selection *selection, const Catalog *catalog, 
 
         ARRAY_FOREACH(glob, &selection->comms)
                 if (fnmatch(*glob, catalog_process_name(catalog, process), 0) == 0 ||
-                    (thread->name != CATALOG_NONE &&
-                     fnmatch(*glob, catalog_text(catalog, thread->name), 0) == 0))
+                    name_matches(*glob, catalog, process->program) ||
+                    name_matches(*glob, catalog, thread->name))
                         return true;
         return selection->comms.count == 0;
 }

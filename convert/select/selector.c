@@ -36,6 +36,7 @@ void selector_deinit(Selector *selector) {
         ARRAY_DEINIT(&selector->threads);
         ARRAY_DEINIT(&selector->sources_with_waits);
         ARRAY_DEINIT(&selector->held);
+        interpreter_fold_deinit(&selector->fold);
 }
 
 static Verdict judge(Selector *selector, uint32_t thread_id) {
@@ -155,6 +156,15 @@ static int pass_on(Selector *selector, const Event *event, Error *error) {
         }
         if (!(is_loss ? take_loss(selector, &clipped) : take_sample(selector, event)))
                 return 0;
+
+        if (!is_loss && !selector->selection->is_native) {
+                clipped = *event;
+                event = &clipped;
+                if (interpreter_fold_stack(&selector->fold, &selector->sources->catalog,
+                                           event->kind == EVENT_SAMPLE ? &clipped.sample.stack
+                                                                       : &clipped.record.stack) < 0)
+                        return -ENOMEM;
+        }
 
         LateNamer *namer = selector->sources->late_namer;
         if (namer && !is_loss &&

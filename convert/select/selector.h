@@ -4,6 +4,7 @@
  * matched against a process whose own has not come yet. */
 #pragma once
 
+#include "convert/select/interpreter-fold.h"
 #include "convert/select/selection.h"
 #include "convert/write/base/writer.h"
 
@@ -20,7 +21,7 @@ typedef struct ThreadTotal {
 
 typedef struct Selector {
         const Selection *selection;
-        const Sources *sources;
+        Sources *sources;
         Writer *writer;
         Window window;
 
@@ -35,6 +36,7 @@ typedef struct Selector {
         size_t open_waits_losses;
         ARRAY(size_t) sources_with_waits; /* ascending indexes into the list, whatever the selection */
 
+        InterpreterFold fold;
         ARRAY(Event) held;
         size_t first_held;
         bool begun, ended;

@@ -54,6 +54,7 @@ static int translate_scope(CatalogCopy *copy, uint32_t scope, uint32_t *ret_scop
 
 static int translate_process(CatalogCopy *copy, Process *process) {
         translate(copy, ROW_TEXT, &process->name);
+        translate(copy, ROW_TEXT, &process->program);
         translate(copy, ROW_TEXT, &process->cgroup);
         translate(copy, ROW_TEXT, &process->host);
         return translate_scope(copy, process->scope, &process->scope);

@@ -17,8 +17,9 @@
 typedef struct Process {
         uint32_t pid;
         uint32_t namespace_pid;
-        uint32_t name;   /* a text */
-        uint32_t cgroup; /* a text */
+        uint32_t name;    /* a text */
+        uint32_t program; /* a text: the kernel's name for it, if a runtime has given it another */
+        uint32_t cgroup;  /* a text */
         uint32_t scope;
         uint32_t host; /* a text */
 } Process;

@@ -97,6 +97,8 @@ static const Flag flags[] = {
           "Only what was recorded on such a host; repeatable" },
         { FLAGS_SELECT, "pin", 0, "NAME", FLAG_TEXT, JOB("pin"),
           "The window and the selection of this pin" },
+        { FLAGS_SELECT | FLAGS_OUTPUT, "native", 0, NULL, FLAG_SWITCH, JOB("native"),
+          "Also show the native frames of Python, Ruby and PHP themselves" },
         { FLAGS_SAMPLES | FLAGS_TIME, "time", 0, "KIND", FLAG_TEXT, JOB("time"),
           "cpu (the default), blocked, or wall for both" },
         { FLAGS_SAMPLES, "event", 0, "NAME", FLAG_TEXT, JOB("event"),

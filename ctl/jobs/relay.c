@@ -46,7 +46,7 @@ static bool split_parameters(cJSON *own, cJSON *daemons) {
                 if (value && !json_add(daemons, *key, value))
                         return false;
         }
-        return (!time || json_add_text(daemons, "time", time)) &&
+        return (!time || json_add_text(daemons, "time", time)) && json_add_bool(daemons, "native", true) &&
                json_add_text(daemons, "format", "nettrace") && json_add_integer(daemons, "output", 0);
 }
 

@@ -44,6 +44,7 @@ static int run(Invocation *invocation, Error *error) {
         int r = call_check_job(invocation, METHOD_REPORT, error);
         if (r < 0)
                 return r;
+        cJSON_DeleteItemFromObjectCaseSensitive(parameters, "native"); /* a pin keeps all frames */
         if ((!invocation->list && !json_add_text(parameters, "name", name ?: removed)) ||
             (is_automatic && !json_add_bool(parameters, "automatic", true)))
                 return -ENOMEM;

@@ -52,10 +52,12 @@ static NettraceOrigin main_thread_of(const LiveProcess *process, int64_t time_ns
 static int describe_process(ChunkEncoder *encoder, Subject *subject) {
         const LiveProcess *process = subject->sample->process;
         const char *name = unwound_sample_process_name(subject->sample);
+        const JitCode *jit = subject->sample->jit;
 
-        /* Odd, so never 0. It rises when a runtime tells the name, as the serial does for any other change.
-         */
-        subject->announcement = process->serial << 2 | (name != process->name.text ? 3 : 1);
+        /* Odd, so never 0. It rises when a runtime tells the name, and when an interpreter is found, whose
+         * mappings need a mark; as the serial does for any other change. */
+        subject->announcement = process->serial << 3 | (jit && jit_code_has_interpreter(jit) ? 4 : 0) |
+                                (name != process->name.text ? 3 : 1);
         uint64_t announced = id_map_get_number(&encoder->announcement_by_pid, process->pid);
         if (announced == subject->announcement)
                 return 0;

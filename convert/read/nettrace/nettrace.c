@@ -188,6 +188,10 @@ static int on_process(TraceReader *trace, NettraceEvent *event, Event *ret) {
                 process.cgroup = TAKE_GENERIC(trace->next_cgroup, CATALOG_NONE);
         if (catalog_put_text(trace->catalog, payload.name, &process.name) < 0)
                 return -ENOMEM;
+        /* The event bears the main thread. */
+        if (!trace->is_foreign && !bytes_equal_text(payload.name, event->thread->name) &&
+            catalog_put_text(trace->catalog, bytes_of_text(event->thread->name), &process.program) < 0)
+                return -ENOMEM;
         return address_spaces_add_process(trace->spaces, &process);
 }
 

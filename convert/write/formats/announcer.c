@@ -93,8 +93,11 @@ static int write_process(Announcer *announcer, KnownProcess *known) {
         UniversalProcess payload = { .namespace_pid = process->namespace_pid,
                                      .name = catalog_bytes(announcer->catalog, process->name),
                                      .cgroup = catalog_text(announcer->catalog, process->cgroup) };
+        NettraceOrigin origin = announcer->origin;
+
+        origin.thread_name = catalog_text(announcer->catalog, process->program);
         known->announced = true;
-        return universal_write_process(announcer->writer, &announcer->origin, &payload);
+        return universal_write_process(announcer->writer, &origin, &payload);
 }
 
 static int write_symbol(Announcer *announcer, uint64_t mapping_id, const Symbol *symbol) {
