@@ -15,7 +15,8 @@ line_at.argtypes = ctypes.py_object, ctypes.c_int
 def dump(code):
     table = code.co_linetable if sys.version_info >= (3, 10) else code.co_lnotab
     count = len(code.co_code) // 2
-    sys.stdout.buffer.write(struct.pack("4I", sys.version_info[1], code.co_firstlineno, count, len(table)) + table)
+    head = struct.pack("4I", sys.version_info[1], code.co_firstlineno, count, len(table))
+    sys.stdout.buffer.write(head + table)
     print("".join(f"{max(line_at(code, 2 * offset), 0)} " for offset in range(count)), file=sys.stderr)
     for inner in code.co_consts:
         if isinstance(inner, type(code)):
@@ -35,7 +36,7 @@ def test_each_instruction_has_the_line_that_python_gives_it(build):
 
 @pytest.mark.matrix
 def test_layouts_are_those_of_the_headers():
-    builds = [build for build in python.BUILDS if not build.is_debian]
+    builds = [build for build in python.BUILDS if build.runtime == "python" and not build.is_debian]
     includes = [folder for build in builds for folder in build.prefix.glob("include/python3.*")]
     generated = run(ROOT / "tools/python_layouts.py", *includes).stdout
     assert generated == (ROOT / "daemon/runtimes/python/layouts.h").read_text()
