@@ -15,6 +15,7 @@ fuzz_targets = {
   'opener': opener_dep,
   'payload': convert_dep,
   'perf_map': daemon_dep,
+  'python': daemon_dep,
   'ready_to_run': daemon_dep,
   'record_jobs': convert_dep,
   'ruby': daemon_dep,
