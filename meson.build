@@ -94,7 +94,7 @@ if get_option('tests')
   # Here, since a daemon looks for its opener and its converter beside itself.
   executable('nettraced-replay', daemon_main, replay_sources, dependencies: daemon_dep)
   executable('nettraced-scripted', daemon_main, scripted_sources, dependencies: daemon_dep)
-  executable('nettraced-toy', daemon_main, toy_sources, dependencies: daemon_dep, link_args: '-Wl,--wrap=intake_admit')
+  executable('nettraced-toy', daemon_main, toy_sources, dependencies: daemon_dep)
 endif
 if get_option('tests') or get_option('fuzz')
   subdir('tests/fuzz')

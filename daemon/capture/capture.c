@@ -8,21 +8,12 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "daemon/base/sysctl.h"
-#include "daemon/capture/sampler/boost-feed.h"
+#include "daemon/capture/feed-table.h"
 #include "daemon/capture/sampler/cgroup-watch.h"
 #include "daemon/capture/sampler/family-walk.h"
 #include "daemon/capture/sampler/sideband.h"
 #include "daemon/capture/sampler/unsampled-time.h"
-#include "daemon/capture/user-events/user-events.h"
-#include "daemon/capture/waits/waits.h"
 #include "daemon/perf/perf-error.h"
-
-static FeedConstructor *const feed_constructors[] = {
-        user_events_feed_new,
-        waits_feed_new,
-        boost_feed_new,
-        NULL,
-};
 
 struct Capture {
         PerfStream *sideband;
@@ -91,7 +82,7 @@ static int open_feeds(Capture *capture, const CaptureOptions *options, const Sam
                                   .sampler = capture->sampler,
                                   .errands = options->errands };
 
-        for (FeedConstructor *const *construct = feed_constructors; *construct; construct++) {
+        for (FeedConstructor *const *construct = feed_table; *construct; construct++) {
                 Feed *feed = NULL;
                 int r = (*construct)(&own, error, &feed);
                 if (r < 0 && options->extras_may_fail) {
@@ -103,7 +94,8 @@ static int open_feeds(Capture *capture, const CaptureOptions *options, const Sam
                         feed->free(feed);
                         return -ENOMEM;
                 }
-                if (feed && (r = watch_ring(capture, feed->fd)) < 0)
+                r = feed ? watch_ring(capture, feed->fd) : 0;
+                if (r < 0)
                         return r;
         }
         return 0;
@@ -223,7 +215,8 @@ int capture_new(const CaptureOptions *options, Error *error, Capture **ret) {
         if (r < 0 && options->backend == BACKEND_BPF)
                 return error_set(error, r, "%s With Backend=auto, plain perf_event is tried instead.",
                                  error_text(&why_not_bpf, r));
-        if (!capture->sampler && (r = open_backend(capture, &sampling, BACKEND_PERF, error)) < 0)
+        r = capture->sampler ? 0 : open_backend(capture, &sampling, BACKEND_PERF, error);
+        if (r < 0)
                 return r;
 
         _cleanup_(buffer_deinit) Buffer note = { 0 };
@@ -312,7 +305,7 @@ void capture_prepare_flush(Capture *capture, bool for_reader) {
 
 DrainResult capture_drain(Capture *capture, const RecordSink *sink) {
         Drain drain = { .capture = capture, .sink = sink };
-        struct epoll_event edges[1 + ELEMENTSOF(feed_constructors)];
+        struct epoll_event edges[1 + MAX_FEEDS];
 
         (void) epoll_wait(capture->samples_fd, edges, ELEMENTSOF(edges), 0);
 

@@ -1,5 +1,6 @@
 daemon_sources += files(
   'capture.c',
+  'feed-table.c',
   'sampler/boost-feed.c',
   'sampler/bpf-ring.c',
   'sampler/bpf-sampler.c',

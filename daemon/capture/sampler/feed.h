@@ -1,5 +1,5 @@
-/* A source of records beside the CPU sampler, such as waits or user events. Each has a constructor that
- * capture.c lists. */
+/* A source of records beside the CPU sampler, such as waits, user events or samples of another value. Each
+ * has a constructor, which is a row in feed-table.h. */
 #pragma once
 
 #include "daemon/capture/sampler/sampler.h"
