@@ -26,7 +26,7 @@ static inline char *generate_loop(void) {
 }
 
 /* Inlined, so that `main` calls the loop. */
-static inline __attribute__((always_inline)) void run_on_request(char *code) {
+static inline __attribute__((always_inline)) void run_on_request(const void *code) {
         for (uint64_t cpu_ns; await_request(&cpu_ns);)
                 for (uint64_t end_ns = thread_cpu_ns() + cpu_ns; thread_cpu_ns() < end_ns;)
                         ((void (*)(uint64_t)) code)(STEPS_BETWEEN_CLOCK_READS);
