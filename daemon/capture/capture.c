@@ -25,7 +25,8 @@ struct Capture {
         CgroupWatch *cgroups;
         Error cgroup_failure; /* of the last scan */
         char *note;
-        int64_t missed_ns; /* that new cgroups used before they were found */
+        int64_t missed_ns;       /* that new cgroups used before they were found */
+        uint64_t missed_cgroups; /* that were gone before they could be recorded */
         bool is_running;
         bool lost_sideband; /* in the last drain */
 };
@@ -120,8 +121,10 @@ static int on_cgroup_added(uint64_t id, int dir_fd, void *userdata, Error *error
         ARRAY_FOREACH(feed, &capture->feeds)
                 if (r >= 0 && (*feed)->add_cgroup)
                         r = (*feed)->add_cgroup(*feed, id, dir_fd);
-        if (r == -ENOENT && faccessat(dir_fd, "cgroup.procs", F_OK, 0) < 0) /* it is gone again */
+        if (r == -ENOENT && faccessat(dir_fd, "cgroup.procs", F_OK, 0) < 0) { /* it is gone again */
+                capture->missed_cgroups++;
                 return 0;
+        }
         if (r == -ENOENT || r == -EINVAL)
                 return error_set(
                         error, r,
@@ -131,9 +134,8 @@ static int on_cgroup_added(uint64_t id, int dir_fd, void *userdata, Error *error
         if (r < 0)
                 return perf_error(error, r);
 
-        int64_t used_ns = capture->is_running ? cgroup_used_ns(dir_fd) : 0;
-        if (used_ns >= MIN_UNSAMPLED_PERIODS * capture->period_ns)
-                capture->missed_ns += used_ns;
+        if (capture->is_running)
+                capture->missed_ns += cgroup_used_ns(dir_fd);
         return cgroup_list_processes(dir_fd, &capture->found_processes);
 }
 
@@ -250,6 +252,7 @@ const PidList *capture_follow_cgroups(Capture *capture) {
 
         capture->found_processes.count = 0;
         int r = cgroup_watch_scan(capture->cgroups, &capture->cgroup_failure);
+        capture->missed_cgroups += cgroup_watch_take_missed(capture->cgroups);
         if (r < 0 && !failed_before)
                 log_warning("a cgroup in scope is not being recorded: %s",
                             error_text(&capture->cgroup_failure, r));
@@ -315,8 +318,12 @@ DrainResult capture_drain(Capture *capture, const RecordSink *sink) {
         sink->losses->by_reason[LOSS_RING_FULL].other_records += lost.records;
         sink->losses->by_reason[LOSS_THROTTLED].samples +=
                 (uint64_t) (lost.throttled_ns / capture->period_ns);
-        sink->losses->by_reason[LOSS_UNSAMPLED].samples +=
-                (uint64_t) (TAKE_GENERIC(capture->missed_ns, 0) / capture->period_ns);
+        if (capture->missed_ns >= MIN_UNSAMPLED_PERIODS * capture->period_ns)
+                sink->losses->by_reason[LOSS_UNSAMPLED].samples +=
+                        (uint64_t) (TAKE_GENERIC(capture->missed_ns,
+                                                 capture->missed_ns % capture->period_ns) /
+                                    capture->period_ns);
+        sink->losses->by_reason[LOSS_UNSAMPLED].other_records += TAKE_GENERIC(capture->missed_cgroups, 0);
         drain.result.lost_sideband |= lost.records > 0 || lost.ring_was_full;
         capture->lost_sideband = drain.result.lost_sideband;
 

@@ -103,7 +103,7 @@ def recording() -> dict[str, bytes]:
         TEXT: perf_sample(1, "7f0000001008 [unknown] (/tmp/perf-7.map)")
         + perf_sample(2, "2010 [unknown] (/app/Shop.dll)")
         + perf_sample(3, "7e0000003010 [unknown] (/app/Shop.dll)"),
-        "app.trace/perf-7.map": b"7f0000001000 20 void [Shop] A::Old()\n"
+        "app.trace/perf-7.map": b"7f0000001000 20 void [Shop] A::Jitted()\n"
         b"0x7f0000001000 20 void [Shop] A::Jitted()\n",
         "app.trace/perfinfo-7.map": f"ImageLoad;/app/Shop.dll;{GUID};7e0000000000;\n".encode(),
         f"app.trace/Shop.ni.{GUID}.map": b"2000 20 void [Shop] A::ByOffset()\n"

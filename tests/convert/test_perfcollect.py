@@ -88,6 +88,14 @@ def test_a_public_image_map_names_the_addresses_within_it(tracectl: Tracectl, na
     assert len(expected) == 4
 
 
+def test_an_address_that_two_methods_had_gets_neither_name(tracectl: Tracectl) -> None:
+    members = recording()
+    members["app.trace/perf-7.map"] += b"7f0000001000 10 void [Shop] A::Later()\n"
+    frames = tracectl.folded("convert", "-", stdin=zipped(members)).frames
+
+    assert {frame for frame in frames if "A::" in frame} == set(NAMED[1:])
+
+
 def test_maps_name_frames_wherever_they_lie_in_the_archive(tracectl: Tracectl) -> None:
     for members in (recording(), dict(reversed(recording().items()))):
         Path("a").write_bytes(zipped(members))

@@ -9,6 +9,7 @@ import pytest
 from harness import folded, needs, processes, traceevent
 from harness.cgroups import Cgroups
 from harness.commands import now, run, wait_until
+from harness.pauses import stopped
 from harness.ticks import Ticks
 from harness.workloads import Workload
 
@@ -251,3 +252,17 @@ def test_process_that_changed_while_outside_the_scope_gets_its_new_names(daemon,
     workload.work(300)
 
     assert daemon.tracectl.folded("export", "--comm", "shares").percent("shares!parse_json") > 50
+
+
+def test_only_groups_in_scope_that_come_and_go_unseen_are_counted(daemon, cgroups):
+    seen, brief = unit_name("seen"), unit_name("brief")
+    seen_path = cgroups.make(seen)
+    daemon.tracectl("start", "--unit", seen, "--unit", brief)
+    with stopped(daemon.pid):
+        cgroups.remove(seen_path)
+        for name in (brief, unit_name("other"), brief):
+            cgroups.remove(cgroups.make(name))
+    await_cgroup_in_scope(daemon, present=False)
+
+    losses = {row["reason"]: row["otherRecords"] for row in daemon.tracectl.json("stop")["losses"]}
+    assert losses["unsampled"] == 2

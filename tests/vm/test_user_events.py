@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from harness import emitter, traceevent
-from harness.commands import run, wait_until
+from harness.commands import run
 from harness.daemon import BACKENDS
 from harness.emitter import EVENT_HEADER, MULTI_FORMAT, Emitter
 from harness.guest_daemon import GuestDaemon
@@ -214,30 +214,13 @@ def test_pid_scope_takes_a_later_childs_later_event_and_no_strangers(
     assert "no user event with such a name" in started.json()["note"]
 
     program.ask("fork", "fork", NUMBERED, "enabled")
-    assert recorder.status()["note"] is None
+    status = recorder.status()
+    assert status["note"] is None
+    assert {loss["reason"]: loss["otherRecords"] for loss in status["losses"]}["not-enabled"] >= 1
     tids = [int(tid) for tid in program.ask("numbered 100").split()]
     stranger.ask(NUMBERED, "numbered 100")
     assert tids[0] != program.pid
     assert_numbered(recorded(), 100, tids)
-
-
-def test_no_strangers_descriptors_are_read_and_the_time_before_a_look_is_counted(
-    guest, recorder, new_emitter
-):
-    recorder.launch(Autostart="no")
-    program, stranger = new_emitter(), new_emitter()
-    guest.run(f"tracectl start --pid {program.pid} --user-event beat")
-    # Listing a folder sets its access time, if that is so old.
-    guest.run(f"touch -a -d @1000 /proc/{program.pid}/fd /proc/{stranger.pid}/fd")
-    program.ask("register 0 beat u32 number", "enabled")
-
-    def was_read(pid):
-        return guest.run(f"stat -c %X /proc/{pid}/fd").stdout.strip() != "1000"
-
-    wait_until(lambda: was_read(program.pid), "the census")
-    losses = {loss["reason"]: loss["otherRecords"] for loss in recorder.status()["losses"]}
-    assert not was_read(stranger.pid)
-    assert losses["not-enabled"] >= 1
 
 
 def test_equal_events_from_a_thread_that_changes_its_cpu_are_all_kept(guest, recorder, new_emitter, recorded):

@@ -15,6 +15,9 @@
 /* A longer line is passed over. */
 #define MAX_LINE_BYTES (64 * KIB)
 
+/* In place of a name. A map has no times, so nothing tells which of two methods a sample was in. */
+#define REUSED UINT32_MAX
+
 #define JIT_MAP_PATTERN "perf-[0-9]*.map"
 #define IMAGE_LIST_PREFIX "perfinfo-"
 #define IMAGE_MAP_PATTERN "*.{*}.map"
@@ -69,7 +72,11 @@ static int add_method(PerfcollectMaps *maps, uint32_t map, char *line) {
         uint32_t id;
         if (interner_put(&maps->names, entry.name.data, entry.name.size, &id) < 0)
                 return -ENOMEM;
-        return range_map_put(&maps->maps.items[map], entry.start, entry.start + entry.size_bytes, id + 1);
+
+        RangeMap *ranges = &maps->maps.items[map];
+        uint64_t end = entry.start + entry.size_bytes;
+        uint32_t earlier = range_map_find(ranges, entry.start, end);
+        return range_map_put(ranges, entry.start, end, earlier == 0 || earlier == id + 1 ? id + 1 : REUSED);
 }
 
 /* ImageLoad;PATH;{GUID};BASE; where the earliest runtimes write NILoad, and older ones no base. */
@@ -186,7 +193,7 @@ bool perfcollect_maps_name(void *userdata, uint32_t pid, uint64_t address, Bytes
         uint32_t name = find_in_image(maps, pid, address, file);
         if (name == 0)
                 name = find_in_jitted_code(maps, pid, address, file);
-        if (name == 0)
+        if (name == 0 || name == REUSED)
                 return false;
 
         *ret_module = dso;

@@ -22,6 +22,8 @@ struct CgroupWatch {
         const char *root;
         int inotify_fd;
         IdMap groups, watches; /* each to the number of the last scan that saw it */
+        IdMap outer_paths;     /* by watch, of the groups that are not in scope */
+        int64_t missed;        /* removals that were told, less those of groups that were found */
         uint64_t scan_number;
         bool settled; /* the last scan found all that there was */
         bool arrivals;
@@ -57,6 +59,9 @@ void cgroup_watch_free(CgroupWatch *watch) {
         closep(&watch->inotify_fd);
         id_map_deinit(&watch->groups);
         id_map_deinit(&watch->watches);
+        ID_MAP_FOREACH(entry, &watch->outer_paths)
+                free(entry->pointer);
+        id_map_deinit(&watch->outer_paths);
         free(watch);
 }
 
@@ -66,6 +71,10 @@ int cgroup_watch_fd(const CgroupWatch *watch) {
 
 bool cgroup_watch_take_arrivals(CgroupWatch *watch) {
         return TAKE_GENERIC(watch->arrivals, false);
+}
+
+uint64_t cgroup_watch_take_missed(CgroupWatch *watch) {
+        return watch->missed > 0 ? (uint64_t) TAKE_GENERIC(watch->missed, 0) : 0;
 }
 
 size_t cgroup_watch_count(const CgroupWatch *watch) {
@@ -100,16 +109,39 @@ static int note_match(CgroupWatch *watch, int dir_fd, Error *error) {
         return r;
 }
 
+static int keep_outer_path(CgroupWatch *watch, uint64_t descriptor, const char *folder) {
+        if (id_map_get(&watch->outer_paths, descriptor))
+                return 0;
+
+        _cleanup_free_ char *path = strdup(folder + strlen(watch->root));
+        if (!path || id_map_put(&watch->outer_paths, descriptor, path) < 0)
+                return -ENOMEM;
+        TAKE_PTR(path);
+        return 0;
+}
+
 static int add_watch(CgroupWatch *watch, const char *folder, bool in_scope, Error *error) {
         int descriptor = inotify_add_watch(watch->inotify_fd, folder,
                                            IN_CREATE | IN_DELETE | IN_ONLYDIR | (in_scope ? IN_MODIFY : 0));
         if (descriptor >= 0)
-                return id_map_put_number(&watch->watches, (uint64_t) descriptor, watch->scan_number);
+                return id_map_put_number(&watch->watches, (uint64_t) descriptor, watch->scan_number)
+                               ?: in_scope ? 0
+                                           : keep_outer_path(watch, (uint64_t) descriptor, folder);
         if (errno == ENOENT)
                 return 0;
         return error_set(error, errno,
                          "cannot watch %s for new cgroups: %m. Raise the sysctl fs.inotify.max_user_watches.",
                          folder);
+}
+
+static bool tells_of_removed_match(const CgroupWatch *watch, const struct inotify_event *event,
+                                   const char *name) {
+        const char *parent = id_map_get(&watch->outer_paths, (uint64_t) event->wd);
+        char path[PATH_MAX];
+
+        return parent && event->mask == (IN_DELETE | IN_ISDIR) &&
+               (size_t) snprintf(path, sizeof path, "%s/%s", parent, name) < sizeof path &&
+               scope_takes_cgroup(&watch->scope, path);
 }
 
 /* Returns whether groups may have come or gone. */
@@ -121,10 +153,14 @@ static bool read_events(CgroupWatch *watch) {
                 for (Cursor cursor = cursor_make(events, (size_t) size, 0); cursor_remaining(&cursor) > 0;) {
                         struct inotify_event event;
                         cursor_copy(&cursor, &event, sizeof event);
-                        Cursor name = cursor_split(&cursor, event.len);
+                        Cursor padded_name = cursor_split(&cursor, event.len);
+                        const char *name = cursor_string(&padded_name);
+                        watch->missed +=
+                                (event.mask & IN_Q_OVERFLOW) || tells_of_removed_match(watch, &event, name);
+                        if (event.mask & IN_IGNORED) /* a watch's last */
+                                free(id_map_remove(&watch->outer_paths, (uint64_t) event.wd));
                         changed |= event.mask != IN_MODIFY;
-                        watch->arrivals |=
-                                (event.mask & IN_Q_OVERFLOW) || streq(cursor_string(&name), "cgroup.procs");
+                        watch->arrivals |= (event.mask & IN_Q_OVERFLOW) || streq(name, "cgroup.procs");
                 }
         return changed;
 }
@@ -176,7 +212,7 @@ int cgroup_watch_scan(CgroupWatch *watch, Error *error) {
         int r = visit(watch, folder, 0, false, error);
         watch->settled = r >= 0;
 
-        for (uint64_t id; take_stale(watch, &watch->groups, &id);)
+        for (uint64_t id; take_stale(watch, &watch->groups, &id); watch->missed--)
                 watch->handlers.on_removed(id, watch->handlers.userdata);
         /* cgroupfs keeps a removed group in memory for as long as it is watched. */
         for (uint64_t descriptor; take_stale(watch, &watch->watches, &descriptor);)

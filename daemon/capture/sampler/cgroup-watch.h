@@ -28,6 +28,9 @@ int cgroup_watch_scan(CgroupWatch *watch, Error *error);
 /* Whether a process may have been moved into one of the groups since the last call. */
 bool cgroup_watch_take_arrivals(CgroupWatch *watch);
 
+/* How many groups in scope have come and gone since the last call, with no scan in between. */
+uint64_t cgroup_watch_take_missed(CgroupWatch *watch);
+
 size_t cgroup_watch_count(const CgroupWatch *watch);
 
 /* Appends the processes of a group and of all below it. */

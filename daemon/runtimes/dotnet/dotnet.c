@@ -29,8 +29,6 @@
 #define PAGE_BITS 12
 /* The kernel's default limit is below this. */
 #define MAX_CHAIN_FRAMES 128
-/* A native library may change how SIGPIPE is handled at any time. */
-#define SIGPIPE_CHECK_NS (5 * NS_PER_SEC)
 
 typedef struct Dotnet {
         RuntimeSource source;
@@ -47,7 +45,6 @@ typedef struct Dotnet {
         int64_t deadline_ns; /* for the attempt or the rundown that is under way */
         int64_t settled_ns;  /* the events from before this are in */
         int64_t settling_ns; /* and those before this are being waited for */
-        int64_t sigpipe_checked_ns;
         uint64_t lost_count, backlog_bytes;
 } Dotnet;
 
@@ -292,15 +289,6 @@ static void look_for_stubs(Dotnet *dotnet, const CapturedFrame *frames, size_t c
         }
 }
 
-static void leave_if_sigpipe_would_kill(Dotnet *dotnet, int64_t time_ns) {
-        if (!dotnet->loads || time_ns - dotnet->sigpipe_checked_ns < SIGPIPE_CHECK_NS)
-                return;
-
-        dotnet->sigpipe_checked_ns = time_ns;
-        if (target_refresh(&dotnet->source.target) >= 0 && !dotnet->source.target.ignores_sigpipe)
-                give_up(dotnet, -ENOTRECOVERABLE);
-}
-
 /* No managed code runs before the runtime has started, so a sample in it makes attaching safe. */
 static void unwound(RuntimeSource *source, const CapturedFrame *frames, size_t count, int64_t time_ns) {
         Dotnet *dotnet = (Dotnet *) source;
@@ -309,7 +297,6 @@ static void unwound(RuntimeSource *source, const CapturedFrame *frames, size_t c
 
         if (time_ns - source->target.start_ns >= MIN_AGE_NS)
                 look_for_stubs(dotnet, frames, count);
-        leave_if_sigpipe_would_kill(dotnet, time_ns);
         if (dotnet->info || dotnet->loads || dotnet->rundown || dotnet->wants_attach)
                 return;
         if (dotnet->runs_managed_code ? time_ns < dotnet->next_try_ns
