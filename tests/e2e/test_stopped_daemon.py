@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import dotnet, needs, processes
+from harness import dotnet, needs, processes, sanitizers
 from harness.cgroups import Cgroups
 from harness.commands import NOBODY, TIMEOUT_S, now, wait_until
 from harness.dotnet import HOT_LOOP, Spinner
@@ -208,14 +208,12 @@ def test_relay_keeps_a_share_of_max_memory_and_status_has_its_cost(new_daemon, a
     relay = relay_of(daemon)
     with stopped(daemon.pid):
         wait_until(lambda: flood(app, 4 * SOME) or dotnet.session_count(app.pid) == 0, "the session to end")
-    assert int(processes.status(relay)["VmHWM"].split()[0]) < 12 * 1024  # a backlog of 4 MiB, and libraries
-
-    def cpu_ns(pid):
-        return time.clock_gettime_ns(~pid << 3 | 2)
+    peak_kib = int(processes.status(relay)["VmHWM"].split()[0])
+    assert peak_kib < 12 * 1024 or sanitizers.enabled()  # a backlog of 4 MiB, and libraries
 
     daemon.tracectl("stop")
     with stopped(daemon.pid):
-        least_ns = cpu_ns(daemon.pid) + cpu_ns(relay)
+        least_ns = processes.cpu_ns(daemon.pid) + processes.cpu_ns(relay)
     status = daemon.status()
     assert status["cpuNs"] - (status["bpfNs"] or 0) >= least_ns
 

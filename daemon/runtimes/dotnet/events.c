@@ -30,6 +30,8 @@
 #define MAX_CATCH_UP_NS (2 * NS_PER_SEC)
 /* The daemon looks more often than this, unless it is stopped. */
 #define MAX_LOOK_INTERVAL_NS NS_PER_SEC
+/* The kernel cuts a process's start down to such a tick. */
+#define START_TICK_NS (10 * NS_PER_MS)
 #define TRACEPOINT_NAME_BYTES 48
 
 typedef struct DotnetEvents {
@@ -426,7 +428,7 @@ static void open_session(RuntimeSource *source, const Clue *clue) {
         session->start_version = DOTNET_NEWEST_START_VERSION;
         session->by_tracepoints = events->decoder.is_recorded;
         session->next_try_ns = source->target.start_ns + STARTUP_NS;
-        if (source->target.start_ns > events->opened_ns)
+        if (source->target.start_ns + START_TICK_NS > events->opened_ns)
                 count_gap(session, LOSS_NOT_ENABLED);
         dispatch(source);
 }
