@@ -7,6 +7,8 @@
 
 /* A deeper stack keeps its leaf end. Steps that give no frame count too. */
 #define INTERPRETER_MAX_STEPS 1024
+#define SEEN_FUNCTIONS 65536
+#define THREAD_MEMOS 4096
 #define DESCRIPTION_PIECES 6
 #define DESCRIPTION_NUMBERS 6
 
@@ -38,6 +40,7 @@ enum {
         FRAME_IS_ENTRY = 1, /* native code called it, so it is the outermost that one call of the loop runs */
         FRAME_IS_HIDDEN = 2,  /* it only tells where others go, and has no code */
         FRAME_CODE_LASTS = 4, /* it is never freed, so it may be named later even if it has no identity */
+        FRAME_IS_DESCRIBED = 8, /* its description is sent after it; not for walkers */
         FRAME_FIRST_OWN_FLAG = 256,
 };
 
@@ -71,3 +74,19 @@ enum walk_outcome {
         WALK_FAILED,
         WALK_TOO_DEEP,
 };
+
+enum {
+        NEWS_DESCRIPTIONS = 1,
+        NEWS_UNDESCRIBED = 2, /* the daemon has to read some function itself */
+};
+
+/* Followed by the frames, leaf first. */
+struct interpreted {
+        __u32 registration;
+        __u16 outcome;
+        __u16 news;
+};
+
+static inline __u64 padded_piece_bytes(__u64 size) {
+        return (size + 7) & ~7ULL;
+}

@@ -73,6 +73,14 @@ struct sched_entity {
         __u64 prev_sum_exec_runtime;
 } RELOCATED;
 
+typedef struct {
+        int counter;
+} RELOCATED atomic_t;
+
+struct signal_struct {
+        atomic_t live;
+} RELOCATED;
+
 struct task_struct {
         unsigned int __state;
         unsigned int flags;
@@ -85,6 +93,7 @@ struct task_struct {
         struct task_struct *group_leader;
         struct pid *thread_pid;
         struct mm_struct *mm;
+        struct signal_struct *signal;
         unsigned long sas_ss_sp;
         unsigned long sas_ss_size;
         struct thread_struct thread;

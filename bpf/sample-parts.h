@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frame-chain.h"
-#include "scope.h"
+#include "interpreter-capture.h"
 #include "stack-copy.h"
 
 /* Turns the result of a helper that writes frames into their size. */
@@ -38,9 +38,20 @@ static __always_inline void describe_thread(struct task_struct *task, __u64 time
                                       (void *) bpf_task_pt_regs(task));
 }
 
-/* Puts the stacks and the frame-pointer chain of the current thread after the `used` bytes of the data.
- * Returns the bytes used then. */
-static __always_inline __u64 copy_user_side(void *context, struct scratch *scratch, __u64 used) {
+/* Returns whether the process has an interpreter. */
+VERIFIED_ONCE int find_stacks(struct scratch *scratch) {
+        if (!scratch)
+                return 0;
+
+        scratch->walk.hints = stack_hints_of(bpf_get_current_task_btf());
+        place_stacks(&scratch->walk.hints, &scratch->sample);
+        if (!begin_interpreted(scratch))
+                return 0;
+        adjust_stacks(&scratch->walk, &scratch->sample);
+        return 1;
+}
+
+static __always_inline __u64 copy_native_side(void *context, struct scratch *scratch, __u64 used) {
         struct sample *sample = &scratch->sample;
         __u64 end = copy_stacks(scratch, used);
 
@@ -56,13 +67,27 @@ static __always_inline __u64 copy_user_side(void *context, struct scratch *scrat
         return end + frames_bytes(sample->user_frame_count * sizeof(__u64));
 }
 
-/* Returns whether there was room. Below the mark, the daemon's timer collects the ring. */
-static __always_inline int send(void *ring, void *data, __u64 size, __u64 max_size) {
+/* Puts the stacks, the frame-pointer chain and the interpreter frames of the current thread after the `used`
+ * bytes of the data. Returns the bytes used then. */
+static __always_inline __u64 copy_user_side(void *context, struct scratch *scratch, __u64 used) {
+        int is_interpreted = find_stacks(scratch);
+
+        used = copy_native_side(context, scratch, used);
+        return is_interpreted ? append_interpreted(scratch, used) : used;
+}
+
+/* `data` ends with the scratch. Returns whether there was room. Below the mark, the daemon's timer collects the
+ * ring. */
+static __always_inline int send(void *ring, struct scratch *scratch, void *data, __u64 size, __u64 max_size) {
         barrier_var(size);
         if (size > max_size)
                 return 0;
 
         __u64 waiting = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
-        __u64 wake = waiting + size >= settings.wake_bytes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
-        return bpf_ringbuf_output(ring, data, size, wake) >= 0;
+        int wakes = waiting + size >= settings.wake_bytes || scratch->interpreted.news & NEWS_UNDESCRIBED;
+        int is_sent = bpf_ringbuf_output(ring, data, size, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) >= 0;
+        if (!is_sent)
+                lose_interpreted(scratch);
+        scratch->interpreted.news = 0;
+        return is_sent;
 }

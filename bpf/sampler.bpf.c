@@ -42,6 +42,46 @@ int inherit_scope(struct bpf_raw_tracepoint_args *context) {
         return 0;
 }
 
+/* So a forked worker has its frames from its first sample. */
+SEC("raw_tp/sched_process_fork")
+int inherit_interpreter(struct bpf_raw_tracepoint_args *context) {
+        struct task_struct *child = (void *) context->args[1];
+        __u32 pid = visible_pid(bpf_get_current_task_btf());
+        struct interpreter *interpreter = bpf_map_lookup_elem(&interpreters, &pid);
+        if (!interpreter || BPF_CORE_READ(child, group_leader) != child)
+                return 0;
+
+        pid = visible_id(child);
+        bpf_map_update_elem(&interpreters, &pid, interpreter, BPF_ANY);
+        interpreter = bpf_map_lookup_elem(&interpreters, &pid);
+        if (interpreter)
+                interpreter->salt = mix(bpf_ktime_get_ns(), pid);
+        return 0;
+}
+
+static __always_inline void remove_interpreter(struct task_struct *task) {
+        __u32 pid = visible_pid(task);
+
+        /* Looking takes no lock. */
+        if (bpf_map_lookup_elem(&interpreters, &pid))
+                bpf_map_delete_elem(&interpreters, &pid);
+}
+
+SEC("raw_tp/sched_process_exec")
+int forget_at_exec(void *context) {
+        remove_interpreter(bpf_get_current_task_btf());
+        return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int forget_at_exit(void *context) {
+        struct task_struct *task = bpf_get_current_task_btf();
+
+        if (BPF_CORE_READ(task, signal, live.counter) == 0)
+                remove_interpreter(task);
+        return 0;
+}
+
 static __always_inline int current_is_boosted(__u32 pid) {
         return settings.has_boost &&
                ((in_pid_scope(pid) & SCOPE_BOOSTED) || current_in_cgroups(&boost_cgroups));
@@ -72,7 +112,7 @@ static __always_inline int sample_current(void *context, int is_boosted) {
         if (sample->has_registers)
                 size = copy_user_side(context, scratch, size);
 
-        if (!send(&samples, scratch, sizeof *sample + size, sizeof *scratch))
+        if (!send(&samples, scratch, scratch, sizeof *sample + size, sizeof *scratch))
                 __sync_fetch_and_add(&counters.ring_full, 1);
         __sync_fetch_and_add(&counters.sampling_ns, bpf_ktime_get_ns() - sample->time_ns);
         return 0;

@@ -40,7 +40,7 @@ struct sample_stack {
 enum {
         STACK_CURRENT,
         STACK_INTERRUPTED, /* while a signal handler runs on an alternate one */
-        STACK_RESTING,     /* of a Go thread's two, the one that it is not on */
+        STACK_RESTING,     /* of a Go thread's two, the one that it is not on; or what lies beyond a hole */
         STACK_COUNT,
 };
 
@@ -58,7 +58,8 @@ struct go_thread {
         __u64 sp, pc, link; /* as the goroutine last saved them */
 };
 
-/* Followed by the kernel frames, the bytes of each stack, and the frame-pointer chain. */
+/* Followed by the kernel frames, the bytes of each stack, the frame-pointer chain and, in a process with an
+ * interpreter, a struct interpreted. */
 struct sample {
         __u64 time_ns;
         __u64 cgroup_id;

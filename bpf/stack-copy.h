@@ -47,9 +47,6 @@ VERIFIED_ONCE int copy_stack(struct scratch *scratch, struct sample_stack *stack
 
 /* Appends them to the `used` bytes of the data. Returns the bytes used then. */
 static __always_inline __u64 copy_stacks(struct scratch *scratch, __u64 used) {
-        struct stack_hints hints = stack_hints_of(bpf_get_current_task_btf());
-
-        place_stacks(&hints, &scratch->sample);
         for (int index = 0; index < STACK_COUNT; index++) {
                 copy_stack(scratch, &scratch->sample.stacks[index], used);
                 used += scratch->sample.stacks[index].size;

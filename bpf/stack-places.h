@@ -2,6 +2,7 @@
 #pragma once
 
 #include "go-thread.h"
+#include "walk.h"
 
 /* A thread's stack is rarely larger; a greater distance means that the stack lies somewhere else. */
 #define MAX_STACK_DEPTH_BYTES (8UL << 20)
@@ -101,4 +102,21 @@ VERIFIED_ONCE int place_stacks(const struct stack_hints *hints, struct sample *s
         else
                 place_stack(stack, sp, stack_end(hints, sp), SAMPLE_MAX_STACK_PAGES);
         return 0;
+}
+
+/* Takes what an interpreter's walker knows of the current stack. */
+INLINED void adjust_stacks(const struct walk *walk, struct sample *sample) {
+        struct sample_stack *stacks = sample->stacks;
+        __u64 sp = sample->registers[SAMPLE_REGISTER_SP], end = walk->stack_end;
+        if (stacks[STACK_INTERRUPTED].size != 0 || stacks[STACK_RESTING].size != 0)
+                return;
+
+        if (end - sp <= MAX_STACK_DEPTH_BYTES)
+                place_stack(&stacks[STACK_CURRENT], sp, end, SAMPLE_MAX_STACK_PAGES);
+        else
+                end = stack_end(&walk->hints, sp);
+        if (sp <= walk->hole_start && walk->hole_start < walk->hole_end && walk->hole_end < end) {
+                place_stack(&stacks[STACK_CURRENT], sp, walk->hole_start, SAMPLE_MAX_STACK_PAGES);
+                place_stack(&stacks[STACK_RESTING], walk->hole_end, end, SAMPLE_MAX_STACK_PAGES);
+        }
 }

@@ -14,7 +14,7 @@ INLINED int read_memory(const struct stack_hints *hints, void *to, __u32 size, _
         return bpf_probe_read_user(to, size, (void *) address) == 0;
 }
 #else
-#define VERIFIED_ONCE static
+#define VERIFIED_ONCE static __attribute__((unused))
 
 /* The includer's. Returns whether all could be read. */
 static int read_memory(const struct stack_hints *hints, void *to, __u32 size, __u64 address);

@@ -188,7 +188,7 @@ static __always_inline __u64 kernel_bytes(const struct wait_scratch *out) {
 }
 
 static __always_inline void send_wait(struct wait_scratch *out, __u64 data_bytes) {
-        if (!send(&waits, out, sizeof out->wait + sizeof out->scratch.sample + data_bytes, sizeof *out))
+        if (!send(&waits, &out->scratch, out, sizeof out->wait + sizeof out->scratch.sample + data_bytes, sizeof *out))
                 __sync_fetch_and_add(&counters.ring_full, 1);
 }
 
@@ -409,6 +409,7 @@ int list_open_waits(struct bpf_iter__task *context) {
                 frames_bytes(bpf_get_task_stack(task, listing.kernel_frames, FRAMES_BYTES, 0)) /
                 sizeof(__u64);
         listing.hints = stack_hints_of(task);
+        listing.own_tid = own_tid(task);
         bpf_seq_write(context->meta->seq, &listing, sizeof listing);
         return 0;
 }

@@ -33,6 +33,7 @@ struct open_wait {
         __u64 task;
         __u64 since_ns;
         struct stack_hints hints;
+        __u64 own_tid; /* in its own pid namespace */
         struct sample sample;
         __u64 kernel_frames[SAMPLE_MAX_FRAMES];
 };

@@ -15,36 +15,8 @@
  * BPF allows a walker three levels of calls, and about 200 bytes of stack. More room is in its cursor. */
 #pragma once
 
-#include "interpreter.h"
 #include "user-memory.h"
-
-struct walk {
-        struct stack_hints hints;
-        __u64 registers[SAMPLE_REGISTER_COUNT]; /* the thread's, in user space */
-        __u64 thread_memo; /* what `begin` left here in an earlier walk, most often of this thread */
-        __u32 tid;         /* as the thread itself knows it, in its own pid namespace */
-        __u32 read_failed; /* a walker clears it after a read that it can do without */
-        struct interpreter interpreter;
-
-        /* `begin` may tell more of the native stack: a part that is of no use to unwinding, and its end. */
-        __u64 hole_start, hole_end, stack_end;
-
-        __u64 position; /* such as the frame's address: a walk that comes to it again is in a cycle */
-        struct interpreter_frame frame;
-        struct description description;
-        union {
-                struct python_cursor python;
-                struct ruby_cursor ruby;
-                struct php_cursor php;
-        } cursor;
-        /* The start of a struct, from read_block(). One read costs less than several. */
-        union block {
-                __u64 words[32];
-                __u32 halves[64];
-                __u16 quarters[128];
-                __u8 bytes[256];
-        } blocks[2];
-};
+#include "walk.h"
 
 INLINED int is_user_address(__u64 address) {
         return address >= LOWEST_USER_ADDRESS && !(address >> USER_ADDRESS_BITS);

@@ -9,6 +9,7 @@
 #include "common/base/text.h"
 #include "daemon/base/sysctl.h"
 #include "daemon/capture/feed-table.h"
+#include "daemon/capture/sampler/bpf-sampler.h"
 #include "daemon/capture/sampler/cgroup-watch.h"
 #include "daemon/capture/sampler/family-walk.h"
 #include "daemon/capture/sampler/sideband.h"
@@ -241,6 +242,10 @@ int capture_new(const CaptureOptions *options, Error *error, Capture **ret) {
 
 const PidList *capture_found_processes(const Capture *capture) {
         return &capture->found_processes;
+}
+
+int capture_interpreters_fd(const Capture *capture) {
+        return capture->sampler->bpf_scope ? capture->sampler->bpf_scope->interpreters_fd : -1;
 }
 
 int capture_cgroups_fd(const Capture *capture) {

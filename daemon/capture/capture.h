@@ -25,6 +25,9 @@ DEFINE_CLEANUP(Capture *, capture_free)
 /* The processes that were in scope at the start. */
 const PidList *capture_found_processes(const Capture *capture);
 
+/* The BPF map of interpreters by pid; -1 without BPF. */
+int capture_interpreters_fd(const Capture *capture);
+
 /* Readable when cgroups have come or gone; -1 if the scope names none. */
 int capture_cgroups_fd(const Capture *capture);
 

@@ -8,6 +8,7 @@ daemon_sources += files(
   'sampler/cpu-watch.c',
   'sampler/family-gate.c',
   'sampler/family-walk.c',
+  'sampler/memory-walk.c',
   'sampler/perf-sample.c',
   'sampler/perf-sampler.c',
   'sampler/registers.c',

@@ -37,7 +37,7 @@ static size_t pointed_bytes(const CapturedSample *sample) {
 
         FOREACH_ARRAY(stack, sample->user.stacks, ELEMENTSOF(sample->user.stacks))
                 bytes += stack->size;
-        return bytes + sample->subject.payload.size;
+        return bytes + sample->interpreted.size + sample->subject.payload.size;
 }
 
 CapturedRecord *record_borrow_sample(const CapturedSample *sample) {
@@ -65,6 +65,7 @@ CapturedRecord *record_new_sample(const CapturedSample *sample) {
         copy->user.chain = take_copy(&room, sample->user.chain, chain_bytes);
         FOREACH_ARRAY(stack, copy->user.stacks, ELEMENTSOF(copy->user.stacks))
                 stack->data = take_copy(&room, stack->data, stack->size);
+        copy->interpreted.data = take_copy(&room, sample->interpreted.data, sample->interpreted.size);
         copy->subject.payload.data =
                 take_copy(&room, sample->subject.payload.data, sample->subject.payload.size);
         event_type_ref(copy->subject.event_type);

@@ -47,6 +47,7 @@ typedef struct CapturedSample {
         size_t kernel_frame_count;
         uint64_t cgroup_id; /* only good for noticing a change; 0 if the kernel does not tell */
         UserContext user;
+        Bytes interpreted; /* a struct interpreted and what follows it; or empty */
         bool is_unwound; /* `user.chain` is a runtime's own walk: return addresses, to be taken as they are */
 } CapturedSample;
 

@@ -28,6 +28,10 @@
 #define HOST_TAG 1
 #define MAX_SCOPE_CGROUPS 4096
 #define SCOPE_CGROUP_BYTES 80 /* the kernel's entry and bucket */
+#define INTERPRETER_ENTRY_BYTES (sizeof(struct interpreter) + 72)
+/* There is room for one process with an interpreter for each so much of MaxMemory. */
+#define MEMORY_PER_INTERPRETER (32 * KIB)
+#define MAX_INTERPRETERS ((size_t) 16384)
 
 typedef struct BpfSampler {
         Sampler base;
@@ -149,6 +153,7 @@ CapturedSample bpf_sample_decode(const struct sample *raw, size_t size) {
                                                      .missing_pages = raw->stacks[i].missing_pages };
         }
         sample.user.chain = take_frames(&rest, raw->user_frame_count, &sample.user.chain_count);
+        sample.interpreted = cursor_bytes(&rest, cursor_remaining(&rest));
         return sample;
 }
 
@@ -242,7 +247,8 @@ static int configure(BpfSampler *sampler, const SamplerOptions *options) {
                 .has_boost = options->boost.scope != NULL,
         };
         sampler->member_count = scope_pages * SCOPE_PIDS_PER_PAGE;
-        sampler->base.buffer_bytes = ring + sampler->member_count +
+        size_t interpreter_count = MIN(options->max_memory_bytes / MEMORY_PER_INTERPRETER, MAX_INTERPRETERS);
+        sampler->base.buffer_bytes = ring + sampler->member_count + interpreter_count * INTERPRETER_ENTRY_BYTES + INTERPRETER_CAPTURE_BYTES +
                                      (options->has_cgroups ? MAX_SCOPE_CGROUPS * SCOPE_CGROUP_BYTES : 0) +
                                      (size_t) cpu_count * bpf_map__value_size(program->maps.scratches);
 
@@ -258,6 +264,9 @@ static int configure(BpfSampler *sampler, const SamplerOptions *options) {
         if (r < 0)
                 return r;
         r = bpf_program__set_autoload(program->progs.take_boosted_sample, options->boost.scope);
+        if (r < 0)
+                return r;
+        r = bpf_map__set_max_entries(program->maps.interpreters, (uint32_t) interpreter_count);
         if (r < 0)
                 return r;
         r = bpf_map__set_max_entries(program->maps.scratches, cpu_count);
@@ -280,6 +289,12 @@ static int follow_forks(BpfSampler *sampler) {
         return sampler->program->links.inherit_scope ? 0 : negative_errno();
 }
 
+static int follow_interpreters(struct sampler_bpf *program) {
+        return (program->links.forget_at_exit = bpf_program__attach(program->progs.forget_at_exit)) &&
+               (program->links.forget_at_exec = bpf_program__attach(program->progs.forget_at_exec)) &&
+               (program->links.inherit_interpreter = bpf_program__attach(program->progs.inherit_interpreter)) ? 0 : negative_errno();
+}
+
 static int load(BpfSampler *sampler, const SamplerOptions *options) {
         /* libbpf's own words, the verifier's log among them, are for whoever asks. */
         if (!getenv("NETTRACED_DEBUG_BPF"))
@@ -298,10 +313,14 @@ static int load(BpfSampler *sampler, const SamplerOptions *options) {
 
         sampler->scope.pids_fd = bpf_map__fd(sampler->program->maps.scope_pids);
         sampler->scope.cgroups_fd = bpf_map__fd(sampler->program->maps.scope_cgroups);
+        sampler->scope.interpreters_fd = bpf_map__fd(sampler->program->maps.interpreters);
         sampler->base.bpf_scope = &sampler->scope;
         sampler->base.fd = bpf_map__fd(sampler->program->maps.samples);
         r = bpf_ring_open(&sampler->ring, sampler->base.fd,
                           bpf_map__max_entries(sampler->program->maps.samples));
+        if (r < 0)
+                return r;
+        r = follow_interpreters(sampler->program);
         if (r < 0)
                 return r;
         return marks_pids(options) ? follow_forks(sampler) : 0;

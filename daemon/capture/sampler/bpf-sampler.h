@@ -3,14 +3,18 @@
 
 #include <bpf/libbpf.h>
 
+#include "bpf/interpreter.h"
 #include "bpf/sampler.h"
 #include "daemon/capture/sampler/sampler.h"
 
-/* The settings and the maps of bpf/scope.h. The sampler owns the descriptors, and keeps the maps current. */
+/* The settings and the maps of bpf/scope.h, and the map of interpreters. The sampler owns the descriptors. */
 struct BpfScope {
         struct sampler_settings settings;
-        int pids_fd, cgroups_fd;
+        int pids_fd, cgroups_fd, interpreters_fd;
 };
+
+/* What each object that captures interpreter frames has of its own. */
+#define INTERPRETER_CAPTURE_BYTES ((SEEN_FUNCTIONS + THREAD_MEMOS) * sizeof(uint64_t))
 
 /* The size of the sampler's ring, and how much of it wakes the daemon. */
 size_t bpf_ring_bytes(const SamplerOptions *options);

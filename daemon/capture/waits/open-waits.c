@@ -21,13 +21,14 @@ typedef struct StackReading {
         Errand errand;
         size_t room_bytes, stack_bytes, count;
         CapturedRecord *records[MAX_BATCH_THREADS];
+        struct interpreter interpreter; /* or zeroed */
         StackReader reader;
         struct open_wait threads[];
 } StackReading;
 
 struct OpenWaits {
         Errands *errands;
-        int iterator_fd, threads_fd;
+        int iterator_fd, threads_fd, interpreters_fd;
         /* By wait_key(). A wait that ends during a listing is only in the one before. */
         IdMap written, written_before;
         ARRAY(Candidate) candidates;
@@ -39,7 +40,7 @@ struct OpenWaits {
         size_t batch_count;
 };
 
-int open_waits_new(int iterator_fd, int threads_fd, size_t max_stack_bytes, Errands *errands,
+int open_waits_new(int iterator_fd, int threads_fd, int interpreters_fd, size_t max_stack_bytes, Errands *errands,
                    OpenWaits **ret) {
         OpenWaits *waits = calloc(1, sizeof *waits);
         if (!waits)
@@ -47,6 +48,7 @@ int open_waits_new(int iterator_fd, int threads_fd, size_t max_stack_bytes, Erra
 
         waits->iterator_fd = iterator_fd;
         waits->threads_fd = threads_fd;
+        waits->interpreters_fd = interpreters_fd;
         waits->max_stack_bytes = max_stack_bytes;
         waits->errands = errands;
         *ret = waits;
@@ -80,11 +82,11 @@ static CapturedSample kernel_side(const struct open_wait *wait) {
 static void read_stacks(Errand *errand) {
         StackReading *reading = (StackReading *) errand;
 
-        stack_reader_init(&reading->reader);
+        stack_reader_init(&reading->reader, &reading->interpreter);
         for (size_t i = 0; i < reading->count && reading->stack_bytes < reading->room_bytes; i++) {
                 const struct open_wait *wait = &reading->threads[i];
                 CapturedSample sample = kernel_side(wait);
-                reading->stack_bytes += stack_reader_read(&reading->reader, wait, &sample.user);
+                reading->stack_bytes += stack_reader_read(&reading->reader, wait, &sample);
                 reading->records[i] = wait_record_new(&wait->sample, sample);
         }
         stack_reader_deinit(&reading->reader);
@@ -110,6 +112,7 @@ static StackReading *read_batch_stacks(OpenWaits *waits) {
         reading->errand = (Errand){ .run = read_stacks, .discard = discard_reading };
         reading->room_bytes = waits->max_stack_bytes - waits->stack_bytes;
         reading->count = waits->batch_count;
+        (void) bpf_map_lookup_elem(waits->interpreters_fd, &waits->batch[0].sample.pid, &reading->interpreter);
         memcpy(reading->threads, waits->batch, batch_bytes);
         if (errands_run(waits->errands, OBSTACLE_THREAD, waits->batch[0].sample.pid, &reading->errand) < 0)
                 return NULL;

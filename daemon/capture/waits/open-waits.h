@@ -7,7 +7,7 @@
 typedef struct OpenWaits OpenWaits;
 
 /* The link of the iterator, the map of threads and the errands are only lent. */
-int open_waits_new(int iterator_fd, int threads_fd, size_t max_stack_bytes, Errands *errands,
+int open_waits_new(int iterator_fd, int threads_fd, int interpreters_fd, size_t max_stack_bytes, Errands *errands,
                    OpenWaits **ret);
 void open_waits_free(OpenWaits *waits);
 

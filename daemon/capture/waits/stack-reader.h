@@ -3,17 +3,25 @@
 #pragma once
 
 #include "bpf/waits.h"
-#include "common/unwind/user-context.h"
+#include "daemon/capture/sampler/memory-walk.h"
+#include "daemon/records/record.h"
 
+/* An interpreter's frames and code objects lie close together, and each read takes two system calls. */
+#define KEPT_PAGES 32
+
+/* For the threads of one process. */
 typedef struct StackReader {
-        struct stack_hints hints; /* of the thread that is being read */
-        uint32_t pid;             /* whose files are open */
+        MemoryWalk walk; /* with the hints of the thread that is being read */
         int memory_fd, page_map_fd;
+        Buffer interpreted;
+        uint64_t kept_addresses[KEPT_PAGES];
+        uint8_t kept[KEPT_PAGES][SAMPLE_PAGE_BYTES];
         uint8_t bytes[(SAMPLE_MAX_STACK_PAGES + 1) * SAMPLE_PAGE_BYTES];
 } StackReader;
 
-void stack_reader_init(StackReader *reader);
+void stack_reader_init(StackReader *reader, const struct interpreter *interpreter);
 void stack_reader_deinit(StackReader *reader);
 
-/* Adds the stacks to `context`, where they hold until the next call. Returns their size. */
-size_t stack_reader_read(StackReader *reader, const struct open_wait *wait, UserContext *context);
+/* Adds the stacks and the interpreter's frames to `sample`, where they hold until the next call. Returns their
+ * size. */
+size_t stack_reader_read(StackReader *reader, const struct open_wait *wait, CapturedSample *sample);

@@ -150,12 +150,13 @@ static int configure(WaitsFeed *feed, const BpfScope *scope, unsigned cpu_count,
 
         program->rodata->settings = scope->settings;
         program->rodata->settings.wake_bytes = ring / 4;
-        feed->base.buffer_bytes = ring + thread_count * THREAD_ENTRY_BYTES +
+        feed->base.buffer_bytes = ring + thread_count * THREAD_ENTRY_BYTES + INTERPRETER_CAPTURE_BYTES +
                                   (size_t) cpu_count * bpf_map__value_size(program->maps.scratches);
         return bpf_map__set_max_entries(program->maps.waits, (uint32_t) ring)
                        ?: bpf_map__set_max_entries(program->maps.threads, thread_count)
                        ?: bpf_map__set_max_entries(program->maps.scratches, cpu_count)
                        ?: bpf_map__reuse_fd(program->maps.scope_pids, scope->pids_fd)
+ ?: bpf_map__reuse_fd(program->maps.interpreters, scope->interpreters_fd)
                        ?: bpf_map__reuse_fd(program->maps.scope_cgroups, scope->cgroups_fd);
 }
 
@@ -221,7 +222,7 @@ static int load(WaitsFeed *feed, const FeedOptions *options) {
         if (r < 0)
                 return r;
         return open_waits_new(bpf_link__fd(feed->program->links.list_open_waits),
-                              bpf_map__fd(feed->program->maps.threads), memory_source_bytes(max_memory_bytes),
+                              bpf_map__fd(feed->program->maps.threads), scope->interpreters_fd, memory_source_bytes(max_memory_bytes),
                               options->errands, &feed->open);
 }
 
