@@ -62,7 +62,8 @@ VERIFIED_ONCE int begin_interpreted(struct scratch *scratch) {
         *memo = walk->thread_memo;
         /* The entry may have become another process's meanwhile. */
         if (interpreter->salt == walk->interpreter.salt)
-                __builtin_memcpy(interpreter->learned, walk->interpreter.learned, sizeof interpreter->learned);
+                __builtin_memcpy(interpreter->learned, walk->interpreter.learned,
+                                 sizeof interpreter->learned);
         return 1;
 }
 
@@ -96,7 +97,8 @@ static __always_inline int append_description(struct scratch *scratch) {
         __builtin_memcpy(__builtin_assume_aligned(scratch->data + used, 8), description, sizeof *description);
         scratch->used = used + sizeof *description;
         for (int i = 0; i < DESCRIPTION_PIECES; i++) {
-                int outcome = append_piece(scratch, description->pieces[i].address, description->pieces[i].size);
+                int outcome =
+                        append_piece(scratch, description->pieces[i].address, description->pieces[i].size);
                 if (outcome != COPY_DONE) {
                         scratch->used = used;
                         return outcome;
@@ -108,7 +110,8 @@ static __always_inline int append_description(struct scratch *scratch) {
 /* What can't be read here is left to the daemon, which is woken for it once. */
 static __always_inline void describe_if_new(struct scratch *scratch) {
         struct walk *walk = &scratch->walk;
-        __u64 key = mix(mix(walk->interpreter.salt, lost_descriptions), walk->frame.identity ?: walk->frame.code);
+        __u64 key =
+                mix(mix(walk->interpreter.salt, lost_descriptions), walk->frame.identity ?: walk->frame.code);
         __u32 slot = key % SEEN_FUNCTIONS;
         __u64 *seen = bpf_map_lookup_elem(&seen_functions, &slot);
         if (!seen || *seen == key)

@@ -38,8 +38,8 @@ struct interpreter {
 
 enum {
         FRAME_IS_ENTRY = 1, /* native code called it, so it is the outermost that one call of the loop runs */
-        FRAME_IS_HIDDEN = 2,  /* it only tells where others go, and has no code */
-        FRAME_CODE_LASTS = 4, /* it is never freed, so it may be named later even if it has no identity */
+        FRAME_IS_HIDDEN = 2,    /* it only tells where others go, and has no code */
+        FRAME_CODE_LASTS = 4,   /* it is never freed, so it may be named later even if it has no identity */
         FRAME_IS_DESCRIBED = 8, /* its description is sent after it; not for walkers */
         FRAME_FIRST_OWN_FLAG = 256,
 };

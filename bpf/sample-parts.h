@@ -76,8 +76,8 @@ static __always_inline __u64 copy_user_side(void *context, struct scratch *scrat
         return is_interpreted ? append_interpreted(scratch, used) : used;
 }
 
-/* `data` ends with the scratch. Returns whether there was room. Below the mark, the daemon's timer collects the
- * ring. */
+/* `data` ends with the scratch. Returns whether there was room. Below the mark, the daemon's timer collects
+ * the ring. */
 static __always_inline int send(void *ring, struct scratch *scratch, void *data, __u64 size, __u64 max_size) {
         barrier_var(size);
         if (size > max_size)
@@ -85,7 +85,8 @@ static __always_inline int send(void *ring, struct scratch *scratch, void *data,
 
         __u64 waiting = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
         int wakes = waiting + size >= settings.wake_bytes || scratch->interpreted.news & NEWS_UNDESCRIBED;
-        int is_sent = bpf_ringbuf_output(ring, data, size, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) >= 0;
+        int is_sent =
+                bpf_ringbuf_output(ring, data, size, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) >= 0;
         if (!is_sent)
                 lose_interpreted(scratch);
         scratch->interpreted.news = 0;

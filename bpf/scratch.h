@@ -8,7 +8,8 @@
 #define NATIVE_END (2 * FRAMES_BYTES + MAX_COPY_BYTES)
 /* Descriptions take the room that the stacks leave. An interpreter's frames always fit. */
 #define DESCRIPTIONS_END NATIVE_END
-#define INTERPRETED_BYTES (sizeof(struct interpreted) + INTERPRETER_MAX_STEPS * sizeof(struct interpreter_frame))
+#define INTERPRETED_BYTES \
+        (sizeof(struct interpreted) + INTERPRETER_MAX_STEPS * sizeof(struct interpreter_frame))
 
 struct scratch {
         struct sample sample;

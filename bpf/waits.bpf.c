@@ -188,7 +188,8 @@ static __always_inline __u64 kernel_bytes(const struct wait_scratch *out) {
 }
 
 static __always_inline void send_wait(struct wait_scratch *out, __u64 data_bytes) {
-        if (!send(&waits, &out->scratch, out, sizeof out->wait + sizeof out->scratch.sample + data_bytes, sizeof *out))
+        if (!send(&waits, &out->scratch, out, sizeof out->wait + sizeof out->scratch.sample + data_bytes,
+                  sizeof *out))
                 __sync_fetch_and_add(&counters.ring_full, 1);
 }
 

@@ -13,6 +13,8 @@ typedef enum TruncationCause {
         TRUNCATED_FILE_NOT_READ,    /* it could not be opened, or was still being read */
         TRUNCATED_CALLER_IN_DOUBT,  /* it reached the thread's start, but by frame pointers that may skip a
                                        caller */
+        TRUNCATED_NO_INTERPRETER_FRAMES, /* it ran interpreted code whose frames, or the outer ones, are
+                                            missing */
         TRUNCATION_CAUSE_COUNT,
         TRUNCATED_CAUSE_UNKNOWN = 14, /* as in folded text */
 } TruncationCause;

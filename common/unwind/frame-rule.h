@@ -11,6 +11,7 @@ typedef enum RuleKind {
         RULE_STACK_SWITCH,  /* the frame pointer may lead to another stack */
         RULE_MANAGED,       /* by a runtime's own information; it follows no register but the frame pointer */
         RULE_FUNCLET,       /* the same for a handler, which its own method calls */
+        RULE_STAND_IN,      /* the same for code that only stands for a frame which its runtime supplies */
         RULE_STUB,          /* a runtime's glue: a few pushes, and no frame */
         RULE_ENTRY,         /* there is no caller */
         RULE_OF_RUNTIME,    /* from here on, each BinaryRuntime has kinds of its own */

@@ -46,8 +46,7 @@ typedef struct Walk {
         bool in_doubt;            /* a step may have skipped a caller, or made one up */
         FrameRule generated_rule;
         ExpressionScope expressions;
-        /* One for the runtime that steps, and one for that which supplies frames. */
-        WalkMemo step_memo, supply_memo;
+        WalkMemo step_memo;
 
         CodeRegion regions[REMEMBERED_REGIONS];
         size_t regions_found;
@@ -431,27 +430,29 @@ static bool keeps_frame_pointer(const CodeRegion *region, const FrameRule *rule)
         return rule->has_frame_record || rule->kind == RULE_FRAME_POINTER || rule->kind == RULE_STACK_SWITCH;
 }
 
-static bool add_frame(Walk *walk, uint64_t address) {
+/* Of a frame in the kernel's chain, no register is known. */
+static NativeFrame native_frame(const Walk *walk, uint64_t address, const FrameRule *rule) {
+        NativeFrame native = { .address = address,
+                               .sp = walk->frame.known ? walk->last_record_end : 0,
+                               .link_address = walk->region.is_suppliers ? address - walk->region.bias : 0,
+                               .is_generated = rule && rule->kind == RULE_STAND_IN };
+
+        (void) frame_get(&walk->frame, walk->abi.sp, &native.sp);
+        (void) frame_get(&walk->frame, walk->code->noted_register, &native.noted);
+        return native;
+}
+
+static inline bool add_frame(Walk *walk, uint64_t address, const FrameRule *rule) {
         UserStack *stack = walk->stack;
 
         if (stack->count == stack->capacity) {
                 stack->cause = TRUNCATED_TOO_DEEP;
                 return false;
         }
+        if (stack->natives)
+                stack->natives[stack->count] = native_frame(walk, address, rule);
         stack->frames[stack->count++] = (CapturedFrame){ .kind = FRAME_NATIVE, .id = address };
         return true;
-}
-
-static void add_supplied_frames(Walk *walk, uint64_t address) {
-        UserStack *stack = walk->stack;
-        const FrameQuery query = { .link_address = address - walk->region.bias,
-                                   .frame = &walk->frame,
-                                   .context = walk->context,
-                                   .memo = &walk->supply_memo };
-
-        stack->count += walk->code->supply_frames(walk->region.supplier, &query, stack->frames + stack->count,
-                                                  stack->capacity - stack->count);
-        assert(stack->count <= stack->capacity);
 }
 
 /* The kernel follows the frame pointer blindly, so each link counts only if its function is known to keep
@@ -459,13 +460,14 @@ static void add_supplied_frames(Walk *walk, uint64_t address) {
 static void follow_chain(Walk *walk, size_t first) {
         const UserContext *context = walk->context;
 
+        walk->frame.known = 0;
         for (size_t i = first; i < context->chain_count; i++) {
                 if (!return_to(walk, context->chain[i], i == 0))
                         return;
 
                 uint64_t address = walk->frame.registers[walk->abi.pc] - (i > 0);
                 const FrameRule *rule = find_rule(&walk->region, address);
-                if (!add_frame(walk, address))
+                if (!add_frame(walk, address, rule))
                         return;
                 walk->in_doubt |= is_generated(&walk->region) || (rule && rule->kind == RULE_FRAME_POINTER);
                 walk->stack->whole = rule && rule->kind == RULE_ENTRY;
@@ -523,9 +525,7 @@ static void walk_frames(Walk *walk, uint64_t address) {
                 /* A handler returns to the first instruction of its trampoline, with no call before it. */
                 bool at_trampoline = rule && rule->interrupts && !walk->interrupted;
                 bool is_shown = was_funclet && is_generated(&walk->region); /* as its own `finally` block */
-                if (walk->region.supplier)
-                        add_supplied_frames(walk, address);
-                if (!is_shown && !add_frame(walk, at_trampoline ? pc : address))
+                if (!is_shown && !add_frame(walk, at_trampoline ? pc : address, rule))
                         return;
                 was_funclet = rule && rule->kind == RULE_FUNCLET;
 

@@ -10,8 +10,8 @@
 typedef struct CodeRegion {
         uint64_t start, end;
         const UnwindTable *table;
-        uint64_t bias;  /* an address in the process, less the same in the file */
-        void *supplier; /* for `supply_frames`, if the code runs functions of its own; else NULL */
+        uint64_t bias;     /* an address in the process, less the same in the file */
+        bool is_suppliers; /* of the binary whose runtime supplies frames */
         bool unread;
         bool is_precompiled; /* by .NET, which leaves only its stubs without rules */
 } CodeRegion;
@@ -25,14 +25,6 @@ typedef struct NativeFrame {
         bool is_generated;     /* by that runtime, which gave its rule */
 } NativeFrame;
 
-/* A native frame in the code of a runtime that supplies frames. */
-typedef struct FrameQuery {
-        uint64_t link_address; /* where it is in the runtime's binary */
-        const Frame *frame;
-        const UserContext *context;
-        WalkMemo *memo;
-} FrameQuery;
-
 typedef struct CodeFinder {
         /* Returns -ENOENT where there is no code. Any other error ends the walk. */
         int (*find)(const void *userdata, uint64_t address, CodeRegion *ret);
@@ -41,9 +33,7 @@ typedef struct CodeFinder {
         bool (*find_generated_rule)(const void *userdata, uint64_t address, const Frame *frame,
                                     FrameRule *ret);
         bool (*is_code)(const void *userdata, uint64_t address);
-        /* Gives the frames that a native one is running, leaf first, and returns their number. */
-        size_t (*supply_frames)(void *supplier, const FrameQuery *query, CapturedFrame *frames,
-                                size_t capacity);
+        unsigned noted_register;   /* for NativeFrame */
         bool keeps_frame_pointers; /* each function with no rule sets up its record before it makes a call */
 } CodeFinder;
 
@@ -52,6 +42,7 @@ typedef struct UserStack {
         size_t capacity, count;
         bool whole;
         TruncationCause cause; /* unless it is whole */
+        NativeFrame *natives;  /* room for as many; or NULL */
 } UserStack;
 
 /* Fills `stack`, which comes empty. Fails only with an error of the finder. */

@@ -45,7 +45,9 @@ static int find_code(const void *userdata, uint64_t address, CodeRegion *ret) {
                              .table = binary->unwind,
                              .bias = address - into_segment - segment->address,
                              .unread = !binary->unwind };
-        if (binary->runtime && jit_code_find_supplier(code->jit, binary->runtime, &ret->supplier) < 0)
+        ret->is_suppliers = binary->runtime && binary->runtime == code->supplier.runtime &&
+                            ret->bias == code->supplier.bias;
+        if (binary->runtime && !ret->is_suppliers && runtimes_supplies_frames(binary->runtime))
                 *code->unattached = mapping;
         return 0;
 }
@@ -74,6 +76,39 @@ static void take_unwound(const UserContext *context, UserStack *user) {
         user->cause = TRUNCATED_TOO_DEEP;
 }
 
+static void push(UserStack *user, CapturedFrame frame) {
+        if (user->count < user->capacity)
+                user->frames[user->count++] = frame;
+        else {
+                user->whole = false;
+                user->cause = TRUNCATED_TOO_DEEP;
+        }
+}
+
+/* Code that only stands for a supplied frame would show its function twice. */
+static void add_supplied_frames(const CapturedSample *sample, const ProcessCode *code, FrameSupply *supply,
+                                UserStack *user) {
+        supply->sample = sample;
+        supply->time_ns = code->time_ns;
+        supply->natives = user->natives;
+        supply->native_count = user->count;
+        supply->is_whole = user->whole;
+        supply->cause = user->cause;
+        supply->count = 0;
+        jit_code_supply_frames(code->jit, supply);
+
+        user->whole = supply->is_whole;
+        user->cause = supply->cause;
+        user->count = supply->count > 0 ? 0 : supply->native_count;
+        for (size_t place = 0, next = 0; supply->count > 0 && place <= supply->native_count; place++) {
+                for (; next < supply->count && supply->places[next] <= place; next++)
+                        push(user, supply->frames[next]);
+                if (place < supply->native_count && !supply->natives[place].is_generated)
+                        push(user,
+                             (CapturedFrame){ .kind = FRAME_NATIVE, .id = supply->natives[place].address });
+        }
+}
+
 int stack_build(const CapturedSample *sample, const ProcessCode *code, CapturedStack *stack) {
         size_t count = 0;
         if (sample->subject.is_runnable)
@@ -82,12 +117,14 @@ int stack_build(const CapturedSample *sample, const ProcessCode *code, CapturedS
                 stack->frames[count++] =
                         (CapturedFrame){ .kind = FRAME_KERNEL, .id = sample->kernel_frames[i] - (i > 0) };
 
-        UserStack user = { .frames = stack->frames + count, .capacity = STACK_MAX_FRAMES - count };
+        UserStack user = { .frames = stack->frames + count,
+                           .capacity = STACK_MAX_FRAMES - count,
+                           .natives = code->supplier.runtime ? stack->natives : NULL };
         const CodeFinder map = { .find = find_code,
                                  .userdata = code,
                                  .find_generated_rule = find_generated_rule,
                                  .is_code = is_code,
-                                 .supply_frames = runtimes_supply_frames,
+                                 .noted_register = code->supplier.noted_register,
                                  .keeps_frame_pointers =
                                          code->jit && jit_code_keeps_frame_pointers(code->jit) };
         if (sample->is_unwound)
@@ -98,6 +135,12 @@ int stack_build(const CapturedSample *sample, const ProcessCode *code, CapturedS
                         return r;
         }
 
+        if (user.natives && !sample->is_unwound)
+                add_supplied_frames(sample, code, &stack->supply, &user);
+        if (*code->unattached) {
+                user.whole = false;
+                user.cause = TRUNCATED_NO_INTERPRETER_FRAMES;
+        }
         stack->count = count + user.count;
         stack->whole = user.whole;
         stack->cause = user.cause;

@@ -11,6 +11,10 @@ typedef struct CapturedStack {
         size_t count;
         bool whole;
         TruncationCause cause; /* unless it is whole */
+
+        /* Room for building it. */
+        NativeFrame natives[STACK_MAX_FRAMES];
+        FrameSupply supply;
 } CapturedStack;
 
 /* A process's code, as it was at the sample's time. */
@@ -20,7 +24,9 @@ typedef struct ProcessCode {
         const UserContext *context;
         int64_t time_ns;
         bool hurry;
-        /* The walk sets it to a mapping that it has reached, if its runtime has yet to be attached. */
+        Supplier supplier;
+        /* The walk sets it to a mapping that it has reached, if that would supply frames but is not attached.
+         */
         const LiveMapping **unattached;
 } ProcessCode;
 

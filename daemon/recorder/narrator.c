@@ -83,6 +83,7 @@ static const char *describe_cut(TruncationCause cause) {
                 [TRUNCATED_STACK_NOT_COPIED] = "the stack was not copied",
                 [TRUNCATED_FILE_NOT_READ] = "the file was not read",
                 [TRUNCATED_CALLER_IN_DOUBT] = "a caller may be missing",
+                [TRUNCATED_NO_INTERPRETER_FRAMES] = "its interpreter's frames are missing",
         };
         return causes[cause];
 }

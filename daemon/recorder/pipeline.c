@@ -23,6 +23,7 @@ struct Pipeline {
         int64_t behind_since_ns; /* when it began to wait; 0 once it has caught up */
         int64_t hurry_until_ns;  /* earlier samples go on without what they wait for */
         Narrator narrator;
+        Scope scope;
         CapturedStack stack;
 };
 
@@ -66,6 +67,7 @@ void pipeline_free(Pipeline *pipeline) {
         record_queue_deinit(&pipeline->pending);
         process_table_deinit(&pipeline->processes);
         intake_free(pipeline->intake);
+        scope_deinit(&pipeline->scope);
         narrator_deinit(&pipeline->narrator);
         free(pipeline);
 }
@@ -144,16 +146,27 @@ void pipeline_stop_borrowing(Pipeline *pipeline) {
         record_queue_stop_borrowing(&pipeline->pending);
 }
 
+int pipeline_set_scope(Pipeline *pipeline, const Scope *scope) {
+        return scope_copy(scope, &pipeline->scope);
+}
+
+/* The scope, if the process is in it only for as long as it stays in its cgroups; else NULL. */
+static const Scope *cgroups_that_hold(const Scope *scope, const LiveProcess *process) {
+        bool is_for_pids =
+                scope->pids.count > 0 && (!process->cgroup || !scope_takes_cgroup(scope, process->cgroup) ||
+                                          pid_list_contains(&scope->pids, process->pid));
+
+        return scope_has_cgroups(scope) && !is_for_pids ? scope : NULL;
+}
+
 void pipeline_let_go_of_moved(Pipeline *pipeline, const Scope *scope) {
         if (!scope_has_cgroups(scope) || !runtimes_are_present(pipeline->runtimes))
                 return;
 
         ID_MAP_FOREACH(entry, &pipeline->processes.processes) {
                 const LiveProcess *process = entry->pointer;
-                bool is_for_pids = scope->pids.count > 0 &&
-                                   (!process->cgroup || !scope_takes_cgroup(scope, process->cgroup) ||
-                                    pid_list_contains(&scope->pids, process->pid));
-                if (!is_for_pids && runtimes_let_go_if_moved(pipeline->runtimes, process->pid, scope))
+                if (cgroups_that_hold(scope, process) &&
+                    runtimes_let_go_if_moved(pipeline->runtimes, process->pid, scope))
                         intake_forget(pipeline->intake, process->pid);
         }
 }
@@ -192,15 +205,19 @@ static int unwind(Pipeline *pipeline, const CapturedRecord *record, const LivePr
                              .context = &record->sample.user,
                              .time_ns = record->time_ns,
                              .hurry = hurry,
+                             .supplier = jit_code_supplier(*jit),
                              .unattached = &unattached };
 
         mapped_files_set_sampled_thread(pipeline->services->files, record->tid);
         int r = stack_build(&record->sample, &code, &pipeline->stack);
-        if (!unattached || is_replaced(pipeline, record->pid) ||
-            !runtimes_attach(pipeline->runtimes, record, unattached))
+        if (!unattached || code.supplier.runtime || is_replaced(pipeline, record->pid) ||
+            !runtimes_attach(pipeline->runtimes, record, unattached,
+                             cgroups_that_hold(&pipeline->scope, process)))
                 return r;
 
         code.jit = *jit = runtimes_find(pipeline->runtimes, record->pid, record->time_ns);
+        code.supplier = jit_code_supplier(*jit);
+        unattached = NULL;
         return stack_build(&record->sample, &code, &pipeline->stack);
 }
 

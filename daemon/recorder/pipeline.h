@@ -29,6 +29,9 @@ int pipeline_new(const Services *services, Runtimes *runtimes, Chunker *chunker,
                  Pipeline **ret);
 void pipeline_free(Pipeline *pipeline);
 
+/* Takes a copy, once. Until then it is the whole host. */
+int pipeline_set_scope(Pipeline *pipeline, const Scope *scope);
+
 /* Where new records and losses go. */
 RecordSink pipeline_sink(Pipeline *pipeline);
 

@@ -92,11 +92,16 @@ static int open_stages(Stages *stages, const Services *services, const Recording
         r = open_chunker(stages, services, options);
         if (r < 0)
                 return r;
-        r = runtimes_new(services->workers, &options->runtimes, stages->events, &stages->runtimes);
+
+        RuntimesOptions runtimes = options->runtimes;
+        int interpreters_fd = capture_interpreters_fd(stages->capture);
+        runtimes.interpreters_fd = interpreters_fd >= 0 ? &interpreters_fd : NULL;
+        r = runtimes_new(services->workers, &runtimes, stages->events, &stages->runtimes);
         if (r < 0)
                 return r;
         return pipeline_new(services, stages->runtimes, stages->chunker,
-                            keeper_patience_ns(options->max_delay_ns), &stages->pipeline);
+                            keeper_patience_ns(options->max_delay_ns), &stages->pipeline)
+                       ?: pipeline_set_scope(stages->pipeline, options->capture.scope);
 }
 
 /* In place of the event loop. */

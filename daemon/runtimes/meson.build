@@ -1,5 +1,6 @@
 daemon_sources += files(
   'appearance.c',
+  'binary-looks.c',
   'code-map.c',
   'file-reading.c',
   'followed-file.c',

@@ -14,7 +14,7 @@ bool python_trampoline_find_rule(RuntimeSource *source, const RuleQuery *query, 
             !startswith(symbol.name, NAME_PREFIX) || symbol.end - symbol.start > MAX_TRAMPOLINE_BYTES)
                 return false;
 
-        frame_rule_init(ret, RULE_MANAGED, &abi,
+        frame_rule_init(ret, RULE_STAND_IN, &abi,
                         query->sp % CALL_ALIGNMENT == 0 ? 2 * WORD_BYTES : WORD_BYTES);
         frame_rule_save(ret, abi.pc, -WORD_BYTES);
         if (query->fp == query->sp)

@@ -6,6 +6,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/id-map.h"
+#include "common/base/text.h"
+#include "daemon/runtimes/binary-looks.h"
 #include "daemon/runtimes/fork-origin.h"
 #include "daemon/runtimes/table.h"
 
@@ -34,6 +36,7 @@ struct JitCode {
 struct Runtimes {
         SourceHost *host;
         IdMap by_pid; /* the newest of each, which holds a reference like the older ones */
+        BinaryLooks looks;
 };
 
 #define FOREACH_SOURCE(source, code)                          \
@@ -122,6 +125,7 @@ void runtimes_free(Runtimes *runtimes) {
         ID_MAP_FOREACH(entry, &runtimes->by_pid)
                 release_with_older(entry->pointer);
         id_map_deinit(&runtimes->by_pid);
+        binary_looks_deinit(&runtimes->looks);
 
         int64_t deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + DETACH_PATIENCE_NS;
         while (runtimes->host->urgent_job_count > 0 && clock_now_ns(CLOCK_MONOTONIC) < deadline_ns) {
@@ -204,16 +208,9 @@ static bool read_target(const CapturedRecord *record, Target *ret) {
         return target_read(record->pid, ret) >= 0 && ret->start_ns <= record->time_ns + NS_PER_MS;
 }
 
-/* Returns NULL if the process is gone. */
-static RuntimeSource *attach(Runtimes *runtimes, const CapturedRecord *record, size_t row, const Clue *clue) {
-        Target target;
-        JitCode *code = find_running(runtimes, record->pid);
-        if (!code && read_target(record, &target))
-                code = begin(runtimes, record, &target);
-        if (!code || code->target.pid == 0)
-                return NULL;
-
+static RuntimeSource *add_source(Runtimes *runtimes, JitCode *code, size_t row, const Clue *clue) {
         RuntimeSource **source = &code->sources[row];
+
         if (!*source)
                 *source = source_new(runtime_table[row], runtimes->host, &code->target, clue);
         if (*source)
@@ -221,10 +218,19 @@ static RuntimeSource *attach(Runtimes *runtimes, const CapturedRecord *record, s
         return *source;
 }
 
+static void attach(Runtimes *runtimes, const CapturedRecord *record, size_t row, const Clue *clue) {
+        Target target;
+        JitCode *code = find_running(runtimes, record->pid);
+        if (!code && read_target(record, &target))
+                code = begin(runtimes, record, &target);
+        if (code && code->target.pid != 0)
+                (void) add_source(runtimes, code, row, clue);
+}
+
 static void follow_clue(Runtimes *runtimes, const CapturedRecord *record, const Clue *clue) {
         for (size_t row = 0; row < runtime_count; row++)
                 if (runtime_table[row]->recognizes && runtime_table[row]->recognizes(clue))
-                        (void) attach(runtimes, record, row, clue);
+                        attach(runtimes, record, row, clue);
 }
 
 static size_t row_of(const BinaryRuntime *runtime) {
@@ -240,14 +246,88 @@ bool runtimes_is_interpreter(const BinaryRuntime *runtime) {
         return runtime && runtime_table[row_of(runtime)]->interpreter;
 }
 
-bool runtimes_attach(Runtimes *runtimes, const CapturedRecord *sample, const LiveMapping *mapping) {
+bool runtimes_supplies_frames(const BinaryRuntime *runtime) {
+        return runtime_table[row_of(runtime)]->supply_frames;
+}
+
+static RuntimeSource *find_supplier(const JitCode *code) {
+        FOREACH_ARRAY(source, code ? code->sources : NULL, code ? runtime_count : 0)
+                if (*source && (*source)->kind->supply_frames)
+                        return *source;
+        return NULL;
+}
+
+static bool has_facts(const RuntimeSource *source, Bytes facts) {
+        return source->facts.size == facts.size &&
+               (facts.size == 0 || memcmp(source->facts.data, facts.data, facts.size) == 0);
+}
+
+static Clue clue_of(const BinaryLook *look, const LiveMapping *mapping) {
+        return (Clue){ .mapping_path = mapping->source->path,
+                       .thread_name = "",
+                       .facts = { look->facts.data, look->facts.size },
+                       .bias = binary_look_bias(look, mapping) };
+}
+
+/* The samples of a process that is gone still have their frames, so it needs a source too. */
+static bool attach_supplier(Runtimes *runtimes, const CapturedRecord *record, const BinaryRuntime *runtime,
+                            const Clue *clue, const Scope *cgroups) {
+        JitCode *code = find_running(runtimes, record->pid);
+        Target target;
+
+        if (!code &&
+            (!read_target(record, &target) || (cgroups && target_has_left_cgroups(&target, cgroups))))
+                target = (Target){ 0 };
+        code = code ?: begin(runtimes, record, &target);
+        return code && !find_supplier(code) && add_source(runtimes, code, row_of(runtime), clue);
+}
+
+bool runtimes_attach(Runtimes *runtimes, const CapturedRecord *sample, const LiveMapping *mapping,
+                     const Scope *cgroups) {
+        if (cgroups)
+                (void) runtimes_let_go_if_moved(runtimes, sample->pid, cgroups);
+
         const JitCode *newest = id_map_get(&runtimes->by_pid, sample->pid);
         if (newest && newest->until_ns != INT64_MAX && newest->until_ns > sample->time_ns)
                 return false; /* it has left the scope since */
 
-        Clue clue = { .mapping_path = mapping->source->path, .thread_name = "" };
-        (void) mapped_file_get_binary(mapping->source->file, &clue.binary);
-        return clue.binary && attach(runtimes, sample, row_of(clue.binary->runtime), &clue);
+        const BinaryLook *look = binary_looks_learn(&runtimes->looks, mapping->source->file);
+        if (!look)
+                return false;
+
+        const Clue clue = clue_of(look, mapping);
+        return attach_supplier(runtimes, sample, look->runtime, &clue, cgroups);
+}
+
+static bool is_suggestive(const char *path) {
+        const char *name = path_basename(path);
+
+        FOREACH_ARRAY(kind, runtime_table, runtime_count)
+                if ((*kind)->suggests && (*kind)->suggests(name))
+                        return true;
+        return false;
+}
+
+/* Frames that are captured at the tick need their runtime attached before the first one. */
+static void attach_early(Runtimes *runtimes, const CapturedRecord *record, const LiveMapping *mapping) {
+        MappedFile *file = mapping->source->file;
+        const BinaryLook *look = file ? binary_looks_find(&runtimes->looks, file) : NULL;
+        if (file && !look && is_suggestive(mapping->source->path))
+                look = binary_looks_take(&runtimes->looks, runtimes->host->options.errands, file,
+                                         procfs_living_thread(record->pid, record->tid));
+        if (!look || !look->runtime || !runtimes_supplies_frames(look->runtime))
+                return;
+
+        const Clue clue = clue_of(look, mapping);
+        RuntimeSource *source = find_supplier(find_running(runtimes, record->pid));
+        if (!source)
+                (void) attach_supplier(runtimes, record, look->runtime, &clue, NULL);
+        else if (source->supplier.runtime == look->runtime && source->supplier.bias != clue.bias &&
+                 has_facts(source, clue.facts) && record->kind == RECORD_MAPPING) {
+                source->supplier.bias = clue.bias;
+                if (source->kind->open)
+                        source->kind->open(source, &clue);
+        }
 }
 
 static void show_to_ancestors(const JitCode *code, const CapturedRecord *record) {
@@ -266,6 +346,14 @@ static void inherit(JitCode *code, JitCode *parent, int64_t forked_ns) {
         parent->heir_count++;
 }
 
+static bool has_generated_code(const JitCode *code) {
+        FOREACH_GENERATION(each, code)
+        FOREACH_SOURCE(source, each.code)
+                if (!(*source)->kind->supply_frames)
+                        return true;
+        return false;
+}
+
 /* The kernel reports none of the child's mappings, so it is given the clue that its parent had. */
 static void observe_fork(Runtimes *runtimes, const CapturedRecord *record) {
         JitCode *parent = find_running(runtimes, record->fork.parent_pid);
@@ -281,6 +369,16 @@ static void observe_fork(Runtimes *runtimes, const CapturedRecord *record) {
                 return;
 
         code->knows_origin = true;
+        const RuntimeSource *supplier = find_supplier(parent);
+        if (supplier)
+                (void) add_source(runtimes, code, row_of(supplier->supplier.runtime),
+                                  &(Clue){ .mapping_path = "",
+                                           .thread_name = "",
+                                           .facts = { supplier->facts.data, supplier->facts.size },
+                                           .bias = supplier->supplier.bias,
+                                           .parent = supplier });
+        if (!has_generated_code(parent))
+                return;
         inherit(code, parent, record->time_ns);
         show_to_ancestors(code, record);
         follow_clue(runtimes, record, &(Clue){ .mapping_path = "[anon]", .thread_name = "" });
@@ -302,9 +400,11 @@ static void look_for_origin(Runtimes *runtimes, JitCode *code) {
 
 static void observe_mappings(Runtimes *runtimes, const CapturedRecord *record, const LiveMapping *mappings,
                              size_t count) {
-        FOREACH_ARRAY(mapping, mappings, count)
+        FOREACH_ARRAY(mapping, mappings, count) {
                 follow_clue(runtimes, record,
                             &(Clue){ .mapping_path = mapping->source->path, .thread_name = "" });
+                attach_early(runtimes, record, mapping);
+        }
 
         JitCode *code = find_running(runtimes, record->pid);
         if (!code)
@@ -476,23 +576,17 @@ bool jit_code_find_rule(const JitCode *code, const RuleQuery *query, FrameRule *
         return false;
 }
 
-int jit_code_find_supplier(const JitCode *code, const BinaryRuntime *runtime, void **ret) {
-        size_t row = row_of(runtime);
-        const Runtime *kind = runtime_table[row];
-        RuntimeSource *source = code ? code->sources[row] : NULL;
-
-        *ret = kind->supply_frames ? source : NULL;
-        return source || kind->size_bytes == 0 ? 0 : -ENOTCONN;
+Supplier jit_code_supplier(const JitCode *code) {
+        const RuntimeSource *source = find_supplier(code);
+        return source ? source->supplier : (Supplier){ 0 };
 }
 
-size_t runtimes_supply_frames(void *supplier, const FrameQuery *query, CapturedFrame *frames,
-                              size_t capacity) {
-        RuntimeSource *source = supplier;
-        size_t count = source->kind->supply_frames(source, query, frames, capacity);
+void jit_code_supply_frames(const JitCode *code, FrameSupply *supply) {
+        RuntimeSource *source = find_supplier(code);
 
-        FOREACH_ARRAY(frame, frames, count)
+        source->kind->supply_frames(source, supply);
+        FOREACH_ARRAY(frame, supply->frames, supply->count)
                 frame->kind = source->frame_kind;
-        return count;
 }
 
 bool jit_code_keeps_frame_pointers(const JitCode *code) {

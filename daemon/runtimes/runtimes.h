@@ -27,6 +27,7 @@ typedef struct RuntimesOptions {
         const TextList *dotnet_events; /* only lent, for runtimes_open_events() */
         MemoryBudget *budget;          /* these two must outlive the workers */
         Errands *errands;
+        const int *interpreters_fd; /* the BPF map, or NULL; only lent */
 } RuntimesOptions;
 
 /* Whether the mapping is memory that a runtime fills with code. */
@@ -55,8 +56,10 @@ void runtimes_dispatch(Runtimes *runtimes);
 void runtimes_observe(Runtimes *runtimes, const CapturedRecord *record);
 
 /* Attaches the runtime of a binary that the sample's walk has reached. The process must have run that program
- * ever since, as far as records have arrived. Returns whether it is attached now. */
-bool runtimes_attach(Runtimes *runtimes, const CapturedRecord *sample, const LiveMapping *mapping);
+ * ever since, as far as records have arrived. It is not read if it has left `cgroups`, which is NULL if it is
+ * in scope by its pid. Returns whether it is attached now. */
+bool runtimes_attach(Runtimes *runtimes, const CapturedRecord *sample, const LiveMapping *mapping,
+                     const Scope *cgroups);
 
 /* The process or program that had this pid has given its last sample; it was last heard of at that time. */
 void runtimes_forget(Runtimes *runtimes, uint32_t pid, int64_t last_seen_ns);
@@ -109,11 +112,37 @@ typedef struct RuleQuery {
 /* How to unwind it, if the runtime has told. */
 bool jit_code_find_rule(const JitCode *code, const RuleQuery *query, FrameRule *ret);
 
-/* Finds what supplies frames in the code of such a binary, for runtimes_supply_frames(); NULL if nothing
- * does. Returns -ENOTCONN if its runtime has yet to be attached. `code` may be NULL. */
-int jit_code_find_supplier(const JitCode *code, const BinaryRuntime *runtime, void **ret);
-size_t runtimes_supply_frames(void *supplier, const FrameQuery *query, CapturedFrame *frames,
-                              size_t capacity);
+/* A process has at most one runtime that supplies frames. */
+typedef struct Supplier {
+        const BinaryRuntime *runtime; /* NULL for none */
+        uint64_t bias;                /* of its binary */
+        unsigned noted_register;      /* for NativeFrame */
+        const char *advice;           /* why its frames can't be had at all; or NULL */
+} Supplier;
+
+/* `code` may be NULL. */
+Supplier jit_code_supplier(const JitCode *code);
+bool runtimes_supplies_frames(const BinaryRuntime *runtime);
+
+#define MAX_SUPPLIED_DEPTH 1024
+
+/* The frames that the native ones of a sample are running. Both are leaf first. */
+typedef struct FrameSupply {
+        const CapturedSample *sample;
+        int64_t time_ns;
+        const NativeFrame *natives;
+        size_t native_count; /* the runtime may lower it */
+        /* Of the native stack at first. If the runtime's own frames are not all there, it says so here. */
+        bool is_whole;
+        TruncationCause cause;
+
+        size_t count;
+        CapturedFrame frames[MAX_SUPPLIED_DEPTH];
+        /* The native frame that runs each, or `native_count` for one beyond them. They never decrease. */
+        uint16_t places[MAX_SUPPLIED_DEPTH];
+} FrameSupply;
+
+void jit_code_supply_frames(const JitCode *code, FrameSupply *supply);
 
 /* Whether each of its functions is known to set up a frame record before it makes a call. */
 bool jit_code_keeps_frame_pointers(const JitCode *code);

@@ -1,6 +1,7 @@
 #include "daemon/runtimes/source.h"
 
 #include <assert.h>
+#include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
@@ -15,7 +16,15 @@ int source_host_new(Workers *workers, const RuntimesOptions *options, SourceHost
         if (!host)
                 return -ENOMEM;
 
-        *host = (SourceHost){ .references = 1, .workers = workers, .options = *options, .timer_fd = -1 };
+        *host = (SourceHost){ .references = 1,
+                              .epoll_fd = -1,
+                              .workers = workers,
+                              .options = *options,
+                              .timer_fd = -1,
+                              .interpreters_fd = -1 };
+        if (options->interpreters_fd &&
+            (host->interpreters_fd = fcntl(*options->interpreters_fd, F_DUPFD_CLOEXEC, 0)) < 0)
+                return negative_errno();
         host->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
         if (host->epoll_fd < 0)
                 return negative_errno();
@@ -33,6 +42,9 @@ void source_host_unref(SourceHost *host) {
                 return;
         closep(&host->epoll_fd);
         closep(&host->timer_fd);
+        closep(&host->interpreters_fd);
+        id_map_deinit(&host->registered);
+        id_map_deinit(&host->functions);
         free(host);
 }
 
@@ -48,6 +60,12 @@ RuntimeSource *source_new(const Runtime *kind, SourceHost *host, const Target *t
                                    .host = host,
                                    .target = *target,
                                    .names.budget = host->options.budget };
+        buffer_append(&source->facts, clue->facts.data, clue->facts.size);
+        if (source->facts.failed) {
+                free(source);
+                return NULL;
+        }
+        source->supplier = (Supplier){ .runtime = kind->binary, .bias = clue->bias };
         host->references++;
         if (kind->name)
                 log_process(target->pid, "attached to its runtime: %s", kind->name);
@@ -68,6 +86,7 @@ void source_unref(RuntimeSource *source) {
                 source->kind->deinit(source);
         code_map_clear(&source->names);
         source_host_unref(source->host);
+        buffer_deinit(&source->facts);
         free(source->process_name);
         free(source);
 }

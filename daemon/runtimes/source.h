@@ -2,6 +2,7 @@
  * of a binary is a BinaryRuntime with its facts, and what it knows of one process is a RuntimeSource. */
 #pragma once
 
+#include "common/base/id-map.h"
 #include "daemon/runtimes/code-map.h"
 #include "daemon/runtimes/target.h"
 
@@ -14,19 +15,29 @@ typedef struct SourceHost {
         int epoll_fd, timer_fd;
         int64_t timer_ns;        /* or 0 */
         size_t urgent_job_count; /* jobs that should run before the daemon ends */
+
+        /* What interpreters share. */
+        int interpreters_fd; /* or -1 */
+        uint32_t last_registration;
+        IdMap registered; /* pid → the source whose entry the BPF map has */
+        IdMap functions;  /* by the hash of their content */
 } SourceHost;
 
 int source_host_new(Workers *workers, const RuntimesOptions *options, SourceHost **ret);
 void source_host_unref(SourceHost *host);
 
+typedef struct RuntimeSource RuntimeSource;
+
 /* What may give a runtime away. A text that is not known is "". */
 typedef struct Clue {
         const char *mapping_path; /* of executable memory; [anon] if no file holds it */
         const char *thread_name;
-        const Binary *binary; /* or NULL; only lent */
+        /* Of a runtime that supplies frames: */
+        Bytes facts;
+        uint64_t bias;
+        const RuntimeSource *parent; /* of a forked child; else NULL */
 } Clue;
 
-typedef struct RuntimeSource RuntimeSource;
 typedef struct Interpreter Interpreter;
 
 /* Any member may be left out, but one that opens sources needs `size_bytes`. All but `files` and `binary` are
@@ -36,7 +47,8 @@ typedef struct Runtime {
         const RuntimeFiles *files; /* its images, whichever process maps them */
         const Interpreter *interpreter;
 
-        /* Detecting. A process is attached to when a clue is recognized, or when a walk reaches the binary.
+        /* Detecting. A process is attached to when a clue is recognized, or when its binary is mapped or a
+         * walk reaches it.
          */
         const BinaryRuntime *binary;
         /* Whether a file of that name, less its folder, is worth a look as soon as it is mapped. */
@@ -47,6 +59,7 @@ typedef struct Runtime {
         size_t size_bytes; /* of a struct that starts with a RuntimeSource, and is zeroed at first */
         /* A forked child reads on in its parent's; `sampled` then gets the fork, and the child's samples. */
         bool is_inherited;
+        /* It comes again if the binary is loaded anew at another address. */
         void (*open)(RuntimeSource *source, const Clue *clue);
         void (*detach)(RuntimeSource *source);
         void (*deinit)(RuntimeSource *source);
@@ -59,14 +72,12 @@ typedef struct Runtime {
         /* A watched descriptor is readable, or the time of source_wake_at() has come. */
         void (*dispatch)(RuntimeSource *source);
 
-        /* Unwinding: a rule for its generated code, and the frames that a native one in its binary is
-         * running. It gives the id and the offset of each, leaf first, and returns their number. */
+        /* Unwinding: a rule for its generated code, and the frames that the native ones are running. */
         bool (*find_rule)(RuntimeSource *source, const RuleQuery *query, FrameRule *ret);
-        size_t (*supply_frames)(RuntimeSource *source, const FrameQuery *query, CapturedFrame *frames,
-                                size_t capacity);
+        void (*supply_frames)(RuntimeSource *source, FrameSupply *supply);
 
         /* Naming. Generated code is named by its address, through the source's `names`. This is for supplied
-         * frames; one that has had a function must keep its location. Valid until the next call. */
+         * frames, which must have a function and keep their location. Valid until the next call. */
         SourceLocation (*locate)(RuntimeSource *source, const CapturedFrame *frame);
         /* Returns the time until which a sample of `time_ns` should wait for names; 0 if it need not. */
         int64_t (*prepare)(RuntimeSource *source, int64_t time_ns);
@@ -82,7 +93,9 @@ struct RuntimeSource {
         uint32_t frame_kind; /* of the frames that it supplies */
         size_t references;
         SourceHost *host;
-        Target target;
+        Target target; /* zeroed if the process was gone, which only one that supplies frames can meet */
+        Buffer facts;  /* of its binary */
+        Supplier supplier;
         CodeMap names;
         const char *advice, *stacks_advice; /* or NULL */
         char *process_name;                 /* or NULL */

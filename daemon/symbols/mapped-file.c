@@ -1,5 +1,7 @@
 #include "daemon/symbols/mapped-file.h"
 
+#include <fcntl.h>
+
 #include "common/base/clock.h"
 #include "common/base/hash.h"
 #include "daemon/symbols/file-finder.h"
@@ -435,6 +437,28 @@ int mapped_file_get_binary(MappedFile *file, const Binary **ret) {
 
         *ret = file->loaded.binary;
         return file->state == FILE_LOADING && is_worth_waiting_for(file) ? -EAGAIN : 0;
+}
+
+uint64_t mapped_file_identity(const MappedFile *file) {
+        const struct statx *status = &file->status;
+        const uint64_t parts[] = { file->mapping_key, status->stx_size, (uint64_t) status->stx_ctime.tv_sec,
+                                   status->stx_ctime.tv_nsec };
+
+        return hash_bytes(parts, sizeof parts, hash_seed());
+}
+
+int mapped_file_borrow(MappedFile *file, uint32_t tid, uint64_t *ret_device) {
+        bool was_let_go = !file->handle && file->on_passing_mount;
+        int fd = -ENOENT;
+
+        if (was_let_go)
+                hold_again(file, tid);
+        if (file->handle && !file_was_rewritten(file->handle->fd, &file->status))
+                fd = fcntl(file->handle->fd, F_DUPFD_CLOEXEC, 0);
+        if (was_let_go)
+                let_go(file);
+        *ret_device = file->report.device;
+        return fd;
 }
 
 const char *mapped_file_advice(const MappedFile *file) {

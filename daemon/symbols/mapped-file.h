@@ -39,6 +39,12 @@ void mapped_files_set_sampled_thread(MappedFiles *files, uint32_t tid);
  * NULL if the file can't be read. Its tables last until the files are tended or a job is finished. */
 int mapped_file_get_binary(MappedFile *file, const Binary **ret);
 
+/* Tells apart files, and the contents that one has had. */
+uint64_t mapped_file_identity(const MappedFile *file);
+
+/* A new O_PATH descriptor, for a quick look. A file that is not held is looked for through that thread. */
+int mapped_file_borrow(MappedFile *file, uint32_t tid, uint64_t *ret_device);
+
 /* A sentence on what would name the file's addresses that have no name, or NULL. */
 const char *mapped_file_advice(const MappedFile *file);
 

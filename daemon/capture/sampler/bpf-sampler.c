@@ -248,7 +248,8 @@ static int configure(BpfSampler *sampler, const SamplerOptions *options) {
         };
         sampler->member_count = scope_pages * SCOPE_PIDS_PER_PAGE;
         size_t interpreter_count = MIN(options->max_memory_bytes / MEMORY_PER_INTERPRETER, MAX_INTERPRETERS);
-        sampler->base.buffer_bytes = ring + sampler->member_count + interpreter_count * INTERPRETER_ENTRY_BYTES + INTERPRETER_CAPTURE_BYTES +
+        sampler->base.buffer_bytes = ring + sampler->member_count +
+                                     interpreter_count * INTERPRETER_ENTRY_BYTES + INTERPRETER_CAPTURE_BYTES +
                                      (options->has_cgroups ? MAX_SCOPE_CGROUPS * SCOPE_CGROUP_BYTES : 0) +
                                      (size_t) cpu_count * bpf_map__value_size(program->maps.scratches);
 
@@ -291,8 +292,12 @@ static int follow_forks(BpfSampler *sampler) {
 
 static int follow_interpreters(struct sampler_bpf *program) {
         return (program->links.forget_at_exit = bpf_program__attach(program->progs.forget_at_exit)) &&
-               (program->links.forget_at_exec = bpf_program__attach(program->progs.forget_at_exec)) &&
-               (program->links.inherit_interpreter = bpf_program__attach(program->progs.inherit_interpreter)) ? 0 : negative_errno();
+                               (program->links.forget_at_exec =
+                                        bpf_program__attach(program->progs.forget_at_exec)) &&
+                               (program->links.inherit_interpreter =
+                                        bpf_program__attach(program->progs.inherit_interpreter))
+                       ? 0
+                       : negative_errno();
 }
 
 static int load(BpfSampler *sampler, const SamplerOptions *options) {

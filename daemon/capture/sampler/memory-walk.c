@@ -11,7 +11,8 @@ static int read_memory(const struct stack_hints *hints, void *to, __u32 size, __
 
 void memory_walk_frames(MemoryWalk *memory, Buffer *out) {
         struct walk *walk = &memory->walk;
-        struct interpreted head = { .registration = walk->interpreter.registration, .news = NEWS_UNDESCRIBED };
+        struct interpreted head = { .registration = walk->interpreter.registration,
+                                    .news = NEWS_UNDESCRIBED };
         size_t start = out->size;
 
         buffer_append(out, &head, sizeof head);
@@ -27,7 +28,8 @@ static bool append_pieces(struct walk *walk, Buffer *out) {
         FOREACH_ARRAY(piece, walk->description.pieces, DESCRIPTION_PIECES) {
                 size_t size = padded_piece_bytes(piece->size);
                 uint8_t *room = buffer_reserve(out, size);
-                if (!room || (size > 0 && !read_memory(&walk->hints, room, (__u32) piece->size, piece->address)))
+                if (!room ||
+                    (size > 0 && !read_memory(&walk->hints, room, (__u32) piece->size, piece->address)))
                         return false;
                 out->size += size;
         }
@@ -36,9 +38,11 @@ static bool append_pieces(struct walk *walk, Buffer *out) {
 
 static bool is_still_there(struct walk *walk, const struct interpreter_frame *frame) {
         walk->frame = *frame;
-        if (frame->identity != 0)
-                return walk_identify(walk) == frame->identity;
-        return frame->flags & FRAME_CODE_LASTS && walk_identify(walk) != 0;
+
+        /* Even where it can't be named now, this brings in the pages that BPF could not read. */
+        uint64_t identity = walk_identify(walk);
+        return frame->identity != 0 ? identity == frame->identity
+                                    : frame->flags & FRAME_CODE_LASTS && identity != 0;
 }
 
 /* The process runs on, so the function must be there both before and after. */

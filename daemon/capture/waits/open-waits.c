@@ -40,8 +40,8 @@ struct OpenWaits {
         size_t batch_count;
 };
 
-int open_waits_new(int iterator_fd, int threads_fd, int interpreters_fd, size_t max_stack_bytes, Errands *errands,
-                   OpenWaits **ret) {
+int open_waits_new(int iterator_fd, int threads_fd, int interpreters_fd, size_t max_stack_bytes,
+                   Errands *errands, OpenWaits **ret) {
         OpenWaits *waits = calloc(1, sizeof *waits);
         if (!waits)
                 return -ENOMEM;
@@ -112,7 +112,8 @@ static StackReading *read_batch_stacks(OpenWaits *waits) {
         reading->errand = (Errand){ .run = read_stacks, .discard = discard_reading };
         reading->room_bytes = waits->max_stack_bytes - waits->stack_bytes;
         reading->count = waits->batch_count;
-        (void) bpf_map_lookup_elem(waits->interpreters_fd, &waits->batch[0].sample.pid, &reading->interpreter);
+        (void) bpf_map_lookup_elem(waits->interpreters_fd, &waits->batch[0].sample.pid,
+                                   &reading->interpreter);
         memcpy(reading->threads, waits->batch, batch_bytes);
         if (errands_run(waits->errands, OBSTACLE_THREAD, waits->batch[0].sample.pid, &reading->errand) < 0)
                 return NULL;

@@ -7,8 +7,8 @@
 typedef struct OpenWaits OpenWaits;
 
 /* The link of the iterator, the map of threads and the errands are only lent. */
-int open_waits_new(int iterator_fd, int threads_fd, int interpreters_fd, size_t max_stack_bytes, Errands *errands,
-                   OpenWaits **ret);
+int open_waits_new(int iterator_fd, int threads_fd, int interpreters_fd, size_t max_stack_bytes,
+                   Errands *errands, OpenWaits **ret);
 void open_waits_free(OpenWaits *waits);
 
 /* Runs the iterator, and makes records of all that it lists up to this moment. The last one is a

@@ -22,6 +22,6 @@ typedef struct StackReader {
 void stack_reader_init(StackReader *reader, const struct interpreter *interpreter);
 void stack_reader_deinit(StackReader *reader);
 
-/* Adds the stacks and the interpreter's frames to `sample`, where they hold until the next call. Returns their
- * size. */
+/* Adds the stacks and the interpreter's frames to `sample`, where they hold until the next call. Returns
+ * their size. */
 size_t stack_reader_read(StackReader *reader, const struct open_wait *wait, CapturedSample *sample);

@@ -222,8 +222,8 @@ static int load(WaitsFeed *feed, const FeedOptions *options) {
         if (r < 0)
                 return r;
         return open_waits_new(bpf_link__fd(feed->program->links.list_open_waits),
-                              bpf_map__fd(feed->program->maps.threads), scope->interpreters_fd, memory_source_bytes(max_memory_bytes),
-                              options->errands, &feed->open);
+                              bpf_map__fd(feed->program->maps.threads), scope->interpreters_fd,
+                              memory_source_bytes(max_memory_bytes), options->errands, &feed->open);
 }
 
 int waits_feed_new(const FeedOptions *options, Error *error, Feed **ret) {

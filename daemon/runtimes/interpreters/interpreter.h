@@ -2,16 +2,9 @@
  * read no process, and all that they are given is untrusted. */
 #pragma once
 
+#include "daemon/capture/sampler/memory-walk.h"
+#include "daemon/runtimes/interpreters/interpreted-process.h"
 #include "daemon/runtimes/interpreters/weave.h"
-#include "daemon/runtimes/source.h"
-
-/* A struct description, with the bytes of its pieces. One of over MAX_PIECE_BYTES is empty. */
-typedef struct Description {
-        uint64_t numbers[DESCRIPTION_NUMBERS];
-        Bytes pieces[DESCRIPTION_PIECES];
-} Description;
-
-#define MAX_PIECE_BYTES (256 * KIB)
 
 struct Interpreter {
         enum interpreter_kind kind;
@@ -32,4 +25,9 @@ struct Interpreter {
 };
 
 /* The members of a Runtime that all interpreters have in common. */
-#define INTERPRETER_MEMBERS(own) .binary = &(own).binary, .interpreter = &(own)
+#define INTERPRETER_MEMBERS(own)                                                                  \
+        .binary = &(own).binary, .interpreter = &(own), .size_bytes = sizeof(InterpretedProcess), \
+        .open = interpreted_process_open, .detach = interpreted_process_detach,                   \
+        .deinit = interpreted_process_deinit, .sampled = interpreted_process_sampled,             \
+        .observe = interpreted_process_observe, .find_rule = interpreted_process_find_rule,       \
+        .supply_frames = interpreted_process_supply_frames, .locate = interpreted_process_locate

@@ -1,1 +1,1 @@
-daemon_sources += files('weave.c')
+daemon_sources += files('function-table.c', 'interpreted-process.c', 'late-descriptions.c', 'weave.c')

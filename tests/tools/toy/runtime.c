@@ -14,7 +14,6 @@ typedef struct Facts {
 
 typedef struct Toy {
         RuntimeSource source;
-        Facts facts;
         SourceLine lines[2];
 } Toy;
 
@@ -28,26 +27,27 @@ static bool detect(ElfFile *file, Buffer *facts) {
         return true;
 }
 
-static void open_toy(RuntimeSource *source, const Clue *clue) {
-        memcpy(&((Toy *) source)->facts, clue->binary->runtime_facts.data, sizeof(Facts));
+static bool find_activation(const UserContext *context, uint64_t sp, CapturedFrame *ret) {
+        uint64_t mark, code, instruction;
+
+        for (uint64_t at = sp; at < sp + (uint64_t) MAX_FRAME_WORDS * WORD_BYTES; at += WORD_BYTES)
+                if (user_context_read(context, at, &mark) && mark == ACTIVATION_MARK &&
+                    user_context_read(context, at + WORD_BYTES, &code) &&
+                    user_context_read(context, at + WORD_BYTES + WORD_BYTES, &instruction)) {
+                        *ret = (CapturedFrame){ .id = code, .offset = (uint32_t) instruction };
+                        return true;
+                }
+        return false;
 }
 
-static size_t supply_frames(RuntimeSource *source, const FrameQuery *query, CapturedFrame *frames,
-                            size_t capacity) {
-        const Facts *facts = &((Toy *) source)->facts;
-        uint64_t sp, mark, code, instruction;
+static void supply_frames(RuntimeSource *source, FrameSupply *supply) {
+        const Facts *facts = (const void *) source->facts.data;
 
-        if (capacity == 0 || query->link_address - facts->evaluator_start >= facts->evaluator_size ||
-            !frame_get(query->frame, abi_of(query->context->architecture).sp, &sp))
-                return 0;
-        for (uint64_t at = sp; at < sp + (uint64_t) MAX_FRAME_WORDS * WORD_BYTES; at += WORD_BYTES)
-                if (user_context_read(query->context, at, &mark) && mark == ACTIVATION_MARK &&
-                    user_context_read(query->context, at + WORD_BYTES, &code) &&
-                    user_context_read(query->context, at + WORD_BYTES + WORD_BYTES, &instruction)) {
-                        frames[0] = (CapturedFrame){ .id = code, .offset = (uint32_t) instruction };
-                        return 1;
-                }
-        return 0;
+        for (size_t i = 0; i < supply->native_count && supply->count < MAX_SUPPLIED_DEPTH; i++)
+                if (supply->natives[i].link_address - facts->evaluator_start < facts->evaluator_size &&
+                    find_activation(&supply->sample->user, supply->natives[i].sp,
+                                    &supply->frames[supply->count]))
+                        supply->places[supply->count++] = (uint16_t) i;
 }
 
 static SourceLine line_in(const char *module, const char *function, const char *file, uint32_t line) {
@@ -76,7 +76,6 @@ static const Runtime toy = {
         .name = "toy",
         .binary = &(const BinaryRuntime){ .detect = detect },
         .size_bytes = sizeof(Toy),
-        .open = open_toy,
         .supply_frames = supply_frames,
         .locate = locate,
 };
