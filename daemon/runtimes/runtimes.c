@@ -242,10 +242,6 @@ static size_t row_of(const BinaryRuntime *runtime) {
         return row;
 }
 
-bool runtimes_is_interpreter(const BinaryRuntime *runtime) {
-        return runtime && runtime_table[row_of(runtime)]->interpreter;
-}
-
 bool runtimes_supplies_frames(const BinaryRuntime *runtime) {
         return runtime_table[row_of(runtime)]->supply_frames;
 }
@@ -441,6 +437,7 @@ static void show_to_sources(Runtimes *runtimes, const CapturedRecord *record) {
                 const Runtime *kind = (*source)->kind;
                 void (*see)(RuntimeSource *, const CapturedRecord *) =
                         record->kind == RECORD_SAMPLE ? kind->sampled : kind->observe;
+                source_seek_label(*source);
                 if (see)
                         see(*source, record);
         }
@@ -597,10 +594,19 @@ bool jit_code_keeps_frame_pointers(const JitCode *code) {
 }
 
 bool jit_code_has_interpreter(const JitCode *code) {
-        FOREACH_SOURCE(source, code)
-                if ((*source)->kind->interpreter)
-                        return true;
-        return false;
+        return find_supplier(code);
+}
+
+const char *jit_code_own_functions(const JitCode *code, const char *path, const Binary *binary) {
+        const RuntimeSource *source = find_supplier(code);
+        if (!source || !source->kind->appearance)
+                return NULL;
+
+        bool is_claimed = binary && binary->runtime == source->kind->binary;
+        return appearance_own_functions(source->kind->appearance, path,
+                                        is_generated_code(path) ? CODE_GENERATED
+                                        : is_claimed            ? CODE_OF_RUNTIME_BINARY
+                                                                : CODE_OF_FILE);
 }
 
 uint64_t jit_code_version(const JitCode *code) {

@@ -36,9 +36,6 @@ bool is_generated_code(const char *mapping_path);
 /* A RuntimeDetector that asks each row of the table. */
 const BinaryRuntime *runtimes_detect(ElfFile *file, Buffer *facts);
 
-/* Whether a binary with that runtime, which may be NULL, is an interpreter. */
-bool runtimes_is_interpreter(const BinaryRuntime *runtime);
-
 /* Adds to the list each runtime whose events the options ask for. The caller frees it, on failure too. */
 int runtimes_open_events(const RuntimesOptions *options, Error *error, RuntimeEvents **list);
 
@@ -147,8 +144,11 @@ void jit_code_supply_frames(const JitCode *code, FrameSupply *supply);
 /* Whether each of its functions is known to set up a frame record before it makes a call. */
 bool jit_code_keeps_frame_pointers(const JitCode *code);
 
-/* Whether the process has an interpreter, whose own its generated code then is. */
 bool jit_code_has_interpreter(const JitCode *code);
+
+/* For a mapping's metadata: which of its functions are an interpreter's own; or NULL. `binary` may be NULL.
+ */
+const char *jit_code_own_functions(const JitCode *code, const char *path, const Binary *binary);
 
 /* Changes whenever names have come or gone. */
 uint64_t jit_code_version(const JitCode *code);

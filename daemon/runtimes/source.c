@@ -8,6 +8,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "daemon/base/debug-log.h"
+#include "daemon/runtimes/process-label.h"
 
 DEFINE_CLEANUP(SourceHost *, source_host_unref)
 
@@ -21,7 +22,8 @@ int source_host_new(Workers *workers, const RuntimesOptions *options, SourceHost
                               .workers = workers,
                               .options = *options,
                               .timer_fd = -1,
-                              .interpreters_fd = -1 };
+                              .interpreters_fd = -1,
+                              .folders.roots.errands = options->errands };
         if (options->interpreters_fd &&
             (host->interpreters_fd = fcntl(*options->interpreters_fd, F_DUPFD_CLOEXEC, 0)) < 0)
                 return negative_errno();
@@ -45,7 +47,30 @@ void source_host_unref(SourceHost *host) {
         closep(&host->interpreters_fd);
         id_map_deinit(&host->registered);
         id_map_deinit(&host->functions);
+        source_folders_deinit(&host->folders);
         free(host);
+}
+
+void source_seek_label(RuntimeSource *source) {
+        if (source->lacks_label && !source->detached)
+                source->lacks_label =
+                        process_label_read(source->host->options.errands, &source->target,
+                                           source->kind->appearance, &source->process_name) == -EAGAIN;
+}
+
+void source_module(RuntimeSource *source, Bytes file, Buffer *module) {
+        source_folders_cut(&source->host->folders, source->root, source->target.file_uid, file, module);
+}
+
+static void take_appearance(RuntimeSource *source, const RuntimeSource *parent) {
+        if (source->target.pid != 0)
+                source->root = roots_open(&source->host->folders.roots, source->target.tid);
+        else if (parent && (source->root = parent->root))
+                source->root->references++;
+        if (parent && parent->process_name)
+                source->process_name = strdup(parent->process_name);
+        source->lacks_label = !parent && source->target.pid != 0;
+        source_seek_label(source);
 }
 
 RuntimeSource *source_new(const Runtime *kind, SourceHost *host, const Target *target, const Clue *clue) {
@@ -69,6 +94,8 @@ RuntimeSource *source_new(const Runtime *kind, SourceHost *host, const Target *t
         host->references++;
         if (kind->name)
                 log_process(target->pid, "attached to its runtime: %s", kind->name);
+        if (kind->appearance)
+                take_appearance(source, clue->parent);
         if (kind->open)
                 kind->open(source, clue);
         return source;
@@ -85,6 +112,7 @@ void source_unref(RuntimeSource *source) {
         if (source->kind->deinit)
                 source->kind->deinit(source);
         code_map_clear(&source->names);
+        roots_release(&source->host->folders.roots, source->root);
         source_host_unref(source->host);
         buffer_deinit(&source->facts);
         free(source->process_name);

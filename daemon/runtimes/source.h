@@ -3,7 +3,9 @@
 #pragma once
 
 #include "common/base/id-map.h"
+#include "daemon/runtimes/appearance.h"
 #include "daemon/runtimes/code-map.h"
+#include "daemon/runtimes/source-folders.h"
 #include "daemon/runtimes/target.h"
 
 /* What all sources share. Each holds a reference, since a job may outlast the recording. */
@@ -21,6 +23,7 @@ typedef struct SourceHost {
         uint32_t last_registration;
         IdMap registered; /* pid → the source whose entry the BPF map has */
         IdMap functions;  /* by the hash of their content */
+        SourceFolders folders;
 } SourceHost;
 
 int source_host_new(Workers *workers, const RuntimesOptions *options, SourceHost **ret);
@@ -46,6 +49,7 @@ typedef struct Runtime {
         const char *name;          /* for the debug log */
         const RuntimeFiles *files; /* its images, whichever process maps them */
         const Interpreter *interpreter;
+        const Appearance *appearance; /* of an interpreter */
 
         /* Detecting. A process is attached to when a clue is recognized, or when its binary is mapped or a
          * walk reaches it.
@@ -96,6 +100,8 @@ struct RuntimeSource {
         Target target; /* zeroed if the process was gone, which only one that supplies frames can meet */
         Buffer facts;  /* of its binary */
         Supplier supplier;
+        Root *root; /* or NULL */
+        bool lacks_label;
         CodeMap names;
         const char *advice, *stacks_advice; /* or NULL */
         char *process_name;                 /* or NULL */
@@ -114,6 +120,11 @@ void source_detach(RuntimeSource *source);
 static inline uint64_t source_lane(const RuntimeSource *source) {
         return source->target.file_uid + UINT64_C(1);
 }
+
+/* A process shows no arguments until its exec is done, so this is tried at each of its records. */
+void source_seek_label(RuntimeSource *source);
+/* Appends the part of a source file's path that a deploy does not change. */
+void source_module(RuntimeSource *source, Bytes file, Buffer *module);
 
 /* The earliest time counts, and only once. */
 void source_wake_at(RuntimeSource *source, int64_t time_ns);

@@ -38,6 +38,9 @@ static const char *const truncation_advice[TRUNCATION_CAUSE_COUNT] = {
                 "file system that holds it, and see in `tracectl status` whether MaxCPU is short",
         [TRUNCATED_CALLER_IN_DOUBT] =
                 "it has no unwind tables there, and its frame pointers may skip a caller",
+        [TRUNCATED_NO_INTERPRETER_FRAMES] =
+                "its interpreter's frames could not be read: it had only just started, was changing them at "
+                "that moment, or had freed a function before that was named",
 };
 
 static void quality_deinit(Quality *quality) {

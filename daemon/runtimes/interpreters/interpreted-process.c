@@ -373,7 +373,12 @@ SourceLocation interpreted_process_locate(RuntimeSource *source, const CapturedF
         (void) read_names(process, &function->description);
         line->function = make_valid(&process->function, MAX_NAME_BYTES, &process->module);
         line->file = make_valid(&process->file, MAX_PATH_BYTES, &process->module);
-        line->module = line->file.size > 0 ? line->file : bytes_of_text(source->kind->name);
+        buffer_clear(&process->module);
+        if (line->file.size > 0)
+                source_module(source, line->file, &process->module);
+        else
+                buffer_append_text(&process->module, source->kind->appearance->command.program);
+        line->module = (Bytes){ process->module.data, process->module.size };
         line->line = find_line(process, &function->description, frame->offset);
         return (SourceLocation){ .lines = line, .line_count = 1 };
 }

@@ -25,9 +25,10 @@ struct Interpreter {
 };
 
 /* The members of a Runtime that all interpreters have in common. */
-#define INTERPRETER_MEMBERS(own)                                                                  \
-        .binary = &(own).binary, .interpreter = &(own), .size_bytes = sizeof(InterpretedProcess), \
-        .open = interpreted_process_open, .detach = interpreted_process_detach,                   \
-        .deinit = interpreted_process_deinit, .sampled = interpreted_process_sampled,             \
-        .observe = interpreted_process_observe, .find_rule = interpreted_process_find_rule,       \
-        .supply_frames = interpreted_process_supply_frames, .locate = interpreted_process_locate
+#define INTERPRETER_MEMBERS(own)                                                                        \
+        .binary = &(own).binary, .interpreter = &(own), .appearance = &own##_appearance,                \
+        .size_bytes = sizeof(InterpretedProcess), .open = interpreted_process_open,                     \
+        .detach = interpreted_process_detach, .deinit = interpreted_process_deinit,                     \
+        .sampled = interpreted_process_sampled, .observe = interpreted_process_observe,                 \
+        .find_rule = interpreted_process_find_rule, .supply_frames = interpreted_process_supply_frames, \
+        .locate = interpreted_process_locate
