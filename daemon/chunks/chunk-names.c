@@ -157,11 +157,12 @@ static int describe_kernel_frame(ChunkNames *names, const Subject *subject, uint
         return kernel_symbols_is_lasting(names->kernel, address) ? VALID_WHILE_MAPPED : VALID_ONCE;
 }
 
-static int describe_metadata(ChunkNames *names, const Subject *subject, const MappedFile *file,
+static int describe_metadata(ChunkNames *names, const Subject *subject, const MappingSource *source,
                              const Binary *binary, const ElfSegment *segment, const char *advice,
                              uint64_t *ret_id) {
-        const JitCode *jit = segment ? NULL : subject->sample->jit;
-        const char *image = file ? mapped_file_image_identity(file) : NULL;
+        const JitCode *jit = subject->sample->jit;
+        const char *image = source->file ? mapped_file_image_identity(source->file) : NULL;
+        const char *own = jit ? jit_code_own_functions(jit, source->path, binary) : NULL;
         Buffer *json = &names->scratch;
         if (!segment && !image && !advice)
                 return 0;
@@ -179,7 +180,9 @@ static int describe_metadata(ChunkNames *names, const Subject *subject, const Ma
                 buffer_printf(json, "%s\"" METADATA_KEY_ADVICE "\":", segment || image ? "," : "");
                 text_append_json(json, bytes_of_text(advice));
         }
-        if (jit) {
+        if (own)
+                buffer_printf(json, ",\"" METADATA_KEY_INTERPRETER "\":%s", own);
+        if (jit && !segment) {
                 buffer_append_text(json, ",\"" METADATA_KEY_STACKS_ADVICE "\":");
                 text_append_json(json, bytes_of_text(jit_code_stacks_advice(jit)));
         }
@@ -289,7 +292,7 @@ static int describe_user_frame(ChunkNames *names, const Subject *subject, uint64
                                    .file_offset = mapping->file_offset };
         int r = number_mapping(names, subject, mapping->serial, &event);
         if (r > 0) {
-                r = describe_metadata(names, subject, mapping->source->file, binary, segment,
+                r = describe_metadata(names, subject, mapping->source, binary, segment,
                                       advice_for(sample, mapping, binary, segment), &event.metadata_id);
                 if (r < 0)
                         return r;
