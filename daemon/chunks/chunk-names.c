@@ -157,12 +157,21 @@ static int describe_kernel_frame(ChunkNames *names, const Subject *subject, uint
         return kernel_symbols_is_lasting(names->kernel, address) ? VALID_WHILE_MAPPED : VALID_ONCE;
 }
 
+static const char *stacks_advice_for(const JitCode *jit, const Binary *binary, const ElfSegment *segment) {
+        const Supplier supplier = jit_code_supplier(jit);
+
+        if (!segment)
+                return jit ? jit_code_stacks_advice(jit) : NULL;
+        return binary->runtime == supplier.runtime ? supplier.advice : NULL;
+}
+
 static int describe_metadata(ChunkNames *names, const Subject *subject, const MappingSource *source,
                              const Binary *binary, const ElfSegment *segment, const char *advice,
                              uint64_t *ret_id) {
         const JitCode *jit = subject->sample->jit;
         const char *image = source->file ? mapped_file_image_identity(source->file) : NULL;
         const char *own = jit ? jit_code_own_functions(jit, source->path, binary) : NULL;
+        const char *stacks_advice = stacks_advice_for(jit, binary, segment);
         Buffer *json = &names->scratch;
         if (!segment && !image && !advice)
                 return 0;
@@ -182,9 +191,9 @@ static int describe_metadata(ChunkNames *names, const Subject *subject, const Ma
         }
         if (own)
                 buffer_printf(json, ",\"" METADATA_KEY_INTERPRETER "\":%s", own);
-        if (jit && !segment) {
+        if (stacks_advice) {
                 buffer_append_text(json, ",\"" METADATA_KEY_STACKS_ADVICE "\":");
-                text_append_json(json, bytes_of_text(jit_code_stacks_advice(jit)));
+                text_append_json(json, bytes_of_text(stacks_advice));
         }
         buffer_append_u8(json, '}');
 
