@@ -15,7 +15,7 @@ if multiarch != ''
 endif
 
 bpf_skeletons = []
-foreach name : ['gate', 'sampler', 'waits']
+foreach name : ['event_frames', 'gate', 'sampler', 'waits']
   unlinked = custom_target(
     input: name + '.bpf.c',
     output: name + '.unlinked.o',

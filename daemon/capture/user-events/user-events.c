@@ -5,6 +5,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/hash.h"
+#include "daemon/capture/user-events/event-frames.h"
 #include "daemon/capture/user-events/subscriptions.h"
 #include "daemon/capture/user-events/tracefs.h"
 #include "daemon/perf/perf-error.h"
@@ -31,6 +32,8 @@ typedef struct UserEvents {
         Feed base;
         EventRings rings;
         Subscriptions subscriptions;
+        EventFrames *frames; /* or NULL */
+        Error frames_failure;
         int timer_fd;
         int64_t timer_ns;
         LastWrite last_write;
@@ -43,6 +46,7 @@ static void user_events_free(Feed *base) {
 
         event_rings_deinit(&events->rings);
         subscriptions_deinit(&events->subscriptions);
+        event_frames_free(events->frames);
         closep(&events->timer_fd);
         closep(&base->fd);
         free(events);
@@ -66,7 +70,15 @@ static void observe(Feed *base, const CapturedRecord *record) {
 }
 
 static const char *note(const Feed *base) {
-        return subscriptions_note(&((const UserEvents *) base)->subscriptions);
+        const UserEvents *events = (const UserEvents *) base;
+        const char *failure = events->frames_failure.message;
+
+        return subscriptions_note(&events->subscriptions) ?: failure[0] ? failure : NULL;
+}
+
+static int64_t kernel_time_ns(const Feed *base) {
+        const EventFrames *frames = ((const UserEvents *) base)->frames;
+        return frames ? event_frames_kernel_time_ns(frames) : 0;
 }
 
 /* Each perf event that a thread has tells of a write, one straight after the other and on one CPU. */
@@ -101,6 +113,8 @@ static void take_event(PerfSample *sample, uint64_t tag, void *userdata) {
                 sample->sample.subject = (SampleSubject){ .kind = SUBJECT_EVENT,
                                                           .event_type = event.type,
                                                           .payload = event.payload };
+                if (events->frames)
+                        sample->sample.interpreted = event_frames_take(events->frames, sample);
                 r = record_queue_push(sink->queue, perf_sample_to_record(sample));
         }
         sink->losses->by_reason[LOSS_NO_MEMORY].other_records += r < 0;
@@ -120,6 +134,8 @@ static void read_rings(UserEvents *events, const RecordSink *sink, int64_t now_n
         events->sink = sink;
         uint64_t lost = event_rings_drain(&events->rings, now_ns, take_event, events);
         events->sink = NULL;
+        if (events->frames)
+                event_frames_end_drain(events->frames, now_ns);
         sink->losses->by_reason[was_resting ? LOSS_FLOOD : LOSS_RING_FULL].other_records += lost;
 
         if (events->work_left < 0 && event_rings_pause_busy(&events->rings))
@@ -141,7 +157,7 @@ static void set_timer(UserEvents *events) {
 
 static void drain(Feed *base, const RecordSink *sink) {
         UserEvents *events = (UserEvents *) base;
-        struct epoll_event edges[5];
+        struct epoll_event edges[6];
 
         (void) epoll_wait(base->fd, edges, ELEMENTSOF(edges), 0);
         int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
@@ -170,6 +186,20 @@ static int open_rings(UserEvents *events, const SamplerOptions *sampling, Error 
         return 0;
 }
 
+/* The events of a .NET runtime alone need none. */
+static void open_frames(UserEvents *events, const FeedOptions *options) {
+        if (options->extras->user_events.count == 0 || !options->sampler->bpf_scope)
+                return;
+
+        int r = event_frames_new(options, &events->base.buffer_bytes, &events->frames);
+        if (r < 0)
+                error_format(
+                        &events->frames_failure,
+                        "user events lack the frames of Python, Ruby and PHP, as the kernel refused a BPF "
+                        "program: %s. NETTRACED_DEBUG_BPF=1 in the daemon's environment shows the details.",
+                        strerror(-r));
+}
+
 /* The feed's one descriptor stands for all of these. */
 static int open_epoll(UserEvents *events) {
         events->base.fd = epoll_create1(EPOLL_CLOEXEC);
@@ -177,9 +207,12 @@ static int open_epoll(UserEvents *events) {
         if (events->base.fd < 0 || events->timer_fd < 0)
                 return negative_errno();
 
-        const int fds[] = { events->timer_fd, perf_stream_fd(events->rings.brief),
-                            perf_stream_fd(events->rings.full), events->subscriptions.closes_fd,
-                            events->subscriptions.lookout.fd };
+        const int fds[] = { events->timer_fd,
+                            perf_stream_fd(events->rings.brief),
+                            perf_stream_fd(events->rings.full),
+                            events->subscriptions.closes_fd,
+                            events->subscriptions.lookout.fd,
+                            events->frames ? event_frames_fd(events->frames) : -1 };
         FOREACH_ARRAY(fd, fds, ELEMENTSOF(fds))
                 if (*fd >= 0 && epoll_ctl(events->base.fd, EPOLL_CTL_ADD, *fd,
                                           &(struct epoll_event){ .events = EPOLLIN | EPOLLET }) < 0)
@@ -223,6 +256,7 @@ static int open_feed(const FeedOptions *options, Error *error, Feed **ret) {
                           .observe = observe,
                           .drain = drain,
                           .prepare_flush = prepare_flush,
+                          .kernel_time_ns = kernel_time_ns,
                           .note = note },
                 .timer_fd = -1,
                 .rest_ends_ns = INT64_MAX,
@@ -237,6 +271,7 @@ static int open_feed(const FeedOptions *options, Error *error, Feed **ret) {
         r = subscriptions_watch_for(set, &options->extras->user_events, error);
         if (r < 0)
                 return r;
+        open_frames(events, options);
         r = open_epoll(events);
         if (r < 0)
                 return r;
