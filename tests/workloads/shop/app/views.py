@@ -1,0 +1,33 @@
+"""Spends its time in three methods, one of them in a C extension."""
+
+import hashlib
+import time
+
+TOTAL_PART = 0.2
+DIGEST_PART = 0.2
+
+
+def spin(seconds: float) -> None:
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        sum(range(20000))
+
+
+class Cart:
+    def total(self, seconds: float) -> None:
+        spin(seconds)
+
+    def tax(self, seconds: float) -> None:
+        spin(seconds)
+
+    def digest(self, seconds: float, secret: str) -> None:
+        end = time.thread_time() + seconds
+        while time.thread_time() < end:
+            hashlib.pbkdf2_hmac("sha256", secret.encode(), b"hidden-constant", 2000)
+
+    def check_out(self, seconds: float, secret: str) -> None:
+        """hidden-docstring"""
+        self.card = f"{secret}-attribute"
+        self.total(seconds * TOTAL_PART)
+        self.tax(seconds * (1 - TOTAL_PART - DIGEST_PART))
+        self.digest(seconds * DIGEST_PART, secret)
