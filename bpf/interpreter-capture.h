@@ -47,9 +47,9 @@ VERIFIED_ONCE int begin_interpreted(struct scratch *scratch) {
                 return 0;
 
         struct walk *walk = &scratch->walk;
-        __u32 slot = scratch->sample.tid % THREAD_MEMOS;
+        __u32 pid = scratch->sample.pid, slot = scratch->sample.tid % THREAD_MEMOS;
         __builtin_memset(&scratch->interpreted, 0, sizeof scratch->interpreted);
-        struct interpreter *interpreter = bpf_map_lookup_elem(&interpreters, &scratch->sample.pid);
+        struct interpreter *interpreter = bpf_map_lookup_elem(&interpreters, &pid);
         __u64 *memo = bpf_map_lookup_elem(&thread_memos, &slot);
         if (!interpreter || !memo)
                 return 0;

@@ -50,8 +50,11 @@ def test_child_has_the_names_of_its_fork_and_not_those_that_its_parent_gives_lat
     assert daemon.tracectl.folded("export").percent("[anon]!inherited") > 90
 
 
-@pytest.mark.parametrize("version", ["3.12", "3.15"])
-def test_python_with_trampolines_has_whole_stacks_in_a_forked_worker(daemon, cleanup, version):
+@pytest.mark.parametrize(("version", "backend_name"), [("3.12", "perf"), ("3.15", "perf"), ("3.15", "bpf")])
+def test_python_with_trampolines_has_each_function_once_in_a_forked_worker(
+    new_daemon, cleanup, version, backend_name
+):
+    daemon = new_daemon(ChunkSec=60, Backend=backend_name)
     script = SOURCES / "nested.py"
     python = cleanup.enter_context(
         Workload(conda.prefix("python", version) / "bin/python", "-X", "perf", script)
@@ -61,12 +64,14 @@ def test_python_with_trampolines_has_whole_stacks_in_a_forked_worker(daemon, cle
     daemon.record(python.pid)
     python.work_unwatched(400)
 
-    profile = daemon.tracectl.folded("export")
-    calls = tuple(f"[anon]!py::{name}:{script}" for name in ("<module>", "serve", "checkout", "price"))
+    profile = daemon.tracectl.folded("export", "--native")
+    names = ("<module>", "serve", "checkout", "price")
+    calls = [f"py::{name}:{script}" if backend_name == "perf" else name for name in names]
     right_ns = sum(
         ns
         for stack, ns in profile.stacks.items()
-        if "[truncated]" not in stack and tuple(frame for frame in stack if "!py::" in frame) == calls
+        if "[truncated]" not in stack
+        and [frame.partition("!")[2] for frame in stack[1:] if script.name in frame] == calls
     )
     assert right_ns > 0.98 * profile.total_ns
 

@@ -65,13 +65,23 @@ static Module *module_of(Quality *quality, const Location *location) {
         return &quality->modules.items[number - 1];
 }
 
-/* Where the walk had to stop; or, if it went on in doubt, the innermost code that no file describes. */
+static bool is_to_blame(const char *metadata, TruncationCause cause) {
+        bool is_elf = strstr(metadata, "\"ELF\"");
+
+        return strstr(metadata, "\"" METADATA_KEY_STACKS_ADVICE "\"") && !strstr(metadata, "\"PE\"") &&
+               is_elf == (cause == TRUNCATED_NO_INTERPRETER_FRAMES);
+}
+
+/* Where the walk had to stop. If it went on, the innermost code that no file describes, or the interpreter
+ * that tells why its frames are missing. */
 static const Location *find_culprit(const Catalog *catalog, Stack stack) {
-        FOREACH_ARRAY(id, stack.locations, stack.cause == TRUNCATED_CALLER_IN_DOUBT ? stack.depth : 0) {
+        bool went_on =
+                stack.cause == TRUNCATED_CALLER_IN_DOUBT || stack.cause == TRUNCATED_NO_INTERPRETER_FRAMES;
+
+        FOREACH_ARRAY(id, stack.locations, went_on ? stack.depth : 0) {
                 const Location *location = catalog_location(catalog, *id);
-                const char *metadata =
-                        catalog_text(catalog, catalog_mapping(catalog, location->mapping)->metadata);
-                if (strstr(metadata, "\"" METADATA_KEY_STACKS_ADVICE "\"") && !strstr(metadata, "\"PE\""))
+                if (is_to_blame(catalog_text(catalog, catalog_mapping(catalog, location->mapping)->metadata),
+                                stack.cause))
                         return location;
         }
         return catalog_location(catalog, stack.locations[stack.depth - 1]);
@@ -150,7 +160,8 @@ static const char *stacks_advice(const Module *module, const cJSON *metadata) {
                         worst = cause;
         if (module->cut_by_cause[worst] == 0)
                 return NULL;
-        if (worst == TRUNCATED_NO_FRAME_POINTER || worst == TRUNCATED_CALLER_IN_DOUBT)
+        if (worst == TRUNCATED_NO_FRAME_POINTER || worst == TRUNCATED_CALLER_IN_DOUBT ||
+            worst == TRUNCATED_NO_INTERPRETER_FRAMES)
                 return json_member_text(metadata, METADATA_KEY_STACKS_ADVICE) ?: truncation_advice[worst];
         return truncation_advice[worst];
 }

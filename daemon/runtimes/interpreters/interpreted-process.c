@@ -276,6 +276,14 @@ static size_t count_runners(const InterpreterFacts *facts, const FrameSupply *su
         return count;
 }
 
+/* Generated code for which the interpreter has no rules is a perf map's trampolines, one for each frame. */
+static bool has_trampolines(const InterpretedProcess *process, const FrameSupply *supply) {
+        FOREACH_ARRAY(native, supply->natives, interpreter_of(process)->find_rule ? 0 : supply->native_count)
+                if (native->is_generated)
+                        return true;
+        return false;
+}
+
 /* Returns how many frames it got through: it stops at the first that has no function. */
 static size_t name_frames(const InterpretedProcess *process, const FrameList *frames, const uint16_t *places,
                           FrameSupply *supply) {
@@ -331,7 +339,7 @@ void interpreted_process_supply_frames(RuntimeSource *source, FrameSupply *suppl
         if (supply->native_count == 0) /* in an exec or an exit */
                 return;
         if (head.outcome != WALK_ENDED && head.outcome != WALK_TOO_DEEP) {
-                if (count_runners(facts, supply) > 0)
+                if (count_runners(facts, supply) > 0 && !has_trampolines(process, supply))
                         cut(supply, TRUNCATED_NO_INTERPRETER_FRAMES);
                 return;
         }
