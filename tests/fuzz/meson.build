@@ -15,6 +15,7 @@ fuzz_targets = {
   'opener': opener_dep,
   'payload': convert_dep,
   'perf_map': daemon_dep,
+  'php': daemon_dep,
   'python': daemon_dep,
   'ready_to_run': daemon_dep,
   'record_jobs': convert_dep,
@@ -24,6 +25,7 @@ fuzz_targets = {
   'unwind': daemon_dep,
   'user_event': [daemon_dep, convert_dep],
   'varlink': convert_dep,
+  'walkers': daemon_dep,
 }
 
 foreach name, code : fuzz_targets
