@@ -20,6 +20,7 @@ from bench.recorders import DEFAULT_HZ
 from bench.table import Plan, Row, alternate, render
 from harness import processes, python
 from harness.commands import Argument
+from harness.php import Php
 from harness.workloads import SOURCES, Workload
 
 # Symbols and most names are read once, in the first seconds.
@@ -51,6 +52,7 @@ SUBJECTS = {
     "Python 3.11": Subject(
         lambda: (python.DEBIAN.program, SOURCES / "unparser.py"), "`py-spy record --nonblocking`", _py_spy
     ),
+    "PHP 8.2 with OPcache": Subject(lambda: Php("8.2", "opcache").command(SOURCES / "calculator.php")),
 }
 
 
