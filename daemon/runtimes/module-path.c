@@ -189,13 +189,13 @@ static char *unwrap(char *text) {
         return strchr(text, '/');
 }
 
-void module_path_cut(Bytes given, FolderReader *read_folder, void *userdata, Buffer *module) {
+void module_path_cut(Bytes file, FolderReader *read_folder, void *userdata, Buffer *module) {
         Path path = { .count = 0 };
-        size_t size = MIN(given.size, sizeof path.text - 1), first;
+        size_t size = MIN(file.size, sizeof path.text - 1), first;
         if (size == 0)
                 return;
 
-        memcpy(path.text, given.data + given.size - size, size);
+        memcpy(path.text, file.data + file.size - size, size);
         if (is_evaluated(path.text)) {
                 buffer_append_text(module, EVALUATED_MODULE);
                 return;

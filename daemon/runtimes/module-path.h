@@ -18,4 +18,4 @@ void folder_content_add(FolderContent *content, const char *name, const char *ex
 typedef FolderContent FolderReader(const char *folder, const char *extension, void *userdata);
 
 /* Appends the module. The reader is asked only for an application's own file with an absolute path. */
-void module_path_cut(Bytes path, FolderReader *read_folder, void *userdata, Buffer *module);
+void module_path_cut(Bytes file, FolderReader *read_folder, void *userdata, Buffer *module);

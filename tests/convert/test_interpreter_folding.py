@@ -97,6 +97,17 @@ def test_cut_stack_stays_cut_and_keeps_what_is_to_blame(tracectl, tmp_path, cut,
     assert [stack[1:] for stack in tracectl.folded("convert", path).stacks] == [("[truncated]", *kept, TOTAL)]
 
 
+@pytest.mark.parametrize("flags", [(), ("--native",)])
+def test_diff_and_events_fold_alike(tracectl, tmp_path, flags):
+    base = trace_of("python3!before", TOTAL).save(tmp_path / "base")
+    now = trace_of("python3!after", TOTAL).save(tmp_path / "now")
+
+    pairs = tracectl("diff", now, "--base", base, *flags, "--format", "folded", "-o", "-").stdout
+    assert len(pairs.splitlines()) == 1 + len(flags)
+    event = tracectl.json("events", now, "--name", "cpu", *flags)
+    assert event["stack"] == [TOTAL, *["python3!after"] * len(flags)]
+
+
 def test_labelled_process_is_selected_by_its_program_too(tracectl, tmp_path):
     path = trace_of(TOTAL).save(tmp_path / "in.nettrace")
     tracectl("convert", path, "-o", tmp_path / "again.nettrace")

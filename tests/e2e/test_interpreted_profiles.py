@@ -10,6 +10,7 @@ from convert import outputs
 from harness import needs, pprof, traceevent
 from harness.commands import run
 from harness.daemon import Daemon
+from harness.fuse import Fuse
 from harness.ingest_server import IngestServer
 from harness.interpreters import is_in_order
 from harness.recording import Recording
@@ -79,6 +80,12 @@ def test_interpreter_is_folded_and_libraries_stay(shop):
     assert sum(
         ns for stack, ns in native.stacks.items() if is_in_order(stack, *ADDING)
     ) == profile.inclusive_ns(*ADDING)
+
+
+def test_late_names_change_no_folding(shop, tmp_path, private_symbol_cache):
+    for flags in ((), ("--native",)):
+        with_symbols = shop.daemon.tracectl.folded("export", *shop.window, *flags, "--symbols", tmp_path)
+        assert with_symbols == shop.daemon.tracectl.folded("export", *shop.window, *flags)
 
 
 def test_folded_frames_bring_no_advice(shop):
@@ -186,9 +193,20 @@ def test_diff_sees_through_a_deploy_that_moves_the_folder_and_shifts_the_lines(
     assert [growth(frame) for frame in (CHECK_OUT, TOTAL, TAX)] == pytest.approx([1, 3, 1 / 3], rel=0.3)
 
 
+def test_source_folder_that_hangs_holds_nothing_up(new_daemon, new_folder, cleanup):
+    fuse = Fuse(new_folder, cleanup)
+    deploy(fuse.source / "shop")
+    workload, daemon = fuse.launch(*QUICKLY, fuse.mount / "shop" / "serve.py"), new_daemon(Backend="bpf")
+    fuse.hang()
+
+    recording = Recording.make(daemon, workload, cpu_ms=300)
+    assert recording.profile().percent(SERVE, CHECK_OUT) > 90
+    assert daemon.status()["lost"] == 0
+
+
 def record(tracectl, folder, *command, **options):
     needs.root("sampling")
-    flags = ("--backend", "bpf", "--frequency", 999, "-o", folder / "out.nettrace")
+    flags = ("--backend", "bpf", "--frequency", 999, "--native", "-o", folder / "out.nettrace")
     tracectl("record", *flags, "--", *command, **options)
     return tracectl.folded("convert", folder / "out.nettrace")
 

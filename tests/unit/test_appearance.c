@@ -101,7 +101,7 @@ static const char *script_of(const Appearance *appearance, const char *command) 
         size_t size = strlen(command);
 
         for (size_t i = 0; i < size; i++)
-                words[i] = command[i] == ',' ? 0 : command[i];
+                words[i] = (char) (command[i] == ',' ? 0 : command[i]);
         return appearance_find_script(appearance, (Bytes){ (uint8_t *) words, size }) ?: "";
 }
 
