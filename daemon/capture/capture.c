@@ -265,7 +265,12 @@ const PidList *capture_follow_cgroups(Capture *capture) {
 }
 
 bool capture_take_arrivals(Capture *capture) {
-        return cgroup_watch_take_arrivals(capture->cgroups);
+        bool has_arrivals = cgroup_watch_take_arrivals(capture->cgroups);
+
+        ARRAY_FOREACH(feed, &capture->feeds)
+                if ((has_arrivals || capture->found_processes.count > 0) && (*feed)->expect_arrivals)
+                        (*feed)->expect_arrivals(*feed);
+        return has_arrivals;
 }
 
 int capture_samples_fd(const Capture *capture) {

@@ -23,6 +23,8 @@ struct Feed {
         int (*add_process)(Feed *feed, uint32_t pid, Error *error);
         int (*add_cgroup)(Feed *feed, uint64_t id, int dir_fd);
         void (*remove_cgroup)(Feed *feed, uint64_t id);
+        /* Threads may have come into scope as they slept. */
+        void (*expect_arrivals)(Feed *feed);
         /* Sees each side-band record that is in scope. */
         void (*observe)(Feed *feed, const CapturedRecord *record);
         void (*drain)(Feed *feed, const RecordSink *sink);
