@@ -136,7 +136,7 @@ VERIFIED_ONCE int append_frame(struct scratch *scratch) {
         struct interpreter_frame *frame = &scratch->walk.frame;
         __u64 used = scratch->used;
         scratch->used += sizeof *frame;
-        if (!(frame->flags & FRAME_IS_HIDDEN))
+        if (!(frame->flags & FRAME_IS_HIDDEN) && !scratch->walk.progress.is_repeat)
                 describe_if_new(scratch);
         barrier_var(used);
         if (used <= sizeof scratch->data - sizeof *frame)

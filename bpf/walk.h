@@ -4,11 +4,16 @@
 #include "interpreter.h"
 #include "sampler.h"
 
+#define RECENT_FUNCTIONS 16
+
 /* Not for walkers. */
 struct walk_progress {
-        __u32 outcome, steps, last_flags;
+        __u32 outcome, steps;
         __u64 marked_position;
-        struct interpreter_frame last; /* that was identified */
+        __u64 is_repeat; /* the frame's function was met earlier in this walk */
+        struct recent_function {
+                __u64 key, identity, flags;
+        } recent[RECENT_FUNCTIONS];
 };
 
 struct walk {

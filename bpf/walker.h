@@ -9,8 +9,8 @@
  *   int describe()   Fills in the zeroed `description` of that function. Returns whether it could.
  *
  * The last two may also run alone and later, so they rest only on `interpreter`, `frame.code`, `frame.owner`
- * and `frame.flags`. `identify` may add flags. If a read fails in any of the four, its result counts as a
- * failure.
+ * and `frame.flags`; the cursor is zeroed then. `identify` may add flags. If a read fails in any of the four,
+ * its result counts as a failure.
  *
  * BPF allows a walker three levels of calls, and about 200 bytes of stack. More room is in its cursor. */
 #pragma once

@@ -43,19 +43,20 @@ INLINED int is_in_cycle(struct walk *walk) {
         return 0;
 }
 
-/* A function that calls itself is identified once. */
+/* All that one walk meets is alive at once, so there an address does tell a function. */
 INLINED void identify_frame(struct walk *walk) {
-        struct interpreter_frame *frame = &walk->frame, *last = &walk->progress.last;
-        __u32 flags = frame->flags;
+        struct interpreter_frame *frame = &walk->frame;
+        __u64 key = mix(mix(mix(1, frame->code), frame->owner), frame->flags);
+        struct recent_function *recent = &walk->progress.recent[key % RECENT_FUNCTIONS];
 
-        if (frame->code != last->code || frame->owner != last->owner || flags != last->flags ||
-            last->identity == 0) {
-                *last = *frame;
-                last->identity = walk_identify(walk);
-                walk->progress.last_flags = frame->flags;
+        walk->progress.is_repeat = recent->key == key;
+        if (!walk->progress.is_repeat) {
+                recent->key = key;
+                recent->identity = walk_identify(walk);
+                recent->flags = frame->flags;
         }
-        frame->identity = last->identity;
-        frame->flags = walk->progress.last_flags;
+        frame->identity = recent->identity;
+        frame->flags = (__u32) recent->flags;
 }
 
 /* Takes one step, if the outcome so far is WALK_GOES_ON. Returns whether that gave a frame. */

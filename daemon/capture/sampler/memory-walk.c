@@ -38,6 +38,7 @@ static bool append_pieces(struct walk *walk, Buffer *out) {
 
 static bool is_still_there(struct walk *walk, const struct interpreter_frame *frame) {
         walk->frame = *frame;
+        memset(&walk->cursor, 0, sizeof walk->cursor);
 
         /* Even where it can't be named now, this brings in the pages that BPF could not read. */
         uint64_t identity = walk_identify(walk);

@@ -62,6 +62,14 @@ static void list_open_waits(Feed *base) {
                              strerror(-r));
 }
 
+static void adopt_sleepers(Feed *base) {
+        WaitsFeed *feed = (WaitsFeed *) base;
+
+        feed->program->bss->adopt_only = true;
+        list_open_waits(base);
+        feed->program->bss->adopt_only = false;
+}
+
 static void prepare_flush(Feed *base, bool for_reader) {
         const WaitsFeed *feed = (const WaitsFeed *) base;
 
@@ -104,11 +112,8 @@ static void drain(Feed *base, const RecordSink *sink) {
         const struct wait_counters *counters = &feed->program->bss->counters;
 
         /* The scope is whole by the first drain, which comes before the recording begins. */
-        if (!TAKE_GENERIC(feed->has_adopted, true)) {
-                feed->program->bss->adopt_only = true;
-                list_open_waits(base);
-                feed->program->bss->adopt_only = false;
-        }
+        if (!TAKE_GENERIC(feed->has_adopted, true))
+                adopt_sleepers(base);
 
         feed->sink = sink;
         feed->drain_budget_bytes = bpf_map__max_entries(feed->program->maps.waits);
@@ -241,6 +246,7 @@ int waits_feed_new(const FeedOptions *options, Error *error, Feed **ret) {
                 return -ENOMEM;
         *feed = (WaitsFeed){
                 .base = { .free = waits_feed_free,
+                          .expect_arrivals = adopt_sleepers,
                           .drain = drain,
                           .prepare_flush = prepare_flush,
                           .list_open_waits = list_open_waits,

@@ -99,12 +99,9 @@ static InterpretedFunction *share(SourceHost *host, uint64_t id, const Descripti
 
 int function_table_put(FunctionTable *table, SourceHost *host, uint64_t identity, enum interpreter_kind kind,
                        const Description *description) {
-        const InterpretedFunction *known = id_map_get(&table->newer, identity);
-        if (known && (known != &undescribed || !description))
+        if (id_map_get(&table->newer, identity))
                 return 0;
-
-        size_t entry_bytes = known ? 0 : ENTRY_BYTES;
-        if (!memory_budget_take(host->options.budget, MEMORY_CODE_NAMES, entry_bytes))
+        if (!memory_budget_take(host->options.budget, MEMORY_CODE_NAMES, ENTRY_BYTES))
                 return -ENOBUFS;
 
         InterpretedFunction *function = description ? share(host, hash_of(kind, description), description)
@@ -112,10 +109,10 @@ int function_table_put(FunctionTable *table, SourceHost *host, uint64_t identity
         if (!function || id_map_put(&table->newer, identity, function) < 0) {
                 if (function)
                         release(host, function);
-                refund(host, entry_bytes);
+                refund(host, ENTRY_BYTES);
                 return -ENOBUFS;
         }
-        table->newer_bytes += entry_bytes + (description ? memory_bytes(description) : 0);
+        table->newer_bytes += ENTRY_BYTES + (description ? memory_bytes(description) : 0);
         return 0;
 }
 

@@ -149,10 +149,11 @@ static void age_largest(InterpretedProcess *process) {
         age(process);
 }
 
-/* Code that has no identity is known by its address, and so only for a moment. */
-static uint64_t key_of(const struct interpreter_frame *frame, int64_t time_ns) {
-        return frame->identity
-                       ?: hash_u64(frame->code, hash_u64(frame->owner, (uint64_t) (time_ns / NS_PER_SEC)));
+/* For what holds only for a moment: that code with no identity is at an address, or that a function can't be
+ * described. */
+static uint64_t passing_key_of(const struct interpreter_frame *frame, int64_t time_ns) {
+        return hash_u64(frame->code,
+                        hash_u64(frame->owner ^ frame->identity, (uint64_t) (time_ns / NS_PER_SEC)));
 }
 
 static bool read_names(InterpretedProcess *process, const Description *description) {
@@ -163,7 +164,8 @@ static bool read_names(InterpretedProcess *process, const Description *descripti
 }
 
 /* `description` is NULL if there is none to be had. */
-static void learn(InterpretedProcess *process, uint64_t key, const Description *description) {
+static void learn(InterpretedProcess *process, const struct interpreter_frame *frame, int64_t time_ns,
+                  const Description *description) {
         SourceHost *host = process->source.host;
 
         if (description && !read_names(process, description))
@@ -171,6 +173,8 @@ static void learn(InterpretedProcess *process, uint64_t key, const Description *
         if (process->functions.newer_bytes >
             memory_budget_limit(host->options.budget, MEMORY_CODE_NAMES) / NAMES_SHARE)
                 age(process);
+
+        uint64_t key = description && frame->identity != 0 ? frame->identity : passing_key_of(frame, time_ns);
         /* Only the second ageing frees what was newer. */
         for (int tries = 2; function_table_put(&process->functions, host, key, interpreter_of(process)->kind,
                                                description) < 0 &&
@@ -193,16 +197,24 @@ static void read_frames(InterpretedProcess *process, Cursor cursor, int64_t time
                 if (frame->flags & FRAME_IS_DESCRIBED) {
                         const Description description = description_read(&cursor);
                         if (learning != LEARN_NOTHING && !cursor.failed)
-                                learn(process, key_of(frame, time_ns), &description);
+                                learn(process, frame, time_ns, &description);
                 } else if (learning == LEARN_ALL)
-                        learn(process, key_of(frame, time_ns), NULL);
+                        learn(process, frame, time_ns, NULL);
                 frames->count += !cursor.failed;
         }
 }
 
 static const InterpretedFunction *function_of(const InterpretedProcess *process,
                                               const struct interpreter_frame *frame, int64_t time_ns) {
-        return function_table_get(&process->functions, key_of(frame, time_ns));
+        return function_table_get(&process->functions, frame->identity)
+                       ?: function_table_get(&process->functions, passing_key_of(frame, time_ns));
+}
+
+static bool is_listed(const FrameList *frames, const struct interpreter_frame *frame) {
+        FOREACH_ARRAY(each, frames->items, frames->count)
+                if (each->code == frame->code && each->owner == frame->owner)
+                        return true;
+        return false;
 }
 
 static void learn_missing(InterpretedProcess *process, const FrameList *frames, int64_t time_ns) {
@@ -213,8 +225,7 @@ static void learn_missing(InterpretedProcess *process, const FrameList *frames, 
         missing.count = 0;
         FOREACH_ARRAY(frame, frames->items, frames->count)
                 if (!(frame->flags & FRAME_IS_HIDDEN) && !function_of(process, frame, time_ns) &&
-                    (missing.count == 0 ||
-                     key_of(frame, time_ns) != key_of(&missing.items[missing.count - 1], time_ns)))
+                    !is_listed(&missing, frame))
                         missing.items[missing.count++] = *frame;
         if (missing.count == 0 || !may_be_read(process) || target_refresh(&source->target) < 0)
                 return;
@@ -344,11 +355,10 @@ void interpreted_process_supply_frames(RuntimeSource *source, FrameSupply *suppl
                 return;
         }
 
-        /* A loop that has just been entered has no frame yet. */
         read_frames(process, rest, supply->time_ns, LEARN_NOTHING, &frames);
         if (frames.count > 0 ? !weave_frames(process, &frames, head.outcome == WALK_ENDED, supply)
                              : head.outcome == WALK_TOO_DEEP ||
-                                       (facts->loop[0].size > 0 && count_runners(facts, supply) > 1))
+                                       (facts->loop[0].size > 0 && count_runners(facts, supply) > 0))
                 cut(supply, TRUNCATED_NO_INTERPRETER_FRAMES);
 }
 
