@@ -31,11 +31,13 @@ INLINED int ruby_is_in_image(const struct walk *walk, __u64 address) {
         return address - walk->interpreter.bias - layout->image_start < layout->image_bytes;
 }
 
-/* Reads the start of an object, and gives its flags; 0 for a value that is none. */
+/* Reads the start of an object, and gives its flags; 0 for a value that is none. One that has moved fails the
+ * walk, since the collector has yet to mend what refers to it. */
 VERIFIED_ONCE __u64 ruby_read_object(struct walk *walk, __u64 value) {
         if (!walk || value % 8 != 0 || !is_user_address(value) ||
             !read_block(walk, 1, value, RUBY_SLOT_BYTES))
                 return 0;
+        walk->read_failed |= (block_u64(walk, 1, 0) & RUBY_TYPE_MASK) == RUBY_TYPE_MOVED;
         return block_u64(walk, 1, 0);
 }
 
@@ -98,9 +100,9 @@ VERIFIED_ONCE int ruby_is_variable(struct walk *walk, __u64 id, __u64 key, __u64
         if ((key >> RUBY_ID_SHIFT) - ruby_series(walk)->first_free_id >= RUBY_EARLY_IDS)
                 return 0;
 
-        __u64 value = 0, flags = 0;
-        return read_words(&walk->hints, &value, 1, value_address) &&
-               read_words(&walk->hints, &flags, 1, value) && (flags & RUBY_TYPE_MASK) == RUBY_TYPE_STRING;
+        __u64 value = peek_word(walk, value_address);
+        __u64 type = value % 8 == 0 && is_user_address(value) ? peek_word(walk, value) & RUBY_TYPE_MASK : 0;
+        return type == RUBY_TYPE_STRING || type == RUBY_TYPE_MOVED;
 }
 
 /* Up to 3.1. An entry is a hash, a key and a value. */

@@ -11,6 +11,7 @@ enum {
         RUBY_TYPE_STRING = 5,
         RUBY_TYPE_ARRAY = 7,
         RUBY_TYPE_SYMBOL = 20,
+        RUBY_TYPE_MOVED = 30,
         RUBY_INTERNAL_MASK = 0xf01f,
         RUBY_INTERNAL_ISEQ = 0x701a,
         RUBY_INTERNAL_METHOD = 0x601a,

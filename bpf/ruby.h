@@ -345,10 +345,13 @@ VERIFIED_ONCE int ruby_describe(struct walk *walk) {
         if (!ruby_read_method(walk, walk->frame.owner))
                 return 1;
 
-        /* A frame that is half pushed may have the code of one method, and the entry of another. */
+        /* The entry is another method's in a frame that is half pushed, and once the running one is refined. */
         __u64 class = block_u64(walk, 1, RUBY_METHOD_OWNER);
-        __u64 code = peek_word(walk, block_u64(walk, 1, RUBY_METHOD_DEFINITION) + RUBY_DEFINITION_CODE);
-        if (is_c || code == block_u64(walk, 0, ruby_series(walk)->body_method))
+        __u64 defined = peek_word(walk, block_u64(walk, 1, RUBY_METHOD_DEFINITION) + RUBY_DEFINITION_CODE);
+        __u64 running = block_u64(walk, 0, ruby_series(walk)->body_method);
+        if (is_c || defined == running) {
                 ruby_describe_owner(walk, class);
-        return 1;
+                return 1;
+        }
+        return ruby_read_object(walk, defined) && ruby_read_object(walk, running); /* unless one has moved */
 }

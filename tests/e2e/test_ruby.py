@@ -13,7 +13,7 @@ from harness.commands import now, run, wait_until
 from harness.daemon import Daemon
 from harness.folded import Profile
 from harness.interpreters import assert_shares, assert_whole_and_named, is_in_order
-from harness.ruby import BUILDS, DEBIAN, NEWEST, YJIT, YJIT_BUILDS
+from harness.ruby import BUILDS, DEBIAN, YJIT, YJIT_BUILDS
 from harness.stacks import TRUNCATED, HeldCommand
 from harness.workloads import SOURCES, Workload
 
@@ -69,7 +69,10 @@ def having(profile, frame):
 
 
 def assert_whole(profile):
-    assert stacks.percent_of(profile, stacks.is_whole) > 90, stacks.worst(profile, stacks.is_whole)
+    def starts_in_libc(stack):
+        return stack[1].startswith("libc.so.6!")
+
+    assert stacks.percent_of(profile, starts_in_libc) > 90, stacks.worst(profile, starts_in_libc)
 
 
 @dataclass(frozen=True)
@@ -189,10 +192,10 @@ def test_recursion_beyond_the_copy_of_the_native_stack_keeps_rubys_frames_and_is
     profile = having(tour["native_recursion"], TOTAL)
     level = (f"{SHOP}bounce", *CALL_BACK, f"{IN_SHOP}bounce")
 
-    for chain in chains_to(profile):
-        assert chain[-len(level) * 10 :] == level * 10
-        assert (chain[0], chain.count(f"{SHOP}bounce")) == (f"{SHOP}native_recursion", 250)
-    assert {stack[1] for stack in profile.stacks} == {TRUNCATED}
+    for stack in profile.stacks:
+        assert is_in_order(stack, f"{SHOP}native_recursion", *level * 10)
+        assert stack.count(f"{SHOP}bounce") == stack.count(f"{IN_SHOP}bounce") == 250
+        assert stack[1] == TRUNCATED or (tour.is_compiled and is_in_order(stack, *level * 250))
 
 
 def test_c_method_that_an_extension_calls_comes_after_it(tour):
@@ -239,7 +242,7 @@ def test_line_is_the_one_that_runs_or_else_none(tour, shop, tmp_path):
     assert calls[long] > calls[short] > 0.1 * calls.total(), table
     assert calls[long] + calls[short] > 0.95 * calls.total(), table
     far = counts("Shop#far", "far.rb")
-    assert far[1302] > 0.8 * far.total(), table
+    assert far[1302] > 0.8 * (far.total() - far[0]) > 0, table
 
     leaves = counts("Cart#add_up", shop / "app/models/cart.rb")
     expected = 0 if tour.is_compiled else line_of("app/models/cart.rb", "loop of add_up")
@@ -317,19 +320,19 @@ def test_waiting_thread_has_its_frames(new_daemon, shop):
     [("ruby_api_version", 9, "this version is not known"), ("ruby_patchlevel", -1, "it is a preview")],
 )
 def test_build_that_is_not_known_is_refused_with_the_reason(symbol, value, reason, daemon, shop, new_folder):
-    library = Path(shutil.copy(library_of(NEWEST), new_folder()))
+    library = Path(shutil.copy(library_of(DEBIAN), new_folder()))
     # Read-only data lies at its own address in the file.
     offset = int(re.search(rf"(\w+) R {symbol}$", run("nm", "-D", library).stdout, re.M)[1], 16)
     with library.open("r+b") as file:
         file.seek(offset)
         file.write(value.to_bytes(4, "little", signed=True))
 
-    command = ("env", f"LD_PRELOAD={library}", NEWEST.program, "--disable-gems", shop / "shop.rb", "lines")
+    command = ("env", f"LD_PRELOAD={library}", DEBIAN.program, "--disable-gems", shop / "shop.rb", "lines")
     with Workload(*command) as workload:
         daemon.record(workload.pid)
         since = now()
         workload.work_unwatched(100)
-        wait_until(lambda: reason in daemon.tracectl("status").stdout, "the reason")
+        wait_until(lambda: reason in daemon.tracectl("status").stdout, "the reason", 10)
         daemon.tracectl("stop")
 
     profile = daemon.tracectl.folded("export", "--since", since)

@@ -23,14 +23,15 @@ static void accept_coroutine_start(Weave *weave) {
 }
 
 /* Compiled code stores its position only when it calls a method, so that of the leaf may be any. */
-static void forget_stale_position(Weave *weave) {
-        size_t loop = next_loop(weave, 0);
-        bool may_be_stale = loop == weave->native_count;
+static void place_compiled_leaf(Weave *weave) {
+        size_t loop = next_loop(weave, 0), place = 0;
 
-        FOREACH_ARRAY(native, weave->natives, loop)
-                may_be_stale |= native->is_generated;
-        if (may_be_stale)
+        while (place < loop && !weave->natives[place].is_generated)
+                place++;
+        if (place < loop || loop == weave->native_count)
                 weave->frames[0].offset = 0;
+        if (place < loop)
+                weave->places[0] = (uint16_t) MIN(place, weave->places[0]);
 }
 
 /* Going towards the leaf, the interpreter's first frame after some foreign ones; `place` if there is none. */
@@ -88,7 +89,6 @@ bool ruby_weave(Weave *weave) {
         if (weave->frame_count == 0)
                 return true;
         accept_coroutine_start(weave);
-        forget_stale_position(weave);
 
         size_t entries = count_entries(weave),
                loops = weave->natives_are_whole ? count_loops(weave) : entries;
@@ -107,5 +107,6 @@ bool ruby_weave(Weave *weave) {
                 next = lacks_loop ? place : MIN(place + 1, weave->native_count);
         }
         place_run(weave, first, weave->frame_count, find_outermost(weave, next), next);
+        place_compiled_leaf(weave);
         return true;
 }
