@@ -345,7 +345,8 @@ VERIFIED_ONCE int ruby_describe(struct walk *walk) {
         if (!ruby_read_method(walk, walk->frame.owner))
                 return 1;
 
-        /* The entry is another method's in a frame that is half pushed, and once the running one is refined. */
+        /* The entry is another method's in a frame that is half pushed, and once the running one is refined.
+         */
         __u64 class = block_u64(walk, 1, RUBY_METHOD_OWNER);
         __u64 defined = peek_word(walk, block_u64(walk, 1, RUBY_METHOD_DEFINITION) + RUBY_DEFINITION_CODE);
         __u64 running = block_u64(walk, 0, ruby_series(walk)->body_method);

@@ -18,7 +18,7 @@ from pathlib import Path
 from bench import meters, recorders
 from bench.recorders import DEFAULT_HZ
 from bench.table import Plan, Row, alternate, render
-from harness import processes, python
+from harness import processes, python, ruby
 from harness.commands import Argument
 from harness.php import Php
 from harness.workloads import SOURCES, Workload
@@ -48,9 +48,16 @@ def _py_spy(pid: int, output: Path, with_children: bool) -> Sequence[Argument]:
     return python.py_spy(), "record", *options, *["--subprocesses"] * with_children, f"--pid={pid}"
 
 
+def _rbspy(pid: int, output: Path, with_children: bool) -> Sequence[Argument]:
+    return ruby.rbspy(pid, DEFAULT_HZ, output, *["--subprocesses"] * with_children)
+
+
 SUBJECTS = {
     "Python 3.11": Subject(
         lambda: (python.DEBIAN.program, SOURCES / "unparser.py"), "`py-spy record --nonblocking`", _py_spy
+    ),
+    "Ruby 3.1": Subject(
+        lambda: (ruby.DEBIAN.program, SOURCES / "ruby/printer.rb"), "`rbspy record --nonblocking`", _rbspy
     ),
     "PHP 8.2 with OPcache": Subject(lambda: Php("8.2", "opcache").command(SOURCES / "calculator.php")),
 }

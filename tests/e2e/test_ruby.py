@@ -317,7 +317,10 @@ def test_waiting_thread_has_its_frames(new_daemon, shop):
 
 @pytest.mark.parametrize(
     ("symbol", "value", "reason"),
-    [("ruby_api_version", 9, "this version is not known"), ("ruby_patchlevel", -1, "it is a preview")],
+    [
+        ("ruby_version", b"9", "this version is not known"),
+        ("ruby_patchlevel", b"\xff" * 4, "it is a preview"),
+    ],
 )
 def test_build_that_is_not_known_is_refused_with_the_reason(symbol, value, reason, daemon, shop, new_folder):
     library = Path(shutil.copy(library_of(DEBIAN), new_folder()))
@@ -325,7 +328,7 @@ def test_build_that_is_not_known_is_refused_with_the_reason(symbol, value, reaso
     offset = int(re.search(rf"(\w+) R {symbol}$", run("nm", "-D", library).stdout, re.M)[1], 16)
     with library.open("r+b") as file:
         file.seek(offset)
-        file.write(value.to_bytes(4, "little", signed=True))
+        file.write(value)
 
     command = ("env", f"LD_PRELOAD={library}", DEBIAN.program, "--disable-gems", shop / "shop.rb", "lines")
     with Workload(*command) as workload:

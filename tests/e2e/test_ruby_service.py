@@ -101,7 +101,7 @@ def test_top_functions_of_a_forked_worker_agree_with_rbspy_while_code_is_reloade
         client = Client(folder / "socket")
         worker = int(client.get("/reload"))
         daemon.record(master.pid, worker, frequency_hz=OUR_HZ)
-        with running(*ruby.rbspy(worker, PEER_HZ, folder)):
+        with running(*ruby.rbspy(worker, PEER_HZ, folder / "rbspy.folded", "--on-cpu")):
             for _ in range(RELOADS):
                 until_ns = processes.cpu_ns(worker) + 1e9 * CPU_SECONDS / RELOADS
                 while processes.cpu_ns(worker) < until_ns:
@@ -114,7 +114,7 @@ def test_top_functions_of_a_forked_worker_agree_with_rbspy_while_code_is_reloade
     stripped = {frame[:-2] for frame in profile.frames if re.fullmatch(r".*\.so[\d.]*!\?", frame)}
     assert_whole_and_named(profile, *(module for module in stripped if not module.startswith("libruby")))
     assert profile.percent("app/catalog.rb!Catalog#call", "app/catalog.rb!Catalog#ranked") > 5
-    assert profile.percent("rack/deflater.rb!Rack::Deflater#call") > 50
+    assert profile.percent("rack/lib/rack/deflater.rb!Rack::Deflater#call") > 50
 
     ours, theirs = our_samples(profile), peer_samples((folder / "rbspy.folded").read_text())
     assert_top_20_agree(ours, theirs, lambda stack: stack[-1:])

@@ -5,12 +5,11 @@ from harness.commands import run
 
 # Of 3.4: a jump to the loop, a thread's variable, and the table of symbols.
 LIBRARY = b"""
-.globl rb_iseq_eval, ruby_version, ruby_api_version, ruby_patchlevel
+.globl rb_iseq_eval, ruby_version, ruby_patchlevel
 rb_iseq_eval: lea context@tlsld(%rip), %rdi; call loop; jmp loop; .size rb_iseq_eval, . - rb_iseq_eval
 loop: .cfi_startproc; ret; .cfi_endproc
 .section .rodata
 ruby_version: .asciz "3.4.0"; .size ruby_version, 6
-ruby_api_version: .long 3, 4, 0; .size ruby_api_version, 12
 ruby_patchlevel: .long 0; .size ruby_patchlevel, 4
 .data; .balign 8; .quad 246, 0, 0
 .section .tbss, "awT", @nobits; context: .zero 8

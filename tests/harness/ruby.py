@@ -25,9 +25,9 @@ def deploy(folder: Path) -> Path:
     return root
 
 
-def rbspy(pid: int, frequency_hz: int, folder: Path) -> list[str]:
-    """The command that samples until SIGINT, and then writes folder/rbspy.folded."""
+def rbspy(pid: int, frequency_hz: int, output: Path, *flags: str) -> list[str]:
+    """The command that samples until SIGINT, and then writes folded stacks."""
     program = conda.prefix("rbspy", "0.45") / "bin/rbspy"
-    files = ("--file", folder / "rbspy.folded", "--raw-file", folder / "rbspy.raw", "--format", "collapsed")
-    options = ("--pid", pid, "--rate", frequency_hz, "--nonblocking", "--on-cpu", "--silent")
+    files = ("--file", output, "--raw-file", output.with_suffix(".raw"), "--format", "collapsed")
+    options = ("--pid", pid, "--rate", frequency_hz, "--nonblocking", "--silent", *flags)
     return [str(word) for word in (program, "record", *options, *files)]

@@ -27,15 +27,16 @@ static uint64_t exported_address(ElfFile *file, const char *name) {
         return elf_find_export(file, name, &symbol) ? symbol.st_value : 0;
 }
 
-static bool find_series(ElfFile *file, struct ruby_series *ret) {
-        Cursor version = exported_data(file, "ruby_api_version", 2 * sizeof(uint32_t));
-        uint32_t major = cursor_u32(&version), minor = cursor_u32(&version);
+static bool find_series(const char *version, struct ruby_series *ret) {
+        char prefix[MAX_VERSION_BYTES];
 
-        FOREACH_ARRAY(series, known_series, ELEMENTSOF(known_series))
-                if (series->major == major && series->minor == minor) {
+        FOREACH_ARRAY(series, known_series, ELEMENTSOF(known_series)) {
+                snprintf(prefix, sizeof prefix, "%d.%d.", series->major, series->minor);
+                if (startswith(version, prefix)) {
                         *ret = *series;
                         return true;
                 }
+        }
         return false;
 }
 
@@ -153,7 +154,7 @@ static const char *find_facts(ElfFile *file, InterpreterFacts *facts) {
                 return "its layouts are known only for x86-64";
         if (!find_loop(file, &facts->loop[0]))
                 return "its loop was not found";
-        if (!find_series(file, &layout->series))
+        if (!find_series(facts->version, &layout->series))
                 return "this version is not known";
         if (!is_release(file))
                 return "it is a preview or a development build";
