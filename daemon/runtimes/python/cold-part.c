@@ -2,8 +2,8 @@
 
 #define MAX_FUNCTION_BYTES MIB
 #define MAX_INDEX_BYTES (16 * MIB)
-/* Fewer may be tail calls, or bytes that only look like jumps. */
-#define MIN_JUMPS 16
+/* Fewer may be bytes that only look like jumps. */
+#define MIN_JUMPS 3
 /* Version 1, with a 4-byte pointer to .eh_frame, a 4-byte count, and entries relative to the index. */
 #define USUAL_INDEX_FORMAT 0x3b031b01
 
