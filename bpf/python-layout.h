@@ -5,7 +5,7 @@
 #include <linux/types.h>
 
 struct python_layout {
-        __u64 runtime;
+        __u64 runtime, loop;
         __u64 image_start, image_size; /* of the binary, whose objects never change their meaning */
         __u16 minor, is_free_threaded;
 
@@ -29,11 +29,24 @@ struct python_text {
         __s64 hash; /* -1 until Python has needed it */
 };
 
+struct python_code {
+        __u64 address, name, file, lines;
+        __u32 first_line, version;
+};
+
+#define PYTHON_KNOWN_FILES 8
+struct python_file {
+        __u64 address, hash;
+};
+
 struct python_cursor {
         __u64 next_interpreter, next_thread; /* where the search for this thread's states goes on */
         __u64 thread, cframe, frame;
         __u64 code_type;
+        __u64 head_address, head_size; /* what python_read_head() has left in blocks[1] */
+        struct python_code code;
         struct python_text text;
+        struct python_file files[PYTHON_KNOWN_FILES];
 };
 
 enum {

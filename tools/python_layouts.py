@@ -34,9 +34,9 @@ MEMBERS: dict[str, dict[int, str | None]] = {
         11: None,
         13: "offsetof(PyThreadState, current_frame)",
     },
-    "thread_cframe": {10: "offsetof(PyThreadState, cframe)", 13: None},
+    "thread_cframe": {11: "offsetof(PyThreadState, cframe)", 13: None},
     "cframe_frame": {11: "offsetof(_PyCFrame, current_frame)", 13: None},
-    "cframe_previous": {10: "offsetof(CFrame, previous)", 11: "offsetof(_PyCFrame, previous)", 13: None},
+    "cframe_previous": {11: "offsetof(_PyCFrame, previous)", 13: None},
     "frame_previous": {8: "offsetof(PyFrameObject, f_back)", 11: "offsetof(_PyInterpreterFrame, previous)"},
     "frame_code": {
         8: "offsetof(PyFrameObject, f_code)",

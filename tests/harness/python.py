@@ -28,6 +28,7 @@ def install_workload(folder: Path) -> Path:
     run(
         "gcc",
         "-O2",
+        "-fno-plt",
         "-fno-optimize-sibling-calls",
         "-shared",
         "-fPIC",

@@ -153,6 +153,7 @@ bool python_detect(ElfFile *file, Buffer *facts) {
         found.loop[1] = find_cold_part(file, found.loop[0]);
 
         const char *problem = find_layout(file, read_version(file, &found), &found.layout.python);
+        found.layout.python.loop = loop.st_value;
         snprintf(found.problem, sizeof found.problem, "%s", problem ?: "");
         buffer_append(facts, &found, sizeof found);
         return true;

@@ -6,7 +6,18 @@ static bool suggests(const char *file_name) {
 }
 
 static bool weave(Weave *weave) {
-        return weave->facts->layout.python.minor <= 9 ? weave_by_entries(weave) : weave_by_anchors(weave);
+        if (weave->facts->layout.python.minor >= 11)
+                return weave_by_anchors(weave);
+        if (weave_by_entries(weave))
+                return true;
+
+        /* A greenlet's native stack goes on into calls that are not its own, so it is matched from the leaf.
+         */
+        weave->natives_are_whole = false;
+        bool fits = weave_by_entries(weave);
+        weave->natives_are_whole =
+                weave->frame_count > 0 && weave->places[weave->frame_count - 1] < weave->native_count;
+        return fits;
 }
 
 static const Interpreter python = {
