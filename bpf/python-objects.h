@@ -67,10 +67,12 @@ VERIFIED_ONCE int python_read_text(struct walk *walk, __u64 object) {
         struct python_text *text = &walk->cursor.python.text;
 
         python_read_head(walk, object, layout->text_state + sizeof(__u32), PYTHON_TEXT_HEAD_BYTES);
-        __u64 state = block_u32(walk, 1, layout->text_state), length = block_u64(walk, 1, layout->text_length);
+        __u64 state = block_u32(walk, 1, layout->text_state),
+              length = block_u64(walk, 1, layout->text_length);
         text->hash = (__s64) block_u64(walk, 1, layout->text_hash);
         text->character_bytes = state >> (layout->text_kind_bit & 31) & 7;
-        text->size = (length < PYTHON_MAX_CHARACTERS ? length : PYTHON_MAX_CHARACTERS) * text->character_bytes;
+        text->size =
+                (length < PYTHON_MAX_CHARACTERS ? length : PYTHON_MAX_CHARACTERS) * text->character_bytes;
 
         if (!(state >> (layout->text_compact_bit & 31) & 1))
                 text->address = peek_word(walk, object + layout->text_compact_data);

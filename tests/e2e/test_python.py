@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import debian, elves, needs, pprof, python
-from harness.commands import run
+from harness.commands import run, wait_until
 from harness.daemon import Daemon
 from harness.folded import Profile
 from harness.interpreters import Build, assert_shares, assert_whole_and_named, is_in_order, params
@@ -235,7 +235,10 @@ def test_version_that_is_not_known_has_native_frames_and_a_reason(script, new_da
     assert percent_of(profile, lambda stack: stack[1] == TRUNCATED) == 100
     assert "python3!_PyEval_EvalFrameDefault" in profile.frames
     assert not any(".py!" in frame for frame in profile.frames)
-    assert re.search(r"Python 3\.99\.0.*not known", daemon.tracectl("status").stdout, re.DOTALL)
+    reason = "the frames of Python 3.99.0 can't be read: this version is not known"
+    wait_until(
+        lambda: reason in " ".join(daemon.tracectl("status").stdout.split()), "the reason", timeout_s=20
+    )
 
 
 def in_gdb(script, _folder):
