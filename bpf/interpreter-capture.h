@@ -6,6 +6,7 @@
 #include "walkers.h"
 
 #define STEPS_AT_ONCE 32
+#define BYTES_PER_EFFORT 512
 #define MAX_COPIED_PIECE_BYTES 32768
 
 /* By pid. Every object that includes this is given the same map. */
@@ -81,8 +82,11 @@ VERIFIED_ONCE int append_piece(struct scratch *scratch, __u64 address, __u64 siz
         barrier_var(used);
         if (used > DESCRIPTIONS_END || used + size > DESCRIPTIONS_END)
                 return COPY_LACKS_ROOM;
-        if (size != 0 && bpf_probe_read_user(scratch->data + used, size, (void *) address) < 0)
+        scratch->walk.progress.effort += size / BYTES_PER_EFFORT;
+        if (size != 0 && bpf_probe_read_user(scratch->data + used, size, (void *) address) < 0) {
+                scratch->walk.progress.effort += FAILED_READ_EFFORT;
                 return COPY_UNREADABLE;
+        }
         scratch->used = used + padded_piece_bytes(size);
         return COPY_DONE;
 }

@@ -5,10 +5,15 @@
 #include "sampler.h"
 
 #define RECENT_FUNCTIONS 16
+/* A walk runs with interrupts off. A read takes about 40 ns, so this ends it within a millisecond. */
+#define MAX_WALK_EFFORT 16384
+/* It may have taken a page fault. */
+#define FAILED_READ_EFFORT 32
 
 /* Not for walkers. */
 struct walk_progress {
         __u32 outcome, steps;
+        __u64 effort; /* in reads that succeed */
         __u64 marked_position;
         __u64 is_repeat; /* the frame's function was met earlier in this walk */
         struct recent_function {

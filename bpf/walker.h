@@ -22,16 +22,21 @@ INLINED int is_user_address(__u64 address) {
         return address >= LOWEST_USER_ADDRESS && !(address >> USER_ADDRESS_BITS);
 }
 
+INLINED int read_counted(struct walk *walk, void *to, __u64 size, __u64 max_size, __u64 address) {
+        int is_possible = size <= max_size && is_user_address(address);
+
+        walk->progress.effort++;
+        if (is_possible && read_memory(&walk->hints, to, (__u32) size, address))
+                return 1;
+        walk->progress.effort += is_possible ? FAILED_READ_EFFORT : 0;
+        walk->read_failed = 1;
+        return 0;
+}
+
 /* Reads a number of 1 to 8 bytes; 0 on failure. The verifier sees no branch in its callers. */
 VERIFIED_ONCE __u64 peek(struct walk *walk, __u64 address, __u64 size) {
         __u64 value = 0;
-
-        if (walk && (size > sizeof value || !is_user_address(address) ||
-                     !read_memory(&walk->hints, &value, (__u32) size, address))) {
-                walk->read_failed = 1;
-                return 0;
-        }
-        return value;
+        return walk && read_counted(walk, &value, size, sizeof value, address) ? value : 0;
 }
 
 INLINED __u64 peek_word(struct walk *walk, __u64 address) {
@@ -40,13 +45,7 @@ INLINED __u64 peek_word(struct walk *walk, __u64 address) {
 
 /* Into blocks[index]. Returns whether it could. */
 VERIFIED_ONCE int read_block(struct walk *walk, __u64 index, __u64 address, __u64 size) {
-        if (!walk)
-                return 0;
-        if (size <= sizeof(union block) && is_user_address(address) &&
-            read_memory(&walk->hints, &walk->blocks[index & 1], (__u32) size, address))
-                return 1;
-        walk->read_failed = 1;
-        return 0;
+        return walk && read_counted(walk, &walk->blocks[index & 1], size, sizeof(union block), address);
 }
 
 /* The offsets are in bytes, and aligned. */

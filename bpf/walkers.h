@@ -75,7 +75,7 @@ INLINED int walk_step(struct walk *walk) {
                 progress->outcome = WALK_FAILED;
                 return 0;
         }
-        if (progress->steps >= INTERPRETER_MAX_STEPS)
+        if (progress->steps >= INTERPRETER_MAX_STEPS || progress->effort >= MAX_WALK_EFFORT)
                 progress->outcome = WALK_TOO_DEEP;
         if (outcome == WALK_GOES_ON && !(walk->frame.flags & FRAME_IS_HIDDEN))
                 identify_frame(walk);

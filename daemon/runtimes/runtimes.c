@@ -253,16 +253,12 @@ static RuntimeSource *find_supplier(const JitCode *code) {
         return NULL;
 }
 
-static bool has_facts(const RuntimeSource *source, Bytes facts) {
-        return source->facts.size == facts.size &&
-               (facts.size == 0 || memcmp(source->facts.data, facts.data, facts.size) == 0);
-}
-
 static Clue clue_of(const BinaryLook *look, const LiveMapping *mapping) {
         return (Clue){ .mapping_path = mapping->source->path,
                        .thread_name = "",
                        .facts = { look->facts.data, look->facts.size },
-                       .bias = binary_look_bias(look, mapping) };
+                       .bias = binary_look_bias(look, mapping),
+                       .file_identity = mapped_file_identity(mapping->source->file) };
 }
 
 /* The samples of a process that is gone still have their frames, so it needs a source too. */
@@ -318,8 +314,7 @@ static void attach_early(Runtimes *runtimes, const CapturedRecord *record, const
         RuntimeSource *source = find_supplier(find_running(runtimes, record->pid));
         if (!source)
                 (void) attach_supplier(runtimes, record, look->runtime, &clue, NULL);
-        else if (source->supplier.runtime == look->runtime && source->supplier.bias != clue.bias &&
-                 has_facts(source, clue.facts) && record->kind == RECORD_MAPPING) {
+        else if (source->file_identity == clue.file_identity && source->supplier.bias != clue.bias) {
                 source->supplier.bias = clue.bias;
                 if (source->kind->open)
                         source->kind->open(source, &clue);
@@ -372,6 +367,7 @@ static void observe_fork(Runtimes *runtimes, const CapturedRecord *record) {
                                            .thread_name = "",
                                            .facts = { supplier->facts.data, supplier->facts.size },
                                            .bias = supplier->supplier.bias,
+                                           .file_identity = supplier->file_identity,
                                            .parent = supplier });
         if (!has_generated_code(parent))
                 return;
@@ -410,12 +406,23 @@ static void observe_mappings(Runtimes *runtimes, const CapturedRecord *record, c
                         (*source)->kind->mapped(*source, mapping);
 }
 
+static bool has_lost_supplier(const JitCode *code, const LiveAddressSpace *space) {
+        const RuntimeSource *supplier = find_supplier(code);
+
+        FOREACH_ARRAY(mapping, space->mappings.items, supplier ? space->mappings.count : 0)
+                if (mapping->source->file &&
+                    mapped_file_identity(mapping->source->file) == supplier->file_identity)
+                        return false;
+        return supplier;
+}
+
 static void observe_snapshot(Runtimes *runtimes, const CapturedRecord *record) {
         const LiveAddressSpace *space = &record->snapshot.address_space;
 
-        /* A process is read again after records were lost, among which may be its end. */
+        /* A process is read again after records were lost, among which may be its end or an exec. */
         JitCode *code = find_running(runtimes, record->pid);
-        if (code && target_refresh(&code->target) < 0 && space->mappings.count > 0)
+        if (code && (target_refresh(&code->target) < 0 || has_lost_supplier(code, space)) &&
+            space->mappings.count > 0)
                 end_running(runtimes, record);
 
         ARRAY_FOREACH(thread, &record->snapshot.facts.threads)
@@ -482,9 +489,11 @@ void runtimes_forget(Runtimes *runtimes, uint32_t pid, int64_t last_seen_ns) {
         release_with_older(newer ? TAKE_PTR(newer->older) : id_map_remove(&runtimes->by_pid, pid));
 }
 
+/* One that supplies frames reads the process only for a sample, so it need not be watched. */
 bool runtimes_let_go_if_moved(Runtimes *runtimes, uint32_t pid, const Scope *scope) {
         JitCode *code = find_running(runtimes, pid);
-        if (!code || !target_has_left_cgroups(&code->target, scope))
+        if (!code || (find_supplier(code) && !has_generated_code(code)) ||
+            !target_has_left_cgroups(&code->target, scope))
                 return false;
 
         code->until_ns = clock_now_ns(CLOCK_MONOTONIC);

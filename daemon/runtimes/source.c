@@ -90,6 +90,7 @@ RuntimeSource *source_new(const Runtime *kind, SourceHost *host, const Target *t
                 free(source);
                 return NULL;
         }
+        source->file_identity = clue->file_identity;
         source->supplier = (Supplier){ .runtime = kind->binary, .bias = clue->bias };
         host->references++;
         if (kind->name)

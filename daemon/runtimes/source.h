@@ -37,7 +37,7 @@ typedef struct Clue {
         const char *thread_name;
         /* Of a runtime that supplies frames: */
         Bytes facts;
-        uint64_t bias;
+        uint64_t bias, file_identity;
         const RuntimeSource *parent; /* of a forked child; else NULL */
 } Clue;
 
@@ -99,6 +99,7 @@ struct RuntimeSource {
         SourceHost *host;
         Target target; /* zeroed if the process was gone, which only one that supplies frames can meet */
         Buffer facts;  /* of its binary */
+        uint64_t file_identity;
         Supplier supplier;
         Root *root; /* or NULL */
         bool lacks_label;

@@ -86,6 +86,20 @@ def test_program_that_takes_an_interpreters_place_has_none_of_its_frames(new_dae
     assert not any(functions(stack) or TRUNCATED in stack for stack in profile.stacks)
 
 
+def test_binary_of_another_name_is_found_by_its_first_sample(new_daemon, script, tmp_path):
+    daemon = new_daemon(Backend="bpf")
+    host = shutil.copy(python.DEBIAN.program, tmp_path / "host")
+    with Workload("env", "PYTHONHOME=/usr", host, script, "plain") as workload:
+        daemon.record(workload.pid)
+        workload.work_unwatched(30)
+        before = daemon.tracectl.folded("export")
+        workload.work_unwatched(PART_MS)
+        after = Profile(daemon.tracectl.folded("export").stacks - before.stacks)
+
+    assert all(functions(stack) or not is_uncut(stack) for stack in before.stacks)
+    assert after.percent("unruly.py!plain", SPIN) > 90
+
+
 def test_perf_back_end_calls_no_stack_whole_that_lacks_the_frames_and_says_why(new_daemon, script):
     daemon = new_daemon(Backend="perf")
     with start(script, "plain") as workload:

@@ -1,7 +1,9 @@
 """A runtime and a value type that the product does not know, from tests/tools/toy, reach every reader."""
 
 import json
+import os
 import re
+import signal
 from collections import Counter
 
 import pytest
@@ -44,6 +46,21 @@ def test_supplied_frames_lie_among_the_native_ones(toy):
     assert profile.percent(*ADDING) == pytest.approx(25, abs=5)
     assert profile.percent(*SORTING) == pytest.approx(75, abs=5)
     assert profile.inclusive_ns(*ADDING) + profile.inclusive_ns(*SORTING) == profile.inclusive_ns(COMPUTE)
+
+
+def test_process_that_is_gone_by_its_first_walk_has_its_frames(compiled, new_daemon):
+    daemon = new_daemon(program=BUILD / "nettraced-toy")
+    with Workload(compiled("toy_machine", sanitize=False)) as workload:
+        daemon.record(workload.pid)
+        os.kill(daemon.pid, signal.SIGSTOP)
+        try:
+            workload.work_unwatched(40)
+            workload.finish()
+        finally:
+            os.kill(daemon.pid, signal.SIGCONT)
+    profile = daemon.tracectl.folded("export")
+
+    assert profile.inclusive_ns(*ADDING) + profile.inclusive_ns(*SORTING) == profile.inclusive_ns(COMPUTE) > 0
 
 
 def test_speedscope_gets_their_files(toy, tmp_path):

@@ -5,7 +5,6 @@
 
 #include "common/base/hash.h"
 #include "common/base/text.h"
-#include "daemon/base/debug-log.h"
 #include "daemon/runtimes/interpreters/interpreter.h"
 #include "daemon/runtimes/interpreters/late-descriptions.h"
 
@@ -35,7 +34,7 @@ static const Interpreter *interpreter_of(const InterpretedProcess *process) {
 static bool may_be_read(const InterpretedProcess *process) {
         const RuntimeSource *source = &process->source;
         return source->target.pid != 0 && !source->detached && !process->has_ended &&
-               !source->supplier.advice;
+               process->advice.size == 0;
 }
 
 /* With a new salt, so BPF describes each function anew. */
@@ -45,9 +44,13 @@ static void enter(InterpretedProcess *process, uint64_t flags) {
 
         process->entered_ns = clock_now_ns(CLOCK_MONOTONIC);
         process->entry.salt = hash_u64((uint64_t) process->entered_ns, hash_seed() + pid);
-        if (may_be_read(process) && id_map_put(&host->registered, pid, process) >= 0 &&
-            bpf_map_update_elem(host->interpreters_fd, &pid, &process->entry, flags) < 0 && errno == E2BIG)
-                log_process(pid, "there is no room for another interpreter; raise MaxMemory");
+        if (!may_be_read(process) || id_map_put(&host->registered, pid, process) < 0)
+                return;
+
+        bool is_full = bpf_map_update_elem(host->interpreters_fd, &pid, &process->entry, flags) < 0 &&
+                       errno == E2BIG;
+        process->source.supplier.advice =
+                is_full ? "there are too many processes with an interpreter: raise MaxMemory" : NULL;
 }
 
 static void leave(InterpretedProcess *process) {
@@ -262,7 +265,7 @@ void interpreted_process_sampled(RuntimeSource *source, const CapturedRecord *sa
         /* The map was full, or records were lost. */
         if (head.outcome == WALK_NOT_TRIED && record_is_tick(sample) &&
             sample->time_ns > process->entered_ns + ENTRY_RETRY_NS)
-                enter(process, BPF_ANY);
+                enter(process, sample->sample.interpreted.size > 0 ? BPF_ANY : BPF_NOEXIST);
         if (head.news == 0)
                 return;
         read_frames(process, rest, sample->time_ns, LEARN_DESCRIBED, &frames);

@@ -7,7 +7,7 @@
 typedef struct InterpretedProcess {
         RuntimeSource source;
         struct interpreter entry;
-        Buffer advice;
+        Buffer advice;  /* if its frames can never be had */
         bool has_ended; /* it runs another program now */
         int64_t entered_ns;
         FunctionTable functions;
