@@ -20,7 +20,7 @@ enum {
 
 /* One version's. tools/php_layouts.py says what each is in PHP's terms. */
 struct php_offsets {
-        __u16 current_frame;
+        __u16 current_frame, error_jump;
         __u16 frame_op, frame_generator, frame_function, frame_object, frame_flags, frame_caller;
         __u16 function_flags, function_name, function_class, function_handler;
         __u16 function_ops, function_op_count, function_file, function_lines;

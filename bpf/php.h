@@ -26,8 +26,17 @@ VERIFIED_ONCE int php_begin(struct walk *walk) {
         if (layout->globals_are_indirect)
                 globals = peek_word(walk, globals);
         /* Until the dynamic linker has been there, no code of PHP's has run. */
-        if (globals != 0)
-                walk->cursor.php.frame = peek_word(walk, globals + layout->offsets.current_frame);
+        if (globals == 0)
+                return WALK_ENDED;
+
+        /* All threads see the globals, but only one runs PHP: that whose stack holds the place to which a
+         * fatal error jumps. Any other stack lies above it, or ends at a thread pointer below it. */
+        __u64 jump = peek_word(walk, globals + layout->offsets.error_jump);
+        __u64 sp = walk->registers[SAMPLE_REGISTER_SP];
+        if (jump != 0 && (jump < sp || walk->hints.thread_pointer - sp < jump - sp))
+                return WALK_ENDED;
+
+        walk->cursor.php.frame = peek_word(walk, globals + layout->offsets.current_frame);
         return walk->cursor.php.frame != 0 ? WALK_GOES_ON : WALK_ENDED;
 }
 

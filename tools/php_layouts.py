@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parent.parent
 # The members of struct php_offsets.
 OFFSETS = {
     "current_frame": "offsetof(zend_executor_globals, current_execute_data)",
+    "error_jump": "offsetof(zend_executor_globals, bailout)",
     "frame_op": "offsetof(zend_execute_data, opline)",
     "frame_generator": "offsetof(zend_execute_data, return_value)",
     "frame_function": "offsetof(zend_execute_data, func)",

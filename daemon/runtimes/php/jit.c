@@ -4,8 +4,9 @@
 
 #define WORD_BYTES 8
 #define CALL_ALIGNMENT 16
-/* Less than what a pattern pushes, so that the search meets no stale word below that. */
-#define MAX_ARGUMENTS_OFFSET 40
+#define X86_64_RBX 3
+/* A search that goes no further below its frame's end meets no stale word. */
+#define PATTERN_PUSHED_BYTES UINT64_C(40)
 
 /* How far below the loop's the stack pointer may be, up to 8.3: not at all; in a stub for assignments, as it
  * starts and later; and where a trace is left, with all registers saved. */
@@ -56,23 +57,42 @@ static bool are_pattern_arguments(const UserContext *context, uint64_t address) 
         return words[2] != 0 && words[2] <= words[1] && words[1] <= words[3];
 }
 
-/* Each pattern's frame has another size. But rbp points at its arguments, near the end of its caller's. */
-static bool find_pattern_rule(const RuleQuery *query, FrameRule *ret) {
-        static const uint8_t pushed[] = { X86_64_RIP, 3, 15, 14, 13, X86_64_RBP };
-        const Abi abi = abi_of(ARCHITECTURE_X86_64);
+/* The arguments lie near the end of the caller's frame. Returns where that ends, or 0. */
+static uint64_t find_cfa_below(const RuleQuery *query, uint64_t arguments) {
+        if (!are_pattern_arguments(query->context, arguments))
+                return 0;
+        for (uint64_t offset = 0; offset <= PATTERN_PUSHED_BYTES; offset += WORD_BYTES)
+                if (returns_to_file(query, arguments - PATTERN_PUSHED_BYTES + offset))
+                        return arguments - PATTERN_PUSHED_BYTES + offset;
+        return 0;
+}
 
-        if (query->fp <= query->sp || !are_pattern_arguments(query->context, query->fp))
+/* Each pattern's frame has another size. But rbp points at its arguments, and rbx does before that. While it
+ * pushes or pops, they are close to the stack pointer. */
+static uint64_t find_pattern_cfa(const RuleQuery *query) {
+        const uint64_t *registers = query->context->registers;
+        uint64_t cfa = find_cfa_below(query, query->fp);
+
+        if (cfa != 0 || query->sp != registers[X86_64_RSP])
+                return cfa;
+        cfa = find_cfa_below(query, registers[X86_64_RBX]);
+        for (uint64_t offset = 0; cfa <= query->sp && offset <= 2 * PATTERN_PUSHED_BYTES;
+             offset += WORD_BYTES)
+                cfa = find_cfa_below(query, query->sp + WORD_BYTES + offset);
+        return cfa;
+}
+
+static bool find_pattern_rule(const RuleQuery *query, FrameRule *ret) {
+        static const uint8_t pushed[] = { X86_64_RIP, X86_64_RBX, 15, 14, 13, X86_64_RBP };
+        const Abi abi = abi_of(ARCHITECTURE_X86_64);
+        uint64_t cfa = find_pattern_cfa(query), size = cfa - query->sp;
+
+        if (cfa <= query->sp || size > INT32_MAX)
                 return false;
-        for (int32_t offset = -MAX_ARGUMENTS_OFFSET; offset <= 0; offset += WORD_BYTES) {
-                if (!returns_to_file(query, query->fp + (uint64_t) offset))
-                        continue;
-                frame_rule_init(ret, RULE_DECLARED, &abi, offset);
-                ret->cfa_register = abi.fp;
-                for (size_t i = 0; i < ELEMENTSOF(pushed); i++)
-                        frame_rule_save(ret, pushed[i], -WORD_BYTES * (int32_t) (i + 1));
-                return true;
-        }
-        return false;
+        frame_rule_init(ret, RULE_DECLARED, &abi, (int32_t) size);
+        for (size_t i = 0; i < MIN(ELEMENTSOF(pushed), size / WORD_BYTES); i++)
+                frame_rule_save(ret, pushed[i], -WORD_BYTES * (int32_t) (i + 1));
+        return true;
 }
 
 bool php_jit_find_rule(const InterpreterFacts *facts, const RuleQuery *query, FrameRule *ret) {

@@ -7,6 +7,7 @@ const PhpVersion php_versions[] = {
                 20190902,
                 {
                         .current_frame = 488,
+                        .error_jump = 416,
                         .frame_op = 0,
                         .frame_generator = 16,
                         .frame_function = 24,
@@ -40,6 +41,7 @@ const PhpVersion php_versions[] = {
                 20200930,
                 {
                         .current_frame = 488,
+                        .error_jump = 416,
                         .frame_op = 0,
                         .frame_generator = 16,
                         .frame_function = 24,
@@ -73,6 +75,7 @@ const PhpVersion php_versions[] = {
                 20210902,
                 {
                         .current_frame = 488,
+                        .error_jump = 416,
                         .frame_op = 0,
                         .frame_generator = 16,
                         .frame_function = 24,
@@ -106,6 +109,7 @@ const PhpVersion php_versions[] = {
                 20220829,
                 {
                         .current_frame = 488,
+                        .error_jump = 416,
                         .frame_op = 0,
                         .frame_generator = 16,
                         .frame_function = 24,
@@ -139,6 +143,7 @@ const PhpVersion php_versions[] = {
                 20230831,
                 {
                         .current_frame = 488,
+                        .error_jump = 416,
                         .frame_op = 0,
                         .frame_generator = 16,
                         .frame_function = 24,
@@ -172,6 +177,7 @@ const PhpVersion php_versions[] = {
                 20240924,
                 {
                         .current_frame = 488,
+                        .error_jump = 416,
                         .frame_op = 0,
                         .frame_generator = 16,
                         .frame_function = 24,
@@ -205,6 +211,7 @@ const PhpVersion php_versions[] = {
                 20250925,
                 {
                         .current_frame = 512,
+                        .error_jump = 416,
                         .frame_op = 0,
                         .frame_generator = 16,
                         .frame_function = 24,
