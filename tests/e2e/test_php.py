@@ -170,6 +170,7 @@ def test_callers_get_their_shares_in_forked_workers(build, daemon, new_folder):
         daemon.tracectl("stop")
 
     profile = daemon.tracectl.folded("export", "--since", since)
+    assert profile.processes == {f"php-fpm{build.version}" if build.is_debian else "php-cgi"}
     assert_shares(profile, TOTAL, CALLERS)
     assert_complete(profile)
     # The library lies between PHP's frames, and the interpreter's own do not.
@@ -237,9 +238,13 @@ def test_new_code_at_the_same_addresses_gets_its_own_names(build, daemon, new_fo
 
 # It refers to the executor's globals, so the linker gives it a copy, which the library then uses too.
 HOST = b"""
+#include <pthread.h>
 #include <sapi/embed/php_embed.h>
+void *spin(void *unused) { for (;;); }
 int main(int argc, char **argv) {
         zend_file_handle script;
+        pthread_t thread;
+        pthread_create(&thread, NULL, spin, NULL);
         PHP_EMBED_START_BLOCK(argc, argv)
         zend_stream_init_filename(&script, argv[1]);
         php_execute_script(&script);
@@ -248,7 +253,7 @@ int main(int argc, char **argv) {
 """
 
 
-def test_embedded_library_is_walked(daemon, new_folder):
+def test_embedded_library_is_walked_on_its_own_thread_alone(daemon, new_folder):
     folder, library = php.deploy(new_folder()), DEBIAN.prefix / "lib/libphp8.2.so"
     includes = [f"-I{DEBIAN.headers / part}" for part in (".", "main", "Zend", "TSRM")]
     (folder / "libphp.so").symlink_to(library)
@@ -266,15 +271,20 @@ def test_embedded_library_is_walked(daemon, new_folder):
 
     profile = daemon.tracectl.folded("export", "--since", since)
     calls = ("host!main", "plugin.php!{main}", *next(iter(CALLERS)), TOTAL)
-    assert profile.inclusive_ns(*calls) > 120e6, stacks.worst(profile, lambda _: False)
+    assert profile.inclusive_ns(*calls) == profile.inclusive_ns(TOTAL) > 0, stacks.worst(
+        profile, lambda _: False
+    )
+    spinning = [stack for stack in profile.stacks if "host!spin" in stack]
+    assert spinning
+    assert not [stack for stack in spinning if TRUNCATED in stack or any(map(is_php, stack))]
 
 
 @pytest.mark.parametrize(
     ("build", "reason"),
     [(b"API20990101,NTS", "this version is not known"), (b"API20220829,NTS,debug", "a debug build")],
 )
-def test_build_that_is_not_known_is_refused_with_the_reason(build, reason, new_daemon, new_folder):
-    folder, daemon = php.deploy(new_folder()), new_daemon(Backend="bpf")
+def test_build_that_is_not_known_is_refused_with_the_reason(build, reason, daemon, new_folder):
+    folder = php.deploy(new_folder())
     # The first text of that form counts, so it takes the place of a message before the real one.
     original, program = (DEBIAN.prefix / "bin/php8.2").read_bytes(), folder / "php"
     place = original.index(b"idate format is one char")

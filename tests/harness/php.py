@@ -114,17 +114,25 @@ class Server:
     """A master with its workers, inside a `with` block. A worker is replaced after `max_requests`."""
 
     def __init__(
-        self, php: Php, folder: Path, *flags: Argument, workers: int = 2, max_requests: int = 0
+        self,
+        php: Php,
+        folder: Path,
+        *flags: Argument,
+        workers: int = 2,
+        max_requests: int = 0,
+        user: str = "nobody",
     ) -> None:
         self._socket = folder / "fastcgi"
         if php.is_debian:
             config = folder / "fpm.conf"
             config.write_text(
-                f"error_log = {folder}/fpm.log\n[www]\nuser = nobody\ngroup = nogroup\n"
+                f"error_log = {folder}/fpm.log\n[www]\nuser = {user}\ngroup = nogroup\n"
                 f"listen = {self._socket}\npm = static\n"
                 f"pm.max_children = {workers}\npm.max_requests = {max_requests}\n"
             )
-            command = php.command(*flags, "--nodaemonize", "--fpm-config", config, program="sbin/php-fpm")
+            command = php.command(
+                *flags, "--nodaemonize", "-R", "--fpm-config", config, program="sbin/php-fpm"
+            )
         else:
             settings = (f"PHP_FCGI_CHILDREN={workers}", f"PHP_FCGI_MAX_REQUESTS={max_requests}")
             command = ["env", *settings, *php.command(*flags, "-b", self._socket, program="bin/php-cgi")]

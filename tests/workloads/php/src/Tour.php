@@ -116,9 +116,11 @@ class Tour
 
     public function patterns(float $ms): void
     {
-        $text = \str_repeat('some words, ', 20000);
+        $text = \str_repeat('some words, ', 200);
         for ($end = cpu_ms() + $ms; cpu_ms() < $end;) {
-            \preg_match_all('/(\w+), \1\d/', $text);
+            for ($i = 0; $i < 20; $i++) {
+                \preg_match_all('/\w+/', $text);
+            }
         }
     }
 
