@@ -1,28 +1,32 @@
-/* Takes the input as an interpreter's layout, a thread and the memory of its process. Walks it, then names
- * and weaves what that gives. */
+/* Takes the input as the memory of a process with an interpreter. Walks it, then names and weaves frames.
+ * Each read gets the next bytes, whatever its address, since the process may change its memory at any time.
+ */
 
 #include "daemon/runtimes/interpreters/interpreter.h"
+#include "daemon/runtimes/php/layouts.h"
+#include "daemon/runtimes/python/layouts.h"
+#include "daemon/runtimes/ruby/series.h"
 #include "daemon/runtimes/table.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MAX_NATIVES 8
-#define MAX_NAMED_FRAMES 4
-/* The input repeats up to here, so that many a word is a pointer. */
-#define MEMORY_END (UINT64_C(1) << 20)
+#define MAX_FRAMES 8
 
 typedef struct Process {
         MemoryWalk walk;
         Bytes memory;
+        size_t offset;
 } Process;
 
 static int read_input(const struct stack_hints *hints, void *to, __u32 size, __u64 address) {
-        Bytes memory = ((const Process *) hints)->memory;
-        if (address >= MEMORY_END || size > memory.size)
+        Process *process = (Process *) hints;
+        if (size > process->memory.size)
                 return false;
 
-        size_t offset = address % memory.size, first = MIN(size, memory.size - offset);
-        memcpy(to, memory.data + offset, first);
-        memcpy((uint8_t *) to + first, memory.data, size - first);
+        if (process->offset + size > process->memory.size)
+                process->offset = 0;
+        memcpy(to, process->memory.data + process->offset, size);
+        process->offset += padded_piece_bytes(size);
         return true;
 }
 
@@ -40,7 +44,7 @@ static void name(Process *process, const Interpreter *interpreter, const struct 
 }
 
 static void weave(const Interpreter *interpreter, Cursor input, Weave given) {
-        uint16_t places[INTERPRETER_MAX_STEPS];
+        uint16_t places[MAX_FRAMES];
         NativeFrame natives[MAX_NATIVES];
         InterpreterFacts facts;
 
@@ -64,36 +68,52 @@ static void weave(const Interpreter *interpreter, Cursor input, Weave given) {
                         abort();
 }
 
+/* Python's offsets may come from its binary, so they may be anything. */
+static void choose_layout(struct interpreter *interpreter, Cursor *input) {
+        union interpreter_layout *layout = &interpreter->layout;
+        size_t version = cursor_u64(input) / sizeof(uint64_t) % (2 * ELEMENTSOF(python_layouts));
+
+        cursor_copy(input, layout, sizeof *layout);
+        if (interpreter->kind == INTERPRETER_RUBY)
+                layout->ruby.series = known_series[version % ELEMENTSOF(known_series)];
+        else if (interpreter->kind == INTERPRETER_PHP)
+                layout->php.offsets = php_versions[version % php_version_count].offsets;
+        else if (version < ELEMENTSOF(python_layouts))
+                layout->python = python_layouts[version];
+}
+
 static void walk(const Interpreter *interpreter, Cursor input) {
         _cleanup_(buffer_deinit) Buffer sent = { 0 };
-        Process process = { .walk.read = read_input };
+        Process process = { .walk = { .walk.interpreter.kind = interpreter->kind, .read = read_input } };
         struct walk *state = &process.walk.walk;
-        uint8_t choice = cursor_u8(&input);
+        struct interpreter_frame frames[MAX_FRAMES];
+        uint64_t choice = cursor_u64(&input) / sizeof(uint64_t);
 
-        cursor_copy(&input, &state->interpreter.layout, sizeof state->interpreter.layout);
-        state->interpreter.kind = interpreter->kind;
-        state->interpreter.learned[0] = cursor_u32(&input);
-        state->interpreter.bias = state->thread_memo = state->hints.thread_pointer = cursor_u32(&input);
+        choose_layout(&state->interpreter, &input);
+        state->interpreter.learned[0] = state->thread_memo = cursor_u64(&input);
+        state->interpreter.bias = state->hints.thread_pointer = cursor_u64(&input);
         FOREACH_ARRAY(each, state->registers, SAMPLE_REGISTER_COUNT)
                 *each = state->hints.thread_pointer;
-        const Cursor memory = input;
+        cursor_copy(&input, frames, sizeof frames);
+        const Cursor natives = input;
         process.memory = cursor_bytes(&input, cursor_remaining(&input));
-        if (process.memory.size < sizeof(union block))
+        if (process.memory.size == 0)
                 return;
 
         memory_walk_frames(&process.walk, &sent);
-        struct interpreter_frame *frames = (void *) (sent.data + sizeof(struct interpreted));
-        size_t count = (sent.size - sizeof(struct interpreted)) / sizeof *frames;
-        if (count > INTERPRETER_MAX_STEPS)
+        if (sent.size > sizeof(struct interpreted) + INTERPRETER_MAX_STEPS * sizeof *frames)
                 abort();
-        FOREACH_ARRAY(frame, frames, MIN(count, MAX_NAMED_FRAMES))
-                name(&process, interpreter, frame);
-        if (count > 0)
-                weave(interpreter, memory,
-                      (Weave){ .native_count = 1 + choice % MAX_NATIVES,
-                               .natives_are_whole = choice & MAX_NATIVES,
-                               .frames = frames,
-                               .frame_count = count });
+
+        /* Memory that always changes never keeps an identity. */
+        struct interpreter_frame lasting = frames[0];
+        lasting.identity = process.offset = 0;
+        lasting.flags |= FRAME_CODE_LASTS;
+        name(&process, interpreter, &lasting);
+        weave(interpreter, natives,
+              (Weave){ .native_count = 1 + choice % MAX_NATIVES,
+                       .natives_are_whole = choice & MAX_NATIVES,
+                       .frames = frames,
+                       .frame_count = 1 + choice / 2 / MAX_NATIVES % MAX_FRAMES });
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
