@@ -183,7 +183,7 @@ static bool is_evaluated(const char *text) {
 
 /* Ruby has "<internal:PATH>" for some files of its library. */
 static char *unwrap(char *text) {
-        if (!startswith(text, "<internal:/"))
+        if (fnmatch("<internal:/*>", text, 0) != 0)
                 return text;
         text[strlen(text) - 1] = 0;
         return strchr(text, '/');
