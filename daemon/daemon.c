@@ -19,10 +19,11 @@ static void prepare_process(void) {
         /* Each mapped file takes a descriptor. */
         struct rlimit limit;
         if (getrlimit(RLIMIT_NOFILE, &limit) >= 0)
-                (void) setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+                (void) setrlimit(RLIMIT_NOFILE,
+                                 &(struct rlimit){ .rlim_cur = limit.rlim_max, .rlim_max = limit.rlim_max });
 
         /* A core file would hold other processes' stacks. */
-        (void) setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+        (void) setrlimit(RLIMIT_CORE, &(struct rlimit){ .rlim_cur = 0, .rlim_max = 0 });
 
         sigset_t handled;
         sigemptyset(&handled);

@@ -17,7 +17,7 @@ int datagram_send(int fd, const struct sockaddr_un *to, const void *data, size_t
         Control control = { .room = { 0 } };
         struct msghdr message = { .msg_name = (void *) to,
                                   .msg_namelen = to ? sizeof *to : 0,
-                                  .msg_iov = &(struct iovec){ (void *) data, size },
+                                  .msg_iov = &(struct iovec){ .iov_base = (void *) data, .iov_len = size },
                                   .msg_iovlen = 1,
                                   .msg_control = &control,
                                   .msg_controllen = fd_bytes > 0 ? CMSG_SPACE(fd_bytes) : 0 };
@@ -31,7 +31,7 @@ int datagram_send(int fd, const struct sockaddr_un *to, const void *data, size_t
 
 int datagram_receive(int fd, void *data, size_t size, DatagramFds *fds) {
         Control control;
-        struct msghdr message = { .msg_iov = &(struct iovec){ data, size },
+        struct msghdr message = { .msg_iov = &(struct iovec){ .iov_base = data, .iov_len = size },
                                   .msg_iovlen = 1,
                                   .msg_control = &control,
                                   .msg_controllen = CMSG_LEN(sizeof *fds) };

@@ -10,7 +10,7 @@ typedef struct DatagramFds {
         int first, second;
 } DatagramFds;
 
-#define NO_DATAGRAM_FDS ((DatagramFds){ -1, -1 })
+#define NO_DATAGRAM_FDS ((DatagramFds){ .first = -1, .second = -1 })
 
 void datagram_fds_close(DatagramFds *fds);
 

@@ -59,7 +59,8 @@ static int start(Error *error) {
         _cleanup_close_ int fd = start_helper(RELAY_NAME, error, &relay.pid);
         if (fd < 0)
                 return fd;
-        if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLIN }, 1, START_PATIENCE_MS)) <= 0 ||
+        if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, START_PATIENCE_MS)) <=
+                    0 ||
             recv(fd, &(char){ 0 }, 1, MSG_DONTWAIT) <= 0)
                 return error_set(error, -ECHILD, RELAY_NAME " did not start, so .NET apps are left alone.");
         relay.fd = TAKE_FD(fd);

@@ -25,4 +25,4 @@ typedef struct ContainerName {
 
 /* The innermost container's id or name, or empty. The macro's lasts until the caller's block ends. */
 Bytes cgroup_path_container_in(const char *path, ContainerName *innermost);
-#define cgroup_path_container(path) cgroup_path_container_in((path), &(ContainerName){ "" })
+#define cgroup_path_container(path) cgroup_path_container_in((path), &(ContainerName){ .text = "" })

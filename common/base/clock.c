@@ -23,7 +23,8 @@ ClockOffsets clock_read_offsets(const char *path) {
         _cleanup_free_ char *text = NULL;
         if (read_text_file(AT_FDCWD, path, MAX_OFFSETS_BYTES, &text) < 0)
                 return (ClockOffsets){ 0 };
-        return (ClockOffsets){ parse_offset(text, "monotonic"), parse_offset(text, "boottime") };
+        return (ClockOffsets){ .monotonic_ns = parse_offset(text, "monotonic"),
+                               .boottime_ns = parse_offset(text, "boottime") };
 }
 
 void clock_use_kernel_time(void) {
@@ -49,7 +50,7 @@ int64_t clock_to_local_ns(clockid_t clock, int64_t time_ns) {
 
 struct timespec clock_deadline(int64_t time_ns) {
         int64_t local_ns = MAX(clock_to_local_ns(CLOCK_MONOTONIC, time_ns), 1);
-        return (struct timespec){ local_ns / NS_PER_SEC, local_ns % NS_PER_SEC };
+        return (struct timespec){ .tv_sec = local_ns / NS_PER_SEC, .tv_nsec = local_ns % NS_PER_SEC };
 }
 
 uint64_t clock_deadline_us(int64_t time_ns) {

@@ -74,8 +74,9 @@ int interner_put(Interner *interner, const void *key, size_t size, uint32_t *ret
 
         size_t padded = (size / KEY_ALIGNMENT + 1) * KEY_ALIGNMENT;
         uint8_t *room = buffer_reserve(&interner->bytes, padded);
-        if (!room ||
-            ARRAY_APPEND(&interner->keys, (InternerKey){ interner->bytes.size, (uint32_t) size, hash }) < 0)
+        if (!room || ARRAY_APPEND(&interner->keys, (InternerKey){ .offset = interner->bytes.size,
+                                                                  .size = (uint32_t) size,
+                                                                  .hash = hash }) < 0)
                 return -ENOMEM;
 
         memset(room + padded - KEY_ALIGNMENT, 0, KEY_ALIGNMENT);

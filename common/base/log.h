@@ -16,8 +16,9 @@ typedef struct LogEntry {
 
 void log_entry(const LogEntry *entry, const char *format, ...) _printf_(2, 3);
 
-#define log_with_fields(priority, fields, ...) \
-        log_entry(&(LogEntry){ priority, __FILE__, __LINE__, fields }, __VA_ARGS__)
+#define log_with_fields(level, extra, ...)                                                                   \
+        log_entry(&(LogEntry){ .priority = (level), .file = __FILE__, .line = __LINE__, .fields = (extra) }, \
+                  __VA_ARGS__)
 /* The first is the value of NETTRACED_EVENT, which docs/service.md lists. */
 #define LOG_EVENT(...) ((const char *const[]){ "NETTRACED_EVENT", __VA_ARGS__, NULL })
 

@@ -20,7 +20,10 @@ int symbol_table_add(CodeSymbolTable *table, uint64_t start, uint64_t size, Byte
         if (table->symbols.count >= MAX_SYMBOLS || table->names.size >= MAX_NAMES_BYTES)
                 return -E2BIG;
 
-        CodeSymbol symbol = { start, (uint32_t) size, (uint32_t) table->names.size, rank };
+        CodeSymbol symbol = { .start = start,
+                              .size = (uint32_t) size,
+                              .name_offset = (uint32_t) table->names.size,
+                              .rank = rank };
         buffer_append(&table->names, name.data, MIN(name.size, SYMBOL_MAX_NAME_BYTES));
         buffer_append_u8(&table->names, 0);
         return table->names.failed ? -ENOMEM : ARRAY_APPEND(&table->symbols, symbol);

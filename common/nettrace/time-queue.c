@@ -9,7 +9,7 @@ void time_queue_deinit(TimeQueue *queue) {
 }
 
 int time_queue_push(TimeQueue *queue, int64_t time_ns, void *item) {
-        TimeQueueEntry entry = { time_ns, queue->arrivals++, item };
+        TimeQueueEntry entry = { .time_ns = time_ns, .arrival = queue->arrivals++, .item = item };
         if (ARRAY_APPEND(&queue->heap, entry) < 0)
                 return -ENOMEM;
 

@@ -76,8 +76,11 @@ int universal_write_process(NettraceWriter *writer, const NettraceOrigin *origin
 }
 
 int universal_write_process_exit(NettraceWriter *writer, const NettraceOrigin *origin) {
-        static const NettraceEventType type = { UNIVERSAL_SYSTEM_PROVIDER, UNIVERSAL_PROCESS_EXIT,
-                                                "ProcessExit", NULL, 0 };
+        static const NettraceEventType type = { .provider = UNIVERSAL_SYSTEM_PROVIDER,
+                                                .id = UNIVERSAL_PROCESS_EXIT,
+                                                .name = "ProcessExit",
+                                                .fields = NULL,
+                                                .field_count = 0 };
 
         return add_event(writer, &type, origin, nettrace_writer_payload(writer));
 }

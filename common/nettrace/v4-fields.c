@@ -93,7 +93,7 @@ static void copy_sized_list(Transcoder *transcoder, Cursor *input, unsigned dept
 }
 
 uint8_t nettrace_v4_transcode_fields(Cursor rest, Buffer *fields) {
-        Transcoder transcoder = { fields };
+        Transcoder transcoder = { .out = fields };
         size_t start = fields->size;
         uint8_t opcode = 0;
 

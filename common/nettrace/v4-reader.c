@@ -381,7 +381,10 @@ static int read_netperf_row(NettraceV4Reader *reader, Error *error, NettraceV4Ev
         if (row->metadata_id == 0)
                 return read_description(reader, &payload, error);
 
-        NettraceV4Event event = { row, id_map_get(&reader->metadata.by_id, row->metadata_id), NULL, payload };
+        NettraceV4Event event = { .row = row,
+                                  .metadata = id_map_get(&reader->metadata.by_id, row->metadata_id),
+                                  .stack = NULL,
+                                  .payload = payload };
         if (!event.metadata)
                 return nettrace_damage(error, offset, "an event's type is not defined");
         if (reader->options.with_stacks && frames.size > 0) {
@@ -408,7 +411,7 @@ static int read_row(NettraceV4Reader *reader, Error *error, NettraceV4Event *ret
                 return -ENOMEM;
 
         NettraceStack *stack = row->stack_id != 0 ? id_map_get(&reader->stacks.by_id, row->stack_id) : NULL;
-        *ret = (NettraceV4Event){ row, metadata, stack, payload };
+        *ret = (NettraceV4Event){ .row = row, .metadata = metadata, .stack = stack, .payload = payload };
         return 1;
 }
 

@@ -137,7 +137,9 @@ static void set_location(Program *program, uint64_t number, RegisterLocation loc
         if (number >= program->builder->abi.register_count)
                 return;
 
-        state->registers[number] = (SavedRegister){ (uint16_t) number, (uint16_t) location, value };
+        state->registers[number] = (SavedRegister){ .number = (uint16_t) number,
+                                                    .location = (uint16_t) location,
+                                                    .value = value };
         state->changed &= ~(UINT64_C(1) << number);
         state->changed |= (uint64_t) (location != LOCATION_UNCHANGED) << number;
 }

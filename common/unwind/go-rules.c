@@ -104,8 +104,9 @@ static void describe_injected_call(const TableBuilder *builder, int32_t frame_by
         if (frame_bytes > 0)
                 frame_rule_save(rule, AARCH64_PC, -rule->cfa_offset);
         else
-                rule->saved[rule->saved_count++] =
-                        (SavedRegister){ AARCH64_PC, LOCATION_IN_REGISTER, AARCH64_LR };
+                rule->saved[rule->saved_count++] = (SavedRegister){ .number = AARCH64_PC,
+                                                                    .location = LOCATION_IN_REGISTER,
+                                                                    .value = AARCH64_LR };
 }
 
 /* Code throughout which the frame has one size. */
@@ -140,9 +141,12 @@ static void add_switching_run(const Function *function, Run run, bool opens_fram
                            run.end);
         if (closes_frame && run.frame_bytes > WORD_BYTES) /* a lone frame pointer is popped in one step */
                 epilogue = MAX(run.end - EPILOGUE_BYTES, body);
-        add_run(function, RULE_INFERRED, (Run){ run.start, body, run.frame_bytes }, builder);
-        add_run(function, function->kind, (Run){ body, epilogue, run.frame_bytes }, builder);
-        add_run(function, RULE_INFERRED, (Run){ epilogue, run.end, run.frame_bytes }, builder);
+        add_run(function, RULE_INFERRED,
+                (Run){ .start = run.start, .end = body, .frame_bytes = run.frame_bytes }, builder);
+        add_run(function, function->kind,
+                (Run){ .start = body, .end = epilogue, .frame_bytes = run.frame_bytes }, builder);
+        add_run(function, RULE_INFERRED,
+                (Run){ .start = epilogue, .end = run.end, .frame_bytes = run.frame_bytes }, builder);
 }
 
 /* The changes are pairs: a zigzag-coded step of the frame's size, which starts at -1, and a run of code. */
@@ -151,7 +155,7 @@ static bool next_run(const GoTable *go, Cursor *changes, Run *run) {
         uint64_t size = (uint64_t) (uint32_t) cursor_uleb(changes) * go->instruction_bytes;
         uint32_t frame_bytes = (uint32_t) run->frame_bytes + (-(step & 1) ^ step >> 1);
 
-        *run = (Run){ run->end, run->end + size, (int32_t) frame_bytes };
+        *run = (Run){ .start = run->end, .end = run->end + size, .frame_bytes = (int32_t) frame_bytes };
         return !changes->failed && step != 0 && frame_bytes <= INT32_MAX / 2;
 }
 

@@ -51,9 +51,9 @@ RowRange rows_next(RowIterator *iterator) {
                 uint32_t start = current_offset(iterator);
                 uint32_t rule = rows_at(iterator->rows, iterator->index++) & ROW_RULE_MASK;
                 if (rule != NO_RULE)
-                        return (RowRange){ start, current_offset(iterator), rule };
+                        return (RowRange){ .start = start, .end = current_offset(iterator), .rule = rule };
         }
-        return (RowRange){ UINT32_MAX, UINT32_MAX, NO_RULE };
+        return (RowRange){ .start = UINT32_MAX, .end = UINT32_MAX, .rule = NO_RULE };
 }
 
 static int interleave(const Rows *upper, const Rows *lower, Rows *merged) {
@@ -62,7 +62,9 @@ static int interleave(const Rows *upper, const Rows *lower, Rows *merged) {
         int r = 0;
 
         while (r >= 0 && (high.rule != NO_RULE || low.rule != NO_RULE)) {
-                r = rows_append(merged, (RowRange){ low.start, MIN(low.end, high.start), low.rule });
+                r = rows_append(
+                        merged,
+                        (RowRange){ .start = low.start, .end = MIN(low.end, high.start), .rule = low.rule });
                 if (low.end <= high.start)
                         low = rows_next(&lowers);
                 else if (r >= 0) {

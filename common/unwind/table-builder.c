@@ -47,8 +47,9 @@ void table_builder_add(TableBuilder *builder, uint64_t start, uint64_t end, cons
         Bytes key = { (const void *) rule,
                       offsetof(FrameRule, saved) + rule->saved_count * sizeof *rule->saved };
         int id = intern(builder, &table->rules, key, table->rules.bytes.size >= MAX_RULE_BYTES);
-        RowRange range = { (uint32_t) (start - table->start), (uint32_t) (end - table->start),
-                           (uint32_t) id + 1 };
+        RowRange range = { .start = (uint32_t) (start - table->start),
+                           .end = (uint32_t) (end - table->start),
+                           .rule = (uint32_t) id + 1 };
         if (id >= 0 && rows_append(&builder->layer, range) == -ENOMEM)
                 builder->failed = true;
 }

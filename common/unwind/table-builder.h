@@ -60,8 +60,8 @@ static inline const FrameRule *unwind_table_find(const UnwindTable *table, uint6
                 uint32_t rule = rows_find(&table->rows, offset);
                 if (rule == NO_RULE)
                         return NULL;
-                *recent = (RecentRule){ (uint32_t) offset,
-                                        (uint32_t) table->rules.keys.items[rule - 1].offset + 1 };
+                *recent = (RecentRule){ .code_offset = (uint32_t) offset,
+                                        .place = (uint32_t) table->rules.keys.items[rule - 1].offset + 1 };
         }
         return (const void *) (table->rules.bytes.data + recent->place - 1);
 }

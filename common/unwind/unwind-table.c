@@ -63,12 +63,16 @@ static ElfSegment trim_to_instructions(ElfFile *file, ElfSegment segment) {
                         end = MAX(end, offset + MIN(header.sh_size, segment.size - offset));
                 }
         }
-        return first < end ? (ElfSegment){ segment.file_offset + first, segment.address + first, end - first }
+        return first < end ? (ElfSegment){ .file_offset = segment.file_offset + first,
+                                           .address = segment.address + first,
+                                           .size = end - first }
                            : segment;
 }
 
 static void add_cfi(ElfFile *file, Cursor content, bool is_eh_frame, TableBuilder *builder) {
-        cfi_add_rules(&(CfiSection){ content, is_eh_frame, file->header.e_ident[EI_CLASS] == ELFCLASS64 },
+        cfi_add_rules(&(CfiSection){ .content = content,
+                                     .is_eh_frame = is_eh_frame,
+                                     .is_64_bit = file->header.e_ident[EI_CLASS] == ELFCLASS64 },
                       builder);
         table_builder_end_layer(builder, LAYER_FILLS_GAPS);
 }
@@ -98,7 +102,7 @@ static int list_gaps(const UnwindTable *table, const ElfSegment *segment, Gaps *
                 if (start < end &&
                     !(is_inner && looks_like_padding(start, end) &&
                       (segment->size > SMALL_SEGMENT_BYTES || end - start < 16)) &&
-                    ARRAY_APPEND(gaps, (Gap){ start, end }) < 0)
+                    ARRAY_APPEND(gaps, (Gap){ .start = start, .end = end }) < 0)
                         return -ENOMEM;
                 start = is_last ? segment_end : MAX(start, table->start + range.end);
         }

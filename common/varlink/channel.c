@@ -72,7 +72,8 @@ static void keep_fds(VarlinkChannel *channel, struct msghdr *header) {
 
 static int read_more(VarlinkChannel *channel) {
         FdControl control;
-        struct iovec room = { buffer_reserve(&channel->input, RECEIVE_BYTES), RECEIVE_BYTES };
+        struct iovec room = { .iov_base = buffer_reserve(&channel->input, RECEIVE_BYTES),
+                              .iov_len = RECEIVE_BYTES };
         struct msghdr header = {
                 .msg_iov = &room, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control
         };
@@ -150,7 +151,7 @@ void varlink_channel_lend_fd(VarlinkChannel *channel, int fd) {
 int varlink_channel_flush(VarlinkChannel *channel) {
         while (channel->output.size > 0) {
                 FdControl control = { 0 };
-                struct iovec data = { channel->output.data, channel->output.size };
+                struct iovec data = { .iov_base = channel->output.data, .iov_len = channel->output.size };
                 struct msghdr header = { .msg_iov = &data, .msg_iovlen = 1 };
                 if (channel->output_fd >= 0) {
                         control.header.cmsg_len = CMSG_LEN(sizeof(int));

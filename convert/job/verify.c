@@ -72,7 +72,8 @@ int verify_sources(Sources *sources, cJSON *result, Error *error) {
         _cleanup_json_ cJSON *list = cJSON_CreateArray();
         Tally tally = { .list = list };
 
-        int r = sources->find ? sources->find(sources, (Span){ 0, INT64_MAX }, error) : 0;
+        int r = sources->find ? sources->find(sources, (Span){ .start_ns = 0, .end_ns = INT64_MAX }, error)
+                              : 0;
         ARRAY_FOREACH(source, &sources->list) {
                 if (r < 0)
                         return r;

@@ -12,13 +12,14 @@
 static void *watch(void *userdata) {
         static const char stalled[] = "{\"method\":\"" JOB_INTERFACE ".Stalled\",\"oneway\":true}";
         Watcher *watcher = userdata;
-        struct pollfd hang_up = { watcher->socket_fd, POLLRDHUP };
+        struct pollfd hang_up = { .fd = watcher->socket_fd, .events = POLLRDHUP };
 
         for (unsigned full_looks = 0;
              poll(&hang_up, 1, full_looks < STALLED_AFTER_LOOKS ? LOOK_INTERVAL_MS : -1) <= 0;) {
                 pthread_mutex_lock(&watcher->mutex);
-                bool is_full = watcher->output_fd >= 0 &&
-                               poll(&(struct pollfd){ watcher->output_fd, POLLOUT }, 1, 0) == 0;
+                bool is_full =
+                        watcher->output_fd >= 0 &&
+                        poll(&(struct pollfd){ .fd = watcher->output_fd, .events = POLLOUT }, 1, 0) == 0;
                 full_looks = is_full ? full_looks + 1 : 0;
                 if (full_looks == STALLED_AFTER_LOOKS)
                         (void) write_all(watcher->socket_fd, stalled, sizeof stalled);

@@ -22,11 +22,13 @@ static void limit_child(void) {
         (void) prctl(PR_SET_PDEATHSIG, SIGKILL);
         (void) prctl(PR_SET_DUMPABLE, 0);
 #ifndef __SANITIZE_ADDRESS__
-        (void) setrlimit(RLIMIT_DATA, &(struct rlimit){ MAX_DATA_BYTES, MAX_DATA_BYTES });
+        (void) setrlimit(RLIMIT_DATA,
+                         &(struct rlimit){ .rlim_cur = MAX_DATA_BYTES, .rlim_max = MAX_DATA_BYTES });
 #endif
         /* All streams are open at once. */
         if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-                (void) setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+                (void) setrlimit(RLIMIT_NOFILE,
+                                 &(struct rlimit){ .rlim_cur = files.rlim_max, .rlim_max = files.rlim_max });
 
         /* What babeltrace2 prints as it aborts is of no use to the user. */
         _cleanup_close_ int null_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);

@@ -43,9 +43,11 @@ static int total_processes(const Selector *selector, Verdict verdict, ProcessTot
         for (uint32_t id = 0; id < selector->threads.count; id++) {
                 const ThreadTotal *thread = &selector->threads.items[id];
                 const Process *process = catalog_process(catalog, catalog_thread(catalog, id)->process);
-                ProcessTotal total = { process->pid, catalog_process_name(catalog, process),
-                                       thread->in_window, catalog_text(catalog, process->cgroup),
-                                       process->host };
+                ProcessTotal total = { .pid = process->pid,
+                                       .name = catalog_process_name(catalog, process),
+                                       .weight = thread->in_window,
+                                       .cgroup = catalog_text(catalog, process->cgroup),
+                                       .host = process->host };
                 if (thread->verdict == verdict && total.weight.samples > 0 && ARRAY_APPEND(totals, total) < 0)
                         return -ENOMEM;
         }
@@ -64,8 +66,8 @@ static int total_processes(const Selector *selector, Verdict verdict, ProcessTot
 
 Span summary_window(const Selector *selector) {
         Span window = selector->window.span, held = selector->sources->held;
-        return (Span){ window.start_ns == INT64_MIN ? held.start_ns : window.start_ns,
-                       window.end_ns == INT64_MAX ? held.end_ns : window.end_ns };
+        return (Span){ .start_ns = window.start_ns == INT64_MIN ? held.start_ns : window.start_ns,
+                       .end_ns = window.end_ns == INT64_MAX ? held.end_ns : window.end_ns };
 }
 
 const Source *summary_timeless_source(const Selector *selector) {
@@ -191,10 +193,11 @@ static void warn_of_gaps(const Selector *selector, Warnings *warnings) {
         ARRAY_FOREACH(source, &sources->list) {
                 if (!is_of_selected_host(selector, source))
                         continue;
-                add_gap(&gaps, (Span){ covered_ns, MIN(source->span.start_ns, window.end_ns) });
+                add_gap(&gaps, (Span){ .start_ns = covered_ns,
+                                       .end_ns = MIN(source->span.start_ns, window.end_ns) });
                 covered_ns = MAX(covered_ns, source->span.end_ns);
         }
-        add_gap(&gaps, (Span){ covered_ns, window.end_ns });
+        add_gap(&gaps, (Span){ .start_ns = covered_ns, .end_ns = window.end_ns });
         if (gaps.count == 0)
                 return;
 
@@ -224,8 +227,8 @@ static void warn_of_missing_waits(const Selector *selector, Warnings *warnings) 
                     selector->sources_with_waits.items[next] == index)
                         next++;
                 else if (source->in_store && !(source->growing && !sources->live))
-                        add_gap(&gaps, (Span){ MAX(source->span.start_ns, window.start_ns),
-                                               MIN(source->span.end_ns, window.end_ns) });
+                        add_gap(&gaps, (Span){ .start_ns = MAX(source->span.start_ns, window.start_ns),
+                                               .end_ns = MIN(source->span.end_ns, window.end_ns) });
         }
         if (gaps.count > 0)
                 warnings_add(warnings,

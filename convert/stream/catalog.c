@@ -130,7 +130,7 @@ static int make_lines(Catalog *catalog, Location *location) {
         Line line = { 0 };
         uint32_t lines;
         if (put_function_at(catalog, location, &line.function) < 0 ||
-            catalog_put_lines(catalog, (Lines){ &line, 1 }, &lines) < 0)
+            catalog_put_lines(catalog, (Lines){ .items = &line, .count = 1 }, &lines) < 0)
                 return -ENOMEM;
         location->lines = lines;
         return 0;

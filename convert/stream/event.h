@@ -11,18 +11,18 @@ typedef struct Span {
 } Span;
 
 /* Adding any span to it gives that span. */
-#define SPAN_NONE ((Span){ INT64_MAX, INT64_MIN })
+#define SPAN_NONE ((Span){ .start_ns = INT64_MAX, .end_ns = INT64_MIN })
 
 static inline bool span_is_none(Span span) {
         return span.start_ns > span.end_ns;
 }
 
 static inline Span span_union(Span a, Span b) {
-        return (Span){ MIN(a.start_ns, b.start_ns), MAX(a.end_ns, b.end_ns) };
+        return (Span){ .start_ns = MIN(a.start_ns, b.start_ns), .end_ns = MAX(a.end_ns, b.end_ns) };
 }
 
 static inline Span span_intersection(Span a, Span b) {
-        return (Span){ MAX(a.start_ns, b.start_ns), MIN(a.end_ns, b.end_ns) };
+        return (Span){ .start_ns = MAX(a.start_ns, b.start_ns), .end_ns = MIN(a.end_ns, b.end_ns) };
 }
 
 /* How an input shows that a process was there, and that its garbage collections were being recorded. */
@@ -93,5 +93,5 @@ static inline void weight_add(Weight *sum, Weight more) {
 }
 
 static inline Weight weight_of_sample(const Sample *sample) {
-        return (Weight){ sample->count, sample_total(sample) };
+        return (Weight){ .samples = sample->count, .value = sample_total(sample) };
 }

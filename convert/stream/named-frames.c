@@ -25,7 +25,7 @@ int catalog_put_bare_location(Catalog *catalog, Bytes name, uint32_t *ret_locati
 
         if (put_symbol(catalog, (SymbolName){ .function = name }, &symbol) < 0 ||
             catalog_put_source_line(catalog, &source, &line) < 0 ||
-            catalog_put_lines(catalog, (Lines){ &line, 1 }, &lines) < 0)
+            catalog_put_lines(catalog, (Lines){ .items = &line, .count = 1 }, &lines) < 0)
                 return -ENOMEM;
 
         const Location location = { .symbol = symbol, .lines = lines, .lines_are_given = true };

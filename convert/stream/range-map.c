@@ -14,7 +14,8 @@ static int compare_ranges(const void *a, const void *b) {
 }
 
 static Range *find(const RangeMap *map, uint64_t start, uint64_t end) {
-        Range **node = start < end ? tfind(&(Range){ start, end }, &map->root, compare_ranges) : NULL;
+        Range **node = start < end ? tfind(&(Range){ .start = start, .end = end }, &map->root, compare_ranges)
+                                   : NULL;
         return node ? *node : NULL;
 }
 
@@ -47,11 +48,13 @@ int range_map_put(RangeMap *map, uint64_t start, uint64_t end, uint32_t value) {
 
         for (Range *found; (found = find(map, start, end)); replaced = true) {
                 Range old = remove_range(map, found);
-                if ((old.start < start && insert(map, (Range){ old.start, start, old.value }) < 0) ||
-                    (old.end > end && insert(map, (Range){ end, old.end, old.value }) < 0))
+                if ((old.start < start &&
+                     insert(map, (Range){ .start = old.start, .end = start, .value = old.value }) < 0) ||
+                    (old.end > end &&
+                     insert(map, (Range){ .start = end, .end = old.end, .value = old.value }) < 0))
                         return -ENOMEM;
         }
-        return insert(map, (Range){ start, end, value }) < 0 ? -ENOMEM : replaced;
+        return insert(map, (Range){ .start = start, .end = end, .value = value }) < 0 ? -ENOMEM : replaced;
 }
 
 uint32_t range_map_find(const RangeMap *map, uint64_t start, uint64_t end) {

@@ -68,7 +68,7 @@ static int call_with_timeout(const char *socket_path, const char *method, const 
         if (r < 0)
                 return cannot_connect(socket_path, r, error);
 
-        (void) setsockopt(channel.fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ timeout_s },
+        (void) setsockopt(channel.fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ .tv_sec = timeout_s },
                           sizeof(struct timeval));
         (void) snprintf(full_name, sizeof full_name, RECORDER_INTERFACE ".%s", method);
         r = varlink_call(&channel, full_name, parameters, fd, ret_reply);

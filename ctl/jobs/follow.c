@@ -169,7 +169,8 @@ static int64_t pause_after(unsigned failures) {
 }
 
 static void pause_for(int64_t span_ns) {
-        (void) nanosleep(&(struct timespec){ span_ns / NS_PER_SEC, span_ns % NS_PER_SEC }, NULL);
+        (void) nanosleep(
+                &(struct timespec){ .tv_sec = span_ns / NS_PER_SEC, .tv_nsec = span_ns % NS_PER_SEC }, NULL);
 }
 
 int follow_run(const Follow *follow, const Invocation *invocation, Error *error) {

@@ -5,7 +5,7 @@
 
 #include "ctl/cli/times.h"
 
-#define NO_VALUE ((ShortText){ "-" })
+#define NO_VALUE ((ShortText){ .text = "-" })
 
 ShortText cell_milliseconds(const cJSON *object, const char *key) {
         ShortText cell = NO_VALUE;

@@ -134,7 +134,7 @@ static void print_peak(const cJSON *result, const cJSON *peak) {
 void chart_print(const cJSON *result) {
         const cJSON *list = json_member(result, "series"), *item;
         int64_t step_ns = MAX(json_member_integer(result, "stepNs"), 1);
-        Chart chart = { json_member(result, "buckets"),
+        Chart chart = { .buckets = json_member(result, "buckets"),
                         .top_cpus = json_member(result, "time") ? 0.01 : 1.0 / NS_PER_SEC };
         bool has_gaps = false;
 

@@ -68,7 +68,7 @@ int cache_draft_init(CacheDraft *draft, const char *folder) {
         int fd = path ? mkostemp(path, O_CLOEXEC) : memfd_create("symbols", MFD_CLOEXEC);
         if (fd < 0)
                 return negative_errno();
-        *draft = (CacheDraft){ fd, TAKE_PTR(path) };
+        *draft = (CacheDraft){ .fd = fd, .path = TAKE_PTR(path) };
         return 0;
 }
 
@@ -96,7 +96,7 @@ static void trim(const char *folder) {
                     fstatat(dirfd(dir), found->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
                         continue;
 
-                Entry entry = { status.st_mtime, (uint64_t) status.st_size };
+                Entry entry = { .used_sec = status.st_mtime, .size_bytes = (uint64_t) status.st_size };
                 (void) snprintf(entry.name, sizeof entry.name, "%s", found->d_name);
                 if (ARRAY_APPEND(&entries, entry) < 0)
                         break;

@@ -51,7 +51,8 @@ static int index_file(Folder *folder, const char *path) {
         _cleanup_free_ char *copy = strdup(path);
         if (!copy || ARRAY_RESERVE(&folder->files, folder->files.count + 1) < 0)
                 return -ENOMEM;
-        folder->files.items[folder->files.count++] = (IndexedFile){ hash_id(&identity), TAKE_PTR(copy) };
+        folder->files.items[folder->files.count++] =
+                (IndexedFile){ .id_hash = hash_id(&identity), .path = TAKE_PTR(copy) };
         return 0;
 }
 
@@ -123,7 +124,7 @@ int folder_open(const char *path, Error *error, Place **ret) {
         Folder *folder = malloc(sizeof *folder);
         if (!folder)
                 return -ENOMEM;
-        *folder = (Folder){ { look, folder_free }, path };
+        *folder = (Folder){ .place = { .look = look, .free = folder_free }, .path = path };
         *ret = &folder->place;
         return 0;
 }

@@ -80,7 +80,9 @@ static int add_frame(LateNames *names, uint32_t location_id) {
         build->frames++;
         if (id_map_get_number(&names->locations, location_id))
                 return 0;
-        if (ARRAY_APPEND(&build->unnamed, (Unnamed){ location->mapping, location_id, location->address }) < 0)
+        if (ARRAY_APPEND(&build->unnamed, (Unnamed){ .mapping = location->mapping,
+                                                     .location = location_id,
+                                                     .address = location->address }) < 0)
                 return -ENOMEM;
         return id_map_put_number(&names->locations, location_id, true);
 }
@@ -227,7 +229,7 @@ int late_names_new(const Invocation *invocation, Error *error, LateNamer **ret) 
         LateNames *names = malloc(sizeof *names);
         if (!names)
                 return -ENOMEM;
-        *names = (LateNames){ .namer = { note_stack, name_all } };
+        *names = (LateNames){ .namer = { .note_stack = note_stack, .name = name_all } };
         _cleanup_(late_names_freep) LateNamer *namer = &names->namer;
 
         cJSON_ArrayForEach(place, places) {

@@ -142,7 +142,8 @@ bool search_find(Search *search, const Identity *mapped, uint64_t file_offset, F
                 search->last_name = name_is_mangled(name) ? demangle(name, &search->scratch) : name;
                 search->last_found = symbol;
         }
-        *ret = (FoundName){ search->last_name, address - symbol->start,
-                            symbol->start + symbol->size - address };
+        *ret = (FoundName){ .text = search->last_name,
+                            .bytes_before = address - symbol->start,
+                            .bytes_from = symbol->start + symbol->size - address };
         return true;
 }

@@ -132,7 +132,9 @@ int server_open(const char *url, int64_t patience_ns, Error *error, Place **ret)
         Server *server = base ? malloc(sizeof *server) : NULL;
         if (!server)
                 return -ENOMEM;
-        *server = (Server){ { look, server_free }, TAKE_PTR(base), patience_ns };
+        *server = (Server){ .place = { .look = look, .free = server_free },
+                            .url = TAKE_PTR(base),
+                            .patience_ns = patience_ns };
         *ret = &server->place;
         return 0;
 }

@@ -73,7 +73,8 @@ static int send_entry(const LogEntry *entry, const char *text) {
                 return -ENOMEM;
 
         for (size_t at = 0; at < lines.size && count < MAX_FIELDS; at += fields[count++].iov_len + 1)
-                fields[count] = (struct iovec){ lines.data + at, strlen((const char *) lines.data + at) };
+                fields[count] = (struct iovec){ .iov_base = lines.data + at,
+                                                .iov_len = strlen((const char *) lines.data + at) };
         return sd_journal_sendv(fields, count);
 }
 

@@ -24,8 +24,9 @@ struct ChunkSummary {
 ChunkSummary *chunk_summary_new(NettraceWriter *writer, int64_t period_ns, int64_t offset_ns) {
         ChunkSummary *summary = malloc(sizeof *summary);
         if (summary)
-                *summary =
-                        (ChunkSummary){ writer, .offset_ns = offset_ns, .period_ns = (uint64_t) period_ns };
+                *summary = (ChunkSummary){ .writer = writer,
+                                           .offset_ns = offset_ns,
+                                           .period_ns = (uint64_t) period_ns };
         else
                 nettrace_writer_free(writer);
         return summary;
@@ -43,7 +44,7 @@ void chunk_summary_free(ChunkSummary *summary) {
 
 /* Each row passes for a process, with a number of its own as the pid. */
 static int write_row(ChunkSummary *summary, uint32_t id) {
-        const NettraceOrigin origin = { summary->latest_ns, id + 1, id + 1 };
+        const NettraceOrigin origin = { .timestamp_ns = summary->latest_ns, .pid = id + 1, .tid = id + 1 };
         Bytes bytes = interner_get(&summary->keys, id);
         Cursor key = cursor_make(bytes.data, bytes.size + 1, 0);
         uint64_t period_ns = cursor_u64(&key);
@@ -99,7 +100,8 @@ void chunk_summary_add_loss(ChunkSummary *summary, int64_t time_ns, const Nettra
         if (!is_usable(summary))
                 return;
         write_rows(summary);
-        summary->has_failed |= nettraced_write_loss(summary->writer, &(NettraceOrigin){ time_ns }, loss) < 0;
+        summary->has_failed |=
+                nettraced_write_loss(summary->writer, &(NettraceOrigin){ .timestamp_ns = time_ns }, loss) < 0;
 }
 
 Bytes chunk_summary_finish(ChunkSummary *summary, int64_t end_ns) {

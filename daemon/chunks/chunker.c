@@ -117,9 +117,12 @@ static int new_writer(const Chunker *chunker, NettraceWriter **ret) {
                 { NETTRACE_KEY_GC_EVENTS, "1" },
         };
         size_t key_count = ELEMENTSOF(keys) - !chunker->options.has_gc_events;
-        return nettrace_writer_new(&(NettraceHeader){ chunker->start_ns + chunker->offset_ns,
-                                                      chunker->start_ns, keys, key_count },
-                                   ret);
+        return nettrace_writer_new(
+                &(NettraceHeader){ .sync_realtime_ns = chunker->start_ns + chunker->offset_ns,
+                                   .sync_timestamp_ns = chunker->start_ns,
+                                   .keys = keys,
+                                   .key_count = key_count },
+                ret);
 }
 
 static int write_losses(Chunker *chunker, int64_t time_ns) {
@@ -128,9 +131,10 @@ static int write_losses(Chunker *chunker, int64_t time_ns) {
                 if (count->samples == 0 && count->other_records == 0)
                         continue;
 
-                const NettracedLoss loss = { bytes_of_text(loss_reason_name(reason)), count->samples,
-                                             count->other_records,
-                                             (uint64_t) MAX(time_ns - chunker->stored_ns, 0) };
+                const NettracedLoss loss = { .reason = bytes_of_text(loss_reason_name(reason)),
+                                             .samples = count->samples,
+                                             .other_records = count->other_records,
+                                             .duration_ns = (uint64_t) MAX(time_ns - chunker->stored_ns, 0) };
                 int r = nettraced_write_loss(chunker->writer, &(NettraceOrigin){ .timestamp_ns = time_ns },
                                              &loss);
                 if (r < 0)

@@ -32,7 +32,8 @@ IdMap *described_frames_of(DescribedFrames *frames, const LiveProcess *process, 
         }
         if (own->announcement != announcement || own->mappings_serial != process->address_space.last_serial) {
                 forget_marks(frames, own);
-                *own = (ProcessFrames){ announcement, process->address_space.last_serial };
+                *own = (ProcessFrames){ .announcement = announcement,
+                                        .mappings_serial = process->address_space.last_serial };
         }
         return &own->marks;
 }

@@ -24,7 +24,8 @@ int opener_use(int socket_fd, const char *path) {
 }
 
 static bool await_reply(int reply_fd, int timeout_ms) {
-        return TEMP_FAILURE_RETRY(poll(&(struct pollfd){ reply_fd, POLLIN }, 1, timeout_ms)) > 0;
+        return TEMP_FAILURE_RETRY(poll(&(struct pollfd){ .fd = reply_fd, .events = POLLIN }, 1, timeout_ms)) >
+               0;
 }
 
 /* So a hang costs one wait, however many requests follow. */

@@ -188,8 +188,12 @@ int perf_stream_attach(PerfStream *stream, const struct perf_event_attr *attribu
                     ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
                         return negative_errno();
                 if (id_map_put_number(&stream->tag_by_id, id, target->tag) < 0 ||
-                    ARRAY_APPEND(&stream->events, (AttachedEvent){ fd, id, target->cgroup_id, period_ns,
-                                                                   own.inherit && own.sample_period > 0 }) <
+                    ARRAY_APPEND(&stream->events,
+                                 (AttachedEvent){ .fd = fd,
+                                                  .id = id,
+                                                  .cgroup_id = target->cgroup_id,
+                                                  .period_ns = period_ns,
+                                                  .is_thread_clock = own.inherit && own.sample_period > 0 }) <
                             0)
                         return -ENOMEM;
                 TAKE_FD(fd);

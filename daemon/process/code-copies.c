@@ -93,8 +93,8 @@ static Likeness compare_bytes(const Comparison *comparison, const Suspect *suspe
 
         for (uint64_t i = 0; i < probes; i++) {
                 uint64_t start = (first + i * (count - 1) / MAX(probes - 1, UINT64_C(1))) * PROBE_BYTES;
-                AddressRange probe =
-                        address_range_common(range, (AddressRange){ start, start + PROBE_BYTES });
+                AddressRange probe = address_range_common(
+                        range, (AddressRange){ .start = start, .end = start + PROBE_BYTES });
                 size_t size = probe.end - probe.start, changed = 0, foreign = 0, telling = 0;
                 uint8_t ours[PROBE_BYTES], theirs[PROBE_BYTES];
 
@@ -132,7 +132,9 @@ static int compare(Surveying *surveying, size_t first, const ElfFile *file, uint
         _cleanup_close_ int memory_fd = open(proc_path(surveying->tid, "mem").text, O_RDONLY | O_CLOEXEC);
         _cleanup_close_ int page_map_fd =
                 open(proc_path(surveying->tid, "pagemap").text, O_RDONLY | O_CLOEXEC);
-        const Comparison comparison = { file->fd, memory_fd, page_map_fd };
+        const Comparison comparison = { .file_fd = file->fd,
+                                        .memory_fd = memory_fd,
+                                        .page_map_fd = page_map_fd };
         CodeSurvey *survey = &surveying->survey;
         int r = 0;
 
@@ -141,7 +143,8 @@ static int compare(Surveying *surveying, size_t first, const ElfFile *file, uint
                         Suspect *suspect = &surveying->suspects.items[i];
                         uint64_t start = segment->address + bias;
                         AddressRange range = address_range_common(
-                                suspect->range, (AddressRange){ start, start + segment->size });
+                                suspect->range,
+                                (AddressRange){ .start = start, .end = start + segment->size });
                         if (range.start >= range.end || surveying->comparison_count++ >= MAX_COMPARISONS)
                                 continue;
 
@@ -150,7 +153,9 @@ static int compare(Surveying *surveying, size_t first, const ElfFile *file, uint
                         suspect->is_explained |= likeness == LIKENESS_SAME;
                         r = ARRAY_APPEND(&survey->file_code, range);
                         if (r >= 0 && likeness == LIKENESS_SAME)
-                                r = add_copy(survey, (CodeCopy){ range, file_offset, *origin });
+                                r = add_copy(survey, (CodeCopy){ .range = range,
+                                                                 .file_offset = file_offset,
+                                                                 .origin = *origin });
                         if (r >= 0 && likeness == LIKENESS_UNFINISHED)
                                 r = ARRAY_APPEND(&survey->unproven, range);
                 }
@@ -228,7 +233,7 @@ static int compare_with_program(Surveying *surveying) {
 }
 
 static int take_mapping(Surveying *surveying, const MappingReport *report, bool is_executable) {
-        const AddressRange range = { report->start, report->end };
+        const AddressRange range = { .start = report->start, .end = report->end };
         int r = 0;
 
         if (report->inode != 0 && !is_nameless(report)) {
@@ -245,7 +250,7 @@ static int take_mapping(Surveying *surveying, const MappingReport *report, bool 
                         r = ARRAY_APPEND(&surveying->survey.file_code, range);
         }
         if (r >= 0 && is_executable && mapping_may_hold_copy(report))
-                r = ARRAY_APPEND(&surveying->suspects, (Suspect){ range, report->inode });
+                r = ARRAY_APPEND(&surveying->suspects, (Suspect){ .range = range, .inode = report->inode });
         return r;
 }
 
@@ -278,7 +283,7 @@ int code_survey_take(Errands *errands, uint32_t tid, CodeSurvey *ret) {
         if (!surveying)
                 return -ENOMEM;
 
-        *surveying = (Surveying){ { run_survey, discard_survey }, tid };
+        *surveying = (Surveying){ .errand = { .run = run_survey, .discard = discard_survey }, .tid = tid };
         int r = errands_run(errands, OBSTACLE_THREAD, tid, &surveying->errand);
         if (r < 0)
                 return r;

@@ -31,7 +31,7 @@ bool mapping_may_hold_copy(const MappingReport *report);
 int code_survey_take(Errands *errands, uint32_t tid, CodeSurvey *ret);
 
 static inline AddressRange address_range_common(AddressRange a, AddressRange b) {
-        return (AddressRange){ MAX(a.start, b.start), MIN(a.end, b.end) };
+        return (AddressRange){ .start = MAX(a.start, b.start), .end = MIN(a.end, b.end) };
 }
 
 static inline bool address_ranges_meet(const AddressRanges *ranges, AddressRange wanted) {

@@ -42,7 +42,7 @@ int intake_new(Errands *errands, MappedFiles *files, Runtimes *runtimes, Intake 
         intake->errands = errands;
         intake->files = files;
         intake->runtimes = runtimes;
-        intake->moved_code = (MovedCode){ errands, files };
+        intake->moved_code = (MovedCode){ .errands = errands, .files = files };
         *ret = intake;
         return 0;
 }
@@ -110,7 +110,7 @@ int intake_meet(Intake *intake, uint32_t pid, int64_t time_ns, RecordQueue *out)
         if (r < 0)
                 return r == -ENOMEM ? r : record_queue_push(out, TAKE_PTR(record));
 
-        SnapshotContext context = { intake, .address_space = &record->snapshot.address_space };
+        SnapshotContext context = { .intake = intake, .address_space = &record->snapshot.address_space };
         if (facts->threads.count > 0) {
                 context.tid = facts->threads.items[0].tid;
                 r = procfs_read_mappings(intake->errands, context.tid, add_mapping, &context);
@@ -184,8 +184,9 @@ static uint32_t thread_to_ask(Intake *intake, const CapturedRecord *mapping) {
         if (mapping->mapping.report.inode == 0)
                 return mapping->tid;
         if (last->for_tid != mapping->tid || last->found_ns < mapping->time_ns)
-                *last = (StandIn){ mapping->tid, procfs_living_thread(mapping->pid, mapping->tid),
-                                   clock_now_ns(CLOCK_MONOTONIC) };
+                *last = (StandIn){ .for_tid = mapping->tid,
+                                   .tid = procfs_living_thread(mapping->pid, mapping->tid),
+                                   .found_ns = clock_now_ns(CLOCK_MONOTONIC) };
         return last->tid;
 }
 

@@ -58,7 +58,9 @@ static int answer(MovedCode *moved, uint32_t pid, uint32_t tid, const Question *
         record->tid = tid;
         record->time_ns = question->time_ns;
         record->mapping.report =
-                (MappingReport){ range.start, range.end, copy->file_offset + range.start - copy->range.start,
+                (MappingReport){ .start = range.start,
+                                 .end = range.end,
+                                 .file_offset = copy->file_offset + range.start - copy->range.start,
                                  .path = record->mapping.source->path };
         int r = record_queue_push(out, TAKE_PTR(record));
         if (r >= 0)
@@ -102,19 +104,19 @@ static int ask(MovedCode *moved, const CapturedRecord *cause, AddressRange range
         }
 
         mover->question_count = MIN(mover->question_count, (size_t) MAX_QUESTIONS - 1);
-        mover->questions[mover->question_count++] = (Question){ range, cause->time_ns };
+        mover->questions[mover->question_count++] = (Question){ .range = range, .time_ns = cause->time_ns };
         mover->look_count = 0;
         mover->next_look_ns = 0;
         return look(moved, mover, cause, out);
 }
 
 int moved_code_meet(MovedCode *moved, const CapturedRecord *snapshot, RecordQueue *out) {
-        return ask(moved, snapshot, (AddressRange){ 0, UINT64_MAX }, out);
+        return ask(moved, snapshot, (AddressRange){ .start = 0, .end = UINT64_MAX }, out);
 }
 
 static int observe_mapping(MovedCode *moved, Mover *mover, const CapturedRecord *record, RecordQueue *out) {
         const MappingReport *report = &record->mapping.report;
-        const AddressRange range = { report->start, report->end };
+        const AddressRange range = { .start = report->start, .end = report->end };
 
         if (mapping_may_hold_copy(report) && (!mover || address_ranges_meet(&mover->file_code, range)))
                 return ask(moved, record, range, out);

@@ -264,7 +264,7 @@ static void evict(ProcessTable *table, size_t excess_bytes, int64_t now_ns) {
                 LiveProcess *process = entry->pointer;
                 double worth = (double) address_space_memory_bytes(&process->address_space) *
                                (double) MAX(now_ns - process->last_seen_ns, NS_PER_SEC);
-                if (worth > 0 && ARRAY_APPEND(&victims, (Victim){ worth, process }) < 0)
+                if (worth > 0 && ARRAY_APPEND(&victims, (Victim){ .worth = worth, .process = process }) < 0)
                         break;
         }
         ARRAY_SORT(&victims, compare_worthiest_first);

@@ -69,8 +69,11 @@ int address_space_copy(const LiveAddressSpace *space, LiveAddressSpace *ret) {
 static LiveMapping new_piece(LiveAddressSpace *space, const LiveMapping *whole, uint64_t start,
                              uint64_t end) {
         whole->source->references++;
-        return (LiveMapping){ start, end, whole->file_offset + (start - whole->start), ++space->last_serial,
-                              whole->source };
+        return (LiveMapping){ .start = start,
+                              .end = end,
+                              .file_offset = whole->file_offset + (start - whole->start),
+                              .serial = ++space->last_serial,
+                              .source = whole->source };
 }
 
 /* Replaces the mappings [first, last); the room is there. */
@@ -116,7 +119,10 @@ int address_space_map(LiveAddressSpace *space, const MappingReport *report, Mapp
         if (first > 0 && items[first - 1].end > report->start)
                 first--;
 
-        const LiveMapping added = { report->start, report->end, report->file_offset, .source = source };
+        const LiveMapping added = { .start = report->start,
+                                    .end = report->end,
+                                    .file_offset = report->file_offset,
+                                    .source = source };
         LiveMapping pieces[3];
         size_t piece_count = 0;
         if (first < last && items[first].start < added.start)

@@ -28,7 +28,7 @@ static void run_step(Job *job) {
 static void finish(Job *job);
 
 static void submit(FollowedFile *file, void (*run)(Job *job)) {
-        file->job = (Job){ run, finish, source_lane(&file->source) };
+        file->job = (Job){ .run = run, .finish = finish, .lane = source_lane(&file->source) };
         file->busy = true;
         source_ref(&file->source);
         workers_submit(file->source.host->workers, &file->job);

@@ -53,7 +53,7 @@ void jvm_flags_read(RuntimeSource *source) {
         if (!work)
                 return;
 
-        *work = (FlagsJob){ .job = { run, finish, source_lane(source) },
+        *work = (FlagsJob){ .job = { .run = run, .finish = finish, .lane = source_lane(source) },
                             .source = source_ref(source),
                             .target = source->target };
         workers_submit(source->host->workers, &work->job);

@@ -99,7 +99,8 @@ TickRange target_own_start_ticks(const Target *target) {
         uint64_t start_ns = target->start_ticks * tick_ns() -
                             (uint64_t) clock_to_local_ns(CLOCK_BOOTTIME, 0) +
                             (uint64_t) target->clock_offsets.boottime_ns;
-        return (TickRange){ start_ns / tick_ns(), (start_ns + tick_ns() - 1) / tick_ns() };
+        return (TickRange){ .earliest = start_ns / tick_ns(),
+                            .latest = (start_ns + tick_ns() - 1) / tick_ns() };
 }
 
 /* A path that leads out of our cgroup namespace can't be told. */

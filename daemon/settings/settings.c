@@ -208,15 +208,15 @@ static void clear_words(void *value) {
         text_list_clear(value);
 }
 
-static const ValueKind a_boolean = { parse_boolean, format_boolean };
-static const ValueKind a_number = { parse_number, format_number };
-static const ValueKind a_backend = { parse_backend, format_backend };
-static const ValueKind a_log_level = { parse_log_level, format_log_level };
-static const ValueKind a_span = { parse_span_value, format_span_value };
-static const ValueKind a_size = { parse_size_value, format_size_value };
-static const ValueKind a_percent = { parse_percent, format_percent };
-static const ValueKind some_pids = { add_pid, format_pids, clear_pids };
-static const ValueKind some_words = { add_word, format_words, clear_words };
+static const ValueKind a_boolean = { .parse = parse_boolean, .format = format_boolean };
+static const ValueKind a_number = { .parse = parse_number, .format = format_number };
+static const ValueKind a_backend = { .parse = parse_backend, .format = format_backend };
+static const ValueKind a_log_level = { .parse = parse_log_level, .format = format_log_level };
+static const ValueKind a_span = { .parse = parse_span_value, .format = format_span_value };
+static const ValueKind a_size = { .parse = parse_size_value, .format = format_size_value };
+static const ValueKind a_percent = { .parse = parse_percent, .format = format_percent };
+static const ValueKind some_pids = { .parse = add_pid, .format = format_pids, .clear = clear_pids };
+static const ValueKind some_words = { .parse = add_word, .format = format_words, .clear = clear_words };
 
 #define AT(member) offsetof(Settings, member)
 

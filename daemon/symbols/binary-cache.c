@@ -68,7 +68,7 @@ static void add_entry(BinaryCache *cache, Binary *binary) {
                 free(entry);
                 return;
         }
-        *entry = (CacheEntry){ binary_ref(binary), binary_memory_bytes(binary) };
+        *entry = (CacheEntry){ .binary = binary_ref(binary), .memory_bytes = binary_memory_bytes(binary) };
         memory_budget_charge(cache->budget, MEMORY_BINARIES, (ssize_t) entry->memory_bytes);
 }
 

@@ -134,7 +134,10 @@ static int try_on_errand(Errands *errands, Way *way, Obstacle obstacle, uint64_t
         if (!attempt)
                 return -ENOENT;
 
-        *attempt = (Attempt){ { run_attempt, discard_attempt }, way, *wanted, .fd = -1 };
+        *attempt = (Attempt){ .errand = { .run = run_attempt, .discard = discard_attempt },
+                              .way = way,
+                              .wanted = *wanted,
+                              .fd = -1 };
         attempt->wanted.report.path = memcpy(attempt->paths, wanted->report.path, path_bytes);
         attempt->wanted.inner_path = memcpy(attempt->paths + path_bytes, wanted->inner_path, inner_bytes);
         if (wanted->root_fd >= 0 &&
@@ -155,7 +158,9 @@ static int try_on_errand(Errands *errands, Way *way, Obstacle obstacle, uint64_t
 
 int file_find(Errands *errands, const Root *root, const char *inner_path, uint32_t tid,
               const MappingReport *report, struct statx *ret_status) {
-        const Wanted wanted = { tid, *report, inner_path, root ? root->fd : -1 };
+        const Wanted wanted = {
+                .tid = tid, .report = *report, .inner_path = inner_path, .root_fd = root ? root->fd : -1
+        };
 
         int fd = open_from_caches(&wanted, ret_status);
         if (fd >= 0)

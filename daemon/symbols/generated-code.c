@@ -50,7 +50,7 @@ static void forget_all(GeneratedCode *code) {
 
 /* The event tells of kernel symbols alone, and of no process. */
 static void watch(GeneratedCode *code) {
-        const PerfStreamOptions options = { RING_BYTES, MAX_RECORD_BYTES };
+        const PerfStreamOptions options = { .ring_bytes = RING_BYTES, .max_record_bytes = MAX_RECORD_BYTES };
         const struct perf_event_attr attributes = { .type = PERF_TYPE_SOFTWARE,
                                                     .config = PERF_COUNT_SW_DUMMY,
                                                     .exclude_kernel = true,
@@ -194,7 +194,7 @@ bool generated_code_needs_listing(const GeneratedCode *code) {
 
 void generated_code_read_sizes(IdMap *sizes) {
         _cleanup_(buffer_deinit) Buffer list = { 0 };
-        _cleanup_close_ int fd = opener_open(&(OpenerRequest){ OPEN_BPF_SIZES }, -1);
+        _cleanup_close_ int fd = opener_open(&(OpenerRequest){ .kind = OPEN_BPF_SIZES }, -1);
 
         if (fd >= 0 && read_all(fd, MAX_SIZES_BYTES, &list) >= 0)
                 FOREACH_ARRAY(function, (const BpfFunctionSize *) list.data,

@@ -67,7 +67,7 @@ static int extend_ranges(Reader *reader, uint64_t start, uint64_t end) {
                 return 0;
         }
 
-        KernelRange range = { start, end };
+        KernelRange range = { .start = start, .end = end };
         (void) snprintf(range.module, sizeof range.module, "%s",
                         interner_get_text(&reader->modules, reader->open_module_id));
         reader->range_module_id = reader->open_module_id;

@@ -82,7 +82,7 @@ int kernel_symbols_new(Workers *workers, KernelSymbols **ret) {
         if (!symbols || generated_code_new(&symbols->generated) < 0)
                 return -ENOMEM;
 
-        symbols->job = (Job){ run_load, finish_load };
+        symbols->job = (Job){ .run = run_load, .finish = finish_load };
         symbols->workers = workers;
         symbols->read_allowed_ns = INT64_MIN;
         kernel_modules_init(&symbols->modules);
@@ -123,11 +123,13 @@ static bool find_generated(const KernelSymbols *symbols, uint64_t address, Kerne
         if (!function)
                 return false;
 
-        *ret = (KernelName){ .range = { function->start, function->end, BPF_MODULE_NAME },
-                             .start = function->start,
-                             .end = function->end,
-                             .function = function->name,
-                             .serial = function->serial };
+        *ret = (KernelName){
+                .range = { .start = function->start, .end = function->end, .module = BPF_MODULE_NAME },
+                .start = function->start,
+                .end = function->end,
+                .function = function->name,
+                .serial = function->serial
+        };
         if (!function->is_bpf)
                 memcpy(ret->range.module, UNKNOWN_MODULE_NAME, sizeof UNKNOWN_MODULE_NAME);
         return true;
@@ -197,11 +199,15 @@ bool kernel_symbols_find(const KernelSymbols *symbols, uint64_t address, KernelN
 
         /* An unknown address gets a range of its own, or a reader would take the last name that it had. */
         if (symbols->kallsyms.ranges.count == 0)
-                *ret = (KernelName){ .range = { KERNEL_SPACE_START, UINT64_MAX, KERNEL_MAPPING_NAME } };
+                *ret = (KernelName){ .range = { .start = KERNEL_SPACE_START,
+                                                .end = UINT64_MAX,
+                                                .module = KERNEL_MAPPING_NAME } };
         else
-                *ret = (KernelName){ .range = { address, address + 1, UNKNOWN_MODULE_NAME },
-                                     .serial = hash_u64(generated_code_version(symbols->generated),
-                                                        (uint64_t) symbols->modules.changed_ns) };
+                *ret = (KernelName){
+                        .range = { .start = address, .end = address + 1, .module = UNKNOWN_MODULE_NAME },
+                        .serial = hash_u64(generated_code_version(symbols->generated),
+                                           (uint64_t) symbols->modules.changed_ns)
+                };
         return address >= KERNEL_SPACE_START && address < UINT64_MAX;
 }
 

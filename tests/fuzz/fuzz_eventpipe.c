@@ -16,7 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         _cleanup_(dotnet_methods_deinit) DotnetMethods methods = { .names = &names };
         _cleanup_(dotnet_types_deinit) DotnetTypes types = { 0 };
         _cleanup_(nettrace_v4_reader_freep) NettraceV4Reader *reader = NULL;
-        if (nettrace_v4_reader_new(&(NettraceV4Options){ MIB, .with_stacks = true }, &reader) < 0)
+        if (nettrace_v4_reader_new(&(NettraceV4Options){ .max_bytes = MIB, .with_stacks = true }, &reader) <
+            0)
                 abort();
         dotnet_methods_add_image(&methods, 0x1000, 0x9000, "/app/Image.dll");
 

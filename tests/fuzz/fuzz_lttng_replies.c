@@ -11,7 +11,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         _cleanup_(catalog_deinit) Catalog catalog = { 0 };
         _cleanup_(byte_stream_freep) ByteStream *file = NULL;
-        ReadContext context = { &catalog, &(ReadOptions){ .records = true } };
+        ReadContext context = { .catalog = &catalog, .options = &(ReadOptions){ .records = true } };
         Error error = { 0 };
         Lttng *lttng;
         Event event;

@@ -81,7 +81,8 @@ static void be_child(Cursor input, int frames_fd) {
         shared->in_our_code = false;
 
         alarm(MAX_CHILD_SECONDS);
-        shared->sent_all = graph_read(&(Reading){ &(uint32_t){ 0 }, 1 }, &(Error){ 0 }) == 0;
+        shared->sent_all =
+                graph_read(&(Reading){ .traces = &(uint32_t){ 0 }, .count = 1 }, &(Error){ 0 }) == 0;
         for (size_t i = 0; i < coverage_bytes(); i++)
                 shared->coverage[i] = coverage_start[i];
         _exit(EXIT_SUCCESS);
@@ -89,7 +90,7 @@ static void be_child(Cursor input, int frames_fd) {
 
 static void take_frames(int fd) {
         _cleanup_(catalog_deinit) Catalog catalog = { 0 };
-        ReadContext context = { &catalog, &(ReadOptions){ .records = true } };
+        ReadContext context = { .catalog = &catalog, .options = &(ReadOptions){ .records = true } };
         Error error = { 0 };
         Lttng *lttng;
         Event event;

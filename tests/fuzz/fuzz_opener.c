@@ -26,7 +26,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair) < 0)
                 abort();
         _cleanup_close_ int sender_fd = pair[0], opener_fd = pair[1];
-        if (datagram_send(sender_fd, NULL, data, size, (DatagramFds){ sender_fd, -1 }) < 0 ||
+        if (datagram_send(sender_fd, NULL, data, size, (DatagramFds){ .first = sender_fd, .second = -1 }) <
+                    0 ||
             datagram_receive(opener_fd, &request, sizeof request, &fds) < 0)
                 return 0;
         if (size != sizeof request || (opener_request_is_allowed(&request, false) && would_do_harm(&request)))

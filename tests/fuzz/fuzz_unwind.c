@@ -15,7 +15,7 @@ static int find_code(const void *userdata, uint64_t address, CodeRegion *ret) {
 
         if (address < table->start || address >= table->end)
                 return -ENOENT;
-        *ret = (CodeRegion){ table->start, table->end, table };
+        *ret = (CodeRegion){ .start = table->start, .end = table->end, .table = table };
         return 0;
 }
 
@@ -41,7 +41,8 @@ static void walk_everywhere(const UnwindTable *table) {
 
                 context.registers[abi_of(table->architecture).pc] = table->start + range.start;
                 if (rows_find(&table->rows, range.start) != range.rule ||
-                    walk_user_stack(&context, i % 2, &(CodeFinder){ find_code, table }, &stack) < 0)
+                    walk_user_stack(&context, i % 2, &(CodeFinder){ .find = find_code, .userdata = table },
+                                    &stack) < 0)
                         abort();
         }
 }

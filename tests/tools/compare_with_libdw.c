@@ -56,8 +56,9 @@ static void add_module(Comparison *comparison, const char *root, const char *nam
         CHECK(file->layout.code_count == 1 && comparison->region_count < MAX_MODULES);
         comparison->entry = comparison->entry ?: bias + file->header.e_entry;
         uint64_t start = bias + file->layout.code[0].address;
-        comparison->regions[comparison->region_count++] =
-                (CodeRegion){ start, start + file->layout.code[0].size, table, bias };
+        comparison->regions[comparison->region_count++] = (CodeRegion){
+                .start = start, .end = start + file->layout.code[0].size, .table = table, .bias = bias
+        };
         comparison->context.architecture =
                 file->header.e_machine == EM_AARCH64 ? ARCHITECTURE_AARCH64 : ARCHITECTURE_X86_64;
         CHECK(dwfl_report_elf(comparison->dwfl, name, path, -1, bias, true));
@@ -148,12 +149,14 @@ static void compare(Comparison *comparison, Cursor snapshots) {
                 Bytes bytes = cursor_bytes(&snapshots, snapshot.stack_bytes);
                 CHECK(!snapshots.failed);
                 memcpy(comparison->context.registers, snapshot.registers, sizeof snapshot.registers);
-                comparison->context.stacks[0] =
-                        (StackCopy){ snapshot.stack_address, bytes.data, (uint32_t) bytes.size };
+                comparison->context.stacks[0] = (StackCopy){ .address = snapshot.stack_address,
+                                                             .data = bytes.data,
+                                                             .size = (uint32_t) bytes.size };
 
                 UserStack ours = { .frames = captured, .capacity = MAX_FRAMES };
                 int64_t start_ns = clock_now_ns(CLOCK_MONOTONIC);
-                CHECK(walk_user_stack(&comparison->context, false, &(CodeFinder){ find_code, comparison },
+                CHECK(walk_user_stack(&comparison->context, false,
+                                      &(CodeFinder){ .find = find_code, .userdata = comparison },
                                       &ours) == 0);
                 walk_ns += clock_now_ns(CLOCK_MONOTONIC) - start_ns;
                 for (size_t i = 0; i < ours.count; i++)

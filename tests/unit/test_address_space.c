@@ -27,7 +27,8 @@ static void map_at_random(LiveAddressSpace *space, Model *model, uint64_t *seed)
         report.end = report.start + random_below(seed, (uint32_t) (ADDRESSES - report.start) / 2 + 2);
         assert_int_equal(address_space_map(space, &report, source), 0);
         for (uint64_t address = report.start; address < report.end; address++)
-                model[address] = (Model){ source, report.file_offset + address - report.start };
+                model[address] = (Model){ .source = source,
+                                          .file_offset = report.file_offset + address - report.start };
 }
 
 static void each_address_shows_the_last_mapping_over_it(void **state) {

@@ -10,10 +10,17 @@ static void method_that_gets_its_size_late_does_not_name_its_neighbour(void **st
         const int64_t first_run_ns = 10, sample_ns = 20, rundown_ns = 30;
         CodeMap map = { 0 };
 
-        code_map_add(&map, &(Code){ 0x1000, 1, first_run_ns, .undated = true, .sizeless = true },
+        code_map_add(&map,
+                     &(Code){ .start = 0x1000,
+                              .size = 1,
+                              .since_ns = first_run_ns,
+                              .undated = true,
+                              .sizeless = true },
                      bytes_of_text("small"));
-        code_map_add(&map, &(Code){ 0x1000, 0x100, rundown_ns, .undated = true }, bytes_of_text("small"));
-        code_map_add(&map, &(Code){ 0x1100, 0x100, rundown_ns, .undated = true }, bytes_of_text("neighbour"));
+        code_map_add(&map, &(Code){ .start = 0x1000, .size = 0x100, .since_ns = rundown_ns, .undated = true },
+                     bytes_of_text("small"));
+        code_map_add(&map, &(Code){ .start = 0x1100, .size = 0x100, .since_ns = rundown_ns, .undated = true },
+                     bytes_of_text("neighbour"));
 
         assert_string_equal(name_at(&map, 0x1080, sample_ns), "small");
         assert_string_equal(name_at(&map, 0x1180, sample_ns), "neighbour");

@@ -37,8 +37,11 @@ static void script_advance(Script *script) {
 
 static void write_script(uint64_t seed, size_t count, Buffer *out) {
         _cleanup_(nettrace_writer_freep) NettraceWriter *writer = NULL;
-        NettraceHeader header = { SYNC_REALTIME_NS, 0, &(NettraceKeyValue){ "key", "value" }, 1 };
-        Script script = { seed };
+        NettraceHeader header = { .sync_realtime_ns = SYNC_REALTIME_NS,
+                                  .sync_timestamp_ns = 0,
+                                  .keys = &(NettraceKeyValue){ .key = "key", .value = "value" },
+                                  .key_count = 1 };
+        Script script = { .seed = seed };
 
         assert_int_equal(nettrace_writer_new(&header, &writer), 0);
         for (size_t i = 0; i < count; i++) {
@@ -95,7 +98,8 @@ static void reader_gives_back_what_the_writer_was_given(void **state) {
                 Error error = { 0 };
 
                 write_script(seed, written, &trace);
-                assert_int_equal(read_events(trace.data, trace.size, &(Script){ seed }, &error, &count), 0);
+                assert_int_equal(
+                        read_events(trace.data, trace.size, &(Script){ .seed = seed }, &error, &count), 0);
                 assert_int_equal(count, written);
         }
 }
@@ -107,7 +111,8 @@ static void stream_cut_at_any_byte_gives_each_event_as_soon_as_it_is_whole(void 
 
         write_script(5, 40, &trace);
         for (size_t size = 0; size < trace.size; size++, previous = count) {
-                assert_int_equal(read_events(trace.data, size, &(Script){ 5 }, &error, &count), -ENODATA);
+                assert_int_equal(read_events(trace.data, size, &(Script){ .seed = 5 }, &error, &count),
+                                 -ENODATA);
                 assert_in_range(count, previous, previous + 1);
         }
         assert_int_equal(count, 40);

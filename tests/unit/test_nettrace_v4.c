@@ -263,7 +263,8 @@ static int read_events(const uint8_t *data, size_t size, Error *error, size_t *c
         NettraceV4Event event;
         int r = -EAGAIN;
 
-        assert_int_equal(nettrace_v4_reader_new(&(NettraceV4Options){ MIB, .with_stacks = true }, &reader),
+        assert_int_equal(nettrace_v4_reader_new(&(NettraceV4Options){ .max_bytes = MIB, .with_stacks = true },
+                                                &reader),
                          0);
         *count = 0;
         for (size_t fed = 0; r == -EAGAIN; fed++) {
@@ -276,8 +277,11 @@ static int read_events(const uint8_t *data, size_t size, Error *error, size_t *c
                         assert_is_event(&event, (*count)++);
         }
         if (r == 0) {
-                assert_memory_equal(nettrace_v4_reader_trace(reader),
-                                    (&(NettraceV4Trace){ 3, 1234, 8, 1000000 }), sizeof(NettraceV4Trace));
+                assert_memory_equal(
+                        nettrace_v4_reader_trace(reader),
+                        (&(NettraceV4Trace){
+                                .version = 3, .pid = 1234, .cpu_count = 8, .period_ns = 1000000 }),
+                        sizeof(NettraceV4Trace));
                 assert_int_equal(nettrace_v4_reader_offset(reader), size);
         }
         return r;

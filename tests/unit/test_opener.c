@@ -46,8 +46,10 @@ static int ask_with_size(const OpenerRequest *request, size_t size) {
 
         assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair), 0);
         _cleanup_close_ int ours = pair[0], theirs = pair[1];
-        assert_int_equal(datagram_send(opener_fd, NULL, request, size, (DatagramFds){ theirs, -1 }), 0);
-        assert_int_equal(poll(&(struct pollfd){ ours, POLLIN }, 1, HANG_MS), 1);
+        assert_int_equal(
+                datagram_send(opener_fd, NULL, request, size, (DatagramFds){ .first = theirs, .second = -1 }),
+                0);
+        assert_int_equal(poll(&(struct pollfd){ .fd = ours, .events = POLLIN }, 1, HANG_MS), 1);
         assert_int_equal(datagram_receive(ours, &result, sizeof result, &fds), 0);
         assert_true((result == 0) == (fds.first >= 0));
         return result;
@@ -58,7 +60,7 @@ static int ask(OpenerRequest request) {
 }
 
 static int ask_for_socket(pid_t pid, const char *prefix, const char *name) {
-        OpenerRequest request = { OPEN_DOTNET_SOCKET, pid, pid };
+        OpenerRequest request = { .kind = OPEN_DOTNET_SOCKET, .pid = pid, .tid = pid };
         (void) snprintf(request.address.sun_path, sizeof request.address.sun_path, "%s%s", prefix, name);
         return ask(request);
 }
@@ -89,7 +91,7 @@ static void socket_of_another_name_is_refused_even_behind_a_link(void **state) {
         assert_int_equal(symlink("other", DOTNET_SOCKET_PREFIX "link"), 0);
         assert_int_equal(ask_for_socket(getpid(), "", "other"), -EPROTO);
         assert_int_equal(ask_for_socket(getpid(), "", DOTNET_SOCKET_PREFIX "link"), -ECONNREFUSED);
-        assert_int_equal(poll(&(struct pollfd){ fd, POLLIN }, 1, 0), 0);
+        assert_int_equal(poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0), 0);
 }
 
 static void link_does_not_lead_out_of_the_targets_folder(void **state) {
@@ -101,7 +103,9 @@ static void link_does_not_lead_out_of_the_targets_folder(void **state) {
 }
 
 static void perf_events_of_other_kinds_are_refused(void **state) {
-        const OpenerRequest plain = { OPEN_PERF_EVENT, .tid = getpid(), .cpu = -1,
+        const OpenerRequest plain = { .kind = OPEN_PERF_EVENT,
+                                      .tid = getpid(),
+                                      .cpu = -1,
                                       .attributes = { PERF_TYPE_SOFTWARE, sizeof(struct perf_event_attr),
                                                       PERF_COUNT_SW_DUMMY, .disabled = true } };
         OpenerRequest others[] = { plain, plain, plain, plain, plain, plain };
@@ -118,7 +122,9 @@ static void perf_events_of_other_kinds_are_refused(void **state) {
 }
 
 static void malformed_requests_are_refused(void **state) {
-        OpenerRequest endless = { OPEN_DOTNET_SOCKET, getpid(), getpid(), .address.sun_path = SOCKET_NAME };
+        OpenerRequest endless = {
+                .kind = OPEN_DOTNET_SOCKET, .pid = getpid(), .tid = getpid(), .address.sun_path = SOCKET_NAME
+        };
         const OpenerRequest two[2] = { endless };
 
         memset(endless.address.sun_path + strlen(SOCKET_NAME), 'x',
@@ -127,7 +133,7 @@ static void malformed_requests_are_refused(void **state) {
         assert_int_equal(ask_with_size(two, sizeof *two - 1), -EPROTO);
         assert_int_equal(ask_with_size(two, sizeof two), -EPROTO);
         assert_int_equal(ask(endless), -EPROTO);
-        assert_int_equal(ask((OpenerRequest){ UINT32_MAX }), -EPROTO);
+        assert_int_equal(ask((OpenerRequest){ .kind = UINT32_MAX }), -EPROTO);
 }
 
 int main(void) {

@@ -14,15 +14,18 @@ static void assert_kept_by_freezing(uint32_t count, uint32_t last_rule, size_t r
         RowIterator iterator = { .rows = &rows };
 
         for (uint32_t i = 0; i < count; i++)
-                assert_int_equal(rows_append(&rows, (RowRange){ i * STRIDE, i * STRIDE + LENGTH,
-                                                                rule_of(i, count, last_rule) }),
+                assert_int_equal(rows_append(&rows, (RowRange){ .start = i * STRIDE,
+                                                                .end = i * STRIDE + LENGTH,
+                                                                .rule = rule_of(i, count, last_rule) }),
                                  0);
         rows_freeze(&rows);
         assert_in_range(rows.rows.capacity * sizeof(uint32_t), rows.rows.count * row_bytes,
                         rows.rows.count * row_bytes + sizeof(uint32_t));
 
         for (uint32_t i = 0; i < count; i++) {
-                const RowRange expected = { i * STRIDE, i * STRIDE + LENGTH, rule_of(i, count, last_rule) };
+                const RowRange expected = { .start = i * STRIDE,
+                                            .end = i * STRIDE + LENGTH,
+                                            .rule = rule_of(i, count, last_rule) };
                 const RowRange range = rows_next(&iterator);
 
                 assert_memory_equal(&range, &expected, sizeof range);

@@ -75,7 +75,7 @@ static void gap_costs_the_samples_of_processes_that_were_changing(void **state) 
         add(&batch, RECORD_MAPPING, CHANGING, 100);
         add(&batch, RECORD_SAMPLE, CHANGING, 200);
         add(&batch, RECORD_SAMPLE, STEADY, 200);
-        sieve_drop_doubtful_samples(&(RecordSink){ &batch, &losses });
+        sieve_drop_doubtful_samples(&(RecordSink){ .queue = &batch, .losses = &losses });
 
         assert_int_equal(count_of(&batch, CHANGING), 1);
         assert_int_equal(count_of(&batch, STEADY), 1);

@@ -29,7 +29,7 @@ static void name_of_any_day_gives_its_time_back(void **state) {
 
         for (int64_t time_ns = 0; time_ns < year_2262_ns; time_ns += step_ns) {
                 assert_true(store_chunk_parse_name(
-                        store_chunk_name(&(StoreChunk){ time_ns, .open = true }).text, &chunk));
+                        store_chunk_name(&(StoreChunk){ .start_ns = time_ns, .open = true }).text, &chunk));
                 assert_int_equal(chunk.start_ns, time_ns);
         }
 }

@@ -31,8 +31,8 @@ static int compress_into(int fd, ByteStream *source, Error *error) {
 
                 /* A frame that is left open tells its reader that it is cut short. */
                 ZSTD_EndDirective last = source->cut_short ? ZSTD_e_flush : ZSTD_e_end;
-                ZSTD_inBuffer in = { bytes.data, bytes.size, 0 };
-                ZSTD_outBuffer out = { room, ZSTD_CStreamOutSize(), 0 };
+                ZSTD_inBuffer in = { .src = bytes.data, .size = bytes.size, .pos = 0 };
+                ZSTD_outBuffer out = { .dst = room, .size = ZSTD_CStreamOutSize(), .pos = 0 };
                 size_t left =
                         ZSTD_compressStream2(context, &out, &in, bytes.size > 0 ? ZSTD_e_continue : last);
                 if (ZSTD_isError(left))

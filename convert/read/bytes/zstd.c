@@ -24,7 +24,9 @@ static int fill(ByteStream *stream, uint8_t *room, size_t size, Error *error, si
                 if (packed.size == 0 && zstd->result == 0)
                         break;
 
-                ZSTD_inBuffer in = { packed.data, MIN(packed.size, zstd->feed_bytes), 0 };
+                ZSTD_inBuffer in = { .src = packed.data,
+                                     .size = MIN(packed.size, zstd->feed_bytes),
+                                     .pos = 0 };
                 if (!ZSTD_isError(zstd->result))
                         zstd->result = ZSTD_decompressStream(zstd->context, &out, &in);
                 if (ZSTD_isError(zstd->result))

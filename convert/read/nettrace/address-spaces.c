@@ -95,7 +95,10 @@ int address_spaces_get(AddressSpaces *spaces, uint32_t pid, AddressSpace **ret) 
         AddressSpace *space = id_map_get(&spaces->by_pid, pid);
         if (!space)
                 return start_space(spaces,
-                                   &(Process){ pid, pid, .scope = catalog_new_scope(spaces->catalog) }, ret);
+                                   &(Process){ .pid = pid,
+                                               .namespace_pid = pid,
+                                               .scope = catalog_new_scope(spaces->catalog) },
+                                   ret);
 
         if (space->symbols_version != spaces->symbols_version)
                 forget_locations(spaces, space);

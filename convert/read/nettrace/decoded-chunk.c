@@ -55,7 +55,9 @@ static bool read_events(DecodedChunk *chunk, Reader *reader, const _Atomic bool 
                 if (event.kind == EVENT_RECORD)
                         buffer_append(&chunk->payloads, event.record.payload.data, event.record.payload.size);
                 if (chunk->events.count == MAX_EVENTS || atomic_load_explicit(stop, memory_order_relaxed) ||
-                    ARRAY_APPEND(&chunk->events, (DecodedEvent){ event, chunk->catalog.changes.count }) < 0)
+                    ARRAY_APPEND(&chunk->events,
+                                 (DecodedEvent){ .event = event,
+                                                 .change_count = chunk->catalog.changes.count }) < 0)
                         return false;
         }
         chunk->reader.span = reader->span;
@@ -65,7 +67,7 @@ static bool read_events(DecodedChunk *chunk, Reader *reader, const _Atomic bool 
 
 static bool read_trace(DecodedChunk *chunk, ByteStream *stream, const ReadOptions *options,
                        const _Atomic bool *stop) {
-        ReadContext context = { &chunk->catalog, options };
+        ReadContext context = { .catalog = &chunk->catalog, .options = options };
         Error error = { 0 };
         Reader *reader;
         Bytes rest;

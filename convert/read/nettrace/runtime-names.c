@@ -143,7 +143,7 @@ static int add_late_location(RuntimeNames *names, uint32_t method, uint32_t *ret
 
         if (catalog_put_location(names->catalog, &location, ret_location) < 0)
                 return -ENOMEM;
-        return ARRAY_APPEND(&names->late, (LateLocation){ *ret_location, method });
+        return ARRAY_APPEND(&names->late, (LateLocation){ .location = *ret_location, .method = method });
 }
 
 static int locate_method(RuntimeNames *names, uint32_t method, uint32_t *ret_location) {
@@ -206,7 +206,7 @@ int runtime_names_resolve(RuntimeNames *names, uint32_t list, bool managed, uint
         uint32_t *stack = &resolved->by_leaf[managed];
 
         if (resolved->code_version != names->code_version)
-                *resolved = (ResolvedStack){ names->code_version };
+                *resolved = (ResolvedStack){ .code_version = names->code_version };
         if (*stack == CATALOG_NONE &&
             make_stack(names, list, managed ? LEAF_CPU_TIME : LEAF_UNMANAGED_CODE_TIME, stack) < 0)
                 return -ENOMEM;

@@ -22,7 +22,7 @@ int runtime_order_add(RuntimeOrder *order, uint64_t capture_thread, const Runtim
         HeldEvent *held = malloc(sizeof *held + event->payload.size);
         if (!held)
                 return -ENOMEM;
-        *held = (HeldEvent){ *event, NULL, capture_thread };
+        *held = (HeldEvent){ .event = *event, .next = NULL, .capture_thread = capture_thread };
         held->event.payload.data = memcpy(held->payload, event->payload.data, event->payload.size);
 
         /* A thread whose clock steps back gets one more lane. */

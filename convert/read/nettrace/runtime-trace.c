@@ -124,7 +124,7 @@ static int learn_type(RuntimeReader *trace, NettraceMetadata *metadata) {
         FOREACH_ARRAY(row, roles, ELEMENTSOF(roles))
                 if (row->id == metadata->id && streq(row->provider, metadata->provider))
                         role = row->role;
-        metadata->memo = (NettraceMemo){ role, role };
+        metadata->memo = (NettraceMemo){ .tag = role, .value = role };
         trace->has_rundown |= streq(metadata->provider, RUNDOWN_PROVIDER);
 
         uint32_t id;
@@ -177,7 +177,8 @@ static int admit_row(RuntimeReader *trace) {
         if (!nettrace_to_realtime(trace->origin, row->timestamp, &event.time_ns))
                 return nettrace_damage(&trace->cause, event.payload.origin,
                                        "an event's time is not a date from 1970 to 2255");
-        trace->reader.span = span_union(trace->reader.span, (Span){ event.time_ns, event.time_ns + 1 });
+        trace->reader.span = span_union(trace->reader.span,
+                                        (Span){ .start_ns = event.time_ns, .end_ns = event.time_ns + 1 });
         trace->event_count++;
 
         uint64_t sequence_points = nettrace_v4_reader_sequence_points(trace->container);
@@ -218,8 +219,8 @@ static RuntimeThread *find_thread(RuntimeReader *trace, uint32_t tid) {
                 return &trace->threads.items[index - 1];
 
         RuntimeThread thread = { 0 };
-        if (catalog_put_thread(trace->context->catalog, &(Thread){ trace->process, tid }, &thread.thread) <
-                    0 ||
+        if (catalog_put_thread(trace->context->catalog, &(Thread){ .process = trace->process, .tid = tid },
+                               &thread.thread) < 0 ||
             ARRAY_APPEND(&trace->threads, thread) < 0 ||
             id_map_put_number(&trace->thread_by_tid, tid, trace->threads.count) < 0)
                 return NULL;
@@ -240,8 +241,9 @@ static int make_record(RuntimeReader *trace, const RuntimeEvent *event, Event *r
 
         ret->kind = EVENT_RECORD;
         ret->time_ns = advance_clock(trace, event->time_ns);
-        ret->record =
-                (Record){ thread->thread, event->meaning, { event->payload.data, event->payload.size } };
+        ret->record = (Record){ .thread = thread->thread,
+                                .type = event->meaning,
+                                .payload = { event->payload.data, event->payload.size } };
         return 1;
 }
 
@@ -275,7 +277,12 @@ static int add_sample(RuntimeReader *trace, const RuntimeEvent *event, Cursor *p
                 weight_ns = thread->interval_ns;
 
         int r = end_sample(thread, time_ns, weight_ns, ret);
-        *thread = (RuntimeThread){ thread->thread, stack, event->cpu, time_ns, weight_ns, event->lost };
+        *thread = (RuntimeThread){ .thread = thread->thread,
+                                   .stack = stack,
+                                   .cpu = event->cpu,
+                                   .sampled_ns = time_ns,
+                                   .interval_ns = weight_ns,
+                                   .lost = event->lost };
         return r;
 }
 
@@ -399,15 +406,15 @@ static int open_runtime_trace(ByteStream *stream, ReadContext *context, Error *e
         RuntimeReader *trace = malloc(sizeof *trace);
         if (!trace)
                 return -ENOMEM;
-        *trace = (RuntimeReader){ .reader = { next, runtime_reader_free },
+        *trace = (RuntimeReader){ .reader = { .next = next, .free = runtime_reader_free },
                                   .context = context,
                                   .stream = stream,
                                   .stream_start = stream->offset,
                                   .names.catalog = catalog };
         _cleanup_(runtime_reader_freep) Reader *reader = &trace->reader;
 
-        int r = nettrace_v4_reader_new(&(NettraceV4Options){ MAX_BLOCK_BYTES, .with_stacks = true },
-                                       &trace->container);
+        int r = nettrace_v4_reader_new(
+                &(NettraceV4Options){ .max_bytes = MAX_BLOCK_BYTES, .with_stacks = true }, &trace->container);
         if (r < 0)
                 return r;
         trace->origin = nettrace_v4_reader_origin(trace->container);
@@ -425,10 +432,10 @@ static int open_runtime_trace(ByteStream *stream, ReadContext *context, Error *e
                 catalog->recording.known = true;
                 catalog->recording.cpu_count = MIN(header->cpu_count, (uint32_t) UINT16_MAX);
         }
-        reader->span = (Span){ trace->origin->realtime_ns, trace->origin->realtime_ns };
+        reader->span = (Span){ .start_ns = trace->origin->realtime_ns, .end_ns = trace->origin->realtime_ns };
         reader->lives = LIFE_IS_TOLD;
         *ret = TAKE_PTR(reader);
         return 0;
 }
 
-const InputFormat runtime_trace_input = { nettrace_v4_recognises, open_runtime_trace };
+const InputFormat runtime_trace_input = { .recognises = nettrace_v4_recognises, .open = open_runtime_trace };

@@ -268,7 +268,10 @@ static int find_thread(Lttng *lttng, uint32_t pid, uint32_t tid, const char *nam
         if (known != 0)
                 thread.process = (uint32_t) (known - 1);
         else {
-                Process process = { pid, pid, thread.name, .scope = catalog_new_scope(catalog) };
+                Process process = { .pid = pid,
+                                    .namespace_pid = pid,
+                                    .name = thread.name,
+                                    .scope = catalog_new_scope(catalog) };
                 if (catalog_put_process(catalog, &process, &thread.process) < 0 ||
                     id_map_put_number(&lttng->processes, pid, (uint64_t) thread.process + 1) < 0)
                         return -ENOMEM;

@@ -110,11 +110,11 @@ static int settle(PerfEvents *events, Error *error) {
 
 int perf_events_add_sample(PerfEvents *events, uint32_t kind, const Event *event) {
         events->best = kind + 1;
-        return ARRAY_APPEND(&events->queue, (QueuedEvent){ *event, kind + 1 });
+        return ARRAY_APPEND(&events->queue, (QueuedEvent){ .event = *event, .kind = kind + 1 });
 }
 
 int perf_events_add_other(PerfEvents *events, const Event *event) {
-        return ARRAY_APPEND(&events->queue, (QueuedEvent){ *event, 0 });
+        return ARRAY_APPEND(&events->queue, (QueuedEvent){ .event = *event, .kind = 0 });
 }
 
 int perf_events_settle_if_due(PerfEvents *events, Error *error) {

@@ -414,7 +414,10 @@ static int add_switch(PerfReader *perf, const Sample *leaving) {
         if (!perf_parse_switch(perf->header.details, &change))
                 return 0;
 
-        const PerfWait wait = { perf->now_ns, leaving->thread, leaving->stack, leaving->cpu };
+        const PerfWait wait = { .since_ns = perf->now_ns,
+                                .thread = leaving->thread,
+                                .stack = leaving->stack,
+                                .cpu = leaving->cpu };
         /* In a pid namespace, the header's id is the one that other records have. */
         uint32_t tid = perf->header.has_id ? perf->header.tid : change.previous_tid;
         perf_waits_note_running(&perf->waits, tid);
@@ -614,7 +617,7 @@ static int open_with_namer(TextLines *lines, ReadContext *context, const FrameNa
 
         perf->header_pending = r > 0;
         perf->now_ns = r > 0 ? perf->header.time_ns : 0;
-        reader->span = (Span){ perf->now_ns, perf->now_ns + 1 };
+        reader->span = (Span){ .start_ns = perf->now_ns, .end_ns = perf->now_ns + 1 };
         *ret = TAKE_PTR(reader);
         return 0;
 }
@@ -630,4 +633,4 @@ int perf_script_open(ByteStream *stream, ReadContext *context, const FrameNamer 
         return r < 0 ? r : open_with_namer(&lines, context, namer, error, ret);
 }
 
-const TextFormat perf_script_text = { score, open_lines };
+const TextFormat perf_script_text = { .score = score, .open = open_lines };

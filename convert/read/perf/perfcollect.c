@@ -160,7 +160,7 @@ static int begin(Reader *reader, Error *error) {
         if (r <= 0)
                 return r < 0 ? r : open_text(archive, error);
 
-        reader->span = (Span){ start_ns, start_ns };
+        reader->span = (Span){ .start_ns = start_ns, .end_ns = start_ns };
         return 0;
 }
 

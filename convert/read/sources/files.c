@@ -69,7 +69,9 @@ static int add_by_content(Sources *sources, const char *name, int fd, bool can_r
 }
 
 static char *chunk_path(const ListedFolder *folder, Span span) {
-        return path_join(folder->path, store_chunk_name(&(StoreChunk){ span.start_ns, span.end_ns }).text);
+        return path_join(
+                folder->path,
+                store_chunk_name(&(StoreChunk){ .start_ns = span.start_ns, .end_ns = span.end_ns }).text);
 }
 
 static int find_chunks(Sources *sources, Span window, Error *error) {
@@ -77,7 +79,9 @@ static int find_chunks(Sources *sources, Span window, Error *error) {
                 ARRAY_FOREACH(chunk, &folder->chunks) {
                         if (chunk->start_ns >= window.end_ns || chunk->end_ns <= window.start_ns)
                                 continue;
-                        Source source = { chunk_path(folder, *chunk), *chunk, .end_known = true,
+                        Source source = { .name = chunk_path(folder, *chunk),
+                                          .span = *chunk,
+                                          .end_known = true,
                                           .in_store = true,
                                           .folder = (uint32_t) (folder - sources->folders.items) + 1 };
                         if (sources_add(sources, &source) < 0)
@@ -94,7 +98,7 @@ static int add_folder_entry(Sources *sources, ListedFolder *folder, const struct
         bool is_chunk = store_chunk_parse_name(name, &chunk);
 
         if (is_chunk && !chunk.open && entry->d_type == DT_REG) {
-                Span span = { chunk.start_ns, chunk.end_ns };
+                Span span = { .start_ns = chunk.start_ns, .end_ns = chunk.end_ns };
                 sources->held = span_union(sources->held, span);
                 sources->unlisted_count++;
                 return ARRAY_APPEND(&folder->chunks, span);
@@ -105,13 +109,14 @@ static int add_folder_entry(Sources *sources, ListedFolder *folder, const struct
         if (!path)
                 return -ENOMEM;
         if (is_chunk)
-                return sources_add(sources, &(Source){
-                                                    .name = TAKE_PTR(path),
-                                                    .span = { chunk.start_ns, chunk.end_ns },
-                                                    .end_known = !chunk.open,
-                                                    .growing = chunk.open,
-                                                    .in_store = true,
-                                            });
+                return sources_add(sources,
+                                   &(Source){
+                                           .name = TAKE_PTR(path),
+                                           .span = { .start_ns = chunk.start_ns, .end_ns = chunk.end_ns },
+                                           .end_known = !chunk.open,
+                                           .growing = chunk.open,
+                                           .in_store = true,
+                                   });
         if (name[0] == '.' || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
                 return 0;
 

@@ -35,8 +35,9 @@ void merge_deinit(Merge *merge) {
 
 /* Decides what the end of a source, with `code`, means for the job. */
 static int close_source(Merge *merge, Source *source, int code, Error *error) {
-        Span read = source->input ? input_span(source->input)
-                                  : (Span){ source->span.start_ns, source->span.start_ns };
+        Span read = source->input
+                            ? input_span(source->input)
+                            : (Span){ .start_ns = source->span.start_ns, .end_ns = source->span.start_ns };
         bool unfinished = code == -ENODATA || code == -EMEDIUMTYPE;
         bool complete = code == 0 || (unfinished && source->growing);
 

@@ -76,7 +76,9 @@ static void add_task(ReadAhead *ahead, Source *source) {
             source->growing || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
                 return;
 
-        Task task = { source, TAKE_FD(fd), MIN(max_bytes, (uint64_t) status.st_size) };
+        Task task = { .source = source,
+                      .fd = TAKE_FD(fd),
+                      .size_bytes = MIN(max_bytes, (uint64_t) status.st_size) };
         ahead->packed_bytes += task.size_bytes;
         pthread_mutex_lock(&ahead->mutex);
         *task_at(ahead, ahead->added++) = task;
@@ -128,8 +130,11 @@ ReadAhead *read_ahead_start(Sources *sources, Span window) {
         ReadAhead *ahead = wanted > 0 ? malloc(sizeof *ahead) : NULL;
         if (!ahead)
                 return NULL;
-        *ahead = (ReadAhead){ sources, window, .mutex = PTHREAD_MUTEX_INITIALIZER,
-                              .was_added = PTHREAD_COND_INITIALIZER, .was_done = PTHREAD_COND_INITIALIZER };
+        *ahead = (ReadAhead){ .sources = sources,
+                              .window = window,
+                              .mutex = PTHREAD_MUTEX_INITIALIZER,
+                              .was_added = PTHREAD_COND_INITIALIZER,
+                              .was_done = PTHREAD_COND_INITIALIZER };
 
         while (ahead->worker_count < wanted &&
                pthread_create(&ahead->workers[ahead->worker_count], NULL, work, ahead) == 0)

@@ -344,12 +344,14 @@ static int open_folded(TextLines *lines, ReadContext *context, Error *error, Rea
         FoldedReader *folded = malloc(sizeof *folded);
         if (!folded)
                 return -ENOMEM;
-        *folded = (FoldedReader){ .reader = { .next = next, .free = folded_free, .span = { 0, 1 } },
-                                  .context = context,
-                                  .lines = TAKE_STRUCT(*lines),
-                                  .has_processes = ours && survey.with_frame_first < survey.stacks };
+        *folded = (FoldedReader){
+                .reader = { .next = next, .free = folded_free, .span = { .start_ns = 0, .end_ns = 1 } },
+                .context = context,
+                .lines = TAKE_STRUCT(*lines),
+                .has_processes = ours && survey.with_frame_first < survey.stacks
+        };
         *ret = &folded->reader;
         return 0;
 }
 
-const TextFormat folded_text = { score, open_folded };
+const TextFormat folded_text = { .score = score, .open = open_folded };

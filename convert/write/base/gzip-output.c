@@ -4,7 +4,7 @@
 #define MEMORY_LEVEL 8
 
 int gzip_output_init(GzipOutput *gzip, Output *output) {
-        *gzip = (GzipOutput){ output };
+        *gzip = (GzipOutput){ .output = output };
         int status = deflateInit2(&gzip->stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
                                   MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
         return status == Z_OK ? 0 : -ENOMEM;

@@ -16,8 +16,9 @@ int tally_add(Tally *tally, const Event *event) {
                 weight_add(&tally->rows.items[known - 1].weight, weight_of_sample(sample));
                 return 0;
         }
-        if (ARRAY_APPEND(&tally->rows,
-                         (TallyRow){ sample->thread, sample->stack, weight_of_sample(sample) }) < 0)
+        if (ARRAY_APPEND(&tally->rows, (TallyRow){ .thread = sample->thread,
+                                                   .stack = sample->stack,
+                                                   .weight = weight_of_sample(sample) }) < 0)
                 return -ENOMEM;
         return id_map_put_number(&tally->index, key, tally->rows.count);
 }

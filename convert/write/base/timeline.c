@@ -79,11 +79,14 @@ int timeline_add(Timeline *timeline, const Writer *writer, const Event *event) {
                 return 0;
 
         const Sample *sample = &event->sample;
-        Slice slice = { sample->thread, sample->stack, event->time_ns, weight_of_sample(sample) };
+        Slice slice = { .lane = sample->thread,
+                        .node = sample->stack,
+                        .start_ns = event->time_ns,
+                        .weight = weight_of_sample(sample) };
         if (timeline->keeps_gaps)
                 slice.start_ns -= (int64_t) slice.weight.value;
 
-        Span start = { slice.start_ns, slice.start_ns };
+        Span start = { .start_ns = slice.start_ns, .end_ns = slice.start_ns };
         timeline->starts = timeline->total.samples > 0 ? span_union(timeline->starts, start) : start;
         weight_add(&timeline->total, slice.weight);
         if (timeline->slices.count >= timeline->max_slices && make_room(timeline, writer) < 0)

@@ -4,7 +4,10 @@ int writer_new(const WriterType *type, const Catalog *catalog, WriterOptions opt
         Writer *writer = calloc(1, type->size_bytes);
         if (!writer)
                 return -ENOMEM;
-        *writer = (Writer){ type, catalog, options, { .fd = fd, .max_bytes = options.max_bytes } };
+        *writer = (Writer){ .type = type,
+                            .catalog = catalog,
+                            .options = options,
+                            .output = { .fd = fd, .max_bytes = options.max_bytes } };
         *ret = writer;
         return 0;
 }

@@ -88,7 +88,7 @@ struct Writer {
 };
 
 /* An input that tells no times has all its samples at 0. A nettrace made of one ends a little later. */
-#define SPAN_TIMELESS ((Span){ 0, 1 })
+#define SPAN_TIMELESS ((Span){ .start_ns = 0, .end_ns = 1 })
 #define MAX_TIMELESS_NS 1000
 
 static inline bool span_is_timeless(Span span) {

@@ -109,7 +109,7 @@ static void count_collection(GcTotals *totals, const Collection *collection) {
 
 /* Collections that are missing from a time that seems recorded would leave their pauses out of the share. */
 static bool lacks_collections(const Writer *writer, const Collection *earlier, const Collection *later) {
-        Span between = { earlier->start_ns, later->start_ns };
+        Span between = { .start_ns = earlier->start_ns, .end_ns = later->start_ns };
         return later->number > (uint64_t) earlier->number + 1 &&
                spans_length_ns(&writer->coverage.held, between) == between.end_ns - between.start_ns;
 }
@@ -129,8 +129,8 @@ static bool add_processes(GcStatsWriter *stats, GcTotals *all, cJSON *result) {
                 bool is_whole = true;
 
                 for (; next < history->collections.count && collections[next].process == process; next++) {
-                        starts = span_union(starts,
-                                            (Span){ collections[next].start_ns, collections[next].start_ns });
+                        starts = span_union(starts, (Span){ .start_ns = collections[next].start_ns,
+                                                            .end_ns = collections[next].start_ns });
                         is_whole &=
                                 own.count == 0 || !lacks_collections(&stats->writer, &collections[next - 1],
                                                                      &collections[next]);

@@ -2,7 +2,7 @@
 
 #include "common/nettrace/universal.h"
 
-#define SPAN_EVER ((Span){ INT64_MIN, INT64_MAX })
+#define SPAN_EVER ((Span){ .start_ns = INT64_MIN, .end_ns = INT64_MAX })
 
 void lifetimes_deinit(Lifetimes *lifetimes) {
         ARRAY_DEINIT(&lifetimes->lives);
@@ -21,7 +21,7 @@ static int note_appearance(Lifetimes *lifetimes, uint32_t process, const Span *f
         for (size_t at = last; at > 0; at = lifetimes->appearances.items[at - 1].previous)
                 if (lifetimes->appearances.items[at - 1].file == file)
                         return 0;
-        return ARRAY_APPEND(&lifetimes->appearances, (Appearance){ file, last })
+        return ARRAY_APPEND(&lifetimes->appearances, (Appearance){ .file = file, .previous = last })
                        ?: id_map_put_number(&lifetimes->last_appearance, process,
                                             lifetimes->appearances.count);
 }
@@ -32,7 +32,9 @@ static int note_life(Lifetimes *lifetimes, uint64_t key, uint32_t event_id, int6
         int64_t free_since_ns = last > 0 ? lifetimes->lives.items[last - 1].span.end_ns : INT64_MIN;
 
         if (free_since_ns != INT64_MAX) {
-                Life life = { { event_id == UNIVERSAL_PROCESS_CREATE ? time_ns : free_since_ns, INT64_MAX },
+                Life life = { .span = { .start_ns = event_id == UNIVERSAL_PROCESS_CREATE ? time_ns
+                                                                                         : free_since_ns,
+                                        .end_ns = INT64_MAX },
                               .seen = SPAN_NONE,
                               .previous = last };
                 last = lifetimes->lives.count + 1;
@@ -67,7 +69,8 @@ int lifetimes_note(Lifetimes *lifetimes, const Writer *writer, const Event *even
         Life *life = &lifetimes->lives.items[id_map_get_number(&lifetimes->last_life, key) - 1];
         life->is_told |= is_told;
         if (is_sign)
-                life->seen = span_union(life->seen, (Span){ event->time_ns, event->time_ns });
+                life->seen = span_union(life->seen,
+                                        (Span){ .start_ns = event->time_ns, .end_ns = event->time_ns });
         return 0;
 }
 

@@ -64,7 +64,8 @@ static int find_lane(Builder *builder, uint32_t thread, uint32_t *ret_lane) {
         int r = name->failed ? -ENOMEM : interner_put(&flame->lane_names, name->data, name->size, ret_lane);
         if (r < 0)
                 return r;
-        Lane lane = { *ret_lane, builder->writer->options.by == BY_ALL ? NO_THREAD : thread };
+        Lane lane = { .name = *ret_lane,
+                      .thread = builder->writer->options.by == BY_ALL ? NO_THREAD : thread };
         if (r > 0 && ARRAY_APPEND(&flame->lanes, lane) < 0)
                 return -ENOMEM;
         return id_map_put_number(&builder->lane_by_thread, thread, (uint64_t) *ret_lane + 1);
@@ -143,7 +144,8 @@ static int rank_lanes(Flame *flame) {
 }
 
 int flame_build(Flame *flame, const Writer *writer, bool keeps_addresses) {
-        _cleanup_(builder_deinit) Builder builder = { flame, writer, keeps_addresses };
+        _cleanup_(builder_deinit)
+                Builder builder = { .flame = flame, .writer = writer, .keeps_addresses = keeps_addresses };
         Node root = { .location = NO_LOCATION };
 
         id_map_deinit(&flame->timeline.latest);

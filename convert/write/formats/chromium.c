@@ -231,8 +231,10 @@ static int draw_other_tracks(Drawing *drawing, Error *error) {
 static int draw(Writer *writer, Span window, Error *error) {
         Flame *flame = &((FlameWriter *) writer)->flame;
         const char *kind = writer_time_kind(writer);
-        _cleanup_(drawing_deinit)
-                Drawing drawing = { writer, flame, &((ChromiumWriter *) writer)->marks, .is_time = kind };
+        _cleanup_(drawing_deinit) Drawing drawing = { .writer = writer,
+                                                      .flame = flame,
+                                                      .marks = &((ChromiumWriter *) writer)->marks,
+                                                      .is_time = kind };
         Buffer *out = &writer->output.pending;
         uint32_t lane = UINT32_MAX;
         int r = 0;
@@ -271,7 +273,7 @@ static int draw(Writer *writer, Span window, Error *error) {
 }
 
 static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
-        static const FlameStyle style = { draw, .ordered = true };
+        static const FlameStyle style = { .draw = draw, .ordered = true };
         Timeline *timeline = &((FlameWriter *) writer)->flame.timeline;
         Marks *marks = &((ChromiumWriter *) writer)->marks;
 
@@ -296,6 +298,9 @@ static void deinit(Writer *writer) {
         marks_deinit(&((ChromiumWriter *) writer)->marks);
 }
 
-const WriterType chromium_writer = {
-        sizeof(ChromiumWriter), NULL, add, finish, deinit, .takes_emitted = true
-};
+const WriterType chromium_writer = { .size_bytes = sizeof(ChromiumWriter),
+                                     .begin = NULL,
+                                     .add = add,
+                                     .finish = finish,
+                                     .deinit = deinit,
+                                     .takes_emitted = true };

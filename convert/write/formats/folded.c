@@ -104,7 +104,7 @@ static int draw(Writer *writer, Span window, Error *error) {
 }
 
 static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
-        static const FlameStyle style = { draw };
+        static const FlameStyle style = { .draw = draw };
         return flame_write((FlameWriter *) writer, &style, window, error);
 }
 
@@ -112,4 +112,6 @@ static void deinit(Writer *writer) {
         flame_deinit(&((FlameWriter *) writer)->flame);
 }
 
-const WriterType folded_writer = { sizeof(FlameWriter), begin, add, finish, deinit };
+const WriterType folded_writer = {
+        .size_bytes = sizeof(FlameWriter), .begin = begin, .add = add, .finish = finish, .deinit = deinit
+};

@@ -72,7 +72,7 @@ static bool fits(const Marks *marks, const Writer *writer, double share) {
 
 /* Its text runs from its offset to the end. */
 static int keep(Marks *marks, const Writer *writer, Mark mark) {
-        Span moment = { mark.time_ns, mark.time_ns };
+        Span moment = { .start_ns = mark.time_ns, .end_ns = mark.time_ns };
 
         mark.track = track_of_thread(writer, mark.thread);
         marks->span = marks->list.count > 0 ? span_union(marks->span, moment) : moment;

@@ -83,7 +83,9 @@ static int open_container(TraceWriter *trace, const Event *first) {
                 { NETTRACE_KEY_BOOT_ID, catalog_text(catalog, recording->boot_id) },
                 { NETTRACE_KEY_BACKEND, catalog_text(catalog, recording->backend) },
         };
-        NettraceHeader header = { trace->sync_ns, SYNC_TIMESTAMP_NS, keys };
+        NettraceHeader header = { .sync_realtime_ns = trace->sync_ns,
+                                  .sync_timestamp_ns = SYNC_TIMESTAMP_NS,
+                                  .keys = keys };
         FOREACH_ARRAY(pair, keys, ELEMENTSOF(keys))
                 if (*pair->value)
                         keys[header.key_count++] = *pair;
@@ -137,8 +139,10 @@ static int extend_burst(TraceWriter *trace, const NettraceOrigin *origin, const 
 
         bool was_open = burst->open;
         int64_t start_ns = was_open ? MIN(burst->end_ns, event->time_ns + MAX_BURST_LEAD_NS) : event->time_ns;
-        *burst = (Burst){ event->sample.thread, event->sample.cpu,
-                          start_ns + (int64_t) sample_total(&event->sample), true };
+        *burst = (Burst){ .thread = event->sample.thread,
+                          .cpu = event->sample.cpu,
+                          .end_ns = start_ns + (int64_t) sample_total(&event->sample),
+                          .open = true };
         return was_open ? 0 : time_queue_push(&trace->open_bursts, burst->end_ns, burst);
 }
 
@@ -249,11 +253,12 @@ static int write_record(TraceWriter *trace, const Event *event) {
                 return -ENOMEM;
 
         /* The catalog's texts move as it grows. */
-        *type = (NettraceEventType){
-                catalog_text(catalog, known->provider), known->id, catalog_text(catalog, known->name),
-                .encoded_fields = catalog_bytes(catalog, known->fields),
-                .encoded_items = { items, known->opcode != 0 ? sizeof items : sizeof items / 2 }
-        };
+        *type = (NettraceEventType){ .provider = catalog_text(catalog, known->provider),
+                                     .id = known->id,
+                                     .name = catalog_text(catalog, known->name),
+                                     .encoded_fields = catalog_bytes(catalog, known->fields),
+                                     .encoded_items = { items, known->opcode != 0 ? sizeof items
+                                                                                  : sizeof items / 2 } };
         if (record->payload.size > NETTRACE_MAX_PAYLOAD_BYTES || is_too_deep(stack) ||
             strlen(type->provider) + strlen(type->name) + type->encoded_fields.size > MAX_DESCRIPTION_BYTES) {
                 trace->oversized_events++;
@@ -269,8 +274,10 @@ static int write_record(TraceWriter *trace, const Event *event) {
 }
 
 static int write_loss(TraceWriter *trace, const Event *event) {
-        NettracedLoss loss = { catalog_bytes(trace->writer.catalog, event->loss.reason), event->loss.samples,
-                               event->loss.other_records, (uint64_t) event->loss.duration_ns };
+        NettracedLoss loss = { .reason = catalog_bytes(trace->writer.catalog, event->loss.reason),
+                               .samples = event->loss.samples,
+                               .other_records = event->loss.other_records,
+                               .duration_ns = (uint64_t) event->loss.duration_ns };
         return nettraced_write_loss(trace->container,
                                     &(NettraceOrigin){ .timestamp_ns = timestamp_of(trace, event->time_ns) },
                                     &loss);
@@ -328,4 +335,9 @@ static void deinit(Writer *writer) {
         time_queue_deinit(&trace->open_bursts);
 }
 
-const WriterType nettrace_writer = { sizeof(TraceWriter), begin, add, finish, deinit, .takes_emitted = true };
+const WriterType nettrace_writer = { .size_bytes = sizeof(TraceWriter),
+                                     .begin = begin,
+                                     .add = add,
+                                     .finish = finish,
+                                     .deinit = deinit,
+                                     .takes_emitted = true };

@@ -74,7 +74,7 @@ static int draw(Writer *writer, Span window, Error *error) {
 }
 
 static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
-        static const FlameStyle style = { draw, .keeps_addresses = true };
+        static const FlameStyle style = { .draw = draw, .keeps_addresses = true };
         return flame_write((FlameWriter *) writer, &style, window, error);
 }
 
@@ -119,7 +119,7 @@ static int draw_parts(Writer *writer, Span window, Error *error) {
 }
 
 static int finish_parts(Writer *writer, Span window, cJSON *result, Error *error) {
-        static const FlameStyle style = { draw_parts };
+        static const FlameStyle style = { .draw = draw_parts };
 
         ((PartsWriter *) writer)->parts = cJSON_AddArrayToObject(result, "parts");
         return flame_write((FlameWriter *) writer, &style, window, error);
@@ -129,5 +129,11 @@ static void deinit(Writer *writer) {
         flame_deinit(&((FlameWriter *) writer)->flame);
 }
 
-const WriterType pprof_writer = { sizeof(FlameWriter), begin, add, finish, deinit };
-const WriterType pprof_parts_writer = { sizeof(PartsWriter), begin, add, finish_parts, deinit };
+const WriterType pprof_writer = {
+        .size_bytes = sizeof(FlameWriter), .begin = begin, .add = add, .finish = finish, .deinit = deinit
+};
+const WriterType pprof_parts_writer = { .size_bytes = sizeof(PartsWriter),
+                                        .begin = begin,
+                                        .add = add,
+                                        .finish = finish_parts,
+                                        .deinit = deinit };

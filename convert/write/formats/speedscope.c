@@ -167,7 +167,7 @@ static int draw(Writer *writer, Span window, Error *error) {
 }
 
 static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
-        static const FlameStyle style = { draw, .ordered = true, .frames_cost_lanes = true };
+        static const FlameStyle style = { .draw = draw, .ordered = true, .frames_cost_lanes = true };
         return flame_write((FlameWriter *) writer, &style, window, error);
 }
 
@@ -181,4 +181,6 @@ static void deinit(Writer *writer) {
         free(speedscope->index_by_frame);
 }
 
-const WriterType speedscope_writer = { sizeof(SpeedscopeWriter), NULL, add, finish, deinit };
+const WriterType speedscope_writer = {
+        .size_bytes = sizeof(SpeedscopeWriter), .begin = NULL, .add = add, .finish = finish, .deinit = deinit
+};

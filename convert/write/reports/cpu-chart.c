@@ -56,7 +56,8 @@ static int64_t fit_step(const ChartWriter *chart, Span span) {
 static bool plan(Writer *writer, Span known) {
         ChartWriter *chart = (ChartWriter *) writer;
 
-        chart->step_ns = fit_step(chart, known.start_ns < known.end_ns ? known : (Span){ 0, 1 });
+        chart->step_ns =
+                fit_step(chart, known.start_ns < known.end_ns ? known : (Span){ .start_ns = 0, .end_ns = 1 });
         return chart->step_ns % SUMMARY_SLOT_NS == 0;
 }
 
@@ -86,21 +87,26 @@ static int cover(ChartWriter *chart, Span span) {
         chart->cells.count = 0;
         id_map_clear(&chart->index);
         FOREACH_ARRAY(cell, chart->cells.items, count)
-                if (add_cell(chart, (Cell){ cell->bucket / factor, cell->process, cell->amount }) < 0)
+                if (add_cell(chart, (Cell){ .bucket = cell->bucket / factor,
+                                            .process = cell->process,
+                                            .amount = cell->amount }) < 0)
                         return -ENOMEM;
         return 0;
 }
 
 static int add(Writer *writer, const Event *event, Error *error) {
         ChartWriter *chart = (ChartWriter *) writer;
-        if (cover(chart, (Span){ chart->first_ns, event->time_ns + 1 }) < 0)
+        if (cover(chart, (Span){ .start_ns = chart->first_ns, .end_ns = event->time_ns + 1 }) < 0)
                 return -ENOMEM;
 
         int64_t bucket = event->time_ns / chart->step_ns;
         if (event->kind == EVENT_LOSS)
-                return add_cell(chart, (Cell){ bucket, LOSSES, event->loss.samples });
-        return add_cell(chart, (Cell){ bucket, catalog_thread(writer->catalog, event->sample.thread)->process,
-                                       sample_total(&event->sample) });
+                return add_cell(chart,
+                                (Cell){ .bucket = bucket, .process = LOSSES, .amount = event->loss.samples });
+        return add_cell(chart,
+                        (Cell){ .bucket = bucket,
+                                .process = catalog_thread(writer->catalog, event->sample.thread)->process,
+                                .amount = sample_total(&event->sample) });
 }
 
 static Bytes series_name(const Writer *writer, const Process *process) {
@@ -127,7 +133,7 @@ static int rank_series(ChartWriter *chart) {
                         series_name(&chart->writer, catalog_process(chart->writer.catalog, cell->process));
                 uint32_t id;
                 int r = interner_put(&chart->names, name.data, name.size, &id);
-                if (r < 0 || (r > 0 && ARRAY_APPEND(&chart->series, (Series){ id }) < 0) ||
+                if (r < 0 || (r > 0 && ARRAY_APPEND(&chart->series, (Series){ .name = id }) < 0) ||
                     id_map_put_number(&chart->series_of_process, cell->process, id + 1) < 0)
                         return -ENOMEM;
                 chart->series.items[id].total_ns += cell->amount;
@@ -184,8 +190,9 @@ static uint64_t estimate_gaps(const ChartWriter *chart, int64_t first, uint64_t 
                         int64_t start_ns = (first + (int64_t) column) * chart->step_ns;
                         uint64_t amount = coverage_estimate(
                                 host, weight,
-                                coverage_gap_ns(coverage, host,
-                                                (Span){ start_ns, start_ns + chart->step_ns }));
+                                coverage_gap_ns(
+                                        coverage, host,
+                                        (Span){ .start_ns = start_ns, .end_ns = start_ns + chart->step_ns }));
                         amounts[column] += amount;
                         total += amount;
                 }
@@ -223,7 +230,8 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
               *series = cJSON_AddArrayToObject(result, "series");
         for (size_t column = 0; column < count; column++) {
                 int64_t start_ns = (first + (int64_t) column) * step_ns;
-                built &= add_bucket(buckets, writer, (Span){ start_ns, start_ns + step_ns },
+                built &= add_bucket(buckets, writer,
+                                    (Span){ .start_ns = start_ns, .end_ns = start_ns + step_ns },
                                     totals[column] + gaps[column], losses[column]);
         }
         for (size_t rank = 0; rank < MIN(shown + 1, chart->series.count); rank++)
@@ -255,4 +263,9 @@ static void deinit(Writer *writer) {
         interner_deinit(&chart->names);
 }
 
-const WriterType cpu_chart_writer = { sizeof(ChartWriter), begin, add, finish, deinit, .plan = plan };
+const WriterType cpu_chart_writer = { .size_bytes = sizeof(ChartWriter),
+                                      .begin = begin,
+                                      .add = add,
+                                      .finish = finish,
+                                      .deinit = deinit,
+                                      .plan = plan };

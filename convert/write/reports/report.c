@@ -99,4 +99,6 @@ static void deinit(Writer *writer) {
         ARRAY_DEINIT(&report->functions);
 }
 
-const WriterType report_writer = { sizeof(ReportWriter), NULL, add, finish, deinit };
+const WriterType report_writer = {
+        .size_bytes = sizeof(ReportWriter), .begin = NULL, .add = add, .finish = finish, .deinit = deinit
+};

@@ -121,8 +121,9 @@ static void note_fork(PerfRecord *perf, void *userdata) {
 
         int r = sideband_decode(perf, &record, &(uint64_t){ 0 });
         if (record && record->pid != record->fork.parent_pid)
-                r = ARRAY_APPEND(&gate->forks,
-                                 (Fork){ record->time_ns, record->pid, record->fork.parent_pid });
+                r = ARRAY_APPEND(&gate->forks, (Fork){ .time_ns = record->time_ns,
+                                                       .pid = record->pid,
+                                                       .parent_pid = record->fork.parent_pid });
         gate->has_missed_forks |= r < 0;
 }
 

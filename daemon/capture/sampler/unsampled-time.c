@@ -28,7 +28,9 @@ void unsampled_time_observe(UnsampledTime *time, const CapturedRecord *record) {
                 (void) id_map_put_number(&time->exec_ns_by_pid, record->pid, (uint64_t) record->time_ns);
         if (record->kind == RECORD_EXIT && record->tid == record->pid &&
             procfs_read_stat(record->pid, &stat) >= 0 && !stat.is_exiting)
-                (void) ARRAY_APPEND(&time->escapees, (Escapee){ record->pid, record->time_ns, stat.cpu_ns });
+                (void) ARRAY_APPEND(
+                        &time->escapees,
+                        (Escapee){ .pid = record->pid, .since_ns = record->time_ns, .cpu_ns = stat.cpu_ns });
 }
 
 /* Returns whether it is still there. */

@@ -323,7 +323,8 @@ void subscriptions_remove_cgroup(Subscriptions *set, uint64_t id) {
 void subscriptions_observe(Subscriptions *set, const CapturedRecord *record) {
         targets_observe(&set->targets, record);
         if (record->kind == RECORD_EXEC)
-                (void) ARRAY_APPEND(&set->execs, (ThreadChange){ record->time_ns, record->pid });
+                (void) ARRAY_APPEND(&set->execs,
+                                    (ThreadChange){ .time_ns = record->time_ns, .pid = record->pid });
 }
 
 /* After the rings were read, which may hold what the program before the exec wrote. */

@@ -151,7 +151,7 @@ static void add_image(Reading *reading, uint64_t image_start) {
                                                 function.start);
                         if (end > UINT32_MAX)
                                 break;
-                        method = (MethodExtent){ (uint32_t) start, (uint32_t) end };
+                        method = (MethodExtent){ .start = (uint32_t) start, .end = (uint32_t) end };
                         reading->builder.failed |= ARRAY_APPEND(&assemblies->methods, method) < 0;
                         assemblies->digest =
                                 hash_bytes(&method, sizeof method, assemblies->digest ?: hash_seed());

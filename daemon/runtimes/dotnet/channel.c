@@ -98,7 +98,7 @@ static int submit(RuntimeSource *source, DotnetChannel *channel, int stream_fd, 
                 return -ENOMEM;
         }
 
-        *send = (SendJob){ .job = { run_send, finish_send },
+        *send = (SendJob){ .job = { .run = run_send, .finish = finish_send },
                            .source = source_ref(source),
                            .target = source->target,
                            .passes_tracefs =

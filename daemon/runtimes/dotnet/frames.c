@@ -158,7 +158,7 @@ void dotnet_frames_read(DotnetFrames *frames, RuntimeSource *source) {
         if (!work)
                 return;
 
-        *work = (FramesJob){ .job = { run, finish, source_lane(source) },
+        *work = (FramesJob){ .job = { .run = run, .finish = finish, .lane = source_lane(source) },
                              .source = source_ref(source),
                              .frames = frames,
                              .target = source->target,
@@ -205,6 +205,6 @@ int dotnet_frames_find(DotnetFrames *frames, uint64_t address, int64_t time_ns, 
 
         ManagedRow row = row_at(&method, address);
         if (recent)
-                *recent = (RecentRow){ address, row };
+                *recent = (RecentRow){ .address = address, .row = row };
         return managed_row_to_rule(row, ret) ? 0 : -ENODATA;
 }

@@ -76,7 +76,8 @@ static int find_socket(const Target *target, const char *path) {
 
 /* The socket is found anew for each command: a descriptor of it would make umount fail. */
 static int connect_by_start(const Target *target, uint64_t start_ticks) {
-        OpenerRequest request = { OPEN_DOTNET_SOCKET, .pid = (int32_t) target->pid,
+        OpenerRequest request = { .kind = OPEN_DOTNET_SOCKET,
+                                  .pid = (int32_t) target->pid,
                                   .tid = (int32_t) target->tid };
         int r = make_address(target, start_ticks, &request.address);
         _cleanup_close_ int path_fd = r < 0 ? r : find_socket(target, request.address.sun_path);

@@ -128,7 +128,7 @@ static void add_loaded_method(DotnetMethods *methods, Cursor *payload, Code code
                 return;
         }
         if (method.is_jitted)
-                dotnet_frames_add(&methods->frames, &(CompiledMethod){ method.id, code });
+                dotnet_frames_add(&methods->frames, &(CompiledMethod){ .id = method.id, .code = code });
         else
                 (void) note_if_in_heap(methods, &code);
 

@@ -30,8 +30,10 @@ void dotnet_stubs_add_image(DotnetStubs *stubs, const LiveMapping *mapping) {
         if (stubs->unread.count >= MAX_IMAGES)
                 return;
 
-        UnreadImage image = { { mapping->start, mapping->end, mapping->file_offset },
-                              strdup(mapping->source->path) };
+        UnreadImage image = { .mapping = { .start = mapping->start,
+                                           .end = mapping->end,
+                                           .file_offset = mapping->file_offset },
+                              .path = strdup(mapping->source->path) };
         if (image.path && ARRAY_APPEND(&stubs->unread, image) < 0)
                 free(image.path);
 }
@@ -76,12 +78,12 @@ void dotnet_stubs_read_at(DotnetStubs *stubs, RuntimeSource *source, uint64_t ad
                 if (!work)
                         continue;
 
-                *work = (StubsJob){ { run, finish, source_lane(source) },
-                                    source_ref(source),
-                                    stubs,
-                                    source->target.pid,
-                                    source->target.tid,
-                                    *image };
+                *work = (StubsJob){ .job = { .run = run, .finish = finish, .lane = source_lane(source) },
+                                    .source = source_ref(source),
+                                    .stubs = stubs,
+                                    .pid = source->target.pid,
+                                    .tid = source->target.tid,
+                                    .image = *image };
                 *image = stubs->unread.items[--stubs->unread.count];
                 if (stubs->job_count++ == 0)
                         stubs->deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + PATIENCE_NS;

@@ -54,7 +54,9 @@ int dotnet_types_of_stream_event(DotnetTypes *types, const NettraceV4Event *even
                 return 0;
         }
 
-        const NettraceEventType description = { metadata->provider, metadata->id, metadata->name,
+        const NettraceEventType description = { .provider = metadata->provider,
+                                                .id = metadata->id,
+                                                .name = metadata->name,
                                                 .encoded_fields = metadata->fields };
         int r = put_type(types, &types->described, event->row->metadata_id, description, metadata->version,
                          metadata->opcode, ret);
@@ -109,7 +111,9 @@ static int describe(DotnetTypes *types, uint64_t key, const char *provider,
         uint8_t opcode = nettrace_v4_transcode_fields(record, &fields);
         if (!buffer_text(&name) || fields.failed)
                 return -ENOMEM;
-        const NettraceEventType description = { provider, event->id, (const char *) name.data,
+        const NettraceEventType description = { .provider = provider,
+                                                .id = event->id,
+                                                .name = (const char *) name.data,
                                                 .encoded_fields = { fields.data, fields.size } };
         return put_type(types, &types->described, key, description, version, opcode, ret);
 }
@@ -124,8 +128,8 @@ int dotnet_types_of_tracepoint_event(DotnetTypes *types, size_t index, const cha
                 return describe(types, key, provider, event, ret);
         if ((*ret = id_map_get(&types->undescribed, key)))
                 return 1;
-        return put_type(types, &types->undescribed, key, (NettraceEventType){ provider, event->id, "" }, 0, 0,
-                        ret)
+        return put_type(types, &types->undescribed, key,
+                        (NettraceEventType){ .provider = provider, .id = event->id, .name = "" }, 0, 0, ret)
                        ?: 1;
 }
 

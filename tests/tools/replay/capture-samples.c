@@ -21,7 +21,8 @@ static void write_part(FILE *file, const void *data, size_t size) {
 static void write_sample(FILE *file, const CapturedRecord *record) {
         const CapturedSample *sample = &record->sample;
 
-        write_part(file, &(Captured){ record->pid, record->comm, *sample }, sizeof(Captured));
+        write_part(file, &(Captured){ .pid = record->pid, .comm = record->comm, .sample = *sample },
+                   sizeof(Captured));
         write_part(file, sample->kernel_frames, sample->kernel_frame_count * sizeof(uint64_t));
         write_part(file, sample->user.chain, sample->user.chain_count * sizeof(uint64_t));
         FOREACH_ARRAY(stack, sample->user.stacks, ELEMENTSOF(sample->user.stacks))
@@ -32,7 +33,7 @@ static void drain(Capture *capture, FILE *file) {
         _cleanup_(record_queue_deinit) RecordQueue queue = { 0 };
         Losses losses = { 0 };
 
-        (void) capture_drain(capture, &(RecordSink){ &queue, &losses });
+        (void) capture_drain(capture, &(RecordSink){ .queue = &queue, .losses = &losses });
         ARRAY_FOREACH(record, &queue.records)
                 if (record_is_tick(*record))
                         write_sample(file, *record);
@@ -67,6 +68,7 @@ int main(int argc, char **argv) {
         (void) puts("ready");
         (void) fflush(stdout);
         for (bool goes_on = true; goes_on; drain(capture, file))
-                goes_on = poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, DRAIN_INTERVAL_MS) == 0;
+                goes_on = poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1,
+                               DRAIN_INTERVAL_MS) == 0;
         return ferror(file) | fclose(file) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -32,7 +32,7 @@ int clock_gettime(clockid_t clock, struct timespec *ret) {
                 time_ns = now_ns + (clock == CLOCK_REALTIME ? offset_ns : 0);
         else if (clock != CLOCK_PROCESS_CPUTIME_ID && clock != CLOCK_THREAD_CPUTIME_ID)
                 return (int) syscall(SYS_clock_gettime, clock, ret);
-        *ret = (struct timespec){ time_ns / NS_PER_SEC, time_ns % NS_PER_SEC };
+        *ret = (struct timespec){ .tv_sec = time_ns / NS_PER_SEC, .tv_nsec = time_ns % NS_PER_SEC };
         return 0;
 }
 
@@ -68,7 +68,7 @@ void injected_clock_step(int64_t by_ns) {
         /* A time in the past makes it readable, as a step would. */
         (void) timerfd_settime(step_timer_fd, TFD_TIMER_ABSTIME,
                                &(struct itimerspec){ .it_value.tv_nsec = 1 }, NULL);
-        (void) poll(&(struct pollfd){ step_timer_fd, POLLIN }, 1, -1);
+        (void) poll(&(struct pollfd){ .fd = step_timer_fd, .events = POLLIN }, 1, -1);
 }
 
 int64_t injected_clock_offset_ns(void) {

@@ -86,7 +86,7 @@ static int read_take(Originals *originals, Cursor *file) {
         if (file->failed)
                 return -EBADMSG;
 
-        Take take = { *(const Captured *) header.data };
+        Take take = { .captured = *(const Captured *) header.data };
         CapturedSample *sample = &take.captured.sample;
         sample->kernel_frames =
                 (const void *) cursor_bytes(file, sample->kernel_frame_count * sizeof(uint64_t)).data;
@@ -105,7 +105,8 @@ static int read_take(Originals *originals, Cursor *file) {
         for (size_t i = 0; i < sample->user.stacks[0].size / sizeof *words && r >= 0; i++) {
                 size_t mapping = find_mapping(&original->mappings, words[i]);
                 if (mapping < original->mappings.count)
-                        r = ARRAY_APPEND(&stored->code_words, (CodeWord){ (uint16_t) i, (uint16_t) mapping });
+                        r = ARRAY_APPEND(&stored->code_words,
+                                         (CodeWord){ .index = (uint16_t) i, .mapping = (uint16_t) mapping });
         }
         return r;
 }

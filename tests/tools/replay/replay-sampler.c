@@ -63,7 +63,8 @@ static void plan_wake_up(const ReplaySampler *sampler) {
         struct itimerspec timer = { 0 };
 
         if (sampler->next_tick < sampler->tick_count)
-                timer.it_value = (struct timespec){ time_ns / NS_PER_SEC, time_ns % NS_PER_SEC };
+                timer.it_value =
+                        (struct timespec){ .tv_sec = time_ns / NS_PER_SEC, .tv_nsec = time_ns % NS_PER_SEC };
         (void) timerfd_settime(sampler->base.fd, TFD_TIMER_ABSTIME, &timer, NULL);
 }
 

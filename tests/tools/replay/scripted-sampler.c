@@ -56,7 +56,12 @@ static void catch_up(ScriptedSampler *sampler) {
                 int64_t period_ns = unslowed_ns * sampler->slowdown;
                 for (int64_t time_ns = (from_ns + period_ns - 1) / period_ns * period_ns; time_ns < now_ns;
                      time_ns += period_ns)
-                        take_tick(sampler, (Tick){ time_ns, unslowed_ns, pid, cpu }, ledger);
+                        take_tick(sampler,
+                                  (Tick){ .time_ns = time_ns,
+                                          .unslowed_period_ns = unslowed_ns,
+                                          .pid = pid,
+                                          .cpu = cpu },
+                                  ledger);
         }
         (void) fclose(ledger);
 }
