@@ -36,7 +36,9 @@ int main(int argc, char **argv) {
                 r = error_set(
                         &error, r,
                         "cannot filter its system calls: %m. It needs a kernel with CONFIG_SECCOMP_FILTER.");
-        else if ((r = watcher_start(&watcher, JOB_SOCKET_FD)) >= 0)
+        else
+                r = watcher_start(&watcher, JOB_SOCKET_FD);
+        if (r >= 0)
                 r = daemon_job_run(&watcher, &error);
         if (r < 0)
                 log_error("%s", error_text(&error, r));

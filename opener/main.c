@@ -28,7 +28,9 @@ int main(int argc, char **argv) {
         }
 
         int r = capabilities_drop(~NEEDED);
-        if (r < 0 || (r = opener_serve(OPENER_SOCKET_FD)) < 0)
+        if (r >= 0)
+                r = opener_serve(OPENER_SOCKET_FD);
+        if (r < 0)
                 log_error("cannot serve nettraced: %s.", strerror(-r));
         return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -83,7 +83,9 @@ int main(int argc, char **argv) {
         (void) signal(SIGTERM, SIG_IGN);
         /* The one that is kept shows an app's status where /proc hides other users' processes. */
         int r = capabilities_drop(~CAPABILITY(CAP_SYS_PTRACE));
-        if (r < 0 || (r = serve(HELPER_SOCKET_FD)) < 0)
+        if (r >= 0)
+                r = serve(HELPER_SOCKET_FD);
+        if (r < 0)
                 log_error("cannot serve nettraced: %s.", strerror(-r));
         return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

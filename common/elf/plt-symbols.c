@@ -165,9 +165,11 @@ int plt_symbols_add(ElfFile *file, CodeSymbolTable *table) {
         if (!plt.machine)
                 return 0;
 
-        FOREACH_ARRAY(name, sections, ELEMENTSOF(sections))
-                if ((r = find_stubs(&plt, elf_file_find_section(file, *name))) < 0)
+        FOREACH_ARRAY(name, sections, ELEMENTSOF(sections)) {
+                r = find_stubs(&plt, elf_file_find_section(file, *name));
+                if (r < 0)
                         return r;
+        }
         if (plt.stubs.count == 0)
                 return 0;
 

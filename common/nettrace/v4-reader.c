@@ -153,10 +153,13 @@ static int read_description(NettraceV4Reader *reader, Cursor *record, Error *err
         size_t fields_offset = parts.size;
         uint8_t opcode = nettrace_v4_transcode_fields(*record, &parts);
 
+        if (parts.failed)
+                return -ENOMEM;
+
         void *room;
-        if ((r = buffer_status(&parts)) < 0 ||
-            (r = nettrace_define(&reader->metadata, id, sizeof(NettraceMetadata) + parts.size, record->origin,
-                                 error, &room)) < 0)
+        r = nettrace_define(&reader->metadata, id, sizeof(NettraceMetadata) + parts.size, record->origin,
+                            error, &room);
+        if (r < 0)
                 return r;
 
         NettraceMetadata *metadata = room;

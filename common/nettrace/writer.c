@@ -256,6 +256,23 @@ static void append_row(NettraceWriter *writer, const RowState *row, Bytes payloa
         writer->previous = *row;
 }
 
+static int declare_all(NettraceWriter *writer, const NettraceEventType *type, const NettraceOrigin *origin,
+                       RowState *row) {
+        /* The capture thread takes the first index. */
+        int r = interner_count(&writer->threads) > 0
+                        ? 0
+                        : declare_thread(writer, &(NettraceOrigin){ 0 }, &row->thread_index);
+        if (r < 0)
+                return r;
+        r = declare_type(writer, type, &row->metadata_id);
+        if (r < 0)
+                return r;
+        r = declare_thread(writer, origin, &row->thread_index);
+        if (r < 0)
+                return r;
+        return declare_stack(writer, origin, &row->stack_id);
+}
+
 int nettrace_writer_add(NettraceWriter *writer, const NettraceEventType *type, const NettraceOrigin *origin,
                         Bytes payload) {
         if (payload.size > NETTRACE_MAX_PAYLOAD_BYTES)
@@ -271,12 +288,8 @@ int nettrace_writer_add(NettraceWriter *writer, const NettraceEventType *type, c
                 .payload_size = (uint32_t) payload.size,
                 .timestamp_ns = MAX(origin->timestamp_ns, writer->latest_ns),
         };
-        int r = 0;
-        if (interner_count(&writer->threads) == 0) /* the capture thread takes the first index */
-                r = declare_thread(writer, &(NettraceOrigin){ 0 }, &row.thread_index);
-        if (r < 0 || (r = declare_type(writer, type, &row.metadata_id)) < 0 ||
-            (r = declare_thread(writer, origin, &row.thread_index)) < 0 ||
-            (r = declare_stack(writer, origin, &row.stack_id)) < 0) {
+        int r = declare_all(writer, type, origin, &row);
+        if (r < 0) {
                 writer->blocks.failed = true;
                 return r;
         }

@@ -66,10 +66,12 @@ int r2rmap_add_symbols(int fd, CodeSymbolTable *table) {
                         whole = whole && !*text_trim(text);
                 else if (line.address == TOKEN_VERSION && !streq(line.text, "1"))
                         return -EPROTONOSUPPORT;
-                else if (line.address < FIRST_TOKEN && line.size > 0 &&
-                         (r = symbol_table_add(table, line.address, line.size, bytes_of_text(line.text),
-                                               SYMBOL_RANK_GLOBAL)) < 0)
-                        return r == -E2BIG ? 0 : r;
+                else if (line.address < FIRST_TOKEN && line.size > 0) {
+                        r = symbol_table_add(table, line.address, line.size, bytes_of_text(line.text),
+                                             SYMBOL_RANK_GLOBAL);
+                        if (r < 0)
+                                return r == -E2BIG ? 0 : r;
+                }
         }
         /* A last line with no end may hold half a name. */
         return whole && text == (char *) content.data + content.size;

@@ -71,7 +71,8 @@ int followers_next_chunk(Followers *followers, Store *store, const cJSON *parame
 
         const StoreChunk *next = store_first_after(store, rank, &count);
         _cleanup_(chunk_reading_freep) ChunkReading *reading = NULL;
-        if (next && (r = export_check_disk(store, error)) < 0)
+        r = next ? export_check_disk(store, error) : 0;
+        if (r < 0)
                 return r;
         if (next && !(reading = store_read_chunk(store, next->start_ns)))
                 return -ENOMEM;

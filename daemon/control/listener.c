@@ -74,7 +74,10 @@ int listener_open(const char *path, Error *error, Listener *listener) {
                 return adopt_passed_socket(passed, error, listener);
 
         int r = remove_stale_socket(path, error);
-        if (r >= 0 && (r = listen_on(path, listener)) < 0)
+        if (r < 0)
+                return r;
+        r = listen_on(path, listener);
+        if (r < 0)
                 return error_set(error, r, "cannot listen on %s: %m. %s with --socket.", path,
                                  r == -ENAMETOOLONG ? "Choose a path of under 108 bytes"
                                                     : "Run as root, or choose another path");

@@ -134,7 +134,9 @@ void handle_pin(const Call *call, const cJSON *parameters) {
 
         int r = check_is_held(call->recorder, &pin, &error) ?: take_selection(parameters, &error, &selection);
         pin.selection = selection;
-        if (r < 0 || (r = pinboard_add(board, &pin, &error)) < 0)
+        if (r >= 0)
+                r = pinboard_add(board, &pin, &error);
+        if (r < 0)
                 refuse(call, RECORDER_ERROR_FAILED, "%s", error_text(&error, r));
         else
                 reply_once_saved(call,

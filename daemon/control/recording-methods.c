@@ -166,7 +166,9 @@ void handle_start(const Call *call, const cJSON *parameters) {
 
         int r = settings_copy((reset ? recorder_configured_settings : recorder_settings)(call->recorder),
                               &settings);
-        if (r >= 0 && (r = apply_parameters(call, parameters, replace, &settings, &error)) == -EINVAL)
+        if (r >= 0)
+                r = apply_parameters(call, parameters, replace, &settings, &error);
+        if (r == -EINVAL)
                 return;
 
         /* An extra of the config that this host lacks must not stand in the way of other changes. */

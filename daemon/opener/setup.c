@@ -76,7 +76,10 @@ int opener_set_up(sd_event *event, const char *socket_path, const char *store_pa
         if (r < 0)
                 return r;
         uint64_t dispensable = find_dispensable(held, socket_path, store_path);
-        if ((r = capabilities_set(held)) < 0 || (r = capabilities_drop(dispensable)) < 0)
+        r = capabilities_set(held);
+        if (r >= 0)
+                r = capabilities_drop(dispensable);
+        if (r < 0)
                 return error_set(error, r, "cannot give up capabilities: %m. Allow capset and prctl.");
         return 0;
 }

@@ -147,7 +147,9 @@ int recorder_reload(Recorder *recorder, Error *error) {
         double max_cpu_percent_before = recorder->settings.max_cpu_percent;
 
         int r = config_load(recorder->config, error, &configured);
-        if (r >= 0 && (r = apply_over(&configured, &recorder->settings, &settings)) >= 0)
+        if (r >= 0)
+                r = apply_over(&configured, &recorder->settings, &settings);
+        if (r >= 0)
                 r = apply_over(&configured, &recorder->lasting, &lasting);
 
         /* The pids that `start` named carry over as they are; the config's scope is meant as it stands. */

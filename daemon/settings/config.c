@@ -49,9 +49,11 @@ int config_load(const Config *config, Error *error, Settings *ret) {
         if (r < 0)
                 return r;
 
-        ARRAY_FOREACH(assignment, &config->overrides)
-                if ((r = settings_assign(&settings, *assignment, SOURCE_OPTION, error)) < 0)
+        ARRAY_FOREACH(assignment, &config->overrides) {
+                r = settings_assign(&settings, *assignment, SOURCE_OPTION, error);
+                if (r < 0)
                         return r == -ENOMEM ? r : -EDOM;
+        }
         *ret = TAKE_STRUCT(settings);
         return 0;
 }

@@ -356,9 +356,11 @@ static int parse_list(Settings *settings, SettingKey key, const char *value) {
 
         int r = -EINVAL; /* separators alone must not pass for "everything" */
         char *rest = items;
-        for (const char *item; (item = strtok_r(rest, SETTING_LIST_SEPARATORS, &rest));)
-                if ((r = parse_value(settings, key, item)) < 0)
+        for (const char *item; (item = strtok_r(rest, SETTING_LIST_SEPARATORS, &rest));) {
+                r = parse_value(settings, key, item);
+                if (r < 0)
                         return r;
+        }
         return value[0] ? r : 0;
 }
 

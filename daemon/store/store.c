@@ -153,7 +153,8 @@ int store_open(const char *path, Error *error, Store **ret) {
         r = start_threads(store);
         if (r < 0)
                 return r;
-        if ((r = store_list_chunks(store->dir_fd, &store->chunks)) < 0)
+        r = store_list_chunks(store->dir_fd, &store->chunks);
+        if (r < 0)
                 return error_set(error, r, "cannot list the store %s: %m. Check its file system.", path);
 
         recover(store);

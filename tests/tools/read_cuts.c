@@ -13,8 +13,10 @@ static int read_cut(const char *path, uint64_t size, const ReadOptions *options,
         Event event;
 
         int r = catalog_init(&catalog);
-        if (r < 0 ||
-            (r = input_new(open(path, O_RDONLY | O_CLOEXEC), size, &catalog, options, error, &input)) < 0)
+        if (r < 0)
+                return r;
+        r = input_new(open(path, O_RDONLY | O_CLOEXEC), size, &catalog, options, error, &input);
+        if (r < 0)
                 return r;
         while ((r = input_next(input, error, &event)) > 0)
                 *count += event.kind == (options->records ? EVENT_RECORD : EVENT_SAMPLE);

@@ -98,8 +98,11 @@ static int fill(ByteStream *stream, uint8_t *room, size_t size, Error *error, si
                 if (r == ARCHIVE_EOF)
                         return 0;
                 /* If the cut is in the sizes that follow a member, its last block comes with the failure. */
-                if (r != ARCHIVE_OK && ((r = explain_failure(zip, error)) < 0 || !data))
-                        return r;
+                if (r != ARCHIVE_OK) {
+                        r = explain_failure(zip, error);
+                        if (r < 0 || !data)
+                                return r;
+                }
                 /* Some of its decoders go on giving empty blocks when their input has ended. */
                 if (block_bytes == 0 && (zip->input_ended || zip->input_status < 0))
                         return explain_failure(zip, error);
@@ -204,8 +207,9 @@ int zip_next_member(ByteStream *stream, Error *error) {
         int r = zip->archive ? 0 : open_archive(zip, error);
         while (r == 0) {
                 /* libarchive may have to unpack a member to pass it, which must not escape the limit. */
-                if (zip->member && (!zip->archive_entry_size_is_set(zip->member) || stream->inner->inner) &&
-                    (r = byte_stream_drain(stream, error)) < 0)
+                if (zip->member && (!zip->archive_entry_size_is_set(zip->member) || stream->inner->inner))
+                        r = byte_stream_drain(stream, error);
+                if (r < 0)
                         return r;
 
                 bool cut_short = stream->cut_short;

@@ -343,7 +343,10 @@ int lttng_next(Lttng *lttng, Error *error, Event *ret) {
 
 int lttng_start(Lttng *lttng, Error *error, int64_t *ret_start_ns) {
         int r = send_frame(lttng, LTTNG_READ, bytes_of_text(""), error);
-        if (r < 0 || (r = lttng_next(lttng, error, &lttng->first)) <= 0)
+        if (r < 0)
+                return r;
+        r = lttng_next(lttng, error, &lttng->first);
+        if (r <= 0)
                 return r;
         lttng->holds_first = true;
         *ret_start_ns = lttng->first.time_ns;

@@ -179,8 +179,11 @@ static int next(Reader *reader, Error *error, Event *ret) {
         if (archive->text_reader) {
                 r = archive->text_reader->next(archive->text_reader, error, ret);
                 reader->span = archive->text_reader->span;
-        } else if ((r = lttng_next(archive->lttng, error, ret)) > 0)
-                reader->span.end_ns = ret->time_ns + 1;
+        } else {
+                r = lttng_next(archive->lttng, error, ret);
+                if (r > 0)
+                        reader->span.end_ns = ret->time_ns + 1;
+        }
         return r == 0 ? finish(archive, error) : r;
 }
 

@@ -80,7 +80,8 @@ int unwrap(ByteStream **stream, bool (*is_trace)(Bytes head), Error *error, Byte
                         return r;
                 outer->inner = *stream;
                 *stream = outer;
-                if (byte_stream_is_zip(outer) && (r = choose_member(outer, is_trace, error)) != 0)
+                r = byte_stream_is_zip(outer) ? choose_member(outer, is_trace, error) : 0;
+                if (r != 0)
                         return r;
         }
 }

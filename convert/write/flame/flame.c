@@ -178,7 +178,8 @@ int flame_write(FlameWriter *owner, const FlameStyle *style, Span window, Error 
             merge_lanes(flame, max_lanes, &losses) < 0)
                 return -ENOMEM;
         flame_tidy(flame);
-        if (max_bytes > 0 && (r = fit(owner, style, window, &losses, error)) < 0)
+        r = max_bytes > 0 ? fit(owner, style, window, &losses, error) : 0;
+        if (r < 0)
                 return r;
 
         r = style->draw(&owner->writer, window, error);

@@ -90,7 +90,8 @@ int marks_add(Marks *marks, const Writer *writer, const Event *event, Error *err
                 marks->left_out++;
                 return r;
         }
-        if ((r = find_kind(marks, writer->catalog, record->type, &kind)) < 0)
+        r = find_kind(marks, writer->catalog, record->type, &kind);
+        if (r < 0)
                 return r;
 
         buffer_append(&marks->text, kind->heading.data, kind->heading.size);

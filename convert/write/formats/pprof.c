@@ -67,9 +67,11 @@ static int draw(Writer *writer, Span window, Error *error) {
         int r = pprof_encoder_init(&encoder, writer, window, false) ?: put_program(&encoder);
         if (r < 0)
                 return r;
-        ARRAY_FOREACH(slice, &encoder.flame->timeline.slices)
-                if ((r = pprof_encoder_add(&encoder, slice, error)) < 0)
+        ARRAY_FOREACH(slice, &encoder.flame->timeline.slices) {
+                r = pprof_encoder_add(&encoder, slice, error);
+                if (r < 0)
                         return r;
+        }
         return gzip_output_finish(&encoder.gzip, error);
 }
 

@@ -104,7 +104,9 @@ static int note_match(CgroupWatch *watch, int dir_fd, Error *error) {
         /* A group's id is its folder's inode number. */
         bool known = id_map_get_number(&watch->groups, status.st_ino);
         int r = known ? 0 : watch->handlers.on_added(status.st_ino, dir_fd, watch->handlers.userdata, error);
-        if (r < 0 || (r = id_map_put_number(&watch->groups, status.st_ino, watch->scan_number)) < 0)
+        if (r >= 0)
+                r = id_map_put_number(&watch->groups, status.st_ino, watch->scan_number);
+        if (r < 0)
                 watch->handlers.on_removed(status.st_ino, watch->handlers.userdata);
         return r;
 }

@@ -156,9 +156,11 @@ int format_init(Format *format, const char *text) {
                 return -EBADMSG;
 
         buffer_append_u16(&format->field_list, (uint16_t) event->format.nr_fields);
-        for (const struct tep_format_field *field = event->format.fields; field; field = field->next)
-                if ((r = add_field(format, field)) < 0)
+        for (const struct tep_format_field *field = event->format.fields; field; field = field->next) {
+                r = add_field(format, field);
+                if (r < 0)
                         return r;
+        }
         return buffer_text(&format->declaration) ? buffer_status(&format->field_list) : -ENOMEM;
 }
 

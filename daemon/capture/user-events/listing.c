@@ -52,7 +52,8 @@ int user_events_list(const TextList *globs, Error *error, cJSON **ret) {
         int r = listing.tracepoints ? tracefs_check(error) : -ENOMEM;
         if (r < 0)
                 return r;
-        if ((r = tracefs_list(add_tracepoint, &listing)) < 0)
+        r = tracefs_list(add_tracepoint, &listing);
+        if (r < 0)
                 return error_set(error, r, "cannot read the user events in tracefs: %m.");
         if (!json_add_integer(reply, "registered", listing.found))
                 return -ENOMEM;

@@ -112,7 +112,9 @@ int tracepoint_translate(Tracepoint *tracepoint, Translator *translator, Bytes w
                 r = translate_plain(tracepoint, translator, written, &type);
         else if (tracepoint->kind == TRACEPOINT_EVENT_HEADER)
                 r = translate_header(tracepoint, translator, written, &type);
-        if (r < 0 && (r = keep_undecoded(tracepoint, translator, written, &type)) < 0)
+        if (r < 0)
+                r = keep_undecoded(tracepoint, translator, written, &type);
+        if (r < 0)
                 return r;
 
         *ret = (DecodedEvent){ .type = type,

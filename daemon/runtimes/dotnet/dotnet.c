@@ -172,8 +172,11 @@ static int read_loads(Dotnet *dotnet, int64_t now_ns) {
                         dotnet_methods_add_event(&dotnet->methods, &event, clock_now_ns(CLOCK_MONOTONIC));
                         continue;
                 }
-                if (r == DOTNET_REPLY && (r = start_rundown(dotnet, now_ns)) >= 0)
-                        continue;
+                if (r == DOTNET_REPLY) {
+                        r = start_rundown(dotnet, now_ns);
+                        if (r >= 0)
+                                continue;
+                }
                 if (r == -EOPNOTSUPP && dotnet->start_version > 1) {
                         dotnet->start_version--;
                         return start_session(dotnet, DOTNET_SESSION_LOADS);

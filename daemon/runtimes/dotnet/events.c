@@ -109,9 +109,10 @@ static int decode(void *userdata, size_t index, const RawEvent *raw, DecodedEven
         DotnetTracepointEvent event;
         int r = dotnet_read_tracepoint_event(raw->bytes, &event);
         DotnetUse use = r < 0 ? DOTNET_USE_NONE : dotnet_provider_use(provider, event.id);
-        if (use == DOTNET_USE_NONE ||
-            (r = dotnet_types_of_tracepoint_event(&session->types, index, provider->name, &event,
-                                                  &ret->type)) < 0)
+        if (use == DOTNET_USE_NONE)
+                return r;
+        r = dotnet_types_of_tracepoint_event(&session->types, index, provider->name, &event, &ret->type);
+        if (r < 0)
                 return r;
 
         events->has_stand_ins |= r > 0;
@@ -412,7 +413,8 @@ static void dispatch(RuntimeSource *source) {
                 plan_next_try(session, r, now_ns);
         if (session->channel || session->over || session->events->ending)
                 return;
-        if (now_ns >= session->next_try_ns && (r = start_session(session, now_ns)) < 0)
+        r = now_ns >= session->next_try_ns ? start_session(session, now_ns) : 0;
+        if (r < 0)
                 plan_next_try(session, r, now_ns);
         if (!session->channel)
                 source_wake_at(source, session->next_try_ns);

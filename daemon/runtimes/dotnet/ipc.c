@@ -83,7 +83,8 @@ static int connect_by_start(const Target *target, uint64_t start_ticks) {
         _cleanup_close_ int path_fd = r < 0 ? r : find_socket(target, request.address.sun_path);
         if (path_fd < 0)
                 return path_fd;
-        if ((r = connect_to_process(path_fd, target->pid)) != -EACCES)
+        r = connect_to_process(path_fd, target->pid);
+        if (r != -EACCES)
                 return r;
 
         /* The opener does not take our word for what a descriptor is. */

@@ -43,9 +43,11 @@ static int add_process(Sampler *base, uint32_t pid, Error *error) {
                 return 0;
 
         int r = stand_in_new(sampler->originals, pid, &stand_in);
-        if (r < 0 || (r = id_map_put_number(&sampler->added_pids, pid, true)) < 0 ||
-            (stand_in && (r = ARRAY_APPEND(&sampler->stand_ins, stand_in)) < 0))
+        if (r < 0)
                 return r;
+        if (id_map_put_number(&sampler->added_pids, pid, true) < 0 ||
+            (stand_in && ARRAY_APPEND(&sampler->stand_ins, stand_in) < 0))
+                return -ENOMEM;
         TAKE_PTR(stand_in);
         return 1;
 }
