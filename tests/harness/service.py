@@ -64,8 +64,17 @@ class Service:
         command = f"{AS_MEMBER} tracectl export --last 1h {selection} --format folded -o -"
         return folded.parse(self.vm.run(command).stdout)
 
+    def refill_savings(self) -> None:
+        """Gives the daemon the burst of a fresh one, by setting MaxCPU lower and then back to its default.
+
+        One daemon serves many tests, on a slow CPU that is hardly ever idle.
+        """
+        drop_in = "/etc/nettraced/nettraced.conf.d/lower.conf"
+        self.vm.run(f"echo MaxCPU=0.99% >{drop_in}; tracectl reload; rm {drop_in}; tracectl reload")
+
     def work(self, name: str, launcher: str = "") -> int:
         """Runs `shares` under a name that is new, and gives the nanoseconds that were recorded of it."""
+        self.refill_savings()
         self.vm.run(f"cp /opt/shares /opt/{name}; echo 200 | {launcher} {name}")
         recorded_ns = self.recorded_ns(name)
         assert recorded_ns, f"{name} was not recorded with its names:\n{self.status()}"

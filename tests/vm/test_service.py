@@ -32,6 +32,9 @@ CONFIG = "/etc/nettraced/nettraced.conf"
 DAC_OVERRIDE, SYS_ADMIN = 1 << 1, 1 << 21
 UNITS = ("nettraced", "nettraced-opener", "nettraced-convert@example")
 WAIT_S = 240
+# The tests on our own kernel run the units on a newer one in any case.
+OLDEST_KERNEL, *NEWER_KERNELS = DEBIAN_KERNELS
+KERNELS = [OLDEST_KERNEL, *(pytest.param(kernel, marks=pytest.mark.matrix) for kernel in NEWER_KERNELS)]
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +57,7 @@ def installed_on(kernel: str, package: Path) -> Iterator[Service]:
         yield Service(vm)
 
 
-@pytest.fixture(scope="module", params=DEBIAN_KERNELS)
+@pytest.fixture(scope="module", params=KERNELS)
 def service(request, package) -> Iterator[Service]:
     with installed_on(request.param, package) as service:
         yield service
@@ -69,6 +72,7 @@ def own_kernel(package) -> Iterator[Service]:
 
 def await_induced_collection(service: Service, spinner: ContainedSpinner) -> None:
     def is_recorded():
+        service.refill_savings()
         spinner.ask(1, "generate")
         listing = service.vm.run(f"tracectl gcstats --json --pid {spinner.pid}", expect=None)
         return listing.returncode == 0 and "Induced" in {
@@ -109,6 +113,7 @@ def test_daemon_is_confined_and_only_the_opener_has_the_dangerous_capabilities(s
 
 
 def test_other_users_and_containers_get_their_names(service):
+    service.refill_savings()
     service.vm.run(f"""
         install -d -m 700 -o 1000 /home/user; install -m 700 -o 1000 /opt/syscalls /home/user/
         echo 500 | {AS_USER} /home/user/syscalls
@@ -127,9 +132,11 @@ def test_stranger_may_not_export(service):
 
 def test_another_users_dotnet_app_gets_its_names_and_events(service):
     def is_named():
+        service.refill_savings()
         spinner.ask(500)
         return dotnet.HOT_LOOP in service.export(f"--pid {spinner.pid}").frames
 
+    service.refill_savings()
     service.vm.run("tracectl start --dotnet gc")
     with ContainedSpinner(service.vm) as spinner:
         wait_until(is_named, "the app's names", WAIT_S)
@@ -152,10 +159,14 @@ def test_start_after_stop_records_again_and_can_add_waits(service):
 def test_cpu_that_is_plugged_in_is_sampled(service):
     switch = SECOND_CPU_SWITCH
     assert service.vm.run(f"cat {switch}").stdout == "0\n"
-    starts = len(service.journal("NETTRACED_EVENT=recording"))
 
+    def clocks():
+        return service.vm.run(f"ls -l /proc/{pid}/fd", expect=None).stdout.count("perf_event")
+
+    pid = service.property("MainPID")
+    before = clocks()
     service.vm.run(f"echo 1 >{switch}")
-    wait_until(lambda: len(service.journal("NETTRACED_EVENT=recording")) > starts, "the new CPU", WAIT_S)
+    wait_until(lambda: clocks() > before, "the new CPU", WAIT_S)
     service.work("plugged", "taskset -c 1")
     service.vm.run(f"echo 0 >{switch}")
 
@@ -312,6 +323,7 @@ def test_user_event_that_is_registered_late_is_recorded(own_kernel):
 
 def test_another_users_dotnet_app_sends_its_events_through_the_kernel(own_kernel):
     vm = own_kernel.vm
+    own_kernel.refill_savings()
     vm.run("tracectl start --dotnet gc")
     with ContainedSpinner(vm) as spinner:
         await_induced_collection(own_kernel, spinner)
@@ -339,6 +351,7 @@ def test_unit_scope_works_with_the_perf_back_end_and_after_a_reload(own_kernel):
 
 
 def test_unit_that_fails_pins_the_minutes_before(own_kernel):
+    own_kernel.refill_savings()
     vm = own_kernel.vm
     vm.run("""
         cp /opt/shares /opt/doomed
