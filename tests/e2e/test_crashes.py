@@ -8,6 +8,8 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from harness import needs
 from harness.commands import now, wait_until
 from harness.daemon import Daemon
@@ -68,6 +70,7 @@ def crash_and_check(folder, workload, seed):
     assert [sample for sample, count in samples.items() if count > 1] == [], f"seed {seed}"
 
 
+@pytest.mark.lengthy
 def test_kill_9_at_100_random_moments_loses_nothing_older_than_2_s_and_doubles_nothing(new_folder, launch):
     needs.root("the daemon")
     workload, done = launch("shares"), threading.Event()

@@ -155,6 +155,7 @@ def skips_part_of(path, other):
     return len(path) < len(other) and path[-1] == other[-1] and all(method in rest for method in path)
 
 
+@pytest.mark.lengthy
 def test_web_services_call_paths_are_those_that_the_runtime_finds(new_daemon, new_folder):
     """With no tiers, so that what is inlined does not change on the way."""
     daemon, trace = new_daemon(), new_folder() / "runtime.nettrace"

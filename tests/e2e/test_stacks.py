@@ -7,6 +7,7 @@ import pytest
 
 from harness import needs, stacks
 from harness.commands import run
+from harness.paths import CACHE
 from harness.stacks import NO_FRAME_POINTERS, TRUNCATED, HeldCommand, is_whole
 from harness.workloads import FRAME_POINTERS, SOURCES, Workload
 
@@ -77,7 +78,9 @@ def test_stack_of_200_frames_is_whole(daemon, shapes, compiler):
 
 @pytest.mark.parametrize("name", stacks.DEBIAN_PROGRAMS)
 @pytest.mark.lengthy
-def test_debian_program_has_whole_stacks_all_its_life(daemon, backend, tmp_path, name):
+def test_debian_program_has_whole_stacks_all_its_life(new_daemon, backend, tmp_path, name):
+    # The first samples wait only so long for cc1's large tables, so the other tests must not delay those.
+    daemon = new_daemon(Backend=backend, wrapper=("nice", "-n", -10))
     with HeldCommand(stacks.debian_command(name, tmp_path)) as command:
         daemon.record(command.pid)
         ticked_ns = command.run()
@@ -242,7 +245,7 @@ def test_hand_written_cryptography_is_whole_with_bpf(new_daemon):
 def stripped_go(new_folder):
     program = new_folder() / "goroutines"
     build = (needs.program("go"), "build", "-ldflags=-s -w", "-o", program, SOURCES / "goroutines.go")
-    run(*build, env={"GOCACHE": str(new_folder())})
+    run(*build, env={"GOCACHE": str(CACHE / "go-builds")})
     return program
 
 

@@ -1,5 +1,6 @@
 """Builds and drives the .NET programs of tests/workloads/dotnet."""
 
+import functools
 import re
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ _PROJECTS = SOURCES / "dotnet"
 _BUILD_TIMEOUT_S = 600
 
 
+@functools.cache
 def build(name: str, *properties: str) -> Path:
     """The folder that holds the published program."""
 

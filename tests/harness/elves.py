@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import needs
 from harness.commands import Argument, run
-from harness.paths import BUILD
+from harness.paths import BUILD, CACHE
 from harness.workloads import FRAME_POINTERS, SOURCES
 
 # Where the fields of an ELF64 section header lie.
@@ -67,7 +67,7 @@ def gopher(program: Path, *flags: str, cgo: bool = False) -> Path:
     if cgo:
         sources.append(program.with_name("cgo.go"))
         sources[1].write_text('package main\nimport "C"\n')
-    environment = {"GOCACHE": str(BUILD / "go-cache"), "CGO_ENABLED": str(int(cgo)), "CC": "gcc"}
+    environment = {"GOCACHE": str(CACHE / "go-builds"), "CGO_ENABLED": str(int(cgo)), "CC": "gcc"}
     run(needs.program("go"), "build", *flags, "-o", program, *sources, env=environment)
     return program
 

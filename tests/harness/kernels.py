@@ -11,7 +11,8 @@ from typing import Protocol
 from harness import cache, debian
 from harness.commands import run
 
-_BUILD_TIMEOUT_S = 3600
+# In CI it gets only the CPU time that the tests leave.
+_BUILD_TIMEOUT_S = 7200
 _CONFIG = Path(__file__).parent / "guest" / "kernel.config"
 # For tests to load and unload.
 VHOST_MODULES = ("tun", "tap", "vhost_iotlb", "vhost", "vhost_net")

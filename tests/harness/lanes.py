@@ -1,20 +1,25 @@
-"""A pytest plugin that runs the tests in two lanes at once, with pytest-xdist's `-n 2 --dist loadgroup`.
+"""A pytest plugin that deals the tests out to the lanes of pytest-xdist's `--dist loadgroup`.
 
-A sampled workload that shares its CPU gets noisy counts. So the tests that sample go one after another, and
-the others take only the CPU time that those leave. The tests of one guest stay together, so it boots once.
+Tests that share a recording or a guest stay together, so that it is made once. One lane begins with the tests
+that only compute, at a low priority: they take the CPU time that the end-to-end tests in the others leave.
 """
 
 import os
+from collections.abc import Generator
+from contextlib import suppress
 
 import pytest
 
 from harness.kernels import DEBIAN_KERNELS
 from harness.paths import ROOT
 
-_SAMPLING = "sampling"
-# Below the sampling lane, and above the linters and the kernel build of CI.
-_LOW_PRIORITY = 10
-_shares_with_sampling = pytest.StashKey[bool]()
+_COMPUTING = ("fuzz", "unit", "unwind")
+# What is left comes last, in small groups, so that the lanes end together.
+_ORDER = (*_COMPUTING, "vm", "e2e")
+_USUAL_PRIORITY = os.getpriority(os.PRIO_PROCESS, 0)
+# Above the linters and the kernel build of CI.
+_LOW_PRIORITY = max(_USUAL_PRIORITY, 10)
+_runs_beside_e2e = pytest.StashKey[bool]()
 
 
 def debian_kernel_of(item: pytest.Item) -> str | None:
@@ -22,28 +27,44 @@ def debian_kernel_of(item: pytest.Item) -> str | None:
     return next((name for name in DEBIAN_KERNELS if name in parameters), None)
 
 
+def _folder(item: pytest.Item) -> str:
+    return item.path.relative_to(ROOT / "tests").parts[0]
+
+
 def _group(item: pytest.Item) -> str:
-    if item.path.parent == ROOT / "tests" / "e2e":
-        return _SAMPLING
-    if item.path.parent != ROOT / "tests" / "vm":
-        return "rest"
-    kernel = debian_kernel_of(item) or "own"
-    return f"{'systemd' if item.path.stem == 'test_service' else 'plain'}-{kernel}"
+    folder = _folder(item)
+    if folder in _COMPUTING:
+        return "computing"
+    if folder == "vm":
+        return (
+            f"{'systemd' if item.path.stem == 'test_service' else 'plain'}-{debian_kernel_of(item) or 'own'}"
+        )
+    if folder == "e2e" and "shares" in getattr(item, "fixturenames", ()):
+        return "shares"
+    return f"{folder}-{item.path.stem}"
 
 
-@pytest.hookimpl(tryfirst=True)  # type: ignore[misc]
-def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if hasattr(config, "workerinput"):
+def _rank(item: pytest.Item) -> int:
+    return _ORDER.index(_folder(item)) if _folder(item) in _ORDER else len(_ORDER)
+
+
+@pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
+def pytest_collection_modifyitems(
+    config: pytest.Config, items: list[pytest.Item]
+) -> Generator[None, None, None]:
+    has_lanes = hasattr(config, "workerinput")
+    if has_lanes:
         for item in items:
             item.add_marker(pytest.mark.xdist_group(_group(item)))
-
-
-def pytest_collection_finish(session: pytest.Session) -> None:
-    has_lanes = hasattr(session.config, "workerinput")
-    session.stash[_shares_with_sampling] = has_lanes and _SAMPLING in map(_group, session.items)
+    yield
+    if has_lanes:
+        items.sort(key=_rank)
+    config.stash[_runs_beside_e2e] = has_lanes and "e2e" in map(_folder, items)
 
 
 @pytest.hookimpl(tryfirst=True)  # type: ignore[misc]
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    if item.session.stash[_shares_with_sampling] and _group(item) != _SAMPLING:
-        os.setpriority(os.PRIO_PROCESS, 0, _LOW_PRIORITY)
+    if item.config.stash[_runs_beside_e2e]:
+        # Only root can go back up, and most end-to-end tests need root.
+        with suppress(PermissionError):
+            os.setpriority(os.PRIO_PROCESS, 0, _USUAL_PRIORITY if _folder(item) == "e2e" else _LOW_PRIORITY)
