@@ -30,6 +30,8 @@ def pytest_configure() -> None:
     os.environ.pop("TRACECTL_SOCKET", None)
     # A shell makes a background job ignore SIGINT, and every program under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Samples wait only so long for their files, and rings hold only so much: other tests must not delay it.
+    Daemon.niceness = -10 if os.geteuid() == 0 else 0
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Any:

@@ -50,6 +50,7 @@ def crash_and_check(folder, workload, seed):
     chunk_span = chance.choice(["100ms", "1s", "60"])
     settings = {"Frequency": FREQUENCY_HZ, "ChunkSec": chunk_span}
     daemon = Daemon(folder, Autostart="yes", Pids=workload.pid, **settings)
+    daemon.niceness = 0  # or so many would leave the workload no CPU time
     windows = []
     for _ in range(KILLS_EACH // 2):
         windows.append(kill_while_recording(daemon, workload, chance))

@@ -78,9 +78,7 @@ def test_stack_of_200_frames_is_whole(daemon, shapes, compiler):
 
 @pytest.mark.parametrize("name", stacks.DEBIAN_PROGRAMS)
 @pytest.mark.lengthy
-def test_debian_program_has_whole_stacks_all_its_life(new_daemon, backend, tmp_path, name):
-    # The first samples wait only so long for cc1's large tables, so the other tests must not delay those.
-    daemon = new_daemon(Backend=backend, wrapper=("nice", "-n", -10))
+def test_debian_program_has_whole_stacks_all_its_life(daemon, backend, tmp_path, name):
     with HeldCommand(stacks.debian_command(name, tmp_path)) as command:
         daemon.record(command.pid)
         ticked_ns = command.run()

@@ -20,6 +20,8 @@ SHIPPED_CHUNK_S = 60
 class Daemon:
     """Runs inside a `with` block, and must end cleanly. `settings` are config keys."""
 
+    niceness = 0
+
     def __init__(
         self,
         folder: Path,
@@ -61,7 +63,7 @@ class Daemon:
 
     def launch(self) -> None:
         with self._log.open("ab") as log:
-            argv = [str(argument) for argument in self.command]
+            argv = [str(argument) for argument in ("nice", "-n", self.niceness, *self.command)]
             self._process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         try:
             wait_until(self._answers, "the daemon's socket")

@@ -33,7 +33,9 @@ def build(name: str) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (_FOLDER / "build.ninja").exists():
             commands.run("meson", "setup", *_OPTIONS, _FOLDER, ROOT, env={"CC": compiler})
-        commands.run("ninja", "-C", _FOLDER, f"tests/fuzz/fuzz_{name}", timeout_s=_BUILD_TIMEOUT_S)
+        # Its many jobs would crowd out the tests beside it.
+        ninja = ("nice", "-n", 5, "ninja", "-C", _FOLDER)
+        commands.run(*ninja, f"tests/fuzz/fuzz_{name}", timeout_s=_BUILD_TIMEOUT_S)
     return _FOLDER / "tests" / "fuzz" / f"fuzz_{name}"
 
 

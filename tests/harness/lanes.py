@@ -1,12 +1,10 @@
 """A pytest plugin that deals the tests out to the lanes of pytest-xdist's `--dist loadgroup`.
 
 Tests that share a recording or a guest stay together, so that it is made once. One lane begins with the tests
-that only compute, at a low priority: they take the CPU time that the end-to-end tests in the others leave.
+that only compute, which take the CPU time that the end-to-end tests in the others leave.
 """
 
-import os
 from collections.abc import Generator
-from contextlib import suppress
 
 import pytest
 
@@ -16,10 +14,6 @@ from harness.paths import ROOT
 _COMPUTING = ("fuzz", "unit", "unwind")
 # What is left comes last, in small groups, so that the lanes end together.
 _ORDER = (*_COMPUTING, "vm", "e2e")
-_USUAL_PRIORITY = os.getpriority(os.PRIO_PROCESS, 0)
-# Above the linters and the kernel build of CI.
-_LOW_PRIORITY = max(_USUAL_PRIORITY, 10)
-_runs_beside_e2e = pytest.StashKey[bool]()
 
 
 def debian_kernel_of(item: pytest.Item) -> str | None:
@@ -59,12 +53,3 @@ def pytest_collection_modifyitems(
     yield
     if has_lanes:
         items.sort(key=_rank)
-    config.stash[_runs_beside_e2e] = has_lanes and "e2e" in map(_folder, items)
-
-
-@pytest.hookimpl(tryfirst=True)  # type: ignore[misc]
-def pytest_runtest_setup(item: pytest.Item) -> None:
-    if item.config.stash[_runs_beside_e2e]:
-        # Only root can go back up, and most end-to-end tests need root.
-        with suppress(PermissionError):
-            os.setpriority(os.PRIO_PROCESS, 0, _USUAL_PRIORITY if _folder(item) == "e2e" else _LOW_PRIORITY)
