@@ -61,20 +61,14 @@ def is_managed(frame):
     return "::" in function and not re.search(r"\.so($|\.\d)", module)
 
 
-def load_for_cpu_time(shop, seconds):
-    """So that a busy machine gives as many samples, from an app that is as warm."""
-    end_ns = processes.cpu_ns(shop.pid) + seconds * 1e9
-    wait_until(lambda: shop.load(1) and processes.cpu_ns(shop.pid) > end_ns, "the app to use its CPU time")
-
-
 @pytest.fixture(scope="module")
 def served(backend, new_folder):
     """The profile of an ASP.NET Core app that had been serving before the daemon started."""
     with WebShop() as shop:
-        load_for_cpu_time(shop, 1)
+        shop.load_for_cpu_time(1)
         with Daemon(new_folder(), Backend=backend, ChunkSec=60) as daemon:
             daemon.record(shop.pid)
-            load_for_cpu_time(shop, 4)
+            shop.load_for_cpu_time(4)
             return daemon.tracectl.folded("export", "--last=1h")
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from harness import dotnet, traceevent
+from harness import dotnet, processes, traceevent
 from harness.commands import now, run, wait_until
 from harness.dotnet import Spinner, WebShop
 
@@ -162,12 +162,14 @@ def test_web_services_call_paths_are_those_that_the_runtime_finds(new_daemon, ne
     with WebShop(OPTIMISED) as shop:
         daemon.record(shop.pid)
         shop.load(1)
-        since = now()
+        since, before_ns = now(), processes.cpu_ns(shop.pid)
         command = [*traceevent.dotnet_trace_command(), "collect", "-p", str(shop.pid), "-o", str(trace)]
         with subprocess.Popen([*command, "--duration", "00:00:05"], stdout=subprocess.DEVNULL) as sampler:
             while sampler.poll() is None:
                 shop.load(1)
         assert sampler.returncode == 0
+        # A rare path shows only among enough of our samples.
+        shop.load_for_cpu_time(7 - (processes.cpu_ns(shop.pid) - before_ns) / 1e9)
         profile = daemon.tracectl.folded("export", "--since", since)
 
     whole = Counter()

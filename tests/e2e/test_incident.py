@@ -17,6 +17,8 @@ from harness.workloads import Workload
 # Minutes of steady load make the same test, only slower.
 STEADY_S = int(os.environ.get("NETTRACED_STEADY_SECONDS", "10"))
 SPIKE_S = 5
+# The subject is CPU time for each second, which other tests must not take away.
+FAVOURED = ("nice", "-n", -10)
 TRIGGER = {"TriggerFrequency": 499, "TriggerBeforeSec": 4, "TriggerAfterSec": 4}
 
 
@@ -47,8 +49,8 @@ def incident(compiled, new_folder):
     unit = f"{Cgroups.unique('shop')}.service"
     with (
         Cgroups() as cgroups,
-        Workload(*cgroups.command(path := cgroups.make(unit), compiled("shares"))) as steady,
-        Workload(*cgroups.command(path, compiled("phases"))) as spiking,
+        Workload(*cgroups.command(path := cgroups.make(unit), *FAVOURED, compiled("shares"))) as steady,
+        Workload(*cgroups.command(path, *FAVOURED, compiled("phases"))) as spiking,
         Daemon(new_folder(), Triggers=f"{unit}:cpu>30%/2s", **TRIGGER) as daemon,
     ):
         daemon.tracectl("start", "--unit", unit)

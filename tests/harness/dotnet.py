@@ -7,7 +7,7 @@ import subprocess
 import urllib.request
 from pathlib import Path
 
-from harness import cache, needs
+from harness import cache, needs, processes
 from harness.commands import TIMEOUT_S, run
 from harness.workloads import SOURCES, Workload
 
@@ -98,3 +98,9 @@ class WebShop:
         assert served, report
         assert not re.search("Non-2xx|Socket errors", report), report
         return int(served[1])
+
+    def load_for_cpu_time(self, seconds: float) -> None:
+        """So that a busy machine gives as many samples, from an app that is as warm."""
+        end_ns = processes.cpu_ns(self.pid) + seconds * 1e9
+        while processes.cpu_ns(self.pid) < end_ns:
+            assert self.load(1) > 0
