@@ -109,6 +109,12 @@ def test_recursion_keeps_every_frame(tour):
     }
 
 
+def test_destructor_runs_after_its_function_has_left(tour):
+    _, _, profile = tour
+
+    assert callers_of(profile, TOTAL, f"{TOUR}Tour::destructors") == {(f"{TOUR}Guard::__destruct",)}
+
+
 def test_names_hold_no_path_line_or_value(tour):
     _, _, profile = tour
 
@@ -191,6 +197,26 @@ def test_script_of_100_ms_is_named(build, daemon, new_folder):
     profile = daemon.tracectl.folded("export", "--since", since)
     assert profile.inclusive_ns(TOTAL) > 60e6, stacks.worst(profile, lambda stack: TOTAL in stack)
     assert callers_of(profile, TOTAL, "index.php!{main}") == {(f"{CART}Cart::checkOut", *c) for c in CALLERS}
+
+
+@pytest.mark.parametrize("build", php.params(DEBIAN_JIT))
+def test_waits_have_frames(build, new_daemon, new_folder):
+    daemon, script = new_daemon(Backend="bpf"), new_folder() / "idle.php"
+    script.write_text(
+        '<?php function nap() { usleep(50000); } function idle() { print "ready\\n"; return fgets(STDIN); }'
+        "while (idle()) nap();"
+    )
+
+    with Workload(*build.command(script)) as workload:
+        daemon.tracectl("start", "--off-cpu", f"--pid={workload.pid}")
+        workload.work_unwatched(1)
+
+        def has_both():
+            profile = daemon.tracectl.folded("export", "--time", "blocked", expect=None)
+            calls = (("idle.php!nap", "php!usleep"), ("idle.php!idle", "php!fgets"))
+            return all(profile.inclusive_ns("idle.php!{main}", *call) for call in calls)
+
+        wait_until(has_both, "a wait that is over, and one that is open")
 
 
 PAGE = """<?php

@@ -48,6 +48,21 @@ function task(float $ms): void
     Cart::total($ms / 2);
 }
 
+class Guard
+{
+    public $depth, $ms;
+
+    public function __construct(int $depth, float $ms)
+    {
+        [$this->depth, $this->ms] = [$depth, $ms];
+    }
+
+    public function __destruct()
+    {
+        $inner = $this->depth > 1 ? new Guard($this->depth - 1, $this->ms) : Cart::total($this->ms);
+    }
+}
+
 class Tour
 {
     public function generators(float $ms): void
@@ -92,6 +107,11 @@ class Tour
     {
         descend(500, $ms);
         descend_natively(20, $ms);
+    }
+
+    public function destructors(float $ms): void
+    {
+        new Guard(3, $ms);
     }
 
     public function anonymous(float $ms): void
