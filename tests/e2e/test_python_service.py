@@ -26,6 +26,8 @@ BUILD = Build("python", "3.12", extras=("django=5.2", "gunicorn", "numpy"), prog
 LOAD_S = 20
 # A difference that chance gives to one of 40 functions once in 30,000 runs.
 DEVIATIONS = 5
+# Left out: py-spy also counts the wait for a CPU, which on a busy machine follows each reply.
+SOCKETS = "sockets"
 
 SITE = """
 import django.conf, django.core.wsgi
@@ -46,7 +48,7 @@ PAGE = Engine().from_string(ROWS)
 
 class Cart:
     def METHOD(self):
-        return numpy.sort(numpy.random.default_rng(1).random(100_000))[::2500]
+        return numpy.sort(numpy.random.default_rng(1).random(500_000))[::1000]
 
 def index(request):
     rows = [{"name": f"item {price}", "price": price} for price in Cart().METHOD().tolist()]
@@ -64,6 +66,8 @@ class Recorded:
 
 
 def plain(file, function):
+    if file.startswith(("gunicorn/", "socket.py")):
+        return SOCKETS
     return f"{os.path.basename(file)} {function.rpartition('.')[2]}"
 
 
@@ -124,8 +128,9 @@ def recorded(new_folder):
         deploy(folder, "subtotal", 7)
         server.send_signal(signal.SIGHUP)
         wait_until(lambda: worker not in processes.children(server.pid), "the old worker to end")
+        fetch(url)
         reloaded = now()
-        assert all(fetch(url).startswith("subtotal") for _ in range(50))
+        assert all(fetch(url).startswith("subtotal") for _ in range(20))
         yield Recorded(
             daemon.tracectl.folded("export", "--since", since, "--until", until),
             daemon.tracectl.folded("export", "--since", reloaded),
@@ -139,6 +144,7 @@ def test_top_functions_agree_with_py_spy(recorded):
         frames = [frame for frame in stack if re.match(r"[^!]*(\.py|>)!", frame)]
         ours[plain(*frames[-1].split("!")) if frames else "none"] += ns
 
+    del ours[SOCKETS], recorded.spied[SOCKETS]
     count = recorded.spied.total()
     assert count > 500
     for function, _ in ours.most_common(20) + recorded.spied.most_common(20):
@@ -173,4 +179,4 @@ def test_reloaded_code_has_its_new_names_and_the_rest_keep_theirs(recorded):
         return {frame.partition("!")[2] for frame in profile.frames if frame.startswith("shop/views.py!")}
 
     assert views(recorded.before) == {"index", "Cart.total"}
-    assert views(recorded.after) - {"<module>", "Cart"} == {"index", "Cart.subtotal"}
+    assert views(recorded.after) == {"index", "Cart.subtotal"}

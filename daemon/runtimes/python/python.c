@@ -2,7 +2,8 @@
 #include "daemon/runtimes/python/detect.h"
 
 static bool suggests(const char *file_name) {
-        return startswith(file_name, "python") || startswith(file_name, "libpython");
+        return startswith(file_name, "python") || startswith(file_name, "libpython") ||
+               startswith(file_name, "uwsgi");
 }
 
 static bool weave(Weave *weave) {
