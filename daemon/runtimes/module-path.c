@@ -176,11 +176,6 @@ static size_t find_application(const Path *path, FolderReader *read_folder, void
         return first;
 }
 
-/* Ruby and PHP name evaluated text by the path and the line of the call. */
-static bool is_evaluated(const char *text) {
-        return startswith(text, "(eval at ") || strstr(text, " : eval()'d code");
-}
-
 /* Ruby has "<internal:PATH>" for some files of its library. */
 static char *unwrap(char *text) {
         if (fnmatch("<internal:/*>", text, 0) != 0)
@@ -196,7 +191,8 @@ void module_path_cut(Bytes file, FolderReader *read_folder, void *userdata, Buff
                 return;
 
         memcpy(path.text, file.data + file.size - size, size);
-        if (is_evaluated(path.text)) {
+        /* Ruby names evaluated text by the path and the line of the call. */
+        if (startswith(path.text, "(eval at ")) {
                 buffer_append_text(module, EVALUATED_MODULE);
                 return;
         }

@@ -46,7 +46,6 @@ static void library_is_named_from_where_it_is_installed(void **state) {
                 { "/var/www/blog/wp-content/plugins/a/a.php", "wp-content/plugins/a/a.php" },
                 { "<frozen importlib._bootstrap>", "<frozen importlib._bootstrap>" },
                 { "(eval at /srv/1/a.rb:12)", "(eval)" },
-                { "/srv/1/a.php(12) : eval()'d code", "(eval)" },
                 { "<internal:/", "<internal:" },
                 { "", "" },
                 { "/../", "" },
