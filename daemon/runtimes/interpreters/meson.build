@@ -1,1 +1,8 @@
-daemon_sources += files('function-table.c', 'interpreted-process.c', 'late-descriptions.c', 'weave.c')
+daemon_sources += files(
+  'function-table.c',
+  'interpreted-names.c',
+  'interpreted-process.c',
+  'interpreted-stack.c',
+  'late-descriptions.c',
+  'weave.c',
+)
