@@ -14,8 +14,8 @@ typedef struct MemoryWalk {
 } MemoryWalk;
 
 /* Appends what BPF would send, but for descriptions. The caller has filled in `walk` up to `interpreter`. */
-void memory_walk_frames(MemoryWalk *walk, Buffer *out);
+void memory_walk_frames(MemoryWalk *memory, Buffer *out);
 
 /* Appends the description of a frame's function, unless another has taken its place. Only the walk's
  * `interpreter` is needed. Returns whether it could. */
-bool memory_walk_describe(MemoryWalk *walk, const struct interpreter_frame *frame, Buffer *out);
+bool memory_walk_describe(MemoryWalk *memory, const struct interpreter_frame *frame, Buffer *out);
