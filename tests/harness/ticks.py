@@ -41,7 +41,8 @@ def _clocked_ns(fds: list[int], work: Callable[[], object]) -> int:
     with ExitStack() as opened:
         clocks = [opened.enter_context(open(fd, "rb", buffering=0)) for fd in fds]
         work()
-        return sum(int.from_bytes(clock.read(8), sys.byteorder) for clock in clocks)
+        counts = [clock.read(8) for clock in clocks]
+    return sum(int.from_bytes(count, sys.byteorder) for count in counts)
 
 
 def clocked_in_cgroup_ns(folder: Path, work: Callable[[], object]) -> int:
