@@ -3,6 +3,8 @@
 #include "common/nettrace/universal.h"
 
 #define SPAN_EVER ((Span){ .start_ns = INT64_MIN, .end_ns = INT64_MAX })
+/* One burst of collections in an idle process tells nothing of how long it lived. */
+#define MIN_SEEN_NS ((uint64_t) NS_PER_SEC)
 
 void lifetimes_deinit(Lifetimes *lifetimes) {
         ARRAY_DEINIT(&lifetimes->lives);
@@ -112,8 +114,11 @@ int64_t lifetimes_recorded_ns(const Lifetimes *lifetimes, const Writer *writer, 
                 if (!touches(life->span, active))
                         continue;
                 is_known = true;
-                total_ns += recorded_in(lifetimes, writer, process, active,
-                                        life->is_told ? life->span : life->seen);
+                if (life->is_told)
+                        total_ns += recorded_in(lifetimes, writer, process, active, life->span);
+                else if (life->seen.start_ns < life->seen.end_ns &&
+                         (uint64_t) life->seen.end_ns - (uint64_t) life->seen.start_ns >= MIN_SEEN_NS)
+                        total_ns += recorded_in(lifetimes, writer, process, active, life->seen);
         }
         return is_known ? total_ns : recorded_in(lifetimes, writer, process, active, SPAN_EVER);
 }
