@@ -57,6 +57,7 @@ static bool find_generated_rule(const void *userdata, uint64_t address, const Fr
         const RuleQuery query = { .address = address,
                                   .sp = frame->registers[X86_64_RSP],
                                   .fp = frame->registers[X86_64_RBP],
+                                  .frame = frame,
                                   .time_ns = code->time_ns,
                                   .context = code->context,
                                   .space = code->space };

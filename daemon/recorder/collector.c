@@ -114,7 +114,8 @@ static int on_names(sd_event_source *source, int fd, uint32_t events, void *user
 
         collector->had_turn = true;
         runtimes_dispatch(collector->stages->runtimes);
-        if (runtime_events_are(collector->stages->events, EVENTS_WAITING) &&
+        if ((runtime_events_are(collector->stages->events, EVENTS_WAITING) ||
+             runtimes_want_haste(collector->stages->runtimes)) &&
             clock_now_ns(CLOCK_MONOTONIC) - collector->collected_ns > LATE_BATCH_NS)
                 collector_collect(collector);
         collector->on_news(collector->userdata);

@@ -72,8 +72,10 @@ static int64_t unhurried_ns(const Keeper *keeper) {
 }
 
 void keeper_advance(Keeper *keeper) {
-        if (pipeline_borrowed_bytes(stages_of(keeper)->pipeline) >= WORTH_ADVANCING_BYTES &&
-            !keeper->is_step_pending)
+        if (runtimes_want_haste(stages_of(keeper)->runtimes) && !keeper->is_step_pending)
+                advance_to(keeper, MAX(keeper->collector->complete_ns, keeper->wanted_ns));
+        else if (pipeline_borrowed_bytes(stages_of(keeper)->pipeline) >= WORTH_ADVANCING_BYTES &&
+                 !keeper->is_step_pending)
                 advance_to(keeper, MAX(unhurried_ns(keeper), keeper->wanted_ns));
         else
                 advance_to(keeper, due_ns(keeper));

@@ -8,7 +8,6 @@ daemon_sources += files(
   'function-name.c',
   'go.c',
   'jitdump.c',
-  'jvm-flags.c',
   'module-path.c',
   'perf-map.c',
   'process-label.c',
@@ -24,6 +23,7 @@ daemon_sources += files(
 )
 
 subdir('dotnet')
+subdir('hotspot')
 subdir('interpreters')
 subdir('php')
 subdir('python')

@@ -3,7 +3,6 @@
 
 #include "daemon/runtimes/followed-file.h"
 #include "daemon/runtimes/function-name.h"
-#include "daemon/runtimes/jvm-flags.h"
 #include "daemon/runtimes/python-trampolines.h"
 
 /* The rest of a longer line is passed over. */
@@ -56,9 +55,6 @@ static void open_map(RuntimeSource *source, const Clue *clue) {
         if (startswith(name, "node") || streq(name, "MainThread")) {
                 advice = "start node with --perf-basic-prof --interpreted-frames-native-stack";
                 source->keeps_frame_pointers = true;
-        } else if (startswith(name, "java")) {
-                advice = "run `jcmd PID Compiler.perfmap` before an export";
-                jvm_flags_read(source);
         }
         (void) snprintf(path, sizeof path, "/tmp/perf-%u.map", source->target.namespace_pid);
         followed_file_open(source, &perf_map_format, path, advice);

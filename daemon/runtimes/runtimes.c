@@ -141,6 +141,10 @@ bool runtimes_are_present(const Runtimes *runtimes) {
         return runtimes->by_pid.count > 0;
 }
 
+bool runtimes_want_haste(const Runtimes *runtimes) {
+        return clock_now_ns(CLOCK_MONOTONIC) < runtimes->host->haste_until_ns;
+}
+
 int runtimes_fd(const Runtimes *runtimes) {
         return runtimes->host->epoll_fd;
 }
@@ -550,8 +554,10 @@ int runtimes_refresh(Runtimes *runtimes, int64_t time_ns) {
 /* What a parent has made since the fork is not the child's, though it may have the same address. */
 bool jit_code_find(const JitCode *code, uint64_t address, int64_t time_ns, JitSymbol *ret) {
         FOREACH_GENERATION(each, code) {
+                const RuntimeSource *supplier = find_supplier(each.code);
                 for (size_t i = 0; i < runtime_count; i++)
                         if (each.code->sources[i] &&
+                            (!supplier || !supplier->names_all_code || each.code->sources[i] == supplier) &&
                             code_map_find(&each.code->sources[i]->names, address, time_ns, ret) &&
                             (each.depth == 0 || ret->since_ns <= time_ns)) {
                                 ret->serial |= (uint64_t) i << SERIAL_KIND_SHIFT |

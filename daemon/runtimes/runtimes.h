@@ -44,6 +44,8 @@ int runtimes_new(Workers *workers, const RuntimesOptions *options, RuntimeEvents
 void runtimes_free(Runtimes *runtimes);
 
 bool runtimes_are_present(const Runtimes *runtimes);
+/* Whether samples should be collected and unwound at each dispatch, while their code can still be read. */
+bool runtimes_want_haste(const Runtimes *runtimes);
 
 /* Readable when runtimes_dispatch() has work. After that call, a sample that had to wait may go on. */
 int runtimes_fd(const Runtimes *runtimes);
@@ -78,7 +80,7 @@ void jit_code_observe_stack(JitCode *code, const CapturedFrame *frames, size_t c
  * for. The descriptor becomes readable, or a worker finishes, when that wait is over. */
 int jit_code_prepare(JitCode *code, int64_t time_ns);
 
-/* Like that, for names that may come with no new sample, such as a map that Java writes on request. Call it
+/* Like that, for names that may come with no new sample, such as a map that is written on request. Call it
  * before a flush. */
 int runtimes_refresh(Runtimes *runtimes, int64_t time_ns);
 
@@ -101,6 +103,7 @@ SourceLocation jit_code_locate(const JitCode *code, const CapturedFrame *frame);
 /* A frame in generated code, on x86-64. */
 typedef struct RuleQuery {
         uint64_t address, sp, fp;
+        const Frame *frame; /* it was interrupted if its instruction pointer is `address` */
         int64_t time_ns;
         const UserContext *context;
         const LiveAddressSpace *space;

@@ -16,6 +16,7 @@ typedef struct SourceHost {
         RuntimeEvents *events; /* not for a source that is detached */
         int epoll_fd, timer_fd;
         int64_t timer_ns;        /* or 0 */
+        int64_t haste_until_ns;  /* see runtimes_want_haste() */
         size_t urgent_job_count; /* jobs that should run before the daemon ends */
 
         /* What interpreters share. */
@@ -108,6 +109,7 @@ struct RuntimeSource {
         char *process_name;                 /* or NULL */
         int64_t wake_ns;                    /* or 0 */
         bool keeps_frame_pointers;          /* in all its code that makes calls */
+        bool names_all_code;                /* so no other source's names count */
         bool detached;                      /* no more calls will come, but those of its jobs */
 };
 

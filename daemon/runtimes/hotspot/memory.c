@@ -1,0 +1,205 @@
+#include "daemon/runtimes/hotspot/memory.h"
+
+#include "common/base/clock.h"
+#include "common/base/hash.h"
+
+/* What a piece costs beside its bytes. */
+#define PIECE_COST_BYTES KIB
+#define PAGE_BYTES 4096
+#define BATCH_PIECES 512
+#define BATCH_BYTES (32 * KIB)
+/* Where addresses are used again, what is read this long after a sample says nothing about it. */
+#define MAX_LATENESS_NS (2 * NS_PER_SEC)
+
+void memory_forget(JvmMemory *memory) {
+        ARRAY_DEINIT(&memory->evidence);
+        ARRAY_DEINIT(&memory->pieces);
+        ARRAY_DEINIT(&memory->used);
+        memory->draft.piece_count = 0;
+}
+
+size_t memory_held_bytes(const JvmMemory *memory) {
+        return memory->evidence.capacity * sizeof(Evidence) + memory->pieces.capacity * sizeof(struct iovec) +
+               memory->used.capacity * sizeof(uint32_t);
+}
+
+static struct iovec piece_at(uint64_t address, size_t size) {
+        return (struct iovec){ (void *) (uintptr_t) address, size }; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* Returns how many bytes there were, or -1 if it is not known. */
+static ssize_t read_pieces(JvmMemory *memory, const struct iovec *pieces, size_t count, void *to,
+                           size_t size) {
+        size_t cost_bytes = size + count * PIECE_COST_BYTES;
+
+        if (memory->is_gone)
+                return -1;
+        if (!memory->may_read || cost_bytes > memory->allowance_bytes) {
+                memory->missed = true;
+                return -1;
+        }
+        memory->allowance_bytes -= cost_bytes;
+        ssize_t r = memory->read(memory->tid, to, size, pieces, count);
+        memory->is_gone = r == -ESRCH || r == -EPERM;
+        return r == -EFAULT ? 0 : MAX(r, -1);
+}
+
+bool memory_read(JvmMemory *memory, uint64_t address, void *to, size_t size) {
+        const struct iovec piece = piece_at(address, size);
+        return address >= PAGE_BYTES && read_pieces(memory, &piece, 1, to, size) == (ssize_t) size;
+}
+
+bool memory_read_record(JvmMemory *memory, uint64_t address, size_t size, Record *ret) {
+        ret->address = address;
+        ret->size = MIN(size, sizeof ret->bytes);
+        return memory_read(memory, address, ret->bytes, ret->size);
+}
+
+uint64_t memory_read_field(JvmMemory *memory, uint64_t address, Field field) {
+        uint64_t value = 0;
+        return field.size > 0 && memory_read(memory, address + field.offset, &value, field.size) ? value : 0;
+}
+
+uint64_t record_get(const Record *record, Field field) {
+        Cursor cursor = cursor_make(record->bytes, record->size, 0);
+        uint64_t value = 0;
+
+        cursor_skip(&cursor, field.offset);
+        cursor_copy(&cursor, &value, field.size);
+        return value;
+}
+
+/* The next page may be missing. */
+bool memory_read_text(JvmMemory *memory, uint64_t address, char *to, size_t size) {
+        size_t first = MIN(size - 1, PAGE_BYTES - address % PAGE_BYTES);
+
+        memset(to, 0, size);
+        return memory_read(memory, address, to, first) &&
+               (strlen(to) < first || first == size - 1 ||
+                memory_read(memory, address + first, to + first, size - 1 - first));
+}
+
+void evidence_begin(JvmMemory *memory) {
+        memory->pieces.count -= memory->draft.piece_count;
+        memory->draft = (Evidence){ .first_piece = (uint32_t) memory->pieces.count };
+        memory->draft_failed = false;
+}
+
+void evidence_add(JvmMemory *memory, uint64_t address, const void *bytes, size_t size) {
+        if (ARRAY_APPEND(&memory->pieces, piece_at(address, size)) < 0) {
+                memory->draft_failed = true;
+                return;
+        }
+        memory->draft.piece_count++;
+        memory->draft.digest = hash_bytes(bytes, size, memory->draft.digest);
+}
+
+static uint64_t add_value(JvmMemory *memory, uint64_t address, Field field, uint64_t value) {
+        evidence_add(memory, address + field.offset, &value, field.size);
+        return value;
+}
+
+uint64_t evidence_add_field(JvmMemory *memory, const Record *record, Field field) {
+        return add_value(memory, record->address, field, record_get(record, field));
+}
+
+uint64_t evidence_read_field(JvmMemory *memory, uint64_t address, Field field) {
+        return add_value(memory, address, field, memory_read_field(memory, address, field));
+}
+
+bool evidence_end(JvmMemory *memory, uint32_t *ret_id) {
+        memory->draft.checked_ns = memory->now_ns;
+        memory->draft.since_ns = memory->reused_ns ? memory->now_ns - MAX_LATENESS_NS : INT64_MIN;
+        if (memory->draft_failed || ARRAY_APPEND(&memory->evidence, memory->draft) < 0)
+                return false;
+        memory->draft.piece_count = 0;
+        *ret_id = (uint32_t) memory->evidence.count - 1;
+        return true;
+}
+
+static void make_void(JvmMemory *memory, Evidence *evidence) {
+        if (evidence->void_ns != 0)
+                return;
+        evidence->void_ns = memory->reused_ns = memory->now_ns;
+        evidence->was_in_use = evidence->used_round + 1 >= memory->round;
+}
+
+/* If the old one was running a moment ago, a sample from before the change may be of either. */
+void evidence_replace(JvmMemory *memory, uint32_t id, uint32_t old_id) {
+        Evidence *evidence = &memory->evidence.items[id], *old = &memory->evidence.items[old_id];
+
+        make_void(memory, old);
+        int64_t since_ns = old->was_in_use ? old->void_ns : old->checked_ns;
+        evidence->since_ns = MAX(evidence->since_ns, since_ns);
+}
+
+/* Returns how many it got through. */
+static size_t check_some(JvmMemory *memory, const uint32_t *ids, size_t count) {
+        struct iovec pieces[BATCH_PIECES];
+        uint8_t bytes[BATCH_BYTES];
+        size_t piece_count = 0, size = 0, taken = 0;
+
+        for (; taken < count; taken++) {
+                const Evidence *evidence = &memory->evidence.items[ids[taken]];
+                const struct iovec *own = memory->pieces.items + evidence->first_piece;
+                size_t own_size = 0;
+                FOREACH_ARRAY(piece, own, evidence->piece_count)
+                        own_size += piece->iov_len;
+                if (piece_count + evidence->piece_count > BATCH_PIECES || size + own_size > BATCH_BYTES)
+                        break;
+                memcpy(pieces + piece_count, own, evidence->piece_count * sizeof *own);
+                piece_count += evidence->piece_count;
+                size += own_size;
+        }
+
+        ssize_t got = taken > 0 ? read_pieces(memory, pieces, piece_count, bytes, size) : -1;
+        if (got < 0)
+                return count;
+
+        Cursor rest = cursor_make(bytes, (size_t) got, 0);
+        for (size_t i = 0; i < taken; i++) {
+                Evidence *evidence = &memory->evidence.items[ids[i]];
+                uint64_t digest = 0;
+                FOREACH_ARRAY(piece, memory->pieces.items + evidence->first_piece, evidence->piece_count) {
+                        Bytes content = cursor_bytes(&rest, piece->iov_len);
+                        digest = hash_bytes(content.data, content.size, digest);
+                }
+                if (rest.failed || digest != evidence->digest)
+                        make_void(memory, evidence);
+                else if (evidence->void_ns == 0)
+                        evidence->checked_ns = memory->now_ns;
+                if (rest.failed)
+                        return i + 1;
+        }
+        return taken;
+}
+
+void evidence_begin_round(JvmMemory *memory) {
+        memory->round++;
+        memory->round_ns = memory->now_ns;
+        for (size_t done = 0; done < memory->used.count;)
+                done += check_some(memory, memory->used.items + done, memory->used.count - done);
+        memory->used.count = 0;
+}
+
+/* The last samples of a JVM can't be checked any more. */
+static bool outlasts_process(const JvmMemory *memory, const Evidence *evidence) {
+        return memory->is_gone &&
+               (memory->reused_ns == 0 || memory->reused_ns + MAX_LATENESS_NS < evidence->checked_ns);
+}
+
+Verdict evidence_judge(JvmMemory *memory, uint32_t id) {
+        Evidence *evidence = &memory->evidence.items[id];
+
+        if (evidence->checked_ns < memory->sample_ns && evidence->void_ns == 0)
+                (void) check_some(memory, &id, 1);
+        if (evidence->checked_ns < memory->sample_ns) {
+                if (evidence->void_ns != 0)
+                        return VERDICT_VOID;
+                if (!outlasts_process(memory, evidence))
+                        return VERDICT_UNKNOWN;
+        }
+        if (evidence->used_round != memory->round && ARRAY_APPEND(&memory->used, id) >= 0)
+                evidence->used_round = memory->round;
+        return memory->sample_ns >= evidence->since_ns ? VERDICT_HOLDS : VERDICT_UNKNOWN;
+}

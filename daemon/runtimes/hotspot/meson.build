@@ -1,0 +1,13 @@
+daemon_sources += files(
+  'blobs.c',
+  'frames.c',
+  'hotspot.c',
+  'interpreter.c',
+  'jvm.c',
+  'layout.c',
+  'machine-code.c',
+  'memory.c',
+  'methods.c',
+  'scopes.c',
+  'stub-names.c',
+)
