@@ -136,7 +136,7 @@ int stack_build(const CapturedSample *sample, const ProcessCode *code, CapturedS
                         return r;
         }
 
-        if (user.natives && !sample->is_unwound)
+        if (code->supplier.runtime && !sample->is_unwound)
                 add_supplied_frames(sample, code, &stack->supply, &user);
         if (*code->unattached) {
                 user.whole = false;

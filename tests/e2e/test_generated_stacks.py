@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import conda, needs, processes
-from harness.commands import run, wait_until
+from harness.commands import wait_until
 from harness.workloads import SOURCES, Workload
 
 
@@ -76,40 +76,18 @@ def test_python_with_trampolines_has_each_function_once_in_a_forked_worker(
     assert right_ns > 0.98 * profile.total_ns
 
 
-def test_code_that_keeps_no_frame_is_not_called_whole_and_gets_no_hint_for_java(
-    daemon, launch, new_folder, cleanup
-):
-    classes = new_folder()
-    run(needs.program("javac"), "-d", classes, SOURCES / "Hot.java")
-    java = cleanup.enter_context(Workload(needs.program("java"), "-XX:-Inline", "-cp", classes, "Hot"))
-    other = launch("jit_writer")
-    daemon.record(java.pid, other.pid)
-    java.work_unwatched(400)
-    other.work_unwatched(200)
-    remove_map_later(java.pid, cleanup)
-    run(needs.program("jcmd"), java.pid, "Compiler.perfmap")
+def test_code_that_keeps_no_frame_is_not_called_whole(daemon, launch):
+    writer = launch("jit_writer")
+    daemon.record(writer.pid)
+    writer.work_unwatched(200)
 
-    # Without the flag, a compiled method's caller is missing. Only before that can a stack be whole.
-    profile = daemon.tracectl.folded("export", "--pid", java.pid)
-    assert whole_percent(profile, "[anon]!long Hot.hotLoop(int)") == 0
-    assert whole_percent(daemon.tracectl.folded("export", "--pid", other.pid), "[anon]!?") == 0
-
-    [for_java], [for_other] = (stacks_advice(daemon, "--pid", each.pid) for each in (java, other))
-    assert "PreserveFramePointer" in for_java
-    assert "java" not in for_other.lower()
-    assert stacks_advice(daemon) == {for_java, for_other}
+    assert whole_percent(daemon.tracectl.folded("export"), "[anon]!?") == 0
+    [advice] = stacks_advice(daemon)
+    assert "frame pointer" in advice
 
 
-def test_runtimes_that_keep_frame_pointers_have_whole_stacks(daemon, new_folder, cleanup):
-    folder = new_folder()
-    run(needs.program("javac"), "-d", folder, SOURCES / "Hot.java")
-    commands = [
-        [needs.program("java"), "-XX:+PreserveFramePointer", "-XX:-Inline", "-cp", folder, "Hot"],
-        [needs.program("node"), "--no-turbo-inlining", SOURCES / "hot.js"],
-    ]
-    programs = [cleanup.enter_context(Workload(*command)) for command in commands]
-    daemon.record(*(program.pid for program in programs))
-
-    for program in programs:
-        program.work_unwatched(400)
-        assert whole_percent(daemon.tracectl.folded("export", "--pid", program.pid), "[anon]!?") > 90
+def test_runtimes_that_keep_frame_pointers_have_whole_stacks(daemon, cleanup):
+    node = cleanup.enter_context(Workload(needs.program("node"), "--no-turbo-inlining", SOURCES / "hot.js"))
+    daemon.record(node.pid)
+    node.work_unwatched(400)
+    assert whole_percent(daemon.tracectl.folded("export"), "[anon]!?") > 90

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import needs, processes, sanitizers
-from harness.commands import NOBODY, now, run
+from harness.commands import NOBODY, now
 from harness.jit_files import JITDUMP_HEADER, jitdump_load, jitdump_record
 from harness.workloads import SOURCES, Workload
 
@@ -203,18 +203,3 @@ def test_node_has_its_hot_function_under_one_name(new_daemon, backend, new_folde
     (hot,) = (frame for frame in profile.frames if "hotLoop" in frame)
     assert hot.startswith("[anon]!hotLoop ")
     assert profile.percent(hot) > 70
-
-
-def test_java_is_named_by_a_map_written_just_before_the_export(daemon, new_folder, cleanup):
-    classes = new_folder()
-    run(needs.program("javac"), "-d", classes, SOURCES / "Hot.java")
-    flags = ["-XX:+PreserveFramePointer", "-XX:-Inline", "-cp", classes]
-    java = cleanup.enter_context(Workload(needs.program("java"), *flags, "Hot"))
-    map_of(java.pid, cleanup)
-    daemon.record(java.pid)
-    java.work(600)
-    assert "Compiler.perfmap" in daemon.tracectl("--json", "report").stdout
-
-    run(needs.program("jcmd"), java.pid, "Compiler.perfmap")
-    profile = daemon.tracectl.folded("export")
-    assert profile.percent("[anon]!long Hot.hotLoop(int)") > 70

@@ -6,7 +6,7 @@ endforeach
 
 foreach name : [
   'address_space', 'appearance', 'census', 'cgroup_path', 'code_map', 'flood_gate', 'frame_pairing', 'governor',
-  'kernel_version', 'opener', 'pipeline', 'record', 'retention', 'rows', 'sieve', 'store_order', 'tick_beats',
+  'hotspot', 'kernel_version', 'opener', 'pipeline', 'record', 'retention', 'rows', 'sieve', 'store_order', 'tick_beats',
   'user_event_format',
 ]
   executable('test_' + name, 'test_' + name + '.c', dependencies: [cmocka, daemon_dep])

@@ -331,7 +331,7 @@ static void cut(FrameSupply *supply, size_t native_count, TruncationCause cause)
         supply->cause = cause;
 }
 
-static void supply_frames(RuntimeSource *source, FrameSupply *supply) {
+static void place_steps(RuntimeSource *source, FrameSupply *supply) {
         JvmProcess *process = (JvmProcess *) source;
         const Reading *reading = process->reading;
         size_t count = TAKE_GENERIC(process->next_step, 0), next = 0;
@@ -360,6 +360,19 @@ static void supply_frames(RuntimeSource *source, FrameSupply *supply) {
                 if (!step->has_caller)
                         return cut(supply, place + (step->kind != STEP_UNKNOWN_CODE || place == 0),
                                    TRUNCATED_NO_INTERPRETER_FRAMES);
+        }
+}
+
+/* A stack with no Java frames keeps all its native ones, such as that of a stub which the compiler calls. */
+static void supply_frames(RuntimeSource *source, FrameSupply *supply) {
+        place_steps(source, supply);
+        FOREACH_ARRAY(native, supply->natives, supply->native_count) {
+                const Code code = { .start = native->address, .size = 1, .since_ns = supply->time_ns };
+                if (!native->is_generated)
+                        code_map_remove(&source->names, code.start, code.since_ns);
+                else if (supply->count == 0 &&
+                         !code_map_find(&source->names, code.start, code.since_ns, &(JitSymbol){ 0 }))
+                        code_map_add(&source->names, &code, bytes_of_text("JVM stub"));
         }
 }
 

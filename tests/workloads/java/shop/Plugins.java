@@ -38,6 +38,15 @@ public class Plugins extends ClassLoader {
         Shop.repeat(ms, load(2)::run);
     }
 
+    static final Runnable[] CROWD = new Runnable[50_000];
+    static int next;
+
+    // Each class's method is compiled, where the JVM's thresholds are low.
+    static void crowd(long ms) throws Exception {
+        for (int i = 0; i < CROWD.length; i++) if (CROWD[i] == null) (CROWD[i] = load(0)).run();
+        Shop.repeat(ms, () -> CROWD[next++ % CROWD.length].run());
+    }
+
     static void run(long ms) throws Exception {
         for (int turn = 0; turn < 9; turn++) {
             if (turn % 3 == 0) lane0(ms);

@@ -1,6 +1,7 @@
 // Speaks the protocol of workload.h: each request gives that much CPU time to each part that the arguments name.
 package shop;
 
+import com.sun.management.OperatingSystemMXBean;
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
 import java.security.MessageDigest;
@@ -12,6 +13,7 @@ import java.util.zip.CRC32;
 
 public class Shop {
     static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
+    static final OperatingSystemMXBean SYSTEM = ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
     static final int DEPTH = 150;
     static long sink;
     static Object kept;
@@ -145,8 +147,8 @@ public class Shop {
     }
 
     static void visit(long endNs) {
-        while (System.nanoTime() < endNs) {
-            spin();
+        while (SYSTEM.getProcessCpuTime() < endNs) {
+            for (int i = 0; i < 20; i++) spin();
             Thread.yield();
         }
     }
@@ -154,7 +156,7 @@ public class Shop {
     // A virtual thread has no clock of its own.
     static void virtual(long ms) throws Exception {
         var executor = (ExecutorService) Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
-        long endNs = System.nanoTime() + ms * 1_000_000;
+        long endNs = SYSTEM.getProcessCpuTime() + ms * 1_000_000;
         executor.submit(() -> visit(endNs)).get();
     }
 
@@ -172,6 +174,7 @@ public class Shop {
                     case "garbage": garbage(ms); break;
                     case "virtual": virtual(ms); break;
                     case "plugins": Plugins.run(ms); break;
+                    case "crowd": Plugins.crowd(ms); break;
                     default: throw new IllegalArgumentException(part);
                 }
         }

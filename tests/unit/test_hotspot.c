@@ -1,0 +1,175 @@
+#include "common/base/clock.h"
+#include "daemon/runtimes/hotspot/machine-code.h"
+#include "tests/unit/unit.h"
+
+#define BASE UINT64_C(0x10000)
+
+static uint8_t image[256];
+static bool has_exited;
+
+static ssize_t read_image(uint32_t tid, void *to, size_t size, const struct iovec *pieces, size_t count) {
+        uint8_t *next = to;
+
+        FOREACH_ARRAY(piece, pieces, has_exited ? 0 : count)
+                next = mempcpy(next, image + ((uintptr_t) piece->iov_base - BASE), piece->iov_len);
+        return has_exited ? -ESRCH : (ssize_t) size;
+}
+
+static JvmMemory memory_with(const char *bytes, size_t size) {
+        has_exited = false;
+        memcpy(image, bytes, size);
+        return (JvmMemory){ .read = read_image, .may_read = true, .allowance_bytes = GIB, .round = 2 };
+}
+
+static void begin_round(JvmMemory *memory, int64_t now_ms) {
+        memory->now_ns = now_ms * NS_PER_MS;
+        evidence_begin_round(memory);
+}
+
+static uint32_t learn(JvmMemory *memory) {
+        uint32_t id;
+
+        evidence_begin(memory);
+        (void) evidence_read_field(memory, BASE, (Field){ 0, 1 });
+        assert_true(evidence_end(memory, &id));
+        return id;
+}
+
+static Verdict judge(JvmMemory *memory, uint32_t id, int64_t sample_ms) {
+        memory->sample_ns = sample_ms * NS_PER_MS;
+        return evidence_judge(memory, id);
+}
+
+static void sample_from_around_a_change_gets_neither_name(void **state) {
+        JvmMemory memory = memory_with("a", 1);
+
+        begin_round(&memory, 100);
+        uint32_t old = learn(&memory);
+        assert_int_equal(judge(&memory, old, 50), VERDICT_HOLDS);
+        begin_round(&memory, 200);
+        assert_int_equal(judge(&memory, old, 150), VERDICT_HOLDS);
+
+        image[0] = 'b';
+        begin_round(&memory, 300);
+        assert_int_equal(judge(&memory, old, 250), VERDICT_VOID);
+        uint32_t new = learn(&memory);
+        evidence_replace(&memory, new, old);
+        assert_int_equal(judge(&memory, new, 250), VERDICT_UNKNOWN);
+        begin_round(&memory, 400);
+        assert_int_equal(judge(&memory, new, 350), VERDICT_HOLDS);
+
+        /* Nothing shows any more that it was not replaced in turn. */
+        has_exited = true;
+        begin_round(&memory, 500);
+        assert_int_equal(judge(&memory, new, 450), VERDICT_UNKNOWN);
+        memory_forget(&memory);
+}
+
+static void main_thread_reads_nothing(void **state) {
+        JvmMemory memory = memory_with("a", 1);
+
+        begin_round(&memory, 100);
+        uint32_t id = learn(&memory);
+        memory.may_read = false;
+        memory.read = NULL;
+        assert_int_equal(judge(&memory, id, 50), VERDICT_HOLDS);
+        assert_false(memory.missed);
+        assert_int_equal(judge(&memory, id, 150), VERDICT_UNKNOWN);
+        assert_true(memory.missed);
+        memory_forget(&memory);
+}
+
+typedef struct Expected {
+        unsigned pc;
+        int32_t return_offset, fp_offset;
+        ExitBase base;
+} Expected;
+
+static void assert_exit(Exit exit, const Expected *expected) {
+        assert_int_equal(exit.base, expected->base);
+        assert_int_equal(exit.return_offset, expected->return_offset);
+        assert_int_equal(exit.fp_offset, expected->fp_offset);
+}
+
+static void each_instruction_of_a_method_leads_to_its_caller(void **state) {
+        static const char code[] = "\x48\x83\xec\x18"     /*  0: sub rsp, 24 */
+                                   "\x48\x89\x6c\x24\x10" /*  4: mov [rsp + 16], rbp */
+                                   "\x75\x06"             /*  9: jne 17 */
+                                   "\x48\x83\xc4\x10"     /* 11: add rsp, 16 */
+                                   "\x5d"                 /* 15: pop rbp */
+                                   "\xc3"                 /* 16: ret */
+                                   "\x50"                 /* 17: push rax */
+                                   "\xff\xd0"             /* 18: call rax */
+                                   "\x58"                 /* 20: pop rax */
+                                   "\xeb\xf4";            /* 21: jmp 11 */
+        static const Expected expected[] = {
+                { 0, 0, FP_IS_UNCHANGED, EXIT_BY_SP },
+                { 4, 24, FP_IS_UNCHANGED, EXIT_BY_SP },
+                { 9, 24, 16, EXIT_BY_SP },
+                { 15, 8, 0, EXIT_BY_SP },
+                { 16, 0, FP_IS_UNCHANGED, EXIT_BY_SP },
+                { 17, 24, 16, EXIT_BY_SP },
+                { 20, 32, 24, EXIT_BY_SP },
+                { 21, 24, 16, EXIT_BY_SP },
+        };
+        JvmMemory memory = memory_with(code, sizeof code);
+
+        FOREACH_ARRAY(each, expected, ELEMENTSOF(expected))
+                assert_exit(code_find_method_exit(&memory, (CodeRange){ BASE, BASE + sizeof code },
+                                                  BASE + each->pc, BASE + 9, 32),
+                            each);
+}
+
+static void each_instruction_of_a_stub_leads_to_its_caller(void **state) {
+        static const char code[] = "\x55"         /*  0: push rbp */
+                                   "\x48\x8b\xec" /*  1: mov rbp, rsp */
+                                   "\x74\x03"     /*  4: je 9 */
+                                   "\x90"         /*  6: nop */
+                                   "\xeb\xfb"     /*  7: jmp 4 */
+                                   "\xc9"         /*  9: leave */
+                                   "\xc3";        /* 10: ret */
+        static const Expected expected[] = {
+                { 0, 0, FP_IS_UNCHANGED, EXIT_BY_SP },
+                { 1, 8, FP_IS_UNCHANGED, EXIT_BY_SP },
+                { 4, 8, 0, EXIT_BY_FP },
+                { 6, 8, 0, EXIT_BY_FP },
+                { 10, 0, FP_IS_UNCHANGED, EXIT_BY_SP },
+        };
+        JvmMemory memory = memory_with(code, sizeof code);
+
+        FOREACH_ARRAY(each, expected, ELEMENTSOF(expected))
+                assert_exit(code_find_stub_exit(&memory, (CodeRange){ BASE, BASE + sizeof code },
+                                                BASE + each->pc),
+                            each);
+}
+
+static void only_the_code_of_its_own_loop_belongs_to_a_poll(void **state) {
+        static const char code[] = "\x90"     /*  0: the outer loop, which has no poll */
+                                   "\x74\x03" /*  1: the inner one; je 6 */
+                                   "\x90"     /*  3: on the way out of it */
+                                   "\xeb\x04" /*  4: jmp 10 */
+                                   "\x85\x02" /*  6: the poll */
+                                   "\x75\xf7" /*  8: jne 1 */
+                                   "\x75\xf4" /* 10: jne 0 */
+                                   "\xc3";
+        static const uint64_t poll = BASE + 6;
+        static const unsigned inside[] = { 1, 6, 8 }, outside[] = { 0, 3, 4, 10, 12 };
+        const CodeRange range = { BASE, BASE + sizeof code };
+        JvmMemory memory = memory_with(code, sizeof code);
+
+        FOREACH_ARRAY(pc, inside, ELEMENTSOF(inside))
+                assert_int_equal(code_find_loop_poll(&memory, range, BASE + *pc, &poll, 1), 0);
+        FOREACH_ARRAY(pc, outside, ELEMENTSOF(outside))
+                assert_int_equal(code_find_loop_poll(&memory, range, BASE + *pc, &poll, 1), 1);
+}
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(sample_from_around_a_change_gets_neither_name),
+                cmocka_unit_test(main_thread_reads_nothing),
+                cmocka_unit_test(each_instruction_of_a_method_leads_to_its_caller),
+                cmocka_unit_test(each_instruction_of_a_stub_leads_to_its_caller),
+                cmocka_unit_test(only_the_code_of_its_own_loop_belongs_to_a_poll),
+        };
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}
