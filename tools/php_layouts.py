@@ -90,7 +90,7 @@ def measure(folder: Path) -> dict[str, int]:
 
     with tempfile.TemporaryDirectory() as scratch:
         program = Path(scratch) / "measure"
-        compiler = ("cc", "-w", "-D_GNU_SOURCE", "-O1", *includes, "-x", "c", "-", "-o", program)
+        compiler = ("cc", "-w", "-D_GNU_SOURCE", "-O1", *includes, "-x", "c", "-", "-o", str(program))
         source = f"{PREAMBLE}{checks}int main(void) {{\n{prints}}}\n"
         subprocess.run(compiler, input=source, text=True, check=True)
         return dict(zip(values, map(int, subprocess.check_output(program).split()), strict=True))

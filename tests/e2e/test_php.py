@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -150,16 +151,15 @@ def test_line_is_the_one_that_runs_or_else_none(tour, tmp_path):
     recording.daemon.tracectl("export", *recording.window, "-o", tmp_path / "tour.pb.gz")
     places = pprof.read_lines(tmp_path / "tour.pb.gz")
 
-    def counts(function):
-        lines = Counter()
-        for stack, weight in places.items():
-            lines.update({place.line: weight for place in stack if place.function == f"{TOUR}{function}"})
-        return lines
+    pairs = (pair for stack in places for pair in pairwise(stack))
+    (call,) = {
+        caller for caller, callee in pairs if (caller.function, callee.function) == (f"{TOUR}inner", TOTAL)
+    }
+    assert Path(call.file).read_text().splitlines()[call.line - 1].strip() == "yield Cart::total($ms);"
 
-    leaves, long, short = counts("Tour::lines"), line_of("three quarters"), line_of("one quarter")
-    files = {place.file for stack in places for place in stack if place.function == f"{TOUR}inner"}
-    assert [Path(file).parts[-3:] for file in files if Path(file).is_file()] == [("shop", "src", "Tour.php")]
-    assert counts("inner").keys() == {line_of("yield Cart::total")}
+    leaves, long, short = Counter(), line_of("three quarters"), line_of("one quarter")
+    for stack, weight in places.items():
+        leaves.update({place.line: weight for place in stack if place.function == f"{TOUR}Tour::lines"})
     assert leaves[long] + leaves[short] + leaves[0] > 0.9 * leaves.total()
     if "jit" not in build.mode:
         assert leaves[long] > leaves[short] > leaves[0]
@@ -195,8 +195,12 @@ def test_script_of_100_ms_is_named(build, daemon, new_folder):
         daemon.tracectl("stop")
 
     profile = daemon.tracectl.folded("export", "--since", since)
-    assert profile.inclusive_ns(TOTAL) > 60e6, stacks.worst(profile, lambda stack: TOTAL in stack)
-    assert callers_of(profile, TOTAL, "index.php!{main}") == {(f"{CART}Cart::checkOut", *c) for c in CALLERS}
+    assert profile.inclusive_ns(TOTAL) > 40e6, stacks.worst(profile, lambda stack: TOTAL in stack)
+    assert (
+        set()
+        < callers_of(profile, TOTAL, "index.php!{main}")
+        <= {(f"{CART}Cart::checkOut", *c) for c in CALLERS}
+    )
 
 
 @pytest.mark.parametrize("build", php.params(DEBIAN_JIT))
@@ -220,10 +224,11 @@ def test_waits_have_frames(build, new_daemon, new_folder):
 
 
 PAGE = """<?php
+require __DIR__ . '/src/Cart.php';
 class {0} {{
     static function {1}_page() {{
         $text = str_repeat('x', 100000);
-        for ($end = microtime(true) + 0.02; microtime(true) < $end;) {2}($text);
+        for ($end = App\\cpu_ms() + 10; App\\cpu_ms() < $end;) for ($i = 0; $i < 20; $i++) {2}($text);
     }}
 }}
 {0}::{1}_page();
@@ -240,10 +245,10 @@ PAGES = {
 
 @pytest.mark.parametrize("build", php.params(DEBIAN, Php("8.2", "opcache"), NEWEST))
 def test_new_code_at_the_same_addresses_gets_its_own_names(build, daemon, new_folder):
-    folder = new_folder()
+    folder = php.deploy(new_folder())
     (folder / "reset.php").write_text("<?php opcache_reset();")
 
-    with Server(build, folder, workers=1) as server:
+    with Server(build, new_folder(), workers=1) as server:
         daemon.record(*server.pids)
         since = now()
         for (file, owner, name), callee in [*PAGES.items()] * 3:

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.matrix
 EXTENSIONS = "ctype iconv fileinfo intl mbstring dom pdo pdo_sqlite excimer"
 PAGES = ("Main_Page", "Special:RecentChanges", "Special:SpecialPages", "Special:AllPages")
 REQUESTS_PER_RELEASE = 30
-# Excimer takes about 4,000 samples, so this is six standard deviations.
+# Each takes 4,000 samples or more, so their difference has a standard deviation of about a point.
 AGREEMENT_POINTS = 5
 EXCIMER = """<?php
 define('MW_CONFIG_FILE', __DIR__ . '/LocalSettings.php');

@@ -99,7 +99,7 @@ def params(*by_default: Php) -> list[Any]:
 
 
 def deploy(folder: Path) -> Path:
-    return shutil.copytree(SOURCES / "php", folder / "shop")
+    return Path(shutil.copytree(SOURCES / "php", folder / "shop"))
 
 
 _BEGIN_REQUEST, _END_REQUEST, _PARAMETERS, _INPUT, _OUTPUT = 1, 3, 4, 5, 6

@@ -147,9 +147,11 @@ class Tour
     public function lines(float $ms): int
     {
         $sum = 0;
-        for ($end = cpu_ms() + $ms; cpu_ms() < $end;) {
+        for ($end = cpu_ms() + 0.75 * $ms; cpu_ms() < $end;) {
             for ($i = 0; $i < 90000; $i++) { $sum = ($sum * 31 + $i) % 65521; } // three quarters
-            for ($i = 0; $i < 30000; $i++) { $sum = ($sum * 31 + $i) % 65521; } // one quarter
+        }
+        for ($end = cpu_ms() + 0.25 * $ms; cpu_ms() < $end;) {
+            for ($i = 0; $i < 90000; $i++) { $sum = ($sum * 31 + $i) % 65521; } // one quarter
         }
         return $sum;
     }
