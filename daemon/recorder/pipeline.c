@@ -210,6 +210,9 @@ static int unwind(Pipeline *pipeline, const CapturedRecord *record, const LivePr
 
         mapped_files_set_sampled_thread(pipeline->services->files, record->tid);
         int r = stack_build(&record->sample, &code, &pipeline->stack);
+        /* A runtime's rule may have needed a binary too. */
+        if (!hurry && mapped_files_keep_sample_waiting(pipeline->services->files))
+                return -EAGAIN;
         if (!unattached || code.supplier.runtime || is_replaced(pipeline, record->pid) ||
             !runtimes_attach(pipeline->runtimes, record, unattached,
                              cgroups_that_hold(&pipeline->scope, process)))

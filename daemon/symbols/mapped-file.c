@@ -36,6 +36,7 @@ struct MappedFiles {
         size_t loading_count, overdue_count;
         int64_t tended_ns; /* a clock that costs nothing to read */
         uint32_t sampled_tid;
+        bool is_sample_kept_waiting;
 };
 
 /* An O_PATH descriptor, which keeps the inode's number from being reused. */
@@ -383,6 +384,11 @@ static void start_loading(MappedFile *file) {
 
 void mapped_files_set_sampled_thread(MappedFiles *files, uint32_t tid) {
         files->sampled_tid = tid;
+        files->is_sample_kept_waiting = false;
+}
+
+bool mapped_files_keep_sample_waiting(const MappedFiles *files) {
+        return files->is_sample_kept_waiting;
 }
 
 static void hold_again(MappedFile *file, uint32_t tid) {
@@ -436,7 +442,10 @@ int mapped_file_get_binary(MappedFile *file, const Binary **ret) {
                 start_loading(file);
 
         *ret = file->loaded.binary;
-        return file->state == FILE_LOADING && is_worth_waiting_for(file) ? -EAGAIN : 0;
+        if (file->state != FILE_LOADING || !is_worth_waiting_for(file))
+                return 0;
+        files->is_sample_kept_waiting = true;
+        return -EAGAIN;
 }
 
 uint64_t mapped_file_identity(const MappedFile *file) {

@@ -34,6 +34,8 @@ void mapped_file_unref(MappedFile *file);
 
 /* Names the thread whose sample is being unwound. A file that is not held is looked for through it. */
 void mapped_files_set_sampled_thread(MappedFiles *files, uint32_t tid);
+/* Whether a binary that was asked for since then is worth waiting for. */
+bool mapped_files_keep_sample_waiting(const MappedFiles *files);
 
 /* Starts the loading if need be. Returns -EAGAIN while that is worth waiting for; else the binary, which is
  * NULL if the file can't be read. Its tables last until the files are tended or a job is finished. */
