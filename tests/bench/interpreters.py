@@ -154,7 +154,7 @@ def _time_of_work(recorder: Recorder, program: Program, workload: Workload, scra
 
 def _slow_downs(contenders: dict[str, Recorder], program: Program, turns: int) -> Iterator[str]:
     with program.start() as workload:
-        timed = {"alone": _nothing, **contenders}
+        timed: dict[str, Recorder] = {"alone": _nothing, **contenders}
         runs = alternate(
             {title: partial(_time_of_work, each, program, workload) for title, each in timed.items()}, turns
         )

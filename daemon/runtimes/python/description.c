@@ -39,9 +39,13 @@ bool python_name(const Description *description, Buffer *function, Buffer *file)
                            description->numbers[PYTHON_NUMBER_FILE_CHARACTER_BYTES]);
 }
 
+static int64_t read_signed_byte(Cursor *table) {
+        return (cursor_u8(table) ^ 0x80) - 0x80;
+}
+
 /* 3.8 and 3.9. Each pair is the bytes up to a change of line, and that change. */
 static int64_t line_by_changes(Cursor *table, int64_t line, uint64_t offset) {
-        for (uint64_t start = 0; cursor_remaining(table) >= 2; line += (int8_t) cursor_u8(table)) {
+        for (uint64_t start = 0; cursor_remaining(table) >= 2; line += read_signed_byte(table)) {
                 start += cursor_u8(table);
                 if (start > 2 * offset)
                         break;
@@ -53,7 +57,7 @@ static int64_t line_by_changes(Cursor *table, int64_t line, uint64_t offset) {
 static int64_t line_by_ranges(Cursor *table, int64_t line, uint64_t offset) {
         for (uint64_t end = 0; cursor_remaining(table) >= 2;) {
                 end += cursor_u8(table);
-                int64_t change = (int8_t) cursor_u8(table);
+                int64_t change = read_signed_byte(table);
                 line += change == INT8_MIN ? 0 : change;
                 if (end > 2 * offset)
                         return change == INT8_MIN ? NO_LINE : line;
