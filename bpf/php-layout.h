@@ -41,11 +41,18 @@ struct php_layout {
         struct php_offsets offsets;
 };
 
+#define PHP_KNOWN_DIGESTS 16
+
+struct php_digest {
+        __u64 address, digest;
+};
+
 struct php_cursor {
         __u64 frame;
         __u64 generator; /* of the last frame, if that was a generator's */
         __u32 is_past_leaf;
         __u32 gave_frameless_call; /* that `frame` is making */
+        struct php_digest digests[PHP_KNOWN_DIGESTS];
 };
 
 /* The pieces of a description. Its one number is the function's type. */

@@ -174,15 +174,29 @@ VERIFIED_ONCE int php_step(struct walk *walk) {
         return outcome;
 }
 
-/* Its own hash covers the part that is not mixed in, but PHP works that out only when it needs it. */
-VERIFIED_ONCE __u64 php_mix_string(struct walk *walk, __u64 hash, __u64 string) {
+/* Of a long one only the end is read. Its own hash covers the rest, if PHP has worked that out. */
+VERIFIED_ONCE __u64 php_digest_string(struct walk *walk, __u64 string) {
         if (!walk || string == 0 || !read_block(walk, 1, string, PHP_STRING_TEXT))
-                return mix(hash, 0);
+                return 0;
 
-        __u64 size = block_u64(walk, 1, PHP_STRING_SIZE);
+        __u64 size = block_u64(walk, 1, PHP_STRING_SIZE), text = string + PHP_STRING_TEXT, hash = 0;
         if (size > MAX_MIXED_BYTES)
-                hash = mix(hash, block_u64(walk, 1, PHP_STRING_HASH));
-        return mix_memory(walk, hash, string + PHP_STRING_TEXT, size);
+                hash = block_u64(walk, 1, PHP_STRING_HASH) ?: mix_memory(walk, 0, text, MAX_MIXED_BYTES);
+        return mix_memory(walk, hash, text, size);
+}
+
+/* Of a file's name or of a class, which several frames of a walk tend to share. */
+VERIFIED_ONCE __u64 php_digest_shared(struct walk *walk, __u64 address, int is_class) {
+        if (!walk || address == 0)
+                return 0;
+
+        struct php_digest *known = &walk->cursor.php.digests[mix(0, address) % PHP_KNOWN_DIGESTS];
+        if (known->address != address) {
+                __u64 string = is_class ? peek_word(walk, address + php_offsets(walk)->class_name) : address;
+                known->digest = php_digest_string(walk, string);
+                known->address = walk->read_failed ? 0 : address;
+        }
+        return known->digest;
 }
 
 /* These are of the function in blocks[1]. */
@@ -204,13 +218,13 @@ VERIFIED_ONCE __u64 php_identify(struct walk *walk) {
 
         const struct php_offsets *at = php_offsets(walk);
         __u64 name = block_u64(walk, 1, at->function_name), file = php_file_of(walk, type);
-        __u64 addresses = mix(mix(name, file), block_u64(walk, 1, at->function_class));
+        __u64 class = block_u64(walk, 1, at->function_class), addresses = mix(mix(mix(0, name), file), class);
         if (file != 0)
                 addresses = mix(addresses, block_u64(walk, 1, at->function_lines));
 
         if (!(walk->frame.flags & PHP_FRAME_IS_KNOWN_BY_ADDRESSES)) {
-                __u64 hash = php_mix_string(walk, (__u64) type, php_class_name_of(walk));
-                hash = php_mix_string(walk, php_mix_string(walk, hash, name), file);
+                __u64 hash = mix(mix(0, (__u64) type), php_digest_string(walk, name));
+                hash = mix(mix(hash, php_digest_shared(walk, class, 1)), php_digest_shared(walk, file, 0));
                 if (!walk->read_failed)
                         return hash | 1;
         }
