@@ -28,7 +28,8 @@
 #define HOST_TAG 1
 #define MAX_SCOPE_CGROUPS 4096
 #define SCOPE_CGROUP_BYTES 80 /* the kernel's entry and bucket */
-#define INTERPRETER_ENTRY_BYTES (sizeof(struct interpreter) + 72)
+/* Kernels add 40 to 72 bytes. */
+#define INTERPRETER_ENTRY_BYTES (sizeof(struct interpreter) + 56)
 /* There is room for one process with an interpreter for each so much of MaxMemory. */
 #define MEMORY_PER_INTERPRETER (32 * KIB)
 #define MAX_INTERPRETERS ((size_t) 16384)
