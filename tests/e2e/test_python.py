@@ -220,7 +220,7 @@ def test_script_that_lives_100_ms_is_named(build, new_daemon, tmp_path):
         daemon.record(command.pid)
         command.run()
     profile = daemon.tracectl.folded("export")
-    assert profile.inclusive_ns("brief.py!<module>", "brief.py!work") > 0, worst(profile, lambda _: False)
+    assert profile.percent("brief.py!<module>", "brief.py!work") > 50, worst(profile, lambda _: False)
 
 
 def test_version_that_is_not_known_has_native_frames_and_a_reason(script, new_daemon, cleanup, tmp_path):
