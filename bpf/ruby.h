@@ -29,8 +29,14 @@ VERIFIED_ONCE int ruby_enter_context(struct walk *walk, __u64 context) {
         __u64 start = block_u64(walk, 1, series->context_native_start);
         if (words > RUBY_MAX_VM_STACK_WORDS || frame - stack >= bytes ||
             (end - frame) % series->frame_bytes != 0 ||
-            start - walk->registers[SAMPLE_REGISTER_SP] > block_u64(walk, 1, series->context_native_bytes) ||
-            peek_word(walk, block_u64(walk, 1, series->context_thread) + series->thread_context) != context)
+            start - walk->registers[SAMPLE_REGISTER_SP] > block_u64(walk, 1, series->context_native_bytes))
+                return 0;
+
+        /* Amid a switch of fibers, the thread already points at the next one. */
+        __u64 thread = block_u64(walk, 1, series->context_thread);
+        __u64 current = peek_word(walk, thread + series->thread_context);
+        if (current != context &&
+            (current == 0 || peek_word(walk, current + series->context_thread) != thread))
                 return 0;
 
         walk->cursor.ruby.frame = frame;
