@@ -22,6 +22,7 @@ struct ruby_layout {
 
 struct ruby_cursor {
         __u64 frame, end;
+        __u64 batch;           /* the address of the frames that blocks[0] holds, or 0 */
         __u64 coroutine_start; /* of the native stack of a fiber or the like; else 0 */
         __u64 text, text_bytes;
 };

@@ -1,6 +1,6 @@
 /* The walker of Ruby. A thread or a fiber has an execution context, whose control frames lie in a row at the
- * end of its VM stack. A frame's `code` is the body of its instructions, which the collector never moves, or
- * the definition of a C method. Its `owner` is the entry of the method that it runs or is written in. */
+ * end of its VM stack. A frame's `owner` is the entry of the method that it runs or is written in. Its `code`
+ * is the body of its instructions, which the collector never moves; a C method has none. */
 #pragma once
 
 #include "ruby-objects.h"
@@ -120,6 +120,10 @@ VERIFIED_ONCE int ruby_begin(struct walk *walk) {
         return found ? WALK_GOES_ON : WALK_ENDED;
 }
 
+INLINED __u64 ruby_frame_field(const struct walk *walk, __u64 offset) {
+        return block_u64(walk, 0, walk->position - walk->cursor.ruby.batch + offset);
+}
+
 /* An environment ends in three words: a method's entry or the like, the outer environment, and flags. */
 enum {
         RUBY_ENVIRONMENT_METHOD = 0,
@@ -155,20 +159,20 @@ INLINED int ruby_read_method(struct walk *walk, __u64 owner) {
         return (flags & RUBY_INTERNAL_MASK) == RUBY_INTERNAL_METHOD;
 }
 
-/* The frame is in blocks[0], and its environment in blocks[1]. The offset is 1 more than the instruction's
+/* The frame's environment is in blocks[1]. The offset is 1 more than the instruction's
  * position, or 0 if that is not known. */
 INLINED int ruby_step_in_code(struct walk *walk, __u64 flags) {
         struct interpreter_frame *frame = &walk->frame;
 
         frame->owner = ruby_find_method(walk);
-        if ((ruby_read_object(walk, block_u64(walk, 0, RUBY_FRAME_ISEQ)) & RUBY_INTERNAL_MASK) !=
+        if ((ruby_read_object(walk, ruby_frame_field(walk, RUBY_FRAME_ISEQ)) & RUBY_INTERNAL_MASK) !=
             RUBY_INTERNAL_ISEQ)
                 return WALK_FAILED;
         frame->code = block_u64(walk, 1, RUBY_ISEQ_BODY);
         read_block(walk, 1, frame->code, RUBY_BODY_CODE + 8);
 
         __u64 words = block_u32(walk, 1, RUBY_BODY_WORDS);
-        __u64 next = (block_u64(walk, 0, RUBY_FRAME_PC) - block_u64(walk, 1, RUBY_BODY_CODE)) / 8;
+        __u64 next = (ruby_frame_field(walk, RUBY_FRAME_PC) - block_u64(walk, 1, RUBY_BODY_CODE)) / 8;
         /* An extension is set up under an empty frame that no loop runs. */
         if ((flags & RUBY_MAGIC_MASK) == RUBY_MAGIC_TOP && next == 0 && words <= RUBY_EMPTY_CODE_WORDS)
                 return WALK_SKIPS;
@@ -179,16 +183,9 @@ INLINED int ruby_step_in_code(struct walk *walk, __u64 flags) {
 }
 
 INLINED int ruby_step_in_c(struct walk *walk) {
-        struct interpreter_frame *frame = &walk->frame;
-
-        if (walk->interpreter.layout.ruby.symbols == 0)
-                return WALK_SKIPS;
-        frame->owner = block_u64(walk, 1, RUBY_ENVIRONMENT_METHOD);
-        if (!ruby_read_method(walk, frame->owner))
-                return WALK_FAILED;
-        frame->code = block_u64(walk, 1, RUBY_METHOD_DEFINITION);
-        frame->flags = RUBY_FRAME_IS_C;
-        return WALK_GOES_ON;
+        walk->frame.owner = block_u64(walk, 1, RUBY_ENVIRONMENT_METHOD);
+        walk->frame.flags = RUBY_FRAME_IS_C;
+        return walk->interpreter.layout.ruby.symbols != 0 ? WALK_GOES_ON : WALK_SKIPS;
 }
 
 /* After the last frame, a hidden one tells where a coroutine's native stack starts. */
@@ -209,8 +206,13 @@ VERIFIED_ONCE int ruby_step(struct walk *walk) {
         if (walk->position >= cursor->end)
                 return ruby_step_past_end(walk);
 
-        read_block(walk, 0, walk->position, RUBY_FRAME_ENVIRONMENT + 8);
-        __u64 flags = ruby_read_environment(walk, block_u64(walk, 0, RUBY_FRAME_ENVIRONMENT));
+        if (walk->position - cursor->batch > sizeof(union block) - RUBY_FRAME_ENVIRONMENT - 8) {
+                __u64 rest = cursor->end - walk->position;
+                cursor->batch = walk->position;
+                read_block(walk, 0, walk->position, rest < sizeof(union block) ? rest : sizeof(union block));
+        }
+
+        __u64 flags = ruby_read_environment(walk, ruby_frame_field(walk, RUBY_FRAME_ENVIRONMENT));
         switch (flags & RUBY_MAGIC_MASK) {
         case RUBY_MAGIC_METHOD:
         case RUBY_MAGIC_BLOCK:
@@ -230,6 +232,7 @@ VERIFIED_ONCE int ruby_step(struct walk *walk) {
 }
 
 INLINED int ruby_read_body(struct walk *walk) {
+        walk->cursor.ruby.batch = 0;
         return read_block(walk, 0, walk->frame.code, ruby_series(walk)->body_method + 8);
 }
 
@@ -333,9 +336,11 @@ INLINED int ruby_describe_code(struct walk *walk) {
 }
 
 INLINED int ruby_describe_c(struct walk *walk) {
-        __u64 name = ruby_name_of_id(walk, peek_word(walk, walk->frame.code + RUBY_DEFINITION_ID));
+        if (!ruby_read_method(walk, walk->frame.owner))
+                return 0;
 
-        if (!ruby_describe_text(walk, RUBY_PIECE_LABEL, name))
+        __u64 id = peek_word(walk, block_u64(walk, 1, RUBY_METHOD_DEFINITION) + RUBY_DEFINITION_ID);
+        if (!ruby_describe_text(walk, RUBY_PIECE_LABEL, ruby_name_of_id(walk, id)))
                 return 0;
         walk->description.numbers[RUBY_NUMBER_METHOD_BYTES] = walk->cursor.ruby.text_bytes;
         return 1;

@@ -13,7 +13,7 @@ from harness.commands import now, run, wait_until
 from harness.daemon import Daemon
 from harness.folded import Profile
 from harness.interpreters import assert_shares, assert_whole_and_named, is_in_order
-from harness.ruby import BUILDS, DEBIAN, YJIT, YJIT_BUILDS
+from harness.ruby import BUILDS, DEBIAN, NEWEST, YJIT, YJIT_BUILDS
 from harness.stacks import TRUNCATED, HeldCommand
 from harness.workloads import SOURCES, Workload
 
@@ -92,7 +92,7 @@ class Tour:
                 workload.work_unwatched(cpu_ms)
                 windows[part] = ("--since", since, "--until", now())
             daemon.tracectl("stop")
-        return Tour(daemon, windows, any("jit" in str(word) for word in command))
+        return Tour(daemon, windows, any(word in ("--yjit", "--zjit") for word in command))
 
     def __getitem__(self, part):
         return self.daemon.tracectl.folded("export", *self.windows[part])
@@ -117,7 +117,12 @@ def with_flags(builds, *flags):
     ]
 
 
-@pytest.fixture(scope="module", params=[*with_flags(BUILDS), *with_flags(YJIT_BUILDS, *YJIT)])
+ZJIT = pytest.param(
+    (NEWEST, ("--zjit", "--zjit-call-threshold=1")), id=f"{NEWEST}--zjit", marks=pytest.mark.matrix
+)
+
+
+@pytest.fixture(scope="module", params=[*with_flags(BUILDS), *with_flags(YJIT_BUILDS, *YJIT), ZJIT])
 def tour(request, daemon, shop):
     build, flags = request.param
     return Tour.make(daemon, (build.program, *flags, shop / "shop.rb"), PARTS)
@@ -299,6 +304,36 @@ def test_library_and_sources_of_a_container_are_found(daemon, shop, new_folder):
     profile = having(daemon.tracectl.folded("export", "--since", since), TOTAL)
     assert profile.percent(*PAY, TOTAL) > 40
     assert_whole(profile)
+
+
+def test_threads_that_share_a_native_one_have_whole_stacks_of_their_own(daemon, shop):
+    command = ("env", "RUBY_MN_THREADS=1", NEWEST.program, shop / "shop.rb")
+    profile = having(Tour.make(daemon, command, {"shares": 200})["shares"], TOTAL)
+
+    assert profile.percent(*PAY, TOTAL) > 40
+    assert stacks.percent_of(profile, lambda stack: stack[1].endswith("in Shop#shares")) > 95
+
+
+# As an editor or a server loads its plugin, so the library's thread variables lie on the heap.
+HOST = b"""
+#include <dlfcn.h>
+#define CALL(type, name, ...) ((type (*)()) dlsym(library, #name))(__VA_ARGS__)
+int main(int argc, char **argv) {
+        void *library = dlopen(argv[1], RTLD_NOW | RTLD_GLOBAL);
+        CALL(void, ruby_init_stack, &library);
+        CALL(void, ruby_init);
+        return CALL(int, ruby_run_node, CALL(void *, ruby_options, argc - 1, argv + 1));
+}
+"""
+
+
+def test_library_that_a_program_loads_is_walked(daemon, shop, tmp_path):
+    run("gcc", "-std=gnu11", "-o", tmp_path / "host", "-x", "c", "-", stdin=HOST)
+    command = (tmp_path / "host", library_of(DEBIAN), shop / "shop.rb")
+    tour = Tour.make(daemon, command, {"shares": 200, "lines": 50})
+
+    assert tour["shares"].percent(*PAY, TOTAL) > 40
+    assert tour["lines"].percent("host!main", "shop.rb!<main>") > 80
 
 
 def test_waiting_thread_has_its_frames(new_daemon, shop):

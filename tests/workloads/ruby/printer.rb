@@ -1,4 +1,4 @@
-# For tests/bench/interpreters.py, which describes its protocol. Its stacks are varied, and about 30 deep.
+# For tests/bench/interpreters.py, which describes its protocol. Its stacks are varied, and about 70 deep.
 require "pp"
 
 DATA_SET = Array.new(12) { |id| { id: id, name: "item #{id}", prices: { net: id * 1.5, tags: %i[new sale] } } }
