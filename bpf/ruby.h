@@ -350,7 +350,7 @@ VERIFIED_ONCE int ruby_describe(struct walk *walk) {
         if (!walk)
                 return 0;
 
-        int is_c = walk->frame.flags & RUBY_FRAME_IS_C;
+        int is_c = (walk->frame.flags & RUBY_FRAME_IS_C) != 0;
         if (!(is_c ? ruby_describe_c(walk) : ruby_describe_code(walk)))
                 return 0;
         if (!ruby_read_method(walk, walk->frame.owner))

@@ -92,7 +92,7 @@ class Tour:
                 workload.work_unwatched(cpu_ms)
                 windows[part] = ("--since", since, "--until", now())
             daemon.tracectl("stop")
-        return Tour(daemon, windows, any(word in ("--yjit", "--zjit") for word in command))
+        return Tour(daemon, windows, "--yjit" in command)
 
     def __getitem__(self, part):
         return self.daemon.tracectl.folded("export", *self.windows[part])
@@ -117,12 +117,7 @@ def with_flags(builds, *flags):
     ]
 
 
-ZJIT = pytest.param(
-    (NEWEST, ("--zjit", "--zjit-call-threshold=1")), id=f"{NEWEST}--zjit", marks=pytest.mark.matrix
-)
-
-
-@pytest.fixture(scope="module", params=[*with_flags(BUILDS), *with_flags(YJIT_BUILDS, *YJIT), ZJIT])
+@pytest.fixture(scope="module", params=[*with_flags(BUILDS), *with_flags(YJIT_BUILDS, *YJIT)])
 def tour(request, daemon, shop):
     build, flags = request.param
     return Tour.make(daemon, (build.program, *flags, shop / "shop.rb"), PARTS)
@@ -267,9 +262,14 @@ def test_new_code_at_the_same_addresses_gets_its_own_names(tour):
 
 
 def test_names_outlast_compaction(tour):
-    start = (f"{SHOP}compaction", "ruby!Integer#times", f"{IN_SHOP}compaction")
+    """A method that is first seen while it moves cuts stacks, until it is tried again a second later."""
+    whole = (f"{SHOP}compaction", "ruby!Integer#times", f"{IN_SHOP}compaction", *PAY)
+    profile = having(tour["compaction"], TOTAL)
 
-    assert chains_to(tour["compaction"]) == {(*start, *PAY)}
+    assert chains_to(profile) <= {whole[start:] for start in range(4)} | {("ruby!Kernel#public_send", *whole)}
+    assert all(
+        stack[1] == TRUNCATED or is_in_order(stack, "shop.rb!<main>", *whole) for stack in profile.stacks
+    )
 
 
 @pytest.mark.parametrize("build", interpreters.params(BUILDS))
@@ -312,6 +312,14 @@ def test_threads_that_share_a_native_one_have_whole_stacks_of_their_own(daemon, 
 
     assert profile.percent(*PAY, TOTAL) > 40
     assert stacks.percent_of(profile, lambda stack: stack[1].endswith("in Shop#shares")) > 95
+
+
+def test_code_of_zjit_is_unwound(daemon, shop):
+    command = (NEWEST.program, "--zjit", "--zjit-call-threshold=1", shop / "shop.rb")
+    profile = having(Tour.make(daemon, command, {"shares": 200})["shares"], TOTAL)
+
+    assert profile.percent(*PAY, TOTAL) > 40
+    assert_whole(profile)
 
 
 # As an editor or a server loads its plugin, so the library's thread variables lie on the heap.

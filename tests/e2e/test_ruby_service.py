@@ -2,6 +2,7 @@
 
 import http.client
 import math
+import os
 import re
 import signal
 import socket
@@ -22,6 +23,8 @@ OUR_HZ, PEER_HZ = 199, 211
 CPU_SECONDS, RELOADS = 16, 8
 MAX_DEVIATIONS = 4.5
 REQUEST = ("request.rb", "handle_request")
+# The peer takes a thread that has let go of the global lock, as zlib does, for an idle one.
+WITHOUT_LOCK = re.compile(r"!(rb_nogvl|rb_thread_call_without_gvl|rb_thread_io_blocking_region)$")
 
 
 class Client(http.client.HTTPConnection):
@@ -54,6 +57,8 @@ def running(*command, cwd=None):
 def our_samples(profile):
     samples = Counter()
     for stack, ns in profile.stacks.items():
+        if any(map(WITHOUT_LOCK.search, stack)):
+            continue
         frames = (frame.split("!", 1) for frame in stack[1:] if ".rb!" in frame)
         functions = tuple((Path(file).name, re.sub(r"[A-Z][\w:]*[#.]", "", name)) for file, name in frames)
         samples[functions] += ns * OUR_HZ / 1e9
@@ -86,7 +91,7 @@ def assert_top_20_agree(ours, theirs, select):
     for function, _ in our_counts.most_common(20) + their_counts.most_common(20):
         pooled = (our_counts[function] + their_counts[function]) / (our_total + their_total)
         deviation = math.sqrt(max(pooled * (1 - pooled), 0) * (1 / our_total + 1 / their_total))
-        # The peer reads a stack while it changes, which moves a little between neighbours.
+        # The peer also counts a thread that is about to wait.
         expected = pytest.approx(their_counts[function] / their_total, abs=MAX_DEVIATIONS * deviation + 0.005)
         assert our_counts[function] / our_total == expected, function
 
@@ -96,12 +101,17 @@ def test_top_functions_of_a_forked_worker_agree_with_rbspy_while_code_is_reloade
     options = ("--workers=1", "--threads=2:2", "--preload", "--environment=production")
     puma = (ruby.DEBIAN.program, needs.program("/usr/bin/puma"), *options, f"--bind=unix://{folder}/socket")
 
-    with running(*puma, cwd=folder) as master:
+    # The peer samples by the wall clock, so the worker must wait for a CPU only while it is read.
+    one_cpu = ("taskset", "--cpu-list", str(max(os.sched_getaffinity(0))))
+
+    with running(*one_cpu, "chrt", "--fifo", "1", *puma, cwd=folder) as master:
         wait_until(lambda: processes.children(master.pid), "the worker")
         client = Client(folder / "socket")
         worker = int(client.get("/reload"))
         daemon.record(master.pid, worker, frequency_hz=OUR_HZ)
-        with running(*ruby.rbspy(worker, PEER_HZ, folder / "rbspy.folded", "--on-cpu")):
+        with running(
+            *one_cpu, "chrt", "--fifo", "2", *ruby.rbspy(worker, PEER_HZ, folder / "rbspy.folded", "--on-cpu")
+        ):
             for _ in range(RELOADS):
                 until_ns = processes.cpu_ns(worker) + 1e9 * CPU_SECONDS / RELOADS
                 while processes.cpu_ns(worker) < until_ns:
@@ -116,6 +126,7 @@ def test_top_functions_of_a_forked_worker_agree_with_rbspy_while_code_is_reloade
     assert profile.percent("app/catalog.rb!Catalog#call", "app/catalog.rb!Catalog#ranked") > 5
     assert profile.percent("rack/lib/rack/deflater.rb!Rack::Deflater#call") > 50
 
-    ours, theirs = our_samples(profile), peer_samples((folder / "rbspy.folded").read_text())
+    ours = our_samples(daemon.tracectl.folded("export", "--native", "--pid", worker))
+    theirs = peer_samples((folder / "rbspy.folded").read_text())
     assert_top_20_agree(ours, theirs, lambda stack: stack[-1:])
     assert_top_20_agree(ours, theirs, set)
