@@ -11,6 +11,16 @@ enum ruby_locator_kind {
         RUBY_LOCATOR_GLOBAL, /* 2.7 has no such variables: the context of whoever last took the lock */
 };
 
+/* A few common names stay in the binary, whose pages BPF can't read in a new child. */
+#define RUBY_LITERALS \
+        { "", "<main>", "<top (required)>", "Object" }
+#define RUBY_MAX_LITERALS 8
+
+struct ruby_literal {
+        __u32 address;
+        __u16 bytes, index; /* in RUBY_LITERALS */
+};
+
 struct ruby_layout {
         struct ruby_series series;
         __u32 locator_kind, thread_local_bytes;
@@ -18,6 +28,7 @@ struct ruby_layout {
         __u64 image_start, image_bytes;
         __u64 symbols; /* the table of their names; 0 if it was not found */
         __u64 vm;      /* a pointer to it, for 3.2 */
+        struct ruby_literal literals[RUBY_MAX_LITERALS];
 };
 
 struct ruby_cursor {
@@ -33,7 +44,7 @@ enum {
         RUBY_FRAME_IS_EXTENSION = 1 << 9, /* its C function lies outside the interpreter */
 };
 
-/* The pieces and the numbers of a description. */
+/* The pieces and the numbers of a description. A literal stands in for the piece of the same index. */
 enum {
         RUBY_PIECE_LABEL,
         RUBY_PIECE_OWNER,
@@ -42,6 +53,8 @@ enum {
         RUBY_PIECE_LINE_INDEX
 };
 enum {
+        RUBY_NUMBER_LABEL_LITERAL,
+        RUBY_NUMBER_OWNER_LITERAL,
         RUBY_NUMBER_METHOD_BYTES,
         RUBY_NUMBER_IS_SINGLETON,
         RUBY_NUMBER_LINE_BYTES

@@ -285,10 +285,26 @@ VERIFIED_ONCE __u64 ruby_identify(struct walk *walk) {
         return mix(hash, block_u64(walk, 1, RUBY_DEFINITION_SERIAL));
 }
 
+/* Of the text in the cursor; 0 if it is none. */
+VERIFIED_ONCE int ruby_find_literal(struct walk *walk) {
+        for (int i = 0; walk && i < RUBY_MAX_LITERALS; i++) {
+                const struct ruby_literal *literal = &walk->interpreter.layout.ruby.literals[i];
+                if (walk->cursor.ruby.text == walk->interpreter.bias + literal->address &&
+                    walk->cursor.ruby.text_bytes == literal->bytes)
+                        return literal->index;
+        }
+        return 0;
+}
+
 INLINED int ruby_describe_text(struct walk *walk, int piece, __u64 string) {
         if (!ruby_find_text(walk, string))
                 return 0;
-        describe_piece(walk, piece, walk->cursor.ruby.text, walk->cursor.ruby.text_bytes);
+
+        int literal = piece != RUBY_PIECE_PATH ? ruby_find_literal(walk) : 0;
+        if (literal != 0)
+                walk->description.numbers[piece] = (__u32) literal;
+        else
+                describe_piece(walk, piece, walk->cursor.ruby.text, walk->cursor.ruby.text_bytes);
         return 1;
 }
 

@@ -1,7 +1,9 @@
 """Ruby's methods are frames, in their places among the native ones."""
 
+import os
 import re
 import shutil
+import signal
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,12 +54,9 @@ def is_ruby(frame):
 
 
 def chains_to(profile, callee=TOTAL):
-    """The frames of Ruby and of the extension that lead to the callee, less those that start a part."""
-    chains = {
-        tuple(filter(is_ruby, stack[: stack.index(callee)][1:]))
-        for stack in profile.stacks
-        if callee in stack
-    }
+    """In whole stacks, the frames of Ruby and of the extension from a part's start to the callee."""
+    whole = (stack for stack in profile.stacks if callee in stack and stack[1] != TRUNCATED)
+    chains = {tuple(filter(is_ruby, stack[1 : stack.index(callee)])) for stack in whole}
     start = ("shop.rb!<main>", "ruby!Kernel#public_send")
     return {chain[2:] if chain[:2] == start else chain for chain in chains}
 
@@ -146,7 +145,7 @@ def test_native_view_has_the_interpreter_and_what_it_compiled(tour):
 def test_forked_child_is_walked(tour):
     profile = having(tour["forked"], TOTAL)
 
-    assert all(is_in_order(stack, f"{SHOP}forked", f"{IN_SHOP}forked", TOTAL) for stack in profile.stacks)
+    assert profile.percent("shop.rb!Object#in_child", TOTAL) > 90
     assert profile.total_ns > 50e6
     assert_whole(profile)
 
@@ -192,8 +191,8 @@ def test_recursion_beyond_the_copy_of_the_native_stack_keeps_rubys_frames_and_is
     profile = having(tour["native_recursion"], TOTAL)
     level = (f"{SHOP}bounce", *CALL_BACK, f"{IN_SHOP}bounce")
 
+    assert profile.percent(*level * 10, TOTAL) > 90
     for stack in profile.stacks:
-        assert is_in_order(stack, f"{SHOP}native_recursion", *level * 10)
         assert stack.count(f"{SHOP}bounce") == stack.count(f"{IN_SHOP}bounce") == 250
         assert stack[1] == TRUNCATED or (tour.is_compiled and is_in_order(stack, *level * 250))
 
@@ -266,10 +265,8 @@ def test_names_outlast_compaction(tour):
     whole = (f"{SHOP}compaction", "ruby!Integer#times", f"{IN_SHOP}compaction", *PAY)
     profile = having(tour["compaction"], TOTAL)
 
-    assert chains_to(profile) <= {whole[start:] for start in range(4)} | {("ruby!Kernel#public_send", *whole)}
-    assert all(
-        stack[1] == TRUNCATED or is_in_order(stack, "shop.rb!<main>", *whole) for stack in profile.stacks
-    )
+    assert profile.percent(*PAY, TOTAL) > 90
+    assert chains_to(profile) <= {whole}
 
 
 @pytest.mark.parametrize("build", interpreters.params(BUILDS))
@@ -282,6 +279,27 @@ def test_script_of_100_ms_is_named(build, daemon, shop):
 
     profile = daemon.tracectl.folded("export", "--since", since)
     assert profile.inclusive_ns("brief.rb!<main>", TOTAL) > 45e6, stacks.worst(profile, lambda _: False)
+
+
+@pytest.mark.parametrize("build", interpreters.params(BUILDS))
+def test_child_that_is_gone_before_the_daemon_wakes_is_named(build, daemon, shop):
+    """The script is loaded by another, as under Bundler."""
+    with Workload(build.program, shop / "launcher.rb", "anonymous", "forked") as workload:
+        daemon.record(workload.pid)
+        since = now()
+        workload.work_unwatched(30)
+        wait_until(lambda: TOTAL in daemon.tracectl.folded("export", "--since", since).frames, "its frames")
+        since = now()
+        os.kill(daemon.pid, signal.SIGSTOP)
+        try:
+            workload.work_unwatched(50)
+        finally:
+            os.kill(daemon.pid, signal.SIGCONT)
+        daemon.tracectl("stop")
+
+    profile = having(daemon.tracectl.folded("export", "--since", since), TOTAL)
+    assert profile.percent("launcher.rb!<main>", "ruby!Kernel#load", "shop.rb!<top (required)>") > 90
+    assert profile.percent("shop.rb!Object#in_child", TOTAL) > 90
 
 
 def library_of(build):

@@ -11,6 +11,7 @@ loop: .cfi_startproc; ret; .cfi_endproc
 .section .rodata
 ruby_version: .asciz "3.4.0"; .size ruby_version, 6
 ruby_patchlevel: .long 0; .size ruby_patchlevel, 4
+.asciz "<main>", "BasicObject"
 .data; .balign 8; .quad 246, 0, 0
 .section .tbss, "awT", @nobits; context: .zero 8
 """
@@ -20,6 +21,8 @@ PIECES = (b"block in total", b"Shop::Cart", b"<internal:/a.rb>", b"\1\0\0\0" * 3
 def test_ruby_survives_fuzzing(tmp_path):
     flags = ("-s", "-shared", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro")
     run("gcc", *flags, "-x", "assembler", "-o", tmp_path / "library", "-", stdin=LIBRARY)
-    (tmp_path / "block").write_bytes(b"\x40\0\5\0\4" + b"".join(bytes([len(each)]) + each for each in PIECES))
+    (tmp_path / "block").write_bytes(
+        b"\x40\0\0\0\5\0\4" + b"".join(bytes([len(each)]) + each for each in PIECES)
+    )
     (tmp_path / "callback").write_bytes(bytes([6, 4, 1, 1, 10, 16, 10, 1, 2]))
     fuzz.run("ruby", tmp_path)

@@ -19,7 +19,7 @@ YJIT = ("--yjit", "--yjit-call-threshold=1")
 
 def deploy(folder: Path) -> Path:
     """A copy of tests/workloads/ruby, with its extension."""
-    root = shutil.copytree(SOURCES / "ruby", folder / "shop")
+    root = Path(shutil.copytree(SOURCES / "ruby", folder / "shop"))
     flags = ("-O2", "-fno-optimize-sibling-calls", "-shared", "-fPIC")
     run("gcc", *flags, "-o", root / "native.so", root / "native.c")
     return root

@@ -10,9 +10,9 @@
 #define MAX_VERSION_BYTES 16
 /* As much as the walker reads at once. */
 #define MAX_THREAD_LOCAL_BYTES 256
-#define MAX_SEARCHED_DATA_BYTES MIB
+#define MAX_SEARCHED_BYTES MIB
 #define MAX_EVAL_BYTES (4 * KIB)
-#define WORD_BYTES 8
+#define WORD_BYTES UINT64_C(8)
 
 static Cursor exported_data(ElfFile *file, const char *name, uint64_t max_bytes) {
         GElf_Sym symbol;
@@ -95,16 +95,45 @@ static bool find_contexts(ElfFile *file, struct ruby_layout *layout) {
         return true;
 }
 
-/* The table starts out as the number of the last predefined name, or of the next, and null pointers. */
-static uint64_t find_symbols(ElfFile *file, const struct ruby_series *series) {
-        Elf_Scn *section = elf_file_find_section(file, ".data");
+static Cursor start_of_section(ElfFile *file, const char *name) {
+        Elf_Scn *section = elf_file_find_section(file, name);
         GElf_Shdr header;
-        uint64_t found = 0;
 
         if (!section || !gelf_getshdr(section, &header))
-                return 0;
+                return cursor_make(NULL, 0, 0);
+        return elf_file_cursor_at(file, header.sh_addr, MIN(header.sh_size, MAX_SEARCHED_BYTES));
+}
 
-        Cursor data = elf_file_cursor_at(file, header.sh_addr, MIN(header.sh_size, MAX_SEARCHED_DATA_BYTES));
+/* Moves the cursor just past the text, which may be the end of a longer string. */
+static bool skip_past(Cursor *cursor, const char *text) {
+        Cursor ahead = *cursor;
+        Bytes rest = cursor_bytes(&ahead, cursor_remaining(&ahead));
+        const uint8_t *found = rest.size > 0 ? memmem(rest.data, rest.size, text, strlen(text) + 1) : NULL;
+
+        if (found)
+                cursor_skip(cursor, (size_t) (found - rest.data) + strlen(text));
+        return found;
+}
+
+static void find_literals(ElfFile *file, struct ruby_layout *layout) {
+        static const char *const texts[] = RUBY_LITERALS;
+        const Cursor section = start_of_section(file, ".rodata");
+        size_t count = 0;
+
+        for (size_t i = 1; i < ELEMENTSOF(texts); i++)
+                for (Cursor rest = section; count < RUBY_MAX_LITERALS && skip_past(&rest, texts[i]);) {
+                        size_t bytes = strlen(texts[i]);
+                        layout->literals[count++] =
+                                (struct ruby_literal){ (uint32_t) (cursor_offset(&rest) - bytes),
+                                                       (uint16_t) bytes, (uint16_t) i };
+                }
+}
+
+/* The table starts out as the number of the last predefined name, or of the next, and null pointers. */
+static uint64_t find_symbols(ElfFile *file, const struct ruby_series *series) {
+        Cursor data = start_of_section(file, ".data");
+        uint64_t found = 0;
+
         while (cursor_remaining(&data) >= 3 * WORD_BYTES) {
                 uint64_t address = cursor_offset(&data), number = cursor_u64(&data);
                 Cursor rest = data;
@@ -162,6 +191,7 @@ static const char *find_facts(ElfFile *file, InterpreterFacts *facts) {
                 return "its threads' variables were not found";
 
         find_image(file, layout);
+        find_literals(file, layout);
         layout->symbols = find_symbols(file, &layout->series);
         layout->vm = exported_address(file, "ruby_current_vm_ptr");
         return NULL;

@@ -24,8 +24,16 @@ static bool is_built_in(Bytes path) {
         return bytes_equal_text(cursor_bytes(&text, sizeof prefix - 1), prefix) && cursor_u8(&text) != '/';
 }
 
+static Bytes text_of(const Description *description, size_t piece) {
+        static const char *const literals[] = RUBY_LITERALS;
+        uint64_t index = description->numbers[piece];
+
+        return index > 0 && index < ELEMENTSOF(literals) ? bytes_of_text(literals[index])
+                                                         : description->pieces[piece];
+}
+
 bool ruby_name(const Description *description, Buffer *function, Buffer *file) {
-        Bytes label = description->pieces[RUBY_PIECE_LABEL], owner = description->pieces[RUBY_PIECE_OWNER];
+        Bytes label = text_of(description, RUBY_PIECE_LABEL), owner = text_of(description, RUBY_PIECE_OWNER);
         Bytes path = description->pieces[RUBY_PIECE_PATH];
         uint64_t method_bytes = description->numbers[RUBY_NUMBER_METHOD_BYTES];
 

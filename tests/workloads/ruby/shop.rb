@@ -21,7 +21,7 @@ class Shop
   end
 
   def forked(ms)
-    Process.wait(fork { @cart.total(ms) })
+    Process.wait(fork { 1.then { in_child(@cart, ms) } })
   end
 
   def enumerator(ms)
@@ -113,6 +113,10 @@ class Shop
   def nap(ms)
     sleep(ms / 1000.0)
   end
+end
+
+def in_child(cart, ms)
+  cart.total(ms)
 end
 
 shop = Shop.new

@@ -1,0 +1,1 @@
+load File.expand_path("shop.rb", __dir__)
