@@ -102,11 +102,9 @@ def shop(new_folder):
     return ruby.deploy(new_folder())
 
 
-@pytest.fixture(scope="module")
-def daemon(new_folder):
-    needs.root("sampling")
-    with Daemon(new_folder(), Backend="bpf", ChunkSec=60) as daemon:
-        yield daemon
+@pytest.fixture
+def daemon(new_daemon):
+    return new_daemon(Backend="bpf", ChunkSec=60)
 
 
 def with_flags(builds, *flags):
@@ -117,9 +115,11 @@ def with_flags(builds, *flags):
 
 
 @pytest.fixture(scope="module", params=[*with_flags(BUILDS), *with_flags(YJIT_BUILDS, *YJIT)])
-def tour(request, daemon, shop):
+def tour(request, shop, new_folder):
+    needs.root("sampling")
     build, flags = request.param
-    return Tour.make(daemon, (build.program, *flags, shop / "shop.rb"), PARTS)
+    with Daemon(new_folder(), Backend="bpf", ChunkSec=60) as daemon:
+        yield Tour.make(daemon, (build.program, *flags, shop / "shop.rb"), PARTS)
 
 
 def test_callers_get_their_shares_through_a_native_callback_on_threads(tour):
@@ -362,9 +362,7 @@ def test_library_that_a_program_loads_is_walked(daemon, shop, tmp_path):
     assert tour["lines"].percent("host!main", "shop.rb!<main>") > 80
 
 
-def test_waiting_thread_has_its_frames(new_daemon, shop):
-    daemon = new_daemon(Backend="bpf")
-
+def test_waiting_thread_has_its_frames(daemon, shop):
     with Workload(DEBIAN.program, shop / "shop.rb", "nap") as workload:
         daemon.tracectl("start", "--off-cpu", f"--pid={workload.pid}")
         workload.work_unwatched(300)
