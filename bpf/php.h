@@ -186,8 +186,8 @@ VERIFIED_ONCE __u64 php_digest_string(struct walk *walk, __u64 string) {
 }
 
 /* Of a file's name or of a class, which several frames of a walk tend to share. */
-VERIFIED_ONCE __u64 php_digest_shared(struct walk *walk, __u64 address, int is_class) {
-        if (!walk || address == 0)
+INLINED __u64 php_digest_shared(struct walk *walk, __u64 address, int is_class) {
+        if (address == 0)
                 return 0;
 
         struct php_digest *known = &walk->cursor.php.digests[mix(0, address) % PHP_KNOWN_DIGESTS];
