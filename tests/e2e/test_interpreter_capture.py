@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from harness import needs, processes, python, sanitizers, stacks
+from harness import needs, pauses, processes, python, sanitizers, stacks
 from harness.daemon import Daemon
 from harness.folded import Profile
 from harness.stacks import TRUNCATED, percent_of
@@ -72,6 +72,21 @@ def test_frames_go_on_after_a_change_of_settings_and_after_an_exec(new_daemon, s
         ("<module>", "serve", "plain", "spin"),
         ("<module>", "serve", "long_table", "long", "spin"),
     }
+
+
+def test_functions_are_described_again_if_the_samples_that_did_so_were_dropped(new_daemon, script):
+    """The process is gone before the daemon could read them itself, as PHP's are at the end of a request."""
+    daemon = new_daemon(Backend="bpf")
+    with start(script, "flood plain") as workload:
+        daemon.record(workload.pid, frequency_hz=199)
+        with pauses.stopped(daemon.pid):
+            workload.work_unwatched(PART_MS)
+        assert SPIN not in daemon.tracectl("export", "--format=folded", "-o", "-", expect=None).stdout
+        with pauses.stopped(daemon.pid):
+            workload.work_unwatched(PART_MS)
+            workload.finish()
+
+    assert daemon.tracectl.folded("export").percent("unruly.py!plain", SPIN) > 50
 
 
 def test_program_that_takes_an_interpreters_place_has_none_of_its_frames(new_daemon, script, compiled):

@@ -1,6 +1,7 @@
 """Speaks the protocol of workload.h, and does what its argument names. It damages CPython 3.11's memory."""
 
 import ctypes
+import mmap
 import os
 import sys
 import time
@@ -10,6 +11,7 @@ from types import FunctionType
 
 # Offsets in PyFrameObject, _PyInterpreterFrame and PyASCIIObject.
 INNER_FRAME, PREVIOUS_FRAME, TEXT_LENGTH = 24, 48, 16
+FLOOD = iter(range(1, 10_000))
 
 
 def spin(cpu_ms: int) -> None:
@@ -91,6 +93,12 @@ def descend(depth: int, cpu_ms: int) -> None:
 def abyss(cpu_ms: int) -> None:
     sys.setrecursionlimit(10_000)
     descend(5000, cpu_ms)
+
+
+def flood(_cpu_ms: int) -> None:
+    """Only once: far more mappings than a ring has room to tell of."""
+    while next(FLOOD, None):
+        mmap.mmap(-1, 1, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_EXEC).close()
 
 
 def execute(_cpu_ms: int) -> None:

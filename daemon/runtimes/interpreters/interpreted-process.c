@@ -86,10 +86,13 @@ void interpreted_process_deinit(RuntimeSource *source) {
         buffer_deinit(&process->module);
 }
 
-/* BPF removes the entry itself, but it may have been written after that. */
 void interpreted_process_observe(RuntimeSource *source, const CapturedRecord *record) {
         InterpretedProcess *process = (InterpretedProcess *) source;
 
+        /* A process is read again after records were dropped, which may have had descriptions. */
+        if (record->kind == RECORD_SNAPSHOT)
+                interpreted_process_enter(process, BPF_EXIST);
+        /* BPF removes the entry itself, but it may have been written after that. */
         if (record->kind == RECORD_EXEC ||
             (record->kind == RECORD_FORK && record->fork.parent_pid != record->pid)) {
                 process->has_ended = true;
