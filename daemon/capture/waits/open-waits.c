@@ -9,6 +9,8 @@
 #include "daemon/capture/waits/wait-records.h"
 
 #define MAX_BATCH_THREADS 64
+/* In one listing, which the event loop waits for. A process chooses what the walk of its frames costs. */
+#define MAX_WALK_NS (500 * NS_PER_MS)
 
 typedef struct Candidate {
         uint64_t task, since_ns;
@@ -22,6 +24,7 @@ typedef struct StackReading {
         size_t room_bytes, stack_bytes, count;
         CapturedRecord *records[MAX_BATCH_THREADS];
         struct interpreter interpreter; /* or zeroed */
+        int64_t walk_left_ns;
         StackReader reader;
         struct open_wait threads[];
 } StackReading;
@@ -34,6 +37,7 @@ struct OpenWaits {
         ARRAY(Candidate) candidates;
         /* A thread takes about 3 KiB. Those beyond the limit keep their time and their kernel frames. */
         size_t stack_bytes, max_stack_bytes;
+        int64_t walk_left_ns;
         RecordQueue records;
         Losses losses;
         struct open_wait batch[MAX_BATCH_THREADS];
@@ -82,7 +86,7 @@ static CapturedSample kernel_side(const struct open_wait *wait) {
 static void read_stacks(Errand *errand) {
         StackReading *reading = (StackReading *) errand;
 
-        stack_reader_init(&reading->reader, &reading->interpreter);
+        stack_reader_init(&reading->reader, &reading->interpreter, reading->walk_left_ns);
         for (size_t i = 0; i < reading->count && reading->stack_bytes < reading->room_bytes; i++) {
                 const struct open_wait *wait = &reading->threads[i];
                 CapturedSample sample = kernel_side(wait);
@@ -111,6 +115,7 @@ static StackReading *read_batch_stacks(OpenWaits *waits) {
         memset(reading, 0, offsetof(StackReading, reader));
         reading->errand = (Errand){ .run = read_stacks, .discard = discard_reading };
         reading->room_bytes = waits->max_stack_bytes - waits->stack_bytes;
+        reading->walk_left_ns = waits->walk_left_ns;
         reading->count = waits->batch_count;
         (void) bpf_map_lookup_elem(waits->interpreters_fd, &waits->batch[0].sample.pid,
                                    &reading->interpreter);
@@ -118,6 +123,7 @@ static StackReading *read_batch_stacks(OpenWaits *waits) {
         if (errands_run(waits->errands, OBSTACLE_THREAD, waits->batch[0].sample.pid, &reading->errand) < 0)
                 return NULL;
         waits->stack_bytes += reading->stack_bytes;
+        waits->walk_left_ns = reading->reader.walk_left_ns;
         return reading;
 }
 
@@ -194,6 +200,7 @@ static void settle(OpenWaits *waits, Candidate *candidate, int64_t now_ns) {
 
 int open_waits_list(OpenWaits *waits) {
         waits->stack_bytes = waits->batch_count = 0;
+        waits->walk_left_ns = MAX_WALK_NS;
         int r = read_candidates(waits);
 
         /* Only a whole listing shows which waits are over. */

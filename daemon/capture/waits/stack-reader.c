@@ -3,16 +3,18 @@
 #include <fcntl.h>
 
 #include "bpf/stack-places.h"
+#include "common/base/clock.h"
 #include "daemon/base/procfs.h"
 #include "daemon/capture/sampler/bpf-sampler.h"
 
 #define PAGE_IS_PRESENT (UINT64_C(1) << 63)
 #define NO_PAGE UINT64_MAX
 
-void stack_reader_init(StackReader *reader, const struct interpreter *interpreter) {
+void stack_reader_init(StackReader *reader, const struct interpreter *interpreter, int64_t walk_left_ns) {
         reader->walk = (MemoryWalk){ .walk.interpreter = *interpreter, .read = read_memory };
         reader->memory_fd = reader->page_map_fd = -1;
         reader->interpreted = (Buffer){ 0 };
+        reader->walk_left_ns = walk_left_ns;
 }
 
 static void close_process(StackReader *reader) {
@@ -86,11 +88,13 @@ static int read_memory(const struct stack_hints *hints, void *to, __u32 size, __
 static Bytes read_interpreted(StackReader *reader, const struct open_wait *wait, struct sample *thread) {
         struct walk *walk = &reader->walk.walk;
         Buffer *out = &reader->interpreted;
+        int64_t start_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
 
         walk->tid = (uint32_t) wait->own_tid;
         memcpy(walk->registers, thread->registers, sizeof walk->registers);
         buffer_clear(out);
         memory_walk_frames(&reader->walk, out);
+        reader->walk_left_ns -= clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
         adjust_stacks(walk, thread);
         return (Bytes){ out->data, out->failed ? 0 : out->size };
 }
@@ -108,7 +112,7 @@ size_t stack_reader_read(StackReader *reader, const struct open_wait *wait, Capt
         memset(reader->kept_addresses, UINT8_MAX, sizeof reader->kept_addresses);
         walk->hints = wait->hints;
         place_stacks(&walk->hints, &thread);
-        if (walk->interpreter.kind != INTERPRETER_NONE)
+        if (walk->interpreter.kind != INTERPRETER_NONE && reader->walk_left_ns > 0)
                 sample->interpreted = read_interpreted(reader, wait, &thread);
         context->go = bpf_go_thread_decode(&thread.go);
         for (size_t i = 0; i < STACK_COUNT; i++) {

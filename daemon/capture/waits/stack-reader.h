@@ -14,12 +14,13 @@ typedef struct StackReader {
         MemoryWalk walk; /* with the hints of the thread that is being read */
         int memory_fd, page_map_fd;
         Buffer interpreted;
+        int64_t walk_left_ns; /* of CPU time, for an interpreter's frames */
         uint64_t kept_addresses[KEPT_PAGES];
         uint8_t kept[KEPT_PAGES][SAMPLE_PAGE_BYTES];
         uint8_t bytes[(SAMPLE_MAX_STACK_PAGES + 1) * SAMPLE_PAGE_BYTES];
 } StackReader;
 
-void stack_reader_init(StackReader *reader, const struct interpreter *interpreter);
+void stack_reader_init(StackReader *reader, const struct interpreter *interpreter, int64_t walk_left_ns);
 void stack_reader_deinit(StackReader *reader);
 
 /* Adds the stacks and the interpreter's frames to `sample`, where they hold until the next call. Returns
