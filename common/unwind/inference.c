@@ -196,6 +196,15 @@ static bool try_guess(Analysis *analysis, Node *start, const State *state, int c
         return holds;
 }
 
+/* A function that only jumps on would agree with any state, so it must not get that of a call before it. */
+static bool is_padding_before_thunk(const Analysis *analysis, Node *first) {
+        Node *node = first;
+
+        while (node && node->instruction.flow == FLOW_PADDING)
+                node = next_of(analysis, node);
+        return node && node != first && node->instruction.flow == FLOW_COMPUTED_JUMP;
+}
+
 /* Running on into the next function shows at its first call, which is then aligned differently. */
 static bool try_function(Analysis *analysis, Node *start, const State *state, int call_alignment) {
         size_t first = analysis->reached_count;
@@ -204,7 +213,7 @@ static bool try_function(Analysis *analysis, Node *start, const State *state, in
 
         for (size_t i = first; i < analysis->reached_count; i++) {
                 Node *node = analysis->reached[i], *next = next_of(analysis, node);
-                if (node->instruction.flow == FLOW_CALL && next)
+                if (node->instruction.flow == FLOW_CALL && next && !is_padding_before_thunk(analysis, next))
                         (void) try_guess(analysis, next, &node->state,
                                          node->state.framed ? ANY_ALIGNMENT
                                                             : node->state.depth % CALL_ALIGNMENT);

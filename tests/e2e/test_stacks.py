@@ -202,6 +202,15 @@ def test_musl_is_unwound_without_rules(daemon, backend, record, shapes, linking,
         assert_share(daemon, profile, lambda stack: stack[1] != TRUNCATED, 99)
 
 
+def test_thunk_behind_a_call_that_never_returns_is_unwound(new_daemon, shapes):
+    """musl's qsort calls the comparison through one, which takes about 0.6% of this time."""
+    daemon = new_daemon(Backend="bpf")
+    with Workload(shapes("-pie", compiler="musl-gcc"), "library_calls") as workload:
+        daemon.record(workload.pid, frequency_hz=4999)
+        workload.work_unwatched(500)
+    assert_share(daemon, daemon.tracectl.folded("export"), lambda stack: stack[1] != TRUNCATED, 99.8)
+
+
 @x86_64_only
 @pytest.mark.parametrize("has_debug_file", [True, False])
 def test_musl_frame_that_cannot_be_inferred_needs_its_debug_file(record, shapes, tmp_path, has_debug_file):
