@@ -109,6 +109,8 @@ def test_max_cpu_lowers_the_rate_with_true_weights_and_raises_it_again(
     new_daemon, backend, launch, own_cgroup
 ):
     daemon, workload = new_daemon(Backend=backend, MaxCPU=f"{0.5 / os.cpu_count()}%"), launch("shares")
+    # The rate stays low only while the workload gets a good part of a CPU.
+    os.setpriority(os.PRIO_PROCESS, workload.pid, -5)
     daemon.tracectl("start", "--frequency", 9999, "--cgroup", own_cgroup(workload))
 
     since, ticked_ns = now(), 0
