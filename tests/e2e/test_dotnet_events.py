@@ -44,6 +44,11 @@ def unix_ns(event):
     return int(datetime.fromisoformat(f"{seconds}Z").timestamp()) * 10**9 + int(fraction)
 
 
+def store_an_event(daemon, app):
+    app.ask(1, "throw")
+    wait_until(lambda: daemon.tracectl("events", "--last=1h", expect=None).returncode == 0, "the event")
+
+
 def thrown_numbers(daemon):
     return [int(e["fields"]["ExceptionMessage"].split()[1]) for e in listed(asker(daemon), "Exception/Start")]
 
@@ -301,6 +306,7 @@ def test_the_last_events_of_a_killed_app_count_as_a_gap(daemon, tmp_path, cleanu
     app.ask(0, "emit")
     start(daemon, app.pid)
     app.await_session()
+    store_an_event(daemon, app)
     if is_killed:
         os.kill(*processes.children(app.pid), signal.SIGKILL)
         wait_until(lambda: gaps(daemon) == (0, 1), "the gap", 30)
@@ -317,6 +323,7 @@ def test_the_time_before_a_new_app_is_joined_counts_as_a_gap_in_events_alone(dae
     start(daemon, app.pid)
     app.ask(0, "emit")
     app.await_session()
+    store_an_event(daemon, app)
 
     assert gaps(daemon) == (1, 0)
     assert "not-enabled" in daemon.tracectl("events", "--last=1h").stderr

@@ -113,6 +113,8 @@ def test_samples_that_wait_for_a_hung_file_stay_within_their_share_of_memory(
     new_daemon, fuse, launch_on_fuse
 ):
     stuck, daemon = launch_on_fuse("stuck"), new_daemon(MaxMemory=(32 + os.cpu_count()) << 20)
+    # Only the samples of one second wait, so other tests must not take its CPU time.
+    os.setpriority(os.PRIO_PROCESS, stuck.pid, -10)
     daemon.record(stuck.pid, frequency_hz=8 * FREQUENCY_HZ)
     fuse.hang()
     worked_ns = stuck.work(1500)

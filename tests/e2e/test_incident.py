@@ -18,7 +18,7 @@ from harness.workloads import Workload
 STEADY_S = int(os.environ.get("NETTRACED_STEADY_SECONDS", "10"))
 SPIKE_S = 5
 # The subject is CPU time for each second, which other tests must not take away.
-FAVOURED = ("nice", "-n", -10)
+FAVOURED = ("nice", "-n", -20)
 TRIGGER = {"TriggerFrequency": 499, "TriggerBeforeSec": 4, "TriggerAfterSec": 4}
 
 
@@ -56,9 +56,8 @@ def incident(compiled, new_folder):
         daemon.tracectl("start", "--unit", unit)
         began_s = time.time()
         keep_steady(steady, STEADY_S)
-        spike_start_s, spike_cpu_ns = time.time(), 0
-        while time.time() < spike_start_s + SPIKE_S:
-            spike_cpu_ns += spiking.work(200) + spiking.work(0)
+        spike_start_s = time.time()
+        spike_cpu_ns = spiking.work(SPIKE_S * 1000)
         spike_end_s = time.time()
         keep_steady(steady, STEADY_S / 2)
         daemon.tracectl("stop")
