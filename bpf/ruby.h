@@ -8,6 +8,7 @@
 #define RUBY_MAX_VM_STACK_WORDS (1ULL << 28)
 #define RUBY_MAX_THREADS 256
 #define RUBY_MAX_NESTING 32
+#define RUBY_MAX_TEXT_BYTES 4096
 /* `putnil` and `leave`. */
 #define RUBY_EMPTY_CODE_WORDS 2
 /* Between the kernel's start of the main stack and Ruby's lie the arguments, or the first frames. */
@@ -297,7 +298,7 @@ VERIFIED_ONCE int ruby_find_literal(struct walk *walk) {
 }
 
 INLINED int ruby_describe_text(struct walk *walk, int piece, __u64 string) {
-        if (!ruby_find_text(walk, string))
+        if (!ruby_find_text(walk, string) || walk->cursor.ruby.text_bytes > RUBY_MAX_TEXT_BYTES)
                 return 0;
 
         int literal = piece != RUBY_PIECE_PATH ? ruby_find_literal(walk) : 0;

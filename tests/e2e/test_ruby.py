@@ -362,6 +362,14 @@ def test_library_that_a_program_loads_is_walked(daemon, shop, tmp_path):
     assert tour["lines"].percent("host!main", "shop.rb!<main>") > 80
 
 
+def test_method_with_a_huge_name_cuts_the_stack(daemon, shop):
+    profile = having(
+        Tour.make(daemon, (DEBIAN.program, shop / "shop.rb"), {"huge_name": 50})["huge_name"], TOTAL
+    )
+
+    assert {stack[1:3] for stack in profile.stacks} == {(TRUNCATED, TOTAL)}
+
+
 def test_waiting_thread_has_its_frames(daemon, shop):
     with Workload(DEBIAN.program, shop / "shop.rb", "nap") as workload:
         daemon.tracectl("start", "--off-cpu", f"--pid={workload.pid}")

@@ -110,6 +110,12 @@ class Shop
 
   MOVE_EVERYTHING = { (RUBY_VERSION < "3.2" ? :double_heap : :expand_heap) => true, toward: :empty }.freeze
 
+  def huge_name(ms)
+    name = "x" * 250_000
+    instance_eval("def #{name}(ms) @cart.total(ms) end")
+    public_send(name, ms)
+  end
+
   def nap(ms)
     sleep(ms / 1000.0)
   end
