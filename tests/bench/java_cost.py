@@ -101,7 +101,7 @@ def measure(plan: Plan) -> str:
             "| under Java Flight Recorder |",
             "| --- | --- | --- | --- |",
             *rows,
-            f"\nPeak memory is {few / 1e6:.1f} MB with a small JVM, and {many / 1e6:.1f} MB with one that runs "
-            "50,000 compiled methods in turn.",
+            f"\nPeak memory is {few / 1e6:.1f} MB with a small JVM, and {many / 1e6:.1f} MB with one "
+            "that runs 50,000 compiled methods in turn.",
         )
     )

@@ -36,7 +36,7 @@ static void walk(Jvm *jvm, const Frame *frame, bool interrupted) {
         jvm->memory.sample_ns = jvm->memory.now_ns += NS_PER_SEC;
         jvm->memory.allowance_bytes = 4 * MIB;
         jvm->memory.missed = false;
-        evidence_begin_round(&jvm->memory);
+        jvm->memory.round++;
         steps.count = 0;
         frames_walk(jvm, &stack, *frame, interrupted, &steps);
         FOREACH_ARRAY(step, steps.items, steps.count) {

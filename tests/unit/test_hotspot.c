@@ -23,7 +23,7 @@ static JvmMemory memory_with(const char *bytes, size_t size) {
 
 static void begin_round(JvmMemory *memory, int64_t now_ms) {
         memory->now_ns = now_ms * NS_PER_MS;
-        evidence_begin_round(memory);
+        memory->round++;
 }
 
 static uint32_t learn(JvmMemory *memory) {

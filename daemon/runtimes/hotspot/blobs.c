@@ -10,6 +10,7 @@
 #define STATE_NOT_ENTRANT 2
 /* Beyond this, a blob's sites are read anew. */
 #define MAX_SITES 4096
+#define MAX_CHECKS_AHEAD 256
 
 /* For each segment, the map tells how far to go back towards the first of its block. */
 static uint64_t find_block(Jvm *jvm, const CodeHeap *heap, uint64_t address) {
@@ -155,15 +156,40 @@ static void insert_blob(Jvm *jvm, Blob *blob) {
         jvm->blobs.count += first + 1 - after;
 }
 
+static Blob *find_known(const Jvm *jvm, uint64_t address) {
+        size_t below = ARRAY_COUNT_AT_OR_BELOW(&jvm->blobs, address);
+        Blob *blob = below > 0 ? jvm->blobs.items[below - 1].blob : NULL;
+
+        return blob && address < blob->end ? blob : NULL;
+}
+
+void blobs_check_ahead(Jvm *jvm, Bytes stack) {
+        uint32_t ids[MAX_CHECKS_AHEAD];
+        size_t count = 0;
+
+        for (Cursor words = cursor_make(stack.data, stack.size, 0);
+             !words.failed && count < ELEMENTSOF(ids);) {
+                uint64_t word = cursor_u64(&words);
+                const Blob *blob = layout_find_heap(&jvm->layout, word) ? find_known(jvm, word) : NULL;
+                if (!blob || !evidence_is_due(&jvm->memory, blob->evidence))
+                        continue;
+
+                size_t same = 0;
+                while (same < count && ids[same] != blob->evidence)
+                        same++;
+                ids[same] = blob->evidence;
+                count += same == count;
+        }
+        evidence_check(&jvm->memory, ids, count);
+}
+
 Blob *blob_find(Jvm *jvm, uint64_t address) {
         const CodeHeap *heap = layout_find_heap(&jvm->layout, address);
         if (!heap)
                 return NULL;
 
-        size_t below = ARRAY_COUNT_AT_OR_BELOW(&jvm->blobs, address);
-        Blob *blob = below > 0 ? jvm->blobs.items[below - 1].blob : NULL;
-        Verdict verdict =
-                blob && address < blob->end ? evidence_judge(&jvm->memory, blob->evidence) : VERDICT_VOID;
+        Blob *blob = find_known(jvm, address);
+        Verdict verdict = blob ? evidence_judge(&jvm->memory, blob->evidence) : VERDICT_VOID;
         if (verdict == VERDICT_VOID) {
                 uint64_t block = find_block(jvm, heap, address);
                 if (block == 0 || ARRAY_RESERVE(&jvm->blobs, jvm->blobs.count + 1) < 0 ||

@@ -40,6 +40,8 @@ struct Blob {
 
 /* The one that held the address at the time of the sample, or NULL. Valid until the next call. */
 Blob *blob_find(Jvm *jvm, uint64_t address);
+/* Checks in one go those that the stack points into. */
+void blobs_check_ahead(Jvm *jvm, Bytes stack);
 void blob_free(Jvm *jvm, Blob *blob);
 
 /* Not for the interpreter. */

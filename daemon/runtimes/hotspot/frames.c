@@ -213,6 +213,8 @@ static void guess_caller(Jvm *jvm, const Position *at, JvmStep *step) {
                 { at->interrupted && has_r13, { .sp = r13, .return_register = X86_64_RAX } },
                 { at->interrupted, { .sp = sp, .return_register = X86_64_RAX } },
                 { has_r13, { .sp = r13 + WORD_BYTES, .return_slot = r13 } },
+                /* One that passes an exception on has taken down the frame, and only aligns the stack. */
+                { !at->interrupted, { .sp = sp + 2 * WORD_BYTES, .return_slot = sp + WORD_BYTES } },
                 { !at->interrupted && register_of(at, X86_64_RBP) - sp < MAX_ADAPTER_BYTES,
                   caller_by_frame_pointer(at) },
         };
@@ -227,7 +229,10 @@ static void guess_caller(Jvm *jvm, const Position *at, JvmStep *step) {
 
 void frames_walk(Jvm *jvm, const StackCopy *stack, Frame frame, bool interrupted, JvmSteps *steps) {
         Position at = { stack, frame, interrupted };
+        uint64_t offset = register_of(&at, X86_64_RSP) - stack->address;
 
+        if (jvm->memory.may_read && offset < stack->size)
+                blobs_check_ahead(jvm, (Bytes){ stack->data + offset, stack->size - offset });
         for (size_t first = steps->count; steps->count < MAX_JVM_STEPS && !jvm->memory.missed;) {
                 JvmStep *step = &steps->items[steps->count++];
                 *step = take_step(jvm, &at);

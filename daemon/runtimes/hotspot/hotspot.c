@@ -9,6 +9,8 @@
 /* A JVM's names are read anew when they reach this, or this part of the memory for names. */
 #define MAX_HELD_BYTES (12 * MIB)
 #define NAMES_SHARE 2
+/* Less is kept even when memory is short, or each sample would read the interpreter again. */
+#define MIN_HELD_BYTES (512 * KIB)
 /* Each read counts for a KiB more than its size. A large program's first second takes about a third of it. */
 #define ALLOWANCE_BYTES_PER_SEC (48 * MIB)
 /* While a JVM makes and frees code, its samples are unwound this soon. */
@@ -22,7 +24,7 @@
 typedef struct Reading {
         Errand errand;
         Jvm *jvm;
-        bool begins_round, walks, interrupted;
+        bool walks, interrupted;
         Frame frame;
         StackCopy stack;
         Buffer stack_bytes;
@@ -35,7 +37,7 @@ typedef struct JvmProcess {
         Reading *reading;    /* or NULL */
         uint32_t generation; /* of its locations */
         size_t charged_bytes;
-        int64_t allowance_ns, layout_tried_ns;
+        int64_t round_ns, allowance_ns, layout_tried_ns;
         bool has_ended;
 
         /* The walk under way. */
@@ -58,8 +60,6 @@ static void run_reading(Errand *errand) {
 
         jvm->memory.may_read = true;
         jvm->memory.missed = false;
-        if (reading->begins_round)
-                evidence_begin_round(&jvm->memory);
         if (reading->walks)
                 frames_walk(jvm, &reading->stack, reading->frame, reading->interrupted, reading->steps);
         else if ((jvm->layout_status = layout_read(&jvm->memory, &jvm->facts, jvm->bias, &jvm->layout)) !=
@@ -125,11 +125,12 @@ static bool read_by_errand(JvmProcess *process) {
         uint32_t newest_compile_id = jvm->newest_compile_id;
 
         memory->now_ns = clock_now_ns(CLOCK_MONOTONIC);
-        reading->begins_round =
-                memory->sample_ns > memory->round_ns || memory->now_ns > memory->round_ns + MAX_ROUND_NS;
-        if (process->source.detached || process->has_ended ||
-            (reading->begins_round && !is_same_process(process)))
-                memory->is_gone = true;
+        if (memory->sample_ns > process->round_ns || memory->now_ns > process->round_ns + MAX_ROUND_NS) {
+                memory->round++;
+                process->round_ns = memory->now_ns;
+                memory->is_gone |= !is_same_process(process);
+        }
+        memory->is_gone |= process->source.detached || process->has_ended;
         if (memory->now_ns - process->allowance_ns >= NS_PER_SEC) {
                 process->allowance_ns = memory->now_ns;
                 memory->allowance_bytes = ALLOWANCE_BYTES_PER_SEC;
@@ -234,7 +235,8 @@ static void observe(RuntimeSource *source, const CapturedRecord *record) {
 static void make_room(JvmProcess *process) {
         MemoryBudget *budget = process->source.host->options.budget;
         size_t limit_bytes = memory_budget_limit(budget, MEMORY_CODE_NAMES);
-        bool is_short = memory_budget_used(budget, MEMORY_CODE_NAMES) > limit_bytes;
+        bool is_short = memory_budget_used(budget, MEMORY_CODE_NAMES) > limit_bytes &&
+                        process->charged_bytes > MIN_HELD_BYTES;
 
         if (!is_short && process->charged_bytes < MIN(MAX_HELD_BYTES, limit_bytes / NAMES_SHARE))
                 return;

@@ -120,12 +120,14 @@ bool layout_detect(ElfFile *file, Buffer *facts) {
 static uint8_t read_byte(Pages *pages, uint64_t address) {
         uint64_t number = address / PAGE_BYTES, slot = number % CACHED_PAGES;
 
+        if (number == 0) /* what a null pointer leads to is empty */
+                return 0;
         if (pages->numbers[slot] != number && !pages->failed) {
                 pages->failed =
                         !memory_read(pages->memory, number * PAGE_BYTES, pages->bytes[slot], PAGE_BYTES);
                 pages->numbers[slot] = number;
         }
-        return pages->failed || number == 0 ? 0 : pages->bytes[slot][address % PAGE_BYTES];
+        return pages->failed ? 0 : pages->bytes[slot][address % PAGE_BYTES];
 }
 
 static uint64_t read_number(Pages *pages, uint64_t address, size_t size) {

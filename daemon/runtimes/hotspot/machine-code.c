@@ -11,6 +11,7 @@
 #define MAX_SP_DISTANCE (1 << 24)
 #define LOOP_WINDOW_BYTES (2 * MAX_LOOP_REACH_BYTES)
 #define MAX_BACK_EDGES 128
+#define MAX_HEAD_BYTES 16
 
 typedef struct Window {
         JvmMemory *memory;
@@ -282,6 +283,12 @@ size_t code_find_loop_poll(JvmMemory *memory, CodeRange code, uint64_t pc, const
                 FOREACH_ARRAY(edge, reach.back_edges, reach.has[poll] ? reach.back_edge_count : 0)
                         if (span_holds(*edge, poll) && edge->last - edge->first < loop.last - loop.first)
                                 loop = *edge;
+                /* An inner loop may begin with a few moves that the outer one skips. */
+                const Span own = loop;
+                FOREACH_ARRAY(edge, reach.back_edges, reach.back_edge_count)
+                        if (edge->last < poll && span_holds(own, edge->last) &&
+                            own.first - edge->first <= MAX_HEAD_BYTES)
+                                loop.first = MIN(loop.first, edge->first);
                 if (loop.last - loop.first >= best_size || !span_holds(loop, here))
                         continue;
                 tries++;

@@ -8,19 +8,19 @@
 #define PAGE_BYTES 4096
 #define BATCH_PIECES 512
 #define BATCH_BYTES (32 * KIB)
+#define MAX_GAP_BYTES 512
+#define NO_GAP SIZE_MAX
 /* Where addresses are used again, what is read this long after a sample says nothing about it. */
 #define MAX_LATENESS_NS (2 * NS_PER_SEC)
 
 void memory_forget(JvmMemory *memory) {
         ARRAY_DEINIT(&memory->evidence);
         ARRAY_DEINIT(&memory->pieces);
-        ARRAY_DEINIT(&memory->used);
         memory->draft.piece_count = 0;
 }
 
 size_t memory_held_bytes(const JvmMemory *memory) {
-        return memory->evidence.capacity * sizeof(Evidence) + memory->pieces.capacity * sizeof(struct iovec) +
-               memory->used.capacity * sizeof(uint32_t);
+        return memory->evidence.capacity * sizeof(Evidence) + memory->pieces.capacity * sizeof(struct iovec);
 }
 
 static struct iovec piece_at(uint64_t address, size_t size) {
@@ -133,26 +133,50 @@ void evidence_replace(JvmMemory *memory, uint32_t id, uint32_t old_id) {
         evidence->since_ns = MAX(evidence->since_ns, since_ns);
 }
 
+/* Each piece costs a look-up of its page, so one that closely follows the last is read with it. */
+static size_t gap_before(const Evidence *evidence, const struct iovec *pieces, size_t index) {
+        if (index == 0)
+                return NO_GAP;
+
+        const struct iovec *piece = &pieces[evidence->first_piece + index], *last = piece - 1;
+        size_t gap = (uintptr_t) piece->iov_base - (uintptr_t) last->iov_base - last->iov_len;
+        return gap < MAX_GAP_BYTES ? gap : NO_GAP;
+}
+
+typedef struct Batch {
+        struct iovec pieces[BATCH_PIECES];
+        size_t count, size;
+} Batch;
+
+static bool add_to_batch(const JvmMemory *memory, const Evidence *evidence, Batch *batch) {
+        size_t count = batch->count, size = batch->size;
+
+        for (size_t i = 0; i < evidence->piece_count; i++) {
+                const struct iovec piece = memory->pieces.items[evidence->first_piece + i];
+                size_t gap = gap_before(evidence, memory->pieces.items, i);
+                size += piece.iov_len + (gap == NO_GAP ? 0 : gap);
+                if (count == BATCH_PIECES || size > BATCH_BYTES)
+                        return false;
+                if (gap == NO_GAP)
+                        batch->pieces[count++] = piece;
+                else
+                        batch->pieces[count - 1].iov_len += gap + piece.iov_len;
+        }
+        batch->count = count;
+        batch->size = size;
+        return true;
+}
+
 /* Returns how many it got through. */
 static size_t check_some(JvmMemory *memory, const uint32_t *ids, size_t count) {
-        struct iovec pieces[BATCH_PIECES];
         uint8_t bytes[BATCH_BYTES];
-        size_t piece_count = 0, size = 0, taken = 0;
+        size_t taken = 0;
+        Batch batch;
 
-        for (; taken < count; taken++) {
-                const Evidence *evidence = &memory->evidence.items[ids[taken]];
-                const struct iovec *own = memory->pieces.items + evidence->first_piece;
-                size_t own_size = 0;
-                FOREACH_ARRAY(piece, own, evidence->piece_count)
-                        own_size += piece->iov_len;
-                if (piece_count + evidence->piece_count > BATCH_PIECES || size + own_size > BATCH_BYTES)
-                        break;
-                memcpy(pieces + piece_count, own, evidence->piece_count * sizeof *own);
-                piece_count += evidence->piece_count;
-                size += own_size;
-        }
-
-        ssize_t got = taken > 0 ? read_pieces(memory, pieces, piece_count, bytes, size) : -1;
+        batch.count = batch.size = 0;
+        while (taken < count && add_to_batch(memory, &memory->evidence.items[ids[taken]], &batch))
+                taken++;
+        ssize_t got = taken > 0 ? read_pieces(memory, batch.pieces, batch.count, bytes, batch.size) : -1;
         if (got < 0)
                 return count;
 
@@ -160,8 +184,11 @@ static size_t check_some(JvmMemory *memory, const uint32_t *ids, size_t count) {
         for (size_t i = 0; i < taken; i++) {
                 Evidence *evidence = &memory->evidence.items[ids[i]];
                 uint64_t digest = 0;
-                FOREACH_ARRAY(piece, memory->pieces.items + evidence->first_piece, evidence->piece_count) {
-                        Bytes content = cursor_bytes(&rest, piece->iov_len);
+                for (size_t piece = 0; piece < evidence->piece_count; piece++) {
+                        size_t gap = gap_before(evidence, memory->pieces.items, piece);
+                        cursor_skip(&rest, gap == NO_GAP ? 0 : gap);
+                        Bytes content = cursor_bytes(
+                                &rest, memory->pieces.items[evidence->first_piece + piece].iov_len);
                         digest = hash_bytes(content.data, content.size, digest);
                 }
                 if (rest.failed || digest != evidence->digest)
@@ -174,12 +201,14 @@ static size_t check_some(JvmMemory *memory, const uint32_t *ids, size_t count) {
         return taken;
 }
 
-void evidence_begin_round(JvmMemory *memory) {
-        memory->round++;
-        memory->round_ns = memory->now_ns;
-        for (size_t done = 0; done < memory->used.count;)
-                done += check_some(memory, memory->used.items + done, memory->used.count - done);
-        memory->used.count = 0;
+bool evidence_is_due(const JvmMemory *memory, uint32_t id) {
+        const Evidence *evidence = &memory->evidence.items[id];
+        return evidence->checked_ns < memory->sample_ns && evidence->void_ns == 0;
+}
+
+void evidence_check(JvmMemory *memory, const uint32_t *ids, size_t count) {
+        for (size_t done = 0; done < count;)
+                done += check_some(memory, ids + done, count - done);
 }
 
 /* The last samples of a JVM can't be checked any more. */
@@ -191,15 +220,14 @@ static bool outlasts_process(const JvmMemory *memory, const Evidence *evidence) 
 Verdict evidence_judge(JvmMemory *memory, uint32_t id) {
         Evidence *evidence = &memory->evidence.items[id];
 
-        if (evidence->checked_ns < memory->sample_ns && evidence->void_ns == 0)
-                (void) check_some(memory, &id, 1);
+        if (evidence_is_due(memory, id))
+                evidence_check(memory, &id, 1);
         if (evidence->checked_ns < memory->sample_ns) {
                 if (evidence->void_ns != 0)
                         return VERDICT_VOID;
                 if (!outlasts_process(memory, evidence))
                         return VERDICT_UNKNOWN;
         }
-        if (evidence->used_round != memory->round && ARRAY_APPEND(&memory->used, id) >= 0)
-                evidence->used_round = memory->round;
+        evidence->used_round = memory->round;
         return memory->sample_ns >= evidence->since_ns ? VERDICT_HOLDS : VERDICT_UNKNOWN;
 }

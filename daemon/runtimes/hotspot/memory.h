@@ -33,13 +33,11 @@ typedef struct JvmMemory {
         size_t allowance_bytes;
 
         int64_t sample_ns, now_ns;
-        uint32_t round;
-        int64_t round_ns;
+        uint32_t round;    /* counts the batches of samples */
         int64_t reused_ns; /* when evidence was last found void; or 0 */
 
         ARRAY(Evidence) evidence;
         ARRAY(struct iovec) pieces;
-        ARRAY(uint32_t) used; /* in this round */
         Evidence draft;
         bool draft_failed;
 } JvmMemory;
@@ -83,5 +81,6 @@ typedef enum Verdict {
 
 /* For the time of the sample. */
 Verdict evidence_judge(JvmMemory *memory, uint32_t id);
-/* Checks in one go all that the last round used, as the next samples will need most of it. */
-void evidence_begin_round(JvmMemory *memory);
+/* It has not been checked since the sample. Many checks at once cost far less than one by one. */
+bool evidence_is_due(const JvmMemory *memory, uint32_t id);
+void evidence_check(JvmMemory *memory, const uint32_t *ids, size_t count);

@@ -5,6 +5,7 @@
 #define MAX_SYMBOL_BYTES KIB
 /* Beyond this, a method has no lines. */
 #define MAX_LINE_TABLE_BYTES (16 * KIB)
+#define CHECKED_LINE_BYTES 256
 #define STUB_MODULE "[jvm]"
 #define HAS_LINE_TABLE 1
 #define WORD_BYTES UINT64_C(8)
@@ -109,13 +110,12 @@ static bool intern_function(Jvm *jvm, char *class, const char *name, const char 
         return !key.failed && interner_put(&jvm->functions, key.data, key.size, ret) >= 0;
 }
 
-static bool read_function(Jvm *jvm, const Record *constant, const Record *pool, uint32_t *ret) {
+static bool read_function(Jvm *jvm, const Record *pool, uint64_t name_index, uint32_t *ret) {
         const JvmLayout *layout = &jvm->layout;
         JvmMemory *memory = &jvm->memory;
         Symbol class_name, name, file;
 
-        uint64_t class = evidence_add_field(memory, pool, layout->pool_holder),
-                 name_index = evidence_add_field(memory, constant, layout->name_index);
+        uint64_t class = evidence_add_field(memory, pool, layout->pool_holder);
         if (!read_symbol(jvm, evidence_read_field(memory, class, layout->class_name), true, &class_name) ||
             !read_symbol(jvm, evidence_read_field(memory, pool->address, pool_slot(jvm, name_index)), true,
                          &name))
@@ -154,15 +154,20 @@ static JavaMethod *read_method(Jvm *jvm, uint64_t address) {
         if (!memory_read_record(memory, evidence_read_field(memory, address, layout->const_method),
                                 layout->const_method_bytes.offset, &constant) ||
             !memory_read_record(memory, evidence_add_field(memory, &constant, layout->constants),
-                                layout->pool_bytes.offset, &pool) ||
-            !read_function(jvm, &constant, &pool, &head.function))
+                                layout->pool_bytes.offset, &pool))
                 return NULL;
 
         head.bytecodes = constant.address + constant.size;
-        head.bytecode_count = (uint32_t) record_get(&constant, layout->code_size);
-        head.pool_cache = record_get(&pool, layout->pool_cache);
-        head.line_table_bytes =
-                (uint32_t) read_line_table(jvm, &constant, head.bytecodes + head.bytecode_count, line_table);
+        head.bytecode_count = (uint32_t) evidence_add_field(memory, &constant, layout->code_size);
+        uint64_t name_index = evidence_add_field(memory, &constant, layout->name_index),
+                 lines = head.bytecodes + head.bytecode_count;
+        head.line_table_bytes = (uint32_t) read_line_table(jvm, &constant, lines, line_table);
+        if (head.line_table_bytes > 0)
+                evidence_add(memory, lines, line_table,
+                             MIN(head.line_table_bytes, (uint32_t) CHECKED_LINE_BYTES));
+        head.pool_cache = evidence_add_field(memory, &pool, layout->pool_cache);
+        if (!read_function(jvm, &pool, name_index, &head.function))
+                return NULL;
 
         JavaMethod *method = !memory->missed && evidence_end(memory, &head.evidence)
                                      ? malloc(sizeof head + head.line_table_bytes)
