@@ -10,7 +10,14 @@ from harness.paths import ROOT
 BASE = 0x400000
 EXPORTS, STACK, HEAP, HEAP_BYTES, SEGMENT = 0x100, 0x200, 0x400, 0x800, 0x40
 SIZES = {"_pc_offset": 4, "_scope_decode_offset": 4, "_memory": 16, "_segmap": 16}
-STATIC = {"Abstract_VM_Version", "Arguments", "CodeCache", "AbstractInterpreter", "StubRoutines"}
+STATIC = {
+    "Abstract_VM_Version",
+    "Arguments",
+    "CodeCache",
+    "AbstractInterpreter",
+    "StubRoutines",
+    "PerfMemory",
+}
 # Of the fields that only some versions have, those of Java 25.
 LACKED = {
     "_code_begin",

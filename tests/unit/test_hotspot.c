@@ -54,7 +54,7 @@ static void sample_from_around_a_change_gets_neither_name(void **state) {
         assert_int_equal(judge(&memory, old, 250), VERDICT_VOID);
         uint32_t new = learn(&memory);
         evidence_replace(&memory, new, old);
-        assert_int_equal(judge(&memory, new, 250), VERDICT_UNKNOWN);
+        assert_int_equal(judge(&memory, new, 250), VERDICT_TOO_NEW);
         begin_round(&memory, 400);
         assert_int_equal(judge(&memory, new, 350), VERDICT_HOLDS);
 

@@ -63,8 +63,10 @@ static void run_reading(Errand *errand) {
         if (reading->walks)
                 frames_walk(jvm, &reading->stack, reading->frame, reading->interrupted, reading->steps);
         else if ((jvm->layout_status = layout_read(&jvm->memory, &jvm->facts, jvm->bias, &jvm->layout)) !=
-                 -EAGAIN)
+                 -EAGAIN) {
+                jvm_count_unloaded_classes(jvm);
                 (void) jvm_read_label(jvm, reading->label, sizeof reading->label);
+        }
         jvm->memory.may_read = false;
 }
 
@@ -140,7 +142,8 @@ static bool read_by_errand(JvmProcess *process) {
                 run_reading(&reading->errand);
         else if (errands_run(errands, OBSTACLE_THREAD, process->source.target.pid, &reading->errand) < 0)
                 process->reading = NULL;
-        else if (jvm->newest_compile_id > newest_compile_id || memory->reused_ns == memory->now_ns)
+        else if (jvm->newest_compile_id > newest_compile_id ||
+                 MAX(memory->reused_ns, jvm->unloaded_ns) == memory->now_ns)
                 make_haste(process);
         charge(process);
         return process->reading;
@@ -207,8 +210,11 @@ static void open_jvm(RuntimeSource *source, const Clue *clue) {
         drop_reading(process);
         source->names_all_code = true;
         /* A JVM forks only to run another program. */
-        if (!clue->parent)
-                make_haste(process);
+        if (clue->parent)
+                return;
+        make_haste(process);
+        /* Each sample after this can be held against its count of unloaded classes. */
+        (void) get_jvm(process, clock_now_ns(CLOCK_MONOTONIC));
 }
 
 static void deinit(RuntimeSource *source) {

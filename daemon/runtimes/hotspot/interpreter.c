@@ -62,6 +62,7 @@ static void restore_sp(Scan *scan, int8_t from) {
                 scan->jvm->interpreter.items[i].sp_register = from;
         if (!scan->state.is_entering)
                 scan->state.sp_register = -1;
+        scan->leaving_from = scan->jvm->interpreter.count;
 }
 
 /* A method's entry takes the return address off the stack while it makes room for its locals. */

@@ -24,6 +24,7 @@ static const Wanted WANTED[] = {
         NEED(heaps_array, "CodeCache", "_heaps"),
         NEED(interpreter_queue, "AbstractInterpreter", "_code"),
         NEED(call_stub_return_field, "StubRoutines", "_call_stub_return_address"),
+        NEED(counters, "PerfMemory", "_start"),
         NEED(flags, "JVMFlag", "flags"),
         NEED(flag_count, "JVMFlag", "numFlags"),
         NEED(flag_name, "JVMFlag", "_name"),
@@ -146,13 +147,16 @@ typedef struct Name {
         char text[MAX_NAME_BYTES];
 } Name;
 
-static Name read_name(Pages *pages, uint64_t pointer) {
-        uint64_t address = read_word(pages, pointer);
+static Name read_text(Pages *pages, uint64_t address) {
         Name name = { "" };
 
         for (size_t i = 0; i < sizeof name.text - 1 && (name.text[i] = (char) read_byte(pages, address + i));)
                 i++;
         return name;
+}
+
+static Name read_name(Pages *pages, uint64_t pointer) {
+        return read_text(pages, read_word(pages, pointer));
 }
 
 static uint8_t size_of_type(const char *type) {
@@ -232,6 +236,22 @@ static bool is_flag_set(Pages *pages, const JvmLayout *layout, const char *name)
         return false;
 }
 
+/* They are laid out as in the hsperfdata file, which jstat of any version reads. */
+static uint64_t find_counter(Pages *pages, const JvmLayout *layout, const char *name) {
+        static const Field first = { 24, 4 }, count = { 28, 4 };
+        static const Field entry_bytes = { 0, 4 }, name_offset = { 4, 4 }, value_offset = { 16, 4 };
+        uint64_t start = read_field(pages, 0, layout->counters),
+                 entry = start + read_field(pages, start, first);
+
+        for (uint64_t i = 0; i < read_field(pages, start, count) && i < MAX_TABLE_ENTRIES; i++) {
+                const Name found = read_text(pages, entry + read_field(pages, entry, name_offset));
+                if (streq(found.text, name))
+                        return entry + read_field(pages, entry, value_offset);
+                entry += read_field(pages, entry, entry_bytes);
+        }
+        return 0;
+}
+
 static void read_heaps(Pages *pages, JvmLayout *layout) {
         uint64_t array = read_field(pages, 0, layout->heaps_array),
                  count = read_field(pages, array, layout->array_length),
@@ -281,6 +301,7 @@ int layout_read(JvmMemory *memory, const JvmFacts *facts, uint64_t bias, JvmLayo
                 return pages->failed ? -EAGAIN : -ENOTSUP;
 
         layout->describes_all_code = is_flag_set(pages, layout, "DebugNonSafepoints");
+        layout->unload_counter = find_counter(pages, layout, "java.cls.unloadedClasses");
         read_heaps(pages, layout);
         return pages->failed ? -EAGAIN : 0;
 }

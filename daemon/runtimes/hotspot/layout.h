@@ -10,13 +10,14 @@
 #define MAX_CODE_HEAPS 8
 
 /* Each of these is a variable that libjvm.so exports, with "gHotSpotVM" before its name. */
-#define JVM_EXPORTS(X)                                                                                  \
-        X(Structs)                                                                                      \
-        X(StructEntryArrayStride)                                                                       \
-        X(StructEntryTypeNameOffset)                                                                    \
-        X(StructEntryFieldNameOffset) X(StructEntryTypeStringOffset) X(StructEntryIsStaticOffset)       \
-                X(StructEntryOffsetOffset) X(StructEntryAddressOffset) X(Types) X(TypeEntryArrayStride) \
-                        X(TypeEntryTypeNameOffset) X(TypeEntrySizeOffset)
+#define JVM_EXPORTS(X)                                                                               \
+        X(Structs)                                                                                   \
+        X(StructEntryArrayStride)                                                                    \
+        X(StructEntryTypeNameOffset)                                                                 \
+        X(StructEntryFieldNameOffset)                                                                \
+        X(StructEntryTypeStringOffset)                                                               \
+        X(StructEntryIsStaticOffset) X(StructEntryOffsetOffset) X(StructEntryAddressOffset) X(Types) \
+                X(TypeEntryArrayStride) X(TypeEntryTypeNameOffset) X(TypeEntrySizeOffset)
 
 /* Addresses in the file. */
 typedef struct JvmFacts {
@@ -36,6 +37,7 @@ typedef struct JvmLayout {
         /* Static fields. */
         Field major_version, command, heaps_array, interpreter_queue, call_stub_return_field, flags,
                 flag_count;
+        Field counters;
         Field flag_name, flag_address;
         Field array_length, array_data, heap_memory, heap_segment_map, heap_segment_shift, space_start,
                 space_end;
@@ -59,6 +61,7 @@ typedef struct JvmLayout {
         CodeHeap heaps[MAX_CODE_HEAPS];
         size_t heap_count;
         uint64_t call_stub_return;
+        uint64_t unload_counter; /* its address; 0 if the JVM keeps no counters */
         bool describes_all_code; /* DebugNonSafepoints */
 } JvmLayout;
 

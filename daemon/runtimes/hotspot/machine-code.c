@@ -7,6 +7,7 @@
 /* Enough to save and restore each register around a call. */
 #define MAX_METHOD_STEPS 128
 #define MAX_STUB_STEPS 2048
+#define DECODING_COST_BYTES 16
 #define MAX_FORKS 32
 #define MAX_SP_DISTANCE (1 << 24)
 #define LOOP_WINDOW_BYTES (2 * MAX_LOOP_REACH_BYTES)
@@ -158,7 +159,8 @@ Exit code_find_stub_exit(JvmMemory *memory, CodeRange code, uint64_t pc) {
         Path path = path_from(pc), forks[MAX_FORKS];
         size_t fork_count = 0;
 
-        for (unsigned steps = 0; steps < MAX_STUB_STEPS; steps++) {
+        for (unsigned steps = 0;
+             steps < MAX_STUB_STEPS && (steps == 0 || memory_spend(memory, DECODING_COST_BYTES)); steps++) {
                 const Instruction instruction = decode(window_at(&window, path.pc));
                 uint64_t target = path.pc + (uint64_t) instruction.target;
                 bool is_near = target >= code.start && target < code.end;
@@ -272,7 +274,7 @@ size_t code_find_loop_poll(JvmMemory *memory, CodeRange code, uint64_t pc, const
 
         if (!memory_read(memory, start, bytes, near.size))
                 return count;
-        for (size_t i = 0, tries = 0; i < count && tries < MAX_FORKS; i++) {
+        for (size_t i = 0; i < count; i++) {
                 size_t poll = safepoints[i] - start;
                 if (!is_poll(near, poll))
                         continue;
@@ -291,7 +293,8 @@ size_t code_find_loop_poll(JvmMemory *memory, CodeRange code, uint64_t pc, const
                                 loop.first = MIN(loop.first, edge->first);
                 if (loop.last - loop.first >= best_size || !span_holds(loop, here))
                         continue;
-                tries++;
+                if (!memory_spend(memory, (loop.last - loop.first) * DECODING_COST_BYTES))
+                        break;
                 if (leads_to(near, loop, here, poll) && leads_to(near, loop, poll, here)) {
                         best = i;
                         best_size = loop.last - loop.first;

@@ -27,18 +27,21 @@ static struct iovec piece_at(uint64_t address, size_t size) {
         return (struct iovec){ (void *) (uintptr_t) address, size }; /* NOLINT(performance-no-int-to-ptr) */
 }
 
+bool memory_spend(JvmMemory *memory, size_t bytes) {
+        if (!memory->may_read || bytes > memory->allowance_bytes) {
+                memory->missed = true;
+                return false;
+        }
+        memory->allowance_bytes -= bytes;
+        return true;
+}
+
 /* Returns how many bytes there were, or -1 if it is not known. */
 static ssize_t read_pieces(JvmMemory *memory, const struct iovec *pieces, size_t count, void *to,
                            size_t size) {
-        size_t cost_bytes = size + count * PIECE_COST_BYTES;
+        if (memory->is_gone || !memory_spend(memory, size + count * PIECE_COST_BYTES))
+                return -1;
 
-        if (memory->is_gone)
-                return -1;
-        if (!memory->may_read || cost_bytes > memory->allowance_bytes) {
-                memory->missed = true;
-                return -1;
-        }
-        memory->allowance_bytes -= cost_bytes;
         ssize_t r = memory->read(memory->tid, to, size, pieces, count);
         memory->is_gone = r == -ESRCH || r == -EPERM;
         return r == -EFAULT ? 0 : MAX(r, -1);
@@ -109,7 +112,8 @@ uint64_t evidence_read_field(JvmMemory *memory, uint64_t address, Field field) {
 
 bool evidence_end(JvmMemory *memory, uint32_t *ret_id) {
         memory->draft.checked_ns = memory->now_ns;
-        memory->draft.since_ns = memory->reused_ns ? memory->now_ns - MAX_LATENESS_NS : INT64_MIN;
+        if (memory->reused_ns != 0)
+                memory->draft.since_ns = MAX(memory->draft.since_ns, memory->now_ns - MAX_LATENESS_NS);
         if (memory->draft_failed || ARRAY_APPEND(&memory->evidence, memory->draft) < 0)
                 return false;
         memory->draft.piece_count = 0;
@@ -229,5 +233,5 @@ Verdict evidence_judge(JvmMemory *memory, uint32_t id) {
                         return VERDICT_UNKNOWN;
         }
         evidence->used_round = memory->round;
-        return memory->sample_ns >= evidence->since_ns ? VERDICT_HOLDS : VERDICT_UNKNOWN;
+        return memory->sample_ns >= evidence->since_ns ? VERDICT_HOLDS : VERDICT_TOO_NEW;
 }

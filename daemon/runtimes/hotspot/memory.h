@@ -56,6 +56,8 @@ typedef struct Record {
 void memory_forget(JvmMemory *memory);
 size_t memory_held_bytes(const JvmMemory *memory);
 
+/* Charges work that takes as long as reading that much. */
+bool memory_spend(JvmMemory *memory, size_t bytes);
 bool memory_read(JvmMemory *memory, uint64_t address, void *to, size_t size);
 bool memory_read_record(JvmMemory *memory, uint64_t address, size_t size, Record *ret);
 /* These two give 0 if it can't be read. */
@@ -76,7 +78,8 @@ void evidence_replace(JvmMemory *memory, uint32_t id, uint32_t old_id);
 typedef enum Verdict {
         VERDICT_HOLDS,
         VERDICT_UNKNOWN,
-        VERDICT_VOID, /* whatever is there now has to be read */
+        VERDICT_TOO_NEW, /* it is there now, but another may have been */
+        VERDICT_VOID,    /* whatever is there now has to be read */
 } Verdict;
 
 /* For the time of the sample. */

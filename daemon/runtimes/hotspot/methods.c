@@ -4,7 +4,7 @@
 
 #define MAX_SYMBOL_BYTES KIB
 /* Beyond this, a method has no lines. */
-#define MAX_LINE_TABLE_BYTES (16 * KIB)
+#define MAX_LINE_TABLE_BYTES (4 * KIB)
 #define CHECKED_LINE_BYTES 256
 #define STUB_MODULE "[jvm]"
 #define HAS_LINE_TABLE 1
@@ -169,7 +169,10 @@ static JavaMethod *read_method(Jvm *jvm, uint64_t address) {
         if (!read_function(jvm, &pool, name_index, &head.function))
                 return NULL;
 
-        JavaMethod *method = !memory->missed && evidence_end(memory, &head.evidence)
+        /* An earlier sample may have been in a class that has made way for this one. */
+        jvm_count_unloaded_classes(jvm);
+        memory->draft.since_ns = jvm->unloaded_ns;
+        JavaMethod *method = !memory->missed && !memory->is_gone && evidence_end(memory, &head.evidence)
                                      ? malloc(sizeof head + head.line_table_bytes)
                                      : NULL;
         if (method) {
@@ -180,11 +183,15 @@ static JavaMethod *read_method(Jvm *jvm, uint64_t address) {
         return method;
 }
 
-const JavaMethod *method_find(Jvm *jvm, uint64_t address) {
+static bool will_do(Verdict verdict, bool is_inlined) {
+        return verdict == VERDICT_HOLDS || (is_inlined && verdict == VERDICT_TOO_NEW);
+}
+
+static const JavaMethod *find(Jvm *jvm, uint64_t address, bool is_inlined) {
         JavaMethod *old = id_map_get(&jvm->methods, address);
         Verdict verdict = old ? evidence_judge(&jvm->memory, old->evidence) : VERDICT_VOID;
         if (verdict != VERDICT_VOID)
-                return verdict == VERDICT_HOLDS ? old : NULL;
+                return will_do(verdict, is_inlined) ? old : NULL;
 
         JavaMethod *method = address % WORD_BYTES == 0 ? read_method(jvm, address) : NULL;
         if (!method || id_map_put(&jvm->methods, address, method) < 0) {
@@ -196,7 +203,15 @@ const JavaMethod *method_find(Jvm *jvm, uint64_t address) {
                 jvm->allocated_bytes -= sizeof *old + old->line_table_bytes;
                 free(old);
         }
-        return evidence_judge(&jvm->memory, method->evidence) == VERDICT_HOLDS ? method : NULL;
+        return will_do(evidence_judge(&jvm->memory, method->evidence), is_inlined) ? method : NULL;
+}
+
+const JavaMethod *method_find(Jvm *jvm, uint64_t address) {
+        return find(jvm, address, false);
+}
+
+const JavaMethod *method_find_inlined(Jvm *jvm, uint64_t address) {
+        return find(jvm, address, true);
 }
 
 uint32_t location_intern(Jvm *jvm, const JavaLine *lines, size_t count) {

@@ -61,7 +61,7 @@ static uint32_t read_scopes(Jvm *jvm, const Blob *blob, uint32_t scope, bool kno
                 int64_t bytecode_index = (int64_t) read_packed_number(jvm, &head) - 1;
                 address = memory_read_field(&jvm->memory, blob->metadata,
                                             (Field){ (number - 1) * WORD_BYTES, WORD_BYTES });
-                const JavaMethod *method = number > 0 ? method_find(jvm, address) : NULL;
+                const JavaMethod *method = number > 0 ? method_find_inlined(jvm, address) : NULL;
                 if (!method)
                         return 0;
                 lines[count] = method_line(jvm, method,
@@ -91,15 +91,16 @@ uint32_t scopes_locate(Jvm *jvm, const Blob *blob, uint64_t pc, bool interrupted
         size_t next = array_count_at_or_below(near.pcs, near.count, sizeof pc, pc);
         bool is_exact = next > 0 && near.pcs[next - 1] == pc && near.scopes[next - 1] != 0;
 
-        if (is_exact && !(interrupted && jvm->layout.describes_all_code))
-                location = read_scopes(jvm, blob, near.scopes[next - 1], true);
-        else if (pc < blob->frame_complete || pc >= blob->handlers)
-                location = 0;
-        else if (!jvm->layout.describes_all_code)
-                location = locate_by_loop(jvm, blob, pc, &near);
-        else if (next < near.count)
-                location = read_scopes(jvm, blob, near.scopes[next], true);
-
+        /* A caller that lacked its inlined methods would make a stack look whole that is not. */
         *ret_is_safepoint = is_exact;
+        if (is_exact && !(interrupted && jvm->layout.describes_all_code))
+                return read_scopes(jvm, blob, near.scopes[next - 1], true);
+
+        if (pc >= blob->frame_complete && pc < blob->handlers) {
+                if (!jvm->layout.describes_all_code)
+                        location = locate_by_loop(jvm, blob, pc, &near);
+                else if (next < near.count)
+                        location = read_scopes(jvm, blob, near.scopes[next], true);
+        }
         return location ?: location_intern(jvm, &(JavaLine){ .function = blob->function }, 1);
 }

@@ -3,6 +3,5 @@
 
 #include "daemon/runtimes/hotspot/blobs.h"
 
-/* Gives only the methods that are sure to be running there, so at least the blob's own; 0 if memory runs out.
- */
+/* Gives only the methods that are sure to be running there; 0 if it fails. */
 uint32_t scopes_locate(Jvm *jvm, const Blob *blob, uint64_t pc, bool interrupted, bool *ret_is_safepoint);

@@ -38,6 +38,23 @@ public class Plugins extends ClassLoader {
         Shop.repeat(ms, load(2)::run);
     }
 
+    // Goes on beside the other parts.
+    static void churn() {
+        var thread = new Thread(() -> {
+            try {
+                for (int turn = 0; ; turn++) {
+                    Shop.repeat(1, load(turn % 3)::run);
+                    System.gc();
+                    Thread.sleep(300);
+                }
+            } catch (Exception failure) {
+                throw new IllegalStateException(failure);
+            }
+        });
+        thread.setDaemon(true);
+        thread.start();
+    }
+
     static final Runnable[] CROWD = new Runnable[50_000];
     static int next;
 
@@ -48,10 +65,12 @@ public class Plugins extends ClassLoader {
     }
 
     static void run(long ms) throws Exception {
-        for (int turn = 0; turn < 9; turn++) {
-            if (turn % 3 == 0) lane0(ms);
-            else if (turn % 3 == 1) lane1(ms);
-            else lane2(ms);
+        for (int turn = 0; turn < 15; turn++) {
+            // Most are gone before the daemon can look.
+            long turnMs = turn % 5 == 4 ? ms : ms / 16;
+            if (turn % 3 == 0) lane0(turnMs);
+            else if (turn % 3 == 1) lane1(turnMs);
+            else lane2(turnMs);
             System.gc();
             System.gc();
         }

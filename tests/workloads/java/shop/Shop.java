@@ -174,6 +174,7 @@ public class Shop {
                     case "garbage": garbage(ms); break;
                     case "virtual": virtual(ms); break;
                     case "plugins": Plugins.run(ms); break;
+                    case "churn": Plugins.churn(); break;
                     case "crowd": Plugins.crowd(ms); break;
                     default: throw new IllegalArgumentException(part);
                 }
