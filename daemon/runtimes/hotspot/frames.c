@@ -130,6 +130,21 @@ static void step_in_interpreter(Jvm *jvm, const Blob *blob, const Position *at, 
         step->kind = method ? STEP_JAVA : STEP_GLUE;
 }
 
+static bool leads_to_code(const Jvm *jvm, const Position *at, const Caller *caller) {
+        return !is_copied(at, caller->return_slot) ||
+               layout_find_heap(&jvm->layout, word_at(at, caller->return_slot));
+}
+
+/* The intrinsics for strings keep a word or three on the stack across their jumps. No frame has such a size.
+ */
+static void allow_for_intrinsics(const Jvm *jvm, const Blob *blob, const Position *at, Caller *caller) {
+        static const int32_t extra_bytes[] = { 0, 8, 24 };
+
+        FOREACH_ARRAY(extra, extra_bytes, ELEMENTSOF(extra_bytes))
+                if (!leads_to_code(jvm, at, caller))
+                        *caller = caller_by_exit(at, exit_of_frame(blob->frame_bytes + *extra));
+}
+
 static void step_in_method(Jvm *jvm, Blob *blob, const Position *at, JvmStep *step) {
         uint64_t pc = register_of(at, X86_64_RIP);
 
@@ -148,6 +163,8 @@ static void step_in_method(Jvm *jvm, Blob *blob, const Position *at, JvmStep *st
         step->location = site.location;
         step->has_caller = site.exit.base != EXIT_UNKNOWN;
         step->caller = caller_by_exit(at, site.exit);
+        if (at->interrupted)
+                allow_for_intrinsics(jvm, blob, at, &step->caller);
 }
 
 static void step_in_stub(Jvm *jvm, Blob *blob, const Position *at, JvmStep *step) {
