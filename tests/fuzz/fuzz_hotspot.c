@@ -28,12 +28,18 @@ static ssize_t read_image(uint32_t tid, void *to, size_t size, const struct iove
         return (ssize_t) done;
 }
 
+static int64_t now_ns;
+
+static int64_t read_clock(clockid_t clock) {
+        return now_ns;
+}
+
 static void walk(Jvm *jvm, const Frame *frame, bool interrupted) {
         static JvmSteps steps;
         const StackCopy stack = { STACK, image + (STACK - BASE), STACK_BYTES };
         SourceLine lines[MAX_LOCATION_LINES];
 
-        jvm->memory.sample_ns = jvm->memory.now_ns += NS_PER_SEC;
+        jvm->memory.sample_ns = jvm->memory.now_ns = now_ns += NS_PER_SEC;
         jvm->memory.allowance_bytes = 4 * MIB;
         jvm->memory.missed = false;
         jvm->memory.round++;
@@ -62,6 +68,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         memcpy(frame.registers, image, (X86_64_RIP + 1) * sizeof *frame.registers);
 
         Jvm *jvm = jvm_new(read_image, 1, &facts, BASE);
+        now_ns = 0;
+        jvm->memory.clock_ns = read_clock;
         jvm->memory.may_read = true;
         jvm->memory.allowance_bytes = 4 * MIB;
         if (layout_read(&jvm->memory, &facts, BASE, &jvm->layout) == 0) {

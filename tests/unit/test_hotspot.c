@@ -6,6 +6,7 @@
 
 static uint8_t image[256];
 static bool has_exited;
+static int64_t now_ns;
 
 static ssize_t read_image(uint32_t tid, void *to, size_t size, const struct iovec *pieces, size_t count) {
         uint8_t *next = to;
@@ -15,14 +16,22 @@ static ssize_t read_image(uint32_t tid, void *to, size_t size, const struct iove
         return has_exited ? -ESRCH : (ssize_t) size;
 }
 
+static int64_t read_clock(clockid_t clock) {
+        return now_ns;
+}
+
 static JvmMemory memory_with(const char *bytes, size_t size) {
         has_exited = false;
         memcpy(image, bytes, size);
-        return (JvmMemory){ .read = read_image, .may_read = true, .allowance_bytes = GIB, .round = 2 };
+        return (JvmMemory){ .read = read_image,
+                            .clock_ns = read_clock,
+                            .may_read = true,
+                            .allowance_bytes = GIB,
+                            .round = 2 };
 }
 
 static void begin_round(JvmMemory *memory, int64_t now_ms) {
-        memory->now_ns = now_ms * NS_PER_MS;
+        memory->now_ns = now_ns = now_ms * NS_PER_MS;
         memory->round++;
 }
 
@@ -62,6 +71,18 @@ static void sample_from_around_a_change_gets_neither_name(void **state) {
         has_exited = true;
         begin_round(&memory, 500);
         assert_int_equal(judge(&memory, new, 450), VERDICT_UNKNOWN);
+        memory_forget(&memory);
+}
+
+static void what_held_for_a_sample_may_not_name_code_that_is_read_later(void **state) {
+        JvmMemory memory = memory_with("a", 1);
+
+        begin_round(&memory, 100);
+        uint32_t id = learn(&memory);
+        image[0] = 'b';
+        begin_round(&memory, 200);
+        assert_int_equal(judge(&memory, id, 50), VERDICT_HOLDS);
+        assert_int_equal(evidence_confirm(&memory, id, memory.now_ns), VERDICT_VOID);
         memory_forget(&memory);
 }
 
@@ -166,6 +187,7 @@ static void only_the_code_of_its_own_loop_belongs_to_a_poll(void **state) {
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(sample_from_around_a_change_gets_neither_name),
+                cmocka_unit_test(what_held_for_a_sample_may_not_name_code_that_is_read_later),
                 cmocka_unit_test(main_thread_reads_nothing),
                 cmocka_unit_test(each_instruction_of_a_method_leads_to_its_caller),
                 cmocka_unit_test(each_instruction_of_a_stub_leads_to_its_caller),

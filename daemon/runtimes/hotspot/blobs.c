@@ -56,9 +56,11 @@ static void place_debug_information(const JvmLayout *layout, const Record *heade
 static bool take_method(Jvm *jvm, const Record *header, Blob *blob) {
         const JvmLayout *layout = &jvm->layout;
         uint64_t complete_offset = record_get(header, layout->frame_complete);
-        uint32_t compile_id = (uint32_t) evidence_add_field(&jvm->memory, header, layout->compile_id);
 
-        blob->method = record_get(header, layout->method);
+        /* Up to Java 19, code whose class is unloaded stays a while, with no method. */
+        blob->method = evidence_add_field(&jvm->memory, header, layout->method);
+        uint32_t compile_id = (uint32_t) evidence_add_field(&jvm->memory, header, layout->compile_id);
+        blob->read_ns = jvm->memory.now_ns;
         blob->original_pc_offset = (int32_t) record_get(header, layout->original_pc_offset);
         blob->verified_entry =
                 record_get(header, layout->verified_entry)
@@ -73,10 +75,11 @@ static bool take_method(Jvm *jvm, const Record *header, Blob *blob) {
             !evidence_end(&jvm->memory, &blob->evidence))
                 return false;
 
-        const JavaMethod *method = method_find(jvm, blob->method);
-        if (method)
-                blob->function = method->function;
-        return method;
+        const JavaMethod *method = method_find_after(jvm, blob->method, blob->read_ns);
+        if (!method || evidence_judge(&jvm->memory, method->evidence) != VERDICT_HOLDS)
+                return false;
+        blob->function = method->function;
+        return true;
 }
 
 static BlobKind kind_of(const char *name) {
@@ -255,7 +258,10 @@ Site blob_find_site(Jvm *jvm, Blob *blob, uint64_t pc, bool interrupted) {
         Site site =
                 (blob->kind == BLOB_STUBS ? read_stub_site : read_method_site)(jvm, blob, pc, interrupted);
         site.key = key;
-        if (!jvm->memory.missed && !jvm->memory.is_gone)
+
+        /* What was read is the blob's only if that is still there. */
+        Verdict verdict = evidence_confirm(&jvm->memory, blob->evidence, INT64_MAX);
+        if (verdict == VERDICT_HOLDS)
                 insert_site(jvm, blob, below, &site);
-        return site;
+        return verdict == VERDICT_VOID ? (Site){ 0 } : site;
 }

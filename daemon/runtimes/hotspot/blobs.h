@@ -29,6 +29,7 @@ struct Blob {
         ARRAY(Site) sites; /* sorted */
 
         /* Of a method. */
+        int64_t read_ns;
         uint32_t function;
         int32_t original_pc_offset; /* in a frame that is to be deoptimised */
         uint64_t method, verified_entry, frame_complete, handlers;

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "daemon/runtimes/hotspot/blobs.h"
 #include "daemon/runtimes/hotspot/methods.h"
@@ -10,7 +11,7 @@
 Jvm *jvm_new(MemoryReader *read, uint32_t tid, const JvmFacts *facts, uint64_t bias) {
         Jvm *jvm = malloc(sizeof *jvm);
         if (jvm)
-                *jvm = (Jvm){ .memory = { .read = read, .tid = tid, .round = 2 },
+                *jvm = (Jvm){ .memory = { .read = read, .clock_ns = clock_now_ns, .tid = tid, .round = 2 },
                               .facts = *facts,
                               .bias = bias,
                               .layout_status = facts->is_x86_64 ? -EAGAIN : -ENOTSUP };
@@ -57,7 +58,7 @@ void jvm_count_unloaded_classes(Jvm *jvm) {
 
         if (count > jvm->unloaded_classes) {
                 jvm->unloaded_classes = count;
-                jvm->unloaded_ns = jvm->memory.now_ns;
+                jvm->unloaded_ns = jvm->memory.clock_ns(CLOCK_MONOTONIC);
         }
 }
 

@@ -10,15 +10,16 @@
 #define MAX_CODE_HEAPS 8
 
 /* Each of these is a variable that libjvm.so exports, with "gHotSpotVM" before its name. */
-#define JVM_EXPORTS(X)                                                                          \
-        X(Structs)                                                                              \
-        X(StructEntryArrayStride)                                                               \
-        X(StructEntryTypeNameOffset)                                                            \
-        X(StructEntryFieldNameOffset)                                                           \
-        X(StructEntryTypeStringOffset)                                                          \
-        X(StructEntryIsStaticOffset)                                                            \
-        X(StructEntryOffsetOffset) X(StructEntryAddressOffset) X(Types) X(TypeEntryArrayStride) \
-                X(TypeEntryTypeNameOffset) X(TypeEntrySizeOffset)
+#define JVM_EXPORTS(X)                 \
+        X(Structs)                     \
+        X(StructEntryArrayStride)      \
+        X(StructEntryTypeNameOffset)   \
+        X(StructEntryFieldNameOffset)  \
+        X(StructEntryTypeStringOffset) \
+        X(StructEntryIsStaticOffset)   \
+        X(StructEntryOffsetOffset)     \
+        X(StructEntryAddressOffset)    \
+        X(Types) X(TypeEntryArrayStride) X(TypeEntryTypeNameOffset) X(TypeEntrySizeOffset)
 
 /* Addresses in the file. */
 typedef struct JvmFacts {

@@ -124,7 +124,7 @@ bool evidence_end(JvmMemory *memory, uint32_t *ret_id) {
 static void make_void(JvmMemory *memory, Evidence *evidence) {
         if (evidence->void_ns != 0)
                 return;
-        evidence->void_ns = memory->reused_ns = memory->now_ns;
+        evidence->void_ns = memory->reused_ns = memory->clock_ns(CLOCK_MONOTONIC);
         evidence->was_in_use = evidence->used_round + 1 >= memory->round;
 }
 
@@ -213,6 +213,17 @@ bool evidence_is_due(const JvmMemory *memory, uint32_t id) {
 void evidence_check(JvmMemory *memory, const uint32_t *ids, size_t count) {
         for (size_t done = 0; done < count;)
                 done += check_some(memory, ids + done, count - done);
+}
+
+Verdict evidence_confirm(JvmMemory *memory, uint32_t id, int64_t after_ns) {
+        const Evidence *evidence = &memory->evidence.items[id];
+
+        if (evidence->void_ns == 0 && evidence->checked_ns <= after_ns) {
+                evidence_check(memory, &id, 1);
+                if (memory->missed || memory->is_gone)
+                        return VERDICT_UNKNOWN;
+        }
+        return evidence->void_ns == 0 ? VERDICT_HOLDS : VERDICT_VOID;
 }
 
 /* The last samples of a JVM can't be checked any more. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <sys/uio.h>
+#include <time.h>
 
 #include "common/base/array.h"
 #include "common/base/cursor.h"
@@ -26,6 +27,7 @@ typedef struct Evidence {
 
 typedef struct JvmMemory {
         MemoryReader *read;
+        int64_t (*clock_ns)(clockid_t clock); /* an errand may be held up, so `now_ns` is only its start */
         uint32_t tid;
         bool may_read;
         bool missed; /* a read was refused */
@@ -84,6 +86,8 @@ typedef enum Verdict {
 
 /* For the time of the sample. */
 Verdict evidence_judge(JvmMemory *memory, uint32_t id);
+/* Whether it has held at some time after that one, and not been found void since. */
+Verdict evidence_confirm(JvmMemory *memory, uint32_t id, int64_t after_ns);
 /* It has not been checked since the sample. Many checks at once cost far less than one by one. */
 bool evidence_is_due(const JvmMemory *memory, uint32_t id);
 void evidence_check(JvmMemory *memory, const uint32_t *ids, size_t count);

@@ -3,6 +3,7 @@ daemon_sources += files(
   'frames.c',
   'hotspot.c',
   'interpreter.c',
+  'jvm-process.c',
   'jvm.c',
   'layout.c',
   'machine-code.c',

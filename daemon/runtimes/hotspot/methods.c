@@ -183,17 +183,9 @@ static JavaMethod *read_method(Jvm *jvm, uint64_t address) {
         return method;
 }
 
-static bool will_do(Verdict verdict, bool is_inlined) {
-        return verdict == VERDICT_HOLDS || (is_inlined && verdict == VERDICT_TOO_NEW);
-}
-
-static const JavaMethod *find(Jvm *jvm, uint64_t address, bool is_inlined) {
-        JavaMethod *old = id_map_get(&jvm->methods, address);
-        Verdict verdict = old ? evidence_judge(&jvm->memory, old->evidence) : VERDICT_VOID;
-        if (verdict != VERDICT_VOID)
-                return will_do(verdict, is_inlined) ? old : NULL;
-
+static const JavaMethod *read_in_place_of(Jvm *jvm, uint64_t address, JavaMethod *old) {
         JavaMethod *method = address % WORD_BYTES == 0 ? read_method(jvm, address) : NULL;
+
         if (!method || id_map_put(&jvm->methods, address, method) < 0) {
                 free(method);
                 return NULL;
@@ -203,15 +195,26 @@ static const JavaMethod *find(Jvm *jvm, uint64_t address, bool is_inlined) {
                 jvm->allocated_bytes -= sizeof *old + old->line_table_bytes;
                 free(old);
         }
-        return will_do(evidence_judge(&jvm->memory, method->evidence), is_inlined) ? method : NULL;
+        return method;
 }
 
 const JavaMethod *method_find(Jvm *jvm, uint64_t address) {
-        return find(jvm, address, false);
+        JavaMethod *old = id_map_get(&jvm->methods, address);
+        Verdict verdict = old ? evidence_judge(&jvm->memory, old->evidence) : VERDICT_VOID;
+        if (verdict != VERDICT_VOID)
+                return verdict == VERDICT_HOLDS ? old : NULL;
+
+        const JavaMethod *method = read_in_place_of(jvm, address, old);
+        return method && evidence_judge(&jvm->memory, method->evidence) == VERDICT_HOLDS ? method : NULL;
 }
 
-const JavaMethod *method_find_inlined(Jvm *jvm, uint64_t address) {
-        return find(jvm, address, true);
+const JavaMethod *method_find_after(Jvm *jvm, uint64_t address, int64_t after_ns) {
+        JavaMethod *old = id_map_get(&jvm->methods, address);
+        Verdict verdict = old ? evidence_confirm(&jvm->memory, old->evidence, after_ns) : VERDICT_VOID;
+
+        return verdict == VERDICT_VOID    ? read_in_place_of(jvm, address, old)
+               : verdict == VERDICT_HOLDS ? old
+                                          : NULL;
 }
 
 uint32_t location_intern(Jvm *jvm, const JavaLine *lines, size_t count) {

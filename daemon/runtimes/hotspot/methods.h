@@ -21,8 +21,8 @@ typedef struct JavaLine {
 
 /* The one that was at that address at the time of the sample, or NULL. Valid until the next call. */
 const JavaMethod *method_find(Jvm *jvm, uint64_t address);
-/* For one that is as old as the compiled code that names it. */
-const JavaMethod *method_find_inlined(Jvm *jvm, uint64_t address);
+/* The one that was there after that time. Compiled code keeps its methods for as long as it lives. */
+const JavaMethod *method_find_after(Jvm *jvm, uint64_t address, int64_t after_ns);
 JavaLine method_line(const Jvm *jvm, const JavaMethod *method, int64_t bytecode_index);
 
 /* Innermost first. Returns 0, which is no location, if memory runs out. */

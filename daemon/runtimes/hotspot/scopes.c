@@ -61,7 +61,7 @@ static uint32_t read_scopes(Jvm *jvm, const Blob *blob, uint32_t scope, bool kno
                 int64_t bytecode_index = (int64_t) read_packed_number(jvm, &head) - 1;
                 address = memory_read_field(&jvm->memory, blob->metadata,
                                             (Field){ (number - 1) * WORD_BYTES, WORD_BYTES });
-                const JavaMethod *method = number > 0 ? method_find_inlined(jvm, address) : NULL;
+                const JavaMethod *method = number > 0 ? method_find_after(jvm, address, blob->read_ns) : NULL;
                 if (!method)
                         return 0;
                 lines[count] = method_line(jvm, method,
