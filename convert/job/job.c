@@ -91,6 +91,7 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
 
         writer->warnings = warnings;
         writer->options.fills_gaps = sources->is_compared || writer->type->plan;
+        sources->catalog.shows_raw_names = request->selection.is_native;
         sources->options = (ReadOptions){
                 .records = request->writer->takes_records,
                 .emitted = request->writer->takes_emitted,

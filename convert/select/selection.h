@@ -32,7 +32,7 @@ typedef struct Selection {
         int64_t last_ns;
         TimeKind time;
         const char *event_name; /* or NULL; not owned */
-        bool is_native;         /* an interpreter's own frames stay */
+        bool is_native;         /* an interpreter's own frames stay, and .NET's raw names */
         IdList pids, tids;
         PatternList cgroups[CGROUP_PATTERN_KIND_COUNT];
         PatternList comms, hosts;

@@ -154,7 +154,8 @@ typedef struct Catalog {
         ARRAY(Location) locations;
         uint32_t scopes;
         Recording recording;
-        bool logs_changes; /* for catalog-copy.h; it then leaves the making of lines to the copy */
+        bool shows_raw_names; /* for writers: .NET methods are not given their source names */
+        bool logs_changes;    /* for catalog-copy.h; it then leaves the making of lines to the copy */
         ARRAY(CatalogChange) changes;
         Buffer scratch;
 } Catalog;

@@ -1,5 +1,6 @@
 convert_sources += files(
   'base/coverage.c',
+  'base/dotnet-names.c',
   'base/frames.c',
   'base/gzip-output.c',
   'base/record-view.c',

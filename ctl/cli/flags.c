@@ -98,7 +98,7 @@ static const Flag flags[] = {
         { FLAGS_SELECT, "pin", 0, "NAME", FLAG_TEXT, JOB("pin"),
           "The window and the selection of this pin" },
         { FLAGS_SELECT | FLAGS_OUTPUT, "native", 0, NULL, FLAG_SWITCH, JOB("native"),
-          "Also show the native frames of Python, Ruby and PHP themselves" },
+          "Show runtimes' own native frames, and .NET's raw names" },
         { FLAGS_SAMPLES | FLAGS_TIME, "time", 0, "KIND", FLAG_TEXT, JOB("time"),
           "cpu (the default), blocked, or wall for both" },
         { FLAGS_SAMPLES, "event", 0, "NAME", FLAG_TEXT, JOB("event"),

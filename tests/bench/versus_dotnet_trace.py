@@ -77,8 +77,8 @@ def _read(document: Any) -> Counter[Stack]:
 
 def measure(plan: Plan) -> str:
     commands: dict[str, list[Argument]] = {
-        "`tracectl convert`": [BUILD / "tracectl", "convert"],
-        "with `--by thread`": [BUILD / "tracectl", "convert", "--by=thread"],
+        "`tracectl convert`": [BUILD / "tracectl", "convert", "--native"],
+        "with `--by thread`": [BUILD / "tracectl", "convert", "--native", "--by=thread"],
         PEER: [*traceevent.dotnet_trace_command(), "convert"],
     }
     profiles: dict[str, Counter[Stack]] = {}

@@ -13,7 +13,8 @@ from harness.commands import Tracectl, run
 
 SAMPLE_PROFILER = "Microsoft-DotNETCore-SampleProfiler"
 HOT_LOOP = "spinner!Spinner.Program.HotLoop(int32)"
-ALL = ("-n", "1000000")
+# TraceEvent has the raw names.
+ALL = ("-n", "1000000", "--native")
 
 
 def comparable(name: str) -> str:

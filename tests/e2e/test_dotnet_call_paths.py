@@ -170,7 +170,7 @@ def test_web_services_call_paths_are_those_that_the_runtime_finds(new_daemon, ne
         assert sampler.returncode == 0
         # A rare path shows only among enough of our samples.
         shop.load_for_cpu_time(7 - (processes.cpu_ns(shop.pid) - before_ns) / 1e9)
-        profile = daemon.tracectl.folded("export", "--since", since)
+        profile = daemon.tracectl.folded("export", "--native", "--since", since)
 
     whole = Counter()
     for stack, ns in profile.stacks.items():

@@ -1,5 +1,6 @@
 """No text makes its reader crash, hang or take memory without bound."""
 
+from convert.dotnet_names import NAMES
 from convert.perf_texts import THREE_SAMPLES, frame, record, switch
 from harness import fuzz
 
@@ -23,7 +24,9 @@ def test_perf_script_reader_survives_fuzzing(tmp_path):
     fuzz.run("input", tmp_path)
 
 
-def test_folded_reader_survives_fuzzing(tmp_path):
+def test_folded_reader_and_that_of_dotnet_names_survive_fuzzing(tmp_path):
+    for index, name in enumerate(NAMES):
+        (tmp_path / str(index)).write_text(name)
     (tmp_path / "ours").write_text("app;pool (7);[truncated];app!main;?!?;BLOCKED_TIME 1000000\n")
     (tmp_path / "others").write_text("# comment\r\njava;run (a.py:3);read_[k] 30\r\nidle 1.5e+01")
     fuzz.run("input", tmp_path)

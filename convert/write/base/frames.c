@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "convert/stream/named-frames.h"
+#include "convert/write/base/dotnet-names.h"
 
 #define UNKNOWN "?"
 /* Inlining lets a few bytes of input stand for hundreds of frames. */
@@ -17,6 +18,7 @@ void frames_deinit(Frames *frames) {
         ARRAY_DEINIT(&frames->sources);
         ARRAY_DEINIT(&frames->by_lines);
         ARRAY_DEINIT(&frames->entries);
+        ARRAY_DEINIT(&frames->roles);
         ARRAY_DEINIT(&frames->stack);
         buffer_deinit(&frames->scratch);
 }
@@ -54,8 +56,9 @@ static bool is_folded(const Folds *folds, const char *frame, const char *functio
 }
 
 /* `module` is NULL for a bare frame. */
-static int add_entry(Frames *frames, const Bytes *module, Bytes function) {
+static int add_entry(Frames *frames, const Bytes *module, Bytes function, bool is_raw) {
         Buffer *name = &frames->scratch;
+        DotnetRole role = DOTNET_PLAIN;
         uint32_t entry;
 
         buffer_clear(name);
@@ -64,7 +67,10 @@ static int add_entry(Frames *frames, const Bytes *module, Bytes function) {
                 buffer_append_u8(name, '!');
         }
         size_t function_offset = name->size;
-        append_or_unknown(name, function);
+        if (is_raw || function.size == 0)
+                append_or_unknown(name, function);
+        else
+                role = dotnet_append_source_name(name, function);
 
         const char *text = buffer_text(name);
         if (!text)
@@ -75,7 +81,8 @@ static int add_entry(Frames *frames, const Bytes *module, Bytes function) {
                 entry = FOLDED_BY_GLOB;
         else if (interner_put(&frames->names, name->data, name->size, &entry) < 0)
                 return -ENOMEM;
-        return ARRAY_APPEND(&frames->entries, entry);
+        return ARRAY_APPEND(&frames->roles, (uint8_t) role) < 0 ? -ENOMEM
+                                                                : ARRAY_APPEND(&frames->entries, entry);
 }
 
 static int note_source(Frames *frames, uint32_t frame, uint32_t file, uint32_t line) {
@@ -102,7 +109,7 @@ static int name_lines(Frames *frames, const Catalog *catalog, uint32_t lines_id)
                 const Function *function = catalog_function(catalog, line->function);
                 Bytes module = catalog_bytes(catalog, function->module);
                 if (add_entry(frames, function->is_bare ? NULL : &module,
-                              catalog_bytes(catalog, function->name)) < 0)
+                              catalog_bytes(catalog, function->name), catalog->shows_raw_names) < 0)
                         return -ENOMEM;
 
                 uint32_t entry = frames->entries.items[frames->entries.count - 1];
@@ -126,7 +133,7 @@ static int push_call(Frames *frames, Call call, bool *has_folded) {
 
 static int push_cut(Frames *frames, bool *has_folded) {
         if (frames->cut_entry == 0) {
-                if (add_entry(frames, NULL, bytes_of_text(TRUNCATED_FRAME_NAME)) < 0)
+                if (add_entry(frames, NULL, bytes_of_text(TRUNCATED_FRAME_NAME), true) < 0)
                         return -ENOMEM;
                 frames->cut_entry = (uint32_t) frames->entries.count;
         }
@@ -134,6 +141,41 @@ static int push_cut(Frames *frames, bool *has_folded) {
                 frames,
                 (Call){ .frame = frames->entries.items[frames->cut_entry - 1], .location = NO_LOCATION },
                 has_folded);
+}
+
+/* Of the stack's last frame. Returns false if there is none that could be left out by itself. */
+static bool find_caller_role(const Frames *frames, const Catalog *catalog, DotnetRole *ret) {
+        if (frames->stack.count == 0)
+                return false;
+
+        uint32_t location = frames->stack.items[frames->stack.count - 1].location;
+        if (location == NO_LOCATION)
+                return false;
+        uint32_t lines = catalog_location(catalog, location)->lines;
+        *ret = frames->roles.items[frames->by_lines.items[lines] - 1];
+        return catalog_lines(catalog, lines).count == 1;
+}
+
+static bool caller_is_named_as(const Frames *frames, uint32_t machine_frame) {
+        Bytes machine = interner_get(&frames->names, machine_frame);
+        Bytes caller = interner_get(&frames->names, frames->stack.items[frames->stack.count - 1].frame);
+
+        return caller.size >= machine.size && memcmp(caller.data, machine.data, machine.size) == 0 &&
+               (caller.size == machine.size || caller.data[machine.size] == '(');
+}
+
+/* A state machine takes the place of the frames that only start it. A body above it is a recursion. */
+static void drop_kickoff(Frames *frames, const Catalog *catalog, uint32_t machine_frame) {
+        DotnetRole role;
+
+        while (find_caller_role(frames, catalog, &role) && role == DOTNET_STARTER)
+                frames->stack.count--;
+        if (find_caller_role(frames, catalog, &role) && role != DOTNET_MACHINE_BODY &&
+            caller_is_named_as(frames, machine_frame))
+                frames->stack.count--;
+        if (find_caller_role(frames, catalog, &role) && role == DOTNET_ENTRY &&
+            caller_is_named_as(frames, machine_frame))
+                frames->stack.count--;
 }
 
 static int push_location(Frames *frames, const Catalog *catalog, uint32_t location, bool *has_folded) {
@@ -145,6 +187,9 @@ static int push_location(Frames *frames, const Catalog *catalog, uint32_t locati
         const uint32_t *entries = frames->entries.items + frames->by_lines.items[lines] - 1;
         uint32_t count = (uint32_t) catalog_lines(catalog, lines).count;
         uint32_t innermost = frames->stack.count < MAX_DEPTH_WITH_INLINED || count == 0 ? 0 : count - 1;
+        DotnetRole role = count == 1 ? frames->roles.items[frames->by_lines.items[lines] - 1] : DOTNET_PLAIN;
+        if ((role == DOTNET_MACHINE_BODY || role == DOTNET_MACHINE_HELPER) && entries[0] < FOLDED_TIME_LEAF)
+                drop_kickoff(frames, catalog, entries[0]);
         for (uint32_t line = count; line-- > innermost;)
                 if (push_call(frames, (Call){ .frame = entries[line], .location = location, .line = line },
                               has_folded) < 0)

@@ -33,6 +33,7 @@ typedef struct Frames {
         ARRAY(FrameSource) sources; /* by frame, as far as any has a file */
         ARRAY(uint32_t) by_lines;   /* to an index + 1 in `entries`, or 0 */
         ARRAY(uint32_t) entries;    /* for each line its frame, or a mark of a folded one */
+        ARRAY(uint8_t) roles;       /* for each of those its DotnetRole */
         uint32_t cut_entry;         /* the same index + 1, of [truncated] */
         ARRAY(Call) stack;          /* root first, and never empty; set by frames_name_stack() */
         Buffer scratch;

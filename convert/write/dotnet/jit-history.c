@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "convert/read/nettrace/runtime-names.h"
+#include "convert/write/base/dotnet-names.h"
 
 enum {
         METHOD_LOAD_VERBOSE = 143,
@@ -140,6 +141,15 @@ static int on_loaded(JitHistory *history, const Catalog *catalog, uint32_t stack
                 return buffer_status(&history->scratch);
         buffer_clear(&history->text);
         dotnet_append_method_name(&history->text, &name, DOTNET_AS_TRACE_EVENT, SIZE_MAX);
+        if (!buffer_text(&history->text))
+                return -ENOMEM;
+
+        Buffer *shown = &history->text;
+        if (!catalog->shows_raw_names) {
+                shown = &history->scratch;
+                buffer_clear(shown);
+                dotnet_append_source_name(shown, (Bytes){ history->text.data, history->text.size });
+        }
 
         Compilation compilation = { .start_ns = event->time_ns,
                                     .process = event->process,
@@ -149,8 +159,8 @@ static int on_loaded(JitHistory *history, const Catalog *catalog, uint32_t stack
         int r = stats_check_room(history->compilations.count, "compiled methods", error);
         if (r < 0)
                 return r;
-        if (!buffer_text(&history->text) ||
-            interner_put(&history->names, history->text.data, history->text.size, &compilation.name) < 0 ||
+        if (!buffer_text(shown) ||
+            interner_put(&history->names, shown->data, shown->size, &compilation.name) < 0 ||
             find_module(history, event->process, method.module_id, 0, &compilation.module) < 0)
                 return -ENOMEM;
 

@@ -79,8 +79,15 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
                 if (count_row(report, row) < 0)
                         return -ENOMEM;
         }
-        for (uint32_t frame = 0; frame < report->functions.count; frame++)
-                report->functions.items[frame].name = interner_get_text(&report->frames.names, frame);
+        /* A frame that gave way to its state machine may be in no stack. */
+        size_t used = 0;
+        for (uint32_t frame = 0; frame < report->functions.count; frame++) {
+                FunctionTotal function = report->functions.items[frame];
+                function.name = interner_get_text(&report->frames.names, frame);
+                if (function.counted)
+                        report->functions.items[used++] = function;
+        }
+        report->functions.count = used;
         ARRAY_SORT(&report->functions, writer->options.inclusive ? compare_inclusive : compare_exclusive);
         if (writer->options.limit > 0)
                 report->functions.count = MIN(report->functions.count, writer->options.limit);

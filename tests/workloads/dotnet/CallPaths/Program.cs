@@ -1,5 +1,4 @@
-// Speaks the protocol of workload.h; a request names a task after its number. Each task has one call path, which
-// frame pointers alone get wrong.
+// Each task but the last has one call path, which frame pointers alone get wrong.
 using System.Linq.Expressions;
 using System.Numerics;
 using System.Runtime.CompilerServices;
@@ -28,17 +27,8 @@ static class Program
         return time[0] * 1000 + time[1] / 1_000_000;
     }
 
-    static void Main()
-    {
-        for (Console.WriteLine("ready"); Console.ReadLine() is { } line; Console.WriteLine("ready"))
-        {
-            string[] words = line.Split(' ');
-            Serve(int.Parse(words[0]), words[1]);
-        }
-    }
-
     [MethodImpl(Apart)]
-    static void Serve(int cpuMs, string task)
+    public static void Serve(int cpuMs, string task)
     {
         for (long end = ThreadCpuMs() + cpuMs; ThreadCpuMs() < end;)
             sink += task switch
@@ -52,6 +42,7 @@ static class Program
                 "dynamic" => Compiled.Price(new Square(), 1_000_000),
                 "foreign" => Foreign.Run(),
                 "precompiled" => Compare(),
+                "sugar" => Sugar.Cart.Tour(),
                 _ => throw new ArgumentException(task),
             };
     }
