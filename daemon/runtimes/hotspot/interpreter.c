@@ -21,15 +21,14 @@ static const InterpreterState ENTERING = { .is_entering = true,
 static const InterpreterState LEAVING = { .return_register = -1, .sp_register = -1 };
 
 static int8_t dwarf_number(unsigned encoded) {
-        static const int8_t low[] = { 0, 2, 1, 3, 7, 6, 4, 5 };
-        return encoded < ELEMENTSOF(low) ? low[encoded] : (int8_t) encoded;
+        static const int8_t numbers[] = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 };
+        return numbers[encoded];
 }
 
 /* Of a push or a pop. */
 static int8_t pushed_register(Cursor code) {
         uint8_t first = cursor_u8(&code);
-        return first >> 4 == 4 ? dwarf_number((cursor_u8(&code) & 7) + (first & 1) * 8U)
-                               : dwarf_number(first & 7);
+        return dwarf_number(first >> 4 == 4 ? (cursor_u8(&code) & 7) + (first & 1) * 8U : first & 7U);
 }
 
 /* Of `mov rsp, register`; else -1. */
