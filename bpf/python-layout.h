@@ -14,7 +14,7 @@ struct python_layout {
         __u16 thread_previous, thread_next, thread_interpreter, thread_id, thread_frame, thread_cframe;
         __u16 cframe_frame, cframe_previous;
         __u16 frame_previous, frame_code, frame_instruction, frame_is_entry, frame_owner, frame_copy_index;
-        __u16 frame_size, first_marker_owner;
+        __u16 frame_size, frame_generator, frame_saved_stack, generator_owner, first_marker_owner;
 
         __u16 object_type, object_size, type_basic_size;
         __u16 code_size, code_name, code_file, code_lines, code_first_line, code_version, code_copies;
@@ -42,7 +42,7 @@ struct python_file {
 struct python_cursor {
         __u64 next_interpreter, next_thread; /* where the search for this thread's states goes on */
         __u64 thread, cframe, frame;
-        __u64 code_type;
+        __u64 code_type, is_past_leaf;
         __u64 head_address, head_size; /* what python_read_head() has left in blocks[1] */
         struct python_code code;
         struct python_text text;

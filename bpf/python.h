@@ -2,7 +2,9 @@
  *
  *   to 3.10   Each call of the loop runs one frame.
  *   3.11      A call runs many. A CFrame on the native stack holds the innermost; the outermost is marked.
- *   3.12 on   Each call links a marker among the frames, which lies on the native stack. */
+ *   3.12 on   Each call links a marker among the frames, which lies on the native stack.
+ *
+ * From 3.9 `throw` also links the generators that wait for the one that it raises in. No loop runs those. */
 #pragma once
 
 #include "python-objects.h"
@@ -104,8 +106,16 @@ INLINED int python_find_thread(struct walk *walk) {
         /* Until Python starts, that page may not be there. */
         __u64 first =
                 peek_word(walk, walk->interpreter.bias + layout->runtime + layout->runtime_interpreters);
-        if (first != 0 && walk->thread_memo != 0 && python_enter_memo(walk, first))
-                return WALK_GOES_ON;
+        if (first != 0 && walk->thread_memo != 0) {
+                if (python_enter_memo(walk, first))
+                        return WALK_GOES_ON;
+
+                /* The daemon reads threads that wait from the oldest on, each with the last one's memo. */
+                walk->read_failed = 0;
+                walk->thread_memo = peek_word(walk, walk->thread_memo + layout->thread_previous);
+                if (walk->thread_memo != 0 && python_enter_memo(walk, first))
+                        return WALK_GOES_ON;
+        }
         walk->read_failed = 0;
 
         walk->cursor.python.next_interpreter = first;
@@ -138,15 +148,37 @@ VERIFIED_ONCE __u32 python_offset(struct walk *walk) {
         return offset >= -1 && offset < PYTHON_OFFSET_UNKNOWN ? (__u32) offset : PYTHON_OFFSET_UNKNOWN;
 }
 
-/* In 3.11, at the outermost frame that a call of the loop runs. Returns whether the CFrames agree.
- */
-INLINED int python_leave_cframe(struct walk *walk) {
+/* To 3.10, of the frame in blocks[0]. The leaf may be one that its loop is entering or leaving. */
+INLINED int python_is_only_linked(const struct walk *walk) {
+        const struct python_layout *layout = python_layout(walk);
+        const struct python_cursor *cursor = &walk->cursor.python;
+
+        if (layout->frame_generator == 0 || block_u64(walk, 0, layout->frame_generator) == 0 ||
+            (!cursor->is_past_leaf && cursor->frame != 0))
+                return 0;
+        return layout->minor == 10 ? (__s32) block_u32(walk, 0, layout->frame_saved_stack) >= 0
+                                   : block_u64(walk, 0, layout->frame_saved_stack) != 0;
+}
+
+/* Whether the frame in blocks[0] is the outermost that a call of the loop runs, before 3.12; or -1 if the
+ * CFrames disagree. In 3.11 a generator keeps its mark while it waits. */
+VERIFIED_ONCE int python_leave_loop(struct walk *walk) {
+        if (!walk)
+                return -1;
         const struct python_layout *layout = python_layout(walk);
         struct python_cursor *cursor = &walk->cursor.python;
 
+        if (layout->minor <= 10)
+                return !python_is_only_linked(walk);
+        if (!block_u8(walk, 0, layout->frame_is_entry))
+                return 0;
+
+        __u64 previous = peek_word(walk, cursor->cframe + layout->cframe_previous);
+        if (peek_word(walk, previous + layout->cframe_frame) != cursor->frame)
+                return block_u8(walk, 0, layout->frame_owner) == layout->generator_owner ? 0 : -1;
         walk->frame.anchor = cursor->cframe;
-        cursor->cframe = peek_word(walk, cursor->cframe + layout->cframe_previous);
-        return peek_word(walk, cursor->cframe + layout->cframe_frame) == cursor->frame;
+        cursor->cframe = previous;
+        return 1;
 }
 
 VERIFIED_ONCE int python_step(struct walk *walk) {
@@ -164,8 +196,8 @@ VERIFIED_ONCE int python_step(struct walk *walk) {
         }
 
         /* Of the members that are read, one of these is the last. */
-        __u64 size = layout->minor <= 10 ? layout->frame_instruction + sizeof(__u32)
-                                         : layout->frame_is_entry + layout->frame_owner + 1ULL;
+        __u64 size =
+                layout->minor <= 10 ? layout->frame_instruction + sizeof(__u32) : layout->frame_owner + 1ULL;
         if (!read_block(walk, 0, frame, size))
                 return WALK_FAILED;
         walk->position = frame;
@@ -186,10 +218,11 @@ VERIFIED_ONCE int python_step(struct walk *walk) {
         walk->frame.code = code;
         walk->frame.offset = python_offset(walk);
 
-        if (layout->minor > 11 || (layout->minor == 11 && !block_u8(walk, 0, layout->frame_is_entry)))
-                return cursor->frame != 0 ? WALK_GOES_ON : WALK_FAILED;
-        walk->frame.flags = FRAME_IS_ENTRY;
-        return layout->minor <= 10 || python_leave_cframe(walk) ? WALK_GOES_ON : WALK_FAILED;
+        /* 3.9 leaves a frame that is only linked without its caller. */
+        int is_entry = layout->minor <= 11 ? python_leave_loop(walk) : 0;
+        cursor->is_past_leaf = 1;
+        walk->frame.flags = is_entry > 0 ? FRAME_IS_ENTRY : 0;
+        return is_entry > 0 || (is_entry == 0 && cursor->frame != 0) ? WALK_GOES_ON : WALK_FAILED;
 }
 
 /* If a trial shows that the newest CFrame is not filled in, the caller is still the innermost frame. */

@@ -132,6 +132,19 @@ def test_coroutine_lies_under_its_own_task(recorded):
     assert all(is_in_order(stack, loop, recorded.frame("query")) for stack in recorded.under("query").stacks)
 
 
+def test_generators_that_an_exception_is_thrown_through_are_callers(build, script, new_folder):
+    """3.8 does not link them. 3.9 links one and loses its callers, so that stack is marked."""
+    with record(new_folder, build, script, "thrown", build.program, script) as recorded:
+        if build.version == "3.9":
+            assert recorded.frame("spin") not in recorded.profile.frames
+            assert percent_of(recorded.profile, lambda stack: stack[1] == TRUNCATED) > 90
+            return
+        delegates = "delegate " * 3 if build.is_at_least(3, 10) else ""
+        paths = {path for path in recorded.paths("thrown") if "spin" in path}
+        assert paths == {f"thrown call_back <lambda> {delegates}catch spin"}
+        assert percent_of(recorded.profile, lambda stack: stack[1] != TRUNCATED) > 90
+
+
 def test_handler_of_an_exception_has_none_of_the_frames_that_it_left(recorded):
     paths = {path for path in recorded.paths("exceptions") if "spin" in path}
     assert paths == {"exceptions clean_up spin", "exceptions spin"}

@@ -12,7 +12,7 @@ import os
 import sys
 import threading
 import time
-from typing import Any, Callable, Iterator  # noqa: UP035
+from typing import Any, Callable, Generator, Iterator  # noqa: UP035
 
 
 def native(name: str) -> Any:
@@ -108,6 +108,25 @@ def tasks(cpu_ms: int) -> None:
         await asyncio.gather(read_task(cpu_ms // 2), write_task(cpu_ms // 2))
 
     asyncio.run(both())
+
+
+def thrown(cpu_ms: int) -> None:
+    """As asyncio does to cancel a task."""
+
+    def catch() -> Iterator[None]:
+        while True:
+            try:
+                yield
+            except KeyError:
+                spin(1)
+
+    def delegate(inner: Iterator[None]) -> Generator[None, None, None]:
+        yield from inner
+
+    outer = delegate(delegate(delegate(catch())))
+    next(outer)
+    for _ in range(cpu_ms):
+        call_back(lambda: outer.throw(KeyError))
 
 
 def fail() -> None:
