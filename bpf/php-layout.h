@@ -22,13 +22,13 @@ enum {
 struct php_offsets {
         __u16 current_frame, error_jump;
         __u16 frame_op, frame_generator, frame_function, frame_object, frame_flags, frame_caller;
-        __u16 function_flags, function_name, function_class, function_handler;
+        __u16 function_flags, function_name, function_class, function_handler, function_module;
         __u16 function_ops, function_op_count, function_file, function_lines;
         __u16 op_operand, op_line, op_code;
         __u16 class_name;
         __u16 generator_frame, generator_delegate, generator_delegator_count, generator_delegator;
         __u16 generator_placeholder;
-        __u32 entry_flag, trampoline_flag;
+        __u32 entry_flag, trampoline_flag, closure_flag;
         __u32 first_frameless_op;
 };
 

@@ -99,6 +99,16 @@ VERIFIED_ONCE __u64 php_find_line(struct walk *walk) {
         return peek_word(walk, functions + block_u32(walk, 1, at->op_operand) * sizeof(__u64));
 }
 
+/* Whether the function in blocks[1] only leads to `__call`, so that its name may be a variable's value. A
+ * closure of such a one passes for an internal function, but of no extension. */
+INLINED int php_leads_to_magic_call(const struct walk *walk, int type) {
+        const struct php_offsets *at = php_offsets(walk);
+        __u32 flags = block_u32(walk, 1, at->function_flags);
+
+        return flags & at->trampoline_flag || (type == PHP_INTERNAL_FUNCTION && flags & at->closure_flag &&
+                                               block_u64(walk, 1, at->function_module) == 0);
+}
+
 /* Of the frame in blocks[0]. */
 INLINED int php_take_frame(struct walk *walk, int may_be_entry) {
         const struct php_offsets *at = php_offsets(walk);
@@ -119,8 +129,7 @@ INLINED int php_take_frame(struct walk *walk, int may_be_entry) {
         }
         if (type == 0)
                 return WALK_FAILED;
-        /* It is on its way to `__call`, and its name may be a variable's value. */
-        if (block_u32(walk, 1, at->function_flags) & at->trampoline_flag)
+        if (php_leads_to_magic_call(walk, type))
                 return WALK_SKIPS;
 
         if (type == PHP_INTERNAL_FUNCTION) {

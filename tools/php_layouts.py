@@ -25,6 +25,7 @@ OFFSETS = {
     "function_name": "offsetof(zend_function, common.function_name)",
     "function_class": "offsetof(zend_function, common.scope)",
     "function_handler": "offsetof(zend_internal_function, handler)",
+    "function_module": "offsetof(zend_internal_function, module)",
     "function_ops": "offsetof(zend_op_array, opcodes)",
     "function_op_count": "offsetof(zend_op_array, last)",
     "function_file": "offsetof(zend_op_array, filename)",
@@ -42,6 +43,7 @@ OFFSETS = {
 FLAGS = {
     "entry_flag": "ZEND_CALL_TOP",
     "trampoline_flag": "ZEND_ACC_CALL_VIA_TRAMPOLINE",
+    "closure_flag": "ZEND_ACC_CLOSURE",
     "first_frameless_op": "FIRST_FRAMELESS_OP",
 }
 
@@ -55,6 +57,7 @@ CONSTANTS = (
     "PHP_STRING_HASH == offsetof(zend_string, h)",
     "PHP_STRING_SIZE == offsetof(zend_string, len)",
     "PHP_STRING_TEXT == offsetof(zend_string, val)",
+    "offsetof(zend_internal_function, module) < offsetof(zend_op_array, line_start)",
     "offsetof(zend_op_array, filename) < offsetof(zend_op_array, line_start)",
     "offsetof(zend_op_array, opcodes) < offsetof(zend_op_array, line_start)",
     "offsetof(zend_op_array, line_end) == offsetof(zend_op_array, line_start) + 4",

@@ -122,7 +122,8 @@ class Tour
                 eval('App\Cart::total($arguments[0]);');
             }
         };
-        $object->{'hunter' . 2}($ms);
+        $object->{'hunter' . 2}($ms / 2);
+        \Closure::fromCallable([$object, 'hunter' . 2])($ms / 2);
     }
 
     // From 8.4 such a call has no frame.
