@@ -66,17 +66,17 @@ def java_frames(stack):
     return [frame.removeprefix("shop!") for frame in stack if frame.startswith("shop!")]
 
 
-def assert_sound(recorded):
+def assert_sound(recorded, least_percent):
     """Chance may cut a few stacks of a brief recording, as in the midst of a deoptimisation."""
 
     def is_right(stack):
         return TRUNCATED not in stack and "[anon]!?" not in stack
 
-    assert percent_of(recorded.profile, is_right) >= 99, worst(recorded.profile, is_right)
+    assert percent_of(recorded.profile, is_right) >= least_percent, worst(recorded.profile, is_right)
     assert_whole_and_named(recorded.under(MAIN), *STRIPPED)
 
 
-def assert_three_callers(recorded):
+def assert_three_callers(recorded, whole_percent=99):
     percents = {"browse": 60, "search": 30, "checkout": 10}
     callers = {(MAIN, "shop!Shop.serve", f"shop!Shop.{name}"): share for name, share in percents.items()}
     assert_shares(recorded.profile, TOTAL, callers)
@@ -86,7 +86,7 @@ def assert_three_callers(recorded):
     for stack in (each for each in recorded.under("shop!Shop.serve").stacks if TRUNCATED not in each):
         before, _, *after = java_frames(stack[stack.index("shop!Shop.serve") - 1 :])
         assert after[:1] in ([], [f"Shop.{list(percents)[int(before[-1])]}"]), stack
-    assert_sound(recorded)
+    assert_sound(recorded, whole_percent)
 
 
 def test_three_callers_share_a_callee_through_warm_up_inlining_and_deoptimisation(recorded):
@@ -228,7 +228,8 @@ def test_names_hold_while_the_code_cache_is_flushed(build, flags, new_folder):
     with record(new_folder, java.shop(build, "plugins", *flushing), ms=500) as recorded:
         assert_lanes(recorded)
     with record(new_folder, java.shop(build, "churn shares", *flushing), ms=1000) as recorded:
-        assert_three_callers(recorded)
+        # A method that is first met just before an unloading has no name in those samples.
+        assert_three_callers(recorded, whole_percent=90)
 
 
 def read_flight_recording(path):
