@@ -73,7 +73,7 @@ def assert_sound(recorded, least_percent):
         return TRUNCATED not in stack and "[anon]!?" not in stack
 
     assert percent_of(recorded.profile, is_right) >= least_percent, worst(recorded.profile, is_right)
-    assert_whole_and_named(recorded.under(MAIN), *STRIPPED)
+    assert_whole_and_named(recorded.under(MAIN), *STRIPPED)  # for its names
 
 
 def assert_three_callers(recorded, whole_percent=99):
@@ -112,8 +112,10 @@ def test_intrinsics_have_their_names_and_their_callers(recorded):
 def test_native_code_lies_between_the_methods_that_call_it_and_that_it_calls(recorded):
     calls = ("shop!Shop.callBack", "libshop.so!Java_shop_Shop_callBack", "shop!Shop.calledBack")
     called = recorded.under(calls[-1])
-    assert called.inclusive_ns(*calls) == called.total_ns
-    assert all(is_in_order(stack, MAIN, "shop!Shop.jni", *calls) for stack in called.stacks)
+    assert called.percent(*calls) > 95
+    assert all(
+        TRUNCATED in stack or is_in_order(stack, MAIN, "shop!Shop.jni", *calls) for stack in called.stacks
+    )
 
 
 def test_recursion_has_each_of_its_frames(recorded):
@@ -142,6 +144,16 @@ def test_frames_have_their_files_and_lines(recorded, new_folder):
     assert {place.file for place in places} == {"shop/Shop.java"}
     called = {re.search(r'case "(\w+)"', source[place.line - 1]) for place in places}
     assert {match[1] for match in called if match} == set(PARTS.split())
+
+    # Each location's own line, so also of methods that are inlined.
+    dump = run(needs.program("go"), "tool", "pprof", "-raw", "-symbolize=none", path).stdout
+
+    for name, mark, before, after in (("Shop.browse", "browse", 0, 1), ("Shop$Cart.total", "total", 1, 1)):
+        marked = next(number for number, line in enumerate(source, 1) if line.endswith(f"line: {mark}"))
+        lines = set(map(int, re.findall(rf"{re.escape(name)} shop/Shop.java:(\d+)", dump)))
+        assert lines
+        assert lines <= {0, *range(marked - before, marked + after + 1)}
+        assert marked in lines or name == "Shop$Cart.total"  # a leaf of compiled code mostly has none
 
 
 def test_process_is_labelled_by_its_main_class_and_no_hint_asks_for_a_flag(recorded):

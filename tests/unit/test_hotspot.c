@@ -1,16 +1,18 @@
 #include "common/base/clock.h"
+#include "daemon/runtimes/hotspot/layout.h"
 #include "daemon/runtimes/hotspot/machine-code.h"
 #include "tests/unit/unit.h"
 
 #define BASE UINT64_C(0x10000)
 
-static uint8_t image[256];
+static uint8_t image[4096];
 static bool has_exited;
-static int64_t now_ns;
+static int64_t now_ns, read_ns;
 
 static ssize_t read_image(uint32_t tid, void *to, size_t size, const struct iovec *pieces, size_t count) {
         uint8_t *next = to;
 
+        now_ns += read_ns;
         FOREACH_ARRAY(piece, pieces, has_exited ? 0 : count)
                 next = mempcpy(next, image + ((uintptr_t) piece->iov_base - BASE), piece->iov_len);
         return has_exited ? -ESRCH : (ssize_t) size;
@@ -22,6 +24,7 @@ static int64_t read_clock(clockid_t clock) {
 
 static JvmMemory memory_with(const char *bytes, size_t size) {
         has_exited = false;
+        read_ns = 0;
         memcpy(image, bytes, size);
         return (JvmMemory){ .read = read_image,
                             .clock_ns = read_clock,
@@ -98,6 +101,48 @@ static void main_thread_reads_nothing(void **state) {
         assert_int_equal(judge(&memory, id, 150), VERDICT_UNKNOWN);
         assert_true(memory.missed);
         memory_forget(&memory);
+}
+
+static void slow_memory_uses_up_the_allowance(void **state) {
+        JvmMemory memory = memory_with("a", 1);
+        unsigned reads = 0;
+
+        memory.allowance_bytes = 48 * MIB;
+        read_ns = 70 * NS_PER_MS;
+        while (memory_read_field(&memory, BASE, (Field){ 0, 1 }) == 'a')
+                reads++;
+        assert_true(memory.missed);
+        assert_in_range(reads, 1, 8);
+}
+
+static void field_with_no_name_is_not_the_size_of_its_type(void **state) {
+        const struct {
+                JvmFacts exports;
+                struct {
+                        uint64_t type, field, offset;
+                } rows[3];
+                char type[32], field[8];
+        } tables = {
+                .exports = { .Structs = BASE + offsetof(__typeof__(tables), rows),
+                             .StructEntryArrayStride = sizeof *tables.rows,
+                             .StructEntryFieldNameOffset = 8,
+                             .StructEntryAddressOffset = 16,
+                             .StructEntryOffsetOffset = 16 },
+                .rows = { { BASE + offsetof(__typeof__(tables), type), 0, MIB },
+                          { BASE + offsetof(__typeof__(tables), type),
+                            BASE + offsetof(__typeof__(tables), field), 4 } },
+                .type = "InterpreterCodelet",
+                .field = "_size",
+        };
+#define X(name) .name = offsetof(JvmFacts, name),
+        const JvmFacts facts = { JVM_EXPORTS(X) };
+#undef X
+        JvmMemory memory = memory_with((const char *) &tables, sizeof tables);
+        JvmLayout layout = { 0 };
+
+        assert_int_equal(layout_read(&memory, &facts, BASE, &layout), -EAGAIN);
+        assert_int_equal(layout.codelet_size.offset, 4);
+        assert_int_equal(layout.codelet_bytes.offset, 0);
 }
 
 typedef struct Expected {
@@ -189,6 +234,8 @@ int main(void) {
                 cmocka_unit_test(sample_from_around_a_change_gets_neither_name),
                 cmocka_unit_test(what_held_for_a_sample_may_not_name_code_that_is_read_later),
                 cmocka_unit_test(main_thread_reads_nothing),
+                cmocka_unit_test(slow_memory_uses_up_the_allowance),
+                cmocka_unit_test(field_with_no_name_is_not_the_size_of_its_type),
                 cmocka_unit_test(each_instruction_of_a_method_leads_to_its_caller),
                 cmocka_unit_test(each_instruction_of_a_stub_leads_to_its_caller),
                 cmocka_unit_test(only_the_code_of_its_own_loop_belongs_to_a_poll),

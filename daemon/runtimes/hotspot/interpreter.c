@@ -111,7 +111,8 @@ static bool scan_interpreter(Jvm *jvm, const Blob *blob) {
                 return false;
 
         _cleanup_free_ uint8_t *bytes = malloc(size);
-        if (!bytes || !memory_read(memory, start, bytes, size))
+        if (!bytes || !memory_read(memory, start, bytes, size) ||
+            !memory_spend(memory, size * DECODING_COST_BYTES))
                 return false;
 
         Scan scan = { .jvm = jvm };

@@ -74,15 +74,21 @@ void jvm_process_dispatch(RuntimeSource *source) {
                 source_wake_at(source, now_ns - now_ns % HASTE_INTERVAL_NS + HASTE_INTERVAL_NS);
 }
 
-static bool is_same_process(const JvmProcess *process) {
-        const Target *target = &process->source.target;
+/* Finds whether it is still the same process, and a thread to read it by. False if that can't be told now. */
+static bool find_process(const Target *target, JvmMemory *memory) {
         ProcessStat stat;
+        int r = target->pid != 0 ? procfs_read_stat(target->pid, &stat) : -ESRCH;
+        if (r < 0 && r != -ESRCH)
+                return false;
 
-        return target->pid != 0 && !process->source.detached && !process->has_ended &&
-               procfs_read_stat(target->pid, &stat) >= 0 && stat.start_ticks == target->start_ticks;
+        if (r < 0 || stat.start_ticks != target->start_ticks)
+                memory->is_gone = true;
+        else if (stat.is_exiting)
+                memory->tid = procfs_living_thread(target->pid, target->pid);
+        return true;
 }
 
-/* Returns false if the reading is lost. */
+/* Returns false if it has not run, and the reading may be lost. */
 static bool read_by_errand(JvmProcess *process) {
         Errands *errands = process->source.host->options.errands;
         Reading *reading = process->reading;
@@ -91,12 +97,13 @@ static bool read_by_errand(JvmProcess *process) {
         uint32_t newest_compile_id = jvm->newest_compile_id;
 
         memory->now_ns = clock_now_ns(CLOCK_MONOTONIC);
+        memory->is_gone |= process->source.detached || process->has_ended;
         if (memory->sample_ns > process->round_ns || memory->now_ns > process->round_ns + MAX_ROUND_NS) {
+                if (!memory->is_gone && !find_process(&process->source.target, memory))
+                        return false;
                 memory->round++;
                 process->round_ns = memory->now_ns;
-                memory->is_gone |= !is_same_process(process);
         }
-        memory->is_gone |= process->source.detached || process->has_ended;
         if (memory->now_ns - process->allowance_ns >= NS_PER_SEC) {
                 process->allowance_ns = memory->now_ns;
                 memory->allowance_bytes = ALLOWANCE_BYTES_PER_SEC;

@@ -74,6 +74,8 @@ static const char *find_label(char *command) {
                 return path_basename(word);
 
         const char *name = path_basename(word); /* after a module */
+        if (!strchr(name, '.') && command && (strstr(command, ".jar") || strstr(command, ".war")))
+                return "";
         return name == word || (strchr(name, '.') && strchr(word, '/') + 1 == name && word[0] != '/') ? name
                                                                                                       : "";
 }

@@ -196,7 +196,8 @@ static void read_tables(Pages *pages, const JvmFacts *table, JvmLayout *layout) 
                         continue;
 
                 const Name field = read_name(pages, entry + table->StructEntryFieldNameOffset);
-                const Wanted *wanted = find_wanted(type.text, field.text);
+                /* One with no name would pass for the type's size, which has a bound. */
+                const Wanted *wanted = field.text[0] ? find_wanted(type.text, field.text) : NULL;
                 if (!wanted)
                         continue;
                 const Name field_type = read_name(pages, entry + table->StructEntryTypeStringOffset);

@@ -4,10 +4,10 @@
 
 #define WINDOW_BYTES 512
 #define MAX_INSTRUCTION_BYTES 15
+#define USUAL_INSTRUCTION_BYTES 4
 /* Enough to save and restore each register around a call. */
 #define MAX_METHOD_STEPS 128
 #define MAX_STUB_STEPS 2048
-#define DECODING_COST_BYTES 16
 #define MAX_FORKS 32
 #define MAX_SP_DISTANCE (1 << 24)
 #define LOOP_WINDOW_BYTES (2 * MAX_LOOP_REACH_BYTES)
@@ -278,8 +278,11 @@ size_t code_find_loop_poll(JvmMemory *memory, CodeRange code, uint64_t pc, const
                 size_t poll = safepoints[i] - start;
                 if (!is_poll(near, poll))
                         continue;
-                if (!TAKE_GENERIC(is_explored, true))
+                if (!TAKE_GENERIC(is_explored, true)) {
+                        if (!memory_spend(memory, near.size * DECODING_COST_BYTES / USUAL_INSTRUCTION_BYTES))
+                                break;
                         explore(near, (Span){ 0, near.size - 1 }, here, &reach);
+                }
 
                 Span loop = { 0, SIZE_MAX };
                 FOREACH_ARRAY(edge, reach.back_edges, reach.has[poll] ? reach.back_edge_count : 0)

@@ -5,6 +5,8 @@
 
 /* What a piece costs beside its bytes. */
 #define PIECE_COST_BYTES KIB
+/* An errand is waited for while it makes any progress, so the time that a read takes is charged too. */
+#define NS_PER_COST_BYTE 10
 #define PAGE_BYTES 4096
 #define BATCH_PIECES 512
 #define BATCH_BYTES (32 * KIB)
@@ -42,7 +44,11 @@ static ssize_t read_pieces(JvmMemory *memory, const struct iovec *pieces, size_t
         if (memory->is_gone || !memory_spend(memory, size + count * PIECE_COST_BYTES))
                 return -1;
 
+        int64_t start_ns = memory->clock_ns(CLOCK_MONOTONIC);
         ssize_t r = memory->read(memory->tid, to, size, pieces, count);
+        size_t waiting_bytes = (size_t) (memory->clock_ns(CLOCK_MONOTONIC) - start_ns) / NS_PER_COST_BYTE;
+
+        memory->allowance_bytes -= MIN(waiting_bytes, memory->allowance_bytes);
         memory->is_gone = r == -ESRCH || r == -EPERM;
         return r == -EFAULT ? 0 : MAX(r, -1);
 }

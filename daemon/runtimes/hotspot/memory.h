@@ -10,6 +10,8 @@
 
 /* Above each structure that is read whole. */
 #define MAX_RECORD_BYTES 512
+/* Decoding an instruction takes as long as reading this much. */
+#define DECODING_COST_BYTES 16
 
 /* As process_vm_readv(), but it returns -errno. */
 typedef ssize_t MemoryReader(uint32_t tid, void *to, size_t size, const struct iovec *pieces, size_t count);
