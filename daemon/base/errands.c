@@ -111,7 +111,9 @@ bool errands_are_held_up(Errands *errands, Obstacle obstacle, uint64_t id) {
 }
 
 /* Returns whether it has run. If not, the runner is dismissed. */
-static bool hand_over_and_wait(Runner *runner, Errand *errand) {
+static bool hand_over_and_wait(Runner *runner, Obstacle obstacle, Errand *errand) {
+        int64_t asleep_ns = 0;
+
         pthread_mutex_lock(&runner->mutex);
         runner->errand = errand;
         pthread_mutex_unlock(&runner->mutex);
@@ -129,7 +131,12 @@ static bool hand_over_and_wait(Runner *runner, Errand *errand) {
                 pthread_mutex_unlock(&runner->mutex);
                 if (has_run || gives_up)
                         return has_run;
-                gives_up = watched_thread_blocked_ns(&runner->thread) >= PATIENCE_NS;
+
+                /* Memory that is swapped out, or that a server provides, can make each of many reads slow. */
+                if (obstacle == OBSTACLE_THREAD && !watched_thread_is_runnable(&runner->thread))
+                        asleep_ns += LOOK_INTERVAL_NS;
+                gives_up =
+                        watched_thread_blocked_ns(&runner->thread) >= PATIENCE_NS || asleep_ns > PATIENCE_NS;
         }
 }
 
@@ -139,7 +146,7 @@ int errands_run(Errands *errands, Obstacle obstacle, uint64_t id, Errand *errand
                 errand->discard(errand);
                 return -EWOULDBLOCK;
         }
-        if (hand_over_and_wait(errands->runner, errand))
+        if (hand_over_and_wait(errands->runner, obstacle, errand))
                 return 0;
 
         errands->runner->obstacle = obstacle;

@@ -16,7 +16,7 @@ typedef struct Errand {
 /* What an errand may hang on. */
 typedef enum Obstacle {
         OBSTACLE_NONE,
-        OBSTACLE_THREAD, /* by its id: its process's lock on its mappings */
+        OBSTACLE_THREAD, /* by its id: its process's memory, or the lock on its mappings */
         OBSTACLE_DEVICE, /* by its number: a file system's server */
         OBSTACLE_USER,   /* by the uid: a path that one of that user's processes chose */
 } Obstacle;

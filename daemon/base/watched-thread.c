@@ -17,8 +17,10 @@ int watched_thread_start(WatchedThread *thread, void (*run)(void *userdata), voi
         return thread_start(enter, thread, &thread->handle);
 }
 
-static bool is_runnable(int tid) {
+bool watched_thread_is_runnable(const WatchedThread *thread) {
+        int tid = thread->tid;
         ProcessStat stat;
+
         return tid == 0 || (procfs_read_stat((uint32_t) tid, &stat) >= 0 && stat.is_runnable);
 }
 
@@ -27,7 +29,7 @@ int64_t watched_thread_blocked_ns(WatchedThread *thread) {
         clockid_t clock;
         int64_t cpu_ns = pthread_getcpuclockid(thread->handle, &clock) == 0 ? clock_now_ns(clock) : 0;
 
-        if (TAKE_GENERIC(thread->cpu_ns, cpu_ns) != cpu_ns || is_runnable(thread->tid))
+        if (TAKE_GENERIC(thread->cpu_ns, cpu_ns) != cpu_ns || watched_thread_is_runnable(thread))
                 thread->moved_ns = now_ns;
         return now_ns - thread->moved_ns;
 }

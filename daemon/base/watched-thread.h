@@ -18,5 +18,7 @@ typedef struct WatchedThread {
 /* It takes no signals. The struct must stay in place until the thread is joined. */
 int watched_thread_start(WatchedThread *thread, void (*run)(void *userdata), void *userdata);
 
+bool watched_thread_is_runnable(const WatchedThread *thread);
+
 /* For how long it has been seen asleep, with no run between one call and the next. */
 int64_t watched_thread_blocked_ns(WatchedThread *thread);

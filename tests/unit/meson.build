@@ -5,9 +5,9 @@ foreach name : ['containers', 'cursor', 'nettrace', 'nettrace_v4', 'store_names'
 endforeach
 
 foreach name : [
-  'address_space', 'appearance', 'census', 'cgroup_path', 'code_map', 'flood_gate', 'frame_pairing', 'governor',
-  'hotspot', 'kernel_version', 'opener', 'pipeline', 'record', 'retention', 'rows', 'sieve', 'store_order', 'tick_beats',
-  'user_event_format',
+  'address_space', 'appearance', 'census', 'cgroup_path', 'code_map', 'errands', 'flood_gate',
+  'frame_pairing', 'governor', 'hotspot', 'kernel_version', 'opener', 'pipeline', 'record', 'retention',
+  'rows', 'sieve', 'store_order', 'tick_beats', 'user_event_format',
 ]
   executable('test_' + name, 'test_' + name + '.c', dependencies: [cmocka, daemon_dep])
 endforeach
