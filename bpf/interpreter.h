@@ -4,6 +4,7 @@
 #include "php-layout.h"
 #include "python-layout.h"
 #include "ruby-layout.h"
+#include "v8-layout.h"
 
 /* A deeper stack keeps its leaf end. Steps that give no frame count too. */
 #define INTERPRETER_MAX_STEPS 1024
@@ -17,6 +18,7 @@ enum interpreter_kind {
         INTERPRETER_PYTHON,
         INTERPRETER_RUBY,
         INTERPRETER_PHP,
+        INTERPRETER_V8,
 };
 
 /* What a binary tells. Its addresses are those of the file. */
@@ -24,6 +26,7 @@ union interpreter_layout {
         struct python_layout python;
         struct ruby_layout ruby;
         struct php_layout php;
+        struct v8_layout v8;
 };
 
 /* One process's. A forked child gets a copy. */

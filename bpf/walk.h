@@ -39,6 +39,7 @@ struct walk {
                 struct python_cursor python;
                 struct ruby_cursor ruby;
                 struct php_cursor php;
+                struct v8_cursor v8;
         } cursor;
         /* The start of a struct, from read_block(). One read costs less than several. */
         union block {
@@ -48,4 +49,5 @@ struct walk {
                 __u8 bytes[256];
         } blocks[2];
         struct walk_progress progress;
+        struct v8_hints v8_hints;
 };

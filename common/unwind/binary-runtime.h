@@ -32,6 +32,7 @@ typedef struct BinaryRuntime {
         /* Tells how to leave a frame whose rule is of one of its own kinds, from RULE_OF_RUNTIME on. */
         RuntimeStep (*step)(WalkMemo *memo, const UserContext *context, const FrameRule *rule,
                             bool interrupted, Frame *frame);
+        bool maps_code_again; /* so a second mapping of the file is no second runtime */
 } BinaryRuntime;
 
 /* Gives the runtime whose binary the file is, with its facts; or NULL. */

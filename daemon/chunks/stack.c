@@ -46,7 +46,7 @@ static int find_code(const void *userdata, uint64_t address, CodeRegion *ret) {
                              .bias = address - into_segment - segment->address,
                              .unread = !binary->unwind };
         ret->is_suppliers = binary->runtime && binary->runtime == code->supplier.runtime &&
-                            ret->bias == code->supplier.bias;
+                            (ret->bias == code->supplier.bias || binary->runtime->maps_code_again);
         if (binary->runtime && !ret->is_suppliers && runtimes_supplies_frames(binary->runtime))
                 *code->unattached = mapping;
         return 0;

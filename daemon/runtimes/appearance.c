@@ -45,6 +45,26 @@ const Appearance php_appearance = {
                      .long_switches = LIST("--no-php-ini") },
 };
 
+/* Only the glue between functions is folded. The collector, the compilers and Node's own code stay. */
+const Appearance node_appearance = {
+        .files = LIST(NULL),
+        .linked_functions = "[\"?\",\"Builtins_\",\"v8::Function::\",\"v8::internal::Execution::\","
+                            "\"v8::internal::(anonymous namespace)::Invoke\",\"v8::internal::Builtin_\","
+                            "\"v8::internal::Runtime_\"]",
+        .generated_functions = "[\"?\"]",
+        .command = { .program = "node",
+                     .switches = "",
+                     .with_value = "Cr",
+                     .with_suffix = "",
+                     .with_script = "",
+                     .long_switches = LIST("--no-", "--enable-", "--expose-", "--experimental-strip-types",
+                                           "--experimental-vm-modules", "--max-old-space-size=",
+                                           "--max_old_space_size=", "--max-semi-space-size=",
+                                           "--max-http-header-size=", "--stack-size=", "--require=",
+                                           "--import=", "--env-file=", "--inspect=", "--unhandled-rejections=",
+                                           "--trace-warnings", "--perf-prof", "--perf-basic-prof") },
+};
+
 bool is_versioned_name(const char *path, const char *name) {
         const char *rest = startswith(path_basename(path), name);
         if (!rest)

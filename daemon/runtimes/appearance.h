@@ -24,7 +24,7 @@ typedef struct Appearance {
         CommandSyntax command;
 } Appearance;
 
-extern const Appearance python_appearance, ruby_appearance, php_appearance;
+extern const Appearance python_appearance, ruby_appearance, php_appearance, node_appearance;
 
 typedef enum CodeOrigin {
         CODE_OF_FILE,

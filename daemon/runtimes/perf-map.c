@@ -48,16 +48,12 @@ static bool recognizes(const Clue *clue) {
 }
 
 static void open_map(RuntimeSource *source, const Clue *clue) {
-        const char *name = source->target.name.text,
-                   *advice = "have the runtime write a perf map (/tmp/perf-PID.map) or a jitdump";
+        const char *name = source->target.name.text;
         char path[32];
 
-        if (startswith(name, "node") || streq(name, "MainThread")) {
-                advice = "start node with --perf-basic-prof --interpreted-frames-native-stack";
-                source->keeps_frame_pointers = true;
-        }
+        source->keeps_frame_pointers = startswith(name, "node") || streq(name, "MainThread");
         (void) snprintf(path, sizeof path, "/tmp/perf-%u.map", source->target.namespace_pid);
-        followed_file_open(source, &perf_map_format, path, advice);
+        followed_file_open(source, &perf_map_format, path, "have the runtime write a perf map (/tmp/perf-PID.map) or a jitdump");
 }
 
 const Runtime perf_map_runtime = {

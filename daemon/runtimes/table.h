@@ -4,11 +4,11 @@
 #include "daemon/runtimes/source.h"
 
 extern const Runtime dotnet_runtime, jitdump_runtime, perf_map_runtime, dotnet_events_runtime, go_runtime;
-extern const Runtime python_runtime, ruby_runtime, php_runtime, hotspot_runtime;
+extern const Runtime python_runtime, ruby_runtime, php_runtime, hotspot_runtime, v8_runtime;
 
 /* Where several name an address or claim a binary, the first one wins. */
 #define RUNTIME_ROWS                                                                                    \
-        &dotnet_runtime, &hotspot_runtime, &jitdump_runtime, &perf_map_runtime, &dotnet_events_runtime, \
+        &dotnet_runtime, &hotspot_runtime, &v8_runtime, &jitdump_runtime, &perf_map_runtime, &dotnet_events_runtime, \
                 &go_runtime, &python_runtime, &ruby_runtime, &php_runtime
 
 extern const Runtime *const runtime_table[];

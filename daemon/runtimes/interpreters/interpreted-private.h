@@ -3,10 +3,10 @@
 
 #include "daemon/runtimes/interpreters/interpreter.h"
 
-typedef struct FrameList {
+struct FrameList {
         struct interpreter_frame items[INTERPRETER_MAX_STEPS];
         size_t count;
-} FrameList;
+};
 
 static inline const InterpreterFacts *facts_of(const InterpretedProcess *process) {
         return (const void *) process->source.facts.data;

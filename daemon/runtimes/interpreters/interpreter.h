@@ -6,6 +6,8 @@
 #include "daemon/runtimes/interpreters/interpreted-process.h"
 #include "daemon/runtimes/interpreters/weave.h"
 
+typedef struct FrameList FrameList;
+
 struct Interpreter {
         enum interpreter_kind kind;
         /* Its `detect` appends one InterpreterFacts, zeroed at first. It sees every binary of the host. */
@@ -22,6 +24,9 @@ struct Interpreter {
 
         /* May be NULL. A rule for the code that it generates, on x86-64. */
         bool (*find_rule)(const InterpreterFacts *facts, const RuleQuery *query, FrameRule *ret);
+        /* May be NULL, and may read the process. Before weaving, it adds the functions that are inlined in the
+         * frames. Returns whether all had room. */
+        bool (*expand)(InterpretedProcess *process, FrameList *frames, int64_t time_ns);
 };
 
 /* The members of a Runtime that all interpreters have in common. */

@@ -1,0 +1,184 @@
+/* Reads V8's heap. A pointer into it has its lowest bit set, and the second too if it is weak. */
+#pragma once
+
+#include "walker.h"
+
+#define V8_FIRST_NON_STRING_TYPE 128
+#define V8_STRING_IS_LATIN1 8
+#define V8_STRING_IS_UNCACHED 16
+#define V8_MAX_STRING_LINKS 4
+#define V8_CODE_KIND_MASK 15
+#define V8_SEARCHED_BLOCKS 384
+
+enum {
+        V8_STRING_SEQUENTIAL = 0,
+        V8_STRING_JOINED = 1,
+        V8_STRING_EXTERNAL = 2,
+        V8_STRING_SLICED = 3,
+        V8_STRING_SHAPE_MASK = 7,
+};
+
+INLINED const struct v8_layout *v8_layout(const struct walk *walk) {
+        return &walk->interpreter.layout.v8;
+}
+
+INLINED __u64 v8_untag(__u64 pointer) {
+        return pointer & ~3ULL;
+}
+
+INLINED __u64 v8_peek_u32(struct walk *walk, __u64 address) {
+        return peek(walk, address, sizeof(__u32));
+}
+
+/* Returns the object's address, and leaves its type in the cursor; 0 for a small integer. While the collector
+ * moves an object, the old copy stays as it was, but for its first word, which is then the new address. */
+VERIFIED_ONCE __u64 v8_look_at(struct walk *walk, __u64 pointer) {
+        __u64 object = v8_untag(pointer), map = 0;
+        __u16 type = 0;
+
+        if (!walk || !(pointer & 1) || !read_counted(walk, &map, sizeof map, sizeof map, object))
+                return 0;
+        if (!(map & 1)) {
+                object = map;
+                read_counted(walk, &map, sizeof map, sizeof map, object);
+        }
+        if (!(map & 1) || !read_counted(walk, &type, sizeof type, sizeof type, map - 1 + V8_MAP_TYPE))
+                return 0;
+        walk->cursor.v8.type = type;
+        return object;
+}
+
+/* 0 unless it is of that type. */
+INLINED __u64 v8_object(struct walk *walk, __u64 pointer, __u64 type) {
+        __u64 object = v8_look_at(walk, pointer);
+        return walk->cursor.v8.type == type ? object : 0;
+}
+
+/* Leaves where a string's text is in the cursor. Returns whether it is a string, and all in one place.
+ */
+VERIFIED_ONCE int v8_find_text(struct walk *walk, __u64 pointer) {
+        if (!walk)
+                return 0;
+
+        struct v8_cursor *cursor = &walk->cursor.v8;
+        __u64 start = 0;
+        for (int i = 0; i < V8_MAX_STRING_LINKS; i++) {
+                __u64 string = v8_look_at(walk, pointer), shape = cursor->type & V8_STRING_SHAPE_MASK;
+                if (string == 0 || cursor->type >= V8_FIRST_NON_STRING_TYPE)
+                        return 0;
+
+                __u64 length = v8_peek_u32(walk, string + V8_STRING_LENGTH);
+                if (i == 0)
+                        cursor->text_length = length;
+                if (start + cursor->text_length > length)
+                        return 0;
+                cursor->text_is_wide = !(cursor->type & V8_STRING_IS_LATIN1);
+                if (shape == V8_STRING_SEQUENTIAL || shape == V8_STRING_EXTERNAL) {
+                        cursor->text = shape == V8_STRING_EXTERNAL ? peek_word(walk, string + V8_STRING_MORE)
+                                                                   : string + V8_STRING_DATA;
+                        cursor->text += start << cursor->text_is_wide;
+                        return !(cursor->type & V8_STRING_IS_UNCACHED);
+                }
+                if (shape == V8_STRING_SLICED)
+                        start += v8_peek_u32(walk, string + V8_STRING_MORE + V8_SMI_VALUE);
+                pointer = peek_word(walk, string + V8_STRING_DATA);
+        }
+        return 0;
+}
+
+/* A function's script, or 0. While it is debugged, that is one step further. */
+VERIFIED_ONCE __u64 v8_find_script(struct walk *walk, __u64 pointer) {
+        __u64 object = walk ? v8_look_at(walk, pointer) : 0;
+
+        if (object == 0 || walk->cursor.v8.type == v8_layout(walk)->script_type)
+                return object;
+        if (walk->cursor.v8.type != v8_layout(walk)->debug_info_type)
+                return 0;
+        return v8_object(walk, peek_word(walk, object + V8_DEBUG_INFO_SCRIPT), v8_layout(walk)->script_type);
+}
+
+/* Into the cursor. Returns whether it could. Uses blocks[1]. */
+VERIFIED_ONCE int v8_read_code(struct walk *walk, __u64 header) {
+        if (!walk || header == 0)
+                return 0;
+
+        const struct v8_layout *at = v8_layout(walk);
+        struct v8_code *code = &walk->cursor.v8.code;
+        if (code->header == header)
+                return 1;
+        __builtin_memset(code, 0, sizeof *code);
+        if (v8_object(walk, header | 1, at->header_type) == 0 ||
+            !read_block(walk, 1, at->header_code ? v8_untag(peek_word(walk, header + at->header_code)) : header,
+                        V8_CODE_ALIGNMENT))
+                return 0;
+        code->size = block_u32(walk, 1, at->code_size);
+        code->positions = v8_untag(block_u64(walk, 1, at->code_positions));
+
+        if ((block_u8(walk, 1, at->code_flags) & V8_CODE_KIND_MASK) > at->baseline_kind) {
+                if (!read_block(walk, 1, v8_untag(block_u64(walk, 1, at->code_deopt_data)),
+                                at->deopt_inlinings + sizeof(__u64)) ||
+                    V8_ARRAY_DATA + block_u32(walk, 1, V8_ARRAY_LENGTH) * sizeof(__u64) <= at->deopt_inlinings)
+                        return 0;
+                code->literals = v8_untag(block_u64(walk, 1, at->deopt_literals));
+                code->inlinings = v8_untag(block_u64(walk, 1, at->deopt_inlinings));
+                code->id = block_u32(walk, 1, at->deopt_id + V8_SMI_VALUE);
+                code->inlined_count = block_u32(walk, 1, V8_DEOPT_INLINED_COUNT);
+
+                __u64 shared = block_u64(walk, 1, at->deopt_shared);
+                if (at->deopt_shared_is_wrapped)
+                        shared = peek_word(walk, v8_untag(shared) + V8_WRAPPER_SHARED);
+                code->shared = v8_object(walk, shared, at->shared_type);
+                if (code->shared == 0)
+                        return 0;
+        }
+        code->header = header;
+        return 1;
+}
+
+#define V8_HEADERS_IN_BLOCK (sizeof(union block) / V8_CODE_ALIGNMENT)
+/* No pointer is as large, unlike most instructions. */
+#define V8_POINTER_BITS 47
+
+/* Looks at `last` and the few places before it where a header may be. Returns 0 to go on before those, and 1
+ * if there is no memory. */
+VERIFIED_ONCE __u64 v8_search_block(struct walk *walk, __u64 last) {
+        __u64 first = last - (V8_HEADERS_IN_BLOCK - 1) * V8_CODE_ALIGNMENT;
+
+        if (!walk || !read_block(walk, 1, first, last + sizeof(__u64) - first))
+                return 1;
+        for (int i = V8_HEADERS_IN_BLOCK - 1; i >= 0; i--) {
+                __u64 offset = (__u64) i * V8_CODE_ALIGNMENT, map = block_u64(walk, 1, offset);
+                if (map % sizeof map == 1 && !(map >> V8_POINTER_BITS) &&
+                    peek(walk, map - 1 + V8_MAP_TYPE, sizeof(__u16)) == v8_layout(walk)->header_type)
+                        return first + offset;
+        }
+        return 0;
+}
+
+INLINED int v8_code_holds(struct walk *walk, __u64 header, __u64 address) {
+        return v8_read_code(walk, header) &&
+               address - header - v8_layout(walk)->header_bytes < walk->cursor.v8.code.size;
+}
+
+/* Reads the generated code that holds an address into the cursor, and returns whether there is any. A
+ * function does not lead to the code that its frame runs, which may have been entered in a loop, or replaced.
+ * So this searches backwards for the header. */
+VERIFIED_ONCE int v8_find_code(struct walk *walk, __u64 address) {
+        if (!walk || !is_user_address(address) ||
+            address - walk->cursor.v8.builtins < v8_layout(walk)->builtins_bytes)
+                return 0;
+
+        __u64 line = address / V8_CODE_ALIGNMENT, header = 0;
+        __u64 nearest = line * V8_CODE_ALIGNMENT - v8_layout(walk)->header_bytes;
+        __u64 slot = mix(0, line) % V8_HEADER_HINTS;
+        __u64 hinted = nearest - (__u64) walk->v8_hints.header_distances[slot] * V8_CODE_ALIGNMENT;
+        if (peek_word(walk, hinted) % sizeof(__u64) == 1 && v8_code_holds(walk, hinted, address))
+                return 1;
+
+        for (__u64 i = 0; i < V8_SEARCHED_BLOCKS && header == 0; i++)
+                header = v8_search_block(walk, nearest - i * sizeof(union block));
+        if (header <= 1 || !v8_code_holds(walk, header, address))
+                return 0;
+        walk->v8_hints.header_distances[slot] = (__u16) ((nearest - header) / V8_CODE_ALIGNMENT);
+        return 1;
+}

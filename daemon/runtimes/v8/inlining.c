@@ -1,0 +1,44 @@
+/* Reads the tables that tell which function, and which place in it, an optimised instruction comes from. */
+#include "daemon/runtimes/v8/v8.h"
+
+/* A position has a bit that is not used here, then a place in the script, and then a row of the inlinings;
+ * each plus one. A row has the position of the call, and the function that is inlined there. */
+#define PLACE_SHIFT 1
+#define PLACE_MASK 0x3fffffff
+#define ROW_SHIFT 31
+#define ROW_MASK 0xffff
+#define ROW_BYTES 16
+
+/* Each entry has the differences to the one before. */
+uint64_t v8_find_position(const struct v8_layout *layout, Bytes positions, uint32_t offset) {
+        Cursor table = cursor_make(positions.data, positions.size, 0);
+        uint64_t position = 0, start = 0;
+
+        while (cursor_remaining(&table) > 0) {
+                start += cursor_uleb(&table) >> layout->position_flag_bits;
+                if (start > offset)
+                        break;
+
+                uint64_t zigzag = cursor_uleb(&table);
+                position += zigzag >> 1 ^ -(zigzag & 1);
+        }
+        return position;
+}
+
+size_t v8_unfold_position(Bytes inlinings, uint64_t position, V8Place places[V8_MAX_INLINING_DEPTH]) {
+        Cursor rows = cursor_make(inlinings.data, inlinings.size, 0);
+
+        for (size_t i = 0; i < V8_MAX_INLINING_DEPTH && !rows.failed; i++) {
+                uint64_t row = position >> ROW_SHIFT & ROW_MASK;
+                places[i] = (V8Place){ -1, (int32_t) (position >> PLACE_SHIFT & PLACE_MASK) - 1 };
+                if (row == 0)
+                        return i + 1;
+
+                cursor_seek(&rows, (row - 1) * ROW_BYTES);
+                position = cursor_u64(&rows);
+                places[i].function = (int32_t) cursor_u32(&rows);
+                if (places[i].function < -1 || places[i].function > UINT16_MAX)
+                        break;
+        }
+        return 0;
+}

@@ -1,0 +1,95 @@
+/* Makes the names of V8's functions and files. */
+#include <ctype.h>
+
+#include "daemon/runtimes/v8/v8.h"
+
+#define ANONYMOUS "(anonymous)"
+#define FILE_SCHEME "file://"
+#define NAME_PARTS (V8_PIECE_LAST_NAME - V8_PIECE_NAME + 1)
+
+enum {
+        HIGH_SURROGATE = 0xd800,
+        LOW_SURROGATE = 0xdc00,
+        SURROGATE_BITS = 10,
+        FIRST_OF_PAIRS = 0x10000,
+};
+
+static void append_character(Buffer *text, uint32_t character) {
+        static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+        int more = (character >= 0x80) + (character >= 0x800) + (character >= FIRST_OF_PAIRS);
+
+        buffer_append_u8(text, (uint8_t) (leads[more] | character >> 6 * more));
+        while (more-- > 0)
+                buffer_append_u8(text, 0x80 | (character >> 6 * more & 0x3f));
+}
+
+static void append_piece(Buffer *text, const Description *description, unsigned piece) {
+        Cursor units = cursor_make(description->pieces[piece].data, description->pieces[piece].size, 0);
+        bool is_wide = description->numbers[V8_NUMBER_WIDE_PIECES] >> piece & 1;
+
+        while (cursor_remaining(&units) > 0) {
+                uint32_t character = is_wide ? cursor_u16(&units) : cursor_u8(&units);
+                if (character - HIGH_SURROGATE < 1 << SURROGATE_BITS)
+                        character = FIRST_OF_PAIRS + ((character - HIGH_SURROGATE) << SURROGATE_BITS) +
+                                    cursor_u16(&units) % (1 << SURROGATE_BITS);
+                append_character(text, character);
+        }
+}
+
+/* Whether V8 has joined the parts yet must make no difference. */
+static void append_name(Buffer *name, const Description *description) {
+        for (unsigned piece = V8_PIECE_NAME; piece <= V8_PIECE_LAST_NAME; piece++) {
+                if (name->size > 0)
+                        buffer_append_u8(name, '.');
+                append_piece(name, description, piece);
+        }
+        for (size_t i = name->size, dots = 0; i > 0; i--)
+                if (name->data[i - 1] == '.' && ++dots == NAME_PARTS) {
+                        buffer_consume(name, i);
+                        return;
+                }
+}
+
+/* An ES module is known by a URL, whose query only tells its instances apart. */
+static void turn_url_into_path(Buffer *file) {
+        size_t size = 0;
+
+        if (file->size < strlen(FILE_SCHEME) || memcmp(file->data, FILE_SCHEME, strlen(FILE_SCHEME)) != 0)
+                return;
+        for (size_t i = strlen(FILE_SCHEME); i < file->size && file->data[i] != '?' && file->data[i] != '#'; i++) {
+                const uint8_t *at = &file->data[i];
+                bool is_escape = *at == '%' && i + 2 < file->size && isxdigit(at[1]) && isxdigit(at[2]);
+                file->data[size++] = is_escape ? (uint8_t) strtoul((char[]){ (char) at[1], (char) at[2], 0 }, NULL, 16) : *at;
+                i += is_escape ? 2 : 0;
+        }
+        file->size = size;
+}
+
+bool v8_name(const Description *description, Buffer *function, Buffer *file) {
+        uint64_t kind = description->numbers[V8_NUMBER_KIND];
+
+        append_name(function, description);
+        switch (kind) {
+        case V8_FUNCTION_WASM:
+                buffer_append_text(function, "(WebAssembly)");
+                return true;
+        case V8_FUNCTION_BUILT_IN:
+                buffer_append_text(function, function->size > 0 ? "" : ANONYMOUS);
+                return true;
+        case V8_FUNCTION_ANONYMOUS:
+                buffer_append_text(function, function->size > 0 ? "." ANONYMOUS : ANONYMOUS);
+                break;
+        case V8_FUNCTION_TOP_LEVEL:
+                buffer_append_text(function, "(top level)");
+                break;
+        case V8_FUNCTION_NAMED:
+                break;
+        default:
+                return false;
+        }
+        append_piece(file, description, V8_PIECE_FILE);
+        turn_url_into_path(file);
+        if (file->size == 0)
+                buffer_append_text(file, "(eval)");
+        return true;
+}

@@ -1,0 +1,137 @@
+/* V8 in Node.js. */
+#include "daemon/runtimes/v8/v8.h"
+
+#include "common/base/hash.h"
+
+#define RECENT_POSITIONS 512
+
+typedef struct V8Process {
+        InterpretedProcess interpreted;
+        V8Lines lines;
+        /* Samples pass the same calls again and again, and a table has to be read from its start. */
+        struct recent_position {
+                uint64_t key, position;
+        } recent[RECENT_POSITIONS];
+} V8Process;
+
+static bool suggests(const char *file_name) {
+        return startswith(file_name, "node") || startswith(file_name, "libnode");
+}
+
+static uint64_t find_position(V8Process *process, const InterpretedFunction *function, uint32_t offset) {
+        uint64_t key = hash_u64(offset, function->id);
+        struct recent_position *recent = &process->recent[key % RECENT_POSITIONS];
+
+        if (recent->key != key)
+                *recent = (struct recent_position){
+                        key, v8_find_position(&process->interpreted.entry.layout.v8,
+                                              function->description.pieces[V8_PIECE_POSITIONS], offset)
+                };
+        return recent->position;
+}
+
+/* Returns whether they had room. Each one's offset is then its position. */
+static bool append_inlined(V8Process *process, struct interpreter_frame frame, int64_t time_ns, FrameList *frames) {
+        V8Place places[V8_MAX_INLINING_DEPTH];
+        size_t count = 0;
+
+        if (frame.flags & V8_FRAME_IS_OPTIMIZED) {
+                const InterpretedFunction *function = interpreted_function_of(&process->interpreted, &frame, time_ns);
+                if (function && function->id != 0)
+                        count = v8_unfold_position(function->description.pieces[V8_PIECE_INLININGS],
+                                                   find_position(process, function, frame.offset), places);
+                frame.flags |= count == 0 ? V8_FRAME_LACKS_CODE : 0;
+        }
+        if (count == 0)
+                places[count++] = (V8Place){ -1, -1 };
+
+        FOREACH_ARRAY(place, places, count) {
+                if (frames->count == ELEMENTSOF(frames->items))
+                        return false;
+
+                struct interpreter_frame *added = &frames->items[frames->count++];
+                *added = frame;
+                added->offset = (uint32_t) place->position;
+                if (place->function >= 0) {
+                        added->flags |= V8_FRAME_IS_INLINED | (uint32_t) place->function << V8_FRAME_INDEX_SHIFT;
+                        added->identity = v8_inlined_identity(frame.identity, (uint64_t) place->function);
+                }
+        }
+        return true;
+}
+
+/* Each frame's offset is then its line. */
+static bool expand(InterpretedProcess *interpreted, FrameList *frames, int64_t time_ns) {
+        V8Process *process = (V8Process *) interpreted;
+        FrameList captured;
+        bool has_room = true;
+
+        captured.count = 0;
+        FOREACH_ARRAY(frame, frames->items, frames->count)
+                if (!(frame->flags & V8_FRAME_IS_INLINED))
+                        captured.items[captured.count++] = *frame;
+        interpreted_frames_learn_missing(interpreted, &captured, time_ns);
+
+        frames->count = 0;
+        FOREACH_ARRAY(frame, captured.items, captured.count)
+                has_room = has_room && append_inlined(process, *frame, time_ns, frames);
+        interpreted_frames_learn_missing(interpreted, frames, time_ns);
+
+        FOREACH_ARRAY(frame, frames->items, frames->count) {
+                const InterpretedFunction *function =
+                        frame->flags & FRAME_IS_HIDDEN ? NULL : interpreted_function_of(interpreted, frame, time_ns);
+                frame->offset = function ? v8_lines_find(&process->lines, interpreted, frame, &function->description,
+                                                         (int32_t) frame->offset)
+                                         : 0;
+        }
+        return has_room;
+}
+
+static uint32_t line(const Description *description, uint32_t offset) {
+        return offset;
+}
+
+static bool find_rule(const InterpreterFacts *facts, const RuleQuery *query, FrameRule *ret) {
+        v8_frame_rule(ret);
+        return query->fp >= query->sp;
+}
+
+static const Interpreter v8 = {
+        .kind = INTERPRETER_V8,
+        .binary = { .detect = v8_binary_detect, .add_rules = v8_binary_add_rules, .maps_code_again = true },
+        .name = v8_name,
+        .line = line,
+        .weave = v8_weave,
+        .find_rule = find_rule,
+        .expand = expand,
+};
+
+/* Node.js holds back what it writes to a jitdump, so that may name code which is gone. */
+static void open_process(RuntimeSource *source, const Clue *clue) {
+        interpreted_process_open(source, clue);
+        source->names_all_code = ((InterpretedProcess *) source)->advice.size == 0;
+        if (source->names_all_code)
+                source->advice = "V8's frames could not be read at that moment";
+}
+
+static void deinit_process(RuntimeSource *source) {
+        v8_lines_deinit(&((V8Process *) source)->lines, source->host);
+        interpreted_process_deinit(source);
+}
+
+const Runtime v8_runtime = {
+        .name = "V8",
+        .suggests = suggests,
+        .binary = &v8.binary,
+        .interpreter = &v8,
+        .appearance = &node_appearance,
+        .size_bytes = sizeof(V8Process),
+        .open = open_process,
+        .detach = interpreted_process_detach,
+        .deinit = deinit_process,
+        .sampled = interpreted_process_sampled,
+        .observe = interpreted_process_observe,
+        .find_rule = interpreted_process_find_rule,
+        .supply_frames = interpreted_process_supply_frames,
+        .locate = interpreted_process_locate,
+};
