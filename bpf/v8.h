@@ -28,13 +28,19 @@ INLINED int v8_is_entry(const struct walk *walk, __u64 marker) {
         return marker == v8_layout(walk)->entry_marker || marker == v8_layout(walk)->construct_entry_marker;
 }
 
+/* Any other stack lies below this one, or beyond the thread pointer at its end. */
+INLINED int v8_is_on_own_stack(const struct walk *walk, __u64 address) {
+        __u64 sp = walk->registers[SAMPLE_REGISTER_SP];
+        return address - sp < V8_MAX_STACK_BYTES && address - sp < walk->hints.thread_pointer - sp;
+}
+
 /* Whether it is an isolate, and has entered JavaScript on this thread's stack. */
 VERIFIED_ONCE int v8_is_running(struct walk *walk, __u64 isolate) {
         if (!walk || isolate % sizeof isolate != 0 || isolate >> V8_POINTER_BITS || !is_user_address(isolate))
                 return 0;
 
         __u64 entry = peek_word(walk, isolate + v8_layout(walk)->isolate_entry_frame);
-        return entry - walk->registers[SAMPLE_REGISTER_SP] < V8_MAX_STACK_BYTES &&
+        return v8_is_on_own_stack(walk, entry) &&
                v8_is_entry(walk, peek_word(walk, entry - sizeof entry));
 }
 
@@ -42,9 +48,11 @@ VERIFIED_ONCE int v8_is_running(struct walk *walk, __u64 isolate) {
 VERIFIED_ONCE __u64 v8_find_slot(struct walk *walk, __u64 start) {
         if (!walk || !read_block(walk, 0, start, sizeof(union block)))
                 return 0;
-        for (int i = V8_BLOCK_WORDS - 1; i >= 0; i--)
-                if (v8_is_running(walk, walk->blocks[0].words[i]))
-                        return start + (__u64) i * sizeof(__u64);
+        for (__u64 offset = sizeof(union block); offset > 0;) {
+                offset -= sizeof(__u64);
+                if (v8_is_running(walk, block_u64(walk, 0, offset)))
+                        return start + offset;
+        }
         return 0;
 }
 
@@ -73,7 +81,8 @@ VERIFIED_ONCE int v8_begin(struct walk *walk) {
         const struct v8_layout *at = v8_layout(walk);
         struct v8_cursor *cursor = &walk->cursor.v8;
         cursor->last_fp = peek_word(walk, isolate + at->isolate_entry_frame);
-        if (cursor->last_fp == 0)
+        /* The threads that collect and compile for an isolate may point to it too. */
+        if (!v8_is_on_own_stack(walk, cursor->last_fp))
                 return WALK_ENDED;
         cursor->builtins = peek_word(walk, cursor->last_fp - at->entry_return_slot) - at->entry_offset;
         cursor->sp = walk->registers[SAMPLE_REGISTER_SP];

@@ -5,6 +5,7 @@
 
 #define ANONYMOUS "(anonymous)"
 #define FILE_SCHEME "file://"
+#define WASM_SCHEME "wasm://"
 #define NAME_PARTS (V8_PIECE_LAST_NAME - V8_PIECE_NAME + 1)
 
 enum {
@@ -39,7 +40,8 @@ static void append_piece(Buffer *text, const Description *description, unsigned 
 /* Whether V8 has joined the parts yet must make no difference. */
 static void append_name(Buffer *name, const Description *description) {
         for (unsigned piece = V8_PIECE_NAME; piece <= V8_PIECE_LAST_NAME; piece++) {
-                if (name->size > 0)
+                const Bytes part = description->pieces[piece];
+                if (name->size > 0 && part.size > 0 && part.data[0] != '.')
                         buffer_append_u8(name, '.');
                 append_piece(name, description, piece);
         }
@@ -50,11 +52,15 @@ static void append_name(Buffer *name, const Description *description) {
                 }
 }
 
+static bool starts_with(Bytes text, const char *prefix) {
+        return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
+}
+
 /* An ES module is known by a URL, whose query only tells its instances apart. */
 static void turn_url_into_path(Buffer *file) {
         size_t size = 0;
 
-        if (file->size < strlen(FILE_SCHEME) || memcmp(file->data, FILE_SCHEME, strlen(FILE_SCHEME)) != 0)
+        if (!starts_with((Bytes){ file->data, file->size }, FILE_SCHEME))
                 return;
         for (size_t i = strlen(FILE_SCHEME); i < file->size && file->data[i] != '?' && file->data[i] != '#'; i++) {
                 const uint8_t *at = &file->data[i];
@@ -63,6 +69,14 @@ static void turn_url_into_path(Buffer *file) {
                 i += is_escape ? 2 : 0;
         }
         file->size = size;
+}
+
+bool v8_is_glue(const Description *description) {
+        const Bytes file = description->pieces[V8_PIECE_FILE];
+
+        if (description->numbers[V8_NUMBER_KIND] == V8_FUNCTION_BUILT_IN)
+                return description->pieces[V8_PIECE_LAST_NAME].size == 0;
+        return starts_with(file, WASM_SCHEME);
 }
 
 bool v8_name(const Description *description, Buffer *function, Buffer *file) {

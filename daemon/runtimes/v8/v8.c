@@ -80,6 +80,8 @@ static bool expand(InterpretedProcess *interpreted, FrameList *frames, int64_t t
         FOREACH_ARRAY(frame, frames->items, frames->count) {
                 const InterpretedFunction *function =
                         frame->flags & FRAME_IS_HIDDEN ? NULL : interpreted_function_of(interpreted, frame, time_ns);
+                if (function && v8_is_glue(&function->description))
+                        frame->flags |= FRAME_IS_HIDDEN;
                 frame->offset = function ? v8_lines_find(&process->lines, interpreted, frame, &function->description,
                                                          (int32_t) frame->offset)
                                          : 0;

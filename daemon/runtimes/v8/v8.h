@@ -10,6 +10,8 @@ void v8_binary_add_rules(ElfFile *file, TableBuilder *builder);
 void v8_frame_rule(FrameRule *ret);
 
 bool v8_name(const Description *description, Buffer *function, Buffer *file);
+/* Such as the builtin that resumes after an `await`, or what stands for a function of WebAssembly. */
+bool v8_is_glue(const Description *description);
 
 bool v8_weave(Weave *weave);
 
