@@ -50,7 +50,7 @@ static const struct version {
         /* 26 */
         { 14, 6, { DEOPT_FROM_13, SCOPES_FROM_13, .isolate_caller_frame = 304, .isolate_caller_address = 296,
                    .entry_return_slot = 112, .header_code = 8, .code_deopt_data = 8, .code_positions = 16, .code_flags = 52,
-                   .code_size = 56, .position_flag_bits = 3 } },
+                   .code_size = 56, .position_flag_bits = 2 } },
 };
 
 /* 0 if it is not there. */
