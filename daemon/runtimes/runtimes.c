@@ -551,13 +551,17 @@ int runtimes_refresh(Runtimes *runtimes, int64_t time_ns) {
         return waiting ? -EAGAIN : 0;
 }
 
+static bool may_name(const RuntimeSource *source, const RuntimeSource *supplier) {
+        return !supplier || source == supplier ||
+               (!supplier->names_all_code && source->kind != supplier->distrusted);
+}
+
 /* What a parent has made since the fork is not the child's, though it may have the same address. */
 bool jit_code_find(const JitCode *code, uint64_t address, int64_t time_ns, JitSymbol *ret) {
         FOREACH_GENERATION(each, code) {
                 const RuntimeSource *supplier = find_supplier(each.code);
                 for (size_t i = 0; i < runtime_count; i++)
-                        if (each.code->sources[i] &&
-                            (!supplier || !supplier->names_all_code || each.code->sources[i] == supplier) &&
+                        if (each.code->sources[i] && may_name(each.code->sources[i], supplier) &&
                             code_map_find(&each.code->sources[i]->names, address, time_ns, ret) &&
                             (each.depth == 0 || ret->since_ns <= time_ns)) {
                                 ret->serial |= (uint64_t) i << SERIAL_KIND_SHIFT |

@@ -84,10 +84,3 @@ def test_code_that_keeps_no_frame_is_not_called_whole(daemon, launch):
     assert whole_percent(daemon.tracectl.folded("export"), "[anon]!?") == 0
     [advice] = stacks_advice(daemon)
     assert "frame pointer" in advice
-
-
-def test_runtimes_that_keep_frame_pointers_have_whole_stacks(daemon, cleanup):
-    node = cleanup.enter_context(Workload(needs.program("node"), "--no-turbo-inlining", SOURCES / "hot.js"))
-    daemon.record(node.pid)
-    node.work_unwatched(400)
-    assert whole_percent(daemon.tracectl.folded("export"), "[anon]!?") > 90

@@ -190,7 +190,7 @@ def test_jitdump_dates_each_name_exactly_and_damage_costs_only_what_follows(
 
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
-def test_node_has_its_hot_function_under_one_name(new_daemon, backend, new_folder, cleanup, flag):
+def test_node_is_named_by_its_perf_map_only_for_want_of_its_frames(new_daemon, backend, new_folder, cleanup, flag):
     daemon = new_daemon(Backend=backend, ChunkSec=60)
     command = [needs.program("node"), flag, "--no-turbo-inlining", SOURCES / "hot.js"]
     node = cleanup.enter_context(Workload("env", "--chdir", new_folder(), *command))
@@ -200,6 +200,10 @@ def test_node_has_its_hot_function_under_one_name(new_daemon, backend, new_folde
     node.finish()  # a jitdump is buffered until then
 
     profile = daemon.tracectl.folded("export")
-    (hot,) = (frame for frame in profile.frames if "hotLoop" in frame)
-    assert hot.startswith("[anon]!hotLoop ")
-    assert profile.percent(hot) > 70
+    names = [frame for frame in profile.frames if "hotLoop" in frame]
+    if backend == "perf" and flag == "--perf-prof":
+        assert not names
+    else:
+        (hot,) = names
+        assert hot.endswith("hot.js!hotLoop") if backend == "bpf" else hot.startswith("[anon]!hotLoop ")
+        assert profile.percent(hot) > 70

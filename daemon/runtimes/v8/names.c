@@ -5,6 +5,7 @@
 
 #define ANONYMOUS "(anonymous)"
 #define FILE_SCHEME "file://"
+#define TEXT_SCHEME "data:" /* the URL is the script itself */
 #define WASM_SCHEME "wasm://"
 #define NAME_PARTS (V8_PIECE_LAST_NAME - V8_PIECE_NAME + 1)
 
@@ -103,6 +104,8 @@ bool v8_name(const Description *description, Buffer *function, Buffer *file) {
         }
         append_piece(file, description, V8_PIECE_FILE);
         turn_url_into_path(file);
+        if (starts_with((Bytes){ file->data, file->size }, TEXT_SCHEME))
+                buffer_clear(file);
         if (file->size == 0)
                 buffer_append_text(file, "(eval)");
         return true;

@@ -2,6 +2,7 @@
 #include "daemon/runtimes/v8/v8.h"
 
 #include "common/base/hash.h"
+#include "daemon/runtimes/table.h"
 
 #define RECENT_POSITIONS 512
 
@@ -111,6 +112,7 @@ static const Interpreter v8 = {
 /* Node.js holds back what it writes to a jitdump, so that may name code which is gone. */
 static void open_process(RuntimeSource *source, const Clue *clue) {
         interpreted_process_open(source, clue);
+        source->distrusted = &jitdump_runtime;
         source->names_all_code = ((InterpretedProcess *) source)->advice.size == 0;
         if (source->names_all_code)
                 source->advice = "V8's frames could not be read at that moment";

@@ -1,0 +1,32 @@
+"""The builds of Node.js that are tested, and the application that they run."""
+
+import shutil
+from pathlib import Path
+
+from harness import debian, needs
+from harness.commands import Argument, run
+from harness.interpreters import Build
+from harness.workloads import SOURCES
+
+DEBIAN = Build("nodejs", "18", is_debian=True, program_name="node")
+NEWEST = Build("nodejs", "26", is_newest=True, program_name="node")
+BUILDS = [DEBIAN, NEWEST, *(Build("nodejs", version, program_name="node") for version in ("18", "20", "22", "24"))]
+
+_DEBIAN_PACKAGES = ("libnode108", "nodejs/bookworm", "node-acorn", "node-cjs-module-lexer", "node-undici")
+
+
+def command(build: Build, *arguments: Argument) -> list[Argument]:
+    """Another Node.js may be installed, so Debian's is unpacked, and sees its own /usr/share."""
+    if not build.is_debian:
+        return [build.program, *arguments]
+    script = 'mount --bind "$0/share" /usr/share && LD_LIBRARY_PATH="$0/lib/x86_64-linux-gnu" exec "$0/bin/node" "$@"'
+    prefix = debian.root(*_DEBIAN_PACKAGES) / "usr"
+    return [needs.program("unshare"), "--mount", "sh", "-c", script, prefix, *arguments]
+
+
+def deploy(folder: Path) -> Path:
+    """A copy of tests/workloads/node, with its addon."""
+    root = shutil.copytree(SOURCES / "node", folder / "shop")
+    flags = ("-O2", "-fno-optimize-sibling-calls", "-shared", "-fPIC")
+    run("gcc", *flags, "-o", root / "addon.node", root / "addon.c")
+    return root
