@@ -95,7 +95,7 @@ def chains(profile, first, last=TOTAL):
 
 def assert_whole(profile):
     """Debian's libraries are stripped."""
-    assert_whole_and_named(profile, "libnode.so.108", "libc.so.6", "libstdc++.so.6.0.30", "[vdso]")
+    assert_whole_and_named(profile, "libnode.so.108", "libuv.so.1.0.0", "libc.so.6", "libstdc++.so.6.0.30", "[vdso]")
 
 
 @pytest.fixture(scope="module")

@@ -68,7 +68,7 @@ static void weave(const Interpreter *interpreter, Cursor input, Weave given) {
                         abort();
 }
 
-/* Python's offsets may come from its binary, so they may be anything. */
+/* Python's and V8's offsets may come from their binaries, so they may be anything. */
 static void choose_layout(struct interpreter *interpreter, Cursor *input) {
         union interpreter_layout *layout = &interpreter->layout;
         size_t version = cursor_u64(input) / sizeof(uint64_t) % (2 * ELEMENTSOF(python_layouts));
@@ -78,7 +78,7 @@ static void choose_layout(struct interpreter *interpreter, Cursor *input) {
                 layout->ruby.series = known_series[version % ELEMENTSOF(known_series)];
         else if (interpreter->kind == INTERPRETER_PHP)
                 layout->php.offsets = php_versions[version % php_version_count].offsets;
-        else if (version < ELEMENTSOF(python_layouts))
+        else if (interpreter->kind == INTERPRETER_PYTHON && version < ELEMENTSOF(python_layouts))
                 layout->python = python_layouts[version];
 }
 

@@ -25,6 +25,7 @@ fuzz_targets = {
   'symbol_files': ctl_dep,
   'unwind': daemon_dep,
   'user_event': [daemon_dep, convert_dep],
+  'v8': daemon_dep,
   'varlink': convert_dep,
   'walkers': daemon_dep,
 }

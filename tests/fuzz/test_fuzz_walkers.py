@@ -14,6 +14,7 @@ def test_walkers_survive_fuzzing(tmp_path):
     chance = random.Random(1)
     for seed in range(300):
         pointers = [LOWEST_ADDRESS + 8 * chance.randrange(256) for _ in range(1 + seed % 3)]
+        pointers += [pointer + 1 for pointer in pointers if seed % 4 == 0]  # as V8 tags them
         share = chance.random()
         words = [
             chance.choice(pointers) if chance.random() < share else chance.randrange(40) for _ in range(WORDS)

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from harness import debian, needs
+from harness import cache, debian, needs
 from harness.commands import Argument, run
 from harness.interpreters import Build
 from harness.workloads import SOURCES
@@ -12,7 +12,10 @@ DEBIAN = Build("nodejs", "18", is_debian=True, program_name="node")
 NEWEST = Build("nodejs", "26", is_newest=True, program_name="node")
 BUILDS = [DEBIAN, NEWEST, *(Build("nodejs", version, program_name="node") for version in ("18", "20", "22", "24"))]
 
+PROGRAMS = ("typescript", "express")
+
 _DEBIAN_PACKAGES = ("libnode108", "nodejs/bookworm", "node-acorn", "node-cjs-module-lexer", "node-undici")
+_NPM_PACKAGES = ("typescript@5.6.3", "express@4.21.2")
 
 
 def command(build: Build, *arguments: Argument) -> list[Argument]:
@@ -30,3 +33,14 @@ def deploy(folder: Path) -> Path:
     flags = ("-O2", "-fno-optimize-sibling-calls", "-shared", "-fPIC")
     run("gcc", *flags, "-o", root / "addon.node", root / "addon.c")
     return root
+
+
+def program(build: Build, name: str, *flags: Argument) -> list[Argument]:
+    """The command for one of PROGRAMS."""
+
+    def install(folder: Path) -> None:
+        options = ("--prefix", folder, "--ignore-scripts", "--no-audit", "--no-fund")
+        run(needs.program("npm"), "install", *options, *_NPM_PACKAGES, timeout_s=600)
+
+    modules = cache.entry("-".join(_NPM_PACKAGES), install) / "node_modules"
+    return ["env", f"NODE_PATH={modules}", *command(build, *flags, SOURCES / "node/programs.js", name)]
