@@ -116,7 +116,8 @@ VERIFIED_ONCE __u64 v8_read_scope(struct walk *walk, __u64 scope) {
         struct v8_cursor *cursor = &walk->cursor.v8;
         __u64 flags = v8_peek_u32(walk, scope + at->scope_flags);
         __u64 locals = v8_peek_u32(walk, scope + V8_SCOPE_LOCAL_COUNT);
-        __u64 words = locals + (locals > V8_MAX_LISTED_LOCALS ? 1 : locals) + !!(flags & V8_SCOPE_SAVES_CLASS);
+        __u64 words =
+                locals + (locals > V8_MAX_LISTED_LOCALS ? 1 : locals) + !!(flags & V8_SCOPE_SAVES_CLASS);
         __u64 field = scope + at->scope_variables + words * sizeof(__u64);
 
         cursor->name = 0;
@@ -164,7 +165,8 @@ INLINED __u64 v8_describe_name(struct walk *walk) {
                 }
         if (v8_has_name(walk))
                 return kind;
-        return walk->description.numbers[V8_NUMBER_START] == 0 ? V8_FUNCTION_TOP_LEVEL : V8_FUNCTION_ANONYMOUS;
+        return walk->description.numbers[V8_NUMBER_START] == 0 ? V8_FUNCTION_TOP_LEVEL
+                                                               : V8_FUNCTION_ANONYMOUS;
 }
 
 INLINED void v8_describe_bytes(struct walk *walk, int piece, __u64 array) {
@@ -198,9 +200,9 @@ VERIFIED_ONCE __u64 v8_describe_code(struct walk *walk) {
         }
         if (v8_frame_index(walk) >= code->inlined_count)
                 return 0;
-        return v8_object(walk,
-                         peek_word(walk, code->literals + V8_ARRAY_DATA + v8_frame_index(walk) * sizeof(__u64)),
-                         v8_layout(walk)->shared_type);
+        return v8_object(
+                walk, peek_word(walk, code->literals + V8_ARRAY_DATA + v8_frame_index(walk) * sizeof(__u64)),
+                v8_layout(walk)->shared_type);
 }
 
 VERIFIED_ONCE int v8_describe_script(struct walk *walk) {

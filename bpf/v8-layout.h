@@ -35,8 +35,8 @@ struct v8_layout {
         __u32 entry_offset;      /* in them, of the one by which native code calls JavaScript */
         __u32 entry_return_slot; /* below its frame pointer, while it does */
 
-        __u32 isolate_entry_frame; /* the outermost */
-        __u32 isolate_exit_frame;  /* the innermost, while native code runs */
+        __u32 isolate_entry_frame;                          /* the outermost */
+        __u32 isolate_exit_frame;                           /* the innermost, while native code runs */
         __u32 isolate_caller_frame, isolate_caller_address; /* of native code that was called without one */
 
         __u16 function_shared;

@@ -8,7 +8,8 @@
 #define V8_STRING_IS_UNCACHED 16
 #define V8_MAX_STRING_LINKS 4
 #define V8_CODE_KIND_MASK 15
-#define V8_SEARCHED_BLOCKS 384
+#define V8_MAX_CODE_BYTES (512 * 1024UL)
+#define V8_BLOCKS_AT_ONCE 8
 
 enum {
         V8_STRING_SEQUENTIAL = 0,
@@ -20,6 +21,10 @@ enum {
 
 INLINED const struct v8_layout *v8_layout(const struct walk *walk) {
         return &walk->interpreter.layout.v8;
+}
+
+INLINED int v8_is_builtin(const struct walk *walk, __u64 address) {
+        return address - walk->cursor.v8.builtins < v8_layout(walk)->builtins_bytes;
 }
 
 INLINED __u64 v8_untag(__u64 pointer) {
@@ -108,7 +113,8 @@ VERIFIED_ONCE int v8_read_code(struct walk *walk, __u64 header) {
                 return 1;
         __builtin_memset(code, 0, sizeof *code);
         if (v8_object(walk, header | 1, at->header_type) == 0 ||
-            !read_block(walk, 1, at->header_code ? v8_untag(peek_word(walk, header + at->header_code)) : header,
+            !read_block(walk, 1,
+                        at->header_code ? v8_untag(peek_word(walk, header + at->header_code)) : header,
                         V8_CODE_ALIGNMENT))
                 return 0;
         code->size = block_u32(walk, 1, at->code_size);
@@ -117,7 +123,8 @@ VERIFIED_ONCE int v8_read_code(struct walk *walk, __u64 header) {
         if ((block_u8(walk, 1, at->code_flags) & V8_CODE_KIND_MASK) > at->baseline_kind) {
                 if (!read_block(walk, 1, v8_untag(block_u64(walk, 1, at->code_deopt_data)),
                                 at->deopt_inlinings + sizeof(__u64)) ||
-                    V8_ARRAY_DATA + block_u32(walk, 1, V8_ARRAY_LENGTH) * sizeof(__u64) <= at->deopt_inlinings)
+                    V8_ARRAY_DATA + block_u32(walk, 1, V8_ARRAY_LENGTH) * sizeof(__u64) <=
+                            at->deopt_inlinings)
                         return 0;
                 code->literals = v8_untag(block_u64(walk, 1, at->deopt_literals));
                 code->inlinings = v8_untag(block_u64(walk, 1, at->deopt_inlinings));
@@ -139,18 +146,29 @@ VERIFIED_ONCE int v8_read_code(struct walk *walk, __u64 header) {
 /* No pointer is as large, unlike most instructions. */
 #define V8_POINTER_BITS 47
 
-/* Looks at `last` and the few places before it where a header may be. Returns 0 to go on before those, and 1
- * if there is no memory. */
-VERIFIED_ONCE __u64 v8_search_block(struct walk *walk, __u64 last) {
-        __u64 first = last - (V8_HEADERS_IN_BLOCK - 1) * V8_CODE_ALIGNMENT;
+/* Instructions may hold pointers too. Only a map has the map that is its own. */
+INLINED int v8_is_header_map(struct walk *walk, __u64 map) {
+        if (map % sizeof map != 1 || map >> V8_POINTER_BITS ||
+            peek(walk, map - 1 + V8_MAP_TYPE, sizeof(__u16)) != v8_layout(walk)->header_type)
+                return 0;
 
-        if (!walk || !read_block(walk, 1, first, last + sizeof(__u64) - first))
+        __u64 meta_map = peek_word(walk, map - 1);
+        return peek_word(walk, meta_map - 1) == meta_map;
+}
+
+/* Looks for a header from `last` backwards, through a few blocks. They are aligned, since the page before
+ * some code is a guard. Returns 0 to go on before those, and 1 if there is no memory. */
+VERIFIED_ONCE __u64 v8_search_blocks(struct walk *walk, __u64 last) {
+        if (!walk)
                 return 1;
-        for (int i = V8_HEADERS_IN_BLOCK - 1; i >= 0; i--) {
-                __u64 offset = (__u64) i * V8_CODE_ALIGNMENT, map = block_u64(walk, 1, offset);
-                if (map % sizeof map == 1 && !(map >> V8_POINTER_BITS) &&
-                    peek(walk, map - 1 + V8_MAP_TYPE, sizeof(__u16)) == v8_layout(walk)->header_type)
-                        return first + offset;
+
+        for (__u64 i = 0; i < V8_BLOCKS_AT_ONCE * V8_HEADERS_IN_BLOCK; i++, last -= V8_CODE_ALIGNMENT) {
+                __u64 offset = last % sizeof(union block);
+                if ((i == 0 || offset >= sizeof(union block) - V8_CODE_ALIGNMENT) &&
+                    !read_block(walk, 1, last - offset, sizeof(union block)))
+                        return 1;
+                if (v8_is_header_map(walk, block_u64(walk, 1, offset)))
+                        return last;
         }
         return 0;
 }
@@ -164,8 +182,7 @@ INLINED int v8_code_holds(struct walk *walk, __u64 header, __u64 address) {
  * function does not lead to the code that its frame runs, which may have been entered in a loop, or replaced.
  * So this searches backwards for the header. */
 VERIFIED_ONCE int v8_find_code(struct walk *walk, __u64 address) {
-        if (!walk || !is_user_address(address) ||
-            address - walk->cursor.v8.builtins < v8_layout(walk)->builtins_bytes)
+        if (!walk || !is_user_address(address) || v8_is_builtin(walk, address))
                 return 0;
 
         __u64 line = address / V8_CODE_ALIGNMENT, header = 0;
@@ -175,8 +192,9 @@ VERIFIED_ONCE int v8_find_code(struct walk *walk, __u64 address) {
         if (peek_word(walk, hinted) % sizeof(__u64) == 1 && v8_code_holds(walk, hinted, address))
                 return 1;
 
-        for (__u64 i = 0; i < V8_SEARCHED_BLOCKS && header == 0; i++)
-                header = v8_search_block(walk, nearest - i * sizeof(union block));
+        for (__u64 back = 0; back < V8_MAX_CODE_BYTES && header == 0;
+             back += V8_BLOCKS_AT_ONCE * sizeof(union block))
+                header = v8_search_blocks(walk, nearest - back);
         if (header <= 1 || !v8_code_holds(walk, header, address))
                 return 0;
         walk->v8_hints.header_distances[slot] = (__u16) ((nearest - header) / V8_CODE_ALIGNMENT);

@@ -40,8 +40,7 @@ VERIFIED_ONCE int v8_is_running(struct walk *walk, __u64 isolate) {
                 return 0;
 
         __u64 entry = peek_word(walk, isolate + v8_layout(walk)->isolate_entry_frame);
-        return v8_is_on_own_stack(walk, entry) &&
-               v8_is_entry(walk, peek_word(walk, entry - sizeof entry));
+        return v8_is_on_own_stack(walk, entry) && v8_is_entry(walk, peek_word(walk, entry - sizeof entry));
 }
 
 /* Returns the address of the last word there that points to the running isolate, or 0. */
@@ -107,7 +106,7 @@ VERIFIED_ONCE int v8_begin(struct walk *walk) {
 VERIFIED_ONCE int v8_is_return_address(struct walk *walk, __u64 word) {
         if (!walk || word >> V8_POINTER_BITS || !is_user_address(word))
                 return 0;
-        if (word - walk->cursor.v8.builtins < v8_layout(walk)->builtins_bytes)
+        if (v8_is_builtin(walk, word))
                 return 1;
 
         __u64 before = peek_word(walk, word - sizeof word);
@@ -181,8 +180,7 @@ INLINED void v8_take_function(struct walk *walk, __u64 shared) {
         }
         if (is_found)
                 v8_take_code(walk, address);
-        else if (address - cursor->builtins >= v8_layout(walk)->builtins_bytes &&
-                 cursor->pc - cursor->builtins >= v8_layout(walk)->builtins_bytes)
+        else if (!v8_is_builtin(walk, address) && !v8_is_builtin(walk, cursor->pc))
                 walk->frame.flags = V8_FRAME_LACKS_CODE;
         cursor->is_past_function = 1;
 }
@@ -198,7 +196,7 @@ VERIFIED_ONCE int v8_go_to_caller(struct walk *walk) {
 
         walk->read_failed = 0;
         if (v8_is_entry(walk, slots[V8_SLOT_MARKER]) && fp - cursor->sp >= V8_ENTRY_SAVED_EXIT &&
-            cursor->pc - cursor->builtins < v8_layout(walk)->builtins_bytes)
+            v8_is_builtin(walk, cursor->pc))
                 exit = peek_word(walk, fp - V8_ENTRY_SAVED_EXIT);
         cursor->sp = fp + 2 * sizeof fp;
         cursor->fp = fp == cursor->last_fp ? 0 : exit ?: slots[V8_SLOT_CALLER] ?: 1;
@@ -230,10 +228,11 @@ VERIFIED_ONCE int v8_step(struct walk *walk) {
         frame->anchor = cursor->fp;
 
         /* At its start and its end a function has no frame, or half of one. */
-        int was_leaf = cursor->is_leaf;
+        int may_lack_frame = cursor->is_leaf && marker & 1 && !v8_is_builtin(walk, cursor->pc);
         cursor->is_leaf = 0;
-        if (was_leaf && marker & 1 && v8_find_code(walk, cursor->pc) && cursor->code.shared != 0 &&
-            cursor->code.shared != frame->code) {
+        if (may_lack_frame && !v8_find_code(walk, cursor->pc))
+                cursor->pc = 0;
+        else if (may_lack_frame && cursor->code.shared != 0 && cursor->code.shared != frame->code) {
                 v8_take_code(walk, cursor->pc);
                 frame->anchor = cursor->sp;
                 cursor->pc = walk->read_failed = 0;

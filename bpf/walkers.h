@@ -9,8 +9,8 @@
 #define CALL_WALKER(walk, function)                                                                        \
         ((walk)->read_failed = 0, (walk)->interpreter.kind == INTERPRETER_PYTHON ? python_##function(walk) \
                                   : (walk)->interpreter.kind == INTERPRETER_RUBY ? ruby_##function(walk)   \
-                                                                                 : (walk)->interpreter.kind == INTERPRETER_V8 ? v8_##function(walk) \
- : php_##function(walk))
+                                  : (walk)->interpreter.kind == INTERPRETER_V8   ? v8_##function(walk)     \
+                                                                                 : php_##function(walk))
 
 /* The caller has filled in all up to `interpreter`. */
 INLINED void walk_begin(struct walk *walk) {

@@ -57,12 +57,13 @@ const Appearance node_appearance = {
                      .with_value = "Cr",
                      .with_suffix = "",
                      .with_script = "",
-                     .long_switches = LIST("--no-", "--enable-", "--expose-", "--experimental-strip-types",
-                                           "--experimental-vm-modules", "--max-old-space-size=",
-                                           "--max_old_space_size=", "--max-semi-space-size=",
-                                           "--max-http-header-size=", "--stack-size=", "--require=",
-                                           "--import=", "--env-file=", "--inspect=", "--unhandled-rejections=",
-                                           "--trace-warnings", "--perf-prof", "--perf-basic-prof") },
+                     .long_switches =
+                             LIST("--no-", "--enable-", "--expose-", "--experimental-strip-types",
+                                  "--experimental-vm-modules",
+                                  "--max-old-space-size=", "--max_old_space_size=", "--max-semi-space-size=",
+                                  "--max-http-header-size=", "--stack-size=", "--require=", "--import=",
+                                  "--env-file=", "--inspect=", "--unhandled-rejections=", "--trace-warnings",
+                                  "--perf-prof", "--perf-basic-prof") },
 };
 
 bool is_versioned_name(const char *path, const char *name) {

@@ -30,15 +30,15 @@ static const struct {
         const char *parent, *folder;
         bool is_shown;
 } library_folders[] = {
-        { "*", "node_modules" }, { "*", "site-packages" },     { "*", "dist-packages" },          { "lib*", "python3*" },
-        { "gems", "*-*", true },      { "*ruby", "[0-9].[0-9].[0-9]*" }, { "*", "vendor_ruby" },
-        { "*", "site_ruby" },         { "*", "*.phar", true },           { "*", "wp-content", true },
-        { "*", "wp-includes", true }, { "*", "wp-admin", true },         { "*", "vendor", true },
-        { "share", "php" }, { "share", "nodejs" },
+        { "*", "node_modules" },     { "*", "site-packages" },     { "*", "dist-packages" },
+        { "lib*", "python3*" },      { "gems", "*-*", true },      { "*ruby", "[0-9].[0-9].[0-9]*" },
+        { "*", "vendor_ruby" },      { "*", "site_ruby" },         { "*", "*.phar", true },
+        { "*", "wp-content", true }, { "*", "wp-includes", true }, { "*", "wp-admin", true },
+        { "*", "vendor", true },     { "share", "php" },           { "share", "nodejs" },
 };
 
 static const char *const manifests[] = { "pyproject.toml", "setup.py",  "requirements.txt", "manage.py",
-                                         "Gemfile",        "config.ru", "composer.json", "package.json" };
+                                         "Gemfile",        "config.ru", "composer.json",    "package.json" };
 static const char *const customary_folders[] = { "app", "lib", "src", "config", "public", "includes" };
 /* These hold applications, and are part of none. */
 static const char *const shared_folders[] = { "",         "/home",     "/home/*",  "/root",    "/opt",

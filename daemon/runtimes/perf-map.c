@@ -53,7 +53,8 @@ static void open_map(RuntimeSource *source, const Clue *clue) {
 
         source->keeps_frame_pointers = startswith(name, "node") || streq(name, "MainThread");
         (void) snprintf(path, sizeof path, "/tmp/perf-%u.map", source->target.namespace_pid);
-        followed_file_open(source, &perf_map_format, path, "have the runtime write a perf map (/tmp/perf-PID.map) or a jitdump");
+        followed_file_open(source, &perf_map_format, path,
+                           "have the runtime write a perf map (/tmp/perf-PID.map) or a jitdump");
 }
 
 const Runtime perf_map_runtime = {

@@ -318,7 +318,8 @@ static void attach_early(Runtimes *runtimes, const CapturedRecord *record, const
         RuntimeSource *source = find_supplier(find_running(runtimes, record->pid));
         if (!source)
                 (void) attach_supplier(runtimes, record, look->runtime, &clue, NULL);
-        else if (source->file_identity == clue.file_identity && source->supplier.bias != clue.bias && !look->runtime->maps_code_again) {
+        else if (source->file_identity == clue.file_identity && source->supplier.bias != clue.bias &&
+                 !look->runtime->maps_code_again) {
                 source->supplier.bias = clue.bias;
                 if (source->kind->open)
                         source->kind->open(source, &clue);

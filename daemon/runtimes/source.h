@@ -108,7 +108,7 @@ struct RuntimeSource {
         const char *advice, *stacks_advice; /* or NULL */
         char *process_name;                 /* or NULL */
         int64_t wake_ns;                    /* or 0 */
-        const Runtime *distrusted; /* whose names do not count in this process; or NULL */
+        const Runtime *distrusted;          /* whose names do not count in this process; or NULL */
         bool keeps_frame_pointers;          /* in all its code that makes calls */
         bool names_all_code;                /* so no other source's names count */
         bool detached;                      /* no more calls will come, but those of its jobs */

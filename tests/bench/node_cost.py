@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 from bench import warm_program
-from bench.recorders import DEFAULT_HZ
 from bench.table import Plan
 from harness import node
 from harness.workloads import Workload
@@ -27,5 +26,4 @@ def measure(plan: Plan) -> str:
     for name in node.PROGRAMS:
         with Workload(*node.program(node.NEWEST, name)) as workload:
             rows.append(warm_program.measure(name, workload, partial(_cpu_prof, workload), plan))
-    setup = f"Node.js {node.NEWEST.version} at {DEFAULT_HZ} Hz"
-    return warm_program.render(setup, "`node --cpu-prof`", rows, plan)
+    return warm_program.render(f"Node.js {node.NEWEST.version}", "`node --cpu-prof`", rows, plan)

@@ -190,7 +190,9 @@ def test_jitdump_dates_each_name_exactly_and_damage_costs_only_what_follows(
 
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
-def test_node_is_named_by_its_perf_map_only_for_want_of_its_frames(new_daemon, backend, new_folder, cleanup, flag):
+def test_node_is_named_by_its_perf_map_only_for_want_of_its_frames(
+    new_daemon, backend, new_folder, cleanup, flag
+):
     daemon = new_daemon(Backend=backend, ChunkSec=60)
     command = [needs.program("node"), flag, "--no-turbo-inlining", SOURCES / "hot.js"]
     node = cleanup.enter_context(Workload("env", "--chdir", new_folder(), *command))

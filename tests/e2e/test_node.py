@@ -95,7 +95,9 @@ def chains(profile, first, last=TOTAL):
 
 def assert_whole(profile):
     """Debian's libraries are stripped."""
-    assert_whole_and_named(profile, "libnode.so.108", "libuv.so.1.0.0", "libc.so.6", "libstdc++.so.6.0.30", "[vdso]")
+    assert_whole_and_named(
+        profile, "libnode.so.108", "libuv.so.1.0.0", "libc.so.6", "libstdc++.so.6.0.30", "[vdso]"
+    )
 
 
 @pytest.fixture(scope="module")
@@ -171,7 +173,14 @@ def test_webassembly_is_not_taken_for_its_caller(tour):
 def test_new_code_gets_its_own_names(tour):
     """Each version runs at a depth of its own."""
     assert chains(tour["reload"], "shop.js!reload") == {
-        (*[DESCEND] * (i + 1), "shop.js!reload.(anonymous)", SPEND, f"(eval)!outer{i}", f"(eval)!inner{i}", WORK)
+        (
+            *[DESCEND] * (i + 1),
+            "shop.js!reload.(anonymous)",
+            SPEND,
+            f"(eval)!outer{i}",
+            f"(eval)!inner{i}",
+            WORK,
+        )
         for i in range(8)
     }
 
@@ -232,7 +241,9 @@ def test_waiting_thread_has_its_frames(new_daemon, shop):
         workload.work_unwatched(300)
         daemon.tracectl("stop")
 
-    assert daemon.tracectl.folded("export", "--time", "blocked").inclusive_ns("shop.js!nap", "node!wait") > 250e6
+    assert (
+        daemon.tracectl.folded("export", "--time", "blocked").inclusive_ns("shop.js!nap", "node!wait") > 250e6
+    )
 
 
 @pytest.mark.matrix
@@ -265,7 +276,9 @@ def test_unknown_version_has_native_frames_and_a_reason(daemon, shop, new_folder
         file.write(bytes([99]))
 
     settings = (f"LD_PRELOAD={copy}", f"LD_LIBRARY_PATH={library.parent}")
-    with Workload("env", *settings, NEWEST.program, "--no-node-snapshot", shop / "shop.js", "shares") as workload:
+    with Workload(
+        "env", *settings, NEWEST.program, "--no-node-snapshot", shop / "shop.js", "shares"
+    ) as workload:
         daemon.record(workload.pid)
         since = now()
         workload.work_unwatched(300)

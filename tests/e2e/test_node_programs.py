@@ -4,7 +4,9 @@ import json
 import math
 import os
 import re
+import time
 from collections import Counter
+from itertools import accumulate
 
 import pytest
 
@@ -18,7 +20,7 @@ CPU_NS = 6e9
 # A difference that chance gives to one of 40 functions once in 30,000 runs.
 DEVIATIONS = 5
 # Left out: --cpu-prof samples by the clock, and on a busy machine each write is followed by a wait for a CPU.
-WRITES = ("stream_base_commons handleWriteReq", "stream_base_commons writevGeneric")
+WRITES = ("stream_base_commons handleWriteReq", "stream_base_commons writevGeneric", "node:fs writeSync")
 
 
 def plain(file, function):
@@ -26,13 +28,15 @@ def plain(file, function):
     return f"{os.path.basename(file)} {'' if name in ('(anonymous)', 'level)') else name}"
 
 
-def count_theirs(path):
+def count_theirs(path, since_s, until_s):
     """The samples of each innermost function of a script. The collector's are apart from those."""
     profile = json.loads(path.read_text())
     nodes = {each["id"]: each for each in profile["nodes"]}
     parents = {child: each["id"] for each in profile["nodes"] for child in each.get("children", ())}
     counts = Counter()
-    for number in profile["samples"]:
+    for number, elapsed_us in zip(profile["samples"], accumulate(profile["timeDeltas"]), strict=True):
+        if not since_s < (profile["startTime"] + elapsed_us) / 1e6 < until_s:
+            continue
         while number in parents and not nodes[number]["callFrame"]["url"]:
             number = parents[number]
         if url := nodes[number]["callFrame"]["url"]:
@@ -56,8 +60,10 @@ def test_top_functions_agree_with_cpu_prof(build, name, new_daemon, tmp_path):
     flags = ("--cpu-prof", "--cpu-prof-interval=2300", f"--cpu-prof-dir={tmp_path}", "--cpu-prof-name=theirs")
     with Workload(*node.program(build, name, *flags)) as workload:
         daemon.record(workload.pid, frequency_hz=499)
+        since_s = time.monotonic()
         while workload.cpu_ns() < CPU_NS:
             workload.work_unwatched(1)
+        until_s = time.monotonic()
         profile = daemon.tracectl.folded("export", "--tid", workload.pid)
 
     def is_uncut(stack):
@@ -66,7 +72,7 @@ def test_top_functions_agree_with_cpu_prof(build, name, new_daemon, tmp_path):
     print(f"{percent_of(profile, is_uncut):.2f}% whole")
     assert percent_of(profile, is_uncut) >= 99, worst(profile, is_uncut)
 
-    ours, theirs = count_ours(profile), count_theirs(tmp_path / "theirs")
+    ours, theirs = count_ours(profile), count_theirs(tmp_path / "theirs", since_s, until_s)
     for function in WRITES:
         del ours[function], theirs[function]
     assert theirs.total() > 500

@@ -28,7 +28,8 @@ static void study_function(Cursor input) {
         if (!v8_is_glue(&description))
                 (void) v8_name(&description, &function, &file);
 
-        uint64_t position = v8_find_position(&layout, description.pieces[V8_PIECE_POSITIONS], cursor_u8(&input));
+        uint64_t position =
+                v8_find_position(&layout, description.pieces[V8_PIECE_POSITIONS], cursor_u8(&input));
         size_t count = v8_unfold_position(description.pieces[V8_PIECE_INLININGS], position, places);
         if (count > 0 && places[count - 1].function != -1)
                 abort();

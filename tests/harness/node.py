@@ -10,7 +10,11 @@ from harness.workloads import SOURCES
 
 DEBIAN = Build("nodejs", "18", is_debian=True, program_name="node")
 NEWEST = Build("nodejs", "26", is_newest=True, program_name="node")
-BUILDS = [DEBIAN, NEWEST, *(Build("nodejs", version, program_name="node") for version in ("18", "20", "22", "24"))]
+BUILDS = [
+    DEBIAN,
+    NEWEST,
+    *(Build("nodejs", version, program_name="node") for version in ("18", "20", "22", "24")),
+]
 
 PROGRAMS = ("typescript", "express")
 

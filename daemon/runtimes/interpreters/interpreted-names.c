@@ -90,7 +90,8 @@ const InterpretedFunction *interpreted_function_of(const InterpretedProcess *pro
 
 static bool is_listed(const FrameList *frames, const struct interpreter_frame *frame) {
         FOREACH_ARRAY(each, frames->items, frames->count)
-                if (each->code == frame->code && each->owner == frame->owner && each->identity == frame->identity)
+                if (each->code == frame->code && each->owner == frame->owner &&
+                    each->identity == frame->identity)
                         return true;
         return false;
 }

@@ -53,7 +53,8 @@ static size_t name_frames(const InterpretedProcess *process, const FrameList *fr
 
 /* Returns false if the two stacks do not fit together. */
 static bool weave_frames(InterpretedProcess *process, FrameList *frames, bool are_all, FrameSupply *supply) {
-        if (interpreter_of(process)->expand && !interpreter_of(process)->expand(process, frames, supply->time_ns))
+        if (interpreter_of(process)->expand &&
+            !interpreter_of(process)->expand(process, frames, supply->time_ns))
                 are_all = false;
 
         uint16_t places[INTERPRETER_MAX_STEPS];

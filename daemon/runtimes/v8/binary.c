@@ -27,30 +27,44 @@ static const struct version {
         uint32_t major, minor;
         struct v8_layout layout;
 } versions[] = {
-#define DEOPT_BEFORE_13 .deopt_literals = ELEMENT(2), .deopt_id = ELEMENT(5), .deopt_shared = ELEMENT(6), .deopt_inlinings = ELEMENT(7)
-#define DEOPT_FROM_13 .deopt_literals = ELEMENT(3), .deopt_id = ELEMENT(6), .deopt_shared = ELEMENT(7), .deopt_inlinings = ELEMENT(8), .deopt_shared_is_wrapped = true
+#define DEOPT_BEFORE_13                                                                   \
+        .deopt_literals = ELEMENT(2), .deopt_id = ELEMENT(5), .deopt_shared = ELEMENT(6), \
+        .deopt_inlinings = ELEMENT(7)
+#define DEOPT_FROM_13                                                                     \
+        .deopt_literals = ELEMENT(3), .deopt_id = ELEMENT(6), .deopt_shared = ELEMENT(7), \
+        .deopt_inlinings = ELEMENT(8), .deopt_shared_is_wrapped = true
 #define SCOPES_BEFORE_13 .scope_flags = 8 + V8_SMI_VALUE, .function_scope = 2
 #define SCOPES_FROM_13 .scope_flags = 8, .function_scope = 4, .scope_has_fixed_positions = true
         /* Node.js 18 */
-        { 10, 2, { DEOPT_BEFORE_13, SCOPES_BEFORE_13, .isolate_caller_frame = 256, .isolate_caller_address = 264,
-                   .entry_return_slot = 96, .code_deopt_data = 16, .code_positions = 24, .code_flags = 48,
-                   .code_size = 40, .position_flag_bits = 1 } },
+        { 10,
+          2,
+          { DEOPT_BEFORE_13, SCOPES_BEFORE_13, .isolate_caller_frame = 256, .isolate_caller_address = 264,
+            .entry_return_slot = 96, .code_deopt_data = 16, .code_positions = 24, .code_flags = 48,
+            .code_size = 40, .position_flag_bits = 1 } },
         /* 20 */
-        { 11, 3, { DEOPT_BEFORE_13, SCOPES_BEFORE_13, .isolate_caller_frame = 232, .isolate_caller_address = 240,
-                   .entry_return_slot = 96, .header_code = 8, .code_deopt_data = 16, .code_positions = 24, .code_flags = 48,
-                   .code_size = 56, .position_flag_bits = 1 } },
+        { 11,
+          3,
+          { DEOPT_BEFORE_13, SCOPES_BEFORE_13, .isolate_caller_frame = 232, .isolate_caller_address = 240,
+            .entry_return_slot = 96, .header_code = 8, .code_deopt_data = 16, .code_positions = 24,
+            .code_flags = 48, .code_size = 56, .position_flag_bits = 1 } },
         /* 22 */
-        { 12, 4, { DEOPT_BEFORE_13, SCOPES_BEFORE_13, .isolate_caller_frame = 240, .isolate_caller_address = 248,
-                   .entry_return_slot = 96, .header_code = 8, .code_deopt_data = 8, .code_positions = 16, .code_flags = 48,
-                   .code_size = 52, .position_flag_bits = 1 } },
+        { 12,
+          4,
+          { DEOPT_BEFORE_13, SCOPES_BEFORE_13, .isolate_caller_frame = 240, .isolate_caller_address = 248,
+            .entry_return_slot = 96, .header_code = 8, .code_deopt_data = 8, .code_positions = 16,
+            .code_flags = 48, .code_size = 52, .position_flag_bits = 1 } },
         /* 24 */
-        { 13, 6, { DEOPT_FROM_13, SCOPES_FROM_13, .isolate_caller_frame = 296, .isolate_caller_address = 288,
-                   .entry_return_slot = 112, .header_code = 8, .code_deopt_data = 8, .code_positions = 16, .code_flags = 52,
-                   .code_size = 56, .position_flag_bits = 1 } },
+        { 13,
+          6,
+          { DEOPT_FROM_13, SCOPES_FROM_13, .isolate_caller_frame = 296, .isolate_caller_address = 288,
+            .entry_return_slot = 112, .header_code = 8, .code_deopt_data = 8, .code_positions = 16,
+            .code_flags = 52, .code_size = 56, .position_flag_bits = 1 } },
         /* 26 */
-        { 14, 6, { DEOPT_FROM_13, SCOPES_FROM_13, .isolate_caller_frame = 304, .isolate_caller_address = 296,
-                   .entry_return_slot = 112, .header_code = 8, .code_deopt_data = 8, .code_positions = 16, .code_flags = 52,
-                   .code_size = 56, .position_flag_bits = 2 } },
+        { 14,
+          6,
+          { DEOPT_FROM_13, SCOPES_FROM_13, .isolate_caller_frame = 304, .isolate_caller_address = 296,
+            .entry_return_slot = 112, .header_code = 8, .code_deopt_data = 8, .code_positions = 16,
+            .code_flags = 52, .code_size = 56, .position_flag_bits = 2 } },
 };
 
 /* 0 if it is not there. */
@@ -81,9 +95,11 @@ static bool read_constants(ElfFile *file, struct v8_layout *layout) {
 #define CONSTANT(...) constant(file, (const char *const[]){ __VA_ARGS__, NULL }, &is_known)
 #define SHARED "class_SharedFunctionInfo__"
         layout->function_shared = CONSTANT("class_JSFunction__shared__SharedFunctionInfo");
-        layout->shared_name = CONSTANT(SHARED "name_or_scope_info__Object", SHARED "name_or_scope_info__Tagged_Object_",
-                                       SHARED "name_or_scope_info__Tagged_NameOrScopeInfoT_");
-        layout->shared_script = CONSTANT(SHARED "script_or_debug_info__HeapObject", SHARED "script__Tagged_HeapObject_");
+        layout->shared_name =
+                CONSTANT(SHARED "name_or_scope_info__Object", SHARED "name_or_scope_info__Tagged_Object_",
+                         SHARED "name_or_scope_info__Tagged_NameOrScopeInfoT_");
+        layout->shared_script =
+                CONSTANT(SHARED "script_or_debug_info__HeapObject", SHARED "script__Tagged_HeapObject_");
         layout->shared_literal_id = (uint16_t) (CONSTANT(SHARED "flags__int") + sizeof(uint32_t));
         layout->scope_variables = (uint16_t) (WORD_BYTES * (1 + CONSTANT("scopeinfo_idx_first_vars")));
         layout->header_bytes = CONSTANT("class_InstructionStream__instruction_start__uintptr_t",
@@ -93,7 +109,8 @@ static bool read_constants(ElfFile *file, struct v8_layout *layout) {
         layout->script_type = CONSTANT("type_Script__SCRIPT_TYPE");
         layout->debug_info_type = CONSTANT("type_DebugInfo__DEBUG_INFO_TYPE");
         layout->scope_type = CONSTANT("type_ScopeInfo__SCOPE_INFO_TYPE");
-        layout->header_type = CONSTANT("type_InstructionStream__INSTRUCTION_STREAM_TYPE", "type_Code__CODE_TYPE");
+        layout->header_type =
+                CONSTANT("type_InstructionStream__INSTRUCTION_STREAM_TYPE", "type_Code__CODE_TYPE");
         layout->entry_marker = (uint16_t) (2 * CONSTANT("frametype_EntryFrame"));
         layout->construct_entry_marker = (uint16_t) (2 * CONSTANT("frametype_ConstructEntryFrame"));
         layout->builtin_exit_marker = (uint16_t) (2 * CONSTANT("frametype_BuiltinExitFrame"));
@@ -107,7 +124,9 @@ static bool read_constants(ElfFile *file, struct v8_layout *layout) {
 /* Moves past those bytes, or fails the cursor. */
 static void skip_past(Cursor *code, const char *bytes) {
         const uint8_t *rest = code->data + code->position;
-        const uint8_t *found = cursor_remaining(code) > 0 ? memmem(rest, cursor_remaining(code), bytes, strlen(bytes)) : NULL;
+        const uint8_t *found = cursor_remaining(code) > 0
+                                       ? memmem(rest, cursor_remaining(code), bytes, strlen(bytes))
+                                       : NULL;
 
         if (found)
                 cursor_skip(code, (size_t) (found - rest) + strlen(bytes));
@@ -135,7 +154,8 @@ static bool read_entry(ElfFile *file, LinkRange builtins, struct v8_layout *layo
 /* They may have no symbols. But they have no unwind rules either, so they are a large gap among those. */
 static LinkRange find_builtins(ElfFile *file, struct v8_layout *layout) {
         const GElf_Phdr *segment = elf_file_find_segment(file, PT_GNU_EH_FRAME);
-        Cursor index = segment ? elf_file_cursor_at(file, segment->p_vaddr, segment->p_filesz) : (Cursor){ 0 };
+        Cursor index =
+                segment ? elf_file_cursor_at(file, segment->p_vaddr, segment->p_filesz) : (Cursor){ 0 };
         if (!segment || cursor_u32(&index) != FRAME_INDEX_FORMAT)
                 return (LinkRange){ 0 };
 

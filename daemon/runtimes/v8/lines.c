@@ -18,11 +18,13 @@ void v8_lines_deinit(V8Lines *lines, SourceHost *host) {
         ID_MAP_FOREACH(entry, &lines->scripts)
                 free(entry->pointer);
         id_map_deinit(&lines->scripts);
-        memory_budget_charge(host->options.budget, MEMORY_CODE_NAMES, -(ssize_t) TAKE_GENERIC(lines->held_bytes, 0));
+        memory_budget_charge(host->options.budget, MEMORY_CODE_NAMES,
+                             -(ssize_t) TAKE_GENERIC(lines->held_bytes, 0));
 }
 
 static void append_ends(Buffer *ends, Bytes text, size_t unit_bytes, size_t start) {
-        for (const uint8_t *at = text.data, *end = at + text.size; at < end && (at = memchr(at, '\n', (size_t) (end - at))); at++) {
+        for (const uint8_t *at = text.data, *end = at + text.size;
+             at < end && (at = memchr(at, '\n', (size_t) (end - at))); at++) {
                 size_t offset = (size_t) (at - text.data);
                 if (unit_bytes == 1 || (offset % 2 == 0 && at + 1 < end && at[1] == 0))
                         buffer_append_u32(ends, (uint32_t) (start + offset / unit_bytes));
@@ -30,18 +32,20 @@ static void append_ends(Buffer *ends, Bytes text, size_t unit_bytes, size_t star
 }
 
 /* Returns whether it could. */
-static bool read_part(InterpretedProcess *process, struct interpreter_frame frame, size_t part, Buffer *ends) {
+static bool read_part(InterpretedProcess *process, struct interpreter_frame frame, size_t part,
+                      Buffer *ends) {
         _cleanup_(buffer_deinit) Buffer answer = { 0 };
         RuntimeSource *source = &process->source;
 
         frame.flags = V8_FRAME_IS_SOURCE | (uint32_t) part << V8_FRAME_INDEX_SHIFT;
-        late_descriptions_read(source->host->options.errands, &source->target, &process->entry, &frame, 1, &answer);
+        late_descriptions_read(source->host->options.errands, &source->target, &process->entry, &frame, 1,
+                               &answer);
 
         Cursor cursor = cursor_make(answer.data, answer.size, 0);
         cursor_copy(&cursor, &frame, sizeof frame);
         const Description description = description_read(&cursor);
-        append_ends(ends, description.pieces[V8_PIECE_FILE], description.numbers[V8_NUMBER_WIDE_PIECES] ? 2 : 1,
-                    part * V8_SOURCE_PART_LENGTH);
+        append_ends(ends, description.pieces[V8_PIECE_FILE],
+                    description.numbers[V8_NUMBER_WIDE_PIECES] ? 2 : 1, part * V8_SOURCE_PART_LENGTH);
         return !cursor.failed && !ends->failed;
 }
 

@@ -63,10 +63,13 @@ static void turn_url_into_path(Buffer *file) {
 
         if (!starts_with((Bytes){ file->data, file->size }, FILE_SCHEME))
                 return;
-        for (size_t i = strlen(FILE_SCHEME); i < file->size && file->data[i] != '?' && file->data[i] != '#'; i++) {
+        for (size_t i = strlen(FILE_SCHEME); i < file->size && file->data[i] != '?' && file->data[i] != '#';
+             i++) {
                 const uint8_t *at = &file->data[i];
                 bool is_escape = *at == '%' && i + 2 < file->size && isxdigit(at[1]) && isxdigit(at[2]);
-                file->data[size++] = is_escape ? (uint8_t) strtoul((char[]){ (char) at[1], (char) at[2], 0 }, NULL, 16) : *at;
+                file->data[size++] =
+                        is_escape ? (uint8_t) strtoul((char[]){ (char) at[1], (char) at[2], 0 }, NULL, 16)
+                                  : *at;
                 i += is_escape ? 2 : 0;
         }
         file->size = size;

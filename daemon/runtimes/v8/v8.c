@@ -32,12 +32,14 @@ static uint64_t find_position(V8Process *process, const InterpretedFunction *fun
 }
 
 /* Returns whether they had room. Each one's offset is then its position. */
-static bool append_inlined(V8Process *process, struct interpreter_frame frame, int64_t time_ns, FrameList *frames) {
+static bool append_inlined(V8Process *process, struct interpreter_frame frame, int64_t time_ns,
+                           FrameList *frames) {
         V8Place places[V8_MAX_INLINING_DEPTH];
         size_t count = 0;
 
         if (frame.flags & V8_FRAME_IS_OPTIMIZED) {
-                const InterpretedFunction *function = interpreted_function_of(&process->interpreted, &frame, time_ns);
+                const InterpretedFunction *function =
+                        interpreted_function_of(&process->interpreted, &frame, time_ns);
                 if (function && function->id != 0)
                         count = v8_unfold_position(function->description.pieces[V8_PIECE_INLININGS],
                                                    find_position(process, function, frame.offset), places);
@@ -54,7 +56,8 @@ static bool append_inlined(V8Process *process, struct interpreter_frame frame, i
                 *added = frame;
                 added->offset = (uint32_t) place->position;
                 if (place->function >= 0) {
-                        added->flags |= V8_FRAME_IS_INLINED | (uint32_t) place->function << V8_FRAME_INDEX_SHIFT;
+                        added->flags |= V8_FRAME_IS_INLINED | (uint32_t) place->function
+                                                                      << V8_FRAME_INDEX_SHIFT;
                         added->identity = v8_inlined_identity(frame.identity, (uint64_t) place->function);
                 }
         }
@@ -80,11 +83,12 @@ static bool expand(InterpretedProcess *interpreted, FrameList *frames, int64_t t
 
         FOREACH_ARRAY(frame, frames->items, frames->count) {
                 const InterpretedFunction *function =
-                        frame->flags & FRAME_IS_HIDDEN ? NULL : interpreted_function_of(interpreted, frame, time_ns);
+                        frame->flags & FRAME_IS_HIDDEN ? NULL
+                                                       : interpreted_function_of(interpreted, frame, time_ns);
                 if (function && v8_is_glue(&function->description))
                         frame->flags |= FRAME_IS_HIDDEN;
-                frame->offset = function ? v8_lines_find(&process->lines, interpreted, frame, &function->description,
-                                                         (int32_t) frame->offset)
+                frame->offset = function ? v8_lines_find(&process->lines, interpreted, frame,
+                                                         &function->description, (int32_t) frame->offset)
                                          : 0;
         }
         return has_room;

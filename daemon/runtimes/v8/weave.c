@@ -24,7 +24,8 @@ bool v8_weave(Weave *weave) {
                         /* A builtin there does its work for the function. */
                         weave->places[next] = (uint16_t) (place + 1);
                 }
-                unmatched += is_own && next == first && (next < weave->frame_count || weave->natives_are_whole);
+                unmatched +=
+                        is_own && next == first && (next < weave->frame_count || weave->natives_are_whole);
         }
         if (unmatched > MAX_UNMATCHED_FRAMES || (next < weave->frame_count && weave->natives_are_whole))
                 return false;

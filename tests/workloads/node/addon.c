@@ -1,4 +1,5 @@
-/* An addon for Node.js. Its interface is the same in every version, so what is used of it is declared here. */
+/* An addon for Node.js. Its interface is the same in every version, so what is used of it is declared here.
+ */
 #include <stddef.h>
 #include <time.h>
 
@@ -6,9 +7,11 @@ typedef void *Handle;
 typedef Handle Callback(Handle env, Handle call);
 
 int napi_get_cb_info(Handle env, Handle call, size_t *count, Handle *arguments, Handle *self, void **data);
-int napi_call_function(Handle env, Handle self, Handle function, size_t count, Handle *arguments, Handle *ret);
+int napi_call_function(Handle env, Handle self, Handle function, size_t count, Handle *arguments,
+                       Handle *ret);
 int napi_create_double(Handle env, double number, Handle *ret);
-int napi_create_function(Handle env, const char *name, size_t size, Callback *callback, void *data, Handle *ret);
+int napi_create_function(Handle env, const char *name, size_t size, Callback *callback, void *data,
+                         Handle *ret);
 int napi_set_named_property(Handle env, Handle object, const char *name, Handle value);
 Handle napi_register_module_v1(Handle env, Handle exports);
 
