@@ -34,9 +34,10 @@ def count_theirs(path, since_s, until_s):
     nodes = {each["id"]: each for each in profile["nodes"]}
     parents = {child: each["id"] for each in profile["nodes"] for child in each.get("children", ())}
     counts = Counter()
-    for number, elapsed_us in zip(profile["samples"], accumulate(profile["timeDeltas"]), strict=True):
+    for leaf, elapsed_us in zip(profile["samples"], accumulate(profile["timeDeltas"]), strict=True):
         if not since_s < (profile["startTime"] + elapsed_us) / 1e6 < until_s:
             continue
+        number = leaf
         while number in parents and not nodes[number]["callFrame"]["url"]:
             number = parents[number]
         if url := nodes[number]["callFrame"]["url"]:

@@ -19,6 +19,10 @@ BUILDS = [
 PROGRAMS = ("typescript", "express")
 
 _DEBIAN_PACKAGES = ("libnode108", "nodejs/bookworm", "node-acorn", "node-cjs-module-lexer", "node-undici")
+_IN_PREFIX = """
+mount --bind "$0/share" /usr/share &&
+LD_LIBRARY_PATH="$0/lib/x86_64-linux-gnu" exec "$0/bin/node" "$@"
+"""
 _NPM_PACKAGES = ("typescript@5.6.3", "express@4.21.2")
 
 
@@ -26,9 +30,8 @@ def command(build: Build, *arguments: Argument) -> list[Argument]:
     """Another Node.js may be installed, so Debian's is unpacked, and sees its own /usr/share."""
     if not build.is_debian:
         return [build.program, *arguments]
-    script = 'mount --bind "$0/share" /usr/share && LD_LIBRARY_PATH="$0/lib/x86_64-linux-gnu" exec "$0/bin/node" "$@"'
     prefix = debian.root(*_DEBIAN_PACKAGES) / "usr"
-    return [needs.program("unshare"), "--mount", "sh", "-c", script, prefix, *arguments]
+    return [needs.program("unshare"), "--mount", "sh", "-c", _IN_PREFIX, prefix, *arguments]
 
 
 def deploy(folder: Path) -> Path:
