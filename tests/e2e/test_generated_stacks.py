@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import conda, needs, processes
+from harness import conda, processes
 from harness.commands import wait_until
 from harness.workloads import SOURCES, Workload
 
