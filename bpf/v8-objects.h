@@ -157,9 +157,9 @@ INLINED int v8_is_header_map(struct walk *walk, __u64 map) {
 }
 
 /* Looks for a header from `last` backwards, through a few blocks. They are aligned, since the page before
- * some code is a guard. Returns 0 to go on before those, and 1 if there is no memory. */
+ * some code is a guard. Returns 0 to go on before those, and 1 to give up. */
 VERIFIED_ONCE __u64 v8_search_blocks(struct walk *walk, __u64 last) {
-        if (!walk)
+        if (!walk || walk->progress.effort >= MAX_WALK_EFFORT)
                 return 1;
 
         for (__u64 i = 0; i < V8_BLOCKS_AT_ONCE * V8_HEADERS_IN_BLOCK; i++, last -= V8_CODE_ALIGNMENT) {

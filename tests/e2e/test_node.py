@@ -32,10 +32,13 @@ PARTS = {
     "exceptions": 50,
     "names": 50,
     "module": 50,
+    "remote": 50,
     "wasm": 50,
     "reload": 240,
     "collection": 300,
 }
+# There, what Maglev inlines counts for the function that it is inlined in.
+MAGLEV_KEEPS_NO_POSITIONS = ("22", "24")
 TIERS = {
     "ignition": ("--max-opt=0",),
     "sparkplug": ("--max-opt=1", "--always-sparkplug"),
@@ -54,6 +57,8 @@ class Tour:
     def make(daemon, build, shop, parts, *flags):
         """The program is running before the recording begins."""
         windows = {}
+        if build.version in MAGLEV_KEEPS_NO_POSITIONS:
+            flags = ("--no-maglev-inlining", *flags)
         with Workload(*node.command(build, "--expose-gc", *flags, shop / "shop.js", *parts)) as workload:
             daemon.record(workload.pid)
             for part, cpu_ms in parts.items():
@@ -142,6 +147,7 @@ def test_worker_thread_has_its_own_frames(tour):
         ("recursion", (*[DESCEND] * 501, "shop.js!recursion.(anonymous)", SPEND)),
         ("generator", (SPEND, "shop.js!generator.(anonymous)", "node!next", "shop.js!generate")),
         ("awaiting", (SPEND,)),
+        ("remote", (SPEND, "far away.js!fetched")),
         ("names", (SPEND, "shop.js!names.(anonymous)", "shop.js!prüfe合計", "shop.js!Legacy.price")),
         ("module", ("src/tax.mjs!run", "shop.js!module.(anonymous)", SPEND)),
     ],

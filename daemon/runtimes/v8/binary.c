@@ -20,6 +20,7 @@
 #define MAX_ENTRY_OFFSET (256 * KIB)
 #define ENTRY_BYTES 128
 #define MAX_ENTRY_SLACK KIB
+#define MAX_COLLECTOR_ENTRY_BYTES 64
 
 #define ELEMENT(index) (V8_ARRAY_DATA + WORD_BYTES * (index))
 
@@ -215,11 +216,33 @@ void v8_frame_rule(FrameRule *ret) {
         frame_rule_save(ret, abi.fp, -2 * WORD_BYTES);
 }
 
+/* Every collection runs under it. It has no rules, and is so short that it may pass for padding. Returns the
+ * part in which it has its frame. */
+static LinkRange find_collector_entry(ElfFile *file) {
+        _cleanup_(elf_symbols_deinit) ElfSymbols symbols = elf_static_symbols(file);
+        GElf_Sym symbol;
+
+        for (size_t i = 0; elf_symbols_get(&symbols, i, &symbol); i++)
+                if (symbol.st_size <= MAX_COLLECTOR_ENTRY_BYTES &&
+                    bytes_equal_text(elf_symbols_name(&symbols, &symbol),
+                                     "PushAllRegistersAndIterateStack")) {
+                        Cursor code = elf_file_cursor_at(file, symbol.st_value, MAX_COLLECTOR_ENTRY_BYTES);
+                        skip_past(&code, "\x55\x48\x89\xe5"); /* push rbp; mov rbp, rsp */
+                        uint64_t start = cursor_offset(&code);
+                        skip_past(&code, "\x5d\xc3"); /* pop rbp; ret */
+                        return (LinkRange){ start, code.failed ? 0 : cursor_offset(&code) - 1 - start };
+                }
+        return (LinkRange){ 0 };
+}
+
 void v8_binary_add_rules(ElfFile *file, TableBuilder *builder) {
-        const LinkRange builtins = find_builtins(file, &(struct v8_layout){ 0 });
+        const LinkRange ranges[] = { find_builtins(file, &(struct v8_layout){ 0 }),
+                                     find_collector_entry(file) };
         FrameRule rule;
 
         v8_frame_rule(&rule);
-        if (builtins.size > 0)
-                table_builder_add(builder, builtins.start, builtins.start + builtins.size, &rule);
+        FOREACH_ARRAY(range, ranges, ELEMENTSOF(ranges)) {
+                table_builder_add(builder, range->start, range->start + range->size, &rule);
+                table_builder_end_layer(builder, LAYER_OVERRIDES);
+        }
 }

@@ -62,13 +62,14 @@ static bool may_read(V8Lines *lines, size_t bytes) {
         return true;
 }
 
+static size_t max_held_bytes(const SourceHost *host) {
+        return memory_budget_limit(host->options.budget, MEMORY_CODE_NAMES) / LINES_SHARE;
+}
+
 static const Script *keep(V8Lines *lines, SourceHost *host, uint64_t key, const Buffer *ends) {
         size_t bytes = sizeof(Script) + ends->size + 2 * sizeof(IdMapEntry);
-        size_t max_bytes = memory_budget_limit(host->options.budget, MEMORY_CODE_NAMES) / LINES_SHARE;
 
-        if (bytes > max_bytes) /* so it is not read again and again */
-                return ends->size > 0 ? keep(lines, host, key, &(Buffer){ 0 }) : NULL;
-        if (lines->held_bytes + bytes > max_bytes)
+        if (lines->held_bytes + bytes > max_held_bytes(host))
                 v8_lines_deinit(lines, host);
 
         _cleanup_free_ Script *script = malloc(sizeof *script + ends->size);
@@ -91,9 +92,12 @@ static const Script *read_script(V8Lines *lines, InterpretedProcess *process, st
         if (frame.identity == 0 || length > MAX_SCRIPT_LENGTH || !interpreted_process_may_be_read(process) ||
             !may_read(lines, length) || target_refresh(&process->source.target) < 0)
                 return NULL;
-        for (size_t part = 0; part * V8_SOURCE_PART_LENGTH < length; part++)
+        for (size_t part = 0; part * V8_SOURCE_PART_LENGTH < length; part++) {
                 if (!read_part(process, frame, part, &ends))
                         return NULL;
+                if (ends.size > max_held_bytes(process->source.host)) /* it is not read again */
+                        return keep(lines, process->source.host, frame.identity, &(Buffer){ 0 });
+        }
         buffer_append_u32(&ends, (uint32_t) length);
         return ends.failed ? NULL : keep(lines, process->source.host, frame.identity, &ends);
 }

@@ -1,10 +1,10 @@
 /* Makes the names of V8's functions and files. */
 #include <ctype.h>
 
+#include "common/base/text.h"
 #include "daemon/runtimes/v8/v8.h"
 
 #define ANONYMOUS "(anonymous)"
-#define FILE_SCHEME "file://"
 #define TEXT_SCHEME "data:" /* the URL is the script itself */
 #define WASM_SCHEME "wasm://"
 #define NAME_PARTS (V8_PIECE_LAST_NAME - V8_PIECE_NAME + 1)
@@ -53,26 +53,36 @@ static void append_name(Buffer *name, const Description *description) {
                 }
 }
 
-static bool starts_with(Bytes text, const char *prefix) {
-        return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
+static void append_unescaped(Buffer *text, const char *escaped) {
+        for (const char *at = escaped; *at; at++) {
+                bool is_escape = *at == '%' && isxdigit((uint8_t) at[1]) && isxdigit((uint8_t) at[2]);
+                buffer_append_u8(text, is_escape ? (uint8_t) strtoul((char[]){ at[1], at[2], 0 }, NULL, 16)
+                                                 : (uint8_t) *at);
+                at += is_escape ? 2 : 0;
+        }
 }
 
-/* An ES module is known by a URL, whose query only tells its instances apart. */
-static void turn_url_into_path(Buffer *file) {
-        size_t size = 0;
+/* An ES module is known by a URL. Only its host and path are kept, since the rest may be secret. */
+static void append_file(Buffer *file, const Description *description) {
+        _cleanup_(buffer_deinit) Buffer name = { 0 };
 
-        if (!starts_with((Bytes){ file->data, file->size }, FILE_SCHEME))
+        append_piece(&name, description, V8_PIECE_FILE);
+        char *text = buffer_text(&name);
+        if (!text || !text[0] || startswith(text, TEXT_SCHEME)) {
+                buffer_append_text(file, "(eval)");
                 return;
-        for (size_t i = strlen(FILE_SCHEME); i < file->size && file->data[i] != '?' && file->data[i] != '#';
-             i++) {
-                const uint8_t *at = &file->data[i];
-                bool is_escape = *at == '%' && i + 2 < file->size && isxdigit(at[1]) && isxdigit(at[2]);
-                file->data[size++] =
-                        is_escape ? (uint8_t) strtoul((char[]){ (char) at[1], (char) at[2], 0 }, NULL, 16)
-                                  : *at;
-                i += is_escape ? 2 : 0;
         }
-        file->size = size;
+
+        char *host = strstr(text, "://");
+        if (!host) {
+                buffer_append_text(file, text);
+                return;
+        }
+        host += strlen("://");
+        host[strcspn(host, "?#")] = 0;
+
+        const char *user_end = memrchr(host, '@', strcspn(host, "/"));
+        append_unescaped(file, user_end ? user_end + 1 : host);
 }
 
 bool v8_is_glue(const Description *description) {
@@ -80,7 +90,7 @@ bool v8_is_glue(const Description *description) {
 
         if (description->numbers[V8_NUMBER_KIND] == V8_FUNCTION_BUILT_IN)
                 return description->pieces[V8_PIECE_LAST_NAME].size == 0;
-        return starts_with(file, WASM_SCHEME);
+        return file.size >= strlen(WASM_SCHEME) && memcmp(file.data, WASM_SCHEME, strlen(WASM_SCHEME)) == 0;
 }
 
 bool v8_name(const Description *description, Buffer *function, Buffer *file) {
@@ -105,11 +115,6 @@ bool v8_name(const Description *description, Buffer *function, Buffer *file) {
         default:
                 return false;
         }
-        append_piece(file, description, V8_PIECE_FILE);
-        turn_url_into_path(file);
-        if (starts_with((Bytes){ file->data, file->size }, TEXT_SCHEME))
-                buffer_clear(file);
-        if (file->size == 0)
-                buffer_append_text(file, "(eval)");
+        append_file(file, description);
         return true;
 }

@@ -84,6 +84,10 @@ const parts = {
     });
   },
   module: async (ms) => (await import("./src/tax.mjs?v=1")).run(() => spend(ms, pay)),
+  remote(ms) {
+    const filename = "https://user:secret@shop.example/far%20away.js?key=secret#secret";
+    spend(ms, require("vm").runInThisContext("job => function fetched() { job(); }", { filename })(pay));
+  },
   wasm(ms) {
     // Its one function counts down from its argument.
     const text = "0061736d0100000001050160017f0003020100070501016600000a10010e000340200041016b22000d000b0b";
