@@ -39,8 +39,8 @@ INLINED __u64 v8_script_key(struct walk *walk, __u64 script) {
                        : 0;
 }
 
-/* An isolate gives no number to two scripts, nor to two compilations. The addresses tell isolates apart; when
- * the collector changes them, the function is only described again. */
+/* An isolate gives no number to two scripts, nor to two compilations. The address tells isolates apart; when
+ * the collector changes it, the function is only described again. */
 VERIFIED_ONCE __u64 v8_identify(struct walk *walk) {
         if (!walk)
                 return 0;
@@ -57,7 +57,8 @@ VERIFIED_ONCE __u64 v8_identify(struct walk *walk) {
                 return script != 0 ? v8_script_key(walk, script) : 0;
 
         __u64 name = v8_untag(block_u64(walk, 0, at->shared_name));
-        __u64 identity = mix(mix(frame->code, script ?: name), block_u32(walk, 0, at->shared_literal_id));
+        __u64 identity =
+                mix(mix(frame->code, script != 0 ? 0 : name), block_u32(walk, 0, at->shared_literal_id));
         if (script != 0 || name != 0)
                 identity = mix(identity, v8_peek_u32(walk, script != 0 ? script + V8_SCRIPT_ID
                                                                        : name + V8_STRING_HASH));

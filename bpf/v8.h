@@ -138,7 +138,8 @@ VERIFIED_ONCE int v8_take_code(struct walk *walk, __u64 address) {
         walk->frame.offset = (__u32) (address - cursor->code.header - v8_layout(walk)->header_bytes);
         walk->frame.flags = V8_FRAME_IS_OPTIMIZED;
 
-        __u64 key = mix(mix(walk->interpreter.salt, cursor->code.header), cursor->code.id);
+        __u64 key = mix(mix(mix(walk->interpreter.salt, cursor->code.header), cursor->code.id),
+                        cursor->code.shared);
         __u64 *mentioned = &walk->v8_hints.mentioned[key % V8_MENTION_HINTS];
         if (*mentioned != key && cursor->code.inlined_count <= V8_MAX_MENTIONS - cursor->mentions_made) {
                 *mentioned = key;
