@@ -9,6 +9,7 @@
 #define V8_MAX_STRING_LINKS 4
 #define V8_CODE_KIND_MASK 15
 #define V8_MAX_CODE_BYTES (512 * 1024UL)
+#define V8_MAX_CODE_RANGE (1UL << 30)
 #define V8_BLOCKS_AT_ONCE 8
 
 enum {
@@ -146,8 +147,15 @@ VERIFIED_ONCE int v8_read_code(struct walk *walk, __u64 header) {
 /* No pointer is as large, unlike most instructions. */
 #define V8_POINTER_BITS 47
 
-/* Instructions may hold pointers too. Only a map has the map that is its own. */
-INLINED int v8_is_header_map(struct walk *walk, __u64 map) {
+INLINED int v8_is_moved_header(__u64 address, __u64 word) {
+        return (word - address) % V8_CODE_ALIGNMENT == 0 &&
+               word - address + V8_MAX_CODE_RANGE < 2 * V8_MAX_CODE_RANGE;
+}
+
+/* By the first word there. Instructions may hold pointers too, but only a map has the map that is its own. */
+INLINED int v8_is_header(struct walk *walk, __u64 address, __u64 map) {
+        if (v8_is_moved_header(address, map))
+                map = peek_word(walk, map);
         if (map % sizeof map != 1 || map >> V8_POINTER_BITS ||
             peek(walk, map - 1 + V8_MAP_TYPE, sizeof(__u16)) != v8_layout(walk)->header_type)
                 return 0;
@@ -167,7 +175,7 @@ VERIFIED_ONCE __u64 v8_search_blocks(struct walk *walk, __u64 last) {
                 if ((i == 0 || offset >= sizeof(union block) - V8_CODE_ALIGNMENT) &&
                     !read_block(walk, 1, last - offset, sizeof(union block)))
                         return 1;
-                if (v8_is_header_map(walk, block_u64(walk, 1, offset)))
+                if (v8_is_header(walk, last, block_u64(walk, 1, offset)))
                         return last;
         }
         return 0;

@@ -9,15 +9,17 @@ from pathlib import Path
 import pytest
 
 from harness import interpreters, needs, node, stacks
-from harness.commands import now, run
+from harness.commands import now, run, wait_until
 from harness.daemon import Daemon
 from harness.interpreters import assert_shares, assert_whole_and_named, is_in_order
 from harness.node import BUILDS, DEBIAN, NEWEST
 from harness.stacks import TRUNCATED, HeldCommand
+from harness.ticks import FREQUENCY_HZ
 from harness.workloads import Workload
 
 TOTAL = "src/cart.js!total"
 SPEND, PAY, WORK, DESCEND = (f"shop.js!{name}" for name in ("spend", "pay", "work", "descend"))
+OTHERS = ("node!", "addon.node!")
 CALLERS = {(PAY, WORK): 50, ("shop.js!preview", WORK): 30, ("shop.js!remind", WORK): 20}
 # The parts of tests/workloads/node/shop.js, with the milliseconds that each gets.
 PARTS = {
@@ -47,11 +49,16 @@ TIERS = {
 }
 
 
+def has_whole_stacks(daemon, workload):
+    since = now()
+    workload.work_unwatched(-30)
+    return daemon.tracectl.folded("export", "--since", since).percent(TRUNCATED) < 50
+
+
 @dataclass(frozen=True)
 class Tour:
     daemon: Daemon
     windows: dict[str, tuple[str, ...]]
-    pid: int
 
     @staticmethod
     def make(daemon, build, shop, parts, *flags):
@@ -61,12 +68,13 @@ class Tour:
             flags = ("--no-maglev-inlining", *flags)
         with Workload(*node.command(build, "--expose-gc", *flags, shop / "shop.js", *parts)) as workload:
             daemon.record(workload.pid)
+            wait_until(lambda: has_whole_stacks(daemon, workload), "so large a binary to be read")
             for part, cpu_ms in parts.items():
                 since = now()
                 workload.work_unwatched(cpu_ms)
                 windows[part] = ("--since", since, "--until", now())
             daemon.tracectl("stop")
-        return Tour(daemon, windows, workload.pid)
+        return Tour(daemon, windows)
 
     def export(self, part, *flags):
         return self.daemon.tracectl.folded("export", *self.windows[part], *flags)
@@ -84,18 +92,17 @@ def everything(profile):
 
 
 def chains(profile, first, last=TOTAL):
-    """The frames of scripts, builtins and the addon between these two."""
-    found = {
-        tuple(
-            frame
-            for frame in stack[stack.index(first) + 1 : stack.index(last)]
-            if is_script(frame) or frame.startswith(("node!", "addon.node!"))
-        )
-        for stack in profile.stacks
-        if first in stack and last in stack
-    }
+    """The frames of scripts, builtins and the addon between these two.
+
+    One sample alone does not count: V8's own tables are vague about code that it is discarding.
+    """
+    found = Counter()
+    for stack, ns in profile.stacks.items():
+        if first in stack and last in stack:
+            between = stack[stack.index(first) + 1 : stack.index(last)]
+            found[tuple(each for each in between if is_script(each) or each.startswith(OTHERS))] += ns
     assert found, everything(profile)
-    return found
+    return {chain for chain, ns in found.items() if ns > 1.5e9 / FREQUENCY_HZ}
 
 
 def assert_whole(profile):
@@ -191,18 +198,18 @@ def test_new_code_gets_its_own_names(tour):
     }
 
 
-def assert_right_while_collecting(profile):
+def assert_right_while_collecting(profile, min_whole_percent):
     def is_uncut(stack):
         return stack[1] != TRUNCATED
 
     collecting = [stack for stack in profile.stacks if any("Heap::CollectGarbage" in each for each in stack)]
     assert any("shop.js!fill" in stack for stack in collecting), everything(profile)
     assert chains(profile, "shop.js!collection", "shop.js!fill") == {(SPEND, "shop.js!collect")}
-    assert stacks.percent_of(profile, is_uncut) >= 99, stacks.worst(profile, is_uncut)
+    assert stacks.percent_of(profile, is_uncut) >= min_whole_percent, stacks.worst(profile, is_uncut)
 
 
 def test_frames_are_right_while_the_collector_moves_them(tour):
-    assert_right_while_collecting(tour["collection"])
+    assert_right_while_collecting(tour["collection"], 95)  # of few samples
 
 
 def test_native_shows_the_glue(tour):
@@ -268,7 +275,9 @@ def test_each_tier_gives_the_same_frames(build, tier, daemon, shop):
 def test_frames_are_right_while_every_collection_compacts(build, daemon, shop):
     flags = ("--compact-on-every-full-gc", "--max-semi-space-size=1")
 
-    assert_right_while_collecting(Tour.make(daemon, build, shop, {"collection": 2000}, *flags)["collection"])
+    assert_right_while_collecting(
+        Tour.make(daemon, build, shop, {"collection": 2000}, *flags)["collection"], 99
+    )
 
 
 @pytest.mark.matrix

@@ -1,4 +1,5 @@
 // Speaks the protocol of workload.h. Each number goes to the next of the parts that its arguments name.
+// A negative one only spins.
 const crypto = require("crypto");
 const fs = require("fs");
 const { Worker, isMainThread, workerData } = require("worker_threads");
@@ -117,7 +118,8 @@ const parts = {
 async function serve(names) {
   fs.writeSync(1, "ready\n");
   for await (const line of require("readline").createInterface({ input: process.stdin })) {
-    await parts[names.shift()](Number(line));
+    if (Number(line) < 0) for (const end = threadMs() - Number(line); threadMs() < end; );
+    else await parts[names.shift()](Number(line));
     fs.writeSync(1, "ready\n");
   }
 }
