@@ -286,14 +286,12 @@ def test_unknown_version_has_native_frames_and_a_reason(daemon, shop, new_folder
     copy = Path(shutil.copy(library, new_folder()))
     symbol = re.search(r"(\w+) D _ZN2v88internal7Version6major_E", run("nm", "-D", copy).stdout)
     start, offset = re.search(r" \.data +PROGBITS +(\w+) (\w+)", run("readelf", "-SW", copy).stdout).groups()
-    with copy.open("r+b") as file:
-        file.seek(int(symbol[1], 16) - int(start, 16) + int(offset, 16))
-        file.write(bytes([99]))
 
     settings = (f"LD_PRELOAD={copy}", f"LD_LIBRARY_PATH={library.parent}")
-    with Workload(
-        "env", *settings, NEWEST.program, "--no-node-snapshot", shop / "shop.js", "shares"
-    ) as workload:
+    with Workload("env", *settings, NEWEST.program, shop / "shop.js", "shares") as workload:
+        with copy.open("r+b") as file:  # only now, since V8 checks its version as it starts
+            file.seek(int(symbol[1], 16) - int(start, 16) + int(offset, 16))
+            file.write(bytes([99]))
         daemon.record(workload.pid)
         since = now()
         workload.work_unwatched(300)
