@@ -480,7 +480,7 @@ def test_the_share_leaves_out_the_time_before_gc_was_recorded_and_after_the_proc
 
 
 @pytest.mark.parametrize(
-    ("numbers", "share", "observed_ms"), [((7, 8), 0.5, 2000), ((7,), None, 0), ((7, 9), None, 2000)]
+    ("numbers", "share", "observed_ms"), [((7, 8), 0.5, 2000), ((7,), None, 500), ((7, 9), None, 2000)]
 )
 def test_where_only_collections_show_a_process_the_share_is_of_their_time_or_unknown(
     tracectl: Tracectl, numbers: tuple[int, ...], share: float | None, observed_ms: int
@@ -492,3 +492,12 @@ def test_where_only_collections_show_a_process_the_share_is_of_their_time_or_unk
 
     assert share_in_store(tracectl) == [(share, observed_ms * MS)]
     assert ("%" in tracectl("gcstats", "store").stdout) == (share is not None)
+
+
+def test_one_burst_of_collections_in_an_idle_process_has_no_share(tracectl: Tracectl) -> None:
+    app = Runtime()
+    app.collect(4000, 1, 50)
+    app.collect(4060, 2, 50)
+    save_chunk(0, [], app, gc_events="1")
+
+    assert share_in_store(tracectl) == [(None, 110 * MS)]

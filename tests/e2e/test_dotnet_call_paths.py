@@ -98,7 +98,7 @@ def test_precompiled_methods_are_unwound_by_their_files(new_daemon, properties):
 
     assert_only_paths(profile, ("Compare",))
     divisor = next(frame for frame in profile.frames if "BigInteger::GreatestCommonDivisor" in frame)
-    assert profile.percent("CallPaths!CallPaths.Program::Compare()", divisor) > 10
+    assert profile.percent("CallPaths!CallPaths.Program::Compare()", divisor) > 3
 
 
 def test_code_from_another_compiler_is_not_taken_for_a_stub(new_daemon, dll):

@@ -6,6 +6,8 @@
 #include "convert/write/dotnet/lifetimes.h"
 
 #define GENERATION_COUNT 3
+/* One burst of collections in an idle process tells nothing of how long it lived. */
+#define MIN_SEEN_NS NS_PER_SEC
 
 #define NONE_FOUND                                                                                      \
         "found no .NET garbage collections. Widen the selection, if there is one; or record them with " \
@@ -145,9 +147,10 @@ static bool add_processes(GcStatsWriter *stats, GcTotals *all, cJSON *result) {
                                 own.pauses = pause;
                         stats_add(&own.pause_ns, (uint64_t) pause->duration_ns);
                 }
+                bool is_told;
                 int64_t observed_ns =
-                        lifetimes_recorded_ns(&stats->lifetimes, &stats->writer, process, starts);
-                if (is_whole && observed_ns > own.pause_ns) {
+                        lifetimes_recorded_ns(&stats->lifetimes, &stats->writer, process, starts, &is_told);
+                if (is_whole && observed_ns > own.pause_ns && (is_told || observed_ns >= MIN_SEEN_NS)) {
                         own.share_sum = (double) own.pause_ns / (double) observed_ns;
                         own.share_count = 1;
                 }

@@ -3,8 +3,6 @@
 #include "common/nettrace/universal.h"
 
 #define SPAN_EVER ((Span){ .start_ns = INT64_MIN, .end_ns = INT64_MAX })
-/* One burst of collections in an idle process tells nothing of how long it lived. */
-#define MIN_SEEN_NS ((uint64_t) NS_PER_SEC)
 
 void lifetimes_deinit(Lifetimes *lifetimes) {
         ARRAY_DEINIT(&lifetimes->lives);
@@ -102,11 +100,12 @@ static int64_t recorded_in(const Lifetimes *lifetimes, const Writer *writer, uin
         return in_files_ns + in_stores_ns;
 }
 
-int64_t lifetimes_recorded_ns(const Lifetimes *lifetimes, const Writer *writer, uint32_t process,
-                              Span active) {
+int64_t lifetimes_recorded_ns(const Lifetimes *lifetimes, const Writer *writer, uint32_t process, Span active,
+                              bool *ret_is_told) {
         int64_t total_ns = 0;
         bool is_known = false;
 
+        *ret_is_told = true;
         for (size_t at = id_map_get_number(&lifetimes->last_life,
                                            key_of(catalog_process(writer->catalog, process)));
              at > 0; at = lifetimes->lives.items[at - 1].previous) {
@@ -114,11 +113,9 @@ int64_t lifetimes_recorded_ns(const Lifetimes *lifetimes, const Writer *writer, 
                 if (!touches(life->span, active))
                         continue;
                 is_known = true;
-                if (life->is_told)
-                        total_ns += recorded_in(lifetimes, writer, process, active, life->span);
-                else if (life->seen.start_ns < life->seen.end_ns &&
-                         (uint64_t) life->seen.end_ns - (uint64_t) life->seen.start_ns >= MIN_SEEN_NS)
-                        total_ns += recorded_in(lifetimes, writer, process, active, life->seen);
+                *ret_is_told &= life->is_told;
+                total_ns += recorded_in(lifetimes, writer, process, active,
+                                        life->is_told ? life->span : life->seen);
         }
         return is_known ? total_ns : recorded_in(lifetimes, writer, process, active, SPAN_EVER);
 }

@@ -29,6 +29,6 @@ void lifetimes_deinit(Lifetimes *lifetimes);
 int lifetimes_note(Lifetimes *lifetimes, const Writer *writer, const Event *event, bool is_gc_event);
 
 /* Within the window. `active` is when the process did something: other uses of its pid, and recordings of
- * other days, lie outside it. */
-int64_t lifetimes_recorded_ns(const Lifetimes *lifetimes, const Writer *writer, uint32_t process,
-                              Span active);
+ * other days, lie outside it. Unless its life is told, this is only from its first sign to its last. */
+int64_t lifetimes_recorded_ns(const Lifetimes *lifetimes, const Writer *writer, uint32_t process, Span active,
+                              bool *ret_is_told);

@@ -248,7 +248,8 @@ static int configure(BpfSampler *sampler, const SamplerOptions *options) {
                 .has_boost = options->boost.scope != NULL,
         };
         sampler->member_count = scope_pages * SCOPE_PIDS_PER_PAGE;
-        size_t interpreter_count = MIN(options->max_memory_bytes / MEMORY_PER_INTERPRETER, MAX_INTERPRETERS);
+        size_t interpreter_count =
+                MIN(options->max_memory_bytes / MEMORY_PER_INTERPRETER ?: 1, MAX_INTERPRETERS);
         sampler->base.buffer_bytes = ring + sampler->member_count +
                                      interpreter_count * INTERPRETER_ENTRY_BYTES + INTERPRETER_CAPTURE_BYTES +
                                      (options->has_cgroups ? MAX_SCOPE_CGROUPS * SCOPE_CGROUP_BYTES : 0) +
