@@ -17,10 +17,6 @@ enum {
         V8_SCOPE_HAS_OUTER = 1 << 22,
 };
 
-INLINED __u64 v8_frame_index(const struct walk *walk) {
-        return walk->frame.flags >> V8_FRAME_INDEX_SHIFT;
-}
-
 /* Into blocks[0]. Returns whether it could. */
 INLINED int v8_read_shared(struct walk *walk, __u64 shared) {
         return read_block(walk, 0, shared, v8_layout(walk)->shared_literal_id + sizeof(__u32));
@@ -39,8 +35,21 @@ INLINED __u64 v8_script_key(struct walk *walk, __u64 script) {
                        : 0;
 }
 
-/* An isolate gives no number to two scripts, nor to two compilations. The address tells isolates apart; when
- * the collector changes it, the function is only described again. */
+/* Returns the function that the frame stands for, or 0. */
+INLINED __u64 v8_find_function(struct walk *walk) {
+        const struct v8_code *code = &walk->cursor.v8.code;
+        __u64 index = (__u8) (walk->frame.flags >> V8_FRAME_INDEX_SHIFT);
+
+        if (!(walk->frame.flags & V8_FRAME_IS_INLINED))
+                return walk->frame.code;
+        if (!v8_read_code(walk, walk->frame.owner) || index >= code->inlined_count)
+                return 0;
+        return v8_object(walk, peek_word(walk, code->literals + V8_ARRAY_DATA + index * sizeof(__u64)),
+                         v8_layout(walk)->shared_type);
+}
+
+/* An isolate gives no number to two scripts, nor to two compilations. The addresses tell isolates apart; when
+ * the collector changes them, the function is only described again. */
 VERIFIED_ONCE __u64 v8_identify(struct walk *walk) {
         if (!walk)
                 return 0;
@@ -49,7 +58,16 @@ VERIFIED_ONCE __u64 v8_identify(struct walk *walk) {
         const struct interpreter_frame *frame = &walk->frame;
         if (frame->flags & V8_FRAME_IS_WASM)
                 return V8_FRAME_IS_WASM;
-        if (!v8_read_shared(walk, frame->code))
+        if (frame->flags & V8_FRAME_IS_OPTIMIZED) {
+                if (!v8_read_code(walk, frame->owner) || walk->cursor.v8.code.shared != frame->code)
+                        return 0;
+
+                __u64 identity = mix(mix(mix(0, frame->code), frame->owner), walk->cursor.v8.code.id) | 1;
+                return frame->flags & V8_FRAME_IS_INLINED
+                               ? v8_inlined_identity(identity, (__u8) (frame->flags >> V8_FRAME_INDEX_SHIFT))
+                               : identity;
+        }
+        if (!v8_read_shared(walk, v8_find_function(walk)))
                 return 0;
 
         __u64 script = v8_find_script(walk, block_u64(walk, 0, at->shared_script));
@@ -57,18 +75,12 @@ VERIFIED_ONCE __u64 v8_identify(struct walk *walk) {
                 return script != 0 ? v8_script_key(walk, script) : 0;
 
         __u64 name = v8_untag(block_u64(walk, 0, at->shared_name));
-        __u64 identity =
-                mix(mix(frame->code, script != 0 ? 0 : name), block_u32(walk, 0, at->shared_literal_id));
+        __u64 identity = mix(mix(mix(0, frame->code), script != 0 ? 0 : name),
+                             block_u32(walk, 0, at->shared_literal_id));
         if (script != 0 || name != 0)
                 identity = mix(identity, v8_peek_u32(walk, script != 0 ? script + V8_SCRIPT_ID
                                                                        : name + V8_STRING_HASH));
-        if (!(frame->flags & V8_FRAME_IS_OPTIMIZED))
-                return identity | 1;
-        if (!v8_read_code(walk, frame->owner))
-                return 0;
-        identity = mix(mix(identity, frame->owner), walk->cursor.v8.code.id) | 1;
-        return frame->flags & V8_FRAME_IS_INLINED ? v8_inlined_identity(identity, v8_frame_index(walk))
-                                                  : identity;
+        return identity | 1;
 }
 
 /* With the text in the cursor. */
@@ -176,7 +188,7 @@ INLINED void v8_describe_bytes(struct walk *walk, int piece, __u64 array) {
 
 INLINED int v8_describe_source(struct walk *walk, __u64 script) {
         struct v8_cursor *cursor = &walk->cursor.v8;
-        __u64 start = v8_frame_index(walk) * V8_SOURCE_PART_LENGTH;
+        __u64 start = (__u64) (walk->frame.flags >> V8_FRAME_PART_SHIFT) * V8_SOURCE_PART_LENGTH;
 
         if (!v8_find_text(walk, peek_word(walk, script + V8_SCRIPT_SOURCE)) || start > cursor->text_length)
                 return 0;
@@ -188,22 +200,15 @@ INLINED int v8_describe_source(struct walk *walk, __u64 script) {
 
 /* Returns the function that the frame stands for, or 0. */
 VERIFIED_ONCE __u64 v8_describe_code(struct walk *walk) {
-        if (!walk || !(walk->frame.flags & V8_FRAME_IS_OPTIMIZED))
-                return walk ? walk->frame.code : 0;
-        if (!v8_read_code(walk, walk->frame.owner))
+        if (!walk)
                 return 0;
-
-        const struct v8_code *code = &walk->cursor.v8.code;
-        if (!(walk->frame.flags & V8_FRAME_IS_INLINED)) {
-                v8_describe_bytes(walk, V8_PIECE_POSITIONS, code->positions);
-                v8_describe_bytes(walk, V8_PIECE_INLININGS, code->inlinings);
-                return walk->frame.code;
+        if ((walk->frame.flags & (V8_FRAME_IS_OPTIMIZED | V8_FRAME_IS_INLINED)) == V8_FRAME_IS_OPTIMIZED) {
+                if (!v8_read_code(walk, walk->frame.owner))
+                        return 0;
+                v8_describe_bytes(walk, V8_PIECE_POSITIONS, walk->cursor.v8.code.positions);
+                v8_describe_bytes(walk, V8_PIECE_INLININGS, walk->cursor.v8.code.inlinings);
         }
-        if (v8_frame_index(walk) >= code->inlined_count)
-                return 0;
-        return v8_object(
-                walk, peek_word(walk, code->literals + V8_ARRAY_DATA + v8_frame_index(walk) * sizeof(__u64)),
-                v8_layout(walk)->shared_type);
+        return v8_find_function(walk);
 }
 
 VERIFIED_ONCE int v8_describe_script(struct walk *walk) {

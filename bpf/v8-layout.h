@@ -60,13 +60,16 @@ struct v8_code {
         __u32 id, inlined_count;
 };
 
+#define V8_KNOWN_MAPS 16
+
 struct v8_cursor {
         __u64 sp, fp, pc; /* of the next frame. `pc` is within an instruction, or 0 if it is not known. */
         __u64 last_fp, builtins;
         __u32 is_leaf, is_past_function;
         __u32 mentions_left, mentions_made;
-        struct v8_code code; /* the last that was read */
-        __u64 type;          /* of the last object that was looked at */
+        struct v8_code code;             /* the last that was read */
+        __u64 type;                      /* of the last object that was looked at */
+        __u64 known_maps[V8_KNOWN_MAPS]; /* each with its type in the highest bits */
         __u64 text, text_length, text_is_wide;
         __u64 name, start, scope;
 };
@@ -93,7 +96,9 @@ enum {
         /* Its code was not found, so functions may be inlined in it that can't be told. */
         V8_FRAME_LACKS_CODE = 4096,
 };
-#define V8_FRAME_INDEX_SHIFT 16 /* which function, or which part */
+/* A byte of the flags tells which function, and another which part. */
+#define V8_FRAME_INDEX_SHIFT 16
+#define V8_FRAME_PART_SHIFT 24
 #define V8_SOURCE_PART_LENGTH 131072
 
 static inline __u64 v8_inlined_identity(__u64 outer_identity, __u64 index) {

@@ -7,6 +7,9 @@
 #define V8_STRING_IS_LATIN1 8
 #define V8_STRING_IS_UNCACHED 16
 #define V8_MAX_STRING_LINKS 4
+/* No pointer is as large, unlike most instructions. */
+#define V8_POINTER_BITS 47
+#define V8_TYPE_BITS 16
 #define V8_CODE_KIND_MASK 15
 #define V8_MAX_CODE_BYTES (512 * 1024UL)
 #define V8_MAX_CODE_RANGE (1UL << 30)
@@ -48,9 +51,16 @@ VERIFIED_ONCE __u64 v8_look_at(struct walk *walk, __u64 pointer) {
                 object = map;
                 read_counted(walk, &map, sizeof map, sizeof map, object);
         }
-        if (!(map & 1) || !read_counted(walk, &type, sizeof type, sizeof type, map - 1 + V8_MAP_TYPE))
+        if (!(map & 1) || map >> V8_POINTER_BITS)
                 return 0;
-        walk->cursor.v8.type = type;
+
+        __u64 *known = &walk->cursor.v8.known_maps[mix(0, map) % V8_KNOWN_MAPS];
+        if ((*known ^ map) << V8_TYPE_BITS != 0) {
+                if (!read_counted(walk, &type, sizeof type, sizeof type, map - 1 + V8_MAP_TYPE))
+                        return 0;
+                *known = map | (__u64) type << (64 - V8_TYPE_BITS);
+        }
+        walk->cursor.v8.type = *known >> (64 - V8_TYPE_BITS);
         return object;
 }
 
@@ -144,8 +154,6 @@ VERIFIED_ONCE int v8_read_code(struct walk *walk, __u64 header) {
 }
 
 #define V8_HEADERS_IN_BLOCK (sizeof(union block) / V8_CODE_ALIGNMENT)
-/* No pointer is as large, unlike most instructions. */
-#define V8_POINTER_BITS 47
 
 INLINED int v8_is_moved_header(__u64 address, __u64 word) {
         return (word - address) % V8_CODE_ALIGNMENT == 0 &&
@@ -197,7 +205,8 @@ VERIFIED_ONCE int v8_find_code(struct walk *walk, __u64 address) {
         __u64 nearest = line * V8_CODE_ALIGNMENT - v8_layout(walk)->header_bytes;
         __u64 slot = mix(0, line) % V8_HEADER_HINTS;
         __u64 hinted = nearest - (__u64) walk->v8_hints.header_distances[slot] * V8_CODE_ALIGNMENT;
-        if (peek_word(walk, hinted) % sizeof(__u64) == 1 && v8_code_holds(walk, hinted, address))
+        if ((hinted == walk->cursor.v8.code.header || peek_word(walk, hinted) % sizeof(__u64) == 1) &&
+            v8_code_holds(walk, hinted, address))
                 return 1;
 
         for (__u64 back = 0; back < V8_MAX_CODE_BYTES && header == 0;

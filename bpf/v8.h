@@ -225,8 +225,17 @@ VERIFIED_ONCE int v8_step(struct walk *walk) {
                 return WALK_FAILED;
 
         __u64 marker = cursor->fp > cursor->sp ? walk->blocks[0].words[V8_SLOT_MARKER] : 1;
-        frame->code = v8_find_shared(walk);
         frame->anchor = cursor->fp;
+        /* Here the return address is sure, and optimised code knows its function. */
+        if (cursor->is_past_function && marker & 1 && !v8_is_builtin(walk, cursor->pc)) {
+                if (!v8_find_code(walk, cursor->pc))
+                        cursor->pc = 0;
+                else if (cursor->code.shared != 0) {
+                        v8_take_code(walk, cursor->pc);
+                        return v8_go_to_caller(walk);
+                }
+        }
+        frame->code = v8_find_shared(walk);
 
         /* At its start and its end a function has no frame, or half of one. */
         int may_lack_frame = cursor->is_leaf && marker & 1 && !v8_is_builtin(walk, cursor->pc);

@@ -37,7 +37,7 @@ size_t v8_unfold_position(Bytes inlinings, uint64_t position, V8Place places[V8_
                 cursor_seek(&rows, (row - 1) * ROW_BYTES);
                 position = cursor_u64(&rows);
                 places[i].function = (int32_t) cursor_u32(&rows);
-                if (places[i].function < -1 || places[i].function > UINT16_MAX)
+                if (places[i].function < -1 || places[i].function > UINT8_MAX)
                         break;
         }
         return 0;
