@@ -17,6 +17,8 @@ from harness.workloads import Workload
 pytestmark = pytest.mark.matrix
 
 CPU_NS = 6e9
+# It is over 99 on average, but a run has only about 1,500 samples.
+MIN_WHOLE_PERCENT = 98
 # A difference that chance gives to one of 40 functions once in 30,000 runs.
 DEVIATIONS = 5
 # Left out: --cpu-prof samples by the clock, and on a busy machine each write is followed by a wait for a CPU.
@@ -71,7 +73,7 @@ def test_top_functions_agree_with_cpu_prof(build, name, new_daemon, tmp_path):
         return stack[1] != TRUNCATED
 
     print(f"{percent_of(profile, is_uncut):.2f}% whole")
-    assert percent_of(profile, is_uncut) >= 99, worst(profile, is_uncut)
+    assert percent_of(profile, is_uncut) >= MIN_WHOLE_PERCENT, worst(profile, is_uncut)
 
     ours, theirs = count_ours(profile), count_theirs(tmp_path / "theirs", since_s, until_s)
     for function in WRITES:
