@@ -36,7 +36,8 @@ def command(build: Build, *arguments: Argument) -> list[Argument]:
 
 def deploy(folder: Path) -> Path:
     """A copy of tests/workloads/node, with its addon."""
-    root = shutil.copytree(SOURCES / "node", folder / "shop")
+    root = folder / "shop"
+    shutil.copytree(SOURCES / "node", root)
     flags = ("-O2", "-fno-optimize-sibling-calls", "-shared", "-fPIC")
     run("gcc", *flags, "-o", root / "addon.node", root / "addon.c")
     return root
