@@ -150,6 +150,7 @@ int perf_sampler_new(const SamplerOptions *options, Error *error, Sampler **ret)
                           .slow_down = slow_down,
                           .drain = drain,
                           .kernel_time_ns = kernel_time_ns },
+                .bpf_scope = { .interpreters_fd = -1 },
                 .period_ns = options->period_ns,
                 .boosted_period_ns = options->boost.period_ns,
                 .ticked_until_ns = clock_now_ns(CLOCK_MONOTONIC),

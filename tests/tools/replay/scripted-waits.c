@@ -77,6 +77,8 @@ int bpf_iter_create(int link_fd) {
 }
 
 int bpf_map_lookup_elem(int fd, const void *task, void *ret) {
+        if (fd != map_fd)
+                return -ENOENT;
         *(struct thread_state *) ret =
                 (struct thread_state){ .times = times_of(&script.actors[*(const uint64_t *) task]) };
         return 0;
