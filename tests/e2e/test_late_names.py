@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import dotnet, elves, needs, workloads
+from harness.commands import now
 from harness.daemon import Daemon
 from harness.recording import SHARES, Recording
 from harness.symbol_servers import SymbolServer, debuginfod
@@ -173,10 +174,13 @@ def test_ready_to_run_code_is_named_from_a_map_with_its_assemblys_signature(new_
     daemon = new_daemon(AttachDotnet="no")
     spinner = cleanup.enter_context(dotnet.Spinner("env", *command))
     daemon.record(spinner.pid)
+    spinner.ask(100, "precompiled")
+    daemon.tracectl("report")  # by its answer the files are read
+    export = ("export", "--since", now())
     spinner.ask(400, "precompiled")
     daemon.tracectl("stop")
 
-    unnamed_ns = daemon.tracectl.folded("export").inclusive_ns(f"{assembly.name}!?")
-    profile = daemon.tracectl.folded("export", "--symbols", server.url)
+    unnamed_ns = daemon.tracectl.folded(*export).inclusive_ns(f"{assembly.name}!?")
+    profile = daemon.tracectl.folded(*export, "--symbols", server.url)
     assert unnamed_ns > 200e6
     assert profile.inclusive_ns(f"{assembly.name}!System.Numerics.BigInteger::Pow") > 0.9 * unnamed_ns

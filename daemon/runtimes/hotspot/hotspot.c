@@ -11,7 +11,7 @@ static void open_jvm(RuntimeSource *source, const Clue *clue) {
         assert(source->facts.size == sizeof(JvmFacts));
 
         jvm_process_drop(process);
-        source->names_all_code = true;
+        source->names_all_code = true; /* its perf map is a snapshot, and may name code that is gone */
         /* A JVM forks only to run another program. */
         if (clue->parent)
                 return;

@@ -135,8 +135,7 @@ static void advise(JvmProcess *process, const Jvm *jvm) {
                 buffer_printf(&process->advice,
                               "the JVM had ended or freed this code, or its memory could not be read");
         source->advice = source->stacks_advice = buffer_text(&process->advice);
-        source->names_all_code = jvm->layout_status != -ENOTSUP;
-        source->supplier.advice = source->names_all_code ? NULL : source->advice;
+        source->supplier.advice = jvm->layout_status == -ENOTSUP ? source->advice : NULL;
 }
 
 Jvm *jvm_process_get(JvmProcess *process, int64_t time_ns) {

@@ -197,9 +197,11 @@ static const char *find_layout(ElfFile *file, InterpreterFacts *facts) {
 bool v8_binary_detect(ElfFile *file, Buffer *facts) {
         InterpreterFacts found = { .generated_code_is_loop = true };
 
-        if (file->header.e_machine != EM_X86_64 || exported_number(file, "v8dbg_HeapObjectTag") == 0)
+        if (exported_number(file, "v8dbg_HeapObjectTag") == 0)
                 return false;
-        snprintf(found.problem, sizeof found.problem, "%s", find_layout(file, &found) ?: "");
+        snprintf(found.problem, sizeof found.problem, "%s",
+                 file->header.e_machine == EM_X86_64 ? find_layout(file, &found) ?: ""
+                                                     : "only x86-64 is known");
         buffer_append(facts, &found, sizeof found);
         return true;
 }
@@ -236,6 +238,9 @@ static LinkRange find_collector_entry(ElfFile *file) {
 }
 
 void v8_binary_add_rules(ElfFile *file, TableBuilder *builder) {
+        if (file->header.e_machine != EM_X86_64)
+                return;
+
         const LinkRange ranges[] = { find_builtins(file, &(struct v8_layout){ 0 }),
                                      find_collector_entry(file) };
         FrameRule rule;
