@@ -93,7 +93,7 @@ def _replay(host: Host, cpus: int, seconds: int, scratch: Path) -> Run:
         stopped = daemon.tracectl.json("stop")
         cpu_ns = sum(map(processes.cpu_ns, pids)) - before_ns
         peak_bytes = sum(map(processes.peak_resident_bytes, pids)) - host.captured.stat().st_size
-        profile = daemon.tracectl.folded("export", "--last=1h")
+        profile = daemon.tracectl.folded("export", "--native", "--last=1h")
 
     return Run(
         replayed=replayed,

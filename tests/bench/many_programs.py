@@ -161,7 +161,7 @@ def _memory_of(daemon: Daemon) -> Memory:
     ring_bytes = mapped_ring_bytes(daemon.pid)
     settled_bytes = sum(map(processes.resident_bytes, pids)) - ring_bytes
     peak_bytes = sum(map(processes.peak_resident_bytes, pids)) - ring_bytes
-    status, profile = daemon.status(), daemon.tracectl.folded("export", "--last=1h")
+    status, profile = daemon.status(), daemon.tracectl.folded("export", "--native", "--last=1h")
     buffer_bytes = status["kernelBufferBytes"]
     return Memory(
         peak_bytes=peak_bytes + buffer_bytes,

@@ -43,7 +43,7 @@ def _with_nettraced(backend: str, command: Sequence[str], scratch: Path) -> Outc
     with Daemon(scratch, Backend=backend) as daemon, HeldCommand(command) as held:
         daemon.record(held.pid)
         charged_ns = held.run(_REQUEST)
-        return Outcome(daemon.tracectl.folded("export"), daemon.status()["lost"], charged_ns)
+        return Outcome(daemon.tracectl.folded("export", "--native"), daemon.status()["lost"], charged_ns)
 
 
 def _frame_of_perf(function: str, path: str) -> str:

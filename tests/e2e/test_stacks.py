@@ -82,10 +82,16 @@ def test_debian_program_has_whole_stacks_all_its_life(daemon, backend, tmp_path,
     with HeldCommand(stacks.debian_command(name, tmp_path)) as command:
         daemon.record(command.pid)
         ticked_ns = command.run()
-    profile = daemon.tracectl.folded("export")
+    profile = daemon.tracectl.folded("export", "--native")
+
+    def reaches_its_start(stack):
+        """Python's is marked where it lacks the interpreted frames, which are test_python.py's subject."""
+        return is_whole(tuple(frame for frame in stack if frame != TRUNCATED or name != "python3"))
 
     # About 0.35% of cc1's stacks are deeper than perf's copy: too near the mark for a short run to decide.
-    assert_share(daemon, profile, is_whole, 99 if (name, backend) == ("cc1", "perf") else WHOLE_PERCENT)
+    assert_share(
+        daemon, profile, reaches_its_start, 99 if (name, backend) == ("cc1", "perf") else WHOLE_PERCENT
+    )
     assert profile.total_ns == pytest.approx(ticked_ns, rel=0.1)
 
 
