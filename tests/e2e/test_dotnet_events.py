@@ -203,7 +203,8 @@ def test_a_program_that_starts_later_in_namespaces_has_the_hosts_ids_and_times(d
     waiters = {
         e["tid"] for e in listed(asker(daemon), "Contention/Start") if own_frames(e) == ["WaitForGate"]
     }
-    assert app.account["waiterTid"] < min(waiters - {pid})
+    # A thread that ended before its id could be looked up has tid 0.
+    assert app.account["waiterTid"] < min(waiters - {pid, 0})
 
 
 def test_event_of_a_thread_that_was_never_seen_is_put_on_no_other(daemon, tmp_path):
