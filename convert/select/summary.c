@@ -99,6 +99,16 @@ static void describe_processes(const ProcessTotals *totals, Buffer *text) {
                 buffer_printf(text, " and %zu more", totals->count - count);
 }
 
+static void describe_losses(const Selector *selector, Buffer *text) {
+        if (selector->lost_samples > 0)
+                buffer_printf(text, ", as the recorder lost %" PRIu64 " there (%.200s)",
+                              selector->lost_samples,
+                              catalog_text(&selector->sources->catalog, selector->loss_reason));
+        if (selector->open_waits_losses > 0)
+                buffer_append_text(text,
+                                   ", where the recorder broke off and lost the waits that had not ended");
+}
+
 int summary_explain_empty(const Selector *selector, Error *error) {
         _cleanup_(process_totals_deinit) ProcessTotals others = { 0 };
         _cleanup_(buffer_deinit) Buffer text = { 0 };
@@ -115,14 +125,7 @@ int summary_explain_empty(const Selector *selector, Error *error) {
         buffer_printf(&text, "no %s%s", noun,
                       others.count > 0 ? " of the selected processes and threads" : "");
         describe_window(window, &text);
-
-        if (selector->lost_samples > 0)
-                buffer_printf(&text, ", as the recorder lost %" PRIu64 " there (%.200s)",
-                              selector->lost_samples, catalog_text(&sources->catalog, selector->loss_reason));
-
-        if (selector->open_waits_losses > 0)
-                buffer_append_text(&text,
-                                   ", where the recorder broke off and lost the waits that had not ended");
+        describe_losses(selector, &text);
 
         if (sources->live && window.start_ns >= sources->now_ns && !span_is_none(sources->held)) {
                 buffer_clear(&text);
