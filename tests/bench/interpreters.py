@@ -23,8 +23,9 @@ from harness.commands import Argument
 from harness.php import Php
 from harness.workloads import SOURCES, Workload
 
-# Symbols and most names are read once, in the first seconds.
-_WARM_UP_S = 3
+# Symbols and most names are read once. The kernel's wait for a sample in it, and these programs have few.
+_WARM_UP_S = 10
+_ONE_WORKER_S = 3
 # A machine's speed drifts by more than a recorder costs, so the turns are many and short.
 _TURNS_A_ROUND = 4
 _TURN_S = 1.5
@@ -125,7 +126,7 @@ class Run:
 def _memory_bytes(recorder: Recorder, program: Program, workers: int, scratch: Path) -> int:
     scratch.mkdir()
     with program.start(workers) as workload, recorder(scratch, workload.pid, True) as meter:
-        program.work(workload, max(_WORKER_S, _WARM_UP_S / workers))
+        program.work(workload, max(_WORKER_S, _ONE_WORKER_S / workers))
         time.sleep(_TURN_S)  # for the last samples to be taken in
         return meter.memory_bytes()
 
