@@ -15,6 +15,7 @@ typedef struct Runner {
         pthread_cond_t changed;
         Errand *errand; /* until it has run */
         bool dismissed; /* it discards its errand, and ends */
+        bool is_orphan; /* and frees itself */
         Obstacle obstacle;
         uint64_t obstacle_id;
 } Runner;
@@ -46,10 +47,15 @@ static void serve(void *userdata) {
                 pthread_mutex_lock(&runner->mutex);
                 runner->errand = NULL;
                 dismissed = runner->dismissed;
+                bool is_orphan = runner->is_orphan;
                 pthread_mutex_unlock(&runner->mutex);
                 pthread_cond_signal(&runner->changed);
                 if (dismissed)
                         errand->discard(errand);
+                if (is_orphan) {
+                        free(runner);
+                        return;
+                }
         }
 }
 
@@ -82,7 +88,20 @@ size_t errands_count_hung(Errands *errands) {
         return errands->hung_count = kept;
 }
 
-/* A thread that hangs keeps its runner until the process ends. */
+/* A thread that hangs keeps its runner until it goes on, or the process ends. */
+static void let_go(Runner *runner) {
+        const struct timespec deadline = clock_deadline(clock_now_ns(CLOCK_MONOTONIC) + PATIENCE_NS);
+        pthread_t handle = runner->thread.handle;
+
+        pthread_mutex_lock(&runner->mutex);
+        bool is_orphan = runner->is_orphan = runner->errand;
+        pthread_mutex_unlock(&runner->mutex);
+        if (is_orphan)
+                pthread_detach(handle);
+        else if (pthread_clockjoin_np(handle, NULL, CLOCK_MONOTONIC, &deadline) == 0)
+                free(runner);
+}
+
 void errands_free(Errands *errands) {
         if (!errands)
                 return;
@@ -96,8 +115,9 @@ void errands_free(Errands *errands) {
                 pthread_join(runner->thread.handle, NULL);
                 free(runner);
         }
-        if (errands_count_hung(errands) == 0)
-                free(errands);
+        FOREACH_ARRAY(hung, errands->hung, errands->hung_count)
+                let_go(*hung);
+        free(errands);
 }
 
 bool errands_are_held_up(Errands *errands, Obstacle obstacle, uint64_t id) {

@@ -23,7 +23,7 @@ OTHERS = ("node!", "addon.node!")
 CALLERS = {(PAY, WORK): 50, ("shop.js!preview", WORK): 30, ("shop.js!remind", WORK): 20}
 # The parts of tests/workloads/node/shop.js, with the milliseconds that each gets.
 PARTS = {
-    "shares": 1500,
+    "shares": 3000,
     "worker": 200,
     "addon": 50,
     "builtin": 50,
@@ -133,10 +133,14 @@ def daemon(new_folder):
 
 
 @pytest.fixture(scope="module", params=interpreters.params(BUILDS))
-def tour(request, daemon, shop):
-    return Tour.make(daemon, request.param, shop, PARTS)
+def tour(request, new_folder, shop):
+    """With a daemon of its own, since reading one large binary after another uses up MaxCPU's savings."""
+    needs.root("sampling")
+    with Daemon(new_folder(), Backend="bpf", ChunkSec=60) as daemon:
+        yield Tour.make(daemon, request.param, shop, PARTS)
 
 
+@pytest.mark.lengthy
 def test_callers_get_their_shares_through_warm_up_inlining_and_deoptimisation(tour):
     profile = tour["shares"]
 

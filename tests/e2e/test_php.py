@@ -171,6 +171,8 @@ def test_callers_get_their_shares_in_forked_workers(build, daemon, new_folder):
 
     with Server(build, new_folder(), max_requests=1) as server, ThreadPoolExecutor(2) as clients:
         daemon.record(*server.pids)
+        assert server.get(page, "ms=100") == "done"
+        daemon.tracectl("report")  # by its answer the files are read
         since = now()
         assert list(clients.map(lambda _: server.get(page, "ms=600"), range(4))) == ["done"] * 4
         daemon.tracectl("stop")
