@@ -38,7 +38,7 @@ HOOK = """<?php
 function stamp_{0}() {{ for ($i = 0; $i < 20; $i++) {1}(str_repeat('x', 100000)); }}
 $wgHooks['BeforePageDisplay'][] = 'stamp_{0}';
 """
-RELEASES = {"one": "md5", "two": "sha1", "six": "crc32"}
+RELEASES = {"one": "md5", "two": "sha1", "six": "ucwords"}
 
 
 @pytest.fixture(scope="module")
