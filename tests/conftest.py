@@ -26,10 +26,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--brief", action="store_true", help="leave out long tests that reach no new C code")
 
 
-def pytest_configure() -> None:
+def pytest_configure(config: pytest.Config) -> None:
     os.environ.pop("TRACECTL_SOCKET", None)
     # A shell makes a background job ignore SIGINT, and every program under test would inherit that.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # A lane has it from here, and may not be on its main thread.
+    if not hasattr(config, "workerinput"):
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     # Samples wait only so long for their files, and rings hold only so much: other tests must not delay it.
     Daemon.niceness = -10 if os.geteuid() == 0 else 0
 
