@@ -103,7 +103,8 @@ def test_window_of_an_export_that_waits_for_its_turn_ends_at_the_call(daemon, wo
     varlink.call(daemon.socket, "io.nettraced.Recorder.Status")
     workload.work(200)
 
-    assert varlink.receive(last)["parameters"]["totalNs"] == pytest.approx(ticked_ns, rel=0.1)
+    # The daemon may read the call a little late. A window that ended at its turn would hold twice as much.
+    assert varlink.receive(last)["parameters"]["totalNs"] == pytest.approx(ticked_ns, rel=0.4)
 
 
 def test_status_comes_without_quality_if_that_report_gets_no_turn(new_daemon, launch, tracectl, new_folder):
