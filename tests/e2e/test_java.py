@@ -20,7 +20,8 @@ from harness.stacks import TRUNCATED, HeldCommand, percent_of, worst
 from harness.workloads import Workload
 
 PART_MS = 250
-PARTS = "shares calls intrinsics jni recursion garbage"
+# With less time in `shares`, one stall of the CPU could take up its tolerance.
+PARTS = "shares shares shares shares calls intrinsics jni recursion garbage"
 STRIPPED = ("libc.so.6", "[vdso]")
 TOTAL = "shop!Shop$Cart.total"
 MAIN = "shop!Shop.main"

@@ -24,7 +24,7 @@ SHOP, IN_SHOP = "shop.rb!Shop#", "shop.rb!block in Shop#"
 CALL_BACK = ("ruby!Native.call_back", "native.so!call_back")
 # The methods of tests/workloads/ruby/shop.rb, with the milliseconds that each gets.
 PARTS = {
-    "shares": 1200,
+    "shares": 3600,
     "forked": 80,
     "enumerator": 50,
     "fibers": 50,
