@@ -299,7 +299,6 @@ static void deinit(Writer *writer) {
 }
 
 const WriterType chromium_writer = { .size_bytes = sizeof(ChromiumWriter),
-                                     .begin = NULL,
                                      .add = add,
                                      .finish = finish,
                                      .deinit = deinit,

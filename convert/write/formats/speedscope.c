@@ -182,5 +182,5 @@ static void deinit(Writer *writer) {
 }
 
 const WriterType speedscope_writer = {
-        .size_bytes = sizeof(SpeedscopeWriter), .begin = NULL, .add = add, .finish = finish, .deinit = deinit
+        .size_bytes = sizeof(SpeedscopeWriter), .add = add, .finish = finish, .deinit = deinit
 };

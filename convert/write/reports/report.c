@@ -107,5 +107,5 @@ static void deinit(Writer *writer) {
 }
 
 const WriterType report_writer = {
-        .size_bytes = sizeof(ReportWriter), .begin = NULL, .add = add, .finish = finish, .deinit = deinit
+        .size_bytes = sizeof(ReportWriter), .add = add, .finish = finish, .deinit = deinit
 };

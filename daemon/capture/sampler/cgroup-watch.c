@@ -125,10 +125,10 @@ static int keep_outer_path(CgroupWatch *watch, uint64_t descriptor, const char *
 static int add_watch(CgroupWatch *watch, const char *folder, bool in_scope, Error *error) {
         int descriptor = inotify_add_watch(watch->inotify_fd, folder,
                                            IN_CREATE | IN_DELETE | IN_ONLYDIR | (in_scope ? IN_MODIFY : 0));
-        if (descriptor >= 0)
-                return id_map_put_number(&watch->watches, (uint64_t) descriptor, watch->scan_number)
-                               ?: in_scope ? 0
-                                           : keep_outer_path(watch, (uint64_t) descriptor, folder);
+        if (descriptor >= 0) {
+                int r = id_map_put_number(&watch->watches, (uint64_t) descriptor, watch->scan_number);
+                return r < 0 || in_scope ? r : keep_outer_path(watch, (uint64_t) descriptor, folder);
+        }
         if (errno == ENOENT)
                 return 0;
         return error_set(error, errno,

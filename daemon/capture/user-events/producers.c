@@ -61,17 +61,10 @@ void census_deinit(Census *census) {
         id_map_deinit(&census->holders);
 }
 
-static bool is_in_scope(const Census *census, uint32_t pid) {
-        ARRAY_FOREACH(each, &census->in_scope)
-                if (*each == pid)
-                        return true;
-        return false;
-}
-
 static bool is_holder(const Census *census, uint32_t pid) {
         if (census->is_complete)
                 return id_map_get_number(&census->holders, pid) != 0;
-        if (!census->is_of_whole_host && !is_in_scope(census, pid))
+        if (!census->is_of_whole_host && !pid_list_contains(&census->in_scope, pid))
                 return false;
 
         size_t links_left = MAX_CENSUS_LINKS;

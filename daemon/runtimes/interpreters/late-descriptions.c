@@ -25,8 +25,7 @@ typedef struct Reading {
 
 static int read_process(const struct stack_hints *hints, void *to, __u32 size, __u64 address) {
         Reader *reader = (Reader *) hints;
-        const struct iovec local = { to, size }, remote = { (void *) (uintptr_t) address,
-                                                            size }; /* NOLINT(performance-no-int-to-ptr) */
+        const struct iovec local = { to, size }, remote = { (void *) (uintptr_t) address, size };
 
         reader->spent_bytes += size + BYTES_PER_CALL;
         return process_vm_readv(reader->tid, &local, 1, &remote, 1, 0) == (ssize_t) size;
