@@ -17,7 +17,7 @@ from harness.commands import Tracectl
 from harness.daemon import BACKENDS, Daemon
 from harness.workloads import Workload
 
-pytest_plugins = ["harness.lanes", "harness.outcomes", "harness.tally"]
+pytest_plugins = ["harness.lanes", "harness.outcomes", "harness.tally", "harness.tolerances"]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -65,7 +65,8 @@ def assert_shares(profile: Profile, callee: str, percents: Mapping[Sequence[str]
         / sum(stacks.values())
         for callers in percents
     }
-    assert found == pytest.approx(dict(percents), abs=SHARE_POINTS), worst(profile, lambda _: False)
+    expected = pytest.approx(dict(percents), abs=SHARE_POINTS)
+    assert found == expected, f"{found} is not {expected}:\n{worst(profile, lambda _: False)}"
 
 
 def is_in_order(stack: Iterable[str], *frames: str) -> bool:

@@ -24,8 +24,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     report = (yield).get_result()
     if logged := sanitizers.take_logged_reports(item.config.stash[_SANITIZER_LOGS]):
-        report.outcome = "failed"
-        report.longrepr = f"{report.longrepr or ''}\nsanitizer report:\n{logged}"
+        _fail(report, f"sanitizer report:\n{logged}")
     _fail_skip_in_ci(report)
 
 
@@ -36,5 +35,15 @@ def pytest_make_collect_report() -> Generator[None, Any, None]:
 
 def _fail_skip_in_ci(report: Any) -> None:
     if report.skipped and os.environ.get("CI") == "true":
+        _fail(report, "a skip fails in CI")
+
+
+def _fail(report: Any, reason: str) -> None:
+    """By an exception, since pytest-rerunfailures ends the whole run at a failure that is only text."""
+    if report.longrepr:
+        report.sections.append(("its own outcome", str(report.longrepr)))
+    try:
+        raise AssertionError(reason)
+    except AssertionError:
         report.outcome = "failed"
-        report.longrepr = f"a skip fails in CI: {report.longrepr}"
+        report.longrepr = pytest.ExceptionInfo.from_current().getrepr(style="short")
