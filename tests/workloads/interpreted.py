@@ -14,6 +14,8 @@ import threading
 import time
 from typing import Any, Callable, Generator, Iterator  # noqa: UP035
 
+LONGEST_STEP_S = 0.005  # as in workload.h
+
 
 def native(name: str) -> Any:
     library = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "python_extension.so"))
@@ -26,10 +28,12 @@ call_back, spin_without_gil = native("call_back"), native("spin_without_gil")
 
 
 def spin(cpu_ms: float) -> None:
-    end = time.thread_time() + cpu_ms / 1000
-    while time.thread_time() < end:
+    left_s, now_s = cpu_ms / 1000, time.thread_time()
+    while left_s > 0:
         for _ in range(3000):
             pass
+        before_s, now_s = now_s, time.thread_time()
+        left_s -= min(now_s - before_s, LONGEST_STEP_S)
 
 
 def on_threads(*functions: Callable[[], object]) -> None:

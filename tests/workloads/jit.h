@@ -28,6 +28,6 @@ static inline char *generate_loop(void) {
 /* Inlined, so that `main` calls the loop. */
 static inline __attribute__((always_inline)) void run_on_request(const void *code) {
         for (uint64_t cpu_ns; await_request(&cpu_ns);)
-                for (uint64_t end_ns = thread_cpu_ns() + cpu_ns; thread_cpu_ns() < end_ns;)
+                for (Budget budget = { .left_ns = cpu_ns }; budget_lasts(&budget);)
                         ((void (*)(uint64_t)) code)(STEPS_BETWEEN_CLOCK_READS);
 }

@@ -82,7 +82,7 @@ PROFILED static void own_work(uint64_t cpu_ns) {
 }
 
 PROFILED static void call_for(void (*code)(uint64_t), uint64_t cpu_ns) {
-        for (uint64_t deadline_ns = thread_cpu_ns() + cpu_ns; thread_cpu_ns() < deadline_ns;)
+        for (Budget budget = { .left_ns = cpu_ns }; budget_lasts(&budget);)
                 for (int i = 0; i < 1000; i++)
                         code(0);
 }

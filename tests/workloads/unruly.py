@@ -12,13 +12,16 @@ from types import FunctionType
 # Offsets in PyFrameObject, _PyInterpreterFrame and PyASCIIObject.
 INNER_FRAME, PREVIOUS_FRAME, TEXT_LENGTH = 24, 48, 16
 FLOOD = iter(range(1, 10_000))
+LONGEST_STEP_S = 0.005  # as in workload.h
 
 
 def spin(cpu_ms: int) -> None:
-    end = time.thread_time() + cpu_ms / 1000
-    while time.thread_time() < end:
+    left_s, now_s = cpu_ms / 1000, time.thread_time()
+    while left_s > 0:
         for _ in range(1000):
             pass
+        before_s, now_s = now_s, time.thread_time()
+        left_s -= min(now_s - before_s, LONGEST_STEP_S)
 
 
 def plain(cpu_ms: int) -> None:

@@ -29,6 +29,23 @@ static inline uint64_t thread_cpu_ns(void) {
         return (uint64_t) now.tv_sec * 1000 * NS_PER_MS + (uint64_t) now.tv_nsec;
 }
 
+/* A hypervisor can stop a CPU for a tenth of a second, in which the thread's clock runs and no tick fires.
+ * So the time between two readings counts for this much at most. */
+#define LONGEST_STEP_NS (5 * NS_PER_MS)
+
+typedef struct Budget {
+        uint64_t left_ns, read_ns;
+} Budget;
+
+__attribute__((always_inline)) static inline bool budget_lasts(Budget *budget) {
+        uint64_t now_ns = thread_cpu_ns(), step_ns = budget->read_ns ? now_ns - budget->read_ns : 0;
+
+        step_ns = step_ns < LONGEST_STEP_NS ? step_ns : LONGEST_STEP_NS;
+        budget->left_ns -= step_ns < budget->left_ns ? step_ns : budget->left_ns;
+        budget->read_ns = now_ns;
+        return budget->left_ns > 0;
+}
+
 /* Inlined, so that the time is the caller's own. */
 __attribute__((always_inline)) static inline void spin_steps(unsigned steps) {
         uint64_t state = 1;
@@ -40,9 +57,7 @@ __attribute__((always_inline)) static inline void spin_steps(unsigned steps) {
 }
 
 __attribute__((always_inline)) static inline void spin(uint64_t cpu_ns) {
-        uint64_t deadline_ns = thread_cpu_ns() + cpu_ns;
-
-        while (thread_cpu_ns() < deadline_ns)
+        for (Budget budget = { .left_ns = cpu_ns }; budget_lasts(&budget);)
                 spin_steps(STEPS_BETWEEN_CLOCK_READS);
 }
 

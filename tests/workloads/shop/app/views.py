@@ -5,12 +5,15 @@ import time
 
 TOTAL_PART = 0.2
 DIGEST_PART = 0.2
+LONGEST_STEP_S = 0.005  # as in workload.h
 
 
 def spin(seconds: float) -> None:
-    end = time.thread_time() + seconds
-    while time.thread_time() < end:
+    now_s = time.thread_time()
+    while seconds > 0:
         sum(range(20000))
+        before_s, now_s = now_s, time.thread_time()
+        seconds -= min(now_s - before_s, LONGEST_STEP_S)
 
 
 class Cart:

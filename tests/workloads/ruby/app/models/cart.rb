@@ -1,8 +1,15 @@
 class Cart
+  LONGEST_STEP_MS = 5 # as in workload.h
+
   # Uses that much of this thread's CPU time.
   def total(ms)
-    deadline = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) + ms / 1000.0
-    add_up while Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) < deadline
+    now = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID, :float_millisecond)
+    while ms > 0
+      add_up
+      before = now
+      now = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID, :float_millisecond)
+      ms -= now - before < LONGEST_STEP_MS ? now - before : LONGEST_STEP_MS
+    end
   end
 
   def add_up
