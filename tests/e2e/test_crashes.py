@@ -14,6 +14,7 @@ from harness import needs
 from harness.commands import now, wait_until
 from harness.daemon import Daemon
 from harness.ticks import Ticks
+from harness.tolerances import between
 
 DAEMONS, KILLS_EACH = 10, 10
 PROMISED_S = 2
@@ -62,7 +63,9 @@ def crash_and_check(folder, workload, seed):
         assert not list(daemon.store.glob("*.open"))
         stored_ns = [daemon.tracectl.json("report", *window)["totalNs"] for window, _, _ in windows]
         for found_ns, (_, least_ns, most_ns) in zip(stored_ns, windows, strict=True):
-            assert 0.85 * least_ns - CHANCE_NS < found_ns < 1.15 * most_ns + CHANCE_NS, f"seed {seed}"
+            assert found_ns == between(0.85 * least_ns - CHANCE_NS, 1.15 * most_ns + CHANCE_NS), (
+                f"seed {seed}"
+            )
         assert sum(stored_ns) > 0.85 * sum(least_ns for _, least_ns, _ in windows), f"seed {seed}"
 
         lines = daemon.tracectl("events", "--json", "--last", "1h", "--name", "cpu").stdout.splitlines()

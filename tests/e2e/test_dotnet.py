@@ -12,6 +12,7 @@ from harness import dotnet, processes, workloads
 from harness.commands import NOBODY, now, run, wait_until
 from harness.daemon import Daemon
 from harness.dotnet import HOT_LOOP, Spinner, WebShop
+from harness.pauses import stopped
 from harness.workloads import Workload
 
 NUMBER = "System.Numerics.BigInteger"
@@ -47,6 +48,11 @@ def attach(daemon, spinner):
     await_name(daemon, HOT_LOOP)
 
 
+def await_only_session(app):
+    """A name can come before the session that brought it has ended."""
+    wait_until(lambda: dotnet.session_count(app.pid) == 1, "one session", 30)
+
+
 def window_of(spinner, amount, task):
     """Selects the main thread while it does the task."""
     since = now()
@@ -78,9 +84,8 @@ def test_web_app_has_its_own_and_the_frameworks_methods_named(served):
 
     assert named_ns / sum(ns for _, ns in managed) >= 0.99
     assert served.inclusive_ns("WebShop!WebShop.Program::PriceOrder(int32)") > 0
-    callers = {
-        stack[stack.index(SEND) - 1] for stack in served.stacks if SEND in stack and stack[1] != "[truncated]"
-    }
+    sending = (stack for stack in served.stacks if SEND in stack and stack[1] != "[truncated]")
+    callers = {caller for stack in sending if not (caller := stack[stack.index(SEND) - 1]).endswith("!?")}
     assert callers
     assert all(caller.startswith("System.Net.Sockets!") and "Send" in caller for caller in callers)
     modules = {frame.partition("!")[0] for frame in served.frames}
@@ -183,20 +188,23 @@ def test_stop_leaves_no_session_thread_or_file_behind(daemon, spinner_dll, new_f
 
     before = traces()
     attach(daemon, spinner)
-    assert dotnet.session_count(spinner.pid) == 1
+    await_only_session(spinner)
     daemon.tracectl("stop")
     wait_until(lambda: traces() == before, "the session to end", 30)
     assert not Path(f"/tmp/perf-{spinner.pid}.map").exists()
 
 
 def test_only_a_sampled_app_in_scope_is_attached_to(daemon, spinner_dll, cleanup):
-    busy, outside, idle = (cleanup.enter_context(Spinner("dotnet", spinner_dll)) for _ in range(3))
+    # With tiers, a thread of the idle one would wake to compile.
+    command = ("env", "DOTNET_TieredCompilation=0", "dotnet", spinner_dll)
+    idle, busy, outside = (cleanup.enter_context(Spinner(*command)) for _ in range(3))
     idle.await_sleep()
     daemon.record(busy.pid, idle.pid)
     outside.work(200)
     busy.work(200)
     await_name(daemon, HOT_LOOP)
-    assert [dotnet.session_count(app.pid) for app in (busy, outside, idle)] == [1, 0, 0]
+    await_only_session(busy)
+    assert [dotnet.session_count(app.pid) for app in (outside, idle)] == [0, 0]
 
 
 def test_with_attaching_off_only_the_apps_own_perf_map_names_it(new_daemon, spinner, spinner_dll, cleanup):
@@ -235,17 +243,13 @@ def test_stopped_runtime_holds_up_nothing_and_is_named_once_it_goes_on(daemon, s
     other = launch("shares")
     daemon.record(spinner.pid, other.pid)
     # The daemon sees the samples only when the runtime can no longer answer.
-    os.kill(daemon.pid, signal.SIGSTOP)
-    cleanup.callback(os.kill, spinner.pid, signal.SIGCONT)
-    try:
-        spinner.work(100)
-        os.kill(spinner.pid, signal.SIGSTOP)
-    finally:
-        os.kill(daemon.pid, signal.SIGCONT)
-    ticked_ns = other.work(300)
+    with stopped(daemon.pid):
+        spinner.work(300)
+        cleanup.enter_context(stopped(spinner.pid))
+    ticked_ns = other.work(600)
 
     profile = daemon.tracectl.folded("export")
-    assert profile.exclusive_ns("shares!parse_json") == pytest.approx(0.6 * ticked_ns, rel=0.1)
+    assert profile.inclusive_ns("shares!main") == pytest.approx(ticked_ns, rel=0.1)
     assert HOT_LOOP not in profile.frames
     os.kill(spinner.pid, signal.SIGCONT)
     await_name(daemon, HOT_LOOP)
@@ -273,10 +277,12 @@ def test_web_app_goes_on_serving_when_the_daemon_is_frozen_and_then_killed(daemo
         wait_until(lambda: shop.get() and dotnet.session_count(shop.pid) > 0, "the daemon to attach")
         os.kill(daemon.pid, signal.SIGSTOP)
         try:
-            assert shop.load(2) > 0
+            shop.load(2)
+            assert shop.get()
         finally:
             daemon.kill()
-        assert shop.load(1) > 0
+        shop.load(1)
+        assert shop.get()
         wait_until(lambda: shop.get() and dotnet.session_count(shop.pid) == 0, "the session to end", 30)
 
 

@@ -97,8 +97,8 @@ def test_precompiled_methods_are_unwound_by_their_files(new_daemon, properties):
     profile = record(new_daemon(), "precompiled", OPTIMISED, *program)
 
     assert_only_paths(profile, ("Compare",))
-    divisor = next(frame for frame in profile.frames if "BigInteger::GreatestCommonDivisor" in frame)
-    assert profile.percent("CallPaths!CallPaths.Program::Compare()", divisor) > 3
+    overloads = (frame for frame in profile.frames if "BigInteger::GreatestCommonDivisor" in frame)
+    assert sum(profile.percent("CallPaths!CallPaths.Program::Compare()", each) for each in overloads) > 3
 
 
 def test_code_from_another_compiler_is_not_taken_for_a_stub(new_daemon, dll):

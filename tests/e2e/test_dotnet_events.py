@@ -163,7 +163,8 @@ def test_events_have_their_true_times_across_flushes_and_changes_of_settings(dae
 
 
 def test_an_export_waits_for_the_latest_events(daemon, app):
-    start(daemon, app.pid, "exceptions")
+    start(daemon, app.pid, "exceptions,Troubles-Shop:0x1:4")
+    app.await_session()
 
     def is_whole_at_once():
         app.ask(1, "throw")
@@ -281,7 +282,9 @@ def test_a_program_outlives_a_killed_daemon_and_ends_its_session(daemon, app):
 
 def test_the_command_line_is_not_stored_whatever_the_providers(daemon, app):
     since = now()
-    start(daemon, app.pid, "Microsoft-DotNETCore-EventPipe:,Microsoft-Windows-DotNETRuntime:0x8000:4")
+    providers = "Microsoft-DotNETCore-EventPipe:,Microsoft-Windows-DotNETRuntime:0x8000:4"
+    start(daemon, app.pid, f"{providers},Troubles-Shop:0x1:4")
+    app.await_session()
     app.ask(1, "throw")
     daemon.tracectl("stop")
 

@@ -18,14 +18,15 @@ INTO_C = r"(main\._Cfunc_\w+;)+runtime\.cgocall(;runtime\.asmcgocall)+;_cgo_\w+"
 INTO_GO = r"c_calls_back;calledBack;crosscall2(;runtime\.cgocallback\w*)+;_cgoexp_\w+;main\.calledBack"
 HANDLER = rf"runtime\.(sigtramp|cgoSigtramp);runtime\.sigtrampgo{ANY}"
 NESTED = rf"{MAIN};main\.callBack;{INTO_C};{INTO_GO};{INTO_C};{INTO_GO}"
-# What selects a stack, and all that such a stack may be.
+# What selects a stack, and all that such a stack may be. A selector leaves out the other, rare ways to get
+# there: a new thread notes its creator's callers, and a signal may land in any system call.
 GO_PATHS = {
     "morestack": (
         r"main\.descend;.*copystack",
         rf"runtime\.goexit;[^;]+;main\.outgrow(;main\.descend)+;runtime\.morestack;runtime\.newstack{ANY}",
     ),
     "systemstack": (
-        r"runtime\.callers\.func1",
+        r"^(?!.*runtime\.(mcommoninit|mProf_Malloc)).*runtime\.callers\.func1",
         rf"{MAIN};main\.system(;runtime\.Callers)?;runtime\.callers(;runtime\.systemstack)+;[^;]+{ANY}",
     ),
     "vdso": (
@@ -33,7 +34,7 @@ GO_PATHS = {
         rf"{MAIN};main\.clock;time\.Now(;time\.runtimeNow)?;time\.now{ANY}",
     ),
     "signal": (
-        r"^(?!.*(cpuNanoseconds|Gettid|Getpid)).*Syscall6;runtime\.sigreturn.*sigtrampgo",
+        r"^(?!.*(cpuNanoseconds|Getpid|Gettid|poll|sysmon|VMAName)).*Syscall6;runtime\.sigreturn.*sigtrampgo",
         rf"{MAIN};main\.signal(;[^;]*[sS]yscall[^;]*)+;runtime\.sigreturn\w*;{HANDLER}",
     ),
     "fault": (r"runtime\.sigpanic", rf"{MAIN};main\.fault;main\.load;runtime\.sigpanic0?{ANY}"),

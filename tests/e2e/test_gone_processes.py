@@ -36,7 +36,7 @@ def test_child_in_another_cgroup_is_not_put_in_its_parent_s(daemon, compiled, cl
     daemon.record(parent.pid, frequency_hz=99)
 
     with stopped(daemon):
-        parent.work_unwatched(60)
+        parent.work_unwatched(200)
     assert "shares" in daemon.tracectl.folded("export").processes
     assert "shares" not in processes_in(daemon, home)
 
@@ -49,11 +49,11 @@ def test_gone_process_is_put_in_a_cgroup_that_another_s_sample_has_shown(daemon,
     parent = cleanup.enter_context(Workload("sh", "-c", script, "sh", *child))
     resident = cleanup.enter_context(Workload(*cgroups.command(away, compiled("phases"))))
     daemon.record(parent.pid, resident.pid, frequency_hz=99)
-    resident.work_unwatched(100)
+    resident.work_unwatched(200)
     daemon.status()
 
     with stopped(daemon):
-        parent.work_unwatched(60)
+        parent.work_unwatched(200)
     assert "shares" in processes_in(daemon, away)
 
 

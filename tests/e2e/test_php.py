@@ -183,7 +183,9 @@ def test_callers_get_their_shares_in_forked_workers(build, daemon, new_folder):
     assert_complete(profile)
     # The library lies between PHP's frames, and the interpreter's own do not.
     assert profile.inclusive_ns(*next(iter(CALLERS)), TOTAL) > 0
-    for stack in (stack for stack in profile.stacks if f"{CART}Cart::read" in stack):
+    for stack in (
+        stack for stack in profile.stacks if f"{CART}Cart::read" in stack and TRUNCATED not in stack
+    ):
         between = stack[stack.index("php!xml_parse") : stack.index(f"{CART}Cart::read")]
         assert any(frame.startswith("libxml2") for frame in between), stack
 

@@ -226,7 +226,8 @@ def test_code_at_a_freed_address_has_its_own_name_file_and_line(lined):
 def test_script_that_lives_100_ms_is_named(build, new_daemon, tmp_path):
     script = tmp_path / "brief.py"
     script.write_text(
-        "import time\ndef work():\n while time.process_time() < 0.1:\n  for _ in range(3000): pass\nwork()\n"
+        "import time\ndef work():\n for _ in range(100):\n  end = time.process_time() + 0.001\n"
+        "  while time.process_time() < end: sum(range(3000))\nwork()\n"
     )
     daemon = new_daemon(Backend="bpf")
     with HeldCommand([build.program, "-S", script]) as command:

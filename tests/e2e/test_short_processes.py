@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.tolerances import between
 from harness.workloads import Workload
 
 pytestmark = pytest.mark.lengthy
@@ -44,7 +45,7 @@ def test_processes_that_live_20_ms_are_named_and_whole(
         for stack, weight in profile.stacks.items()
         if stack[:2] == ("brief", "brief!_start") and stack[4:7] == WHOLE_AND_NAMED
     )
-    assert 0.95 <= good_ns / sum(worked_ns) <= 1 + 0.1
+    assert good_ns / sum(worked_ns) == between(0.95, 1.1)
 
 
 def test_parent_of_many_short_processes_keeps_its_own_time(daemon, compiled, cleanup):

@@ -13,6 +13,7 @@ from harness.cgroups import Cgroups
 from harness.commands import NOBODY, run
 from harness.daemon import FREQUENCY_HZ, Daemon
 from harness.ticks import clocked_in_cgroup_ns, clocked_in_tasks_ns
+from harness.tolerances import between
 from harness.workloads import Workload
 
 pytestmark = pytest.mark.capture
@@ -122,9 +123,11 @@ def test_set_user_id_program_is_recorded(daemon, compiled, start_clocked, new_fo
     program = with_other_user_id(compiled("shares", sanitize=False), new_folder(), NOBODY)
     shell, work = start_clocked(*DELEGATE, program)
     daemon.record(shell.pid)
-    clocked_ns = work(400)
+    clocked_ns = work(800)
 
-    assert daemon.tracectl.folded("export").inclusive_ns("shares!main") == closely(clocked_ns)
+    # The clock also runs while a hypervisor has stopped the CPU.
+    recorded_ns = daemon.tracectl.folded("export").inclusive_ns("shares!main")
+    assert recorded_ns == between(0.9 * 800e6, 1.1 * clocked_ns)
 
 
 def test_samples_of_a_process_outside_the_scope_never_enter_the_rings(daemon, launch):

@@ -239,7 +239,7 @@ def test_app_that_leaves_the_scope_loses_its_sessions_until_it_returns(daemon):
         inside, outside = cgroups.make("inside"), cgroups.make("outside")
         with Spinner(*cgroups.command(inside, "dotnet", dotnet.build("Spinner") / "Spinner.dll")) as app:
             attach(daemon, app, f"--cgroup={inside}", "--dotnet=gc")
-            assert dotnet.session_count(app.pid) == 2
+            wait_until(lambda: dotnet.session_count(app.pid) == 2, "both sessions", 20)
 
             cgroups.move(app.pid, outside)
             wait_until(lambda: dotnet.session_count(app.pid) == 0, "the sessions to end", 20)

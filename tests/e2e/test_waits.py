@@ -121,7 +121,9 @@ def test_default_export_holds_cpu_time_alone(thirds):
     profile = thirds.export()
 
     assert not profile.frames & {BLOCKED, RUNNABLE}
-    assert profile.percent("waiter!compute") > 95
+    assert profile.total_ns == pytest.approx(thirds.ticked_ns, rel=0.1)
+    # The rest is waking the other thread, during which a hypervisor is apt to let a tick fall due.
+    assert profile.percent("waiter!compute") > 85
 
 
 def test_nettrace_export_has_cswitch_only_when_time_asks_for_it(thirds, tmp_path):

@@ -103,4 +103,5 @@ class WebShop:
         """So that a busy machine gives as many samples, from an app that is as warm."""
         end_ns = processes.cpu_ns(self.pid) + seconds * 1e9
         while processes.cpu_ns(self.pid) < end_ns:
-            assert self.load(1) > 0
+            self.get()  # waits for an answer, which a second of load may not see
+            self.load(1)

@@ -136,7 +136,8 @@ class Server:
         else:
             settings = (f"PHP_FCGI_CHILDREN={workers}", f"PHP_FCGI_MAX_REQUESTS={max_requests}")
             command = ["env", *settings, *php.command(*flags, "-b", self._socket, program="bin/php-cgi")]
-        self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
+        # It signals its whole group. In a session of its own, no daemon's priority would count against it.
+        self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, process_group=0)
         self._worker_count = workers
 
     def __enter__(self) -> "Server":

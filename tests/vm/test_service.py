@@ -265,12 +265,12 @@ def test_watchdog_restarts_a_frozen_daemon(service):
 
 
 def test_history_and_settings_are_there_after_a_reboot(service):
-    service.vm.run("tracectl start --frequency 23")
+    service.vm.run("tracectl start --frequency 97")
     recorded_ns = service.work("first_boot")
 
     service.vm.reboot("systemctl reboot")
     assert service.property("SubState") == "running", "before any client has woken it"
-    assert service.status()["frequency"] == 23
+    assert service.status()["frequency"] == 97
     assert service.recorded_ns("first_boot") == recorded_ns
 
 
