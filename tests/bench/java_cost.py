@@ -1,6 +1,5 @@
 """What recording a JVM costs, beside Java Flight Recorder at the same rate."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -16,10 +15,10 @@ _CROWD_FLAGS = ("-XX:TieredStopAtLevel=1", "-XX:CompileThresholdScaling=0.05", "
 
 
 @contextmanager
-def _flight_recorder(_scratch: Path, pid: int) -> Iterator[None]:
-    java.start_flight_recorder(pid)
+def _flight_recorder(_scratch: Path, workload: Workload) -> Iterator[None]:
+    java.start_flight_recorder(workload.pid)
     yield
-    java.flight_recorder("stop", pid)
+    java.flight_recorder("stop", workload.pid)
 
 
 def _memory_bytes(part: str, seconds: int, scratch: Path) -> int:
@@ -31,11 +30,10 @@ def _memory_bytes(part: str, seconds: int, scratch: Path) -> int:
 
 
 def measure(plan: Plan) -> str:
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        for name, command in (("javac", java.compiler(Path(folder))), ("Jetty", java.web_server())):
-            with Workload(*command) as workload:
-                rows.append(warm_program.measure(name, workload, _flight_recorder, plan))
+    rows = [
+        warm_program.measure("javac", java.compiler, _flight_recorder, plan),
+        warm_program.measure("Jetty", lambda _scratch: java.web_server(), _flight_recorder, plan),
+    ]
     parts = alternate({part: partial(_memory_bytes, part, plan.seconds) for part in ("calls", "crowd")}, 1)
     [few], [many] = parts["calls"], parts["crowd"]
     return "\n".join(

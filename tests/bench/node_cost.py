@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 from bench import warm_program
@@ -15,15 +14,16 @@ _START, _STOP = -1, -2
 
 
 @contextmanager
-def _cpu_prof(workload: Workload, _scratch: Path, _pid: int) -> Iterator[None]:
+def _cpu_prof(_scratch: Path, workload: Workload) -> Iterator[None]:
     workload.work_unwatched(_START)
     yield
     workload.work_unwatched(_STOP)
 
 
+def _measure_program(name: str, plan: Plan) -> str:
+    return warm_program.measure(name, lambda _scratch: node.program(node.NEWEST, name), _cpu_prof, plan)
+
+
 def measure(plan: Plan) -> str:
-    rows = []
-    for name in node.PROGRAMS:
-        with Workload(*node.program(node.NEWEST, name)) as workload:
-            rows.append(warm_program.measure(name, workload, partial(_cpu_prof, workload), plan))
+    rows = [_measure_program(name, plan) for name in node.PROGRAMS]
     return warm_program.render(f"Node.js {node.NEWEST.version}", "`node --cpu-prof`", rows, plan)

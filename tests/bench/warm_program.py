@@ -3,30 +3,32 @@
 The program speaks the protocol of workload.h, but each number that it reads is steps of fixed work.
 """
 
+import math
+import os
 import statistics
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from bench import meters, recorders
 from bench.recorders import DEFAULT_HZ
 from bench.table import Plan, alternate
+from harness.commands import Argument
 from harness.workloads import Workload
 
 # The runtime compiles for this long, and the daemon reads its binary.
-_WARM_UP_S = 20
-# A machine's speed drifts by more than a recorder costs, so the turns are many and short.
-_TURNS_A_ROUND = 4
+_WARM_UP_S = 30
+_PAIRS_A_ROUND = 3
 _TURN_S = 1.5
 
-Recorder = Callable[[Path, int], AbstractContextManager[object]]
+Recorder = Callable[[Path, Workload], AbstractContextManager[object]]
 
-_RECORDERS: dict[str, Recorder] = {
-    "alone": lambda _scratch, _pid: nullcontext(),
-    "nettraced": lambda scratch, pid: recorders.nettraced(scratch, pid, DEFAULT_HZ),
-}
+
+def _nettraced(scratch: Path, workload: Workload) -> AbstractContextManager[object]:
+    return recorders.nettraced(scratch, workload.pid, DEFAULT_HZ)
 
 
 def _work_for(workload: Workload, seconds: float) -> int:
@@ -40,45 +42,68 @@ def _work_for(workload: Workload, seconds: float) -> int:
 
 def _cpu_percent(workload: Workload, seconds: int, scratch: Path) -> float:
     with meters.bpf_run_time_counted(), recorders.nettraced(scratch, workload.pid, DEFAULT_HZ) as daemon:
-        _work_for(workload, seconds)
+        _work_for(workload, _WARM_UP_S)
         own_ns, programs_ns = recorders.spent_by(daemon).cpu_ns, workload.cpu_ns()
         _work_for(workload, seconds)
         return 100 * (recorders.spent_by(daemon).cpu_ns - own_ns) / (workload.cpu_ns() - programs_ns)
 
 
-def _time_of_work(recorder: Recorder, workload: Workload, steps: int, scratch: Path) -> float:
-    with recorder(scratch, workload.pid):
-        workload.work_unwatched(steps)
-        start_s = time.monotonic()
-        workload.work_unwatched(steps)
-        return time.monotonic() - start_s
+def _share_a_cpu(twins: Sequence[Workload]) -> None:
+    for twin in twins:
+        for task in Path(f"/proc/{twin.pid}/task").iterdir():
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(int(task.name), {min(os.sched_getaffinity(0))})
 
 
-def measure(name: str, workload: Workload, peer: Recorder, plan: Plan) -> str:
-    """Gives a row."""
-    _work_for(workload, _WARM_UP_S)
-    steps = _work_for(workload, _TURN_S)
-    percents = alternate({name: partial(_cpu_percent, workload, plan.seconds)}, plan.rounds)[name]
-    turns = {
-        title: partial(_time_of_work, each, workload, steps)
-        for title, each in {**_RECORDERS, "peer": peer}.items()
-    }
-    times = alternate(turns, plan.rounds * _TURNS_A_ROUND)
+def _cpu_ratio(recorded: Workload, other: Workload, steps: int) -> float:
+    recorded_ns, other_ns = recorded.cpu_ns(), other.cpu_ns()
+    recorded.begin(steps)
+    other.work_unwatched(steps)
+    recorded.wait()
+    return (recorded.cpu_ns() - recorded_ns) / (other.cpu_ns() - other_ns)
 
-    cells = [name, f"{statistics.median(percents):.3f}"]
-    for title in ("nettraced", "peer"):
-        slower = [100 * (own / alone - 1) for own, alone in zip(times[title], times["alone"], strict=True)]
-        low, median, high = statistics.quantiles(slower, n=4)
-        cells.append(f"{median:.1f} ({low:.1f} to {high:.1f})")
-    return f"| {' | '.join(cells)} |"
+
+def _slow_down_percent(recorder: Recorder, twins: Sequence[Workload], steps: int, scratch: Path) -> float:
+    """A machine's speed drifts by more than a recorder costs, but alike for two that take turns on one CPU.
+
+    Each is recorded once, which cancels what their compilers did differently.
+    """
+    ratios = []
+    for recorded, other in (twins, twins[::-1]):
+        with TemporaryDirectory(dir=scratch) as folder, recorder(Path(folder), recorded):
+            _cpu_ratio(recorded, other, 1)
+            ratios.append(_cpu_ratio(recorded, other, steps))
+    return 100 * (math.sqrt(math.prod(ratios)) - 1)
+
+
+def measure(name: str, command: Callable[[Path], Sequence[Argument]], peer: Recorder, plan: Plan) -> str:
+    """Gives a row. `command` takes a scratch folder."""
+    with ExitStack() as stack:
+        folders = [Path(stack.enter_context(TemporaryDirectory())) for _ in range(2)]
+        twins = [stack.enter_context(Workload(*command(folder))) for folder in folders]
+        percents = alternate({name: partial(_cpu_percent, twins[0], plan.seconds)}, plan.rounds)[name]
+        _work_for(twins[1], _WARM_UP_S)
+        _share_a_cpu(twins)
+        steps = _work_for(twins[0], _TURN_S)
+        turns = {
+            title: partial(_slow_down_percent, recorder, twins, steps)
+            for title, recorder in {"nettraced": _nettraced, "peer": peer}.items()
+        }
+        slow_downs = alternate(turns, plan.rounds * _PAIRS_A_ROUND)
+
+    cells = [
+        f"{statistics.mean(runs):.1f} ± {statistics.stdev(runs) / math.sqrt(len(runs)):.1f}"
+        for runs in slow_downs.values()
+    ]
+    return f"| {name} | {statistics.median(percents):.3f} | {' | '.join(cells)} |"
 
 
 def render(runtime: str, peer: str, rows: Sequence[str], plan: Plan) -> str:
     return "\n".join(
         (
             f"{runtime} at {DEFAULT_HZ} Hz; {plan.rounds} runs of {plan.seconds} s after {_WARM_UP_S} s\n",
-            "| program | nettraced's CPU time, % of the program's | slow-down under nettraced, % (quartiles) "
-            f"| under {peer} |",
+            "| program | nettraced's CPU time, % of the program's "
+            f"| slow-down under nettraced, % ± standard error | under {peer} |",
             "| --- | --- | --- | --- |",
             *rows,
         )
