@@ -10,6 +10,8 @@
 #define LONG_SIDEBAND_BATCH_NS (32 * NS_PER_MS)
 /* A runtime's first events lead to its names, which must be fetched while it lives. */
 #define LATE_BATCH_NS (100 * NS_PER_MS)
+/* A runtime that wants haste sets its own pace, down to this. */
+#define HASTY_BATCH_NS (10 * NS_PER_MS)
 /* Each scan walks all cgroups, and a user can make them at will. */
 #define MAX_CGROUP_SCANS 4
 #define CGROUP_SCAN_INTERVAL_NS (200 * NS_PER_MS)
@@ -114,9 +116,10 @@ static int on_names(sd_event_source *source, int fd, uint32_t events, void *user
 
         collector->had_turn = true;
         runtimes_dispatch(collector->stages->runtimes);
-        if ((runtime_events_are(collector->stages->events, EVENTS_WAITING) ||
-             runtimes_want_haste(collector->stages->runtimes)) &&
-            clock_now_ns(CLOCK_MONOTONIC) - collector->collected_ns > LATE_BATCH_NS)
+
+        int64_t waited_ns = clock_now_ns(CLOCK_MONOTONIC) - collector->collected_ns;
+        if ((waited_ns > LATE_BATCH_NS && runtime_events_are(collector->stages->events, EVENTS_WAITING)) ||
+            (waited_ns > HASTY_BATCH_NS && runtimes_want_haste(collector->stages->runtimes)))
                 collector_collect(collector);
         collector->on_news(collector->userdata);
         return 0;

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import java, needs, pprof
-from harness.commands import run
+from harness.commands import run, wait_until
 from harness.daemon import Daemon
 from harness.folded import Profile
 from harness.interpreters import Build, assert_shares, assert_whole_and_named, is_in_order, params
@@ -67,27 +67,35 @@ def java_frames(stack):
     return [frame.removeprefix("shop!") for frame in stack if frame.startswith("shop!")]
 
 
-def assert_sound(recorded, least_percent):
+def assert_sound(recorded):
     """Chance may cut a few stacks of a brief recording, as in the midst of a deoptimisation."""
 
     def is_right(stack):
         return TRUNCATED not in stack and "[anon]!?" not in stack
 
-    assert percent_of(recorded.profile, is_right) >= least_percent, worst(recorded.profile, is_right)
+    assert percent_of(recorded.profile, is_right) == pytest.approx(100, abs=1), worst(
+        recorded.profile, is_right
+    )
     assert_whole_and_named(recorded.under(MAIN), *STRIPPED)  # for its names
 
 
-def assert_three_callers(recorded, whole_percent=99):
+def assert_three_callers(recorded, stray_percent=0):
     percents = {"browse": 60, "search": 30, "checkout": 10}
     callers = {(MAIN, "shop!Shop.serve", f"shop!Shop.{name}"): share for name, share in percents.items()}
     assert_shares(recorded.profile, TOTAL, callers)
     assert recorded.under(TOTAL).total_ns > 0.85 * recorded.under("shop!Shop.serve").total_ns
 
     # Each lambda has one caller run, so an inlined name that was wrong would show.
-    for stack in (each for each in recorded.under("shop!Shop.serve").stacks if TRUNCATED not in each):
+    def has_own_caller(stack):
+        if TRUNCATED in stack:
+            return True
         before, _, *after = java_frames(stack[stack.index("shop!Shop.serve") - 1 :])
-        assert after[:1] in ([], [f"Shop.{list(percents)[int(before[-1])]}"]), stack
-    assert_sound(recorded, whole_percent)
+        return after[:1] in ([], [f"Shop.{list(percents)[int(before[-1])]}"])
+
+    served = recorded.under("shop!Shop.serve")
+    stray_ns = sum(ns for stack, ns in served.stacks.items() if not has_own_caller(stack))
+    assert 100 * stray_ns <= stray_percent * served.total_ns, worst(served, has_own_caller)
+    assert_sound(recorded)
 
 
 def test_three_callers_share_a_callee_through_warm_up_inlining_and_deoptimisation(recorded):
@@ -190,6 +198,40 @@ def test_perf_back_end_gives_the_same_frames(new_folder):
         assert_three_callers(recorded)
 
 
+def test_waits_have_their_methods_whether_they_have_ended_or_not(build, new_daemon):
+    daemon = new_daemon(Backend="bpf")
+
+    def has_whole_wait_in(*frames):
+        stacks = daemon.tracectl.folded("export", "--time=blocked").stacks
+        return any(TRUNCATED not in stack and is_in_order(stack, MAIN, *frames) for stack in stacks)
+
+    def has_napped():
+        workload.work_unwatched(16)
+        return has_whole_wait_in("shop!Shop.nap", "java.lang!Thread.sleep")
+
+    with Workload(*java.shop(build, "nap plugins", G1, "-Xmx32m")) as workload:
+        workload.work_unwatched(16)  # as any JVM that has run a while, it has unloaded classes and freed code
+        daemon.tracectl("start", "--off-cpu", "--pid", workload.pid)
+        wait_until(lambda: has_whole_wait_in("java.io!FileInputStream.read"), "the wait for a request")
+        wait_until(has_napped, "a wait that has ended")
+
+
+def test_jvm_in_a_container_is_read(new_daemon, new_folder):
+    """Only the container has anything in that folder."""
+    daemon, inside = new_daemon(Backend="bpf"), new_folder()
+    enter = f'mount --bind {java.home(java.DEBIAN)} {inside} && exec "$@"'
+    container = ("unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", enter)
+    _, *arguments = java.shop(java.DEBIAN, "calls", "-XX:+PerfDisableSharedMem")
+
+    with HeldCommand([*container, "sh", inside / "bin/java", *arguments]) as held:
+        daemon.record(held.pid)
+        held.run(b"600\n")
+        rules = Recorded(daemon, daemon.tracectl.folded("export")).under("shop!Shop.applyRules")
+
+    assert rules.processes == {"shop.Shop"}
+    assert rules.inclusive_ns(MAIN, "shop!Shop.calls") > 300e6
+
+
 def test_jar_that_starts_and_ends_while_recorded_is_named_and_its_perf_map_is_ignored(new_folder, cleanup):
     needs.root("sampling")
     jar, classes = new_folder() / "store.jar", java.shop_classes()
@@ -230,7 +272,8 @@ def test_jar_that_starts_and_ends_while_recorded_is_named_and_its_perf_map_is_ig
 def test_each_collector_and_compiler_gives_the_same_frames(build, flags, new_folder):
     flags = ("-XX:+UnlockDiagnosticVMOptions", "-Xmx64m", *flags.split())
     with record(new_folder, java.shop(build, PARTS, *flags)) as recorded:
-        assert_three_callers(recorded)
+        # The compiler loads `sink` once for all three callers, and records that load as the first one's.
+        assert_three_callers(recorded, stray_percent=1 if "-XX:+DebugNonSafepoints" in flags else 0)
 
 
 @pytest.mark.matrix
@@ -240,9 +283,18 @@ def test_names_hold_while_the_code_cache_is_flushed(build, flags, new_folder):
     flushing = ("-XX:ReservedCodeCacheSize=3m", "-XX:CompileThresholdScaling=0.1", "-Xmx32m", flags)
     with record(new_folder, java.shop(build, "plugins", *flushing), ms=500) as recorded:
         assert_lanes(recorded)
-    with record(new_folder, java.shop(build, "churn shares", *flushing), ms=1000) as recorded:
-        # A method that is first met just before an unloading has no name in those samples.
-        assert_three_callers(recorded, whole_percent=90)
+    with record(new_folder, java.shop(build, "churn shares shares shares", *flushing), ms=1000) as recorded:
+        assert_three_callers(recorded)
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("flags", [G1, "-XX:+UseZGC", "-XX:+UseShenandoahGC", "-Xint"])
+@pytest.mark.parametrize("build", [java.DEBIAN, java.NEWEST], ids=str, indirect=True)
+def test_unloading_is_noticed_in_a_jvm_that_keeps_no_counters(build, flags, new_folder):
+    with record(
+        new_folder, java.shop(build, "plugins", "-XX:-UsePerfData", "-Xmx32m", flags), 500
+    ) as recorded:
+        assert_lanes(recorded)
 
 
 def read_flight_recording(path):

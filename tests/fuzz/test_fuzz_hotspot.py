@@ -17,6 +17,8 @@ STATIC = {
     "AbstractInterpreter",
     "StubRoutines",
     "PerfMemory",
+    "Universe",
+    "ClassLoaderDataGraph",
 }
 # Of the fields that only some versions have, those of Java 25.
 LACKED = {
@@ -133,6 +135,7 @@ def make_seed(leaf):
     heap = jvm.add(struct.pack("<5Q", BASE + HEAP, BASE + HEAP + HEAP_BYTES, segments, 0, 6))
     heaps = struct.pack("<3Q", 1, 1, jvm.add(struct.pack("<Q", heap)))
     jvm.set("CodeCache", "_heaps", jvm.add(heaps))
+    jvm.set("Universe", "_collectedHeap", jvm.add(bytes(8)))
     queue = jvm.pack("StubQueue", _stub_buffer=interpreter, _queue_end=size)
     jvm.set("AbstractInterpreter", "_code", jvm.add(queue))
     jvm.set("Abstract_VM_Version", "_vm_major_version", 25)

@@ -1,6 +1,6 @@
 #include "common/base/clock.h"
-#include "daemon/runtimes/hotspot/layout.h"
 #include "daemon/runtimes/hotspot/machine-code.h"
+#include "daemon/runtimes/hotspot/turnover.h"
 #include "tests/unit/unit.h"
 
 #define BASE UINT64_C(0x10000)
@@ -103,16 +103,75 @@ static void main_thread_reads_nothing(void **state) {
         memory_forget(&memory);
 }
 
-static void slow_memory_uses_up_the_allowance(void **state) {
+static void slow_memory_is_given_up_on(void **state) {
         JvmMemory memory = memory_with("a", 1);
         unsigned reads = 0;
 
-        memory.allowance_bytes = 48 * MIB;
         read_ns = 70 * NS_PER_MS;
         while (memory_read_field(&memory, BASE, (Field){ 0, 1 }) == 'a')
                 reads++;
         assert_true(memory.missed);
         assert_in_range(reads, 1, 8);
+}
+
+static const JvmLayout COUNTING = { .unload_counter = { BASE, 1 },
+                                    .compile_counter = { BASE + 1, 1 },
+                                    .heaps = { { .method_count = { BASE + 2, 1 } } },
+                                    .heap_count = 1,
+                                    .class_loader = { 0, 8 },
+                                    .loader_bytes = { 8, 1 } };
+
+static void freed_code_is_noticed_though_as_much_has_taken_its_place(void **state) {
+        static const struct {
+                int64_t now_ms;
+                uint8_t compiled, held;
+                int64_t freed_ms;
+        } looks[] = {
+                { 100, 9, 15, 0 },      /* five are wrappers of native methods, and one is not yet counted */
+                { 1100, 10, 15, 0 },    /* now it is */
+                { 1200, 10, 16, 0 },    /* another is installed */
+                { 1300, 11, 16, 0 },    /* and counted */
+                { 1400, 12, 16, 1400 }, /* one is replaced */
+                { 2600, 12, 20, 1400 }, /* more wrappers */
+                { 3700, 12, 20, 1400 }, /* which are forgotten */
+                { 3800, 13, 20, 3800 }, /* one is replaced */
+        };
+        JvmMemory memory = memory_with("", 1);
+        Turnover turnover = { 0 };
+
+        FOREACH_ARRAY(look, looks, ELEMENTSOF(looks)) {
+                image[1] = look->compiled;
+                image[2] = look->held;
+                begin_round(&memory, look->now_ms);
+                assert_true(turnover_look(&turnover, &memory, &COUNTING));
+                assert_int_equal(turnover.freed_ns, look->freed_ms * NS_PER_MS);
+        }
+}
+
+static void unloading_casts_no_doubt_on_a_loader_that_is_older(void **state) {
+        static const struct {
+                int64_t now_ms;
+                uint8_t unloaded;
+                uint64_t serial;
+                int64_t since_ms;
+        } classes[] = {
+                { 100, 0, 3, 0 },   { 200, 1, 2, 0 },   { 300, 1, 5, 200 }, { 400, 2, 3, 0 },
+                { 500, 2, 4, 200 }, { 600, 2, 6, 400 }, { 700, 3, 0, 700 }, { 800, 3, 0x7f001234, 700 },
+                { 900, 4, 7, 900 },
+        };
+        JvmMemory memory = memory_with("", 1);
+        Turnover turnover = { 0 };
+
+        FOREACH_ARRAY(class, classes, ELEMENTSOF(classes)) {
+                const uint64_t class_and_loader[] = { BASE + 16, class->serial << 16 };
+                int64_t since_ns;
+
+                image[0] = class->unloaded;
+                memcpy(image + 8, class_and_loader, sizeof class_and_loader);
+                begin_round(&memory, class->now_ms);
+                assert_true(turnover_date_class(&turnover, &memory, &COUNTING, BASE + 8, &since_ns));
+                assert_int_equal(since_ns, class->since_ms * NS_PER_MS);
+        }
 }
 
 static void field_with_no_name_is_not_the_size_of_its_type(void **state) {
@@ -234,7 +293,9 @@ int main(void) {
                 cmocka_unit_test(sample_from_around_a_change_gets_neither_name),
                 cmocka_unit_test(what_held_for_a_sample_may_not_name_code_that_is_read_later),
                 cmocka_unit_test(main_thread_reads_nothing),
-                cmocka_unit_test(slow_memory_uses_up_the_allowance),
+                cmocka_unit_test(slow_memory_is_given_up_on),
+                cmocka_unit_test(freed_code_is_noticed_though_as_much_has_taken_its_place),
+                cmocka_unit_test(unloading_casts_no_doubt_on_a_loader_that_is_older),
                 cmocka_unit_test(field_with_no_name_is_not_the_size_of_its_type),
                 cmocka_unit_test(each_instruction_of_a_method_leads_to_its_caller),
                 cmocka_unit_test(each_instruction_of_a_stub_leads_to_its_caller),

@@ -53,6 +53,16 @@ static void place_debug_information(const JvmLayout *layout, const Record *heade
                                                        : blob->code.end + metadata_offset;
 }
 
+/* An earlier sample may have been in code that has made way for this. */
+static bool end_evidence(Jvm *jvm, Blob *blob) {
+        if (blob->kind != BLOB_INTERPRETER) {
+                if (!turnover_look(&jvm->turnover, &jvm->memory, &jvm->layout))
+                        return false;
+                jvm->memory.draft.since_ns = jvm->turnover.freed_ns;
+        }
+        return evidence_end(&jvm->memory, &blob->evidence);
+}
+
 static bool take_method(Jvm *jvm, const Record *header, Blob *blob) {
         const JvmLayout *layout = &jvm->layout;
         uint64_t complete_offset = record_get(header, layout->frame_complete);
@@ -71,8 +81,7 @@ static bool take_method(Jvm *jvm, const Record *header, Blob *blob) {
         if (blob->kind == BLOB_METHOD)
                 place_debug_information(layout, header, blob);
         jvm->newest_compile_id = MAX(jvm->newest_compile_id, compile_id);
-        if ((int8_t) record_get(header, layout->state) > STATE_NOT_ENTRANT ||
-            !evidence_end(&jvm->memory, &blob->evidence))
+        if ((int8_t) record_get(header, layout->state) > STATE_NOT_ENTRANT || !end_evidence(jvm, blob))
                 return false;
 
         const JavaMethod *method = method_find_after(jvm, blob->method, blob->read_ns);
@@ -126,7 +135,7 @@ static Blob *read_blob(Jvm *jvm, uint64_t block, uint64_t address) {
                         return NULL;
         } else {
                 (void) evidence_add_field(memory, &header, layout->blob_name);
-                if (!evidence_end(memory, &head.evidence))
+                if (!end_evidence(jvm, &head))
                         return NULL;
         }
 

@@ -68,7 +68,7 @@ static Caller caller_by_frame_pointer(const Position *at) {
 }
 
 static uint32_t locate_bytecode(Jvm *jvm, const JavaMethod *method, int64_t index) {
-        const JavaLine line = method_line(jvm, method, index);
+        const JavaLine line = method_line(method, index);
         return location_intern(jvm, &line, 1);
 }
 

@@ -7,8 +7,12 @@
 #define MIN_HELD_BYTES (512 * KIB)
 /* Each read counts for a KiB more than its size. */
 #define ALLOWANCE_BYTES_PER_SEC (48 * MIB)
+/* In the long run, the event loop waits for one JVM's memory for at most one part in so many of its time. */
+#define WAITING_SHARE 20
 /* While a JVM makes and frees code, its samples are unwound this soon. */
 #define HASTE_INTERVAL_NS (110 * NS_PER_MS)
+/* And this soon while it frees code time and again, as each time costs the new code its unread samples. */
+#define RUSH_INTERVAL_NS (HASTE_INTERVAL_NS / 6)
 #define HASTE_NS (2 * NS_PER_SEC)
 /* For so long a process is taken to be the one that had its pid. */
 #define MAX_ROUND_NS (100 * NS_PER_MS)
@@ -24,11 +28,14 @@ static void run_reading(Errand *errand) {
 
         jvm->memory.may_read = true;
         jvm->memory.missed = false;
-        if (reading->walks)
+        if (reading->walks) {
+                if (jvm->turnover.round != jvm->memory.round)
+                        (void) turnover_look(&jvm->turnover, &jvm->memory, &jvm->layout);
                 frames_walk(jvm, &reading->stack, reading->frame, reading->interrupted, reading->steps);
-        else if ((jvm->layout_status = layout_read(&jvm->memory, &jvm->facts, jvm->bias, &jvm->layout)) !=
-                 -EAGAIN) {
-                jvm_count_unloaded_classes(jvm);
+        } else if ((jvm->layout_status = layout_read(&jvm->memory, &jvm->facts, jvm->bias, &jvm->layout)) !=
+                   -EAGAIN) {
+                if (jvm->layout_status == 0)
+                        turnover_start(&jvm->turnover, &jvm->memory, &jvm->layout);
                 (void) jvm_read_label(jvm, reading->label, sizeof reading->label);
         }
         jvm->memory.may_read = false;
@@ -61,17 +68,17 @@ void jvm_process_drop(JvmProcess *process) {
 }
 
 void jvm_process_make_haste(JvmProcess *process) {
-        int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
-
-        process->source.host->haste_until_ns = now_ns + HASTE_NS;
-        source_wake_at(&process->source, now_ns + HASTE_INTERVAL_NS);
+        process->source.host->haste_until_ns = clock_now_ns(CLOCK_MONOTONIC) + HASTE_NS;
+        jvm_process_dispatch(&process->source);
 }
 
 void jvm_process_dispatch(RuntimeSource *source) {
-        int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+        int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC),
+                interval_ns = now_ns < ((JvmProcess *) source)->rush_until_ns ? RUSH_INTERVAL_NS
+                                                                              : HASTE_INTERVAL_NS;
 
         if (now_ns < source->host->haste_until_ns)
-                source_wake_at(source, now_ns - now_ns % HASTE_INTERVAL_NS + HASTE_INTERVAL_NS);
+                source_wake_at(source, now_ns - now_ns % interval_ns + interval_ns);
 }
 
 /* Finds whether it is still the same process, and a thread to read it by. False if that can't be told now. */
@@ -88,6 +95,19 @@ static bool find_process(const Target *target, JvmMemory *memory) {
         return true;
 }
 
+/* After an errand, from what was known before it. Without counters, any collection passes for a freeing. */
+static void set_pace(JvmProcess *process, uint32_t newest_compile_id, int64_t freed_ns) {
+        const Jvm *jvm = process->reading->jvm;
+        int64_t start_ns = jvm->memory.now_ns;
+        bool has_freed = jvm->layout.compile_counter.size > 0 && jvm->turnover.freed_ns >= start_ns;
+
+        if (has_freed && freed_ns > start_ns - HASTE_NS)
+                process->rush_until_ns = start_ns + HASTE_NS;
+        if (has_freed || jvm->newest_compile_id > newest_compile_id ||
+            MAX(jvm->memory.reused_ns, jvm->turnover.doubted_ns) >= start_ns)
+                jvm_process_make_haste(process);
+}
+
 /* Returns false if it has not run, and the reading may be lost. */
 static bool read_by_errand(JvmProcess *process) {
         Errands *errands = process->source.host->options.errands;
@@ -95,6 +115,7 @@ static bool read_by_errand(JvmProcess *process) {
         Jvm *jvm = reading->jvm;
         JvmMemory *memory = &jvm->memory;
         uint32_t newest_compile_id = jvm->newest_compile_id;
+        int64_t freed_ns = jvm->turnover.freed_ns;
 
         memory->now_ns = clock_now_ns(CLOCK_MONOTONIC);
         memory->is_gone |= process->source.detached || process->has_ended;
@@ -105,17 +126,22 @@ static bool read_by_errand(JvmProcess *process) {
                 process->round_ns = memory->now_ns;
         }
         if (memory->now_ns - process->allowance_ns >= NS_PER_SEC) {
+                process->waited_ns -=
+                        MIN(process->waited_ns, (memory->now_ns - process->allowance_ns) / WAITING_SHARE);
                 process->allowance_ns = memory->now_ns;
                 memory->allowance_bytes = ALLOWANCE_BYTES_PER_SEC;
         }
 
+        int64_t start_ns = memory->now_ns;
+        memory->waited_ns = process->waited_ns;
         if (memory->is_gone)
                 run_reading(&reading->errand);
         else if (errands_run(errands, OBSTACLE_THREAD, process->source.target.pid, &reading->errand) < 0)
                 process->reading = NULL;
-        else if (jvm->newest_compile_id > newest_compile_id ||
-                 MAX(memory->reused_ns, jvm->unloaded_ns) >= memory->now_ns)
-                jvm_process_make_haste(process);
+        else
+                set_pace(process, newest_compile_id, freed_ns);
+        process->waited_ns = process->reading ? memory->waited_ns
+                                              : process->waited_ns + clock_now_ns(CLOCK_MONOTONIC) - start_ns;
         charge(process);
         return process->reading;
 }

@@ -24,6 +24,8 @@ typedef struct JvmProcess {
         uint32_t generation; /* of its locations */
         size_t charged_bytes;
         int64_t round_ns, allowance_ns, layout_tried_ns;
+        int64_t waited_ns; /* outlasts a reading that is lost */
+        int64_t rush_until_ns;
         bool has_ended;
 
         /* The walk under way. */

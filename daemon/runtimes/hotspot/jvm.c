@@ -52,16 +52,6 @@ size_t jvm_held_bytes(const Jvm *jvm) {
                interner_bytes(&jvm->functions) + interner_bytes(&jvm->locations);
 }
 
-void jvm_count_unloaded_classes(Jvm *jvm) {
-        uint64_t count =
-                memory_read_field(&jvm->memory, jvm->layout.unload_counter, (Field){ 0, sizeof count });
-
-        if (count > jvm->unloaded_classes) {
-                jvm->unloaded_classes = count;
-                jvm->unloaded_ns = jvm->memory.clock_ns(CLOCK_MONOTONIC);
-        }
-}
-
 /* The JVM has its arguments joined by spaces, so a path that has one is cut short, and is no label. */
 static const char *find_label(char *command) {
         char *word = strsep(&command, " ");

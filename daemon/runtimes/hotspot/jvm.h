@@ -3,7 +3,7 @@
 
 #include "common/base/id-map.h"
 #include "common/base/interner.h"
-#include "daemon/runtimes/hotspot/layout.h"
+#include "daemon/runtimes/hotspot/turnover.h"
 
 typedef struct Blob Blob;
 
@@ -40,8 +40,7 @@ typedef struct Jvm {
         Interner functions, locations;
         size_t allocated_bytes; /* for blobs and methods */
         uint32_t newest_compile_id;
-        uint64_t unloaded_classes;
-        int64_t unloaded_ns; /* when that was found to have changed; or 0 */
+        Turnover turnover;
 } Jvm;
 
 /* Returns NULL if memory runs out. */
@@ -51,8 +50,6 @@ void jvm_free(Jvm *jvm);
 /* All but the layout. */
 void jvm_forget(Jvm *jvm);
 size_t jvm_held_bytes(const Jvm *jvm);
-
-void jvm_count_unloaded_classes(Jvm *jvm);
 
 /* The main class, the jar or the source file, less any folder. False if it is not sure. */
 bool jvm_read_label(Jvm *jvm, char *to, size_t size);

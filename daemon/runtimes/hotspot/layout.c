@@ -6,6 +6,9 @@
 #define MAX_NAME_BYTES 64
 #define PAGE_BYTES 4096
 #define CACHED_PAGES 128
+/* A code heap ends with its counts of compiled methods, adapters, failures and joins. The tables lack them.
+ */
+#define METHOD_COUNT_FROM_END 16
 
 typedef struct Wanted {
         const char *type, *field; /* with no field, the type's size */
@@ -25,6 +28,11 @@ static const Wanted WANTED[] = {
         NEED(interpreter_queue, "AbstractInterpreter", "_code"),
         NEED(call_stub_return_field, "StubRoutines", "_call_stub_return_address"),
         NEED(counters, "PerfMemory", "_start"),
+        NEED(collected_heap, "Universe", "_collectedHeap"),
+        NEED(collection_count, "CollectedHeap", "_total_collections"),
+        NEED(newest_loader, "ClassLoaderDataGraph", "_head"),
+        NEED(older_loader, "ClassLoaderData", "_next"),
+        NEED(loader_bytes, "ClassLoaderData", ""),
         NEED(flags, "JVMFlag", "flags"),
         NEED(flag_count, "JVMFlag", "numFlags"),
         NEED(flag_name, "JVMFlag", "_name"),
@@ -36,6 +44,7 @@ static const Wanted WANTED[] = {
         NEED(heap_memory, "CodeHeap", "_memory"),
         NEED(heap_segment_map, "CodeHeap", "_segmap"),
         NEED(heap_segment_shift, "CodeHeap", "_log2_segment_size"),
+        NEED(heap_bytes, "CodeHeap", ""),
         NEED(space_start, "VirtualSpace", "_low_boundary"),
         NEED(space_end, "VirtualSpace", "_high_boundary"),
         NEED(block_used, "HeapBlock::Header", "_used"),
@@ -82,6 +91,7 @@ static const Wanted WANTED[] = {
         NEED(pool_bytes, "ConstantPool", ""),
         MAYBE(class_source_index, "InstanceKlass", "_source_file_name_index"),
         NEED(class_name, "Klass", "_name"),
+        NEED(class_loader, "Klass", "_class_loader_data"),
         NEED(symbol_length, "Symbol", "_length"),
         NEED(symbol_body, "Symbol", "_body"),
         NEED(queue_buffer, "StubQueue", "_stub_buffer"),
@@ -163,9 +173,9 @@ static uint8_t size_of_type(const char *type) {
         static const struct {
                 const char *name;
                 uint8_t size;
-        } narrow[] = { { "bool", 1 },     { "signed char", 1 },    { "u2", 2 },  { "int16_t", 2 },
-                       { "uint16_t", 2 }, { "unsigned short", 2 }, { "int", 4 }, { "u4", 4 },
-                       { "uint", 4 },     { "uint32_t", 4 } };
+        } narrow[] = { { "bool", 1 },     { "signed char", 1 },    { "u2", 2 },          { "int16_t", 2 },
+                       { "uint16_t", 2 }, { "unsigned short", 2 }, { "int", 4 },         { "u4", 4 },
+                       { "uint", 4 },     { "uint32_t", 4 },       { "unsigned int", 4 } };
 
         type = startswith(type, "volatile ") ?: type;
         FOREACH_ARRAY(each, narrow, ELEMENTSOF(narrow))
@@ -238,7 +248,7 @@ static bool is_flag_set(Pages *pages, const JvmLayout *layout, const char *name)
 }
 
 /* They are laid out as in the hsperfdata file, which jstat of any version reads. */
-static uint64_t find_counter(Pages *pages, const JvmLayout *layout, const char *name) {
+static Field find_counter(Pages *pages, const JvmLayout *layout, const char *name) {
         static const Field first = { 24, 4 }, count = { 28, 4 };
         static const Field entry_bytes = { 0, 4 }, name_offset = { 4, 4 }, value_offset = { 16, 4 };
         uint64_t start = read_field(pages, 0, layout->counters),
@@ -247,10 +257,30 @@ static uint64_t find_counter(Pages *pages, const JvmLayout *layout, const char *
         for (uint64_t i = 0; i < read_field(pages, start, count) && i < MAX_TABLE_ENTRIES; i++) {
                 const Name found = read_text(pages, entry + read_field(pages, entry, name_offset));
                 if (streq(found.text, name))
-                        return entry + read_field(pages, entry, value_offset);
+                        return (Field){ entry + read_field(pages, entry, value_offset), sizeof(uint64_t) };
                 entry += read_field(pages, entry, entry_bytes);
         }
-        return 0;
+        return (Field){ 0 };
+}
+
+/* False while the JVM has yet to make them. */
+static bool find_counters(Pages *pages, JvmLayout *layout) {
+        uint64_t heap = read_field(pages, 0, layout->collected_heap);
+
+        layout->unload_counter = find_counter(pages, layout, "java.cls.unloadedClasses");
+        if (layout->unload_counter.size > 0) {
+                /* Counters that find no room are kept elsewhere. */
+                static const Field overflow_bytes = { 12, 4 };
+                layout->compile_counter = find_counter(pages, layout, "sun.ci.totalCompiles");
+                return layout->compile_counter.size > 0 || !is_flag_set(pages, layout, "UseCompiler") ||
+                       read_field(pages, read_field(pages, 0, layout->counters), overflow_bytes) > 0;
+        }
+
+        /* A class that is running outlives each collection that has begun. Shenandoah may not count them. */
+        if (!is_flag_set(pages, layout, "UseShenandoahGC"))
+                layout->unload_counter =
+                        (Field){ heap + layout->collection_count.offset, layout->collection_count.size };
+        return heap != 0;
 }
 
 static void read_heaps(Pages *pages, JvmLayout *layout) {
@@ -268,6 +298,7 @@ static void read_heaps(Pages *pages, JvmLayout *layout) {
                         .segment_map = read_field(pages, heap + layout->heap_segment_map.offset,
                                                   layout->space_start),
                         .segment_shift = read_field(pages, heap, layout->heap_segment_shift) % 16,
+                        .method_count = { heap + layout->heap_bytes.offset - METHOD_COUNT_FROM_END, 4 },
                 };
         }
 }
@@ -302,9 +333,8 @@ int layout_read(JvmMemory *memory, const JvmFacts *facts, uint64_t bias, JvmLayo
                 return pages->failed ? -EAGAIN : -ENOTSUP;
 
         layout->describes_all_code = is_flag_set(pages, layout, "DebugNonSafepoints");
-        layout->unload_counter = find_counter(pages, layout, "java.cls.unloadedClasses");
         read_heaps(pages, layout);
-        return pages->failed ? -EAGAIN : 0;
+        return !find_counters(pages, layout) || pages->failed ? -EAGAIN : 0;
 }
 
 const CodeHeap *layout_find_heap(const JvmLayout *layout, uint64_t address) {

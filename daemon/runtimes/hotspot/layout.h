@@ -33,13 +33,15 @@ typedef struct JvmFacts {
 typedef struct CodeHeap {
         uint64_t start, end, segment_map;
         unsigned segment_shift;
+        Field method_count;
 } CodeHeap;
 
 typedef struct JvmLayout {
         /* Static fields. */
         Field major_version, command, heaps_array, interpreter_queue, call_stub_return_field, flags,
                 flag_count;
-        Field counters;
+        Field counters, collected_heap, newest_loader;
+        Field collection_count, class_loader, older_loader;
         Field flag_name, flag_address;
         Field array_length, array_data, heap_memory, heap_segment_map, heap_segment_shift, space_start,
                 space_end;
@@ -56,14 +58,15 @@ typedef struct JvmLayout {
         Field queue_buffer, queue_end, codelet_size, codelet_description;
         /* The sizes of types, as offsets. */
         Field flag_bytes, block_bytes, blob_bytes, nmethod_bytes, pc_bytes, const_method_bytes, pool_bytes,
-                codelet_bytes;
+                codelet_bytes, heap_bytes, loader_bytes;
 
         /* What the JVM has set up. */
         unsigned version;
         CodeHeap heaps[MAX_CODE_HEAPS];
         size_t heap_count;
         uint64_t call_stub_return;
-        uint64_t unload_counter; /* its address; 0 if the JVM keeps no counters */
+        Field unload_counter; /* changes before a class that was running is unloaded */
+        Field compile_counter;
         bool describes_all_code; /* DebugNonSafepoints */
 } JvmLayout;
 

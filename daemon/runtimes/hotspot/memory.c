@@ -1,12 +1,11 @@
 #include "daemon/runtimes/hotspot/memory.h"
 
-#include "common/base/clock.h"
+#include <assert.h>
+
 #include "common/base/hash.h"
 
 /* What a piece costs beside its bytes. */
 #define PIECE_COST_BYTES KIB
-/* An errand is waited for while it makes any progress, so the time that a read takes is charged too. */
-#define NS_PER_COST_BYTE 10
 #define PAGE_BYTES 4096
 #define BATCH_PIECES 512
 #define BATCH_BYTES (32 * KIB)
@@ -30,7 +29,7 @@ static struct iovec piece_at(uint64_t address, size_t size) {
 }
 
 bool memory_spend(JvmMemory *memory, size_t bytes) {
-        if (!memory->may_read || bytes > memory->allowance_bytes) {
+        if (!memory->may_read || bytes > memory->allowance_bytes || memory->waited_ns >= MAX_WAITED_NS) {
                 memory->missed = true;
                 return false;
         }
@@ -46,9 +45,8 @@ static ssize_t read_pieces(JvmMemory *memory, const struct iovec *pieces, size_t
 
         int64_t start_ns = memory->clock_ns(CLOCK_MONOTONIC);
         ssize_t r = memory->read(memory->tid, to, size, pieces, count);
-        size_t waiting_bytes = (size_t) (memory->clock_ns(CLOCK_MONOTONIC) - start_ns) / NS_PER_COST_BYTE;
 
-        memory->allowance_bytes -= MIN(waiting_bytes, memory->allowance_bytes);
+        memory->waited_ns += memory->clock_ns(CLOCK_MONOTONIC) - start_ns;
         memory->is_gone = r == -ESRCH || r == -EPERM;
         return r == -EFAULT ? 0 : MAX(r, -1);
 }
@@ -67,6 +65,28 @@ bool memory_read_record(JvmMemory *memory, uint64_t address, size_t size, Record
 uint64_t memory_read_field(JvmMemory *memory, uint64_t address, Field field) {
         uint64_t value = 0;
         return field.size > 0 && memory_read(memory, address + field.offset, &value, field.size) ? value : 0;
+}
+
+bool memory_read_statics(JvmMemory *memory, const Field *fields, size_t count, uint64_t *ret_values) {
+        struct iovec pieces[MAX_STATICS];
+        uint8_t bytes[MAX_STATICS * sizeof *ret_values];
+        size_t piece_count = 0, size = 0;
+
+        assert(count <= MAX_STATICS);
+        FOREACH_ARRAY(field, fields, count)
+                if (field->size > 0) {
+                        pieces[piece_count++] = piece_at(field->offset, field->size);
+                        size += field->size;
+                }
+        if (read_pieces(memory, pieces, piece_count, bytes, size) != (ssize_t) size)
+                return false;
+
+        Cursor rest = cursor_make(bytes, size, 0);
+        for (size_t i = 0; i < count; i++) {
+                ret_values[i] = 0;
+                cursor_copy(&rest, &ret_values[i], fields[i].size);
+        }
+        return true;
 }
 
 uint64_t record_get(const Record *record, Field field) {

@@ -6,10 +6,14 @@
 #include <time.h>
 
 #include "common/base/array.h"
+#include "common/base/clock.h"
 #include "common/base/cursor.h"
 
 /* Above each structure that is read whole. */
 #define MAX_RECORD_BYTES 512
+/* The event loop waits for each errand. So reads are refused once they have taken this long. */
+#define MAX_WAITED_NS (500 * NS_PER_MS)
+#define MAX_STATICS 16
 /* Decoding an instruction takes as long as reading this much. */
 #define DECODING_COST_BYTES 16
 
@@ -35,6 +39,7 @@ typedef struct JvmMemory {
         bool missed; /* a read was refused */
         bool is_gone;
         size_t allowance_bytes;
+        int64_t waited_ns; /* for reads, less what has been forgiven */
 
         int64_t sample_ns, now_ns;
         uint32_t round;    /* counts the batches of samples */
@@ -67,6 +72,8 @@ bool memory_read_record(JvmMemory *memory, uint64_t address, size_t size, Record
 /* These two give 0 if it can't be read. */
 uint64_t memory_read_field(JvmMemory *memory, uint64_t address, Field field);
 uint64_t record_get(const Record *record, Field field);
+/* In their order, and in one go. One that this JVM lacks is 0. */
+bool memory_read_statics(JvmMemory *memory, const Field *fields, size_t count, uint64_t *ret_values);
 /* As much of a text as fits. */
 bool memory_read_text(JvmMemory *memory, uint64_t address, char *to, size_t size);
 

@@ -11,4 +11,5 @@ daemon_sources += files(
   'methods.c',
   'scopes.c',
   'stub-names.c',
+  'turnover.c',
 )

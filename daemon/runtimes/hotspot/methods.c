@@ -41,18 +41,53 @@ static bool read_line_row(const Jvm *jvm, Cursor *table, uint32_t *index, uint32
         return both != 0 && !table->failed;
 }
 
-JavaLine method_line(const Jvm *jvm, const JavaMethod *method, int64_t bytecode_index) {
-        Cursor table = cursor_make(method->line_table, bytecode_index < 0 ? 0 : method->line_table_bytes, 0);
-        JavaLine found = { .function = method->function };
+static size_t count_rows_below(const JavaMethod *method, int64_t bytecode_index) {
+        size_t low = 0, high = method->row_count;
 
-        for (uint32_t index = 0, line = 0, best = 0; read_line_row(jvm, &table, &index, &line);)
-                if (index <= bytecode_index && index >= best) {
-                        best = index;
-                        found.line = line;
-                        if (index == bytecode_index)
-                                break;
-                }
-        return found;
+        while (low < high) {
+                size_t middle = low + (high - low) / 2;
+                if (method->rows[middle].bytecode_index < bytecode_index)
+                        low = middle + 1;
+                else
+                        high = middle;
+        }
+        return low;
+}
+
+/* As the JVM does: the first row that starts there, or else the last of those before. */
+JavaLine method_line(const JavaMethod *method, int64_t bytecode_index) {
+        size_t count = count_rows_below(method, bytecode_index);
+
+        count += count < method->row_count && method->rows[count].bytecode_index == bytecode_index;
+        return (JavaLine){ method->function, count > 0 ? method->rows[count - 1].line : 0 };
+}
+
+static int compare_keys(const void *left, const void *right) {
+        uint64_t a = *(const uint64_t *) left, b = *(const uint64_t *) right;
+        return (a > b) - (a < b);
+}
+
+static size_t method_bytes(size_t row_count) {
+        return sizeof(JavaMethod) + row_count * sizeof(LineRow);
+}
+
+/* Lines are looked up for each sample, on the main thread, so the table is sorted once. */
+static JavaMethod *method_new(Jvm *jvm, const JavaMethod *head, Cursor table) {
+        uint64_t keys[MAX_LINE_TABLE_BYTES], count = 0;
+
+        for (uint32_t index = 0, line = 0; read_line_row(jvm, &table, &index, &line); count++)
+                keys[count] = (uint64_t) (uint16_t) index << 32 | count << 16 | (uint16_t) line;
+        qsort(keys, count, sizeof *keys, compare_keys);
+
+        JavaMethod *method = malloc(method_bytes(count));
+        if (!method)
+                return NULL;
+        *method = *head;
+        method->row_count = (uint32_t) count;
+        for (size_t i = 0; i < count; i++)
+                method->rows[i] = (LineRow){ (uint16_t) (keys[i] >> 32), (uint16_t) keys[i] };
+        jvm->allocated_bytes += method_bytes(count);
+        return method;
 }
 
 static bool read_symbol(Jvm *jvm, uint64_t address, bool is_evidence, Symbol *ret) {
@@ -161,26 +196,20 @@ static JavaMethod *read_method(Jvm *jvm, uint64_t address) {
         head.bytecode_count = (uint32_t) evidence_add_field(memory, &constant, layout->code_size);
         uint64_t name_index = evidence_add_field(memory, &constant, layout->name_index),
                  lines = head.bytecodes + head.bytecode_count;
-        head.line_table_bytes = (uint32_t) read_line_table(jvm, &constant, lines, line_table);
-        if (head.line_table_bytes > 0)
-                evidence_add(memory, lines, line_table,
-                             MIN(head.line_table_bytes, (uint32_t) CHECKED_LINE_BYTES));
+        size_t table_bytes = read_line_table(jvm, &constant, lines, line_table);
+        if (table_bytes > 0)
+                evidence_add(memory, lines, line_table, MIN(table_bytes, (size_t) CHECKED_LINE_BYTES));
         head.pool_cache = evidence_add_field(memory, &pool, layout->pool_cache);
         if (!read_function(jvm, &pool, name_index, &head.function))
                 return NULL;
 
         /* An earlier sample may have been in a class that has made way for this one. */
-        jvm_count_unloaded_classes(jvm);
-        memory->draft.since_ns = jvm->unloaded_ns;
-        JavaMethod *method = !memory->missed && !memory->is_gone && evidence_end(memory, &head.evidence)
-                                     ? malloc(sizeof head + head.line_table_bytes)
-                                     : NULL;
-        if (method) {
-                *method = head;
-                memcpy(method->line_table, line_table, head.line_table_bytes);
-                jvm->allocated_bytes += sizeof head + head.line_table_bytes;
-        }
-        return method;
+        if (!turnover_date_class(&jvm->turnover, memory, layout, record_get(&pool, layout->pool_holder),
+                                 &memory->draft.since_ns) ||
+            !memory_spend(memory, table_bytes * DECODING_COST_BYTES) || memory->missed ||
+            !evidence_end(memory, &head.evidence))
+                return NULL;
+        return method_new(jvm, &head, cursor_make(line_table, table_bytes, 0));
 }
 
 static const JavaMethod *read_in_place_of(Jvm *jvm, uint64_t address, JavaMethod *old) {
@@ -192,7 +221,7 @@ static const JavaMethod *read_in_place_of(Jvm *jvm, uint64_t address, JavaMethod
         }
         if (old) {
                 evidence_replace(&jvm->memory, method->evidence, old->evidence);
-                jvm->allocated_bytes -= sizeof *old + old->line_table_bytes;
+                jvm->allocated_bytes -= method_bytes(old->row_count);
                 free(old);
         }
         return method;

@@ -6,13 +6,17 @@
 
 #define NO_BYTECODE (-1)
 
+typedef struct LineRow {
+        uint16_t bytecode_index, line;
+} LineRow;
+
 typedef struct JavaMethod {
         uint32_t evidence;
         uint32_t function;
         uint64_t bytecodes, pool_cache; /* which each of its interpreted frames points at */
         uint32_t bytecode_count;        /* 0 for a native one */
-        uint32_t line_table_bytes;
-        uint8_t line_table[];
+        uint32_t row_count;
+        LineRow rows[]; /* sorted */
 } JavaMethod;
 
 typedef struct JavaLine {
@@ -23,7 +27,7 @@ typedef struct JavaLine {
 const JavaMethod *method_find(Jvm *jvm, uint64_t address);
 /* The one that was there after that time. Compiled code keeps its methods for as long as it lives. */
 const JavaMethod *method_find_after(Jvm *jvm, uint64_t address, int64_t after_ns);
-JavaLine method_line(const Jvm *jvm, const JavaMethod *method, int64_t bytecode_index);
+JavaLine method_line(const JavaMethod *method, int64_t bytecode_index);
 
 /* Innermost first. Returns 0, which is no location, if memory runs out. */
 uint32_t location_intern(Jvm *jvm, const JavaLine *lines, size_t count);

@@ -64,8 +64,8 @@ static uint32_t read_scopes(Jvm *jvm, const Blob *blob, uint32_t scope, bool kno
                 const JavaMethod *method = number > 0 ? method_find_after(jvm, address, blob->read_ns) : NULL;
                 if (!method)
                         return 0;
-                lines[count] = method_line(jvm, method,
-                                           count > 0 || knows_line ? MAX(bytecode_index, 0) : NO_BYTECODE);
+                lines[count] =
+                        method_line(method, count > 0 || knows_line ? MAX(bytecode_index, 0) : NO_BYTECODE);
         }
         return count > 0 && address == blob->method ? location_intern(jvm, lines, count) : 0;
 }

@@ -160,6 +160,10 @@ public class Shop {
         executor.submit(() -> visit(endNs)).get();
     }
 
+    static void nap(long ms) throws Exception {
+        Thread.sleep(ms);
+    }
+
     public static void main(String[] parts) throws Exception {
         var requests = new Scanner(System.in);
         for (System.out.println("ready"); requests.hasNextLong(); System.out.println("ready")) {
@@ -173,6 +177,7 @@ public class Shop {
                     case "recursion": recursion(ms); break;
                     case "garbage": garbage(ms); break;
                     case "virtual": virtual(ms); break;
+                    case "nap": nap(ms); break;
                     case "plugins": Plugins.run(ms); break;
                     case "churn": Plugins.churn(); break;
                     case "crowd": Plugins.crowd(ms); break;

@@ -1,0 +1,33 @@
+/* When a JVM has unloaded classes and freed code. What is read for the first time may have taken the place of
+ * what an earlier sample ran, unless nothing has gone since that sample. A zeroed one is empty. */
+#pragma once
+
+#include "daemon/runtimes/hotspot/layout.h"
+
+#define MAX_LOADER_MARKS 16
+
+/* The class loaders up to that number have outlived each unloading since that time. */
+typedef struct LoaderMark {
+        uint64_t serial;
+        int64_t since_ns;
+} LoaderMark;
+
+typedef struct Turnover {
+        int64_t unloaded_ns, freed_ns; /* when it was last found to have happened; or 0 */
+        int64_t doubted_ns;            /* when a class was last read too late for its sample */
+        uint32_t round;                /* of the last look */
+
+        uint64_t unloadings;
+        int64_t deficit_peaks[2], peaks_ns; /* of this period and the last */
+        LoaderMark marks[MAX_LOADER_MARKS]; /* ascending */
+        size_t mark_count;
+} Turnover;
+
+/* Once the layout is known. */
+void turnover_start(Turnover *turnover, JvmMemory *memory, const JvmLayout *layout);
+/* Due in each round, so that a change is dated closely, and after each first reading. */
+bool turnover_look(Turnover *turnover, JvmMemory *memory, const JvmLayout *layout);
+
+/* Looks, and gives the time from which samples can be of a class that has just been read. */
+bool turnover_date_class(Turnover *turnover, JvmMemory *memory, const JvmLayout *layout, uint64_t class,
+                         int64_t *ret_ns);
