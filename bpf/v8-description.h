@@ -6,6 +6,7 @@
 #define V8_MAX_NAME_LENGTH 2048
 #define V8_MAX_NAME_PARTS 16
 #define V8_MAX_OUTER_SCOPES 8
+#define V8_MAX_MENTIONS 256
 /* With more, a scope has one table in place of their names. */
 #define V8_MAX_LISTED_LOCALS 74
 
@@ -40,9 +41,13 @@ INLINED __u64 v8_find_function(struct walk *walk) {
         const struct v8_code *code = &walk->cursor.v8.code;
         __u64 index = (__u8) (walk->frame.flags >> V8_FRAME_INDEX_SHIFT);
 
-        if (!(walk->frame.flags & V8_FRAME_IS_INLINED))
+        if (!(walk->frame.flags & V8_FRAME_IS_OPTIMIZED))
                 return walk->frame.code;
-        if (!v8_read_code(walk, walk->frame.owner) || index >= code->inlined_count)
+        if (!v8_read_code(walk, walk->frame.owner))
+                return 0;
+        if (!(walk->frame.flags & V8_FRAME_IS_INLINED))
+                return v8_shared_of_code(walk);
+        if (index >= code->inlined_count)
                 return 0;
         return v8_object(walk, peek_word(walk, code->literals + V8_ARRAY_DATA + index * sizeof(__u64)),
                          v8_layout(walk)->shared_type);
@@ -58,11 +63,12 @@ VERIFIED_ONCE __u64 v8_identify(struct walk *walk) {
         const struct interpreter_frame *frame = &walk->frame;
         if (frame->flags & V8_FRAME_IS_WASM)
                 return V8_FRAME_IS_WASM;
-        if (frame->flags & V8_FRAME_IS_OPTIMIZED) {
-                if (!v8_read_code(walk, frame->owner) || walk->cursor.v8.code.shared != frame->code)
+        if ((frame->flags & (V8_FRAME_IS_OPTIMIZED | V8_FRAME_IS_SOURCE)) == V8_FRAME_IS_OPTIMIZED) {
+                if (!v8_read_code(walk, frame->owner) || walk->cursor.v8.code.function != frame->code)
                         return 0;
 
-                __u64 identity = mix(mix(mix(0, frame->code), frame->owner), walk->cursor.v8.code.id) | 1;
+                __u64 identity = mix(mix(mix(0, frame->code), frame->owner), walk->cursor.v8.code.id);
+                identity = mix(identity, frame->flags & V8_FRAME_USES_EXITS) | 1;
                 return frame->flags & V8_FRAME_IS_INLINED
                                ? v8_inlined_identity(identity, (__u8) (frame->flags >> V8_FRAME_INDEX_SHIFT))
                                : identity;
@@ -198,17 +204,34 @@ INLINED int v8_describe_source(struct walk *walk, __u64 script) {
         return 1;
 }
 
+/* Of the optimised code in the cursor. The next steps then mention the functions that are inlined in it. */
+INLINED void v8_describe_tables(struct walk *walk) {
+        struct v8_cursor *cursor = &walk->cursor.v8;
+        const struct v8_code *code = &cursor->code;
+
+        cursor->mentions_flags = walk->frame.flags & V8_FRAME_USES_EXITS;
+        v8_describe_bytes(walk, V8_PIECE_POSITIONS,
+                          walk->frame.flags & V8_FRAME_USES_EXITS ? code->relocations : code->positions);
+        v8_describe_bytes(walk, V8_PIECE_INLININGS, code->inlinings);
+        if (code->lacks_positions) {
+                describe_piece(walk, V8_PIECE_CODE, code->header + v8_layout(walk)->header_bytes,
+                               (__u64) code->size + code->metadata_size);
+                walk->description.numbers[V8_NUMBER_CODE_SIZE] = code->size;
+        }
+        if (code->inlined_count <= V8_MAX_MENTIONS - cursor->mentions_made) {
+                cursor->mentions_left = code->inlined_count;
+                cursor->mentions_made += code->inlined_count;
+        }
+}
+
 /* Returns the function that the frame stands for, or 0. */
 VERIFIED_ONCE __u64 v8_describe_code(struct walk *walk) {
-        if (!walk)
-                return 0;
-        if ((walk->frame.flags & (V8_FRAME_IS_OPTIMIZED | V8_FRAME_IS_INLINED)) == V8_FRAME_IS_OPTIMIZED) {
-                if (!v8_read_code(walk, walk->frame.owner))
-                        return 0;
-                v8_describe_bytes(walk, V8_PIECE_POSITIONS, walk->cursor.v8.code.positions);
-                v8_describe_bytes(walk, V8_PIECE_INLININGS, walk->cursor.v8.code.inlinings);
-        }
-        return v8_find_function(walk);
+        __u64 shared = walk ? v8_find_function(walk) : 0;
+
+        if (shared != 0 && (walk->frame.flags & (V8_FRAME_IS_OPTIMIZED | V8_FRAME_IS_INLINED |
+                                                 V8_FRAME_IS_SOURCE)) == V8_FRAME_IS_OPTIMIZED)
+                v8_describe_tables(walk);
+        return shared;
 }
 
 VERIFIED_ONCE int v8_describe_script(struct walk *walk) {

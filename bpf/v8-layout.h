@@ -24,6 +24,8 @@ enum {
         V8_SCOPE_LOCAL_COUNT = 24 + V8_SMI_VALUE,
         V8_SCOPE_POSITIONS = 32,
         V8_DEOPT_INLINED_COUNT = V8_ARRAY_DATA + 8 + V8_SMI_VALUE,
+        V8_HEADER_RELOCATIONS = 16,
+        V8_CODE_RELOCATIONS = 8, /* in their place, before V8 12 */
 
         V8_CODE_ALIGNMENT = 64,
         V8_ENTRY_SAVED_EXIT = 64, /* below an entry frame's pointer */
@@ -46,7 +48,10 @@ struct v8_layout {
         __u16 header_bytes, header_code;
         __u16 code_deopt_data, code_positions, code_flags, code_size, baseline_kind;
         __u16 deopt_literals, deopt_id, deopt_shared, deopt_inlinings, deopt_shared_is_wrapped;
-        __u16 position_flag_bits;
+        __u16 position_flag_bits, position_relocation;
+        __u16 exit_relocation_delay; /* in bytes, from the exit that it is about */
+        /* `safepoints_count` is in the header of Maglev's table of calls. */
+        __u16 maglev_lacks_positions, safepoints_count;
 
         __u16 shared_type, script_type, debug_info_type, scope_type, header_type;
         __u16 entry_marker, construct_entry_marker, builtin_exit_marker, wasm_marker;
@@ -54,19 +59,21 @@ struct v8_layout {
 
 /* Code that V8 has generated. */
 struct v8_code {
-        __u64 header, positions, size;
-        /* The rest is 0 unless it is optimised. */
-        __u64 shared, literals, inlinings;
+        __u64 header, positions, relocations;
+        __u32 size, metadata_size; /* which follows the instructions */
+        /* The rest is 0 unless it is optimised. `function` points to a SharedFunctionInfo or its wrapper. */
+        __u64 function, literals, inlinings;
         __u32 id, inlined_count;
+        __u32 exits_start, lacks_positions;
 };
 
 #define V8_KNOWN_MAPS 16
 
 struct v8_cursor {
         __u64 sp, fp, pc; /* of the next frame. `pc` is within an instruction, or 0 if it is not known. */
-        __u64 last_fp, builtins;
+        __u64 last_fp, builtins, header_map;
         __u32 is_leaf, is_past_function;
-        __u32 mentions_left, mentions_made;
+        __u32 mentions_left, mentions_made, mentions_flags;
         struct v8_code code;             /* the last that was read */
         __u64 type;                      /* of the last object that was looked at */
         __u64 known_maps[V8_KNOWN_MAPS]; /* each with its type in the highest bits */
@@ -74,18 +81,20 @@ struct v8_cursor {
         __u64 name, start, scope;
 };
 
-#define V8_HEADER_HINTS 4096
-#define V8_MENTION_HINTS 512
+#define V8_HEADER_HINTS 8192
 
 /* What earlier walks on this CPU have left, in any process. It only saves work. */
 struct v8_hints {
-        __u16 header_distances[V8_HEADER_HINTS]; /* by an instruction's address, in V8_CODE_ALIGNMENT */
-        __u64 mentioned[V8_MENTION_HINTS];       /* code whose inlined functions have been given */
+        /* By the hash of an instruction's address. */
+        struct v8_header_hint {
+                __u16 hash, distance; /* in V8_CODE_ALIGNMENT */
+        } headers[V8_HEADER_HINTS];
 };
 
 /* A frame's `code` is its SharedFunctionInfo. These are its flags, from FRAME_FIRST_OWN_FLAG on. */
 enum {
-        /* `owner` is the header of its optimised code, and `offset` lies in that. */
+        /* `owner` is the header of its optimised code, `offset` lies in that, and `code` is its `function`.
+         */
         V8_FRAME_IS_OPTIMIZED = 256,
         /* It stands for one of the functions that are inlined there. BPF mentions each, with no anchor, so
          * that it is described. */
@@ -95,6 +104,8 @@ enum {
         V8_FRAME_IS_WASM = 2048,
         /* Its code was not found, so functions may be inlined in it that can't be told. */
         V8_FRAME_LACKS_CODE = 4096,
+        /* V8's table of positions has nothing for it, but the exits by which its code deoptimises have. */
+        V8_FRAME_USES_EXITS = 8192,
 };
 /* A byte of the flags tells which function, and another which part. */
 #define V8_FRAME_INDEX_SHIFT 16
@@ -109,8 +120,9 @@ enum {
         V8_PIECE_NAME, /* the last three parts of one such as `module.exports.run` */
         V8_PIECE_LAST_NAME = V8_PIECE_NAME + 2,
         V8_PIECE_FILE,
-        V8_PIECE_POSITIONS,
+        V8_PIECE_POSITIONS, /* with V8_FRAME_USES_EXITS, the relocations */
         V8_PIECE_INLININGS,
+        V8_PIECE_CODE, /* with its metadata; only Maglev's that lacks positions */
 };
 
 enum {
@@ -120,6 +132,7 @@ enum {
         V8_NUMBER_START,       /* the function's position in that */
         V8_NUMBER_FIRST_LINE,  /* the script's, from 0 */
         V8_NUMBER_SOURCE_LENGTH,
+        V8_NUMBER_CODE_SIZE, /* without the metadata */
 };
 
 enum {

@@ -113,7 +113,29 @@ VERIFIED_ONCE __u64 v8_find_script(struct walk *walk, __u64 pointer) {
         return v8_object(walk, peek_word(walk, object + V8_DEBUG_INFO_SCRIPT), v8_layout(walk)->script_type);
 }
 
-/* Into the cursor. Returns whether it could. Uses blocks[1]. */
+INLINED int v8_is_moved_header(__u64 address, __u64 word) {
+        return (word - address) % V8_CODE_ALIGNMENT == 0 &&
+               word - address + V8_MAX_CODE_RANGE < 2 * V8_MAX_CODE_RANGE;
+}
+
+/* Into blocks[1]. Returns whether it is one. */
+INLINED int v8_read_header(struct walk *walk, __u64 header) {
+        if (!read_block(walk, 1, header, V8_CODE_ALIGNMENT))
+                return 0;
+
+        __u64 map = block_u64(walk, 1, 0);
+        if (map % sizeof map != 1 && !v8_is_moved_header(header, map))
+                return 0;
+        if (map != walk->cursor.v8.header_map &&
+            v8_object(walk, header | 1, v8_layout(walk)->header_type) == 0)
+                return 0;
+        walk->cursor.v8.header_map = map;
+        return 1;
+}
+
+/* Into the cursor. Returns whether it could. Uses blocks[1]. This runs for most frames, and each object that
+ * it reads is likely to miss the CPU's caches, so it reads no more than tells one compilation from another.
+ */
 VERIFIED_ONCE int v8_read_code(struct walk *walk, __u64 header) {
         if (!walk || header == 0)
                 return 0;
@@ -123,42 +145,51 @@ VERIFIED_ONCE int v8_read_code(struct walk *walk, __u64 header) {
         if (code->header == header)
                 return 1;
         __builtin_memset(code, 0, sizeof *code);
-        if (v8_object(walk, header | 1, at->header_type) == 0 ||
-            !read_block(walk, 1,
-                        at->header_code ? v8_untag(peek_word(walk, header + at->header_code)) : header,
-                        V8_CODE_ALIGNMENT))
+        if (!v8_read_header(walk, header))
                 return 0;
+        code->relocations = v8_untag(block_u64(walk, 1, V8_HEADER_RELOCATIONS));
+        if (at->header_code != 0 &&
+            !read_block(walk, 1, v8_untag(block_u64(walk, 1, at->header_code)), V8_CODE_ALIGNMENT))
+                return 0;
+        if (at->code_deopt_data != V8_CODE_RELOCATIONS)
+                code->relocations = v8_untag(block_u64(walk, 1, V8_CODE_RELOCATIONS));
         code->size = block_u32(walk, 1, at->code_size);
+        code->metadata_size = block_u32(walk, 1, at->code_size + sizeof(__u32));
         code->positions = v8_untag(block_u64(walk, 1, at->code_positions));
 
-        if ((block_u8(walk, 1, at->code_flags) & V8_CODE_KIND_MASK) > at->baseline_kind) {
+        __u64 kind = block_u8(walk, 1, at->code_flags) & V8_CODE_KIND_MASK;
+        if (kind > at->baseline_kind) {
+                __u64 exits_start = at->deopt_inlinings + sizeof(__u64);
                 if (!read_block(walk, 1, v8_untag(block_u64(walk, 1, at->code_deopt_data)),
-                                at->deopt_inlinings + sizeof(__u64)) ||
-                    V8_ARRAY_DATA + block_u32(walk, 1, V8_ARRAY_LENGTH) * sizeof(__u64) <=
-                            at->deopt_inlinings)
+                                exits_start + sizeof(__u64)) ||
+                    V8_ARRAY_DATA + block_u32(walk, 1, V8_ARRAY_LENGTH) * sizeof(__u64) <= exits_start)
                         return 0;
+                code->function = block_u64(walk, 1, at->deopt_shared);
                 code->literals = v8_untag(block_u64(walk, 1, at->deopt_literals));
                 code->inlinings = v8_untag(block_u64(walk, 1, at->deopt_inlinings));
                 code->id = block_u32(walk, 1, at->deopt_id + V8_SMI_VALUE);
                 code->inlined_count = block_u32(walk, 1, V8_DEOPT_INLINED_COUNT);
-
-                __u64 shared = block_u64(walk, 1, at->deopt_shared);
-                if (at->deopt_shared_is_wrapped)
-                        shared = peek_word(walk, v8_untag(shared) + V8_WRAPPER_SHARED);
-                code->shared = v8_object(walk, shared, at->shared_type);
-                if (code->shared == 0)
+                code->exits_start = block_u32(walk, 1, exits_start + V8_SMI_VALUE);
+                code->lacks_positions = kind == at->baseline_kind + 1U ? at->maglev_lacks_positions : 0;
+                if (!(code->function & 1))
                         return 0;
         }
         code->header = header;
         return 1;
 }
 
-#define V8_HEADERS_IN_BLOCK (sizeof(union block) / V8_CODE_ALIGNMENT)
+/* The SharedFunctionInfo of the optimised code in the cursor, or 0. */
+VERIFIED_ONCE __u64 v8_shared_of_code(struct walk *walk) {
+        if (!walk)
+                return 0;
 
-INLINED int v8_is_moved_header(__u64 address, __u64 word) {
-        return (word - address) % V8_CODE_ALIGNMENT == 0 &&
-               word - address + V8_MAX_CODE_RANGE < 2 * V8_MAX_CODE_RANGE;
+        __u64 pointer = walk->cursor.v8.code.function;
+        if (v8_layout(walk)->deopt_shared_is_wrapped)
+                pointer = peek_word(walk, v8_untag(pointer) + V8_WRAPPER_SHARED);
+        return v8_object(walk, pointer, v8_layout(walk)->shared_type);
 }
+
+#define V8_HEADERS_IN_BLOCK (sizeof(union block) / V8_CODE_ALIGNMENT)
 
 /* By the first word there. Instructions may hold pointers too, but only a map has the map that is its own. */
 INLINED int v8_is_header(struct walk *walk, __u64 address, __u64 map) {
@@ -203,10 +234,10 @@ VERIFIED_ONCE int v8_find_code(struct walk *walk, __u64 address) {
 
         __u64 line = address / V8_CODE_ALIGNMENT, header = 0;
         __u64 nearest = line * V8_CODE_ALIGNMENT - v8_layout(walk)->header_bytes;
-        __u64 slot = mix(0, line) % V8_HEADER_HINTS;
-        __u64 hinted = nearest - (__u64) walk->v8_hints.header_distances[slot] * V8_CODE_ALIGNMENT;
-        if ((hinted == walk->cursor.v8.code.header || peek_word(walk, hinted) % sizeof(__u64) == 1) &&
-            v8_code_holds(walk, hinted, address))
+        __u64 hash = mix(0, line);
+        struct v8_header_hint *hint = &walk->v8_hints.headers[hash % V8_HEADER_HINTS];
+        if (hint->hash == (__u16) (hash / V8_HEADER_HINTS) &&
+            v8_code_holds(walk, nearest - (__u64) hint->distance * V8_CODE_ALIGNMENT, address))
                 return 1;
 
         for (__u64 back = 0; back < V8_MAX_CODE_BYTES && header == 0;
@@ -214,6 +245,7 @@ VERIFIED_ONCE int v8_find_code(struct walk *walk, __u64 address) {
                 header = v8_search_blocks(walk, nearest - back);
         if (header <= 1 || !v8_code_holds(walk, header, address))
                 return 0;
-        walk->v8_hints.header_distances[slot] = (__u16) ((nearest - header) / V8_CODE_ALIGNMENT);
+        hint->hash = (__u16) (hash / V8_HEADER_HINTS);
+        hint->distance = (__u16) ((nearest - header) / V8_CODE_ALIGNMENT);
         return 1;
 }

@@ -12,7 +12,6 @@
 #define V8_MAX_STACK_BYTES (1ULL << 30)
 /* Builtins with no frame push less. */
 #define V8_MAX_PUSHED_WORDS 24
-#define V8_MAX_MENTIONS 256
 
 /* The words around a frame pointer, as they are read into blocks[0]. */
 enum {
@@ -127,25 +126,18 @@ VERIFIED_ONCE __u64 v8_find_call(struct walk *walk) {
         return 0;
 }
 
-/* With its code in the cursor. */
+/* With its code in the cursor. When V8 discards code, it points the return addresses in it to its exits. */
 VERIFIED_ONCE int v8_take_code(struct walk *walk, __u64 address) {
-        if (!walk || walk->cursor.v8.code.shared == 0)
+        if (!walk || walk->cursor.v8.code.function == 0)
                 return WALK_GOES_ON;
 
-        struct v8_cursor *cursor = &walk->cursor.v8;
-        walk->frame.code = cursor->code.shared;
-        walk->frame.owner = cursor->code.header;
-        walk->frame.offset = (__u32) (address - cursor->code.header - v8_layout(walk)->header_bytes);
+        const struct v8_code *code = &walk->cursor.v8.code;
+        walk->frame.code = code->function;
+        walk->frame.owner = code->header;
+        walk->frame.offset = (__u32) (address - code->header - v8_layout(walk)->header_bytes);
         walk->frame.flags = V8_FRAME_IS_OPTIMIZED;
-
-        __u64 key = mix(mix(mix(walk->interpreter.salt, cursor->code.header), cursor->code.id),
-                        cursor->code.shared);
-        __u64 *mentioned = &walk->v8_hints.mentioned[key % V8_MENTION_HINTS];
-        if (*mentioned != key && cursor->code.inlined_count <= V8_MAX_MENTIONS - cursor->mentions_made) {
-                *mentioned = key;
-                cursor->mentions_left = cursor->code.inlined_count;
-                cursor->mentions_made += cursor->code.inlined_count;
-        }
+        if (code->lacks_positions || walk->frame.offset + 1 >= code->exits_start)
+                walk->frame.flags |= V8_FRAME_USES_EXITS;
         return WALK_GOES_ON;
 }
 
@@ -166,7 +158,7 @@ VERIFIED_ONCE __u64 v8_find_shared(struct walk *walk) {
 
 INLINED int v8_runs(struct walk *walk, __u64 shared, __u64 address) {
         return v8_find_code(walk, address) &&
-               (walk->cursor.v8.code.shared == 0 || walk->cursor.v8.code.shared == shared);
+               (walk->cursor.v8.code.function == 0 || v8_shared_of_code(walk) == shared);
 }
 
 /* The first may have called code that has no frame. */
@@ -212,9 +204,9 @@ VERIFIED_ONCE int v8_step(struct walk *walk) {
         struct v8_cursor *cursor = &walk->cursor.v8;
         struct interpreter_frame *frame = &walk->frame;
         if (cursor->mentions_left > 0) {
-                frame->code = cursor->code.shared;
+                frame->code = cursor->code.function;
                 frame->owner = cursor->code.header;
-                frame->flags = V8_FRAME_IS_OPTIMIZED | V8_FRAME_IS_INLINED |
+                frame->flags = V8_FRAME_IS_OPTIMIZED | V8_FRAME_IS_INLINED | cursor->mentions_flags |
                                --cursor->mentions_left << V8_FRAME_INDEX_SHIFT;
                 return WALK_GOES_ON;
         }
@@ -230,7 +222,7 @@ VERIFIED_ONCE int v8_step(struct walk *walk) {
         if (cursor->is_past_function && marker & 1 && !v8_is_builtin(walk, cursor->pc)) {
                 if (!v8_find_code(walk, cursor->pc))
                         cursor->pc = 0;
-                else if (cursor->code.shared != 0) {
+                else if (cursor->code.function != 0) {
                         v8_take_code(walk, cursor->pc);
                         return v8_go_to_caller(walk);
                 }
@@ -242,7 +234,7 @@ VERIFIED_ONCE int v8_step(struct walk *walk) {
         cursor->is_leaf = 0;
         if (may_lack_frame && !v8_find_code(walk, cursor->pc))
                 cursor->pc = 0;
-        else if (may_lack_frame && cursor->code.shared != 0 && cursor->code.shared != frame->code) {
+        else if (may_lack_frame && cursor->code.function != 0 && v8_shared_of_code(walk) != frame->code) {
                 v8_take_code(walk, cursor->pc);
                 frame->anchor = cursor->sp;
                 cursor->pc = walk->read_failed = 0;

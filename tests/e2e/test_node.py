@@ -19,12 +19,16 @@ from harness.workloads import Workload
 
 TOTAL = "src/cart.js!total"
 SPEND, PAY, WORK, DESCEND = (f"shop.js!{name}" for name in ("spend", "pay", "work", "descend"))
+ORDER = ("shop.js!order", "shop.js!pack", "shop.js!ship")
 OTHERS = ("node!", "addon.node!")
 CALLERS = {(PAY, WORK): 50, ("shop.js!preview", WORK): 30, ("shop.js!remind", WORK): 20}
 # The parts of tests/workloads/node/shop.js, with the milliseconds that each gets.
 PARTS = {
     "shares": 3000,
     "worker": 200,
+    "maglev": 50,
+    "maglevDiscarded": 50,
+    "turbofanDiscarded": 50,
     "addon": 50,
     "builtin": 50,
     "library": 50,
@@ -39,8 +43,6 @@ PARTS = {
     "reload": 240,
     "collection": 300,
 }
-# There, what Maglev inlines counts for the function that it is inlined in.
-MAGLEV_KEEPS_NO_POSITIONS = ("22", "24")
 TIERS = {
     "ignition": ("--max-opt=0",),
     "sparkplug": ("--max-opt=1", "--always-sparkplug"),
@@ -64,8 +66,6 @@ class Tour:
     def make(daemon, build, shop, parts, *flags):
         """The program is running before the recording begins."""
         windows = {}
-        if build.version in MAGLEV_KEEPS_NO_POSITIONS:
-            flags = ("--no-maglev-inlining", *flags)
         with Workload(*node.command(build, "--expose-gc", *flags, shop / "shop.js", *parts)) as workload:
             daemon.record(workload.pid)
             wait_until(lambda: has_whole_stacks(daemon, workload), "so large a binary to be read")
@@ -94,7 +94,7 @@ def everything(profile):
 def chains(profile, first, last=TOTAL):
     """The frames of scripts, builtins and the addon between these two.
 
-    One sample alone does not count: V8's own tables are vague about code that it is discarding.
+    One sample alone does not count: V8's own tables are vague about a few instructions.
     """
     found = Counter()
     for stack, ns in profile.stacks.items():
@@ -158,6 +158,9 @@ def test_worker_thread_has_its_own_frames(tour):
 @pytest.mark.parametrize(
     ("part", "between"),
     [
+        ("maglev", (*ORDER, SPEND)),
+        ("maglevDiscarded", (*ORDER, SPEND)),
+        ("turbofanDiscarded", (*ORDER, SPEND)),
         ("addon", (SPEND, "shop.js!(anonymous)", "addon.node!call_back")),
         ("builtin", (SPEND, "shop.js!(anonymous)", "node!sort")),
         ("recursion", (*[DESCEND] * 501, "shop.js!recursion.(anonymous)", SPEND)),

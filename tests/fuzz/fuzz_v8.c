@@ -15,11 +15,18 @@ static void study_binary(Bytes input) {
                 (void) unwind_table_build(file, NULL, &runtime, &table);
 }
 
-static void study_function(Cursor input) {
-        _cleanup_(buffer_deinit) Buffer function = { 0 }, file = { 0 };
-        const struct v8_layout layout = { .position_flag_bits = 1 };
-        Description description = { 0 };
+static void check_position(const Description *description, uint64_t position) {
         V8Place places[V8_MAX_INLINING_DEPTH];
+        size_t count = v8_unfold_position(description->pieces[V8_PIECE_INLININGS], position, places);
+
+        if (count > 0 && places[count - 1].function != -1)
+                abort();
+}
+
+static void study_function(Cursor input) {
+        _cleanup_(buffer_deinit) Buffer function = { 0 }, file = { 0 }, landmarks = { 0 };
+        const struct v8_layout layout = { .position_flag_bits = 1, .position_relocation = 15 };
+        Description description = { 0 };
 
         description.numbers[V8_NUMBER_KIND] = cursor_u8(&input);
         description.numbers[V8_NUMBER_WIDE_PIECES] = cursor_u8(&input);
@@ -28,11 +35,15 @@ static void study_function(Cursor input) {
         if (!v8_is_glue(&description))
                 (void) v8_name(&description, &function, &file);
 
-        uint64_t position =
-                v8_find_position(&layout, description.pieces[V8_PIECE_POSITIONS], cursor_u8(&input));
-        size_t count = v8_unfold_position(description.pieces[V8_PIECE_INLININGS], position, places);
-        if (count > 0 && places[count - 1].function != -1)
-                abort();
+        uint32_t offset = cursor_u8(&input);
+        uint64_t position = v8_find_position(&layout, description.pieces[V8_PIECE_POSITIONS], offset);
+        check_position(&description, position);
+
+        description.numbers[V8_NUMBER_CODE_SIZE] = cursor_u8(&input);
+        v8_make_landmarks(&layout, &description, &landmarks);
+        (void) v8_find_landmark((Bytes){ landmarks.data, landmarks.size },
+                                description.pieces[V8_PIECE_INLININGS], offset, &position);
+        check_position(&description, position);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -73,7 +73,11 @@ void interpreted_frames_read(InterpretedProcess *process, Cursor cursor, int64_t
                 struct interpreter_frame *frame = &frames->items[frames->count];
                 cursor_copy(&cursor, frame, sizeof *frame);
                 if (frame->flags & FRAME_IS_DESCRIBED) {
-                        const Description description = description_read(&cursor);
+                        _cleanup_(buffer_deinit) Buffer room = { 0 };
+                        Description description = description_read(&cursor);
+                        if (!cursor.failed && interpreter_of(process)->condense)
+                                interpreter_of(process)->condense(facts_of(process), frame, &description,
+                                                                  &room);
                         if (!cursor.failed)
                                 learn(process, frame, time_ns, &description);
                 } else if (are_final)

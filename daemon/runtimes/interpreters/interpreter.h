@@ -24,6 +24,9 @@ struct Interpreter {
 
         /* May be NULL. A rule for the code that it generates, on x86-64. */
         bool (*find_rule)(const InterpreterFacts *facts, const RuleQuery *query, FrameRule *ret);
+        /* May be NULL. Replaces pieces by what is worth keeping of them, which it puts in `room`. */
+        void (*condense)(const InterpreterFacts *facts, const struct interpreter_frame *frame,
+                         Description *description, Buffer *room);
         /* May be NULL, and may read the process. Before weaving, it adds the functions that are inlined in
          * the frames. Returns whether all had room. */
         bool (*expand)(InterpretedProcess *process, FrameList *frames, int64_t time_ns);

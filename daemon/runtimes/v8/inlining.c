@@ -9,6 +9,15 @@
 #define ROW_MASK 0xffff
 #define ROW_BYTES 16
 
+static uint64_t row_of(uint64_t position) {
+        return position >> ROW_SHIFT & ROW_MASK;
+}
+
+uint64_t v8_pack_position(int32_t place, int32_t row) {
+        return (((uint64_t) place + 1) & PLACE_MASK) << PLACE_SHIFT | (((uint64_t) row + 1) & ROW_MASK)
+                                                                              << ROW_SHIFT;
+}
+
 /* Each entry has the differences to the one before. */
 uint64_t v8_find_position(const struct v8_layout *layout, Bytes positions, uint32_t offset) {
         Cursor table = cursor_make(positions.data, positions.size, 0);
@@ -25,11 +34,25 @@ uint64_t v8_find_position(const struct v8_layout *layout, Bytes positions, uint3
         return position;
 }
 
+/* A row comes after that of its caller. */
+uint64_t v8_common_position(Bytes inlinings, uint64_t one, uint64_t other) {
+        Cursor rows = cursor_make(inlinings.data, inlinings.size, 0);
+
+        for (size_t i = 0; i < 2 * V8_MAX_INLINING_DEPTH && row_of(one) != row_of(other); i++) {
+                uint64_t *inner = row_of(one) > row_of(other) ? &one : &other;
+                cursor_seek(&rows, (row_of(*inner) - 1) * ROW_BYTES);
+                *inner = cursor_u64(&rows);
+        }
+        if (row_of(one) != row_of(other))
+                return 0;
+        return one == other ? one : row_of(one) << ROW_SHIFT;
+}
+
 size_t v8_unfold_position(Bytes inlinings, uint64_t position, V8Place places[V8_MAX_INLINING_DEPTH]) {
         Cursor rows = cursor_make(inlinings.data, inlinings.size, 0);
 
         for (size_t i = 0; i < V8_MAX_INLINING_DEPTH && !rows.failed; i++) {
-                uint64_t row = position >> ROW_SHIFT & ROW_MASK;
+                uint64_t row = row_of(position);
                 places[i] = (V8Place){ -1, (int32_t) (position >> PLACE_SHIFT & PLACE_MASK) - 1 };
                 if (row == 0)
                         return i + 1;

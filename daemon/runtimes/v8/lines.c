@@ -37,7 +37,7 @@ static bool read_part(InterpretedProcess *process, struct interpreter_frame fram
         _cleanup_(buffer_deinit) Buffer answer = { 0 };
         RuntimeSource *source = &process->source;
 
-        frame.flags &= V8_FRAME_IS_INLINED | UINT8_MAX << V8_FRAME_INDEX_SHIFT;
+        frame.flags &= V8_FRAME_IS_OPTIMIZED | V8_FRAME_IS_INLINED | UINT8_MAX << V8_FRAME_INDEX_SHIFT;
         frame.flags |= V8_FRAME_IS_SOURCE | (uint32_t) part << V8_FRAME_PART_SHIFT;
         late_descriptions_read(source->host->options.errands, &source->target, &process->entry, &frame, 1,
                                &answer);

@@ -31,18 +31,41 @@ static uint64_t find_position(V8Process *process, const InterpretedFunction *fun
         return recent->position;
 }
 
+static void condense(const InterpreterFacts *facts, const struct interpreter_frame *frame,
+                     Description *description, Buffer *room) {
+        if (!(frame->flags & V8_FRAME_USES_EXITS) || frame->flags & V8_FRAME_IS_INLINED)
+                return;
+        v8_make_landmarks(&facts->layout.v8, description, room);
+        description->pieces[V8_PIECE_POSITIONS] = (Bytes){ room->data, room->failed ? 0 : room->size };
+        description->pieces[V8_PIECE_CODE] = (Bytes){ 0 };
+}
+
+/* Of an optimised frame. Returns how many, or 0 if a caller may be missing. The innermost frame need not be
+ * at a call, and then gets only what is sure. */
+static size_t find_places(V8Process *process, const struct interpreter_frame *frame, bool is_innermost,
+                          int64_t time_ns, V8Place places[V8_MAX_INLINING_DEPTH]) {
+        const InterpretedFunction *function = interpreted_function_of(&process->interpreted, frame, time_ns);
+        if (!function || function->id == 0)
+                return 0;
+
+        const Bytes *pieces = function->description.pieces, inlinings = pieces[V8_PIECE_INLININGS];
+        uint64_t position;
+        if (!(frame->flags & V8_FRAME_USES_EXITS))
+                position = find_position(process, function, frame->offset);
+        else if (!v8_find_landmark(pieces[V8_PIECE_POSITIONS], inlinings, frame->offset, &position) &&
+                 !is_innermost && inlinings.size > 0)
+                return 0;
+        return v8_unfold_position(inlinings, position, places);
+}
+
 /* Returns whether they had room. Each one's offset is then its position. */
-static bool append_inlined(V8Process *process, struct interpreter_frame frame, int64_t time_ns,
-                           FrameList *frames) {
+static bool append_inlined(V8Process *process, struct interpreter_frame frame, bool is_innermost,
+                           int64_t time_ns, FrameList *frames) {
         V8Place places[V8_MAX_INLINING_DEPTH];
         size_t count = 0;
 
         if (frame.flags & V8_FRAME_IS_OPTIMIZED) {
-                const InterpretedFunction *function =
-                        interpreted_function_of(&process->interpreted, &frame, time_ns);
-                if (function && function->id != 0)
-                        count = v8_unfold_position(function->description.pieces[V8_PIECE_INLININGS],
-                                                   find_position(process, function, frame.offset), places);
+                count = find_places(process, &frame, is_innermost, time_ns, places);
                 frame.flags |= count == 0 ? V8_FRAME_LACKS_CODE : 0;
         }
         if (count == 0)
@@ -68,7 +91,7 @@ static bool append_inlined(V8Process *process, struct interpreter_frame frame, i
 static bool expand(InterpretedProcess *interpreted, FrameList *frames, int64_t time_ns) {
         V8Process *process = (V8Process *) interpreted;
         FrameList captured;
-        bool has_room = true;
+        bool has_room = true, is_innermost = true;
 
         captured.count = 0;
         FOREACH_ARRAY(frame, frames->items, frames->count)
@@ -77,8 +100,10 @@ static bool expand(InterpretedProcess *interpreted, FrameList *frames, int64_t t
         interpreted_frames_learn_missing(interpreted, &captured, time_ns);
 
         frames->count = 0;
-        FOREACH_ARRAY(frame, captured.items, captured.count)
-                has_room = has_room && append_inlined(process, *frame, time_ns, frames);
+        FOREACH_ARRAY(frame, captured.items, captured.count) {
+                has_room = has_room && append_inlined(process, *frame, is_innermost, time_ns, frames);
+                is_innermost = is_innermost && frame->flags & FRAME_IS_HIDDEN;
+        }
         interpreted_frames_learn_missing(interpreted, frames, time_ns);
 
         FOREACH_ARRAY(frame, frames->items, frames->count) {
@@ -110,6 +135,7 @@ static const Interpreter v8 = {
         .line = line,
         .weave = v8_weave,
         .find_rule = find_rule,
+        .condense = condense,
         .expand = expand,
 };
 

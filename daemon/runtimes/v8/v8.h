@@ -23,8 +23,17 @@ typedef struct V8Place {
 
 /* Of an instruction, as V8 packs it; 0 if it has none. */
 uint64_t v8_find_position(const struct v8_layout *layout, Bytes positions, uint32_t offset);
+/* `row` is that of the inlinings. Either may be -1. */
+uint64_t v8_pack_position(int32_t place, int32_t row);
+/* What holds for any instruction between two with these positions. */
+uint64_t v8_common_position(Bytes inlinings, uint64_t one, uint64_t other);
 /* Innermost first. Returns how many, or 0 if the table makes no sense. */
 size_t v8_unfold_position(Bytes inlinings, uint64_t position, V8Place places[V8_MAX_INLINING_DEPTH]);
+
+/* For V8_FRAME_USES_EXITS: makes the table of those instructions whose positions are known. */
+void v8_make_landmarks(const struct v8_layout *layout, const Description *description, Buffer *table);
+/* Returns whether the instruction is one of them. If not, its position holds only what is sure. */
+bool v8_find_landmark(Bytes table, Bytes inlinings, uint32_t offset, uint64_t *ret_position);
 
 /* Where the lines of a process's scripts end. V8 seldom knows, so their text is read, and never kept. */
 typedef struct V8Lines {

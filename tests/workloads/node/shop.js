@@ -22,8 +22,15 @@ function preview() {
 function remind() {
   for (let i = 0; i < 20; i++) work();
 }
+// A stall of the machine may count as CPU time, with no tick in it.
+const MAX_STEP_MS = 5;
 function spend(ms, job) {
-  for (const end = threadMs() + ms; threadMs() < end; ) job();
+  for (let before = threadMs(); ms > 0; ) {
+    job();
+    const after = threadMs();
+    ms -= after - before < MAX_STEP_MS ? after - before : MAX_STEP_MS;
+    before = after;
+  }
 }
 
 // A cart of a new shape deoptimises all three callers.
@@ -56,7 +63,39 @@ function litter(turn) {
   };
 }
 
+// The compiler inlines the two that `order` calls. With `discards`, it loses its code while it is on the stack.
+function ship(ms, discards) {
+  if (discards) askV8("DeoptimizeFunction", order);
+  spend(ms, pay);
+}
+function pack(ms, discards) {
+  ship(ms, discards); // calls ship
+}
+function thank() {
+  ship(0);
+}
+function order(ms, discards) {
+  pack(ms, discards);
+  thank();
+}
+function askV8(request, job) {
+  new Function("job", `%${request}(job)`)(job);
+}
+function compileOrder(compiler) {
+  require("v8").setFlagsFromString("--allow-natives-syntax");
+  askV8("DeoptimizeFunction", order);
+  askV8("NeverOptimizeFunction", ship);
+  for (const job of [order, pack, thank]) askV8("PrepareFunctionForOptimization", job);
+  for (let i = 0; i < 10; i++) order(0, false);
+  const hasMaglev = parseInt(process.versions.node) >= 24;
+  askV8(compiler === "Maglev" && hasMaglev ? "OptimizeMaglevOnNextCall" : "OptimizeFunctionOnNextCall", order);
+  return order;
+}
+
 const parts = {
+  maglev: (ms) => compileOrder("Maglev")(ms, false),
+  maglevDiscarded: (ms) => compileOrder("Maglev")(ms, true),
+  turbofanDiscarded: (ms) => compileOrder("TurboFan")(ms, true),
   shares: (ms) => takeTurns(ms),
   worker: (ms) => new Promise((done) => new Worker(__filename, { workerData: ms }).on("exit", done)),
   addon: (ms) => spend(ms, () => callBack(pay)),
