@@ -7,6 +7,8 @@
 #define V8_MAX_NAME_PARTS 16
 #define V8_MAX_OUTER_SCOPES 8
 #define V8_MAX_MENTIONS 256
+/* In bytes. A larger table would keep its function from being named at the tick. */
+#define V8_MAX_BYTECODE_POSITIONS 16384
 /* With more, a scope has one table in place of their names. */
 #define V8_MAX_LISTED_LOCALS 74
 
@@ -83,6 +85,8 @@ VERIFIED_ONCE __u64 v8_identify(struct walk *walk) {
         __u64 name = v8_untag(block_u64(walk, 0, at->shared_name));
         __u64 identity = mix(mix(mix(0, frame->code), script != 0 ? 0 : name),
                              block_u32(walk, 0, at->shared_literal_id));
+        if (frame->flags & V8_FRAME_IS_INTERPRETED)
+                identity = mix(identity, peek_word(walk, frame->owner + at->bytecode_positions));
         if (script != 0 || name != 0)
                 identity = mix(identity, v8_peek_u32(walk, script != 0 ? script + V8_SCRIPT_ID
                                                                        : name + V8_STRING_HASH));
@@ -224,10 +228,22 @@ INLINED void v8_describe_tables(struct walk *walk) {
         }
 }
 
+/* Bytecode from a snapshot or a code cache may have no positions. */
+INLINED void v8_describe_bytecode(struct walk *walk) {
+        const struct v8_layout *at = v8_layout(walk);
+        __u64 table =
+                v8_object(walk, peek_word(walk, walk->frame.owner + at->bytecode_positions), at->bytes_type);
+
+        if (table != 0 && v8_peek_u32(walk, table + V8_ARRAY_LENGTH) <= V8_MAX_BYTECODE_POSITIONS)
+                v8_describe_bytes(walk, V8_PIECE_POSITIONS, table);
+}
+
 /* Returns the function that the frame stands for, or 0. */
 VERIFIED_ONCE __u64 v8_describe_code(struct walk *walk) {
         __u64 shared = walk ? v8_find_function(walk) : 0;
 
+        if (shared != 0 && walk->frame.flags & V8_FRAME_IS_INTERPRETED)
+                v8_describe_bytecode(walk);
         if (shared != 0 && (walk->frame.flags & (V8_FRAME_IS_OPTIMIZED | V8_FRAME_IS_INLINED |
                                                  V8_FRAME_IS_SOURCE)) == V8_FRAME_IS_OPTIMIZED)
                 v8_describe_tables(walk);

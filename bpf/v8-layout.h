@@ -29,6 +29,7 @@ enum {
 
         V8_CODE_ALIGNMENT = 64,
         V8_ENTRY_SAVED_EXIT = 64, /* below an entry frame's pointer */
+        V8_IGNITION_OFFSET = 40,  /* below its frame pointer. The next word is the bytecode. */
 };
 
 struct v8_layout {
@@ -48,12 +49,13 @@ struct v8_layout {
         __u16 header_bytes, header_code;
         __u16 code_deopt_data, code_positions, code_flags, code_size, baseline_kind;
         __u16 deopt_literals, deopt_id, deopt_shared, deopt_inlinings, deopt_shared_is_wrapped;
+        __u16 bytecode_positions, bytecode_data;
         __u16 position_flag_bits, position_relocation;
         __u16 exit_relocation_delay; /* in bytes, from the exit that it is about */
         /* `safepoints_count` is in the header of Maglev's table of calls. */
         __u16 maglev_lacks_positions, safepoints_count;
 
-        __u16 shared_type, script_type, debug_info_type, scope_type, header_type;
+        __u16 shared_type, script_type, debug_info_type, scope_type, header_type, bytecode_type, bytes_type;
         __u16 entry_marker, construct_entry_marker, builtin_exit_marker, wasm_marker;
 };
 
@@ -106,6 +108,8 @@ enum {
         V8_FRAME_LACKS_CODE = 4096,
         /* V8's table of positions has nothing for it, but the exits by which its code deoptimises have. */
         V8_FRAME_USES_EXITS = 8192,
+        /* Ignition runs it. `owner` is its bytecode, and `offset` lies in that. */
+        V8_FRAME_IS_INTERPRETED = 16384,
 };
 /* A byte of the flags tells which function, and another which part. */
 #define V8_FRAME_INDEX_SHIFT 16

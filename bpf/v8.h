@@ -161,6 +161,25 @@ INLINED int v8_runs(struct walk *walk, __u64 shared, __u64 address) {
                (walk->cursor.v8.code.function == 0 || v8_shared_of_code(walk) == shared);
 }
 
+/* Ignition notes in the frame where it is only when it calls. A builtin's frame may have anything there. */
+VERIFIED_ONCE int v8_take_bytecode(struct walk *walk) {
+        if (!walk || walk->cursor.v8.fp - walk->cursor.v8.sp < V8_IGNITION_OFFSET ||
+            !read_block(walk, 1, walk->cursor.v8.fp - V8_IGNITION_OFFSET, 2 * sizeof(__u64)) ||
+            block_u32(walk, 1, 0) != 0)
+                return 0;
+
+        __u64 pointer = block_u64(walk, 1, sizeof(__u64));
+        if (pointer % sizeof pointer != 1)
+                return 0;
+        walk->frame.owner = v8_object(walk, pointer, v8_layout(walk)->bytecode_type);
+        if (walk->frame.owner == 0)
+                return 0;
+        /* It counts from the pointer. */
+        walk->frame.offset = block_u32(walk, 1, V8_SMI_VALUE) + 1 - v8_layout(walk)->bytecode_data;
+        walk->frame.flags = V8_FRAME_IS_INTERPRETED;
+        return 1;
+}
+
 /* The first may have called code that has no frame. */
 INLINED void v8_take_function(struct walk *walk, __u64 shared) {
         struct v8_cursor *cursor = &walk->cursor.v8;
@@ -175,6 +194,8 @@ INLINED void v8_take_function(struct walk *walk, __u64 shared) {
                 v8_take_code(walk, address);
         else if (!v8_is_builtin(walk, address) && !v8_is_builtin(walk, cursor->pc))
                 walk->frame.flags = V8_FRAME_LACKS_CODE;
+        else if (cursor->is_past_function)
+                v8_take_bytecode(walk);
         cursor->is_past_function = 1;
 }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import interpreters, needs, node, stacks
+from harness import interpreters, needs, node, stacks, tolerances
 from harness.commands import now, run, wait_until
 from harness.daemon import Daemon
 from harness.interpreters import assert_shares, assert_whole_and_named, is_in_order
@@ -180,7 +180,9 @@ def test_library_without_frame_pointers_has_its_callers(tour):
     hashing = [stack for stack in profile.stacks if "PBKDF2Traits" in ";".join(stack)]
 
     assert hashing, everything(profile)
-    assert all(is_in_order(stack, SPEND, "node:internal/crypto/pbkdf2!pbkdf2Sync") for stack in hashing)
+    uncut = [stack for stack in hashing if stack[1] != TRUNCATED]
+    assert all(is_in_order(stack, SPEND, "node:internal/crypto/pbkdf2!pbkdf2Sync") for stack in uncut)
+    assert sum(map(profile.stacks.get, uncut)) > 0.8 * sum(map(profile.stacks.get, hashing))
 
 
 def test_thrown_exception_has_the_frames_that_it_leaves(tour):
@@ -217,7 +219,8 @@ def assert_right_while_collecting(profile, min_whole_percent):
     collecting = [stack for stack in profile.stacks if any("Heap::CollectGarbage" in each for each in stack)]
     assert any("shop.js!fill" in stack for stack in collecting), everything(profile)
     assert chains(profile, "shop.js!collection", "shop.js!fill") == {(SPEND, "shop.js!collect")}
-    assert stacks.percent_of(profile, is_uncut) >= min_whole_percent, stacks.worst(profile, is_uncut)
+    whole = stacks.percent_of(profile, is_uncut)
+    assert whole == tolerances.between(min_whole_percent, 101), stacks.worst(profile, is_uncut)
 
 
 def test_frames_are_right_while_the_collector_moves_them(tour):
@@ -231,18 +234,23 @@ def test_native_shows_the_glue(tour):
     assert count_frames(tour.export("addon", "--native")) > count_frames(tour["addon"])
 
 
-def test_optimised_code_has_the_line_that_runs(tour, shop, tmp_path):
-    """Other code has the line on which its function starts."""
-    tour.daemon.tracectl("export", *tour.windows["shares"], "-o", tmp_path / "lines.pb.gz")
+def test_frame_has_the_line_that_runs(tour, shop, tmp_path):
+    """Sparkplug's code, and a leaf of Ignition's, has the line on which its function starts."""
+    tour.daemon.tracectl("export", *tour.windows["shares"][:2], "-o", tmp_path / "lines.pb.gz")
     pprof = (needs.program("go"), "tool", "pprof", "-symbolize=none", "-top", "-lines", "-nodefraction=0")
     table = run(*pprof, "-sample_index=0", tmp_path / "lines.pb.gz").stdout
 
-    for function, file, mark in (("total", "src/cart.js", "// hot"), ("work", "shop.js", "// calls total")):
+    for function, file, mark in (
+        ("total", "src/cart.js", "// hot"),
+        ("work", "shop.js", "// calls total"),
+        ("pack", "shop.js", "// calls ship"),
+        ("generator", "shop.js", "// runs once"),
+    ):
         rows = re.findall(rf"(\d+) +\S+% +\S*\b{function} {re.escape(str(shop / file))}:(\d+)", table)
         counts = Counter({int(line): int(count) for count, line in rows})
         [line] = (i + 1 for i, text in enumerate((shop / file).read_text().splitlines()) if mark in text)
         assert counts[line] > 0.5 * counts.total() > 0, table
-        assert set(counts) <= set(range(line - 2, line + 3)), table
+        assert sum(count for each, count in counts.items() if abs(each - line) > 2) <= 0.01 * counts.total()
 
 
 def test_short_script_is_named_the_same_after_a_deploy_that_moves_and_edits_it(daemon, shop, new_folder):

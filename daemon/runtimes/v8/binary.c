@@ -41,34 +41,35 @@ static const struct version {
           2,
           { DEOPT_BEFORE_13, SCOPES_BEFORE_13, .isolate_caller_frame = 256, .isolate_caller_address = 264,
             .entry_return_slot = 96, .code_deopt_data = 16, .code_positions = 24, .code_flags = 48,
-            .code_size = 40, .position_flag_bits = 1, .position_relocation = 15 } },
+            .code_size = 40, .position_flag_bits = 1, .position_relocation = 15, .bytecode_positions = 32 } },
         /* 20 */
         { 11,
           3,
           { DEOPT_BEFORE_13, SCOPES_BEFORE_13, .isolate_caller_frame = 232, .isolate_caller_address = 240,
             .entry_return_slot = 96, .header_code = 8, .code_deopt_data = 16, .code_positions = 24,
-            .code_flags = 48, .code_size = 56, .position_flag_bits = 1, .position_relocation = 14 } },
+            .code_flags = 48, .code_size = 56, .position_flag_bits = 1, .position_relocation = 14,
+            .bytecode_positions = 32 } },
         /* 22 */
         { 12,
           4,
           { DEOPT_BEFORE_13, SCOPES_BEFORE_13, .isolate_caller_frame = 240, .isolate_caller_address = 248,
             .entry_return_slot = 96, .header_code = 8, .code_deopt_data = 8, .code_positions = 16,
             .code_flags = 48, .code_size = 52, .position_flag_bits = 1, .position_relocation = 15,
-            .maglev_lacks_positions = true } },
+            .bytecode_positions = 24, .maglev_lacks_positions = true } },
         /* 24 */
         { 13,
           6,
           { DEOPT_FROM_13, SCOPES_FROM_13, .isolate_caller_frame = 296, .isolate_caller_address = 288,
             .entry_return_slot = 112, .header_code = 8, .code_deopt_data = 8, .code_positions = 16,
             .code_flags = 52, .code_size = 56, .position_flag_bits = 1, .position_relocation = 17,
-            .maglev_lacks_positions = true, .safepoints_count = 4 } },
+            .bytecode_positions = 24, .maglev_lacks_positions = true, .safepoints_count = 4 } },
         /* 26 */
         { 14,
           6,
           { DEOPT_FROM_13, SCOPES_FROM_13, .isolate_caller_frame = 304, .isolate_caller_address = 296,
             .entry_return_slot = 112, .header_code = 8, .code_deopt_data = 8, .code_positions = 16,
             .code_flags = 52, .code_size = 56, .position_flag_bits = 2, .exit_relocation_delay = 4,
-            .position_relocation = 17 } },
+            .bytecode_positions = 24, .position_relocation = 17 } },
 };
 
 /* 0 if it is not there. */
@@ -115,6 +116,10 @@ static bool read_constants(ElfFile *file, struct v8_layout *layout) {
         layout->scope_type = CONSTANT("type_ScopeInfo__SCOPE_INFO_TYPE");
         layout->header_type =
                 CONSTANT("type_InstructionStream__INSTRUCTION_STREAM_TYPE", "type_Code__CODE_TYPE");
+        layout->bytecode_type = CONSTANT("type_BytecodeArray__BYTECODE_ARRAY_TYPE");
+        layout->bytecode_data = CONSTANT("class_BytecodeArray__data__uintptr_t");
+        layout->bytes_type =
+                CONSTANT("type_TrustedByteArray__TRUSTED_BYTE_ARRAY_TYPE", "type_ByteArray__BYTE_ARRAY_TYPE");
         layout->entry_marker = (uint16_t) (2 * CONSTANT("frametype_EntryFrame"));
         layout->construct_entry_marker = (uint16_t) (2 * CONSTANT("frametype_ConstructEntryFrame"));
         layout->builtin_exit_marker = (uint16_t) (2 * CONSTANT("frametype_BuiltinExitFrame"));

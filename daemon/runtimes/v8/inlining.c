@@ -18,7 +18,8 @@ uint64_t v8_pack_position(int32_t place, int32_t row) {
                                                                               << ROW_SHIFT;
 }
 
-/* Each entry has the differences to the one before. */
+/* Each entry has the differences to the one before. The first counts from -1, so an entry holds here from
+ * the second byte of its instruction. */
 uint64_t v8_find_position(const struct v8_layout *layout, Bytes positions, uint32_t offset) {
         Cursor table = cursor_make(positions.data, positions.size, 0);
         uint64_t position = 0, start = 0;
@@ -38,7 +39,7 @@ uint64_t v8_find_position(const struct v8_layout *layout, Bytes positions, uint3
 uint64_t v8_common_position(Bytes inlinings, uint64_t one, uint64_t other) {
         Cursor rows = cursor_make(inlinings.data, inlinings.size, 0);
 
-        for (size_t i = 0; i < 2 * V8_MAX_INLINING_DEPTH && row_of(one) != row_of(other); i++) {
+        for (int i = 0; i < 2 * V8_MAX_INLINING_DEPTH && row_of(one) != row_of(other); i++) {
                 uint64_t *inner = row_of(one) > row_of(other) ? &one : &other;
                 cursor_seek(&rows, (row_of(*inner) - 1) * ROW_BYTES);
                 *inner = cursor_u64(&rows);

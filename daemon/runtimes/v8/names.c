@@ -28,7 +28,12 @@ static void append_character(Buffer *text, uint32_t character) {
 static void append_piece(Buffer *text, const Description *description, unsigned piece) {
         Cursor units = cursor_make(description->pieces[piece].data, description->pieces[piece].size, 0);
         bool is_wide = description->numbers[V8_NUMBER_WIDE_PIECES] >> piece & 1;
+        size_t ascii_bytes = 0;
 
+        while (!is_wide && ascii_bytes < units.size && units.data[ascii_bytes] < 0x80)
+                ascii_bytes++;
+        buffer_append(text, units.data, ascii_bytes);
+        cursor_skip(&units, ascii_bytes);
         while (cursor_remaining(&units) > 0) {
                 uint32_t character = is_wide ? cursor_u16(&units) : cursor_u8(&units);
                 if (character - HIGH_SURROGATE < 1 << SURROGATE_BITS)

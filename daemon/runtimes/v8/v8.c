@@ -4,15 +4,19 @@
 #include "common/base/hash.h"
 #include "daemon/runtimes/table.h"
 
-#define RECENT_POSITIONS 512
+#define RECENT_ANSWERS 1024
+#define GLUE UINT64_MAX
+
+typedef struct Recent {
+        uint64_t key, answer;
+} Recent;
 
 typedef struct V8Process {
         InterpretedProcess interpreted;
         V8Lines lines;
-        /* Samples pass the same calls again and again, and a table has to be read from its start. */
-        struct recent_position {
-                uint64_t key, position;
-        } recent[RECENT_POSITIONS];
+        /* Samples pass the same calls again and again. A table of positions has to be read from its start,
+         * and a search among a large script's lines misses the CPU's caches. */
+        Recent recent_positions[RECENT_ANSWERS], recent_lines[RECENT_ANSWERS];
 } V8Process;
 
 static bool suggests(const char *file_name) {
@@ -21,14 +25,33 @@ static bool suggests(const char *file_name) {
 
 static uint64_t find_position(V8Process *process, const InterpretedFunction *function, uint32_t offset) {
         uint64_t key = hash_u64(offset, function->id);
-        struct recent_position *recent = &process->recent[key % RECENT_POSITIONS];
+        Recent *recent = &process->recent_positions[key % RECENT_ANSWERS];
 
         if (recent->key != key)
-                *recent = (struct recent_position){
-                        key, v8_find_position(&process->interpreted.entry.layout.v8,
-                                              function->description.pieces[V8_PIECE_POSITIONS], offset)
-                };
-        return recent->position;
+                *recent = (Recent){ key, v8_find_position(&process->interpreted.entry.layout.v8,
+                                                          function->description.pieces[V8_PIECE_POSITIONS],
+                                                          offset) };
+        return recent->answer;
+}
+
+/* Of a frame whose offset is its position. Gives GLUE for a function that is not shown. */
+static uint64_t find_line(V8Process *process, const struct interpreter_frame *frame, int64_t time_ns) {
+        uint64_t key = hash_u64(frame->offset, frame->identity);
+        Recent *recent = &process->recent_lines[key % RECENT_ANSWERS];
+        if (recent->key == key)
+                return recent->answer;
+
+        const InterpretedFunction *function = interpreted_function_of(&process->interpreted, frame, time_ns);
+        if (!function)
+                return 0;
+        if (v8_is_glue(&function->description))
+                return GLUE;
+
+        uint32_t line = v8_lines_find(&process->lines, &process->interpreted, frame, &function->description,
+                                      (int32_t) frame->offset);
+        if (line != 0 && frame->identity != 0)
+                *recent = (Recent){ key, line };
+        return line;
 }
 
 static void condense(const InterpreterFacts *facts, const struct interpreter_frame *frame,
@@ -40,7 +63,7 @@ static void condense(const InterpreterFacts *facts, const struct interpreter_fra
         description->pieces[V8_PIECE_CODE] = (Bytes){ 0 };
 }
 
-/* Of an optimised frame. Returns how many, or 0 if a caller may be missing. The innermost frame need not be
+/* Returns how many, or 0 if a caller may be missing. The innermost frame need not be
  * at a call, and then gets only what is sure. */
 static size_t find_places(V8Process *process, const struct interpreter_frame *frame, bool is_innermost,
                           int64_t time_ns, V8Place places[V8_MAX_INLINING_DEPTH]) {
@@ -50,7 +73,9 @@ static size_t find_places(V8Process *process, const struct interpreter_frame *fr
 
         const Bytes *pieces = function->description.pieces, inlinings = pieces[V8_PIECE_INLININGS];
         uint64_t position;
-        if (!(frame->flags & V8_FRAME_USES_EXITS))
+        if (frame->flags & V8_FRAME_IS_INTERPRETED)
+                position = find_position(process, function, frame->offset + 1);
+        else if (!(frame->flags & V8_FRAME_USES_EXITS))
                 position = find_position(process, function, frame->offset);
         else if (!v8_find_landmark(pieces[V8_PIECE_POSITIONS], inlinings, frame->offset, &position) &&
                  !is_innermost && inlinings.size > 0)
@@ -64,10 +89,10 @@ static bool append_inlined(V8Process *process, struct interpreter_frame frame, b
         V8Place places[V8_MAX_INLINING_DEPTH];
         size_t count = 0;
 
-        if (frame.flags & V8_FRAME_IS_OPTIMIZED) {
+        if (frame.flags & (V8_FRAME_IS_OPTIMIZED | V8_FRAME_IS_INTERPRETED))
                 count = find_places(process, &frame, is_innermost, time_ns, places);
-                frame.flags |= count == 0 ? V8_FRAME_LACKS_CODE : 0;
-        }
+        if (frame.flags & V8_FRAME_IS_OPTIMIZED && count == 0)
+                frame.flags |= V8_FRAME_LACKS_CODE;
         if (count == 0)
                 places[count++] = (V8Place){ -1, -1 };
 
@@ -107,14 +132,9 @@ static bool expand(InterpretedProcess *interpreted, FrameList *frames, int64_t t
         interpreted_frames_learn_missing(interpreted, frames, time_ns);
 
         FOREACH_ARRAY(frame, frames->items, frames->count) {
-                const InterpretedFunction *function =
-                        frame->flags & FRAME_IS_HIDDEN ? NULL
-                                                       : interpreted_function_of(interpreted, frame, time_ns);
-                if (function && v8_is_glue(&function->description))
-                        frame->flags |= FRAME_IS_HIDDEN;
-                frame->offset = function ? v8_lines_find(&process->lines, interpreted, frame,
-                                                         &function->description, (int32_t) frame->offset)
-                                         : 0;
+                uint64_t line = frame->flags & FRAME_IS_HIDDEN ? GLUE : find_line(process, frame, time_ns);
+                frame->flags |= line == GLUE ? FRAME_IS_HIDDEN : 0;
+                frame->offset = (uint32_t) line;
         }
         return has_room;
 }

@@ -104,7 +104,7 @@ const parts = {
   recursion: (ms) => descend(500, () => spend(ms, pay)),
   generator(ms) {
     const generator = generate();
-    spend(ms, () => generator.next());
+    spend(ms, () => generator.next()); // runs once
   },
   async awaiting(ms) {
     await null;
