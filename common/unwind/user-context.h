@@ -50,6 +50,6 @@ typedef struct UserContext {
          */
         const uint64_t *chain;
         size_t chain_count;
-        bool not_in_exec; /* only the BPF back end can tell */
-        bool chain_cut;   /* by the kernel's limit on its length */
+        bool not_in_exec, not_in_system_call; /* only the BPF back end can tell */
+        bool chain_cut;                       /* by the kernel's limit on its length */
 } UserContext;

@@ -563,13 +563,14 @@ static uint64_t leaf_address(Walk *walk, bool in_kernel) {
         const uint64_t *registers = walk->frame.registers;
         uint64_t pc = registers[walk->abi.pc];
 
-        if (!in_kernel)
+        /* The instruction leaves that address in rcx, but so does a call by way of rcx. */
+        if (!in_kernel || walk->context->not_in_system_call ||
+            (!walk->is_aarch64 && registers[X86_64_RCX] != pc))
                 return pc;
-        if (!walk->is_aarch64)
-                return pc - (registers[X86_64_RCX] == pc); /* the instruction itself leaves that there */
 
         const CodeRegion *region = find_region(walk, pc);
-        return pc - (region && region->table && !find_rule(region, pc) && find_rule(region, pc - 1));
+        bool has_rule = region && find_rule(region, pc), follows_rule = region && find_rule(region, pc - 1);
+        return pc - (has_rule == follows_rule ? !walk->is_aarch64 : follows_rule);
 }
 
 int walk_user_stack(const UserContext *context, bool in_kernel, const CodeFinder *code, UserStack *stack) {

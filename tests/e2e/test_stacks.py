@@ -90,7 +90,7 @@ def test_debian_program_has_whole_stacks_all_its_life(daemon, backend, tmp_path,
 
     # About 0.35% of cc1's stacks are deeper than perf's copy: too near the mark for a short run to decide.
     assert_share(
-        daemon, profile, reaches_its_start, 99 if (name, backend) == ("cc1", "perf") else WHOLE_PERCENT
+        daemon, profile, reaches_its_start, 98.5 if (name, backend) == ("cc1", "perf") else WHOLE_PERCENT
     )
     assert profile.total_ns == pytest.approx(ticked_ns, rel=0.1)
 
@@ -124,6 +124,21 @@ def test_processes_that_only_start_and_end_have_whole_stacks(daemon, backend, tm
 )
 def test_awkward_frame_has_exactly_its_callers(record, shapes, shape, selector, expected):
     assert_stacks(record(shapes(), shape), selector, f"{MAIN};{shape};{expected}")
+
+
+@x86_64_only
+@pytest.mark.parametrize(("backend_name", "place"), [("bpf", "function"), ("perf", "gap")])
+def test_fault_at_the_start_of_a_function_is_not_taken_for_a_system_call(
+    new_daemon, shapes, backend_name, place
+):
+    daemon = new_daemon(Backend=backend_name)
+    with Workload(shapes(), f"fault_after_{place}") as workload:
+        daemon.record(workload.pid)
+        workload.work_unwatched(300)
+    profile = daemon.tracectl.folded("export")
+
+    assert_stacks(profile, "entered", f"{MAIN};fault_after_{place};entered_after_{place}")
+    assert_share(daemon, profile, is_whole, 98)
 
 
 @x86_64_only

@@ -173,6 +173,33 @@ static char random_bytes[1 << 16];
 DEFINE_SHAPE(last_call, ends_in_call(leaf))
 DEFINE_SHAPE(last_system_call, ends_in_system_call(random_bytes, sizeof random_bytes, 0))
 
+/* Each `entered` function starts a page: one after padding, the other after a function of other rules. */
+void entered_after_gap(void), entered_after_function(void), jump_by_rcx(void (*function)(void));
+__asm__(".text\n"
+        "jump_by_rcx: .cfi_startproc; mov %rdi, %rcx; jmp *%rcx\n"
+        "  .cfi_endproc; .type jump_by_rcx, @function; .size jump_by_rcx, . - jump_by_rcx\n"
+        "  .balign 4096, 0xcc\n"
+        "entered_after_gap: .cfi_startproc; ret\n"
+        "  .cfi_endproc; .type entered_after_gap, @function; .size entered_after_gap, 1\n"
+        "  .skip 4094, 0xcc\n"
+        "never_entered: .cfi_startproc; .cfi_def_cfa_offset 800; ret\n"
+        "  .cfi_endproc; .type never_entered, @function; .size never_entered, 1\n"
+        "entered_after_function: .cfi_startproc; ret\n"
+        "  .cfi_endproc; .type entered_after_function, @function; .size entered_after_function, 1\n"
+        "  .balign 4096, 0xcc\n");
+
+/* The first instruction faults, with its own address in rcx as after a system call. */
+__attribute__((always_inline)) static inline void fault_in(void (*function)(void)) {
+        for (int i = 0; i < 100; i++) {
+                if (madvise((void *) function, 1, MADV_DONTNEED) < 0)
+                        abort();
+                jump_by_rcx(function);
+        }
+}
+
+DEFINE_SHAPE(fault_after_gap, fault_in(entered_after_gap))
+DEFINE_SHAPE(fault_after_function, fault_in(entered_after_function))
+
 static sigjmp_buf after_plt;
 
 static void leave_plt(int number) {
@@ -240,6 +267,8 @@ static const struct {
         SHAPE(plt),
         SHAPE(last_call),
         SHAPE(last_system_call),
+        SHAPE(fault_after_gap),
+        SHAPE(fault_after_function),
         SHAPE(generated_caller),
         SHAPE(generated_leaf),
         SHAPE(generated_without_frame),

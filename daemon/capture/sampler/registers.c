@@ -24,6 +24,7 @@ void registers_from_pt_regs(const unsigned long long *pt_regs, UserContext *cont
 
         for (size_t number = 0; number < ELEMENTSOF(positions); number++)
                 context->registers[number] = pt_regs[positions[number]];
+        context->not_in_system_call = (long long) pt_regs[PT_REGS_SYSTEM_CALL] < 0;
         context->not_in_exec =
                 pt_regs[PT_REGS_SYSTEM_CALL] != SYS_execve && pt_regs[PT_REGS_SYSTEM_CALL] != SYS_execveat;
         context->architecture = SAMPLE_IS_32_BIT(pt_regs) ? ARCHITECTURE_OTHER : NATIVE_ARCHITECTURE;
