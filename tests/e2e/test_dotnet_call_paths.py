@@ -31,10 +31,13 @@ def own_calls(stack):
 
 
 def paths_under_serve(profile):
-    """By percent of the time with any of the program's own methods; a stack that is not whole has none."""
+    """By percent of the time in the program's own methods; a stack that is not whole has none.
+
+    Time in Main alone is left out: it goes to compiling Serve and to reading the request.
+    """
     paths = Counter()
     for stack, ns in profile.stacks.items():
-        if calls := own_calls(stack):
+        if (calls := own_calls(stack)) and calls != ("Main",):
             paths[() if "[truncated]" in stack else calls] += ns
     return {path: 100 * ns / paths.total() for path, ns in paths.items()}
 

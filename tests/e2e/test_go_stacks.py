@@ -18,6 +18,8 @@ INTO_C = r"(main\._Cfunc_\w+;)+runtime\.cgocall(;runtime\.asmcgocall)+;_cgo_\w+"
 INTO_GO = r"c_calls_back;calledBack;crosscall2(;runtime\.cgocallback\w*)+;_cgoexp_\w+;main\.calledBack"
 HANDLER = rf"runtime\.(sigtramp|cgoSigtramp);runtime\.sigtrampgo{ANY}"
 NESTED = rf"{MAIN};main\.callBack;{INTO_C};{INTO_GO};{INTO_C};{INTO_GO}"
+# Most of a signal's time is the kernel's, so one turn has only about ten samples in the handler.
+SIGNAL_TURNS = 3
 # What selects a stack, and all that such a stack may be. A selector leaves out the other, rare ways to get
 # there: a new thread notes its creator's callers, and a signal may land in any system call.
 GO_PATHS = {
@@ -101,12 +103,14 @@ def record(backend, new_folder):
 
 @pytest.fixture(scope="module")
 def in_go(record, pure_program):
-    return record(pure_program, "grow", "yield", "system", "clock", "signal", "fault", "preempt")
+    return record(
+        pure_program, "grow", "yield", "system", "clock", *SIGNAL_TURNS * ["signal"], "fault", "preempt"
+    )
 
 
 @pytest.fixture(scope="module")
 def through_c(record, c_program):
-    return record(c_program, "callC", "callBack", "cThread", "signalInC")
+    return record(c_program, "callC", "callBack", "cThread", *SIGNAL_TURNS * ["signalInC"])
 
 
 @pytest.mark.parametrize("path", GO_PATHS)

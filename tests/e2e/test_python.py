@@ -112,7 +112,10 @@ def test_three_callers_share_a_callee_through_a_native_callback_on_threads(recor
 def test_stacks_are_whole_and_named(recorded):
     # Before 3.11 each call takes native stack, and 500 take more than is copied.
     too_deep = Counter() if recorded.build.is_at_least(3, 11) else recorded.under("recursion").stacks
-    assert_whole_and_named(Profile(recorded.profile.stacks - too_deep), *STRIPPED)
+    modules = {frame.partition("!")[0] for frame in recorded.profile.frames}
+    # Debian strips these too.
+    extensions = (module for module in modules if recorded.build.is_debian and ".cpython-" in module)
+    assert_whole_and_named(Profile(recorded.profile.stacks - too_deep), *STRIPPED, *extensions)
     assert recorded.profile.processes == {"interpreted.py"}
 
 
