@@ -12,7 +12,7 @@ from harness import needs, php, pprof, stacks
 from harness.commands import now, run, wait_until
 from harness.daemon import Daemon
 from harness.folded import Profile
-from harness.interpreters import assert_shares, assert_whole_and_named, is_in_order
+from harness.interpreters import MIN_WHOLE_PERCENT, assert_shares, assert_whole_and_named, is_in_order
 from harness.paths import ROOT
 from harness.php import CALLERS, CART, TOTAL, TOUR, Php, Server
 from harness.recording import Recording
@@ -41,8 +41,15 @@ def callers_of(profile, callee, under):
 
 
 def assert_complete(profile):
+    """Names count where a script runs. As a stripped worker starts and ends, nothing folds its own frames."""
+
+    def is_uncut(stack):
+        return stack[1:2] != (TRUNCATED,)
+
+    assert stacks.percent_of(profile, is_uncut) >= MIN_WHOLE_PERCENT, stacks.worst(profile, is_uncut)
+    in_scripts = Counter({s: ns for s, ns in profile.stacks.items() if any(map(is_php, s[1:]))})
     libraries = {frame.partition("!")[0] for frame in profile.frames if frame.startswith(("libxml2", "xml."))}
-    assert_whole_and_named(profile, "libc.so.6", *libraries)
+    assert_whole_and_named(Profile(in_scripts), "libc.so.6", *libraries)
 
 
 @pytest.fixture(scope="module")
