@@ -251,7 +251,8 @@ def test_process_that_changed_while_outside_the_scope_gets_its_new_names(daemon,
     daemon.status()
     workload.work(300)
 
-    assert daemon.tracectl.folded("export", "--comm", "shares").percent("shares!parse_json") > 50
+    profile = daemon.tracectl.folded("export", "--comm", "shares")
+    assert profile.percent("shares!parse_json") == pytest.approx(60, abs=10)
 
 
 def test_only_groups_in_scope_that_come_and_go_unseen_are_counted(daemon, cgroups):

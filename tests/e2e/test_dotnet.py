@@ -82,7 +82,7 @@ def test_web_app_has_its_own_and_the_frameworks_methods_named(served):
     managed = [(frame, ns) for stack, ns in served.stacks.items() for frame in stack if is_managed(frame)]
     named_ns = sum(ns for frame, ns in managed if not frame.endswith("!?"))
 
-    assert named_ns / sum(ns for _, ns in managed) >= 0.99
+    assert named_ns / sum(ns for _, ns in managed) == pytest.approx(1, abs=0.01)
     assert served.inclusive_ns("WebShop!WebShop.Program::PriceOrder(int32)") > 0
     sending = (stack for stack in served.stacks if SEND in stack and stack[1] != "[truncated]")
     callers = {caller for stack in sending if not (caller := stack[stack.index(SEND) - 1]).endswith("!?")}

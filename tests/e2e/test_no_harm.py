@@ -98,7 +98,8 @@ def test_mount_can_be_unmounted_as_soon_as_its_program_has_exited(
         workload.work(0)
 
     workload.work(300)
-    assert daemon.tracectl.folded("export", "--comm", "shares").percent("shares!parse_json") > 50
+    profile = daemon.tracectl.folded("export", "--comm", "shares")
+    assert profile.percent("shares!parse_json") == pytest.approx(60, abs=10)
     workload.finish()  # fails if umount does
 
 

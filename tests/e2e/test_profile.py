@@ -69,7 +69,9 @@ def test_names_hold_for_other_compilers_and_fixed_addresses(daemon, launch, comp
     workload.work(300)
 
     profile = daemon.tracectl.folded("export")
-    assert profile.percent("shares!main", "shares!read_request", "shares!parse_json") > 50
+    assert profile.percent("shares!main", "shares!read_request", "shares!parse_json") == pytest.approx(
+        60, abs=10
+    )
 
 
 def test_deep_stacks_are_whole(daemon, launch):

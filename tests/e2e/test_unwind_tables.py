@@ -46,7 +46,8 @@ def test_damaged_table_costs_only_its_own_module(daemon, compiled, cleanup, tmp_
 
     assert percent_of(daemon.tracectl.folded("export", "--comm=shares"), is_whole) > 99
     own = daemon.tracectl.folded("export", "--comm=damaged")
-    assert own.exclusive_ns("damaged!parse_json") > 0.5 * own.total_ns
+    leaves = (f"damaged!{name}" for name in ("parse_json", "scan_rows", "compress_body"))
+    assert sum(map(own.exclusive_ns, leaves)) > 0.85 * own.total_ns
 
 
 @pytest.fixture(scope="module")
