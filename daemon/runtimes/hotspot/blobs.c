@@ -175,14 +175,27 @@ static Blob *find_known(const Jvm *jvm, uint64_t address) {
         return blob && address < blob->end ? blob : NULL;
 }
 
+/* Most of a stack was in an earlier sample of its round. What is passed over wrongly is checked by the walk.
+ */
+static bool is_new_in_round(Jvm *jvm, uint64_t address) {
+        uint32_t mark = (uint32_t) address ^ jvm->memory.round << 20;
+        return TAKE_GENERIC(jvm->looked_at[address / 4 % LOOKED_AT_SLOTS], mark) != mark;
+}
+
 void blobs_check_ahead(Jvm *jvm, Bytes stack) {
         uint32_t ids[MAX_CHECKS_AHEAD];
         size_t count = 0;
 
+        if (jvm->blobs.count == 0)
+                return;
+
+        uint64_t start = jvm->blobs.items[0].start, end = jvm->blobs.items[jvm->blobs.count - 1].blob->end;
         for (Cursor words = cursor_make(stack.data, stack.size, 0);
              !words.failed && count < ELEMENTSOF(ids);) {
                 uint64_t word = cursor_u64(&words);
-                const Blob *blob = layout_find_heap(&jvm->layout, word) ? find_known(jvm, word) : NULL;
+                const Blob *blob = word >= start && word < end && is_new_in_round(jvm, word)
+                                           ? find_known(jvm, word)
+                                           : NULL;
                 if (!blob || !evidence_is_due(&jvm->memory, blob->evidence))
                         continue;
 

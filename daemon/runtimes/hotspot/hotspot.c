@@ -139,12 +139,14 @@ static void place_steps(RuntimeSource *source, FrameSupply *supply) {
 
 /* A stack with no Java frames keeps all its native ones, such as that of a stub which the compiler calls. */
 static void supply_frames(RuntimeSource *source, FrameSupply *supply) {
+        const Reading *reading = ((JvmProcess *) source)->reading;
+
         place_steps(source, supply);
         FOREACH_ARRAY(native, supply->natives, supply->native_count) {
                 const Code code = { .start = native->address, .size = 1, .since_ns = supply->time_ns };
-                if (!native->is_generated)
+                if (!native->is_generated && reading && layout_find_heap(&reading->jvm->layout, code.start))
                         code_map_remove(&source->names, code.start, code.since_ns);
-                else if (supply->count == 0 &&
+                else if (native->is_generated && supply->count == 0 &&
                          !code_map_find(&source->names, code.start, code.since_ns, &(JitSymbol){ 0 }))
                         code_map_add(&source->names, &code, bytes_of_text("JVM stub"));
         }

@@ -5,6 +5,8 @@
 #include "common/base/interner.h"
 #include "daemon/runtimes/hotspot/turnover.h"
 
+#define LOOKED_AT_SLOTS 2048
+
 typedef struct Blob Blob;
 
 typedef struct BlobSlot {
@@ -32,7 +34,8 @@ typedef struct Jvm {
         JvmLayout layout;
         int layout_status; /* as of layout_read() */
 
-        ARRAY(BlobSlot) blobs; /* sorted */
+        ARRAY(BlobSlot) blobs;               /* sorted */
+        uint32_t looked_at[LOOKED_AT_SLOTS]; /* addresses that were checked ahead, mixed with their round */
         ARRAY(InterpreterState) interpreter;
         ARRAY(StubName) stubs; /* sorted */
         uint64_t stub_list, stub_list_head;
