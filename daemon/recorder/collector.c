@@ -116,10 +116,11 @@ static int on_names(sd_event_source *source, int fd, uint32_t events, void *user
 
         collector->had_turn = true;
         runtimes_dispatch(collector->stages->runtimes);
+        collector->is_hurried = runtimes_want_haste(collector->stages->runtimes);
 
         int64_t waited_ns = clock_now_ns(CLOCK_MONOTONIC) - collector->collected_ns;
         if ((waited_ns > LATE_BATCH_NS && runtime_events_are(collector->stages->events, EVENTS_WAITING)) ||
-            (waited_ns > HASTY_BATCH_NS && runtimes_want_haste(collector->stages->runtimes)))
+            (waited_ns > HASTY_BATCH_NS && collector->is_hurried))
                 collector_collect(collector);
         collector->on_news(collector->userdata);
         return 0;

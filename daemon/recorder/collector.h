@@ -31,6 +31,7 @@ typedef struct Collector {
         sd_event_source *samples, *sideband, *batch_timer, *names, *cgroups;
         Shedding shedding;
         bool had_turn;
+        bool is_hurried;  /* a runtime has woken us to have its samples unwound */
         bool is_batching; /* side-band records wait for the timer */
 } Collector;
 

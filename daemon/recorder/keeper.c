@@ -72,7 +72,7 @@ static int64_t unhurried_ns(const Keeper *keeper) {
 }
 
 void keeper_advance(Keeper *keeper) {
-        if (runtimes_want_haste(stages_of(keeper)->runtimes) && !keeper->is_step_pending)
+        if (TAKE_GENERIC(keeper->collector->is_hurried, false) && !keeper->is_step_pending)
                 advance_to(keeper, MAX(keeper->collector->complete_ns, keeper->wanted_ns));
         else if (pipeline_borrowed_bytes(stages_of(keeper)->pipeline) >= WORTH_ADVANCING_BYTES &&
                  !keeper->is_step_pending)
