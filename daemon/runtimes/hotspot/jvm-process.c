@@ -11,7 +11,7 @@
 #define WAITING_SHARE 20
 /* While a JVM makes and frees code, its samples are unwound this soon. */
 #define HASTE_INTERVAL_NS (110 * NS_PER_MS)
-/* And this soon while it frees code time and again, as each time costs the new code its unread samples. */
+/* And this soon while it frees code twice a second, as each time costs the new code its unread samples. */
 #define RUSH_INTERVAL_NS (HASTE_INTERVAL_NS / 6)
 #define HASTE_NS (2 * NS_PER_SEC)
 /* For so long a process is taken to be the one that had its pid. */
@@ -101,7 +101,8 @@ static void set_pace(JvmProcess *process, uint32_t newest_compile_id, int64_t fr
         int64_t start_ns = jvm->memory.now_ns;
         bool has_freed = jvm->layout.compile_counter.size > 0 && jvm->turnover.freed_ns >= start_ns;
 
-        if (has_freed && freed_ns > start_ns - HASTE_NS)
+        /* One freeing may take several looks. */
+        if (has_freed && freed_ns > start_ns - NS_PER_SEC && freed_ns < start_ns - HASTE_INTERVAL_NS)
                 process->rush_until_ns = start_ns + HASTE_NS;
         if (has_freed || jvm->newest_compile_id > newest_compile_id ||
             MAX(jvm->memory.reused_ns, jvm->turnover.doubted_ns) >= start_ns)

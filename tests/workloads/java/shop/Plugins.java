@@ -38,14 +38,14 @@ public class Plugins extends ClassLoader {
         Shop.repeat(ms, load(2)::run);
     }
 
-    // Goes on beside the other parts.
+    // Goes on beside the other parts. Each class lives long enough for the daemon to read it.
     static void churn() {
         var thread = new Thread(() -> {
             try {
                 for (int turn = 0; ; turn++) {
                     Shop.repeat(1, load(turn % 3)::run);
-                    System.gc();
                     Thread.sleep(300);
+                    System.gc();
                 }
             } catch (Exception failure) {
                 throw new IllegalStateException(failure);
