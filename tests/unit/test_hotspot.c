@@ -116,7 +116,7 @@ static void slow_memory_is_given_up_on(void **state) {
 
 static const JvmLayout COUNTING = { .unload_counter = { BASE, 1 },
                                     .compile_counter = { BASE + 1, 1 },
-                                    .heaps = { { .method_count = { BASE + 2, 1 } } },
+                                    .heaps = { { .end = 1, .method_count = { BASE + 2, 1 } } },
                                     .heap_count = 1,
                                     .class_loader = { 0, 8 },
                                     .loader_bytes = { 8, 1 } };
@@ -145,6 +145,30 @@ static void freed_code_is_noticed_though_as_much_has_taken_its_place(void **stat
                 begin_round(&memory, look->now_ms);
                 assert_true(turnover_look(&turnover, &memory, &COUNTING));
                 assert_int_equal(turnover.freed_ns, look->freed_ms * NS_PER_MS);
+        }
+}
+
+static void freeing_casts_doubt_only_on_code_that_may_be_new(void **state) {
+        static const struct {
+                int64_t now_ms;
+                uint8_t unloaded, compiled;
+                uint32_t id;
+                int64_t since_ms;
+        } codes[] = {
+                { 1000, 0, 1, 50, 0 },     { 1500, 0, 9, 40, 1500 }, { 5000, 0, 10, 41, 2000 },
+                { 5001, 0, 10, 51, 5000 }, { 5002, 0, 10, 0, 5000 }, { 6000, 1, 11, 42, 6000 },
+        };
+        JvmMemory memory = memory_with("\0\0\1", 3);
+        Turnover turnover = { 0 };
+
+        FOREACH_ARRAY(code, codes, ELEMENTSOF(codes)) {
+                int64_t since_ns;
+
+                image[0] = code->unloaded;
+                image[1] = code->compiled;
+                begin_round(&memory, code->now_ms);
+                assert_true(turnover_date_code(&turnover, &memory, &COUNTING, 0, code->id, &since_ns));
+                assert_int_equal(since_ns, code->since_ms * NS_PER_MS);
         }
 }
 
@@ -295,6 +319,7 @@ int main(void) {
                 cmocka_unit_test(main_thread_reads_nothing),
                 cmocka_unit_test(slow_memory_is_given_up_on),
                 cmocka_unit_test(freed_code_is_noticed_though_as_much_has_taken_its_place),
+                cmocka_unit_test(freeing_casts_doubt_only_on_code_that_may_be_new),
                 cmocka_unit_test(unloading_casts_no_doubt_on_a_loader_that_is_older),
                 cmocka_unit_test(field_with_no_name_is_not_the_size_of_its_type),
                 cmocka_unit_test(each_instruction_of_a_method_leads_to_its_caller),

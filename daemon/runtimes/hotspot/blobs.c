@@ -54,13 +54,11 @@ static void place_debug_information(const JvmLayout *layout, const Record *heade
 }
 
 /* An earlier sample may have been in code that has made way for this. */
-static bool end_evidence(Jvm *jvm, Blob *blob) {
-        if (blob->kind != BLOB_INTERPRETER) {
-                if (!turnover_look(&jvm->turnover, &jvm->memory, &jvm->layout))
-                        return false;
-                jvm->memory.draft.since_ns = jvm->turnover.freed_ns;
-        }
-        return evidence_end(&jvm->memory, &blob->evidence);
+static bool end_evidence(Jvm *jvm, Blob *blob, uint32_t compile_id) {
+        return (blob->kind == BLOB_INTERPRETER ||
+                turnover_date_code(&jvm->turnover, &jvm->memory, &jvm->layout, blob->start, compile_id,
+                                   &jvm->memory.draft.since_ns)) &&
+               evidence_end(&jvm->memory, &blob->evidence);
 }
 
 static bool take_method(Jvm *jvm, const Record *header, Blob *blob) {
@@ -80,8 +78,8 @@ static bool take_method(Jvm *jvm, const Record *header, Blob *blob) {
         blob->handlers = header->address + record_get(header, layout->stub_offset);
         if (blob->kind == BLOB_METHOD)
                 place_debug_information(layout, header, blob);
-        jvm->newest_compile_id = MAX(jvm->newest_compile_id, compile_id);
-        if ((int8_t) record_get(header, layout->state) > STATE_NOT_ENTRANT || !end_evidence(jvm, blob))
+        if ((int8_t) record_get(header, layout->state) > STATE_NOT_ENTRANT ||
+            !end_evidence(jvm, blob, compile_id))
                 return false;
 
         const JavaMethod *method = method_find_after(jvm, blob->method, blob->read_ns);
@@ -135,7 +133,7 @@ static Blob *read_blob(Jvm *jvm, uint64_t block, uint64_t address) {
                         return NULL;
         } else {
                 (void) evidence_add_field(memory, &header, layout->blob_name);
-                if (!end_evidence(jvm, &head))
+                if (!end_evidence(jvm, &head, 0))
                         return NULL;
         }
 

@@ -104,7 +104,7 @@ static void set_pace(JvmProcess *process, uint32_t newest_compile_id, int64_t fr
         /* One freeing may take several looks. */
         if (has_freed && freed_ns > start_ns - NS_PER_SEC && freed_ns < start_ns - HASTE_INTERVAL_NS)
                 process->rush_until_ns = start_ns + HASTE_NS;
-        if (has_freed || jvm->newest_compile_id > newest_compile_id ||
+        if (has_freed || jvm->turnover.newest_compile_id > newest_compile_id ||
             MAX(jvm->memory.reused_ns, jvm->turnover.doubted_ns) >= start_ns)
                 jvm_process_make_haste(process);
 }
@@ -115,7 +115,7 @@ static bool read_by_errand(JvmProcess *process) {
         Reading *reading = process->reading;
         Jvm *jvm = reading->jvm;
         JvmMemory *memory = &jvm->memory;
-        uint32_t newest_compile_id = jvm->newest_compile_id;
+        uint32_t newest_compile_id = jvm->turnover.newest_compile_id;
         int64_t freed_ns = jvm->turnover.freed_ns;
 
         memory->now_ns = clock_now_ns(CLOCK_MONOTONIC);

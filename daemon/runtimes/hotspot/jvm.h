@@ -42,7 +42,6 @@ typedef struct Jvm {
         IdMap methods;
         Interner functions, locations;
         size_t allocated_bytes; /* for blobs and methods */
-        uint32_t newest_compile_id;
         Turnover turnover;
 } Jvm;
 

@@ -5,6 +5,8 @@
 #define PEAK_PERIOD_NS NS_PER_SEC
 /* The first look has no peak to go by, and may fall into a dip of each compiler. */
 #define FIRST_DIP 2
+/* A compilation gets its id as it joins the queue, and is taken to be done this much later. */
+#define COMPILE_NS NS_PER_SEC
 #define MAX_UNNUMBERED_LOADERS 256
 #define SERIAL_SHIFT 16
 /* Below what a pointer would give. */
@@ -44,8 +46,10 @@ bool turnover_look(Turnover *turnover, JvmMemory *memory, const JvmLayout *layou
 
         int64_t now_ns = memory->clock_ns(CLOCK_MONOTONIC), deficit = (uint32_t) values[COMPILES];
         bool counts_compiles = layout->compile_counter.size > 0;
-        FOREACH_ARRAY(count, values + HEAPS, layout->heap_count)
-                deficit -= (int64_t) *count;
+        for (size_t i = 0; i < layout->heap_count; i++) {
+                deficit -= (int64_t) values[HEAPS + i];
+                turnover->has_held_methods[i] |= values[HEAPS + i] > 0;
+        }
 
         if (values[UNLOADINGS] != turnover->unloadings || layout->unload_counter.size == 0)
                 turnover->unloaded_ns = now_ns;
@@ -106,5 +110,37 @@ bool turnover_date_class(Turnover *turnover, JvmMemory *memory, const JvmLayout 
         *ret_ns = date_loader(turnover, serial);
         if (*ret_ns > memory->sample_ns)
                 turnover->doubted_ns = memory->now_ns;
+        return true;
+}
+
+static void note_compile(Turnover *turnover, uint32_t id, int64_t now_ns) {
+        CompileMark *marks = turnover->compile_marks, *last = &marks[COMPILE_MARKS - 1];
+
+        turnover->newest_compile_id = MAX(turnover->newest_compile_id, id);
+        if (now_ns - last->time_ns < COMPILE_NS / 2)
+                return;
+        memmove(marks, marks + 1, (COMPILE_MARKS - 1) * sizeof *marks);
+        *last = (CompileMark){ turnover->newest_compile_id, now_ns };
+}
+
+bool turnover_date_code(Turnover *turnover, JvmMemory *memory, const JvmLayout *layout, uint64_t address,
+                        uint32_t compile_id, int64_t *ret_ns) {
+        const CodeHeap *heap = layout_find_heap(layout, address);
+        if (!heap || !turnover_look(turnover, memory, layout))
+                return false;
+
+        /* Of the code that runs, only that of methods is ever freed. */
+        *ret_ns = turnover->has_held_methods[heap - layout->heaps] ? turnover->freed_ns : 0;
+        if (compile_id == 0)
+                return true;
+
+        /* A queue can be slower than that. So it is not relied on at an unloading, which frees code at once.
+         */
+        FOREACH_ARRAY(mark, turnover->compile_marks, COMPILE_MARKS)
+                if (compile_id <= mark->id) {
+                        int64_t done_ns = MAX(mark->time_ns + COMPILE_NS, turnover->unloaded_ns);
+                        *ret_ns = MIN(*ret_ns, done_ns);
+                }
+        note_compile(turnover, compile_id, memory->clock_ns(CLOCK_MONOTONIC));
         return true;
 }
