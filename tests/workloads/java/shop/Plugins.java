@@ -38,14 +38,15 @@ public class Plugins extends ClassLoader {
         Shop.repeat(ms, load(2)::run);
     }
 
-    // Goes on beside the other parts. Each class lives long enough for the daemon to read it.
+    // Goes on beside the other parts. A class that runs only just before or after an unloading has no name.
     static void churn() {
         var thread = new Thread(() -> {
             try {
                 for (int turn = 0; ; turn++) {
                     Shop.repeat(1, load(turn % 3)::run);
-                    Thread.sleep(300);
+                    Thread.sleep(150);
                     System.gc();
+                    Thread.sleep(150);
                 }
             } catch (Exception failure) {
                 throw new IllegalStateException(failure);
