@@ -67,19 +67,19 @@ def java_frames(stack):
     return [frame.removeprefix("shop!") for frame in stack if frame.startswith("shop!")]
 
 
-def assert_sound(recorded):
+def assert_sound(recorded, cut_percent):
     """Chance may cut a few stacks of a brief recording, as in the midst of a deoptimisation."""
 
     def is_right(stack):
         return TRUNCATED not in stack and "[anon]!?" not in stack
 
-    assert percent_of(recorded.profile, is_right) == pytest.approx(100, abs=1), worst(
+    assert percent_of(recorded.profile, is_right) == pytest.approx(100, abs=cut_percent), worst(
         recorded.profile, is_right
     )
     assert_whole_and_named(recorded.under(MAIN), *STRIPPED)  # for its names
 
 
-def assert_three_callers(recorded, stray_percent=0):
+def assert_three_callers(recorded, cut_percent=1, stray_percent=0):
     percents = {"browse": 60, "search": 30, "checkout": 10}
     callers = {(MAIN, "shop!Shop.serve", f"shop!Shop.{name}"): share for name, share in percents.items()}
     assert_shares(recorded.profile, TOTAL, callers)
@@ -95,7 +95,7 @@ def assert_three_callers(recorded, stray_percent=0):
     served = recorded.under("shop!Shop.serve")
     stray_ns = sum(ns for stack, ns in served.stacks.items() if not has_own_caller(stack))
     assert 100 * stray_ns <= stray_percent * served.total_ns, worst(served, has_own_caller)
-    assert_sound(recorded)
+    assert_sound(recorded, cut_percent)
 
 
 def test_three_callers_share_a_callee_through_warm_up_inlining_and_deoptimisation(recorded):
@@ -284,7 +284,8 @@ def test_names_hold_while_the_code_cache_is_flushed(build, flags, new_folder):
     with record(new_folder, java.shop(build, "plugins", *flushing), ms=500) as recorded:
         assert_lanes(recorded)
     with record(new_folder, java.shop(build, "churn shares shares shares", *flushing), ms=1000) as recorded:
-        assert_three_callers(recorded)
+        # Hot code is flushed and compiled anew all the time, and each time a few samples get no name.
+        assert_three_callers(recorded, cut_percent=4)
 
 
 @pytest.mark.matrix
