@@ -196,6 +196,25 @@ static void unloading_casts_no_doubt_on_a_loader_that_is_older(void **state) {
                 assert_true(turnover_date_class(&turnover, &memory, &COUNTING, BASE + 8, &since_ns));
                 assert_int_equal(since_ns, class->since_ms * NS_PER_MS);
         }
+        memory_forget(&memory);
+}
+
+static void class_that_is_loaded_again_at_its_address_is_another(void **state) {
+        const uint64_t class_and_loader[] = { 0, BASE + 16, 9 << 16 };
+        JvmMemory memory = memory_with((const char *) class_and_loader, sizeof class_and_loader);
+        uint32_t id;
+
+        begin_round(&memory, 100);
+        evidence_begin(&memory);
+        assert_true(turnover_date_class(&(Turnover){ 0 }, &memory, &COUNTING, BASE + 8, &(int64_t){ 0 }));
+        assert_true(evidence_end(&memory, &id));
+        image[16]++; /* the flight recorder's marks */
+        begin_round(&memory, 200);
+        assert_int_equal(judge(&memory, id, 150), VERDICT_HOLDS);
+        image[18]++;
+        begin_round(&memory, 300);
+        assert_int_equal(judge(&memory, id, 250), VERDICT_VOID);
+        memory_forget(&memory);
 }
 
 static void field_with_no_name_is_not_the_size_of_its_type(void **state) {
@@ -321,6 +340,7 @@ int main(void) {
                 cmocka_unit_test(freed_code_is_noticed_though_as_much_has_taken_its_place),
                 cmocka_unit_test(freeing_casts_doubt_only_on_code_that_may_be_new),
                 cmocka_unit_test(unloading_casts_no_doubt_on_a_loader_that_is_older),
+                cmocka_unit_test(class_that_is_loaded_again_at_its_address_is_another),
                 cmocka_unit_test(field_with_no_name_is_not_the_size_of_its_type),
                 cmocka_unit_test(each_instruction_of_a_method_leads_to_its_caller),
                 cmocka_unit_test(each_instruction_of_a_stub_leads_to_its_caller),

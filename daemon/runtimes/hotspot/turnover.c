@@ -9,6 +9,8 @@
 #define COMPILE_NS NS_PER_SEC
 #define MAX_UNNUMBERED_LOADERS 256
 #define SERIAL_SHIFT 16
+/* The first are the JVM's own, which it never unloads. */
+#define OWN_LOADERS 3
 /* Below what a pointer would give. */
 #define MAX_SERIAL (1 << 24)
 
@@ -103,8 +105,16 @@ void turnover_start(Turnover *turnover, JvmMemory *memory, const JvmLayout *layo
 
 bool turnover_date_class(Turnover *turnover, JvmMemory *memory, const JvmLayout *layout, uint64_t class,
                          int64_t *ret_ns) {
-        uint64_t serial = read_serial(memory, layout, memory_read_field(memory, class, layout->class_loader));
+        uint64_t loader = memory_read_field(memory, class, layout->class_loader),
+                 serial = read_serial(memory, layout, loader);
 
+        /* The same class may be loaded again at its address, after others have been there. */
+        if (serial > OWN_LOADERS) {
+                size_t serial_bytes = sizeof serial - SERIAL_SHIFT / 8;
+                evidence_add(memory, class + layout->class_loader.offset, &loader, sizeof loader);
+                evidence_add(memory, loader + layout->loader_bytes.offset - serial_bytes, &serial,
+                             serial_bytes);
+        }
         if (!turnover_look(turnover, memory, layout))
                 return false;
         *ret_ns = date_loader(turnover, serial);

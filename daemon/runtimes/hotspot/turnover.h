@@ -38,7 +38,8 @@ void turnover_start(Turnover *turnover, JvmMemory *memory, const JvmLayout *layo
 /* Due in each round, so that a change is dated closely, and after each first reading. */
 bool turnover_look(Turnover *turnover, JvmMemory *memory, const JvmLayout *layout);
 
-/* These two look, and give the time from which samples can be of what has just been read. */
+/* These two look, and give the time from which samples can be of what has just been read. A class's loader
+ * is added to the evidence that has been begun. */
 bool turnover_date_class(Turnover *turnover, JvmMemory *memory, const JvmLayout *layout, uint64_t class,
                          int64_t *ret_ns);
 /* A stub has the id 0. */
