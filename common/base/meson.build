@@ -2,6 +2,7 @@ common_sources += files(
   'array.c',
   'buffer.c',
   'cgroup-path.c',
+  'choices.c',
   'clock.c',
   'error.c',
   'hash.c',

@@ -1,5 +1,6 @@
 #include "convert/job/request.h"
 
+#include "common/base/choices.h"
 #include "common/base/text.h"
 #include "common/base/time-format.h"
 #include "common/base/time-parse.h"
@@ -164,16 +165,7 @@ static int parse_format(const Parse *parse, const cJSON *value) {
         const char *name = cJSON_GetStringValue(value);
         if (!name)
                 return wrong_type(parse, value, "a string");
-        parse->request->format = output_format_by_name(name);
-        if (parse->request->format)
-                return 0;
-
-        _cleanup_(buffer_deinit) Buffer names = { 0 };
-        output_format_append_names(&names);
-        if (!buffer_text(&names))
-                return -ENOMEM;
-        return error_set(parse->error, -EINVAL, "\"%.100s\" is not a format. Use %s.", name,
-                         (const char *) names.data);
+        return output_format_parse(name, parse->error, &parse->request->format);
 }
 
 /* Only between `tracectl diff` and the converter, so it is not among the formats that a user may ask for. */
@@ -184,25 +176,16 @@ static int parse_stack_table(const Parse *parse, const cJSON *value) {
         return cJSON_IsTrue(value) ? 0 : wrong_type(parse, value, "true");
 }
 
-/* Returns the index of the value among three names. */
-static int parse_choice(const Parse *parse, const cJSON *value, const char *const names[3],
+/* Returns the index of the value among the names. */
+static int parse_choice(const Parse *parse, const cJSON *value, const char *const *names, size_t count,
                         const char *noun) {
         const char *name = cJSON_GetStringValue(value);
-        if (!name)
-                return wrong_type(parse, value, "a string");
-
-        for (int index = 0; index < 3; index++)
-                if (streq(name, names[index]))
-                        return index;
-        return error_set(parse->error, -EINVAL, "\"%.100s\" is not %s. Use %s, %s or %s.", name, noun,
-                         names[0], names[1], names[2]);
+        return name ? choices_find(name, names, count, noun, parse->error)
+                    : wrong_type(parse, value, "a string");
 }
 
 static int parse_by(const Parse *parse, const cJSON *value) {
-        static const char *const names[] = {
-                [BY_PROCESS] = "process", [BY_THREAD] = "thread", [BY_ALL] = "all"
-        };
-        int index = parse_choice(parse, value, names, "a grouping");
+        int index = parse_choice(parse, value, grouping_names, GROUPING_COUNT, "a grouping");
         parse->request->options.by = (Grouping) MAX(index, 0);
         return MIN(index, 0);
 }
@@ -211,7 +194,7 @@ static int parse_time_kind(const Parse *parse, const cJSON *value) {
         static const char *const names[] = {
                 [TIME_CPU] = "cpu", [TIME_BLOCKED] = "blocked", [TIME_WALL] = "wall"
         };
-        int index = parse_choice(parse, value, names, "a kind of time");
+        int index = parse_choice(parse, value, names, ELEMENTSOF(names), "a kind of time");
         parse->request->selection.time = (TimeKind) MAX(index, 0);
         return MIN(index, 0);
 }
@@ -261,12 +244,14 @@ static int parse_without_ids(const Parse *parse, const cJSON *value) {
         return cJSON_IsBool(value) ? 0 : wrong_type(parse, value, "true or false");
 }
 
+/* A summary knows names and no pids, so `process` is the same as `program` here. */
 static int parse_series(const Parse *parse, const cJSON *value) {
-        static const char *const names[] = {
-                [SERIES_PROCESS] = "process", [SERIES_UNIT] = "unit", [SERIES_HOST] = "host"
-        };
-        int index = parse_choice(parse, value, names, "a grouping");
-        parse->request->options.series = (SeriesKind) MAX(index, 0);
+        const char *names[GROUPING_COUNT];
+
+        memcpy(names, grouping_names, sizeof names);
+        names[BY_THREAD] = names[BY_ALL] = NULL;
+        int index = parse_choice(parse, value, names, GROUPING_COUNT, "a grouping of the timeline");
+        parse->request->options.by = (Grouping) MAX(index, 0);
         return MIN(index, 0);
 }
 

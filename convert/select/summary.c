@@ -2,67 +2,11 @@
 
 #include <inttypes.h>
 
-#include "common/base/cgroup-path.h"
 #include "common/base/text.h"
 #include "common/base/time-format.h"
+#include "convert/select/process-totals.h"
 
-#define MAX_PROCESSES_IN_MESSAGE 5
-/* The biggest; a busy host would otherwise outgrow a reply. */
-#define MAX_PROCESSES_IN_RESULT 1000
-
-typedef struct ProcessTotal {
-        uint32_t pid;
-        const char *name;
-        Weight weight;
-        const char *cgroup;
-        uint32_t host;
-} ProcessTotal;
-
-typedef ARRAY(ProcessTotal) ProcessTotals;
-
-static void process_totals_deinit(ProcessTotals *totals) {
-        ARRAY_DEINIT(totals);
-}
-
-static int compare_identity(const void *a, const void *b) {
-        const ProcessTotal *x = a, *y = b;
-        int order = CMP(x->pid, y->pid) ?: strcmp(x->name, y->name);
-        return order ?: strcmp(x->cgroup, y->cgroup) ?: CMP(x->host, y->host);
-}
-
-static int compare_weight(const void *a, const void *b) {
-        const ProcessTotal *x = a, *y = b;
-        return x->weight.value != y->weight.value ? CMP(y->weight.value, x->weight.value)
-                                                  : compare_identity(a, b);
-}
-
-/* The processes of the threads with that verdict, biggest first. */
-static int total_processes(const Selector *selector, Verdict verdict, ProcessTotals *totals) {
-        const Catalog *catalog = &selector->sources->catalog;
-
-        for (uint32_t id = 0; id < selector->threads.count; id++) {
-                const ThreadTotal *thread = &selector->threads.items[id];
-                const Process *process = catalog_process(catalog, catalog_thread(catalog, id)->process);
-                ProcessTotal total = { .pid = process->pid,
-                                       .name = catalog_process_name(catalog, process),
-                                       .weight = thread->in_window,
-                                       .cgroup = catalog_text(catalog, process->cgroup),
-                                       .host = process->host };
-                if (thread->verdict == verdict && total.weight.samples > 0 && ARRAY_APPEND(totals, total) < 0)
-                        return -ENOMEM;
-        }
-
-        ARRAY_SORT(totals, compare_identity);
-        size_t count = 0;
-        ARRAY_FOREACH(total, totals)
-                if (count > 0 && compare_identity(total, &totals->items[count - 1]) == 0)
-                        weight_add(&totals->items[count - 1].weight, total->weight);
-                else
-                        totals->items[count++] = *total;
-        totals->count = count;
-        ARRAY_SORT(totals, compare_weight);
-        return 0;
-}
+#define MAX_PROGRAMS_IN_MESSAGE 5
 
 Span summary_window(const Selector *selector) {
         Span window = selector->window.span, held = selector->sources->held;
@@ -87,16 +31,19 @@ static void describe_window(Span window, Buffer *text) {
                 buffer_printf(text, " before %s", format_moment(window.end_ns).text);
 }
 
-static void describe_processes(const ProcessTotals *totals, Buffer *text) {
-        size_t count = MIN(totals->count, (size_t) MAX_PROCESSES_IN_MESSAGE);
-        FOREACH_ARRAY(total, totals->items, count) {
-                buffer_append_text(text, total > totals->items ? ", " : "");
-                text_append_printable(text,
-                                      (Bytes){ (const uint8_t *) total->name, strnlen(total->name, 64) });
-                buffer_printf(text, " (pid %" PRIu32 ")", total->pid);
+static void describe_programs(const ProcessTotals *totals, Buffer *text) {
+        size_t count = MIN(totals->programs.count, (size_t) MAX_PROGRAMS_IN_MESSAGE);
+        FOREACH_ARRAY(program, totals->programs.items, count) {
+                const char *name = program->biggest->name;
+                buffer_append_text(text, program > totals->programs.items ? ", " : "");
+                text_append_printable(text, (Bytes){ (const uint8_t *) name, strnlen(name, 64) });
+                if (program->process_count > 1)
+                        buffer_printf(text, " (%zu processes)", program->process_count);
+                else
+                        buffer_printf(text, " (pid %" PRIu32 ")", program->biggest->pid);
         }
-        if (totals->count > count)
-                buffer_printf(text, " and %zu more", totals->count - count);
+        if (totals->programs.count > count)
+                buffer_printf(text, " and %zu more", totals->programs.count - count);
 }
 
 static void describe_losses(const Selector *selector, Buffer *text) {
@@ -120,10 +67,10 @@ int summary_explain_empty(const Selector *selector, Error *error) {
                 !of_records && selector->selection->time == TIME_CPU && sources->catalog.recording.has_waits;
         const char *noun = of_records ? "events" : "samples";
 
-        if (total_processes(selector, VERDICT_LEFT, &others) < 0)
+        if (process_totals_init(&others, selector, VERDICT_LEFT) < 0)
                 return -ENOMEM;
         buffer_printf(&text, "no %s%s", noun,
-                      others.count > 0 ? " of the selected processes and threads" : "");
+                      others.processes.count > 0 ? " of the selected processes and threads" : "");
         describe_window(window, &text);
         describe_losses(selector, &text);
 
@@ -143,9 +90,9 @@ int summary_explain_empty(const Selector *selector, Error *error) {
                         buffer_printf(&text, "; %s holds %s to %s", sources->noun,
                                       format_moment(sources->held.start_ns).text,
                                       format_moment(sources->held.end_ns).text);
-                if (others.count > 0) {
+                if (others.processes.count > 0) {
                         buffer_printf(&text, ", and the window has %s of ", noun);
-                        describe_processes(&others, &text);
+                        describe_programs(&others, &text);
                         buffer_append_text(&text, ". Select one of those");
                         buffer_append_text(&text, hides_waits ? ", or give --time wall for waits too." : ".");
                 } else if (of_records)
@@ -276,36 +223,20 @@ void summary_warn(const Selector *selector, Warnings *warnings) {
                              catalog_text(&selector->sources->catalog, selector->loss_reason));
 }
 
-static bool add_weight(cJSON *object, Weight weight) {
-        return json_add_integer(object, "samples", (int64_t) weight.samples) &&
-               json_add_integer(object, "totalNs", (int64_t) weight.value);
-}
-
-/* Null if it is empty. */
-static bool add_part(cJSON *object, const char *key, Bytes part) {
-        _cleanup_free_ char *text = strndup((const char *) part.data, part.size);
-        return text && json_add_text(object, key, part.size > 0 ? text : NULL);
-}
-
-static bool add_cgroup(cJSON *object, const char *cgroup) {
-        return add_part(object, "cgroup", bytes_of_text(cgroup)) &&
-               add_part(object, "unit", cgroup_path_unit(cgroup)) &&
-               add_part(object, "container", cgroup_path_container(cgroup));
-}
-
 static bool add_time(cJSON *result, const char *key, const Selector *selector, int64_t time_ns) {
         return summary_timeless_source(selector) ? json_add_text(result, key, NULL)
                                                  : json_add_time(result, key, time_ns);
 }
 
 /* Records have no weights to explain. */
-static bool add_meaning(cJSON *result, const Selector *selector, size_t process_count) {
+static bool add_meaning(cJSON *result, const Selector *selector, const ProcessTotals *totals) {
         const Writer *writer = selector->writer;
         return (selector->taken.samples == 0 ||
                 add_time(result, "firstSample", selector, selector->first_taken_ns)) &&
                json_add_text(result, "unit", writer_unit(writer)) &&
                json_add_text(result, "time", writer_time_kind(writer)) &&
-               json_add_integer(result, "processCount", (int64_t) process_count);
+               json_add_integer(result, "processCount", (int64_t) totals->processes.count) &&
+               process_totals_add_programs(totals, result);
 }
 
 int summary_to_json(const Selector *selector, cJSON *result) {
@@ -314,23 +245,14 @@ int summary_to_json(const Selector *selector, cJSON *result) {
         uint32_t host = catalog->recording.has_many_hosts ? CATALOG_NONE : catalog->recording.host;
         Span window = summary_window(selector);
 
-        if (total_processes(selector, VERDICT_TAKEN, &totals) < 0 || !add_weight(result, selector->taken) ||
-            (!selector->writer->type->takes_records && !add_meaning(result, selector, totals.count)) ||
+        if (process_totals_init(&totals, selector, VERDICT_TAKEN) < 0 ||
+            !weight_to_json(selector->taken, result) ||
+            (!selector->writer->type->takes_records && !add_meaning(result, selector, &totals)) ||
             !json_add_integer(result, "lost", (int64_t) selector->lost_samples) ||
             !add_time(result, "since", selector, window.start_ns) ||
             !add_time(result, "until", selector, window.end_ns) ||
             !json_add_text(result, "host", host != CATALOG_NONE ? catalog_text(catalog, host) : NULL))
                 return -ENOMEM;
 
-        cJSON *processes = cJSON_AddArrayToObject(result, "processes");
-        totals.count = MIN(totals.count, (size_t) MAX_PROCESSES_IN_RESULT);
-        ARRAY_FOREACH(total, &totals) {
-                cJSON *process = cJSON_CreateObject();
-                if (!json_add(processes, NULL, process) || !json_add_integer(process, "pid", total->pid) ||
-                    !json_add_text(process, "name", total->name) || !add_cgroup(process, total->cgroup) ||
-                    !add_part(process, "host", catalog_bytes(catalog, total->host)) ||
-                    !add_weight(process, total->weight))
-                        return -ENOMEM;
-        }
-        return 0;
+        return process_totals_add_processes(&totals, catalog, result) ? 0 : -ENOMEM;
 }

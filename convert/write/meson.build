@@ -2,6 +2,7 @@ convert_sources += files(
   'base/coverage.c',
   'base/dotnet-names.c',
   'base/frames.c',
+  'base/grouping.c',
   'base/gzip-output.c',
   'base/record-view.c',
   'base/tally.c',

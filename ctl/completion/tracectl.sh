@@ -13,9 +13,9 @@ _tracectl() {
 
     case $verb$previous in
     diff--format) choices='pprof folded' ;;
-    timeline--by) choices='process unit host' ;;
+    timeline--by) choices='program unit container host' ;;
     *--format) choices='speedscope chromium pprof folded nettrace' ;;
-    *--by) choices='thread process all' ;;
+    *--by) choices='program process thread unit container host all' ;;
     *--time) choices='cpu blocked wall' ;;
     *--backend) choices='auto bpf perf' ;;
     *--dotnet) choices='gc jit exceptions contention' ;;

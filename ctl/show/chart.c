@@ -17,6 +17,8 @@
 #define MIN_BUCKETS 20
 #define MAX_BUCKETS 200
 #define MAX_BUCKET_COLUMNS 4
+#define CONTAINER_ID_DIGITS 64
+#define SHORT_ID_DIGITS 12
 #define GAP "·"
 
 typedef struct Chart {
@@ -120,6 +122,14 @@ static void print_unit_of_load(const cJSON *result) {
         printf("%s", time ? "" : " a second");
 }
 
+/* A container's id is cut as its runtime shows it, and `--container` takes that. */
+static void print_series_name(const char *name) {
+        if (strlen(name) == CONTAINER_ID_DIGITS && strspn(name, "0123456789abcdef") == CONTAINER_ID_DIGITS)
+                printf("%.*s", SHORT_ID_DIGITS, name);
+        else
+                print_text(name);
+}
+
 static void print_peak(const cJSON *result, const cJSON *peak) {
         printf("\nPeak: %s to %s, at %s ", member_local_time(peak, "since").text,
                member_local_time(peak, "until").text,
@@ -127,7 +137,7 @@ static void print_peak(const cJSON *result, const cJSON *peak) {
         print_unit_of_load(result);
         printf(" where %s is usual; mostly ",
                format_load(result, cJSON_GetNumberValue(json_member(peak, "usualCpus"))).text);
-        print_text(json_member_text(peak, "name") ?: "?");
+        print_series_name(json_member_text(peak, "name") ?: "?");
         printf(".\n");
 }
 
@@ -165,7 +175,7 @@ void chart_print(const cJSON *result) {
                 printf("%*s", AXIS_COLUMNS, "");
                 print_row(&chart, json_member(item, "cpuNs"), 0, 1);
                 printf(" %5.1f%% ", totals_percent(result, json_member_integer(item, "totalNs")));
-                print_text(json_member_text(item, "name"));
+                print_series_name(json_member_text(item, "name") ?: "?");
                 printf("\n");
         }
 

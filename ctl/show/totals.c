@@ -9,7 +9,7 @@
 #include "ctl/cli/times.h"
 
 #define MANY_PROCESSES 3
-#define MAX_LISTED_PROCESSES 5
+#define MAX_LISTED_PROGRAMS 5
 
 const char *totals_meaning_of_time(const char *time) {
         if (streq(time, "thread"))
@@ -66,24 +66,33 @@ TotalsText totals_describe(const cJSON *result) {
         return line;
 }
 
+static void append_program(Buffer *list, const cJSON *result, const cJSON *program) {
+        int64_t count = json_member_integer(program, "processCount"),
+                pid = json_member_integer(program, "biggestPid");
+
+        buffer_printf(list, "\n%5.1f%%  ", totals_percent(result, json_member_integer(program, "totalNs")));
+        text_append_printable(list, bytes_of_text(json_member_text(program, "name") ?: "?"));
+        if (count > 1)
+                buffer_printf(list, " (%" PRId64 " processes; the biggest, pid %" PRId64 ", has %.1f%%)",
+                              count, pid, totals_percent(result, json_member_integer(program, "biggestNs")));
+        else
+                buffer_printf(list, " (pid %" PRId64 ")", pid);
+}
+
 void totals_suggest_processes(const cJSON *result) {
         _cleanup_(buffer_deinit) Buffer list = { 0 };
-        const cJSON *processes = json_member(result, "processes"), *process;
+        const cJSON *programs = json_member(result, "programs"), *program;
         int64_t count = json_member_integer(result, "processCount");
         int listed = 0;
 
         if (count < MANY_PROCESSES)
                 return;
-        cJSON_ArrayForEach(process, processes) {
-                if (listed++ == MAX_LISTED_PROCESSES)
-                        break;
-                buffer_printf(&list, "\n%5.1f%%  ",
-                              totals_percent(result, json_member_integer(process, "totalNs")));
-                text_append_printable(&list, bytes_of_text(json_member_text(process, "name") ?: "?"));
-                buffer_printf(&list, " (pid %" PRId64 ")", json_member_integer(process, "pid"));
-        }
-        if (buffer_text(&list))
-                log_info("%" PRId64 " processes have samples; choose one with --pid N or --comm NAME. "
+        cJSON_ArrayForEach(program, programs)
+                if (listed++ < MAX_LISTED_PROGRAMS)
+                        append_program(&list, result, program);
+        if (listed > 0 && buffer_text(&list))
+                log_info("%" PRId64
+                         " processes have samples; choose one with --pid N, or a program with --comm NAME. "
                          "The biggest:%s",
                          count, (const char *) list.data);
 }

@@ -17,7 +17,7 @@ double totals_percent(const cJSON *result, int64_t weight);
 /* "40 samples, 1.5s of CPU time, from … to …". The unit is an input's text, so print it with care. */
 TotalsText totals_describe(const cJSON *result);
 
-/* If there are many processes, names the biggest on standard error, and says how to choose one. */
+/* If there are many processes, names the biggest programs on standard error, and says how to choose one. */
 void totals_suggest_processes(const cJSON *result);
 
 /* For a result's `time`: "CPU time", and so on. */

@@ -9,18 +9,7 @@
 #include "convert/stream/warnings.h"
 #include "convert/write/base/coverage.h"
 #include "convert/write/base/frames.h"
-
-typedef enum Grouping {
-        BY_PROCESS,
-        BY_THREAD,
-        BY_ALL,
-} Grouping;
-
-typedef enum SeriesKind {
-        SERIES_PROCESS,
-        SERIES_UNIT,
-        SERIES_HOST,
-} SeriesKind;
+#include "convert/write/base/grouping.h"
 
 #define MAX_CHART_SERIES 100
 #define MAX_CHART_BUCKETS 2000
@@ -45,8 +34,7 @@ typedef struct WriterOptions {
         bool stacks;      /* under those lines in text; JSON always has them */
         bool without_ids; /* in labels, where each new pid would make a new series */
         bool fills_gaps;  /* of one host among several, for figures that become rates */
-        SeriesKind series;
-        size_t buckets; /* the most that a chart may have; 0 for the default */
+        size_t buckets;   /* the most that a chart may have; 0 for the default */
         PartOptions parts;
 } WriterOptions;
 

@@ -5,12 +5,18 @@
 #include "common/base/text.h"
 #include "convert/stream/named-frames.h"
 
+/* A process in a lane. The catalog may have several rows for it. */
+typedef struct Member {
+        uint32_t lane, pid, host;
+} Member;
+
 typedef struct Builder {
         Flame *flame;
         const Writer *writer;
         bool keeps_addresses;
         IdMap lane_by_thread, node_by_stack; /* to an index + 1 */
         IdMap children;                      /* by parent and label, to a node */
+        Interner members;                    /* of the lanes */
         Buffer name;
 } Builder;
 
@@ -18,57 +24,94 @@ static void builder_deinit(Builder *builder) {
         id_map_deinit(&builder->lane_by_thread);
         id_map_deinit(&builder->node_by_stack);
         id_map_deinit(&builder->children);
+        interner_deinit(&builder->members);
         buffer_deinit(&builder->name);
 }
 
-static void name_lane(const Writer *writer, const Thread *thread, Buffer *name) {
-        const Process *process = catalog_process(writer->catalog, thread->process);
-
-        buffer_clear(name);
-        if (writer->options.by == BY_ALL) {
-                buffer_append_text(name, "all processes");
-                return;
-        }
-        /* Processes that no label tells apart share a lane, and so their equal stacks are merged. */
-        if (writer->options.without_ids && writer->options.by == BY_PROCESS) {
-                buffer_printf(name, "%s in %s on %s", catalog_process_name(writer->catalog, process),
-                              catalog_text(writer->catalog, process->cgroup),
-                              catalog_text(writer->catalog, process->host));
-                return;
-        }
+static void append_process(const Catalog *catalog, const Process *process, Buffer *name) {
         if (process_is_none(process)) {
                 buffer_append_text(name, "stacks");
                 return;
         }
-        buffer_printf(name, "%s (%" PRIu32 ")", catalog_process_name(writer->catalog, process), process->pid);
-        if (writer->catalog->recording.has_many_hosts && process->host != CATALOG_NONE)
-                buffer_printf(name, " on %s", catalog_text(writer->catalog, process->host));
-        if (writer->options.by == BY_THREAD)
+        buffer_printf(name, "%s (%" PRIu32 ")", catalog_process_name(catalog, process), process->pid);
+        if (catalog->recording.has_many_hosts && process->host != CATALOG_NONE)
+                buffer_printf(name, " on %s", catalog_text(catalog, process->host));
+}
+
+static void name_lane(const Writer *writer, const Thread *thread, Buffer *name) {
+        const Catalog *catalog = writer->catalog;
+        const Process *process = catalog_process(catalog, thread->process);
+        Grouping by = writer->options.by;
+
+        buffer_clear(name);
+        if (by == BY_ALL)
+                buffer_append_text(name, "all processes");
+        else if (grouping_is_by_name(by)) {
+                ContainerName room;
+                Bytes label = group_label(catalog, process, by, &room);
+                buffer_append(name, label.data, label.size);
+        } else if (writer->options.without_ids && by == BY_PROCESS)
+                /* Processes that no label tells apart share a lane, and so their equal stacks are merged. */
+                buffer_printf(name, "%s in %s on %s", catalog_process_name(catalog, process),
+                              catalog_text(catalog, process->cgroup), catalog_text(catalog, process->host));
+        else
+                append_process(catalog, process, name);
+        if (by == BY_THREAD && !process_is_none(process))
                 buffer_printf(name, " / %s (%" PRIu32 ")",
-                              thread->name != CATALOG_NONE ? catalog_text(writer->catalog, thread->name)
-                                                           : "thread",
+                              thread->name != CATALOG_NONE ? catalog_text(catalog, thread->name) : "thread",
                               thread->tid);
 }
 
+static int count_process(Builder *builder, uint32_t lane, const Thread *thread) {
+        const Process *process = catalog_process(builder->writer->catalog, thread->process);
+        Member member = { .lane = lane, .pid = process->pid, .host = process->host };
+        uint32_t id;
+
+        int r = process_is_none(process) ? 0 : interner_put(&builder->members, &member, sizeof member, &id);
+        builder->flame->lanes.items[lane].process_count += r > 0;
+        return MIN(r, 0);
+}
+
 /* Threads whose lane has one name share it. */
-static int find_lane(Builder *builder, uint32_t thread, uint32_t *ret_lane) {
+static int find_lane(Builder *builder, uint32_t thread_id, uint32_t *ret_lane) {
         Flame *flame = builder->flame;
         Buffer *name = &builder->name;
-        uint64_t known = id_map_get_number(&builder->lane_by_thread, thread);
+        uint64_t known = id_map_get_number(&builder->lane_by_thread, thread_id);
         if (known != 0) {
                 *ret_lane = (uint32_t) (known - 1);
                 return 0;
         }
 
-        name_lane(builder->writer, catalog_thread(builder->writer->catalog, thread), name);
+        const Thread *thread = catalog_thread(builder->writer->catalog, thread_id);
+        name_lane(builder->writer, thread, name);
         int r = name->failed ? -ENOMEM : interner_put(&flame->lane_names, name->data, name->size, ret_lane);
         if (r < 0)
                 return r;
         Lane lane = { .name = *ret_lane,
-                      .thread = builder->writer->options.by == BY_ALL ? NO_THREAD : thread };
-        if (r > 0 && ARRAY_APPEND(&flame->lanes, lane) < 0)
+                      .thread = builder->writer->options.by == BY_ALL ? NO_THREAD : thread_id };
+        if ((r > 0 && ARRAY_APPEND(&flame->lanes, lane) < 0) || count_process(builder, *ret_lane, thread) < 0)
                 return -ENOMEM;
-        return id_map_put_number(&builder->lane_by_thread, thread, (uint64_t) *ret_lane + 1);
+        return id_map_put_number(&builder->lane_by_thread, thread_id, (uint64_t) *ret_lane + 1);
+}
+
+/* A group's name goes on to say what it holds: "cc1 (50 processes)", or for a program of one, "make (4242)".
+ */
+static int describe_group(Builder *builder, Lane *lane) {
+        const Catalog *catalog = builder->writer->catalog;
+        Buffer *name = &builder->name;
+        Bytes label = flame_lane_name(builder->flame, lane);
+
+        buffer_clear(name);
+        if (builder->writer->options.by == BY_PROGRAM && lane->process_count <= 1)
+                append_process(catalog,
+                               catalog_process(catalog, catalog_thread(catalog, lane->thread)->process),
+                               name);
+        else
+                buffer_append(name, label.data, label.size);
+        if (lane->process_count > 1)
+                buffer_printf(name, " (%" PRIu32 " processes)", lane->process_count);
+        return name->failed ? -ENOMEM
+                            : interner_put(&builder->flame->lane_names, name->data, name->size, &lane->name);
 }
 
 static int find_child(Builder *builder, Node child, uint32_t *ret_node) {
@@ -160,7 +203,12 @@ int flame_build(Flame *flame, const Writer *writer, bool keeps_addresses) {
                         return -ENOMEM;
                 flame->lanes.items[slice->lane].weight += slice->weight.value;
         }
-        return place_nodes(flame) < 0 ? -ENOMEM : rank_lanes(flame);
+        if (place_nodes(flame) < 0 || rank_lanes(flame) < 0)
+                return -ENOMEM;
+        ARRAY_FOREACH(lane, &flame->lanes)
+                if (grouping_is_by_name(writer->options.by) && describe_group(&builder, lane) < 0)
+                        return -ENOMEM;
+        return 0;
 }
 
 static int compare_slices(const void *a, const void *b, void *context) {

@@ -141,6 +141,7 @@ static int fit(FlameWriter *owner, const FlameStyle *style, Span window, Losses 
 static void tell_losses(const FlameWriter *owner, const FlameStyle *style, const Losses *losses) {
         _cleanup_(buffer_deinit) Buffer text = { 0 };
         const Timeline *timeline = &owner->flame.timeline;
+        Grouping by = owner->writer.options.by;
 
         if (style->ordered && timeline->slot_shift > 0 && timeline_has_order(timeline))
                 buffer_printf(&text, ", equal stacks are merged within each %s",
@@ -148,8 +149,8 @@ static void tell_losses(const FlameWriter *owner, const FlameStyle *style, const
         else if (style->ordered && timeline->slot_shift > 0)
                 buffer_append_text(&text, ", equal stacks are merged and the order of time is gone");
         if (losses->lanes > 0)
-                buffer_printf(&text, ", the %zu lightest %s are merged into " OTHERS_LANE, losses->lanes,
-                              owner->writer.options.by == BY_THREAD ? "threads" : "processes");
+                buffer_printf(&text, ", the %zu lightest %s%s are merged into " OTHERS_LANE, losses->lanes,
+                              grouping_names[by], by == BY_PROCESS ? "es" : "s");
         if (losses->kept_nodes > 0)
                 buffer_append_text(&text, ", the lightest stacks are merged into their callers");
         if (text.size > 0 && buffer_text(&text))

@@ -6,7 +6,7 @@
 
 /* Above all stacks. It is drawn only for a stack that was merged away entirely. */
 #define ROOT_NODE 0
-/* The thread of a lane that holds several processes. */
+/* The thread of the lane of all processes, and of that of the merged lanes. */
 #define NO_THREAD UINT32_MAX
 
 /* A node's parent comes before it. */
@@ -21,6 +21,7 @@ typedef struct Node {
 typedef struct Lane {
         uint32_t name;   /* an id in `lane_names` */
         uint32_t thread; /* one of its threads, or NO_THREAD */
+        uint32_t process_count;
         uint64_t weight;
 } Lane;
 

@@ -69,18 +69,24 @@ static int start_track(Drawing *drawing, uint64_t track, Bytes name, Bytes proce
         return id_map_put_number(&drawing->pids, pid, true);
 }
 
-static Bytes process_name_of(const Catalog *catalog, uint32_t thread) {
-        return bytes_of_text(catalog_process_name(
-                catalog, catalog_process(catalog, catalog_thread(catalog, thread)->process)));
+/* Of what the format takes for the thread's process. */
+static Bytes process_name_of(const Writer *writer, uint32_t thread, ContainerName *room) {
+        const Catalog *catalog = writer->catalog;
+        const Process *process = catalog_process(catalog, catalog_thread(catalog, thread)->process);
+
+        if (grouping_is_by_name(writer->options.by))
+                return group_label(catalog, process, writer->options.by, room);
+        return bytes_of_text(writer->options.by == BY_ALL ? "all processes"
+                                                          : catalog_process_name(catalog, process));
 }
 
 static int start_thread_track(Drawing *drawing, uint32_t thread) {
         const Writer *writer = drawing->writer;
         uint32_t own_name = catalog_thread(writer->catalog, thread)->name;
-        Bytes process_name = writer->options.by == BY_ALL ? bytes_of_text("all processes")
-                                                          : process_name_of(writer->catalog, thread);
+        ContainerName room;
+        Bytes process_name = process_name_of(writer, thread, &room);
 
-        return start_track(drawing, track_of_thread(writer, thread),
+        return start_track(drawing, drawing->marks->tracks.items[thread],
                            writer->options.by == BY_THREAD && own_name != CATALOG_NONE
                                    ? catalog_bytes(writer->catalog, own_name)
                                    : process_name,
@@ -91,15 +97,17 @@ static int start_lane_track(Drawing *drawing, uint32_t index) {
         const Lane *lane = &drawing->flame->lanes.items[index];
         bool has_thread = lane->thread != NO_THREAD;
         Bytes name = flame_lane_name(drawing->flame, lane);
-        uint64_t track = has_thread ? track_of_thread(drawing->writer, lane->thread)
+        uint64_t track = has_thread ? drawing->marks->tracks.items[lane->thread]
                                     : (uint64_t) FIRST_MADE_UP_ID << 32 | FIRST_MADE_UP_ID;
+        ContainerName room;
 
-        if (has_thread && !id_map_get_number(&drawing->tracks, track))
+        if (has_thread && !grouping_is_by_name(drawing->writer->options.by) &&
+            !id_map_get_number(&drawing->tracks, track))
                 return start_thread_track(drawing, lane->thread);
         while (id_map_get_number(&drawing->tracks, track))
                 track = track >> 32 << 32 | MAX((uint32_t) track + 1, FIRST_MADE_UP_ID + index);
         return start_track(drawing, track, name,
-                           has_thread ? process_name_of(drawing->writer->catalog, lane->thread) : name);
+                           has_thread ? process_name_of(drawing->writer, lane->thread, &room) : name);
 }
 
 /* The format's times are microseconds. They are printed from integers, so that rounding can't reorder them.

@@ -47,10 +47,11 @@ static void append_lane(const FlameWriter *folded, const Lane *lane, Buffer *tex
         }
 
         const Thread *thread = catalog_thread(catalog, lane->thread);
-        if (process_is_none(catalog_process(catalog, thread->process)))
+        const Process *process = catalog_process(catalog, thread->process);
+        ContainerName room;
+        if (process_is_none(process))
                 return;
-        append_frame(text,
-                     bytes_of_text(catalog_process_name(catalog, catalog_process(catalog, thread->process))));
+        append_frame(text, group_label(catalog, process, folded->writer.options.by, &room));
         if (folded->writer.options.by == BY_THREAD) {
                 append_frame(text, thread->name != CATALOG_NONE ? catalog_bytes(catalog, thread->name)
                                                                 : bytes_of_text("thread"));

@@ -1,12 +1,14 @@
 #include "convert/write/formats/formats.h"
 
+#include "common/base/choices.h"
+
 /* Under 50 MB, which keeps speedscope busy for long enough. It falls back to a slow parser at 128 MiB. */
 #define BROWSER_MAX_BYTES (45 * MIB)
 
 // clang-format off
 static const OutputFormat formats[] = {
         { "speedscope", { ".speedscope.json" }, "https://www.speedscope.app", &speedscope_writer,
-          .default_max_bytes = BROWSER_MAX_BYTES },
+          .default_by = BY_PROGRAM, .default_max_bytes = BROWSER_MAX_BYTES },
         /* Threads run at once, and calls on one track cannot overlap. */
         { "chromium", { ".chromium.json" }, "https://ui.perfetto.dev", &chromium_writer,
           .default_by = BY_THREAD, .default_max_bytes = BROWSER_MAX_BYTES },
@@ -52,6 +54,17 @@ const OutputFormat *output_format_by_name(const char *name) {
         return NULL;
 }
 
+int output_format_parse(const char *name, Error *error, const OutputFormat **ret) {
+        const char *names[ELEMENTSOF(formats)];
+
+        for (size_t i = 0; i < ELEMENTSOF(formats); i++)
+                names[i] = formats[i].name;
+        int index = choices_find(name, names, ELEMENTSOF(names), "a format", error);
+        if (index >= 0)
+                *ret = &formats[index];
+        return MIN(index, 0);
+}
+
 const OutputFormat *output_format_by_path(const char *path) {
         FOREACH_ARRAY(format, formats, ELEMENTSOF(formats))
                 FOREACH_ARRAY(suffix, format->suffixes, ELEMENTSOF(format->suffixes))
@@ -72,13 +85,4 @@ void output_format_append_endings(Buffer *text) {
         FOREACH_ARRAY(format, formats, ELEMENTSOF(formats))
                 buffer_printf(text, "%s%s (%s)", format > formats ? ", " : "", format->name,
                               format->suffixes[0]);
-}
-
-void output_format_append_names(Buffer *text) {
-        for (size_t i = 0; i < ELEMENTSOF(formats); i++)
-                buffer_printf(text, "%s%s",
-                              i == 0                        ? ""
-                              : i + 1 < ELEMENTSOF(formats) ? ", "
-                                                            : " or ",
-                              formats[i].name);
 }

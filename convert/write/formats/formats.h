@@ -20,11 +20,11 @@ const OutputFormat *output_format_default(void);
 const OutputFormat *output_format_by_name(const char *name);
 const OutputFormat *output_format_by_path(const char *path);
 
+/* Refuses a name that no format has. */
+int output_format_parse(const char *name, Error *error, const OutputFormat **ret);
+
 /* False if the ending promises what that format is not, such as .svg. "text" is any plain text. */
 bool output_path_suits(const char *path, const char *format_name);
 
 /* "speedscope (.speedscope.json), …" */
 void output_format_append_endings(Buffer *text);
-
-/* "speedscope, … or nettrace" */
-void output_format_append_names(Buffer *text);

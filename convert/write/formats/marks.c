@@ -25,19 +25,38 @@ void marks_deinit(Marks *marks) {
                 }
         ARRAY_DEINIT(&marks->kinds);
         ARRAY_DEINIT(&marks->list);
+        ARRAY_DEINIT(&marks->tracks);
         buffer_deinit(&marks->text);
         decoder_deinit(&marks->decoder);
         frames_deinit(&marks->frames);
         gc_history_deinit(&marks->collections);
 }
 
-uint64_t track_of_thread(const Writer *writer, uint32_t thread_id) {
-        const Thread *thread = catalog_thread(writer->catalog, thread_id);
-        uint32_t pid = catalog_process(writer->catalog, thread->process)->pid;
+/* Names may come late, so this waits for the stream's end. */
+static int assign_tracks(Marks *marks, const Writer *writer) {
+        _cleanup_(interner_deinit) Interner groups = { 0 };
+        const Catalog *catalog = writer->catalog;
+        Grouping by = writer->options.by;
 
-        if (writer->options.by == BY_ALL)
-                return (uint64_t) FIRST_MADE_UP_ID << 32 | FIRST_MADE_UP_ID;
-        return (uint64_t) pid << 32 | (writer->options.by == BY_THREAD ? thread->tid : pid);
+        for (uint32_t id = 0; id < interner_count(&catalog->thread_keys); id++) {
+                const Thread *thread = catalog_thread(catalog, id);
+                const Process *process = catalog_process(catalog, thread->process);
+                uint32_t pid = by == BY_ALL ? FIRST_MADE_UP_ID : process->pid;
+
+                if (grouping_is_by_name(by)) {
+                        ContainerName room;
+                        Bytes label = group_label(catalog, process, by, &room);
+                        if (interner_put(&groups, label.data, label.size, &pid) < 0)
+                                return -ENOMEM;
+                        pid += FIRST_MADE_UP_ID + 1;
+                }
+                if (ARRAY_APPEND(&marks->tracks,
+                                 (uint64_t) pid << 32 | (by == BY_THREAD ? thread->tid : pid)) < 0)
+                        return -ENOMEM;
+        }
+        ARRAY_FOREACH(mark, &marks->list)
+                mark->track = marks->tracks.items[mark->thread];
+        return 0;
 }
 
 static int kind_init(MarkKind *kind, const Catalog *catalog, const RecordType *type) {
@@ -71,10 +90,9 @@ static bool fits(const Marks *marks, const Writer *writer, double share) {
 }
 
 /* Its text runs from its offset to the end. */
-static int keep(Marks *marks, const Writer *writer, Mark mark) {
+static int keep(Marks *marks, Mark mark) {
         Span moment = { .start_ns = mark.time_ns, .end_ns = mark.time_ns };
 
-        mark.track = track_of_thread(writer, mark.thread);
         marks->span = marks->list.count > 0 ? span_union(marks->span, moment) : moment;
         buffer_append_u8(&marks->text, 0);
         return buffer_status(&marks->text) ?: ARRAY_APPEND(&marks->list, mark);
@@ -108,14 +126,14 @@ int marks_add(Marks *marks, const Writer *writer, const Event *event, Error *err
         }
         buffer_append_u8(&marks->text, '}');
         if (fits(marks, writer, EVENTS_SHARE))
-                return keep(marks, writer, mark);
+                return keep(marks, mark);
 
         marks->text.size = mark.offset;
         marks->left_out++;
         return buffer_status(&marks->text);
 }
 
-static int add_pause(Marks *marks, const Writer *writer, const Pause *pause) {
+static int add_pause(Marks *marks, const Pause *pause) {
         const Collection *collection = &marks->collections.collections.items[pause->collection];
         Mark edge = { .time_ns = pause->start_ns,
                       .offset = marks->text.size,
@@ -126,13 +144,13 @@ static int add_pause(Marks *marks, const Writer *writer, const Pause *pause) {
                       "{\"ph\":\"B\",\"name\":\"GC pause\",\"cat\":\"gc\",\"args\":{\"number\":%" PRIu32
                       ",\"generation\":%" PRIu32 ",\"pauseNs\":%" PRIi64 "}",
                       collection->number, collection->generation, pause->duration_ns);
-        if (keep(marks, writer, edge) < 0)
+        if (keep(marks, edge) < 0)
                 return -ENOMEM;
 
         edge.time_ns += pause->duration_ns;
         edge.offset = marks->text.size;
         buffer_append_text(&marks->text, "{\"ph\":\"E\",\"name\":\"GC pause\",\"cat\":\"gc\"");
-        return keep(marks, writer, edge);
+        return keep(marks, edge);
 }
 
 static int compare_marks(const void *a, const void *b) {
@@ -144,8 +162,10 @@ int marks_finish(Marks *marks, const Writer *writer) {
         size_t count = 0, total = marks->collections.pauses.count;
 
         for (; count < total && fits(marks, writer, MARKS_SHARE); count++)
-                if (add_pause(marks, writer, &marks->collections.pauses.items[count]) < 0)
+                if (add_pause(marks, &marks->collections.pauses.items[count]) < 0)
                         return -ENOMEM;
+        if (assign_tracks(marks, writer) < 0)
+                return -ENOMEM;
         ARRAY_SORT(&marks->list, compare_marks);
 
         if (marks->left_out > 0 || count < total)

@@ -20,7 +20,8 @@ typedef struct Mark {
 typedef struct MarkKind MarkKind;
 
 typedef struct Marks {
-        ARRAY(Mark) list; /* by track and then by time, once they are finished */
+        ARRAY(Mark) list;       /* by track and then by time, once they are finished */
+        ARRAY(uint64_t) tracks; /* by thread, as the output's grouping has them; once they are finished */
         Buffer text;
         Span span;
 
@@ -36,6 +37,3 @@ int marks_add(Marks *marks, const Writer *writer, const Event *event, Error *err
 
 /* Adds the pauses, and warns of what was left out. */
 int marks_finish(Marks *marks, const Writer *writer);
-
-/* The track on which the output's grouping puts a thread. */
-uint64_t track_of_thread(const Writer *writer, uint32_t thread);

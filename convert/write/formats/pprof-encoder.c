@@ -177,13 +177,22 @@ static void label_lane(PprofEncoder *encoder, const Lane *lane) {
         const Thread *thread = catalog_thread(catalog, lane->thread);
         const Process *process = catalog_process(catalog, thread->process);
         const char *cgroup = catalog_text(catalog, process->cgroup);
+        Grouping by = encoder->writer->options.by;
+        if (grouping_is_by_name(by)) {
+                ContainerName room;
+                /* A program's name has the label that it has in the other groupings. */
+                add_bytes_label(encoder, grouping_names[by == BY_PROGRAM ? BY_PROCESS : by],
+                                group_name(catalog, process, by, &room));
+                return;
+        }
+
         if (!encoder->writer->options.without_ids)
                 add_id_label(encoder, "pid", process->pid);
         add_label(encoder, "host", catalog_text(catalog, process->host));
         add_bytes_label(encoder, "unit", cgroup_path_unit(cgroup));
         add_bytes_label(encoder, "container", cgroup_path_container(cgroup));
         add_label(encoder, "process", catalog_process_name(catalog, process));
-        if (encoder->writer->options.by == BY_THREAD) {
+        if (by == BY_THREAD) {
                 add_id_label(encoder, "tid", thread->tid);
                 add_label(encoder, "thread", catalog_text(catalog, thread->name));
         }

@@ -1,5 +1,5 @@
-/* CPU time over time, for the biggest programs, units or hosts, as members of the job's result. */
-#include "common/base/cgroup-path.h"
+/* CPU time over time, for the biggest programs, units, containers or hosts, as members of the job's result.
+ */
 #include "common/base/id-map.h"
 #include "common/store/summary-frame.h"
 #include "convert/write/base/writer.h"
@@ -109,28 +109,24 @@ static int add(Writer *writer, const Event *event, Error *error) {
                                 .amount = sample_total(&event->sample) });
 }
 
-static Bytes series_name(const Writer *writer, const Process *process) {
-        const Catalog *catalog = writer->catalog;
-        Bytes name = writer->options.series == SERIES_UNIT
-                             ? cgroup_path_unit(catalog_text(catalog, process->cgroup))
-                     : writer->options.series == SERIES_HOST
-                             ? catalog_bytes(catalog, process->host)
-                             : bytes_of_text(catalog_process_name(catalog, process));
-        return name.size > 0 ? name : bytes_of_text(NAMELESS);
-}
-
 static int compare_series(const void *a, const void *b) {
         const Series *x = a, *y = b;
         return CMP(y->total_ns, x->total_ns) ?: CMP(x->name, y->name);
 }
 
 static int rank_series(ChartWriter *chart) {
+        const Catalog *catalog = chart->writer.catalog;
+
         ARRAY_FOREACH(cell, &chart->cells) {
                 if (cell->process == LOSSES)
                         continue;
 
-                Bytes name =
-                        series_name(&chart->writer, catalog_process(chart->writer.catalog, cell->process));
+                ContainerName room;
+                Bytes name = group_name(catalog, catalog_process(catalog, cell->process),
+                                        chart->writer.options.by, &room);
+                if (name.size == 0)
+                        name = bytes_of_text(NAMELESS);
+
                 uint32_t id;
                 int r = interner_put(&chart->names, name.data, name.size, &id);
                 if (r < 0 || (r > 0 && ARRAY_APPEND(&chart->series, (Series){ .name = id }) < 0) ||
@@ -248,8 +244,9 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
         }
 
         /* A summary does not know its processes. */
-        cJSON_DeleteItemFromObjectCaseSensitive(result, "processes");
-        cJSON_DeleteItemFromObjectCaseSensitive(result, "processCount");
+        static const char *const unknown[] = { "processes", "processCount", "programs", "programCount" };
+        FOREACH_ARRAY(key, unknown, ELEMENTSOF(unknown))
+                cJSON_DeleteItemFromObjectCaseSensitive(result, *key);
         return built ? 0 : -ENOMEM;
 }
 
