@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <ftw.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 
 /* The kernel gives up on ".." if anything is renamed meanwhile. */
 #define MAX_ATTEMPTS 4
@@ -35,6 +37,23 @@ int reopen_regular_file(int path_fd) {
         (void) snprintf(link, sizeof link, "/proc/self/fd/%d", path_fd);
         int fd = open(link, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
         return fd < 0 ? negative_errno() : fd;
+}
+
+/* Some of the kernel's files look regular, but act on being opened or read. */
+static bool is_kernel_interface(int fd) {
+        struct statfs status;
+        return fstatfs(fd, &status) < 0 || status.f_type == PROC_SUPER_MAGIC ||
+               status.f_type == SYSFS_MAGIC || status.f_type == TRACEFS_MAGIC ||
+               status.f_type == DEBUGFS_MAGIC;
+}
+
+int reopen_plain_file(int path_fd) {
+        return is_kernel_interface(path_fd) ? -EBADFD : reopen_regular_file(path_fd);
+}
+
+int open_plain_file(const char *path, int flags) {
+        _cleanup_close_ int path_fd = open(path, flags | O_PATH | O_CLOEXEC);
+        return path_fd < 0 ? negative_errno() : reopen_plain_file(path_fd);
 }
 
 int make_parent_folders(const char *path) {

@@ -10,6 +10,10 @@ int open_in_root(int root_fd, const char *path, int flags);
 /* Turns an O_PATH descriptor into one for reading. A FIFO or a device gives -EBADFD and is never opened. */
 int reopen_regular_file(int path_fd);
 
+/* The same, but it refuses the files of /proc and /sys too. `flags` is 0 or O_NOFOLLOW. */
+int reopen_plain_file(int path_fd);
+int open_plain_file(const char *path, int flags);
+
 /* The caller frees it. NULL if memory ran out. */
 char *path_join(const char *folder, const char *name);
 

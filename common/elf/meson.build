@@ -1,5 +1,6 @@
 common_sources += files(
   'debug-data.c',
+  'debug-file.c',
   'demangle.c',
   'elf-file.c',
   'elf-symbols.c',
@@ -7,9 +8,11 @@ common_sources += files(
   'function-index.c',
   'go-symbols.c',
   'go-table.c',
+  'kallsyms.c',
   'perf-map.c',
   'plt-symbols.c',
   'string-window.c',
   'symbol-table.c',
+  'vdso.c',
 )
 common_libraries += [libelf, dependency('liblzma'), cc.find_library('iberty', has_headers: 'libiberty/demangle.h')]

@@ -7,8 +7,8 @@
 #include "common/base/hash.h"
 #include "common/base/paths.h"
 #include "common/base/quota.h"
-#include "daemon/symbols/debug-file.h"
-#include "daemon/symbols/vdso.h"
+#include "common/elf/debug-file.h"
+#include "common/elf/vdso.h"
 
 /* Reading such a file makes the daemon's peak, which memory that is already free should not add to. */
 #define LARGE_FILE_BYTES (16 * MIB)
@@ -143,7 +143,7 @@ static LoadResult load(BinaryCache *cache, const LoadRequest *request, Quota *qu
         if (r == -EBADMSG)
                 return (LoadResult){ .advice = sentence("the file is damaged") };
         if (r >= 0)
-                r = debug_file_find(file, request->root, request->path, &debug);
+                r = debug_file_find(file, request->root ? request->root->fd : -1, request->path, &debug);
         if (r >= 0) {
                 quota_impose(quota);
                 r = get_binary(cache, request, quota, file, debug.file, &binary);

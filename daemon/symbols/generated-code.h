@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/base/id-map.h"
-#include "daemon/symbols/kallsyms.h"
+#include "common/elf/kallsyms.h"
 
 typedef struct GeneratedCode GeneratedCode;
 

@@ -7,7 +7,7 @@
 #include "common/base/clock.h"
 #include "common/base/hash.h"
 #include "common/base/io.h"
-#include "daemon/symbols/kallsyms.h"
+#include "common/elf/kallsyms.h"
 
 /* A distribution has some thousands of modules in all. */
 #define MAX_LIST_BYTES MIB

@@ -1,8 +1,8 @@
 /* Names for kernel addresses. They are read on a worker when a sample first needs them. */
 #pragma once
 
+#include "common/elf/kallsyms.h"
 #include "daemon/base/workers.h"
-#include "daemon/symbols/kallsyms.h"
 
 typedef struct KernelSymbols KernelSymbols;
 

@@ -4,9 +4,9 @@
 
 #include "common/base/clock.h"
 #include "common/base/hash.h"
+#include "common/elf/vdso.h"
 #include "daemon/symbols/file-finder.h"
 #include "daemon/symbols/file-loader.h"
-#include "daemon/symbols/vdso.h"
 
 /* Samples queue up behind a file that is being read, but only until it is seen to hang, or for this long. */
 #define LOAD_PATIENCE_NS (5 * NS_PER_SEC)
@@ -261,7 +261,7 @@ static MappedFile *admit(MappedFile *file, MappedFile *known) {
 }
 
 int mapped_files_open(MappedFiles *files, uint32_t tid, const MappingReport *report, MappedFile **ret) {
-        if (vdso_is_like_ours(report))
+        if (vdso_is_like_ours(report->path, report->inode, report->start))
                 return open_vdso(files, ret);
 
         /* A code heap's mappings are split too often to be found. */

@@ -1,12 +1,10 @@
 daemon_sources += files(
   'binary-cache.c',
   'binary.c',
-  'debug-file.c',
   'file-finder.c',
   'file-loader.c',
   'file-window.c',
   'generated-code.c',
-  'kallsyms.c',
   'kernel-modules.c',
   'kernel-symbols.c',
   'mapped-file.c',
@@ -14,5 +12,4 @@ daemon_sources += files(
   'precompiled.c',
   'readable-names.c',
   'roots.c',
-  'vdso.c',
 )

@@ -4,6 +4,7 @@
 #include "common/elf/symbol-table.h"
 
 #define KERNEL_MODULE_NAME_BYTES 64
+#define KERNEL_IMAGE_NAME "vmlinux"
 #define BPF_MODULE_NAME "bpf"
 
 /* A run of code with one owner: vmlinux, a module, or "bpf". */
@@ -12,7 +13,13 @@ typedef struct KernelRange {
         char module[KERNEL_MODULE_NAME_BYTES];
 } KernelRange;
 
+/* The addresses of the symbols with these names and a leading underscore; or 0. */
+typedef struct KernelMarkers {
+        uint64_t text, stext, etext, edata;
+} KernelMarkers;
+
 typedef struct Kallsyms {
+        KernelMarkers markers;
         CodeSymbolTable symbols;
         ARRAY(KernelRange) ranges; /* sorted and disjoint */
 } Kallsyms;

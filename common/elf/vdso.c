@@ -1,4 +1,4 @@
-#include "daemon/symbols/vdso.h"
+#include "common/elf/vdso.h"
 
 #include <elf.h>
 #include <sys/auxv.h>
@@ -12,10 +12,6 @@
 #define X86_JUMP 0xe9
 #define X86_SHORT_JUMP 0xeb
 #define MAX_JUMP_BYTES 9
-
-bool vdso_is_like_ours(const MappingReport *report) {
-        return report->inode == 0 && streq(report->path, VDSO_PATH) && report->start > UINT32_MAX;
-}
 
 int vdso_copy_to_file(void) {
         const Elf64_Ehdr *image = (const void *) getauxval(AT_SYSINFO_EHDR);

@@ -1,14 +1,15 @@
-/* The code that the kernel maps into every process. The daemon's own copy stands for all of them. */
+/* The code that the kernel maps into every process. Our own copy stands for all of them. */
 #pragma once
 
 #include "common/elf/elf-file.h"
 #include "common/elf/symbol-table.h"
-#include "daemon/base/procfs.h"
 
 #define VDSO_PATH "[vdso]"
 
 /* False for the vDSO of a 32-bit process, which is another one. */
-bool vdso_is_like_ours(const MappingReport *report);
+static inline bool vdso_is_like_ours(const char *path, uint64_t inode, uint64_t start) {
+        return inode == 0 && streq(path, VDSO_PATH) && start > UINT32_MAX;
+}
 
 /* Returns a descriptor of a file in memory that holds a copy. */
 int vdso_copy_to_file(void);

@@ -1,9 +1,8 @@
-#include "daemon/symbols/kallsyms.h"
+#include "common/elf/kallsyms.h"
 
 #include <stdio.h>
 
 #include "common/base/interner.h"
-#include "common/nettrace/universal.h"
 
 /* The list has no sizes: a function reaches to the next symbol, but no further than this. */
 #define MAX_FUNCTION_BYTES (256 * KIB)
@@ -90,6 +89,17 @@ static int close_functions(Reader *reader, const Line *next) {
         return extend_ranges(reader, start, start + size);
 }
 
+static void note_marker(KernelMarkers *markers, const char *name, uint64_t address) {
+        if (streq(name, "_text"))
+                markers->text = address;
+        else if (streq(name, "_stext"))
+                markers->stext = address;
+        else if (streq(name, "_etext"))
+                markers->etext = address;
+        else if (streq(name, "_edata"))
+                markers->edata = address;
+}
+
 static int add_in_order(Reader *reader, const Line *line, const char *name) {
         int r = close_functions(reader, line);
         if (r < 0 || !is_function(line->type, name))
@@ -112,6 +122,8 @@ static int add_line(Reader *reader, char *text) {
         const char *module = *name_end ? startswith(name_end, "\t[") : NULL;
         *name_end = 0;
         line.type = text[1];
+        if (!module && name[0] == '_')
+                note_marker(&reader->result.markers, name, line.address);
         if (!module)
                 return add_in_order(reader, &line, name);
 
@@ -152,7 +164,7 @@ int kallsyms_read(int fd, Kallsyms *ret) {
         _cleanup_(reader_deinit) Reader reader = { 0 };
         const Line end = { .address = UINT64_MAX, .module_id = UINT32_MAX };
 
-        int r = interner_put(&reader.modules, KERNEL_MAPPING_NAME, strlen(KERNEL_MAPPING_NAME),
+        int r = interner_put(&reader.modules, KERNEL_IMAGE_NAME, strlen(KERNEL_IMAGE_NAME),
                              &reader.open_module_id);
         if (r < 0)
                 return r;

@@ -1,13 +1,11 @@
-#include "daemon/symbols/debug-file.h"
+#include "common/elf/debug-file.h"
 
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/magic.h>
 #include <lzma.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 
 #include "common/base/paths.h"
 #include "common/base/text.h"
@@ -68,14 +66,6 @@ static bool is_of_use(const Search *search, ElfFile *file) {
                                      : search->link_name && has_checksum(file, search->link_checksum);
 }
 
-/* Some of the kernel's files look regular, but act on being opened or read. */
-static bool is_kernel_interface(int fd) {
-        struct statfs status;
-        return fstatfs(fd, &status) < 0 || status.f_type == PROC_SUPER_MAGIC ||
-               status.f_type == SYSFS_MAGIC || status.f_type == TRACEFS_MAGIC ||
-               status.f_type == DEBUGFS_MAGIC;
-}
-
 static bool is_same_file(int fd, int other_fd) {
         struct stat one, other;
         return fstat(fd, &one) == 0 && fstat(other_fd, &other) == 0 && one.st_dev == other.st_dev &&
@@ -105,7 +95,7 @@ static _printf_(2, 3) int try_path(const Search *search, const char *format, ...
         if (is_same_file(path_fd, search->binary->fd))
                 return 0;
 
-        _cleanup_close_ int fd = is_kernel_interface(path_fd) ? -1 : reopen_regular_file(path_fd);
+        _cleanup_close_ int fd = reopen_plain_file(path_fd);
         _cleanup_(elf_file_freep) ElfFile *file = NULL;
         if (fd < 0 || elf_file_open(fd, &file) < 0 || !is_of_use(search, file))
                 return remember(&result->rejected, path);
@@ -131,16 +121,14 @@ static int try_all_paths(const Search *search, const char *path) {
         return try_path(search, DEBUG_FOLDER "%.*s%s", folder, path, name);
 }
 
-int debug_file_find(ElfFile *binary, const Root *root, const char *path, DebugFile *ret) {
+int debug_file_find(ElfFile *binary, int root_fd, const char *path, DebugFile *ret) {
         _cleanup_(debug_file_deinit) DebugFile result = { 0 };
-        Search search = { .binary = binary, .result = &result };
+        Search search = { .binary = binary, .root_fd = root_fd, .result = &result };
         int r = 0;
 
         read_link(&search);
-        if (root) {
-                search.root_fd = root->fd;
+        if (root_fd >= 0)
                 r = try_all_paths(&search, path);
-        }
         search.root_fd = -1;
         if (r == 0)
                 r = try_all_paths(&search, path);

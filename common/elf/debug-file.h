@@ -2,7 +2,6 @@
 #pragma once
 
 #include "common/elf/elf-file.h"
-#include "daemon/symbols/roots.h"
 
 typedef struct DebugFile {
         ElfFile *file;  /* or NULL */
@@ -12,5 +11,6 @@ typedef struct DebugFile {
 
 void debug_file_deinit(DebugFile *debug);
 
-/* `path` is where the binary lies in `root`, which is NULL for our own. Looks there, then on the host. */
-int debug_file_find(ElfFile *binary, const Root *root, const char *path, DebugFile *ret);
+/* `path` is where the binary lies in `root_fd`, which is -1 for our own root. Looks there, then on the host.
+ */
+int debug_file_find(ElfFile *binary, int root_fd, const char *path, DebugFile *ret);
