@@ -3,6 +3,7 @@ common_libraries = [cjson, xxhash, zstd]
 
 subdir('base')
 subdir('elf')
+subdir('lines')
 subdir('nettrace')
 subdir('unwind')
 subdir('store')

@@ -15,10 +15,6 @@ static Cursor part_from(Cursor whole, uint64_t offset) {
         return cursor_split(&whole, cursor_remaining(&whole));
 }
 
-static size_t entry_field_bytes(const GoTable *go) {
-        return go->relative ? sizeof(uint32_t) : go->word_bytes;
-}
-
 bool go_table_parse(Cursor bytes, GoTable *ret) {
         const Cursor whole = cursor_split(&bytes, cursor_remaining(&bytes));
         Cursor header = whole;
@@ -26,7 +22,10 @@ bool go_table_parse(Cursor bytes, GoTable *ret) {
         if ((magic != MAGIC_1_16 && magic != MAGIC_1_18 && magic != MAGIC_1_20) || cursor_u16(&header) != 0)
                 return false;
 
-        GoTable go = { .relative = magic != MAGIC_1_16, .instruction_bytes = cursor_u8(&header) };
+        GoTable go = { .relative = magic != MAGIC_1_16,
+                       .has_start_lines = magic == MAGIC_1_20,
+                       .address = whole.origin,
+                       .instruction_bytes = cursor_u8(&header) };
         size_t word = go.word_bytes = cursor_u8(&header);
         if ((word != 4 && word != 8) || go.instruction_bytes == 0 || go.instruction_bytes > 4)
                 return false;
@@ -35,12 +34,13 @@ bool go_table_parse(Cursor bytes, GoTable *ret) {
         cursor_skip(&header, word); /* the number of files */
         go.text_start = go.relative ? read_word(&header, word) : 0;
         go.names = part_from(whole, read_word(&header, word));
-        cursor_skip(&header, 2 * word); /* units and files */
+        go.units = part_from(whole, read_word(&header, word));
+        go.files = part_from(whole, read_word(&header, word));
         go.pc_values = part_from(whole, read_word(&header, word));
         go.functions = part_from(whole, read_word(&header, word));
         if (header.failed || go.names.failed || go.pc_values.failed || go.function_count == 0 ||
             go.names.origin < cursor_offset(&header) || go.functions.origin <= go.names.origin ||
-            go.function_count > go.functions.size / (2 * entry_field_bytes(&go)))
+            go.function_count > go.functions.size / (2 * go_table_field_bytes(&go)))
                 return false;
 
         *ret = go;
@@ -69,7 +69,7 @@ static Bytes read_name(const GoTable *go, uint32_t offset, size_t *budget) {
 }
 
 int go_table_add_symbols(const GoTable *go, CodeSymbolTable *table) {
-        size_t field = entry_field_bytes(go), budget = MAX_SHARING * go->names.size;
+        size_t field = go_table_field_bytes(go), budget = MAX_SHARING * go->names.size;
         Cursor entries = go->functions;
         uint64_t start = read_word(&entries, field);
 

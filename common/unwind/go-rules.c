@@ -5,7 +5,6 @@
 #include "common/unwind/landmarks.h"
 
 #define WORD_BYTES 8
-#define OLD_RECORD_BYTES 40
 /* Functions may share runs of values; this bounds the work, against the table's size. */
 #define MAX_SHARING 8
 /* At most this much code lies between the making of a frame and the setting of the frame pointer, and between
@@ -184,19 +183,6 @@ static void add_function(const GoTable *go, const Function *function, TableBuild
         *budget -= changes.position;
 }
 
-/* Go 1.20 put a line number where a record used to end. The last byte, once a count, is then always zero. */
-static bool has_start_lines(const GoTable *go) {
-        Cursor entries = go->functions;
-
-        for (uint64_t i = 0; i < go->function_count; i++) {
-                cursor_skip(&entries, sizeof(uint32_t));
-                Cursor last_byte = at(go->functions, (uint64_t) cursor_u32(&entries) + OLD_RECORD_BYTES - 1);
-                if (cursor_u8(&last_byte) != 0)
-                        return false;
-        }
-        return true;
-}
-
 static void add_functions(const GoTable *go, TableBuilder *builder) {
         size_t budget = MAX_SHARING * go->pc_values.size;
         Cursor entries = go->functions;
@@ -206,7 +192,7 @@ static void add_functions(const GoTable *go, TableBuilder *builder) {
         if (!go->relative)
                 return;
 
-        size_t skipped_fields = has_start_lines(go) ? 5 : 4;
+        size_t skipped_fields = go->has_start_lines ? 5 : 4;
         uint64_t start = go->text_start + cursor_u32(&entries);
         for (uint64_t i = 0; i < go->function_count && !entries.failed; i++) {
                 Cursor record = at(go->functions, cursor_u32(&entries));

@@ -11,6 +11,7 @@ fuzz_targets = {
   'hotspot': daemon_dep,
   'input': convert_dep,
   'jitdump': daemon_dep,
+  'lines': common_dep,
   'lttng_replies': convert_dep,
   'managed_rows': daemon_dep,
   'opener': opener_dep,

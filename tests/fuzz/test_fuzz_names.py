@@ -1,6 +1,8 @@
 """No input makes a reader of names crash, hang or take memory without bound."""
 
 import lzma
+import re
+import struct
 
 from harness import elves, fuzz, needs
 from harness.commands import run
@@ -30,9 +32,34 @@ def test_debug_data_reader_survives_fuzzing(tmp_path):
 
 def test_go_table_reader_survives_fuzzing(tmp_path, new_folder):
     program = elves.gopher(new_folder() / "gopher")
+    content = program.read_bytes()
     offset, size = elves.section_span(program, ".gopclntab")
-    (tmp_path / "table").write_bytes(program.read_bytes()[offset : offset + size])
+    # The program is loaded at 0x400000.
+    trees = int(re.findall(r"(\w+) \w go[.:]func\.\*", run("nm", program).stdout)[0], 16) - 0x400000
+    table = content[offset : offset + size]
+    (tmp_path / "table").write_bytes(table + content[trees:offset] + struct.pack("<Q", size))
     fuzz.run("go_table", tmp_path)
+
+
+def test_dwarf_reader_survives_fuzzing(tmp_path, new_folder):
+    folder = new_folder()
+
+    def build(name, compiler, *flags):
+        options = ("-O2", "-g", "-fPIC", "-shared", "-nostdlib", "-DENTRY=first", SMALL)
+        run(compiler, *options, *flags, "-o", tmp_path / name, SOURCES / "inlined.cpp", cwd=folder)
+
+    build("gcc", "g++")
+    build("old", "g++", "-gdwarf-4", "-flto")
+    build("packed", "g++", "-gz")
+    build("clang", "clang++")
+    # A skeleton with its package inside.
+    build("split", "clang++", "-gsplit-dwarf")
+    run("llvm-dwp", "-o", folder / "package", *folder.glob("*.dwo"))
+    for name in re.findall(r"\.debug_\w+(?:\.dwo)?", run("readelf", "-SW", folder / "package").stdout):
+        offset, size = elves.section_span(folder / "package", name)
+        (folder / name).write_bytes((folder / "package").read_bytes()[offset : offset + size])
+        run("objcopy", f"--add-section={name}={folder / name}", tmp_path / "split")
+    fuzz.run("lines", tmp_path)
 
 
 def test_demangler_survives_fuzzing(tmp_path, new_folder):
