@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         read_name((Bytes){ data, size });
         read_events(data, size, (ReadOptions){ .blocked = true });
         read_events(data, size, (ReadOptions){ .records = true });
-        if (memmem(data, size, "ValueType", strlen("ValueType")))
+        if (memmem(data, size, "growth", strlen("growth")))
                 read_events(data, size, (ReadOptions){ .event_name = "growth" });
         return 0;
 }

@@ -144,20 +144,30 @@ static bool starts_within_a_chunk(const Source *source, const ListedFolder *fold
         return false;
 }
 
-/* An unpacked chunk or an export that lies in the store has the samples of the chunks beside it. */
+static bool has_no_times(const Source *source) {
+        return source->span.start_ns == 0 && source->span.end_ns == 1;
+}
+
+/* An unpacked chunk or an export that lies in the store has the samples of the chunks beside it. So may a
+ * profile that has no times to tell by. */
 static void drop_copies(Sources *sources, const ListedFolder *folder, size_t first) {
         Source *all = sources->list.items + first;
         size_t count = sources->list.count - first;
+        bool has_traces = folder->chunks.count > 0;
 
         FOREACH_ARRAY(source, all, count)
-                if (!source->end_known && !source->growing && !source->input &&
-                    starts_within_a_chunk(source, folder, all, count)) {
-                        warnings_add(&sources->warnings,
-                                     "%s is left out, as a chunk beside it covers the same time. Name it by "
-                                     "itself to read it.",
-                                     source->name);
-                        source_deinit(source);
-                }
+                has_traces |= !has_no_times(source);
+        FOREACH_ARRAY(source, all, count) {
+                if (source->end_known || source->growing || source->input ||
+                    !(has_no_times(source) ? has_traces : starts_within_a_chunk(source, folder, all, count)))
+                        continue;
+                warnings_add(&sources->warnings, "%s is left out, as %s. Name it by itself to read it.",
+                             source->name,
+                             has_no_times(source)
+                                     ? "it has no times, and may have been made from a trace beside it"
+                                     : "a chunk beside it covers the same time");
+                source_deinit(source);
+        }
         sources->list.count = first;
         FOREACH_ARRAY(source, all, count)
                 if (source->name)

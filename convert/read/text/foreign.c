@@ -3,10 +3,22 @@
 #include "convert/read/bytes/reader.h"
 #include "convert/read/text/text-scan.h"
 
-#define PPROF_LAST_FIELD 15
-#define PPROF_MIN_FIELDS 4
-
 const char foreign_plain_text[] = "plain text";
+const char foreign_chromium_trace[] =
+        "a Chromium trace that this tracectl did not write; open it in Perfetto as it is";
+
+static const char pprof_text[] =
+        "pprof's older text; convert it with `go tool pprof -proto -output out.pb.gz FILE`";
+static const char jfr[] =
+        "a Java Flight Recorder file. Fold its samples: `jfr print --json --stack-depth 2048 --events "
+        "jdk.ExecutionSample FILE | jq -r '.recording.events[].values.stackTrace.frames // empty | "
+        "map(.method.type.name + \".\" + .method.name) | reverse | join(\";\") + \" 1\"' >stacks.folded`";
+static const char cpuprofile[] =
+        "V8's .cpuprofile. Fold its samples: `jq -r 'INDEX(.nodes[]; .id) as $node | "
+        "INDEX(.nodes[] | {id, child: .children[]?}; .child) as $caller | .samples[] | "
+        "[recurse($caller[tostring].id // empty) | $node[tostring].callFrame.functionName | "
+        "if . == \"\" then \"(anonymous)\" else . end] | reverse | join(\";\") + \" 1\"' FILE "
+        ">stacks.folded`";
 
 static const char perf_data[] =
         "perf's binary format. Turn it into text: `perf script -i perf.data | tracectl convert -`";
@@ -22,7 +34,7 @@ static const struct {
         { 0, "MZ\x90", "a Windows program or a .NET assembly" },
         { 0, "MDMP", "a minidump" },
         { 0, "DTiJ", "a jitdump file, which has names but no samples" },
-        { 0, "FLR", "a Java Flight Recorder file" },
+        { 0, "FLR", jfr },
         { 0, "\x17\x08\x44tracing", "a trace-cmd recording" },
         { 0, "\xc1\x1f\xfc\xc1", "one stream of an LTTng trace; give the perfcollect zip that holds it" },
         { 0, "\xfd\x37zXZ", "compressed with xz; unpack it with `xz -d`" },
@@ -34,26 +46,10 @@ static const struct {
         { 0, "%PDF-", "a PDF document" },
         { 0, "\x89PNG", "a PNG image" },
         { 0, "\xff\xd8\xff", "a JPEG image" },
+        { 0, "heap profile: ", pprof_text },
+        { 0, "goroutine profile: ", pprof_text },
         { 0, "# tracer: ", "the text of ftrace" },
 };
-
-/* It has no magic number, but is a run of the fields of one protobuf message. */
-static bool is_pprof(Bytes head) {
-        Cursor cursor = cursor_make(head.data, head.size, 0);
-        bool has_sample_type = false;
-        size_t count = 0;
-
-        for (; cursor_remaining(&cursor) > 0; count++) {
-                uint8_t tag = cursor_u8(&cursor), field = tag >> 3, wire_type = tag & 7;
-                if (field == 0 || field > PPROF_LAST_FIELD || (wire_type != 0 && wire_type != 2))
-                        return false;
-
-                uint64_t value = cursor_uleb(&cursor);
-                if (wire_type == 2)
-                        has_sample_type |= scan_starts(cursor_bytes(&cursor, value), "\x08") && field == 1;
-        }
-        return has_sample_type && count >= PPROF_MIN_FIELDS;
-}
 
 static bool is_binary(Bytes head) {
         size_t controls = 0;
@@ -67,10 +63,10 @@ static const char *describe_text(Bytes text) {
                 text = scan_from(text, 1);
 
         if (scan_starts(text, "{") || (scan_starts(text, "[") && scan_contains(text, "\":"))) {
-                if (scan_contains(text, "speedscope"))
-                        return "JSON, a speedscope profile; open it in speedscope as it is";
                 if (scan_contains(text, "\"traceEvents\"") || scan_contains(text, "\"ph\""))
-                        return "JSON, a Chromium trace; open it in Perfetto as it is";
+                        return foreign_chromium_trace;
+                if (scan_contains(text, "\"nodes\"") && scan_contains(text, "\"callFrame\""))
+                        return cpuprofile;
                 return "JSON";
         }
         if (scan_starts(text, "<"))
@@ -90,51 +86,16 @@ const char *foreign_describe(Bytes head) {
         FOREACH_ARRAY(signature, signatures, ELEMENTSOF(signatures))
                 if (scan_starts(scan_from(head, signature->offset), signature->magic))
                         return signature->description;
-        if (is_pprof(head))
-                return "a pprof profile; open it with `go tool pprof` as it is";
         return is_binary(head) ? "binary data of an unknown kind, or " UNMARKED_UTF16 : describe_text(head);
 }
 
 int foreign_refuse(const char *description, Error *error) {
-        if (description == perf_data)
+        if (description == perf_data || description == jfr || description == cpuprofile)
                 return error_set(error, -EMEDIUMTYPE, "is %s", description);
         return error_set(
                 error, -EMEDIUMTYPE,
                 "is not a trace that can be read: it is %s. The inputs are NetTrace and netperf files, "
-                "a store's folder, `perf script` text, perfcollect zips and folded stacks",
+                "a store's folder, `perf script` text, perfcollect zips, pprof, speedscope, folded stacks "
+                "and the stack counts of bpftrace, bcc and DTrace",
                 description);
-}
-
-static bool is_count(Bytes line) {
-        uint64_t count;
-        return scan_decimal(scan_trim_start(line), &count);
-}
-
-/* All three end a stack with its count, so it takes two lines to tell them. */
-static const char *describe_stack_count(Bytes previous, Bytes line, bool in_map) {
-        Bytes rest = line, first = scan_take_word(&(Bytes){ previous.data, previous.size });
-
-        if (in_map && is_count(scan_take_last_word(&rest)) && scan_ends(scan_trim_end(rest), "]:"))
-                return "bpftrace's maps. Fold it with stackcollapse-bpftrace.pl, of the FlameGraph tools";
-        if (!is_count(line) || scan_starts(line, "\t"))
-                return NULL;
-        if (bytes_equal_text(first, "-") && scan_ends(previous, ")"))
-                return "a bcc tool's stacks. Run that tool with -f, which folds them";
-        if (scan_contains(first, "`") || scan_starts(first, "0x"))
-                return "DTrace's stacks. Fold it with stackcollapse.pl, of the FlameGraph tools";
-        return NULL;
-}
-
-int foreign_refuse_stack_counts(Bytes preview, Error *error) {
-        bool in_map = false;
-
-        for (Bytes line, previous = bytes_of_text(""); text_lines_split(&preview, &line);) {
-                in_map |= scan_starts(line, "@") && scan_contains(line, "[");
-                const char *description = describe_stack_count(previous, line, in_map);
-                if (description)
-                        return error_set(error, -EMEDIUMTYPE, "is the text of %s, and give the result",
-                                         description);
-                previous = line;
-        }
-        return 0;
 }

@@ -5,7 +5,6 @@
 
 #include "convert/read/text/text-scan.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define PREVIEW_BYTES (64 * KIB)
 /* Binary formats have a NUL well before this. */
 #define NUL_FREE_BYTES 256

@@ -7,6 +7,8 @@
 /* A folded line holds a whole stack, and a C++ name can take kilobytes. */
 #define MAX_LINE_BYTES (4 * MIB)
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 #define UNMARKED_UTF16 \
         "UTF-16 with no byte-order mark; turn that into UTF-8 with `iconv -f UTF-16LE` or `-f UTF-16BE`"
 

@@ -3,7 +3,8 @@
 #include "convert/read/text/foreign.h"
 #include "convert/read/text/text-scan.h"
 
-static const TextFormat *const formats[] = { &perf_script_text, &folded_text };
+static const TextFormat *const formats[] = { &perf_script_text, &folded_text, &json_profile_text,
+                                             &bpftrace_text,    &bcc_text,    &dtrace_text };
 
 static const TextFormat *find_format(Bytes preview) {
         const TextFormat *best = NULL;
@@ -76,9 +77,6 @@ static int open_text(ByteStream *stream, ReadContext *context, Error *error, Rea
         if (r < 0)
                 return r;
 
-        r = foreign_refuse_stack_counts(preview, error);
-        if (r < 0)
-                return r;
         const TextFormat *best = find_format(preview);
         if (best)
                 return best->open(&lines, context, error, ret);

@@ -12,7 +12,11 @@ typedef struct TextFormat {
         int (*open)(TextLines *lines, ReadContext *context, Error *error, Reader **ret);
 } TextFormat;
 
-extern const TextFormat perf_script_text, folded_text;
+/* Of other tracers' stacks, whose lines could pass for perf's: more than a preview has lines. */
+#define STACK_COUNTS_SCORE (SIZE_MAX / 2)
+
+extern const TextFormat perf_script_text, folded_text, json_profile_text, bpftrace_text, bcc_text,
+        dtrace_text;
 
 /* It takes any text, and says what that is if it is no trace; so it is the last format to ask. */
 extern const InputFormat text_input;
