@@ -183,7 +183,10 @@ static int repeat(CatalogCopy *copy, CatalogChange change) {
         case CHANGE_LOCATION_SYMBOL:
                 return catalog_name_location(copy->to, ids[ROW_LOCATION][id],
                                              ids[ROW_SYMBOL][catalog_location(copy->from, id)->symbol],
-                                             ids[ROW_LINES][catalog_location(copy->from, id)->lines]);
+                                             CATALOG_NONE);
+        case CHANGE_LOCATION_LINES:
+                return catalog_refine_location(copy->to, ids[ROW_LOCATION][id],
+                                               ids[ROW_LINES][catalog_location(copy->from, id)->lines]);
         default:
                 return copy_row[change.kind](copy, id, &ids[change.kind][id]);
         }

@@ -136,15 +136,33 @@ static int make_lines(Catalog *catalog, Location *location) {
         return 0;
 }
 
-int catalog_put_location(Catalog *catalog, const Location *location, uint32_t *ret_id) {
-        assert(location->lines_are_given == (location->lines != CATALOG_NONE));
-
+static int put_location(Catalog *catalog, const Location *location, uint32_t *ret_id) {
         int r = put(catalog, ROW_LOCATION, &catalog->location_keys, location, sizeof *location, ret_id);
         if (r <= 0)
                 return r;
         if (ARRAY_APPEND(&catalog->locations, *location) < 0)
                 return -ENOMEM;
         return make_lines(catalog, catalog_location(catalog, *ret_id)) ?: 1;
+}
+
+/* In a known build, the first lines that an address gets hold for all its samples that have none. So a
+ * function is not split between samples with and without its inlined frames. */
+int catalog_put_location(Catalog *catalog, const Location *location, uint32_t *ret_id) {
+        assert(location->lines_are_given == (location->lines != CATALOG_NONE));
+
+        if (!location->lines_are_given || location->symbol == CATALOG_NONE || catalog->logs_changes ||
+            !catalog_knows_build(catalog, location->mapping))
+                return put_location(catalog, location, ret_id);
+
+        Location plain = *location;
+        plain.lines = CATALOG_NONE;
+        plain.lines_are_given = false;
+        int r = put_location(catalog, &plain, ret_id);
+        if (r < 0 || catalog_refine_location(catalog, *ret_id, location->lines) < 0)
+                return -ENOMEM;
+        return catalog_location(catalog, *ret_id)->lines == location->lines
+                       ? r
+                       : put_location(catalog, location, ret_id);
 }
 
 int catalog_put_stack(Catalog *catalog, Stack stack, uint32_t *ret_id) {
@@ -195,9 +213,18 @@ int catalog_name_location(Catalog *catalog, uint32_t id, uint32_t symbol, uint32
                 return 0;
 
         location->symbol = symbol;
+        int r = make_lines(catalog, location) ?: catalog_log_change(catalog, CHANGE_LOCATION_SYMBOL, id);
+        return r < 0 || lines == CATALOG_NONE ? r : catalog_refine_location(catalog, id, lines);
+}
+
+int catalog_refine_location(Catalog *catalog, uint32_t id, uint32_t lines) {
+        Location *location = catalog_location(catalog, id);
+        if (location->lines_are_given)
+                return 0;
+
         location->lines = lines;
-        location->lines_are_given = lines != CATALOG_NONE;
-        return make_lines(catalog, location) ?: catalog_log_change(catalog, CHANGE_LOCATION_SYMBOL, id);
+        location->lines_are_given = true;
+        return catalog_log_change(catalog, CHANGE_LOCATION_LINES, id);
 }
 
 void catalog_note_trace(Catalog *catalog, const Recording *trace) {

@@ -1,7 +1,7 @@
 /* What the ids in events stand for. Equal things share an id, in all the inputs of a job, so the catalog
  * grows with the distinct stacks and not with the length of the input.
  *
- * A name may arrive after the samples that need it. The reader then fills it in here, and the ids stay as
+ * A name or lines may arrive after their samples. The reader then fills them in here, and the ids stay as
  * they are. So a consumer counts by id, and looks at names only when the stream has ended. */
 #pragma once
 
@@ -139,6 +139,7 @@ typedef enum ChangeKind {
         CHANGE_PROCESS_NAME = ROW_KIND_COUNT,
         CHANGE_LOCATION_MAPPING,
         CHANGE_LOCATION_SYMBOL,
+        CHANGE_LOCATION_LINES,
 } ChangeKind;
 
 typedef struct CatalogChange {
@@ -193,6 +194,8 @@ int catalog_put_source_line(Catalog *catalog, const SourceLine *source, Line *re
 int catalog_name_process(Catalog *catalog, uint32_t id, const Process *process);
 int catalog_map_location(Catalog *catalog, uint32_t id, uint32_t mapping);
 int catalog_name_location(Catalog *catalog, uint32_t id, uint32_t symbol, uint32_t lines);
+/* Late lines, for a location that has a symbol. One whose lines are given keeps them. */
+int catalog_refine_location(Catalog *catalog, uint32_t id, uint32_t lines);
 
 /* For each trace that is opened. The first tells where and how all was recorded. */
 void catalog_note_trace(Catalog *catalog, const Recording *trace);
@@ -280,6 +283,11 @@ static inline Stack catalog_stack(const Catalog *catalog, uint32_t id) {
                 stack.cause = bytes.data[bytes.size - 1];
         }
         return stack;
+}
+
+/* An address in a known build is the same code in every process and every chunk. */
+static inline bool catalog_knows_build(const Catalog *catalog, uint32_t mapping) {
+        return strstr(catalog_text(catalog, catalog_mapping(catalog, mapping)->metadata), "\"ELF\"");
 }
 
 /* The outermost: the one that was not inlined. */

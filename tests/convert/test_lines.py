@@ -83,7 +83,7 @@ def test_fold_takes_an_inlined_function_out(tracectl, tmp_path):
     assert (INLINED, "app!add math.h:3", "app!price shop.c:40") in pprof_locations(path)
 
 
-def test_lines_hold_from_their_event_until_the_address_has_another_symbol(tracectl, tmp_path):
+def test_lines_hold_while_the_address_has_their_symbol(tracectl, tmp_path):
     trace = app_trace(format="2")
     trace.mapping(1, 0x1000, 0x2000, "/bin/app")
     trace.symbol(1, 0x1000, 0x1100, "old")
@@ -98,11 +98,67 @@ def test_lines_hold_from_their_event_until_the_address_has_another_symbol(tracec
 
     for source in (path, export(tracectl, path, "again.nettrace")):
         assert outputs.stacks(export(tracectl, source, f"{source.name}.folded")) == {
-            ("app!old",): MS,
-            ("app!old", "app!inner"): 2 * MS,
+            ("app!old", "app!inner"): 3 * MS,
             ("app!new",): 4 * MS,
             ("app!late", "app!told"): 8 * MS,
         }
+
+
+def stacks_with_round_trip(tracectl, source):
+    again = export(tracectl, source, "again.nettrace")
+    stacks = outputs.stacks(export(tracectl, source, "out.folded"))
+    assert outputs.stacks(export(tracectl, again, "again.folded")) == stacks
+    return stacks
+
+
+def test_late_lines_reach_only_their_own_mapping_and_symbol(tracectl, tmp_path):
+    trace = app_trace(format="2")
+    trace.mapping(1, 0x1000, 0x2000, "/bin/gone")
+    trace.symbol(1, 0x1000, 0x1100, "work")
+    trace.sample(1, 0x1001)
+    trace.mapping(2, 0x1000, 0x2000, "/bin/app")
+    trace.symbol(2, 0x1000, 0x1100, "old")
+    trace.sample(2, 0x1001, count=2)
+    trace.symbol(2, 0x1000, 0x1100, "work")
+    trace.sample(4, 0x1001, count=4)
+    trace.sample(8, 0x1801, count=8)
+    trace.symbol(2, 0x1800, 0x1900, "late")
+    trace.mapping(3, 0x1000, 0x2000, "/bin/next")
+    trace.symbol(3, 0x1000, 0x1100, "work")
+    trace.sample(16, 0x1001, count=16)
+    trace.location(2, 0x1001, ("app", "inner", "a.c", 1), ("app", "work", "a.c", 2), pid=0)
+    trace.location(2, 0x1801, ("app", "later", "a.c", 3), ("app", "late", "a.c", 4), pid=0)
+
+    assert stacks_with_round_trip(tracectl, trace.save(tmp_path / "in")) == {
+        ("gone!work",): MS,
+        ("app!old",): 2 * MS,
+        ("app!work", "app!inner"): 4 * MS,
+        ("app!late", "app!later"): 8 * MS,
+        ("next!work",): 16 * MS,
+    }
+
+
+@pytest.mark.parametrize("count", [3, 6], ids=["in turn", "decoded ahead"])
+@pytest.mark.parametrize("when", ["early", "late"])
+def test_lines_in_one_chunk_hold_for_the_same_build_in_all(tracectl, tmp_path, count, when):
+    (store := tmp_path / "store").mkdir()
+    for index in range(count):
+        trace = app_trace(10 * index, 10 * index + 10, format="2", backend="bpf")
+        build = "bb" if index == count - 1 else "aa"
+        trace.metadata(1, f'{{"type":"ELF","build_id":"{build}"}}')
+        trace.mapping(1, 0x1000, 0x2000, "/bin/app", metadata=1)
+        trace.symbol(1, 0x1000, 0x1100, "work")
+        for step in ("early", "sample", "late"):
+            if step == "sample":
+                trace.sample(10_000 * index + 1, 0x1001)
+            elif step == when and index == 1:
+                trace.location(1, 0x1001, ("app", "inner", "a.c", 1), ("app", "work", "a.c", 2))
+        trace.save_chunk(store)
+
+    assert stacks_with_round_trip(tracectl, store) == {
+        ("app!work", "app!inner"): (count - 1) * MS,
+        ("app!work",): MS,
+    }
 
 
 def test_location_of_over_256_lines_is_damage(tracectl, tmp_path):

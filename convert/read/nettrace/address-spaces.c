@@ -5,6 +5,7 @@ typedef struct SymbolTable {
         RangeMap symbols; /* to the catalog's id */
         RangeMap unnamed; /* sampled addresses that wait for a symbol, to a waiter */
         IdMap lines;      /* by address: the symbol that it had then in the upper half, and its lines */
+        IdMap unrefined;  /* sampled addresses that have a symbol and no lines, to a waiter */
         uint32_t scope;
 } SymbolTable;
 
@@ -14,7 +15,7 @@ typedef struct AnnouncedMapping {
         SymbolTable *table;
 } AnnouncedMapping;
 
-/* A location that lacks a name. Those at one address form a list, by index + 1. */
+/* A location that lacks a name or lines. Those at one address form a list, by index + 1. */
 typedef struct Waiter {
         uint64_t address;
         uint32_t location;
@@ -61,6 +62,7 @@ void address_spaces_free(AddressSpaces *spaces) {
                 range_map_deinit(&table->symbols);
                 range_map_deinit(&table->unnamed);
                 id_map_deinit(&table->lines);
+                id_map_deinit(&table->unrefined);
                 free(table);
         }
         id_map_deinit(&spaces->by_pid);
@@ -138,6 +140,31 @@ static int add_waiter(AddressSpaces *spaces, RangeMap *waiting, uint64_t address
         return 0;
 }
 
+static int await_lines(AddressSpaces *spaces, SymbolTable *table, uint64_t address, uint32_t location) {
+        uint32_t first = (uint32_t) id_map_get_number(&table->unrefined, address);
+        if (first != 0 && spaces->waiters.items[first - 1].location == location)
+                return 0;
+
+        return ARRAY_APPEND(&spaces->waiters,
+                            (Waiter){ .address = address, .location = location, .next = first })
+                       ?: id_map_put_number(&table->unrefined, address, spaces->waiters.count);
+}
+
+/* Samples from before the address had its present symbol were of other code. */
+static int refine_waiters(AddressSpaces *spaces, SymbolTable *table, uint64_t address, uint32_t lines) {
+        uint32_t symbol = range_map_get(&table->symbols, address);
+        uint32_t next = (uint32_t) id_map_get_number(&table->unrefined, address);
+
+        (void) id_map_remove(&table->unrefined, address);
+        for (; next != 0; next = spaces->waiters.items[next - 1].next) {
+                uint32_t location = spaces->waiters.items[next - 1].location;
+                if (catalog_location(spaces->catalog, location)->symbol == symbol &&
+                    catalog_refine_location(spaces->catalog, location, lines) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
+}
+
 /* Lines that come with no symbol stand for one. */
 static int put_symbol_of_lines(Catalog *catalog, uint64_t address, uint32_t lines_id, uint32_t *ret_symbol) {
         Lines lines = catalog_lines(catalog, lines_id);
@@ -174,6 +201,9 @@ static int name_waiters(AddressSpaces *spaces, SymbolTable *table, uint32_t next
                 int r = symbol == CATALOG_NONE && lines == CATALOG_NONE
                                 ? add_waiter(spaces, &table->unnamed, waiter.address, waiter.location)
                                 : catalog_name_location(spaces->catalog, waiter.location, symbol, lines);
+                if (r >= 0 && symbol != CATALOG_NONE && lines == CATALOG_NONE &&
+                    !address_is_made_up(waiter.address))
+                        r = await_lines(spaces, table, waiter.address, waiter.location);
                 if (r < 0)
                         return r;
                 next = waiter.next;
@@ -246,7 +276,8 @@ int address_spaces_add_lines(AddressSpaces *spaces, uint32_t pid, uint64_t mappi
         AddressSpace *space = id_map_get(&spaces->by_pid, pid);
         if (space && id_map_get_number(&space->locations, address) != 0)
                 forget_locations(spaces, space);
-        return name_waiters(spaces, table, range_map_take(&table->unnamed, address, address + 1));
+        return refine_waiters(spaces, table, address, lines)
+                       ?: name_waiters(spaces, table, range_map_take(&table->unnamed, address, address + 1));
 }
 
 static int locate(AddressSpaces *spaces, AddressSpace *space, uint64_t stored, uint32_t *ret_location) {
@@ -254,6 +285,7 @@ static int locate(AddressSpaces *spaces, AddressSpace *space, uint64_t stored, u
         uint64_t address = address_of_lines(stored);
         Location location = { .address = address_is_made_up(address) ? 0 : address };
         RangeMap *waiting = NULL;
+        SymbolTable *may_refine = NULL;
 
         uint32_t index = range_map_get(&space->mappings, address);
         if (index == 0) {
@@ -277,15 +309,16 @@ static int locate(AddressSpaces *spaces, AddressSpace *space, uint64_t stored, u
                          * stripped program from costing memory for each chunk anew. Not so an
                          * assembly's: its names come from a runtime, which may tell one chunk and not
                          * another. */
-                        uint32_t metadata = catalog_mapping(catalog, location.mapping)->metadata;
-                        bool known_build = strstr(catalog_text(catalog, metadata), "\"ELF\"");
-                        location.scope = known_build ? 0 : announced->table->scope;
+                        location.scope =
+                                catalog_knows_build(catalog, location.mapping) ? 0 : announced->table->scope;
                         waiting = &announced->table->unnamed;
-                }
+                } else if (location.address != 0 && lines == CATALOG_NONE)
+                        may_refine = announced->table;
         }
 
         if (catalog_put_location(catalog, &location, ret_location) < 0 ||
-            (waiting && add_waiter(spaces, waiting, address, *ret_location) < 0))
+            (waiting && add_waiter(spaces, waiting, address, *ret_location) < 0) ||
+            (may_refine && await_lines(spaces, may_refine, address, *ret_location) < 0))
                 return -ENOMEM;
         return id_map_put_number(&space->locations, stored, (uint64_t) *ret_location + 1);
 }

@@ -1,6 +1,6 @@
 /* Turns the addresses in one input's stacks into the catalog's locations, by the rules of
- * docs/store-format.md: it follows processes, mappings and symbols as they are announced, and names earlier
- * samples when theirs come late. Made-up addresses end here. */
+ * docs/store-format.md: it follows processes, mappings and symbols as they are announced, and gives earlier
+ * samples the names and lines that come late. Made-up addresses end here. */
 #pragma once
 
 #include "common/base/id-map.h"

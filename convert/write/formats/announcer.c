@@ -5,15 +5,15 @@
 #include "common/base/id-map.h"
 #include "convert/stream/range-map.h"
 
-/* With a location's id, in place of a symbol: a sample has used it without a name, so a reader would give it
- * the next. The catalog's ids leave this bit free. */
-#define UNNAMED 0x80000000U
+/* With a location's id, in place of a symbol or of lines: a sample has used it without, so a reader would
+ * give it the next. The catalog's ids leave this bit free. */
+#define UNTOLD 0x80000000U
 
 typedef struct KnownMapping {
         uint64_t id; /* in the export */
         uint32_t mapping;
-        RangeMap symbols; /* to the catalog's id, or UNNAMED | location */
-        IdMap lines;      /* by address, where they were told */
+        RangeMap symbols; /* to the catalog's id, or UNTOLD | location */
+        IdMap lines;      /* by address: the same */
 } KnownMapping;
 
 typedef struct KnownProcess {
@@ -26,11 +26,13 @@ typedef struct KnownProcess {
         IdMap made_up;   /* the set of those without an address that are ready */
 } KnownProcess;
 
-typedef struct UnnamedLocation {
+/* One whose name or lines may yet come. */
+typedef struct OpenLocation {
         uint32_t location;
         uint32_t pid;
         uint64_t mapping_id;
-} UnnamedLocation;
+        bool lacked_name;
+} OpenLocation;
 
 struct Announcer {
         NettraceWriter *writer;
@@ -39,7 +41,7 @@ struct Announcer {
         NettraceOrigin origin;
         IdMap by_pid;
         IdMap metadata; /* the set of texts that were written; a text's id is also the export's */
-        ARRAY(UnnamedLocation) unnamed;
+        ARRAY(OpenLocation) open;
         uint64_t last_mapping_id, last_symbol_id;
         ARRAY(uint64_t) made_up; /* by location: the encoder's address for it, or 0 */
         ARRAY(uint64_t) addresses;
@@ -78,7 +80,7 @@ void announcer_free(Announcer *announcer) {
         }
         id_map_deinit(&announcer->by_pid);
         id_map_deinit(&announcer->metadata);
-        ARRAY_DEINIT(&announcer->unnamed);
+        ARRAY_DEINIT(&announcer->open);
         ARRAY_DEINIT(&announcer->made_up);
         ARRAY_DEINIT(&announcer->addresses);
         free(announcer);
@@ -181,18 +183,31 @@ static int write_mapping(Announcer *announcer, KnownProcess *known, uint32_t map
         return range_map_put(&known->layout, mapping->start, mapping->end, (uint32_t) known->mappings.count);
 }
 
+/* Those that a reader has for the address, or will have at the end. */
+static uint32_t lines_at(const Announcer *announcer, const KnownMapping *mapping, uint64_t address) {
+        uint32_t told = (uint32_t) id_map_get_number(&mapping->lines, address);
+        return told & UNTOLD ? catalog_location(announcer->catalog, told & ~UNTOLD)->lines : told;
+}
+
 /* Whether a reader would get this location's name wrong, or another's once it has been told this one. */
 static bool contradicts(const Announcer *announcer, const KnownMapping *mapping, uint32_t location_id) {
         const Location *location = catalog_location(announcer->catalog, location_id);
         uint32_t told = range_map_get(&mapping->symbols, location->address);
-        uint64_t told_lines = id_map_get_number(&mapping->lines, location->address);
+        uint32_t told_lines = lines_at(announcer, mapping, location->address);
         if (told_lines != CATALOG_NONE && told_lines != location->lines)
                 return true;
         if (location->symbol == CATALOG_NONE)
-                return told != 0 && told != (UNNAMED | location_id);
+                return told != 0 && told != (UNTOLD | location_id);
 
         const Symbol *symbol = catalog_symbol(announcer->catalog, location->symbol);
         return told != location->symbol && range_map_find(&mapping->symbols, symbol->start, symbol->end) != 0;
+}
+
+static int keep_open(Announcer *announcer, const KnownMapping *mapping, uint32_t location, bool lacks_name) {
+        return ARRAY_APPEND(&announcer->open, (OpenLocation){ .location = location,
+                                                              .pid = announcer->origin.pid,
+                                                              .mapping_id = mapping->id,
+                                                              .lacked_name = lacks_name });
 }
 
 static int name_location(Announcer *announcer, KnownMapping *mapping, uint32_t location_id) {
@@ -202,11 +217,10 @@ static int name_location(Announcer *announcer, KnownMapping *mapping, uint32_t l
         if (location->symbol == CATALOG_NONE) {
                 if (told != 0)
                         return 0;
-                if (ARRAY_APPEND(&announcer->unnamed,
-                                 (UnnamedLocation){ location_id, announcer->origin.pid, mapping->id }) < 0)
+                if (keep_open(announcer, mapping, location_id, true) < 0)
                         return -ENOMEM;
                 return range_map_put(&mapping->symbols, location->address, location->address + 1,
-                                     UNNAMED | location_id);
+                                     UNTOLD | location_id);
         }
         if (told == location->symbol)
                 return 0;
@@ -217,6 +231,22 @@ static int name_location(Announcer *announcer, KnownMapping *mapping, uint32_t l
         if (range_map_put(&mapping->symbols, symbol.start, symbol.end, location->symbol) < 0)
                 return -ENOMEM;
         return write_symbol(announcer, mapping->id, &symbol);
+}
+
+/* Returns 1 if they replace others. Lines that come after a sample are left to announcer_finish(). */
+static int give_lines(Announcer *announcer, KnownMapping *mapping, uint32_t location_id) {
+        const Location *location = catalog_location(announcer->catalog, location_id);
+        uint64_t told = id_map_get_number(&mapping->lines, location->address);
+
+        if (location->symbol == CATALOG_NONE || (told != CATALOG_NONE && !location->lines_are_given) ||
+            lines_at(announcer, mapping, location->address) == location->lines)
+                return 0;
+        if (!location->lines_are_given)
+                return keep_open(announcer, mapping, location_id, false)
+                               ?: id_map_put_number(&mapping->lines, location->address, UNTOLD | location_id);
+        if (id_map_put_number(&mapping->lines, location->address, location->lines) < 0)
+                return -ENOMEM;
+        return write_lines(announcer, mapping->id, location) ?: told != CATALOG_NONE;
 }
 
 /* One whose name may yet come has an address of its own, which settle_process() names. */
@@ -264,14 +294,8 @@ static int announce_location(Announcer *announcer, KnownProcess *known, uint32_t
         int r = name_location(announcer, mapping, location_id);
         if (r < 0)
                 return r;
-        if (!location->lines_are_given ||
-            id_map_get_number(&mapping->lines, location->address) == location->lines)
-                return replaced;
-
-        /* Stacks that are ready may have this address without lines. */
-        if (id_map_put_number(&mapping->lines, location->address, location->lines) < 0)
-                return -ENOMEM;
-        return write_lines(announcer, mapping->id, location) ?: 1;
+        r = give_lines(announcer, mapping, location_id);
+        return r < 0 ? r : r | replaced;
 }
 
 static int announce_stack(Announcer *announcer, KnownProcess *known, Stack stack, bool may_renew) {
@@ -395,13 +419,14 @@ int announcer_finish(Announcer *announcer, int64_t timestamp_ns) {
                 if (r == 0)
                         r = settle_process(announcer, entry->pointer);
         }
-        ARRAY_FOREACH(unnamed, &announcer->unnamed) {
-                const Location *location = catalog_location(announcer->catalog, unnamed->location);
+        ARRAY_FOREACH(open, &announcer->open) {
+                const Location *location = catalog_location(announcer->catalog, open->location);
                 Symbol symbol = narrow_symbol(announcer->catalog, location);
-                speak_of(announcer, unnamed->pid);
+                speak_of(announcer, open->pid);
                 if (r == 0 && location->symbol != CATALOG_NONE)
-                        r = write_lines(announcer, unnamed->mapping_id, location)
-                                    ?: write_symbol(announcer, unnamed->mapping_id, &symbol);
+                        r = write_lines(announcer, open->mapping_id, location);
+                if (r == 0 && location->symbol != CATALOG_NONE && open->lacked_name)
+                        r = write_symbol(announcer, open->mapping_id, &symbol);
         }
         return r;
 }
