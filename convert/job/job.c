@@ -78,7 +78,7 @@ static int check_value_was_found(const Sources *sources, Error *error) {
                 return 0;
         return error_set(error, -EOPNOTSUPP,
                          "the recording has no samples of an event called %.100s. Leave out --event, or list "
-                         "events with `tracectl events --name NAME --stacks`.",
+                         "events with `tracectl events --stacks`.",
                          sources->options.event_name);
 }
 
@@ -127,14 +127,17 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
         if (request->writer->none_found && selector.threads.count == 0 &&
             selector.window.span.start_ns == INT64_MIN && selector.window.span.end_ns == INT64_MAX)
                 return error_set(error, -ENOMSG, "%s", request->writer->none_found);
-        if (selector.taken.samples == 0 && !writer->has_emitted)
-                return summary_explain_empty(&selector, error);
-
-        summary_warn(&selector, warnings);
         r = sources->late_namer ? sources->late_namer->name(sources->late_namer, &sources->catalog, warnings)
                                 : 0;
         if (r < 0)
                 return r;
+        r = selector_apply_focus(&selector, result, error);
+        if (r < 0)
+                return r;
+        if (selector.before_focus.samples == 0 && !writer->has_emitted)
+                return summary_explain_empty(&selector, error);
+
+        summary_warn(&selector, warnings);
         r = summary_to_json(&selector, result);
         return r < 0 ? r : finish_output(request, &selector, result, error);
 }

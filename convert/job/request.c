@@ -234,6 +234,49 @@ static int parse_hosts(const Parse *parse, const cJSON *value) {
         return parse_patterns(parse, value, &parse->request->selection.hosts);
 }
 
+static int parse_focus(const Parse *parse, const cJSON *value) {
+        return parse_patterns(parse, value, &parse->request->selection.focus);
+}
+
+static int parse_ignore(const Parse *parse, const cJSON *value) {
+        return parse_patterns(parse, value, &parse->request->selection.ignore);
+}
+
+static int refuse_frames(const Parse *parse, const cJSON *value) {
+        if (cJSON_IsArray(value) && cJSON_GetArraySize(value) == 0)
+                return 0;
+        return error_set(parse->error, -EINVAL,
+                         "a collection or a compilation has no one stack to be chosen by. Select processes "
+                         "instead; for a pin that has this, give its times in place of its name.");
+}
+
+static int parse_may_keep_no_stack(const Parse *parse, const cJSON *value) {
+        parse->request->selection.may_keep_no_stack = cJSON_IsTrue(value);
+        return cJSON_IsBool(value) ? 0 : wrong_type(parse, value, "true or false");
+}
+
+static int parse_glob(const Parse *parse, const cJSON *value, const char **glob) {
+        *glob = cJSON_GetStringValue(value);
+        return *glob ? 0 : wrong_type(parse, value, "a string");
+}
+
+static int parse_callers(const Parse *parse, const cJSON *value) {
+        return parse_glob(parse, value, &parse->request->options.report.callers);
+}
+
+static int parse_callees(const Parse *parse, const cJSON *value) {
+        return parse_glob(parse, value, &parse->request->options.report.callees);
+}
+
+static int parse_lines(const Parse *parse, const cJSON *value) {
+        return parse_glob(parse, value, &parse->request->options.report.lines);
+}
+
+static int parse_tree(const Parse *parse, const cJSON *value) {
+        parse->request->options.report.tree = cJSON_IsTrue(value);
+        return cJSON_IsBool(value) ? 0 : wrong_type(parse, value, "true or false");
+}
+
 /* The daemon puts the pin's window in its place. */
 static int parse_pin(const Parse *parse, const cJSON *value) {
         return cJSON_IsString(value) ? 0 : wrong_type(parse, value, "a string");
@@ -278,6 +321,11 @@ static const struct {
         { "tids", FOR_ALL, parse_tids },
         { "comms", FOR_ALL, parse_comms },
         { "hosts", FOR_ALL, parse_hosts },
+        { "focus", FOR_ALL & ~FOR_STATS, parse_focus },
+        { "ignore", FOR_ALL & ~FOR_STATS, parse_ignore },
+        { "focus", FOR_STATS, refuse_frames },
+        { "ignore", FOR_STATS, refuse_frames },
+        { MAY_KEEP_NO_STACK_PARAMETER, FOR_EXPORT | FOR_REPORT, parse_may_keep_no_stack },
         { "pin", FOR_ALL, parse_pin },
         { "native", FOR_ALL, parse_native },
         { "withoutIds", FOR_EXPORT, parse_without_ids },
@@ -293,6 +341,10 @@ static const struct {
         { "limit", FOR_REPORT | FOR_STATS | FOR_TIMELINE, parse_limit },
         { "folds", FOR_EXPORT | FOR_REPORT | FOR_EVENTS, parse_folds },
         { "inclusive", FOR_REPORT, parse_inclusive },
+        { "callers", FOR_REPORT, parse_callers },
+        { "callees", FOR_REPORT, parse_callees },
+        { "tree", FOR_REPORT, parse_tree },
+        { "lines", FOR_REPORT, parse_lines },
         { "names", FOR_EVENTS, parse_names },
         { "json", FOR_EVENTS, parse_json },
         { "stacks", FOR_EVENTS, parse_stacks },
@@ -337,6 +389,21 @@ static int check_window(Request *request, Error *error) {
         return 0;
 }
 
+static int settle_report(Request *request, Error *error) {
+        ReportOptions *report = &request->options.report;
+
+        report->of_waits = request->selection.time == TIME_BLOCKED;
+        request->bad_parameter = "lines";
+        if (report->lines && (report->callers || report->callees || report->tree))
+                return error_set(error, -EINVAL,
+                                 "it is a table of its own, with no callers, callees or tree. For the lines "
+                                 "below one function, add --focus.");
+        request->bad_parameter = "tree";
+        if (report->tree && report->callers && report->callees)
+                return error_set(error, -EINVAL, "a tree is of callers or of callees. Leave one out.");
+        return 0;
+}
+
 static int settle_format(Request *request, const cJSON *parameters, Error *error) {
         const OutputFormat *format = request->format;
         WriterOptions *options = &request->options;
@@ -375,7 +442,7 @@ int request_init(Request *request, const char *method, const cJSON *parameters, 
                 request->writer = request->format ? request->format->writer : known->writer;
                 if (request->format && settle_format(request, object, error) < 0)
                         return -EINVAL;
-                return check_window(request, error);
+                return settle_report(request, error) ?: check_window(request, error);
         }
         return error_set(error, -EOPNOTSUPP,
                          "the converter has no method %.100s. Install all of one version.", method);

@@ -12,6 +12,9 @@
 #define METHOD_VERIFY "Verify"
 #define METHOD_EVENTS "Events"
 
+/* Only between `tracectl diff` and the converter: --focus and --ignore may leave nothing. */
+#define MAY_KEEP_NO_STACK_PARAMETER "mayKeepNoStack"
+
 /* It points into the parameters, which must outlive it. */
 typedef struct Request {
         Selection selection;

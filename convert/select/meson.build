@@ -1,4 +1,6 @@
 convert_sources += files(
+  'backlog.c',
+  'focus.c',
   'hosts.c',
   'interpreter-fold.c',
   'process-totals.c',

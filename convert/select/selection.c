@@ -12,6 +12,8 @@ void selection_deinit(Selection *selection) {
         ARRAY_DEINIT(&selection->tids);
         ARRAY_DEINIT(&selection->comms);
         ARRAY_DEINIT(&selection->hosts);
+        ARRAY_DEINIT(&selection->focus);
+        ARRAY_DEINIT(&selection->ignore);
         FOREACH_ARRAY(patterns, selection->cgroups, CGROUP_PATTERN_KIND_COUNT)
                 ARRAY_DEINIT(patterns);
 }
@@ -87,5 +89,6 @@ bool selection_takes_host(const Selection *selection, const Catalog *catalog, ui
 }
 
 bool selection_suits_summaries(const Selection *selection) {
-        return selection->pids.count == 0 && selection->tids.count == 0 && selection->comms.count == 0;
+        return selection->pids.count == 0 && selection->tids.count == 0 && selection->comms.count == 0 &&
+               !selection_asks_of_frames(selection);
 }

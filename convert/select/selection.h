@@ -36,7 +36,9 @@ typedef struct Selection {
         IdList pids, tids;
         PatternList cgroups[CGROUP_PATTERN_KIND_COUNT];
         PatternList comms, hosts;
-        int64_t default_last_ns; /* of the daemon's store, if not a minute */
+        PatternList focus, ignore; /* a stack must have a frame of the first, and none of the second */
+        bool may_keep_no_stack;    /* for a side of a diff, in which a function may be new or gone */
+        int64_t default_last_ns;   /* of the daemon's store, if not a minute */
 } Selection;
 
 void selection_deinit(Selection *selection);
@@ -50,6 +52,10 @@ Window selection_window(const Selection *selection, const Sources *sources);
 
 bool selection_takes_thread(const Selection *selection, const Catalog *catalog, const Thread *thread);
 bool selection_takes_host(const Selection *selection, const Catalog *catalog, uint32_t host);
+
+static inline bool selection_asks_of_frames(const Selection *selection) {
+        return selection->focus.count > 0 || selection->ignore.count > 0;
+}
 
 /* Whether a chunk's summary, which has only programs and cgroups, can tell what is selected. */
 bool selection_suits_summaries(const Selection *selection);

@@ -30,6 +30,10 @@ static uint32_t thread_of(const Event *event) {
         return event->kind == EVENT_SAMPLE ? event->sample.thread : event->record.thread;
 }
 
+static uint32_t stack_of(const Event *event) {
+        return event->kind == EVENT_SAMPLE ? event->sample.stack : event->record.stack;
+}
+
 void selector_deinit(Selector *selector) {
         for (size_t i = selector->first_held; i < selector->held.count; i++)
                 release(&selector->held.items[i]);
@@ -37,6 +41,8 @@ void selector_deinit(Selector *selector) {
         ARRAY_DEINIT(&selector->sources_with_waits);
         ARRAY_DEINIT(&selector->held);
         interpreter_fold_deinit(&selector->fold);
+        backlog_deinit(&selector->backlog);
+        focus_deinit(&selector->focus);
 }
 
 static Verdict judge(Selector *selector, uint32_t thread_id) {
@@ -124,21 +130,39 @@ static void clip_wait(Span window, Event *event) {
 }
 
 /* A record counts as a sample of no weight, unless it only comes beside the samples. */
+static Weight weight_of(const Selector *selector, const Event *event) {
+        return event->kind == EVENT_SAMPLE ? weight_of_sample(&event->sample)
+                                           : (Weight){ .samples = selector->writer->type->takes_records };
+}
+
 static bool take_sample(Selector *selector, const Event *event) {
         if (event->time_ns < selector->window.span.start_ns || event->time_ns >= selector->window.span.end_ns)
                 return false;
 
         ThreadTotal *total = &selector->threads.items[thread_of(event)];
-        Weight weight = event->kind == EVENT_SAMPLE
-                                ? weight_of_sample(&event->sample)
-                                : (Weight){ .samples = selector->writer->type->takes_records };
-        weight_add(&total->in_window, weight);
-        if (total->verdict != VERDICT_TAKEN)
-                return false;
-        if (selector->taken.samples == 0)
-                selector->first_taken_ns = event->time_ns;
-        weight_add(&selector->taken, weight);
-        return true;
+        bool is_taken = total->verdict == VERDICT_TAKEN;
+        weight_add(is_taken ? &selector->before_focus : &total->in_window, weight_of(selector, event));
+        return is_taken;
+}
+
+static int deliver(Selector *selector, const Event *event, Error *error) {
+        Writer *writer = selector->writer;
+
+        if (event->kind != EVENT_LOSS) {
+                if (selector->taken.samples == 0)
+                        selector->first_taken_ns = event->time_ns;
+                weight_add(&selector->taken, weight_of(selector, event));
+                weight_add(&selector->threads.items[thread_of(event)].in_window, weight_of(selector, event));
+        }
+        if (!selector->begun && writer->type->begin) {
+                int r = writer->type->begin(writer,
+                                            MAX(selector->window.span.start_ns,
+                                                MIN(selector->sources->held.start_ns, event->time_ns)));
+                if (r < 0)
+                        return r;
+        }
+        selector->begun = true;
+        return writer->type->add(writer, event, error);
 }
 
 static int pass_on(Selector *selector, const Event *event, Error *error) {
@@ -167,22 +191,15 @@ static int pass_on(Selector *selector, const Event *event, Error *error) {
         }
 
         LateNamer *namer = selector->sources->late_namer;
-        if (namer && !is_loss &&
-            namer->note_stack(namer,
-                              event->kind == EVENT_SAMPLE ? event->sample.stack : event->record.stack) < 0)
+        if (namer && !is_loss && namer->note_stack(namer, stack_of(event)) < 0)
                 return -ENOMEM;
 
-        Writer *writer = selector->writer;
-        if (!selector->begun && writer->type->begin) {
-                int r = writer->type->begin(
-                        writer, MAX(span->start_ns, MIN(selector->sources->held.start_ns, event->time_ns)));
-                if (r < 0)
-                        return r;
-        }
-        selector->begun = true;
         if (event->kind == EVENT_SAMPLE && value_type_is_time(event->sample.type))
-                writer->time_kinds |= 1U << event->sample.type;
-        return writer->type->add(writer, event, error);
+                selector->writer->time_kinds |= 1U << event->sample.type;
+        if (!selection_asks_of_frames(selector->selection))
+                return deliver(selector, event, error);
+        selector->backlog.adds_up = selector->writer->type->ignores_order;
+        return backlog_add(&selector->backlog, event);
 }
 
 static int release_held(Selector *selector, Error *error) {
@@ -254,4 +271,40 @@ int selector_end(Selector *selector, Error *error) {
         if (window->last_ns > 0)
                 window->span = (Span){ MAX(held.end_ns - window->last_ns, 0), held.end_ns };
         return release_held(selector, error);
+}
+
+static int deliver_if_focused(void *userdata, const Event *event, Error *error) {
+        Selector *selector = userdata;
+        /* What has no stack and only comes beside the samples, such as a collection's pause, is their
+         * setting. */
+        bool is_setting = event->kind == EVENT_LOSS ||
+                          (event->kind == EVENT_RECORD && stack_of(event) == CATALOG_NONE &&
+                           !selector->writer->type->takes_records);
+
+        int r = is_setting ? 1 : focus_keeps(&selector->focus, stack_of(event));
+        return r > 0 ? deliver(selector, event, error) : r;
+}
+
+int selector_apply_focus(Selector *selector, cJSON *result, Error *error) {
+        const Selection *selection = selector->selection;
+        if (!selection_asks_of_frames(selection))
+                return 0;
+
+        selector->focus = (Focus){ .selection = selection, .catalog = &selector->sources->catalog };
+        int r = backlog_replay(&selector->backlog, deliver_if_focused, selector, error);
+        backlog_deinit(&selector->backlog);
+        if (r < 0)
+                return r;
+        if (!selection->may_keep_no_stack && selector->before_focus.samples > 0) {
+                if (!selector->focus.has_kept)
+                        return focus_explain_none_kept(&selector->focus, error);
+                focus_warn_of_unmatched(&selector->focus, selector->writer->warnings);
+        }
+        focus_deinit(&selector->focus);
+
+        cJSON *before = cJSON_AddObjectToObject(result, "beforeFocus");
+        return json_add_integer(before, "samples", (int64_t) selector->before_focus.samples) &&
+                               json_add_integer(before, "value", (int64_t) selector->before_focus.value)
+                       ? 0
+                       : -ENOMEM;
 }

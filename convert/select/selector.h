@@ -1,9 +1,12 @@
 /* Passes the selected events on to a writer, and counts what it passed and what it did not.
  *
  * An event is held back only while its fate is open: in a window that ends with the input, or when a name is
- * matched against a process whose own has not come yet. */
+ * matched against a process whose own has not come yet. A frame's name may come or change until the very end,
+ * so with --focus or --ignore all that is otherwise selected waits in a backlog. */
 #pragma once
 
+#include "convert/select/backlog.h"
+#include "convert/select/focus.h"
 #include "convert/select/interpreter-fold.h"
 #include "convert/select/selection.h"
 #include "convert/write/base/writer.h"
@@ -16,7 +19,7 @@ typedef enum Verdict {
 
 typedef struct ThreadTotal {
         Verdict verdict;
-        Weight in_window; /* whatever the verdict */
+        Weight in_window; /* whatever the verdict; if it is taken, only in the stacks that are */
 } ThreadTotal;
 
 typedef struct Selector {
@@ -26,7 +29,7 @@ typedef struct Selector {
         Window window;
 
         ARRAY(ThreadTotal) threads; /* by id */
-        Weight taken;
+        Weight before_focus, taken;
         int64_t first_taken_ns;
         uint64_t seen_ns; /* bounds every other sum */
         uint64_t lost_samples, lost_records;
@@ -39,6 +42,8 @@ typedef struct Selector {
         InterpreterFold fold;
         ARRAY(Event) held;
         size_t first_held;
+        Backlog backlog;
+        Focus focus;
         bool begun, ended;
 } Selector;
 
@@ -47,3 +52,6 @@ int selector_add(Selector *selector, const Event *event, Error *error);
 
 /* Call at the end of the stream. It settles the window and passes on what was held back. */
 int selector_end(Selector *selector, Error *error);
+
+/* Call once all names are known. It passes on the backlog, and tells in the result what that held. */
+int selector_apply_focus(Selector *selector, cJSON *result, Error *error);

@@ -18,6 +18,7 @@ typedef enum FlagKind {
         FLAG_SWITCH_OFF,
         FLAG_NO_TEXTS,
         FLAG_TEXT,
+        FLAG_GLOB_OR_ALL, /* a text that may be left out */
         FLAG_TIME,
         FLAG_NUMBER,
         FLAG_TEXTS,
@@ -95,6 +96,10 @@ static const Flag flags[] = {
           "Only processes or threads with such a name; repeatable" },
         { FLAGS_SELECT, "host", 0, "GLOB", FLAG_TEXTS, JOB("hosts"),
           "Only what was recorded on such a host; repeatable" },
+        { FLAGS_SELECT | FLAGS_OUTPUT, "focus", 0, "GLOB", FLAG_TEXTS, JOB("focus"),
+          "Only stacks that have such a frame; repeatable" },
+        { FLAGS_SELECT | FLAGS_OUTPUT, "ignore", 0, "GLOB", FLAG_TEXTS, JOB("ignore"),
+          "Only stacks that have no such frame; repeatable" },
         { FLAGS_SELECT, "pin", 0, "NAME", FLAG_TEXT, JOB("pin"),
           "The window and the selection of this pin" },
         { FLAGS_SELECT | FLAGS_OUTPUT, "native", 0, NULL, FLAG_SWITCH, JOB("native"),
@@ -117,6 +122,14 @@ static const Flag flags[] = {
           "Show N functions, or all for 0 (default: 20; with --json, all)" },
         { FLAGS_REPORT, "inclusive", 0, NULL, FLAG_SWITCH, JOB("inclusive"),
           "Sort by the time in a function and all that it calls" },
+        { FLAGS_REPORT, "callers", 0, "GLOB", FLAG_TEXT, JOB("callers"),
+          "Show what calls such a function" },
+        { FLAGS_REPORT, "callees", 0, "GLOB", FLAG_TEXT, JOB("callees"),
+          "Show what such a function calls" },
+        { FLAGS_REPORT, "tree", 0, NULL, FLAG_SWITCH, JOB("tree"),
+          "Show whole paths of calls; with --callers or --callees, from there" },
+        { FLAGS_REPORT, "lines", 0, "[GLOB]", FLAG_GLOB_OR_ALL, JOB("lines"),
+          "Show source lines: of such functions, or of all" },
         { FLAGS_STATS, "limit", 'n', "N", FLAG_NUMBER, JOB("limit"),
           "List the N longest, or all for 0 (default: 20; with --json, all)" },
         { FLAGS_EVENTS, "list", 0, NULL, FLAG_OWN_SWITCH, OWN(list),
@@ -283,6 +296,26 @@ static int settle_until(Invocation *invocation) {
         return json_add_time(parameters, "until", until_ns) ? 0 : -ENOMEM;
 }
 
+/* The word after the flag is its glob, unless it is a flag or an input. Sets `optarg`. */
+static int take_optional_glob(const Flag *flag, char *word, Error *error) {
+        bool exists = word && access(word, F_OK) == 0;
+
+        if (exists && !strpbrk(word, "./"))
+                return error_set(
+                        error, ERROR_USAGE,
+                        "\"%s\" is a file, and may be a function too. Write --%s=%s for the function, "
+                        "or ./%s for the input.",
+                        word, flag->name, word, word);
+        if (!word || exists || word[0] == '-' || word[0] == '/' || startswith(word, "./") ||
+            startswith(word, "../"))
+                optarg = (char *) "*";
+        else {
+                optarg = word;
+                optind++;
+        }
+        return 0;
+}
+
 int flags_parse(int argc, char **argv, unsigned groups, bool stop_at_operand, Invocation *invocation,
                 Error *error) {
         struct option options[ELEMENTSOF(flags) + 1] = { 0 };
@@ -293,9 +326,11 @@ int flags_parse(int argc, char **argv, unsigned groups, bool stop_at_operand, In
                 const Flag *flag = &flags[i];
                 if (!(flag->group & groups))
                         continue;
-                options[option_count++] =
-                        (struct option){ flag->name, flag->argument ? required_argument : no_argument, NULL,
-                                         FIRST_LONG_CODE + (int) i };
+                options[option_count++] = (struct option){ flag->name,
+                                                           flag->kind == FLAG_GLOB_OR_ALL ? optional_argument
+                                                           : flag->argument               ? required_argument
+                                                                                          : no_argument,
+                                                           NULL, FIRST_LONG_CODE + (int) i };
                 if (flag->letter)
                         letters[letter_count++] = flag->letter;
                 if (flag->letter && flag->argument)
@@ -305,6 +340,9 @@ int flags_parse(int argc, char **argv, unsigned groups, bool stop_at_operand, In
         optind = 0;
         for (int code; (code = getopt_long(argc, argv, letters + !stop_at_operand, options, NULL)) >= 0;) {
                 const Flag *flag = flag_of_code(code, groups);
+                if (flag && flag->kind == FLAG_GLOB_OR_ALL && !optarg &&
+                    take_optional_glob(flag, argv[optind], error) < 0)
+                        return ERROR_USAGE;
                 int r = flag ? apply(flag, optarg, invocation, error)
                              : explain_mistake(code, groups, argv, error);
                 if (r < 0)

@@ -50,6 +50,28 @@ static bool split_parameters(cJSON *own, cJSON *daemons) {
                json_add_text(daemons, "format", "nettrace") && json_add_integer(daemons, "output", 0);
 }
 
+/* Only this side will know all names, so the daemon must not apply what a pin asks of frames. */
+static int take_over_pins_frames(const char *socket_path, cJSON *own, cJSON *daemons, Error *error) {
+        static const char *const keys[] = { "focus", "ignore" };
+        const char *name = json_member_text(daemons, "pin");
+        _cleanup_json_ cJSON *result = NULL;
+        int r = name ? call_daemon(socket_path, "ListPins", NULL, -1, error, &result) : 0;
+        if (!name || r < 0)
+                return r;
+
+        const cJSON *pins = json_member(result, "pins"), *pin;
+        cJSON_ArrayForEach(pin, pins)
+                FOREACH_ARRAY(key, keys,
+                              streq(json_member_text(pin, "name") ?: "", name) ? ELEMENTSOF(keys) : 0) {
+                        const cJSON *globs = json_member(json_member(pin, "selection"), *key);
+                        if (globs &&
+                            (!cJSON_AddArrayToObject(daemons, *key) ||
+                             (!json_member(own, *key) && !json_add(own, *key, cJSON_Duplicate(globs, true)))))
+                                return -ENOMEM;
+                }
+        return 0;
+}
+
 static int open_stream(Sources *sources, int pipe_fd, Error *error) {
         _cleanup_(source_deinit) Source source = { .name = strdup("the daemon's export") };
         int fd = source.name ? fcntl(pipe_fd, F_DUPFD_CLOEXEC, 3) : -1;
@@ -121,12 +143,15 @@ int relay_job(const Invocation *invocation, const char *method, LateNamer *namer
 
         if (!own || !split_parameters(own, daemons))
                 return -ENOMEM;
+        int r = take_over_pins_frames(invocation->socket_path, own, daemons, error);
+        if (r < 0)
+                return r;
         if (pipe2(ends, O_CLOEXEC) < 0)
                 return error_set(error, errno, "cannot make a pipe: %m.");
         _cleanup_close_ int pipe_fd = ends[0];
         _cleanup_(feed_deinit)
                 Feed feed = { .socket_path = invocation->socket_path, .parameters = daemons, .fd = ends[1] };
-        int r = thread_start(run_feed, &feed, &thread);
+        r = thread_start(run_feed, &feed, &thread);
         if (r < 0)
                 return error_set(error, r, "cannot start a thread: %m.");
 

@@ -3,5 +3,7 @@ ctl_sources += files(
   'chart.c',
   'peak.c',
   'quality.c',
+  'report-tables.c',
+  'source-text.c',
   'totals.c',
 )

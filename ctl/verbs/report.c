@@ -1,47 +1,95 @@
 #include <stdio.h>
+#include <sys/stat.h>
 
+#include "common/base/clock.h"
 #include "convert/job/request.h"
 #include "ctl/cli/print.h"
+#include "ctl/cli/times.h"
 #include "ctl/jobs/query.h"
 #include "ctl/show/quality.h"
+#include "ctl/show/report-tables.h"
+#include "ctl/show/source-text.h"
 #include "ctl/show/totals.h"
 
-static void print_share(const cJSON *result, const cJSON *function, const char *key) {
-        int64_t weight = json_member_integer(function, key);
-        printf("%6.1f%% %9s  ", totals_percent(result, weight),
-               weight > 0 ? totals_format_weight(result, weight).text : "-");
+/* An input that tells no date was recorded before its file was written. */
+static int64_t recorded_ns(const Invocation *invocation, const cJSON *result) {
+        int64_t time_ns = member_time_ns(result, "firstSample");
+        struct stat status;
+        if (time_is_date(time_ns))
+                return time_ns;
+
+        time_ns = invocation->now_ns;
+        FOREACH_ARRAY(path, invocation->operands, invocation->operand_count)
+                if (stat(*path, &status) == 0 && S_ISREG(status.st_mode) && status.st_mtim.tv_sec >= 0 &&
+                    status.st_mtim.tv_sec < time_ns / NS_PER_SEC)
+                        time_ns = (status.st_mtim.tv_sec + 1) * NS_PER_SEC;
+        return time_ns;
 }
 
-static void print_table(const cJSON *result, int64_t limit) {
-        const cJSON *functions = json_member(result, "functions"), *function;
+static void print_heading(const cJSON *result) {
+        int64_t before = json_member_integer(json_member(result, "beforeFocus"), "value");
 
         totals_suggest_processes(result);
         print_text(totals_describe(result).text);
+        if (before > 0)
+                printf("\nThese stacks have %.1f%% of the %s that all have. The shares below are of them "
+                       "alone.",
+                       100.0 * (double) json_member_integer(result, "totalNs") / (double) before,
+                       totals_format_weight(result, before).text);
         printf("\n\n");
-        printf("%17s  %17s  %s\n", "EXCLUSIVE", "INCLUSIVE", "FUNCTION");
-        cJSON_ArrayForEach(function, functions) {
-                print_share(result, function, "exclusiveNs");
-                print_share(result, function, "inclusiveNs");
-                print_text(json_member_text(function, "name"));
-                printf("\n");
+}
+
+static void print_tables(const cJSON *parameters, const cJSON *result) {
+        if (json_member(result, "lines"))
+                report_print_lines(result);
+        else if (json_member(result, "tree"))
+                report_print_tree(result, json_member(parameters, "callers"));
+        else if (json_member(result, "callers") || json_member(result, "callees")) {
+                report_print_callers(result);
+                report_print_callees(result);
+        } else {
+                if (json_member(result, "waits"))
+                        report_print_waits(result);
+                if (!json_member(result, "waits") || json_member(parameters, "inclusive"))
+                        report_print_functions(result);
         }
-        printf("\n");
-        quality_print(json_member(result, "quality"));
 }
 
 static int run(Invocation *invocation, Error *error) {
-        return query_run(invocation, METHOD_REPORT, print_table, error);
+        _cleanup_json_ cJSON *result = NULL;
+        cJSON *parameters = invocation->job_parameters;
+
+        if (!invocation->json && !json_member(parameters, "limit") &&
+            !json_add_integer(parameters, "limit", DEFAULT_ROWS))
+                return -ENOMEM;
+
+        int r = query_ask(invocation, METHOD_REPORT, -1, error, &result);
+        if (r < 0)
+                return r;
+        if (source_text_add(json_member(result, "lines"), recorded_ns(invocation, result)) < 0)
+                return -ENOMEM;
+        if (invocation->json)
+                return print_json(result);
+
+        print_heading(result);
+        print_tables(parameters, result);
+        quality_print(json_member(result, "quality"));
+        return 0;
 }
 
 const Verb report_verb = {
         .name = "report",
         .synopsis = "[INPUT]... [FLAGS]",
-        .summary = "List the functions that took the most time",
+        .summary = "List the functions that took the most time, their callers, or their lines",
         .details = "With no INPUT it asks the daemon, by default for the last minute. Exclusive time is "
                    "spent in\n"
-                   "the function itself; inclusive time adds all that it calls.",
+                   "the function itself; inclusive time adds all that it calls. A GLOB matches a whole "
+                   "function,\n"
+                   "or a whole MODULE!FUNCTION.",
         .examples = "  tracectl report --last 5min -n 10\n"
-                    "  tracectl report incident.nettrace --pid 4242 --inclusive\n",
+                    "  tracectl report --callers 'malloc*'\n"
+                    "  tracectl report --lines parse_json\n"
+                    "  tracectl report incident.nettrace --pid 4242 --tree\n",
         .flags = FLAGS_SELECT | FLAGS_SAMPLES | FLAGS_REPORT,
         .operands = OPERANDS_INPUTS,
         .run = run,

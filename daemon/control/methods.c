@@ -62,7 +62,7 @@ static void handle_status(const Call *call, const cJSON *parameters) {
         methods_await(call, (Awaited){ .answer = answer_status,
                                        .progress = STORE_WRITTEN,
                                        .patience_ns = STORE_SLOW_NS,
-                                       .flush_mark = recorder_flush(call->recorder, false) });
+                                       .flush_mark = recorder_flush(call->recorder, 0) });
 }
 
 static void on_export_stalled(void *userdata) {
@@ -215,7 +215,7 @@ static const Method methods[] = {
         { RECORDER_INTERFACE ".Timeline", RIGHT_READ, handle_query, NULL },
         { RECORDER_INTERFACE ".Pin", RIGHT_READ, handle_pin,
           PARAMETERS("name", "automatic", "since", "until", "last", "pids", "units", "cgroups", "containers",
-                     "tids", "comms", "hosts") },
+                     "tids", "comms", "hosts", "focus", "ignore") },
         { RECORDER_INTERFACE ".ListPins", RIGHT_READ, handle_list_pins, PARAMETERS(NULL) },
         { RECORDER_INTERFACE ".RemovePin", RIGHT_CONTROL, handle_remove_pin, PARAMETERS("name") },
         { RECORDER_INTERFACE ".NextChunk", RIGHT_READ, handle_next_chunk,

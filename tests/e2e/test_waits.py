@@ -106,6 +106,15 @@ def test_wall_time_gives_each_function_its_share(thirds):
     assert total_ns == pytest.approx(sum(expected_ns.values()), rel=0.05)
 
 
+def test_report_of_blocked_time_opens_with_the_programs_own_functions(thirds):
+    rows = thirds.daemon.tracectl.json("report", "--last=1h", "--time=blocked")["waits"]["rows"]
+    causes = {row["name"]: row["in"] for row in reversed(rows) if row["in"] != RUNNABLE}
+
+    assert rows[0]["name"].startswith("waiter!")
+    assert "sleep" in causes["waiter!take_nap"]
+    assert "mutex_lock" in causes["waiter!take_lock"]
+
+
 def test_waits_have_whole_stacks_from_the_entry_point_into_the_kernel(thirds):
     profile = thirds.export("--time=blocked")
     naps = under(profile, "waiter!take_nap")

@@ -10,6 +10,9 @@ def test_varlink_parser_survives_fuzzing(tmp_path):
     (tmp_path / "export").write_bytes(varlink.encode("Export", export))
     (tmp_path / "pipelined").write_bytes(
         varlink.encode("Report", {"last": "1h 30min", "limit": 3, "inclusive": True, "folds": ["é"]})
+        + varlink.encode(
+            "Report", {"focus": ["a"], "ignore": ["b"], "callers": "c", "tree": True, "lines": "*"}
+        )
         + varlink.encode("Events", {**SELECTION, "names": ["cpu"], "json": True})
     )
     fuzz.run("varlink", tmp_path)

@@ -15,6 +15,7 @@
 
 void frames_deinit(Frames *frames) {
         interner_deinit(&frames->names);
+        ARRAY_DEINIT(&frames->function_offsets);
         ARRAY_DEINIT(&frames->sources);
         ARRAY_DEINIT(&frames->by_lines);
         ARRAY_DEINIT(&frames->entries);
@@ -45,6 +46,22 @@ static void append_or_unknown(Buffer *name, Bytes part) {
 /* A name as it is shown matches too, though its brackets mean something else in a glob. */
 static bool matches(const char *glob, const char *name) {
         return streq(glob, name) || fnmatch(glob, name, 0) == 0;
+}
+
+bool frames_match(const Frames *frames, uint32_t frame, const char *glob) {
+        return matches(glob, interner_get_text(&frames->names, frame)) ||
+               matches(glob, frames_function(frames, frame));
+}
+
+static int put_name(Frames *frames, Bytes name, size_t function_offset, uint32_t *ret_frame) {
+        if (interner_put(&frames->names, name.data, name.size, ret_frame) < 0)
+                return -ENOMEM;
+        /* A writer may have put names of its own. */
+        while (frames->function_offsets.count <= *ret_frame)
+                if (ARRAY_APPEND(&frames->function_offsets, 0) < 0)
+                        return -ENOMEM;
+        frames->function_offsets.items[*ret_frame] = (uint32_t) function_offset;
+        return 0;
 }
 
 static bool is_folded(const Folds *folds, const char *frame, const char *function) {
@@ -79,7 +96,7 @@ static int add_entry(Frames *frames, const Bytes *module, Bytes function, bool i
                 entry = FOLDED_TIME_LEAF;
         else if (is_folded(frames->folds, text, text + function_offset))
                 entry = FOLDED_BY_GLOB;
-        else if (interner_put(&frames->names, name->data, name->size, &entry) < 0)
+        else if (put_name(frames, (Bytes){ name->data, name->size }, function_offset, &entry) < 0)
                 return -ENOMEM;
         return ARRAY_APPEND(&frames->roles, (uint8_t) role) < 0 ? -ENOMEM
                                                                 : ARRAY_APPEND(&frames->entries, entry);
@@ -213,7 +230,7 @@ int frames_name_stack(Frames *frames, const Catalog *catalog, uint32_t stack_id)
         /* Viewers take an empty stack for idle time. */
         const char *stand_in = has_folded ? ALL_FOLDED_FRAME : UNKNOWN "!" UNKNOWN;
         Call call = { .location = NO_LOCATION };
-        if (interner_put(&frames->names, stand_in, strlen(stand_in), &call.frame) < 0)
+        if (put_name(frames, bytes_of_text(stand_in), has_folded ? 0 : strlen(UNKNOWN "!"), &call.frame) < 0)
                 return -ENOMEM;
         return ARRAY_APPEND(&frames->stack, call);
 }

@@ -30,12 +30,13 @@ typedef struct Frames {
         bool folds_time_leaves; /* CPU_TIME and UNMANAGED_CODE_TIME */
 
         Interner names;
-        ARRAY(FrameSource) sources; /* by frame, as far as any has a file */
-        ARRAY(uint32_t) by_lines;   /* to an index + 1 in `entries`, or 0 */
-        ARRAY(uint32_t) entries;    /* for each line its frame, or a mark of a folded one */
-        ARRAY(uint8_t) roles;       /* for each of those its DotnetRole */
-        uint32_t cut_entry;         /* the same index + 1, of [truncated] */
-        ARRAY(Call) stack;          /* root first, and never empty; set by frames_name_stack() */
+        ARRAY(uint32_t) function_offsets; /* by frame: where its name has the function */
+        ARRAY(FrameSource) sources;       /* by frame, as far as any has a file */
+        ARRAY(uint32_t) by_lines;         /* to an index + 1 in `entries`, or 0 */
+        ARRAY(uint32_t) entries;          /* for each line its frame, or a mark of a folded one */
+        ARRAY(uint8_t) roles;             /* for each of those its DotnetRole */
+        uint32_t cut_entry;               /* the same index + 1, of [truncated] */
+        ARRAY(Call) stack;                /* root first, and never empty; set by frames_name_stack() */
         Buffer scratch;
 } Frames;
 
@@ -44,6 +45,14 @@ int frames_name_stack(Frames *frames, const Catalog *catalog, uint32_t stack_id)
 
 /* Of a line of a location in a stack that was named. Returns false if it is folded. */
 bool frames_of_line(const Frames *frames, const Location *location, size_t line, uint32_t *ret_frame);
+
+/* Its name without the module. */
+static inline const char *frames_function(const Frames *frames, uint32_t frame) {
+        return interner_get_text(&frames->names, frame) + frames->function_offsets.items[frame];
+}
+
+/* Whether the glob matches the whole frame, or its whole function. */
+bool frames_match(const Frames *frames, uint32_t frame, const char *glob);
 
 static inline FrameSource frames_source(const Frames *frames, uint32_t frame) {
         return frame < frames->sources.count ? frames->sources.items[frame] : (FrameSource){ 0 };

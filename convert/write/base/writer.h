@@ -22,6 +22,13 @@ typedef struct PartOptions {
         size_t parts_done, stacks_done; /* by an earlier job on the same input, and left out of this one */
 } PartOptions;
 
+/* The tables that a report has beside its functions. The globs are not owned, and may be NULL. */
+typedef struct ReportOptions {
+        const char *callers, *callees, *lines;
+        bool tree;
+        bool of_waits;
+} ReportOptions;
+
 typedef struct WriterOptions {
         Grouping by;
         Folds folds;
@@ -36,6 +43,7 @@ typedef struct WriterOptions {
         bool fills_gaps;  /* of one host among several, for figures that become rates */
         size_t buckets;   /* the most that a chart may have; 0 for the default */
         PartOptions parts;
+        ReportOptions report;
 } WriterOptions;
 
 typedef struct Writer Writer;
@@ -49,6 +57,7 @@ typedef struct WriterType {
          * spans. It may add members to the job's result. */
         int (*finish)(Writer *writer, Span window, cJSON *result, Error *error);
         void (*deinit)(Writer *writer);
+        bool ignores_order; /* it only adds samples up, whatever their times */
         bool takes_records; /* in place of samples */
         bool writes_lines;  /* to the output, and each is of use even if the job fails later */
         /* Sees each record that is read, selected or not, before `add` does. May be NULL. */

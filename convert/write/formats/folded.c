@@ -114,5 +114,10 @@ static void deinit(Writer *writer) {
 }
 
 const WriterType folded_writer = {
-        .size_bytes = sizeof(FlameWriter), .begin = begin, .add = add, .finish = finish, .deinit = deinit
+        .size_bytes = sizeof(FlameWriter),
+        .begin = begin,
+        .add = add,
+        .finish = finish,
+        .deinit = deinit,
+        .ignores_order = true,
 };

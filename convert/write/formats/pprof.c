@@ -132,7 +132,12 @@ static void deinit(Writer *writer) {
 }
 
 const WriterType pprof_writer = {
-        .size_bytes = sizeof(FlameWriter), .begin = begin, .add = add, .finish = finish, .deinit = deinit
+        .size_bytes = sizeof(FlameWriter),
+        .begin = begin,
+        .add = add,
+        .finish = finish,
+        .deinit = deinit,
+        .ignores_order = true,
 };
 const WriterType pprof_parts_writer = { .size_bytes = sizeof(PartsWriter),
                                         .begin = begin,

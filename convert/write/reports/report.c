@@ -1,20 +1,14 @@
-/* The top functions, and the quality, as members of the job's result. */
-#include "convert/write/base/frames.h"
-#include "convert/write/base/writer.h"
+/* The top functions, the other tables that were asked for, and the quality, as members of the job's result.
+ */
 #include "convert/write/reports/quality.h"
-
-typedef struct FunctionTotal {
-        const char *name;
-        Weight exclusive, inclusive;
-        const TallyRow *counted; /* the last row in `inclusive`, so that recursion counts once */
-} FunctionTotal;
+#include "convert/write/reports/tables.h"
 
 typedef struct ReportWriter {
         Writer writer;
         Tally tally;
         uint64_t lost_samples;
         Frames frames;
-        ARRAY(FunctionTotal) functions; /* by frame */
+        ARRAY(Row) functions; /* by frame */
 } ReportWriter;
 
 static int add(Writer *writer, const Event *event, Error *error) {
@@ -31,42 +25,44 @@ static int count_row(ReportWriter *report, const TallyRow *row) {
         if (frames_name_stack(&report->frames, report->writer.catalog, row->stack) < 0)
                 return -ENOMEM;
         while (report->functions.count < interner_count(&frames->names))
-                if (ARRAY_APPEND(&report->functions, (FunctionTotal){ 0 }) < 0)
+                if (ARRAY_APPEND(&report->functions, (Row){ 0 }) < 0)
                         return -ENOMEM;
 
-        for (size_t i = 0; i < frames->stack.count; i++) {
-                FunctionTotal *function = &report->functions.items[frames->stack.items[i].frame];
-                if (function->counted != row)
-                        weight_add(&function->inclusive, row->weight);
-                function->counted = row;
-                if (i + 1 == frames->stack.count)
-                        weight_add(&function->exclusive, row->weight);
-        }
+        for (size_t i = 0; i < frames->stack.count; i++)
+                row_count(&report->functions.items[frames->stack.items[i].frame], row,
+                          i + 1 == frames->stack.count);
         return 0;
 }
 
-static int compare_inclusive(const void *a, const void *b) {
-        const FunctionTotal *x = a, *y = b;
-        if (x->inclusive.value != y->inclusive.value)
-                return CMP(y->inclusive.value, x->inclusive.value);
-        if (x->exclusive.value != y->exclusive.value)
-                return CMP(y->exclusive.value, x->exclusive.value);
-        return CMP(y->exclusive.samples, x->exclusive.samples) ?: strcmp(x->name, y->name);
-}
-
-static int compare_exclusive(const void *a, const void *b) {
-        const FunctionTotal *x = a, *y = b;
-        return x->exclusive.value != y->exclusive.value ? CMP(y->exclusive.value, x->exclusive.value)
-                                                        : compare_inclusive(a, b);
-}
-
-static bool add_function(cJSON *array, const FunctionTotal *function) {
+static bool add_function(cJSON *array, const Row *function) {
         cJSON *object = cJSON_CreateObject();
         return json_add(array, NULL, object) && json_add_text(object, "name", function->name) &&
                json_add_integer(object, "exclusiveNs", (int64_t) function->exclusive.value) &&
                json_add_integer(object, "inclusiveNs", (int64_t) function->inclusive.value) &&
                json_add_integer(object, "exclusiveSamples", (int64_t) function->exclusive.samples) &&
                json_add_integer(object, "inclusiveSamples", (int64_t) function->inclusive.samples);
+}
+
+static int add_tables(ReportWriter *report, cJSON *result, Error *error) {
+        const Profile profile = { .writer = &report->writer,
+                                  .tally = &report->tally,
+                                  .frames = &report->frames,
+                                  .functions = report->functions.items };
+        const ReportOptions *options = &report->writer.options.report;
+
+        int r = options->of_waits ? wait_sites_to_json(&profile, result) : 0;
+        if (r < 0)
+                return r;
+        if (options->lines)
+                return source_lines_to_json(&profile, options->lines, result, error);
+        if (options->tree)
+                return call_tree_to_json(&profile, options->callers ? TO_CALLERS : TO_CALLEES,
+                                         options->callers ?: options->callees, result, error);
+
+        r = options->callers ? neighbours_to_json(&profile, TO_CALLERS, options->callers, result, error) : 0;
+        if (r < 0 || !options->callees)
+                return r;
+        return neighbours_to_json(&profile, TO_CALLEES, options->callees, result, error);
 }
 
 static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
@@ -79,16 +75,21 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
                 if (count_row(report, row) < 0)
                         return -ENOMEM;
         }
+        int r = add_tables(report, result, error);
+        if (r < 0)
+                return r;
+
         /* A frame that gave way to its state machine may be in no stack. */
         size_t used = 0;
         for (uint32_t frame = 0; frame < report->functions.count; frame++) {
-                FunctionTotal function = report->functions.items[frame];
+                Row function = report->functions.items[frame];
                 function.name = interner_get_text(&report->frames.names, frame);
                 if (function.counted)
                         report->functions.items[used++] = function;
         }
         report->functions.count = used;
-        ARRAY_SORT(&report->functions, writer->options.inclusive ? compare_inclusive : compare_exclusive);
+        ARRAY_SORT(&report->functions,
+                   writer->options.inclusive ? row_compare_inclusive : row_compare_exclusive);
         if (writer->options.limit > 0)
                 report->functions.count = MIN(report->functions.count, writer->options.limit);
 
@@ -107,5 +108,9 @@ static void deinit(Writer *writer) {
 }
 
 const WriterType report_writer = {
-        .size_bytes = sizeof(ReportWriter), .add = add, .finish = finish, .deinit = deinit
+        .size_bytes = sizeof(ReportWriter),
+        .add = add,
+        .finish = finish,
+        .deinit = deinit,
+        .ignores_order = true,
 };

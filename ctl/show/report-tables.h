@@ -1,0 +1,13 @@
+/* The tables of a Report's result, on standard output. Each ends in an empty line. */
+#pragma once
+
+#include "common/base/json.h"
+
+void report_print_functions(const cJSON *result);
+void report_print_waits(const cJSON *result);
+void report_print_callers(const cJSON *result);
+void report_print_callees(const cJSON *result);
+void report_print_tree(const cJSON *result, bool of_callers);
+
+/* After source_text_add(). */
+void report_print_lines(const cJSON *result);
