@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import elves, go
+from harness import go
 from harness.commands import run
 from harness.source_lines import addresses, differences, llvm, ours
 from harness.workloads import SOURCES
