@@ -262,8 +262,9 @@ static int make_chain(Lookup *lookup, Target *target, const Hit *hit) {
         const Scope *function = NULL;
         size_t count = 0;
 
-        /* Elsewhere, a line with no function might be that of one which is inlined. */
-        if (hit->scope == 0 && !lookup->is_assembly)
+        /* Thunks and assembly have lines but no function. So has a skeleton, but there they may be those of
+         * any function that is inlined. */
+        if (hit->scope == 0 && lookup->unit->type == DW_UT_skeleton)
                 return 0;
 
         int r = put_path(lookup, hit->file, hit->line, &frames[0].file);

@@ -4,29 +4,30 @@
 #include "common/base/id-map.h"
 #include "common/base/text.h"
 #include "common/base/time-parse.h"
-#include "ctl/symbols/place.h"
+#include "ctl/symbols/late-lines.h"
 
 #define DEFAULT_PATIENCE_NS (300 * NS_PER_SEC)
 /* More than a busy host runs. It bounds the requests that a crafted trace can cause. */
 #define MAX_BUILDS 1000
 #define MAX_BUILDS_WARNED_OF 10
 
-typedef struct Unnamed {
+/* A location with no name, or no lines. */
+typedef struct Lacking {
         uint32_t mapping, location;
         uint64_t address;
-} Unnamed;
+} Lacking;
 
 /* A file that is to be looked for. */
 typedef struct Build {
         Identity identity;
         uint32_t file_name;
-        uint64_t frames; /* in the distinct stacks */
-        ARRAY(Unnamed) unnamed;
+        uint64_t unnamed_frames, frames; /* in the distinct stacks */
+        ARRAY(Lacking) lacking;
 } Build;
 
 typedef struct LateNames {
         LateNamer namer;
-        ARRAY(Place *) places;
+        Places places;
         IdMap stacks; /* the set of those that were selected */
 
         Catalog *catalog;
@@ -35,6 +36,7 @@ typedef struct LateNames {
         IdMap build_by_mapping; /* to an index + 1, or NO_BUILD */
         IdMap locations;        /* the set of those that are in a build */
         size_t failures;
+        bool has_unnamed, has_helped;
 } LateNames;
 
 #define NO_BUILD UINT64_MAX
@@ -66,8 +68,10 @@ static int add_mapping(LateNames *names, uint32_t mapping) {
 
 static int add_frame(LateNames *names, uint32_t location_id) {
         const Location *location = catalog_location(names->catalog, location_id);
-        if (location->symbol != CATALOG_NONE)
+        bool is_named = location->symbol != CATALOG_NONE;
+        if (is_named && location->lines_are_given)
                 return 0;
+        names->has_unnamed |= !is_named;
         if (!id_map_get_number(&names->build_by_mapping, location->mapping) &&
             add_mapping(names, location->mapping) < 0)
                 return -ENOMEM;
@@ -77,10 +81,13 @@ static int add_frame(LateNames *names, uint32_t location_id) {
                 return 0;
 
         Build *build = &names->builds.items[number - 1];
+        if (is_named && build->identity.kind != IDENTITY_ELF)
+                return 0;
         build->frames++;
+        build->unnamed_frames += !is_named;
         if (id_map_get_number(&names->locations, location_id))
                 return 0;
-        if (ARRAY_APPEND(&build->unnamed, (Unnamed){ .mapping = location->mapping,
+        if (ARRAY_APPEND(&build->lacking, (Lacking){ .mapping = location->mapping,
                                                      .location = location_id,
                                                      .address = location->address }) < 0)
                 return -ENOMEM;
@@ -89,23 +96,23 @@ static int add_frame(LateNames *names, uint32_t location_id) {
 
 static int compare_builds(const void *a, const void *b) {
         const Build *x = a, *y = b;
-        return CMP(y->frames, x->frames) ?: strcmp(x->identity.id, y->identity.id);
+        return CMP(y->unnamed_frames, x->unnamed_frames) ?: CMP(y->frames, x->frames) ?: strcmp(x->identity.id, y->identity.id);
 }
 
-static int compare_unnamed(const void *a, const void *b) {
-        const Unnamed *x = a, *y = b;
+static int compare_lacking(const void *a, const void *b) {
+        const Lacking *x = a, *y = b;
         return CMP(x->mapping, y->mapping) ?: CMP(x->address, y->address);
 }
 
 /* Returns 1 if it got a name. */
-static int name_location(Catalog *catalog, Search *search, const Identity *mapped, uint32_t location_id) {
+static int name_location(Catalog *catalog, Search *search, uint32_t location_id, uint64_t link_address) {
         const Location *location = catalog_location(catalog, location_id);
         const Mapping mapping = *catalog_mapping(catalog, location->mapping);
         uint64_t address = location->address;
         FoundName found;
         uint32_t symbol_id;
 
-        if (!search_find(search, mapped, address - mapping.start + mapping.file_offset, &found))
+        if (!search_find(search, link_address, &found))
                 return 0;
 
         const SymbolName name = symbol_name_parse(bytes_of_text(found.text));
@@ -117,36 +124,76 @@ static int name_location(Catalog *catalog, Search *search, const Identity *mappe
         return catalog_name_location(catalog, location_id, symbol_id, CATALOG_NONE) ?: 1;
 }
 
+/* Gives the addresses that then have a name. Returns how many got one. */
+static int name_locations(Catalog *catalog, Build *build, Search *search, NamedAddresses *addresses) {
+        Identity mapped = { 0 };
+        uint32_t mapping_id = CATALOG_NONE;
+        int named = 0;
+
+        ARRAY_SORT(&build->lacking, compare_lacking);
+        ARRAY_FOREACH(lacking, &build->lacking) {
+                if (TAKE_GENERIC(mapping_id, lacking->mapping) != lacking->mapping &&
+                    !identify(catalog, mapping_id, &mapped))
+                        return -ENOMEM;
+
+                const Mapping *mapping = catalog_mapping(catalog, mapping_id);
+                NamedAddress entry = { .location = lacking->location };
+                if (!search_address_of(search, &mapped,
+                                       lacking->address - mapping->start + mapping->file_offset,
+                                       &entry.address))
+                        continue;
+                if (catalog_location(catalog, entry.location)->symbol == CATALOG_NONE) {
+                        int r = name_location(catalog, search, entry.location, entry.address);
+                        if (r < 0)
+                                return r;
+                        if (r == 0)
+                                continue;
+                        named++;
+                }
+                if (ARRAY_APPEND(addresses, entry) < 0)
+                        return -ENOMEM;
+        }
+        return named;
+}
+
+static bool lacks_names(const Catalog *catalog, const Build *build) {
+        ARRAY_FOREACH(lacking, &build->lacking)
+                if (catalog_location(catalog, lacking->location)->symbol == CATALOG_NONE)
+                        return true;
+        return false;
+}
+
+static void warn(LateNames *names, const Build *build, const char *what, const char *why,
+                 Warnings *warnings) {
+        if (++names->failures <= MAX_BUILDS_WARNED_OF)
+                warnings_add(warnings, "--symbols: %s for %.200s (%s %s): %s.", what,
+                             path_basename(catalog_text(names->catalog, build->file_name)),
+                             identity_id_noun(&build->identity), build->identity.id, why);
+}
+
 static int name_build(LateNames *names, Build *build, Warnings *warnings) {
         _cleanup_(search_freep) Search *search = NULL;
-        Catalog *catalog = names->catalog;
+        LateLines lines = { .catalog = names->catalog, .places = &names->places, .warnings = warnings };
+        NamedAddresses addresses = { 0 };
 
-        if (search_new(&build->identity, &search) < 0)
+        if (build->frames == 0)
+                return 0;
+        if (search_new(&build->identity, SEARCH_NAMES, &search) < 0 ||
+            places_look(&names->places, search, warnings) < 0)
                 return -ENOMEM;
-        ARRAY_FOREACH(place, &names->places)
-                if (!search_is_done(search) && (*place)->look(*place, search, warnings) < 0)
-                        return -ENOMEM;
         const char *shortfall = search_finish(search);
 
-        Identity mapped = { 0 };
-        uint32_t mapping = CATALOG_NONE;
-        size_t named = 0;
-        ARRAY_SORT(&build->unnamed, compare_unnamed);
-        ARRAY_FOREACH(unnamed, &build->unnamed) {
-                if (TAKE_GENERIC(mapping, unnamed->mapping) != unnamed->mapping &&
-                    !identify(catalog, mapping, &mapped))
-                        return -ENOMEM;
-                int r = name_location(catalog, search, &mapped, unnamed->location);
-                if (r < 0)
-                        return r;
-                named += (size_t) r;
-        }
+        int named = name_locations(names->catalog, build, search, &addresses);
+        int r = named < 0 ? named : late_lines_add(&lines, search, &addresses);
+        ARRAY_DEINIT(&addresses);
+        if (r < 0)
+                return r;
 
-        if (shortfall && named < build->unnamed.count && ++names->failures <= MAX_BUILDS_WARNED_OF)
-                warnings_add(warnings, "--symbols: %s for %.200s (%s %s): %s.",
-                             named > 0 ? "not all names" : "no names",
-                             path_basename(catalog_text(catalog, build->file_name)),
-                             identity_id_noun(&build->identity), build->identity.id, shortfall);
+        names->has_helped |= named > 0 || lines.count > 0;
+        if (shortfall && lacks_names(names->catalog, build))
+                warn(names, build, named > 0 ? "not all names" : "no names", shortfall, warnings);
+        else if (*lines.shortfall)
+                warn(names, build, lines.count > 0 ? "not all lines" : "no lines", lines.shortfall, warnings);
         return 0;
 }
 
@@ -166,10 +213,14 @@ static int name_all(LateNamer *namer, Catalog *catalog, Warnings *warnings) {
                 if (name_build(names, build, warnings) < 0)
                         return -ENOMEM;
 
-        if (names->builds.count == 0 && names->build_by_mapping.count > 0)
+        if (names->builds.count == 0 && names->has_unnamed)
                 warnings_add(warnings,
                              "--symbols: nothing was looked for, as the input gives no build id for "
                              "the frames that lack a name.");
+        else if (names->builds.count > 0 && !names->has_unnamed && !names->has_helped && names->failures == 0)
+                warnings_add(warnings,
+                             "--symbols: nothing was added: all frames have names, and no file with "
+                             "further lines was found. Give the files of a build with -g.");
         if (names->failures > MAX_BUILDS_WARNED_OF)
                 warnings_add(warnings, "--symbols: names are missing for %zu more files.",
                              names->failures - MAX_BUILDS_WARNED_OF);
@@ -189,7 +240,7 @@ void late_names_free(LateNamer *namer) {
                 (*place)->free(*place);
         ARRAY_DEINIT(&names->places);
         ARRAY_FOREACH(build, &names->builds)
-                ARRAY_DEINIT(&build->unnamed);
+                ARRAY_DEINIT(&build->lacking);
         ARRAY_DEINIT(&names->builds);
         interner_deinit(&names->build_keys);
         id_map_deinit(&names->stacks);

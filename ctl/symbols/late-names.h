@@ -1,4 +1,5 @@
-/* --symbols: names the selected samples' addresses that the recording host could not (docs/symbols.md). */
+/* --symbols: gives the selected samples the names and lines that the recording host could not
+ * (docs/symbols.md). */
 #pragma once
 
 #include "convert/read/sources/sources.h"

@@ -2,6 +2,7 @@ ctl_sources += files(
   'cache.c',
   'folder.c',
   'identity.c',
+  'late-lines.c',
   'late-names.c',
   'r2rmap.c',
   'search.c',

@@ -1,6 +1,7 @@
 /* One value of --symbols: a folder or a server. Opening one checks it, and reads or fetches nothing. */
 #pragma once
 
+#include "common/base/array.h"
 #include "common/base/error.h"
 #include "convert/stream/warnings.h"
 #include "ctl/symbols/search.h"
@@ -13,6 +14,16 @@ struct Place {
         int (*look)(Place *place, Search *search, Warnings *warnings);
         void (*free)(Place *place);
 };
+
+typedef ARRAY(Place *) Places;
+
+/* In their order, until the search is done. */
+static inline int places_look(const Places *places, Search *search, Warnings *warnings) {
+        ARRAY_FOREACH(place, places)
+                if (!search_is_done(search) && (*place)->look(*place, search, warnings) < 0)
+                        return -ENOMEM;
+        return 0;
+}
 
 /* The path must outlive the place. */
 int folder_open(const char *path, Error *error, Place **ret);

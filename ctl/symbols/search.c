@@ -1,15 +1,20 @@
 #include "ctl/symbols/search.h"
 
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "common/base/error.h"
 #include "common/elf/demangle.h"
 #include "common/elf/elf-symbols.h"
+#include "common/lines/source-lines.h"
 #include "ctl/symbols/r2rmap.h"
 
 struct Search {
         Identity identity;
+        SearchGoal goal;
+        int fd;
+        char *origin;
         CodeSymbolTable table;
         bool complete;    /* the table has local functions too */
         ElfLayout layout; /* of the file that was mapped, if that was offered; a debug file has none */
@@ -19,11 +24,13 @@ struct Search {
         Buffer scratch;
 };
 
-int search_new(const Identity *identity, Search **ret) {
+int search_new(const Identity *identity, SearchGoal goal, Search **ret) {
         Search *search = calloc(1, sizeof *search);
         if (!search)
                 return -ENOMEM;
         search->identity = *identity;
+        search->goal = goal;
+        search->fd = -1;
         *ret = search;
         return 0;
 }
@@ -31,6 +38,8 @@ int search_new(const Identity *identity, Search **ret) {
 void search_free(Search *search) {
         if (!search)
                 return;
+        closep(&search->fd);
+        free(search->origin);
         symbol_table_deinit(&search->table);
         buffer_deinit(&search->scratch);
         free(search);
@@ -59,12 +68,24 @@ void search_remark(Search *search, const char *format, ...) {
         va_end(arguments);
 }
 
+static int keep_file(Search *search, int fd, const char *origin) {
+        if (search->fd >= 0)
+                return 1;
+        search->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+        if (search->fd < 0)
+                return negative_errno();
+        search->origin = strdup(origin);
+        return search->origin ? 1 : -ENOMEM;
+}
+
 /* These two return 1 if the file is whole. */
 static int add_elf(Search *search, int fd, const char *origin) {
         _cleanup_(elf_file_freep) ElfFile *file = NULL;
         int r = elf_file_open(fd, &file);
         if (r < 0)
                 return r;
+        if (search->goal == SEARCH_FILE)
+                return file->damaged ? 0 : keep_file(search, fd, origin);
         r = elf_symbols_add(file, NULL, &search->table);
         if (r < 0)
                 return r;
@@ -79,7 +100,7 @@ static int add_elf(Search *search, int fd, const char *origin) {
         if (r == 0)
                 search_remark(search, "%s is stripped", origin);
         search->complete |= r > 0;
-        return 1;
+        return source_lines_exist(file) ? keep_file(search, fd, origin) : 1;
 }
 
 static int add_r2rmap(Search *search, int fd) {
@@ -111,13 +132,19 @@ int search_offer(Search *search, int fd, const char *origin) {
         return r == -ENOMEM ? r : r > 0;
 }
 
-bool search_is_done(const Search *search) {
+bool search_has_names(const Search *search) {
+        if (search->goal == SEARCH_FILE)
+                return search->fd >= 0;
         return search->complete && (search->identity.has_bias || search->layout.code_count > 0);
+}
+
+bool search_is_done(const Search *search) {
+        return search_has_names(search) && (search->fd >= 0 || search->identity.kind != IDENTITY_ELF);
 }
 
 const char *search_finish(Search *search) {
         symbol_table_finish(&search->table);
-        if (search_is_done(search))
+        if (search_has_names(search))
                 return NULL;
         if (search->complete)
                 return "the trace does not place its code, so the file itself is needed beside its debug "
@@ -125,15 +152,20 @@ const char *search_finish(Search *search) {
         return *search->remark ? search->remark : "no such file was found";
 }
 
-bool search_find(Search *search, const Identity *mapped, uint64_t file_offset, FoundName *ret) {
-        uint64_t address = file_offset + mapped->bias;
-        if (!mapped->has_bias) {
-                const ElfSegment *segment = elf_layout_segment(&search->layout, file_offset);
-                if (!segment)
-                        return false;
-                address = file_offset - segment->file_offset + segment->address;
-        }
+int search_file(const Search *search, const char **ret_path) {
+        *ret_path = search->origin && !strstr(search->origin, "://") ? search->origin : NULL;
+        return search->fd;
+}
 
+bool search_address_of(const Search *search, const Identity *mapped, uint64_t file_offset, uint64_t *ret) {
+        const ElfSegment *segment = elf_layout_segment(&search->layout, file_offset);
+        if (!mapped->has_bias && !segment)
+                return false;
+        *ret = file_offset + (mapped->has_bias ? mapped->bias : segment->address - segment->file_offset);
+        return true;
+}
+
+bool search_find(Search *search, uint64_t address, FoundName *ret) {
         const CodeSymbol *symbol = symbol_table_find(&search->table, address);
         if (!symbol)
                 return false;

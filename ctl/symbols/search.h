@@ -11,7 +11,12 @@ typedef struct FoundName {
         uint64_t bytes_before, bytes_from; /* of the function, around the offset that was looked up */
 } FoundName;
 
-int search_new(const Identity *identity, Search **ret);
+typedef enum SearchGoal {
+        SEARCH_NAMES, /* and lines, if it is an ELF file */
+        SEARCH_FILE,  /* any whole ELF file of the build */
+} SearchGoal;
+
+int search_new(const Identity *identity, SearchGoal goal, Search **ret);
 void search_free(Search *search);
 DEFINE_CLEANUP(Search *, search_free)
 
@@ -23,14 +28,23 @@ bool search_identify_file(int fd, Identity *ret);
 /* Returns 1 if the file is of the build and whole, else 0 or -ENOMEM. `origin` is its path or URL. */
 int search_offer(Search *search, int fd, const char *origin);
 
+/* Whether it lacks nothing but lines. */
+bool search_has_names(const Search *search);
+
 /* Whether no other file could add to it. */
 bool search_is_done(const Search *search);
 
 /* Keeps the first remark, which is a clause. */
 void search_remark(Search *search, const char *format, ...) _printf_(2, 3);
 
-/* Call once, when all is offered. Returns why names may be missing, or NULL if the search is done. */
+/* Call once, when all is offered. Returns why names may be missing, or NULL if it has them. */
 const char *search_finish(Search *search);
 
-/* `mapped` is the identity of the mapping that holds the offset. Returns false in a gap. */
-bool search_find(Search *search, const Identity *mapped, uint64_t file_offset, FoundName *ret);
+/* The file that has lines, or was the goal; else -1. It stays the search's. Gives no path for a download. */
+int search_file(const Search *search, const char **ret_path);
+
+/* `mapped` is the identity of the mapping that holds the offset. */
+bool search_address_of(const Search *search, const Identity *mapped, uint64_t file_offset, uint64_t *ret);
+
+/* Returns false in a gap. */
+bool search_find(Search *search, uint64_t address, FoundName *ret);

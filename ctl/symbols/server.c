@@ -81,17 +81,19 @@ static void prepare_cache(Server *server, Warnings *warnings) {
                              error_text(&error, r));
 }
 
-/* All that the cache has comes first, so that a second run asks for nothing. */
+/* All that the cache has comes first, so that a second run asks for nothing. Debug files are asked for first,
+ * so a server that has given names without lines has no more. */
 static int look(Place *place, Search *search, Warnings *warnings) {
         Server *server = (Server *) place;
-        bool offered[KEY_FIRST_LOCAL] = { 0 };
+        bool offered[KEY_FIRST_LOCAL] = { 0 }, gave_file = false;
 
         prepare_cache(server, warnings);
         for (int online = 0; online <= 1; online++)
                 for (KeyKind kind = 0; kind < KEY_FIRST_LOCAL && !search_is_done(search); kind++) {
                         _cleanup_free_ char *url = NULL;
                         Key key;
-                        if (offered[kind] || (online && server->given_up) ||
+                        if (offered[kind] ||
+                            (online && (server->given_up || (gave_file && search_has_names(search)))) ||
                             !identity_key(search_identity(search), kind, &key))
                                 continue;
                         if (asprintf(&url, "%s/%s", server->url, key.path) < 0)
@@ -102,6 +104,7 @@ static int look(Place *place, Search *search, Warnings *warnings) {
                         if (r < 0)
                                 return r;
                         offered[kind] = r > 0;
+                        gave_file |= r > 0;
                 }
         if (server->given_up)
                 search_remark(search, "%s could not be asked", server->url);

@@ -1,6 +1,7 @@
 """--symbols on traces that are made here, with addresses from nm."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -217,18 +218,19 @@ def test_nothing_is_fetched_and_libcurl_is_not_loaded_without_a_url(convert, lib
     assert "libcurl" not in messages
 
 
-def test_only_files_with_unnamed_frames_in_the_selection_are_asked_for(convert, server):
+def test_only_files_that_lack_names_or_lines_in_the_selection_are_asked_for(convert, server):
     trace = app_trace()
-    for key, build_id in enumerate(("aaaa", "bbbb", "cccc", "dddd"), 1):
+    for key, build_id in enumerate(("aaaa", "bbbb", "cccc", "dddd", "eeee"), 1):
         trace.metadata(key, json.dumps({"type": "ELF", "build_id": build_id, "p_vaddr": 0, "p_offset": 0}))
         trace.mapping(key, key << 20, key + 1 << 20, "/lib/library", metadata=key)
     trace.symbol(2, 2 << 20, 3 << 20, "named")
-    trace.sample(0, 1 << 20, 2 << 20)
+    trace.symbol(5, 5 << 20, 6 << 20, "lined")
+    trace.location(5, 5 << 20, ("library", "lined", "a.c", 1))
+    trace.sample(0, 1 << 20, 2 << 20, 5 << 20)
     trace.sample(5000, 3 << 20)
     trace.save(Path("trace"))
     convert("--symbols", server.url, "--until=+1s")
-    assert server.asked
-    assert all("aaaa" in path for path in server.asked)
+    assert {re.findall(r"([a-e])\1{3}", path)[0] for path in server.asked} == {"a", "b"}
 
 
 @pytest.mark.parametrize("name", ["..", "a?b", "a#b", "%2e%2e", "a b", "a\r\nb", "..\\a", "a" * 300])

@@ -17,11 +17,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                              strpbrk(key.path, "?#%\\ \n")))
                                 abort();
 
-        if (!search_identify_file(fd, &identity) || search_new(&identity, &search) < 0)
+        if (!search_identify_file(fd, &identity) || search_new(&identity, SEARCH_NAMES, &search) < 0)
                 return 0;
         (void) search_offer(search, fd, "input");
         (void) search_finish(search);
         identity.has_bias = true;
-        (void) search_find(search, &identity, 4 * KIB, &found);
+        (void) search_find(search, 4 * KIB, &found);
         return 0;
 }

@@ -215,6 +215,15 @@ def test_python_has_the_chains_of_llvm():
     assert_as_llvm(debian.program("python3.11-dbg", "usr/bin/python3.11d"))
 
 
+@pytest.mark.matrix
+def test_compressed_c_library_has_the_chains_of_llvm():
+    assert_as_llvm(max(debian.root("libc6-dbg").rglob("*.debug"), key=lambda file: file.stat().st_size))
+
+
+def test_cpp_has_the_chains_of_llvm():
+    assert_as_llvm(Path(run("g++", "-print-file-name=libasan.so").stdout.strip()))
+
+
 def test_rust_has_the_chains_of_llvm():
     run(needs.program("rustc"), "-g", "-O", "-o", "crab", SOURCES / "crab.rs")
     assert_as_llvm(Path("crab"))
