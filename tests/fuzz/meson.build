@@ -7,7 +7,7 @@ fuzz_targets = {
   'dotnet_tracepoint': daemon_dep,
   'elf': daemon_dep,
   'eventpipe': daemon_dep,
-  'go_table': daemon_dep,
+  'go_table': common_dep,
   'hotspot': daemon_dep,
   'input': convert_dep,
   'jitdump': daemon_dep,
