@@ -52,6 +52,12 @@ const char *choices_nearest(const char *word, const char *const *names, size_t c
         return nearest;
 }
 
+void choices_suggest(const char *word, const char *const *names, size_t count, Error *error) {
+        const char *nearest = choices_nearest(word, names, count);
+        if (nearest)
+                error_format(error, "%s Did you mean %s?", error->message, nearest);
+}
+
 int choices_find(const char *word, const char *const *names, size_t count, const char *noun, Error *error) {
         _cleanup_(buffer_deinit) Buffer advice = { 0 };
         size_t total = 0, listed = 0;
@@ -62,9 +68,8 @@ int choices_find(const char *word, const char *const *names, size_t count, const
                 total += names[index] != NULL;
         }
 
-        const char *nearest = choices_nearest(word, names, count);
-        if (nearest)
-                buffer_printf(&advice, " Did you mean %s?", nearest);
+        error_format(error, "\"%.100s\" is not %s.", word, noun);
+        choices_suggest(word, names, count, error);
         FOREACH_ARRAY(name, names, count)
                 if (*name) {
                         listed++;
@@ -74,5 +79,5 @@ int choices_find(const char *word, const char *const *names, size_t count, const
                                                        : " or ",
                                       *name);
                 }
-        return error_set(error, -EINVAL, "\"%.100s\" is not %s.%s.", word, noun, buffer_text(&advice) ?: "");
+        return error_set(error, -EINVAL, "%s%s.", error->message, buffer_text(&advice) ?: "");
 }

@@ -9,6 +9,9 @@
 /* Room for a path and two sentences. */
 #define ERROR_MESSAGE_BYTES 2048
 
+/* Begins a last line with flags or a command, which tracectl completes: see ctl/cli/hints.h. */
+#define HINT_LINE "\nTry: "
+
 typedef struct Error {
         char message[ERROR_MESSAGE_BYTES];
         bool has_offset; /* the message is that of error_damage() */

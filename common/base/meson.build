@@ -14,6 +14,7 @@ common_sources += files(
   'paths.c',
   'programs.c',
   'quota.c',
+  'shell.c',
   'text.c',
   'thread.c',
   'time-format.c',

@@ -7,6 +7,7 @@
 #include "convert/select/process-totals.h"
 
 #define MAX_PROGRAMS_IN_MESSAGE 5
+#define SUGGESTED_WINDOW_NS (60 * NS_PER_SEC)
 
 Span summary_window(const Selector *selector) {
         Span window = selector->window.span, held = selector->sources->held;
@@ -56,16 +57,79 @@ static void describe_losses(const Selector *selector, Buffer *text) {
                                    ", where the recorder broke off and lost the waits that had not ended");
 }
 
+/* As long a window as was asked for, at the nearer end of what is held. Within that, a chart tells where to
+ * look. */
+static void advise_window(const Selector *selector, Buffer *text) {
+        Span window = selector->window.span, held = selector->sources->held, near = held;
+        bool is_closed =
+                window.start_ns != INT64_MIN && window.end_ns != INT64_MAX && window.end_ns > window.start_ns;
+        int64_t length_ns = MIN(is_closed ? window.end_ns - window.start_ns : SUGGESTED_WINDOW_NS,
+                                held.end_ns - held.start_ns);
+        bool is_outside = window.end_ns <= held.start_ns || window.start_ns >= held.end_ns;
+
+        if (window.end_ns <= held.start_ns)
+                near.end_ns = held.start_ns + length_ns;
+        else if (is_outside)
+                near.start_ns = held.end_ns - length_ns;
+        else if (selector->writer->type->takes_records)
+                is_outside = true;
+        if (near.start_ns >= near.end_ns)
+                return;
+        buffer_printf(text, HINT_LINE "%s--since %s --until %s", is_outside ? "" : "tracectl timeline ",
+                      format_moment(near.start_ns).text, format_moment(near.end_ns).text);
+}
+
+static void advise_process(const Selector *selector, const ProcessTotals *others, Buffer *text) {
+        const ProcessTotal *biggest = others->programs.items[0].biggest;
+
+        buffer_printf(text, HINT_LINE "--pid %" PRIu32, biggest->pid);
+        if (selector->selection->hosts.count > 0)
+                buffer_append_text(text, " --host '*'");
+}
+
+/* Goes on after what the input holds. */
+static void explain_held(const Selector *selector, const ProcessTotals *others, Buffer *text) {
+        Span window = selector->window.span, held = selector->sources->held;
+        bool of_records = selector->writer->type->takes_records;
+        bool has_waits = selector->sources->catalog.recording.has_waits;
+        bool hides_waits = !of_records && selector->selection->time == TIME_CPU && has_waits;
+        bool is_outside = window.end_ns <= held.start_ns || window.start_ns >= held.end_ns;
+
+        if (others->processes.count > 0) {
+                buffer_printf(text, ", and the window has %s of ", of_records ? "events" : "samples");
+                describe_programs(others, text);
+                buffer_append_text(text, hides_waits
+                                                 ? ". Select one of those, or give --time wall for waits too."
+                                                 : ". Select one of those.");
+                advise_process(selector, others, text);
+        } else if (is_outside) {
+                buffer_append_text(text, ".");
+                advise_window(selector, text);
+        } else if (!of_records && selector->selection->time == TIME_BLOCKED)
+                buffer_append_text(text,
+                                   ", but no blocked time was recorded there, and none can be added now. "
+                                   "`sudo tracectl start --off-cpu` records it from then on." HINT_LINE
+                                   "--time cpu");
+        else if (hides_waits)
+                buffer_append_text(text, ", but no CPU time there. It has waits: give --time wall." HINT_LINE
+                                         "--time wall");
+        else {
+                buffer_append_text(
+                        text, of_records ? ", but no event was recorded in that time."
+                                         : ", but no recorded process was sampled on a CPU in that time.");
+                if (of_records && selector->writer->type->none_found)
+                        buffer_printf(text, " So it %s", selector->writer->type->none_found);
+                if (window.start_ns > held.start_ns || window.end_ns < held.end_ns - MIN_GAP_NS)
+                        advise_window(selector, text);
+        }
+}
+
 int summary_explain_empty(const Selector *selector, Error *error) {
         _cleanup_(process_totals_deinit) ProcessTotals others = { 0 };
         _cleanup_(buffer_deinit) Buffer text = { 0 };
         const Sources *sources = selector->sources;
         Span window = selector->window.span;
-        bool bounded = window.start_ns != INT64_MIN || window.end_ns != INT64_MAX;
-        bool of_records = selector->writer->type->takes_records;
-        bool hides_waits =
-                !of_records && selector->selection->time == TIME_CPU && sources->catalog.recording.has_waits;
-        const char *noun = of_records ? "events" : "samples";
+        const char *noun = selector->writer->type->takes_records ? "events" : "samples";
 
         if (process_totals_init(&others, selector, VERDICT_LEFT) < 0)
                 return -ENOMEM;
@@ -76,13 +140,16 @@ int summary_explain_empty(const Selector *selector, Error *error) {
 
         if (sources->live && window.start_ns >= sources->now_ns && !span_is_none(sources->held)) {
                 buffer_clear(&text);
-                buffer_printf(&text,
-                              "no %s since %s, which lies in the future; %s holds up to %s. Give an "
-                              "earlier --since.",
-                              noun, format_moment(window.start_ns).text, sources->noun,
+                buffer_printf(&text, "no %s since %s, which lies in the future; %s holds up to %s.", noun,
+                              format_moment(window.start_ns).text, sources->noun,
                               format_moment(sources->held.end_ns).text);
+                advise_window(selector, &text);
         } else if (span_is_none(sources->held))
-                buffer_printf(&text, "; %s holds nothing yet. Record with `tracectl start`.", sources->noun);
+                buffer_printf(
+                        &text, "; %s holds nothing yet.%s", sources->noun,
+                        sources->live
+                                ? " If the daemon is stopped, `sudo tracectl start` records from then on."
+                                : "");
         else {
                 if (summary_timeless_source(selector))
                         buffer_printf(&text, "; %s holds stacks without times", sources->noun);
@@ -90,27 +157,7 @@ int summary_explain_empty(const Selector *selector, Error *error) {
                         buffer_printf(&text, "; %s holds %s to %s", sources->noun,
                                       format_moment(sources->held.start_ns).text,
                                       format_moment(sources->held.end_ns).text);
-                if (others.processes.count > 0) {
-                        buffer_printf(&text, ", and the window has %s of ", noun);
-                        describe_programs(&others, &text);
-                        buffer_append_text(&text, ". Select one of those");
-                        buffer_append_text(&text, hides_waits ? ", or give --time wall for waits too." : ".");
-                } else if (of_records)
-                        buffer_append_text(&text,
-                                           bounded ? ". Choose another window with --since and --until."
-                                                   : ", but no event was recorded in that time.");
-                else if (selector->selection->time == TIME_BLOCKED)
-                        buffer_append_text(&text, ", but no blocked time was recorded there. Leave out "
-                                                  "--time, or record with --off-cpu.");
-                else if (hides_waits)
-                        buffer_append_text(&text, ", but no CPU time there. It has waits: give --time wall.");
-                else if (bounded)
-                        buffer_append_text(&text,
-                                           ". Choose a window with --since and --until in which a recorded "
-                                           "process was running.");
-                else
-                        buffer_append_text(&text,
-                                           ", but no recorded process was sampled on a CPU in that time.");
+                explain_held(selector, &others, &text);
         }
         return buffer_text(&text) ? error_set(error, -ENOMSG, "%s", (const char *) text.data) : -ENOMEM;
 }
@@ -170,8 +217,8 @@ static void warn_of_missing_waits(const Selector *selector, Warnings *warnings) 
                 /* Only the daemon knows of the waits that have not ended. */
                 if (source->growing && !sources->live && window.end_ns > source->span.start_ns)
                         warnings_add(warnings,
-                                     "%s is still open, so it lacks the waits that have not ended. Ask the "
-                                     "daemon for them, with `tracectl export` or `report` and no input.",
+                                     "%s is still open, so it lacks the waits that have not ended. Only its "
+                                     "daemon has them: ask that one, by leaving out the input.",
                                      source->name);
                 if (next < selector->sources_with_waits.count &&
                     selector->sources_with_waits.items[next] == index)
@@ -182,8 +229,8 @@ static void warn_of_missing_waits(const Selector *selector, Warnings *warnings) 
         }
         if (gaps.count > 0)
                 warnings_add(warnings,
-                             "%s holds no waits for %s of the window, first at %s. They are recorded only "
-                             "after `tracectl start --off-cpu`.",
+                             "%s holds no waits for %s of the window, first at %s. None can be added now: "
+                             "they are recorded only after `sudo tracectl start --off-cpu`.",
                              sources->noun, format_span(gaps.total_ns).text,
                              format_moment(gaps.first.start_ns).text);
         if (selector->open_waits_losses > 0)

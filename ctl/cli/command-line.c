@@ -3,10 +3,13 @@
 #include <stdio.h>
 
 #include "build-config.h"
+#include "common/base/choices.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/base/shell.h"
 #include "common/varlink/names.h"
 #include "ctl/cli/flags.h"
+#include "ctl/cli/hints.h"
 #include "ctl/cli/print.h"
 
 #define EXIT_USAGE 2
@@ -19,6 +22,8 @@ static const Verb *const verbs[] = {
 };
 
 static void invocation_deinit(Invocation *invocation) {
+        hints_follow(NULL);
+        ARRAY_DEINIT(&invocation->typed);
         cJSON_Delete(invocation->start_parameters);
         cJSON_Delete(invocation->job_parameters);
         cJSON_Delete(invocation->symbol_parameters);
@@ -42,15 +47,52 @@ static void print_help(const Verb *verb) {
         printf("\nExamples:\n%s", verb->examples);
 }
 
-static const Verb *find_verb(const char *name) {
+const Verb *verb_by_name(const char *name) {
         FOREACH_ARRAY(verb, verbs, ELEMENTSOF(verbs))
                 if (streq((*verb)->name, name))
                         return *verb;
         return NULL;
 }
 
-/* `*verb` is set as soon as it is known. */
-static int parse(int argc, char **argv, Invocation *invocation, const Verb **verb, Error *error) {
+void verbs_append_names(Buffer *out, unsigned groups) {
+        size_t left = 0;
+
+        FOREACH_ARRAY(verb, verbs, ELEMENTSOF(verbs))
+                left += ((*verb)->flags & groups) != 0;
+        FOREACH_ARRAY(verb, verbs, ELEMENTSOF(verbs))
+                if ((*verb)->flags & groups) {
+                        left--;
+                        buffer_printf(out, "%s%s", (*verb)->name, left > 1 ? ", " : left == 1 ? " and " : "");
+                }
+}
+
+static int refuse_verb(const char *word, Error *error) {
+        /* What other tools call them. */
+        static const char *const others[][2] = { { "top", "report" },  { "flamegraph", "export" },
+                                                 { "dump", "export" }, { "run", "record" },
+                                                 { "info", "status" }, { "version", "--version" } };
+        _cleanup_(buffer_deinit) Buffer path = { 0 };
+        const char *names[ELEMENTSOF(verbs)];
+
+        for (size_t i = 0; i < ELEMENTSOF(verbs); i++)
+                names[i] = verbs[i]->name;
+        const char *meant = choices_nearest(word, names, ELEMENTSOF(names));
+        for (size_t i = 0; i < ELEMENTSOF(others); i++)
+                meant = streq(word, others[i][0]) ? others[i][1] : meant;
+        if (meant)
+                return error_set(error, ERROR_USAGE, "\"%.200s\" is not a verb. Did you mean %s?", word,
+                                 meant);
+
+        shell_append_word(&path, word);
+        if (access(word, F_OK) == 0 && buffer_text(&path))
+                return error_set(error, ERROR_USAGE,
+                                 "\"%.200s\" is not a verb. To read it, run `tracectl report%s`.", word,
+                                 (const char *) path.data);
+        return error_set(error, ERROR_USAGE, "\"%.200s\" is not a verb.", word);
+}
+
+/* The invocation's verb is set as soon as it is known. */
+static int parse(int argc, char **argv, Invocation *invocation, Error *error) {
         int r = flags_parse(argc, argv, FLAGS_GLOBAL, true, invocation, error);
         if (r == 0 && invocation->operand_count > 0 && streq(invocation->operands[0], "help")) {
                 invocation->help = true;
@@ -60,15 +102,17 @@ static int parse(int argc, char **argv, Invocation *invocation, const Verb **ver
         if (r < 0 || invocation->operand_count == 0)
                 return r;
 
-        const Verb *found = *verb = find_verb(invocation->operands[0]);
+        const Verb *found = invocation->verb = verb_by_name(invocation->operands[0]);
         if (!found)
-                return error_set(error, ERROR_USAGE, "\"%s\" is not a verb.", invocation->operands[0]);
+                return refuse_verb(invocation->operands[0], error);
 
         r = flags_parse((int) invocation->operand_count, invocation->operands, found->flags | FLAGS_GLOBAL,
                         found->operands == OPERANDS_COMMAND, invocation, error);
         if (r == 0 && found->operands == OPERANDS_NONE && invocation->operand_count > 0)
-                return error_set(error, ERROR_USAGE, "%s takes only flags, and \"%s\" is not one.",
-                                 found->name, invocation->operands[0]);
+                return error_set(error, ERROR_USAGE, "%s takes only flags, and \"%s\" is not one.%s",
+                                 found->name, invocation->operands[0],
+                                 found == &export_verb ? " To write a file use -o, and to read one, convert."
+                                                       : "");
         return r;
 }
 
@@ -99,19 +143,21 @@ int command_line_run(int argc, char **argv) {
                 .symbol_parameters = cJSON_CreateObject(),
                 .own_parameters = cJSON_CreateObject(),
         };
-        const Verb *verb = NULL;
         Error error = { 0 };
 
         int r = invocation.start_parameters && invocation.job_parameters && invocation.symbol_parameters &&
                                 invocation.own_parameters
-                        ? parse(argc, argv, &invocation, &verb, &error)
+                        ? parse(argc, argv, &invocation, &error)
                         : -ENOMEM;
-        if (r >= 0)
+        const Verb *verb = invocation.verb;
+        if (r >= 0) {
+                hints_follow(&invocation);
                 r = run(verb, &invocation, &error);
+        }
         if (r >= 0)
                 return EXIT_SUCCESS;
 
-        if (r == ERROR_USAGE)
+        if (r == ERROR_USAGE && !strstr(error.message, HINT_LINE))
                 error_format(&error, "%s See `tracectl %s%s--help`.", error.message, verb ? verb->name : "",
                              verb ? " " : "");
         print_message(LOG_ERR, error_text(&error, r));

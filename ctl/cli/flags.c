@@ -3,8 +3,10 @@
 #include <getopt.h>
 #include <stdio.h>
 
+#include "common/base/choices.h"
 #include "common/base/text.h"
 #include "common/varlink/names.h"
+#include "ctl/cli/command-line.h"
 #include "ctl/cli/times.h"
 
 /* getopt_long() gives this plus the flag's index, clear of all letters. */
@@ -74,6 +76,8 @@ static const Flag flags[] = {
           "Allow a scope that ends the recording of other processes" },
         { FLAGS_SCOPE, "reset", 0, NULL, FLAG_SWITCH, START("reset"),
           "Return to the configured settings first" },
+        { FLAGS_STATUS, "full", 0, NULL, FLAG_SWITCH, VERB("full"),
+          "Also every setting, all advice, pins and followers" },
         { FLAGS_BACKEND, "backend", 0, "NAME", FLAG_OWN_TEXT, OWN(backend),
           "auto (the default), bpf or perf" },
         { FLAGS_SELECT | FLAGS_PUSH, "since", 0, "TIME", FLAG_TIME, JOB("since"),
@@ -238,7 +242,15 @@ static int add_value(const Flag *flag, const char *text, int64_t now_ns, cJSON *
 
 static int apply(const Flag *flag, const char *text, Invocation *invocation, Error *error) {
         void *member = (char *) invocation + flag->member;
+        TypedFlag typed = { .name = flag->name,
+                            .text = flag->argument ? text : NULL,
+                            .groups = flag->group,
+                            .text_is_optional = flag->kind == FLAG_GLOB_OR_ALL,
+                            .is_of_job = member == &invocation->job_parameters ||
+                                         member == &invocation->symbol_parameters };
 
+        if (ARRAY_APPEND(&invocation->typed, typed) < 0)
+                return -ENOMEM;
         if (flag->kind == FLAG_OWN_SWITCH) {
                 *(bool *) member = true;
                 return 0;
@@ -273,13 +285,47 @@ static const Flag *flag_of_code(int code, unsigned groups) {
         return NULL;
 }
 
-static int explain_mistake(int code, unsigned groups, char **argv, Error *error) {
+/* `word` has its dashes, and perhaps a value. */
+static int refuse_flag(const char *word, unsigned groups, bool has_verb, Error *error) {
+        _cleanup_(buffer_deinit) Buffer verbs = { 0 };
+        const char *start = word + strspn(word, "-"), *names[ELEMENTSOF(flags)];
+        _cleanup_free_ char *name = strndup(start, strcspn(start, "="));
+        unsigned other_groups = 0;
+        if (!name)
+                return -ENOMEM;
+
+        for (size_t i = 0; i < ELEMENTSOF(flags); i++) {
+                names[i] = flags[i].group & groups ? flags[i].name : NULL;
+                if (streq(flags[i].name, name) ||
+                    (flags[i].letter && streq((char[]){ flags[i].letter, 0 }, name)))
+                        other_groups |= flags[i].group;
+        }
+        const char *meant = choices_nearest(name, names, ELEMENTSOF(names));
+
+        if (other_groups && !has_verb && !(other_groups & groups))
+                return error_set(error, ERROR_USAGE, "%.100s goes after the verb.", word);
+        verbs_append_names(&verbs, other_groups & groups ? 0 : other_groups);
+        if (verbs.size > 0 && buffer_text(&verbs))
+                return error_set(error, ERROR_USAGE, "%.100s is not a flag here, but of %s.", word,
+                                 (const char *) verbs.data);
+        if (meant)
+                return error_set(error, ERROR_USAGE, "%.100s is not a flag here. Did you mean --%s?", word,
+                                 meant);
+        return error_set(error, ERROR_USAGE, "%.100s is not a flag here.", word);
+}
+
+static int explain_mistake(int code, unsigned groups, bool has_verb, char **argv, Error *error) {
         const Flag *flag = flag_of_code(optopt, groups);
+        const char *next = argv[optind], letter[] = { '-', (char) optopt, 0 };
+
         if (flag && code == ':')
                 return error_set(error, ERROR_USAGE, "--%s needs a value: %s.", flag->name, flag->argument);
-        if (optopt > 0 && optopt < FIRST_LONG_CODE)
-                return error_set(error, ERROR_USAGE, "-%c is not a flag here.", optopt);
-        return error_set(error, ERROR_USAGE, "%s is not a flag here.", argv[optind - 1]);
+        if (flag)
+                return error_set(error, ERROR_USAGE, "--%s takes no value.", flag->name);
+        if (optopt == 0)
+                return refuse_flag(argv[optind - 1], groups, has_verb, error);
+        /* getopt_long() has not yet left a word such as -since. */
+        return refuse_flag(next && startswith(next, letter) ? next : letter, groups, has_verb, error);
 }
 
 /* At 03:12, "--since 03:10 --until 03:15" does not mean yesterday's 03:15. */
@@ -344,7 +390,7 @@ int flags_parse(int argc, char **argv, unsigned groups, bool stop_at_operand, In
                     take_optional_glob(flag, argv[optind], error) < 0)
                         return ERROR_USAGE;
                 int r = flag ? apply(flag, optarg, invocation, error)
-                             : explain_mistake(code, groups, argv, error);
+                             : explain_mistake(code, groups, invocation->verb, argv, error);
                 if (r < 0)
                         return r;
         }

@@ -61,9 +61,13 @@ static size_t match_time(const char *text, int64_t *ret_ns) {
 }
 
 void append_with_local_times(Buffer *out, const char *message) {
+        bool is_in_flag = false;
+
         for (bool at_word = true; *message; at_word = message[-1] == ' ') {
                 int64_t time_ns;
-                size_t length = at_word ? match_time(message, &time_ns) : 0;
+                /* A flag's value must stay one word. */
+                bool may_be_time = at_word && !TAKE_GENERIC(is_in_flag, startswith(message, "--") != NULL);
+                size_t length = may_be_time ? match_time(message, &time_ns) : 0;
                 if (length > 0)
                         buffer_append_text(out, format_local_time(time_ns).text);
                 else

@@ -2,6 +2,7 @@
  * command-line.c. */
 #pragma once
 
+#include "common/base/array.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
 
@@ -28,9 +29,22 @@ typedef enum FlagGroup {
         FLAGS_PUSH = 1 << 15,
         FLAGS_FOLLOW = 1 << 16,
         FLAGS_FILE = 1 << 17, /* -o alone */
+        FLAGS_STATUS = 1 << 18,
 } FlagGroup;
 
+typedef struct TypedFlag {
+        const char *name;
+        const char *text; /* NULL for a switch */
+        unsigned groups;
+        bool text_is_optional;
+        bool is_of_job; /* it tells what to read and how, and not what to do with it */
+} TypedFlag;
+
+typedef struct Verb Verb;
+
 typedef struct Invocation {
+        const Verb *verb;
+        ARRAY(TypedFlag) typed; /* for hints */
         int64_t now_ns;
         const char *socket_path, *output_path, *backend;
         const char *until; /* as it was typed */
@@ -51,7 +65,7 @@ typedef enum Operands {
         OPERANDS_COMMAND, /* flags end at the first one */
 } Operands;
 
-typedef struct Verb {
+struct Verb {
         const char *name;
         const char *synopsis; /* what follows the name */
         const char *summary;
@@ -60,7 +74,7 @@ typedef struct Verb {
         unsigned flags;
         Operands operands;
         int (*run)(Invocation *invocation, Error *error);
-} Verb;
+};
 
 extern const Verb convert_verb, export_verb, record_verb, report_verb, start_verb, status_verb, stop_verb;
 extern const Verb events_verb, gcstats_verb, jitstats_verb, doctor_verb, reload_verb, verify_verb;

@@ -1,4 +1,4 @@
-/* Shows the daemon's State (io.nettraced.Recorder), for start, stop and status. */
+/* Changes the daemon's State (io.nettraced.Recorder), for start, stop and reload. */
 #pragma once
 
 #include "ctl/cli/verb.h"
@@ -6,5 +6,4 @@
 /* Calls Start or Stop, and prints the state that results: one line, or all of it as JSON. */
 int state_change(const Invocation *invocation, const char *method, const cJSON *parameters, Error *error);
 
-void state_print(const cJSON *state);
 void state_warn_of_note(const cJSON *state);

@@ -1,9 +1,11 @@
 ctl_sources += files(
   'cells.c',
   'chart.c',
+  'fields.c',
   'peak.c',
   'quality.c',
   'report-tables.c',
   'source-text.c',
+  'status.c',
   'totals.c',
 )

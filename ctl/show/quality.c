@@ -2,14 +2,25 @@
 
 #include <stdio.h>
 
-#include "common/base/buffer.h"
-#include "common/base/cursor.h"
-#include "ctl/cli/print.h"
+#include "common/base/array.h"
+#include "common/base/log.h"
 
-#define MAX_HINTS 4
 /* Less than this is not worth a user's time; or, unasked, their attention. */
 #define MIN_HINT_PERCENT 0.5
 #define MIN_WARNING_PERCENT 20.0
+#define DEBUG_FOLDER "/usr/lib/debug"
+
+typedef struct Hint {
+        char finding[96];
+        const char *module, *advice;
+        bool is_of_names;
+} Hint;
+
+typedef ARRAY(Hint) Hints;
+
+static void hints_deinit(Hints *hints) {
+        ARRAY_DEINIT(hints);
+}
 
 static double percent(const cJSON *object, const char *key, int64_t total) {
         return total > 0 ? 100.0 * (double) json_member_integer(object, key) / (double) total : 0;
@@ -20,15 +31,7 @@ static double in_tenths(double share) {
         return (double) (int64_t) (share * 10) / 10;
 }
 
-static void append_advice(Buffer *hints, const cJSON *module, const char *key) {
-        const char *advice = json_member_text(module, key);
-
-        buffer_printf(hints, "%s%s.", advice ? ": " : "", advice ?: "");
-        buffer_append_u8(hints, 0);
-}
-
-/* Each ends in a NUL. */
-static void list_hints(const cJSON *quality, double min_percent, Buffer *hints) {
+static int list_hints(const cJSON *quality, double min_percent, Hints *hints) {
         const cJSON *modules = json_member(quality, "modules"), *module;
         int64_t stacks = json_member_integer(quality, "stacks");
 
@@ -37,48 +40,83 @@ static void list_hints(const cJSON *quality, double min_percent, Buffer *hints) 
                 double cut = percent(module, "cutStacks", stacks),
                        leaves = percent(module, "unnamedLeaves", stacks);
                 double frames = percent(module, "unnamedFrames", json_member_integer(quality, "frames"));
+                Hint of_stacks = { .module = name, .advice = json_member_text(module, "stacksAdvice") };
+                Hint of_names = { .module = name,
+                                  .advice = json_member_text(module, "namesAdvice"),
+                                  .is_of_names = true };
 
-                if (cut >= min_percent) {
-                        buffer_printf(hints, "%.1f%% of stacks are cut short in %s", cut, name);
-                        append_advice(hints, module, "stacksAdvice");
-                }
-                if (MAX(frames, leaves) >= min_percent) {
-                        buffer_printf(hints, "%.1f%% of leaves and %.1f%% of frames have no name in %s",
-                                      leaves, frames, name);
-                        append_advice(hints, module, "namesAdvice");
-                }
+                (void) snprintf(of_stacks.finding, sizeof of_stacks.finding, "%.1f%% of stacks are cut short",
+                                cut);
+                (void) snprintf(of_names.finding, sizeof of_names.finding,
+                                "%.1f%% of leaves and %.1f%% of frames have no name", leaves, frames);
+                if ((cut >= min_percent && ARRAY_APPEND(hints, of_stacks) < 0) ||
+                    (MAX(frames, leaves) >= min_percent && ARRAY_APPEND(hints, of_names) < 0))
+                        return -ENOMEM;
+        }
+        return 0;
+}
+
+/* Stacks are followed and named as they are recorded, and of that only a debug file's names can be made up
+ * for. */
+static void add_reach(Fields *fields, const Hints *hints, QualityDetail detail) {
+        bool has_advice = false, wants_debug_file = false;
+        size_t count = MIN(hints->count, detail.with_advice);
+        char words[256];
+
+        FOREACH_ARRAY(hint, hints->items, count) {
+                has_advice |= hint->advice != NULL;
+                wants_debug_file |=
+                        hint->is_of_names && hint->advice && strstr(hint->advice, " " DEBUG_FOLDER "/");
+        }
+        if (has_advice)
+                fields_add(fields, "", "A remedy helps only what is recorded after it.%s",
+                           wants_debug_file
+                                   ? " But once a debug file is installed, this names these samples too:"
+                                   : "");
+        if (wants_debug_file) {
+                (void) snprintf(words, sizeof words, "report --symbols " DEBUG_FOLDER "%s",
+                                detail.window ?: "");
+                fields_add_command(fields, "", "", words);
         }
 }
 
-static void show_hints(const cJSON *quality, double min_percent, void (*show)(const char *hint)) {
-        _cleanup_(buffer_deinit) Buffer hints = { 0 };
+void quality_add(Fields *fields, const cJSON *quality, QualityDetail detail) {
+        _cleanup_(hints_deinit) Hints hints = { 0 };
+        double named = in_tenths(percent(quality, "namedFrames", json_member_integer(quality, "frames")));
 
-        list_hints(quality, min_percent, &hints);
-        Cursor rest = cursor_make(hints.data, hints.size, 0);
-        for (int shown = 0; shown < MAX_HINTS && cursor_remaining(&rest) > 0; shown++)
-                show(cursor_string(&rest));
-}
+        if (json_member(quality, "wholeStacks"))
+                fields_add(fields, "Quality", "%.1f%% of stacks are whole, %.1f%% of frames are named",
+                           in_tenths(percent(quality, "wholeStacks", json_member_integer(quality, "stacks"))),
+                           named);
+        else
+                fields_add(fields, "Quality", "%.1f%% of frames are named", named);
 
-static void print_hint(const char *hint) {
-        print_label("Hint");
-        print_text(hint);
-        printf("\n");
-}
-
-static void warn_of_hint(const char *hint) {
-        print_message(LOG_WARNING, hint);
+        fields->text.failed |= list_hints(quality, MIN_HINT_PERCENT, &hints) < 0;
+        for (size_t i = 0; i < MIN(hints.count, detail.hints); i++) {
+                const Hint *hint = &hints.items[i];
+                const char *advice = i < detail.with_advice ? hint->advice : NULL;
+                fields_add(fields, "Hint", "%s in %s%s%s.", hint->finding, hint->module, advice ? ": " : "",
+                           advice ?: "");
+        }
+        if (hints.count > detail.hints)
+                fields_add(fields, "", "Lesser hints that are left out: %zu.", hints.count - detail.hints);
+        add_reach(fields, &hints, detail);
 }
 
 void quality_print(const cJSON *quality) {
-        print_label("Quality");
-        if (json_member(quality, "wholeStacks"))
-                printf("%.1f%% of stacks are whole, ",
-                       in_tenths(percent(quality, "wholeStacks", json_member_integer(quality, "stacks"))));
-        printf("%.1f%% of frames are named\n",
-               in_tenths(percent(quality, "namedFrames", json_member_integer(quality, "frames"))));
-        show_hints(quality, MIN_HINT_PERCENT, print_hint);
+        _cleanup_(fields_deinit) Fields fields = { 0 };
+
+        quality_add(&fields, quality, (QualityDetail){ .hints = USUAL_HINTS, .with_advice = USUAL_HINTS });
+        if (fields_print(&fields) < 0)
+                log_warning("there is no memory to show the quality.");
 }
 
 void quality_warn(const cJSON *quality) {
-        show_hints(quality, MIN_WARNING_PERCENT, warn_of_hint);
+        _cleanup_(hints_deinit) Hints hints = { 0 };
+
+        (void) list_hints(quality, MIN_WARNING_PERCENT, &hints);
+        hints.count = MIN(hints.count, (size_t) USUAL_HINTS);
+        ARRAY_FOREACH(hint, &hints)
+                log_warning("%s in %s%s%s.", hint->finding, hint->module, hint->advice ? ": " : "",
+                            hint->advice ?: "");
 }

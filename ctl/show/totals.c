@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/base/error.h"
 #include "common/base/log.h"
+#include "common/base/shell.h"
 #include "common/base/text.h"
 #include "convert/stream/catalog.h"
 #include "ctl/cli/times.h"
@@ -79,6 +81,22 @@ static void append_program(Buffer *list, const cJSON *result, const cJSON *progr
                 buffer_printf(list, " (pid %" PRId64 ")", pid);
 }
 
+/* The biggest program alone; or of one program, its biggest process. */
+static void append_choice(Buffer *list, const cJSON *result, const cJSON *program) {
+        _cleanup_(buffer_deinit) Buffer glob = { 0 };
+
+        buffer_append_text(list, HINT_LINE "tracectl report");
+        if (json_member_integer(result, "programCount") == 1 ||
+            json_member_integer(program, "processCount") == 1) {
+                buffer_printf(list, " --pid %" PRId64, json_member_integer(program, "biggestPid"));
+                return;
+        }
+        for (const char *letter = json_member_text(program, "name") ?: ""; *letter; letter++)
+                buffer_printf(&glob, "%s%c", strchr("*?[\\", *letter) ? "\\" : "", *letter);
+        buffer_append_text(list, " --comm");
+        shell_append_word(list, buffer_text(&glob) ?: "");
+}
+
 void totals_suggest_processes(const cJSON *result) {
         _cleanup_(buffer_deinit) Buffer list = { 0 };
         const cJSON *programs = json_member(result, "programs"), *program;
@@ -90,6 +108,8 @@ void totals_suggest_processes(const cJSON *result) {
         cJSON_ArrayForEach(program, programs)
                 if (listed++ < MAX_LISTED_PROGRAMS)
                         append_program(&list, result, program);
+        if (listed > 0)
+                append_choice(&list, result, programs->child);
         if (listed > 0 && buffer_text(&list))
                 log_info("%" PRId64
                          " processes have samples; choose one with --pid N, or a program with --comm NAME. "

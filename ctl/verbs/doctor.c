@@ -5,6 +5,7 @@
 #include "common/store/layout.h"
 #include "common/varlink/checks.h"
 #include "common/varlink/names.h"
+#include "ctl/cli/hints.h"
 #include "ctl/cli/print.h"
 #include "ctl/jobs/call.h"
 #include "ctl/record/private-daemon.h"
@@ -56,7 +57,7 @@ static bool check_service(cJSON *checks, const cJSON *state, const Error *why_no
                 return checks_add(checks, "service", CHECK_LIMITED, why_no_state->message);
         if (!cJSON_IsTrue(json_member(state, "recording")))
                 return checks_add(checks, "service", CHECK_LIMITED,
-                                  "nettraced runs, but is not recording. Run: sudo tracectl start");
+                                  "nettraced runs, but is not recording. Run `sudo tracectl start`.");
         return checks_add(checks, "service", note ? CHECK_LIMITED : CHECK_OK,
                           note ?: "nettraced is recording");
 }
@@ -106,8 +107,11 @@ static int run(Invocation *invocation, Error *error) {
                 failed |= streq(verdict, CHECK_FAILED);
                 if (invocation->json)
                         continue;
+
+                _cleanup_(buffer_deinit) Buffer message = { 0 };
+                hints_append_message(&message, json_member_text(check, "message") ?: "");
                 printf("%-9s%-13s", verdict, json_member_text(check, "name"));
-                print_text(json_member_text(check, "message"));
+                print_text(buffer_text(&message));
                 printf("\n");
         }
         (void) fflush(stdout);

@@ -41,7 +41,8 @@ static int list_user_events(const Invocation *invocation, Error *error) {
         cJSON_ArrayForEach(event, events)
                 print_user_event(event);
         if (registered == 0)
-                log_info("no program has registered a user event. `start --user-event NAME` waits for one.");
+                log_info("no program has registered a user event. `sudo tracectl start --user-event '*'` "
+                         "records all that come from now on.");
         else if (registered > cJSON_GetArraySize(events))
                 log_warning("these are %d of %lld user events.", cJSON_GetArraySize(events), registered);
         return 0;

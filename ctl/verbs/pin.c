@@ -1,6 +1,8 @@
 #include <stdio.h>
 
+#include "common/base/shell.h"
 #include "convert/job/request.h"
+#include "ctl/cli/hints.h"
 #include "ctl/cli/print.h"
 #include "ctl/cli/times.h"
 #include "ctl/jobs/call.h"
@@ -19,14 +21,15 @@ static void print_list(const cJSON *result) {
         printf("Pins take %s of %s.\n", cell_size(result, "bytes").text, cell_size(result, "maxBytes").text);
 }
 
-static void print_new_pin(const cJSON *result) {
+static int print_new_pin(const cJSON *result) {
+        _cleanup_(buffer_deinit) Buffer words = { 0 };
         const cJSON *pin = json_member(result, "pin");
 
-        printf("pinned %s to %s (%s). To see it: tracectl export --pin ",
-               member_local_time(pin, "since").text, member_local_time(pin, "until").text,
-               cell_size(pin, "bytes").text);
-        print_text(json_member_text(pin, "name"));
-        printf("\n");
+        printf("pinned %s to %s (%s). ", member_local_time(pin, "since").text,
+               member_local_time(pin, "until").text, cell_size(pin, "bytes").text);
+        buffer_append_text(&words, "export --pin");
+        shell_append_word(&words, json_member_text(pin, "name") ?: "");
+        return hints_print("To see it", &words);
 }
 
 static int run(Invocation *invocation, Error *error) {
@@ -56,9 +59,9 @@ static int run(Invocation *invocation, Error *error) {
                         parameters, -1, error, &result);
         if (r < 0 || invocation->json)
                 return r < 0 ? r : print_json(result);
-        if (!removed)
-                (name ? print_new_pin : print_list)(result);
-        return 0;
+        if (invocation->list)
+                print_list(result);
+        return name ? print_new_pin(result) : 0;
 }
 
 const Verb pin_verb = {

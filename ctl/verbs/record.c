@@ -1,5 +1,6 @@
 #include <sys/wait.h>
 
+#include "common/base/choices.h"
 #include "common/base/log.h"
 #include "convert/job/job.h"
 #include "convert/job/request.h"
@@ -93,15 +94,15 @@ static int run(Invocation *invocation, Error *error) {
         _cleanup_(private_daemon_deinit) PrivateDaemon daemon = { 0 };
         _cleanup_(sources_deinit) Sources sources = { 0 };
         _cleanup_json_ cJSON *result = NULL;
+        static const char *const backends[] = { "auto", "bpf", "perf" };
         const char *backend = invocation->backend;
         int status = 0;
 
         if (invocation->operand_count == 0)
                 return error_set(error, ERROR_USAGE,
                                  "record needs a command, as in `tracectl record -- make`.");
-        if (backend && !streq(backend, "auto") && !streq(backend, "bpf") && !streq(backend, "perf"))
-                return error_set(error, ERROR_USAGE,
-                                 "--backend: \"%s\" is not a back end. Use auto, bpf or perf.", backend);
+        if (backend && choices_find(backend, backends, ELEMENTSOF(backends), "a back end", error) < 0)
+                return error_set(error, ERROR_USAGE, "--backend: %s", error->message);
 
         int r = pair_off_cpu_with_time(invocation) ?: profile_open(&profile, invocation, NULL, error) ?: profile_check_name(&profile, error);
         if (r == 0)
@@ -113,7 +114,9 @@ static int run(Invocation *invocation, Error *error) {
         r = files_init(&sources, &daemon.store_path, 1, invocation->now_ns, error);
         if (r == 0)
                 r = profile_write(&profile, invocation, &sources, error, &result);
-        if (r == -ENODATA || r == -ENOMSG)
+        bool is_filtered = json_member(invocation->job_parameters, "focus") ||
+                           json_member(invocation->job_parameters, "ignore");
+        if (r == -ENODATA || (r == -ENOMSG && !is_filtered))
                 return error_set(
                         error, r,
                         "no samples: %s used too little CPU time. Give it more work, or raise --frequency.",

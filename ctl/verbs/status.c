@@ -1,8 +1,7 @@
+#include "ctl/show/status.h"
 #include "ctl/cli/print.h"
 #include "ctl/jobs/call.h"
-#include "ctl/jobs/state.h"
 
-#define QUALITY_SPAN "1min"
 /* A report waits its turn behind exports. */
 #define QUALITY_TIMEOUT_S 10
 
@@ -29,18 +28,19 @@ static int run(Invocation *invocation, Error *error) {
                 return -ENOMEM;
         if (invocation->json)
                 return print_json(state);
-        state_print(state);
-        return 0;
+        return status_print(state, json_member(invocation->own_parameters, "full"));
 }
 
 const Verb status_verb = {
         .name = "status",
-        .synopsis = "[--json]",
+        .synopsis = "[--full] [--json]",
         .summary = "Show what is recorded and held",
         .details =
                 "Also shows losses, how much of the newest minute is whole and named and what would help,\n"
-                "the daemon's own cost, and each setting with where it came from.",
+                "the daemon's own cost, and the settings that were changed. It fits one screen.",
         .examples = "  tracectl status\n"
+                    "  tracectl status --full\n"
                     "  tracectl status --json | jq .lost\n",
+        .flags = FLAGS_STATUS,
         .run = run,
 };

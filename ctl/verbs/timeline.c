@@ -1,54 +1,24 @@
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "convert/job/request.h"
-#include "ctl/cli/flags.h"
+#include "ctl/cli/hints.h"
 #include "ctl/cli/print.h"
 #include "ctl/cli/times.h"
 #include "ctl/jobs/query.h"
 #include "ctl/show/chart.h"
 #include "ctl/show/peak.h"
 
-#define PLAIN_IN_A_SHELL "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-/@:+,"
+/* A bar may reach beyond the window. A peak with nothing before it is compared with what follows. */
+static int suggest_next(const cJSON *result, const cJSON *peak) {
+        _cleanup_(buffer_deinit) Buffer words = { 0 };
+        int64_t since_ns = member_time_ns(peak, "since"), until_ns = member_time_ns(peak, "until");
+        int64_t first_ns = member_time_ns(result, "since"), end_ns = member_time_ns(result, "until");
+        bool has_base = member_time_ns(result, "firstSample") < since_ns;
 
-static void print_shell_word(const char *word) {
-        _cleanup_(buffer_deinit) Buffer quoted = { 0 };
-        const char *quote = !*word || word[strspn(word, PLAIN_IN_A_SHELL)] ? "'" : "";
-
-        for (; *word; word++)
-                if (*word == '\'')
-                        buffer_append_text(&quoted, "'\"'\"'");
-                else
-                        buffer_append_u8(&quoted, (uint8_t) *word);
-        printf(" %s", quote);
-        print_text(buffer_text(&quoted) ?: "");
-        printf("%s", quote);
-}
-
-/* With the same inputs and processes. */
-static void suggest_diff(const Invocation *invocation, const cJSON *peak) {
-        const char *pin = json_member_text(invocation->job_parameters, "pin");
-        const cJSON *list, *item;
-
-        printf("To see what changed: tracectl diff --since %s --until %s",
-               format_moment(member_time_ns(peak, "since")).text,
-               format_moment(member_time_ns(peak, "until")).text);
-        if (pin) {
-                printf(" --pin");
-                print_shell_word(pin);
-        }
-        cJSON_ArrayForEach(list, invocation->job_parameters)
-                cJSON_ArrayForEach(item, list) {
-                        printf(" --%s", flag_of_parameter(list->string));
-                        int64_t id;
-                        if (json_integer(item, 0, INT64_MAX, &id) >= 0)
-                                printf(" %" PRId64, id);
-                        else
-                                print_shell_word(cJSON_GetStringValue(item) ?: "");
-                }
-        FOREACH_ARRAY(operand, invocation->operands, invocation->operand_count)
-                print_shell_word(*operand);
-        printf("\n");
+        buffer_printf(&words, "diff --since %s", format_moment(MAX(since_ns, first_ns)).text);
+        buffer_printf(&words, " --until %s", format_moment(MIN(until_ns, end_ns)).text);
+        if (!has_base)
+                buffer_printf(&words, " --base-since %s --base-until %s", format_moment(until_ns).text,
+                              format_moment(end_ns).text);
+        return hints_print("To see what changed", &words);
 }
 
 static int run(Invocation *invocation, Error *error) {
@@ -63,9 +33,7 @@ static int run(Invocation *invocation, Error *error) {
         if (r < 0 || invocation->json)
                 return r < 0 ? r : print_json(result);
         chart_print(result);
-        if (json_member(result, "peak"))
-                suggest_diff(invocation, json_member(result, "peak"));
-        return 0;
+        return json_member(result, "peak") ? suggest_next(result, json_member(result, "peak")) : 0;
 }
 
 const Verb timeline_verb = {

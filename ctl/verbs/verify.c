@@ -31,8 +31,8 @@ static int check_are_folders(const Invocation *invocation, Error *error) {
         FOREACH_ARRAY(path, invocation->operands, invocation->operand_count)
                 if (streq(*path, "-") || (stat(*path, &status) >= 0 && !S_ISDIR(status.st_mode)))
                         return error_set(error, ERROR_USAGE,
-                                         "%s is not a store's folder. To check one trace, run `tracectl "
-                                         "report` on it.",
+                                         "%s is not a store's folder. A report reads all of a trace, and "
+                                         "so checks it." HINT_LINE "tracectl report",
                                          *path);
         return 0;
 }

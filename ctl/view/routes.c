@@ -56,7 +56,10 @@ static WebReply reply_with_json(unsigned status, const cJSON *json) {
 static WebReply reply_with_error(int code, const Error *error) {
         _cleanup_json_ cJSON *json = cJSON_CreateObject();
 
-        (void) json_add_text(json, "message", error_text(error, code));
+        /* The page has its own ways to choose a window. */
+        const char *text = error_text(error, code), *hint = strstr(text, HINT_LINE);
+        _cleanup_free_ char *message = strndup(text, hint ? (size_t) (hint - text) : strlen(text));
+        (void) json_add_text(json, "message", message);
         return reply_with_json(code == -ENOMSG ? 404 : code == ERROR_USAGE ? 400 : 500, json);
 }
 

@@ -7,6 +7,7 @@
 #include <strings.h>
 #include <syslog.h>
 
+#include "common/base/choices.h"
 #include "common/base/text.h"
 #include "common/base/time-format.h"
 #include "common/base/time-parse.h"
@@ -46,7 +47,9 @@ struct Setting {
         size_t member;
         uint64_t min, max;               /* of a number, a span or a size */
         bool (*takes)(const char *word); /* of a list of words */
-        bool is_live;                    /* a change needs no new recording */
+        const char *const *choices;      /* for a value that is mistyped */
+        size_t choice_count;
+        bool is_live; /* a change needs no new recording */
 };
 
 static const char *const backend_names[] = {
@@ -55,6 +58,8 @@ static const char *const backend_names[] = {
 
 /* From LOG_ERR on. */
 static const char *const log_level_names[] = { "err", "warning", "notice", "info", "debug" };
+
+static const char *const dotnet_set_names[] = { "gc", "jit", "exceptions", "contention" };
 
 static int find_word(const char *word, const char *const *words, size_t count) {
         for (size_t i = 0; i < count; i++)
@@ -219,13 +224,14 @@ static const ValueKind some_pids = { .parse = add_pid, .format = format_pids, .c
 static const ValueKind some_words = { .parse = add_word, .format = format_words, .clear = clear_words };
 
 #define AT(member) offsetof(Settings, member)
+#define CHOICES(names) .choices = (names), .choice_count = ELEMENTSOF(names)
 
 // clang-format off
 static const Setting table[SETTING_COUNT] = {
         [SETTING_AUTOSTART] = { "Autostart", "yes or no", &a_boolean, AT(autostart), .is_live = true },
         [SETTING_FREQUENCY] = { "Frequency", "samples a second, from 1 to 20000",
                                 &a_number, AT(frequency), 1, MAX_FREQUENCY },
-        [SETTING_BACKEND] = { "Backend", "auto, bpf or perf", &a_backend, AT(backend) },
+        [SETTING_BACKEND] = { "Backend", "auto, bpf or perf", &a_backend, AT(backend), CHOICES(backend_names) },
         [SETTING_CHUNK_SEC] = { "ChunkSec", "a span from 100ms to 1d, such as 60 or 5min",
                                 &a_span, AT(chunk_ns), MIN_CHUNK_NS, MAX_CHUNK_NS },
         [SETTING_ATTACH_DOTNET] = { "AttachDotnet", "yes or no", &a_boolean, AT(attach_dotnet) },
@@ -259,9 +265,9 @@ static const Setting table[SETTING_COUNT] = {
         [SETTING_USER_EVENTS] = { "UserEvents", "up to 4096 names of events, or globs such as myapp_*",
                                   &some_words, AT(extras.user_events), .takes = is_plain_name },
         [SETTING_DOTNET] = { "Dotnet", "gc, jit, exceptions, contention, or Provider:keywords:level, as in My-App:0xff:4",
-                             &some_words, AT(extras.dotnet), .takes = dotnet_is_event_choice },
+                             &some_words, AT(extras.dotnet), .takes = dotnet_is_event_choice, CHOICES(dotnet_set_names) },
         [SETTING_LOG_LEVEL] = { "LogLevel", "err, warning, notice, info or debug",
-                                &a_log_level, AT(log_level), .is_live = true },
+                                &a_log_level, AT(log_level), CHOICES(log_level_names), .is_live = true },
         [SETTING_LOG_PIDS] = { "LogPids", "up to 4096 process ids", &some_pids, AT(log_pids), .is_live = true },
         [SETTING_PIDS] = { "Pids", "up to 4096 process ids", &some_pids, AT(scope.pids) },
         [SETTING_UNITS] = { "Units", "up to 4096 systemd units, such as nginx.service",
@@ -372,10 +378,12 @@ int settings_set(Settings *settings, SettingKey key, const char *value, SettingS
         int r = (is_list(key) ? parse_list : parse_value)(settings, key, value);
         if (r == -ENOMEM)
                 return r;
-        if (r < 0)
-                return error_set(error, -EINVAL,
-                                 "%s cannot be \"%.200s\": give %s, with no quotes or comment.",
-                                 setting->name, value, setting->expected);
+        if (r < 0) {
+                error_format(error, "%s cannot be \"%.200s\": give %s, with no quotes or comment.",
+                             setting->name, value, setting->expected);
+                choices_suggest(value, setting->choices, setting->choice_count, error);
+                return -EINVAL;
+        }
         settings->sources[key] = source;
         return 0;
 }
@@ -390,7 +398,7 @@ int settings_assign(Settings *settings, const char *assignment, SettingSource so
                 return error_set(error, -EINVAL, "\"%.200s\" has no \"=\": write Key=Value.", assignment);
         *equals = 0;
 
-        const char *name = text_trim(copy);
+        const char *name = text_trim(copy), *names[SETTING_COUNT];
         _cleanup_(buffer_deinit) Buffer known = { 0 };
         for (SettingKey key = 0; key < SETTING_COUNT; key++) {
                 /* A list also goes by the singular, like its flag. */
@@ -399,9 +407,12 @@ int settings_assign(Settings *settings, const char *assignment, SettingSource so
                     length + (is_list(key) && endswith(table[key].name, "s")) >= strlen(table[key].name))
                         return settings_set(settings, key, text_trim(equals + 1), source, error);
                 buffer_printf(&known, "%s%s", key > 0 ? ", " : "", table[key].name);
+                names[key] = table[key].name;
         }
-        return buffer_text(&known) ? error_set(error, -ENOENT, "there is no key \"%.200s\". The keys are %s.",
-                                               name, (const char *) known.data)
+        error_format(error, "there is no key \"%.200s\".", name);
+        choices_suggest(name, names, SETTING_COUNT, error);
+        return buffer_text(&known) ? error_set(error, -ENOENT, "%s The keys are %s.", error->message,
+                                               (const char *) known.data)
                                    : -ENOMEM;
 }
 

@@ -39,12 +39,13 @@ def test_settings_are_read_with_their_source(configured, content):
 def test_unknown_key_warns_with_file_and_line(configured):
     with configured(b"Frequency=49\nFrequenzy=50\n") as daemon:
         assert daemon.status()["frequency"] == 49
-    assert f'{daemon.config}:2: there is no key "Frequenzy"' in daemon.log
+    assert f'{daemon.config}:2: there is no key "Frequenzy". Did you mean Frequency?' in daemon.log
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        (b"Dotnet=exception\n", "Did you mean exceptions?"),
         (b"\nFrequency=fast\n", ':2: Frequency cannot be "fast"'),
         (b"Frequency=0\n", "from 1 to 20000"),
         (b"Pids=,\n", ":1: Pids cannot be"),

@@ -29,7 +29,7 @@ static inline int refuse_event_name(const ReadOptions *options, Error *error) {
         return error_set(
                 error, -EOPNOTSUPP,
                 "has no samples of an event called %.100s: only a perf recording has events to choose "
-                "from. Leave out --event, or list events with `tracectl events --name NAME --stacks`",
+                "from. Leave out --event, or list the input's events with `tracectl events --stacks`",
                 options->event_name);
 }
 

@@ -9,9 +9,10 @@
 /* One burst of collections in an idle process tells nothing of how long it lived. */
 #define MIN_SEEN_NS NS_PER_SEC
 
-#define NONE_FOUND                                                                                      \
-        "found no .NET garbage collections. Widen the selection, if there is one; or record them with " \
-        "`tracectl start --dotnet gc` or "                                                              \
+#define NONE_FOUND                                                                                       \
+        "found no .NET garbage collections. Widen the selection, if there is one; or record later ones " \
+        "with "                                                                                          \
+        "`sudo tracectl start --dotnet gc` or "                                                          \
         "`dotnet-trace collect -p PID --clrevents gc --clreventlevel verbose`, while the program allocates."
 
 typedef struct GcStatsWriter {

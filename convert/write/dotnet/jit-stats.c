@@ -2,8 +2,9 @@
 #include "convert/write/dotnet/jit-history.h"
 
 #define NONE_FOUND                                                                                          \
-        "found no methods that .NET compiled. Widen the selection, if there is one; or record them with "   \
-        "`tracectl start --dotnet jit`, or from "                                                           \
+        "found no methods that .NET compiled. Widen the selection, if there is one; or record later ones "  \
+        "with "                                                                                             \
+        "`sudo tracectl start --dotnet jit`, or from "                                                      \
         "the program's start with `dotnet-trace collect --clrevents jit+loader --clreventlevel verbose -- " \
         "PROGRAM`."
 

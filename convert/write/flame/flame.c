@@ -168,7 +168,7 @@ int flame_write(FlameWriter *owner, const FlameStyle *style, Span window, Error 
         if (style->ordered && flame->timeline.total.value == 0)
                 return error_set(error, -ENODATA,
                                  "all the selected samples weigh nothing, so a viewer would show nothing. "
-                                 "`tracectl report --json` and --format pprof count them.");
+                                 "--format pprof counts them, and so does `tracectl report --json`.");
         int r = flame_build(flame, &owner->writer, style->keeps_addresses);
         if (r < 0)
                 return r;
