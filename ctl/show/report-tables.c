@@ -135,48 +135,58 @@ void report_print_callees(const cJSON *result) {
         print_all_neighbours(result, "callees", false);
 }
 
-static bool has_later_sibling(const cJSON *node) {
-        int64_t depth = json_member_integer(node, "depth");
+typedef struct Twig {
+        size_t parent; /* an index; the first twig stands above the roots */
+        size_t depth, children, last_child;
+        size_t indent_bytes; /* of what is drawn to the left of those below it */
+} Twig;
 
-        for (node = node->next; node && json_member_integer(node, "depth") > depth;)
-                node = node->next;
-        return node && json_member_integer(node, "depth") == depth;
+static void link_twigs(const cJSON *nodes, Twig *twigs) {
+        const cJSON *node;
+        size_t index = 0;
+
+        cJSON_ArrayForEach(node, nodes) {
+                size_t parent = index++, depth = (size_t) json_member_integer(node, "depth");
+                while (twigs[parent].depth > depth)
+                        parent = twigs[parent].parent;
+                twigs[index] = (Twig){ .parent = parent, .depth = twigs[parent].depth + 1 };
+                twigs[parent].children++;
+                twigs[parent].last_child = index;
+        }
 }
 
-/* What is drawn to the left of the nodes below one. */
-typedef struct Level {
-        size_t indent_bytes;
-        bool awaits_sibling;
-} Level;
-
 /* Only a branch indents, so a stack of any depth fits the terminal. */
-void report_print_tree(const cJSON *result, bool of_callers) {
+int report_print_tree(const cJSON *result, bool of_callers) {
         const cJSON *tree = json_member(result, "tree"), *nodes = json_member(tree, "nodes"), *node;
+        _cleanup_free_ Twig *twigs = calloc((size_t) cJSON_GetArraySize(nodes) + 1, sizeof *twigs);
         _cleanup_(buffer_deinit) Buffer indent = { 0 };
-        ARRAY(Level) levels = { 0 };
+        size_t index = 0;
+        if (!twigs)
+                return -ENOMEM;
 
-        printf("%*s  %9s  %s\n", CELL_COLUMNS, "INCLUSIVE", "EXCLUSIVE",
-               of_callers ? "FUNCTION, WITH ITS CALLERS BELOW IT" : "FUNCTION, WITH WHAT IT CALLS BELOW IT");
+        link_twigs(nodes, twigs);
+        printf("%*s  %9s  FUNCTION, WITH %s BELOW IT\n", CELL_COLUMNS, "INCLUSIVE", "EXCLUSIVE",
+               of_callers ? "ITS CALLERS" : "WHAT IT CALLS");
         cJSON_ArrayForEach(node, nodes) {
-                size_t depth = MIN((size_t) json_member_integer(node, "depth"), levels.count);
-                bool follows_sibling = depth < levels.count && levels.items[depth].awaits_sibling;
-                bool awaits_sibling = has_later_sibling(node), is_branch = follows_sibling || awaits_sibling;
+                const Twig *parent = &twigs[twigs[++index].parent];
+                bool is_branch = parent->children > 1, is_last = parent->last_child == index;
                 int64_t own = json_member_integer(node, "exclusive");
 
-                indent.size = depth > 0 ? levels.items[depth - 1].indent_bytes : 0;
                 print_share(result, node, "inclusive");
-                printf(own > 0 ? "%8.1f%%  " : "        -  ", totals_percent(result, own));
-                printf("%s%s", buffer_text(&indent) ?: "", !is_branch ? "" : awaits_sibling ? "├ " : "└ ");
+                if (own > 0)
+                        printf("%8.1f%%  ", totals_percent(result, own));
+                else
+                        printf("%9s  ", "-");
+                indent.size = parent->indent_bytes;
+                printf("%s%s", buffer_text(&indent) ?: "", !is_branch ? "" : is_last ? "└ " : "├ ");
                 print_line_of(json_member_text(node, "name"));
 
-                buffer_append_text(&indent, !is_branch ? "" : awaits_sibling ? "│ " : "  ");
-                levels.count = depth;
-                (void) ARRAY_APPEND(&levels,
-                                    (Level){ .indent_bytes = indent.size, .awaits_sibling = awaits_sibling });
+                buffer_append_text(&indent, !is_branch ? "" : is_last ? "  " : "│ ");
+                twigs[index].indent_bytes = indent.size;
         }
-        ARRAY_DEINIT(&levels);
         print_rest(json_member_integer(tree, "count"), nodes, "smaller call");
         printf("\n");
+        return buffer_status(&indent);
 }
 
 static void print_name_and_place(const cJSON *row) {

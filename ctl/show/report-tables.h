@@ -7,7 +7,7 @@ void report_print_functions(const cJSON *result);
 void report_print_waits(const cJSON *result);
 void report_print_callers(const cJSON *result);
 void report_print_callees(const cJSON *result);
-void report_print_tree(const cJSON *result, bool of_callers);
+int report_print_tree(const cJSON *result, bool of_callers);
 
 /* After source_text_add(). */
 void report_print_lines(const cJSON *result);

@@ -39,11 +39,12 @@ static void print_heading(const cJSON *result) {
         printf("\n\n");
 }
 
-static void print_tables(const cJSON *parameters, const cJSON *result) {
+static int print_tables(const cJSON *parameters, const cJSON *result) {
+        if (json_member(result, "tree"))
+                return report_print_tree(result, json_member(parameters, "callers"));
+
         if (json_member(result, "lines"))
                 report_print_lines(result);
-        else if (json_member(result, "tree"))
-                report_print_tree(result, json_member(parameters, "callers"));
         else if (json_member(result, "callers") || json_member(result, "callees")) {
                 report_print_callers(result);
                 report_print_callees(result);
@@ -53,6 +54,7 @@ static void print_tables(const cJSON *parameters, const cJSON *result) {
                 if (!json_member(result, "waits") || json_member(parameters, "inclusive"))
                         report_print_functions(result);
         }
+        return 0;
 }
 
 static int run(Invocation *invocation, Error *error) {
@@ -72,9 +74,9 @@ static int run(Invocation *invocation, Error *error) {
                 return print_json(result);
 
         print_heading(result);
-        print_tables(parameters, result);
+        r = print_tables(parameters, result);
         quality_print(json_member(result, "quality"));
-        return 0;
+        return r;
 }
 
 const Verb report_verb = {

@@ -53,6 +53,16 @@ def test_tree_indents_only_where_it_branches_and_shows_a_recursion_once(tracectl
     ]
 
 
+def test_tree_of_callers_leads_from_the_function_to_the_roots(tracectl, shop):
+    assert table(tracectl("report", shop, "--tree", "--callers=price", "--fold=serve"))[1:] == [
+        "  80.0%      80ms      70.0%  app!price",
+        "  60.0%      60ms          -  ├ app!checkout",
+        "  60.0%      60ms          -  │ app!main",
+        "  20.0%      20ms          -  └ app!browse",
+        "  20.0%      20ms          -    app!main",
+    ]
+
+
 def paths(report):
     found, path = {}, ()
     for node in report["tree"]["nodes"]:

@@ -26,7 +26,8 @@ static int add_path(const Profile *profile, const TallyRow *stack, Direction dir
                 if (parent != ROOT && nodes->list.items[parent - 1].key.frame == calls[i].frame)
                         continue;
 
-                bool is_own = direction == TO_CALLERS ? calls[leaf].frame == calls[start].frame : i == leaf;
+                bool is_own = direction == TO_CALLERS ? i == start && calls[leaf].frame == calls[i].frame
+                                                      : i == leaf;
                 const Row *node = rows_count(
                         nodes, profile, (RowKey){ .frame = calls[i].frame, .within = parent }, stack, is_own);
                 if (!node)

@@ -56,7 +56,7 @@ static const struct {
         { LAYER_RUNTIME,
           GLOBS("python!*", "python[0-9]*", "libpython*", "*.cpython-*", "threading.py!*", "queue.py!*",
                 "selectors.py!*", "socket.py!*", "ssl.py!*", "subprocess.py!*", "asyncio/*", "concurrent/futures/*",
-                "multiprocessing/*", "ruby!*", "libruby*", "php!*", "php[0-9]*", "php-fpm*", "node!*", "node:*",
+                "multiprocessing/*", "<frozen *", "ruby!*", "libruby*", "php!*", "php[0-9]*", "php-fpm*", "node!*", "node:*",
                 "libnode.so*", "libuv.so*"),
           GLOBS(NULL) },
 };
