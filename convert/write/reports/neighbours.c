@@ -50,10 +50,10 @@ static bool add_function(const Profile *profile, const Row *function, const Rows
         cJSON *object = row_to_json(function, array), *calls = cJSON_AddArrayToObject(object, "calls");
         bool built = calls && json_add_integer(object, "callCount", (int64_t) count);
 
-        for (size_t i = 0, limit = profile_limit(profile, count); built && i < limit; i++) {
-                const Row *edge = &edges->list.items[first + i];
+        size_t limit = profile_limit(profile, count);
+        FOREACH_ARRAY(edge, limit > 0 ? edges->list.items + first : NULL, limit) {
                 cJSON *call = cJSON_CreateObject();
-                built = json_add(calls, NULL, call) && json_add_text(call, "name", edge->name) &&
+                built = built && json_add(calls, NULL, call) && json_add_text(call, "name", edge->name) &&
                         json_add_integer(call, "value", (int64_t) edge->inclusive.value) &&
                         json_add_integer(call, "samples", (int64_t) edge->inclusive.samples);
         }

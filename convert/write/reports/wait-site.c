@@ -92,11 +92,12 @@ int wait_site_find(WaitSites *sites, const Profile *profile, size_t *ret_index) 
         const Frames *frames = profile->frames;
         Layer best = LAYER_MARK;
 
-        while (sites->layers.count < interner_count(&frames->names)) {
-                Layer layer = layer_of_frame(frames, (uint32_t) sites->layers.count);
-                if (ARRAY_APPEND(&sites->layers, (uint8_t) layer) < 0)
-                        return -ENOMEM;
-        }
+        size_t count = interner_count(&frames->names);
+        if (ARRAY_RESERVE(&sites->layers, count) < 0)
+                return -ENOMEM;
+        for (; sites->layers.count < count; sites->layers.count++)
+                sites->layers.items[sites->layers.count] =
+                        (uint8_t) layer_of_frame(frames, (uint32_t) sites->layers.count);
 
         /* Whatever the kernel calls is the kernel's. */
         Layer most = LAYER_PROGRAM;
