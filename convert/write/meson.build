@@ -25,6 +25,7 @@ convert_sources += files(
   'formats/nettrace.c',
   'formats/pprof-encoder.c',
   'formats/pprof.c',
+  'formats/read-back.c',
   'formats/speedscope.c',
   'formats/stack-table.c',
   'reports/call-tree.c',

@@ -295,7 +295,7 @@ static bool is_one_of(Bytes key, const char *const *names) {
 
 #define IS_ONE_OF(key, ...) is_one_of(key, (const char *const[]){ __VA_ARGS__, NULL })
 
-static void read_label(Pprof *pprof, Cursor message, Owner *owner) {
+static void read_label(Pprof *pprof, Cursor message, Owner *owner, Bytes *group) {
         Numbers label = read_numbers(pprof, message);
         Bytes key = string_at(pprof, label.of[LABEL_KEY]), text = string_at(pprof, label.of[LABEL_TEXT]);
         uint64_t number = label.of[LABEL_NUMBER];
@@ -310,6 +310,8 @@ static void read_label(Pprof *pprof, Cursor message, Owner *owner) {
                 owner->process = text;
         else if (IS_ONE_OF(key, "thread", "thread_name", "thread name", "thread_comm"))
                 owner->thread = text;
+        else if (IS_ONE_OF(key, "unit", "container"))
+                *group = text;
         else if (IS_ONE_OF(key, "cgroup"))
                 owner->cgroup = text;
         else if (IS_ONE_OF(key, "host"))
@@ -319,6 +321,7 @@ static void read_label(Pprof *pprof, Cursor message, Owner *owner) {
 static int read_sample(Pprof *pprof, Field *row, Error *error) {
         Profile *profile = pprof->profile;
         Owner owner = { 0 };
+        Bytes group = { 0 };
         Weight weight = { 0 };
         size_t value_count = 0;
         uint32_t thread;
@@ -336,7 +339,7 @@ static int read_sample(Pprof *pprof, Field *row, Error *error) {
                         weight.samples = value_count == pprof->count_index ? value : weight.samples;
                 }
                 if (field.number == SAMPLE_LABEL)
-                        read_label(pprof, field.content, &owner);
+                        read_label(pprof, field.content, &owner, &group);
         }
         check_read(pprof, &row->content);
         check(pprof, value_count == pprof->type_count, "a sample has not one value for each sample type");
@@ -351,6 +354,9 @@ static int read_sample(Pprof *pprof, Field *row, Error *error) {
                 weight.samples = weight.value > 0;
         if (__builtin_mul_overflow(weight.value, pprof->scale, &weight.value))
                 return profile_refuse_weights(error);
+        /* What `--by unit` or `container` has merged. */
+        if (owner.process.size == 0)
+                owner.process = group;
         return profile_put_thread(profile, &owner, &thread) ?: profile_add(profile, thread, weight, error);
 }
 

@@ -6,8 +6,8 @@
 #include "build-config.h"
 #include "common/base/text.h"
 #include "common/base/time-format.h"
-#include "convert/write/flame/flame.h"
 #include "convert/write/formats/marks.h"
+#include "convert/write/formats/read-back.h"
 
 typedef struct ChromiumWriter {
         FlameWriter base;
@@ -25,6 +25,8 @@ typedef struct Drawing {
         ARRAY(uint32_t) open;       /* its nodes, root first */
         uint64_t now;               /* where its last slice ends, from the timeline's start */
         size_t next_mark, end_mark; /* those of its marks that are still to be drawn */
+        const Lane *lane;           /* its own, until its name is written; or NULL */
+        uint64_t samples;           /* in the open stack since its last call began or ended */
 } Drawing;
 
 static void drawing_deinit(Drawing *drawing) {
@@ -50,7 +52,10 @@ static void append_label(Drawing *drawing, const char *kind, Bytes name) {
         buffer_printf(out, "%s\n{\"ph\":\"M\",\"name\":\"%s\",\"args\":{\"name\":",
                       drawing->tracks.count > 0 ? "," : "", kind);
         text_append_json(out, name);
-        buffer_printf(out, "}%s", drawing->ids);
+        buffer_append_u8(out, '}');
+        if (drawing->lane)
+                read_back_append_owner((FlameWriter *) drawing->writer, TAKE_PTR(drawing->lane));
+        buffer_append_text(out, drawing->ids);
 }
 
 static int start_track(Drawing *drawing, uint64_t track, Bytes name, Bytes process_name) {
@@ -101,6 +106,7 @@ static int start_lane_track(Drawing *drawing, uint32_t index) {
                                     : (uint64_t) FIRST_MADE_UP_ID << 32 | FIRST_MADE_UP_ID;
         ContainerName room;
 
+        drawing->lane = lane;
         if (has_thread && !grouping_is_by_name(drawing->writer->options.by) &&
             !id_map_get_number(&drawing->tracks, track))
                 return start_thread_track(drawing, lane->thread);
@@ -130,6 +136,10 @@ static void append_event(Drawing *drawing, const char *head, uint32_t node) {
 
         buffer_append_text(out, head);
         text_append_json(out, flame_node_name(drawing->flame, node));
+        if (drawing->samples > 0) {
+                buffer_append_text(out, ",\"count\":");
+                output_append_decimal(out, TAKE_GENERIC(drawing->samples, 0));
+        }
         end_event(drawing);
 }
 
@@ -223,6 +233,7 @@ static int draw_slice(Drawing *drawing, const Slice *slice, Error *error) {
                 if (ARRAY_APPEND(&drawing->open, flame->path.items[depth]) < 0)
                         return -ENOMEM;
         }
+        drawing->samples += slice->weight.samples;
         return pass_time(drawing, slice->weight.value, error);
 }
 
@@ -274,7 +285,8 @@ static int draw(Writer *writer, Span window, Error *error) {
         if (!span_is_timeless(window))
                 buffer_printf(out, "\"start\":\"%s\",",
                               format_moment(MAX(flame->timeline.starts.start_ns, 0)).text);
-        buffer_append_text(out, "\"weights\":");
+        read_back_append_value_type(writer);
+        buffer_append_text(out, ",\"weights\":");
         text_append_json(out, bytes_of_text(kind ?: writer_unit(writer)));
         buffer_append_text(out, "}}\n");
         return 0;

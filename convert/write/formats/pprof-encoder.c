@@ -189,6 +189,8 @@ static void label_lane(PprofEncoder *encoder, const Lane *lane) {
         if (!encoder->writer->options.without_ids)
                 add_id_label(encoder, "pid", process->pid);
         add_label(encoder, "host", catalog_text(catalog, process->host));
+        if (!encoder->for_server)
+                add_label(encoder, "cgroup", cgroup);
         add_bytes_label(encoder, "unit", cgroup_path_unit(cgroup));
         add_bytes_label(encoder, "container", cgroup_path_container(cgroup));
         add_label(encoder, "process", catalog_process_name(catalog, process));
@@ -249,7 +251,7 @@ static void put_value_type(PprofEncoder *encoder, unsigned field, const char *ty
 static void put_head(PprofEncoder *encoder, Span window) {
         ValueType value_type = writer_value_type(encoder->writer);
         /* Two values of one name could not be chosen from. */
-        const char *type = streq(value_type.name, "samples") ? "weight" : value_type.name,
+        const char *type = streq(value_type.name, "samples") ? PPROF_WEIGHT_OF_SAMPLES : value_type.name,
                    *unit = value_type.unit;
         Weight total = encoder->flame->timeline.total;
         Buffer *out = &encoder->gzip.plain;

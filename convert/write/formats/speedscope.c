@@ -5,7 +5,7 @@
 #include "common/base/id-map.h"
 #include "common/base/text.h"
 #include "common/base/time-format.h"
-#include "convert/write/flame/flame.h"
+#include "convert/write/formats/read-back.h"
 
 /* The format spells out each sample's stack. The first so many are kept, to be copied. */
 #define MAX_SPELLED_BYTES MIB
@@ -75,6 +75,7 @@ static int write_profile(SpeedscopeWriter *speedscope, const Slice *slices, size
 
         buffer_append_text(out, "\n{\"type\":\"sampled\",\"name\":");
         text_append_json(out, flame_lane_name(flame, lane));
+        read_back_append_owner(&speedscope->base, lane);
         buffer_printf(out, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":%" PRIu64 ",\n\"samples\":",
                       unit_of(writer), lane->weight);
         for (size_t i = 0; r == 0 && i < count; i++) {
@@ -85,6 +86,12 @@ static int write_profile(SpeedscopeWriter *speedscope, const Slice *slices, size
         for (size_t i = 0; r == 0 && i < count; i++) {
                 buffer_append_u8(out, i == 0 ? '[' : ',');
                 output_append_decimal(out, slices[i].weight.value);
+                r = output_drain(&writer->output, error);
+        }
+        buffer_append_text(out, "],\n\"counts\":");
+        for (size_t i = 0; r == 0 && i < count; i++) {
+                buffer_append_u8(out, i == 0 ? '[' : ',');
+                output_append_decimal(out, slices[i].weight.samples);
                 r = output_drain(&writer->output, error);
         }
         buffer_append_text(out, "]}");
@@ -111,6 +118,8 @@ static int write_head(Writer *writer, Span window) {
                                 "\"exporter\":\"tracectl@" PROJECT_VERSION
                                 "\",\"activeProfileIndex\":0,\"name\":");
         text_append_json(out, (Bytes){ title.data, title.size });
+        buffer_append_u8(out, ',');
+        read_back_append_value_type(writer);
         buffer_append_text(out, ",\n\"profiles\":");
         return buffer_status(&title);
 }
