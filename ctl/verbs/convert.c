@@ -26,9 +26,9 @@ const Verb convert_verb = {
         .name = "convert",
         .synopsis = "INPUT... [FLAGS]",
         .summary = "Write files or a store's folder as a profile",
-        .details = "An INPUT is a trace, `perf script` text, folded stacks, a store's folder, or - for "
-                   "standard\n"
-                   "input. Several are merged. It needs no daemon and no root.",
+        .details = "An INPUT is a trace, perf's data or text, a pprof or speedscope profile, folded stacks,\n"
+                   "the stack counts of bpftrace, bcc or DTrace, a store's folder, or - for standard input.\n"
+                   "Several are merged. It needs no daemon and no root.",
         .examples = "  tracectl convert incident.nettrace\n"
                     "  tracectl convert copied-store/ --last 30s --format folded -o -\n",
         .flags = FLAGS_SELECT | FLAGS_SAMPLES | FLAGS_OUTPUT,

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -40,13 +39,16 @@ def test_go_profiles_agree_with_pprof(tracectl, tmp_path):
         flat, cumulative = pprof_top(path, f"-unit={unit}", f"-sample_index={event}")
         report = tracectl.json("report", path, "-n", "1000", *(["--event", event] if event else []))
         assert "shop!main.price" in cumulative
-        assert (weights(report, "exclusiveNs"), weights(report, "inclusiveNs")) == (flat, cumulative)
+        for key, theirs in ("exclusiveNs", flat), ("inclusiveNs", cumulative):
+            # A rare frame outside the program has no name, which each tool spells in its own way.
+            ours = {name: value for name, value in weights(report, key).items() if not name.endswith("?")}
+            assert ours == {name: value for name, value in theirs.items() if name[len("shop!")] not in "[<"}
 
 
 def test_py_spy_profile_has_the_samples_that_py_spy_counted(tracectl):
     needs.root("for py-spy to read a process")
     Path("shop.py").write_text(
-        "import time\ndef price():\n  while time.process_time() < 0.4: pass\nprice()\n"
+        "import time\ndef price():\n  while time.process_time() < 1.5: pass\nprice()\n"
     )
     # py-spy may fail when it finds that its child has ended, after it has written the file.
     command = (
@@ -89,8 +91,8 @@ def test_dotnet_trace_profile_has_the_weights_that_dotnet_trace_wrote(tracectl):
 def follow_advice(tracectl, path):
     """Runs the command that the refusal gives."""
     needs.program("jq")
-    shutil.move(path, "FILE")
-    run("bash", "-o", "pipefail", "-c", tracectl("report", "FILE", expect=1).stderr.split("`")[1])
+    command = tracectl("report", path, expect=1).stderr.split("`")[1]
+    run("bash", "-o", "pipefail", "-c", re.sub(r"FILE\S*", path, command))
     return tracectl.json("report", "stacks.folded", "-n", "1000")
 
 
