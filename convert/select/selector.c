@@ -295,11 +295,10 @@ int selector_apply_focus(Selector *selector, cJSON *result, Error *error) {
         backlog_deinit(&selector->backlog);
         if (r < 0)
                 return r;
-        if (!selection->may_keep_no_stack && selector->before_focus.samples > 0) {
-                if (!selector->focus.has_kept)
-                        return focus_explain_none_kept(&selector->focus, error);
+        if (selector->focus.has_kept)
                 focus_warn_of_unmatched(&selector->focus, selector->writer->warnings);
-        }
+        else if (!selection->may_keep_no_stack && selector->before_focus.samples > 0)
+                return focus_explain_none_kept(&selector->focus, error);
         focus_deinit(&selector->focus);
 
         cJSON *before = cJSON_AddObjectToObject(result, "beforeFocus");
