@@ -10,6 +10,11 @@
 #define NS_PER_SEC (1000 * NS_PER_MS)
 #define NS_PER_DAY (86400 * NS_PER_SEC)
 
+/* A file's time may be any number, so it is held to 1970 to 2106. */
+static inline int64_t timespec_to_ns(struct timespec time) {
+        return MIN(MAX(time.tv_sec, 0), (time_t) UINT32_MAX) * NS_PER_SEC + time.tv_nsec;
+}
+
 /* How far a time namespace puts its clocks ahead of the kernel's. */
 typedef struct ClockOffsets {
         int64_t monotonic_ns, boottime_ns;

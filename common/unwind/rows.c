@@ -5,7 +5,7 @@
 /* For the ends of both, which are no rows. */
 #define MERGE_SLACK_ROWS 4
 
-void rows_deinit(Rows *rows) {
+void unwind_rows_deinit(Rows *rows) {
         ARRAY_DEINIT(&rows->rows);
         ARRAY_DEINIT(&rows->first_of_page);
         *rows = (Rows){ 0 };
@@ -76,7 +76,8 @@ static int interleave(const Rows *upper, const Rows *lower, Rows *merged) {
 }
 
 int rows_merge(Rows *upper, Rows *lower, Rows *ret) {
-        _cleanup_(rows_deinit) Rows high = TAKE_STRUCT(*upper), low = TAKE_STRUCT(*lower), merged = { 0 };
+        _cleanup_(unwind_rows_deinit) Rows high = TAKE_STRUCT(*upper), low = TAKE_STRUCT(*lower),
+                                           merged = { 0 };
 
         if (high.end == 0 || low.end == 0) {
                 *ret = high.end > 0 ? TAKE_STRUCT(high) : TAKE_STRUCT(low);

@@ -33,7 +33,7 @@ typedef struct RowIterator {
         size_t index, page;
 } RowIterator;
 
-void rows_deinit(Rows *rows);
+void unwind_rows_deinit(Rows *rows);
 
 /* Ranges come in order; the part that an earlier one covers is left out. Returns -E2BIG when it is full. */
 int rows_append(Rows *rows, RowRange range);

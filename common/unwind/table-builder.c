@@ -22,7 +22,7 @@ int table_builder_init(TableBuilder *builder, Architecture architecture, uint64_
 
 void table_builder_deinit(TableBuilder *builder) {
         unwind_table_free(TAKE_PTR(builder->table));
-        rows_deinit(&builder->layer);
+        unwind_rows_deinit(&builder->layer);
 }
 
 static int intern(TableBuilder *builder, Interner *interner, Bytes key, bool is_full) {

@@ -213,7 +213,7 @@ int unwind_table_build(ElfFile *file, ElfFile *debug_file, const BinaryRuntime *
 void unwind_table_free(UnwindTable *table) {
         if (!table)
                 return;
-        rows_deinit(&table->rows);
+        unwind_rows_deinit(&table->rows);
         interner_deinit(&table->rules);
         interner_deinit(&table->expressions);
         free(table->recent);

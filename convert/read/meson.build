@@ -39,3 +39,5 @@ convert_sources += files(
   'text/text-lines.c',
   'text/text.c',
 )
+
+subdir('perf-data')

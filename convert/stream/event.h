@@ -49,6 +49,9 @@ typedef struct Sample {
         uint64_t value; /* of each; may be 0 */
 } Sample;
 
+/* The back end of a recording that was read from a perf.data. */
+#define BACKEND_PERF_RECORD "perf record"
+
 /* The reason of a loss that has no counts: the waits that were still open lack their part in its time. */
 #define OPEN_WAITS_LOSS "open-waits"
 

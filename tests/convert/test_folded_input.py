@@ -143,7 +143,6 @@ def test_folded_stacks_cut_at_any_byte_are_never_taken_for_whole(tracectl: Trace
         (b"\n# ========\n# captured on: Monday\n", "only comments"),
         (b"app 1 1.000000: PERF_RECORD_EXIT(1:1):(0:0)\n", "`perf script` text with no samples"),
         (b"# Overhead  Command\n    60.00%  app\n", "`perf report`"),
-        (b"PERFILE2\x68" + bytes(99), "perf script -i"),
         (b"\x7fELF\2\1\1" + bytes(57), "an ELF file"),
         (b'{"traceEvents": []}', "Chromium"),
         (b'[{"a": 1}]', "it is JSON"),

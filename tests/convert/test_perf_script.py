@@ -432,10 +432,6 @@ def test_the_real_perf_shows_a_sleep_as_blocked_time(tracectl: Tracectl) -> None
     assert profile.exclusive_ns("BLOCKED_TIME") == profile.total_ns
 
 
-def test_binary_perf_data_gets_the_command_that_makes_text(tracectl: Tracectl, perf_data: Path) -> None:
-    assert "perf script -i perf.data | tracectl convert -" in tracectl("convert", perf_data, expect=1).stderr
-
-
 def test_times_since_boot_are_not_shown_as_dates(tracectl: Tracectl) -> None:
     text = (record(0, "main") + record(1500, "main")).encode()
     assert (

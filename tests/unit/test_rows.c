@@ -10,7 +10,7 @@ static uint32_t rule_of(uint32_t index, uint32_t count, uint32_t last_rule) {
 }
 
 static void assert_kept_by_freezing(uint32_t count, uint32_t last_rule, size_t row_bytes) {
-        _cleanup_(rows_deinit) Rows rows = { 0 };
+        _cleanup_(unwind_rows_deinit) Rows rows = { 0 };
         RowIterator iterator = { .rows = &rows };
 
         for (uint32_t i = 0; i < count; i++)

@@ -5,6 +5,8 @@
 #include <poll.h>
 #include <sys/stat.h>
 
+#include "common/base/clock.h"
+
 #define FILL_BYTES (128 * KIB)
 
 typedef struct FileStream {
@@ -149,14 +151,26 @@ bool byte_stream_can_rewind(const ByteStream *stream) {
                S_ISREG(status.st_mode);
 }
 
-int byte_stream_rewind(ByteStream *stream, Error *error) {
+int byte_stream_seek(ByteStream *stream, uint64_t offset, Error *error) {
         assert(stream->fill == fill_from_file);
         FileStream *file = (FileStream *) stream;
 
         /* Standard input need not have started at the file's first byte. */
-        if (lseek(file->fd, -(off_t) stream->filled_bytes, SEEK_CUR) < 0)
+        if (lseek(file->fd, (off_t) (offset - stream->filled_bytes), SEEK_CUR) < 0)
                 return error_set(error, errno, "cannot be read: %m");
-        file->bytes_left += TAKE_GENERIC(stream->filled_bytes, 0);
+        file->bytes_left += stream->filled_bytes;
+        file->bytes_left -= MIN(offset, file->bytes_left);
         byte_stream_reset(stream);
+        stream->filled_bytes = stream->offset = offset;
         return 0;
+}
+
+int64_t byte_stream_modified_ns(const ByteStream *stream) {
+        struct stat status;
+
+        while (stream->inner)
+                stream = stream->inner;
+        if (!byte_stream_can_rewind(stream) || fstat(((const FileStream *) stream)->fd, &status) < 0)
+                return INT64_MAX;
+        return timespec_to_ns(status.st_mtim);
 }

@@ -68,4 +68,11 @@ void byte_stream_reset(ByteStream *stream);
 
 /* Only a regular file, with no decompressor on top, can be read again. */
 bool byte_stream_can_rewind(const ByteStream *stream);
-int byte_stream_rewind(ByteStream *stream, Error *error);
+int byte_stream_seek(ByteStream *stream, uint64_t offset, Error *error);
+
+static inline int byte_stream_rewind(ByteStream *stream, Error *error) {
+        return byte_stream_seek(stream, 0, error);
+}
+
+/* When the file below all layers was last written; INT64_MAX if it is no regular one. */
+int64_t byte_stream_modified_ns(const ByteStream *stream);

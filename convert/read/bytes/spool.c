@@ -1,6 +1,7 @@
 #include "convert/read/bytes/spool.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include "common/base/io.h"
 #include "common/base/paths.h"
@@ -12,11 +13,11 @@
 static int cannot_write(int code, Error *error) {
         return error_set(error, code,
                          "needs a temporary file in %s, which cannot be written: %m. Set TMPDIR, or name the "
-                         "zip as a file",
+                         "input as a file of its own",
                          temporary_folder());
 }
 
-static int compress_into(int fd, ByteStream *source, Error *error) {
+static int compress_into(int fd, ByteStream *source, uint64_t max_bytes, Error *error) {
         _cleanup_(ZSTD_freeCCtxp) ZSTD_CCtx *context = ZSTD_createCCtx();
         _cleanup_free_ void *room = malloc(ZSTD_CStreamOutSize());
         if (!context || !room)
@@ -28,9 +29,10 @@ static int compress_into(int fd, ByteStream *source, Error *error) {
                 int r = byte_stream_peek(source, 1, error, &bytes);
                 if (r < 0)
                         return r;
+                bytes.size = MIN(bytes.size, max_bytes);
 
                 /* A frame that is left open tells its reader that it is cut short. */
-                ZSTD_EndDirective last = source->cut_short ? ZSTD_e_flush : ZSTD_e_end;
+                ZSTD_EndDirective last = source->cut_short && max_bytes > 0 ? ZSTD_e_flush : ZSTD_e_end;
                 ZSTD_inBuffer in = { .src = bytes.data, .size = bytes.size, .pos = 0 };
                 ZSTD_outBuffer out = { .dst = room, .size = ZSTD_CStreamOutSize(), .pos = 0 };
                 size_t left =
@@ -38,6 +40,7 @@ static int compress_into(int fd, ByteStream *source, Error *error) {
                 if (ZSTD_isError(left))
                         return -ENOMEM;
                 byte_stream_skip(source, in.pos);
+                max_bytes -= in.pos;
                 r = write_all(fd, room, out.pos);
                 if (r < 0)
                         return cannot_write(r, error);
@@ -46,12 +49,14 @@ static int compress_into(int fd, ByteStream *source, Error *error) {
         }
 }
 
-int spool(ByteStream *source, Error *error, ByteStream **ret_copy) {
-        _cleanup_close_ int fd = open(temporary_folder(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+int spool(ByteStream *source, uint64_t max_bytes, bool in_memory, Error *error, ByteStream **ret_copy) {
+        _cleanup_close_ int fd =
+                in_memory ? memfd_create("spool", MFD_CLOEXEC)
+                          : open(temporary_folder(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
         if (fd < 0)
                 return cannot_write(errno, error);
 
-        int r = compress_into(fd, source, error);
+        int r = compress_into(fd, source, max_bytes, error);
         if (r < 0)
                 return r;
         if (lseek(fd, 0, SEEK_SET) < 0)

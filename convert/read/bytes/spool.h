@@ -3,5 +3,6 @@
 
 #include "convert/read/bytes/byte-stream.h"
 
-/* Reads `source` to its end. The copy is cut short if that is. */
-int spool(ByteStream *source, Error *error, ByteStream **ret_copy);
+/* Reads `source` to its end, or `max_bytes` of it. The copy is cut short if that is. What must not reach a
+ * disk stays `in_memory`. */
+int spool(ByteStream *source, uint64_t max_bytes, bool in_memory, Error *error, ByteStream **ret_copy);

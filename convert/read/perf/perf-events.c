@@ -10,6 +10,9 @@
 #define MAX_LISTED_KINDS 12
 #define MAX_LISTED_NAME_BYTES 80
 
+/* One field, `details`: an array (19) of UTF-8 code units (23). */
+static const uint8_t record_fields[] = { 1, 0, 10, 0, 7, 'd', 'e', 't', 'a', 'i', 'l', 's', 19, 23 };
+
 enum {
         RANK_CYCLES = 1,
         RANK_TASK_CLOCK,
@@ -20,6 +23,7 @@ enum {
 void perf_events_deinit(PerfEvents *events) {
         interner_deinit(&events->names);
         buffer_deinit(&events->joint_name);
+        buffer_deinit(&events->payload);
         ARRAY_DEINIT(&events->kinds);
         ARRAY_DEINIT(&events->queue);
 }
@@ -104,8 +108,9 @@ static int settle(PerfEvents *events, Error *error) {
         return error_set(
                 error, -EDOM,
                 "counts %.*s, which can't be added to blocked time. Use --time blocked or --time cpu; "
-                "or record with `-e cpu-clock`, and give `perf script` -F +event,+period",
-                (int) unit.size, unit.data);
+                "or record with `-e cpu-clock`%s",
+                (int) unit.size, unit.data,
+                events->is_binary ? "" : ", and give `perf script` -F +event,+period");
 }
 
 int perf_events_add_sample(PerfEvents *events, uint32_t kind, const Event *event) {
@@ -115,6 +120,42 @@ int perf_events_add_sample(PerfEvents *events, uint32_t kind, const Event *event
 
 int perf_events_add_other(PerfEvents *events, const Event *event) {
         return ARRAY_APPEND(&events->queue, (QueuedEvent){ .event = *event, .kind = 0 });
+}
+
+int perf_events_add_loss(PerfEvents *events, int64_t time_ns, uint64_t samples) {
+        Event event = { .kind = EVENT_LOSS, .time_ns = time_ns, .loss.samples = samples };
+
+        if (catalog_put_text(events->context->catalog, bytes_of_text("perf's buffer was full"),
+                             &event.loss.reason) < 0)
+                return -ENOMEM;
+        return perf_events_add_other(events, &event);
+}
+
+int perf_events_add_record(PerfEvents *events, uint32_t kind_id, int64_t time_ns, Record record) {
+        Catalog *catalog = events->context->catalog;
+        PerfKind *kind = &events->kinds.items[kind_id];
+        Bytes details = scan_before(record.payload, UINT16_MAX);
+
+        if (kind->record_type == 0) {
+                RecordType type = { .pointer_bytes = sizeof(uint64_t) };
+                if (catalog_put_text(catalog, bytes_of_text("perf"), &type.provider) < 0 ||
+                    catalog_put_text(catalog, interner_get(&events->names, kind_id), &type.name) < 0 ||
+                    catalog_put_text(catalog, (Bytes){ record_fields, sizeof record_fields }, &type.fields) <
+                            0 ||
+                    catalog_put_record_type(catalog, &type, &kind->record_type) < 0)
+                        return -ENOMEM;
+                kind->record_type++;
+        }
+
+        buffer_clear(&events->payload);
+        buffer_append_u16(&events->payload, (uint16_t) details.size);
+        buffer_append(&events->payload, details.data, details.size);
+        record.type = kind->record_type - 1;
+        record.payload = (Bytes){ events->payload.data, events->payload.size };
+        return buffer_status(&events->payload)
+                       ?: perf_events_add_other(
+                                  events,
+                                  &(Event){ .kind = EVENT_RECORD, .time_ns = time_ns, .record = record });
 }
 
 int perf_events_settle_if_due(PerfEvents *events, Error *error) {
@@ -189,10 +230,11 @@ int perf_events_end(PerfEvents *events, bool excused, Error *error) {
                                  MAX_LISTED_NAME_BYTES, wanted, unused);
         if (excused)
                 return 0;
+
+        const char *noun = events->is_binary ? "a perf recording" : "`perf script` text";
         if (!*unused)
-                return error_set(error, -ENOMSG, "is `perf script` text with no samples in it");
-        return error_set(
-                error, -ENOMSG,
-                "is `perf script` text with no samples of CPU time. Give --event one of its events: %s",
-                unused);
+                return error_set(error, -ENOMSG, "is %s with no samples in it", noun);
+        return error_set(error, -ENOMSG,
+                         "is %s with no samples of CPU time. Give --event one of its events: %s", noun,
+                         unused);
 }

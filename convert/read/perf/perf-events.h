@@ -1,4 +1,4 @@
-/* The kinds of event in `perf script` text, of which one gives the samples. A better kind may come late, so
+/* The kinds of event in a perf recording, of which one gives the samples. A better kind may come late, so
  * events pass through a queue here that holds them until that is settled. Zero it, then set `context`. Errors
  * are those of reader.h. */
 #pragma once
@@ -22,8 +22,9 @@ typedef struct QueuedEvent {
 
 typedef struct PerfEvents {
         ReadContext *context;
+        bool is_binary; /* a perf.data, and not the text of `perf script` */
         Interner names;
-        Buffer joint_name;
+        Buffer joint_name, payload;
         ARRAY(PerfKind) kinds;
         uint32_t latest;     /* the kind that was put last */
         uint32_t best;       /* id + 1, or 0 */
@@ -44,6 +45,9 @@ bool perf_events_wants(const PerfEvents *events, uint32_t kind);
 
 int perf_events_add_sample(PerfEvents *events, uint32_t kind, const Event *event);
 int perf_events_add_other(PerfEvents *events, const Event *event);
+int perf_events_add_loss(PerfEvents *events, int64_t time_ns, uint64_t samples);
+/* The payload is the text of its details. Take it before the next is added. */
+int perf_events_add_record(PerfEvents *events, uint32_t kind, int64_t time_ns, Record record);
 
 /* After each record. Fails if the kind that is taken does not suit the job. */
 int perf_events_settle_if_due(PerfEvents *events, Error *error);
@@ -51,6 +55,6 @@ int perf_events_settle_if_due(PerfEvents *events, Error *error);
 /* Returns false if no event is ready. */
 bool perf_events_take(PerfEvents *events, Event *ret);
 
-/* At the end of the text. Frees what is held, and tells the user of the kinds that were left out. Fails if
+/* At the end of the input. Frees what is held, and tells the user of the kinds that were left out. Fails if
  * there were no samples, unless that is `excused`. */
 int perf_events_end(PerfEvents *events, bool excused, Error *error);

@@ -18,9 +18,6 @@
 /* Over a century, and far from overflow. */
 #define MAX_SUM_OF_DELTAS_NS (INT64_C(1) << 62)
 
-/* One field, `details`: an array (19) of UTF-8 code units (23). */
-static const uint8_t record_fields[] = { 1, 0, 10, 0, 7, 'd', 'e', 't', 'a', 'i', 'l', 's', 19, 23 };
-
 typedef struct PerfReader {
         Reader reader;
         ReadContext *context;
@@ -34,7 +31,7 @@ typedef struct PerfReader {
 
         IdMap threads; /* a pid and a tid → the latest thread + 1 */
 
-        Buffer header_line, upcoming_line, payload;
+        Buffer header_line, upcoming_line;
         PerfHeader header;        /* points into header_line */
         PerfHeader upcoming;      /* into upcoming_line: the header that ended the last record */
         uint64_t upcoming_number; /* of that line, or 0 */
@@ -363,7 +360,7 @@ static bool is_loss(const PerfHeader *header) {
 
 static int add_side_band(PerfReader *perf) {
         Bytes details = perf->header.details;
-        Event event = { .kind = EVENT_LOSS };
+        uint64_t lost;
 
         if (perf->header_unended)
                 return 0;
@@ -372,59 +369,29 @@ static int add_side_band(PerfReader *perf) {
                 advance_clock(perf);
                 return perf_waits_end(&perf->waits, perf->header.tid, perf->now_ns);
         }
-        if (!is_loss(&perf->header) || !scan_decimal(scan_take_last_word(&details), &event.loss.samples))
+        if (!is_loss(&perf->header) || !scan_decimal(scan_take_last_word(&details), &lost))
                 return 0;
 
         advance_clock(perf);
-        event.time_ns = perf->now_ns;
-        if (catalog_put_text(perf->context->catalog, bytes_of_text("perf's buffer was full"),
-                             &event.loss.reason) < 0)
-                return -ENOMEM;
-        return perf_events_add_other(&perf->events, &event);
+        return perf_events_add_loss(&perf->events, perf->now_ns, lost);
 }
 
-static int add_as_record(PerfReader *perf, PerfKind *kind) {
-        Catalog *catalog = perf->context->catalog;
-        Bytes details = scan_before(scan_trim_start(scan_trim_end(perf->header.details)), UINT16_MAX);
-        Event event = { .kind = EVENT_RECORD, .time_ns = perf->now_ns };
-
-        if (kind->record_type == 0) {
-                RecordType type = { .pointer_bytes = sizeof(uint64_t) };
-                if (catalog_put_text(catalog, bytes_of_text("perf"), &type.provider) < 0 ||
-                    catalog_put_text(catalog, perf->header.event, &type.name) < 0 ||
-                    catalog_put_text(catalog, (Bytes){ record_fields, sizeof record_fields }, &type.fields) <
-                            0 ||
-                    catalog_put_record_type(catalog, &type, &kind->record_type) < 0)
-                        return -ENOMEM;
-                kind->record_type++;
-        }
-
-        buffer_clear(&perf->payload);
-        buffer_append_u16(&perf->payload, (uint16_t) details.size);
-        buffer_append(&perf->payload, details.data, details.size);
-        event.record.type = kind->record_type - 1;
-        event.record.payload = (Bytes){ perf->payload.data, perf->payload.size };
-        if (perf->payload.failed || put_thread(perf, &event.record.thread) < 0)
-                return -ENOMEM;
-        return perf_events_add_other(&perf->events, &event);
+static int add_as_record(PerfReader *perf, uint32_t kind) {
+        Record record = { .payload = scan_trim_start(scan_trim_end(perf->header.details)) };
+        return put_thread(perf, &record.thread) < 0
+                       ? -ENOMEM
+                       : perf_events_add_record(&perf->events, kind, perf->now_ns, record);
 }
 
-static int add_switch(PerfReader *perf, const Sample *leaving) {
+static int add_switch(PerfReader *perf, const Event *leaving) {
         PerfSwitch change;
         if (!perf_parse_switch(perf->header.details, &change))
                 return 0;
 
-        const PerfWait wait = { .since_ns = perf->now_ns,
-                                .thread = leaving->thread,
-                                .stack = leaving->stack,
-                                .cpu = leaving->cpu };
         /* In a pid namespace, the header's id is the one that other records have. */
-        uint32_t tid = perf->header.has_id ? perf->header.tid : change.previous_tid;
-        perf_waits_note_running(&perf->waits, tid);
-        if (perf_waits_end(&perf->waits, change.next_tid, perf->now_ns) < 0)
-                return -ENOMEM;
-        /* Thread 0 is the idle loop. */
-        return tid == 0 || change.previous_exits ? 0 : perf_waits_begin(&perf->waits, tid, wait);
+        if (perf->header.has_id)
+                change.previous_tid = perf->header.tid;
+        return perf_waits_switch(&perf->waits, change, leaving);
 }
 
 static int add_as_sample(PerfReader *perf, uint32_t kind_id, const Body *body) {
@@ -447,7 +414,7 @@ static int add_as_sample(PerfReader *perf, uint32_t kind_id, const Body *body) {
         }
 
         if (kind->is_switch && perf->context->options->blocked)
-                return add_switch(perf, sample);
+                return add_switch(perf, &event);
         perf_waits_note_running(&perf->waits, perf->header.tid);
         return perf->context->options->blocked_only ? 0
                                                     : perf_events_add_sample(&perf->events, kind_id, &event);
@@ -508,7 +475,7 @@ static int read_record(PerfReader *perf, Error *error) {
         advance_clock(perf);
 
         if (options->records)
-                return add_as_record(perf, kind);
+                return add_as_record(perf, id);
         if (wanted && !known && frame.size > 0 && perf_stacks_add(&perf->stacks, frame, header->pid) < 0)
                 return -ENOMEM;
         return wanted ? add_as_sample(perf, id, &body) : 0;
@@ -575,7 +542,6 @@ static void perf_free(Reader *reader) {
         id_map_deinit(&perf->threads);
         buffer_deinit(&perf->header_line);
         buffer_deinit(&perf->upcoming_line);
-        buffer_deinit(&perf->payload);
         free(perf);
 }
 DEFINE_CLEANUP(Reader *, perf_free)

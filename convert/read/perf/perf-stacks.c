@@ -11,7 +11,6 @@
  * forgotten. */
 #define MAX_KNOWN_BYTES (12 * MIB)
 #define MAX_KNOWN_LINES 200000
-#define ANONYMOUS_MODULE "[anon]"
 #define UNKNOWN "[unknown]"
 #define DELETED " (deleted)"
 #define RUST_HASH "h0123456789abcdef"
@@ -34,7 +33,7 @@ static Bytes copy_to(Buffer *buffer, Bytes text) {
         return buffer_text(buffer) ? (Bytes){ buffer->data, buffer->size } : bytes_of_text("");
 }
 
-static Bytes spell_module(PerfStacks *stacks, Bytes dso, uint64_t address) {
+Bytes perf_stacks_spell_module(PerfStacks *stacks, Bytes dso, uint64_t address) {
         size_t slash = scan_find_last(dso, '/');
         Bytes base = slash < dso.size ? scan_from(dso, slash + 1) : dso;
         bool in_kernel = address >> 63;
@@ -93,7 +92,7 @@ static Bytes unescape_rust(PerfStacks *stacks, Bytes path) {
         return text && !strstr(text, RUST_HASH) ? bytes_of_text(text) : path;
 }
 
-static Bytes spell_function(PerfStacks *stacks, Bytes symbol, bool compiled_at_run_time) {
+Bytes perf_stacks_spell_function(PerfStacks *stacks, Bytes symbol, bool compiled_at_run_time) {
         Bytes name = copy_to(&stacks->function, symbol), path = without_rust_hash(symbol);
 
         if (stacks->function.failed)
@@ -131,9 +130,9 @@ static int learn(PerfStacks *stacks, Bytes line, const uint32_t *pid, KnownFrame
         Bytes dso, symbol;
         bool named = pid && stacks->namer.name(stacks->namer.userdata, *pid, frame.address, frame.dso, &dso,
                                                &symbol);
-        Bytes module = spell_module(stacks, named ? dso : frame.dso, frame.address),
-              function = spell_function(stacks, named ? symbol : frame.symbol,
-                                        named || bytes_equal_text(module, ANONYMOUS_MODULE));
+        Bytes module = perf_stacks_spell_module(stacks, named ? dso : frame.dso, frame.address),
+              function = perf_stacks_spell_function(stacks, named ? symbol : frame.symbol,
+                                                    named || bytes_equal_text(module, ANONYMOUS_MODULE));
         if (stacks->module.failed || stacks->function.failed ||
             catalog_put_named_location(stacks->catalog, module, function, &ret->location) < 0)
                 return -ENOMEM;

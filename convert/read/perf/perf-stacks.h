@@ -7,6 +7,7 @@
 
 /* perf's own limit is 127 unless it is raised. */
 #define MAX_PERF_STACK_DEPTH 16384
+#define ANONYMOUS_MODULE "[anon]"
 
 typedef struct KnownFrame {
         uint64_t address;
@@ -29,6 +30,12 @@ typedef struct PerfStacks {
 } PerfStacks;
 
 void perf_stacks_deinit(PerfStacks *stacks);
+
+/* Of what perf calls a DSO. It is valid until the next call. */
+Bytes perf_stacks_spell_module(PerfStacks *stacks, Bytes dso, uint64_t address);
+
+/* The same of a symbol. If memory ran out, `function` has failed. */
+Bytes perf_stacks_spell_function(PerfStacks *stacks, Bytes symbol, bool compiled_at_run_time);
 
 static inline void perf_stacks_begin(PerfStacks *stacks) {
         stacks->frames.count = 0;

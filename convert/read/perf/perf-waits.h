@@ -1,9 +1,10 @@
-/* Blocked time in `perf script` text: from the switch that takes a thread off its CPU until it runs again.
+/* Blocked time in a perf recording: from the switch that takes a thread off its CPU until it runs again.
  * Samples go to the queue in `events`. Zero it, then set that member. */
 #pragma once
 
 #include "common/base/id-map.h"
 #include "convert/read/perf/perf-events.h"
+#include "convert/read/perf/perf-syntax.h"
 
 typedef struct PerfWait {
         int64_t since_ns;
@@ -22,7 +23,8 @@ typedef struct PerfWaits {
 
 void perf_waits_deinit(PerfWaits *waits);
 
-int perf_waits_begin(PerfWaits *waits, uint32_t tid, PerfWait wait);
+/* `leaving` is the switch's own sample. */
+int perf_waits_switch(PerfWaits *waits, PerfSwitch change, const Event *leaving);
 
 /* The thread comes back onto a CPU. */
 int perf_waits_end(PerfWaits *waits, uint32_t tid, int64_t now_ns);
@@ -30,5 +32,5 @@ int perf_waits_end(PerfWaits *waits, uint32_t tid, int64_t now_ns);
 /* A wait of the thread's that is still open has missed its end, so its length is not known. */
 void perf_waits_note_running(PerfWaits *waits, uint32_t tid);
 
-/* At the end of the text. Warns of what was missing, or fails if the waits would be wrong without it. */
+/* At the end of the input. Warns of what was missing, or fails if the waits would be wrong without it. */
 int perf_waits_end_all(PerfWaits *waits, int64_t now_ns, Error *error);

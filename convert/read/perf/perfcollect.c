@@ -51,7 +51,7 @@ static int note_text(Perfcollect *archive, Error *error) {
         archive->text_is_empty = head.size == 0;
         if (archive->text_is_empty || byte_stream_can_rewind(archive->zip->inner))
                 return 0;
-        return spool(archive->zip, error, &archive->text_copy);
+        return spool(archive->zip, UINT64_MAX, false, error, &archive->text_copy);
 }
 
 static int take_member(Perfcollect *archive, Error *error) {
@@ -111,7 +111,7 @@ static int explain_no_text(const Perfcollect *archive, Error *error) {
 
         const char *remedy = "See its perfcollect.log for why perf wrote none, and record again";
         if (archive->has_binary)
-                remedy = "Unpack its perf.data and run: perf script -i perf.data | tracectl convert -";
+                remedy = "Unpack its perf.data and run: tracectl convert perf.data";
         return error_set(
                 error, -ENOMSG, "is a perfcollect archive %s, so there are no samples in it. %s%s", cause,
                 archive->has_lttng ? "`tracectl events`, `gcstats` and `jitstats` read its LTTng events. "

@@ -2,14 +2,15 @@
 
 #include <assert.h>
 
+#include "convert/read/perf-data/perf-data.h"
 #include "convert/read/perf/perfcollect.h"
 #include "convert/read/profiles/profile.h"
 #include "convert/read/sources/unwrap.h"
 #include "convert/read/text/foreign.h"
 #include "convert/read/text/text.h"
 
-static const InputFormat *const formats[] = { &runtime_trace_input, &nettrace_input, &pprof_input,
-                                              &text_input };
+static const InputFormat *const formats[] = { &runtime_trace_input, &nettrace_input, &perf_data_input,
+                                              &pprof_input, &text_input };
 
 struct Input {
         ByteStream *stream; /* NULL for a decoded chunk */

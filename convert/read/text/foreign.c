@@ -11,7 +11,7 @@ static const char pprof_text[] =
         "pprof's older text; convert it with `go tool pprof -proto -output out.pb.gz FILE`";
 static const char jfr[] =
         "a Java Flight Recorder file. Fold its samples: `jfr print --json --stack-depth 2048 --events "
-        "jdk.ExecutionSample FILE | jq -r '.recording.events[].values.stackTrace.frames // empty | "
+        "jdk.ExecutionSample FILE.jfr | jq -r '.recording.events[].values.stackTrace.frames // empty | "
         "map(.method.type.name + \".\" + .method.name) | reverse | join(\";\") + \" 1\"' >stacks.folded`";
 static const char cpuprofile[] =
         "V8's .cpuprofile. Fold its samples: `jq -r 'INDEX(.nodes[]; .id) as $node | "
@@ -20,16 +20,10 @@ static const char cpuprofile[] =
         "if . == \"\" then \"(anonymous)\" else . end] | reverse | join(\";\") + \" 1\"' FILE "
         ">stacks.folded`";
 
-static const char perf_data[] =
-        "perf's binary format. Turn it into text: `perf script -i perf.data | tracectl convert -`";
-
 static const struct {
         size_t offset;
         const char *magic, *description;
 } signatures[] = {
-        { 0, "PERFILE2", perf_data },
-        { 0, "2ELIFREP", perf_data },
-        { 0, "PERFFILE", perf_data },
         { 0, "\177ELF", "an ELF file: a program, a library or a core dump" },
         { 0, "MZ\x90", "a Windows program or a .NET assembly" },
         { 0, "MDMP", "a minidump" },
@@ -90,12 +84,13 @@ const char *foreign_describe(Bytes head) {
 }
 
 int foreign_refuse(const char *description, Error *error) {
-        if (description == perf_data || description == jfr || description == cpuprofile)
+        if (description == jfr || description == cpuprofile)
                 return error_set(error, -EMEDIUMTYPE, "is %s", description);
         return error_set(
                 error, -EMEDIUMTYPE,
                 "is not a trace that can be read: it is %s. The inputs are NetTrace and netperf files, "
-                "a store's folder, `perf script` text, perfcollect zips, pprof, speedscope, folded stacks "
+                "a store's folder, perf.data, `perf script` text, perfcollect zips, pprof, speedscope, "
+                "folded stacks "
                 "and the stack counts of bpftrace, bcc and DTrace",
                 description);
 }

@@ -43,6 +43,18 @@ static const char *const truncation_advice[TRUNCATION_CAUSE_COUNT] = {
                 "that moment, or had freed a function before that was named",
 };
 
+/* Where it differs for a perf.data. */
+static const char *const perf_record_advice[TRUNCATION_CAUSE_COUNT] = {
+        [TRUNCATED_TOO_DEEP] =
+                "the stacks are deeper than what perf took: use `--call-graph dwarf,65528`, or with "
+                "frame pointers raise the sysctl kernel.perf_event_max_stack",
+        [TRUNCATED_STACK_NOT_COPIED] =
+                "perf could not copy part of the stack: it was swapped out, never touched, or another stack",
+        [TRUNCATED_FILE_NOT_READ] =
+                "its file is not on this host as it was recorded: add that build with `perf "
+                "buildid-cache --add FILE`",
+};
+
 static void quality_deinit(Quality *quality) {
         ARRAY_DEINIT(&quality->modules);
         id_map_deinit(&quality->module_by_key);
@@ -152,7 +164,7 @@ static int compare_harm(const void *a, const void *b, void *quality) {
         return x != y ? CMP(y, x) : strcmp(((const Module *) a)->name, ((const Module *) b)->name);
 }
 
-static const char *stacks_advice(const Module *module, const cJSON *metadata) {
+static const char *stacks_advice(const Catalog *catalog, const Module *module, const cJSON *metadata) {
         size_t worst = 0;
 
         for (size_t cause = 0; cause < TRUNCATION_CAUSE_COUNT; cause++)
@@ -160,6 +172,9 @@ static const char *stacks_advice(const Module *module, const cJSON *metadata) {
                         worst = cause;
         if (module->cut_by_cause[worst] == 0)
                 return NULL;
+        if (perf_record_advice[worst] &&
+            streq(catalog_text(catalog, catalog->recording.backend), BACKEND_PERF_RECORD))
+                return perf_record_advice[worst];
         if (worst == TRUNCATED_NO_FRAME_POINTER || worst == TRUNCATED_CALLER_IN_DOUBT ||
             worst == TRUNCATED_NO_INTERPRETER_FRAMES)
                 return json_member_text(metadata, METADATA_KEY_STACKS_ADVICE) ?: truncation_advice[worst];
@@ -176,7 +191,7 @@ static bool add_module(const Catalog *catalog, const Module *module, cJSON *list
                json_add_integer(item, "unnamedLeaves", (int64_t) module->unnamed_leaves) &&
                json_add_text(item, "namesAdvice", json_member_text(metadata, METADATA_KEY_ADVICE)) &&
                json_add_integer(item, "cutStacks", (int64_t) module->cut_stacks) &&
-               json_add_text(item, "stacksAdvice", stacks_advice(module, metadata));
+               json_add_text(item, "stacksAdvice", stacks_advice(catalog, module, metadata));
 }
 
 int quality_to_json(const Catalog *catalog, const Tally *tally, uint64_t lost_samples, cJSON *result) {

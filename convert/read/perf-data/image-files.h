@@ -1,0 +1,35 @@
+/* Finds the file that a recorded process had mapped: at its path, or in perf's cache. A file is taken only if
+ * its build id is the recorded one, or, lacking that, if it is the very inode and has not changed since. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "common/elf/debug-file.h"
+#include "convert/read/perf-data/evidence.h"
+
+/* What a mapping's record tells of its file, or 0. It is compared as bytes, so clear it whole. */
+typedef struct FileIdentity {
+        uint64_t inode, generation;
+        PerfBuildId build;
+} FileIdentity;
+
+typedef struct WantedFile {
+        const char *path;
+        FileIdentity identity;
+        uint64_t file_offset, size; /* of a mapping of its code */
+        int64_t time_ns;            /* of a sample in that */
+        bool has_our_vdso;          /* the process had this host's vDSO */
+} WantedFile;
+
+typedef struct ImageFile {
+        ElfFile *elf; /* or NULL */
+        DebugFile debug;
+        struct stat status;
+        PerfBuildId build;  /* the one that was wanted; or empty */
+        const char *advice; /* without `elf`: why, and what helps; NULL for what is no ELF file */
+} ImageFile;
+
+void image_file_deinit(ImageFile *file);
+
+/* `file` comes zeroed. Fails only for want of memory. */
+int image_file_find(const Evidence *evidence, const WantedFile *wanted, ImageFile *file);

@@ -1,0 +1,17 @@
+convert_sources += files(
+  'container.c',
+  'evidence.c',
+  'fields.c',
+  'header.c',
+  'image-files.c',
+  'image-lines.c',
+  'images.c',
+  'jit-names.c',
+  'kernel.c',
+  'machine.c',
+  'order.c',
+  'perf-data.c',
+  'sample-stacks.c',
+  'tasks.c',
+  'tracepoints.c',
+)

@@ -1,0 +1,173 @@
+"""What the real perf records of a workload, beside its own report and its own text."""
+
+import re
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness import folded, needs, stacks, workloads
+from harness.commands import Tracectl, run
+
+MS = 1_000_000
+RECORD = ("record", "--quiet", "-N", "--no-bpf-event")
+CLOCK = ("-ecpu-clock", "-c1000000")
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory: pytest.TempPathFactory) -> dict[str, Path]:
+    """By the kind of call graph that they are built for. They have no DWARF, so nothing shows as inlined."""
+    needs.root("perf record")
+    return {
+        mode: workloads.compile_to(
+            tmp_path_factory.mktemp(mode),
+            "shares",
+            flags=(*flags, "-g0", "-fno-optimize-sibling-calls"),
+            sanitize=False,
+        )
+        for mode, flags in (("fp", workloads.FRAME_POINTERS), ("dwarf", stacks.NO_FRAME_POINTERS))
+    }
+
+
+def record(*arguments: str | Path, piped: bool = False, work_ms: int = 100) -> Path:
+    output = "-" if piped else "perf.data"
+    result = run(needs.program("perf"), *RECORD, "-o", output, *arguments, stdin=b"%d\n" % work_ms)
+    if piped:
+        Path("perf.data").write_bytes(result.stdout_bytes)
+    return Path("perf.data")
+
+
+def perfs_leaves(data: Path) -> Counter[tuple[str, str]]:
+    flags = ("--stdio", "--no-children", "--no-inline", "-gnone", "-n", "--sort=dso,sym")
+    table = run("perf", "report", "-i", data, *flags).stdout
+    counts: Counter[tuple[str, str]] = Counter()
+    for count, dso, symbol in re.findall(r"^ +[\d.]+% +(\d+) +(\S+) +\[.\] (\S+)", table, re.MULTILINE):
+        counts["vmlinux" if dso.startswith("[kernel") else dso.replace("[unknown]", "?"), symbol] += int(
+            count
+        )
+    return counts
+
+
+def own_calls(profile: folded.Profile, module: str) -> Counter[tuple[str, ...]]:
+    """Of the samples whose leaf is in the module. Elsewhere, perf may take another alias of a function."""
+    calls: Counter[tuple[str, ...]] = Counter()
+    for stack, ns in profile.stacks.items():
+        if stack[-1].startswith(f"{module}!") and f"{module}!main" in stack:
+            calls[(stack[0], *stack[stack.index(f"{module}!main") :])] += ns
+    return calls
+
+
+@pytest.mark.parametrize(
+    ("mode", "flags", "piped"),
+    [
+        ("fp", "-g", False),
+        ("fp", "-g -z", False),
+        ("fp", "-g", True),
+        ("fp", "--buildid-mmap -kmonotonic -d --sample-cpu -g", False),
+        ("dwarf", "--call-graph=dwarf", False),
+        ("dwarf", "--call-graph=dwarf -z", False),
+        ("dwarf", "--call-graph=dwarf", True),
+    ],
+)
+def test_it_agrees_with_perf_report_and_with_perf_script(
+    tracectl: Tracectl, programs: dict[str, Path], mode: str, flags: str, piped: bool
+) -> None:
+    data = record(*CLOCK, *flags.split(), programs[mode], piped=piped)
+    ours = (
+        tracectl.folded("convert", "-", stdin=data.read_bytes())
+        if piped
+        else tracectl.folded("convert", data)
+    )
+    theirs = perfs_leaves(data)
+
+    assert ours.total_ns == theirs.total() * MS
+    modules = Counter[str]()
+    for (module, _), count in theirs.items():
+        modules[module] += count * MS
+    for stack, ns in ours.stacks.items():
+        modules[stack[-1].partition("!")[0]] -= ns
+    assert not any(modules.values())
+    for function in "parse_json", "scan_rows", "compress_body":
+        assert ours.exclusive_ns(f"shares!{function}") == theirs["shares", function] * MS
+    assert ours.inclusive_ns("shares!main", "shares!read_request", "shares!parse_json") > 0
+
+    text = run("perf", "script", "-i", data, "--no-inline", "-F+pid").stdout_bytes
+    assert own_calls(ours, "shares") == own_calls(tracectl.folded("convert", "-", stdin=text), "shares")
+    if mode == "dwarf":
+        assert {stack[1] for stack in ours.stacks if stack[-1] == "shares!parse_json"} == {"shares!_start"}
+
+
+def test_a_stack_that_is_deeper_than_its_copy_is_marked(
+    tracectl: Tracectl, programs: dict[str, Path]
+) -> None:
+    data = record(*CLOCK, "--call-graph=dwarf,16", programs["dwarf"], work_ms=50)
+    assert {
+        stack[1] for stack in tracectl.folded("convert", data).stacks if stack[-1] == "shares!parse_json"
+    } == {"[truncated]"}
+    assert "--call-graph dwarf,65528" in str(tracectl.json("report", data)["warnings"])
+
+
+@pytest.mark.parametrize("flags", ["-g", "-gz"])
+def test_a_program_that_was_rebuilt_gives_no_names(
+    tracectl: Tracectl, programs: dict[str, Path], tmp_path: Path, flags: str
+) -> None:
+    program = Path(shutil.copy(programs["fp"], tmp_path))
+    data = record(*CLOCK, flags, program, work_ms=50)
+    assert "shares!parse_json" in tracectl.folded("convert", data).frames
+
+    program.unlink()
+    shutil.copy(programs["dwarf"], program)
+    assert {frame for frame in tracectl.folded("convert", data).frames if frame.startswith("shares!")} == {
+        "shares!?"
+    }
+    assert f"has code of {program} that no file" in str(tracectl.json("report", data)["warnings"])
+
+
+def test_forks_and_execs_keep_each_programs_names(tracectl: Tracectl, programs: dict[str, Path]) -> None:
+    first, second = (
+        workloads.compile_to(
+            Path(),
+            "successors",
+            flags=(*workloads.FRAME_POINTERS, "-no-pie", f"-DNAME={name}_work"),
+            sanitize=False,
+        )
+        .rename(name)
+        .absolute()
+        for name in ("first", "second")
+    )
+    data = record(*CLOCK, "-g", first, "exec", first, second, work_ms=40)
+    leaves = {
+        (stack[0], stack[-1])
+        for stack in tracectl.folded("convert", data).stacks
+        if stack[-1].endswith("_work")
+    }
+    assert {leaf for leaf in leaves if not leaf[1].startswith("vmlinux!")} == {
+        ("first", "first!first_work"),
+        ("second", "second!second_work"),
+    }
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_sleep_is_blocked_time_and_its_switch_an_event(tracectl: Tracectl, piped: bool) -> None:
+    needs.root("perf record")
+    if "sched:sched_switch" not in run(needs.program("perf"), "list", "sched:sched_switch").stdout:
+        pytest.skip("perf sees no tracepoints; mount tracefs")
+    data = record("-g", *CLOCK, "-esched:sched_switch", "--switch-events", "sleep", "0.2", piped=piped)
+
+    ours = tracectl.folded("convert", data, "--time", "blocked")
+    assert ours.inclusive_ns("vmlinux!do_nanosleep") >= 100 * MS
+    text = run(
+        "perf", "script", "-i", data, "--ns", "-F+pid,+ip,+sym,+dso", "--show-switch-events"
+    ).stdout_bytes
+    assert ours.total_ns == tracectl.folded("convert", "-", "--time", "blocked", stdin=text).total_ns
+    assert re.search(
+        r"prev_comm=sleep prev_pid=\d+ prev_prio=\d+ prev_state=1 ", tracectl("events", data).stdout
+    )
+
+
+def test_the_folder_of_a_recording_by_threads_is_refused(
+    tracectl: Tracectl, programs: dict[str, Path]
+) -> None:
+    data = record(*CLOCK, "--threads", programs["fp"], work_ms=10)
+    assert "--threads`. Have perf decode it" in tracectl("report", data, expect=1).stderr
