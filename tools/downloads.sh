@@ -4,6 +4,7 @@
 RUFF_VERSION=0.16.9
 DOTNET_CHANNEL=10.0
 SPEEDSCOPE_VERSION=1.25.0
+TYPESCRIPT_VERSION=5.6.3
 
 # from_conda_forge PACKAGE VERSION PREFIX [FLAG]...
 from_conda_forge() {
@@ -37,18 +38,39 @@ provide_dotnet() {
     }
 }
 
-unpack_speedscope() {
-    [[ -d $1/package ]] || {
-        mkdir -p "$1/part" &&
-            (cd "$1/part" && npm pack --silent "speedscope@$SPEEDSCOPE_VERSION" >/dev/null && tar -xf ./*.tgz) &&
-            mv "$1/part/package" "$1/"
+# unpack_from_npm NAME@VERSION PREFIX
+unpack_from_npm() {
+    [[ -d $2/package ]] || {
+        mkdir -p "$2/part" &&
+            (cd "$2/part" && npm pack --silent "$1" >/dev/null && tar -xf ./*.tgz) &&
+            mv "$2/part/package" "$2/"
     }
 }
 
-# Prints the folder of its npm package.
-provide_speedscope() {
-    local prefix=$NETTRACED_CACHE/speedscope-$SPEEDSCOPE_VERSION
-    one_at_a_time speedscope unpack_speedscope "$prefix" ||
-        die "npm could not fetch speedscope $SPEEDSCOPE_VERSION, which tracectl view needs; check npm's registry."
+# from_npm NAME VERSION: prints the folder of that package, which must depend on no other.
+from_npm() {
+    local prefix=$NETTRACED_CACHE/$1-$2
+    one_at_a_time "$1" unpack_from_npm "$1@$2" "$prefix" || {
+        warn "npm could not fetch $1 $2; check npm's registry."
+        return 1
+    }
     echo "$prefix/package"
+}
+
+provide_speedscope() {
+    from_npm speedscope "$SPEEDSCOPE_VERSION"
+}
+
+provide_typescript() {
+    from_npm typescript "$TYPESCRIPT_VERSION"
+}
+
+# add_speedscope BUILD: puts it where that build's tracectl looks. All else works without it.
+add_speedscope() {
+    local package target=$1/ctl/view/page/speedscope
+    if have npm && package=$(provide_speedscope); then
+        rm -rf "$target" && cp -r "$package/dist/release" "$target" && cp "$package/LICENSE" "$target/"
+    else
+        warn "speedscope is left out, so --format html will not work, nor all of view. It takes npm to fetch it."
+    fi
 }

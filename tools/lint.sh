@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The linters and formatters. A linter is a function lint_NAME and an entry in LINTERS.
 
-LINTERS=(clang-format clang-tidy shellcheck ruff mypy)
+LINTERS=(clang-format clang-tidy shellcheck ruff mypy tsc)
 
 # on_sources 'PATTERN...' COMMAND...: appends the matching files, tracked or new, to the command.
 on_sources() {
@@ -31,6 +31,14 @@ lint_ruff() {
 
 lint_mypy() {
     on_sources '*.py :!*/test_*.py' mypy --cache-dir="$NETTRACED_CACHE/mypy" --no-error-summary
+}
+
+# The scripts that go into the files that tracectl writes. Each is a program of its own, so each is checked alone.
+lint_tsc() {
+    local package
+    package=$(provide_typescript) &&
+        on_sources 'convert/*.js ctl/html/*.js' -n 1 node "$package/bin/tsc" --allowJs --checkJs --noEmit --strict \
+            --noUnusedLocals --noUnusedParameters --noImplicitReturns --skipLibCheck --target es2022 --lib es2022,dom
 }
 
 # lint [LINTER]...: goes on after a failure, to show them all.

@@ -30,3 +30,12 @@ static const ValueType value_types[VALUE_TYPE_COUNT] = {
 static inline bool value_type_is_time(uint32_t type) {
         return type <= VALUE_THREAD;
 }
+
+/* For a kind of time, or "wall": "CPU time", and so on. */
+static inline const char *meaning_of_time(const char *time) {
+        if (streq(time, "thread"))
+                return "thread time (running or waiting, so not CPU time)";
+        if (streq(time, "wall"))
+                return "wall time (on a CPU or blocked)";
+        return streq(time, "blocked") ? "blocked time" : "CPU time";
+}

@@ -165,7 +165,14 @@ static int parse_format(const Parse *parse, const cJSON *value) {
         const char *name = cJSON_GetStringValue(value);
         if (!name)
                 return wrong_type(parse, value, "a string");
-        return output_format_parse(name, parse->error, &parse->request->format);
+
+        int r = output_format_parse(name, parse->error, &parse->request->format);
+        if (r == 0 && parse->request->format->is_page)
+                return error_set(parse->error, -EINVAL,
+                                 "only tracectl writes %s, around what the daemon gives it. Ask for "
+                                 "speedscope or svg.",
+                                 name);
+        return r;
 }
 
 /* Only between `tracectl diff` and the converter, so it is not among the formats that a user may ask for. */

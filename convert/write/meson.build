@@ -28,6 +28,12 @@ convert_sources += files(
   'formats/read-back.c',
   'formats/speedscope.c',
   'formats/stack-table.c',
+  'formats/svg.c',
+  'picture/caption.c',
+  'picture/colours.c',
+  'picture/markup.c',
+  'picture/picture.c',
+  'picture/svg-picture.c',
   'reports/call-tree.c',
   'reports/cpu-chart.c',
   'reports/events.c',
@@ -37,4 +43,13 @@ convert_sources += files(
   'reports/rows.c',
   'reports/source-lines.c',
   'reports/wait-site.c',
+)
+
+# Makes a C string of a file.
+embed = find_program(meson.project_source_root() / 'tools/embed.sh')
+convert_sources += custom_target(
+  input: 'picture/picture.js',
+  output: 'picture-js.c',
+  command: [embed, 'picture_js', '@INPUT@'],
+  capture: true,
 )

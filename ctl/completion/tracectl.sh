@@ -12,9 +12,9 @@ _tracectl() {
     done
 
     case $verb$previous in
-    diff--format) choices='pprof folded' ;;
+    diff--format) choices='svg html pprof folded' ;;
     timeline--by) choices='program unit container host' ;;
-    *--format) choices='speedscope chromium pprof folded nettrace' ;;
+    *--format) choices='speedscope svg html chromium pprof folded nettrace' ;;
     *--by) choices='program process thread unit container host all' ;;
     *--time) choices='cpu blocked wall' ;;
     *--backend) choices='auto bpf perf' ;;

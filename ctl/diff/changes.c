@@ -9,12 +9,6 @@
 /* The chance that two samplings of one load show any change at all. */
 #define FALSE_ALARM_CHANCE 0.001
 
-enum {
-        BASE,
-        CURRENT,
-        SIDE_COUNT
-};
-
 typedef struct Change {
         const char *name;
         double ns[SIDE_COUNT], samples[SIDE_COUNT];
@@ -48,15 +42,14 @@ bool diff_knows_noise(const cJSON *report) {
         return !streq(unit, UNIT_UNNAMED) && !streq(unit, UNIT_MILLIONTHS);
 }
 
-/* Without what a new build changes in a name: a library's version, and the number of a copy made by LLVM. */
-static void make_key(const char *name, Buffer *key) {
-        const char *function = strchrnul(name, '!'), *version = strstr(name, ".so."),
-                   *copy = strstr(function, ".llvm.");
+void diff_make_key(Bytes name, Buffer *key) {
+        const uint8_t *end = name.data + name.size, *function = memchr(name.data, '!', name.size) ?: end,
+                      *version = memmem(name.data, (size_t) (function - name.data), ".so.", strlen(".so.")),
+                      *copy = memmem(function, (size_t) (end - function), ".llvm.", strlen(".llvm."));
 
         buffer_clear(key);
-        buffer_append(key, name,
-                      (size_t) ((version && version < function ? version + strlen(".so") : function) - name));
-        buffer_append(key, function, copy ? (size_t) (copy - function) : strlen(function));
+        buffer_append(key, name.data, (size_t) ((version ? version + strlen(".so") : function) - name.data));
+        buffer_append(key, function, (size_t) ((copy ?: end) - function));
 }
 
 static int add_side(Changes *changes, const cJSON *report, int side, bool inclusive) {
@@ -70,7 +63,7 @@ static int add_side(Changes *changes, const cJSON *report, int side, bool inclus
                 if (samples == 0)
                         continue;
 
-                make_key(name, &changes->key);
+                diff_make_key(bytes_of_text(name), &changes->key);
                 int r = buffer_text(&changes->key)
                                 ? interner_put(&changes->keys, changes->key.data, changes->key.size, &id)
                                 : -ENOMEM;
@@ -89,19 +82,18 @@ static int add_side(Changes *changes, const cJSON *report, int side, bool inclus
 /* Were the function's rate the same, its samples would split between the sides as their chances to be sampled
  * do. The chance of a split this far from that is below 2 exp(-surprise), however few the samples (Chernoff).
  */
-static double surprise_of(const Change *change, const double seconds[], const double usual_period_ns[]) {
+static double surprise_of(const NoiseTest *test, const double ns[], const double samples[]) {
         double chances[SIDE_COUNT], surprise = 0;
 
         for (int side = 0; side < SIDE_COUNT; side++)
-                chances[side] = seconds[side] / MAX(change->samples[side] > 0
-                                                            ? change->ns[side] / change->samples[side]
-                                                            : usual_period_ns[side],
-                                                    1);
+                chances[side] =
+                        test->seconds[side] /
+                        MAX(samples[side] > 0 ? ns[side] / samples[side] : test->usual_period_ns[side], 1);
         for (int side = 0; side < SIDE_COUNT; side++) {
-                double expected = (change->samples[BASE] + change->samples[CURRENT]) * chances[side] /
+                double expected = (samples[BASE] + samples[CURRENT]) * chances[side] /
                                   (chances[BASE] + chances[CURRENT]);
-                if (change->samples[side] > 0)
-                        surprise += change->samples[side] * log(change->samples[side] / expected);
+                if (samples[side] > 0)
+                        surprise += samples[side] * log(samples[side] / expected);
         }
         return surprise;
 }
@@ -109,6 +101,19 @@ static double surprise_of(const Change *change, const double seconds[], const do
 static double period_ns_of(const cJSON *report) {
         return (double) json_member_integer(report, "totalNs") /
                (double) MAX(json_member_integer(report, "samples"), 1);
+}
+
+NoiseTest noise_test_make(const cJSON *base, const cJSON *current, size_t comparisons) {
+        DiffScale scale = diff_scale(base, current);
+        return (NoiseTest){ .knows_noise = diff_knows_noise(current),
+                            .seconds = { scale.base_seconds, scale.seconds },
+                            .usual_period_ns = { period_ns_of(base), period_ns_of(current) },
+                            .needed_surprise = log(2 * (double) MAX(comparisons, 1) / FALSE_ALARM_CHANCE) };
+}
+
+bool noise_explains(const NoiseTest *test, const double ns[SIDE_COUNT], const double samples[SIDE_COUNT]) {
+        return test->knows_noise ? surprise_of(test, ns, samples) <= test->needed_surprise
+                                 : ns[BASE] / test->seconds[BASE] == ns[CURRENT] / test->seconds[CURRENT];
 }
 
 static int compare_changes(const void *a, const void *b) {
@@ -130,9 +135,6 @@ static bool add_change(cJSON *list, const Change *change, const double seconds[]
 int changes_list(const cJSON *base, const cJSON *current, bool inclusive, cJSON *list) {
         _cleanup_(changes_deinit) Changes changes = { 0 };
         DiffScale scale = diff_scale(base, current);
-        const double seconds[] = { scale.base_seconds, scale.seconds },
-                     periods_ns[] = { period_ns_of(base), period_ns_of(current) };
-        bool knows_noise = diff_knows_noise(current);
         int within_noise = 0;
 
         if (add_side(&changes, base, BASE, inclusive) < 0 ||
@@ -143,12 +145,11 @@ int changes_list(const cJSON *base, const cJSON *current, bool inclusive, cJSON 
                         change->ns[CURRENT] / scale.seconds - change->ns[BASE] / scale.base_seconds;
         ARRAY_SORT(&changes.list, compare_changes);
 
-        double needed = log(2 * (double) MAX(changes.list.count, 1) / FALSE_ALARM_CHANCE);
+        NoiseTest test = noise_test_make(base, current, changes.list.count);
         ARRAY_FOREACH(change, &changes.list)
-                if (knows_noise ? surprise_of(change, seconds, periods_ns) <= needed
-                                : change->ns_per_second == 0)
+                if (noise_explains(&test, change->ns, change->samples))
                         within_noise++;
-                else if (!add_change(list, change, seconds))
+                else if (!add_change(list, change, test.seconds))
                         return -ENOMEM;
         return within_noise;
 }

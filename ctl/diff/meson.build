@@ -1,4 +1,5 @@
 ctl_sources += files(
+  'change-picture.c',
   'changes.c',
   'stacks.c',
 )

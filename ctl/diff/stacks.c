@@ -5,23 +5,26 @@
 #include "common/base/io.h"
 #include "common/base/text.h"
 #include "convert/write/formats/pprof-encoder.h"
+#include "ctl/diff/changes.h"
 
 typedef ARRAY(uint32_t) NameIds;
 
 typedef struct TableReader {
-        Buffer content;
+        Buffer content, key;
         Cursor rest;
         NameIds by_index, stack;
 } TableReader;
 
 static void table_reader_deinit(TableReader *table) {
         buffer_deinit(&table->content);
+        buffer_deinit(&table->key);
         ARRAY_DEINIT(&table->by_index);
         ARRAY_DEINIT(&table->stack);
 }
 
 void stack_diff_deinit(StackDiff *diff) {
         interner_deinit(&diff->names);
+        interner_deinit(&diff->keys);
         interner_deinit(&diff->stacks);
         ARRAY_DEINIT(&diff->values);
 }
@@ -30,7 +33,14 @@ static int read_names(StackDiff *diff, TableReader *table) {
         for (uint64_t left = cursor_uleb(&table->rest); left > 0 && !table->rest.failed; left--) {
                 Bytes name = cursor_bytes(&table->rest, cursor_uleb(&table->rest));
                 uint32_t id;
-                if (interner_put(&diff->names, name.data, name.size, &id) < 0 ||
+                if (table->rest.failed)
+                        break;
+
+                diff_make_key(name, &table->key);
+                int r = buffer_text(&table->key)
+                                ? interner_put(&diff->keys, table->key.data, table->key.size, &id)
+                                : -ENOMEM;
+                if (r < 0 || (r > 0 && interner_put(&diff->names, name.data, name.size, &id) < 0) ||
                     ARRAY_APPEND(&table->by_index, id) < 0)
                         return -ENOMEM;
         }
@@ -38,7 +48,8 @@ static int read_names(StackDiff *diff, TableReader *table) {
 }
 
 static int read_stack(StackDiff *diff, TableReader *table, bool is_base) {
-        uint64_t value = cursor_uleb(&table->rest), depth = cursor_uleb(&table->rest);
+        uint64_t value = cursor_uleb(&table->rest), samples = cursor_uleb(&table->rest),
+                 depth = cursor_uleb(&table->rest);
         if (depth == 0)
                 return -EBADMSG;
 
@@ -54,10 +65,8 @@ static int read_stack(StackDiff *diff, TableReader *table, bool is_base) {
         int r = interner_put(&diff->stacks, table->stack.items, table->stack.count * sizeof(uint32_t), &id);
         if (r < 0 || (r > 0 && ARRAY_APPEND(&diff->values, (StackPair){ 0 }) < 0))
                 return -ENOMEM;
-        if (is_base)
-                diff->values.items[id].base += value;
-        else
-                diff->values.items[id].current += value;
+        weight_add(is_base ? &diff->values.items[id].base : &diff->values.items[id].current,
+                   (Weight){ .samples = samples, .value = value });
         return 0;
 }
 
@@ -75,8 +84,14 @@ int stack_diff_read(StackDiff *diff, int fd, bool is_base) {
 }
 
 void stack_diff_scale_base(StackDiff *diff, double scale) {
-        ARRAY_FOREACH(pair, &diff->values)
-                pair->base = (uint64_t) MIN((double) pair->base * scale + 0.5, (double) (INT64_MAX / 2));
+        /* What is rounded off goes to the next, or a base of many light stacks would shrink to nothing. */
+        double carried = 0.5;
+
+        ARRAY_FOREACH(pair, &diff->values) {
+                double scaled = MIN((double) pair->base.value * scale + carried, (double) (INT64_MAX / 2));
+                pair->base.value = (uint64_t) scaled;
+                carried = scaled - (double) pair->base.value;
+        }
 }
 
 static NamedStack stack_of(const StackDiff *diff, uint32_t id) {
@@ -95,7 +110,8 @@ int stack_diff_write_folded(const StackDiff *diff, Output *output, Error *error)
                         text_append_folded(&output->pending, interner_get(stack.names, stack.ids[i]));
                         buffer_append_u8(&output->pending, i + 1 < stack.depth ? ';' : ' ');
                 }
-                buffer_printf(&output->pending, "%" PRIu64 " %" PRIu64 "\n", pair->base, pair->current);
+                buffer_printf(&output->pending, "%" PRIu64 " %" PRIu64 "\n", pair->base.value,
+                              pair->current.value);
                 int r = output_drain(output, error);
                 if (r < 0)
                         return r;
@@ -109,7 +125,8 @@ int stack_diff_write_pprof(const StackDiff *diff, ValueType type, Output *output
         int r = pprof_encoder_init_diff(&encoder, type, output);
         for (uint32_t id = 0; id < diff->values.count && r >= 0; id++) {
                 const StackPair *pair = &diff->values.items[id];
-                r = pprof_encoder_add_diff(&encoder, stack_of(diff, id), pair->base, pair->current, error);
+                r = pprof_encoder_add_diff(&encoder, stack_of(diff, id), pair->base.value,
+                                           pair->current.value, error);
         }
         return r < 0 ? r : gzip_output_finish(&encoder.gzip, error);
 }

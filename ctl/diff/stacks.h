@@ -3,21 +3,24 @@
 
 #include "common/base/interner.h"
 #include "common/base/value-types.h"
+#include "convert/stream/event.h"
 #include "convert/stream/output.h"
 
 typedef struct StackPair {
-        uint64_t base, current;
+        Weight base, current;
 } StackPair;
 
 typedef struct StackDiff {
         Interner names;
+        Interner keys;           /* of the names, by the same ids; see diff_make_key() */
         Interner stacks;         /* each an array of the ids of its names, root first */
         ARRAY(StackPair) values; /* by the id of a stack */
 } StackDiff;
 
 void stack_diff_deinit(StackDiff *diff);
 
-/* From the start of a file that holds a stack table (stack-table.h). */
+/* From the start of a file that holds a stack table (stack-table.h). Of names that differ only by build, the
+ * first that is read stands for all. */
 int stack_diff_read(StackDiff *diff, int fd, bool is_base);
 
 void stack_diff_scale_base(StackDiff *diff, double scale);

@@ -37,7 +37,11 @@ static int choose_format(Profile *profile, Invocation *invocation, Error *error)
         if ((!name && !json_add_text(parameters, "format", profile->format->name)) ||
             !json_add_integer(parameters, "output", 0))
                 return -ENOMEM;
-        return call_check_job(invocation, METHOD_EXPORT, error);
+
+        int r = profile->format && profile->format->is_page
+                        ? speedscope_page_init(&profile->page, parameters, error)
+                        : 0;
+        return r ?: call_check_job(invocation, METHOD_EXPORT, error);
 }
 
 /* Leaves the path NULL for an input whose name says nothing, such as "-", "." or a pipe. */
@@ -114,6 +118,7 @@ int profile_open(Profile *profile, Invocation *invocation, const char *input_pat
 
 void profile_deinit(Profile *profile) {
         output_file_deinit(&profile->file);
+        speedscope_page_deinit(&profile->page);
         free(TAKE_PTR(profile->path));
 }
 
@@ -136,7 +141,11 @@ int profile_write(Profile *profile, const Invocation *invocation, Sources *sourc
         int r = refuse_input(profile, sources, error) ?: profile_check_name(profile, error);
         if (r < 0)
                 return r;
-        r = call_job(invocation, METHOD_EXPORT, sources, profile->file.fd, error, &result);
+        bool is_page = profile->format->is_page;
+        r = call_job(invocation, METHOD_EXPORT, sources,
+                     is_page ? profile->page.profile_fd : profile->file.fd, error, &result);
+        if (r >= 0 && is_page)
+                r = speedscope_page_write(&profile->page, profile->file.fd, result, error);
         if (r < 0)
                 return r;
         if (!profile->path) {

@@ -6,14 +6,16 @@
 #include "convert/write/formats/formats.h"
 #include "ctl/cli/output-file.h"
 #include "ctl/cli/verb.h"
+#include "ctl/html/speedscope-page.h"
 
 typedef struct Profile {
         const OutputFormat *format;
         char *path; /* NULL until it is named for the host and the time */
         OutputFile file;
+        SpeedscopePage page; /* for html */
 } Profile;
 
-#define PROFILE_NONE ((Profile){ .file = OUTPUT_FILE_NONE })
+#define PROFILE_NONE ((Profile){ .file = OUTPUT_FILE_NONE, .page = SPEEDSCOPE_PAGE_NONE })
 
 /* Checks the flags and the output, before any work is done. Without -o, the file is named for `input_path`
  * if that is not NULL. The caller deinits the profile, whatever the result. */

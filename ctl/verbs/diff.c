@@ -2,12 +2,14 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "common/base/choices.h"
 #include "common/base/log.h"
 #include "convert/job/request.h"
 #include "convert/write/formats/stack-table.h"
 #include "ctl/cli/output-file.h"
 #include "ctl/cli/print.h"
 #include "ctl/cli/times.h"
+#include "ctl/diff/change-picture.h"
 #include "ctl/diff/changes.h"
 #include "ctl/diff/stacks.h"
 #include "ctl/jobs/call.h"
@@ -22,6 +24,7 @@
 /* A steady load leaves a gap that would hold so many of its samples less than once in 1,000. */
 #define MAX_SAMPLES_IN_GAP 7
 
+static const char *const format_names[] = { "svg", "html", "pprof", "folded" };
 static const char *const window_keys[] = { "since", "until", "last", "pin" };
 
 /* One of the two things that are compared: its invocation has its inputs and its own parameters. */
@@ -196,7 +199,7 @@ static int drop_absent_hosts(Side *base, Side *current, Error *error) {
 /* Two kinds of time have one unit, and are still not one quantity. */
 static const char *quantity_of(const Side *side) {
         const char *time = json_member_text(side->result, "time");
-        return time ? totals_meaning_of_time(time) : json_member_text(side->result, "unit") ?: "";
+        return time ? meaning_of_time(time) : json_member_text(side->result, "unit") ?: "";
 }
 
 static int read_sides(const Invocation *invocation, bool as_stacks, Side *base, Side *current, Error *error) {
@@ -238,6 +241,21 @@ static int read_sides(const Invocation *invocation, bool as_stacks, Side *base, 
         return 0;
 }
 
+static bool is_picture(const OutputFormat *format) {
+        return streq(format->name, "svg") || streq(format->name, "html");
+}
+
+static int write_format(const StackDiff *diff, const OutputFormat *format, const cJSON *base,
+                        const cJSON *current, Output *output, Error *error) {
+        const char *time = json_member_text(current, "time");
+        const ValueType type = { .name = time ?: json_member_text(current, "unit") ?: "", .unit = time ? UNIT_NANOSECONDS : "count" };
+
+        if (is_picture(format))
+                return change_picture_write(diff, base, current, streq(format->name, "html"), output, error);
+        return format->binary ? stack_diff_write_pprof(diff, type, output, error)
+                              : stack_diff_write_folded(diff, output, error);
+}
+
 static int write_stacks(const Invocation *invocation, const OutputFormat *format, Error *error) {
         _cleanup_(side_deinit) Side base = { .table_fd = -1 }, current = { .table_fd = -1 };
         _cleanup_(output_file_deinit) OutputFile file = OUTPUT_FILE_NONE;
@@ -264,11 +282,8 @@ static int write_stacks(const Invocation *invocation, const OutputFormat *format
         DiffScale scale = diff_scale(base.result, current.result);
         stack_diff_scale_base(&diff, scale.seconds / scale.base_seconds);
 
-        const char *time = json_member_text(current.result, "time");
-        const ValueType type = { .name = time ?: json_member_text(current.result, "unit") ?: "", .unit = time ? UNIT_NANOSECONDS : "count" };
         Output output = { .fd = file.fd };
-        r = format->binary ? stack_diff_write_pprof(&diff, type, &output, error)
-                           : stack_diff_write_folded(&diff, &output, error);
+        r = write_format(&diff, format, base.result, current.result, &output, error);
         r = r < 0 ? r : output_flush(&output, error);
         buffer_deinit(&output.pending);
         if (r < 0)
@@ -278,7 +293,7 @@ static int write_stacks(const Invocation *invocation, const OutputFormat *format
                 return r;
         if (!file.is_stdout)
                 log_info("wrote %s; open it with %s.", path,
-                         format->binary ? "go tool pprof" : "flamegraph.pl");
+                         streq(format->name, "folded") ? "flamegraph.pl" : format->viewer);
         return 0;
 }
 
@@ -369,13 +384,17 @@ static int run(Invocation *invocation, Error *error) {
         if (!name && !invocation->output_path)
                 return list_functions(invocation, error);
 
+        if (name && choices_find(name, format_names, ELEMENTSOF(format_names), "a format of diff", error) < 0)
+                return ERROR_USAGE;
+
         const OutputFormat *format =
                 name ? output_format_by_name(name) : output_format_by_path(invocation->output_path);
-        if (!format || (!streq(format->name, "pprof") && !streq(format->name, "folded")) ||
+        if (!format || choices_find(format->name, format_names, ELEMENTSOF(format_names), "", error) < 0 ||
             !output_path_suits(invocation->output_path ?: "", format->name))
                 return error_set(error, ERROR_USAGE,
-                                 "a diff is written as pprof or folded. Give --format alone, or a FILE that "
-                                 "ends in .pb.gz or .folded.");
+                                 "a diff is written as svg, html, pprof or folded. Give --format alone, or a "
+                                 "FILE that "
+                                 "ends in .svg, .html, .pb.gz or .folded.");
         return write_stacks(invocation, format, error);
 }
 
@@ -388,6 +407,7 @@ const Verb diff_verb = {
                 "least a\n"
                 "minute. Changes within sampling noise are left out. With -o, it writes all stacks instead.",
         .examples = "  tracectl diff --since 03:12:05 --until 03:12:10\n"
+                    "  tracectl diff --last 1min -o change.svg\n"
                     "  tracectl diff after.nettrace --base before.nettrace -o change.pb.gz\n",
         .flags = FLAGS_SELECT | FLAGS_DIFF | FLAGS_FILE,
         .operands = OPERANDS_INPUTS,

@@ -9,6 +9,7 @@
 #include "common/base/programs.h"
 #include "convert/job/request.h"
 #include "ctl/cli/print.h"
+#include "ctl/html/speedscope-files.h"
 #include "ctl/jobs/query.h"
 #include "ctl/view/routes.h"
 
@@ -19,19 +20,17 @@ static void view_deinit(View *view) {
 
 static int open_folders(View *view, Error *error) {
         _cleanup_free_ char *path = NULL;
-        int r = find_view_page(error, &path);
+        _cleanup_free_ char *speedscope = NULL;
+        int r = find_view_page(error, &path) ?: speedscope_find_folder(error, &speedscope);
         if (r < 0)
                 return r;
 
         view->page_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        view->speedscope_fd = openat(view->page_fd, getenv("NETTRACED_SPEEDSCOPE") ?: "speedscope",
-                                     O_PATH | O_DIRECTORY | O_CLOEXEC);
+        view->speedscope_fd = open(speedscope, O_PATH | O_DIRECTORY | O_CLOEXEC);
         if (view->speedscope_fd < 0)
                 log_warning("speedscope is not installed in %s, so the page offers profiles for download "
-                            "instead. Install the "
-                            "package, or set $NETTRACED_SPEEDSCOPE to the whole path of dist/release in "
-                            "speedscope's npm package.",
-                            path);
+                            "instead. " SPEEDSCOPE_REMEDY,
+                            speedscope);
         return 0;
 }
 

@@ -113,7 +113,7 @@ def test_window_with_nothing_before_it_says_how_to_choose_a_base(store, tracectl
 
 
 def test_format_that_cannot_hold_a_diff_is_refused(tracectl, pair):
-    assert "pprof or folded" in tracectl("diff", *pair, "--format", "speedscope", expect=2).stderr
+    assert "svg, html, pprof or folded" in tracectl("diff", *pair, "--format", "speedscope", expect=2).stderr
 
 
 def test_format_flag_does_not_put_a_diff_under_the_name_of_a_picture(tracectl, pair, tmp_path):

@@ -17,7 +17,7 @@ def trace(tmp_path: Path) -> Path:
 
 @pytest.mark.parametrize("flags", [(), ("--format", "folded")])
 @pytest.mark.parametrize(
-    "name", ["flame.svg", "FLAME.SVG", "a.html", "a.png", "a.csv", "a.jfr", "a.json.gz", "a.nettrace.zst"]
+    "name", ["flame.svgz", "FLAME.PNG", "a.png", "a.csv", "a.jfr", "a.json.gz", "a.nettrace.zst"]
 )
 def test_name_that_promises_another_format_is_refused(tracectl, trace, tmp_path, name, flags):
     message = tracectl("convert", trace, "-o", name, *flags, expect=2).stderr
@@ -26,9 +26,15 @@ def test_name_that_promises_another_format_is_refused(tracectl, trace, tmp_path,
     assert not (tmp_path / name).exists()
 
 
+@pytest.mark.parametrize(("name", "format_name"), [("a.svg", "folded"), ("a.html", "svg")])
+def test_name_of_a_picture_takes_no_other_format(tracectl, trace, tmp_path, name, format_name):
+    assert "promises" in tracectl("convert", trace, "-o", name, "--format", format_name, expect=2).stderr
+    assert not (tmp_path / name).exists()
+
+
 @pytest.mark.parametrize("verb", [("export",), ("metrics",), ("record", "--", "touch", "ran")])
 def test_such_a_name_is_refused_before_any_work(tracectl, tmp_path, verb):
-    assert "flame.svg" in tracectl(verb[0], "-o", "flame.svg", *verb[1:], expect=2).stderr
+    assert "flame.png" in tracectl(verb[0], "-o", "flame.png", *verb[1:], expect=2).stderr
     assert list(tmp_path.iterdir()) == []
 
 

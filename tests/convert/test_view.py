@@ -77,7 +77,7 @@ def test_page_shows_boot_time_in_seconds_and_a_name_with_its_hidden_characters(t
 
 def test_it_listens_on_loopback_under_a_token_of_its_own(url, store):
     assert urlsplit(url).hostname == "127.0.0.1"
-    with viewing(store) as other:
+    with viewing(store, NETTRACED_SPEEDSCOPE="absent") as other:
         assert len(urlsplit(other).path.strip("/")) == 32
         assert get(url, urlsplit(other).path)[0] == 403
         assert json.loads(get(f"{other}timeline")[1])["hasSpeedscope"] is False

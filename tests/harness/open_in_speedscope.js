@@ -1,4 +1,5 @@
-// Opens a profile in speedscope as a user would, and prints what the page shows as JSON.
+// Opens a profile in speedscope as a user would, and prints what the page shows as JSON. A PROFILE that ends in .html
+// brings its own speedscope.
 // Usage: node open_in_speedscope.js CHROMIUM PROFILE SCREENSHOT
 
 const { pathToFileURL } = require("node:url");
@@ -45,13 +46,21 @@ async function main() {
   page.on("pageerror", fail);
   page.on("dialog", (dialog) => fail(`speedscope says: ${dialog.message()}`));
 
-  await page.goto(SPEEDSCOPE);
-  await page.locator("input[type=file]").setInputFiles(profile);
+  if (profile.endsWith(".html")) {
+    const url = pathToFileURL(profile).href;
+    page.on("request", (request) => request.url().startsWith(url) || fail(`the page fetched ${request.url()}`));
+    page.on("console", (message) => message.type() === "error" && fail(message.text()));
+    await page.goto(url);
+  } else {
+    await page.goto(SPEEDSCOPE);
+    await page.locator("input[type=file]").setInputFiles(profile);
+  }
   await page.getByText("Left Heavy").click();
   await nextPaint(page);
   await page.screenshot({ path: screenshot });
 
-  console.log(JSON.stringify(await readSandwichTable(page)));
+  const notes = (await page.locator("#notes").allTextContents()).join("");
+  console.log(JSON.stringify({ notes, ...(await readSandwichTable(page)) }));
   await browser.close();
 }
 

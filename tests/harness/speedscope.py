@@ -1,4 +1,4 @@
-"""The real speedscope, in headless Chromium."""
+"""The real speedscope, and our own pages, in headless Chromium."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,8 @@ class Page:
     # From the Sandwich view's table: each function's share of the first profile, in percent.
     total_percent: dict[str, float]
     self_percent: dict[str, float]
+    # What a page of `--format html` shows beside speedscope.
+    notes: str
 
 
 def release_folder() -> Path:
@@ -30,6 +32,11 @@ def open_profile(profile: Path, screenshot: Path) -> Page:
 def use_view(url: str, drag_from: float, drag_to: float, screenshot: Path) -> Any:
     """Drags over that part of the timeline of `tracectl view`, and tells what the page then shows."""
     return _run_script("use_view.js", url, str(drag_from), str(drag_to), screenshot)
+
+
+def use_picture(picture: Path, screenshot: Path, *steps: str) -> Any:
+    """What a flame graph shows at first and after each step. Fails if it fetches anything."""
+    return _run_script("use_picture.js", picture, screenshot, *steps)
 
 
 def _modules() -> Path:

@@ -110,4 +110,4 @@ void writer_free(Writer *writer);
 DEFINE_CLEANUP(Writer *, writer_free)
 
 extern const WriterType chromium_writer, cpu_chart_writer, events_writer, folded_writer, nettrace_writer,
-        pprof_writer, pprof_parts_writer, report_writer, speedscope_writer;
+        pprof_writer, pprof_parts_writer, report_writer, speedscope_writer, svg_writer;

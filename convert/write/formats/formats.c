@@ -1,6 +1,7 @@
 #include "convert/write/formats/formats.h"
 
 #include "common/base/choices.h"
+#include "convert/write/picture/svg-picture.h"
 
 /* Under 50 MB, which keeps speedscope busy for long enough. It falls back to a slow parser at 128 MiB. */
 #define BROWSER_MAX_BYTES (45 * MIB)
@@ -9,6 +10,10 @@
 static const OutputFormat formats[] = {
         { "speedscope", { ".speedscope.json" }, "https://www.speedscope.app", &speedscope_writer,
           .default_by = BY_PROGRAM, .default_max_bytes = BROWSER_MAX_BYTES },
+        { "svg", { ".svg" }, "a browser", &svg_writer,
+          .default_by = BY_PROGRAM, .default_max_bytes = SVG_MAX_BYTES },
+        { "html", { ".html", ".htm" }, "a browser",
+          .is_page = true },
         /* Threads run at once, and calls on one track cannot overlap. */
         { "chromium", { ".chromium.json" }, "https://ui.perfetto.dev", &chromium_writer,
           .default_by = BY_THREAD, .default_max_bytes = BROWSER_MAX_BYTES },
@@ -25,7 +30,8 @@ static const struct {
         const char *ending;
         const char *true_of[2];
 } other_endings[] = {
-        { ".svg" }, { ".svgz" }, { ".html" }, { ".htm" }, { ".png" }, { ".jpg" }, { ".jpeg" }, { ".gif" }, { ".webp" },
+        { ".svg", { "svg" } }, { ".html", { "html" } }, { ".htm", { "html" } },
+        { ".svgz" }, { ".png" }, { ".jpg" }, { ".jpeg" }, { ".gif" }, { ".webp" },
         { ".bmp" }, { ".pdf" }, { ".ps" }, { ".eps" }, { ".dot" }, { ".gv" },
         { ".csv" }, { ".tsv" }, { ".xlsx" }, { ".xml" }, { ".yaml" }, { ".yml" }, { ".md" }, { ".jsonl" }, { ".ndjson" },
         { ".parquet" }, { ".db" }, { ".sqlite" },

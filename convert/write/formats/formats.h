@@ -10,6 +10,7 @@ typedef struct OutputFormat {
         const WriterType *writer;
         Grouping default_by;
         bool binary;
+        bool is_page;          /* around speedscope's JSON; tracectl makes it, so it has no writer */
         bool writes_addresses; /* and not frames, so it can fold none */
         uint64_t default_max_bytes;
 } OutputFormat;

@@ -41,6 +41,7 @@ static int draw(Writer *writer, Span window, Error *error) {
                         return -ENOMEM;
 
                 buffer_append_uleb(out, slice->weight.value);
+                buffer_append_uleb(out, slice->weight.samples);
                 buffer_append_uleb(out, has_process + flame->path.count);
                 if (has_process)
                         buffer_append_uleb(out, frame_count + slice->lane);

@@ -2,7 +2,7 @@
  * file, and only one version reads it:
  *
  *     the count of names, and for each its size and its bytes
- *     to the end, for each stack: its value, its depth, and its names' indices, root first
+ *     to the end, for each stack: its value, its samples, its depth, and its names' indices, root first
  *
  * Each number is a ULEB128. A stack starts with its process, and may come more than once. */
 #pragma once

@@ -4,6 +4,7 @@ page_folder = get_option('datadir') / 'nettraced/view'
 install_data(page_files, install_dir: page_folder)
 if get_option('speedscope') != ''
   install_subdir(get_option('speedscope'), install_dir: page_folder / 'speedscope', strip_directory: true)
+  install_data(get_option('speedscope') / '../../LICENSE', install_dir: page_folder / 'speedscope')
 endif
 
 # For the tracectl in the build folder.

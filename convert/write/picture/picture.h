@@ -1,0 +1,48 @@
+/* A flame graph of one profile, or of a change from a base: a tree of boxes, and the words around it. Add the
+ * stacks, call picture_arrange(), and draw it with svg-picture.h. A zeroed picture is empty. */
+#pragma once
+
+#include "common/base/id-map.h"
+#include "common/base/interner.h"
+#include "convert/stream/event.h"
+
+/* It stands for all the stacks. */
+#define ROOT_BOX 0
+
+/* One profile's part in a box. */
+typedef struct BoxSide {
+        Weight self, total; /* the total is set by picture_arrange() */
+} BoxSide;
+
+typedef struct Box {
+        uint32_t parent, name, depth;
+        bool is_group; /* such as a program, and no function */
+        bool is_noise; /* sampling alone may explain its change */
+        uint8_t colour;
+        BoxSide now, base;
+        uint64_t width; /* in weight; set by picture_arrange() */
+} Box;
+
+typedef struct Picture {
+        Interner names;
+        ARRAY(Box) boxes; /* a parent comes before its children */
+        IdMap children;   /* by parent and name */
+        bool is_diff;
+        const char *unit; /* not owned */
+        Buffer title;
+        Buffer facts, warnings; /* each text ends in a NUL */
+} Picture;
+
+void picture_deinit(Picture *picture);
+
+/* Goes from a box to its child of that name, which it makes if need be. A stack starts at ROOT_BOX. */
+int picture_descend(Picture *picture, Bytes name, uint32_t *box);
+
+/* Sums the weights, drops what has none, and sorts the boxes, widest first. So any first part of them is a
+ * tree. Nothing can be added afterwards. */
+int picture_arrange(Picture *picture);
+
+/* The larger side, so that what has vanished keeps its room. */
+static inline uint64_t box_own_width(const Box *box) {
+        return MAX(box->now.self.value, box->base.self.value);
+}

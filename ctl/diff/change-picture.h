@@ -1,0 +1,9 @@
+/* The stacks of a diff as a flame graph, coloured by change. */
+#pragma once
+
+#include "common/base/json.h"
+#include "ctl/diff/stacks.h"
+
+/* The diff's base has been scaled. `base` and `current` are the results of the two jobs. */
+int change_picture_write(const StackDiff *diff, const cJSON *base, const cJSON *current, bool as_page,
+                         Output *output, Error *error);
