@@ -28,6 +28,7 @@ add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 cjson = dependency('libcjson')
 libbpf = dependency('libbpf', version: '>= 1.0')
 libelf = dependency('libelf')
+libseccomp = dependency('libseccomp')
 libsystemd = dependency('libsystemd')
 threads = dependency('threads')
 xxhash = dependency('libxxhash', version: '>= 0.8')
@@ -51,12 +52,26 @@ subdir('common')
 subdir('bpf')
 subdir('opener')
 subdir('relay')
+subdir('lines')
 subdir('daemon')
 subdir('convert')
 subdir('ctl')
 subdir('units')
 
-nettraced = executable('nettraced', daemon_main, dependencies: daemon_dep, install: true)
+line_helper = executable(
+  'nettraced-lines',
+  lines_sources,
+  dependencies: [opener_dep, libseccomp],
+  install: true,
+  install_dir: get_option('libexecdir'),
+)
+nettraced = executable(
+  'nettraced',
+  daemon_main,
+  dependencies: daemon_dep,
+  link_depends: line_helper,
+  install: true,
+)
 tracectl = executable('tracectl', ctl_main, dependencies: ctl_dep, install: true)
 executable(
   'nettraced-opener',
@@ -75,7 +90,7 @@ executable(
 executable(
   'nettraced-convert',
   convert_main,
-  dependencies: [convert_dep, dependency('libseccomp')],
+  dependencies: [convert_dep, libseccomp],
   install: true,
   install_dir: get_option('libexecdir'),
 )

@@ -44,7 +44,7 @@ def test_each_folder_includes_only_what_it_may_use():
         for header in included(source)
         if not any(header.is_relative_to(Path(use)) for use in uses)
     ]
-    assert set(rules) == {"bpf", "common", "opener", "relay", "daemon", "convert", "ctl"}
+    assert set(rules) == {"bpf", "common", "opener", "relay", "lines", "daemon", "convert", "ctl"}
     assert wrong == []
 
 

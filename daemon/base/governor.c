@@ -12,6 +12,7 @@
 /* Taking them up again costs a new recording. */
 #define WAITS_RESUME_SEC 75
 #define MAX_DEBT_SEC 60
+#define MAX_SPARE_SEC 180
 #define PARDON_LASTS_NS (60 * NS_PER_SEC)
 #define PARDON_INTERVAL_NS NS_PER_DAY
 
@@ -45,11 +46,16 @@ const char *shedding_describe(Shedding what) {
 }
 
 Governor governor_make(CpuUse use) {
-        return (Governor){ .slowdown = 1, .last = use, .window = use, .saved_sec = MAX_SAVED_SEC };
+        return (Governor){ .slowdown = 1,
+                           .last = use,
+                           .window = use,
+                           .saved_sec = MAX_SAVED_SEC,
+                           .spare_sec = MAX_SPARE_SEC };
 }
 
 void governor_refill(Governor *governor) {
         governor->saved_sec = MAX_SAVED_SEC;
+        governor->spare_sec = MAX_SPARE_SEC;
         governor->rest_owed_sec = 0;
         governor->rest_deadline_ns = 0;
 }
@@ -57,6 +63,10 @@ void governor_refill(Governor *governor) {
 void governor_restart(Governor *governor, CpuUse use) {
         governor->slowdown = 1;
         governor->window = use;
+}
+
+int64_t governor_spare_ns(const Governor *governor, double budget_cpus) {
+        return (int64_t) (MAX(governor->spare_sec, 0) * budget_cpus * NS_PER_SEC);
 }
 
 static void pace(Governor *governor, CpuUse use, double budget_cpus, unsigned max_slowdown) {
@@ -119,8 +129,12 @@ void governor_update(Governor *governor, CpuUse use, double budget_cpus, unsigne
         const CpuUse last = TAKE_GENERIC(governor->last, use);
         double left_ns =
                 (double) (use.time_ns - last.time_ns) - (double) (use.total_ns - last.total_ns) / budget_cpus;
+        double saved_sec = governor->saved_sec + left_ns / NS_PER_SEC;
+        double lines_sec = (double) (use.lines_ns - last.lines_ns) / budget_cpus / NS_PER_SEC;
 
-        governor->saved_sec = MIN(governor->saved_sec + left_ns / NS_PER_SEC, MAX_SAVED_SEC);
+        governor->saved_sec = MIN(saved_sec, MAX_SAVED_SEC);
+        governor->spare_sec =
+                MIN(governor->spare_sec + saved_sec - governor->saved_sec - lines_sec, MAX_SPARE_SEC);
         pardon(governor, use.time_ns);
         if (governor->shedding & SHED_ALL) { /* which says nothing of what samples cost */
                 governor->window.time_ns += use.time_ns - last.time_ns;

@@ -11,6 +11,7 @@ typedef struct CpuUse {
         int64_t time_ns;
         int64_t total_ns;
         int64_t sampling_ns;      /* the part of the total that goes with the rate */
+        int64_t lines_ns;         /* for source lines; no part of the total */
         uint64_t brief_processes; /* that came and went with no sample */
 } CpuUse;
 
@@ -30,6 +31,7 @@ typedef struct Governor {
 
         CpuUse last, window;
         double saved_sec; /* of the budget; it can be negative */
+        double spare_sec; /* what the full savings had no room for; it alone pays for lines */
         unsigned windows_over, updates_over;
         bool is_storm;
         double rest_owed_sec;
@@ -47,6 +49,9 @@ void governor_refill(Governor *governor);
 
 /* For a new recording, which has the full rate, and counts all but the total afresh. */
 void governor_restart(Governor *governor, CpuUse use);
+
+/* The CPU time that source lines may take now. */
+int64_t governor_spare_ns(const Governor *governor, double budget_cpus);
 
 /* To be called about once a second. `budget_cpus` is the time that may be used in each unit of time. */
 void governor_update(Governor *governor, CpuUse use, double budget_cpus, unsigned max_slowdown);

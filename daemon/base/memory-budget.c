@@ -142,6 +142,13 @@ size_t memory_budget_used(const MemoryBudget *budget, MemoryUse use) {
         return budget->used_bytes[use];
 }
 
+size_t memory_budget_spare(const MemoryBudget *budget) {
+        size_t pool_bytes = budget->shared_bytes / 100 * POOL_PERCENT;
+        size_t used_bytes = budget->used_bytes[MEMORY_BINARIES] + budget->used_bytes[MEMORY_CODE_NAMES];
+
+        return pool_bytes - MIN(used_bytes, pool_bytes);
+}
+
 void memory_budget_charge(MemoryBudget *budget, MemoryUse use, ssize_t bytes) {
         assert(use == MEMORY_BINARIES || use == MEMORY_CODE_NAMES);
 

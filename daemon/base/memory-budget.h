@@ -53,9 +53,11 @@ void memory_budget_free(MemoryBudget *budget);
  * fails and changes nothing. */
 int memory_budget_plan(MemoryBudget *budget, size_t max_bytes, size_t reserved_bytes, Error *error);
 
-/* These four are for any thread. Only the uses of the pool are charged. */
+/* These five are for any thread. Only the uses of the pool are charged. */
 size_t memory_budget_limit(const MemoryBudget *budget, MemoryUse use);
 size_t memory_budget_used(const MemoryBudget *budget, MemoryUse use);
+/* What is free in the pool, for work that gives way as soon as names need the room. */
+size_t memory_budget_spare(const MemoryBudget *budget);
 void memory_budget_charge(MemoryBudget *budget, MemoryUse use, ssize_t bytes);
 /* Charges only if that stays within the limit. */
 bool memory_budget_take(MemoryBudget *budget, MemoryUse use, size_t bytes);

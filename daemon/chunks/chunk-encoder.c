@@ -14,8 +14,8 @@ struct ChunkEncoder {
 
 DEFINE_CLEANUP(ChunkEncoder *, chunk_encoder_free)
 
-int chunk_encoder_new(NettraceWriter *writer, const KernelSymbols *kernel, ReadableNames *readable,
-                      int64_t start_ns, int64_t period_ns, ChunkEncoder **ret) {
+int chunk_encoder_new(NettraceWriter *writer, Namers namers, int64_t start_ns, int64_t period_ns,
+                      ChunkEncoder **ret) {
         _cleanup_(chunk_encoder_freep) ChunkEncoder *encoder = malloc(sizeof *encoder);
         if (!encoder)
                 return -ENOMEM;
@@ -23,7 +23,7 @@ int chunk_encoder_new(NettraceWriter *writer, const KernelSymbols *kernel, Reada
         *encoder =
                 (ChunkEncoder){ .writer = writer, .start_ns = start_ns, .period_ns = (uint64_t) period_ns };
         if (stack_encoder_new(writer, &encoder->stacks) < 0 ||
-            chunk_names_new(writer, encoder->stacks, kernel, readable, &encoder->names) < 0)
+            chunk_names_new(writer, encoder->stacks, namers, &encoder->names) < 0)
                 return -ENOMEM;
         *ret = TAKE_PTR(encoder);
         return 0;
@@ -135,6 +135,10 @@ int chunk_encoder_add_exit(ChunkEncoder *encoder, const LiveProcess *process, in
         return universal_write_process_exit(encoder->writer, &origin);
 }
 
-int chunk_encoder_add_late_names(ChunkEncoder *encoder) {
-        return chunk_names_add_late(encoder->names);
+int chunk_encoder_add_late_names(ChunkEncoder *encoder, size_t max_bytes) {
+        return chunk_names_add_late(encoder->names, max_bytes);
+}
+
+bool chunk_encoder_awaits_lines(const ChunkEncoder *encoder) {
+        return chunk_names_await_lines(encoder->names);
 }

@@ -6,6 +6,7 @@
 #include "common/base/hash.h"
 #include "common/base/interner.h"
 #include "common/base/text.h"
+#include "daemon/chunks/chunk-lines.h"
 #include "daemon/chunks/described-frames.h"
 
 /* Each costs 64 bytes until the chunk closes. */
@@ -44,6 +45,7 @@ struct ChunkNames {
         StackEncoder *stacks;
         const KernelSymbols *kernel;
         ReadableNames *readable;
+        ChunkLines *lines;
         DescribedFrames described;
         Interner mappings, symbols, metadata, unnamed_keys;
         ARRAY(Unnamed) unnamed;
@@ -53,14 +55,17 @@ struct ChunkNames {
         uint64_t addresses[STACK_MAX_FRAMES + 1];
 };
 
-int chunk_names_new(NettraceWriter *writer, StackEncoder *stacks, const KernelSymbols *kernel,
-                    ReadableNames *readable, ChunkNames **ret) {
-        ChunkNames *names = malloc(sizeof *names);
+int chunk_names_new(NettraceWriter *writer, StackEncoder *stacks, Namers namers, ChunkNames **ret) {
+        _cleanup_free_ ChunkNames *names = malloc(sizeof *names);
         if (!names)
                 return -ENOMEM;
 
-        *names = (ChunkNames){ .writer = writer, .stacks = stacks, .kernel = kernel, .readable = readable };
-        *ret = names;
+        *names = (ChunkNames){
+                .writer = writer, .stacks = stacks, .kernel = namers.kernel, .readable = namers.readable
+        };
+        if (chunk_lines_new(writer, stacks, namers.lines, &names->lines) < 0)
+                return -ENOMEM;
+        *ret = TAKE_PTR(names);
         return 0;
 }
 
@@ -81,6 +86,7 @@ void chunk_names_free(ChunkNames *names) {
         interner_deinit(&names->metadata);
         interner_deinit(&names->unnamed_keys);
         forget_supplied(names);
+        chunk_lines_free(names->lines);
         described_frames_deinit(&names->described);
         buffer_deinit(&names->scratch);
         free(names);
@@ -185,6 +191,8 @@ static int describe_metadata(ChunkNames *names, const Subject *subject, const Ma
                               binary->layout.build_id, segment->address, segment->file_offset);
         else if (image)
                 buffer_append_text(json, image);
+        if (segment && !binary->layout.build_id[0] && mapped_file_lines_key(source->file) != 0)
+                buffer_printf(json, ",\"file_id\":\"%" PRIx64 "\"", mapped_file_lines_key(source->file));
         if (advice) {
                 buffer_printf(json, "%s\"" METADATA_KEY_ADVICE "\":", segment || image ? "," : "");
                 text_append_json(json, bytes_of_text(advice));
@@ -205,20 +213,26 @@ static int describe_metadata(ChunkNames *names, const Subject *subject, const Ma
                 &(UniversalMappingMetadata){ .id = *ret_id, .symbol_json = { json->data, json->size } });
 }
 
-static int describe_native_code(ChunkNames *names, const Subject *subject, const UniversalMapping *mapping,
-                                const Binary *binary, uint64_t address, uint64_t link_address) {
-        const CodeSymbol *found = symbol_table_find(&binary->symbols, link_address);
+static int describe_native_code(ChunkNames *names, const Subject *subject, const Binary *binary,
+                                const NativeAddress *at) {
+        const CodeSymbol *found = symbol_table_find(&binary->symbols, at->link_address);
         if (!found)
                 return 0;
 
-        uint64_t start = address - MIN(link_address - found->start, address);
+        uint64_t start = at->address - MIN(at->link_address - found->start, at->address);
         UniversalSymbol symbol = { .start = start, .end = start + found->size };
-        int r = number_symbol(names, mapping, 0, &symbol);
-        if (r <= 0)
+        int r = number_symbol(names, at->mapping, 0, &symbol);
+        if (r > 0) {
+                symbol.name.function = bytes_of_text(readable_names_get(names->readable, binary, found));
+                r = universal_write_symbol(names->writer, &subject->origin, &symbol);
+        }
+        if (r < 0 || mapped_file_lines_key(at->file) == 0)
                 return r;
 
-        symbol.name.function = bytes_of_text(readable_names_get(names->readable, binary, found));
-        return universal_write_symbol(names->writer, &subject->origin, &symbol);
+        r = chunk_lines_is_new(names->lines, at);
+        return r <= 0 ? r
+                      : chunk_lines_add(names->lines, &subject->origin, at,
+                                        readable_names_get(names->readable, binary, found));
 }
 
 static int await_name(ChunkNames *names, const UnwoundSample *sample, const UniversalMapping *mapping,
@@ -307,6 +321,8 @@ static int describe_user_frame(ChunkNames *names, const Subject *subject, uint64
                         return r;
                 event.file_name = bytes_of_text(mapping->source->path);
                 r = universal_write_mapping(names->writer, &subject->origin, &event);
+                if (r >= 0 && segment && mapped_file_lines_key(mapping->source->file) != 0)
+                        r = chunk_lines_add_mapping(names->lines, &event);
         }
         if (r < 0)
                 return r;
@@ -318,8 +334,14 @@ static int describe_user_frame(ChunkNames *names, const Subject *subject, uint64
                                                          locate_compiled_frame(binary, address, file_offset))
                                : VALID_ONCE;
 
-        r = describe_native_code(names, subject, &event, binary, address,
-                                 file_offset - segment->file_offset + segment->address);
+        r = describe_native_code(
+                names, subject, binary,
+                &(NativeAddress){ .mapping = &event,
+                                  .path = mapping->source->path,
+                                  .file = mapping->source->file,
+                                  .tid = sample->tid,
+                                  .address = address,
+                                  .link_address = file_offset - segment->file_offset + segment->address });
         if (r < 0)
                 return r;
         return binary->unwind ? VALID_WHILE_MAPPED : VALID_ONCE; /* tables that found no room may yet come */
@@ -417,7 +439,7 @@ static int look_again(ChunkNames *names, Unnamed *unnamed) {
         return r < 0 ? r : 1;
 }
 
-int chunk_names_add_late(ChunkNames *names) {
+int chunk_names_add_late(ChunkNames *names, size_t max_bytes) {
         size_t kept = 0;
         int result = 0;
 
@@ -430,5 +452,9 @@ int chunk_names_add_late(ChunkNames *names) {
                 result = MIN(result, r);
         }
         names->unnamed.count = kept;
-        return result;
+        return result < 0 ? result : chunk_lines_add_late(names->lines, max_bytes);
+}
+
+bool chunk_names_await_lines(const ChunkNames *names) {
+        return chunk_lines_count_awaited(names->lines) > 0;
 }

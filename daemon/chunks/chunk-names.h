@@ -13,11 +13,11 @@ typedef struct Subject {
         NettraceOrigin origin;
 } Subject;
 
-int chunk_names_new(NettraceWriter *writer, StackEncoder *stacks, const KernelSymbols *kernel,
-                    ReadableNames *readable, ChunkNames **ret);
+int chunk_names_new(NettraceWriter *writer, StackEncoder *stacks, Namers namers, ChunkNames **ret);
 void chunk_names_free(ChunkNames *names);
 
 /* Gives the stack as NetTrace has it, in `origin`. It is valid until the next call. */
 int chunk_names_encode_stack(ChunkNames *names, const Subject *subject, NettraceOrigin *origin);
 void chunk_names_forget_process(ChunkNames *names, uint32_t pid);
-int chunk_names_add_late(ChunkNames *names);
+int chunk_names_add_late(ChunkNames *names, size_t max_bytes);
+bool chunk_names_await_lines(const ChunkNames *names);

@@ -39,6 +39,8 @@ struct Chunker {
         bool has_samples;
         LossCount unstored;
         size_t stream_bytes;
+        int64_t lines_deadline_ns; /* while they are awaited; else 0 */
+        bool has_hurried_lines;    /* since the last sample */
 };
 
 int chunker_new(const ChunkerOptions *options, Chunker **ret) {
@@ -61,6 +63,7 @@ static void forget_chunk(Chunker *chunker) {
         chunker->has_samples = false;
         chunker->unstored = (LossCount){ 0 };
         chunker->stream_bytes = 0;
+        chunker->lines_deadline_ns = 0;
 }
 
 void chunker_free(Chunker *chunker) {
@@ -152,7 +155,7 @@ static int store_blocks(Chunker *chunker, int64_t until_ns, bool last) {
         /* All that is known of a loss's time is that it lies between two flushes. */
         int r = has_room_for_losses ? write_losses(chunker, until_ns - 1) : 0;
         if (r >= 0)
-                r = chunk_encoder_add_late_names(chunker->encoder);
+                r = chunk_encoder_add_late_names(chunker->encoder, chunker->options.max_stream_bytes / 2);
         buffer_clear(blocks);
         if (r >= 0)
                 r = last ? nettrace_writer_finish(chunker->writer, until_ns, blocks)
@@ -190,7 +193,10 @@ static int begin_stream(Chunker *chunker) {
         r = new_writer(chunker, &chunker->writer);
         if (r < 0)
                 return r;
-        r = chunk_encoder_new(chunker->writer, chunker->options.kernel, &chunker->readable_names,
+        r = chunk_encoder_new(chunker->writer,
+                              (Namers){ .kernel = chunker->options.kernel,
+                                        .readable = &chunker->readable_names,
+                                        .lines = chunker->options.lines },
                               chunker->start_ns, chunker->options.period_ns, &chunker->encoder);
         if (r < 0)
                 return r;
@@ -226,10 +232,16 @@ static int64_t last_boundary(const Chunker *chunker, int64_t time_ns) {
         return time_ns - (time_ns + chunker->offset_ns) % NS_PER_MS;
 }
 
-static void rotate(Chunker *chunker, int64_t time_ns) {
+static bool can_rotate(const Chunker *chunker, int64_t time_ns) {
         int64_t boundary_ns = last_boundary(chunker, time_ns);
-        if (boundary_ns <= chunker->last_event_ns || boundary_ns < chunker->latest_ns)
+        return boundary_ns > chunker->last_event_ns && boundary_ns >= chunker->latest_ns;
+}
+
+static void rotate(Chunker *chunker, int64_t time_ns) {
+        if (!can_rotate(chunker, time_ns))
                 return;
+
+        int64_t boundary_ns = last_boundary(chunker, time_ns);
         close_chunk(chunker, boundary_ns);
         open_chunk(chunker, boundary_ns);
 }
@@ -240,10 +252,36 @@ static bool is_full(const Chunker *chunker) {
                 store_chunk_is_full(chunker->options.store));
 }
 
-static void rotate_if_due(Chunker *chunker, int64_t time_ns) {
-        if (chunker->has_samples && !chunker->cuts_as_planned &&
-            (time_ns >= chunker->due_ns || is_full(chunker)))
-                rotate(chunker, time_ns);
+bool chunker_is_due(const Chunker *chunker, int64_t time_ns) {
+        return chunker->has_samples && !chunker->cuts_as_planned &&
+               (time_ns >= chunker->due_ns || is_full(chunker)) && can_rotate(chunker, time_ns);
+}
+
+void chunker_hurry_lines(Chunker *chunker) {
+        if (!chunker->encoder || !chunk_encoder_awaits_lines(chunker->encoder))
+                return;
+
+        line_finder_hurry(chunker->options.lines);
+        if (chunker->lines_deadline_ns == 0)
+                chunker->lines_deadline_ns =
+                        clock_now_ns(CLOCK_MONOTONIC) + chunker->options.lines_patience_ns;
+}
+
+bool chunker_awaits_lines(Chunker *chunker) {
+        if (chunker->lines_deadline_ns == 0)
+                return false;
+
+        int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+        if (now_ns >= chunker->lines_deadline_ns ||
+            !line_finder_is_hurrying(chunker->options.lines, now_ns - chunker->options.lines_patience_ns))
+                chunker->lines_deadline_ns = 0;
+        return chunker->lines_deadline_ns != 0;
+}
+
+bool chunker_awaits_last_lines(Chunker *chunker) {
+        if (!TAKE_GENERIC(chunker->has_hurried_lines, true))
+                chunker_hurry_lines(chunker);
+        return chunker_awaits_lines(chunker);
 }
 
 int64_t chunker_due_ns(const Chunker *chunker) {
@@ -281,7 +319,8 @@ void chunker_add_sample(Chunker *chunker, UnwoundSample *sample) {
                 sample->time_ns = tick_beats_due_ns(&chunker->beats, sample->cpu, sample->subject->period_ns,
                                                     sample->time_ns, chunker->latest_ns);
         sample->time_ns = MAX(sample->time_ns, chunker->latest_ns);
-        rotate_if_due(chunker, sample->time_ns);
+        if (chunker_is_due(chunker, sample->time_ns))
+                rotate(chunker, sample->time_ns);
         chunker->latest_ns = sample->time_ns;
         chunker->added.cpu_samples += sample->subject->kind == SUBJECT_CPU;
         chunker->added.all++;
@@ -294,6 +333,7 @@ void chunker_add_sample(Chunker *chunker, UnwoundSample *sample) {
 
         chunker->last_event_ns = sample->time_ns;
         chunker->has_samples = true;
+        chunker->has_hurried_lines = false;
         size_t bytes_before = nettrace_writer_pending_bytes(chunker->writer);
         int r = chunk_encoder_add_sample(chunker->encoder, sample);
         if (sample->subject->kind == SUBJECT_CPU)
@@ -330,7 +370,8 @@ void chunker_flush(Chunker *chunker, int64_t until_ns) {
         int r = store_check_chunk(chunker->options.store);
         if (r < 0)
                 fail(chunker, r);
-        rotate_if_due(chunker, until_ns);
+        if (chunker_is_due(chunker, until_ns) && !chunker_awaits_last_lines(chunker))
+                rotate(chunker, until_ns);
         if (!chunker->writer)
                 open_chunk(chunker, last_boundary(chunker, until_ns));
 
@@ -338,4 +379,6 @@ void chunker_flush(Chunker *chunker, int64_t until_ns) {
         if (r < 0)
                 fail(chunker, r);
         chunker->latest_ns = until_ns;
+        if (chunker->options.lines)
+                line_finder_tend(chunker->options.lines);
 }

@@ -13,12 +13,14 @@ typedef struct Chunker Chunker;
 typedef struct ChunkerOptions {
         Store *store;
         const KernelSymbols *kernel;
+        LineFinder *lines;
         Totals *totals;
         FloodGate *gate;
         const char *backend;
         bool has_gc_events;
         int64_t period_ns;
         int64_t chunk_ns;
+        int64_t lines_patience_ns;
         size_t max_stream_bytes; /* what the encoder remembers grows with the stream */
 } ChunkerOptions;
 
@@ -48,6 +50,17 @@ AddedCounts chunker_take_added(Chunker *chunker);
 int64_t chunker_due_ns(const Chunker *chunker);
 int64_t chunker_plan_cut(Chunker *chunker, int64_t time_ns);
 void chunker_cut(Chunker *chunker, int64_t time_ns);
+
+/* Has the lines of all that has been added looked up now. Awaiting is then true until they have come, or are
+ * not worth waiting for. */
+void chunker_hurry_lines(Chunker *chunker);
+bool chunker_awaits_lines(Chunker *chunker);
+
+/* Both at once, before the chunk is closed. */
+bool chunker_awaits_last_lines(Chunker *chunker);
+
+/* Whether a sample of that time would close the chunk. */
+bool chunker_is_due(const Chunker *chunker, int64_t time_ns);
 
 /* Says that all before `until_ns` has been added, and stores it. */
 void chunker_flush(Chunker *chunker, int64_t until_ns);

@@ -1,5 +1,6 @@
 daemon_sources += files(
   'chunk-encoder.c',
+  'chunk-lines.c',
   'chunk-names.c',
   'chunk-summary.c',
   'chunker.c',

@@ -306,8 +306,9 @@ void export_start(Export *export) {
         export->has_waited = clock_now_ns(CLOCK_REALTIME) - export->asked_ns > NOTICEABLE_WAIT_NS;
         /* Listing open waits reads the stack of every thread, so it is left to those who ask for a kind of
          * time. */
-        export->flush_mark = recorder_flush(
-                export->recorder, json_member(json_member(export->job, "parameters"), "time") != NULL);
+        bool wants_time = json_member(json_member(export->job, "parameters"), "time");
+        export->flush_mark =
+                recorder_flush(export->recorder, FLUSH_LINES | (wants_time ? FLUSH_OPEN_WAITS : 0));
         int r = export_check_disk(recorder_store(export->recorder), &error)
                         ?: start_converter(export, &error);
         if (r < 0)

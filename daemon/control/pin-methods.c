@@ -130,7 +130,7 @@ void handle_pin(const Call *call, const cJSON *parameters) {
 
         if (!read_name(call, parameters, &pin) || !read_window(call, parameters, &pin))
                 return;
-        (void) recorder_flush(call->recorder, false);
+        (void) recorder_flush(call->recorder, 0);
 
         int r = check_is_held(call->recorder, &pin, &error) ?: take_selection(parameters, &error, &selection);
         pin.selection = selection;

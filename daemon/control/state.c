@@ -135,11 +135,13 @@ static bool add_cost(cJSON *state, const RecorderStatus *status) {
 
         return json_add_integer(state, "uptimeNs", status->uptime_ns) &&
                json_add_integer(state, "cpuNs",
-                                clock_now_ns(CLOCK_PROCESS_CPUTIME_ID) + MAX(bpf_ns, 0) + relay.cpu_ns) &&
+                                clock_now_ns(CLOCK_PROCESS_CPUTIME_ID) + MAX(bpf_ns, 0) + relay.cpu_ns +
+                                        status->lines_cpu_ns) &&
                add_optional_integer(state, "bpfNs", bpf_ns >= 0, bpf_ns) &&
-               json_add_integer(
-                       state, "memoryBytes",
-                       (int64_t) (memory_resident_bytes(getpid()) + memory_resident_bytes(relay.pid))) &&
+               json_add_integer(state, "memoryBytes",
+                                (int64_t) (memory_resident_bytes(getpid()) +
+                                           memory_resident_bytes(relay.pid) +
+                                           status->lines_resident_bytes)) &&
                json_add_integer(state, "kernelBufferBytes", (int64_t) status->kernel_buffer_bytes) &&
                json_add_integer(state, "maxMemoryBytes", (int64_t) status->max_memory_bytes);
 }

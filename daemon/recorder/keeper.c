@@ -32,7 +32,15 @@ static const Stages *stages_of(const Keeper *keeper) {
 static void store_until(Keeper *keeper, int64_t time_ns) {
         assert(time_ns > keeper->stored_ns); /* a window never changes once it is stored */
 
-        chunker_flush(stages_of(keeper)->chunker, time_ns);
+        Chunker *chunker = stages_of(keeper)->chunker;
+        if (keeper->lines_ns != 0 && time_ns >= keeper->lines_ns) {
+                keeper->lines_ns = 0;
+                chunker_hurry_lines(chunker);
+        }
+        if (chunker_awaits_lines(chunker) && keeper->stored_ns < keeper->awaited_ns)
+                return;
+
+        chunker_flush(chunker, time_ns);
         keeper->stored_ns = time_ns;
         keeper->on_flushed(keeper->userdata);
 }
@@ -135,10 +143,12 @@ static void flush(Keeper *keeper, bool for_reader) {
         collector_give_back(keeper->collector);
 }
 
-int64_t keeper_flush(Keeper *keeper, bool with_open_waits) {
-        if (with_open_waits)
+int64_t keeper_flush(Keeper *keeper, FlushFlags flags) {
+        if (flags & FLUSH_OPEN_WAITS)
                 capture_list_open_waits(stages_of(keeper)->capture);
         keeper->read_ns = clock_now_ns(CLOCK_MONOTONIC);
+        if (flags & FLUSH_LINES)
+                keeper->lines_ns = keeper->read_ns;
         flush(keeper, true);
         return keeper->read_ns;
 }
@@ -224,7 +234,8 @@ bool keeper_end(Keeper *keeper, int64_t wall_ns) {
         assert(wall_ns % NS_PER_MS == 0);
 
         int64_t end_ns = wall_ns - keeper->offset_ns;
-        if (pipeline_advance(stages_of(keeper)->pipeline, end_ns) < end_ns)
+        if (pipeline_advance(stages_of(keeper)->pipeline, end_ns) < end_ns ||
+            chunker_awaits_last_lines(stages_of(keeper)->chunker))
                 return false;
         chunker_end(stages_of(keeper)->chunker, wall_ns);
         return true;

@@ -4,6 +4,11 @@
 
 #include "daemon/recorder/collector.h"
 
+typedef enum FlushFlags {
+        FLUSH_OPEN_WAITS = 1 << 0,
+        FLUSH_LINES = 1 << 1, /* it waits, within bounds, for those of native code */
+} FlushFlags;
+
 /* The owner sets the first four, and may read the next two. It must not move. */
 typedef struct Keeper {
         Collector *collector;
@@ -19,6 +24,7 @@ typedef struct Keeper {
         int64_t awaited_ns; /* a reader waits for all before this */
         int64_t wanted_ns;  /* to be stored as soon as can be */
         int64_t read_ns;    /* when the latest reader came; its open waits end just before */
+        int64_t lines_ns;   /* a reader wants the lines of all before this; 0 once they are hurried */
         bool had_turn;
         bool is_step_pending; /* the wall clock was stepped, and the chunk is still the old one */
 } Keeper;
@@ -33,7 +39,7 @@ void keeper_deinit(Keeper *keeper);
 void keeper_begin(Keeper *keeper, int64_t wall_ns);
 
 /* To end, in this order. The first collects for the last time; the second stores all up to that whole
- * millisecond, and returns false, to be called again, if a sample has to wait. */
+ * millisecond, and returns false, to be called again, if a sample or its lines have to wait. */
 void keeper_prepare_end(Keeper *keeper);
 bool keeper_end(Keeper *keeper, int64_t wall_ns);
 
@@ -41,7 +47,7 @@ bool keeper_end(Keeper *keeper, int64_t wall_ns);
 void keeper_advance(Keeper *keeper);
 
 /* Stores all up to this moment, or starts to. Returns the moment. */
-int64_t keeper_flush(Keeper *keeper, bool with_open_waits);
+int64_t keeper_flush(Keeper *keeper, FlushFlags flags);
 
 /* The wall time up to which all is stored, the elapsed parts of open waits included. */
 int64_t keeper_stored_until(const Keeper *keeper);

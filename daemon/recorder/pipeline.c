@@ -183,6 +183,13 @@ static bool is_overfull(const Pipeline *pipeline) {
         return pipeline->pending.size_bytes > max_pending_bytes(pipeline);
 }
 
+/* A chunk gets its lines before it closes, unless that would cost the samples that wait their names. */
+static bool awaits_last_lines(Pipeline *pipeline, int64_t time_ns) {
+        return time_ns >= pipeline->hurry_until_ns &&
+               pipeline->pending.size_bytes <= max_pending_bytes(pipeline) / 2 &&
+               chunker_awaits_last_lines(pipeline->chunker);
+}
+
 /* Whether a record that is pending tells of another program with that pid. */
 static bool is_replaced(const Pipeline *pipeline, uint32_t pid) {
         const RecordQueue *pending = &pipeline->pending;
@@ -228,6 +235,10 @@ static int process_sample(Pipeline *pipeline, CapturedRecord *record) {
         CapturedSample *sample = &record->sample;
         if (record->time_ns < pipeline->start_ns || (record_is_wait(record) && sample->subject.wait_ns == 0))
                 return 0;
+
+        if (chunker_is_due(pipeline->chunker, record->time_ns) &&
+            awaits_last_lines(pipeline, record->time_ns))
+                return -EAGAIN;
 
         /* The recording before this one has what lies before the start. */
         if (record_is_wait(record))
@@ -321,7 +332,8 @@ static int64_t advance(Pipeline *pipeline, int64_t until_ns) {
         }
 
         int64_t reached_ns = process_until(pipeline, MIN(until_ns, pipeline->cut_ns));
-        if (reached_ns == pipeline->cut_ns && reached_ns < until_ns) {
+        if (reached_ns == pipeline->cut_ns && reached_ns < until_ns &&
+            !awaits_last_lines(pipeline, reached_ns)) {
                 chunker_cut(pipeline->chunker, TAKE_GENERIC(pipeline->cut_ns, INT64_MAX));
                 reached_ns = process_until(pipeline, until_ns);
         }

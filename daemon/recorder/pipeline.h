@@ -19,6 +19,7 @@ typedef struct Services {
         Errands *errands;
         MappedFiles *files;
         KernelSymbols *kernel;
+        LineFinder *lines;
         Store *store;
         Totals *totals;
         FloodGate *gate;

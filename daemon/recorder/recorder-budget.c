@@ -9,13 +9,26 @@
 CpuUse recorder_measure_cpu(const Recorder *recorder) {
         CpuUse use = { .time_ns = clock_now_ns(CLOCK_MONOTONIC),
                        .total_ns = clock_now_ns(CLOCK_PROCESS_CPUTIME_ID) - recorder->served_ns +
-                                   recorder->ended_kernel_ns + relay_measure().cpu_ns };
+                                   recorder->ended_kernel_ns + relay_measure().cpu_ns,
+                       .lines_ns = line_finder_cpu_ns(recorder->services.lines) };
 
         if (recorder->recording) {
                 use.total_ns += MAX(recording_status(recorder->recording).kernel_time_ns, 0);
                 recording_measure(recorder->recording, &use);
         }
         return use;
+}
+
+static double budget_cpus(const Recorder *recorder) {
+        return recorder->settings.max_cpu_percent / 100 * (double) recorder->cpus.life_by_cpu.count;
+}
+
+void recorder_allow_lines(Recorder *recorder) {
+        const Governor *governor = &recorder->governor;
+        double cpus = budget_cpus(recorder);
+
+        line_finder_allow(recorder->services.lines,
+                          governor->last.lines_ns + governor_spare_ns(governor, cpus), cpus);
 }
 
 bool recorder_govern(Recorder *recorder) {
@@ -25,9 +38,9 @@ bool recorder_govern(Recorder *recorder) {
         const Governor before = *governor;
         const Plan *plan = &recorder->plan;
 
-        governor_update(governor, recorder_measure_cpu(recorder),
-                        recorder->settings.max_cpu_percent / 100 * (double) recorder->cpus.life_by_cpu.count,
+        governor_update(governor, recorder_measure_cpu(recorder), budget_cpus(recorder),
                         MAX(plan->settings.frequency, plan->fast_frequency));
+        recorder_allow_lines(recorder);
         if (governor->slowdown != before.slowdown) {
                 recording_slow_down(recorder->recording, governor->slowdown);
                 recorder_announce(recorder);

@@ -27,13 +27,15 @@ static void hand_over(Recorder *recorder, LiveRecording *next) {
         int64_t wall_ns = wall_clock_await_millisecond();
 
         if (recorder->recording) {
-                recording_end(recorder->recording, wall_ns);
+                recording_end(recorder->recording, next, wall_ns);
                 recorder->ended_kernel_ns += MAX(recording_status(recorder->recording).kernel_time_ns, 0);
         }
         recording_free(recorder->recording);
         recorder->recording = next;
         if (next)
                 recording_begin(next, wall_ns);
+        else
+                line_finder_give_up(recorder->services.lines);
         recorder_notify_flushed(recorder);
 }
 
@@ -62,6 +64,7 @@ static int follow_plan(Recorder *recorder, Plan *plan, Boost *boost, StartFlags 
         SWAP(recorder->cpus, cpus);
         recorder->leaves_out_waits = extras.off_cpu != recorder->plan.settings.extras.off_cpu;
         governor_restart(&recorder->governor, recorder_measure_cpu(recorder));
+        recorder_allow_lines(recorder);
         recording_shed(next, recorder->governor.shedding);
         if (recorder->boost.is_on)
                 timer_set_at(recorder->renewal_timer, recorder->boost.end_ns);
@@ -86,7 +89,7 @@ bool recorder_records_for_good(const Recorder *recorder) {
 static int list_living(Recorder *recorder, const Scope *scope, PidList *pids) {
         assert(recorder->recording);
 
-        recording_flush(recorder->recording, false);
+        recording_flush(recorder->recording, 0);
         return recording_list_pid_scope(recorder->recording, scope, pids);
 }
 

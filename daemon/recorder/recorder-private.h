@@ -50,6 +50,8 @@ void recorder_notify_flushed(void *userdata);
 /* recorder-budget.c */
 
 CpuUse recorder_measure_cpu(const Recorder *recorder);
+/* Lines get only the time that nothing else needs. */
+void recorder_allow_lines(Recorder *recorder);
 /* Keeps the recording within MaxCPU. Returns whether that takes a new one. */
 bool recorder_govern(Recorder *recorder);
 /* To be called before the store's finished jobs are taken. */

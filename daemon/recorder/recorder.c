@@ -44,6 +44,9 @@ static int open_services(Services *services, const char *store_path, Error *erro
         r = mapped_files_new(services->workers, services->errands, services->memory, &services->files);
         if (r < 0)
                 return r;
+        r = line_finder_new(services->workers, services->memory, &services->lines);
+        if (r < 0)
+                return r;
         return kernel_symbols_new(services->workers, &services->kernel);
 }
 
@@ -111,7 +114,9 @@ void recorder_free(Recorder *recorder) {
         trimmer_deinit(&recorder->trimmer);
         sd_event_source_disable_unref(recorder->renewal_timer);
         cpu_watch_deinit(&recorder->cpus);
+        line_finder_stop(recorder->services.lines);
         bool all_ended = workers_free(recorder->services.workers);
+        line_finder_free(recorder->services.lines);
         kernel_symbols_free(recorder->services.kernel);
         mapped_files_free(recorder->services.files);
         errands_free(recorder->services.errands);
@@ -185,8 +190,8 @@ void recorder_remember(Recorder *recorder) {
                 saved_settings_save(recorder->services.store, &recorder->lasting);
 }
 
-int64_t recorder_flush(Recorder *recorder, bool with_open_waits) {
-        return recorder->recording ? recording_flush(recorder->recording, with_open_waits)
+int64_t recorder_flush(Recorder *recorder, FlushFlags flags) {
+        return recorder->recording ? recording_flush(recorder->recording, flags)
                                    : clock_now_ns(CLOCK_MONOTONIC);
 }
 

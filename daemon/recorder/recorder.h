@@ -42,7 +42,7 @@ void recorder_remember(Recorder *recorder);
 void recorder_end_turn(Recorder *recorder);
 
 /* Starts to store all up to this moment, and returns a mark to ask recorder_has_flushed() about. */
-int64_t recorder_flush(Recorder *recorder, bool with_open_waits);
+int64_t recorder_flush(Recorder *recorder, FlushFlags flags);
 bool recorder_has_flushed(const Recorder *recorder, int64_t mark);
 
 /* `notify` is called whenever a flush may have ended, or the store has finished a job. */
@@ -66,6 +66,8 @@ typedef struct RecorderStatus {
         size_t kernel_buffer_bytes, max_memory_bytes;
         Totals totals;
         int64_t uptime_ns;
+        int64_t lines_cpu_ns; /* of nettraced-lines */
+        size_t lines_resident_bytes;
 } RecorderStatus;
 
 RecorderStatus recorder_status(const Recorder *recorder);

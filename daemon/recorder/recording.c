@@ -2,7 +2,6 @@
 
 #include <poll.h>
 
-#include "daemon/recorder/keeper.h"
 #include "daemon/settings/dotnet-providers.h"
 #include "relay/client.h"
 
@@ -69,6 +68,7 @@ static int open_chunker(Stages *stages, const Services *services, const Recordin
         const ChunkerOptions chunker_options = {
                 .store = services->store,
                 .kernel = services->kernel,
+                .lines = services->lines,
                 .totals = services->totals,
                 .gate = services->gate,
                 .backend = capture_status(stages->capture).backend,
@@ -76,6 +76,7 @@ static int open_chunker(Stages *stages, const Services *services, const Recordin
                                  dotnet_words_take_gc(options->runtimes.dotnet_events),
                 .period_ns = options->capture.period_ns,
                 .chunk_ns = options->chunk_ns,
+                .lines_patience_ns = keeper_patience_ns(options->max_delay_ns),
                 .max_stream_bytes = memory_budget_limit(services->memory, MEMORY_CHUNK),
         };
         return chunker_new(&chunker_options, &stages->chunker);
@@ -182,19 +183,22 @@ void recording_begin(LiveRecording *recording, int64_t wall_ns) {
         keeper_begin(&recording->keeper, wall_ns);
 }
 
-void recording_end(LiveRecording *recording, int64_t wall_ns) {
+void recording_end(LiveRecording *recording, LiveRecording *successor, int64_t wall_ns) {
         keeper_prepare_end(&recording->keeper);
         if (runtime_events_are(recording->stages.events, EVENTS_STREAMING)) {
                 runtime_events_end_streams(recording->stages.events);
                 wait_while_events_are(recording, EVENTS_STREAMING);
                 collector_admit(&recording->collector);
         }
-        while (!keeper_end(&recording->keeper, wall_ns))
+        while (!keeper_end(&recording->keeper, wall_ns)) {
                 await_runtimes(recording);
+                if (successor)
+                        collector_collect(&successor->collector);
+        }
 }
 
-int64_t recording_flush(LiveRecording *recording, bool with_open_waits) {
-        return keeper_flush(&recording->keeper, with_open_waits);
+int64_t recording_flush(LiveRecording *recording, FlushFlags flags) {
+        return keeper_flush(&recording->keeper, flags);
 }
 
 bool recording_has_stored(const LiveRecording *recording, int64_t monotonic_ns) {

@@ -6,7 +6,7 @@
 
 #include "daemon/base/governor.h"
 #include "daemon/capture/capture.h"
-#include "daemon/recorder/pipeline.h"
+#include "daemon/recorder/keeper.h"
 
 typedef struct LiveRecording LiveRecording;
 
@@ -32,11 +32,12 @@ void recording_free(LiveRecording *recording);
 /* Both take a whole millisecond of wall time that has just passed. Ending waits for the workers and the
  * runtimes. */
 void recording_begin(LiveRecording *recording, int64_t wall_ns);
-void recording_end(LiveRecording *recording, int64_t wall_ns);
+/* The successor, which may be NULL, has its rings drained while this one waits. */
+void recording_end(LiveRecording *recording, LiveRecording *successor, int64_t wall_ns);
 
 /* Stores all up to this moment, or starts to if it has to wait for a worker or a runtime. Returns the moment.
  */
-int64_t recording_flush(LiveRecording *recording, bool with_open_waits);
+int64_t recording_flush(LiveRecording *recording, FlushFlags flags);
 bool recording_has_stored(const LiveRecording *recording, int64_t monotonic_ns);
 
 /* To be called when the workers have finished a job. */

@@ -9,6 +9,7 @@
 #include "common/base/quota.h"
 #include "common/elf/debug-file.h"
 #include "common/elf/vdso.h"
+#include "common/lines/source-lines.h"
 
 /* Reading such a file makes the daemon's peak, which memory that is already free should not add to. */
 #define LARGE_FILE_BYTES (16 * MIB)
@@ -85,6 +86,17 @@ static int get_binary(BinaryCache *cache, const LoadRequest *request, const Quot
         return 0;
 }
 
+/* Copies of a file share no lines, as its digest does not cover them. The root decides which further files it
+ * has. */
+static uint64_t lines_key(ElfFile *file, ElfFile *debug_file, const Root *root) {
+        uint64_t key;
+
+        if ((!source_lines_exist(file) && !(debug_file && source_lines_exist(debug_file))) ||
+            alias_key(file, debug_file, &key) < 0)
+                return 0;
+        return hash_u64(key, root ? root->key : 0) | 1;
+}
+
 static _printf_(1, 2) char *sentence(const char *format, ...) {
         char *text;
         va_list arguments;
@@ -137,6 +149,7 @@ static LoadResult load(BinaryCache *cache, const LoadRequest *request, Quota *qu
         _cleanup_(elf_file_freep) ElfFile *file = NULL;
         _cleanup_(debug_file_deinit) DebugFile debug = { 0 };
         Binary *binary = NULL;
+        uint64_t key = 0;
         int r = elf_file_open(fd, &file);
         if (r == -ENOEXEC)
                 return request->readers.files ? load_image(cache, request, quota, fd) : (LoadResult){ 0 };
@@ -145,6 +158,8 @@ static LoadResult load(BinaryCache *cache, const LoadRequest *request, Quota *qu
         if (r >= 0)
                 r = debug_file_find(file, request->root ? request->root->fd : -1, request->path, &debug);
         if (r >= 0) {
+                if (!streq(request->path, VDSO_PATH))
+                        key = lines_key(file, debug.file, request->root);
                 quota_impose(quota);
                 r = get_binary(cache, request, quota, file, debug.file, &binary);
                 quota_impose(NULL);
@@ -162,7 +177,7 @@ static LoadResult load(BinaryCache *cache, const LoadRequest *request, Quota *qu
                 binary_cache_release(cache, binary);
                 return (LoadResult){ .advice = sentence("the file was overwritten while it was read") };
         }
-        return (LoadResult){ .binary = binary, .advice = advise(binary, &debug) };
+        return (LoadResult){ .binary = binary, .advice = advise(binary, &debug), .lines_key = key };
 }
 
 static bool grant(void *cache, size_t bytes) {

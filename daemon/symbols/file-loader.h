@@ -20,6 +20,7 @@ typedef struct LoadResult {
         Binary *binary;
         char *advice;
         char *image_identity; /* from a runtime */
+        uint64_t lines_key;   /* 0 if neither it nor its debug file has source lines */
         bool lacked_room;     /* the binary is bare */
 } LoadResult;
 

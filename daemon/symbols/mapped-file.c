@@ -150,6 +150,15 @@ static void unload(MappedFile *file) {
         file->tried_tid = 0;
 }
 
+MappedFile *mapped_file_ref(MappedFile *file) {
+        file->references++;
+        return file;
+}
+
+bool mapped_file_is_orphan(const MappedFile *file) {
+        return file->references == 1;
+}
+
 void mapped_file_unref(MappedFile *file) {
         if (!file || --file->references > 0)
                 return;
@@ -357,16 +366,20 @@ static bool is_safe_to_read(MappedFile *file) {
         return true;
 }
 
+/* A file can lead to a hung one by its debug link, and must not hold up other owners' files then. */
+uint64_t mapped_file_lane(const MappedFile *file) {
+        const uint64_t origin[] = { file->status.stx_dev_major, file->status.stx_dev_minor,
+                                    file->status.stx_uid };
+        return hash_bytes(origin, sizeof origin, hash_seed());
+}
+
 static void start_loading(MappedFile *file) {
         MappedFiles *files = file->files;
         LoadJob *load = malloc(sizeof *load);
         if (!load)
                 return;
 
-        /* A file can lead to a hung one by its debug link, and must not hold up other owners' files then. */
-        const uint64_t origin[] = { file->status.stx_dev_major, file->status.stx_dev_minor,
-                                    file->status.stx_uid };
-        *load = (LoadJob){ .job = { run_load, finish_load, hash_bytes(origin, sizeof origin, hash_seed()) },
+        *load = (LoadJob){ .job = { run_load, finish_load, mapped_file_lane(file) },
                            .file = file,
                            .cache = files->cache,
                            .request = { .path_fd = file->handle->fd,
@@ -456,7 +469,8 @@ uint64_t mapped_file_identity(const MappedFile *file) {
         return hash_bytes(parts, sizeof parts, hash_seed());
 }
 
-int mapped_file_borrow(MappedFile *file, uint32_t tid, uint64_t *ret_device) {
+/* `ret_root_fd` may be NULL. */
+static int copy_descriptors(MappedFile *file, uint32_t tid, int *ret_root_fd) {
         bool was_let_go = !file->handle && file->on_passing_mount;
         int fd = -ENOENT;
 
@@ -464,10 +478,35 @@ int mapped_file_borrow(MappedFile *file, uint32_t tid, uint64_t *ret_device) {
                 hold_again(file, tid);
         if (file->handle && !file_was_rewritten(file->handle->fd, &file->status))
                 fd = fcntl(file->handle->fd, F_DUPFD_CLOEXEC, 0);
+        if (fd >= 0 && ret_root_fd && file->root &&
+            (*ret_root_fd = fcntl(file->root->fd, F_DUPFD_CLOEXEC, 0)) < 0)
+                closep(&fd);
         if (was_let_go)
                 let_go(file);
-        *ret_device = file->report.device;
         return fd;
+}
+
+int mapped_file_borrow(MappedFile *file, uint32_t tid, uint64_t *ret_device) {
+        *ret_device = file->report.device;
+        return copy_descriptors(file, tid, NULL);
+}
+
+int mapped_file_lend(MappedFile *file, uint32_t tid, FileLoan *ret) {
+        int root_fd = -1, fd = copy_descriptors(file, tid, &root_fd);
+        if (fd < 0)
+                return fd;
+
+        *ret = (FileLoan){ .path_fd = fd, .root_fd = root_fd, .status = file->status, .path = file->path };
+        return 0;
+}
+
+void file_loan_deinit(FileLoan *loan) {
+        closep(&loan->path_fd);
+        closep(&loan->root_fd);
+}
+
+uint64_t mapped_file_lines_key(const MappedFile *file) {
+        return file->loaded.lines_key;
 }
 
 const char *mapped_file_advice(const MappedFile *file) {

@@ -5,6 +5,8 @@
  * at once if it has just been mapped, else when a sample needs it. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "daemon/base/errands.h"
 #include "daemon/base/memory-budget.h"
 #include "daemon/base/procfs.h"
@@ -30,7 +32,11 @@ bool mapped_files_hang(const MappedFiles *files);
 /* Gives a new reference to the file that thread `tid` has just mapped, or NULL if no file is behind the
  * mapping. A file that can't be opened is no error: it has no binary. */
 int mapped_files_open(MappedFiles *files, uint32_t tid, const MappingReport *report, MappedFile **ret);
+MappedFile *mapped_file_ref(MappedFile *file);
 void mapped_file_unref(MappedFile *file);
+
+/* Whether the caller's reference is the last. */
+bool mapped_file_is_orphan(const MappedFile *file);
 
 /* Names the thread whose sample is being unwound. A file that is not held is looked for through it. */
 void mapped_files_set_sampled_thread(MappedFiles *files, uint32_t tid);
@@ -46,6 +52,22 @@ uint64_t mapped_file_identity(const MappedFile *file);
 
 /* A new O_PATH descriptor, for a quick look. A file that is not held is looked for through that thread. */
 int mapped_file_borrow(MappedFile *file, uint32_t tid, uint64_t *ret_device);
+
+/* The same with all that a worker needs to read the file and find its debug file. */
+typedef struct FileLoan {
+        int path_fd, root_fd; /* the latter is -1 for our own root */
+        struct statx status;
+        const char *path; /* the file's own */
+} FileLoan;
+
+int mapped_file_lend(MappedFile *file, uint32_t tid, FileLoan *ret);
+void file_loan_deinit(FileLoan *loan);
+
+/* Files with the same lane would hang together. */
+uint64_t mapped_file_lane(const MappedFile *file);
+
+/* Of a file that has been read: what tells apart the sources of its lines; 0 if it has none. */
+uint64_t mapped_file_lines_key(const MappedFile *file);
 
 /* A sentence on what would name the file's addresses that have no name, or NULL. */
 const char *mapped_file_advice(const MappedFile *file);

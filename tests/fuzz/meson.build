@@ -12,6 +12,7 @@ fuzz_targets = {
   'input': convert_dep,
   'jitdump': daemon_dep,
   'lines': common_dep,
+  'line_chain': daemon_dep,
   'lttng_replies': convert_dep,
   'managed_rows': daemon_dep,
   'opener': opener_dep,

@@ -11,9 +11,22 @@ def status(pid: int) -> dict[str, str]:
     return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
 
 
+def _named_children(pid: int) -> dict[int, bytes]:
+    names = {}
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        for child in listing.read_text().split():
+            with suppress(FileNotFoundError, ProcessLookupError):
+                names[int(child)] = Path(f"/proc/{child}/comm").read_bytes()
+    return names
+
+
 def children(pid: int) -> list[int]:
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    return [int(child) for listing in lists for child in listing.read_text().split()]
+    """Without a daemon's line helpers, which come and go at any time."""
+    return [child for child, name in _named_children(pid).items() if name != b"nettraced-lines\n"]
+
+
+def line_helpers(daemon_pid: int) -> list[int]:
+    return [child for child, name in _named_children(daemon_pid).items() if name == b"nettraced-lines\n"]
 
 
 def cpu_ns(pid: int) -> int:

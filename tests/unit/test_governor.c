@@ -141,6 +141,21 @@ static void rate_has_a_floor(void **state) {
         assert_int_equal(governor.slowdown, MAX_SLOWDOWN);
 }
 
+static void lines_get_only_what_full_savings_leave(void **state) {
+        Governor governor = governor_make((CpuUse){ 0 });
+        CpuUse use = { .time_ns = 1, .lines_ns = governor_spare_ns(&governor, BUDGET_CPUS) };
+
+        assert_in_range(use.lines_ns, 3599 * NS_PER_MS, 3601 * NS_PER_MS);
+        governor_update(&governor, use, BUDGET_CPUS, MAX_SLOWDOWN);
+        assert_int_equal(governor.shedding, 0);
+
+        run(&governor, 10, (Load){ .other = 2 * BUDGET_CPUS }, NULL);
+        run(&governor, 20, (Load){ .other = BUDGET_CPUS / 2 }, NULL);
+        assert_in_range(governor_spare_ns(&governor, BUDGET_CPUS), 0, NS_PER_MS);
+        run(&governor, 100, (Load){ .other = BUDGET_CPUS / 2 }, NULL);
+        assert_in_range(governor_spare_ns(&governor, BUDGET_CPUS), 999 * NS_PER_MS, 1001 * NS_PER_MS);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(cost_within_the_budget_changes_nothing),
@@ -151,6 +166,7 @@ int main(void) {
                 cmocka_unit_test(one_huge_file_costs_no_samples),
                 cmocka_unit_test(debt_of_a_long_job_is_cut_down_but_not_again_that_day),
                 cmocka_unit_test(rate_has_a_floor),
+                cmocka_unit_test(lines_get_only_what_full_savings_leave),
         };
         return cmocka_run_group_tests(tests, NULL, NULL);
 }

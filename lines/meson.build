@@ -1,0 +1,1 @@
+lines_sources = files('main.c', 'sandbox.c')

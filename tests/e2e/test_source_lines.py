@@ -1,0 +1,265 @@
+"""Inlined functions and source lines of native code, with no flag."""
+
+import json
+import os
+import re
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import elves, go, needs, processes, sanitizers
+from harness.commands import run, wait_until
+from harness.daemon import SHIPPED_CHUNK_S
+from harness.fuse import Fuse
+from harness.workloads import SOURCES, Workload
+
+MIB = 1 << 20
+SHARES = {"parse": 50, "scan": 30, "pack": 20}
+PREFIXES = {"cpp": "shop::", "rs": "inlined::", "go": "main."}
+SERVE, MIX = "inlined!shop::serve", "inlined!shop::mix"
+
+
+def source_of(language):
+    return SOURCES / "inlined" / f"inlined.{language}"
+
+
+def build(folder, language="cpp", *flags):
+    program = folder / "inlined"
+    if language == "go":
+        go.build("debian", program, source_of("go"))
+        run("strip", program)
+    elif language == "rs":
+        run(needs.program("rustc"), "-O", "-g", "-o", program, source_of("rs"))
+    else:
+        run(needs.program("g++"), "-O2", "-g", "-o", program, *flags, source_of("cpp"), cwd=folder)
+    return program
+
+
+def line_of(language, words):
+    lines = source_of(language).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if line.endswith(words))
+
+
+@pytest.fixture(scope="module")
+def program(new_folder):
+    return build(new_folder())
+
+
+@pytest.fixture
+def daemon(new_daemon):
+    return new_daemon(ChunkSec=SHIPPED_CHUNK_S)
+
+
+@pytest.fixture
+def start(cleanup):
+    return lambda *command: cleanup.enter_context(Workload(*command))
+
+
+def assert_inlined(profile):
+    """The function's own code, between the calls, takes a thousandth of its time."""
+    inlined_ns = sum(profile.inclusive_ns(SERVE, f"inlined!shop::{caller}", MIX) for caller in SHARES)
+    assert inlined_ns > 0.5 * profile.inclusive_ns(SERVE)
+    assert profile.exclusive_ns(SERVE) < 0.05 * profile.inclusive_ns(SERVE)
+
+
+def export_after_work(daemon, workload):
+    daemon.record(workload.pid)
+    workload.work_unwatched(200)
+    return daemon.tracectl.folded("export")
+
+
+@pytest.mark.parametrize("language", PREFIXES)
+def test_inlined_callers_get_their_shares_and_lines(daemon, start, new_folder, tmp_path, language):
+    workload = start(build(new_folder(), language))
+    daemon.record(workload.pid)
+    workload.work_unwatched(1500)
+
+    def frame(name):
+        return f"inlined!{PREFIXES[language]}{name}"
+
+    profile = daemon.tracectl.folded("export")
+    for caller, percent in SHARES.items():
+        assert profile.percent(frame("serve"), frame(caller), frame("mix")) == pytest.approx(percent, abs=2)
+
+    daemon.tracectl("export", "-o", tmp_path / "out.pb.gz")
+    dump = run(needs.program("go"), "tool", "pprof", "-raw", "-symbolize=none", tmp_path / "out.pb.gz").stdout
+    daemon.tracectl("export", "-o", tmp_path / "out.speedscope.json")
+    frames = json.loads((tmp_path / "out.speedscope.json").read_text())["shared"]["frames"]
+    for caller in SHARES:
+        file, line = str(source_of(language)), line_of(language, f"{caller} calls mix")
+        outer_line = line_of(language, f"serve calls {caller}")
+        inner, outer = f"{frame(caller)} {file}:{line}", f"{frame('serve')} {file}:{outer_line}"
+        assert re.search(rf"{re.escape(inner)}\b.*\n +{re.escape(outer)}\b", dump)
+        assert {"name": frame(caller), "file": file, "line": line} in frames
+
+
+def test_record_of_a_short_program_has_them(tracectl, program, tmp_path):
+    needs.root("sampling")
+    output = tmp_path / "out.nettrace"
+    tracectl("record", "--frequency", 999, "-o", output, "--", program, stdin=b"100\n")
+    assert_inlined(tracectl.folded("convert", output))
+
+
+@pytest.mark.parametrize("flags", [(), ("--off-cpu",)], ids=["cpu", "with waits"])
+def test_each_chunk_has_them_when_it_closes(new_daemon, start, program, tracectl, flags):
+    daemon, workload = new_daemon(ChunkSec=1), start(program)
+    daemon.tracectl("start", "--frequency", 999, "--pid", workload.pid, *flags)
+    while len(daemon.closed_chunks()) < 2:
+        workload.work_unwatched(100)
+    for chunk in daemon.closed_chunks()[:2]:
+        assert_inlined(tracectl.folded("convert", chunk))
+
+
+def test_processes_at_the_same_address_share_their_lines(daemon, start, new_folder):
+    program = build(new_folder(), "cpp", "-no-pie", "-Wl,--build-id=none")
+    first, second = start(program), start(program)
+    daemon.record(first.pid, second.pid)
+    first.work_unwatched(200)
+    second.work_unwatched(200)
+    daemon.tracectl("stop")
+
+    assert_inlined(daemon.tracectl.folded("export", "--pid", second.pid))
+    call_in_main = b"\x07\0inlined\x04\0main"  # a Location's module and function; its address is before
+    stored = run("zstd", "-dc", *daemon.closed_chunks()).stdout_bytes
+    locations = re.findall(rb"(...)\0" + call_in_main, stored, flags=re.S)
+    assert 0 < len(locations) == len(set(locations))
+
+
+def test_they_come_from_the_files_in_a_container_s_root(daemon, start, new_folder):
+    """Only the root has the debug file, and the split DWARF that this names."""
+    outside, root = new_folder(), new_folder()
+    program = build(outside, "cpp", "-static", "-gsplit-dwarf")
+    elves.split_debug_file(program, Path(f"{root}{elves.build_id_path(program)}"))
+    inside = Path(f"{root}{outside}")
+    inside.mkdir(parents=True)
+    for file in outside.iterdir():
+        shutil.move(file, inside)
+    assert_inlined(export_after_work(daemon, start("chroot", root, program)))
+
+
+def test_deleted_program_has_them_and_is_let_go(daemon, start, program, new_folder):
+    copy = Path(shutil.copy(program, new_folder()))
+    workload = start(copy)
+    daemon.record(workload.pid)
+    copy.unlink()
+    workload.work_unwatched(200)
+    workload.finish()
+
+    assert_inlined(daemon.tracectl.folded("export"))
+    wait_until(lambda: not processes.descriptors(daemon.pid, f"{copy} (deleted)"), "the file to be let go")
+
+
+def test_file_without_lines_is_never_looked_up(daemon, start, new_folder):
+    program = build(new_folder(), "cpp", "-static", "-Wl,--strip-debug")
+    assert SERVE in export_after_work(daemon, start(program)).frames
+
+    # The faults of the children that it has waited for, in which only the converter has a part.
+    def faults():
+        wait_until(lambda: not processes.converters(daemon.pid), "the converter to end")
+        return Path(f"/proc/{daemon.pid}/stat").read_text().rpartition(")")[2].split()[8]
+
+    workload = start(program)
+    daemon.tracectl("start", "--replace", "--frequency", 999, "--pid", workload.pid)
+    wait_until(lambda: len(processes.children(daemon.pid)) == 1, "all children but the opener to end")
+    before = faults()
+    workload.work_unwatched(100)
+    daemon.tracectl("stop")
+    assert faults() == before
+
+
+def test_hung_file_system_holds_up_no_other_file_s_lines(daemon, start, program, new_folder, cleanup):
+    fuse = Fuse(new_folder, cleanup)
+    shutil.copy(program, fuse.source / "remote")
+    remote, local = fuse.launch(fuse.mount / "remote"), start(program)
+    daemon.record(remote.pid, local.pid)
+    remote.work_unwatched(50)
+    daemon.status()
+    fuse.hang()
+    remote.work_unwatched(200)
+    local.work_unwatched(200)
+
+    assert_inlined(daemon.tracectl.folded("export", "--pid", local.pid))
+    assert daemon.status()["lost"] == 0
+
+
+STRINGS_OF_40_MB = '.section .debug_str,"",%progbits; .zero 40 << 20'
+# They are full of types, and have no code.
+UNITS_OF_1_GB = """
+    .section .debug_abbrev,"",%progbits
+    forms: .byte 1, 0x11, 1, 0, 0,  2, 0x24, 0, 0x0b, 0x0b, 0, 0,  0
+    .section .debug_info,"",%progbits
+    .rept 1 << 14
+    .long 65536 + 9; .short 4; .long forms; .byte 8, 1; .skip 65536, 2; .byte 0
+    .endr
+"""
+
+
+def build_padded(folder, padding, compression):
+    (folder / "pad.s").write_text(f'.section .note.GNU-stack,"",%progbits\n{padding}\n')
+    return build(folder, "cpp", "pad.s", f"-Wl,--compress-debug-sections={compression}")
+
+
+def watch_memory(daemon, workload, cpu_ms):
+    """The most that the daemon and its children had at once while it worked."""
+    peak_bytes = 0
+    workload.begin(cpu_ms)
+    while not workload.is_idle(0.005):
+        total_kib = 0
+        for pid in (daemon.pid, *processes.children(daemon.pid), *processes.line_helpers(daemon.pid)):
+            try:
+                total_kib += int(processes.status(pid).get("RssAnon", "0").removesuffix("kB"))
+            except (FileNotFoundError, ProcessLookupError):
+                continue
+        peak_bytes = max(peak_bytes, 1024 * total_kib)
+    workload.wait()
+    return peak_bytes
+
+
+def record_within_limits(daemon, workload, cpu_ms):
+    daemon.record(workload.pid)
+    peak_bytes = watch_memory(daemon, workload, cpu_ms)
+    profile, status = daemon.tracectl.folded("export"), daemon.status()
+
+    print(f"at most {peak_bytes / MIB:.1f} MiB, and {status['cpuNs'] / 1e9:.2f} s")
+    assert peak_bytes + status["kernelBufferBytes"] < status["maxMemoryBytes"] or sanitizers.enabled()
+    assert (status["lost"], status["note"]) == (0, None)
+    assert profile.inclusive_ns(SERVE) == pytest.approx(cpu_ms * 1e6, rel=0.1)
+    return profile
+
+
+def test_dwarf_that_does_not_fit_costs_only_its_lines(new_daemon, start, new_folder):
+    program = build_padded(new_folder(), STRINGS_OF_40_MB, "zlib")
+    daemon = new_daemon(ChunkSec=SHIPPED_CHUNK_S, MaxMemory="48M")
+    record_within_limits(daemon, start(program), 1000)
+    assert f"{program} are found: that does not fit MaxMemory" in daemon.log
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("compression", ["none", "zlib"])
+def test_gigabyte_of_dwarf_gives_its_lines_within_the_limits(daemon, start, new_folder, cleanup, compression):
+    program = build_padded(new_folder(), UNITS_OF_1_GB, compression)
+    cleanup.callback(program.unlink)
+    assert_inlined(record_within_limits(daemon, start(program), 5000))
+
+
+def test_helper_has_no_rights_and_its_death_costs_only_lines(daemon, new_folder, cleanup):
+    """It is caught as it waits for the split DWARF, which lies on a file system that hangs."""
+    fuse, folder = Fuse(new_folder, cleanup), new_folder()
+    program = build(folder, "cpp", "-gsplit-dwarf")
+    program.with_suffix(".dwp").symlink_to(fuse.mount / "package")
+    workload = fuse.launch(program)
+    fuse.hang()
+    daemon.record(workload.pid)
+    workload.work_unwatched(200)
+    assert SERVE in daemon.tracectl.folded("export").frames
+
+    [helper] = [pid for pid in processes.line_helpers(daemon.pid) if processes.descriptors(pid, program.name)]
+    status = processes.status(helper)
+    assert (int(status["CapPrm"], 16), status["NoNewPrivs"], status["Seccomp"]) == (0, "1", "2")
+    os.kill(helper, signal.SIGKILL)
+    fuse.answer()
+
+    wait_until(lambda: f"functions of {program} are found" in daemon.log, "the warning")
+    assert daemon.status()["lost"] == 0
