@@ -6,17 +6,22 @@
 #define METHOD_JITTED 0x8
 #define METHOD_HELPER 0x10
 #define METHOD_TIER_SHIFT 7
+/* With no optimising at all, quickly, and quickly with counters. */
+#define UNOPTIMIZED_TIERS (1 << 1 | 1 << 3 | 1 << 6)
+#define TOKEN_TABLE_SHIFT 24
+#define METHOD_TABLE 6
 
 DotnetMethod dotnet_read_method(Cursor *payload) {
         DotnetMethod method = { .id = cursor_u64(payload) };
         method.module_id = cursor_u64(payload);
         method.start = cursor_u64(payload);
         method.size_bytes = cursor_u32(payload);
-        (void) cursor_u32(payload); /* its token */
 
-        uint32_t flags = cursor_u32(payload);
+        uint32_t token = cursor_u32(payload), flags = cursor_u32(payload);
+        method.row = token >> TOKEN_TABLE_SHIFT == METHOD_TABLE ? token % (1U << TOKEN_TABLE_SHIFT) : 0;
         method.tier = (flags >> METHOD_TIER_SHIFT) % DOTNET_TIER_COUNT;
         method.is_jitted = flags & METHOD_JITTED;
+        method.is_unoptimized = UNOPTIMIZED_TIERS >> method.tier & 1;
         method.is_stub = flags & METHOD_HELPER;
         return method;
 }

@@ -12,9 +12,11 @@
 typedef struct DotnetMethod {
         uint64_t id, module_id, start;
         uint32_t size_bytes;
+        uint32_t row;   /* in the table of methods of its assembly; 0 for a dynamic one */
         uint8_t tier;   /* below DOTNET_TIER_COUNT */
         bool is_jitted; /* and not precompiled */
-        bool is_stub;   /* the runtime's own, with no module or signature */
+        bool is_unoptimized;
+        bool is_stub; /* the runtime's own, with no module or signature */
 } DotnetMethod;
 
 /* Each part may be empty. */

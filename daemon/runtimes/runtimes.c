@@ -574,6 +574,16 @@ bool jit_code_find(const JitCode *code, uint64_t address, int64_t time_ns, JitSy
         return false;
 }
 
+bool jit_code_find_line(const JitCode *code, const JitSymbol *symbol, uint64_t address, int64_t time_ns,
+                        SourceLine *ret) {
+        RuntimeSource *source = code->sources[symbol->serial >> SERIAL_KIND_SHIFT];
+        if (!source || !source->kind->find_line)
+                return false;
+
+        *ret = (SourceLine){ .module = symbol->module, .function = bytes_of_text(symbol->name) };
+        return source->kind->find_line(source, symbol, address, time_ns, ret);
+}
+
 SourceLocation jit_code_locate(const JitCode *code, const CapturedFrame *frame) {
         size_t row = frame->kind - FRAME_OF_RUNTIME;
         assert(row < runtime_count && code->sources[row]);

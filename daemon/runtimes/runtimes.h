@@ -97,6 +97,10 @@ typedef struct JitSymbol {
 /* The symbol that held at that time. */
 bool jit_code_find(const JitCode *code, uint64_t address, int64_t time_ns, JitSymbol *ret);
 
+/* For an address in that symbol, and valid as long. The line may be 0 where the file is known. */
+bool jit_code_find_line(const JitCode *code, const JitSymbol *symbol, uint64_t address, int64_t time_ns,
+                        SourceLine *ret);
+
 /* For a frame that one of its runtimes has supplied. Valid until the next call. */
 SourceLocation jit_code_locate(const JitCode *code, const CapturedFrame *frame);
 
@@ -153,7 +157,7 @@ bool jit_code_has_interpreter(const JitCode *code);
  */
 const char *jit_code_own_functions(const JitCode *code, const char *path, const Binary *binary);
 
-/* Changes whenever names have come or gone. */
+/* Changes whenever names or lines have come or gone. */
 uint64_t jit_code_version(const JitCode *code);
 
 /* Whether, by what is known now, an address may have another name at a later time. */

@@ -84,6 +84,9 @@ typedef struct Runtime {
         /* Naming. Generated code is named by its address, through the source's `names`. This is for supplied
          * frames, which must have a function and keep their location. Valid until the next call. */
         SourceLocation (*locate)(RuntimeSource *source, const CapturedFrame *frame);
+        /* Fills in the file and the line of an address in one of its symbols, if it knows the file. */
+        bool (*find_line)(RuntimeSource *source, const JitSymbol *symbol, uint64_t address, int64_t time_ns,
+                          SourceLine *line);
         /* Returns the time until which a sample of `time_ns` should wait for names; 0 if it need not. */
         int64_t (*prepare)(RuntimeSource *source, int64_t time_ns);
         /* Like `prepare`, for names that may come after the last sample of the code that they name. */

@@ -38,5 +38,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         dotnet_methods_end_rundown(&methods);
         for (uint64_t address = 0x1000; address < 0x2000; address += 0x80)
                 fuzz_find(&names, address, 1);
+
+        Cursor maps = cursor_make(methods.lines.incoming.batch.data, methods.lines.incoming.batch.size, 0);
+        Code code;
+        for (Bytes bytes; code_unpack(&maps, &code, &bytes);) {
+                Cursor map = cursor_make(bytes.data, bytes.size, 0);
+                cursor_skip(&map, sizeof(IlMapHead));
+                if (map.failed || il_map_next(map, il_map_find(map, code.size / 2)) < 0)
+                        abort();
+        }
         return 0;
 }

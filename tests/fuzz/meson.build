@@ -19,6 +19,7 @@ fuzz_targets = {
   'payload': convert_dep,
   'perf_map': daemon_dep,
   'php': daemon_dep,
+  'portable_pdb': daemon_dep,
   'python': daemon_dep,
   'ready_to_run': daemon_dep,
   'record_jobs': convert_dep,

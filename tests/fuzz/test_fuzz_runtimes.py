@@ -1,4 +1,4 @@
-"""No perf map, jitdump, EventPipe stream or .NET image crashes its parser, hangs it or takes all memory."""
+"""No perf map, jitdump, EventPipe stream, assembly or PDB crashes or hangs its parser or takes all memory."""
 
 import hashlib
 import re
@@ -50,7 +50,7 @@ def test_eventpipe_parser_survives_fuzzing(tmp_path):
         "EnableEventPipe": "1",
         "EventPipeOutputPath": str(real),
         "EventPipeRundown": "0",
-        "EventPipeConfig": f"{RUNTIME}:18:5",
+        "EventPipeConfig": f"{RUNTIME}:20018:5",
     }
     run(
         "dotnet",
@@ -91,6 +91,14 @@ def test_ready_to_run_parser_survives_fuzzing(tmp_path):
     manifest = struct.pack("<3IB40x3QBB", 6, 0, 1, 0, len(program), len(image), 0, 1, 0)
     (tmp_path / "app").write_bytes(program + image + manifest)
     fuzz.run("ready_to_run", tmp_path)
+
+
+def test_portable_pdb_parser_survives_fuzzing(tmp_path):
+    folder = dotnet.build("Lines")
+    beside, embedded = dotnet.read_pdbs(folder / "Lines.dll", folder / "EmbeddedLines.dll")
+    (tmp_path / "pdb").write_bytes((folder / "Lines.pdb").read_bytes() + beside.id)
+    (tmp_path / "assembly").write_bytes(embedded.assembly.read_bytes() + embedded.id)
+    fuzz.run("portable_pdb", tmp_path)
 
 
 def test_compiled_methods_unwind_information_survives_fuzzing(tmp_path):

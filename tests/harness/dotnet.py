@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import urllib.request
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness import cache, needs, processes
@@ -29,6 +30,26 @@ def build(name: str, *properties: str) -> Path:
     digest = cache.digest(*sorted(path for path in _PROJECTS.rglob("*") if path.is_file()))
     variant = re.sub(r"\W", "", "".join(properties))
     return cache.entry(f"{name}{variant}-{version}-{digest}", fill) / "out"
+
+
+@dataclass(frozen=True)
+class Pdb:
+    assembly: Path
+    id: bytes
+    # A method's row, an offset in its IL, and "LINE FILE". A hidden point has line 0.
+    points: list[tuple[int, int, str]]
+
+
+def read_pdbs(*assemblies: Path) -> list[Pdb]:
+    """As System.Reflection.Metadata reads those that are there."""
+    pdbs: list[Pdb] = []
+    for line in run(needs.program("dotnet"), build("Lines") / "Lines.dll", *assemblies).stdout.splitlines():
+        first, second, rest = line.split(" ", 2)
+        if first == "#":
+            pdbs.append(Pdb(Path(rest), bytes.fromhex(second), []))
+        else:
+            pdbs[-1].points.append((int(first), int(second), rest))
+    return pdbs
 
 
 def runtime_for_any_user(folder: Path) -> Path:

@@ -1,6 +1,7 @@
 executable('list_symbols', 'list_symbols.c', dependencies: daemon_dep)
 executable('list_lines', 'list_lines.c', dependencies: common_dep)
 executable('compare_with_libdw', 'compare_with_libdw.c', dependencies: [daemon_dep, dependency('libdw')])
+executable('pdb_lines', 'pdb_lines.c', dependencies: daemon_dep)
 executable('read_cuts', 'read_cuts.c', dependencies: convert_dep)
 executable('capture_samples', 'replay/capture-samples.c', dependencies: daemon_dep)
 

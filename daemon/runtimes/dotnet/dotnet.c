@@ -61,7 +61,8 @@ static void open_dotnet(RuntimeSource *source, const Clue *clue) {
 
         dotnet->methods.names = &source->names;
         dotnet->methods.images.budget = dotnet->methods.heaps.budget = dotnet->methods.frames.rows.budget =
-                source->names.budget;
+                dotnet->methods.lines.maps.budget = source->names.budget;
+        source->root = roots_open(&source->host->folders.roots, source->target.tid);
         dotnet->start_version = DOTNET_NEWEST_START_VERSION;
         dotnet->next_try_ns = source->target.start_ns + (source->host->events ? 0 : MIN_AGE_NS);
         source->advice = source->host->options.attach_dotnet
@@ -245,6 +246,8 @@ static void dispatch(RuntimeSource *source) {
         if (r < 0)
                 give_up(dotnet, r);
         dotnet_frames_read(&dotnet->methods.frames, source);
+        if (dotnet->methods.rundown_ended)
+                dotnet_lines_settle(&dotnet->methods.lines, source);
 }
 
 static void mapped(RuntimeSource *source, const LiveMapping *mapping) {
@@ -300,6 +303,7 @@ static void unwound(RuntimeSource *source, const CapturedFrame *frames, size_t c
 
         if (time_ns - source->target.start_ns >= MIN_AGE_NS)
                 look_for_stubs(dotnet, frames, count);
+        dotnet_lines_read_for(&dotnet->methods.lines, source, frames, count, time_ns);
         if (dotnet->info || dotnet->loads || dotnet->rundown || dotnet->wants_attach)
                 return;
         if (dotnet->runs_managed_code ? time_ns < dotnet->next_try_ns
@@ -325,7 +329,8 @@ static void sampled(RuntimeSource *source, const CapturedRecord *sample) {
 }
 
 static int64_t jobs_deadline_ns(const Dotnet *dotnet) {
-        return MAX(dotnet->stubs.deadline_ns, dotnet->methods.frames.deadline_ns);
+        return MAX(dotnet->stubs.deadline_ns,
+                   MAX(dotnet->methods.frames.deadline_ns, dotnet->methods.lines.deadline_ns));
 }
 
 static int64_t prepare(RuntimeSource *source, int64_t time_ns) {
@@ -364,6 +369,17 @@ static bool find_rule(RuntimeSource *source, const RuleQuery *query, FrameRule *
         return true;
 }
 
+static bool find_line(RuntimeSource *source, const JitSymbol *symbol, uint64_t address, int64_t time_ns,
+                      SourceLine *line) {
+        PdbLine found;
+        if (!dotnet_lines_find(&((Dotnet *) source)->methods.lines, symbol, address, time_ns, &found))
+                return false;
+
+        line->file = found.file;
+        line->line = found.line;
+        return true;
+}
+
 const Runtime dotnet_runtime = {
         .name = ".NET",
         .files = &dotnet_files,
@@ -375,6 +391,7 @@ const Runtime dotnet_runtime = {
         .unwound = unwound,
         .prepare = prepare,
         .find_rule = find_rule,
+        .find_line = find_line,
         .dispatch = dispatch,
         .mapped = mapped,
         .detach = detach,

@@ -30,6 +30,7 @@ enum {
 #define KEYWORD_JIT UINT64_C(0x10)
 #define KEYWORD_PRECOMPILED UINT64_C(0x20)
 #define KEYWORD_END_RUNDOWN UINT64_C(0x100)
+#define KEYWORD_IL_MAPS UINT64_C(0x20000)
 #define KEYWORD_READY_TO_RUN_ENTRIES UINT64_C(0x2000000000)
 
 /* The runtime takes this memory only as it needs it. The first is all that a frozen daemon costs it. The
@@ -129,8 +130,9 @@ static void append_provider(Buffer *body, const char *name, uint64_t keywords, u
 }
 
 static void append_filter(Buffer *body, DotnetSession session) {
-        static const uint32_t wanted[] = { DOTNET_METHOD_LOAD, DOTNET_METHOD_UNLOAD, DOTNET_MODULE_LOAD,
-                                           DOTNET_READY_TO_RUN_ENTRY };
+        static const uint32_t wanted[] = { DOTNET_METHOD_LOAD, DOTNET_METHOD_UNLOAD,
+                                           DOTNET_MODULE_LOAD, DOTNET_MODULE_UNLOAD,
+                                           DOTNET_IL_MAP,      DOTNET_READY_TO_RUN_ENTRY };
         bool only_listed = session == DOTNET_SESSION_LOADS;
 
         buffer_append_u8(body, only_listed);
@@ -146,7 +148,7 @@ static void append_stream_options(Buffer *body, unsigned version, uint32_t buffe
         buffer_append_u32(body, FORMAT_NETTRACE);
         if (version >= 4)
                 buffer_append_u64(body, rundown ? KEYWORD_LOADER | KEYWORD_JIT | KEYWORD_PRECOMPILED |
-                                                          KEYWORD_END_RUNDOWN
+                                                          KEYWORD_IL_MAPS | KEYWORD_END_RUNDOWN
                                                 : 0);
         else if (version >= 2)
                 buffer_append_u8(body, rundown);
@@ -169,7 +171,8 @@ void dotnet_request_start(Buffer *request, DotnetSession session, unsigned versi
                 append_provider(&body, DOTNET_RUNDOWN_PROVIDER, KEYWORD_LOADER, LEVEL_VERBOSE);
         else
                 append_provider(&body, DOTNET_PROVIDER,
-                                KEYWORD_LOADER | KEYWORD_JIT | KEYWORD_READY_TO_RUN_ENTRIES, LEVEL_VERBOSE);
+                                KEYWORD_LOADER | KEYWORD_JIT | KEYWORD_IL_MAPS | KEYWORD_READY_TO_RUN_ENTRIES,
+                                LEVEL_VERBOSE);
         if (version >= 5)
                 append_filter(&body, session);
         frame(request, start_command(version), &body);

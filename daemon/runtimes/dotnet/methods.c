@@ -21,6 +21,7 @@ typedef struct Origin {
 
 void dotnet_methods_deinit(DotnetMethods *methods) {
         dotnet_frames_deinit(&methods->frames);
+        dotnet_lines_deinit(&methods->lines);
         code_map_clear(&methods->images);
         code_map_clear(&methods->heaps);
         interner_deinit(&methods->assemblies);
@@ -50,8 +51,11 @@ static void remember(IdMap *table, uint64_t key, uint64_t assembly) {
 static void add_module(DotnetMethods *methods, Cursor *payload) {
         _cleanup_(buffer_deinit) Buffer path = { 0 };
         uint64_t module_id = dotnet_read_module(payload, false, &path);
-        if (payload->failed || path.size == 0 || !buffer_text(&path) ||
-            interner_count(&methods->assemblies) >= MAX_TABLE_ENTRIES)
+        if (payload->failed || !buffer_text(&path))
+                return;
+
+        dotnet_lines_add_module(&methods->lines, module_id, buffer_text(&path), *payload);
+        if (path.size == 0 || interner_count(&methods->assemblies) >= MAX_TABLE_ENTRIES)
                 return;
 
         Bytes name = dotnet_assembly_of_path(buffer_text(&path));
@@ -108,7 +112,13 @@ static bool note_if_in_heap(DotnetMethods *methods, const Code *precompiled) {
         return is_in_heap;
 }
 
-static void add_loaded_method(DotnetMethods *methods, Cursor *payload, Code code) {
+/* After its name. The first compilation's event has no version. */
+static uint64_t read_code_version(Cursor *payload) {
+        (void) cursor_u16(payload); /* the runtime's instance */
+        return cursor_u64(payload);
+}
+
+static void add_loaded_method(DotnetMethods *methods, Cursor *payload, uint64_t thread, Code code) {
         static const char *const tiers[DOTNET_TIER_COUNT] = {
                 "Jitted",         "MinOptJitted",      "Optimized",        "QuickJitted",
                 "OptimizedTier1", "OptimizedTier1OSR", "InstrumentedTier", "InstrumentedTierOptimized"
@@ -136,8 +146,24 @@ static void add_loaded_method(DotnetMethods *methods, Cursor *payload, Code code
                           .tier = bytes_of_text(method.is_jitted ? tiers[method.tier]
                                                                  : DOTNET_PRECOMPILED_TIER) };
         append_name(&name, &parts, &origin);
-        if (!name.failed)
-                add_method(methods, &origin, &code, (Bytes){ name.data, name.size });
+        if (name.failed)
+                return;
+        add_method(methods, &origin, &code, (Bytes){ name.data, name.size });
+        if (!method.is_jitted || method.row == 0)
+                return;
+
+        const Bytes function = { name.data + origin.return_type_bytes, name.size - origin.return_type_bytes };
+        const MappedMethod mapped = {
+                .id = method.id,
+                .version = read_code_version(payload),
+                .thread = thread,
+                .code = code,
+                .head = { .module_id = method.module_id,
+                          .name_digest = il_map_digest_name(function),
+                          .row = method.row & INT32_MAX,
+                          .is_unoptimized = method.is_unoptimized },
+        };
+        il_maps_add_method(&methods->lines.incoming, &mapped, code.undated);
 }
 
 static void add_entry_point(DotnetMethods *methods, Cursor *payload, int64_t time_ns) {
@@ -172,16 +198,21 @@ void dotnet_methods_add_event(DotnetMethods *methods, const NettraceV4Event *eve
         uint32_t id = event->metadata->id;
         Cursor payload = event->payload;
         if (id == (live ? DOTNET_METHOD_LOAD : DOTNET_RUNDOWN_METHOD))
-                add_loaded_method(methods, &payload,
+                add_loaded_method(methods, &payload, event->row->thread,
                                   (Code){ .since_ns = time_ns - OTHER_SESSION_LEAD_NS, .undated = !live });
         else if (id == (live ? DOTNET_MODULE_LOAD : DOTNET_RUNDOWN_MODULE))
                 add_module(methods, &payload);
+        else if (id == (live ? DOTNET_IL_MAP : DOTNET_RUNDOWN_IL_MAP))
+                il_maps_add_payload(&methods->lines.incoming, event->row->thread, payload, !live);
+        else if (live && id == DOTNET_MODULE_UNLOAD)
+                dotnet_lines_remove_module(&methods->lines, cursor_u64(&payload));
         else if (live && id == DOTNET_READY_TO_RUN_ENTRY)
                 add_entry_point(methods, &payload, time_ns);
         else if (live && id == DOTNET_METHOD_UNLOAD) {
                 uint64_t start = dotnet_read_method(&payload).start;
                 code_map_remove(methods->names, start, time_ns);
                 code_map_remove(&methods->frames.rows, start, time_ns);
+                code_map_remove(&methods->lines.maps, start, time_ns);
         }
 }
 

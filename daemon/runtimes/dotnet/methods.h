@@ -5,6 +5,7 @@
 #include "common/nettrace/dotnet-ids.h"
 #include "common/nettrace/v4-reader.h"
 #include "daemon/runtimes/dotnet/frames.h"
+#include "daemon/runtimes/dotnet/lines.h"
 
 #define DOTNET_PRECOMPILED_TIER "PreJIT"
 
@@ -12,6 +13,7 @@
 typedef struct DotnetMethods {
         CodeMap *names;
         DotnetFrames frames;
+        DotnetLines lines;
         CodeMap images; /* the mapped assemblies */
         CodeMap heaps;  /* the executable memory that no file holds */
         Interner assemblies;

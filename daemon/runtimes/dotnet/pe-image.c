@@ -13,12 +13,16 @@
 #define PE_SIGNATURE 0x4550
 #define PE_DEBUG_DIRECTORY 160 /* in the optional header of a 64-bit image */
 #define PE_CLI_DIRECTORY 224
+/* An assembly of IL alone has the 32-bit header, whose directories come this much sooner. */
+#define PE_32_BIT_MAGIC 0x10b
+#define PE_32_BIT_LEAD 16
 #define PE_SECTION_BYTES 40
 #define PE_SECTION_FLAGS 36
 #define PE_SECTION_EXECUTABLE 0x20000000
 #define DEBUG_ENTRY_BYTES 28
 #define MAX_DEBUG_ENTRIES 16
 #define DEBUG_CODE_VIEW 2
+#define DEBUG_EMBEDDED_PDB 17
 #define DEBUG_PERF_MAP 21
 #define DEBUG_SIGNATURE_BYTES 16
 #define CLI_HEADER_BYTES 72
@@ -82,9 +86,10 @@ void pe_image_open(PeImage *image, int fd, uint64_t start) {
                 if (cursor_u32(&row) & PE_SECTION_EXECUTABLE && !image->text)
                         image->text = section;
         }
-        cursor_seek(&optional, PE_DEBUG_DIRECTORY);
+        uint64_t lead = cursor_u16(&optional) == PE_32_BIT_MAGIC ? PE_32_BIT_LEAD : 0;
+        cursor_seek(&optional, PE_DEBUG_DIRECTORY - lead);
         image->debug_directory = cursor_split(&optional, 2 * sizeof(uint32_t));
-        cursor_seek(&optional, PE_CLI_DIRECTORY);
+        cursor_seek(&optional, PE_CLI_DIRECTORY - lead);
         image->cli_header = pe_image_read(image, cursor_u32(&optional), CLI_HEADER_BYTES);
 
         Cursor native = image->cli_header;
@@ -130,6 +135,23 @@ RuntimeFunction pe_image_function(Cursor functions, uint64_t index) {
         return functions.failed ? (RuntimeFunction){ 0 } : function;
 }
 
+static PeDebugData find_debug_data(Cursor entries, uint32_t wanted_type) {
+        for (int count = 0; count < MAX_DEBUG_ENTRIES && cursor_remaining(&entries) > 0; count++) {
+                Cursor row = cursor_split(&entries, DEBUG_ENTRY_BYTES);
+                (void) cursor_u32(&row); /* flags */
+                uint32_t date_time = cursor_u32(&row);
+                (void) cursor_u32(&row); /* version */
+                uint32_t type = cursor_u32(&row), size = cursor_u32(&row), address = cursor_u32(&row);
+                if (type == wanted_type)
+                        return (PeDebugData){ .date_time = date_time, .address = address, .size = size };
+        }
+        return (PeDebugData){ 0 };
+}
+
+PeDebugData pe_image_find_embedded_pdb(PeImage *image) {
+        return find_debug_data(read_directory(image, image->debug_directory), DEBUG_EMBEDDED_PDB);
+}
+
 /* A PDB and a map are told of alike. */
 typedef struct DebugEntry {
         uint32_t date_time;
@@ -138,26 +160,18 @@ typedef struct DebugEntry {
         const char *path;
 } DebugEntry;
 
-static bool find_debug_entry(PeImage *image, Cursor entries, uint32_t wanted_type, DebugEntry *ret) {
-        for (int count = 0; count < MAX_DEBUG_ENTRIES && cursor_remaining(&entries) > 0; count++) {
-                Cursor row = cursor_split(&entries, DEBUG_ENTRY_BYTES);
-                (void) cursor_u32(&row); /* flags */
-                DebugEntry entry = { .date_time = cursor_u32(&row) };
-                (void) cursor_u32(&row); /* version */
-                uint32_t type = cursor_u32(&row), size = cursor_u32(&row), address = cursor_u32(&row);
-                if (type != wanted_type)
-                        continue;
+static bool find_debug_entry(PeImage *image, Cursor entries, uint32_t type, DebugEntry *ret) {
+        PeDebugData place = find_debug_data(entries, type);
+        Cursor data = pe_image_read(image, place.address, MIN(place.size, MAX_STRING_BYTES));
+        DebugEntry entry = { .date_time = place.date_time };
 
-                Cursor data = pe_image_read(image, address, MIN(size, MAX_STRING_BYTES));
-                (void) cursor_u32(&data); /* "RSDS" or "R2RM" */
-                entry.signature = cursor_bytes(&data, DEBUG_SIGNATURE_BYTES);
-                entry.number = cursor_u32(&data);
-                entry.path = cursor_string(&data);
-                if (!data.failed)
-                        *ret = entry;
-                return !data.failed;
-        }
-        return false;
+        (void) cursor_u32(&data); /* "RSDS" or "R2RM" */
+        entry.signature = cursor_bytes(&data, DEBUG_SIGNATURE_BYTES);
+        entry.number = cursor_u32(&data);
+        entry.path = cursor_string(&data);
+        if (!data.failed)
+                *ret = entry;
+        return !data.failed;
 }
 
 static void append_debug_entry(Buffer *json, const char *prefix, const char *number_key,

@@ -37,6 +37,14 @@ Cursor pe_image_read(PeImage *image, uint32_t address, size_t size);
 Cursor pe_image_read_metadata(PeImage *image);
 Cursor pe_image_read_native_section(PeImage *image, NativeSection wanted);
 
+/* An entry of the debug directory. */
+typedef struct PeDebugData {
+        uint32_t date_time, address, size;
+} PeDebugData;
+
+/* Zeroed if there is none. */
+PeDebugData pe_image_find_embedded_pdb(PeImage *image);
+
 /* A row of NATIVE_FUNCTIONS; zeroed past the last. */
 RuntimeFunction pe_image_function(Cursor functions, uint64_t index);
 

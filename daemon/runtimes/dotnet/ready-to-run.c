@@ -1,12 +1,12 @@
 #include "daemon/runtimes/dotnet/ready-to-run.h"
 
+#include "daemon/runtimes/dotnet/metadata.h"
 #include "daemon/runtimes/dotnet/pe-image.h"
 
 #define MAX_STUBS 8192
 #define MAX_STRING_BYTES 512
 
 #define NATIVE_ARRAY_BLOCK 16
-#define METADATA_SIGNATURE 0x424a5342
 #define METHOD_PINVOKE 0x2000
 
 /* The metadata's tables, by their numbers in ECMA-335. */
@@ -20,62 +20,16 @@ enum {
         MODULE_REF = 26,
         TYPE_SPEC = 27,
         ASSEMBLY_REF = 35,
-        TABLE_COUNT = 64,
 };
 
 typedef struct Image {
         PeImage pe;
-        Cursor functions, entry_points, strings, tables;
-        uint32_t rows[TABLE_COUNT];
-        unsigned string_bytes, guid_bytes, blob_bytes; /* of an index into each heap */
+        Cursor functions, entry_points, strings;
+        MetadataTables tables;
 } Image;
 
 static void image_deinit(Image *image) {
         pe_image_deinit(&image->pe);
-}
-
-static void read_metadata(Image *image, Cursor metadata) {
-        Cursor root = metadata;
-        if (cursor_u32(&root) != METADATA_SIGNATURE)
-                return;
-        cursor_skip(&root, 2 * sizeof(uint32_t));
-        cursor_skip(&root, cursor_u32(&root)); /* the version's name */
-        (void) cursor_u16(&root);
-
-        for (uint16_t left = cursor_u16(&root); left > 0 && !root.failed; left--) {
-                Cursor stream = metadata;
-                cursor_seek(&stream, cursor_u32(&root));
-                stream = cursor_split(&stream, cursor_u32(&root));
-                const char *name = cursor_string(&root);
-                cursor_skip(&root, -root.position % sizeof(uint32_t));
-                if (streq(name, "#Strings"))
-                        image->strings = stream;
-                else if (streq(name, "#~"))
-                        image->tables = stream;
-        }
-}
-
-static void read_table_sizes(Image *image) {
-        Cursor *tables = &image->tables;
-        cursor_skip(tables, sizeof(uint32_t) + sizeof(uint16_t));
-        uint16_t wide_heaps = cursor_u16(tables);
-        uint64_t present = cursor_u64(tables);
-        (void) cursor_u64(tables);
-
-        image->string_bytes = wide_heaps & 1 ? 4 : 2;
-        image->guid_bytes = wide_heaps & 2 ? 4 : 2;
-        image->blob_bytes = wide_heaps & 4 ? 4 : 2;
-        for (unsigned table = 0; table < TABLE_COUNT; table++)
-                image->rows[table] = present >> table & 1 ? cursor_u32(tables) : 0;
-}
-
-/* Of an index into tables of at most that many rows, which spends some bits on saying which table. */
-static unsigned index_bytes(uint32_t rows, unsigned tag_bits) {
-        return rows < 1U << (16 - tag_bits) ? 2 : 4;
-}
-
-static uint32_t read_index(Cursor *row, unsigned size) {
-        return size == 2 ? cursor_u16(row) : cursor_u32(row);
 }
 
 static const char *string_at(const Image *image, uint32_t offset) {
@@ -106,7 +60,7 @@ static bool seek_element(Cursor *array, uint32_t index) {
 
         cursor_skip(array, index / NATIVE_ARRAY_BLOCK * offset_bytes);
         cursor_seek(array, base + (offset_bytes == 1 ? cursor_u8(array)
-                                                     : read_index(array, (unsigned) offset_bytes)));
+                                                     : metadata_read_index(array, (unsigned) offset_bytes)));
         for (unsigned bit = NATIVE_ARRAY_BLOCK / 2; bit > 0; bit /= 2) {
                 size_t node_position = array->position;
                 uint32_t node = read_native_unsigned(array);
@@ -136,34 +90,39 @@ typedef struct Type {
 } Type;
 
 static unsigned extends_bytes(const uint32_t *rows) {
-        return index_bytes(MAX(rows[TYPE_DEF], MAX(rows[TYPE_REF], rows[TYPE_SPEC])), 2);
+        return metadata_index_bytes(MAX(rows[TYPE_DEF], MAX(rows[TYPE_REF], rows[TYPE_SPEC])), 2);
 }
 
 static Type read_type(const Image *image, Cursor *types) {
         Type type;
 
         (void) cursor_u32(types); /* flags */
-        type.name = read_index(types, image->string_bytes);
-        type.space = read_index(types, image->string_bytes);
-        cursor_skip(types, extends_bytes(image->rows) + index_bytes(image->rows[FIELD], 0));
-        type.first_method = read_index(types, index_bytes(image->rows[METHOD_DEF], 0));
+        type.name = metadata_read_index(types, image->tables.string_bytes);
+        type.space = metadata_read_index(types, image->tables.string_bytes);
+        cursor_skip(types,
+                    extends_bytes(image->tables.rows) + metadata_index_bytes(image->tables.rows[FIELD], 0));
+        type.first_method =
+                metadata_read_index(types, metadata_index_bytes(image->tables.rows[METHOD_DEF], 0));
         return type;
 }
 
 /* The tables lie one after the other, so each one before the methods must be measured. */
 static void split_tables(Image *image, Cursor *ret_types, Cursor *ret_methods) {
-        const uint32_t *rows = image->rows;
-        uint64_t string = image->string_bytes;
+        const uint32_t *rows = image->tables.rows;
+        uint64_t string = image->tables.string_bytes;
         uint32_t scopes = MAX(MAX(rows[MODULE], rows[MODULE_REF]), MAX(rows[ASSEMBLY_REF], rows[TYPE_REF]));
 
-        cursor_skip(&image->tables, rows[MODULE] * (2 + string + (uint64_t) 3 * image->guid_bytes));
-        cursor_skip(&image->tables, rows[TYPE_REF] * (index_bytes(scopes, 2) + 2 * string));
-        *ret_types = cursor_split(&image->tables, rows[TYPE_DEF] * (4 + 2 * string + extends_bytes(rows) +
-                                                                    index_bytes(rows[FIELD], 0) +
-                                                                    index_bytes(rows[METHOD_DEF], 0)));
-        cursor_skip(&image->tables, rows[FIELD] * (2 + string + image->blob_bytes));
-        *ret_methods = cursor_split(&image->tables, rows[METHOD_DEF] * (8 + string + image->blob_bytes +
-                                                                        index_bytes(rows[PARAM], 0)));
+        cursor_skip(&image->tables.rest,
+                    rows[MODULE] * (2 + string + (uint64_t) 3 * image->tables.guid_bytes));
+        cursor_skip(&image->tables.rest, rows[TYPE_REF] * (metadata_index_bytes(scopes, 2) + 2 * string));
+        *ret_types = cursor_split(&image->tables.rest,
+                                  rows[TYPE_DEF] * (4 + 2 * string + extends_bytes(rows) +
+                                                    metadata_index_bytes(rows[FIELD], 0) +
+                                                    metadata_index_bytes(rows[METHOD_DEF], 0)));
+        cursor_skip(&image->tables.rest, rows[FIELD] * (2 + string + image->tables.blob_bytes));
+        *ret_methods =
+                cursor_split(&image->tables.rest, rows[METHOD_DEF] * (8 + string + image->tables.blob_bytes +
+                                                                      metadata_index_bytes(rows[PARAM], 0)));
 }
 
 static void pack_stubs(Image *image, const LiveMapping *mapping, Buffer *batch) {
@@ -178,8 +137,9 @@ static void pack_stubs(Image *image, const LiveMapping *mapping, Buffer *batch) 
                         type = next_type;
                 cursor_skip(&methods, sizeof(uint32_t) + sizeof(uint16_t));
                 uint16_t flags = cursor_u16(&methods);
-                uint32_t method = read_index(&methods, image->string_bytes);
-                cursor_skip(&methods, image->blob_bytes + index_bytes(image->rows[PARAM], 0));
+                uint32_t method = metadata_read_index(&methods, image->tables.string_bytes);
+                cursor_skip(&methods,
+                            image->tables.blob_bytes + metadata_index_bytes(image->tables.rows[PARAM], 0));
 
                 Code code;
                 if (!(flags & METHOD_PINVOKE) || !find_code(image, index, &code))
@@ -209,11 +169,13 @@ int ready_to_run_read_stubs(int fd, const LiveMapping *mapping, Buffer *batch) {
         image.entry_points = pe_image_read_native_section(&image.pe, NATIVE_ENTRY_POINTS);
         if (image.functions.size == 0 || image.entry_points.size == 0)
                 return -ENOEXEC;
-        read_metadata(&image, pe_image_read_metadata(&image.pe));
-        if (!image.strings.data || !image.tables.data)
+
+        Cursor metadata = pe_image_read_metadata(&image.pe);
+        image.strings = metadata_find_stream(metadata, "#Strings");
+        image.tables = metadata_find_tables(metadata);
+        if (image.strings.size == 0 || image.tables.rest.failed)
                 return -ENOEXEC;
 
-        read_table_sizes(&image);
         pack_stubs(&image, mapping, batch);
         return buffer_status(batch);
 }
