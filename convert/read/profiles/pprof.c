@@ -277,10 +277,6 @@ static int read_location(Pprof *pprof, Field *row, Error *error) {
                 else
                         line = profile_parse_frame(line.function, line.file, line.line);
         }
-        /* It tells no more than the mapping does, and --symbols may yet name it. */
-        if (count == 1 && lines->function.size == 0 && lines->file.size == 0 &&
-            scan_equals(lines->module, known.module))
-                count = 0;
 
         const Location location = { .address = is_mapped ? address : 0, .mapping = known.id };
         return profile_put_location(pprof->profile, location, lines, count, &id)

@@ -197,7 +197,8 @@ int profile_measure(Profile *profile, Bytes name, Bytes unit) {
         if (unit.size == 0)
                 unit = bytes_of_text(UNIT_COUNT);
 
-        SampleType type = { .replaces_time = bytes_equal_text(unit, UNIT_COUNT) && !options->event_name };
+        /* A nettrace gives its other values only to --event, so it takes them only from there. */
+        SampleType type = { .replaces_time = !options->event_name };
         if (catalog_put_text(catalog, name.size > 0 ? name : bytes_of_text(UNIT_UNNAMED), &type.name) < 0 ||
             catalog_put_text(catalog, unit, &type.unit) < 0 ||
             catalog_put_value_type(catalog, &type, &profile->running_type) < 0)
