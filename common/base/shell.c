@@ -38,3 +38,12 @@ void shell_append_word(Buffer *command, const char *word) {
                         buffer_printf(command, "\\%03o", *byte);
         buffer_append_u8(command, '\'');
 }
+
+void shell_append_exact_glob(Buffer *command, const char *name) {
+        _cleanup_(buffer_deinit) Buffer glob = { 0 };
+
+        for (; *name; name++)
+                buffer_printf(&glob, "%s%c", strchr("*?[\\", *name) ? "\\" : "", *name);
+        shell_append_word(command, buffer_text(&glob) ?: "");
+        command->failed |= glob.failed;
+}

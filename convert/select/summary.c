@@ -1,7 +1,11 @@
 #include "convert/select/summary.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
+#include "common/base/cgroup-path.h"
+#include "common/base/choices.h"
+#include "common/base/shell.h"
 #include "common/base/text.h"
 #include "common/base/time-format.h"
 #include "convert/select/process-totals.h"
@@ -79,12 +83,39 @@ static void advise_window(const Selector *selector, Buffer *text) {
                       format_moment(near.start_ns).text, format_moment(near.end_ns).text);
 }
 
-static void advise_process(const Selector *selector, const ProcessTotals *others, Buffer *text) {
-        const ProcessTotal *biggest = others->programs.items[0].biggest;
+/* The biggest process whose name, or whose unit's, the selection has nearly; or NULL. */
+static const ProcessTotal *find_meant(const ProcessTotals *others, const PatternList *typed, bool is_unit) {
+        if (typed->count != 1)
+                return NULL;
 
-        buffer_printf(text, HINT_LINE "--pid %" PRIu32, biggest->pid);
-        if (selector->selection->hosts.count > 0)
-                buffer_append_text(text, " --host '*'");
+        ARRAY_FOREACH(process, &others->processes) {
+                Bytes name = is_unit ? cgroup_path_unit(process->cgroup) : bytes_of_text(process->name);
+                char text[NAME_MAX + 1];
+
+                (void) snprintf(text, sizeof text, "%.*s", (int) MIN(name.size, (size_t) NAME_MAX),
+                                (const char *) name.data);
+                if (is_unit && endswith(text, ".service") && !endswith(typed->items[0], ".service"))
+                        text[strlen(text) - strlen(".service")] = 0;
+                if (choices_nearest(typed->items[0], &(const char *){ text }, 1))
+                        return process;
+        }
+        return NULL;
+}
+
+static void advise_process(const Selector *selector, const ProcessTotals *others, Buffer *text) {
+        const Selection *selection = selector->selection;
+        const ProcessTotal *of_unit = find_meant(others, &selection->cgroups[CGROUP_BY_UNIT], true);
+        const ProcessTotal *of_name =
+                find_meant(others, &selection->comms, false) ?: others->programs.items[0].biggest;
+
+        buffer_printf(text, HINT_LINE "%s--%s", selection->hosts.count > 0 ? "--host '*' " : "",
+                      of_unit ? "unit" : "comm");
+        if (of_unit) {
+                Bytes unit = cgroup_path_unit(of_unit->cgroup);
+                _cleanup_free_ char *name = strndup((const char *) unit.data, unit.size);
+                shell_append_word(text, name ?: "");
+        } else
+                shell_append_exact_glob(text, of_name->name);
 }
 
 /* Goes on after what the input holds. */

@@ -17,6 +17,7 @@ typedef struct Hint {
         const Verb *verb;
         const char *flags; /* its own; each begins with a space */
         bool is_repeat;    /* of the user's command, so all of that is kept */
+        bool is_retry;     /* which has failed */
 } Hint;
 
 static bool is_among(const char *name, const char *const *names) {
@@ -25,16 +26,24 @@ static bool is_among(const char *name, const char *const *names) {
         return *names;
 }
 
-/* What is quoted is a value, and only a hint's last one ever is. */
+/* What is quoted is a value, whatever it looks like. */
 static bool names_flag(const Hint *hint, const char *name) {
-        const char *end = hint->flags + strcspn(hint->flags, "'");
+        char quote = 0;
 
-        for (const char *flag = hint->flags; (flag = strstr(flag, " --")) && flag < end;) {
-                flag += strlen(" --");
-                if (strcspn(flag, " ") == strlen(name) && startswith(flag, name))
+        for (const char *at = hint->flags; *at; at++) {
+                const char *flag = quote ? NULL : startswith(at, " --");
+                if (flag && strcspn(flag, " ") == strlen(name) && startswith(flag, name))
                         return true;
+                if (quote ? *at == quote : *at == '\'' || *at == '"')
+                        quote = (char) (quote ? 0 : *at);
         }
         return false;
+}
+
+/* A pid is narrower than any other choice of processes. A name replaces only a choice that has failed. */
+static bool replaces_processes(const Hint *hint) {
+        return names_flag(hint, "pid") ||
+               (hint->is_retry && (names_flag(hint, "comm") || names_flag(hint, "unit")));
 }
 
 static bool names_window(const Hint *hint) {
@@ -51,13 +60,15 @@ static bool keeps_selection(const Hint *hint) {
 
 static bool keeps_flag(const Hint *hint, const TypedFlag *flag) {
         static const char *const of_window[] = { "since", "until", "last", NULL };
-        static const char *const of_processes[] = { "unit", "cgroup", "container", "tid", "comm", NULL };
+        static const char *const of_processes[] = {
+                "pid", "unit", "cgroup", "container", "tid", "comm", NULL
+        };
 
         if (streq(flag->name, "socket"))
                 return true;
         if ((names_flag(hint, flag->name) && !streq(flag->name, "symbols")) ||
             (names_window(hint) && is_among(flag->name, of_window)) ||
-            (names_flag(hint, "pid") && is_among(flag->name, of_processes)))
+            (replaces_processes(hint) && is_among(flag->name, of_processes)))
                 return false;
         return hint->is_repeat ||
                (keeps_selection(hint) && flag->is_of_job && (flag->groups & hint->verb->flags));
@@ -123,10 +134,10 @@ static void append_hint(Buffer *out, const Hint *hint) {
                 append_inputs(out);
 }
 
-void hints_append_command(Buffer *out, const char *words) {
+static void append_command(Buffer *out, const char *words, bool is_retry) {
         const char *flags = words + strcspn(words, " ");
         _cleanup_free_ char *name = strndup(words, (size_t) (flags - words));
-        Hint hint = { .verb = name ? verb_by_name(name) : NULL, .flags = flags };
+        Hint hint = { .verb = name ? verb_by_name(name) : NULL, .flags = flags, .is_retry = is_retry };
 
         /* The user's own verb alone is only its name, and `record` has a daemon and a store of its own. */
         if (!hint.verb || !followed || !followed->verb || names_flag(&hint, "help") ||
@@ -137,6 +148,10 @@ void hints_append_command(Buffer *out, const char *words) {
         }
         hint.is_repeat = hint.verb == followed->verb && reads_recording(hint.verb);
         append_hint(out, &hint);
+}
+
+void hints_append_command(Buffer *out, const char *words) {
+        append_command(out, words, false);
 }
 
 /* A diff has two windows, so flags alone do not tell which is meant. A chart has no flag for waits. */
@@ -154,7 +169,7 @@ static void append_try(Buffer *out, const char *words) {
         if (named.size == 0 || !buffer_text(&named))
                 return;
         buffer_append_text(out, HINT_LINE);
-        hints_append_command(out, (const char *) named.data);
+        append_command(out, (const char *) named.data, !startswith(words, PROGRAM));
 }
 
 void hints_append_message(Buffer *out, const char *message) {

@@ -47,8 +47,11 @@ static int list_hints(const cJSON *quality, double min_percent, Hints *hints) {
 
                 (void) snprintf(of_stacks.finding, sizeof of_stacks.finding, "%.1f%% of stacks are cut short",
                                 cut);
-                (void) snprintf(of_names.finding, sizeof of_names.finding,
-                                "%.1f%% of leaves and %.1f%% of frames have no name", leaves, frames);
+                int length = leaves > 0 ? snprintf(of_names.finding, sizeof of_names.finding,
+                                                   "%.1f%% of leaves and ", leaves)
+                                        : 0;
+                (void) snprintf(of_names.finding + length, sizeof of_names.finding - (size_t) length,
+                                "%.1f%% of frames have no name", frames);
                 if ((cut >= min_percent && ARRAY_APPEND(hints, of_stacks) < 0) ||
                     (MAX(frames, leaves) >= min_percent && ARRAY_APPEND(hints, of_names) < 0))
                         return -ENOMEM;

@@ -222,7 +222,8 @@ static void add_changed_settings(Fields *fields, const cJSON *settings) {
 
         cJSON_ArrayForEach(setting, settings) {
                 size_t before = line.size;
-                if (streq(cell_word(setting, "source").text, "default"))
+                /* Every list is empty by default. */
+                if (streq(cell_word(setting, "source").text, "default") || !*cell_word(setting, "value").text)
                         continue;
                 buffer_append_text(&line, before > 0 ? ", " : "");
                 append_setting(&line, setting);

@@ -83,18 +83,14 @@ static void append_program(Buffer *list, const cJSON *result, const cJSON *progr
 
 /* The biggest program alone; or of one program, its biggest process. */
 static void append_choice(Buffer *list, const cJSON *result, const cJSON *program) {
-        _cleanup_(buffer_deinit) Buffer glob = { 0 };
-
         buffer_append_text(list, HINT_LINE "tracectl report");
         if (json_member_integer(result, "programCount") == 1 ||
             json_member_integer(program, "processCount") == 1) {
                 buffer_printf(list, " --pid %" PRId64, json_member_integer(program, "biggestPid"));
                 return;
         }
-        for (const char *letter = json_member_text(program, "name") ?: ""; *letter; letter++)
-                buffer_printf(&glob, "%s%c", strchr("*?[\\", *letter) ? "\\" : "", *letter);
         buffer_append_text(list, " --comm");
-        shell_append_word(list, buffer_text(&glob) ?: "");
+        shell_append_exact_glob(list, json_member_text(program, "name") ?: "");
 }
 
 void totals_suggest_processes(const cJSON *result) {

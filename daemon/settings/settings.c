@@ -379,8 +379,8 @@ int settings_set(Settings *settings, SettingKey key, const char *value, SettingS
         if (r == -ENOMEM)
                 return r;
         if (r < 0) {
-                error_format(error, "%s cannot be \"%.200s\": give %s, with no quotes or comment.",
-                             setting->name, value, setting->expected);
+                error_format(error, "%s cannot be \"%.200s\": give %s%s.", setting->name, value,
+                             setting->expected, source == SOURCE_START ? "" : ", with no quotes or comment");
                 choices_suggest(value, setting->choices, setting->choice_count, error);
                 return -EINVAL;
         }

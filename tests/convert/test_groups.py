@@ -10,6 +10,7 @@ from convert import outputs
 from convert.traces import MS, Trace, uleb
 from harness import pprof
 from harness.commands import Tracectl
+from harness.hints import run_hint
 
 CONTAINER = "3f9a2c" + "0" * 58
 BUILD = f"/system.slice/docker-{CONTAINER}.scope"
@@ -159,3 +160,16 @@ def test_the_biggest_are_listed_by_program(tracectl, trace):
         "biggestPid": 1000,
         "biggestNs": 2 * MS,
     }
+
+
+@pytest.mark.parametrize(
+    ("flags", "meant_ms"),
+    [("--comm mkae", 7), ("--unit shpo", 60), ("--unit shops.service", 60), ("--unit db --tid 1", 100)],
+)
+def test_an_empty_selection_leads_to_the_name_that_was_meant_or_to_the_biggest_program(
+    tracectl, trace, flags, meant_ms
+):
+    assert (
+        run_hint(tracectl("report", trace, *flags.split(), expect=1).stderr).json()["totalNs"]
+        == meant_ms * MS
+    )

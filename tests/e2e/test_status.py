@@ -8,6 +8,7 @@ import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from harness import varlink
 from harness.hints import run_hint
@@ -86,13 +87,12 @@ def test_hints_keep_the_socket_and_the_window_that_has_since_moved_on(new_daemon
     refusal = daemon.tracectl("report", "--comm", "nobody", expect=1).stderr
     report = daemon.tracectl("report", "--pid", workload.pid).stdout
     pinned = daemon.tracectl("pin", "--name", "kept", "--comm", "shares").stdout
-    samples = daemon.tracectl.json("report")["samples"]
-    workload.work(200)
+    asked_by = datetime.now(UTC)
 
     assert "A remedy helps only what is recorded after it" in report
     assert (
         f"--symbols /usr/lib/debug --socket {daemon.socket} --pid {workload.pid} --last 1min --until"
         in report
     )
-    assert 0 < run_hint(refusal).json()["samples"] <= samples < daemon.tracectl.json("report")["samples"]
+    assert datetime.fromisoformat(run_hint(refusal).json()["until"]) <= asked_by
     assert pinned.endswith(f"To see it: tracectl export --pin kept --socket {daemon.socket}\n")
