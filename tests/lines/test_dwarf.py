@@ -55,7 +55,7 @@ def assert_both_have_the_known_chain(library, chains):
     "flags",
     [
         *GCC_AND_CLANG,
-        ("g++", "-gdwarf-3"),
+        ("g++", "-gdwarf-2"),
         ("g++", "-gdwarf64"),
         ("g++", "-m32"),
         ("g++", "-flto", "-fno-ipa-icf"),
@@ -91,6 +91,21 @@ def test_compressed_debug_file_gives_the_same(method):
     assert ours(library, wanted) == {}
     assert ours(library, wanted, "packed") == expected != {}
     assert "File too large" in source_lines.ask(library, map(hex, wanted), "packed", 100, expect=1).stderr
+
+
+def test_compressed_units_that_refer_to_each_other_need_no_room_for_all():
+    """After link-time optimization, the code's unit takes its names from the others."""
+    Path("main.cpp").write_text(
+        '#include <map>\nint work(int k) { std::map<int, int> m; while (k--) m[k] = k; return m.size(); }\n'
+    )
+    for name in "abcd":
+        run("g++", "-O2", "-g", "-fPIC", "-flto", f"-Dwork={name}", "-c", "-o", f"{name}.o", "main.cpp")
+    run("g++", "-O2", "-g", "-flto", "-shared", "-o", "lib.so", *sorted(Path().glob("*.o")))
+    library = Path("lib.so")
+    wanted = every_address(library)
+    run("objcopy", "--compress-debug-sections", library, "packed")
+    room = elves.section_span(library, ".debug_info")[1] - 1
+    assert ours(library, wanted, "packed", room) == ours(library, wanted, "packed") == ours(library, wanted) != {}
 
 
 def test_units_that_the_list_of_ranges_lacks_are_found():
