@@ -62,5 +62,5 @@ int source_lines_find(const SourceFiles *files, const SourceQuery *queries, size
 
 int source_open_path(void *userdata, const char *path, const char *build_id) {
         _cleanup_close_ int path_fd = open(path, O_PATH | O_CLOEXEC);
-        return path_fd < 0 ? negative_errno() : reopen_regular_file(path_fd);
+        return path_fd < 0 ? negative_errno() : reopen_plain_file(path_fd);
 }
