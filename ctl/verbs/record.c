@@ -7,6 +7,7 @@
 #include "convert/read/sources/files.h"
 #include "ctl/jobs/call.h"
 #include "ctl/jobs/profile.h"
+#include "ctl/jobs/query.h"
 #include "ctl/jobs/state.h"
 #include "ctl/record/command.h"
 #include "ctl/record/private-daemon.h"
@@ -89,6 +90,35 @@ static int pair_off_cpu_with_time(Invocation *invocation) {
         return added ? 0 : -ENOMEM;
 }
 
+/* The store goes with the command, so a mistyped glob must not cost the recording. */
+static int drop_focus_if_nothing_is_left(Invocation *invocation, char *store_path) {
+        static const char *const keys[] = { "focus", "ignore", "time", "native" };
+        _cleanup_json_ cJSON *parameters = cJSON_CreateObject(), *result = NULL;
+        cJSON *asked = invocation->job_parameters;
+        Error error = { 0 };
+
+        if (!json_member(asked, "focus") && !json_member(asked, "ignore"))
+                return 0;
+        FOREACH_ARRAY(key, keys, ELEMENTSOF(keys))
+                if (json_member(asked, *key) &&
+                    !json_add(parameters, *key, cJSON_Duplicate(json_member(asked, *key), true)))
+                        return -ENOMEM;
+
+        Invocation probe = *invocation;
+        probe.job_parameters = parameters;
+        probe.operands = &store_path;
+        probe.operand_count = 1;
+        probe.is_probe = true;
+        if (query_ask(&probe, METHOD_REPORT, -1, &error, &result) != -ENOMSG)
+                return 0;
+
+        log_warning("%s So that the recording is not lost, --focus and --ignore are left out.",
+                    error.message);
+        cJSON_DeleteItemFromObjectCaseSensitive(asked, "focus");
+        cJSON_DeleteItemFromObjectCaseSensitive(asked, "ignore");
+        return 0;
+}
+
 static int run(Invocation *invocation, Error *error) {
         _cleanup_(profile_deinit) Profile profile = PROFILE_NONE;
         _cleanup_(private_daemon_deinit) PrivateDaemon daemon = { 0 };
@@ -111,12 +141,11 @@ static int run(Invocation *invocation, Error *error) {
         if (r < 0)
                 return r;
 
-        r = files_init(&sources, &daemon.store_path, 1, invocation->now_ns, error);
+        r = drop_focus_if_nothing_is_left(invocation, daemon.store_path)
+                    ?: files_init(&sources, &daemon.store_path, 1, invocation->now_ns, error);
         if (r == 0)
                 r = profile_write(&profile, invocation, &sources, error, &result);
-        bool is_filtered = json_member(invocation->job_parameters, "focus") ||
-                           json_member(invocation->job_parameters, "ignore");
-        if (r == -ENODATA || (r == -ENOMSG && !is_filtered))
+        if (r == -ENODATA || r == -ENOMSG)
                 return error_set(
                         error, r,
                         "no samples: %s used too little CPU time. Give it more work, or raise --frequency.",

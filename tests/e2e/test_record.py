@@ -38,6 +38,21 @@ def test_record_gives_the_commands_shares_and_passes_its_streams_on(record, comp
         assert 100 * profile.inclusive_ns(caller, function) / main_ns == pytest.approx(percent, abs=3)
 
 
+def test_record_takes_a_focus_and_loses_nothing_to_a_mistyped_one(tracectl, compiled, tmp_path):
+    needs.root("sampling")
+
+    def record(glob):
+        output = tmp_path / "out.folded"
+        flags = ("--frequency=999", "--focus", glob, "-o", output)
+        result = tracectl("record", *flags, "--", compiled("shares"), stdin=b"300\n")
+        return result.stderr, folded.parse(output.read_text()).frames
+
+    assert SHARES.keys() & record("parse_json")[1] == {"shares!parse_json"}
+    message, frames = record("parse_jsno")
+    assert "The nearest: shares!parse_json." in message
+    assert {"shares!parse_json", "shares!scan_rows"} <= frames
+
+
 def test_record_takes_the_commands_children_and_no_bystander(record, compiled, launch):
     bystander = launch("phases")
     bystander.begin(800)
