@@ -98,9 +98,11 @@ static double surprise_of(const NoiseTest *test, const double ns[], const double
         return surprise;
 }
 
+/* A focus may have left no samples to tell it. */
 static double period_ns_of(const cJSON *report) {
-        return (double) json_member_integer(report, "totalNs") /
-               (double) MAX(json_member_integer(report, "samples"), 1);
+        const cJSON *all = json_member(report, "beforeFocus");
+        return (double) (all ? json_member_integer(all, "value") : json_member_integer(report, "totalNs")) /
+               (double) MAX(json_member_integer(all ?: report, "samples"), 1);
 }
 
 NoiseTest noise_test_make(const cJSON *base, const cJSON *current, size_t comparisons) {

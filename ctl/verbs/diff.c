@@ -95,6 +95,8 @@ static int probe(const Side *base, const char *last, const char *until, cJSON **
 
         cJSON_DeleteItemFromObjectCaseSensitive(parameters, STACK_TABLE_PARAMETER);
         cJSON_DeleteItemFromObjectCaseSensitive(parameters, "output");
+        cJSON_DeleteItemFromObjectCaseSensitive(parameters, "focus");
+        cJSON_DeleteItemFromObjectCaseSensitive(parameters, "ignore");
         if (!set_window(parameters, "last", last, until) || !json_add_integer(parameters, "limit", 1))
                 return -ENOMEM;
         invocation.job_parameters = parameters;
@@ -202,6 +204,13 @@ static const char *quantity_of(const Side *side) {
         return time ? meaning_of_time(time) : json_member_text(side->result, "unit") ?: "";
 }
 
+/* What is focused on may be new or gone, so one side may be left with no stack. */
+static int read_side_that_may_be_empty(Side *side, Error *error) {
+        return json_add_bool(side->invocation.job_parameters, MAY_KEEP_NO_STACK_PARAMETER, true)
+                       ? side_read(side, error)
+                       : -ENOMEM;
+}
+
 static int read_sides(const Invocation *invocation, bool as_stacks, Side *base, Side *current, Error *error) {
         const cJSON *flags = invocation->own_parameters;
 
@@ -214,7 +223,7 @@ static int read_sides(const Invocation *invocation, bool as_stacks, Side *base, 
         r = side_init(base, invocation, as_stacks);
         if (r < 0)
                 return r;
-        r = side_read(current, error);
+        r = read_side_that_may_be_empty(current, error);
         if (r < 0)
                 return r;
         r = select_as_pin(base, error);
@@ -223,7 +232,10 @@ static int read_sides(const Invocation *invocation, bool as_stacks, Side *base, 
         r = aim_base(base, flags, current->result, error);
         if (r < 0)
                 return r;
-        r = side_read(base, error);
+        bool is_gone = json_member_integer(current->result, "samples") == 0;
+        r = is_gone ? side_read(base, error) : read_side_that_may_be_empty(base, error);
+        if (r == -ENOMSG && is_gone)
+                return error_set(error, r, "neither side has such a stack: %s", error_text(error, r));
         if (r < 0)
                 return error_set(
                         error, r,

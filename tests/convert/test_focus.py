@@ -88,6 +88,41 @@ def test_timeline_reads_the_stacks_where_it_would_read_summaries(tracectl, tmp_p
     assert sum(bucket["cpuNs"] for bucket in timeline["buckets"]) == row["inclusiveNs"]
 
 
+@pytest.fixture
+def deploy():
+    """After 100 s, `new` takes the place of `old`, and `rare` has its only sample."""
+    trace = app_trace(0, 120)
+    for second in range(120):
+        trace.calls(second * 1000, "main", "old" if second < 100 else "new", count=50)
+        if second == 110:
+            trace.calls(second * 1000 + 500, "main", "rare")
+    return trace.save(Path("deploy")), "--since=+100s"
+
+
+@pytest.mark.parametrize(("function", "change_ms"), [("new", 50), ("old", -50), ("rare", None)])
+def test_diff_shows_a_function_that_one_side_lacks(tracectl, deploy, function, change_ms):
+    result = tracectl.json("diff", *deploy, "--focus", function)
+
+    assert result["base"]["heldNs"] == 60 * 10**9
+    assert [(row["name"], row["changeNsPerSec"]) for row in result["functions"]] == (
+        [(f"app!{function}", pytest.approx(change_ms * MS))] if change_ms else []
+    )
+
+
+@pytest.mark.parametrize("function", ["new", "old"])
+@pytest.mark.parametrize("output", ["out.folded", "out.svg"])
+def test_diff_of_stacks_may_have_an_empty_side(tracectl, deploy, function, output):
+    tracectl("diff", *deploy, "--focus", function, "-o", output)
+    text = Path(output).read_text()
+    assert {name for name in ("new", "old", "rare") if f"app!{name}" in text} == {function}
+
+
+def test_diff_of_what_neither_side_has_is_an_error(tracectl, deploy):
+    message = tracectl("diff", *deploy, "--focus=oldd", expect=1).stderr
+    assert "neither side" in message
+    assert "app!old" in message
+
+
 def test_events_are_chosen_by_their_own_stacks(tracectl):
     trace = app_trace()
     trace.mapping(1, APP_BASE, 2 * APP_BASE, "/bin/app")

@@ -73,4 +73,5 @@ const WriterType stack_table_writer = {
         .add = add,
         .finish = finish,
         .deinit = deinit,
+        .ignores_order = true,
 };

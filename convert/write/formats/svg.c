@@ -75,5 +75,10 @@ static void deinit(Writer *writer) {
 }
 
 const WriterType svg_writer = {
-        .size_bytes = sizeof(SvgWriter), .begin = begin, .add = add, .finish = finish, .deinit = deinit
+        .size_bytes = sizeof(SvgWriter),
+        .begin = begin,
+        .add = add,
+        .finish = finish,
+        .deinit = deinit,
+        .ignores_order = true,
 };
