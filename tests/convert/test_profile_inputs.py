@@ -182,6 +182,14 @@ def test_what_cannot_be_read_is_refused_with_its_cause(tracectl, content, messag
     assert message in refusal(tracectl, content)
 
 
+def test_long_text_that_is_used_without_end_is_refused(tracectl):
+    field, message = profiles.field, profiles.message
+    head = field(1, message(0)) + field(6, b"") + field(6, b"x" * 2**20) + field(5, message(1, 1))
+    locations = b"".join(field(4, message(n) + field(4, message(1)) * 200) for n in range(1, 2000))
+    # The first fields tell the format.
+    assert "used more often" in refusal(tracectl, field(9, 1) * 3 + head + locations)
+
+
 def test_profile_past_the_size_limit_is_refused(tracectl):
     with Path("big").open("wb") as file:
         file.write(pprof())

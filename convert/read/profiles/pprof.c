@@ -12,6 +12,8 @@
 #define MAX_SAMPLE_TYPES 64
 /* Of one table. An empty row takes two bytes of the file, and many more of memory. */
 #define MAX_ROWS 10000000
+/* A few bytes can refer to a long text, which is then hashed. So much is allowed beyond the first GiB. */
+#define MAX_TEXT_BYTES_PER_BYTE 100
 #define NO_INDEX SIZE_MAX
 
 typedef struct Field {
@@ -39,6 +41,7 @@ typedef struct Pprof {
         Profile *profile;
         Bytes whole;
         const char *problem; /* the first, in the row that is being read */
+        uint64_t text_bytes; /* counted at each use */
 
         ARRAY(Bytes) strings;
         ARRAY(PprofFunction) functions;
@@ -120,9 +123,17 @@ static Numbers read_numbers(Pprof *pprof, Cursor message) {
         return numbers;
 }
 
+static Bytes use_text(Pprof *pprof, Bytes text) {
+        pprof->text_bytes += text.size;
+        check(pprof, pprof->text_bytes <= GIB + MAX_TEXT_BYTES_PER_BYTE * pprof->whole.size,
+              "its long texts are used more often than in any real profile");
+        return pprof->problem ? bytes_of_text("") : text;
+}
+
 static Bytes string_at(Pprof *pprof, uint64_t index) {
         check(pprof, index < pprof->strings.count, "a text is missing, as if the file were cut short");
-        return index < pprof->strings.count ? pprof->strings.items[index] : bytes_of_text("");
+        return index < pprof->strings.count ? use_text(pprof, pprof->strings.items[index])
+                                            : bytes_of_text("");
 }
 
 static int put_id(Pprof *pprof, IdMap *ids, uint64_t id, uint64_t number) {
@@ -236,8 +247,8 @@ static bool take_line(Pprof *pprof, Cursor *location, SourceLine *ret) {
                 uint64_t number = find_id(pprof, &pprof->function_numbers, line.of[LINE_FUNCTION]);
                 if (number == 0)
                         return false;
-                *ret = (SourceLine){ .function = pprof->functions.items[number - 1].name,
-                                     .file = pprof->functions.items[number - 1].file,
+                *ret = (SourceLine){ .function = use_text(pprof, pprof->functions.items[number - 1].name),
+                                     .file = use_text(pprof, pprof->functions.items[number - 1].file),
                                      .line = line.of[LINE_NUMBER] <= INT32_MAX
                                                      ? (uint32_t) line.of[LINE_NUMBER]
                                                      : 0 };
