@@ -235,7 +235,7 @@ def change(tmp_path):
         "less": 6000,
         "more": 4000,
         "doubled": 1000,
-        "rare": 2,
+        "rare": 10,
     }
     now = {"same": 1000, "new": 700, "halved": 900, "less": 2000, "more": 3000, "doubled": 1500, "rare": 15}
     now["</script>]]>"] = 50
