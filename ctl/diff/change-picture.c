@@ -32,7 +32,7 @@ static void mark_noise(Picture *picture, const NoiseTest *test, double base_scal
 }
 
 static void describe(Picture *picture, const cJSON *base, const cJSON *current, double base_scale) {
-        caption_set_title(picture, current);
+        caption_set_title(picture, current, NULL);
         caption_add_facts(picture, "Base: ", base);
         caption_add_facts(picture, "Now:  ", current);
         if (base_scale != 1)

@@ -178,12 +178,29 @@ def test_search_says_when_merged_stacks_may_hold_more(tracectl, many_stacks, tmp
     assert every["found"] == f"Matched: {tops.total()} samples, 100.00% of all"
 
 
-def test_still_of_a_very_deep_stack_is_cut_and_says_so(tracectl, tmp_path):
-    (tmp_path / "deep.folded").write_text(";".join(["recurse"] * 5000) + " 1\n")
-    tracectl("convert", "deep.folded", "--format", "svg")
+@pytest.mark.parametrize(("weight", "rows"), [(1000, 200), (1, 40)])
+def test_still_of_a_very_deep_stack_is_cut_and_says_so(tracectl, tmp_path, weight, rows):
+    (tmp_path / "deep.folded").write_text(";".join(["recurse"] * 5000) + f" {weight}\nflat 1000\n")
+    tracectl("convert", "deep.folded", "-o", "deep.svg")
 
-    assert len(still_of("deep.folded.svg")) == 200
-    assert "deeper calls" in words_of("deep.folded.svg", "bar")[0]
+    assert [name for name, *_ in still_of("deep.svg")].count("recurse") == rows - 1
+    assert "deeper calls" in words_of("deep.svg", "bar")[0]
+
+
+def test_weights_that_are_not_time_have_their_name_and_unit(tracectl, tmp_path):
+    trace = app_trace()
+    trace.value_type(5, "growth", "bytes")
+    trace.value(0, 5, 4096, "main")
+    tracectl("convert", trace.save(tmp_path / "in"), "--event", "growth", "-o", "growth.svg")
+
+    assert words_of("growth.svg")[0] == "Flame graph of growth"
+    assert still_of("growth.svg")[-1][:2] == ("app!main", "4096 bytes, 100.00%")
+
+
+def test_stacks_that_weigh_nothing_make_no_empty_picture(tracectl, tmp_path):
+    (tmp_path / "zero.folded").write_text("main 0\n")
+    assert "weigh nothing" in tracectl("convert", "zero.folded", "-o", "zero.svg", expect=1).stderr
+    assert not (tmp_path / "zero.svg").exists()
 
 
 def test_html_is_speedscope_with_the_profile_the_warnings_and_the_licences(tracectl, shop, tmp_path):

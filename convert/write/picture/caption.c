@@ -25,12 +25,14 @@ void caption_append_weight(Buffer *out, const Picture *picture, uint64_t weight)
                                                           : "µs");
 }
 
-void caption_set_title(Picture *picture, const cJSON *result) {
+void caption_set_title(Picture *picture, const cJSON *result, const char *value_name) {
         const char *time = json_member_text(result, "time"), *host = json_member_text(result, "host");
 
         picture->unit = json_member_text(result, "unit") ?: UNIT_UNNAMED;
         buffer_printf(&picture->title, "%s of %s", picture->is_diff ? "Change" : "Flame graph",
-                      time ? meaning_of_time(time) : picture->unit);
+                      time                        ? meaning_of_time(time)
+                      : value_name && *value_name ? value_name
+                                                  : picture->unit);
         if (host && *host)
                 buffer_printf(&picture->title, " on %s", host);
 }

@@ -8,8 +8,9 @@
 /* To a thousandth: "1.25 s", "40 ms" or "1200 bytes". It is not escaped. */
 void caption_append_weight(Buffer *out, const Picture *picture, uint64_t weight);
 
-/* "CPU time on web1", and the unit, for which the result must outlive the picture. */
-void caption_set_title(Picture *picture, const cJSON *result);
+/* What is weighed and where, and the unit, for which the result must outlive the picture. `value_name` is for
+ * what is not time, and may be NULL. */
+void caption_set_title(Picture *picture, const cJSON *result, const char *value_name);
 
 /* The window and the totals, and the warnings. Each opens with the label, which may be empty. */
 void caption_add_facts(Picture *picture, const char *label, const cJSON *result);

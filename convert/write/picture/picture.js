@@ -9,7 +9,7 @@ const ROW = 18;
 const COLUMN = 6.7;
 const PADDING = 3;
 const MIN_BOX = 0.5;
-const SMALLER_CALLS_FILL = "#f1f2f4";
+const SMALLER_CALLS_FILL = "#ebedf0";
 
 const MIN_LABEL_COLUMNS = 3;
 const MATCH_FILL = "#e879f9";
@@ -51,7 +51,6 @@ const view = {
   /** @type {Map<EventTarget | null, Box>} */
   boxOfShape: new Map(),
   width: WIDTH,
-  height: 0,
 };
 
 function readBoxes() {
@@ -90,8 +89,11 @@ function shareText(weight, isInZoom) {
 }
 
 /** @param {number} base @param {number} now */
+const sidesText = (base, now) => `base ${weightText(base)}, now ${weightText(now)}`;
+
+/** @param {number} base @param {number} now */
 function changeText(base, now) {
-  const sides = `base ${weightText(base)}, now ${weightText(now)}`;
+  const sides = sidesText(base, now);
   if (base === now) return sides;
   const [sign, size] = [now > base ? "+" : "-", Math.abs(now - base)];
   return `${sides}: ${sign}${weightText(size)} (${now === 0 ? "gone" : base === 0 ? "new" : sign + percentText(size, base)})`;
@@ -138,9 +140,13 @@ function addHtml(parent, tag, id, style) {
   return parent.appendChild(element);
 }
 
-/** @param {string} name @param {string} fill @param {number} x @param {number} width @param {number} row */
+/**
+ * The callers of a zoom are pale, and during a search so is all that does not match.
+ * @param {string} name @param {string} fill @param {number} x @param {number} width @param {number} row
+ */
 function drawBox(name, fill, x, width, row) {
-  const group = addShape(graph, "g", row < view.zoomed.depth ? { opacity: 0.5 } : {});
+  const isPale = view.matches ? !fill.startsWith(MATCH_FILL) : row < view.zoomed.depth;
+  const group = addShape(graph, "g", isPale ? { "fill-opacity": 0.45 } : {});
   const columns = Math.floor((width - 2 * PADDING) / COLUMN);
   const shape = addShape(group, "rect", { x, y: row * ROW, width, height: ROW - 1, fill });
   if (columns >= MIN_LABEL_COLUMNS) addShape(group, "text", { x: x + PADDING, y: row * ROW + ROW - 6 }).append(labelOf(name, columns));
@@ -181,7 +187,8 @@ function drawGraph() {
   view.boxOfShape.clear();
   for (let caller = view.zoomed.parent; caller; caller = caller.parent) draw(caller, MARGIN, innerWidth);
   for (let pending = [{ box: view.zoomed, x: MARGIN }], next; (next = pending.pop()); ) {
-    let { box, x } = next;
+    const box = next.box;
+    let x = next.x;
     const end = x + calledWidth(box) * scale;
     const wide = box.children.filter((child) => child.width * scale >= MIN_BOX);
 
@@ -204,16 +211,18 @@ function foundText() {
   const { total, base, isExact } = weighMatches([view.zoomed]);
   const opening = view.zoomed === root ? "Matched" : "Matched in the zoom";
   if (total + base === 0) return `${opening}: nothing${isExact ? "" : ", unless it was merged"}`;
-  return `${opening}${isExact ? "" : ", at least"}: ${isDiff ? changeText(base, total) : shareText(total, true)}`;
+  const figures = isDiff ? (isExact ? changeText : sidesText)(base, total) : shareText(total, true);
+  return `${opening}${isExact ? "" : ", at least"}: ${figures}`;
 }
 
 /** A narrow window shrinks the picture, as the words above the boxes are laid out already. */
 function redraw() {
-  const scale = Math.min(picture.clientWidth / WIDTH, 1) || 1;
-  view.width = Math.max(picture.clientWidth, WIDTH);
-  view.height = Math.max(graph.transform.baseVal[0].matrix.f + drawGraph() * ROW + TIP_ROOM, innerHeight / scale - 1);
-  picture.setAttribute("viewBox", `0 0 ${view.width} ${view.height}`);
-  picture.setAttribute("height", String(view.height * scale));
+  const room = picture.getBoundingClientRect().width || WIDTH;
+  const scale = Math.min(room / WIDTH, 1);
+  view.width = Math.max(room, WIDTH);
+  const height = Math.max(graph.transform.baseVal.getItem(0).matrix.f + drawGraph() * ROW + TIP_ROOM, innerHeight / scale - 1);
+  picture.setAttribute("viewBox", `0 0 ${view.width} ${height}`);
+  picture.setAttribute("height", String(height * scale));
   found.textContent = foundText();
   reset.style.visibility = view.zoomed === root ? "hidden" : "visible";
 }
@@ -231,12 +240,11 @@ function search(query) {
   try {
     const pattern = source ? new RegExp(source) : new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
     view.matches = query ? names.map((name) => pattern.test(name)) : undefined;
-    redraw();
   } catch {
     view.matches = undefined;
-    redraw();
-    found.textContent = "That is not a regular expression.";
   }
+  redraw();
+  if (query && !view.matches) found.textContent = "That is not a regular expression.";
 }
 
 /** @param {MouseEvent} event */
@@ -288,6 +296,7 @@ graph.addEventListener("click", (event) => zoom(view.boxOfShape.get(event.target
 picture.onmousemove = showTip;
 picture.style.display = "block";
 picture.setAttribute("width", "100%");
+picture.setAttribute("preserveAspectRatio", "xMinYMin");
 addEventListener("keydown", takeKey);
 addEventListener("resize", redraw);
 redraw();

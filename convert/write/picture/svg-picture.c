@@ -16,7 +16,7 @@
 #define COLUMN 6.7 /* of a monospaced font of 11 */
 #define PADDING 3
 #define MIN_BOX 0.5
-#define SMALLER_CALLS_FILL "#f1f2f4"
+#define SMALLER_CALLS_FILL "#ebedf0"
 
 #define INNER_WIDTH (WIDTH - 2 * MARGIN)
 #define LINE_COLUMNS ((size_t) (INNER_WIDTH / COLUMN))
@@ -24,8 +24,11 @@
 #define LEGEND_COLUMNS 28
 #define MIN_LABEL_COLUMNS 3
 #define TIP_COLUMNS 300
-/* A still that is any higher is shrunk to nothing where it is shown. */
-#define MAX_STILL_ROWS 200
+/* A high still is shrunk to nothing where it is shown. So between these, it ends where only hairs are left.
+ */
+#define MIN_CUT_ROW 40
+#define MAX_CUT_ROW 200
+#define HAIR 4
 /* No box is listed in less. */
 #define MIN_BOX_BYTES 10
 
@@ -50,6 +53,7 @@ typedef struct Drawing {
         Buffer scratch,
                 top; /* the second is all above the boxes, whose height is needed before it is written */
         unsigned y;
+        uint32_t rows; /* of the still */
 } Drawing;
 
 static void drawing_deinit(Drawing *drawing) {
@@ -208,7 +212,7 @@ static void draw_box(Drawing *drawing, const Box *box, uint64_t left, uint64_t w
         double x = MARGIN + pixels_of(drawing, left), width = pixels_of(drawing, weight);
         char fill[16] = SMALLER_CALLS_FILL;
 
-        if (width < MIN_BOX || row >= MAX_STILL_ROWS)
+        if (width < MIN_BOX || row >= drawing->rows)
                 return;
         buffer_append_text(drawing->out, "<g>");
         if (box) {
@@ -307,14 +311,14 @@ static void append_title(Drawing *drawing) {
         buffer_append_text(drawing->out, "</title>\n");
 }
 
-static void draw_head(Drawing *drawing, uint32_t rows) {
+static void draw_head(Drawing *drawing, bool is_cut) {
         Buffer *out = drawing->out;
 
         drawing->top.size = 0;
         draw_words(drawing);
         draw_legend(drawing);
         unsigned bar_y = drawing->y + 10, boxes_y = bar_y + 30,
-                 height = boxes_y + MIN(rows, MAX_STILL_ROWS) * ROW + MARGIN;
+                 height = boxes_y + drawing->rows * ROW + MARGIN;
 
         if (drawing->as_page) {
                 buffer_append_text(out, "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\"><link "
@@ -340,20 +344,23 @@ static void draw_head(Drawing *drawing, uint32_t rows) {
                       "function is above those that it calls. "
                       "Open this file in a browser to search and zoom%s.</text></g>\n<g id=\"graph\" "
                       "transform=\"translate(0 %u)\">\n",
-                      MARGIN, bar_y,
-                      rows > MAX_STILL_ROWS ? ", and to see the deeper calls, which are cut off here" : "",
+                      MARGIN, bar_y, is_cut ? ", and to see the deeper calls, which are cut off here" : "",
                       boxes_y);
 }
 
 static int draw(Drawing *drawing) {
         const Box *boxes = drawing->picture->boxes.items;
         size_t count = 0;
-        uint32_t rows = 0;
+        uint32_t rows = 0, cut_row = MIN_CUT_ROW;
 
         /* A row more, for the smaller calls. */
-        for (; count < drawing->kept && pixels_of(drawing, boxes[count].width) >= MIN_BOX; count++)
+        for (; count < drawing->kept && pixels_of(drawing, boxes[count].width) >= MIN_BOX; count++) {
                 rows = MAX(rows, boxes[count].depth + 2);
-        draw_head(drawing, rows);
+                if (pixels_of(drawing, boxes[count].width) >= HAIR)
+                        cut_row = MAX(cut_row, MIN(rows, MAX_CUT_ROW));
+        }
+        drawing->rows = MIN(rows, cut_row);
+        draw_head(drawing, rows > cut_row);
         if (draw_still(drawing, count) < 0)
                 return -ENOMEM;
         buffer_append_text(drawing->out, "</g>\n");
