@@ -271,6 +271,16 @@ def test_diff_is_coloured_as_its_legend_says_and_gives_what_vanished_its_room(tr
     assert abs(float(still["gone"][1]["width"]) / float(still["same"][1]["width"]) - 0.6) < 1e-3
 
 
+@pytest.mark.parametrize(
+    ("name", "figures"), [("new", "base 0 s, now 700 ms"), ("gone", "base 600 ms, now 0 s")]
+)
+def test_diff_of_a_function_that_only_one_side_has_is_drawn(tracectl, change, name, figures):
+    tracectl("diff", *change, "--focus", name, "-o", "change.svg")
+    _, shown, rectangle = still_of("change.svg")[0]
+
+    assert (shown, legend_of("change.svg")[rectangle["fill"]]) == (figures, name)
+
+
 def test_html_of_a_diff_is_that_picture_in_a_page(tracectl, change, tmp_path):
     tracectl("diff", *change, "-o", "change.html", env={"NETTRACED_SPEEDSCOPE": "absent"})
     first, searched = speedscope.use_picture(
