@@ -47,7 +47,7 @@ struct ChunkNames {
         ReadableNames *readable;
         ChunkLines *lines;
         DescribedFrames described;
-        Interner mappings, symbols, metadata, unnamed_keys;
+        Interner mappings, symbols, metadata, unnamed_keys, lined_keys;
         ARRAY(Unnamed) unnamed;
         Interner supplied_keys;
         IdMap supplied_addresses; /* by the number of the key */
@@ -85,6 +85,7 @@ void chunk_names_free(ChunkNames *names) {
         interner_deinit(&names->symbols);
         interner_deinit(&names->metadata);
         interner_deinit(&names->unnamed_keys);
+        interner_deinit(&names->lined_keys);
         forget_supplied(names);
         chunk_lines_free(names->lines);
         described_frames_deinit(&names->described);
@@ -276,6 +277,22 @@ static CompiledFrame locate_compiled_frame(const Binary *binary, uint64_t addres
                       : (CompiledFrame){ .address = address };
 }
 
+static int describe_compiled_line(ChunkNames *names, const NettraceOrigin *origin, const JitCode *jit,
+                                  uint64_t mapping_id, const JitSymbol *symbol, uint64_t address,
+                                  int64_t time_ns) {
+        SourceLine line;
+        if (!jit_code_find_line(jit, symbol, address, time_ns, &line))
+                return 0;
+
+        const uint64_t key[] = { mapping_id, address, symbol->serial };
+        uint64_t id;
+        int r = number_key(&names->lined_keys, key, sizeof key, &id);
+        if (r <= 0)
+                return r;
+        return stack_encoder_add_lines(names->stacks, origin, mapping_id, address,
+                                       &(SourceLocation){ .lines = &line, .line_count = 1 });
+}
+
 static int describe_compiled_frame(ChunkNames *names, const Subject *subject, const UniversalMapping *mapping,
                                    CompiledFrame frame) {
         const UnwoundSample *sample = subject->sample;
@@ -284,6 +301,9 @@ static int describe_compiled_frame(ChunkNames *names, const Subject *subject, co
                 return MIN(await_name(names, sample, mapping, &frame), VALID_ONCE);
 
         int r = describe_symbol(names, &subject->origin, mapping, &found);
+        if (r >= 0)
+                r = describe_compiled_line(names, &subject->origin, sample->jit, mapping->id, &found,
+                                           frame.address, sample->names_ns);
         if (r < 0)
                 return r;
         return jit_code_changes_after(sample->jit, sample->names_ns) ? VALID_ONCE : VALID_UNTIL_CODE_CHANGES;
@@ -436,6 +456,9 @@ static int look_again(ChunkNames *names, Unnamed *unnamed) {
                                            .start = unnamed->mapping_start,
                                            .end = unnamed->mapping_end };
         int r = describe_symbol(names, &(NettraceOrigin){ 0 }, &mapping, &found);
+        if (r >= 0)
+                r = describe_compiled_line(names, &(NettraceOrigin){ 0 }, unnamed->jit, mapping.id, &found,
+                                           unnamed->frame.address, unnamed->time_ns);
         return r < 0 ? r : 1;
 }
 
