@@ -40,10 +40,15 @@ static bool names_flag(const Hint *hint, const char *name) {
         return false;
 }
 
-/* A pid is narrower than any other choice of processes. A name replaces only a choice that has failed. */
-static bool replaces_processes(const Hint *hint) {
-        return names_flag(hint, "pid") ||
-               (hint->is_retry && (names_flag(hint, "comm") || names_flag(hint, "unit")));
+/* A choice that has failed goes whole. Else only what would add to the hint's pid goes, and not what narrows
+ * it. */
+static bool replaces_choice(const Hint *hint, const char *name) {
+        static const char *const adding[] = { "pid", "unit", "cgroup", "container", NULL };
+        static const char *const narrowing[] = { "tid", "comm", NULL };
+
+        if (hint->is_retry && (names_flag(hint, "comm") || names_flag(hint, "unit")))
+                return is_among(name, adding) || is_among(name, narrowing);
+        return names_flag(hint, "pid") && is_among(name, adding);
 }
 
 static bool names_window(const Hint *hint) {
@@ -60,15 +65,11 @@ static bool keeps_selection(const Hint *hint) {
 
 static bool keeps_flag(const Hint *hint, const TypedFlag *flag) {
         static const char *const of_window[] = { "since", "until", "last", NULL };
-        static const char *const of_processes[] = {
-                "pid", "unit", "cgroup", "container", "tid", "comm", NULL
-        };
 
         if (streq(flag->name, "socket"))
                 return true;
         if ((names_flag(hint, flag->name) && !streq(flag->name, "symbols")) ||
-            (names_window(hint) && is_among(flag->name, of_window)) ||
-            (replaces_processes(hint) && is_among(flag->name, of_processes)))
+            (names_window(hint) && is_among(flag->name, of_window)) || replaces_choice(hint, flag->name))
                 return false;
         return hint->is_repeat ||
                (keeps_selection(hint) && flag->is_of_job && (flag->groups & hint->verb->flags));

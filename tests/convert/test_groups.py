@@ -173,3 +173,8 @@ def test_an_empty_selection_leads_to_the_name_that_was_meant_or_to_the_biggest_p
         run_hint(tracectl("report", trace, *flags.split(), expect=1).stderr).json()["totalNs"]
         == meant_ms * MS
     )
+
+
+def test_the_biggest_process_of_one_program_is_advised_within_the_selection(tracectl, trace):
+    message = tracectl("report", trace, "--unit", SCOPE, "--tid=1100", "--tid=1101", "--tid=1102").stderr
+    assert run_hint(message).json()["totalNs"] == MS
