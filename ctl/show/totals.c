@@ -7,19 +7,12 @@
 #include "common/base/log.h"
 #include "common/base/shell.h"
 #include "common/base/text.h"
+#include "common/base/value-types.h"
 #include "convert/stream/catalog.h"
 #include "ctl/cli/times.h"
 
 #define MANY_PROCESSES 3
 #define MAX_LISTED_PROGRAMS 5
-
-const char *totals_meaning_of_time(const char *time) {
-        if (streq(time, "thread"))
-                return "thread time (running or waiting, so not CPU time)";
-        if (streq(time, "wall"))
-                return "wall time (on a CPU or blocked)";
-        return streq(time, "blocked") ? "blocked time" : "CPU time";
-}
 
 ShortText totals_format_weight(const cJSON *result, int64_t weight) {
         ShortText number;
@@ -62,7 +55,7 @@ TotalsText totals_describe(const cJSON *result) {
         if (time || !streq(unit, UNIT_SAMPLES) || total != samples)
                 (void) snprintf(weight, sizeof weight, ", %s %s%.64s",
                                 totals_format_weight(result, total).text, time ? "of " : "",
-                                time ? totals_meaning_of_time(time) : unit);
+                                time ? meaning_of_time(time) : unit);
         (void) snprintf(line.text, sizeof line.text, "%" PRId64 " sample%s%s%.160s", samples,
                         samples == 1 ? "" : "s", weight, describe_window(result).text);
         return line;

@@ -19,6 +19,3 @@ TotalsText totals_describe(const cJSON *result);
 
 /* If there are many processes, names the biggest programs on standard error, and says how to choose one. */
 void totals_suggest_processes(const cJSON *result);
-
-/* For a result's `time`: "CPU time", and so on. */
-const char *totals_meaning_of_time(const char *time);

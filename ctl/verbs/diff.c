@@ -211,6 +211,24 @@ static int read_side_that_may_be_empty(Side *side, Error *error) {
                        : -ENOMEM;
 }
 
+/* The base's own hint would move the wrong window. What is sure to have samples is the selection itself. */
+static int explain_base(const cJSON *flags, const cJSON *current, int code, Error *error) {
+        const char *cause = error_text(error, code), *hint = strstr(cause, HINT_LINE);
+        int64_t first_ns = member_time_ns(current, "firstSample"),
+                until_ns = member_time_ns(current, "until");
+        ShortText middle = format_moment(first_ns + (until_ns - first_ns) / 2);
+
+        error_format(error, "the base: %.*s\nChoose one with --base-since and --base-until, or --base FILE.",
+                     (int) (hint ? (size_t) (hint - cause) : strlen(cause)), cause);
+        if (code == -ENOMSG && !json_member(flags, "base") && until_ns - first_ns > 1)
+                error_format(error,
+                             "%s Or compare the halves of the selection." HINT_LINE
+                             "tracectl diff --since %s --until %s --base-since %s --base-until %s",
+                             error->message, middle.text, format_moment(until_ns).text,
+                             format_moment(first_ns).text, middle.text);
+        return code;
+}
+
 static int read_sides(const Invocation *invocation, bool as_stacks, Side *base, Side *current, Error *error) {
         const cJSON *flags = invocation->own_parameters;
 
@@ -237,10 +255,7 @@ static int read_sides(const Invocation *invocation, bool as_stacks, Side *base, 
         if (r == -ENOMSG && is_gone)
                 return error_set(error, r, "neither side has such a stack: %s", error_text(error, r));
         if (r < 0)
-                return error_set(
-                        error, r,
-                        "the base: %s\nChoose one with --base-since and --base-until, or --base FILE.",
-                        error_text(error, r));
+                return explain_base(flags, current->result, r, error);
         r = json_member(flags, "base") ? 0 : drop_absent_hosts(base, current, error);
         if (r < 0)
                 return r;

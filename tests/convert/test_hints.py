@@ -28,6 +28,7 @@ HOSTILE = "it's `touch hit` $(touch hit); \\[x]*\x1b\n"
         ("stop --frequency 9", "--frequency is not a flag here, but of start and record."),
         ("report --inclusive=yes", "--inclusive takes no value."),
         ("export --format pporf", "Did you mean pprof? Use speedscope, "),
+        ("diff --format pporf", "Did you mean pprof?"),
         ("export --by programs", "Did you mean program?"),
         ("timeline --by contianer", "Did you mean container?"),
         ("report --time WALL", "Did you mean wall? Use cpu, blocked or wall."),
@@ -124,3 +125,8 @@ def test_a_peak_at_the_start_of_an_input_is_compared_with_what_follows(tracectl)
 
     chart = tracectl("timeline", trace.save(Path("in.nettrace"))).stdout
     assert [function["name"] for function in run_hint(chart).json()["functions"]] == ["app!warm_up"]
+
+
+def test_a_diff_with_nothing_before_it_gets_its_halves(tracectl, store):
+    result = run_hint(tracectl("diff", store, "--comm", "app", expect=1).stderr).json()
+    assert (result["base"]["samples"], result["current"]["samples"]) == (15, 15)
