@@ -46,9 +46,10 @@ static bool take_count(Bytes *line, uint64_t *ret) {
 
 /* `CPU ID FUNCTION:NAME`, for a probe that fired. */
 static bool is_probe(Bytes line) {
+        Bytes cpu = scan_take_word(&line), id = scan_take_word(&line), probe = scan_take_word(&line);
         uint64_t number;
-        return scan_decimal(scan_take_word(&line), &number) && scan_decimal(scan_take_word(&line), &number) &&
-               scan_contains(scan_take_word(&line), ":");
+
+        return scan_decimal(cpu, &number) && scan_decimal(id, &number) && scan_contains(probe, ":");
 }
 
 static void add_keys(Entry *entry, Bytes line) {
@@ -167,7 +168,7 @@ static int load(Profile *profile, Error *error) {
         if (aggregation.rows_without_stack > 0)
                 warnings_add(&profile->context->warnings,
                              "has %" PRIu64 " rows with no stack, which are left out: they are of another "
-                                            "aggregation, or the text is cut short",
+                             "aggregation, or the text is cut short",
                              aggregation.rows_without_stack);
         return profile_measure(profile, bytes_of_text(UNIT_SAMPLES), bytes_of_text(UNIT_COUNT));
 }

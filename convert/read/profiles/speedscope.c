@@ -135,12 +135,12 @@ static int read_events(Speedscope *speedscope, const cJSON *part, uint32_t threa
         return calls_finish(&calls, speedscope->profile, thread, error);
 }
 
-/* Profiles of one kind can be added up. NULL for a unit that the format lacks. */
+/* Profiles of one kind can be added up. Empty for a unit that the format lacks. */
 static const char *kind_of(const cJSON *part) {
         const char *unit = json_member_text(part, "unit") ?: "";
         if (profile_nanoseconds_in(bytes_of_text(unit)))
                 return TIME;
-        return streq(unit, UNIT_BYTES) || streq(unit, NO_UNIT) ? unit : NULL;
+        return streq(unit, UNIT_BYTES) || streq(unit, NO_UNIT) ? unit : "";
 }
 
 static int read_part(Speedscope *speedscope, const cJSON *part, Error *error) {
@@ -189,7 +189,7 @@ static int choose_kind(Speedscope *speedscope, const cJSON *parts, const char *w
         bool found = false;
 
         cJSON_ArrayForEach(part, parts)
-                if (!kind_of(part))
+                if (!*kind_of(part))
                         return refuse("a profile has no unit that the format knows", error);
         (void) json_integer(json_member(speedscope->document, "activeProfileIndex"), 0,
                             cJSON_GetArraySize(parts) - 1, &active);
