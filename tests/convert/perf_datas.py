@@ -13,8 +13,8 @@ START_NS = 5000 * 10**9
 KERNEL, USER = 1, 2
 CONTEXT_KERNEL, CONTEXT_USER = 2**64 - 128, 2**64 - 512
 ROUND = struct.pack("<IHH", 68, 0, 8)
-BUILD_IDS, HOST, RELEASE, EVENT_NAMES, STAT, DIRECTORY, CLOCK = 2, 3, 4, 12, 19, 24, 29
-READ, BRANCHES, REGISTERS, STACK = 1 << 4, 1 << 11, 1 << 12, 1 << 13
+BUILD_IDS, HOST, EVENT_NAMES, STAT, DIRECTORY, CLOCK = 2, 3, 12, 19, 24, 29
+READ, RAW, BRANCHES, REGISTERS, STACK = 1 << 4, 1 << 10, 1 << 11, 1 << 12, 1 << 13
 # The identifier, the address, the thread, the time, the period and the call chain.
 _FIELDS = 1 << 16 | 1 | 2 | 4 | 1 << 8 | 1 << 5
 _SAMPLE_ID_ALL = 1 << 18
@@ -110,9 +110,10 @@ class PerfData:
     read_format: int = 0
     branch_type: int = 0
     register_mask: int = 0
+    event_type: int = 1
 
     def _attribute(self) -> bytes:
-        head = struct.pack("<II", 1, _ATTRIBUTE_BYTES)
+        head = struct.pack("<II", self.event_type, _ATTRIBUTE_BYTES)
         head += words(0, MS, _FIELDS | self.more_fields, self.read_format, _SAMPLE_ID_ALL)
         return (head + words(0, 0, 0, self.branch_type, self.register_mask)).ljust(_ATTRIBUTE_BYTES, b"\0")
 
