@@ -98,6 +98,9 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
                 .blocked = request->selection.time != TIME_CPU,
                 .blocked_only = request->selection.time == TIME_BLOCKED,
                 .event_name = request->selection.event_name,
+                .builds = { .open = sources->late_namer ? sources->late_namer->open_build : NULL,
+                            .userdata = sources->late_namer,
+                            .warnings = warnings },
         };
         r = sources_begin(sources, error);
         if (r < 0)

@@ -38,8 +38,8 @@ def _measure_load(name: str, plan: Plan, data: Path) -> str:
 
     ours, peer, bare = (statistics.median(usage.wall_s for usage in runs[title]) for title in commands)
     return (
-        f"{name}, {samples:,} samples in {data.stat().st_size / 1e6:.0f} MB: {peer / ours:.1f} times as fast as "
-        f"perf, and {bare / ours:.1f} times as fast as with --no-inline\n\n{render(_ROWS, runs)}"
+        f"{name}, {samples:,} samples in {data.stat().st_size / 1e6:.0f} MB: {peer / ours:.1f} times as "
+        f"fast as perf, and {bare / ours:.1f} times as fast as with --no-inline\n\n{render(_ROWS, runs)}"
     )
 
 

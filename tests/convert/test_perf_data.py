@@ -1,4 +1,4 @@
-"""perf.data files that are made by hand: their layout, their order, and whose names they may get."""
+"""perf.data files that are written by the tests: their layout, their order, and whose names they may get."""
 
 import gzip
 import os
@@ -149,6 +149,14 @@ def test_a_chain_at_the_kernels_limit_is_marked(tracectl: Tracectl, app: Library
         "app" + ";app!parse" * 126,
         "app;[truncated]" + ";app!parse" * 127,
     }
+
+
+def test_a_stray_number_in_a_users_chain_is_no_marker(tracectl: Tracectl, app: Library) -> None:
+    records = [
+        *three_samples(app)[:2],
+        sample(0, 7, app["parse"], 2**64 - 640, perf.CONTEXT_KERNEL, app["main"]),
+    ]
+    assert stacks(tracectl, PerfData(records)) == {"app;app!main;?!?;?!?;app!parse": MS}
 
 
 def test_the_headers_clock_makes_dates_of_the_times(tracectl: Tracectl, app: Library) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import folded, needs, stacks, workloads
+from harness import elves, folded, needs, stacks, workloads
 from harness.commands import Tracectl, run
 
 MS = 1_000_000
@@ -121,7 +121,39 @@ def test_a_program_that_was_rebuilt_gives_no_names(
     assert {frame for frame in tracectl.folded("convert", data).frames if frame.startswith("shares!")} == {
         "shares!?"
     }
-    assert f"has code of {program} that no file" in str(tracectl.json("report", data)["warnings"])
+    assert f"gets no names from {program}: this host's file is" in str(
+        tracectl.json("report", data)["warnings"]
+    )
+
+
+def test_symbols_gives_the_code_that_unwinding_needs(
+    tracectl: Tracectl, programs: dict[str, Path], tmp_path: Path
+) -> None:
+    program = Path(shutil.copy(programs["dwarf"], tmp_path))
+    data = record(*CLOCK, "--call-graph=dwarf", program, work_ms=50)
+    expected = tracectl.folded("convert", data)
+    assert expected.inclusive_ns("shares!read_request", "shares!parse_json") > 0
+
+    Path("kept").mkdir()
+    elves.split_debug_file(program, Path("kept/shares.debug"))
+    program.rename("kept/shares")
+    assert tracectl.folded("convert", data).inclusive_ns("[truncated]", "shares!?") > 0
+    assert own_calls(tracectl.folded("convert", data, "--symbols", "kept"), "shares") == own_calls(
+        expected, "shares"
+    )
+
+
+def test_inlined_functions_are_frames(tracectl: Tracectl) -> None:
+    needs.root("perf record")
+    program = workloads.compile_to(
+        Path.cwd(), "shares", flags=(*workloads.FRAME_POINTERS, "-g"), sanitize=False
+    )
+    data = record(*CLOCK, "-g", program, work_ms=50)
+    profile = tracectl.folded("convert", data)
+    assert profile.inclusive_ns("shares!parse_json", "shares!spin", "shares!spin_steps") > 0
+
+    tracectl("convert", data, "-o", "copy.nettrace")
+    assert tracectl.folded("convert", "copy.nettrace") == profile
 
 
 def test_forks_and_execs_keep_each_programs_names(tracectl: Tracectl, programs: dict[str, Path]) -> None:

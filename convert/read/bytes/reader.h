@@ -14,6 +14,17 @@
 /* A format is told by this many bytes, or by all if there are fewer. */
 #define READER_HEAD_BYTES 4096
 
+typedef struct BuildFinder BuildFinder;
+
+/* For a reader that needs a program's code as it reads, to unwind stacks. */
+struct BuildFinder {
+        /* Gives a descriptor of the ELF file with that build id, which was mapped from `path`; or an error.
+         * NULL if there is nowhere to look. */
+        int (*open)(const BuildFinder *finder, const char *build_id, const char *path);
+        void *userdata;
+        Warnings *warnings; /* the job's */
+};
+
 /* What the job wants. It is settled only after the inputs are open, so look at it from the first `next` on.
  */
 typedef struct ReadOptions {
@@ -22,6 +33,7 @@ typedef struct ReadOptions {
         bool blocked;           /* samples of blocked time too */
         bool blocked_only;      /* and the job will drop the others */
         const char *event_name; /* which of an input's kinds of sample to take; NULL for CPU time */
+        BuildFinder builds;
 } ReadOptions;
 
 /* For an input that has one kind of sample: `event_name` must never give another quantity. */

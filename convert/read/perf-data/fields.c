@@ -45,7 +45,7 @@ static void read_origin_fields(Cursor *body, uint64_t type, PerfOrigin *origin) 
         uint64_t ids = read_if(body, type & PERF_SAMPLE_TID);
 
         origin->pid = (uint32_t) ids;
-        origin->tid = (uint32_t) (ids >> 32);
+        origin->tid = ids >> 32 == PERF_NO_ID ? origin->pid : (uint32_t) (ids >> 32);
         origin->time_ns = read_if(body, type & PERF_SAMPLE_TIME);
         cursor_skip(body, bytes_of(type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID)));
         origin->cpu = (uint32_t) read_if(body, type & PERF_SAMPLE_CPU);

@@ -10,6 +10,8 @@
 
 #define PERF_BUILD_ID_BYTES 20
 #define PERF_KERNEL_PATH "[kernel.kallsyms]"
+/* The pid or the tid of a task that has given up its own, in its last moments. */
+#define PERF_NO_ID UINT32_MAX
 /* Over a century, and far from overflow. */
 #define PERF_MAX_TIME_NS (UINT64_C(1) << 62)
 

@@ -87,6 +87,11 @@ static int find_by_build(const Evidence *evidence, const WantedFile *wanted, int
             open_elf(open_plain_file(evidence_cache_path(&file->build, is_vdso ? "vdso" : "elf").text, 0),
                      file) == -ENOMEM)
                 return -ENOMEM;
+
+        const BuildFinder *finder = wanted->finder;
+        if (!is_of_build(file) && finder->open &&
+            open_elf(finder->open(finder, file->build.text, wanted->path), file) == -ENOMEM)
+                return -ENOMEM;
         if (!is_of_build(file))
                 file->advice = opened == 0 ? "this host's file is of another build; " GIVE_THE_BUILD
                                            : "the file cannot be read on this host; " GIVE_THE_BUILD;

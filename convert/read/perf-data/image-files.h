@@ -1,10 +1,12 @@
-/* Finds the file that a recorded process had mapped: at its path, or in perf's cache. A file is taken only if
- * its build id is the recorded one, or, lacking that, if it is the very inode and has not changed since. */
+/* Finds the file that a recorded process had mapped: at its path, in perf's cache, or where the job says. A
+ * file is taken only if its build id is the recorded one, or, lacking that, if it is the very inode and has
+ * not changed since. */
 #pragma once
 
 #include <sys/stat.h>
 
 #include "common/elf/debug-file.h"
+#include "convert/read/bytes/reader.h"
 #include "convert/read/perf-data/evidence.h"
 
 /* What a mapping's record tells of its file, or 0. It is compared as bytes, so clear it whole. */
@@ -19,6 +21,7 @@ typedef struct WantedFile {
         uint64_t file_offset, size; /* of a mapping of its code */
         int64_t time_ns;            /* of a sample in that */
         bool has_our_vdso;          /* the process had this host's vDSO */
+        const BuildFinder *finder;
 } WantedFile;
 
 typedef struct ImageFile {

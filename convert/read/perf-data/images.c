@@ -6,8 +6,8 @@
 #include "common/elf/elf-symbols.h"
 #include "common/elf/vdso.h"
 #include "common/unwind/go-rules.h"
-#include "convert/read/perf-data/image-lines.h"
 #include "convert/read/perf/perf-stacks.h"
+#include "convert/stream/found-lines.h"
 
 #define MAX_FILES_WARNED_OF 5
 #define DELETED " (deleted)"
@@ -23,7 +23,7 @@ struct Image {
         UnwindTable *rules;
         IdMap symbols_put; /* by start: the catalog's symbol of that name, with no place */
         uint32_t name, metadata[ELF_MAX_CODE_SEGMENTS + 1]; /* texts; the second by segment, plus one */
-        LinkedLocations located;
+        NamedAddresses located;
         char path[];
 };
 
@@ -109,6 +109,7 @@ static int read_image(Images *images, const CodeMapping *mapping) {
         image->wanted.time_ns = images->time_ns;
         image->wanted.has_our_vdso =
                 images->has_our_vdso && vdso_is_like_ours(image->path, 0, mapping->start);
+        image->wanted.finder = &images->context->options->builds;
         if (image_file_find(images->evidence, &image->wanted, &file) < 0)
                 return -ENOMEM;
 
@@ -116,8 +117,7 @@ static int read_image(Images *images, const CodeMapping *mapping) {
         image->advice = file.advice;
         image->is_missing = file.advice;
         if (image->is_missing && ++images->missing_count <= MAX_FILES_WARNED_OF)
-                warnings_add(&images->context->warnings,
-                             "has code of %.300s that no file of this host names: %s", image->path,
+                warnings_add(&images->context->warnings, "gets no names from %.300s: %s", image->path,
                              file.advice);
         if (!file.elf)
                 return 0;
@@ -252,7 +252,7 @@ int images_locate(Images *images, const CodeMapping *mapping, uint64_t address, 
         if (r >= 0)
                 r = catalog_put_location(catalog, &location, ret_location);
         return r > 0 ? ARRAY_APPEND(&image->located,
-                                    (LinkedLocation){ .address = linked, .location = *ret_location })
+                                    (NamedAddress){ .address = linked, .location = *ret_location })
                      : r;
 }
 
@@ -264,23 +264,35 @@ static bool is_as_it_was(const Image *image, const ImageFile *file) {
         return then->st_ino == now->st_ino && timespec_to_ns(then->st_ctim) == timespec_to_ns(now->st_ctim);
 }
 
+/* The file is opened anew, since a host may run more of them than can be open at once. */
+static int add_lines(Images *images, const Image *image) {
+        _cleanup_(image_file_deinit) ImageFile file = { 0 };
+        size_t count = 0;
+
+        int r = image_file_find(images->evidence, &image->wanted, &file);
+        if (r < 0 || !file.elf || !is_as_it_was(image, &file))
+                return r;
+
+        const SourceFiles files = { .fd = file.elf->fd,
+                                    .debug_fd = file.debug.file ? file.debug.file->fd : -1,
+                                    .path = image->path,
+                                    .open = source_open_path,
+                                    .max_unpacked_bytes = FOUND_LINES_MAX_UNPACKED_BYTES };
+        r = catalog_find_lines(images->context->catalog, &files, &image->located, &count);
+        if (r < 0 && r != -ENOMEM)
+                warnings_add(&images->context->warnings,
+                             "gets no lines from %.300s, whose DWARF cannot be read: %s", image->path,
+                             strerror(-r));
+        return r == -ENOMEM ? r : 0;
+}
+
 int images_finish(Images *images) {
         if (images->missing_count > MAX_FILES_WARNED_OF)
-                warnings_add(&images->context->warnings,
-                             "has code of %zu more files that no file of this host names",
+                warnings_add(&images->context->warnings, "gets no names from %zu more files",
                              images->missing_count - MAX_FILES_WARNED_OF);
 
-        /* They are opened anew, since a host may run more of them than can be open at once. */
-        ARRAY_FOREACH(each, &images->list) {
-                _cleanup_(image_file_deinit) ImageFile file = { 0 };
-                const Image *image = *each;
-
-                if (image->located.count == 0)
-                        continue;
-                if (image_file_find(images->evidence, &image->wanted, &file) < 0 ||
-                    (file.elf && is_as_it_was(image, &file) &&
-                     image_lines_add(images->context, image->path, &file, &image->located) < 0))
+        ARRAY_FOREACH(image, &images->list)
+                if ((*image)->located.count > 0 && add_lines(images, *image) < 0)
                         return -ENOMEM;
-        }
         return 0;
 }

@@ -9,6 +9,7 @@
 
 #define MAX_NOTES_BYTES (64 * KIB)
 #define MAX_MODULE_LIST_BYTES MIB
+#define KERNEL_NOTES "/sys/kernel/notes"
 #define UNKNOWN_MODULE "[kernel]"
 
 void perf_kernel_deinit(PerfKernel *kernel) {
@@ -92,12 +93,6 @@ static PerfBuildId recorded_build(const PerfKernel *kernel) {
                                      : perf_header_find_build(kernel->evidence->header, PERF_KERNEL_PATH);
 }
 
-bool perf_kernel_is_ours(PerfKernel *kernel) {
-        const PerfBuildId build = recorded_build(kernel);
-        return build.text[0] ? notes_have_build("/sys/kernel/notes", build.text)
-                             : evidence_shows_this_release(kernel->evidence);
-}
-
 /* Takes the descriptor, which may be an error. */
 static int read_list(PerfKernel *kernel, int taken_fd) {
         _cleanup_close_ int fd = taken_fd;
@@ -132,7 +127,7 @@ static int find_list(PerfKernel *kernel, const char **ret_advice) {
         if (kernel->marker_address == 0)
                 return 0;
 
-        if (!build.text[0] || perf_kernel_is_ours(kernel))
+        if (!build.text[0] || notes_have_build(KERNEL_NOTES, build.text))
                 r = read_list(kernel, open("/proc/kallsyms", O_RDONLY | O_CLOEXEC));
         bool is_hidden = r == -EPERM;
         kernel->is_running = r == 0 && kernel->shift == 0 && evidence_allows_this_host(kernel->evidence);
@@ -161,6 +156,16 @@ static int read_names(PerfKernel *kernel) {
         if (advice)
                 warnings_add(&kernel->context->warnings, "has no names for the kernel's frames: %s", advice);
         return images_put_advice(kernel->context->catalog, advice, &kernel->advice);
+}
+
+int perf_kernel_is_ours(PerfKernel *kernel) {
+        const PerfBuildId build = recorded_build(kernel);
+
+        if (build.text[0])
+                return notes_have_build(KERNEL_NOTES, build.text);
+        if (kernel->evidence->header->release[0] || kernel->marker_address == 0)
+                return evidence_shows_this_release(kernel->evidence);
+        return !kernel->is_read && read_names(kernel) < 0 ? -ENOMEM : kernel->is_running;
 }
 
 /* A line of /proc/modules is NAME SIZE USES USERS STATE ADDRESS. */

@@ -43,7 +43,7 @@ int perf_kernel_add_mapping(PerfKernel *kernel, const char *path, Bytes module, 
 int perf_kernel_add_function(PerfKernel *kernel, uint64_t start, uint64_t size, bool is_bpf,
                              const char *name);
 
-/* Whether the recorded kernel is of the build that runs here. */
-bool perf_kernel_is_ours(PerfKernel *kernel);
+/* Returns 1 if the recorded kernel is of the build that runs here, or 0. */
+int perf_kernel_is_ours(PerfKernel *kernel);
 
 int perf_kernel_locate(PerfKernel *kernel, uint64_t address, uint32_t *ret_location);

@@ -15,7 +15,7 @@ int machine_init(Machine *machine, ReadContext *context, const Evidence *evidenc
         };
 
         return tasks_rename(&machine->tasks, 0, 0, IDLE_NAME, false, 0)
-                       ?: tasks_rename(&machine->tasks, UINT32_MAX, UINT32_MAX, EXITED_NAME, false, 0);
+                       ?: tasks_rename(&machine->tasks, PERF_NO_ID, PERF_NO_ID, EXITED_NAME, false, 0);
 }
 
 void machine_deinit(Machine *machine) {

@@ -4,7 +4,6 @@ convert_sources += files(
   'fields.c',
   'header.c',
   'image-files.c',
-  'image-lines.c',
   'images.c',
   'jit-names.c',
   'kernel.c',

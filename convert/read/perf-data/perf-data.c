@@ -45,6 +45,7 @@ static void advance_clock(PerfDataReader *perf, uint64_t own_ns) {
                 return;
 
         int64_t time_ns = MAX((int64_t) own_ns + perf->header.wall_offset_ns, 0);
+        time_ns = MIN(time_ns, (int64_t) PERF_MAX_TIME_NS);
         perf->step_back_ns = MAX(perf->step_back_ns, perf->now_ns - time_ns);
         perf->now_ns = MAX(perf->now_ns, time_ns);
         perf->reader.span.end_ns = perf->now_ns + 1;
@@ -270,8 +271,9 @@ static int note_recording(PerfDataReader *perf) {
 
         ARRAY_FOREACH(attribute, &perf->header.attributes)
                 machine->images.needs_rules |= (attribute->kernel.sample_type & PERF_SAMPLE_STACK_USER) != 0;
-        machine->images.has_our_vdso = perf_kernel_is_ours(&machine->kernel);
-        if (catalog_put_text(catalog, bytes_of_text(perf->header.host), &recording.host) < 0 ||
+        int r = perf_kernel_is_ours(&machine->kernel);
+        machine->images.has_our_vdso = r > 0;
+        if (r < 0 || catalog_put_text(catalog, bytes_of_text(perf->header.host), &recording.host) < 0 ||
             catalog_put_text(catalog, bytes_of_text(BACKEND_PERF_RECORD), &recording.backend) < 0)
                 return -ENOMEM;
         machine->tasks.host = recording.host;

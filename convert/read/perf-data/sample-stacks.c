@@ -34,9 +34,11 @@ static int read_chain(SampleStacks *stacks, const PerfDataSample *sample) {
 
         for (Cursor chain = sample->chain; cursor_remaining(&chain) > 0;) {
                 uint64_t entry = cursor_u64(&chain);
-                if (entry == CONTEXT_USER_DEFERRED)
+                /* The user's part is the last, and has any numbers where a frame pointer was missing. */
+                bool is_marker = entry >= PERF_CONTEXT_MAX && stacks->user_chain.count == 0;
+                if (is_marker && entry == CONTEXT_USER_DEFERRED)
                         return -EOPNOTSUPP;
-                if (entry >= PERF_CONTEXT_MAX) {
+                if (is_marker) {
                         context = entry;
                         is_first = true;
                 } else if (context == PERF_CONTEXT_USER

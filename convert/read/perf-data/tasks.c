@@ -2,8 +2,6 @@
 
 /* Of all processes together; 160 MB. */
 #define MAX_MAPPINGS 4000000
-/* The kernel's, for a task that has given up its own in its last moments. */
-#define NO_ID UINT32_MAX
 
 static void forget_mappings(Tasks *tasks, TaskProcess *process) {
         tasks->mapping_count -= process->mappings.count;
@@ -178,13 +176,13 @@ int tasks_put_thread(Tasks *tasks, Task *task, uint32_t tid, uint32_t cgroup, ui
         const TaskProcess *process = task->process;
 
         if (task->row == 0 || task->row_process_name != process->name || task->row_cgroup != cgroup) {
-                uint32_t pid = process->pid == NO_ID ? 0 : process->pid, row;
+                uint32_t pid = process->pid == PERF_NO_ID ? 0 : process->pid, row;
                 const Process whole = { .pid = pid,
                                         .namespace_pid = pid,
                                         .name = process->name,
                                         .cgroup = cgroup,
                                         .host = tasks->host };
-                Thread thread = { .tid = tid == NO_ID ? pid : tid, .name = task->name };
+                Thread thread = { .tid = tid == PERF_NO_ID ? 0 : tid, .name = task->name };
                 if (catalog_put_process(tasks->catalog, &whole, &thread.process) < 0 ||
                     catalog_put_thread(tasks->catalog, &thread, &row) < 0)
                         return -ENOMEM;

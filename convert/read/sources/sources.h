@@ -32,6 +32,8 @@ struct LateNamer {
         int (*note_stack)(LateNamer *namer, uint32_t stack);
         /* When the stream has ended, and before the writer finishes: fills in the catalog's locations. */
         int (*name)(LateNamer *namer, Catalog *catalog, Warnings *warnings);
+        /* That of a BuildFinder whose `userdata` is the namer. */
+        int (*open_build)(const BuildFinder *finder, const char *build_id, const char *path);
 };
 
 typedef struct Sources Sources;
