@@ -17,6 +17,7 @@ fuzz_targets = {
   'managed_rows': daemon_dep,
   'opener': opener_dep,
   'payload': convert_dep,
+  'perf_data': convert_dep,
   'perf_map': daemon_dep,
   'php': daemon_dep,
   'portable_pdb': daemon_dep,
