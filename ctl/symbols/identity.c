@@ -29,7 +29,7 @@ bool identity_set_id(Identity *identity, const char *text) {
         return true;
 }
 
-static void set_name(Identity *identity, const char *path) {
+void identity_set_name(Identity *identity, const char *path) {
         const char *name = path_basename(path ? path : "");
         size_t length = strspn(name, NAME_CHARACTERS);
 
@@ -64,7 +64,7 @@ static bool parse_elf(const cJSON *metadata, const char *mapped_path, Identity *
         uint64_t address, offset;
 
         identity->kind = IDENTITY_ELF;
-        set_name(identity, mapped_path);
+        identity_set_name(identity, mapped_path);
         if (read_address(metadata, "p_vaddr", &address) && read_address(metadata, "p_offset", &offset)) {
                 identity->has_bias = true;
                 identity->bias = address - offset;
@@ -74,7 +74,7 @@ static bool parse_elf(const cJSON *metadata, const char *mapped_path, Identity *
 
 static bool parse_pe(const cJSON *metadata, Identity *identity) {
         identity->kind = IDENTITY_R2RMAP;
-        set_name(identity, json_member_text(metadata, "perfmap_name"));
+        identity_set_name(identity, json_member_text(metadata, "perfmap_name"));
         identity->has_bias = read_address(metadata, "text_offset", &identity->bias);
         return identity->has_bias &&
                identity_set_id(identity, json_member_text(metadata, "perfmap_signature")) &&

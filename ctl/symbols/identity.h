@@ -27,6 +27,9 @@ bool identity_parse(const char *metadata, const char *mapped_path, Identity *ret
 /* Returns false unless the text is whole bytes in hex, and not all zero. */
 bool identity_set_id(Identity *identity, const char *text);
 
+/* To the path's last part, if that is safe. */
+void identity_set_name(Identity *identity, const char *path);
+
 /* "build id" or "signature". */
 const char *identity_id_noun(const Identity *identity);
 

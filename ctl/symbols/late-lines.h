@@ -2,15 +2,8 @@
  */
 #pragma once
 
-#include "convert/stream/catalog.h"
+#include "convert/stream/found-lines.h"
 #include "ctl/symbols/place.h"
-
-typedef struct NamedAddress {
-        uint32_t location;
-        uint64_t address; /* as linked */
-} NamedAddress;
-
-typedef ARRAY(NamedAddress) NamedAddresses;
 
 /* Set the first three to start. */
 typedef struct LateLines {

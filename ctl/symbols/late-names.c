@@ -231,6 +231,16 @@ static int name_all(LateNamer *namer, Catalog *catalog, Warnings *warnings) {
         return 0;
 }
 
+static int open_build(const BuildFinder *finder, const char *build_id, const char *path) {
+        const LateNames *names = finder->userdata;
+        Identity identity = { .kind = IDENTITY_ELF };
+
+        identity_set_name(&identity, path);
+        return identity_set_id(&identity, build_id)
+                       ? places_open(&names->places, &identity, SEARCH_CODE, finder->warnings)
+                       : -ENOENT;
+}
+
 void late_names_free(LateNamer *namer) {
         LateNames *names = (LateNames *) namer;
         if (!names)
@@ -280,7 +290,9 @@ int late_names_new(const Invocation *invocation, Error *error, LateNamer **ret) 
         LateNames *names = malloc(sizeof *names);
         if (!names)
                 return -ENOMEM;
-        *names = (LateNames){ .namer = { .note_stack = note_stack, .name = name_all } };
+        *names = (LateNames){
+                .namer = { .note_stack = note_stack, .name = name_all, .open_build = open_build }
+        };
         _cleanup_(late_names_freep) LateNamer *namer = &names->namer;
 
         cJSON_ArrayForEach(place, places) {

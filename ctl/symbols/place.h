@@ -1,6 +1,8 @@
 /* One value of --symbols: a folder or a server. Opening one checks it, and reads or fetches nothing. */
 #pragma once
 
+#include <fcntl.h>
+
 #include "common/base/array.h"
 #include "common/base/error.h"
 #include "convert/stream/warnings.h"
@@ -23,6 +25,20 @@ static inline int places_look(const Places *places, Search *search, Warnings *wa
                 if (!search_is_done(search) && (*place)->look(*place, search, warnings) < 0)
                         return -ENOMEM;
         return 0;
+}
+
+/* Gives a descriptor of the file that is the goal, or -ENOENT. */
+static inline int places_open(const Places *places, const Identity *identity, SearchGoal goal,
+                              Warnings *warnings) {
+        _cleanup_(search_freep) Search *search = NULL;
+        const char *path;
+
+        if (search_new(identity, goal, &search) < 0 || places_look(places, search, warnings) < 0 ||
+            !search_is_done(search))
+                return -ENOENT;
+
+        int fd = fcntl(search_file(search, &path), F_DUPFD_CLOEXEC, 0);
+        return fd < 0 ? negative_errno() : fd;
 }
 
 /* The path must outlive the place. */

@@ -78,14 +78,23 @@ static int keep_file(Search *search, int fd, const char *origin) {
         return search->origin ? 1 : -ENOMEM;
 }
 
+static bool has_code(ElfFile *file) {
+        Elf_Scn *text = elf_file_find_section(file, ".text");
+        GElf_Shdr header;
+        return file->layout.code_count > 0 &&
+               !(text && gelf_getshdr(text, &header) && header.sh_type == SHT_NOBITS);
+}
+
 /* These two return 1 if the file is whole. */
 static int add_elf(Search *search, int fd, const char *origin) {
         _cleanup_(elf_file_freep) ElfFile *file = NULL;
         int r = elf_file_open(fd, &file);
         if (r < 0)
                 return r;
-        if (search->goal == SEARCH_FILE)
-                return file->damaged ? 0 : keep_file(search, fd, origin);
+        if (search->goal != SEARCH_NAMES && file->damaged)
+                return 0;
+        if (search->goal != SEARCH_NAMES)
+                return search->goal == SEARCH_FILE || has_code(file) ? keep_file(search, fd, origin) : 1;
         r = elf_symbols_add(file, NULL, &search->table);
         if (r < 0)
                 return r;
@@ -133,7 +142,7 @@ int search_offer(Search *search, int fd, const char *origin) {
 }
 
 bool search_has_names(const Search *search) {
-        if (search->goal == SEARCH_FILE)
+        if (search->goal != SEARCH_NAMES)
                 return search->fd >= 0;
         return search->complete && (search->identity.has_bias || search->layout.code_count > 0);
 }

@@ -14,6 +14,7 @@ typedef struct FoundName {
 typedef enum SearchGoal {
         SEARCH_NAMES, /* and lines, if it is an ELF file */
         SEARCH_FILE,  /* any whole ELF file of the build */
+        SEARCH_CODE,  /* one that has its code, as a debug file has not */
 } SearchGoal;
 
 int search_new(const Identity *identity, SearchGoal goal, Search **ret);

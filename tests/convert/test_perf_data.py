@@ -203,7 +203,7 @@ def test_a_file_that_perf_never_finished_is_read(tracectl: Tracectl, app: Librar
         ),
         (PerfData([ROUND], features={perf.STAT: b""}).as_file(), "`perf stat record`"),
         (PerfData([perf.record(70, words(1))]).as_pipe(), "`perf script --itrace"),
-        (PerfData([sample(0, 7, 1, 2**64 - 640, 5)]).as_pipe(), "deferred call chains"),
+        (PerfData([sample(0, 7, KERNEL_START, 2**64 - 640, 5)]).as_pipe(), "deferred call chains"),
         (PerfData([ROUND]).as_file(), "is a perf recording with no samples in it"),
         (PerfData([sample(0, 7, 1), bytes(16)]).as_file(), "is damaged at byte 328"),
         (
