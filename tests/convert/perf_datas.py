@@ -13,7 +13,7 @@ START_NS = 5000 * 10**9
 KERNEL, USER = 1, 2
 CONTEXT_KERNEL, CONTEXT_USER = 2**64 - 128, 2**64 - 512
 ROUND = struct.pack("<IHH", 68, 0, 8)
-BUILD_IDS, HOST, EVENT_NAMES, STAT, DIRECTORY, CLOCK = 2, 3, 12, 19, 24, 29
+BUILD_IDS, HOST, EVENT_NAMES, STAT, SAMPLE_TIMES, DIRECTORY, CLOCK = 2, 3, 12, 19, 21, 24, 29
 READ, RAW, BRANCHES, REGISTERS, STACK = 1 << 4, 1 << 10, 1 << 11, 1 << 12, 1 << 13
 # The identifier, the address, the thread, the time, the period and the call chain.
 _FIELDS = 1 << 16 | 1 | 2 | 4 | 1 << 8 | 1 << 5

@@ -256,6 +256,17 @@ def test_with_no_build_id_only_the_unchanged_inode_gives_names(
     assert stacks(tracectl, PerfData(records, features=clock)) == {"app;app!?": MS}
 
 
+@pytest.mark.parametrize(("name", "frame"), [("app", "app!?"), ("jitted-7-1.so", "[anon]!parse")])
+def test_the_id_of_a_file_that_was_written_after_its_sample_counts_only_for_perf_inject(
+    tracectl: Tracectl, tmp_path: Path, name: str, frame: str
+) -> None:
+    app = Library(tmp_path / name, "main", "parse")
+    records = [perf.name(None, 7, "app"), app.mapped(None, 7, with_build=False), sample(0, 7, app["parse"])]
+    an_hour = words(perf.START_NS, perf.START_NS + 3600 * 10**9)
+    features = {perf.BUILD_IDS: perf.build_id_entry(str(app.path), app.build), perf.SAMPLE_TIMES: an_hour}
+    assert stacks(tracectl, PerfData(records, features=features)) == {f"app;{frame}": MS}
+
+
 @pytest.mark.parametrize("path", ["fifo", "/dev/null", "/proc/self/status", "."])
 def test_a_path_that_is_no_plain_file_is_not_opened(tracectl: Tracectl, path: str) -> None:
     os.mkfifo("fifo")

@@ -65,6 +65,7 @@ def own_calls(profile: folded.Profile, module: str) -> Counter[tuple[str, ...]]:
         ("fp", "-g -z", False),
         ("fp", "-g", True),
         ("fp", "--buildid-mmap -kmonotonic -d --sample-cpu -g", False),
+        ("fp", "-g --per-thread", False),
         ("dwarf", "--call-graph=dwarf", False),
         ("dwarf", "--call-graph=dwarf -z", False),
         ("dwarf", "--call-graph=dwarf", True),

@@ -53,7 +53,7 @@ int64_t evidence_latest_ns(const Evidence *evidence, int64_t time_ns) {
 }
 
 bool evidence_is_in_rest(const Evidence *evidence, int64_t time_ns, int64_t wall_ns) {
-        return wall_ns <= evidence->written_ns &&
+        return time_ns != 0 && wall_ns <= evidence->written_ns &&
                evidence->written_ns - wall_ns < evidence->header->last_sample_ns - time_ns;
 }
 

@@ -162,6 +162,14 @@ static void read_architecture(PerfDataHeader *header, Cursor *content) {
                                                         : ARCHITECTURE_OTHER;
 }
 
+/* Without times, perf writes all ones. */
+static void read_sample_times(PerfDataHeader *header, Cursor *content) {
+        cursor_skip(content, sizeof(uint64_t));
+
+        uint64_t last_ns = cursor_u64(content);
+        header->last_sample_ns = last_ns < PERF_MAX_TIME_NS ? (int64_t) last_ns : 0;
+}
+
 static void read_clock(PerfDataHeader *header, Cursor *content) {
         if (cursor_u32(content) != CLOCK_VERSION)
                 return;
@@ -198,8 +206,7 @@ int perf_header_add_feature(PerfDataHeader *header, uint64_t feature, Cursor con
                 read_event_names(header, &content);
                 break;
         case PERF_FEATURE_SAMPLE_TIMES:
-                cursor_skip(&content, sizeof(uint64_t));
-                header->last_sample_ns = (int64_t) (cursor_u64(&content) % PERF_MAX_TIME_NS);
+                read_sample_times(header, &content);
                 break;
         case PERF_FEATURE_CLOCK:
                 read_clock(header, &content);

@@ -51,7 +51,7 @@ static bool is_unchanged(const Evidence *evidence, const WantedFile *wanted, con
 /* perf reads the ids in its header at the very end, from whatever is at each path by then. */
 static bool was_replaced_meanwhile(const Evidence *evidence, const WantedFile *wanted,
                                    const ImageFile *file) {
-        if (wanted->identity.build.text[0] || wanted->identity.inode == 0 ||
+        if (wanted->identity.build.text[0] || wanted->identity.inode == 0 || image_is_jitted(wanted->path) ||
             !evidence_allows_this_host(evidence))
                 return false;
         return evidence_is_in_rest(evidence, wanted->time_ns,

@@ -5,6 +5,7 @@
 
 #include <sys/stat.h>
 
+#include "common/base/text.h"
 #include "common/elf/debug-file.h"
 #include "convert/read/bytes/reader.h"
 #include "convert/read/perf-data/evidence.h"
@@ -31,6 +32,11 @@ typedef struct ImageFile {
         PerfBuildId build;  /* the one that was wanted; or empty */
         const char *advice; /* without `elf`: why, and what helps; NULL for what is no ELF file */
 } ImageFile;
+
+/* `perf inject --jit` makes a file of each method, after the recording. */
+static inline bool image_is_jitted(const char *path) {
+        return startswith(path_basename(path), "jitted-");
+}
 
 void image_file_deinit(ImageFile *file);
 

@@ -194,8 +194,7 @@ static int put_mapping(Images *images, const CodeMapping *mapping, const ElfSegm
         Image *image = mapping->image;
         uint32_t *metadata = &image->metadata[segment ? segment - image->layout.code + 1 : 0];
 
-        /* `perf inject --jit` makes a file of each method. */
-        const char *name = startswith(path_basename(image->path), "jitted-") ? ANONYMOUS_MODULE : image->path;
+        const char *name = image_is_jitted(image->path) ? ANONYMOUS_MODULE : image->path;
         if ((image->name == CATALOG_NONE &&
              catalog_put_text(catalog, bytes_of_text(name), &image->name) < 0) ||
             (*metadata == CATALOG_NONE && describe(images, image, segment, metadata) < 0))
