@@ -14,8 +14,7 @@ static int add_stacks(Picture *picture, const StackDiff *diff) {
                 FOREACH_ARRAY(name, names, stack.size / sizeof *names)
                         if (picture_descend(picture, interner_get(&diff->names, *name), &box) < 0)
                                 return -ENOMEM;
-                picture->boxes.items[box].now.self = diff->values.items[id].current;
-                picture->boxes.items[box].base.self = diff->values.items[id].base;
+                picture_weigh(picture, box, diff->values.items[id].current, diff->values.items[id].base);
         }
         return picture_arrange(picture);
 }

@@ -21,7 +21,10 @@ static void view_deinit(View *view) {
 static int open_folders(View *view, Error *error) {
         _cleanup_free_ char *path = NULL;
         _cleanup_free_ char *speedscope = NULL;
-        int r = find_view_page(error, &path) ?: speedscope_find_folder(error, &speedscope);
+        int r = find_view_page(error, &path);
+        if (r < 0)
+                return r;
+        r = speedscope_find_folder(error, &speedscope);
         if (r < 0)
                 return r;
 

@@ -188,19 +188,13 @@ def test_still_of_a_very_deep_stack_is_cut_and_says_so(tracectl, tmp_path, weigh
 
 
 def test_weights_that_are_not_time_have_their_name_and_unit(tracectl, tmp_path):
-    trace = app_trace()
+    trace = app_trace(format="2")
     trace.value_type(5, "growth", "bytes")
     trace.value(0, 5, 4096, "main")
     tracectl("convert", trace.save(tmp_path / "in"), "--event", "growth", "-o", "growth.svg")
 
     assert words_of("growth.svg")[0] == "Flame graph of growth"
     assert still_of("growth.svg")[-1][:2] == ("app!main", "4096 bytes, 100.00%")
-
-
-def test_stacks_that_weigh_nothing_make_no_empty_picture(tracectl, tmp_path):
-    (tmp_path / "zero.folded").write_text("main 0\n")
-    assert "weigh nothing" in tracectl("convert", "zero.folded", "-o", "zero.svg", expect=1).stderr
-    assert not (tmp_path / "zero.svg").exists()
 
 
 def test_html_is_speedscope_with_the_profile_the_warnings_and_the_licences(tracectl, shop, tmp_path):

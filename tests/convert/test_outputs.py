@@ -174,7 +174,10 @@ def test_samples_that_weigh_nothing_are_counted_but_not_drawn(tracectl: Tracectl
     table = tracectl("report", "-", stdin=trace.finished()).stdout
     assert table.startswith("3 samples")
     assert table.splitlines()[3].split() == ["0.0%", "-", "0.0%", "-", "app!main"]
-    assert "weigh nothing" in tracectl("convert", "-", "-o", "-", stdin=trace.finished(), expect=1).stderr
+    for name in ("-", "out.svg"):
+        assert (
+            "weigh nothing" in tracectl("convert", "-", "-o", name, stdin=trace.finished(), expect=1).stderr
+        )
 
 
 @pytest.mark.parametrize(("keys", "whole"), [({"backend": "bpf"}, 2), ({}, None)])

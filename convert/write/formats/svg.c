@@ -42,7 +42,7 @@ static int add_slice(SvgWriter *svg, const Slice *slice) {
         ARRAY_FOREACH(node, &flame->path)
                 if (picture_descend(picture, flame_node_name(flame, *node), &box) < 0)
                         return -ENOMEM;
-        weight_add(&picture->boxes.items[box].now.self, slice->weight);
+        picture_weigh(picture, box, slice->weight, (Weight){ 0 });
         return 0;
 }
 

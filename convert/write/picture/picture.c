@@ -38,6 +38,11 @@ int picture_descend(Picture *picture, Bytes name, uint32_t *box) {
         return id_map_put_number(&picture->children, key, *box);
 }
 
+void picture_weigh(Picture *picture, uint32_t box, Weight now, Weight base) {
+        weight_add(&picture->boxes.items[box].now.self, now);
+        weight_add(&picture->boxes.items[box].base.self, base);
+}
+
 static void sum_up(Picture *picture) {
         for (size_t index = picture->boxes.count; index-- > 0;) {
                 Box *box = &picture->boxes.items[index], *parent = &picture->boxes.items[box->parent];

@@ -38,6 +38,9 @@ void picture_deinit(Picture *picture);
 /* Goes from a box to its child of that name, which it makes if need be. A stack starts at ROOT_BOX. */
 int picture_descend(Picture *picture, Bytes name, uint32_t *box);
 
+/* Adds to the box at which a stack ends. */
+void picture_weigh(Picture *picture, uint32_t box, Weight now, Weight base);
+
 /* Sums the weights, drops what has none, and sorts the boxes, widest first. So any first part of them is a
  * tree. Nothing can be added afterwards. */
 int picture_arrange(Picture *picture);
