@@ -36,7 +36,7 @@ static const struct {
                               "not open to all users; a private folder is read only from within it" },
         [PROBLEM_NEWER] = { "newer", "changed after the program was built or recorded" },
         [PROBLEM_DIFFERENT] = { "different",
-                                "lacks that function or line, so it is not the file that was built" },
+                                "lacks that function or line, so it may not be the one that was built" },
         [PROBLEM_TOO_BIG] = { "tooBig", "too much to read" },
 };
 
@@ -145,7 +145,8 @@ static bool mentions(const char *text, const char *frame) {
         const char *function = strchr(frame, '!') ? strchr(frame, '!') + 1 : frame;
         size_t text_bytes = strlen(text), words = 0;
 
-        if (strchr("<{(", function[0]) && !strstr(function, "::"))
+        if ((strchr("<{(", function[0]) && !strstr(function, "::")) || startswith(function, "operator()") ||
+            startswith(function, "Program::Main("))
                 return true;
         for (size_t length; *function && words < MAX_WORDS_SOUGHT; function += MAX(length, 1)) {
                 for (length = 0; isalnum((unsigned char) function[length]);)

@@ -57,6 +57,24 @@ def test_names_that_come_after_their_samples_count(tracectl):
         assert tracectl.json("report", "-", flag, stdin=trace.finished())["samples"] == samples
 
 
+@pytest.mark.parametrize("chunks", [2, 6], ids=["in turn", "decoded ahead"])
+def test_inlined_frame_that_only_the_last_chunk_tells_counts_in_all(tracectl, tmp_path, chunks):
+    (store := tmp_path / "store").mkdir()
+    for index in range(chunks):
+        trace = app_trace(10 * index, 10 * index + 10, format="2", backend="bpf")
+        trace.metadata(1, '{"type":"ELF","build_id":"aa"}')
+        trace.mapping(1, 0x1000, 0x2000, "/bin/app", metadata=1)
+        trace.symbol(1, 0x1000, 0x1100, "work")
+        trace.sample(10_000 * index + 1, 0x1001)
+        trace.sample(10_000 * index + 5, 0x1002, count=3)
+        if index == chunks - 1:
+            trace.location(1, 0x1001, ("app", "inner", "a.c", 1), ("app", "work", "a.c", 2))
+        trace.save_chunk(store)
+
+    assert tracectl.json("report", store, "--focus=inner")["samples"] == chunks
+    assert tracectl.json("timeline", store, "--ignore=inner")["samples"] == 3 * chunks
+
+
 def test_waits_of_unequal_lengths_add_up_exactly_within_the_window(tracectl):
     trace = app_trace(format="2", backend="bpf")
     trace.calls(0, "wait")

@@ -80,7 +80,15 @@ def test_file_that_is_not_the_one_that_was_built_is_not_shown(tracectl):
 
 
 @pytest.mark.parametrize(
-    "function", ["price.constprop.0", "shop::price(int)", "<module>", "main.price.func1"]
+    "function",
+    [
+        "price.constprop.0",
+        "shop::price(int)",
+        "<module>",
+        "operator()",
+        "Program::<Main>$(string[])",
+        "main.price.func1",
+    ],
 )
 def test_name_that_a_compiler_added_to_is_still_found_in_its_file(tracectl, function):
     assert source(tracectl, naming(write("shop.c"), function=function)) == "return  sum( 1);"
