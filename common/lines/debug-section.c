@@ -174,7 +174,8 @@ static bool find_last(ElfFile *file, const char *prefix, const char *name, GElf_
 int debug_section_init(DebugSection *section, ElfFile *file, const char *name, uint64_t *room_bytes) {
         GElf_Shdr header;
 
-        *section = (DebugSection){ .room_bytes = room_bytes };
+        *section = (DebugSection){ 0 };
+        section->room_bytes = room_bytes;
         bool is_plain = find_last(file, ".", name, &header);
         if (!is_plain && !find_last(file, ".z", name, &header))
                 return 0;

@@ -165,6 +165,21 @@ static const char *spell(DwarfNamer *namer, const Declared *declared, int tag, c
         return startswith(inner, "operator()") ? "{lambda}" : "{unnamed type}";
 }
 
+/* Neither `extern "C"` nor a function that lies right in another has its scope in its symbol. */
+static bool is_part_of_name(int scope_tag, const Declared *function) {
+        return scope_tag != DW_TAG_subprogram && (scope_tag != DW_TAG_namespace || !function->is_external);
+}
+
+/* The parts come innermost first. */
+static int join(Buffer *name, const char *const *parts, size_t count) {
+        buffer_clear(name);
+        for (size_t i = count; i-- > 0 && name->size < SYMBOL_MAX_NAME_BYTES;) {
+                buffer_append(name, parts[i], strnlen(parts[i], SYMBOL_MAX_NAME_BYTES - name->size));
+                buffer_append_text(name, i > 0 ? "::" : "");
+        }
+        return buffer_text(name) ? 0 : -ENOMEM;
+}
+
 int dwarf_namer_name(DwarfNamer *namer, DwarfUnit *unit, Dwarf_Die *function) {
         Entry entry = { .unit = unit, .die = *function };
         const char *parts[MAX_SCOPES];
@@ -188,21 +203,11 @@ int dwarf_namer_name(DwarfNamer *namer, DwarfUnit *unit, Dwarf_Die *function) {
                 if (r < 0)
                         return r;
                 int inner_tag = TAKE_GENERIC(tag, dwarf_tag(&entry.die));
-                /* Neither `extern "C"` nor a function that lies right in another has its scope in its symbol.
-                 */
-                if (r == 0 ||
-                    (inner_tag == DW_TAG_subprogram &&
-                     (tag == DW_TAG_subprogram || (tag == DW_TAG_namespace && declared.is_external))))
+                if (r == 0 || (inner_tag == DW_TAG_subprogram && !is_part_of_name(tag, &declared)))
                         break;
         }
 
-        buffer_clear(&namer->name);
-        for (size_t i = count; i-- > 0 && namer->name.size < SYMBOL_MAX_NAME_BYTES;) {
-                buffer_append(&namer->name, parts[i],
-                              strnlen(parts[i], SYMBOL_MAX_NAME_BYTES - namer->name.size));
-                buffer_append_text(&namer->name, i > 0 ? "::" : "");
-        }
-        if (!buffer_text(&namer->name))
+        if (join(&namer->name, parts, count) < 0)
                 return -ENOMEM;
         if (count == 1 && declared.linkage_name)
                 return name_is_mangled(declared.linkage_name) ? NAME_MANGLED : NAME_PLAIN;
