@@ -170,6 +170,13 @@ static bool is_part_of_name(int scope_tag, const Declared *function) {
         return scope_tag != DW_TAG_subprogram && (scope_tag != DW_TAG_namespace || !function->is_external);
 }
 
+/* Of a name with no scopes. */
+static NameOrigin origin_of(const Declared *function) {
+        if (function->linkage_name)
+                return name_is_mangled(function->linkage_name) ? NAME_MANGLED : NAME_PLAIN;
+        return function->name && strchr(function->name, '<') ? NAME_COMPOSED : NAME_PLAIN;
+}
+
 /* The parts come innermost first. */
 static int join(Buffer *name, const char *const *parts, size_t count) {
         buffer_clear(name);
@@ -209,7 +216,5 @@ int dwarf_namer_name(DwarfNamer *namer, DwarfUnit *unit, Dwarf_Die *function) {
 
         if (join(&namer->name, parts, count) < 0)
                 return -ENOMEM;
-        if (count == 1 && declared.linkage_name)
-                return name_is_mangled(declared.linkage_name) ? NAME_MANGLED : NAME_PLAIN;
-        return count > 1 || strchr(parts[0], '<') ? NAME_COMPOSED : NAME_PLAIN;
+        return (int) (count > 1 ? NAME_COMPOSED : origin_of(&declared));
 }

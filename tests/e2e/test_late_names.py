@@ -127,7 +127,7 @@ def test_export_fails_in_the_words_of_the_side_that_failed(stripped, tmp_path):
 def test_report_of_the_daemon_takes_symbols(stripped):
     flags = (*stripped.recording.window, "--symbols", stripped.debug_file.parent, "-n1")
     report = stripped.recording.daemon.tracectl.json("report", *flags)
-    assert [function["name"] for function in report["functions"]] == ["shares!parse_json"]
+    assert [function["name"] for function in report["functions"]] == ["shares!spin_steps"]
 
 
 def test_record_takes_symbols(tracectl, stripped, tmp_path):
