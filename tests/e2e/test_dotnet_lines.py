@@ -133,3 +133,17 @@ def test_another_builds_pdb_gives_no_lines(daemon, published, tmp_path):
         daemon.record(app.pid)
         stacks = await_spins(daemon, app, "early", tmp_path, lambda stacks: EMBEDDED in frames(stacks))
     assert {frame[1:] for frame in frames(stacks) if frame[0] != CALL} == {("", 0)}
+
+
+def test_ready_to_run_code_has_its_lines(daemon, tmp_path):
+    folder = dotnet.build("Lines", "PublishReadyToRun=true", "UseCurrentRuntimeIdentifier=true")
+    calls = {marked(OWN + "Plain()", f"{nth} plain call") for nth in ("first", "second", "third")}
+
+    with Spinner("env", "DOTNET_TieredCompilation=0", "dotnet", folder / "Lines.dll") as app:
+        daemon.record(app.pid)
+        stacks = await_spins(daemon, app, "plain", tmp_path, lambda stacks: callers(stacks) >= calls)
+    assert {caller for caller in callers(stacks) if caller[2]} == calls
+
+    daemon.terminate()
+    chunk = run("zstd", "-dc", daemon.closed_chunks()[-1]).stdout_bytes
+    assert b"Program::Plain()[PreJIT]" in chunk

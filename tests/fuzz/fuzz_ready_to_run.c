@@ -10,6 +10,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         (void) ready_to_run_read_stubs(fd, &(LiveMapping){ .start = MIB, .end = 2 * MIB }, &batch);
         free(pe_image_identify(fd));
 
+        _cleanup_(precompiled_maps_deinit) PrecompiledMaps maps = { 0 };
+        (void) ready_to_run_read_maps(fd, &maps);
+        ARRAY_FOREACH(method, &maps.methods)
+                if (method->position + method->size > maps.entries.size)
+                        abort();
+
         _cleanup_(elf_file_freep) ElfFile *file = NULL;
         _cleanup_(precompiled_deinit) Precompiled precompiled = { 0 };
         (void) elf_file_open(fd, &file);

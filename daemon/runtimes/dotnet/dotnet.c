@@ -257,6 +257,7 @@ static void mapped(RuntimeSource *source, const LiveMapping *mapping) {
         if (endswith(path, ".dll")) {
                 dotnet_methods_add_image(&dotnet->methods, mapping->start, mapping->end, path);
                 dotnet_stubs_add_image(&dotnet->stubs, mapping);
+                dotnet_lines_add_image(&dotnet->methods.lines, mapping, root_inner_path(source->root, path));
         } else if (is_generated_code(path))
                 code_map_add(&dotnet->methods.heaps,
                              &(Code){ .start = mapping->start, .size = mapping->end - mapping->start },

@@ -3,8 +3,6 @@
 #include "common/base/hash.h"
 #include "daemon/runtimes/dotnet/portable-pdb.h"
 
-/* The runtime cuts a map off there, and what is left would claim the code of the rest. */
-#define MAX_ENTRIES 7000
 /* In a rundown they wait for their modules. This holds those of about 70,000 methods. */
 #define MAX_BATCH_BYTES (8 * MIB)
 
@@ -17,6 +15,11 @@ uint64_t il_map_digest_name(Bytes name) {
         return hash_bytes(name.data, name.size, 0);
 }
 
+void il_map_append(Buffer *map, uint32_t native_offset, int32_t il_offset) {
+        buffer_append_uleb(map, native_offset);
+        buffer_append_uleb(map, il_offset < 0 ? 0 : (uint64_t) il_offset + 1);
+}
+
 static void pair(IlMaps *maps, const MappedMethod *method, Cursor payload) {
         uint64_t id = cursor_u64(&payload), version = cursor_u64(&payload);
         uint8_t extent = cursor_u8(&payload);
@@ -24,7 +27,7 @@ static void pair(IlMaps *maps, const MappedMethod *method, Cursor payload) {
         Cursor il_offsets = cursor_split(&payload, count * sizeof(uint32_t));
         Cursor native_offsets = cursor_split(&payload, count * sizeof(uint32_t));
         (void) cursor_u16(&payload); /* the runtime's instance */
-        if (payload.failed || id != method->id || extent != 0 || count >= MAX_ENTRIES ||
+        if (payload.failed || id != method->id || extent != 0 || count >= IL_MAP_MAX_ENTRIES ||
             maps->batch.size > MAX_BATCH_BYTES)
                 return;
 
@@ -36,12 +39,8 @@ static void pair(IlMaps *maps, const MappedMethod *method, Cursor payload) {
 
         _cleanup_(buffer_deinit) Buffer map = { 0 };
         buffer_append(&map, &method->head, sizeof method->head);
-        while (cursor_remaining(&il_offsets) > 0) {
-                int32_t il_offset =
-                        (int32_t) cursor_u32(&il_offsets); /* below 0: prologue, epilogue or none */
-                buffer_append_uleb(&map, cursor_u32(&native_offsets));
-                buffer_append_uleb(&map, il_offset < 0 ? 0 : (uint64_t) il_offset + 1);
-        }
+        while (cursor_remaining(&il_offsets) > 0)
+                il_map_append(&map, cursor_u32(&native_offsets), (int32_t) cursor_u32(&il_offsets));
 
         Code code = method->code;
         code.has_data = true;
@@ -80,7 +79,7 @@ void il_maps_add_payload(IlMaps *maps, uint64_t thread, Cursor payload, bool is_
         }
 }
 
-/* The entries are in the order of the IL. Of those at one place, all but the last have no code. */
+/* Of the entries at one place, all but the last in the IL have no code. */
 int64_t il_map_find(Cursor map, uint64_t native_offset) {
         uint64_t best_start = 0, best = 0;
 

@@ -5,6 +5,8 @@
 
 #include "daemon/runtimes/code-map.h"
 
+/* The runtime cuts a map off there, and what is left would claim the code of the rest. */
+#define IL_MAP_MAX_ENTRIES 7000
 /* Threads that are between a method and its map. */
 #define MAX_UNPAIRED_METHODS 16
 
@@ -36,6 +38,9 @@ void il_maps_add_method(IlMaps *maps, const MappedMethod *method, bool is_rundow
 void il_maps_add_payload(IlMaps *maps, uint64_t thread, Cursor payload, bool is_rundown);
 
 uint64_t il_map_digest_name(Bytes name);
+
+/* An offset below 0 in the IL stands for a prologue, an epilogue or nothing. */
+void il_map_append(Buffer *map, uint32_t native_offset, int32_t il_offset);
 
 /* `map` stands after its head. The result may be NO_IL_OFFSET. */
 int64_t il_map_find(Cursor map, uint64_t native_offset);

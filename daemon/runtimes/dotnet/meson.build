@@ -1,5 +1,6 @@
 daemon_sources += files(
   'assemblies.c',
+  'bounds.c',
   'channel.c',
   'dotnet.c',
   'events.c',

@@ -1,11 +1,13 @@
 #include "daemon/runtimes/dotnet/pdb-files.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include "common/base/paths.h"
+#include "common/base/text.h"
 #include "daemon/runtimes/dotnet/pe-image.h"
 
 /* Most have under 1 MiB, but one may hold its sources. */
@@ -19,8 +21,36 @@ typedef struct Scratch {
         size_t size;
 } Scratch;
 
-/* Lines leave the last quarter to the names. */
-static bool take_memory(MemoryBudget *budget, size_t bytes) {
+void pdb_clue_deinit(PdbClue *clue) {
+        free(TAKE_PTR(clue->path));
+        free(TAKE_PTR(clue->assembly_path));
+}
+
+int pdb_clue_init(PdbClue *clue, const PdbId *id, const char *assembly_path, const char *built_path) {
+        const char *name = path_basename(built_path), *backslash = strrchr(name, '\\'); /* of Windows */
+        int folder_bytes = (int) (path_basename(assembly_path) - assembly_path);
+
+        *clue = (PdbClue){ .id = *id, .assembly_path = strdup(assembly_path) };
+        if (asprintf(&clue->path, "%.*s%s", folder_bytes, assembly_path, backslash ? backslash + 1 : name) <
+            0)
+                clue->path = NULL;
+        return clue->path && clue->assembly_path ? 0 : -ENOMEM;
+}
+
+int pdb_clue_read(PdbClue *clue, int fd, const char *assembly_path) {
+        _cleanup_(pe_image_deinit) PeImage image = { 0 };
+        Bytes signature;
+        const char *built_path;
+        PdbId id;
+
+        pe_image_open(&image, fd, 0);
+        if (!pe_image_find_pdb(&image, &signature, &built_path))
+                return -ENOENT;
+        memcpy(&id, signature.data, sizeof id);
+        return pdb_clue_init(clue, &id, assembly_path, built_path);
+}
+
+bool pdb_take_memory(MemoryBudget *budget, size_t bytes) {
         return !budget || (memory_budget_used(budget, MEMORY_CODE_NAMES) + bytes <=
                                    memory_budget_limit(budget, MEMORY_CODE_NAMES) / 4 * 3 &&
                            memory_budget_take(budget, MEMORY_CODE_NAMES, bytes));
@@ -29,7 +59,7 @@ static bool take_memory(MemoryBudget *budget, size_t bytes) {
 static int scratch_reserve(Scratch *scratch, uint64_t size) {
         if (size == 0)
                 return -EBADMSG;
-        if (size > MAX_PDB_BYTES || !take_memory(scratch->budget, size))
+        if (size > MAX_PDB_BYTES || !pdb_take_memory(scratch->budget, size))
                 return -ENOBUFS;
         scratch->size = size;
         scratch->data = malloc(size);
@@ -49,7 +79,7 @@ static int parse(const Scratch *scratch, const PdbId *id, size_t room_bytes, Por
                 return r;
 
         size_t size = portable_pdb_size_bytes(&pdb);
-        if (size > room_bytes || !take_memory(scratch->budget, size))
+        if (size > room_bytes || !pdb_take_memory(scratch->budget, size))
                 return -ENOBUFS;
         *ret = TAKE_STRUCT(pdb);
         return 0;

@@ -10,6 +10,17 @@ typedef struct PdbClue {
         char *path, *assembly_path;
 } PdbClue;
 
+void pdb_clue_deinit(PdbClue *clue);
+
+/* `built_path` is the PDB's on the machine that built it. */
+int pdb_clue_init(PdbClue *clue, const PdbId *id, const char *assembly_path, const char *built_path);
+
+/* The same from the open assembly. -ENOENT if that names no PDB. */
+int pdb_clue_read(PdbClue *clue, int fd, const char *assembly_path);
+
+/* Charges MEMORY_CODE_NAMES, if that leaves the last quarter to the names. The budget may be NULL. */
+bool pdb_take_memory(MemoryBudget *budget, size_t bytes);
+
 /* A quick look, which does not tell whether the PDB is the right one. */
 bool pdb_exists(int root_fd, const PdbClue *clue);
 

@@ -105,6 +105,11 @@ Cursor pe_image_read_metadata(PeImage *image) {
         return read_directory(image, directory);
 }
 
+unsigned pe_image_native_version(const PeImage *image) {
+        Cursor header = image->native_header;
+        return cursor_u32(&header) == NATIVE_SIGNATURE ? cursor_u16(&header) : 0;
+}
+
 Cursor pe_image_read_native_section(PeImage *image, NativeSection wanted) {
         Cursor header = image->native_header;
         if (cursor_u32(&header) != NATIVE_SIGNATURE)
@@ -172,6 +177,16 @@ static bool find_debug_entry(PeImage *image, Cursor entries, uint32_t type, Debu
         if (!data.failed)
                 *ret = entry;
         return !data.failed;
+}
+
+bool pe_image_find_pdb(PeImage *image, Bytes *ret_id, const char **ret_path) {
+        DebugEntry entry;
+        if (!find_debug_entry(image, read_directory(image, image->debug_directory), DEBUG_CODE_VIEW, &entry))
+                return false;
+
+        *ret_id = entry.signature;
+        *ret_path = entry.path;
+        return true;
 }
 
 static void append_debug_entry(Buffer *json, const char *prefix, const char *number_key,

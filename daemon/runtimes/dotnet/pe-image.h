@@ -11,6 +11,7 @@ typedef enum NativeSection {
         NATIVE_FUNCTIONS = 102,
         NATIVE_ENTRY_POINTS = 103,
         NATIVE_HANDLERS = 104,
+        NATIVE_DEBUG_INFO = 105,
 } NativeSection;
 
 typedef struct PeSection {
@@ -36,6 +37,12 @@ uint64_t pe_image_file_offset(const PeImage *image, uint32_t address);
 Cursor pe_image_read(PeImage *image, uint32_t address, size_t size);
 Cursor pe_image_read_metadata(PeImage *image);
 Cursor pe_image_read_native_section(PeImage *image, NativeSection wanted);
+
+/* The major one; 0 if it is no ReadyToRun image. */
+unsigned pe_image_native_version(const PeImage *image);
+
+/* The id of its PDB, and the path that this had when it was built. */
+bool pe_image_find_pdb(PeImage *image, Bytes *ret_id, const char **ret_path);
 
 /* An entry of the debug directory. */
 typedef struct PeDebugData {

@@ -1,10 +1,14 @@
 #include "daemon/runtimes/dotnet/ready-to-run.h"
 
+#include "daemon/runtimes/dotnet/bounds.h"
 #include "daemon/runtimes/dotnet/metadata.h"
 #include "daemon/runtimes/dotnet/pe-image.h"
 
 #define MAX_STUBS 8192
 #define MAX_STRING_BYTES 512
+/* The core library has about 40,000 methods. */
+#define MAX_MAPPED_METHODS 262144
+#define MAX_MAPS_ENTRIES (4 * MIB)
 
 #define NATIVE_ARRAY_BLOCK 16
 #define METHOD_PINVOKE 0x2000
@@ -73,14 +77,14 @@ static bool seek_element(Cursor *array, uint32_t index) {
 }
 
 /* The method's code, by its address in the image. */
-static bool find_code(const Image *image, uint32_t method_index, Code *ret) {
+static bool find_code(const Image *image, uint32_t method_index, Code *ret, uint32_t *ret_function) {
         Cursor entry = image->entry_points;
         if (!seek_element(&entry, method_index))
                 return false;
 
         uint32_t id = read_native_unsigned(&entry);
-        uint64_t index = id >> (id & 1 ? 2 : 1); /* the low bits tell of fixups */
-        RuntimeFunction function = pe_image_function(image->functions, index);
+        *ret_function = id >> (id & 1 ? 2 : 1); /* the low bits tell of fixups */
+        RuntimeFunction function = pe_image_function(image->functions, *ret_function);
         *ret = (Code){ .start = function.start, .size = function.end - function.start, .undated = true };
         return !entry.failed && function.end > function.start;
 }
@@ -142,7 +146,8 @@ static void pack_stubs(Image *image, const LiveMapping *mapping, Buffer *batch) 
                             image->tables.blob_bytes + metadata_index_bytes(image->tables.rows[PARAM], 0));
 
                 Code code;
-                if (!(flags & METHOD_PINVOKE) || !find_code(image, index, &code))
+                uint32_t function;
+                if (!(flags & METHOD_PINVOKE) || !find_code(image, index, &code, &function))
                         continue;
                 uint64_t offset =
                         pe_image_file_offset(&image->pe, (uint32_t) code.start) - mapping->file_offset;
@@ -178,4 +183,77 @@ int ready_to_run_read_stubs(int fd, const LiveMapping *mapping, Buffer *batch) {
 
         pack_stubs(&image, mapping, batch);
         return buffer_status(batch);
+}
+
+void precompiled_maps_deinit(PrecompiledMaps *maps) {
+        ARRAY_DEINIT(&maps->methods);
+        buffer_deinit(&maps->entries);
+}
+
+size_t precompiled_maps_size_bytes(const PrecompiledMaps *maps) {
+        return maps->methods.capacity * sizeof *maps->methods.items + maps->entries.capacity;
+}
+
+bool precompiled_maps_find(const PrecompiledMaps *maps, uint64_t file_offset, uint32_t *ret_row,
+                           Cursor *ret_map) {
+        size_t count = ARRAY_COUNT_AT_OR_BELOW(&maps->methods, file_offset);
+        const PrecompiledMap *map = count > 0 ? &maps->methods.items[count - 1] : NULL;
+
+        /* The compiler may give equal methods one piece of code, which then has no one line. */
+        if (!map || map->file_offset != file_offset || (count > 1 && map[-1].file_offset == file_offset))
+                return false;
+        *ret_row = map->row;
+        *ret_map = cursor_make(maps->entries.data + map->position, map->size, 0);
+        return true;
+}
+
+/* Equal information is there once, and the others say how far back. */
+static Cursor find_debug_info(Cursor section, uint32_t function) {
+        if (!seek_element(&section, function))
+                cursor_fail(&section);
+
+        size_t position = section.position;
+        uint32_t distance = read_native_unsigned(&section);
+        if (distance != 0)
+                cursor_seek(&section, position - distance);
+        return section;
+}
+
+static int compare_maps(const void *a, const void *b) {
+        return CMP(((const PrecompiledMap *) a)->file_offset, ((const PrecompiledMap *) b)->file_offset);
+}
+
+int ready_to_run_read_maps(int fd, PrecompiledMaps *ret) {
+        _cleanup_(image_deinit) Image image = { 0 };
+        _cleanup_(precompiled_maps_deinit) PrecompiledMaps maps = { 0 };
+
+        pe_image_open(&image.pe, fd, 0);
+        unsigned version = pe_image_native_version(&image.pe);
+        if (version == 0 || version > BOUNDS_NEWEST_VERSION)
+                return -ENOEXEC;
+        image.functions = pe_image_read_native_section(&image.pe, NATIVE_FUNCTIONS);
+        image.entry_points = pe_image_read_native_section(&image.pe, NATIVE_ENTRY_POINTS);
+
+        Cursor section = pe_image_read_native_section(&image.pe, NATIVE_DEBUG_INFO),
+               header = image.entry_points;
+        uint32_t count = read_native_unsigned(&header) >> 2, function;
+        size_t allowance = MAX_MAPS_ENTRIES;
+        for (uint32_t index = 0; index < MIN(count, MAX_MAPPED_METHODS); index++) {
+                PrecompiledMap map = { .row = index + 1, .position = (uint32_t) maps.entries.size };
+                Code code;
+                if (!find_code(&image, index, &code, &function) ||
+                    !bounds_unpack(find_debug_info(section, function), version, &allowance, &maps.entries))
+                        maps.entries.size = map.position;
+                map.size = (uint32_t) maps.entries.size - map.position;
+                if (map.size == 0)
+                        continue;
+                map.file_offset = pe_image_file_offset(&image.pe, (uint32_t) code.start);
+                if (ARRAY_APPEND(&maps.methods, map) < 0 || maps.entries.failed)
+                        return -ENOMEM;
+        }
+        ARRAY_SORT(&maps.methods, compare_maps);
+        ARRAY_SHRINK(&maps.methods);
+        array_shrink(&maps.entries.data, &maps.entries.capacity, maps.entries.size, 1);
+        *ret = TAKE_STRUCT(maps);
+        return 0;
 }

@@ -38,14 +38,17 @@ void dotnet_stubs_add_image(DotnetStubs *stubs, const LiveMapping *mapping) {
                 free(image.path);
 }
 
-/* By the mapping, since a deploy may have put another file at its path. */
+int dotnet_open_image(uint32_t pid, uint32_t tid, const LiveMapping *mapping) {
+        ProcPath link = proc_path(procfs_living_thread(pid, tid), "map_files/%" PRIx64 "-%" PRIx64,
+                                  mapping->start, mapping->end);
+        _cleanup_close_ int path_fd = open(link.text, O_PATH | O_CLOEXEC);
+        return path_fd < 0 ? negative_errno() : reopen_regular_file(path_fd);
+}
+
 static void run(Job *job) {
         StubsJob *work = (StubsJob *) job;
         const LiveMapping *mapping = &work->image.mapping;
-        ProcPath link = proc_path(procfs_living_thread(work->pid, work->tid),
-                                  "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
-        _cleanup_close_ int path_fd = open(link.text, O_PATH | O_CLOEXEC);
-        _cleanup_close_ int fd = path_fd < 0 ? -1 : reopen_regular_file(path_fd);
+        _cleanup_close_ int fd = dotnet_open_image(work->pid, work->tid, mapping);
 
         if (fd >= 0 && ready_to_run_read_stubs(fd, mapping, &work->batch) < 0)
                 buffer_clear(&work->batch);

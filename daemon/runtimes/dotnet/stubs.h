@@ -15,6 +15,9 @@ typedef struct DotnetStubs {
         int64_t deadline_ns; /* for the jobs */
 } DotnetStubs;
 
+/* By the mapping, since a deploy may have put another file at its path. May block. */
+int dotnet_open_image(uint32_t pid, uint32_t tid, const LiveMapping *mapping);
+
 void dotnet_stubs_deinit(DotnetStubs *stubs);
 void dotnet_stubs_add_image(DotnetStubs *stubs, const LiveMapping *mapping);
 

@@ -21,7 +21,7 @@ static class Program
             // Each type has the methods compiled anew.
             string[] words = line.Split(' ');
             for (int left = int.Parse(words[0]); left > 0; left--)
-                _ = words[1] == "early" ? Round<int>() : Round<long>();
+                _ = words[1] switch { "early" => Round<int>(), "late" => Round<long>(), _ => Plain() };
         }
     }
 
@@ -33,6 +33,15 @@ static class Program
         Library.Call<T>([MethodImpl(MethodImplOptions.NoInlining)] () => Spin<T>(Steps) + 1); // lambda
         ResumeAsync<T>().Wait();
         return Chain<T>();
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static long Plain()
+    {
+        sink = Spin<int>(Steps); // first plain call
+        sink = Spin<int>(Steps); // second plain call
+        sink = Spin<int>(Steps); // third plain call
+        return 0;
     }
 
     // The compiler keeps the sum on the IL's stack, so the runtime takes all this for one statement.
