@@ -23,7 +23,9 @@ def assert_as_llvm(program):
     generic = {
         address for address, chain in chains.items() if any("[...]" in frame.function for frame in chain)
     }
-    wanted = list(set(wanted) - wrappers - generic)
+    # The DWARF of Go 1.20 may lack the row of a function's last instruction.
+    ends = {symbol.start + symbol.size - 1 for symbol in elves.nm_functions(program)}
+    wanted = list(set(wanted) - wrappers - generic - ends)
     assert len(wanted) > 9_500
     assert differences(ours(stripped, wanted), llvm(program, wanted)) == {}
 
