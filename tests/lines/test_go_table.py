@@ -11,7 +11,7 @@ from harness.workloads import SOURCES
 OLDER = [pytest.param(version, marks=pytest.mark.matrix) for version in ("1.16", "1.20")]
 
 
-def assert_as_llvm(program):
+def differences_from_llvm(program):
     wanted = addresses(program, 10_000)
     stripped = program.with_name("stripped")
     run("objcopy", "--strip-all", program, stripped)
@@ -23,11 +23,9 @@ def assert_as_llvm(program):
     generic = {
         address for address, chain in chains.items() if any("[...]" in frame.function for frame in chain)
     }
-    # The DWARF of Go 1.20 may lack the row of a function's last instruction.
-    ends = {symbol.start + symbol.size - 1 for symbol in elves.nm_functions(program)}
-    wanted = list(set(wanted) - wrappers - generic - ends)
+    wanted = list(set(wanted) - wrappers - generic)
     assert len(wanted) > 9_500
-    assert differences(ours(stripped, wanted), llvm(program, wanted)) == {}
+    return differences(ours(stripped, wanted), llvm(program, wanted))
 
 
 @pytest.mark.parametrize(
@@ -51,4 +49,6 @@ def test_position_independent_program_with_cgo_has_the_chains_of_llvm(tmp_path, 
 
 @pytest.mark.parametrize("version", [*go.VERSIONS, *OLDER])
 def test_table_has_the_chains_of_llvm(tmp_path, version):
-    assert_as_llvm(go.build(version, tmp_path / "gopher", SOURCES / "gopher.go"))
+    found = differences_from_llvm(go.build(version, tmp_path / "gopher", SOURCES / "gopher.go"))
+    # At one of the addresses, Go 1.20's DWARF has another line than its table and `go tool addr2line`.
+    assert len(found) <= (version == "1.20"), found
