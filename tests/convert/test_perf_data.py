@@ -15,7 +15,7 @@ from convert import perf_datas as perf
 from convert.perf_datas import MS, ROUND, Library, PerfData, sample, words
 from convert.traces import zstd
 from harness import needs
-from harness.commands import Tracectl
+from harness.commands import Tracectl, wait_until
 
 KERNEL_START = 0xFFFF_FFFF_9000_0000
 OTHER_BUILD = "ab" * 20
@@ -246,13 +246,17 @@ def test_with_no_build_id_only_the_unchanged_inode_gives_names(
 ) -> None:
     app = Library(tmp_path / "app", "main", "parse")
     records = [perf.name(None, 7, "app"), app.mapped(None, 7, with_build=False), sample(0, 7, app["parse"])]
-    clock = {perf.CLOCK: struct.pack("<II", 1, 1) + words(time.time_ns(), perf.START_NS)}
+    sampled_ns = time.time_ns()
+    clock = {perf.CLOCK: struct.pack("<II", 1, 1) + words(sampled_ns, perf.START_NS)}
     assert stacks(tracectl, PerfData(records, features=clock)) == {"app;app!parse": MS}
     assert stacks(tracectl, PerfData(records, features={**clock, perf.HOST: perf.string("far")})) == {
         "app;app!?": MS
     }
 
-    app.path.write_bytes(other.path.read_bytes())
+    wait_until(
+        lambda: app.path.write_bytes(other.path.read_bytes()) and app.path.stat().st_ctime_ns > sampled_ns,
+        "the tick that dates a file",
+    )
     assert stacks(tracectl, PerfData(records, features=clock)) == {"app;app!?": MS}
 
 

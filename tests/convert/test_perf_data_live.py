@@ -13,6 +13,12 @@ from harness.commands import Tracectl, run
 MS = 1_000_000
 RECORD = ("record", "--quiet", "-N", "--no-bpf-event")
 CLOCK = ("-ecpu-clock", "-c1000000")
+HOT = ("parse_json", "scan_rows", "compress_body")
+
+
+@pytest.fixture(autouse=True)
+def _empty_cache(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("PERF_BUILDID_DIR", str(tmp_path / "cache"))
 
 
 @pytest.fixture(scope="module")
@@ -43,18 +49,16 @@ def perfs_leaves(data: Path) -> Counter[tuple[str, str]]:
     table = run("perf", "report", "-i", data, *flags).stdout
     counts: Counter[tuple[str, str]] = Counter()
     for count, dso, symbol in re.findall(r"^ +[\d.]+% +(\d+) +(\S+) +\[.\] (\S+)", table, re.MULTILINE):
-        counts["vmlinux" if dso.startswith("[kernel") else dso.replace("[unknown]", "?"), symbol] += int(
-            count
-        )
+        counts[dso, symbol] += int(count)
     return counts
 
 
-def own_calls(profile: folded.Profile, module: str) -> Counter[tuple[str, ...]]:
-    """Of the samples whose leaf is in the module. Elsewhere, perf may take another alias of a function."""
+def own_calls(profile: folded.Profile) -> Counter[tuple[str, ...]]:
+    """From `main` to a hot function. Elsewhere, perf may take another alias of a function."""
     calls: Counter[tuple[str, ...]] = Counter()
     for stack, ns in profile.stacks.items():
-        if stack[-1].startswith(f"{module}!") and f"{module}!main" in stack:
-            calls[(stack[0], *stack[stack.index(f"{module}!main") :])] += ns
+        if stack[-1].removeprefix("shares!") in HOT and "shares!main" in stack:
+            calls[(stack[0], *stack[stack.index("shares!main") :])] += ns
     return calls
 
 
@@ -83,18 +87,16 @@ def test_it_agrees_with_perf_report_and_with_perf_script(
     theirs = perfs_leaves(data)
 
     assert ours.total_ns == theirs.total() * MS
-    modules = Counter[str]()
-    for (module, _), count in theirs.items():
-        modules[module] += count * MS
-    for stack, ns in ours.stacks.items():
-        modules[stack[-1].partition("!")[0]] -= ns
-    assert not any(modules.values())
-    for function in "parse_json", "scan_rows", "compress_body":
+    # The two tools spell the kernel's modules and its generated code differently.
+    for module in "shares", "libc.so.6":
+        leaves_ns = sum(ns for stack, ns in ours.stacks.items() if stack[-1].startswith(f"{module}!"))
+        assert leaves_ns == sum(count * MS for (dso, _), count in theirs.items() if dso == module)
+    for function in HOT:
         assert ours.exclusive_ns(f"shares!{function}") == theirs["shares", function] * MS
     assert ours.inclusive_ns("shares!main", "shares!read_request", "shares!parse_json") > 0
 
     text = run("perf", "script", "-i", data, "--no-inline", "-F+pid").stdout_bytes
-    assert own_calls(ours, "shares") == own_calls(tracectl.folded("convert", "-", stdin=text), "shares")
+    assert own_calls(ours) == own_calls(tracectl.folded("convert", "-", stdin=text))
     if mode == "dwarf":
         assert {stack[1] for stack in ours.stacks if stack[-1] == "shares!parse_json"} == {"shares!_start"}
 
@@ -139,9 +141,7 @@ def test_symbols_gives_the_code_that_unwinding_needs(
     elves.split_debug_file(program, Path("kept/shares.debug"))
     program.rename("kept/shares")
     assert tracectl.folded("convert", data).inclusive_ns("[truncated]", "shares!?") > 0
-    assert own_calls(tracectl.folded("convert", data, "--symbols", "kept"), "shares") == own_calls(
-        expected, "shares"
-    )
+    assert own_calls(tracectl.folded("convert", data, "--symbols", "kept")) == own_calls(expected)
 
 
 def test_inlined_functions_are_frames(tracectl: Tracectl) -> None:
@@ -175,7 +175,7 @@ def test_forks_and_execs_keep_each_programs_names(tracectl: Tracectl, programs: 
         for stack in tracectl.folded("convert", data).stacks
         if stack[-1].endswith("_work")
     }
-    assert {leaf for leaf in leaves if not leaf[1].startswith("vmlinux!")} == {
+    assert {leaf for leaf in leaves if leaf[1].startswith(("first!", "second!"))} == {
         ("first", "first!first_work"),
         ("second", "second!second_work"),
     }

@@ -71,7 +71,7 @@ typedef struct PerfDataHeader {
 void perf_header_deinit(PerfDataHeader *header);
 
 /* `ids` are those by which records name it. */
-int perf_header_add_attribute(PerfDataHeader *header, Bytes attribute, Cursor ids);
+int perf_header_add_attribute(PerfDataHeader *header, Bytes bytes, Cursor ids);
 int perf_header_add_feature(PerfDataHeader *header, uint64_t feature, Cursor content);
 /* One of perf's own. Those that tell nothing of use are passed over. */
 int perf_header_add_record(PerfDataHeader *header, struct perf_event_header record, Cursor body);

@@ -1,5 +1,7 @@
 #include "convert/read/perf-data/images.h"
 
+#include <stdio.h>
+
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/elf/demangle.h"
@@ -73,7 +75,7 @@ int images_put(Images *images, const char *path, const FileIdentity *identity, I
         if (r < 0)
                 return r;
         if (r > 0) {
-                memcpy(image->path, path, length);
+                (void) snprintf(image->path, length + 1, "%s", path);
                 image->wanted = (WantedFile){ .path = image->path, .identity = *identity };
                 images->list.items[images->list.count++] = TAKE_PTR(image);
         }

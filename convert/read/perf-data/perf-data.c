@@ -34,7 +34,7 @@ typedef struct PerfDataReader {
         IdMap counts; /* by counter: its last reading */
         Buffer details;
 
-        PerfDataRecord first; /* that has a time which counts; read by `begin` */
+        PerfDataRecord first; /* that gives an event; read by `begin` */
         bool has_first, has_begun, ended;
         int64_t now_ns, step_back_ns;
         uint64_t told_losses, summed_losses, strays, throttles;
@@ -281,8 +281,9 @@ static int note_recording(PerfDataReader *perf) {
         return 0;
 }
 
-static bool starts_the_time(uint32_t type) {
-        return type == PERF_RECORD_SAMPLE || type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES;
+static bool gives_event(uint32_t type, const PerfOrigin *origin) {
+        return type == PERF_RECORD_SAMPLE || type == PERF_RECORD_LOST ||
+               (type == PERF_RECORD_LOST_SAMPLES && origin->time_ns != 0);
 }
 
 /* This may have to read the whole input, so it waits until the job needs it. */
@@ -293,8 +294,7 @@ static int begin(Reader *reader, Error *error) {
         int r = perf_container_begin(&perf->container, error);
         while (r >= 0 && (r = perf_order_next(&perf->order, error, &perf->first)) > 0) {
                 (void) perf_fields_read_origin(&perf->header, &perf->first, &origin);
-                if (starts_the_time(perf->first.head.type) &&
-                    (origin.time_ns != 0 || perf->first.head.type == PERF_RECORD_SAMPLE))
+                if (gives_event(perf->first.head.type, &origin))
                         break;
                 r = add_record(perf, &perf->first, error);
         }
