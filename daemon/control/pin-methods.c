@@ -147,7 +147,7 @@ void handle_list_pins(const Call *call, const cJSON *parameters) {
         const Pinboard *board = store_pinboard(recorder_store(call->recorder));
         _cleanup_json_ cJSON *reply = cJSON_CreateObject();
         cJSON *list = cJSON_AddArrayToObject(reply, "pins");
-        bool built = json_add_integer(reply, "bytes", (int64_t) board->pinned_bytes) &&
+        bool built = json_add_integer(reply, "bytes", (int64_t) pinboard_size(board)) &&
                      json_add_integer(reply, "maxBytes", (int64_t) board->max_bytes);
 
         ARRAY_FOREACH(pin, &board->pins)

@@ -33,6 +33,16 @@ uint64_t pinboard_size_of(const Pinboard *board, const Pin *pin) {
         return visit_window(board, pin, MEASURE_ALL);
 }
 
+uint64_t pinboard_size(const Pinboard *board) {
+        uint64_t bytes = board->pinned_bytes;
+
+        ARRAY_FOREACH(chunk, board->chunks)
+                if (chunk->is_growing &&
+                    (pins_cover(&board->pins, chunk, false) || pins_cover(&board->pins, chunk, true)))
+                        bytes += store_chunk_disk_bytes(chunk);
+        return bytes;
+}
+
 static size_t count_pins(const Pinboard *board, bool lesser) {
         size_t count = 0;
 

@@ -36,3 +36,6 @@ int pinboard_find(const Pinboard *board, const char *name, Error *error, Pin **r
 
 /* What the chunks of its window take. */
 uint64_t pinboard_size_of(const Pinboard *board, const Pin *pin);
+
+/* What all pins take. The quota counts a chunk only once it is closed, but this does at once. */
+uint64_t pinboard_size(const Pinboard *board);

@@ -285,7 +285,7 @@ StoreSummary store_summarize(const Store *store) {
         StoreSummary summary = { .chunk_count = store->chunks.count,
                                  .oldest_ns = INT64_MAX,
                                  .budget = store->budget,
-                                 .pinned_bytes = store->pinboard.pinned_bytes };
+                                 .pinned_bytes = pinboard_size(&store->pinboard) };
 
         ARRAY_FOREACH(chunk, &store->chunks) {
                 summary.size_bytes += chunk->size_bytes;

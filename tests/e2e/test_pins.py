@@ -66,6 +66,18 @@ def test_pin_that_outgrows_the_quota_ends_there_and_says_so(daemon, workload):
     assert "the pin all ends early" in daemon.log
 
 
+def test_pins_take_the_room_of_a_chunk_that_still_grows(new_daemon, workload):
+    daemon = new_daemon(ChunkSec="10min")
+    daemon.record(workload.pid)
+    workload.work(100)
+    daemon.tracectl("pin", "--name", "first")
+    daemon.tracectl("pin", "--name", "second")
+
+    listed = daemon.tracectl.json("pin", "--list")
+    assert listed["bytes"] == listed["pins"][0]["bytes"] > 0
+    assert daemon.status()["pinnedBytes"] >= listed["bytes"]
+
+
 def test_pin_keeps_its_selection(new_daemon, launch):
     daemon, wanted, other = new_daemon(), launch("shares"), launch("phases")
     daemon.record(wanted.pid, other.pid)
