@@ -176,6 +176,7 @@ WAITS = {
     ),
     "a kernel thread": ("vmlinux!kthread;vmlinux!jbd2_commit;vmlinux!schedule", "vmlinux!jbd2_commit", None),
     "a cut stack": (f"[truncated];libc.so.6!poll;{KERNEL}", "libc.so.6!poll", "vmlinux!entry_SYSCALL_64"),
+    "a stub": ("app!main;app!copy;app!memcpy@plt;[runnable]", "app!copy", "[runnable]"),
     "a wait for a CPU": (
         "app!main;app!spin;vmlinux!asm_sysvec_apic_timer_interrupt;[runnable]",
         "app!spin",

@@ -38,7 +38,7 @@ static const struct {
                 "pthread_*", "sem_*wait", "syscall", "futex_wait", "*clock_nanosleep", "__nanosleep", "nanosleep",
                 "usleep", "sleep", "epoll_*wait", "poll", "ppoll", "select", "pselect", "read", "write", "pread64",
                 "pwrite64", "accept", "accept4", "connect", "recv", "recvfrom", "recvmsg", "fsync", "fdatasync",
-                "waitpid", "wait4", "_start", "start_thread", "clone", "clone3", "__clone*") },
+                "waitpid", "wait4", "_start", "start_thread", "clone", "clone3", "__clone*", "*@plt") },
         /* C++ and Rust */
         { LAYER_RUNTIME, GLOBS("libstdc++.so*", "libc++.so*", "libgomp.so*", "libstd-*"),
           GLOBS("std::*", "void std::*", "bool std::*", "<std::*", "<&std::*", "core::*", "<core::*", "alloc::*",
