@@ -63,6 +63,24 @@ def test_output_gives_the_same_report(tracectl, name, kind):
             assert report(tracectl, output, *part) == report(tracectl, "input", *part)
 
 
+@pytest.mark.parametrize("name", ["speedscope", "chromium", "pprof"])
+def test_waits_that_are_merged_for_size_stay_waits(tracectl, name):
+    trace = app_trace(format="2")
+    trace.mapping(1, 0x1000, 0x9000, "/bin/app")
+    trace.location(1, 0x1000, ("app", "main", "a.c", 1))
+    for number in range(1, 3000):
+        trace.location(1, 0x1000 + number, ("app", f"job{number * 7919:x}", "a.c", number))
+        stack = (0x1000 + number, 0x1000)[: 1 + number % 2]
+        trace.sample(10 * number, *stack)
+        trace.event("Universal.Events", 2, "cswitch", uleb(MS + number), stack=stack)
+    output = "out" + SUFFIXES[name]
+    result = tracectl("convert", trace.save(Path("input")), "--time=wall", "--max-size=16K", "-o", output)
+
+    assert "merged into their callers" in result.stderr
+    for kind in "--time=cpu", "--time=blocked":
+        assert report(tracectl, output, kind)["totalNs"] == report(tracectl, "input", kind)["totalNs"] > 0
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_folded_gives_the_same_weights_though_it_has_no_unit_and_no_counts(tracectl, kind):
     content, flags = KINDS[kind]

@@ -1,6 +1,7 @@
 #include "convert/write/flame/flame.h"
 
 #include "common/base/time-format.h"
+#include "convert/stream/named-frames.h"
 #include "convert/write/flame/flame-build.h"
 
 #define OTHERS_LANE "[others]"
@@ -67,6 +68,33 @@ static int compare_nodes(const void *a, const void *b) {
         return CMP(y->weight, x->weight) ?: CMP(x->node, y->node);
 }
 
+/* Only its leaf tells a wait from running time. So the waits that are merged into one caller share a leaf
+ * below it. */
+static int keep_wait_leaves(Flame *flame, uint32_t *heirs) {
+        Node *nodes = flame->nodes.items;
+        uint32_t frame;
+        if (!interner_find(&flame->frames.names, LEAF_BLOCKED_TIME, strlen(LEAF_BLOCKED_TIME), &frame))
+                return 0;
+
+        _cleanup_free_ uint32_t *leaf_by_caller = calloc(flame->nodes.count, sizeof *leaf_by_caller);
+        if (!leaf_by_caller)
+                return -ENOMEM;
+        for (uint32_t node = 1; node < flame->nodes.count; node++)
+                if (nodes[node].frame == frame && heirs[node] == node)
+                        leaf_by_caller[nodes[node].parent] = node;
+        for (uint32_t node = 1; node < flame->nodes.count; node++) {
+                if (nodes[node].frame != frame || heirs[node] == node)
+                        continue;
+                uint32_t *leaf = &leaf_by_caller[heirs[node]];
+                if (*leaf == ROOT_NODE) {
+                        *leaf = node;
+                        nodes[node].parent = heirs[node];
+                }
+                heirs[node] = *leaf;
+        }
+        return 0;
+}
+
 /* Moves the slices of all but the `count` heaviest nodes to their nearest caller among those. */
 static int merge_stacks(Flame *flame, size_t count) {
         const Node *nodes = flame->nodes.items;
@@ -89,6 +117,8 @@ static int merge_stacks(Flame *flame, size_t count) {
         for (uint32_t node = 1; node < total; node++)
                 if (heirs[node] != node)
                         heirs[node] = heirs[nodes[node].parent];
+        if (keep_wait_leaves(flame, heirs) < 0)
+                return -ENOMEM;
         ARRAY_FOREACH(slice, &flame->timeline.slices)
                 slice->node = heirs[slice->node];
         return 0;
