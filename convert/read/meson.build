@@ -23,6 +23,7 @@ convert_sources += files(
   'profiles/calls.c',
   'profiles/chromium.c',
   'profiles/dtrace.c',
+  'profiles/json-list.c',
   'profiles/json-profile.c',
   'profiles/pprof.c',
   'profiles/profile.c',

@@ -9,7 +9,9 @@ import pytest
 from convert import profiles
 from convert.profiles import evented, pprof, sampled, speedscope
 from convert.traces import MS, app_trace
+from harness import needs, sanitizers
 from harness import pprof as go_pprof
+from harness.commands import run
 
 HEAP = ("alloc_objects/count", "alloc_space/bytes", "inuse_space/bytes"), ((2, 64, 0), (1, 4096, 512))
 
@@ -163,6 +165,10 @@ def test_stack_counts_cut_within_an_entry_never_pass_as_whole(tracectl, text):
         (speedscope(sampled("bytes", 3, -2)), "negative"),
         (speedscope(sampled("bytes", 3, 2, 1)), "not one weight for each"),
         (speedscope(sampled("years", 3, 2)), "no unit"),
+        (speedscope(sampled("bytes", *[1] * 40) | {"weights": [1] * 39}), "not one weight for each"),
+        (speedscope(sampled("bytes", *[1] * 40)).replace("[0]]", "[0],]"), "malformed"),
+        (speedscope(sampled("bytes", *[1] * 40)).replace(", [0]]", " [0]]"), "malformed"),
+        (speedscope(sampled("bytes", *[1] * 40))[:200], "cut short"),
         (speedscope(sampled("bytes", 3, 2) | {"samples": [[0], [2]]}), "not listed"),
         (speedscope(evented("bytes", 0, 5, 4)), "lies before"),
         (speedscope(evented("bytes", 0, 1, 2)).replace('"C"', '"O"'), "never ends"),
@@ -188,6 +194,15 @@ def test_long_text_that_is_used_without_end_is_refused(tracectl):
     locations = b"".join(field(4, message(n) + field(4, message(1)) * 200) for n in range(1, 2000))
     # The first fields tell the format.
     assert "used more often" in refusal(tracectl, field(9, 1) * 3 + head + locations)
+
+
+def test_stacks_of_a_large_speedscope_file_are_not_all_held(tracectl):
+    part = sampled("bytes", *[1] * 50_000) | {"name": '"samples": [', "samples": [[0, 1] * 20] * 50_000}
+    Path("big").write_text(speedscope(part))
+    result = run(needs.path("/usr/bin/time", "time"), "-f%M", tracectl.program, "report", "big", "--json")
+
+    assert json.loads(result.stdout)["totalNs"] == 50_000
+    assert 1024 * int(result.stderr.split()[-1]) < 8 * Path("big").stat().st_size or sanitizers.enabled()
 
 
 def test_profile_past_the_size_limit_is_refused(tracectl):

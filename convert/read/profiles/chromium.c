@@ -6,7 +6,8 @@
 
 typedef struct Track {
         Calls calls;
-        const cJSON *owner;
+        bool has_owner;
+        uint32_t thread;
 } Track;
 
 typedef struct Chromium {
@@ -44,7 +45,10 @@ static int read_event(Chromium *chromium, const cJSON *event, Error *error) {
         if (!track)
                 return -ENOMEM;
 
-        track->owner = track->owner ?: json_member(event, "owner");
+        const cJSON *owner = json_member(event, "owner");
+        if (owner && !TAKE_GENERIC(track->has_owner, true) &&
+            json_profile_put_owner(chromium->profile, owner, &track->thread) < 0)
+                return -ENOMEM;
         /* Programs' events and GC pauses have a category, and no weight. */
         if (streq(phase, "M") || json_member(event, "cat"))
                 return 0;
@@ -67,24 +71,25 @@ static int read_event(Chromium *chromium, const cJSON *event, Error *error) {
                        : refuse("an event neither begins a call nor ends the innermost", error);
 }
 
-int chromium_load(Profile *profile, const cJSON *document, Error *error) {
-        const cJSON *events = json_member(document, "traceEvents"),
-                    *value_type = json_member(json_member(document, "otherData"), "valueType"), *event;
+int chromium_load(Profile *profile, JsonText *text, const cJSON *document, Error *error) {
+        _cleanup_(json_list_deinit) JsonList events = { 0 };
+        const cJSON *value_type = json_member(json_member(document, "otherData"), "valueType"), *event;
         bool is_time = bytes_equal_text(json_member_bytes(value_type, "unit"), UNIT_NANOSECONDS);
         _cleanup_(chromium_deinit)
                 Chromium chromium = { .profile = profile, .scale = is_time ? NS_PER_US : 1 };
 
         if (!value_type)
                 return foreign_refuse(foreign_chromium_trace, error);
-        cJSON_ArrayForEach(event, events) {
+        if (!json_list_init(&events, text, document, "traceEvents"))
+                return refuse("it has no list of events", error);
+        while ((event = json_list_next(&events))) {
                 int r = read_event(&chromium, event, error);
                 if (r < 0)
                         return r;
         }
         ARRAY_FOREACH(track, &chromium.tracks) {
-                uint32_t thread;
-                int r = json_profile_put_owner(profile, track->owner, &thread)
-                                ?: calls_finish(&track->calls, profile, thread, error);
+                int r = (track->has_owner ? 0 : json_profile_put_owner(profile, NULL, &track->thread))
+                                ?: calls_finish(&track->calls, profile, track->thread, error);
                 if (r < 0)
                         return r;
         }

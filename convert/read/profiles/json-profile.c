@@ -4,8 +4,10 @@
 #include "convert/read/text/text-scan.h"
 #include "convert/read/text/text.h"
 
-/* cJSON takes about 100 bytes for each. No output of the default size has more. */
+/* Any of them may be outside the long lists, or in one item of those. No output of the default size has more.
+ */
 #define MAX_VALUES 25000000
+#define MALFORMED "its JSON is malformed or cut short"
 
 static uint32_t member_id(const cJSON *object, const char *key) {
         int64_t id = 0;
@@ -48,7 +50,14 @@ static size_t count_values(Bytes text) {
         return count;
 }
 
+static int refuse_at(const Profile *profile, uint64_t offset, const char *problem, Error *error) {
+        return error_damage(error, offset, "%s: %s", profile->lines.decoder ? " of its text as UTF-8" : "",
+                            problem);
+}
+
 static int load(Profile *profile, Error *error) {
+        _cleanup_(buffer_deinit) Buffer outline = { 0 };
+        JsonText json;
         uint64_t origin = profile->lines.stream->offset;
         Bytes text;
 
@@ -59,22 +68,33 @@ static int load(Profile *profile, Error *error) {
                 return error_set(error, -EFBIG, "is JSON with over %d million values, which is the limit",
                                  MAX_VALUES / 1000000);
 
-        const char *start = (const char *) text.data, *end = start;
+        if (json_text_init(&json, text, &outline) < 0)
+                return -ENOMEM;
+
+        const char *start = (const char *) outline.data, *end = start;
         errno = 0;
         _cleanup_json_ cJSON *document = cJSON_ParseWithLengthOpts(start, text.size, &end, false);
         if (!document && errno == ENOMEM)
                 return -ENOMEM;
-        if (!document || skip_space(scan_from(text, (size_t) (end - start))).size > 0)
-                return error_damage(error, origin + (size_t) (end - start), "%s: %s",
-                                    profile->lines.decoder ? " of its text as UTF-8" : "",
-                                    document ? "data follows the end of its JSON"
-                                             : "its JSON is malformed or cut short");
+        size_t parsed_bytes = (size_t) (end - start);
+        buffer_deinit(&outline);
+        if (!document || skip_space(scan_from(text, parsed_bytes)).size > 0)
+                return refuse_at(profile, origin + parsed_bytes,
+                                 document ? "data follows the end of its JSON" : MALFORMED, error);
 
         if (json_member(document, "traceEvents"))
-                return chromium_load(profile, document, error);
-        if (json_member(document, "profiles") && json_member(document, "shared"))
-                return speedscope_load(profile, document, error);
-        return foreign_refuse(foreign_describe(text), error);
+                r = chromium_load(profile, &json, document, error);
+        else if (json_member(document, "profiles") && json_member(document, "shared"))
+                r = speedscope_load(profile, &json, document, error);
+        else
+                return foreign_refuse(foreign_describe(text), error);
+        if (json.lacks_memory)
+                return -ENOMEM;
+        if (!json.is_malformed)
+                return r;
+        /* What the loader has missed was lost by that. */
+        error->message[0] = 0;
+        return refuse_at(profile, origin + json.malformed_at, MALFORMED, error);
 }
 
 /* Members come in any order, but the first big one is among these. */

@@ -1,11 +1,11 @@
 /* The profiles that are one JSON document. The members that tracectl adds to them are in docs/outputs.md. */
 #pragma once
 
-#include "common/base/json.h"
+#include "convert/read/profiles/json-list.h"
 #include "convert/read/profiles/profile.h"
 
-int speedscope_load(Profile *profile, const cJSON *document, Error *error);
-int chromium_load(Profile *profile, const cJSON *document, Error *error);
+int speedscope_load(Profile *profile, JsonText *text, const cJSON *document, Error *error);
+int chromium_load(Profile *profile, JsonText *text, const cJSON *document, Error *error);
 
 static inline Bytes json_member_bytes(const cJSON *object, const char *key) {
         return bytes_of_text(json_member_text(object, key) ?: "");

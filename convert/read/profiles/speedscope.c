@@ -6,9 +6,11 @@
 /* What --event calls the profiles in any unit of time. */
 #define TIME "time"
 #define NO_UNIT "none"
+#define NOT_PAIRED "it has not one weight for each sample"
 
 typedef struct Speedscope {
         Profile *profile;
+        JsonText *text;
         const cJSON *document;
         ARRAY(uint32_t) locations; /* by frame */
         const char *kind;          /* of the profiles that are read */
@@ -77,14 +79,14 @@ static int read_stack(Speedscope *speedscope, const cJSON *sample, Error *error)
 
 static int read_samples(Speedscope *speedscope, const cJSON *part, uint32_t thread, double scale,
                         Error *error) {
-        const cJSON *samples = member_array(part, "samples"), *weights = member_array(part, "weights"),
-                    *counts = member_array(part, "counts"), *sample;
-        if (!samples || !weights || cJSON_GetArraySize(samples) != cJSON_GetArraySize(weights))
-                return refuse("it has not one weight for each sample", error);
+        _cleanup_(json_list_deinit) JsonList samples = { 0 };
+        const cJSON *weights = member_array(part, "weights"), *counts = member_array(part, "counts"), *sample;
+        if (!json_list_init(&samples, speedscope->text, part, "samples") || !weights)
+                return refuse(NOT_PAIRED, error);
 
         const cJSON *weight = weights->child, *count = counts ? counts->child : NULL;
         double rest = 0; /* carried on, so that rounding keeps the total */
-        cJSON_ArrayForEach(sample, samples) {
+        while ((sample = json_list_next(&samples)) && weight) {
                 double exact = cJSON_GetNumberValue(weight) * scale;
                 int64_t sample_count = exact > 0;
                 uint64_t value;
@@ -105,18 +107,19 @@ static int read_samples(Speedscope *speedscope, const cJSON *part, uint32_t thre
                 if (r < 0)
                         return r;
         }
-        return 0;
+        return sample || weight ? refuse(NOT_PAIRED, error) : 0;
 }
 
 static int read_events(Speedscope *speedscope, const cJSON *part, uint32_t thread, double scale,
                        Error *error) {
         _cleanup_(calls_deinit) Calls calls = { 0 };
-        const cJSON *events = member_array(part, "events"), *event;
-        if (!events)
+        _cleanup_(json_list_deinit) JsonList events = { 0 };
+        if (!json_list_init(&events, speedscope->text, part, "events"))
                 return refuse("a profile has no list of events", error);
 
-        double start = cJSON_GetNumberValue(json_member(events->child, "at"));
-        cJSON_ArrayForEach(event, events) {
+        const cJSON *event = json_list_next(&events);
+        double start = cJSON_GetNumberValue(json_member(event, "at"));
+        for (; event; event = json_list_next(&events)) {
                 const char *type = json_member_text(event, "type") ?: "";
                 uint32_t location;
                 uint64_t now;
@@ -169,13 +172,15 @@ static bool has_fraction(const cJSON *number) {
 
 /* Of numbers with no unit. */
 static void survey_numbers(Speedscope *speedscope, const cJSON *part) {
-        const cJSON *weights = member_array(part, "weights"), *events = member_array(part, "events"), *item;
+        _cleanup_(json_list_deinit) JsonList events = { 0 };
+        const cJSON *weights = member_array(part, "weights"), *item;
 
         cJSON_ArrayForEach(item, weights) {
                 speedscope->has_fractions |= has_fraction(item);
                 speedscope->counts_samples &= item->valuedouble == 1;
         }
-        cJSON_ArrayForEach(item, events) {
+        (void) json_list_init(&events, speedscope->text, part, "events");
+        while ((item = json_list_next(&events))) {
                 speedscope->has_fractions |= has_fraction(json_member(item, "at"));
                 speedscope->counts_samples = false;
         }
@@ -225,9 +230,10 @@ static int measure(const Speedscope *speedscope) {
         return profile_measure(speedscope->profile, bytes_of_text(name), bytes_of_text(unit));
 }
 
-int speedscope_load(Profile *profile, const cJSON *document, Error *error) {
-        _cleanup_(speedscope_deinit)
-                Speedscope speedscope = { .profile = profile, .document = document, .counts_samples = true };
+int speedscope_load(Profile *profile, JsonText *text, const cJSON *document, Error *error) {
+        _cleanup_(speedscope_deinit) Speedscope speedscope = {
+                .profile = profile, .text = text, .document = document, .counts_samples = true
+        };
         const cJSON *parts = member_array(document, "profiles"),
                     *value_type = json_member(document, "valueType"), *part;
         if (!parts || !parts->child)
