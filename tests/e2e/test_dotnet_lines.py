@@ -49,7 +49,7 @@ def await_spins(daemon, app, task, folder, is_enough):
                 for frame in stack
                 if frame.function.startswith((OWN, CALL))
             ]
-            if len(own) > 1 and stack[-1].function == SPIN:
+            if len(own) > 1 and stack[-1].function == SPIN and stack[0].function != "[truncated]":
                 stacks[tuple(own)] += weight
         return is_enough(stacks)
 

@@ -296,7 +296,7 @@ static void submit(LinesJob *work) {
 }
 
 static void seek_pdbs(DotnetLines *lines, RuntimeSource *source) {
-        LinesJob *work = lines->deadline_ns == 0 ? job_new(lines, source) : NULL;
+        LinesJob *work = job_new(lines, source);
         if (!work)
                 return;
 
@@ -347,6 +347,9 @@ static bool settle_map(DotnetLines *lines, const Code *code, Bytes map, int64_t 
 }
 
 void dotnet_lines_settle(DotnetLines *lines, RuntimeSource *source) {
+        if (lines->deadline_ns != 0)
+                return;
+
         _cleanup_(buffer_deinit) Buffer batch = TAKE_STRUCT(lines->incoming.batch);
         Cursor rest = cursor_make(batch.data, batch.failed ? 0 : batch.size, 0);
         int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
