@@ -102,7 +102,8 @@ def test_traceevent_names_them_in_a_chunk(toy, tmp_path):
         name: [event["fields"] for event in events if event["name"] == name]
         for name in ("Location", "ValueType", "Value")
     }
-    lines = {(each["Function"], each["File"], each["Line"], each["Callers"]) for each in fields["Location"]}
+    own = [each for each in fields["Location"] if each["Module"] in ("shop", "order")]
+    lines = {(each["Function"], each["File"], each["Line"], each["Callers"]) for each in own}
     assert lines == {
         ("serve", "/app/shop.toy", 10, 0),
         ("serve", "/app/shop.toy", 11, 0),

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from itertools import groupby
 
 import pytest
 
@@ -25,18 +26,27 @@ def unpack(chunk, folder):
     return plain
 
 
+def entering_libraries(process, frames):
+    """TraceEvent shows no inlined function, and the system's libraries may have debug information. So of
+    each run of frames in one of those, only the outermost is kept."""
+    kept = [process]
+    for module, run_of_frames in groupby(frames, lambda frame: frame.partition("!")[0]):
+        kept += list(run_of_frames)[: 1 if module.startswith(("lib", "ld-linux")) else None]
+    return tuple(kept)
+
+
 def our_counts(profile):
     """Samples for each stack, as TraceEvent spells it: lower-case modules, and `[truncated]![truncated]`."""
     counts = Counter()
     for (process, *frames), weight in profile.stacks.items():
         parts = (frame.partition("!") for frame in frames)
-        stack = (process, *(f"{module.lower()}!{function or module}" for module, _, function in parts))
-        counts[stack] += round(weight * FREQUENCY_HZ / 1e9)
+        spelled = (f"{module.lower()}!{function or module}" for module, _, function in parts)
+        counts[entering_libraries(process, spelled)] += round(weight * FREQUENCY_HZ / 1e9)
     return counts
 
 
 def their_counts(samples):
-    return Counter((sample.process, *sample.stack) for sample in samples)
+    return Counter(entering_libraries(sample.process, sample.stack) for sample in samples)
 
 
 def test_traceevent_reads_each_closed_chunk_as_we_do(shares, tracectl, tmp_path):

@@ -243,7 +243,7 @@ def test_musl_frame_that_cannot_be_inferred_needs_its_debug_file(record, shapes,
         debug_file.unlink()
 
     callers = "_start;[^;]+;main;realigned" if has_debug_file else r"\[truncated\]"
-    assert_stacks(record(program, "realigned"), "leaf", f"{callers};realign;leaf")
+    assert_stacks(record(program, "realigned"), "leaf", f"{callers};realign;leaf(;spin_steps)?")
 
 
 @x86_64_only

@@ -53,13 +53,17 @@ def read_lines(path: Path) -> Counter[tuple[Place, ...]]:
 
 def read(path: Path) -> Profile:
     samples, locations, mappings = _sections(path)
-    names = dict(re.findall(r"^ *(\d+): 0x\w+ M=\d+ (.*) :0(?::0)? s=0(?:\(\))?$", locations, flags=re.M))
+    parts = re.split(r"^ *(\d+): 0x\w+ M=\d+", locations, flags=re.M)[1:]
+    names = {
+        number: re.findall(r"^(?: {13}| )(.*) \S*?:\d+(?::0)? s=\d+(?:\(\))?$", lines, flags=re.M)
+        for number, lines in zip(parts[::2], parts[1::2], strict=True)
+    }
     value_types, *lines = samples.splitlines()
 
     rows: list[Sample] = []
     for line in lines:
         if match := re.fullmatch(r" *(\d+) +(\d+): ([\d ]+)", line):
-            stack = tuple(names[location] for location in reversed(match[3].split()))
+            stack = tuple(name for location in match[3].split() for name in names[location])[::-1]
             rows.append(Sample(int(match[1]), int(match[2]), {}, stack))
         else:
             rows[-1].labels.update(re.findall(r"(\w+):\[(.*?)\](?= \w+:\[|\s*$)", line))

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import dotnet, emitter, needs, sanitizers, workloads
-from harness.commands import wait_until
+from harness.commands import run, wait_until
 from harness.emitter import Emitter
 from harness.kernels import DEBIAN_KERNELS
 from harness.service import (
@@ -142,6 +142,18 @@ def test_another_users_dotnet_app_gets_its_names_and_events(service):
         wait_until(is_named, "the app's names", WAIT_S)
         await_induced_collection(service, spinner)
     service.vm.run("tracectl start --reset")
+
+
+def test_line_helper_works_under_the_unit(service):
+    def has_inlined_frame():
+        service.refill_savings()
+        service.vm.run(f"echo 300 | {AS_USER} /opt/lined")
+        return "lined!spin_steps" in service.export("--comm lined").frames
+
+    source = workloads.SOURCES / "shares.c"
+    run("gcc", "-O2", "-g", "-pthread", "-o", service.vm.share / "lined", source)
+    service.vm.run('cp "$SHARE/lined" /opt/')
+    wait_until(has_inlined_frame, "an inlined frame", WAIT_S)
 
 
 def test_start_after_stop_records_again_and_can_add_waits(service):
