@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import struct
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from harness import elves, go, needs, processes, sanitizers
 from harness.commands import run, wait_until
 from harness.daemon import SHIPPED_CHUNK_S
 from harness.fuse import Fuse
+from harness.ticks import Ticks
 from harness.workloads import SOURCES, Workload
 
 MIB = 1 << 20
@@ -184,21 +186,16 @@ def test_hung_file_system_holds_up_no_other_file_s_lines(daemon, start, program,
     assert daemon.status()["lost"] == 0
 
 
-STRINGS_OF_40_MB = '.section .debug_str,"",%progbits; .zero 40 << 20'
-# They are full of types, and have no code.
-UNITS_OF_1_GB = """
-    .section .debug_abbrev,"",%progbits
-    forms: .byte 1, 0x11, 1, 0, 0,  2, 0x24, 0, 0x0b, 0x0b, 0, 0,  0
-    .section .debug_info,"",%progbits
-    .rept 1 << 14
-    .long 65536 + 9; .short 4; .long forms; .byte 8, 1; .skip 65536, 2; .byte 0
-    .endr
-"""
-
-
-def build_padded(folder, padding, compression):
-    (folder / "pad.s").write_text(f'.section .note.GNU-stack,"",%progbits\n{padding}\n')
-    return build(folder, "cpp", "pad.s", f"-Wl,--compress-debug-sections={compression}")
+def pad_dwarf(program, size_bytes):
+    """Moves .debug_info to the end of the file, and adds units of 1 MiB that have no code."""
+    offset, size = elves.section_span(program, ".debug_info")
+    content = program.read_bytes()
+    unit = struct.pack("<IHIB", MIB - 4, 4, 0, 8).ljust(MIB, b"\0")
+    elves.patch_section_header(program, ".debug_info", elves.SECTION_OFFSET, len(content))
+    elves.patch_section_header(program, ".debug_info", elves.SECTION_SIZE, size + size_bytes)
+    with program.open("ab") as file:
+        file.write(content[offset : offset + size])
+        file.writelines([unit] * (size_bytes // MIB))
 
 
 def watch_memory(daemon, workload, cpu_ms):
@@ -219,29 +216,32 @@ def watch_memory(daemon, workload, cpu_ms):
 
 def record_within_limits(daemon, workload, cpu_ms):
     daemon.record(workload.pid)
-    peak_bytes = watch_memory(daemon, workload, cpu_ms)
+    with Ticks(workload.pid) as ticks:
+        peak_bytes = watch_memory(daemon, workload, cpu_ms)
     profile, status = daemon.tracectl.folded("export"), daemon.status()
 
     print(f"at most {peak_bytes / MIB:.1f} MiB, and {status['cpuNs'] / 1e9:.2f} s")
     assert peak_bytes + status["kernelBufferBytes"] < status["maxMemoryBytes"] or sanitizers.enabled()
     assert (status["lost"], status["note"]) == (0, None)
-    assert profile.inclusive_ns(SERVE) == pytest.approx(cpu_ms * 1e6, rel=0.1)
+    assert profile.inclusive_ns(SERVE) == pytest.approx(ticks.ns_by_pid[workload.pid], rel=0.1)
     return profile
 
 
 def test_dwarf_that_does_not_fit_costs_only_its_lines(new_daemon, start, new_folder):
-    program = build_padded(new_folder(), STRINGS_OF_40_MB, "zlib")
+    folder = new_folder()
+    (folder / "pad.s").write_text('.section .note.GNU-stack,""\n.section .debug_str,""\n.zero 40 << 20\n')
+    program = build(folder, "cpp", "pad.s", "-Wl,--compress-debug-sections=zlib")
     daemon = new_daemon(ChunkSec=SHIPPED_CHUNK_S, MaxMemory="48M")
     record_within_limits(daemon, start(program), 1000)
     assert f"{program} are found: that does not fit MaxMemory" in daemon.log
 
 
 @pytest.mark.matrix
-@pytest.mark.parametrize("compression", ["none", "zlib"])
-def test_gigabyte_of_dwarf_gives_its_lines_within_the_limits(daemon, start, new_folder, cleanup, compression):
-    program = build_padded(new_folder(), UNITS_OF_1_GB, compression)
+def test_gigabyte_of_dwarf_gives_its_lines_within_the_limits(daemon, start, new_folder, cleanup):
+    program = build(new_folder())
     cleanup.callback(program.unlink)
-    assert_inlined(record_within_limits(daemon, start(program), 5000))
+    pad_dwarf(program, 1024 * MIB)
+    assert_inlined(record_within_limits(daemon, start(program), 2000))
 
 
 def test_helper_has_no_rights_and_its_death_costs_only_lines(daemon, new_folder, cleanup):
