@@ -13,6 +13,8 @@
 #define STORING_NS (100 * NS_PER_MS)
 /* So many samples are unwound where they lie. Fewer are copied, to wait for more. */
 #define WORTH_ADVANCING_BYTES (256 * KIB)
+/* While a reader waits for lines, a lookup that has turned slow is passed this soon. */
+#define LINES_LOOK_NS (100 * NS_PER_MS)
 #define CLOCK_STEP_NS NS_PER_MS
 
 int64_t keeper_patience_ns(int64_t max_delay_ns) {
@@ -37,8 +39,10 @@ static void store_until(Keeper *keeper, int64_t time_ns) {
                 keeper->lines_ns = 0;
                 chunker_hurry_lines(chunker);
         }
-        if (chunker_awaits_lines(chunker) && keeper->stored_ns < keeper->awaited_ns)
+        if (chunker_awaits_lines(chunker) && keeper->stored_ns < keeper->awaited_ns) {
+                timer_set_after(keeper->lag_timer, LINES_LOOK_NS);
                 return;
+        }
 
         chunker_flush(chunker, time_ns);
         keeper->stored_ns = time_ns;

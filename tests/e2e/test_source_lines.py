@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import struct
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -157,9 +158,8 @@ def test_file_without_lines_is_never_looked_up(daemon, start, new_folder):
     program = build(new_folder(), "cpp", "-static", "-Wl,--strip-debug")
     assert SERVE in export_after_work(daemon, start(program)).frames
 
-    # The faults of the children that it has waited for, in which only the converter has a part.
     def faults():
-        wait_until(lambda: not processes.converters(daemon.pid), "the converter to end")
+        """Of the children that it has waited for."""
         return Path(f"/proc/{daemon.pid}/stat").read_text().rpartition(")")[2].split()[8]
 
     workload = start(program)
@@ -255,7 +255,12 @@ def test_helper_has_no_rights_and_its_death_costs_only_lines(daemon, new_folder,
     workload.work_unwatched(200)
     assert SERVE in daemon.tracectl.folded("export").frames
 
-    [helper] = [pid for pid in processes.line_helpers(daemon.pid) if processes.descriptors(pid, program.name)]
+    def has_program(pid):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            return processes.descriptors(pid, program.name)
+
+    wait_until(lambda: any(map(has_program, processes.line_helpers(daemon.pid))), "its helper")
+    [helper] = filter(has_program, processes.line_helpers(daemon.pid))
     status = processes.status(helper)
     assert (int(status["CapPrm"], 16), status["NoNewPrivs"], status["Seccomp"]) == (0, "1", "2")
     os.kill(helper, signal.SIGKILL)
