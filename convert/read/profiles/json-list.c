@@ -14,7 +14,7 @@ static size_t skip_space(Bytes text, size_t at) {
         return at;
 }
 
-static bool has_byte_at(Bytes text, size_t at, char byte) {
+static bool has_byte_at(Bytes text, size_t at, uint8_t byte) {
         return at < text.size && text.data[at] == byte;
 }
 
