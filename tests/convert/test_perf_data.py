@@ -241,6 +241,20 @@ def test_a_rebuilt_file_names_nothing_but_the_recorded_build_does(
     assert stacks(tracectl, data) == {"app;app!parse": MS}
 
 
+@pytest.mark.parametrize(("listed", "frame"), [(1, "app!?"), (2, "app!parse")])
+def test_the_id_of_a_path_is_not_that_of_a_container_s_file_unless_both_are_listed(
+    tracectl: Tracectl, app: Library, listed: int, frame: str
+) -> None:
+    inside = perf.mapping(None, 8, str(app.path), app.BASE, 1 << 20, inode=app.path.stat().st_ino + 1)
+    records = [perf.name(None, 7, "host"), app.mapped(None, 7, with_build=False), perf.name(None, 8, "guest")]
+    records += [inside, sample(0, 8, app["parse"]), sample(1, 7, app["parse"])]
+    features = {
+        perf.BUILD_IDS: perf.build_id_entry(str(app.path), app.build) * listed,
+        perf.CLOCK: struct.pack("<II", 1, 1) + words(time.time_ns(), perf.START_NS),
+    }
+    assert set(stacks(tracectl, PerfData(records, features=features))) == {"host;app!parse", f"guest;{frame}"}
+
+
 def test_with_no_build_id_only_the_unchanged_inode_gives_names(
     tracectl: Tracectl, other: Library, tmp_path: Path
 ) -> None:

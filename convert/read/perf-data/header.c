@@ -17,6 +17,7 @@ void perf_header_deinit(PerfDataHeader *header) {
         id_map_deinit(&header->attribute_by_id);
         interner_deinit(&header->build_paths);
         ARRAY_DEINIT(&header->builds);
+        id_map_deinit(&header->listed_files);
         buffer_deinit(&header->tracing_data);
 }
 
@@ -97,6 +98,13 @@ PerfBuildId perf_header_find_build(const PerfDataHeader *header, const char *pat
                                                                                : (PerfBuildId){ 0 };
 }
 
+uint64_t perf_header_count_files(const PerfDataHeader *header, const char *path) {
+        uint32_t index;
+        return interner_find(&header->build_paths, path, strlen(path), &index)
+                       ? id_map_get_number(&header->listed_files, index)
+                       : 0;
+}
+
 static int add_build(PerfDataHeader *header, uint16_t misc, Cursor body) {
         cursor_skip(&body, sizeof(uint32_t));
         Bytes bytes = cursor_bytes(&body, PERF_BUILD_ID_BYTES);
@@ -115,11 +123,12 @@ static int add_build(PerfDataHeader *header, uint16_t misc, Cursor body) {
         PerfBuildId id = perf_build_id_of(misc & BUILD_ID_HAS_SIZE ? scan_before(bytes, size) : bytes);
         uint32_t index;
         int r = interner_put(&header->build_paths, path, strlen(path), &index);
-        if (r != 0)
-                return r < 0 ? r : ARRAY_APPEND(&header->builds, id);
+        if (r < 0 || (r > 0 && ARRAY_APPEND(&header->builds, id) < 0))
+                return -ENOMEM;
         if (!streq(header->builds.items[index].text, id.text))
                 header->builds.items[index] = (PerfBuildId){ 0 };
-        return 0;
+        return id_map_put_number(&header->listed_files, index,
+                                 id_map_get_number(&header->listed_files, index) + 1);
 }
 
 static int add_builds(PerfDataHeader *header, Cursor *content) {

@@ -59,6 +59,7 @@ typedef struct PerfDataHeader {
         IdMap attribute_by_id; /* index + 1 */
         Interner build_paths;
         ARRAY(PerfBuildId) builds; /* by path; empty if it had several */
+        IdMap listed_files;        /* by the index of a path: how many files of it are listed */
         Buffer tracing_data;
         char host[65], release[65]; /* empty if unknown */
         Architecture architecture;
@@ -79,6 +80,7 @@ int perf_header_add_record(PerfDataHeader *header, struct perf_event_header reco
 /* NULL if there is none. Valid until the next is added. */
 const PerfAttribute *perf_header_find_attribute(const PerfDataHeader *header, uint64_t id);
 PerfBuildId perf_header_find_build(const PerfDataHeader *header, const char *path);
+uint64_t perf_header_count_files(const PerfDataHeader *header, const char *path);
 
 /* Whether samples may hold a program's own data: its stack, its registers or a tracepoint's fields. */
 bool perf_header_has_private_data(const PerfDataHeader *header);

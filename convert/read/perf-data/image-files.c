@@ -107,6 +107,9 @@ static const char *judge_without_build(const Evidence *evidence, const WantedFil
                        "it; " KEEP_THE_BUILDS;
         if (streq(wanted->path, VDSO_PATH) ? wanted->has_our_vdso : is_unchanged(evidence, wanted, file))
                 return NULL;
+        if (wanted->files_of_path > 1)
+                return "several files had that path, as in containers; record with `perf record "
+                       "--buildid-mmap`";
         return "this host's file is another one or has changed, and the recording has no build id for "
                "it; " KEEP_THE_BUILDS;
 }
@@ -124,8 +127,11 @@ static int find_debug_file(const char *path, ImageFile *file) {
 }
 
 int image_file_find(const Evidence *evidence, const WantedFile *wanted, ImageFile *file) {
-        file->build = wanted->identity.build.text[0] ? wanted->identity.build
-                                                     : perf_header_find_build(evidence->header, wanted->path);
+        file->build = wanted->identity.build;
+        /* The header goes by path, and may list only one of a host's and its containers' files. */
+        if (!file->build.text[0] &&
+            wanted->files_of_path <= perf_header_count_files(evidence->header, wanted->path))
+                file->build = perf_header_find_build(evidence->header, wanted->path);
 
         int opened = open_elf(streq(wanted->path, VDSO_PATH) ? vdso_copy_to_file()
                                                              : open_plain_file(wanted->path, 0),

@@ -21,6 +21,7 @@ typedef struct WantedFile {
         FileIdentity identity;
         uint64_t file_offset, size; /* of a mapping of its code */
         int64_t time_ns;            /* of a sample in that */
+        uint64_t files_of_path;     /* the inodes that were mapped under it until then */
         bool has_our_vdso;          /* the process had this host's vDSO */
         const BuildFinder *finder;
 } WantedFile;

@@ -16,6 +16,7 @@
 
 struct Image {
         WantedFile wanted;
+        uint32_t path_id; /* in `paths` */
         bool is_read, is_found, is_missing, is_stripped;
         struct stat status;
         PerfBuildId build;
@@ -42,6 +43,9 @@ void images_deinit(Images *images) {
                 image_free(*image);
         ARRAY_DEINIT(&images->list);
         interner_deinit(&images->keys);
+        interner_deinit(&images->paths);
+        interner_deinit(&images->inodes);
+        id_map_deinit(&images->inode_counts);
         buffer_deinit(&images->scratch);
 }
 
@@ -53,6 +57,18 @@ static bool holds_generated_code(const char *path) {
                 if (startswith(path, *prefix))
                         return true;
         return !path[0];
+}
+
+static int count_inode(Images *images, Image *image) {
+        uint32_t id;
+        if (interner_put(&images->paths, image->path, strlen(image->path), &image->path_id) < 0)
+                return -ENOMEM;
+
+        const uint64_t key[] = { image->path_id, image->wanted.identity.inode };
+        int r = key[1] != 0 ? interner_put(&images->inodes, key, sizeof key, &id) : 0;
+        return r <= 0 ? r
+                      : id_map_put_number(&images->inode_counts, image->path_id,
+                                          id_map_get_number(&images->inode_counts, image->path_id) + 1);
 }
 
 int images_put(Images *images, const char *path, const FileIdentity *identity, Image **ret) {
@@ -78,6 +94,8 @@ int images_put(Images *images, const char *path, const FileIdentity *identity, I
                 (void) snprintf(image->path, length + 1, "%s", path);
                 image->wanted = (WantedFile){ .path = image->path, .identity = *identity };
                 images->list.items[images->list.count++] = TAKE_PTR(image);
+                if (count_inode(images, images->list.items[index]) < 0)
+                        return -ENOMEM;
         }
         *ret = images->list.items[index];
         return 0;
@@ -109,6 +127,7 @@ static int read_image(Images *images, const CodeMapping *mapping) {
         image->wanted.file_offset = mapping->file_offset;
         image->wanted.size = mapping->end - mapping->start;
         image->wanted.time_ns = images->time_ns;
+        image->wanted.files_of_path = id_map_get_number(&images->inode_counts, image->path_id);
         image->wanted.has_our_vdso =
                 images->has_our_vdso && vdso_is_like_ours(image->path, 0, mapping->start);
         image->wanted.finder = &images->context->options->builds;

@@ -21,7 +21,8 @@ typedef struct Images {
         bool needs_rules, has_our_vdso; /* the caller's, before the first is read */
         int64_t time_ns;                /* the caller's: that of the sample in hand */
 
-        Interner keys;
+        Interner keys, paths, inodes; /* the last with their paths */
+        IdMap inode_counts;           /* by path */
         ARRAY(Image *) list;
         size_t missing_count;
         Buffer scratch;
