@@ -29,6 +29,8 @@ def _measure_load(name: str, plan: Plan, data: Path) -> str:
         _PEER: ("perf", "script", "--input", data),
         _BARE_PEER: ("perf", "script", "--no-inline", "--input", data),
     }
+    if name == loads.COMPILE:  # with inlined frames, perf takes minutes
+        del commands[_PEER]
     # Both read the program, so that must still be there.
     with LOADS[name]() as load:
         with recorders.perf_sampling(data, load.pid, FREQUENCY_HZ, recorders.DWARF):
@@ -36,11 +38,13 @@ def _measure_load(name: str, plan: Plan, data: Path) -> str:
         runs = alternate({title: partial(_run, command) for title, command in commands.items()}, plan.rounds)
         samples = Tracectl().json("report", data)["samples"]
 
-    ours, peer, bare = (statistics.median(usage.wall_s for usage in runs[title]) for title in commands)
-    return (
-        f"{name}, {samples:,} samples in {data.stat().st_size / 1e6:.0f} MB: {peer / ours:.1f} times as "
-        f"fast as perf, and {bare / ours:.1f} times as fast as with --no-inline\n\n{render(_ROWS, runs)}"
+    ours, *peers = (statistics.median(usage.wall_s for usage in runs[title]) for title in commands)
+    ratios = "; ".join(
+        f"{peer / ours:.1f} times as fast as {title}"
+        for title, peer in zip(list(commands)[1:], peers, strict=True)
     )
+    size = f"{samples:,} samples in {data.stat().st_size / 1e6:.0f} MB"
+    return f"{name}, {size}: {ratios}\n\n{render(_ROWS, runs)}"
 
 
 def measure(plan: Plan) -> str:
