@@ -234,7 +234,8 @@ void flame_tidy(Flame *flame) {
         Slice *slices = timeline->slices.items;
         size_t count = 0;
 
-        qsort_r(slices, timeline->slices.count, sizeof *slices, compare_slices, flame);
+        if (timeline->slices.count > 1)
+                qsort_r(slices, timeline->slices.count, sizeof *slices, compare_slices, flame);
         ARRAY_FOREACH(slice, &timeline->slices)
                 if (count > 0 && can_join(timeline, &slices[count - 1], slice))
                         weight_add(&slices[count - 1].weight, slice->weight);
