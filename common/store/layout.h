@@ -12,6 +12,8 @@
 /* Losses with these reasons count gaps in programs' events, of which nobody knows how many they held. */
 #define STREAM_CUT_LOSS "stream-cut"
 #define NOT_ENABLED_LOSS "not-enabled"
+/* This one has no counts: samples in its time lack lines and inlined functions that their files have. */
+#define SOURCE_LINES_LOSS "source-lines"
 
 typedef struct StoreChunk {
         /* Wall times in whole milliseconds. Every event lies in [start_ns, end_ns). The name of an open chunk

@@ -99,6 +99,10 @@ static bool take_loss(Selector *selector, Event *event) {
                 selector->event_gap_reason = selector->event_gap_reason ?: loss->reason;
                 return true;
         }
+        if (streq(reason, SOURCE_LINES_LOSS)) {
+                selector->lacks_lines = true;
+                return true;
+        }
         if (streq(reason, OPEN_WAITS_LOSS)) {
                 if (selector->open_waits_losses++ == 0)
                         selector->lacks_open_waits = part;

@@ -35,7 +35,8 @@ typedef struct Selector {
         uint64_t lost_samples, lost_records;
         uint32_t loss_reason;      /* of the first loss */
         uint32_t event_gap_reason; /* of the first gap in programs' events */
-        Span lacks_open_waits;     /* of the first of these: */
+        bool lacks_lines;
+        Span lacks_open_waits; /* of the first of these: */
         size_t open_waits_losses;
         ARRAY(size_t) sources_with_waits; /* ascending indexes into the list, whatever the selection */
 

@@ -293,6 +293,10 @@ void summary_warn(const Selector *selector, Warnings *warnings) {
                              "a program's events were not recorded for a part of this window (%s), so "
                              "some may be missing.",
                              catalog_text(&selector->sources->catalog, selector->event_gap_reason));
+        if (selector->lacks_lines && !selector->writer->type->plan)
+                warnings_add(warnings,
+                             "the recorder could not look up all inlined functions in this window, so their "
+                             "time may count for their callers unless --symbols finds the programs.");
         if (selector->lost_samples > 0 || selector->lost_records > 0)
                 warnings_add(warnings,
                              "the recorder lost %" PRIu64 " samples and %" PRIu64

@@ -142,3 +142,7 @@ int chunk_encoder_add_late_names(ChunkEncoder *encoder, size_t max_bytes) {
 bool chunk_encoder_awaits_lines(const ChunkEncoder *encoder) {
         return chunk_names_await_lines(encoder->names);
 }
+
+int64_t chunk_encoder_lacks_lines_since(const ChunkEncoder *encoder, int64_t due_ns) {
+        return chunk_names_lack_lines_since(encoder->names, due_ns);
+}

@@ -50,3 +50,5 @@ int chunk_encoder_add_exit(ChunkEncoder *encoder, const LiveProcess *process, in
  * past `max_bytes` are left for the next call. */
 int chunk_encoder_add_late_names(ChunkEncoder *encoder, size_t max_bytes);
 bool chunk_encoder_awaits_lines(const ChunkEncoder *encoder);
+/* See chunk_lines_lacking_since(). */
+int64_t chunk_encoder_lacks_lines_since(const ChunkEncoder *encoder, int64_t due_ns);

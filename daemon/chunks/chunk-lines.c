@@ -2,13 +2,14 @@
 
 #include "common/base/hash.h"
 
-/* Each costs 40 bytes until its lines come. */
+/* Each costs 48 bytes until its lines come. */
 #define MAX_AWAITED_ADDRESSES 131072
 
 typedef struct Awaited {
         uint64_t key, link_address;
         uint64_t mapping_id, address;
         uint32_t path, function; /* texts */
+        int64_t time_ns;         /* of its first sample */
 } Awaited;
 
 struct ChunkLines {
@@ -17,8 +18,9 @@ struct ChunkLines {
         LineFinder *finder;
         uint64_t finder_version; /* when all that had come was written */
         IdMap digest_by_mapping;
-        IdMap seen; /* the set of digests of a mapping and an address */
-        ARRAY(Awaited) awaited;
+        IdMap seen;             /* the set of digests of a mapping and an address */
+        ARRAY(Awaited) awaited; /* in order of time */
+        int64_t given_up_ns;    /* the first sample of an address that will get none */
         Interner texts;
         LineChain chain;
         SourceLine spelled[SOURCE_MAX_FRAMES];
@@ -32,6 +34,7 @@ int chunk_lines_new(NettraceWriter *writer, StackEncoder *stacks, LineFinder *fi
         lines->writer = writer;
         lines->stacks = stacks;
         lines->finder = finder;
+        lines->given_up_ns = INT64_MAX;
         *ret = lines;
         return 0;
 }
@@ -91,15 +94,18 @@ int chunk_lines_add(ChunkLines *lines, const NettraceOrigin *origin, const Nativ
         Awaited awaited = { .key = mapped_file_lines_key(at->file),
                             .link_address = at->link_address,
                             .mapping_id = at->mapping->id,
-                            .address = at->address };
+                            .address = at->address,
+                            .time_ns = origin->timestamp_ns };
 
         LinesState state = line_finder_get(lines->finder, awaited.key, at->link_address, &lines->chain);
         if (state == LINES_KNOWN)
                 return write_chain(lines, origin, awaited.mapping_id, at->address, at->path, function);
         if ((state == LINES_UNKNOWN &&
              !line_finder_ask(lines->finder, at->file, at->tid, at->link_address, function)) ||
-            lines->awaited.count == MAX_AWAITED_ADDRESSES)
+            lines->awaited.count == MAX_AWAITED_ADDRESSES) {
+                lines->given_up_ns = MIN(lines->given_up_ns, awaited.time_ns);
                 return 0;
+        }
 
         if (interner_put(&lines->texts, at->path, strlen(at->path), &awaited.path) < 0 ||
             interner_put(&lines->texts, function, strlen(function), &awaited.function) < 0 ||
@@ -132,11 +138,18 @@ int chunk_lines_add_late(ChunkLines *lines, size_t max_bytes) {
                                         interner_get_text(&lines->texts, awaited->function));
                 else if (state == LINES_COMING)
                         lines->awaited.items[kept++] = *awaited;
+                else
+                        lines->given_up_ns = MIN(lines->given_up_ns, awaited->time_ns);
         }
         lines->awaited.count = kept;
         if (kept == 0)
                 interner_deinit(&lines->texts);
         return r;
+}
+
+int64_t chunk_lines_lacking_since(const ChunkLines *lines, int64_t due_ns) {
+        int64_t awaited_ns = lines->awaited.count > 0 ? lines->awaited.items[0].time_ns : INT64_MAX;
+        return awaited_ns < due_ns ? MIN(awaited_ns, lines->given_up_ns) : lines->given_up_ns;
 }
 
 size_t chunk_lines_count_awaited(const ChunkLines *lines) {

@@ -31,5 +31,9 @@ int chunk_lines_add(ChunkLines *lines, const NettraceOrigin *origin, const Nativ
 /* Writes the lines that have come, but not much over `max_bytes` of them. */
 int chunk_lines_add_late(ChunkLines *lines, size_t max_bytes);
 
+/* The time of the first sample whose lines were given up, or that lies before `due_ns` and still waits for
+ * them; else INT64_MAX. */
+int64_t chunk_lines_lacking_since(const ChunkLines *lines, int64_t due_ns);
+
 /* How many addresses wait for theirs. */
 size_t chunk_lines_count_awaited(const ChunkLines *lines);

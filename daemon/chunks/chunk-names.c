@@ -481,3 +481,7 @@ int chunk_names_add_late(ChunkNames *names, size_t max_bytes) {
 bool chunk_names_await_lines(const ChunkNames *names) {
         return chunk_lines_count_awaited(names->lines) > 0;
 }
+
+int64_t chunk_names_lack_lines_since(const ChunkNames *names, int64_t due_ns) {
+        return chunk_lines_lacking_since(names->lines, due_ns);
+}

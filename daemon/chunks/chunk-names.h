@@ -21,3 +21,5 @@ int chunk_names_encode_stack(ChunkNames *names, const Subject *subject, Nettrace
 void chunk_names_forget_process(ChunkNames *names, uint32_t pid);
 int chunk_names_add_late(ChunkNames *names, size_t max_bytes);
 bool chunk_names_await_lines(const ChunkNames *names);
+/* See chunk_lines_lacking_since(). */
+int64_t chunk_names_lack_lines_since(const ChunkNames *names, int64_t due_ns);

@@ -40,6 +40,8 @@ struct Chunker {
         LossCount unstored;
         size_t stream_bytes;
         int64_t lines_deadline_ns; /* while they are awaited; else 0 */
+        int64_t lines_due_ns;      /* a reader has waited for those of earlier samples */
+        int64_t lacking_told_ns;   /* of the last loss of lines */
         bool has_hurried_lines;    /* since the last sample */
 };
 
@@ -63,7 +65,7 @@ static void forget_chunk(Chunker *chunker) {
         chunker->has_samples = false;
         chunker->unstored = (LossCount){ 0 };
         chunker->stream_bytes = 0;
-        chunker->lines_deadline_ns = 0;
+        chunker->lines_deadline_ns = chunker->lacking_told_ns = 0;
 }
 
 void chunker_free(Chunker *chunker) {
@@ -148,6 +150,19 @@ static int write_losses(Chunker *chunker, int64_t time_ns) {
         return 0;
 }
 
+/* Samples that lack their inlined functions make those look cheaper than they are. */
+static int write_lack_of_lines(Chunker *chunker, int64_t time_ns, bool last) {
+        int64_t since_ns =
+                chunk_encoder_lacks_lines_since(chunker->encoder, last ? INT64_MAX : chunker->lines_due_ns);
+        if (since_ns > time_ns || chunker->last_event_ns <= chunker->lacking_told_ns)
+                return 0;
+
+        chunker->last_event_ns = chunker->lacking_told_ns = time_ns;
+        return nettraced_write_loss(chunker->writer, &(NettraceOrigin){ .timestamp_ns = time_ns },
+                                    &(NettracedLoss){ .reason = bytes_of_text(SOURCE_LINES_LOSS),
+                                                      .duration_ns = (uint64_t) (time_ns - since_ns) });
+}
+
 static int store_blocks(Chunker *chunker, int64_t until_ns, bool last) {
         Buffer *blocks = &chunker->blocks;
         bool has_room_for_losses = until_ns > chunker->latest_ns;
@@ -156,6 +171,8 @@ static int store_blocks(Chunker *chunker, int64_t until_ns, bool last) {
         int r = has_room_for_losses ? write_losses(chunker, until_ns - 1) : 0;
         if (r >= 0)
                 r = chunk_encoder_add_late_names(chunker->encoder, chunker->options.max_stream_bytes / 2);
+        if (r >= 0 && has_room_for_losses)
+                r = write_lack_of_lines(chunker, until_ns - 1, last);
         buffer_clear(blocks);
         if (r >= 0)
                 r = last ? nettrace_writer_finish(chunker->writer, until_ns, blocks)
@@ -262,6 +279,7 @@ void chunker_hurry_lines(Chunker *chunker) {
                 return;
 
         line_finder_hurry(chunker->options.lines);
+        chunker->lines_due_ns = chunker->last_event_ns + 1;
         if (chunker->lines_deadline_ns == 0)
                 chunker->lines_deadline_ns =
                         clock_now_ns(CLOCK_MONOTONIC) + chunker->options.lines_patience_ns;

@@ -22,6 +22,7 @@ MIB = 1 << 20
 SHARES = {"parse": 50, "scan": 30, "pack": 20}
 PREFIXES = {"cpp": "shop::", "rs": "inlined::", "go": "main."}
 SERVE, MIX = "inlined!shop::serve", "inlined!shop::mix"
+LACKING = "could not look up all inlined functions"
 
 
 def source_of(language):
@@ -85,6 +86,7 @@ def test_inlined_callers_get_their_shares_and_lines(daemon, start, new_folder, t
     profile = daemon.tracectl.folded("export")
     for caller, percent in SHARES.items():
         assert profile.percent(frame("serve"), frame(caller), frame("mix")) == pytest.approx(percent, abs=2)
+    assert LACKING not in daemon.tracectl("report").stderr
 
     daemon.tracectl("export", "-o", tmp_path / "out.pb.gz")
     dump = run(needs.program("go"), "tool", "pprof", "-raw", "-symbolize=none", tmp_path / "out.pb.gz").stdout
@@ -234,6 +236,11 @@ def test_dwarf_that_does_not_fit_costs_only_its_lines(new_daemon, start, new_fol
     daemon = new_daemon(ChunkSec=SHIPPED_CHUNK_S, MaxMemory="48M")
     record_within_limits(daemon, start(program), 1000)
     assert f"{program} are found: that does not fit MaxMemory" in daemon.log
+    assert LACKING in daemon.tracectl("report").stderr
+
+    daemon.tracectl("stop")
+    assert LACKING in daemon.tracectl("report").stderr
+    assert_inlined(daemon.tracectl.folded("export", "--symbols", folder))
 
 
 @pytest.mark.matrix
@@ -254,6 +261,7 @@ def test_helper_has_no_rights_and_its_death_costs_only_lines(daemon, new_folder,
     daemon.record(workload.pid)
     workload.work_unwatched(200)
     assert SERVE in daemon.tracectl.folded("export").frames
+    assert LACKING in daemon.tracectl("report").stderr
 
     def has_program(pid):
         with suppress(FileNotFoundError, ProcessLookupError):
