@@ -245,6 +245,7 @@ void report_print_lines(const cJSON *result) {
         explain_missing_source(rows);
         if (!has_lines) {
                 print_label("Hint");
-                printf("these frames have no lines; build with -g, or give debug files with --symbols\n");
+                printf("these frames have no lines; read the recording itself if this is a profile made from "
+                       "it, build with -g, or give debug files with --symbols\n");
         }
 }

@@ -89,6 +89,16 @@ def test_speedscope_is_read_in_each_unit(tracectl, unit, scale, meaning):
         assert totals(tracectl, speedscope(part))[2:] == meaning
 
 
+@pytest.mark.parametrize(
+    ("name", "frame"),
+    [("Cart::operator!=", "cart.cpp!Cart::operator!="), ("shop-operator!price", "shop-operator!price")],
+)
+def test_only_a_module_ends_at_an_exclamation_mark(tracectl, name, frame):
+    profile = json.loads(speedscope(sampled("none", 1, 1)))
+    profile["shared"]["frames"][1] = {"name": name, "file": "cart.cpp"}
+    assert f"shop;main;{frame}" in stacks(tracectl, json.dumps(profile))
+
+
 def test_fractions_keep_their_total(tracectl):
     assert totals(tracectl, speedscope(sampled("nanoseconds", *[0.25] * 400)))[1] == 100
     assert totals(tracectl, speedscope(sampled("none", 1.5, 2)))[1:3] == (3_500_000, "millionths")

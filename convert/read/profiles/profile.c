@@ -4,7 +4,7 @@
 
 #include "common/base/clock.h"
 #include "common/elf/demangle.h"
-#include "convert/read/text/text-scan.h"
+#include "convert/read/text/frame-name.h"
 #include "convert/stream/named-frames.h"
 
 #define MAX_TOTAL (UINT64_C(1) << 62)
@@ -27,17 +27,11 @@ int profile_read_whole(Profile *profile, Error *error, Bytes *ret) {
         return 0;
 }
 
-static Bytes unless_unknown(Bytes name) {
-        return scan_before(name, bytes_equal_text(name, "?") ? 0 : name.size);
-}
-
 SourceLine profile_parse_frame(Bytes name, Bytes file, uint32_t line) {
-        Bytes module = scan_before(name, scan_find_byte(name, '!')),
-              function = scan_from(name, module.size + 1);
+        SourceLine source = { .module = file, .function = name, .file = file, .line = line };
 
-        if (module.size > 0 && function.size > 0)
-                return (SourceLine){ unless_unknown(module), unless_unknown(function), file, line };
-        return (SourceLine){ file, name, file, line, .is_bare = file.size == 0 && name.size > 0 };
+        source.is_bare = !frame_name_split(name, &source) && file.size == 0 && name.size > 0;
+        return source;
 }
 
 static int put_line(Profile *profile, SourceLine source, Line *ret) {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/base/id-map.h"
+#include "convert/read/text/frame-name.h"
 #include "convert/read/text/text-scan.h"
 #include "convert/read/text/text.h"
 #include "convert/stream/named-frames.h"
@@ -152,18 +153,13 @@ static size_t score(Bytes preview) {
         return likely ? survey.stacks : 0;
 }
 
-static Bytes unless_unknown(Bytes name) {
-        return scan_before(name, bytes_equal_text(name, "?") ? 0 : name.size);
-}
-
 static int put_location(Catalog *catalog, Bytes frame, uint32_t *ret) {
-        Bytes module = scan_before(frame, scan_find_byte(frame, '!')),
-              function = scan_from(frame, module.size + 1);
+        SourceLine parts;
 
         /* Of a module, only the base name would be shown. */
-        if (module.size == 0 || function.size == 0 || scan_contains(module, "/"))
+        if (!frame_name_split(frame, &parts) || scan_contains(parts.module, "/"))
                 return catalog_put_bare_location(catalog, frame, ret);
-        return catalog_put_named_location(catalog, unless_unknown(module), unless_unknown(function), ret);
+        return catalog_put_named_location(catalog, parts.module, parts.function, ret);
 }
 
 static int put_stack(FoldedReader *folded, Bytes text, uint32_t *ret) {
