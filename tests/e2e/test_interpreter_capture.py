@@ -121,7 +121,7 @@ def test_perf_back_end_calls_no_stack_whole_that_lacks_the_frames_and_says_why(n
         daemon.record(workload.pid)
         workload.work_unwatched(PART_MS)
         profile = daemon.tracectl.folded("export")
-        status = daemon.tracectl("status").stdout
+        status = daemon.tracectl("status", "--full").stdout
 
     assert percent_of(those(profile, lambda stack: LOOP in stack), is_uncut) == 0
     assert re.search(r"frames\s+of\s+Python\s+are\s+captured\s+only\s+by\s+the\s+BPF", status)

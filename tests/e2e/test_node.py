@@ -125,16 +125,14 @@ def shop(new_folder):
     return node.deploy(new_folder())
 
 
-@pytest.fixture(scope="module")
-def daemon(new_folder):
-    needs.root("sampling")
-    with Daemon(new_folder(), Backend="bpf", ChunkSec=60) as daemon:
-        yield daemon
+@pytest.fixture
+def daemon(new_daemon):
+    """Not shared, since reading one large binary after another uses up MaxCPU's savings."""
+    return new_daemon(Backend="bpf", ChunkSec=60)
 
 
 @pytest.fixture(scope="module", params=interpreters.params(BUILDS))
 def tour(request, new_folder, shop):
-    """With a daemon of its own, since reading one large binary after another uses up MaxCPU's savings."""
     needs.root("sampling")
     with Daemon(new_folder(), Backend="bpf", ChunkSec=60) as daemon:
         yield Tour.make(daemon, request.param, shop, PARTS)
@@ -314,7 +312,7 @@ def test_unknown_version_has_native_frames_and_a_reason(daemon, shop, new_folder
         since = now()
         workload.work_unwatched(300)
         profile = daemon.tracectl.folded("export", "--since", since)
-        status = daemon.tracectl("status").stdout
+        status = daemon.tracectl("status", "--full").stdout
         daemon.tracectl("stop")
 
     assert not any(map(is_script, profile.frames))

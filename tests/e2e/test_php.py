@@ -52,20 +52,21 @@ def assert_complete(profile):
     assert_whole_and_named(Profile(in_scripts), "libc.so.6", *libraries)
 
 
-@pytest.fixture(scope="module")
-def daemon(new_folder):
-    needs.root("sampling")
-    with Daemon(new_folder(), Backend="bpf", ChunkSec=60) as daemon:
-        yield daemon
+@pytest.fixture
+def daemon(new_daemon):
+    """Not shared, since reading one large binary after another uses up MaxCPU's savings."""
+    return new_daemon(Backend="bpf", ChunkSec=60)
 
 
 @pytest.fixture(scope="module", params=php.params(DEBIAN, DEBIAN_JIT, NEWEST, NEWEST_JIT))
-def tour(request, daemon, new_folder):
+def tour(request, new_folder):
     """A script that was running before the recording began."""
+    needs.root("sampling")
     build = request.param
-    with Workload(*build.command(php.deploy(new_folder()) / "tour.php", "secret")) as workload:
-        recording = Recording.make(daemon, workload, TOUR_MS)
-    return build, recording, recording.profile()
+    with Daemon(new_folder(), Backend="bpf", ChunkSec=60) as daemon:
+        with Workload(*build.command(php.deploy(new_folder()) / "tour.php", "secret")) as workload:
+            recording = Recording.make(daemon, workload, TOUR_MS)
+        yield build, recording, recording.profile()
 
 
 def test_mode_is_in_force(tour):
@@ -337,7 +338,7 @@ def test_build_that_is_not_known_is_refused_with_the_reason(build, reason, daemo
         daemon.record(workload.pid)
         since = now()
         workload.work_unwatched(20)
-        wait_until(lambda: reason in daemon.tracectl("status").stdout, "the reason")
+        wait_until(lambda: reason in daemon.tracectl("status", "--full").stdout, "the reason")
         daemon.tracectl("stop")
 
     profile = daemon.tracectl.folded("export", "--since", since)

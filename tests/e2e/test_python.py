@@ -256,7 +256,9 @@ def test_version_that_is_not_known_has_native_frames_and_a_reason(script, new_da
     assert not any(".py!" in frame for frame in profile.frames)
     reason = "the frames of Python 3.99.0 can't be read: this version is not known"
     wait_until(
-        lambda: reason in " ".join(daemon.tracectl("status").stdout.split()), "the reason", timeout_s=20
+        lambda: reason in " ".join(daemon.tracectl("status", "--full").stdout.split()),
+        "the reason",
+        timeout_s=20,
     )
 
 

@@ -402,7 +402,7 @@ def test_build_that_is_not_known_is_refused_with_the_reason(symbol, value, reaso
         daemon.record(workload.pid)
         since = now()
         workload.work_unwatched(100)
-        wait_until(lambda: reason in daemon.tracectl("status").stdout, "the reason", 10)
+        wait_until(lambda: reason in daemon.tracectl("status", "--full").stdout, "the reason", 10)
         daemon.tracectl("stop")
 
     profile = daemon.tracectl.folded("export", "--since", since)

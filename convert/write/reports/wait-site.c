@@ -33,7 +33,7 @@ static const struct {
         { LAYER_KERNEL, GLOBS("vmlinux!*"), GLOBS("*_\\[k]") },
         { LAYER_LIBC,
           GLOBS("libc.so*", "libc-[0-9]*", "libc.musl*", "libpthread[.-]*", "librt[.-]*", "ld-linux*", "ld-musl*",
-                "ld-[0-9]*", "\\[vdso]!*", "libgcc_s.so*"),
+                "ld-[0-9]*", "\\[vdso]!*", "libgcc_s.so*", "lib[at]san.so*"),
           GLOBS("__libc_*", "__GI_*", "__futex*", "__lll_*", "*__pthread_*", "__new_sem_*", "__*syscall*", "_IO_*",
                 "pthread_*", "sem_*wait", "syscall", "futex_wait", "*clock_nanosleep", "__nanosleep", "nanosleep",
                 "usleep", "sleep", "epoll_*wait", "poll", "ppoll", "select", "pselect", "read", "write", "pread64",
