@@ -96,7 +96,7 @@ def test_compressed_debug_file_gives_the_same(method):
 def test_compressed_units_that_refer_to_each_other_need_no_room_for_all():
     """After link-time optimization, the code's unit takes its names from the others."""
     Path("main.cpp").write_text(
-        '#include <map>\nint work(int k) { std::map<int, int> m; while (k--) m[k] = k; return m.size(); }\n'
+        "#include <map>\nint work(int k) { std::map<int, int> m; while (k--) m[k] = k; return m.size(); }\n"
     )
     for name in "abcd":
         run("g++", "-O2", "-g", "-fPIC", "-flto", f"-Dwork={name}", "-c", "-o", f"{name}.o", "main.cpp")
@@ -105,7 +105,8 @@ def test_compressed_units_that_refer_to_each_other_need_no_room_for_all():
     wanted = every_address(library)
     run("objcopy", "--compress-debug-sections", library, "packed")
     room = elves.section_span(library, ".debug_info")[1] - 1
-    assert ours(library, wanted, "packed", room) == ours(library, wanted, "packed") == ours(library, wanted) != {}
+    expected = ours(library, wanted)
+    assert ours(library, wanted, "packed", room) == ours(library, wanted, "packed") == expected != {}
 
 
 def test_units_that_the_list_of_ranges_lacks_are_found():
