@@ -43,9 +43,8 @@ def spent_by(daemon: Daemon) -> Spent:
     """The BPF programs' time is whole only within meters.bpf_run_time_counted()."""
     status = daemon.status()
     assert status["lost"] == 0, "samples were lost; the machine is too busy"
-    bpf_ns = status["bpfNs"] or 0
-    cpu_ns = sum(map(processes.cpu_ns, [daemon.pid, *processes.children(daemon.pid)]))
-    return Spent(status["samples"], cpu_ns + bpf_ns, bpf_ns, status["storeBytes"])
+    # Only the daemon's own account has the line helpers that have ended.
+    return Spent(status["samples"], status["cpuNs"], status["bpfNs"] or 0, status["storeBytes"])
 
 
 def mapped_ring_bytes(pid: int) -> int:
