@@ -11,6 +11,10 @@
  * MaxCPU. Lookups that are waited for may run so far ahead of that. */
 #define FILE_CPU_SHARE 0.25
 #define MAX_LEAD_NS (600 * NS_PER_SEC)
+/* Readers and closing chunks ask for what they need. So a file that can't get away also pauses, for so many
+ * times what its last lookup took. */
+#define PAUSE_FACTOR 2000
+#define MAX_PAUSE_NS (60 * NS_PER_SEC)
 /* With less, a lookup would be cut short. */
 #define MIN_SPARE_CPU_NS (200 * NS_PER_MS)
 /* One runs at a time, but a slow one is passed. Those of one file system and owner may hang together. */
@@ -36,7 +40,7 @@ typedef struct LineSource {
         uint32_t tid;
         bool is_hurried;
         LineJob *job;
-        int64_t rested_ns, retry_ns, retry_pause_ns;
+        int64_t rested_ns, paused_ns, retry_ns, retry_pause_ns;
         uint64_t last_use;
         size_t charged_bytes;
 } LineSource;
@@ -241,6 +245,7 @@ static void finish_job(Job *base) {
         source->job = NULL;
         source->rested_ns = MAX(source->rested_ns, now_ns) +
                             (int64_t) ((double) job->lookup.cpu_ns / (FILE_CPU_SHARE * finder->budget_cpus));
+        source->paused_ns = now_ns + MIN(job->lookup.cpu_ns * PAUSE_FACTOR, MAX_PAUSE_NS);
         keep_answers(source, job);
         settle(finder, source, &job->lookup.batch);
         if (job->result < 0)
@@ -282,8 +287,10 @@ static void start_job(LineFinder *finder, LineSource *source, int64_t now_ns) {
 /* A file that no process maps any more is not held for long: it may be deleted, or keep a container's mounts.
  */
 static bool is_due(const LineSource *source, int64_t now_ns) {
-        return source->is_hurried || source->rested_ns <= now_ns || mapped_file_is_orphan(source->file) ||
-               source->batch.queries.size >= LARGE_BATCH_BYTES;
+        bool is_paused = source->paused_ns > now_ns && mapped_file_is_held(source->file);
+
+        return source->is_hurried || (source->rested_ns <= now_ns && !is_paused) ||
+               mapped_file_is_orphan(source->file) || source->batch.queries.size >= LARGE_BATCH_BYTES;
 }
 
 static bool has_quick_job(const LineFinder *finder, int64_t now_ns) {

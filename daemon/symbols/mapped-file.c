@@ -159,6 +159,10 @@ bool mapped_file_is_orphan(const MappedFile *file) {
         return file->references == 1;
 }
 
+bool mapped_file_is_held(const MappedFile *file) {
+        return file->handle;
+}
+
 void mapped_file_unref(MappedFile *file) {
         if (!file || --file->references > 0)
                 return;

@@ -37,6 +37,8 @@ void mapped_file_unref(MappedFile *file);
 
 /* Whether the caller's reference is the last. */
 bool mapped_file_is_orphan(const MappedFile *file);
+/* Whether it can be read even after its processes are gone. */
+bool mapped_file_is_held(const MappedFile *file);
 
 /* Names the thread whose sample is being unwound. A file that is not held is looked for through it. */
 void mapped_files_set_sampled_thread(MappedFiles *files, uint32_t tid);
