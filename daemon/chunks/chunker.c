@@ -152,8 +152,9 @@ static int write_losses(Chunker *chunker, int64_t time_ns) {
 
 /* Samples that lack their inlined functions make those look cheaper than they are. */
 static int write_lack_of_lines(Chunker *chunker, int64_t time_ns, bool last) {
-        int64_t since_ns =
-                chunk_encoder_lacks_lines_since(chunker->encoder, last ? INT64_MAX : chunker->lines_due_ns);
+        int64_t due_ns =
+                chunker->lines_deadline_ns == 0 ? chunker->lines_due_ns : 0; /* else they may yet come */
+        int64_t since_ns = chunk_encoder_lacks_lines_since(chunker->encoder, last ? INT64_MAX : due_ns);
         if (since_ns > time_ns || chunker->last_event_ns <= chunker->lacking_told_ns)
                 return 0;
 

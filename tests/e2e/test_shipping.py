@@ -30,6 +30,11 @@ http {{
 """
 
 
+def first_complaint(pusher):
+    """Chunks this short can use up the savings for lines, which is warned of."""
+    return next(line for line in pusher.stderr if "inlined functions" not in line)
+
+
 @pytest.fixture(scope="module")
 def recorded(compiled, new_folder):
     """A stopped daemon whose store has several chunks of a container, and one with no samples."""
@@ -72,7 +77,7 @@ def test_every_chunk_arrives_through_refusals_hangs_an_outage_and_kill_9(recorde
             wait_until(lambda: len(first.taken) >= 3, "the reply that is lost")
 
     with running(recorded, *push, first.url) as pusher:
-        assert "cannot send to" in pusher.stderr.readline()
+        assert "cannot send to" in first_complaint(pusher)
         assert follower(recorded, "push")["lagNs"] > 0
         with IngestServer(first.port) as second:
             wait_until(lambda: follower(recorded, "push")["chunks"] == 0, "push to catch up")
@@ -134,7 +139,7 @@ def test_credentials_go_over_tls_only_to_a_server_that_is_trusted(recorded, tmp_
     with IngestServer(key_and_certificate=pem) as server:
         push = ("push", "--url", server.url, "--credentials", tmp_path / "credentials", "--tenant", "blue")
         with running(recorded, *push, "--cursor", tmp_path / "cursor") as pusher:
-            assert "certificate" in pusher.stderr.readline()
+            assert "certificate" in first_complaint(pusher)
         assert server.taken == []
         recorded.tracectl(*push, "--ca-file", pem, "--once", env={"XDG_STATE_HOME": str(tmp_path)})
 

@@ -115,6 +115,7 @@ def test_each_chunk_has_them_when_it_closes(new_daemon, start, program, tracectl
         workload.work_unwatched(100)
     for chunk in daemon.closed_chunks()[:2]:
         assert_inlined(tracectl.folded("convert", chunk))
+        assert LACKING not in tracectl("report", chunk).stderr
 
 
 def test_processes_at_the_same_address_share_their_lines(daemon, start, new_folder):

@@ -286,7 +286,8 @@ def test_only_a_window_with_a_part_before_off_cpu_is_warned_of_missing_waits(new
     wait_until(lambda: len(daemon.closed_chunks()) >= 3, "three chunks")
 
     assert "holds no waits for" in daemon.tracectl("report", "--time=wall", "--since", before).stderr
-    assert daemon.tracectl("report", "--time=wall", "--since", after).stderr == ""
+    messages = daemon.tracectl("report", "--time=wall", "--since", after).stderr.splitlines()
+    assert [message for message in messages if "inlined functions" not in message] == []
 
 
 def test_input_with_waits_and_no_cpu_time_names_the_flag_for_them(thirds, tmp_path):

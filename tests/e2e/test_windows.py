@@ -84,8 +84,8 @@ def test_window_that_is_only_partly_held_gets_a_warning(phases):
         window = ("--since", since, "--until", phases.turn)
         return phases.daemon.tracectl("export", *window, "-o", "-").stderr
 
-    assert "warning" in messages("-1h").lower()
-    assert "warning" not in messages(between(phases.start, phases.turn, 0.5)).lower()
+    assert "partly held" in messages("-1h")
+    assert "partly held" not in messages(between(phases.start, phases.turn, 0.5))
 
 
 def test_export_includes_the_samples_of_a_moment_ago(new_daemon, backend, launch):
