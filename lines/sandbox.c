@@ -7,7 +7,6 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-#include "common/base/io.h"
 #include "common/base/programs.h"
 #include "opener/capabilities.h"
 
@@ -41,13 +40,6 @@ static int filter_calls(void) {
                           : seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
                                              SCMP_A1(SCMP_CMP_EQ, (scmp_datum_t) *control));
         return r < 0 ? r : seccomp_load(filter);
-}
-
-/* Memory that runs out on the host must cost lines, and nothing else. */
-static void volunteer_for_oom(void) {
-        _cleanup_close_ int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-        if (fd >= 0)
-                (void) write_all(fd, "1000", strlen("1000"));
 }
 
 #ifdef __SANITIZE_ADDRESS__

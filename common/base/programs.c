@@ -1,11 +1,13 @@
 #include "common/base/programs.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
 #include "build-config.h"
+#include "common/base/io.h"
 
 /* The folders are relative to the running program, so that an installed tree can be moved. */
 static int find(const char *const paths[2], const char *name, Error *error, char **ret_path) {
@@ -68,6 +70,13 @@ int start_helper(const char *name, Error *error, pid_t *ret_pid) {
         _cleanup_close_ int ours = pair[0], theirs = pair[1];
         r = spawn(path, name, theirs, ret_pid);
         return r < 0 ? error_set(error, r, "cannot start %s: %m.", path) : TAKE_FD(ours);
+}
+
+void volunteer_for_oom(void) {
+        static const char most[] = "1000";
+        _cleanup_close_ int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+        if (fd >= 0)
+                (void) write_all(fd, most, sizeof most - 1);
 }
 
 int find_view_page(Error *error, char **ret_path) {

@@ -13,5 +13,9 @@ int find_program(const char *name, Error *error, char **ret_path);
  * outlasts a Ctrl-C or Ctrl-Z. */
 int start_helper(const char *name, Error *error, pid_t *ret_pid);
 
+/* For a child: memory that runs out must cost its work, and not the recording or the host's own. It is safe
+ * after a fork. */
+void volunteer_for_oom(void);
+
 /* The folder that `tracectl view` serves. */
 int find_view_page(Error *error, char **ret_path);

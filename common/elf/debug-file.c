@@ -10,7 +10,6 @@
 #include "common/base/paths.h"
 #include "common/base/text.h"
 
-#define DEBUG_FOLDER "/usr/lib/debug"
 /* Only a file with no build id is read whole, and this takes about a second. */
 #define MAX_CHECKSUM_BYTES GIB
 

@@ -3,6 +3,8 @@
 
 #include "common/elf/elf-file.h"
 
+#define DEBUG_FOLDER "/usr/lib/debug"
+
 typedef struct DebugFile {
         ElfFile *file;  /* or NULL */
         char *wanted;   /* the first path that was tried, if the binary gives any */

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "common/base/text.h"
+#include "common/elf/debug-file.h"
 
 /* Columns of a package's index. The last is another one before DWARF 5. */
 enum {
@@ -75,7 +76,7 @@ int related_files_open_common(RelatedFiles *related, DwarfFile *file, const char
         else if (path)
                 r = open_file(related, id, &file->common, "%.*s%s", folder_bytes(path), path, name);
         if (r == -ENODATA)
-                r = open_file(related, id, &file->common, "/usr/lib/debug/.build-id/%.2s/%s.debug", id,
+                r = open_file(related, id, &file->common, DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id,
                               id + 2);
         return ignore_damage(report_miss(related, name, r));
 }

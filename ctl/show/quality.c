@@ -4,11 +4,11 @@
 
 #include "common/base/array.h"
 #include "common/base/log.h"
+#include "common/elf/debug-file.h"
 
 /* Less than this is not worth a user's time; or, unasked, their attention. */
 #define MIN_HINT_PERCENT 0.5
 #define MIN_WARNING_PERCENT 20.0
-#define DEBUG_FOLDER "/usr/lib/debug"
 
 typedef struct Hint {
         char finding[96];

@@ -45,14 +45,6 @@ static bool arrange_descriptors(int socket_fd, int program_fd) {
                syscall(SYS_close_range, PROGRAM_FD + 1, ~0U, 0) >= 0;
 }
 
-/* Memory that runs out must cost an export, and not the recording or the host's own work. */
-static void volunteer_for_oom(void) {
-        static const char most[] = "1000";
-        _cleanup_close_ int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-        if (fd >= 0)
-                (void) write_all(fd, most, sizeof most - 1);
-}
-
 static _Noreturn void become_converter(int socket_fd, int program_fd) {
         char *arguments[] = { CONVERTER_NAME, NULL };
         sigset_t none;

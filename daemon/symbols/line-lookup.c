@@ -21,7 +21,6 @@
 #define LOOK_INTERVAL_MS 50
 /* Time to read some gigabytes from a slow disk. */
 #define DEADLINE_SEC 30
-#define DEBUG_FOLDER "/usr/lib/debug"
 #define SHORT_OF_MEMORY "that does not fit MaxMemory"
 
 typedef struct Child {

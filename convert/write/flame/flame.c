@@ -218,3 +218,7 @@ int flame_write(FlameWriter *owner, const FlameStyle *style, Span window, Error 
                 tell_losses(owner, style, &losses);
         return r;
 }
+
+void flame_writer_deinit(Writer *writer) {
+        flame_deinit(&((FlameWriter *) writer)->flame);
+}

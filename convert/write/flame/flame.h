@@ -48,6 +48,8 @@ typedef struct FlameWriter {
         Flame flame;
 } FlameWriter;
 
+void flame_writer_deinit(Writer *writer);
+
 void flame_deinit(Flame *flame);
 
 /* Names the timeline's slices, and draws them in as much detail as the size allows. */

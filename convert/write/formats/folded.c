@@ -109,15 +109,11 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
         return flame_write((FlameWriter *) writer, &style, window, error);
 }
 
-static void deinit(Writer *writer) {
-        flame_deinit(&((FlameWriter *) writer)->flame);
-}
-
 const WriterType folded_writer = {
         .size_bytes = sizeof(FlameWriter),
         .begin = begin,
         .add = add,
         .finish = finish,
-        .deinit = deinit,
+        .deinit = flame_writer_deinit,
         .ignores_order = true,
 };

@@ -127,20 +127,16 @@ static int finish_parts(Writer *writer, Span window, cJSON *result, Error *error
         return flame_write((FlameWriter *) writer, &style, window, error);
 }
 
-static void deinit(Writer *writer) {
-        flame_deinit(&((FlameWriter *) writer)->flame);
-}
-
 const WriterType pprof_writer = {
         .size_bytes = sizeof(FlameWriter),
         .begin = begin,
         .add = add,
         .finish = finish,
-        .deinit = deinit,
+        .deinit = flame_writer_deinit,
         .ignores_order = true,
 };
 const WriterType pprof_parts_writer = { .size_bytes = sizeof(PartsWriter),
                                         .begin = begin,
                                         .add = add,
                                         .finish = finish_parts,
-                                        .deinit = deinit };
+                                        .deinit = flame_writer_deinit };
