@@ -13,10 +13,17 @@ void fields_deinit(Fields *fields) {
         buffer_deinit(&fields->text);
 }
 
+static bool add_to_list(cJSON *list, const char *label, const char *value) {
+        cJSON *field = cJSON_CreateObject();
+        return json_add(list, NULL, field) && json_add_text(field, "label", label) &&
+               json_add_text(field, "text", value);
+}
+
 static void add_value(Fields *fields, const char *label, const char *value, const char *breaks) {
         bool wraps = isatty(STDOUT_FILENO);
         size_t column = VALUE_COLUMN;
 
+        fields->text.failed |= fields->list && !add_to_list(fields->list, label, value);
         buffer_printf(&fields->text, "%*s%s", LABEL_COLUMNS, label, *label ? ": " : "  ");
         for (const char *word = value; *word;) {
                 size_t gap = strspn(word, breaks), length = strcspn(word + gap, breaks);

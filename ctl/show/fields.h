@@ -4,6 +4,7 @@
 #pragma once
 
 #include "common/base/buffer.h"
+#include "common/base/json.h"
 
 #define SCREEN_COLUMNS 80
 #define SCREEN_ROWS 24
@@ -11,6 +12,7 @@
 typedef struct Fields {
         Buffer text;
         size_t rows; /* that they take on such a screen */
+        cJSON *list; /* borrowed; if set, it gets each field too, as its label and its text */
 } Fields;
 
 void fields_deinit(Fields *fields);

@@ -106,12 +106,21 @@ void quality_add(Fields *fields, const cJSON *quality, QualityDetail detail) {
         add_reach(fields, &hints, detail);
 }
 
+static const QualityDetail report_detail = { .hints = USUAL_HINTS, .with_advice = USUAL_HINTS };
+
 void quality_print(const cJSON *quality) {
         _cleanup_(fields_deinit) Fields fields = { 0 };
 
-        quality_add(&fields, quality, (QualityDetail){ .hints = USUAL_HINTS, .with_advice = USUAL_HINTS });
+        quality_add(&fields, quality, report_detail);
         if (fields_print(&fields) < 0)
                 log_warning("there is no memory to show the quality.");
+}
+
+int quality_add_text(cJSON *result) {
+        _cleanup_(fields_deinit) Fields fields = { .list = cJSON_AddArrayToObject(result, "qualityText") };
+
+        quality_add(&fields, json_member(result, "quality"), report_detail);
+        return fields.list ? buffer_status(&fields.text) : -ENOMEM;
 }
 
 void quality_warn(const cJSON *quality) {

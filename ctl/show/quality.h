@@ -18,5 +18,8 @@ void quality_add(Fields *fields, const cJSON *quality, QualityDetail detail);
 /* For a report. */
 void quality_print(const cJSON *quality);
 
+/* Adds the same lines to a report's result, as `qualityText`. */
+int quality_add_text(cJSON *result);
+
 /* Only the hints that matter much, as warnings. */
 void quality_warn(const cJSON *quality);

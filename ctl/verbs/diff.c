@@ -367,7 +367,8 @@ static void print_table(const Side *base, const Side *current, const cJSON *resu
 }
 
 static bool describe_side(cJSON *result, const char *key, const Side *side) {
-        static const char *const members[] = { "since", "until", "heldNs", "samples", "totalNs", "lost" };
+        static const char *const members[] = { "since",   "until", "heldNs", "samples",
+                                               "totalNs", "lost",  "time",   "unit" };
         cJSON *object = cJSON_AddObjectToObject(result, key);
         bool built = true;
 
@@ -391,7 +392,8 @@ static int list_functions(const Invocation *invocation, Error *error) {
                 return r;
 
         bool built = describe_side(result, "base", &base) && describe_side(result, "current", &current) &&
-                     json_add_bool(result, "perSecond", diff_scale(base.result, current.result).is_rate);
+                     json_add_bool(result, "perSecond", diff_scale(base.result, current.result).is_rate) &&
+                     json_add_bool(result, "knowsNoise", diff_knows_noise(current.result));
         cJSON *list = cJSON_AddArrayToObject(result, "functions");
         int within_noise = changes_list(base.result, current.result, json_member(flags, "inclusive"), list);
         if (!built || within_noise < 0 || !json_add_integer(result, "changed", cJSON_GetArraySize(list)) ||

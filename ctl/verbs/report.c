@@ -71,7 +71,7 @@ static int run(Invocation *invocation, Error *error) {
         if (source_text_add(json_member(result, "lines"), recorded_ns(invocation, result)) < 0)
                 return -ENOMEM;
         if (invocation->json)
-                return print_json(result);
+                return quality_add_text(result) ?: print_json(result);
 
         print_heading(result);
         r = print_tables(parameters, result);

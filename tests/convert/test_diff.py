@@ -55,7 +55,8 @@ def test_largest_change_comes_first_whatever_its_sign_or_the_sampling_rate(trace
 
     found = tracectl.json("diff", now, "--base", base)
     assert changes(found) == [("app!gone", -300 * MS), ("app!grown", 200 * MS), ("app!new", 100 * MS)]
-    assert found["withinNoise"] == 1
+    assert (found["knowsNoise"], found["withinNoise"]) == (True, 1)
+    assert (found["base"]["time"], found["current"]["unit"]) == ("cpu", "nanoseconds")
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -200,6 +200,14 @@ def test_report_takes_the_leaves_of_time_for_no_frames(tracectl: Tracectl) -> No
     assert report["quality"]["frames"] == 2 * report["samples"]
 
 
+def test_json_has_the_quality_in_the_words_of_the_text(tracectl: Tracectl) -> None:
+    lines = tracectl.json("report", "-", stdin=NAMED)["qualityText"]
+    printed = tracectl("report", "-", stdin=NAMED).stdout.splitlines()
+
+    assert [line["label"] for line in lines] == ["Quality", "Hint"]
+    assert [f"{line['label']:>10}: {line['text']}" for line in lines] == printed[-2:]
+
+
 def test_many_processes_are_listed_biggest_first_with_how_to_choose(tracectl: Tracectl) -> None:
     trace = Trace()
     for number in range(1, 8):
