@@ -50,7 +50,7 @@ function launch(proxyPort) {
   });
 }
 
-// Runs in the page: Firefox does not tell its driver what the policy has blocked.
+// Runs in the page, as the browsers differ in what they tell a driver of it.
 function reportViolations() {
   document.addEventListener("securitypolicyviolation", (event) =>
     console.error(`CSP: ${event.violatedDirective} blocked ${event.blockedURI} at ${event.sourceFile}`),

@@ -11,8 +11,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from harness import cache, needs
-from harness.commands import TIMEOUT_S, run
+from harness import needs, npm
+from harness.commands import TIMEOUT_S
 
 # Later major versions refuse Debian 12's Node.js 18.
 _PACKAGE = "puppeteer-core@24.43.1"
@@ -33,7 +33,7 @@ class Browser:
         kind, program = _PROGRAMS[name]
         command = [needs.program("node"), str(Path(__file__).with_suffix(".js")), kind]
         command += [needs.program(program), "dark" if is_dark else "light"]
-        modules = cache.entry(_PACKAGE, _install) / "node_modules"
+        modules = npm.modules(_PACKAGE)
         self._home = tempfile.TemporaryDirectory(prefix="nettraced-browser-", ignore_cleanup_errors=True)
         self.downloads = Path(self._home.name) / "downloads"
         self.downloads.mkdir()
@@ -147,11 +147,6 @@ class Tab:
     def screenshot(self, picture: Path) -> None:
         self.wait_for_paint()
         self.call("screenshot", {"path": str(picture)})
-
-
-def _install(folder: Path) -> None:
-    flags = ("--prefix", folder, "--ignore-scripts", "--no-audit", "--no-fund")
-    run(needs.program("npm"), "install", *flags, _PACKAGE, timeout_s=600)
 
 
 _QUIET = """async () => {
