@@ -5,28 +5,17 @@
 #include "convert/write/picture/svg-picture.h"
 #include "ctl/diff/changes.h"
 
-static int add_stacks(Picture *picture, const StackDiff *diff) {
-        for (uint32_t id = 0; id < diff->values.count; id++) {
-                Bytes stack = interner_get(&diff->stacks, id);
-                const uint32_t *names = (const void *) stack.data;
-                uint32_t box = ROOT_BOX;
+void change_picture_mark_noise(Picture *picture, const cJSON *base, const cJSON *current) {
+        NoiseTest test = noise_test_make(base, current, picture->boxes.count);
+        double applied_scale = picture->base_scale > 0 ? 1 : test.seconds[CURRENT] / test.seconds[BASE];
 
-                FOREACH_ARRAY(name, names, stack.size / sizeof *names)
-                        if (picture_descend(picture, interner_get(&diff->names, *name), &box) < 0)
-                                return -ENOMEM;
-                picture_weigh(picture, box, diff->values.items[id].current, diff->values.items[id].base);
-        }
-        return picture_arrange(picture);
-}
-
-static void mark_noise(Picture *picture, const NoiseTest *test, double base_scale) {
         ARRAY_FOREACH(box, &picture->boxes) {
-                Weight base = box->base.total, now = box->now.total;
+                Weight then = box->base.total, now = box->now.total;
                 box->is_noise =
-                        test->knows_noise &&
-                        noise_explains(test,
-                                       (double[]){ (double) base.value / base_scale, (double) now.value },
-                                       (double[]){ (double) base.samples, (double) now.samples });
+                        test.knows_noise &&
+                        noise_explains(&test,
+                                       (double[]){ (double) then.value / applied_scale, (double) now.value },
+                                       (double[]){ (double) then.samples, (double) now.samples });
         }
 }
 
@@ -48,13 +37,12 @@ int change_picture_write(const StackDiff *diff, const cJSON *base, const cJSON *
                          Output *output, Error *error) {
         _cleanup_(picture_deinit) Picture picture = { .is_diff = true };
         _cleanup_(warnings_deinit) Warnings warnings = { 0 };
-        if (add_stacks(&picture, diff) < 0)
+        if (stack_diff_draw(diff, &picture) < 0)
                 return -ENOMEM;
 
-        NoiseTest test = noise_test_make(base, current, picture.boxes.count);
-        double base_scale = test.seconds[CURRENT] / test.seconds[BASE];
-        mark_noise(&picture, &test, base_scale);
-        describe(&picture, base, current, base_scale);
+        DiffScale scale = diff_scale(base, current);
+        change_picture_mark_noise(&picture, base, current);
+        describe(&picture, base, current, scale.seconds / scale.base_seconds);
 
         output->max_bytes = SVG_MAX_BYTES;
         int r = svg_picture_write(&picture, as_page, output, &warnings, error);

@@ -4,6 +4,9 @@
 #include "common/base/json.h"
 #include "ctl/diff/stacks.h"
 
-/* The diff's base has been scaled. `base` and `current` are the results of the two jobs. */
+/* Of an arranged picture. `base` and `current` are the results of the two jobs. */
+void change_picture_mark_noise(Picture *picture, const cJSON *base, const cJSON *current);
+
+/* The diff's base has been scaled. */
 int change_picture_write(const StackDiff *diff, const cJSON *base, const cJSON *current, bool as_page,
                          Output *output, Error *error);

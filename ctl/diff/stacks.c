@@ -1,10 +1,12 @@
 #include "ctl/diff/stacks.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
 
 #include "common/base/io.h"
 #include "common/base/text.h"
 #include "convert/write/formats/pprof-encoder.h"
+#include "convert/write/formats/stack-table.h"
 #include "ctl/diff/changes.h"
 
 typedef ARRAY(uint32_t) NameIds;
@@ -29,6 +31,17 @@ void stack_diff_deinit(StackDiff *diff) {
         ARRAY_DEINIT(&diff->values);
 }
 
+int stack_table_ask_for(const Invocation *invocation) {
+        cJSON *parameters = invocation->job_parameters;
+        const char *by = json_member_text(invocation->own_parameters, "by") ?: grouping_names[BY_PROGRAM];
+
+        if (!json_add_bool(parameters, STACK_TABLE_PARAMETER, true) ||
+            !json_add_integer(parameters, "output", 0) || !json_add_text(parameters, "by", by))
+                return -ENOMEM;
+        int fd = memfd_create("stacks", MFD_CLOEXEC);
+        return fd < 0 ? negative_errno() : fd;
+}
+
 static int read_names(StackDiff *diff, TableReader *table) {
         for (uint64_t left = cursor_uleb(&table->rest); left > 0 && !table->rest.failed; left--) {
                 Bytes name = cursor_bytes(&table->rest, cursor_uleb(&table->rest));
@@ -36,7 +49,11 @@ static int read_names(StackDiff *diff, TableReader *table) {
                 if (table->rest.failed)
                         break;
 
-                diff_make_key(name, &table->key);
+                if (diff->is_one_profile) {
+                        buffer_clear(&table->key);
+                        buffer_append(&table->key, name.data, name.size);
+                } else
+                        diff_make_key(name, &table->key);
                 int r = buffer_text(&table->key)
                                 ? interner_put(&diff->keys, table->key.data, table->key.size, &id)
                                 : -ENOMEM;
@@ -49,7 +66,7 @@ static int read_names(StackDiff *diff, TableReader *table) {
 
 static int read_stack(StackDiff *diff, TableReader *table, bool is_base) {
         uint64_t value = cursor_uleb(&table->rest), samples = cursor_uleb(&table->rest),
-                 depth = cursor_uleb(&table->rest);
+                 has_group = cursor_uleb(&table->rest), depth = cursor_uleb(&table->rest);
         if (depth == 0)
                 return -EBADMSG;
 
@@ -63,7 +80,7 @@ static int read_stack(StackDiff *diff, TableReader *table, bool is_base) {
 
         uint32_t id;
         int r = interner_put(&diff->stacks, table->stack.items, table->stack.count * sizeof(uint32_t), &id);
-        if (r < 0 || (r > 0 && ARRAY_APPEND(&diff->values, (StackPair){ 0 }) < 0))
+        if (r < 0 || (r > 0 && ARRAY_APPEND(&diff->values, (StackPair){ .has_group = has_group }) < 0))
                 return -ENOMEM;
         weight_add(is_base ? &diff->values.items[id].base : &diff->values.items[id].current,
                    (Weight){ .samples = samples, .value = value });
@@ -99,6 +116,31 @@ static NamedStack stack_of(const StackDiff *diff, uint32_t id) {
         return (NamedStack){ .names = &diff->names,
                              .ids = (const void *) key.data,
                              .depth = key.size / sizeof(uint32_t) };
+}
+
+int stack_diff_draw(const StackDiff *diff, Picture *picture) {
+        NamedStack last = { 0 };
+        uint32_t box = ROOT_BOX;
+
+        for (uint32_t id = 0; id < diff->values.count; id++) {
+                const StackPair *pair = &diff->values.items[id];
+                NamedStack stack = stack_of(diff, id);
+                size_t shared = 0;
+
+                /* A table has like stacks together, so most of the way is known. */
+                while (shared < MIN(stack.depth, last.depth) && stack.ids[shared] == last.ids[shared])
+                        shared++;
+                for (size_t depth = last.depth; depth > shared; depth--)
+                        box = picture->boxes.items[box].parent;
+                for (size_t i = shared; i < stack.depth; i++) {
+                        if (picture_descend(picture, interner_get(&diff->names, stack.ids[i]), &box) < 0)
+                                return -ENOMEM;
+                        picture->boxes.items[box].is_group |= i == 0 && pair->has_group;
+                }
+                picture_weigh(picture, box, pair->current, pair->base);
+                last = stack;
+        }
+        return picture_arrange(picture);
 }
 
 int stack_diff_write_folded(const StackDiff *diff, Output *output, Error *error) {

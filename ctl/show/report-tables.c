@@ -156,8 +156,8 @@ static void link_twigs(const cJSON *nodes, Twig *twigs) {
 }
 
 /* Only a branch indents, so a stack of any depth fits the terminal. */
-int report_print_tree(const cJSON *result, bool of_callers) {
-        const cJSON *tree = json_member(result, "tree"), *nodes = json_member(tree, "nodes"), *node;
+int report_print_nodes(const cJSON *result, const cJSON *nodes, PrintCells print_cells) {
+        const cJSON *node;
         _cleanup_free_ Twig *twigs = calloc((size_t) cJSON_GetArraySize(nodes) + 1, sizeof *twigs);
         _cleanup_(buffer_deinit) Buffer indent = { 0 };
         size_t index = 0;
@@ -165,18 +165,11 @@ int report_print_tree(const cJSON *result, bool of_callers) {
                 return -ENOMEM;
 
         link_twigs(nodes, twigs);
-        printf("%*s  %9s  FUNCTION, WITH %s BELOW IT\n", CELL_COLUMNS, "INCLUSIVE", "EXCLUSIVE",
-               of_callers ? "ITS CALLERS" : "WHAT IT CALLS");
         cJSON_ArrayForEach(node, nodes) {
                 const Twig *parent = &twigs[twigs[++index].parent];
                 bool is_branch = parent->children > 1, is_last = parent->last_child == index;
-                int64_t own = json_member_integer(node, "exclusive");
 
-                print_share(result, node, "inclusive");
-                if (own > 0)
-                        printf("%8.1f%%  ", totals_percent(result, own));
-                else
-                        printf("%9s  ", "-");
+                print_cells(result, node);
                 indent.size = parent->indent_bytes;
                 printf("%s%s", buffer_text(&indent) ?: "", !is_branch ? "" : is_last ? "└ " : "├ ");
                 print_line_of(json_member_text(node, "name"));
@@ -184,9 +177,28 @@ int report_print_tree(const cJSON *result, bool of_callers) {
                 buffer_append_text(&indent, !is_branch ? "" : is_last ? "  " : "│ ");
                 twigs[index].indent_bytes = indent.size;
         }
+        return buffer_status(&indent);
+}
+
+static void print_node_shares(const cJSON *result, const cJSON *node) {
+        int64_t own = json_member_integer(node, "exclusive");
+
+        print_share(result, node, "inclusive");
+        if (own > 0)
+                printf("%8.1f%%  ", totals_percent(result, own));
+        else
+                printf("%9s  ", "-");
+}
+
+int report_print_tree(const cJSON *result, bool of_callers) {
+        const cJSON *tree = json_member(result, "tree"), *nodes = json_member(tree, "nodes");
+
+        printf("%*s  %9s  FUNCTION, WITH %s BELOW IT\n", CELL_COLUMNS, "INCLUSIVE", "EXCLUSIVE",
+               of_callers ? "ITS CALLERS" : "WHAT IT CALLS");
+        int r = report_print_nodes(result, nodes, print_node_shares);
         print_rest(json_member_integer(tree, "count"), nodes, "smaller call");
         printf("\n");
-        return buffer_status(&indent);
+        return r;
 }
 
 static void print_name_and_place(const cJSON *row) {

@@ -11,3 +11,7 @@ int report_print_tree(const cJSON *result, bool of_callers);
 
 /* After source_text_add(). */
 void report_print_lines(const cJSON *result);
+
+/* A line for each node of a tree: its cells, and then its name. */
+typedef void (*PrintCells)(const cJSON *result, const cJSON *node);
+int report_print_nodes(const cJSON *result, const cJSON *nodes, PrintCells print_cells);

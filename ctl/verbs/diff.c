@@ -1,7 +1,3 @@
-#include <inttypes.h>
-#include <stdio.h>
-#include <sys/mman.h>
-
 #include "common/base/choices.h"
 #include "common/base/log.h"
 #include "convert/job/request.h"
@@ -9,12 +5,13 @@
 #include "ctl/cli/output-file.h"
 #include "ctl/cli/print.h"
 #include "ctl/cli/times.h"
+#include "ctl/diff/boxes.h"
 #include "ctl/diff/change-picture.h"
 #include "ctl/diff/changes.h"
+#include "ctl/diff/print-changes.h"
 #include "ctl/diff/stacks.h"
 #include "ctl/jobs/call.h"
 #include "ctl/jobs/query.h"
-#include "ctl/show/totals.h"
 
 /* A longer base has less noise, so a smaller change shows. */
 #define MIN_BASE_NS (60 * NS_PER_SEC)
@@ -45,15 +42,13 @@ static void side_deinit(Side *side) {
 static int side_init(Side *side, const Invocation *invocation, bool as_stacks) {
         side->invocation = *invocation;
         side->invocation.is_compared = true;
-        cJSON *parameters = side->invocation.job_parameters =
-                cJSON_Duplicate(invocation->job_parameters, true);
-
-        if (as_stacks && (side->table_fd = memfd_create("stacks", MFD_CLOEXEC)) < 0)
-                return negative_errno();
-        return parameters && (!as_stacks || (json_add_bool(parameters, STACK_TABLE_PARAMETER, true) &&
-                                             json_add_integer(parameters, "output", 0)))
-                       ? 0
-                       : -ENOMEM;
+        side->invocation.job_parameters = cJSON_Duplicate(invocation->job_parameters, true);
+        if (!side->invocation.job_parameters)
+                return -ENOMEM;
+        if (!as_stacks)
+                return 0;
+        side->table_fd = stack_table_ask_for(&side->invocation);
+        return MIN(side->table_fd, 0);
 }
 
 static int side_read(Side *side, Error *error) {
@@ -95,6 +90,7 @@ static int probe(const Side *base, const char *last, const char *until, cJSON **
 
         cJSON_DeleteItemFromObjectCaseSensitive(parameters, STACK_TABLE_PARAMETER);
         cJSON_DeleteItemFromObjectCaseSensitive(parameters, "output");
+        cJSON_DeleteItemFromObjectCaseSensitive(parameters, "by");
         cJSON_DeleteItemFromObjectCaseSensitive(parameters, "focus");
         cJSON_DeleteItemFromObjectCaseSensitive(parameters, "ignore");
         if (!set_window(parameters, "last", last, until) || !json_add_integer(parameters, "limit", 1))
@@ -283,6 +279,13 @@ static int write_format(const StackDiff *diff, const OutputFormat *format, const
                               : stack_diff_write_folded(diff, output, error);
 }
 
+static int read_stacks(const Invocation *invocation, Side *base, Side *current, StackDiff *diff,
+                       Error *error) {
+        int r = read_sides(invocation, true, base, current, error);
+        return r < 0 ? r
+                     : stack_diff_read(diff, current->table_fd, false) ?: stack_diff_read(diff, base->table_fd, true);
+}
+
 static int write_stacks(const Invocation *invocation, const OutputFormat *format, Error *error) {
         _cleanup_(side_deinit) Side base = { .table_fd = -1 }, current = { .table_fd = -1 };
         _cleanup_(output_file_deinit) OutputFile file = OUTPUT_FILE_NONE;
@@ -296,16 +299,10 @@ static int write_stacks(const Invocation *invocation, const OutputFormat *format
                         "a diff of stacks goes to a file or a pipe, without --json. Name a file with -o.");
         if (r < 0)
                 return r;
-        r = read_sides(invocation, true, &base, &current, error);
+        r = read_stacks(invocation, &base, &current, &diff, error);
         if (r < 0)
                 return r;
 
-        r = stack_diff_read(&diff, current.table_fd, false);
-        if (r < 0)
-                return r;
-        r = stack_diff_read(&diff, base.table_fd, true);
-        if (r < 0)
-                return r;
         DiffScale scale = diff_scale(base.result, current.result);
         stack_diff_scale_base(&diff, scale.seconds / scale.base_seconds);
 
@@ -324,48 +321,6 @@ static int write_stacks(const Invocation *invocation, const OutputFormat *format
         return 0;
 }
 
-static void print_rate(const cJSON *current, const cJSON *function, const char *key, bool with_sign) {
-        double scale = json_member(current, "time") ? NS_PER_MS : 1;
-        printf(with_sign ? "%+10.1f" : "%10.1f", (double) json_member_integer(function, key) / scale);
-}
-
-static void print_table(const Side *base, const Side *current, const cJSON *result) {
-        const cJSON *functions = json_member(result, "functions"), *function;
-
-        printf("Base: ");
-        print_text(totals_describe(base->result).text);
-        printf("\nNow:  ");
-        print_text(totals_describe(current->result).text);
-        printf("\n\n");
-        if (json_member_integer(result, "changed") == 0) {
-                printf("No function changed%s.\n",
-                       diff_knows_noise(current->result) ? " by more than sampling noise" : "");
-                return;
-        }
-
-        printf("%10s%10s%10s  FUNCTION\n", "CHANGE", "BASE", "NOW");
-        cJSON_ArrayForEach(function, functions) {
-                print_rate(current->result, function, "changeNsPerSec", true);
-                print_rate(current->result, function, "baseNsPerSec", false);
-                print_rate(current->result, function, "nsPerSec", false);
-                printf("  ");
-                print_text(json_member_text(function, "name"));
-                printf("\n");
-        }
-        printf("\nIn ");
-        print_text(json_member(current->result, "time") ? "milliseconds"
-                                                        : json_member_text(current->result, "unit"));
-        printf(" %s. Changed: %" PRId64,
-               cJSON_IsTrue(json_member(result, "perSecond")) ? "a second"
-                                                              : "in all, as an input has no times",
-               json_member_integer(result, "changed"));
-        if (diff_knows_noise(current->result))
-                printf("; within sampling noise, and left out: %" PRId64 ".\n",
-                       json_member_integer(result, "withinNoise"));
-        else
-                printf(", with sampling noise, as the inputs do not count their samples.\n");
-}
-
 static bool describe_side(cJSON *result, const char *key, const Side *side) {
         static const char *const members[] = { "since",   "until", "heldNs", "samples",
                                                "totalNs", "lost",  "time",   "unit" };
@@ -379,21 +334,53 @@ static bool describe_side(cJSON *result, const char *key, const Side *side) {
         return built;
 }
 
+static bool describe_sides(cJSON *result, const Side *base, const Side *current) {
+        return describe_side(result, "base", base) && describe_side(result, "current", current) &&
+               json_add_bool(result, "perSecond", diff_scale(base->result, current->result).is_rate) &&
+               json_add_bool(result, "knowsNoise", diff_knows_noise(current->result));
+}
+
+/* 0 for none. */
+static int64_t limit_of(const Invocation *invocation) {
+        const cJSON *flags = invocation->own_parameters;
+        return json_member(flags, "limit") ? json_member_integer(flags, "limit")
+               : invocation->json          ? 0
+                                           : DEFAULT_ROWS;
+}
+
+static int list_boxes(const Invocation *invocation, Error *error) {
+        _cleanup_(side_deinit) Side base = { .table_fd = -1 }, current = { .table_fd = -1 };
+        _cleanup_(stack_diff_deinit) StackDiff diff = { 0 };
+        _cleanup_(box_list_deinit) BoxList boxes = { .picture.is_diff = true };
+        _cleanup_json_ cJSON *result = cJSON_CreateObject();
+
+        int r = read_stacks(invocation, &base, &current, &diff, error);
+        if (r < 0)
+                return r;
+
+        DiffScale scale = diff_scale(base.result, current.result);
+        boxes.picture.base_scale = scale.seconds / scale.base_seconds;
+        r = stack_diff_draw(&diff, &boxes.picture) ?: box_list_choose(&boxes, (size_t) limit_of(invocation));
+        if (r < 0)
+                return r;
+        change_picture_mark_noise(&boxes.picture, base.result, current.result);
+        if (!invocation->json)
+                return print_changed_boxes(base.result, current.result, &boxes);
+
+        return describe_sides(result, &base, &current) ? box_list_print_json(&boxes, result) : -ENOMEM;
+}
+
 static int list_functions(const Invocation *invocation, Error *error) {
         _cleanup_(side_deinit) Side base = { .table_fd = -1 }, current = { .table_fd = -1 };
         _cleanup_json_ cJSON *result = cJSON_CreateObject();
         const cJSON *flags = invocation->own_parameters;
-        int64_t limit = json_member(flags, "limit") ? json_member_integer(flags, "limit")
-                        : invocation->json          ? 0
-                                                    : DEFAULT_ROWS;
+        int64_t limit = limit_of(invocation);
 
         int r = read_sides(invocation, false, &base, &current, error);
         if (r < 0)
                 return r;
 
-        bool built = describe_side(result, "base", &base) && describe_side(result, "current", &current) &&
-                     json_add_bool(result, "perSecond", diff_scale(base.result, current.result).is_rate) &&
-                     json_add_bool(result, "knowsNoise", diff_knows_noise(current.result));
+        bool built = describe_sides(result, &base, &current);
         cJSON *list = cJSON_AddArrayToObject(result, "functions");
         int within_noise = changes_list(base.result, current.result, json_member(flags, "inclusive"), list);
         if (!built || within_noise < 0 || !json_add_integer(result, "changed", cJSON_GetArraySize(list)) ||
@@ -404,13 +391,25 @@ static int list_functions(const Invocation *invocation, Error *error) {
 
         if (invocation->json)
                 return print_json(result);
-        print_table(&base, &current, result);
+        print_changed_functions(base.result, current.result, result);
         return 0;
 }
 
 static int run(Invocation *invocation, Error *error) {
-        const char *name = json_member_text(invocation->own_parameters, "format");
-        if (!name && !invocation->output_path)
+        const cJSON *flags = invocation->own_parameters;
+        const char *name = json_member_text(flags, "format");
+        bool writes_stacks = name || invocation->output_path;
+
+        if (json_member(flags, "flame"))
+                return writes_stacks || json_member(flags, "inclusive")
+                               ? error_set(error, ERROR_USAGE,
+                                           "--flame prints a table of its own. Leave out -o, --format and "
+                                           "--inclusive.")
+                               : list_boxes(invocation, error);
+        if (!writes_stacks && json_member(flags, "by"))
+                return error_set(error, ERROR_USAGE,
+                                 "--by groups the stacks of --flame or -o. Add one, or leave it out.");
+        if (!writes_stacks)
                 return list_functions(invocation, error);
 
         if (name && choices_find(name, format_names, ELEMENTSOF(format_names), "a format of diff", error) < 0)

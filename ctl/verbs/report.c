@@ -5,6 +5,8 @@
 #include "convert/job/request.h"
 #include "ctl/cli/print.h"
 #include "ctl/cli/times.h"
+#include "ctl/diff/boxes.h"
+#include "ctl/diff/stacks.h"
 #include "ctl/jobs/query.h"
 #include "ctl/show/quality.h"
 #include "ctl/show/report-tables.h"
@@ -57,6 +59,46 @@ static int print_tables(const cJSON *parameters, const cJSON *result) {
         return 0;
 }
 
+static int read_flame(const Invocation *invocation, Picture *picture, Error *error, cJSON **ret_result) {
+        _cleanup_(stack_diff_deinit) StackDiff stacks = { .is_one_profile = true };
+        _cleanup_close_ int table_fd = stack_table_ask_for(invocation);
+        if (table_fd < 0)
+                return table_fd;
+
+        int r = query_ask(invocation, METHOD_EXPORT, table_fd, error, ret_result);
+        return r < 0 ? r : stack_diff_read(&stacks, table_fd, false) ?: stack_diff_draw(&stacks, picture);
+}
+
+static int run_flame(const Invocation *invocation, Error *error) {
+        static const char *const other_tables[] = { "callers", "callees", "tree", "lines", "inclusive" };
+        _cleanup_(box_list_deinit) BoxList boxes = { 0 };
+        _cleanup_json_ cJSON *result = NULL;
+        cJSON *parameters = invocation->job_parameters;
+        size_t limit = (size_t) json_member_integer(parameters, "limit");
+
+        FOREACH_ARRAY(table, other_tables, ELEMENTSOF(other_tables))
+                if (json_member(parameters, *table))
+                        return error_set(error, ERROR_USAGE,
+                                         "--flame is a table of its own. Leave out --%s; --focus narrows it.",
+                                         *table);
+        cJSON_DeleteItemFromObjectCaseSensitive(parameters, "limit");
+        int r = read_flame(invocation, &boxes.picture, error, &result) ?: box_list_choose(&boxes, limit);
+        if (r < 0)
+                return r;
+
+        /* They tell of the table, which nobody sees. */
+        cJSON_DeleteItemFromObjectCaseSensitive(result, "format");
+        cJSON_DeleteItemFromObjectCaseSensitive(result, "bytes");
+        if (invocation->json)
+                return box_list_print_json(&boxes, result);
+
+        if (box_list_to_nodes(&boxes,
+                              cJSON_AddArrayToObject(cJSON_AddObjectToObject(result, "tree"), "nodes")) < 0)
+                return -ENOMEM;
+        print_heading(result);
+        return report_print_tree(result, false);
+}
+
 static int run(Invocation *invocation, Error *error) {
         _cleanup_json_ cJSON *result = NULL;
         cJSON *parameters = invocation->job_parameters;
@@ -64,6 +106,11 @@ static int run(Invocation *invocation, Error *error) {
         if (!invocation->json && !json_member(parameters, "limit") &&
             !json_add_integer(parameters, "limit", DEFAULT_ROWS))
                 return -ENOMEM;
+        if (json_member(invocation->own_parameters, "flame"))
+                return run_flame(invocation, error);
+        if (json_member(invocation->own_parameters, "by"))
+                return error_set(error, ERROR_USAGE,
+                                 "--by groups the stacks of --flame. Add that, or leave it out.");
 
         int r = query_ask(invocation, METHOD_REPORT, -1, error, &result);
         if (r < 0)
@@ -90,6 +137,7 @@ const Verb report_verb = {
                    "or a whole MODULE!FUNCTION.",
         .examples = "  tracectl report --last 5min -n 10\n"
                     "  tracectl report --callers 'malloc*'\n"
+                    "  tracectl report --flame --by unit\n"
                     "  tracectl report --lines parse_json\n"
                     "  tracectl report incident.nettrace --pid 4242 --tree\n",
         .flags = FLAGS_SELECT | FLAGS_SAMPLES | FLAGS_REPORT,

@@ -4,7 +4,7 @@
 
 static int begin(Writer *writer, int64_t start_ns) {
         ((FlameWriter *) writer)->flame.timeline.slot_shift = SLOT_SHIFT_UNORDERED;
-        writer->options.by = BY_PROCESS;
+        ((FlameWriter *) writer)->flame.frames.folds_time_leaves = true;
         writer->options.max_bytes = 0;
         return 0;
 }
@@ -13,10 +13,18 @@ static int add(Writer *writer, const Event *event, Error *error) {
         return timeline_add(&((FlameWriter *) writer)->flame.timeline, writer, event);
 }
 
-/* Empty for an input that has no processes. */
-static Bytes process_name(const Catalog *catalog, const Lane *lane) {
+/* Empty for a lane that is no group. It tells no count of processes, which two windows would not share. */
+static Bytes group_of(const FlameWriter *table, const Lane *lane, ContainerName *room) {
+        const Catalog *catalog = table->writer.catalog;
+        Grouping by = table->writer.options.by;
+        if (lane->thread == NO_THREAD)
+                return bytes_of_text("");
+
         const Process *process = catalog_process(catalog, catalog_thread(catalog, lane->thread)->process);
-        return bytes_of_text(process_is_none(process) ? "" : catalog_process_name(catalog, process));
+        if (process_is_none(process))
+                return bytes_of_text("");
+        return grouping_is_by_name(by) ? group_label(catalog, process, by, room)
+                                       : flame_lane_name(&table->flame, lane);
 }
 
 static void append_name(Buffer *out, Bytes name) {
@@ -25,7 +33,9 @@ static void append_name(Buffer *out, Bytes name) {
 }
 
 static int draw(Writer *writer, Span window, Error *error) {
-        Flame *flame = &((FlameWriter *) writer)->flame;
+        FlameWriter *table = (FlameWriter *) writer;
+        Flame *flame = &table->flame;
+        ContainerName room;
         Buffer *out = &writer->output.pending;
         size_t frame_count = interner_count(&flame->frames.names);
 
@@ -33,17 +43,18 @@ static int draw(Writer *writer, Span window, Error *error) {
         for (uint32_t frame = 0; frame < frame_count; frame++)
                 append_name(out, interner_get(&flame->frames.names, frame));
         ARRAY_FOREACH(lane, &flame->lanes)
-                append_name(out, process_name(writer->catalog, lane));
+                append_name(out, group_of(table, lane, &room));
 
         ARRAY_FOREACH(slice, &flame->timeline.slices) {
-                bool has_process = process_name(writer->catalog, &flame->lanes.items[slice->lane]).size > 0;
+                bool has_group = group_of(table, &flame->lanes.items[slice->lane], &room).size > 0;
                 if (flame_find_path(flame, slice->node) < 0)
                         return -ENOMEM;
 
                 buffer_append_uleb(out, slice->weight.value);
                 buffer_append_uleb(out, slice->weight.samples);
-                buffer_append_uleb(out, has_process + flame->path.count);
-                if (has_process)
+                buffer_append_uleb(out, has_group);
+                buffer_append_uleb(out, has_group + flame->path.count);
+                if (has_group)
                         buffer_append_uleb(out, frame_count + slice->lane);
                 ARRAY_FOREACH(node, &flame->path)
                         buffer_append_uleb(out, flame->nodes.items[*node].frame);

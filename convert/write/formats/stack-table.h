@@ -1,10 +1,11 @@
-/* A profile's stacks as numbers, for `diff`, which may get them from another process. It is never a user's
- * file, and only one version reads it:
+/* A profile's stacks as numbers, for `diff` and `report --flame`, which may get them from another process.
+ * Its frames are those of `report`. It is never a user's file, and only one version reads it:
  *
  *     the count of names, and for each its size and its bytes
- *     to the end, for each stack: its value, its samples, its depth, and its names' indices, root first
+ *     to the end, for each stack: its value, its samples, 1 if it starts with its group of `--by`, its depth,
+ *     and its names' indices, root first
  *
- * Each number is a ULEB128. A stack starts with its process, and may come more than once. */
+ * Each number is a ULEB128. A stack may come more than once. */
 #pragma once
 
 #include "convert/write/base/writer.h"

@@ -43,13 +43,21 @@ void picture_weigh(Picture *picture, uint32_t box, Weight now, Weight base) {
         weight_add(&picture->boxes.items[box].base.self, base);
 }
 
+uint64_t box_own_width(const Picture *picture, const Box *box) {
+        uint64_t base = box->base.self.value;
+
+        if (picture->base_scale > 0 && base > 0)
+                base = (uint64_t) MIN((double) base * picture->base_scale + 1, (double) (INT64_MAX / 2));
+        return MAX(box->now.self.value, base);
+}
+
 static void sum_up(Picture *picture) {
         for (size_t index = picture->boxes.count; index-- > 0;) {
                 Box *box = &picture->boxes.items[index], *parent = &picture->boxes.items[box->parent];
 
                 weight_add(&box->now.total, box->now.self);
                 weight_add(&box->base.total, box->base.self);
-                box->width += box_own_width(box);
+                box->width += box_own_width(picture, box);
                 if (index == ROOT_BOX)
                         break;
                 weight_add(&parent->now.total, box->now.total);

@@ -28,7 +28,8 @@ typedef struct Picture {
         ARRAY(Box) boxes; /* a parent comes before its children */
         IdMap children;   /* by parent and name */
         bool is_diff;
-        const char *unit; /* not owned */
+        double base_scale; /* for the widths of a base whose weights are not scaled; else 0 */
+        const char *unit;  /* not owned */
         Buffer title;
         Buffer facts, warnings; /* each text ends in a NUL */
 } Picture;
@@ -46,6 +47,4 @@ void picture_weigh(Picture *picture, uint32_t box, Weight now, Weight base);
 int picture_arrange(Picture *picture);
 
 /* The larger side, so that what has vanished keeps its room. */
-static inline uint64_t box_own_width(const Box *box) {
-        return MAX(box->now.self.value, box->base.self.value);
-}
+uint64_t box_own_width(const Picture *picture, const Box *box);

@@ -243,7 +243,8 @@ static int draw_still(Drawing *drawing, size_t count) {
         }
         for (size_t index = 0; index < count; index++)
                 draw_box(drawing, NULL, places[index].left + places[index].taken,
-                         boxes[index].width - box_own_width(&boxes[index]) - places[index].taken,
+                         boxes[index].width - box_own_width(drawing->picture, &boxes[index]) -
+                                 places[index].taken,
                          boxes[index].depth + 1);
         return 0;
 }
