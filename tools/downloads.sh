@@ -4,7 +4,6 @@
 RUFF_VERSION=0.16.9
 DOTNET_CHANNEL=10.0
 SPEEDSCOPE_VERSION=1.25.0
-TYPESCRIPT_VERSION=5.6.3
 
 # from_conda_forge PACKAGE VERSION PREFIX [FLAG]...
 from_conda_forge() {
@@ -59,10 +58,6 @@ from_npm() {
 
 provide_speedscope() {
     from_npm speedscope "$SPEEDSCOPE_VERSION"
-}
-
-provide_typescript() {
-    from_npm typescript "$TYPESCRIPT_VERSION"
 }
 
 # add_speedscope BUILD: puts it where that build's tracectl looks. All else works without it.

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The linters and formatters. A linter is a function lint_NAME and an entry in LINTERS.
 
-LINTERS=(clang-format clang-tidy shellcheck ruff mypy tsc)
+LINTERS=(clang-format clang-tidy shellcheck ruff mypy tsc eslint prettier)
 
 # on_sources 'PATTERN...' COMMAND...: appends the matching files, tracked or new, to the command.
 on_sources() {
@@ -33,11 +33,23 @@ lint_mypy() {
     on_sources '*.py :!*/test_*.py' mypy --cache-dir="$NETTRACED_CACHE/mypy" --no-error-summary
 }
 
-# The scripts that go into the files that tracectl writes. Each is a program of its own, so each is checked alone.
+# on_page TOOL ARGS...: runs one of the tools that the page's lock file pins, in its folder.
+on_page() {
+    provide_page_modules && (cd "$PAGE" && "node_modules/.bin/$1" "${@:2}")
+}
+
+lint_eslint() {
+    on_page eslint --max-warnings 0 src
+}
+
+lint_prettier() {
+    on_page prettier --log-level warn --check src '*.js'
+}
+
+# The page, and the scripts that go into the files that tracectl writes, each of which is a program of its own.
 lint_tsc() {
-    local package
-    package=$(provide_typescript) &&
-        on_sources 'convert/*.js ctl/html/*.js' -n 1 node "$package/bin/tsc" --allowJs --checkJs --noEmit --strict \
+    on_page tsc &&
+        on_sources 'convert/*.js ctl/html/*.js' -n 1 "$PAGE/node_modules/.bin/tsc" --allowJs --checkJs --noEmit --strict \
             --noUnusedLocals --noUnusedParameters --noImplicitReturns --skipLibCheck --target es2022 --lib es2022,dom
 }
 
@@ -62,4 +74,5 @@ format_sources() {
     provide_ruff
     ruff check --no-cache --quiet --select I --fix
     ruff format --no-cache --quiet
+    on_page prettier --log-level warn --write src '*.js'
 }

@@ -9,10 +9,14 @@ root=$(dirname "${BASH_SOURCE[0]}")/..
 . "$root/tools/environment.sh"
 # shellcheck source=tools/downloads.sh
 . "$root/tools/downloads.sh"
+ROOT=$(realpath "$root")
+# shellcheck source=tools/page.sh
+. "$root/tools/page.sh"
 
 build=$(realpath "$1")
 output=$2
 speedscope=$(provide_speedscope)
+bundle_page "$build"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 

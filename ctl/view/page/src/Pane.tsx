@@ -1,0 +1,45 @@
+// The frame of every part: it shows a query's state, its warnings and its command.
+import type { ComponentChildren } from "preact";
+import type { Query } from "./api";
+import { Command } from "./shell/Command";
+import { Problem } from "./shell/Problem";
+import "./pane.css";
+
+interface Props<Result> {
+  /** The region's accessible name, as in "Flame graph". */
+  label: string;
+  query: Query<Result>;
+  /** Controls that stay above the content in every state. */
+  tools?: ComponentChildren;
+  class?: string;
+  /** Its elements go into a column that fills the pane, and scrolls. */
+  children: (result: Result) => ComponentChildren;
+}
+
+export function Pane<Result>({ label, query, tools, class: className = "", children }: Props<Result>) {
+  const { state, result, error, warnings, command } = query;
+  return (
+    <section class={`pane ${className}`} aria-label={label} aria-busy={state === "loading"} data-state={state}>
+      {tools && <div class="pane-tools">{tools}</div>}
+      <div class="pane-body">
+        {error ? (
+          <Problem error={error} retry={query.retry} />
+        ) : result === undefined ? (
+          <p class="notice waiting" role="status">
+            Reading the samples…
+          </p>
+        ) : (
+          children(result)
+        )}
+      </div>
+      {warnings.length > 0 && (
+        <ul class="pane-warnings" aria-label="Warnings">
+          {warnings.map((warning) => (
+            <li key={warning}>{warning}</li>
+          ))}
+        </ul>
+      )}
+      <Command command={command} />
+    </section>
+  );
+}

@@ -1,0 +1,105 @@
+// Asks the server, whose every answer is the output of a tracectl command.
+import { useEffect, useState } from "preact/hooks";
+import { holdRefresh } from "./refresh";
+import { type Args, toQuery } from "./selection";
+
+export interface About {
+  kind: "daemon" | "files";
+  name: string;
+  inputs: string[];
+  baseInputs: string[];
+  selection: Record<string, string[]>;
+  formats: { name: string; suffix: string }[];
+  hasSpeedscope: boolean;
+  zone: string;
+}
+
+export interface Status {
+  recording: boolean;
+  note?: string | null;
+  oldest: string | null;
+  newest: string | null;
+}
+
+/** What a weight counts. `unit` is "nanoseconds", "bytes", "count" or an input's own word. */
+export interface Measure {
+  unit: string;
+  time?: string | null;
+}
+
+/** What the results of `report` and `timeline` share. An input without times has no window. */
+export interface Summary extends Measure {
+  samples: number;
+  totalNs: number;
+  lost: number;
+  since: string | null;
+  until: string | null;
+  heldNs: number;
+  host: string | null;
+}
+
+export interface Failure {
+  /** With "gone", it is `tracectl view` itself that does not answer. */
+  kind: "empty" | "usage" | "unreachable" | "timeout" | "failed" | "gone";
+  message: string;
+}
+
+export interface Reply<Result> {
+  command?: string;
+  warnings: string[];
+  result?: Result;
+  error?: Failure;
+}
+
+/** While it loads, the route's last `result` stays, with its `command`, so that the picture does not blink. */
+export interface Query<Result> extends Reply<Result> {
+  state: "loading" | "ready" | "failed";
+  retry: () => void;
+}
+
+export function addressOf(route: string, args: Args = {}): string {
+  const query = toQuery(args).toString();
+  return query ? `${route}?${query}` : route;
+}
+
+/** Never rejects. `read` takes the result from a response that is a success, and is not JSON of the usual shape. */
+export async function ask<Result>(
+  address: string,
+  options: RequestInit = {},
+  read?: (response: Response) => Promise<Result>,
+): Promise<Reply<Result>> {
+  const release = holdRefresh();
+  try {
+    const response = await fetch(address, options);
+    if (response.ok && read) return { warnings: [], result: await read(response) };
+    const reply = (await response.json().catch(() => ({}))) as Partial<Reply<Result>>;
+    if (reply.error || (response.ok && reply.result !== undefined)) return { warnings: [], ...reply };
+    return { warnings: [], error: { kind: "failed", message: `The answer cannot be read (HTTP ${response.status}).` } };
+  } catch {
+    return { warnings: [], error: { kind: "gone", message: "tracectl view does not answer." } };
+  } finally {
+    release();
+  }
+}
+
+/** Asks again when the arguments change, and aborts the request before. With null for them, it asks nothing. */
+export function useQuery<Result>(route: string, args: Args | null): Query<Result> {
+  const address = args && addressOf(route, args);
+  const [attempt, setAttempt] = useState(0);
+  const [last, setLast] = useState<{ route: string; address: string; attempt: number; reply: Reply<Result> }>();
+
+  useEffect(() => {
+    if (address === null) return;
+    const request = new AbortController();
+    void ask<Result>(address, { signal: request.signal }).then((reply) => {
+      if (!request.signal.aborted) setLast({ route, address, attempt, reply });
+    });
+    return () => request.abort();
+  }, [route, address, attempt]);
+
+  const retry = () => setAttempt((count) => count + 1);
+  if (last?.address === address && last.attempt === attempt)
+    return { ...last.reply, state: last.reply.error ? "failed" : "ready", retry };
+  const kept = address !== null && last?.route === route && !last.reply.error ? last.reply : { warnings: [] };
+  return { ...kept, state: "loading", retry };
+}

@@ -1,0 +1,3 @@
+export function CompareBar() {
+  return null;
+}

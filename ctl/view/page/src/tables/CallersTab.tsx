@@ -1,0 +1,3 @@
+export function CallersTab() {
+  return null;
+}

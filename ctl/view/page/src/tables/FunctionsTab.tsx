@@ -1,0 +1,3 @@
+export function FunctionsTab() {
+  return null;
+}

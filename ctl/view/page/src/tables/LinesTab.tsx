@@ -1,0 +1,3 @@
+export function LinesTab() {
+  return null;
+}
