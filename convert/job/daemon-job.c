@@ -66,7 +66,7 @@ static int open_chunk(Sources *sources, Source *source, Error *error, int *ret_f
         _cleanup_(varlink_message_deinit) VarlinkMessage reply = { 0 };
         _cleanup_json_ cJSON *parameters = cJSON_CreateObject();
 
-        if (!json_add_time(parameters, "start", source->span.start_ns))
+        if (!json_add_time(parameters, "start", source->last_chunk_start_ns ?: source->span.start_ns))
                 return -ENOMEM;
         int r = call((DaemonStore *) sources, JOB_INTERFACE ".OpenChunk", parameters, &reply, error);
         if (r < 0)

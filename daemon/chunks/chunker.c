@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 #include <systemd/sd-id128.h>
 
+#include "common/store/summary-frame.h"
 #include "daemon/base/cpus.h"
 #include "daemon/chunks/chunk-summary.h"
 #include "daemon/chunks/tick-beats.h"
@@ -30,6 +31,7 @@ struct Chunker {
         ReadableNames readable_names;
         TickBeats beats;
         double compression; /* the share of its bytes that a chunk has lately taken in the store */
+        ChunkSummary *hour; /* of the open chunk and those that lead up to it with no gap; may be NULL */
 
         /* The open chunk, if there is a writer. */
         NettraceWriter *writer;
@@ -72,6 +74,7 @@ void chunker_free(Chunker *chunker) {
         if (!chunker)
                 return;
         forget_chunk(chunker);
+        chunk_summary_free(chunker->hour);
         buffer_deinit(&chunker->blocks);
         readable_names_deinit(&chunker->readable_names);
         tick_beats_deinit(&chunker->beats);
@@ -92,6 +95,7 @@ static void fail(Chunker *chunker, int code) {
         store_report_failure(chunker->options.store, code);
         lose_unstored(chunker);
         store_abandon_chunk(chunker->options.store);
+        chunk_summary_free(TAKE_PTR(chunker->hour));
         forget_chunk(chunker);
 }
 
@@ -145,6 +149,7 @@ static int write_losses(Chunker *chunker, int64_t time_ns) {
                 if (r < 0)
                         return r;
                 chunk_summary_add_loss(chunker->summary, time_ns, &loss);
+                chunk_summary_add_loss(chunker->hour, time_ns, &loss);
                 chunker->last_event_ns = MAX(chunker->last_event_ns, time_ns);
         }
         return 0;
@@ -162,6 +167,20 @@ static int write_lack_of_lines(Chunker *chunker, int64_t time_ns, bool last) {
         return nettraced_write_loss(chunker->writer, &(NettraceOrigin){ .timestamp_ns = time_ns },
                                     &(NettracedLoss){ .reason = bytes_of_text(SOURCE_LINES_LOSS),
                                                       .duration_ns = (uint64_t) (time_ns - since_ns) });
+}
+
+static int store_last_blocks(Chunker *chunker, Bytes blocks, int64_t end_ns, const Cargo *cargo) {
+        _cleanup_(buffer_deinit) Buffer frames = { 0 };
+        int64_t offset_ns = chunker->offset_ns;
+
+        if (chunk_ends_an_hour(chunker->start_ns + offset_ns, end_ns + offset_ns)) {
+                chunk_summary_finish(chunker->hour, end_ns, &frames);
+                chunk_summary_free(TAKE_PTR(chunker->hour));
+        }
+        chunk_summary_finish(chunker->summary, end_ns, &frames);
+        return store_close_chunk(chunker->options.store, blocks,
+                                 (Bytes){ frames.data, frames.failed ? 0 : frames.size }, end_ns + offset_ns,
+                                 cargo);
 }
 
 static int store_blocks(Chunker *chunker, int64_t until_ns, bool last) {
@@ -185,9 +204,7 @@ static int store_blocks(Chunker *chunker, int64_t until_ns, bool last) {
         if (has_room_for_losses)
                 cargo.losses = totals->unstored_losses;
         if (r >= 0)
-                r = last ? store_close_chunk(chunker->options.store, bytes,
-                                             chunk_summary_finish(chunker->summary, until_ns),
-                                             until_ns + chunker->offset_ns, &cargo)
+                r = last ? store_last_blocks(chunker, bytes, until_ns, &cargo)
                          : store_append(chunker->options.store, bytes, until_ns + chunker->offset_ns, &cargo);
         if (r < 0)
                 return r;
@@ -221,16 +238,25 @@ static int begin_stream(Chunker *chunker) {
         return store_blocks(chunker, chunker->start_ns, false);
 }
 
+static ChunkSummary *new_summary(const Chunker *chunker, bool is_of_hour) {
+        NettraceWriter *writer;
+
+        if (new_writer(chunker, &writer) < 0)
+                return NULL;
+        return chunk_summary_new(writer, (SummaryOptions){ .is_of_hour = is_of_hour,
+                                                           .start_ns = chunker->start_ns,
+                                                           .offset_ns = chunker->offset_ns,
+                                                           .period_ns = chunker->options.period_ns });
+}
+
 static void open_chunk(Chunker *chunker, int64_t start_ns) {
         chunker->start_ns = start_ns;
         chunker->due_ns = start_ns + chunker->options.chunk_ns;
         chunker->last_event_ns = start_ns - 1;
         chunker->latest_ns = MAX(chunker->latest_ns, start_ns);
 
-        NettraceWriter *summary_writer;
-        if (new_writer(chunker, &summary_writer) >= 0)
-                chunker->summary =
-                        chunk_summary_new(summary_writer, chunker->options.period_ns, chunker->offset_ns);
+        chunker->summary = new_summary(chunker, false);
+        chunker->hour = chunker->hour ?: new_summary(chunker, true);
 
         int r = begin_stream(chunker);
         if (r < 0)
@@ -330,6 +356,7 @@ void chunker_begin(Chunker *chunker, int64_t wall_ns, int64_t offset_ns) {
 void chunker_end(Chunker *chunker, int64_t wall_ns) {
         if (chunker->writer)
                 close_chunk(chunker, wall_ns - chunker->offset_ns);
+        chunk_summary_free(TAKE_PTR(chunker->hour));
 }
 
 void chunker_add_sample(Chunker *chunker, UnwoundSample *sample) {
@@ -355,8 +382,10 @@ void chunker_add_sample(Chunker *chunker, UnwoundSample *sample) {
         chunker->has_hurried_lines = false;
         size_t bytes_before = nettrace_writer_pending_bytes(chunker->writer);
         int r = chunk_encoder_add_sample(chunker->encoder, sample);
-        if (sample->subject->kind == SUBJECT_CPU)
+        if (sample->subject->kind == SUBJECT_CPU) {
                 chunk_summary_add_tick(chunker->summary, sample);
+                chunk_summary_add_tick(chunker->hour, sample);
+        }
         if (r >= 0 && sample->subject->kind == SUBJECT_EVENT)
                 flood_gate_charge(
                         chunker->options.gate, sample->process->pid, sample->subject->event_type,

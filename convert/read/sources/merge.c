@@ -19,6 +19,7 @@ int merge_init(Merge *merge, Sources *sources, Span window, Warnings *warnings, 
         int r = sources->find ? sources->find(sources, window, error) : 0;
         if (r < 0)
                 return r;
+        sources_join_hours(sources, window);
         ARRAY_SORT(&sources->list, compare_sources);
         merge->lanes = calloc(sources->list.count + 1, sizeof *merge->lanes);
         if (!merge->lanes)

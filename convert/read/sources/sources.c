@@ -35,13 +35,84 @@ int sources_add(Sources *sources, Source *source) {
         return 0;
 }
 
+static bool is_closed_within(const Source *source, Span window) {
+        return source->end_known && !source->growing && source->span.start_ns >= window.start_ns &&
+               source->span.end_ns <= window.end_ns;
+}
+
+static bool find_summary(const Sources *sources, int fd, bool of_hour, SummaryFrame *ret) {
+        return summary_frame_find(fd, of_hour, ret) &&
+               (ret->facts.has_thread_names || !sources->needs_thread_names);
+}
+
+/* How many of the chunks before `last` its hour's summary stands for. That is none unless all that it covers
+ * are there: the store may have dropped some since. */
+static size_t count_joinable(Sources *sources, Source *last, size_t earlier_count, Span window) {
+        _cleanup_close_ int fd = -1;
+        SummaryFrame hour;
+
+        if (!is_closed_within(last, window) || !chunk_ends_an_hour(last->span.start_ns, last->span.end_ns) ||
+            sources->open(sources, last, &(Error){ 0 }, &fd, &(uint64_t){ 0 }) < 0 || last->growing ||
+            !find_summary(sources, fd, true, &hour))
+                return 0;
+
+        for (size_t count = 1; count <= earlier_count; count++) {
+                const Source *chunk = last - count;
+                if (chunk->folder != last->folder || !is_closed_within(chunk, window) ||
+                    chunk->span.end_ns != chunk[1].span.start_ns)
+                        break;
+                if (chunk->span.start_ns == hour.facts.since_ns)
+                        return count;
+        }
+        return 0;
+}
+
+static int compare_within_folders(const void *a, const void *b) {
+        const Source *x = a, *y = b;
+        return CMP(x->folder, y->folder) ?: CMP(x->span.start_ns, y->span.start_ns);
+}
+
+void sources_join_hours(Sources *sources, Span window) {
+        size_t kept = 0;
+        if (!sources->reads_summaries || !sources->reads_hours)
+                return;
+
+        ARRAY_SORT(&sources->list, compare_within_folders);
+        Source *all = sources->list.items;
+        for (size_t i = 0; i < sources->list.count; i++) {
+                all[kept] = all[i];
+                size_t count = count_joinable(sources, &all[kept], kept, window);
+                if (count > 0) {
+                        Source hour = all[kept];
+                        kept -= count;
+                        hour.last_chunk_start_ns = TAKE_GENERIC(hour.span.start_ns, all[kept].span.start_ns);
+                        FOREACH_ARRAY(chunk, all + kept, count)
+                                source_deinit(chunk);
+                        all[kept] = hour;
+                }
+                kept++;
+        }
+        sources->unlisted_count += sources->list.count - kept;
+        sources->list.count = kept;
+}
+
 int sources_open(Sources *sources, Source *source, Span window, Error *error, int *ret_fd,
                  uint64_t *ret_max_bytes) {
-        int r = sources->open(sources, source, error, ret_fd, ret_max_bytes);
-        if (r >= 0 && sources->reads_summaries && source->end_known && !source->growing &&
-            source->span.start_ns >= window.start_ns && source->span.end_ns <= window.end_ns)
-                (void) summary_frame_seek(*ret_fd, ret_max_bytes);
-        return r;
+        bool is_hour = source->last_chunk_start_ns != 0;
+        _cleanup_close_ int fd = -1;
+        SummaryFrame summary;
+
+        int r = sources->open(sources, source, error, &fd, ret_max_bytes);
+        if (r < 0)
+                return r;
+        if (sources->reads_summaries && is_closed_within(source, window) &&
+            find_summary(sources, fd, is_hour, &summary) && lseek(fd, (off_t) summary.offset, SEEK_SET) >= 0)
+                *ret_max_bytes = summary.size_bytes;
+        else if (is_hour)
+                return error_set(error, -ESTALE, "%s changed while it was being read. Try again.",
+                                 source->name);
+        *ret_fd = TAKE_FD(fd);
+        return 0;
 }
 
 size_t sources_count(const Sources *sources) {

@@ -16,6 +16,8 @@ typedef struct Source {
         uint32_t host;   /* of one in a store, once it is opened; else 0 */
         uint32_t folder; /* an index into `folders` + 1, or 0 */
         Input *input;    /* while it is open */
+        /* If it stands for an hour's chunks, the start of the last, which has their summary; else 0. */
+        int64_t last_chunk_start_ns;
 } Source;
 
 /* A folder may hold a year of chunks, of which a job needs a few. Only those become sources. */
@@ -50,12 +52,14 @@ struct Sources {
         size_t unlisted_count;       /* their chunks that are not in `list` */
         Catalog catalog;
         ReadOptions options;
-        Warnings warnings;    /* of the whole job */
-        const char *noun;     /* "the store", "the input" */
-        Span held;            /* all that is known to be there before reading; may be SPAN_NONE */
-        bool live;            /* the daemon's store, which is whole up to now_ns */
-        bool reads_summaries; /* in place of the chunks that lie wholly in the window */
-        bool is_compared;     /* with others, by rates */
+        Warnings warnings;       /* of the whole job */
+        const char *noun;        /* "the store", "the input" */
+        Span held;               /* all that is known to be there before reading; may be SPAN_NONE */
+        bool live;               /* the daemon's store, which is whole up to now_ns */
+        bool reads_summaries;    /* in place of the chunks that lie wholly in the window */
+        bool reads_hours;        /* those of whole hours too */
+        bool needs_thread_names; /* a summary that lacks them will not do */
+        bool is_compared;        /* with others, by rates */
         int64_t now_ns;
         LateNamer *late_namer;        /* or NULL; not owned */
         _Atomic uint64_t events_read; /* for another thread to show */
@@ -72,6 +76,10 @@ static inline bool source_may_overlap(const Source *source, Span window) {
         return !source->end_known ||
                (source->span.start_ns < window.end_ns && source->span.end_ns > window.start_ns);
 }
+
+/* Makes one source of each hour's chunks that lie in the window, if their summary will do. Reorders the list.
+ */
+void sources_join_hours(Sources *sources, Span window);
 
 /* As `open`, but at the chunk's summary if that will do for the window. */
 int sources_open(Sources *sources, Source *source, Span window, Error *error, int *ret_fd,
