@@ -19,7 +19,7 @@ static void print_sides(const cJSON *base, const cJSON *current) {
 
 static void print_rates(const cJSON *current, double change, double base, double now) {
         double scale = json_member(current, "time") ? NS_PER_MS : 1;
-        printf("%+10.1f%10.1f%10.1f", change / scale, base / scale, now / scale);
+        printf("%+10.1f %9.1f %9.1f", change / scale, base / scale, now / scale);
 }
 
 static void print_unit(const cJSON *base, const cJSON *current) {
