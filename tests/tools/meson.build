@@ -4,6 +4,7 @@ executable('compare_with_libdw', 'compare_with_libdw.c', dependencies: [daemon_d
 executable('pdb_lines', 'pdb_lines.c', dependencies: daemon_dep)
 executable('read_cuts', 'read_cuts.c', dependencies: convert_dep)
 executable('capture_samples', 'replay/capture-samples.c', dependencies: daemon_dep)
+executable('busy_minute', 'busy_minute.c', dependencies: [daemon_dep, cc.find_library('m')])
 
 # The linker takes these in place of the daemon's perf back end and its list of CPUs.
 replay_sources = files('replay/many-cpus.c', 'replay/originals.c', 'replay/replay-sampler.c')
