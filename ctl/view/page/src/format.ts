@@ -99,32 +99,32 @@ export function formatWindow({ since, until }: TimeWindow, zone: string): string
     .join(" ");
 }
 
-type Scale = readonly (readonly [size: number, name: string])[];
-const DURATIONS: Scale = [
-  [86400e9, "d"],
-  [3600e9, "h"],
-  [60e9, "min"],
-  [1e9, "s"],
-  [1e6, "ms"],
-  [1e3, "µs"],
-  [1, "ns"],
-];
-const SIZES: Scale = [
-  [2 ** 40, "TiB"],
-  [2 ** 30, "GiB"],
-  [2 ** 20, "MiB"],
-  [2 ** 10, "KiB"],
-  [1, "B"],
-];
-
-function scaled(value: number, scale: Scale): string {
-  const [size, name] = scale.find(([size]) => Math.abs(value) >= size) ?? [1, scale.at(-1)?.[1]];
-  const figure = value / size;
-  return `${Math.abs(figure) >= 100 ? Math.round(figure) : Number(figure.toPrecision(3))} ${name}`;
+/** As printf's "%.3g". */
+function threeDigits(value: number): number {
+  return value && Number(fixed(value, Math.max(2 - Math.floor(Math.log10(Math.abs(value))), 0)));
 }
 
+const LONG_SPANS = [
+  [86400, "d", 3600, "h"],
+  [3600, "h", 60, "min"],
+  [60, "min", 1, "s"],
+] as const;
+
+/** As tracectl's text has it: "1.25ms", "59.9s", "1min 30s". */
 export function formatDuration(ns: number): string {
-  return ns === 0 ? "0 s" : scaled(ns, DURATIONS);
+  if (ns < 0) return `-${formatDuration(-ns)}`;
+  const seconds = Math.floor(ns / 1e9);
+  const span = LONG_SPANS.find(([size]) => seconds >= size);
+  if (!span) return ns >= 999.5e6 ? `${threeDigits(ns / 1e9)}s` : `${threeDigits(ns / 1e6)}ms`;
+
+  const [size, unit, minorSize, minorUnit] = span;
+  const minor = Math.floor((seconds % size) / minorSize);
+  return `${Math.floor(seconds / size)}${unit}${minor > 0 ? ` ${minor}${minorUnit}` : ""}`;
+}
+
+function formatSize(bytes: number): string {
+  const power = [4, 3, 2, 1].find((power) => Math.abs(bytes) >= 1024 ** power) ?? 0;
+  return `${threeDigits(bytes / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
 export function formatCount(count: number): string {
@@ -133,7 +133,7 @@ export function formatCount(count: number): string {
 
 export function formatValue(value: number, unit: string): string {
   if (unit === "nanoseconds") return formatDuration(value);
-  if (unit === "bytes") return scaled(value, SIZES);
+  if (unit === "bytes") return formatSize(value);
   return unit === "count" ? formatCount(value) : `${formatCount(value)} ${visible(unit)}`;
 }
 

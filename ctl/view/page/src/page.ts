@@ -15,6 +15,8 @@ export interface Page {
   window: TimeWindow | undefined;
   /** What to add to `args` for a comparison; it is empty where the base is left to `diff`. Null if nothing is compared. */
   baseArgs: Args | null;
+  /** The window in `baseArgs`, if it is one of these same inputs. */
+  baseWindow: TimeWindow | undefined;
   /** An IANA name, for the functions of format.ts. */
   zone: string;
   /** Makes an entry in the browser's history, unless it is to `replace` the last, as when one types. */

@@ -33,6 +33,7 @@ const CHOICES = {
   by: ["program", "unit", "container", "host"],
   flameBy: ["program", "process", "thread", "unit", "container", "host", "all"],
   sort: ["self", "total"],
+  baseAgo: ["none", "hour", "day"],
   zone: ["local", "host", "utc"],
 } as const;
 type Choices = { -readonly [Key in keyof typeof CHOICES]: (typeof CHOICES)[Key][number] };
@@ -42,7 +43,7 @@ export type Tab = Choices["tab"];
 export interface ViewState extends Choices {
   selection: Selection;
   compare: boolean;
-  /** The window that the selection is compared with. Without one, `diff` chooses. */
+  /** The window that the selection is compared with. Without one, `baseAgo` shifts the window, or else `diff` chooses. */
   base: TimeWindow | undefined;
   search: string;
   /** The function whose callers, callees and lines are shown; empty for none. */
@@ -108,7 +109,7 @@ export function toAddress(state: ViewState): string {
   return `?${query.toString().replaceAll("%3A", ":").replaceAll("%40", "@")}`;
 }
 
-/** The glob that matches this name and no other. */
+/** The glob that matches this name and no other. JSON has U+FFFD for a byte that is not UTF-8. */
 export function literalGlob(name: string): string {
-  return name.replace(/[*?[\\]/g, "\\$&");
+  return name.replace(/[*?[\\]/g, "\\$&").replaceAll("\uFFFD", "[! -~]*");
 }

@@ -1,6 +1,7 @@
 import { useMemo } from "preact/hooks";
 import { type About, type Status, useQuery } from "../api";
 import { Chart } from "../chart/Chart";
+import { baseOf } from "../compare/base";
 import { ChangesTab } from "../compare/ChangesTab";
 import { CompareBar } from "../compare/CompareBar";
 import { Flame } from "../flame/Flame";
@@ -32,7 +33,7 @@ function Viewer({ about }: { about: About }) {
     state,
     args: state.selection,
     window: since && until ? { since, until } : undefined,
-    baseArgs: state.compare ? { "base-since": state.base?.since, "base-until": state.base?.until } : null,
+    ...baseOf(state, since && until ? { since, until } : undefined, about),
     zone: Intl.DateTimeFormat().resolvedOptions().timeZone,
     update: (part, how) => change(() => part, how),
     select,
