@@ -97,6 +97,7 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
                 .emitted = request->writer->takes_emitted,
                 .blocked = request->selection.time != TIME_CPU,
                 .blocked_only = request->selection.time == TIME_BLOCKED,
+                .ignores_stacks = request->writer->plan && !selection_asks_of_frames(&request->selection),
                 .event_name = request->selection.event_name,
                 .builds = { .open = sources->late_namer ? sources->late_namer->open_build : NULL,
                             .userdata = sources->late_namer,

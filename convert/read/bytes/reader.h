@@ -32,6 +32,7 @@ typedef struct ReadOptions {
         bool emitted;           /* beside the samples, records of what programs emitted */
         bool blocked;           /* samples of blocked time too */
         bool blocked_only;      /* and the job will drop the others */
+        bool ignores_stacks;    /* so a reader may leave them out */
         const char *event_name; /* which of an input's kinds of sample to take; NULL for CPU time */
         BuildFinder builds;
 } ReadOptions;

@@ -66,6 +66,9 @@ static int identify_thread(TraceReader *trace, NettraceThread *thread, AddressSp
 
 /* Leaves the catalog's id in the stack's memo, too. */
 static int identify_origin(TraceReader *trace, NettraceEvent *event) {
+        if (trace->context->options->ignores_stacks)
+                event->stack = NULL;
+
         NettraceStack *stack = event->stack;
         AddressSpace *space;
 
@@ -221,6 +224,9 @@ static int on_mapping_metadata(TraceReader *trace, NettraceEvent *event, Event *
 }
 
 static int on_symbol(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        if (trace->context->options->ignores_stacks)
+                return 0;
+
         UniversalSymbol payload = universal_read_symbol(&event->payload, &trace->name);
         Symbol symbol = { .start = payload.start, .end = payload.end };
 
@@ -230,6 +236,9 @@ static int on_symbol(TraceReader *trace, NettraceEvent *event, Event *ret) {
 }
 
 static int on_location(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        if (trace->context->options->ignores_stacks)
+                return 0;
+
         NettracedLocation payload = nettraced_read_location(&event->payload);
         if (payload.callers >= MAX_LOCATION_LINES - trace->lines.count)
                 cursor_fail(&event->payload);
