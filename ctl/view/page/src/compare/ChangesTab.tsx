@@ -1,3 +1,131 @@
+// The table of `tracectl diff`.
+import { useQuery } from "../api";
+import { fixed, formatCount, visible } from "../format";
+import { usePage } from "../page";
+import { Pane } from "../Pane";
+import { FunctionName } from "../tables/FunctionName";
+import { describeWeight, describeWindow, type Totals } from "../tables/report";
+import { RowTable } from "../tables/RowTable";
+import { nameOf, useFound } from "../tables/search";
+import "./compare.css";
+
+interface Diff {
+  base: Totals;
+  current: Totals;
+  perSecond: boolean;
+  knowsNoise: boolean;
+  /** The biggest change comes first, whatever its sign. */
+  functions: { name: string; changeNsPerSec: number; baseNsPerSec: number; nsPerSec: number }[];
+  changed: number;
+  withinNoise: number;
+}
+
+function Side({ title, totals }: { title: string; totals: Totals }) {
+  const { zone } = usePage();
+  return (
+    <>
+      <dt>{title}</dt>
+      <dd data-value={totals.totalNs} data-samples={totals.samples}>
+        {describeWeight(totals)}
+      </dd>
+      <dd class="muted">{describeWindow(totals, zone)}</dd>
+    </>
+  );
+}
+
+function describeRates({ current, perSecond, knowsNoise, changed, withinNoise }: Diff): string {
+  const unit = current.time ? "milliseconds" : visible(current.unit);
+  const noise = knowsNoise
+    ? `; within sampling noise, and left out: ${formatCount(withinNoise)}`
+    : ", with sampling noise, as the inputs do not count their samples";
+  return `In ${unit} ${perSecond ? "a second" : "in all, as an input has no times"}. Changed: ${formatCount(changed)}${noise}.`;
+}
+
+function ChangeTable({ diff }: { diff: Diff }) {
+  const { state, update } = usePage();
+  const rows = useFound(diff.functions, nameOf);
+  const biggest = Math.abs(diff.functions[0]?.changeNsPerSec ?? 0) || 1;
+  const rate = (value: number) => fixed(diff.current.time ? value / 1e6 : value, 1);
+  const unit = `${diff.current.time ? "ms" : visible(diff.current.unit)}${diff.perSecond ? "/s" : ""}`;
+  const subject = diff.changed > 0 ? `No function with “${visible(state.search)}” in its name` : "No function";
+
+  return (
+    <RowTable
+      key={`${state.sort} ${state.search}`}
+      label="Changed functions"
+      columns={[
+        { title: `Change, ${unit}`, cells: 1, isSorted: true },
+        { title: "Base", cells: 1 },
+        { title: "Now", cells: 1 },
+        { title: "Function" },
+      ]}
+      rows={rows}
+      nameOf={nameOf}
+      open={(chosen) => update({ chosen, tab: "calls" })}
+      takesFocus
+      empty={`${subject} changed${diff.knowsNoise ? " by more than sampling noise. A longer window or base shows smaller changes" : ""}.`}
+    >
+      {({ name, changeNsPerSec: change, baseNsPerSec, nsPerSec }) => (
+        <>
+          <td
+            class={`figure share ${change < 0 ? "shrunk" : "grown"}`}
+            data-value={change}
+            style={{ "--part": Math.abs(change) / biggest }}
+          >
+            {change < 0 ? rate(change) : `+${rate(change)}`}
+          </td>
+          <td class="figure" data-value={baseNsPerSec}>
+            {rate(baseNsPerSec)}
+          </td>
+          <td class="figure" data-value={nsPerSec}>
+            {rate(nsPerSec)}
+          </td>
+          <td>
+            <FunctionName name={name} room={130} />
+          </td>
+        </>
+      )}
+    </RowTable>
+  );
+}
+
 export function ChangesTab() {
-  return null;
+  const { args, baseArgs, state, update } = usePage();
+  const inclusive = state.sort === "total";
+  const query = useQuery<Diff>("diff", baseArgs && { ...args, ...baseArgs, limit: 0, inclusive });
+
+  return (
+    <Pane label="Changes" query={query}>
+      {(diff) => (
+        <>
+          <div class="table-heading">
+            <dl class="sides">
+              <Side title="Base" totals={diff.base} />
+              <Side title="Now" totals={diff.current} />
+            </dl>
+            <span class="aside">
+              <span class="segments" role="group" aria-label="What is compared">
+                <button
+                  title="In each function itself"
+                  aria-pressed={!inclusive}
+                  onClick={() => update({ sort: "self" })}
+                >
+                  Exclusive
+                </button>
+                <button
+                  title="In each function and all that it calls, which finds the caller to blame"
+                  aria-pressed={inclusive}
+                  onClick={() => update({ sort: "total" })}
+                >
+                  Inclusive
+                </button>
+              </span>
+            </span>
+          </div>
+          <ChangeTable diff={diff} />
+          <p class="table-note">{describeRates(diff)}</p>
+        </>
+      )}
+    </Pane>
+  );
 }

@@ -1,0 +1,15 @@
+import { useMemo } from "preact/hooks";
+import { usePage } from "../page";
+
+/** The rows in whose text the page's search is found, in any case. `textOf` must stay the same function. */
+export function useFound<Row>(rows: readonly Row[], textOf: (row: Row) => string): readonly Row[] {
+  const sought = usePage().state.search.toLowerCase();
+  return useMemo(
+    () => (sought ? rows.filter((row) => textOf(row).toLowerCase().includes(sought)) : rows),
+    [rows, textOf, sought],
+  );
+}
+
+export function nameOf(row: { name: string }): string {
+  return row.name;
+}
