@@ -1,7 +1,8 @@
 // Asks the server, whose every answer is the output of a tracectl command.
-import { useEffect, useState } from "preact/hooks";
-import { holdRefresh } from "./refresh";
-import { type Args, toQuery } from "./selection";
+import { useCallback, useEffect, useState } from "preact/hooks";
+import { holdRefresh, restAfter } from "./refresh";
+import { type Args, type FilterFlag, selectionFrom, toQuery } from "./selection";
+import { Signal, useSignal } from "./signal";
 
 export interface About {
   kind: "daemon" | "files";
@@ -30,12 +31,25 @@ export interface Measure {
 /** What the results of `report` and `timeline` share. An input without times has no window. */
 export interface Summary extends Measure {
   samples: number;
-  totalNs: number;
+  total: number;
   lost: number;
   since: string | null;
   until: string | null;
   heldNs: number;
   host: string | null;
+}
+
+/** Something that a selection can be narrowed to. Setting the flag of `select` gives exactly that. */
+export interface Choice {
+  name: string;
+  value: number;
+  select: { flag: FilterFlag; value: string } | null;
+}
+
+/** What `report` says that a window offers. */
+export interface Offer extends Summary {
+  choices: Record<"programs" | "units" | "containers" | "hosts" | "threads", Choice[]> &
+    Record<"times" | "events", string[]>;
 }
 
 export interface Failure {
@@ -55,6 +69,32 @@ export interface Reply<Result> {
 export interface Query<Result> extends Reply<Result> {
   state: "loading" | "ready" | "failed";
   retry: () => void;
+}
+
+const NO_CONTACT: Failure["kind"][] = ["unreachable", "gone"];
+
+/** Set back to false once the daemon answers again, which has every query that failed ask anew. */
+export const lostContact = new Signal(false);
+
+const lastSummary = new Signal<{ selection: string; summary: Summary } | undefined>(undefined);
+
+function selectionIn(query: URLSearchParams): string {
+  return toQuery(selectionFrom(query)).toString();
+}
+
+function noteSummary(address: string, result: unknown): void {
+  if (typeof result !== "object" || !result || !("total" in result && "unit" in result && "since" in result)) return;
+  const selection = selectionIn(new URL(address, location.href).searchParams);
+  lastSummary.set({ selection, summary: result as Summary });
+}
+
+/** The totals that some part was last given, which saves a request. `current` says that they are those of `args`. */
+export function useSummary(args: Args): { summary: Summary | undefined; current: boolean } {
+  const last = useSignal(lastSummary);
+  const [kept, keep] = useState<typeof last>();
+  const selection = selectionIn(toQuery(args));
+  if (last?.selection === selection && last !== kept) keep(last);
+  return { summary: kept?.summary, current: kept?.selection === selection };
 }
 
 export function addressOf(route: string, args: Args = {}): string {
@@ -91,13 +131,25 @@ export function useQuery<Result>(route: string, args: Args | null): Query<Result
   useEffect(() => {
     if (address === null) return;
     const request = new AbortController();
+    const startMs = performance.now();
     void ask<Result>(address, { signal: request.signal }).then((reply) => {
-      if (!request.signal.aborted) setLast({ route, address, attempt, reply });
+      if (request.signal.aborted) return;
+      if (!reply.error) restAfter(performance.now() - startMs);
+      setLast({ route, address, attempt, reply });
+      if (reply.error && NO_CONTACT.includes(reply.error.kind)) lostContact.set(true);
+      noteSummary(address, reply.result);
     });
     return () => request.abort();
   }, [route, address, attempt]);
 
-  const retry = () => setAttempt((count) => count + 1);
+  const retry = useCallback(() => setAttempt((count) => count + 1), []);
+  const failed = last?.reply.error !== undefined;
+  useEffect(() => {
+    const follow = (lost: boolean) => lost || retry();
+    if (failed) lostContact.listeners.add(follow);
+    return () => void lostContact.listeners.delete(follow);
+  }, [failed, retry]);
+
   if (last?.address === address && last.attempt === attempt)
     return { ...last.reply, state: last.reply.error ? "failed" : "ready", retry };
   const kept = address !== null && last?.route === route && !last.reply.error ? last.reply : { warnings: [] };

@@ -33,6 +33,7 @@ const CHOICES = {
   by: ["program", "unit", "container", "host"],
   flameBy: ["program", "process", "thread", "unit", "container", "host", "all"],
   sort: ["self", "total"],
+  rows: ["20ms", "10ms", "50ms", "100ms"],
   baseAgo: ["none", "hour", "day"],
   zone: ["local", "host", "utc"],
 } as const;
@@ -72,8 +73,10 @@ export function selectionFrom(query: URLSearchParams): Selection {
   ]) as Selection;
 }
 
-/** A bare address stands for `first`, the selection that `tracectl view` was given. */
-export function fromAddress(address: string, first: Selection): ViewState {
+/** What `tracectl view` was given, which a bare address stands for. */
+export type Given = Pick<ViewState, "selection" | "compare">;
+
+export function fromAddress(address: string, given: Given): ViewState {
   const query = new URLSearchParams(address);
   const [since, until] = [query.get("base-since"), query.get("base-until")];
   const choices = Object.entries(CHOICES).map(([name, values]) => [
@@ -82,12 +85,13 @@ export function fromAddress(address: string, first: Selection): ViewState {
   ]);
   return {
     ...(Object.fromEntries(choices) as Choices),
-    selection: query.size > 0 ? selectionFrom(query) : first,
+    selection: selectionFrom(query),
     compare: query.has("compare"),
     base: since && until ? { since, until } : undefined,
     search: query.get("search") ?? "",
     chosen: query.get("function") ?? "",
     zoom: query.getAll("zoom"),
+    ...(query.toString() === "" && given),
   };
 }
 

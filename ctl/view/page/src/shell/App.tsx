@@ -1,64 +1,93 @@
 import { useMemo } from "preact/hooks";
-import { type About, type Status, useQuery } from "../api";
+import { type About, useQuery } from "../api";
 import { Chart } from "../chart/Chart";
 import { baseOf } from "../compare/base";
-import { ChangesTab } from "../compare/ChangesTab";
 import { CompareBar } from "../compare/CompareBar";
-import { Flame } from "../flame/Flame";
 import { type Page, PageContext } from "../page";
-import { selectionFrom, toQuery } from "../selection";
-import { CallersTab } from "../tables/CallersTab";
-import { FunctionsTab } from "../tables/FunctionsTab";
-import { LinesTab } from "../tables/LinesTab";
+import { type Given, type Selection, selectionFrom, toQuery } from "../selection";
+import { Banner } from "./Banner";
+import { Contained } from "./Contained";
+import { Header } from "./Header";
 import { Problem } from "./Problem";
+import { Tabs } from "./Tabs";
+import { Unready } from "./Unready";
 import { useAddress } from "./useAddress";
+import { useStatus } from "./useStatus";
+import { useWindow } from "./useWindow";
+import { zoneName } from "./zones";
 import "./layout.css";
 
-const TABS = { flame: Flame, functions: FunctionsTab, calls: CallersTab, lines: LinesTab, changes: ChangesTab };
+const FIRST_SPAN = "1h";
+const NO_WINDOW = { since: undefined, until: undefined, pin: undefined };
 
-export function App() {
-  const { result, error, retry } = useQuery<About>("about", {});
-  return result ? <Viewer about={result} /> : error ? <Problem error={error} retry={retry} /> : null;
+function givenTo(about: About): Given {
+  const selection = selectionFrom(toQuery(about.selection));
+  const hasStart = (selection.since ?? selection.last ?? selection.pin) !== undefined;
+  return {
+    selection: about.kind === "daemon" && !hasStart ? { ...selection, last: FIRST_SPAN } : selection,
+    compare: about.baseInputs.length > 0,
+  };
 }
 
 function Viewer({ about }: { about: About }) {
-  const first = useMemo(() => selectionFrom(toQuery(about.selection)), [about]);
-  const [state, change] = useAddress(first);
-  const status = useQuery<Status>("status", about.kind === "daemon" ? {} : null).result;
-  const { since, until } = state.selection;
-  const select: Page["select"] = (part) => change(({ selection }) => ({ selection: { ...selection, ...part } }));
+  const given = useMemo(() => givenTo(about), [about]);
+  const [state, change] = useAddress(given);
+  const select = (part: Partial<Selection>, how?: "replace") =>
+    change(({ selection }) => ({ selection: { ...selection, ...part } }), how);
+  const hasDaemon = about.kind === "daemon";
+  const contact = useStatus(hasDaemon);
+  const exact = useWindow(state.selection, hasDaemon, contact.status, (times) => select(times, "replace"));
+  const zone = useMemo(() => zoneName(state.zone, about), [state.zone, about]);
+
   const page: Page = {
     about,
-    status,
+    status: contact.status,
     state,
-    args: state.selection,
-    window: since && until ? { since, until } : undefined,
-    ...baseOf(state, since && until ? { since, until } : undefined, about),
-    zone: Intl.DateTimeFormat().resolvedOptions().timeZone,
+    args: exact?.args ?? state.selection,
+    window: exact?.window,
+    ...baseOf(state, exact?.window, about),
+    zone,
     update: (part, how) => change(() => part, how),
     select,
-    setWindow: (window) => select({ since: window?.since, until: window?.until, last: undefined }),
-    addFilter: (flag, value) => select({ [flag]: [...new Set([...state.selection[flag], value])] }),
-    removeFilter: (flag, value) => select({ [flag]: state.selection[flag].filter((one) => one !== value) }),
+    setWindow: (window) =>
+      select({ last: undefined, ...(window ? { since: window.since, until: window.until } : NO_WINDOW) }),
+    addFilter: (flag, value) =>
+      change(({ selection }) => ({ selection: { ...selection, [flag]: [...new Set([...selection[flag], value])] } })),
+    removeFilter: (flag, value) =>
+      change(({ selection }) => ({
+        selection: { ...selection, [flag]: selection[flag].filter((one) => one !== value) },
+      })),
   };
-  const Tab = TABS[state.tab];
+
   return (
     <PageContext.Provider value={page}>
-      <header>
-        {about.name} <button onClick={() => page.update({ compare: !state.compare })}>Compare</button>
-        {(Object.keys(TABS) as (keyof typeof TABS)[]).map((tab) => (
-          <button key={tab} onClick={() => page.update({ tab })}>
-            {tab}
-          </button>
-        ))}
-      </header>
-      <div class="chart-place">
-        <Chart />
-      </div>
-      {page.baseArgs && <CompareBar />}
-      <main class="tab-place">
-        <Tab />
-      </main>
+      <Header contact={contact} />
+      {exact ? (
+        <main>
+          <Banner contact={contact} />
+          <div class="chart-place">
+            <Contained>
+              <Chart />
+            </Contained>
+          </div>
+          {page.baseArgs && <CompareBar />}
+          <Tabs />
+        </main>
+      ) : (
+        <Unready contact={contact} />
+      )}
     </PageContext.Provider>
+  );
+}
+
+export function App() {
+  const { result, error, retry } = useQuery<About>("about", {});
+  if (error) return <Problem error={error} retry={retry} />;
+  return result ? (
+    <Viewer about={result} />
+  ) : (
+    <p class="notice waiting" aria-busy="true">
+      Asking tracectl view…
+    </p>
   );
 }

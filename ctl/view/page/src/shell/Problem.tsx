@@ -1,10 +1,57 @@
+import { useContext } from "preact/hooks";
 import type { Failure } from "../api";
+import { type Page, PageContext } from "../page";
+import { hasFilters, NO_FILTERS } from "./filters";
 
-export function Problem({ error, retry }: { error: Failure; retry: () => void }) {
+const HEADINGS: Record<Failure["kind"], string> = {
+  empty: "Nothing to show for this selection",
+  usage: "tracectl does not take this selection",
+  unreachable: "The daemon cannot be reached",
+  timeout: "No answer came in time",
+  failed: "This could not be read",
+  gone: "The connection is lost",
+};
+
+export const REMEDIES: Partial<Record<Failure["kind"], string>> = {
+  unreachable: "The page carries on once the daemon is back.",
+  gone: "Check the SSH tunnel, if there is one; or start tracectl view again, and open its new address.",
+};
+
+/** The ways out of a selection that gives nothing. */
+function Widen({ page: { state, select, setWindow } }: { page: Page }) {
+  const { since, until, last, time, event } = state.selection;
   return (
-    <div class="notice" role="alert">
-      <p>{error.message}</p>
-      <button onClick={retry}>Try again</button>
+    <>
+      {hasFilters(state.selection) && <button onClick={() => select(NO_FILTERS)}>Remove the filters</button>}
+      {(since ?? until ?? last) && <button onClick={() => setWindow(undefined)}>Show all times</button>}
+      {(time ?? event) && (
+        <button onClick={() => select({ time: undefined, event: undefined })}>Show the usual kind of value</button>
+      )}
+    </>
+  );
+}
+
+/** tracectl's messages follow its name, so they start small. */
+export function sentence(message: string): string {
+  return message.replace(
+    /^(?:no|the|there|this|that|a|an|cannot|can't|nothing|none) /,
+    (word) => word.charAt(0).toUpperCase() + word.slice(1),
+  );
+}
+
+export function Problem({ error: { kind, message }, retry }: { error: Failure; retry?: () => void }) {
+  const page = useContext(PageContext);
+  const isOfSelection = kind === "empty" || kind === "usage";
+  return (
+    <div class="notice" role="alert" data-kind={kind}>
+      <h2>{HEADINGS[kind]}</h2>
+      <p>
+        {sentence(message)} {REMEDIES[kind]}
+      </p>
+      <div class="notice-actions">
+        {page && (isOfSelection || kind === "failed") && <Widen page={page} />}
+        {retry && !isOfSelection && <button onClick={retry}>Try again</button>}
+      </div>
     </div>
   );
 }

@@ -1,20 +1,20 @@
 import { useCallback, useEffect, useRef, useState } from "preact/hooks";
-import { fromAddress, type Selection, toAddress, type ViewState } from "../selection";
+import { fromAddress, type Given, toAddress, type ViewState } from "../selection";
 
 type Change = (change: (state: ViewState) => Partial<ViewState>, how?: "replace") => void;
 
 /** The view's state, kept in the address so that Back, reload and a pasted link work. */
-export function useAddress(first: Selection): [ViewState, Change] {
-  const [state, setState] = useState(() => fromAddress(location.search, first));
+export function useAddress(given: Given): [ViewState, Change] {
+  const [state, setState] = useState(() => fromAddress(location.search, given));
   // Two changes in one event build on each other.
   const newest = useRef(state);
 
   useEffect(() => {
     history.replaceState(null, "", toAddress(newest.current));
-    const follow = () => setState((newest.current = fromAddress(location.search, first)));
+    const follow = () => setState((newest.current = fromAddress(location.search, given)));
     addEventListener("popstate", follow);
     return () => removeEventListener("popstate", follow);
-  }, [first]);
+  }, [given]);
 
   const change = useCallback<Change>((changeOf, how) => {
     const next = { ...newest.current, ...changeOf(newest.current) };

@@ -1,0 +1,117 @@
+import { useEffect, useState } from "preact/hooks";
+import { addressOf, ask, type Reply } from "../api";
+import { usePage } from "../page";
+import { Menu } from "./Menu";
+import { sentence } from "./Problem";
+
+const USES: Record<string, string> = {
+  speedscope: "for speedscope",
+  html: "a page that needs no server",
+  svg: "a flame graph to share",
+  pprof: "for go tool pprof and Pyroscope",
+  chromium: "for Perfetto",
+  nettrace: "for PerfView, and for tracectl again",
+  folded: "one stack a line",
+};
+/** What `diff -o` writes. */
+const CHANGE_FORMATS = ["svg", "folded", "pprof"];
+const GROUPS = ["program", "process", "thread", "unit", "container", "host", "all"];
+/** The browser has long since begun to save the file. */
+const KEEP_BLOB_MS = 60_000;
+
+async function save(response: Response): Promise<string> {
+  const link = document.createElement("a");
+  link.download = /filename="([^"]*)"/.exec(response.headers.get("Content-Disposition") ?? "")?.[1] ?? "profile";
+  link.href = URL.createObjectURL(await response.blob());
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), KEEP_BLOB_MS);
+  return link.download;
+}
+
+/** The page fetches the file itself, as a plain link would save an error under the file's name. */
+function Formats() {
+  const { about, args, baseArgs } = usePage();
+  const [by, setBy] = useState("");
+  const [wanted, setWanted] = useState<{ address: string }>();
+  const [reply, setReply] = useState<Reply<string>>();
+
+  useEffect(() => {
+    if (!wanted) return;
+    const request = new AbortController();
+    setReply(undefined);
+    void ask(wanted.address, { signal: request.signal }, save).then((one) => request.signal.aborted || setReply(one));
+    return () => request.abort();
+  }, [wanted]);
+
+  const link = (address: string, name: string, use: string | undefined) => (
+    <a
+      key={address}
+      href={address}
+      onClick={(event) => {
+        event.preventDefault();
+        setWanted({ address });
+      }}
+    >
+      {name} <span class="muted">{use}</span>
+    </a>
+  );
+
+  return (
+    <div class="download-panel">
+      <div class="options" role="group" aria-label="The selection">
+        {about.formats.map(({ name }) =>
+          link(addressOf("download", { ...args, format: name, by: by || undefined }), name, USES[name]),
+        )}
+      </div>
+      <label class="row">
+        Group by
+        <select value={by} onChange={({ currentTarget }) => setBy(currentTarget.value)}>
+          <option value="">the format's default</option>
+          {GROUPS.map((group) => (
+            <option key={group}>{group}</option>
+          ))}
+        </select>
+      </label>
+      {baseArgs && (
+        <div class="options" role="group" aria-label="The comparison">
+          <h2>The comparison</h2>
+          {CHANGE_FORMATS.map((format) =>
+            link(addressOf("download", { ...args, ...baseArgs, format }), format, USES[format]),
+          )}
+        </div>
+      )}
+      {wanted && (
+        <p role="status" aria-busy={!reply} class={reply?.error ? "danger" : "muted"}>
+          {reply?.error ? sentence(reply.error.message) : reply ? `Saved ${reply.result}` : "Writing the file…"}
+        </p>
+      )}
+    </div>
+  );
+}
+
+export function DownloadMenu() {
+  return (
+    <Menu name="Download" class="opens" label="Download">
+      {() => <Formats />}
+    </Menu>
+  );
+}
+
+export function SpeedscopeLink() {
+  const { about, args } = usePage();
+  if (!about.hasSpeedscope)
+    return (
+      <button disabled title="This build has no speedscope. Download the profile, and open it there.">
+        speedscope
+      </button>
+    );
+
+  // One profile, or speedscope would open on the biggest program alone.
+  const profile = new URL(addressOf("download", { ...args, format: "speedscope", by: "all" }), location.href);
+  const address = `speedscope/index.html#profileURL=${encodeURIComponent(profile.href)}&view=left-heavy`;
+  return (
+    <a class="button" href={address} target="_blank" title="Open this selection in speedscope, in a new tab">
+      speedscope
+    </a>
+  );
+}
