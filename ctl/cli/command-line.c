@@ -1,6 +1,7 @@
 #include "ctl/cli/command-line.h"
 
 #include <stdio.h>
+#include <sys/prctl.h>
 
 #include "build-config.h"
 #include "common/base/choices.h"
@@ -11,8 +12,6 @@
 #include "ctl/cli/flags.h"
 #include "ctl/cli/hints.h"
 #include "ctl/cli/print.h"
-
-#define EXIT_USAGE 2
 
 static const Verb *const verbs[] = {
         &start_verb,   &stop_verb,     &status_verb, &timeline_verb, &view_verb,
@@ -133,17 +132,30 @@ static int run(const Verb *verb, Invocation *invocation, Error *error) {
         return r;
 }
 
+static int exit_code_of(const Invocation *invocation, int code) {
+        if (invocation->is_for_view && (code == -ENOMSG || code == -ENODATA))
+                return EXIT_EMPTY;
+        if (invocation->is_for_view && code == ERROR_UNREACHABLE)
+                return EXIT_UNREACHABLE;
+        return code == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+}
+
 int command_line_run(int argc, char **argv) {
         const char *socket_path = getenv("TRACECTL_SOCKET");
         _cleanup_(invocation_deinit) Invocation invocation = {
                 .now_ns = clock_now_ns(CLOCK_REALTIME),
                 .socket_path = socket_path && *socket_path ? socket_path : DEFAULT_SOCKET_PATH,
+                .is_for_view = getenv(FOR_VIEW_VARIABLE),
                 .start_parameters = cJSON_CreateObject(),
                 .job_parameters = cJSON_CreateObject(),
                 .symbol_parameters = cJSON_CreateObject(),
                 .own_parameters = cJSON_CreateObject(),
         };
         Error error = { 0 };
+
+        /* It was run as /proc/self/exe, and would be "exe" in ps and in profiles. */
+        if (invocation.is_for_view)
+                (void) prctl(PR_SET_NAME, program_invocation_short_name);
 
         int r = invocation.start_parameters && invocation.job_parameters && invocation.symbol_parameters &&
                                 invocation.own_parameters
@@ -161,5 +173,5 @@ int command_line_run(int argc, char **argv) {
                 error_format(&error, "%s See `tracectl %s%s--help`.", error.message, verb ? verb->name : "",
                              verb ? " " : "");
         print_message(LOG_ERR, error_text(&error, r));
-        return r == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+        return exit_code_of(&invocation, r);
 }

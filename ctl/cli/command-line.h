@@ -4,6 +4,13 @@
 #include "common/base/buffer.h"
 #include "ctl/cli/verb.h"
 
+#define EXIT_USAGE 2
+
+/* `view` sets this for its children. They then tell two more kinds of failure by their exit codes. */
+#define FOR_VIEW_VARIABLE "_TRACECTL_FOR_VIEW"
+#define EXIT_EMPTY 3
+#define EXIT_UNREACHABLE 4
+
 /* NULL if there is none. */
 const Verb *verb_by_name(const char *name);
 

@@ -9,6 +9,10 @@
 
 static bool parse_time_in_zone(const char *text, const char *zone, int64_t now_ns, int64_t *ret_ns) {
         char path[PATH_MAX];
+
+        /* The C library reads the file that TZ names, and the text may come from a request to `view`. */
+        if (zone[0] == '/' || strchr(zone, '.'))
+                return false;
         (void) snprintf(path, sizeof path, ZONE_FOLDER "/%s", zone);
 
         const char *own_zone = getenv("TZ");

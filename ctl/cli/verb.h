@@ -8,6 +8,8 @@
 
 /* A verb returns this for a mistake on the command line, which exits with 2. */
 #define ERROR_USAGE (-EDOM)
+/* And this if the daemon cannot be reached, or goes away before it answers. */
+#define ERROR_UNREACHABLE (-ENOTCONN)
 
 /* The sets of flags that a verb can take; see flags.c. */
 typedef enum FlagGroup {
@@ -49,6 +51,7 @@ typedef struct Invocation {
         const char *socket_path, *output_path, *backend;
         const char *until; /* as it was typed */
         bool json, help, version, list;
+        bool is_for_view;         /* `view` runs it, for a request of its page */
         bool is_probe;            /* a job on the way to the answer, whose warnings are not shown */
         bool is_compared;         /* see Sources */
         cJSON *start_parameters;  /* for Start */

@@ -58,6 +58,13 @@ static int cannot_connect(const char *path, int code, Error *error) {
                          path);
 }
 
+int call_check_daemon(const char *socket_path, Error *error) {
+        _cleanup_(varlink_channel_deinit) VarlinkChannel channel;
+
+        int r = varlink_connect(socket_path, &channel);
+        return r < 0 ? cannot_connect(socket_path, r, error) : 0;
+}
+
 /* A timeout of 0 is none. */
 static int call_with_timeout(const char *socket_path, const char *method, const cJSON *parameters, int fd,
                              time_t timeout_s, Error *error, VarlinkMessage *ret_reply) {
@@ -65,19 +72,22 @@ static int call_with_timeout(const char *socket_path, const char *method, const 
         char full_name[128];
 
         int r = varlink_connect(socket_path, &channel);
-        if (r < 0)
-                return cannot_connect(socket_path, r, error);
+        if (r < 0) {
+                (void) cannot_connect(socket_path, r, error);
+                return ERROR_UNREACHABLE;
+        }
 
         (void) setsockopt(channel.fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ .tv_sec = timeout_s },
                           sizeof(struct timeval));
         (void) snprintf(full_name, sizeof full_name, RECORDER_INTERFACE ".%s", method);
         r = varlink_call(&channel, full_name, parameters, fd, ret_reply);
-        if (r < 0)
-                return error_set(
-                        error, r,
-                        "nettraced at %s did not answer: %m. Its log may say why: `journalctl -u nettraced`.",
-                        socket_path);
-        return 0;
+        if (r >= 0)
+                return 0;
+        (void) error_set(
+                error, r,
+                "nettraced at %s did not answer: %m. Its log may say why: `journalctl -u nettraced`.",
+                socket_path);
+        return ERROR_UNREACHABLE;
 }
 
 int call_daemon_raw(const char *socket_path, const char *method, const cJSON *parameters, int fd,

@@ -18,6 +18,9 @@ int call_daemon_raw(const char *socket_path, const char *method, const cJSON *pa
 int call_daemon_within(const char *socket_path, const char *method, const cJSON *parameters, time_t timeout_s,
                        VarlinkMessage *ret_reply);
 
+/* Only connects. Returns why that failed, such as -EACCES. */
+int call_check_daemon(const char *socket_path, Error *error);
+
 /* Shows the warnings of such a reply, and takes its result out. No samples is -ENOMSG. */
 int call_unpack_reply(cJSON *reply, Error *error, cJSON **ret_result);
 

@@ -24,7 +24,9 @@ static int run(Invocation *invocation, Error *error) {
         if (r < 0)
                 return r;
 
-        if (!json_add(state, "quality", ask_quality(invocation->socket_path, state) ?: cJSON_CreateNull()))
+        /* The page asks every few seconds, and a report each time would cost the host too much. */
+        if (!invocation->is_for_view &&
+            !json_add(state, "quality", ask_quality(invocation->socket_path, state) ?: cJSON_CreateNull()))
                 return -ENOMEM;
         if (invocation->json)
                 return print_json(state);

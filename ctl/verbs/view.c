@@ -1,51 +1,118 @@
-#include <fcntl.h>
 #include <pthread.h>
 #include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/eventfd.h>
 #include <sys/utsname.h>
 
 #include "common/base/log.h"
 #include "common/base/programs.h"
+#include "common/varlink/names.h"
 #include "convert/job/request.h"
+#include "convert/read/sources/files.h"
+#include "ctl/cli/command-line.h"
 #include "ctl/cli/print.h"
 #include "ctl/html/speedscope-files.h"
+#include "ctl/jobs/call.h"
 #include "ctl/jobs/query.h"
 #include "ctl/view/routes.h"
+#include "ctl/view/view.h"
+
+/* Enough for all parts of one page, and no more than the daemon runs at once. */
+#define MAX_JOBS 4
 
 static void view_deinit(View *view) {
-        closep(&view->page_fd);
-        closep(&view->speedscope_fd);
+        view_inputs_deinit(&view->inputs);
+        view_inputs_deinit(&view->base_inputs);
+        page_files_deinit(&view->page);
+        page_files_deinit(&view->speedscope);
+        closep(&view->turns_fd);
 }
 
-static int open_folders(View *view, Error *error) {
-        _cleanup_free_ char *path = NULL;
-        _cleanup_free_ char *speedscope = NULL;
-        int r = find_view_page(error, &path);
-        if (r < 0)
-                return r;
-        r = speedscope_find_folder(error, &speedscope);
+static int open_page(View *view, Error *error) {
+        _cleanup_free_ char *page = NULL, *speedscope = NULL;
+        int r = find_view_page(error, &page) ?: speedscope_find_folder(error, &speedscope);
         if (r < 0)
                 return r;
 
-        view->page_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        view->speedscope_fd = open(speedscope, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        if (view->speedscope_fd < 0)
-                log_warning("speedscope is not installed in %s, so the page offers profiles for download "
+        r = page_files_init(&view->page, page);
+        if (r < 0)
+                return error_set(error, r, "cannot read the page in %s: %m. Install nettraced again.", page);
+        if (!page_files_find(&view->page, "view.js"))
+                log_warning("the page in %s was built without npm, and has no script. Install npm, and run "
+                            "`./dev build`.",
+                            page);
+        if (page_files_init(&view->speedscope, speedscope) < 0) {
+                page_files_deinit(&view->speedscope);
+                log_warning("speedscope is not installed in %s, so the page offers its format for download "
                             "instead. " SPEEDSCOPE_REMEDY,
                             speedscope);
+        }
         return 0;
 }
 
-/* A mistake shows here, and not on an empty page. */
-static int try_selection(const Invocation *invocation, Error *error) {
-        _cleanup_json_ cJSON *parameters = cJSON_Duplicate(invocation->job_parameters, true), *result = NULL;
-        Invocation trial = *invocation;
+/* A wrong name shows here. What is only empty may fill, and until then the page says so. */
+static int add_input(ViewInputs *inputs, const Invocation *invocation, char *path, Error *error) {
+        _cleanup_(sources_deinit) Sources sources = { 0 };
+        Error refusal = { 0 };
 
-        cJSON_DeleteItemFromObjectCaseSensitive(parameters, "folds");
-        trial.job_parameters = parameters;
-        return query_check_can_repeat(invocation, error)
-                       ?: query_ask(&trial, METHOD_TIMELINE, -1, error, &result);
+        int r = query_check_can_repeat(&(Invocation){ .operands = &path, .operand_count = 1 }, error);
+        if (r < 0)
+                return r;
+        r = files_init(&sources, &path, 1, invocation->now_ns, &refusal);
+        if (r == -ENOMSG || r == -ENODATA)
+                log_warning("%s", error_text(&refusal, r));
+        else if (r < 0)
+                return error_set(error, r, "%s", error_text(&refusal, r));
+
+        r = view_inputs_add(inputs, path);
+        return r < 0 ? error_set(error, r, "cannot find the whole path of %s: %m.", path) : 0;
+}
+
+static int add_inputs(View *view, Error *error) {
+        const Invocation *invocation = view->invocation;
+        const cJSON *bases = json_member(invocation->own_parameters, "base"), *base;
+        int r = 0;
+
+        FOREACH_ARRAY(path, invocation->operands, invocation->operand_count)
+                r = r ?: add_input(&view->inputs, invocation, *path, error);
+        cJSON_ArrayForEach(base, bases)
+                r = r ?: add_input(&view->base_inputs, invocation, base->valuestring, error);
+        return r;
+}
+
+/* A daemon that is down may come up. A right that is lacking will not come. */
+static int check_daemon(const Invocation *invocation, Error *error) {
+        Error refusal = { 0 };
+
+        int r = call_check_daemon(invocation->socket_path, &refusal);
+        if (r == -ENOENT || r == -ECONNREFUSED)
+                log_warning("%s", refusal.message);
+        else if (r < 0)
+                return error_set(error, r, "%s", refusal.message);
+        return 0;
+}
+
+static int view_init(View *view, Error *error) {
+        const Invocation *invocation = view->invocation;
+
+        int r = call_check_job(invocation, METHOD_REPORT, error) ?: add_inputs(view, error);
+        if (r < 0)
+                return r;
+        if (!view_shows_daemon(view) && json_member(invocation->job_parameters, "pin"))
+                return error_set(error, ERROR_USAGE,
+                                 "only the daemon has pins. Leave out the input, or --pin.");
+        r = view_shows_daemon(view) ? check_daemon(invocation, error) : 0;
+        if (r < 0)
+                return r;
+
+        view->turns_fd = eventfd(MAX_JOBS, EFD_SEMAPHORE | EFD_NONBLOCK | EFD_CLOEXEC);
+        /* The children get the socket only as a flag, so that the command that is shown is the whole of it.
+         */
+        if (view->turns_fd < 0 || setenv(FOR_VIEW_VARIABLE, "1", true) < 0 ||
+            (streq(invocation->socket_path, DEFAULT_SOCKET_PATH) && unsetenv("TRACECTL_SOCKET") < 0))
+                return negative_errno();
+        return open_page(view, error);
 }
 
 static int announce(const Invocation *invocation, const WebServer *server) {
@@ -75,7 +142,7 @@ static int announce(const Invocation *invocation, const WebServer *server) {
 }
 
 static int run(Invocation *invocation, Error *error) {
-        _cleanup_(view_deinit) View view = { .invocation = invocation, .page_fd = -1, .speedscope_fd = -1 };
+        _cleanup_(view_deinit) View view = { .invocation = invocation, .turns_fd = -1 };
         _cleanup_(web_server_freep) WebServer *server = NULL;
         int64_t port = json_member_integer(invocation->own_parameters, "port");
         sigset_t endings;
@@ -83,10 +150,7 @@ static int run(Invocation *invocation, Error *error) {
 
         if (port > UINT16_MAX)
                 return error_set(error, ERROR_USAGE, "--port takes a number up to %d.", UINT16_MAX);
-        int r = try_selection(invocation, error);
-        if (r < 0)
-                return r;
-        r = open_folders(&view, error);
+        int r = view_init(&view, error);
         if (r < 0)
                 return r;
 
@@ -95,6 +159,7 @@ static int run(Invocation *invocation, Error *error) {
         sigaddset(&endings, SIGTERM);
         pthread_sigmask(SIG_BLOCK, &endings, NULL);
         (void) signal(SIGPIPE, SIG_IGN);
+        (void) signal(SIGCHLD, SIG_DFL); /* if it were ignored, no exit code could be had */
         r = web_server_new((uint16_t) port, view_answer, &view, error, &server);
         if (r < 0)
                 return r;
@@ -102,19 +167,26 @@ static int run(Invocation *invocation, Error *error) {
         if (r < 0)
                 return r;
         (void) fflush(stdout);
-        return -sigwait(&endings, &ending);
+        r = -sigwait(&endings, &ending);
+
+        /* A second one ends it even if a hung disk holds a child. */
+        pthread_sigmask(SIG_UNBLOCK, &endings, NULL);
+        return r;
 }
 
 const Verb view_verb = {
         .name = "view",
-        .synopsis = "[INPUT]... [SELECT] [--port N]",
-        .summary = "Browse the timeline, and open any window in speedscope",
-        .details = "Serves a page on loopback, at an address with a random token. Drag over a spike to open "
-                   "it.\n"
-                   "With no INPUT it shows the daemon's store, at first the last hour.",
+        .synopsis = "[INPUT]... [SELECT] [--base FILE] [--port N]",
+        .summary = "Explore a recording in a browser: timeline, flame graph, tables and changes",
+        .details =
+                "Serves a page on loopback, at an address with a random token. With no INPUT it shows the\n"
+                "daemon's store. The flags give the first selection, which the page can change. The page "
+                "shows\n"
+                "the command behind each of its figures.",
         .examples = "  tracectl view --last 1d\n"
-                    "  tracectl view incident.nettrace --port 8080\n",
-        .flags = FLAGS_SELECT | FLAGS_VIEW,
+                    "  tracectl view incident.nettrace --port 8080\n"
+                    "  tracectl view after.nettrace --base before.nettrace\n",
+        .flags = FLAGS_SELECT | FLAGS_SAMPLES | FLAGS_VIEW,
         .operands = OPERANDS_INPUTS,
         .run = run,
 };

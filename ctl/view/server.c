@@ -13,6 +13,11 @@
 #define TOKEN_BYTES 16
 #define TOKEN_LETTERS (2UL * TOKEN_BYTES)
 #define IDLE_TIMEOUT_SEC 60
+/* Each has a thread. A browser opens six. */
+#define MAX_CONNECTIONS 128
+/* For a request's address, which may hold several long names of functions. */
+#define CONNECTION_BYTES (256 * KIB)
+#define STREAM_BLOCK_BYTES (64 * KIB)
 #define NOTHING_ALLOWED "default-src 'none'"
 
 #define CALL(name) __typeof__(MHD_##name) *name
@@ -21,7 +26,10 @@ struct WebServer {
         CALL(start_daemon);
         CALL(stop_daemon);
         CALL(lookup_connection_value);
+        CALL(get_connection_values_n);
+        CALL(get_connection_info);
         CALL(create_response_from_fd64);
+        CALL(create_response_from_callback);
         CALL(add_response_header);
         CALL(queue_response);
         CALL(destroy_response);
@@ -33,23 +41,24 @@ struct WebServer {
         char token[TOKEN_LETTERS + 1];
 };
 
-struct WebRequest {
-        const WebServer *server;
-        struct MHD_Connection *connection;
-};
-
 #define LOAD(call) (server->call = dlsym(library, "MHD_" #call))
 
 static bool load_library(WebServer *server) {
         void *library = dlopen("libmicrohttpd.so.12", RTLD_NOW);
 
         return library && LOAD(start_daemon) && LOAD(stop_daemon) && LOAD(lookup_connection_value) &&
-               LOAD(create_response_from_fd64) && LOAD(add_response_header) && LOAD(queue_response) &&
-               LOAD(destroy_response);
+               LOAD(get_connection_values_n) && LOAD(get_connection_info) &&
+               LOAD(create_response_from_callback) && LOAD(create_response_from_fd64) &&
+               LOAD(add_response_header) && LOAD(queue_response) && LOAD(destroy_response);
 }
 
 const char *web_request_argument(const WebRequest *request, const char *name) {
-        return request->server->lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+        const char *value = NULL;
+
+        ARRAY_FOREACH(argument, &request->arguments)
+                if (streq(argument->name, name))
+                        value = argument->value;
+        return value;
 }
 
 WebReply web_reply_with_text(unsigned status, const char *content_type, const char *text) {
@@ -84,19 +93,88 @@ static bool has_token(const WebServer *server, const char *url) {
         return difference == 0;
 }
 
+/* Another port of loopback is another site. */
+static bool is_own_origin(const char *origin, const char *host) {
+        const char *authority = origin ? startswith(origin, "http://") : NULL;
+        return authority && streq(authority, host);
+}
+
+/* Stops at one with a NUL, which would cut it short. */
+static enum MHD_Result add_argument(void *userdata, enum MHD_ValueKind kind, const char *name,
+                                    size_t name_bytes, const char *value, size_t value_bytes) {
+        WebRequest *request = userdata;
+        WebArgument argument = { name, value ?: "" };
+
+        return strlen(name) == name_bytes && strlen(argument.value) == value_bytes &&
+                               ARRAY_APPEND(&request->arguments, argument) >= 0
+                       ? MHD_YES
+                       : MHD_NO;
+}
+
+static void request_deinit(WebRequest *request) {
+        ARRAY_DEINIT(&request->arguments);
+}
+
+static WebReply refuse(unsigned status, const char *text) {
+        return web_reply_with_text(status, "text/plain", text);
+}
+
 static WebReply answer(const WebServer *server, struct MHD_Connection *connection, const char *url,
                        const char *method) {
-        if (!names_loopback(server->lookup_connection_value(connection, MHD_HEADER_KIND, "Host")))
-                return web_reply_with_text(MHD_HTTP_FORBIDDEN, "text/plain",
-                                           "Open this page as localhost or 127.0.0.1.\n");
+        const char *host = server->lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
+        _cleanup_(request_deinit) WebRequest request = {
+                .is_post = streq(method, "POST"),
+                .socket_fd = server->get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+                                     ->connect_fd,
+        };
+
+        if (!names_loopback(host))
+                return refuse(MHD_HTTP_FORBIDDEN, "Open this page as localhost or 127.0.0.1.\n");
         if (!has_token(server, url))
-                return web_reply_with_text(MHD_HTTP_FORBIDDEN, "text/plain",
-                                           "Use the whole address that `tracectl view` printed.\n");
-        if (!streq(method, "GET") && !streq(method, "HEAD"))
-                return web_reply_with_text(MHD_HTTP_METHOD_NOT_ALLOWED, "text/plain",
-                                           "Only GET is served.\n");
-        return server->handler(url + TOKEN_LETTERS + 2,
-                               &(WebRequest){ .server = server, .connection = connection }, server->userdata);
+                return refuse(MHD_HTTP_FORBIDDEN, "Use the whole address that `tracectl view` printed.\n");
+        if (!request.is_post && !streq(method, "GET") && !streq(method, "HEAD"))
+                return refuse(MHD_HTTP_METHOD_NOT_ALLOWED, "Only GET and POST are served.\n");
+        if (request.is_post &&
+            !is_own_origin(server->lookup_connection_value(connection, MHD_HEADER_KIND, "Origin"), host))
+                return refuse(MHD_HTTP_FORBIDDEN, "Only the page itself may change anything.\n");
+
+        int count =
+                server->get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, add_argument, &request);
+        if ((size_t) count != request.arguments.count)
+                return refuse(MHD_HTTP_BAD_REQUEST, "An argument holds a NUL.\n");
+        request.path = url + TOKEN_LETTERS + 2;
+        return server->handler(&request, server->userdata);
+}
+
+static ssize_t read_stream(void *userdata, uint64_t offset, char *data, size_t size) {
+        WebStream *stream = userdata;
+        ssize_t length = stream->read(stream, data, size);
+        return length > 0    ? length
+               : length == 0 ? MHD_CONTENT_READER_END_OF_STREAM
+                             : MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
+static void free_stream(void *userdata) {
+        WebStream *stream = userdata;
+        stream->free(stream);
+}
+
+/* Takes the reply's body, whatever the result. */
+static struct MHD_Response *make_response(const WebServer *server, WebReply *reply) {
+        struct MHD_Response *response = NULL;
+        struct stat status;
+
+        if (reply->stream)
+                response = server->create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES,
+                                                                 read_stream, reply->stream, free_stream);
+        else if (reply->fd >= 0 && fstat(reply->fd, &status) == 0)
+                response = server->create_response_from_fd64((uint64_t) status.st_size, reply->fd);
+
+        if (!response && reply->stream)
+                free_stream(reply->stream);
+        else if (!response)
+                closep(&reply->fd);
+        return response;
 }
 
 /* The library chose these parameters. */
@@ -106,24 +184,27 @@ static enum MHD_Result on_request(void *userdata, struct MHD_Connection *connect
                                   void **state) {
         const WebServer *server = userdata;
         WebReply reply = answer(server, connection, url, method);
-        struct stat status;
-
-        struct MHD_Response *response =
-                reply.fd >= 0 && fstat(reply.fd, &status) == 0
-                        ? server->create_response_from_fd64((uint64_t) status.st_size, reply.fd)
-                        : NULL;
-        if (!response) {
-                closep(&reply.fd);
+        struct MHD_Response *response = make_response(server, &reply);
+        char disposition[sizeof reply.file_name + 32];
+        if (!response)
                 return MHD_NO;
-        }
 
-        bool sent = server->add_response_header(response, "Content-Type", reply.content_type) &&
-                    server->add_response_header(response, "Content-Security-Policy",
-                                                reply.policy ?: NOTHING_ALLOWED) &&
-                    server->add_response_header(response, "X-Content-Type-Options", "nosniff") &&
-                    server->add_response_header(response, "Referrer-Policy", "no-referrer") &&
-                    server->add_response_header(response, "Cache-Control", "no-store") &&
-                    server->queue_response(connection, reply.status, response);
+        (void) snprintf(disposition, sizeof disposition, "attachment; filename=\"%s\"", reply.file_name);
+        const char *const headers[][2] = {
+                { "Content-Type", reply.content_type },
+                { "Content-Disposition", *reply.file_name ? disposition : NULL },
+                { "Content-Security-Policy", reply.policy ?: NOTHING_ALLOWED },
+                { "Cross-Origin-Resource-Policy", "same-origin" },
+                { "X-Content-Type-Options", "nosniff" },
+                /* The token stays here. With no-referrer, a browser may hide the origin of the page's own
+                   POST. */
+                { "Referrer-Policy", "same-origin" },
+                { "Cache-Control", "no-store" },
+        };
+        bool sent = true;
+        for (size_t i = 0; sent && i < ELEMENTSOF(headers); i++)
+                sent = !headers[i][1] || server->add_response_header(response, headers[i][0], headers[i][1]);
+        sent = sent && server->queue_response(connection, reply.status, response);
         server->destroy_response(response);
         return sent ? MHD_YES : MHD_NO;
 }
@@ -166,9 +247,11 @@ int web_server_new(uint16_t port, WebHandler *handler, void *userdata, Error *er
         if (fd < 0)
                 return error_set(error, fd, "cannot listen on 127.0.0.1:%u: %m. Choose another --port.",
                                  port);
-        server->daemon = server->start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, on_request, server,
-                                              MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_TIMEOUT,
-                                              IDLE_TIMEOUT_SEC, MHD_OPTION_END);
+        server->daemon = server->start_daemon(
+                MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL, NULL,
+                on_request, server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_TIMEOUT,
+                IDLE_TIMEOUT_SEC, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
+                MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t) CONNECTION_BYTES, MHD_OPTION_END);
         if (!server->daemon)
                 return error_set(error, -EIO,
                                  "the web server cannot start. Try again when the host is less loaded.");

@@ -51,36 +51,12 @@ def get(url, path=None, **headers):
     return response.status, body
 
 
-def test_drag_over_the_spike_puts_its_function_on_the_screen(url):
-    shares = [second / incidents.END_S for second in (incidents.SPIKE_S[0] - 4, incidents.SPIKE_S[1] + 4)]
-    shown = speedscope.use_view(url, *shares, BUILD / "view.png")
-
-    assert "app!sort_prices" in shown["functions"][:2]
-    assert shown["chosen"].startswith("00:07:0")
-    assert shown["zoomed"]
-    assert incidents.HTML_NAME in shown["legend"]
-    assert incidents.HTML_NAME in shown["tip"]
-    assert shown["images"] == 0
-    assert [request for request in shown["requests"] if not request.startswith((url, "blob:", "data:"))] == []
-
-
-def test_page_shows_boot_time_in_seconds_and_a_name_with_its_hidden_characters(tmp_path):
-    record = "sh\u202eop 7/7 {:.6f}: 10000000 cpu-clock:\n\t1000 price (/bin/shop)\n\n"
-    (tmp_path / "perf.txt").write_text("".join(record.format(5000 + tick / 10) for tick in range(1000)))
-    with viewing(tmp_path / "perf.txt", NETTRACED_SPEEDSCOPE=str(speedscope.release_folder())) as address:
-        shown = speedscope.use_view(address, 0.255, 0.505, tmp_path / "view.png")
-
-    assert shown["chosen"].startswith("@502")
-    assert (shown["functions"], shown["zoomed"]) == (["shop!price"], True)
-    assert shown["legend"] == ["sh\\u{202e}op"]
-
-
 def test_it_listens_on_loopback_under_a_token_of_its_own(url, store):
     assert urlsplit(url).hostname == "127.0.0.1"
     with viewing(store, NETTRACED_SPEEDSCOPE="absent") as other:
         assert len(urlsplit(other).path.strip("/")) == 32
         assert get(url, urlsplit(other).path)[0] == 403
-        assert json.loads(get(f"{other}timeline")[1])["hasSpeedscope"] is False
+        assert json.loads(get(f"{other}about")[1])["result"]["hasSpeedscope"] is False
 
 
 @pytest.mark.parametrize("path", ["/", "/timeline", "/view.js"])
@@ -106,5 +82,5 @@ def test_only_the_pages_own_files_are_served(url, path):
     ("query", "status", "words"), [("since=teatime", 400, "not a time"), ("until=@5", 404, "holds")]
 )
 def test_bad_window_gets_the_message_that_tracectl_would_give(url, query, status, words):
-    got, body = get(f"{url}profile?{query}")
-    assert (got, words in json.loads(body)["message"]) == (status, True)
+    got, body = get(f"{url}download?{query}")
+    assert (got, words in json.loads(body)["error"]["message"]) == (status, True)

@@ -53,6 +53,10 @@ const OutputFormat *output_format_default(void) {
         return &formats[0];
 }
 
+const OutputFormat *output_format_at(size_t index) {
+        return index < ELEMENTSOF(formats) ? &formats[index] : NULL;
+}
+
 const OutputFormat *output_format_by_name(const char *name) {
         FOREACH_ARRAY(format, formats, ELEMENTSOF(formats))
                 if (streq(format->name, name))

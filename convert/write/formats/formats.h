@@ -18,6 +18,7 @@ typedef struct OutputFormat {
 const OutputFormat *output_format_default(void);
 
 /* These return NULL if there is none. */
+const OutputFormat *output_format_at(size_t index);
 const OutputFormat *output_format_by_name(const char *name);
 const OutputFormat *output_format_by_path(const char *path);
 
