@@ -42,6 +42,40 @@ void box_list_deinit(BoxList *list) {
         ARRAY_DEINIT(&list->order);
 }
 
+typedef ARRAY(uint32_t) Siblings;
+
+static int sort_children(Picture *picture, Links *links, uint32_t parent, Siblings *siblings) {
+        siblings->count = 0;
+        for (uint32_t box = links[parent].first_child; box != ROOT_BOX; box = links[box].next_sibling)
+                if (ARRAY_APPEND(siblings, box) < 0)
+                        return -ENOMEM;
+        if (siblings->count < 2)
+                return 0;
+
+        qsort_r(siblings->items, siblings->count, sizeof *siblings->items, picture_compare_boxes, picture);
+        uint32_t *link = &links[parent].first_child;
+        ARRAY_FOREACH(box, siblings) {
+                *link = *box;
+                link = &links[*box].next_sibling;
+        }
+        *link = ROOT_BOX;
+        return 0;
+}
+
+static int link_boxes(Picture *picture, Links *links) {
+        const Box *boxes = picture->boxes.items;
+        Siblings siblings = { 0 };
+        int r = 0;
+
+        for (uint32_t box = (uint32_t) picture->boxes.count; r == 0 && box-- > 0;) {
+                r = sort_children(picture, links, box, &siblings);
+                if (box != ROOT_BOX && boxes[box].width > 0)
+                        links[box].next_sibling = TAKE_GENERIC(links[boxes[box].parent].first_child, box);
+        }
+        ARRAY_DEINIT(&siblings);
+        return r;
+}
+
 static size_t count_kept(const Picture *picture, const Links *links, size_t max_branches) {
         size_t kept = 1, branches = 1;
 
@@ -75,14 +109,17 @@ static void merge_rest(Box *boxes, Links *links, uint32_t first, uint32_t name) 
 
 int box_list_choose(BoxList *list, size_t max_branches) {
         Picture *picture = &list->picture;
+
+        /* To sort all boxes takes longer than all the rest, and is needed only to cut some. */
+        if ((max_branches > 0 || picture->boxes.count > MAX_BOXES) && picture_arrange(picture) < 0)
+                return -ENOMEM;
+
         Box *boxes = picture->boxes.items;
         _cleanup_free_ Links *links = calloc(picture->boxes.count, sizeof *links);
         uint32_t rest_name, box = ROOT_BOX;
-        if (!links || interner_put(&picture->names, SMALLER_CALLS, strlen(SMALLER_CALLS), &rest_name) < 0)
+        if (!links || link_boxes(picture, links) < 0 ||
+            interner_put(&picture->names, SMALLER_CALLS, strlen(SMALLER_CALLS), &rest_name) < 0)
                 return -ENOMEM;
-
-        for (uint32_t index = (uint32_t) picture->boxes.count; index-- > 1;)
-                links[index].next_sibling = TAKE_GENERIC(links[boxes[index].parent].first_child, index);
 
         size_t kept = count_kept(picture, links, max_branches);
         do {

@@ -1,4 +1,4 @@
-/* The boxes of an arranged picture as `--flame` prints them, and as the page of `view` draws them: depth
+/* The boxes of a picture as `--flame` prints them, and as the page of `view` draws them: depth
  * first, with the widest of each caller's first. A zeroed list is empty. */
 #pragma once
 

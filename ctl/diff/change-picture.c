@@ -37,7 +37,7 @@ int change_picture_write(const StackDiff *diff, const cJSON *base, const cJSON *
                          Output *output, Error *error) {
         _cleanup_(picture_deinit) Picture picture = { .is_diff = true };
         _cleanup_(warnings_deinit) Warnings warnings = { 0 };
-        if (stack_diff_draw(diff, &picture) < 0)
+        if (stack_diff_draw(diff, &picture) < 0 || picture_arrange(&picture) < 0)
                 return -ENOMEM;
 
         DiffScale scale = diff_scale(base, current);

@@ -4,7 +4,7 @@
 #include "common/base/json.h"
 #include "ctl/diff/stacks.h"
 
-/* Of an arranged picture. `base` and `current` are the results of the two jobs. */
+/* Of a picture that is summed up. `base` and `current` are the results of the two jobs. */
 void change_picture_mark_noise(Picture *picture, const cJSON *base, const cJSON *current);
 
 /* The diff's base has been scaled. */

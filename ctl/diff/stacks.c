@@ -140,7 +140,7 @@ int stack_diff_draw(const StackDiff *diff, Picture *picture) {
                 picture_weigh(picture, box, pair->current, pair->base);
                 last = stack;
         }
-        return picture_arrange(picture);
+        return picture_sum_up(picture);
 }
 
 int stack_diff_write_folded(const StackDiff *diff, Output *output, Error *error) {

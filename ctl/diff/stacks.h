@@ -32,7 +32,7 @@ int stack_diff_read(StackDiff *diff, int fd, bool is_base);
 
 void stack_diff_scale_base(StackDiff *diff, double scale);
 
-/* Adds all stacks to an empty picture, and arranges it. */
+/* Adds all stacks to an empty picture, and sums it up. */
 int stack_diff_draw(const StackDiff *diff, Picture *picture);
 
 /* `stack BASE CURRENT`, as flamegraph.pl takes it. */

@@ -114,20 +114,31 @@ static int describe_group(Builder *builder, Lane *lane) {
                             : interner_put(&builder->flame->lane_names, name->data, name->size, &lane->name);
 }
 
+/* What tells siblings apart. Ids leave the top bit free. */
+static uint32_t label_of(const Builder *builder, const Node *node) {
+        return builder->keeps_addresses && node->location != NO_LOCATION ? node->location | 1U << 31
+                                                                         : node->frame;
+}
+
+/* Most nodes are made right after their parent. They are found there, which keeps the map small. */
 static int find_child(Builder *builder, Node child, uint32_t *ret_node) {
         Flame *flame = builder->flame;
-        /* Ids leave the top bit free. */
-        uint32_t label = builder->keeps_addresses && child.location != NO_LOCATION ? child.location | 1U << 31
-                                                                                   : child.frame;
+        uint32_t label = label_of(builder, &child), next = child.parent + 1;
         uint64_t key = (uint64_t) child.parent << 32 | label;
+        bool follows = next == flame->nodes.count;
 
-        *ret_node = (uint32_t) id_map_get_number(&builder->children, key);
-        if (*ret_node != ROOT_NODE)
-                return 0;
+        if (!follows) {
+                const Node *after = &flame->nodes.items[next];
+                *ret_node = after->parent == child.parent && label_of(builder, after) == label
+                                    ? next
+                                    : (uint32_t) id_map_get_number(&builder->children, key);
+                if (*ret_node != ROOT_NODE)
+                        return 0;
+        }
         *ret_node = (uint32_t) flame->nodes.count;
         if (flame->nodes.count == UINT32_MAX || ARRAY_APPEND(&flame->nodes, child) < 0)
                 return -ENOMEM;
-        return id_map_put_number(&builder->children, key, *ret_node);
+        return follows ? 0 : id_map_put_number(&builder->children, key, *ret_node);
 }
 
 static int find_node(Builder *builder, uint32_t stack, uint32_t *ret_node) {

@@ -52,7 +52,7 @@ static int draw(Writer *writer, Span window, Error *error) {
         ARRAY_FOREACH(slice, &svg->base.flame.timeline.slices)
                 if (add_slice(svg, slice) < 0)
                         return -ENOMEM;
-        return picture_arrange(&svg->picture)
+        return picture_sum_up(&svg->picture) ?: picture_arrange(&svg->picture)
                        ?: svg_picture_write(&svg->picture, false, &writer->output, writer->warnings, error);
 }
 

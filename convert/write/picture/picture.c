@@ -26,16 +26,24 @@ int picture_descend(Picture *picture, Bytes name, uint32_t *box) {
         if (ensure_root(picture) < 0 || interner_put(&picture->names, name.data, name.size, &child.name) < 0)
                 return -ENOMEM;
 
+        /* Most boxes are made right after their parent. They are found there, which keeps the map small. */
+        uint32_t next = child.parent + 1;
         uint64_t key = (uint64_t) child.parent << 32 | child.name;
-        *box = (uint32_t) id_map_get_number(&picture->children, key);
-        if (*box != ROOT_BOX)
-                return 0;
+        bool follows = next == picture->boxes.count;
+        if (!follows) {
+                const Box *after = &picture->boxes.items[next];
+                *box = after->parent == child.parent && after->name == child.name
+                               ? next
+                               : (uint32_t) id_map_get_number(&picture->children, key);
+                if (*box != ROOT_BOX)
+                        return 0;
+        }
 
         *box = (uint32_t) picture->boxes.count;
         child.depth = picture->boxes.items[child.parent].depth + 1;
         if (*box == UINT32_MAX || ARRAY_APPEND(&picture->boxes, child) < 0)
                 return -ENOMEM;
-        return id_map_put_number(&picture->children, key, *box);
+        return follows ? 0 : id_map_put_number(&picture->children, key, *box);
 }
 
 void picture_weigh(Picture *picture, uint32_t box, Weight now, Weight base) {
@@ -51,7 +59,11 @@ uint64_t box_own_width(const Picture *picture, const Box *box) {
         return MAX(box->now.self.value, base);
 }
 
-static void sum_up(Picture *picture) {
+int picture_sum_up(Picture *picture) {
+        if (ensure_root(picture) < 0)
+                return -ENOMEM;
+        id_map_deinit(&picture->children);
+
         for (size_t index = picture->boxes.count; index-- > 0;) {
                 Box *box = &picture->boxes.items[index], *parent = &picture->boxes.items[box->parent];
 
@@ -64,9 +76,10 @@ static void sum_up(Picture *picture) {
                 weight_add(&parent->base.total, box->base.total);
                 parent->width += box->width;
         }
+        return 0;
 }
 
-static int compare_boxes(const void *a, const void *b, void *context) {
+int picture_compare_boxes(const void *a, const void *b, void *context) {
         const Picture *picture = context;
         const Box *x = &picture->boxes.items[*(const uint32_t *) a],
                   *y = &picture->boxes.items[*(const uint32_t *) b];
@@ -76,11 +89,6 @@ static int compare_boxes(const void *a, const void *b, void *context) {
 }
 
 int picture_arrange(Picture *picture) {
-        if (ensure_root(picture) < 0)
-                return -ENOMEM;
-        id_map_deinit(&picture->children);
-        sum_up(picture);
-
         Box *boxes = picture->boxes.items;
         uint32_t count = (uint32_t) picture->boxes.count;
         _cleanup_free_ uint32_t *order = calloc(count, sizeof *order);
@@ -90,7 +98,7 @@ int picture_arrange(Picture *picture) {
 
         for (uint32_t index = 0; index < count; index++)
                 order[index] = index;
-        qsort_r(order, count, sizeof *order, compare_boxes, picture);
+        qsort_r(order, count, sizeof *order, picture_compare_boxes, picture);
         for (uint32_t rank = 0; rank < count; rank++)
                 ranks[order[rank]] = rank;
         ARRAY_FOREACH(box, &picture->boxes)

@@ -1,5 +1,5 @@
 /* A flame graph of one profile, or of a change from a base: a tree of boxes, and the words around it. Add the
- * stacks, call picture_arrange(), and draw it with svg-picture.h. A zeroed picture is empty. */
+ * stacks, sum them up, arrange them, and draw it with svg-picture.h. A zeroed picture is empty. */
 #pragma once
 
 #include "common/base/id-map.h"
@@ -11,7 +11,7 @@
 
 /* One profile's part in a box. */
 typedef struct BoxSide {
-        Weight self, total; /* the total is set by picture_arrange() */
+        Weight self, total; /* the total is set by picture_sum_up() */
 } BoxSide;
 
 typedef struct Box {
@@ -20,7 +20,7 @@ typedef struct Box {
         bool is_noise; /* sampling alone may explain its change */
         uint8_t colour;
         BoxSide now, base;
-        uint64_t width; /* in weight; set by picture_arrange() */
+        uint64_t width; /* in weight; set by picture_sum_up() */
 } Box;
 
 typedef struct Picture {
@@ -42,8 +42,13 @@ int picture_descend(Picture *picture, Bytes name, uint32_t *box);
 /* Adds to the box at which a stack ends. */
 void picture_weigh(Picture *picture, uint32_t box, Weight now, Weight base);
 
-/* Sums the weights, drops what has none, and sorts the boxes, widest first. So any first part of them is a
- * tree. Nothing can be added afterwards. */
+/* Nothing can be added afterwards. */
+int picture_sum_up(Picture *picture);
+
+/* For qsort_r() of the indices of boxes: widest first. */
+int picture_compare_boxes(const void *a, const void *b, void *context);
+
+/* Drops the boxes that have no width, and sorts the others. So any first part of them is a tree. */
 int picture_arrange(Picture *picture);
 
 /* The larger side, so that what has vanished keeps its room. */
