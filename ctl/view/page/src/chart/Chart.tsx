@@ -1,3 +1,140 @@
+// The selection over time, as a timeline or as a heat map. What is selected in it becomes the page's window.
+import { useQuery } from "../api";
+import { formatDuration, lengthNs, nsToTime, timeToNs, visible } from "../format";
+import { usePage } from "../page";
+import { Pane } from "../Pane";
+import type { TimeWindow, ViewState } from "../selection";
+import { Bars } from "./Bars";
+import { HeatMap } from "./HeatMap";
+import { MarkKey } from "./Marks";
+import type { Timeline } from "./timeline";
+import { useTravel, type Way } from "./useTravel";
+import "./chart.css";
+
+const MAX_BARS = 400;
+const MAX_SERIES = 6;
+const HAS_NO_TIMES = "has no times, so there is no timeline";
+const MINUTE_NS = 60e9;
+// `timeline` gives 20,000 steps at most, and a column needs a pixel.
+const MAX_HEAT_MINUTES: Record<ViewState["rows"], number> = { "10ms": 3, "20ms": 6, "50ms": 15, "100ms": 15 };
+const GROUPS: readonly ViewState["by"][] = ["program", "unit", "container", "host"];
+const WAYS: readonly { way: Way; key: string; text: string; name: string }[] = [
+  { way: "earlier", key: "[", text: "‹", name: "Earlier" },
+  { way: "wider", key: "-", text: "Zoom out", name: "Zoom out" },
+  { way: "later", key: "]", text: "›", name: "Later" },
+];
+
+/** The minute around the peak, or else the last that was recorded. */
+function minuteOf({ peak, buckets, stepNs, since, until }: Timeline): TimeWindow {
+  const lastHeld = buckets.findLast(({ heldNs }) => heldNs > 0)?.time ?? until;
+  const wantedEnd = peak
+    ? (timeToNs(peak.since) + timeToNs(peak.until) + BigInt(MINUTE_NS)) / 2n
+    : timeToNs(lastHeld) + BigInt(stepNs);
+  const end = wantedEnd < timeToNs(until) ? wantedEnd : timeToNs(until);
+  const start = end - BigInt(MINUTE_NS) > timeToNs(since) ? end - BigInt(MINUTE_NS) : timeToNs(since);
+  return { since: nsToTime(start, since), until: nsToTime(start + BigInt(MINUTE_NS), since) };
+}
+
 export function Chart() {
-  return null;
+  const { state, args, window, update, setWindow } = usePage();
+  const wantsHeat = state.chart === "heat";
+  const maxMinutes = MAX_HEAT_MINUTES[state.rows];
+  const fits = (shown: TimeWindow | undefined) => shown !== undefined && lengthNs(shown) <= maxMinutes * MINUTE_NS;
+
+  // The bars also tell how long a file is, and stand in for a heat map while the window is too long for one.
+  const barArgs = { ...args, by: state.by, buckets: MAX_BARS, limit: MAX_SERIES };
+  const bars = useQuery<Timeline>("timeline", wantsHeat && fits(window) ? null : barArgs);
+  const shown = window ?? (bars.state === "ready" ? bars.result : undefined);
+  const isHeat = wantsHeat && fits(shown);
+  const cells = useQuery<Timeline>("timeline", isHeat ? { ...args, step: state.rows, limit: 1 } : null);
+  const query = isHeat ? cells : bars;
+  const timeline = query.result;
+  const travel = useTravel(shown);
+
+  if (query.error?.message.includes(HAS_NO_TIMES))
+    return (
+      <section class="chart-none muted" aria-label="Timeline">
+        This input has no times, so there is no timeline and no window to select. All of it is shown below.
+      </section>
+    );
+
+  const onKeyDown = (event: KeyboardEvent) => {
+    const way = WAYS.find(({ key }) => key === event.key)?.way;
+    if (!way || event.ctrlKey || event.metaKey || event.target instanceof HTMLSelectElement) return;
+    event.preventDefault();
+    travel?.(way);
+  };
+  const onDblClick = ({ target }: MouseEvent) => {
+    if (target instanceof Element && target.closest(".chart-brush")) travel?.("wider");
+  };
+
+  const tools = (
+    <>
+      <div class="segments" role="group" aria-label="Kind of chart">
+        <button aria-pressed={!wantsHeat} onClick={() => update({ chart: "timeline" })}>
+          Timeline
+        </button>
+        <button aria-pressed={wantsHeat} onClick={() => update({ chart: "heat" })}>
+          Heat map
+        </button>
+      </div>
+      <div class="segments" role="group" aria-label="Move the window">
+        {WAYS.map(({ way, key, text, name }) => (
+          <button
+            key={way}
+            aria-label={name}
+            title={`${name} (${key})`}
+            disabled={!travel}
+            onClick={() => travel?.(way)}
+          >
+            {text}
+          </button>
+        ))}
+      </div>
+      {wantsHeat && !isHeat && shown ? (
+        <span class="chart-caption chart-advice" role="status">
+          <span>
+            A heat map shows up to {maxMinutes} min, and this window is {formatDuration(lengthNs(shown))}. Drag over a
+            shorter stretch, or
+          </span>
+          <button disabled={query.state !== "ready"} onClick={() => timeline && setWindow(minuteOf(timeline))}>
+            {timeline?.peak ? "Show the peak’s minute" : "Show the last minute"}
+          </button>
+        </span>
+      ) : (
+        <span class="chart-caption">
+          {timeline && (
+            <>
+              <span>
+                <b>{visible(timeline.axis.label)}</b>
+                <span class="muted"> in steps of {formatDuration(timeline.stepNs)}. Drag to select.</span>
+              </span>
+              <MarkKey timeline={timeline} />
+            </>
+          )}
+        </span>
+      )}
+      <label class="chart-choice muted">
+        {wantsHeat ? "Rows of" : "Group by"}
+        <select
+          value={wantsHeat ? state.rows : state.by}
+          onChange={({ currentTarget }) => update({ [wantsHeat ? "rows" : "by"]: currentTarget.value })}
+        >
+          {(wantsHeat ? Object.keys(MAX_HEAT_MINUTES) : GROUPS).map((value) => (
+            <option key={value} value={value}>
+              {value.replace(/ms$/, " ms")}
+            </option>
+          ))}
+        </select>
+      </label>
+    </>
+  );
+
+  return (
+    <div class="chart" onKeyDown={onKeyDown} onDblClick={onDblClick}>
+      <Pane label={isHeat ? "Heat map" : "Timeline"} query={query} tools={tools}>
+        {(result) => (isHeat ? <HeatMap timeline={result} /> : <Bars timeline={result} />)}
+      </Pane>
+    </div>
+  );
 }

@@ -1,0 +1,102 @@
+// The timeline as stacked bars, with the biggest series at the bottom.
+import { useMemo, useState } from "preact/hooks";
+import uPlot from "uplot";
+import { themeColour } from "../colours";
+import { formatValue, formatWindow, visible } from "../format";
+import { usePage } from "../page";
+import type { Drawing } from "./Canvas";
+import { Figure } from "./Figure";
+import { lineLayout } from "./layout";
+import { Legend } from "./Legend";
+import {
+  colourOfSeries,
+  formatLoad,
+  isRecorded,
+  loadOf,
+  type Series,
+  Steps,
+  stretchOf,
+  type Timeline,
+  topLoad,
+} from "./timeline";
+
+const HEADROOM = 1.05;
+const BYTE_STEPS = Array.from({ length: 70 }, (_, power) => 2 ** (power - 10));
+
+/** With a series to point out, the others fade. */
+function drawBars(timeline: Timeline, steps: Steps, pointedAt: Series | undefined): Drawing {
+  const { buckets, series } = timeline;
+  let below = buckets.map(() => 0);
+  const layers = series.map((one) => {
+    below = buckets.map((bucket, index) => (below[index] ?? 0) + loadOf(timeline, bucket, one.values[index] ?? 0));
+    // A bar ends where the next begins, so the last needs one more point.
+    return { one, tops: [...below, below.at(-1) ?? 0] };
+  });
+  // Each is filled from the ground, so the lower ones are drawn later.
+  layers.reverse();
+  const edges = [...buckets.map((_, index) => steps.stretch(index)[0]), steps.stretch(buckets.length - 1)[1]];
+  return {
+    span: stretchOf(timeline),
+    top: HEADROOM * topLoad(timeline, below),
+    axis: {
+      values: (_, loads) => loads.map((load) => formatLoad(timeline, load)),
+      ...(timeline.unit === "bytes" && { incrs: BYTE_STEPS }),
+    },
+    data: [edges, ...layers.map(({ tops }) => tops)],
+    series: layers.map(({ one }) => ({
+      paths: uPlot.paths.stepped?.({ align: 1 }),
+      points: { show: false },
+      width: 0,
+      fill: () => (pointedAt && pointedAt !== one ? themeColour("--line") : colourOfSeries(one)),
+    })),
+  };
+}
+
+/** What the canvas shows, for those who do not see it. */
+function BarTable({ timeline, steps }: { timeline: Timeline; steps: Steps }) {
+  const { zone } = usePage();
+  const cell = (value = 0) => <td data-value={value}>{formatValue(value, timeline.unit)}</td>;
+  return (
+    <div class="chart-unseen">
+      <table aria-label="Figures of the timeline">
+        <thead>
+          <tr>
+            {["Time", "Total", ...timeline.series.map(({ name }) => visible(name))].map((name, column) => (
+              <th key={column} scope="col">
+                {name}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {timeline.buckets.map((bucket, index) => (
+            <tr key={index} data-time={bucket.time} data-load={isRecorded(bucket) ? loadOf(timeline, bucket) : null}>
+              <th scope="row">
+                {formatWindow(steps.window(index), zone)}
+                {!isRecorded(bucket) && ", not recorded"}
+              </th>
+              {cell(bucket.value)}
+              {timeline.series.map(({ values }) => cell(values[index]))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+export function Bars({ timeline }: { timeline: Timeline }) {
+  const [pointed, setPointed] = useState<Series>();
+  const pointedAt = timeline.series.find(({ name, kind }) => name === pointed?.name && kind === pointed.kind);
+  const steps = useMemo(() => new Steps(timeline), [timeline]);
+  const layout = useMemo(() => lineLayout(stretchOf(timeline)), [timeline]);
+  const drawing = useMemo(() => drawBars(timeline, steps, pointedAt), [timeline, steps, pointedAt]);
+  const table = useMemo(() => <BarTable timeline={timeline} steps={steps} />, [timeline, steps]);
+  return (
+    <div class="chart-row">
+      <Figure label="Time in the timeline" timeline={timeline} steps={steps} layout={layout} drawing={drawing} />
+      <Legend timeline={timeline} onPoint={setPointed} />
+      {table}
+    </div>
+  );
+}

@@ -1,0 +1,48 @@
+// The series with their totals. Pressing one narrows the selection to it, and pressing it again undoes that.
+import { formatShare, formatValue, visible } from "../format";
+import { usePage } from "../page";
+import { colourOfSeries, type Series, type Timeline } from "./timeline";
+
+interface Props {
+  timeline: Timeline;
+  onPoint: (series: Series | undefined) => void;
+}
+
+export function Legend({ timeline, onPoint }: Props) {
+  const { state, addFilter, removeFilter } = usePage();
+  return (
+    <ul class="chart-side chart-legend figure" aria-label="Legend" onPointerLeave={() => onPoint(undefined)}>
+      {timeline.series.map((series) => {
+        const { select, total, kind } = series;
+        const name = visible(series.name);
+        const isChosen = select !== null && state.selection[select.flag].includes(select.value);
+        const cells = (
+          <>
+            <i class="chart-swatch" style={{ background: colourOfSeries(series) }} />
+            <span class="chart-name">{name}</span>
+            <span class="muted" data-value={total}>
+              {formatValue(total, timeline.unit)}
+            </span>
+            <span class="chart-share">{kind !== "estimate" && formatShare(total, timeline.total)}</span>
+          </>
+        );
+        return (
+          <li key={`${kind} ${name}`} data-name={series.name} onPointerEnter={() => onPoint(series)}>
+            {select ? (
+              <button
+                class="quiet"
+                aria-pressed={isChosen}
+                title={isChosen ? `Show more than ${name} again` : `Show only ${name}`}
+                onClick={() => (isChosen ? removeFilter : addFilter)(select.flag, select.value)}
+              >
+                {cells}
+              </button>
+            ) : (
+              <div>{cells}</div>
+            )}
+          </li>
+        );
+      })}
+    </ul>
+  );
+}

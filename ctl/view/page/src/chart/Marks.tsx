@@ -1,0 +1,99 @@
+// What happened besides the samples, in a lane above the picture. A kind that is not known here is shown too.
+import { useRef, useState } from "preact/hooks";
+import { formatCount, formatTime, formatWindow, lengthNs, nsToTime, timeToMs, timeToNs, visible } from "../format";
+import { usePage } from "../page";
+import type { TimeWindow } from "../selection";
+import { type Layout, percent } from "./layout";
+import { formatLoad, formatLoadWithUnit, type Mark, stretchOf, type Timeline } from "./timeline";
+import { Tip } from "./Tip";
+
+// These are windows that somebody would look at. The others are seen with what lies around them.
+const WINDOWS = new Set(["peak", "pin"]);
+const STEPS_AROUND = 5;
+
+function marksOf(timeline: Timeline): Mark[] {
+  const { peak, marks } = timeline;
+  if (!peak) return marks;
+  const loads = `${formatLoadWithUnit(timeline, peak.load)} where ${formatLoad(timeline, peak.usualLoad)} is usual`;
+  const label = peak.name ? `${loads}; mostly ${peak.name}` : loads;
+  return [...marks, { kind: "peak", since: peak.since, until: peak.until, label, count: 1 }].sort(
+    (a, b) => timeToMs(a.since) - timeToMs(b.since),
+  );
+}
+
+function windowOf(mark: Mark, timeline: Timeline): TimeWindow {
+  if (WINDOWS.has(mark.kind)) return { since: mark.since, until: mark.until };
+  const aroundNs = BigInt(Math.ceil(Math.max(lengthNs(mark) / 2, STEPS_AROUND * timeline.stepNs)));
+  const [sinceNs, untilNs] = [timeToNs(mark.since) - aroundNs, timeToNs(mark.until) + aroundNs];
+  return {
+    since: sinceNs > timeToNs(timeline.since) ? nsToTime(sinceNs, mark.since) : timeline.since,
+    until: untilNs < timeToNs(timeline.until) ? nsToTime(untilNs, mark.since) : timeline.until,
+  };
+}
+
+export function Marks({ timeline, layout }: { timeline: Timeline; layout: Layout }) {
+  const { zone, setWindow } = usePage();
+  const lane = useRef<HTMLDivElement>(null);
+  const [pointedAt, setPointedAt] = useState<Pick<Mark, "kind" | "since">>();
+  const marks = marksOf(timeline);
+  if (marks.length === 0) return null;
+
+  const shown = marks.find(({ kind, since }) => kind === pointedAt?.kind && since === pointedAt.since);
+  const when = (mark: Mark) => (lengthNs(mark) > 0 ? formatWindow(mark, zone) : formatTime(mark.since, zone));
+  const what = ({ kind, label, count }: Mark) =>
+    visible(`${kind}${count > 1 ? ` (${formatCount(count)})` : ""}: ${label}`);
+  // The lane is one stop for Tab, however many marks it has.
+  const onKeyDown = ({ key, target }: KeyboardEvent) => {
+    if (!(target instanceof HTMLElement)) return;
+    const next = { ArrowLeft: target.previousElementSibling, ArrowRight: target.nextElementSibling }[key];
+    if (next instanceof HTMLElement) next.focus();
+    else if (key === "Escape") setPointedAt(undefined);
+  };
+
+  return (
+    <>
+      <div ref={lane} class="chart-marks" role="toolbar" aria-label="Marks" onKeyDown={onKeyDown}>
+        {marks.map((mark, index) => {
+          const [left = 0, right = 0] = stretchOf(mark).map(layout.x);
+          return (
+            <button
+              key={index}
+              class="chart-mark"
+              data-kind={mark.kind}
+              data-since={mark.since}
+              data-until={mark.until}
+              style={{ left: percent(left), width: percent(right - left) }}
+              tabIndex={mark === (shown ?? marks[0]) ? 0 : -1}
+              aria-label={`${what(mark)}, ${when(mark)}`}
+              onClick={() => setWindow(windowOf(mark, timeline))}
+              onPointerEnter={() => setPointedAt(mark)}
+              onPointerLeave={() => setPointedAt(undefined)}
+              onFocus={() => setPointedAt(mark)}
+              onBlur={() => setPointedAt(undefined)}
+            />
+          );
+        })}
+      </div>
+      {shown && (
+        <Tip beneath={lane.current?.parentElement ?? null} x={layout.x(timeToMs(shown.since))}>
+          <div class="chart-when">{when(shown)}</div>
+          <p class="chart-what">{what(shown)}</p>
+          <p class="muted">Click to look at it.</p>
+        </Tip>
+      )}
+    </>
+  );
+}
+
+/** Names the kinds of mark that the lane has. */
+export function MarkKey({ timeline }: { timeline: Timeline }) {
+  return (
+    <span class="chart-key muted" aria-hidden="true">
+      {[...new Set(marksOf(timeline).map(({ kind }) => kind))].sort().map((kind) => (
+        <span key={kind} class="chart-mark" data-kind={kind}>
+          {visible(kind)}
+        </span>
+      ))}
+    </span>
+  );
+}

@@ -1,0 +1,134 @@
+// The result of `tracectl timeline --json`, and the heights that follow from it.
+import type { Summary } from "../api";
+import { colourOf } from "../colours";
+import { formatValue, nsToTime, timeToMs, timeToNs } from "../format";
+import type { FilterFlag, TimeWindow } from "../selection";
+
+export interface Bucket {
+  time: string;
+  value: number;
+  heldNs: number;
+  lost: number;
+}
+
+export interface Series {
+  name: string;
+  kind: "group" | "others" | "estimate";
+  values: number[];
+  total: number;
+  select: { flag: FilterFlag; value: string } | null;
+}
+
+export interface Mark extends TimeWindow {
+  kind: string;
+  label: string;
+  count: number;
+}
+
+export interface Timeline extends Summary {
+  since: string;
+  until: string;
+  total: number;
+  stepNs: number;
+  axis: { label: string; scale: number };
+  buckets: Bucket[];
+  series: Series[];
+  marks: Mark[];
+  peak: (TimeWindow & { load: number; usualLoad: number; name: string | null }) | null;
+}
+
+/** From and to, in milliseconds, for drawing. */
+export type Stretch = readonly [start: number, end: number];
+
+export function stretchOf({ since, until }: TimeWindow): Stretch {
+  return [timeToMs(since), timeToMs(until)];
+}
+
+/** Numbers the steps of the whole window as the buckets are numbered, so those before the first are negative. */
+export class Steps {
+  readonly first: number;
+  readonly last: number;
+  readonly ms: number;
+  private readonly stepNs: bigint;
+  private readonly originNs: bigint;
+  private readonly originMs: number;
+  private readonly whole: Stretch;
+
+  constructor(private readonly timeline: Timeline) {
+    const [sinceNs, untilNs] = [timeToNs(timeline.since), timeToNs(timeline.until)];
+    this.stepNs = BigInt(timeline.stepNs);
+    this.ms = timeline.stepNs / 1e6;
+    const origin = timeToNs(timeline.buckets[0]?.time ?? timeline.since) / this.stepNs;
+    this.originNs = origin * this.stepNs;
+    this.originMs = Number(this.originNs / 1000n) / 1e3;
+    this.first = Number(sinceNs / this.stepNs - origin);
+    this.last = Math.max(Number((untilNs - 1n) / this.stepNs - origin), this.first);
+    this.whole = stretchOf(timeline);
+  }
+
+  clamp(index: number): number {
+    return Math.min(Math.max(index, this.first), this.last);
+  }
+
+  at(ms: number): number {
+    return this.clamp(Math.floor((ms - this.originMs) / this.ms));
+  }
+
+  startMs(index: number): number {
+    return this.originMs + index * this.ms;
+  }
+
+  /** The part of those steps that lies in the window. */
+  stretch(from: number, to = from): Stretch {
+    return [Math.max(this.startMs(from), this.whole[0]), Math.min(this.startMs(to + 1), this.whole[1])];
+  }
+
+  /** The same, exact to the nanosecond. */
+  window(from: number, to = from): TimeWindow {
+    const { since, until } = this.timeline;
+    const edge = (index: number) => nsToTime(this.originNs + BigInt(index) * this.stepNs, since);
+    return { since: from <= this.first ? since : edge(from), until: to >= this.last ? until : edge(to + 1) };
+  }
+}
+
+export function isRecorded(bucket: Bucket | undefined): bucket is Bucket {
+  return bucket !== undefined && (bucket.heldNs > 0 || bucket.value > 0);
+}
+
+/** It is of the time that was recorded, so a bucket that an edge or a gap cuts short is no dip. */
+export function loadOf(timeline: Timeline, bucket: Bucket, value = bucket.value): number {
+  return (value * timeline.axis.scale) / (bucket.heldNs || timeline.stepNs);
+}
+
+/** The top of the scale for those loads. A sliver of a bucket with one sample in it does not set it. */
+export function topLoad({ buckets, stepNs }: Timeline, loads: readonly number[]): number {
+  const longestNs = buckets.reduce((most, { heldNs }) => Math.max(most, heldNs), 0) || stepNs;
+  const weighed = (index: number) => Math.min((2 * (buckets[index]?.heldNs || stepNs)) / longestNs, 1);
+  return loads.reduce((top, load, index) => Math.max(top, load * weighed(index)), 0) || 1;
+}
+
+/** The stretches of the window in which nothing was recorded. */
+export function gapsOf({ buckets }: Timeline, steps: Steps): Stretch[] {
+  const gaps: Stretch[] = [];
+  let from = steps.first;
+  buckets.forEach((bucket, index) => {
+    if (!isRecorded(bucket)) return;
+    if (index > from) gaps.push(steps.stretch(from, index - 1));
+    from = index + 1;
+  });
+  return from <= steps.last ? [...gaps, steps.stretch(from, steps.last)] : gaps;
+}
+
+const LOADS = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+export function formatLoad({ unit }: Timeline, load: number): string {
+  return unit === "bytes" ? formatValue(load, unit) : LOADS.format(load);
+}
+
+export function formatLoadWithUnit(timeline: Timeline, load: number): string {
+  return `${formatLoad(timeline, load)} ${timeline.unit === "bytes" ? "a second" : timeline.axis.label}`;
+}
+
+export function colourOfSeries({ name, kind }: Series): string {
+  return kind === "estimate" ? "hsla(220, 8%, 62%, 0.35)" : colourOf(name);
+}
