@@ -1,6 +1,6 @@
 // Bundles the page into view.js and view.css, and gathers the licences of the libraries that went into them.
 // Usage: node bundle.js FOLDER
-import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
@@ -10,9 +10,11 @@ const folder = resolve(process.argv[2]);
 
 // A running `tracectl view` must never serve half a file.
 function replaceFile(name, content) {
-  const part = join(folder, `${name}.${process.pid}`);
+  const path = join(folder, name);
+  if (existsSync(path) && readFileSync(path).equals(Buffer.from(content))) return;
+  const part = `${path}.${process.pid}`;
   writeFileSync(part, content);
-  renameSync(part, join(folder, name));
+  renameSync(part, path);
 }
 
 function licenceOf(library) {
@@ -30,8 +32,8 @@ const { outputFiles, metafile } = await build({
   outdir: folder,
   bundle: true,
   minify: true,
-  // What Debian 12 was released with.
-  target: ["chrome114", "firefox115", "safari16.4"],
+  // The oldest browsers that have all that the page uses.
+  target: ["chrome114", "firefox121", "safari16.4"],
   preserveSymlinks: true,
   metafile: true,
   write: false,

@@ -10,9 +10,9 @@ export interface About {
   inputs: string[];
   baseInputs: string[];
   selection: Record<string, string[]>;
-  formats: { name: string; suffix: string }[];
+  formats: { name: string; suffix: string; viewer?: string | null }[];
   hasSpeedscope: boolean;
-  zone: string;
+  zone: string | null;
 }
 
 export interface Status {

@@ -14,7 +14,7 @@ const USES: Record<string, string> = {
   folded: "one stack a line",
 };
 /** What `diff -o` writes. */
-const CHANGE_FORMATS = ["svg", "folded", "pprof"];
+const CHANGE_FORMATS = ["svg", "html", "pprof", "folded"];
 const GROUPS = ["program", "process", "thread", "unit", "container", "host", "all"];
 /** The browser has long since begun to save the file. */
 const KEEP_BLOB_MS = 60_000;
@@ -76,7 +76,7 @@ function Formats() {
         <div class="options" role="group" aria-label="The comparison">
           <h2>The comparison</h2>
           {CHANGE_FORMATS.map((format) =>
-            link(addressOf("download", { ...args, ...baseArgs, format }), format, USES[format]),
+            link(addressOf("change-download", { ...args, ...baseArgs, format }), format, USES[format]),
           )}
         </div>
       )}

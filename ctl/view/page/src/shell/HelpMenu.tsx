@@ -14,6 +14,16 @@ const KEYS: Record<string, [keys: string, action: string][]> = {
     ["-", "zoom out, as a double click does"],
     ["[ ]", "go earlier or later"],
   ],
+  "In the flame graph": [
+    ["← → ↑ ↓", "move among the frames"],
+    ["Enter", "zoom in; Backspace and Escape zoom out"],
+    ["c l", "show the function's callers, or its lines"],
+    ["f i", "keep only its stacks, or leave them out"],
+  ],
+  "In a table": [
+    ["↑ ↓", "move among the rows"],
+    ["Enter", "open the function"],
+  ],
 };
 
 export function HelpMenu() {
