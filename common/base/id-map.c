@@ -72,6 +72,11 @@ void *id_map_get(const IdMap *map, uint64_t key) {
         return map->count > 0 ? find(map, key)->pointer : NULL;
 }
 
+void id_map_prefetch(const IdMap *map, uint64_t key) {
+        if (map->count > 0)
+                __builtin_prefetch(&map->entries[home_slot(map, key)]);
+}
+
 void *id_map_remove(IdMap *map, uint64_t key) {
         IdMapEntry *entry = map->count > 0 ? find(map, key) : NULL;
         if (!entry || entry->number == 0)

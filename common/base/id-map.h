@@ -29,6 +29,9 @@ int id_map_put(IdMap *map, uint64_t key, void *pointer);
 uint64_t id_map_get_number(const IdMap *map, uint64_t key);
 void *id_map_get(const IdMap *map, uint64_t key);
 
+/* Begins to fetch the key's entry, so that the lookups of several keys wait for memory side by side. */
+void id_map_prefetch(const IdMap *map, uint64_t key);
+
 /* Returns the pointer that was there, if any. */
 void *id_map_remove(IdMap *map, uint64_t key);
 

@@ -26,17 +26,28 @@ void interner_freeze(Interner *interner) {
         array_shrink(&interner->bytes.data, &interner->bytes.capacity, interner->bytes.size, 1);
 }
 
+/* The bits that no id needs hold the rest of the hash, so that few other keys have to be fetched. */
+static uint32_t make_slot(size_t slot_count, uint32_t hash, size_t id_plus_one) {
+        return (uint32_t) ((hash & ~(slot_count - 1)) | id_plus_one);
+}
+
+static uint32_t id_in(const Interner *interner, uint32_t slot) {
+        return (uint32_t) (slot & (interner->slot_count - 1)) - 1;
+}
+
 static uint32_t *find_slot(const Interner *interner, const void *key, size_t size, uint32_t hash) {
         size_t mask = interner->slot_count - 1;
         for (size_t slot = hash & mask;; slot = (slot + 1) & mask) {
-                uint32_t *id_plus_one = &interner->slots[slot];
-                if (*id_plus_one == 0)
-                        return id_plus_one;
+                uint32_t *found = &interner->slots[slot];
+                if (*found == 0)
+                        return found;
+                if ((*found ^ hash) & ~mask)
+                        continue;
 
-                const InternerKey *known = &interner->keys.items[*id_plus_one - 1];
+                const InternerKey *known = &interner->keys.items[id_in(interner, *found)];
                 if (known->hash == hash && known->size == size &&
                     (size == 0 || memcmp(interner->bytes.data + known->offset, key, size) == 0))
-                        return id_plus_one;
+                        return found;
         }
 }
 
@@ -50,7 +61,7 @@ static int grow(Interner *interner) {
                 size_t slot = interner->keys.items[id].hash & (slot_count - 1);
                 while (slots[slot] != 0)
                         slot = (slot + 1) & (slot_count - 1);
-                slots[slot] = (uint32_t) id + 1;
+                slots[slot] = make_slot(slot_count, interner->keys.items[id].hash, id + 1);
         }
         free(interner->slots);
         interner->slots = slots;
@@ -68,7 +79,7 @@ int interner_put(Interner *interner, const void *key, size_t size, uint32_t *ret
         uint32_t hash = (uint32_t) hash_bytes(key, size, interner->seed);
         uint32_t *slot = find_slot(interner, key, size, hash);
         if (*slot != 0) {
-                *ret_id = *slot - 1;
+                *ret_id = id_in(interner, *slot);
                 return 0;
         }
 
@@ -83,8 +94,8 @@ int interner_put(Interner *interner, const void *key, size_t size, uint32_t *ret
         if (size > 0)
                 memcpy(room, key, size);
         interner->bytes.size += padded;
-        *slot = (uint32_t) interner->keys.count;
-        *ret_id = *slot - 1;
+        *slot = make_slot(interner->slot_count, hash, interner->keys.count);
+        *ret_id = id_in(interner, *slot);
         return 1;
 }
 
@@ -92,9 +103,8 @@ bool interner_find(const Interner *interner, const void *key, size_t size, uint3
         if (interner->keys.count == 0)
                 return false;
 
-        uint32_t id_plus_one =
-                *find_slot(interner, key, size, (uint32_t) hash_bytes(key, size, interner->seed));
-        if (id_plus_one != 0)
-                *ret_id = id_plus_one - 1;
-        return id_plus_one != 0;
+        uint32_t slot = *find_slot(interner, key, size, (uint32_t) hash_bytes(key, size, interner->seed));
+        if (slot != 0)
+                *ret_id = id_in(interner, slot);
+        return slot != 0;
 }

@@ -15,7 +15,7 @@ typedef struct InternerKey {
 typedef struct Interner {
         Buffer bytes;
         ARRAY(InternerKey) keys;
-        uint32_t *slots; /* id + 1, or 0 */
+        uint32_t *slots; /* id + 1 below some bits of the hash, or 0 */
         size_t slot_count;
         uint64_t seed;
 } Interner;

@@ -36,6 +36,7 @@ struct NettraceReader {
 
         NettraceDefinitions metadata, threads, stacks;
         NettraceLabels labels;
+        bool skips_stacks;
 
         NettraceThread *capture_thread; /* of the latest row, or NULL */
         uint64_t capture_index;
@@ -325,6 +326,8 @@ static int read_next_block(NettraceReader *reader, Error *error) {
         case NETTRACE_BLOCK_THREAD:
                 return read_thread_block(reader, &block.content, error);
         case NETTRACE_BLOCK_STACK:
+                if (reader->skips_stacks)
+                        return 0;
                 return nettrace_read_stacks(&block.content, reader->origin.pointer_bytes, &reader->stacks,
                                             error);
         case NETTRACE_BLOCK_LABEL_LIST:
@@ -424,6 +427,10 @@ int nettrace_reader_next(NettraceReader *reader, Error *error, NettraceEvent *re
                         r = read_next_block(reader, error);
         }
         return r;
+}
+
+void nettrace_reader_skip_stacks(NettraceReader *reader) {
+        reader->skips_stacks = true;
 }
 
 const char *nettrace_reader_key(const NettraceReader *reader, const char *key) {

@@ -65,6 +65,9 @@ int nettrace_reader_new(NettraceRead *read, void *source, uint64_t origin, Error
 void nettrace_reader_free(NettraceReader *reader);
 DEFINE_CLEANUP(NettraceReader *, nettrace_reader_free)
 
+/* From now on no event has a stack. */
+void nettrace_reader_skip_stacks(NettraceReader *reader);
+
 /* A value of the Trace block, or NULL. */
 const char *nettrace_reader_key(const NettraceReader *reader, const char *key);
 

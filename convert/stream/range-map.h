@@ -1,11 +1,13 @@
-/* Maps ranges of addresses, [start, end), to numbers other than 0. A zeroed map is empty. It is a balanced
- * tree, since a trace may define ranges in any order, between lookups. */
+/* Maps ranges of addresses, [start, end), to numbers other than 0. A zeroed map is empty. A trace may define
+ * ranges in any order, between lookups, so they lie in a sorted list of short sorted blocks. */
 #pragma once
 
-#include "common/base/macro.h"
+#include "common/base/array.h"
+
+typedef struct RangeBlock RangeBlock;
 
 typedef struct RangeMap {
-        void *root;
+        ARRAY(RangeBlock) blocks; /* none is empty */
 } RangeMap;
 
 void range_map_deinit(RangeMap *map);

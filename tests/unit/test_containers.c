@@ -69,6 +69,35 @@ static void range_map_gives_each_address_the_latest_range_over_it(void **state) 
         }
 }
 
+static void range_map_keeps_thousands_of_ranges_through_puts_and_takes(void **state) {
+        enum {
+                ADDRESSES = 20000
+        };
+        _cleanup_(range_map_deinit) RangeMap map = { 0 };
+        static uint32_t model[ADDRESSES];
+        uint64_t seed = 4;
+
+        for (uint32_t value = 1; value <= 30000; value++) {
+                /* A long one empties whole blocks. */
+                uint32_t length = 1 + random_below(&seed, value % 3000 == 0 ? 5000 : 3);
+                uint32_t start = random_below(&seed, ADDRESSES - length),
+                         taken = random_below(&seed, ADDRESSES);
+                bool overlaps = false;
+                for (uint32_t address = start; address < start + length; address++)
+                        overlaps |= TAKE_GENERIC(model[address], value) != 0;
+                assert_int_equal(range_map_put(&map, start, start + length, value), overlaps);
+
+                uint32_t old = model[taken];
+                assert_int_equal(range_map_take(&map, taken, taken + 1), old);
+                while (old != 0 && taken > 0 && model[taken - 1] == old)
+                        taken--;
+                while (old != 0 && taken < ADDRESSES && model[taken] == old)
+                        model[taken++] = 0;
+        }
+        for (uint32_t address = 0; address < ADDRESSES; address++)
+                assert_int_equal(range_map_get(&map, address), model[address]);
+}
+
 static void time_queue_gives_the_earliest_first_and_keeps_ties_in_order(void **state) {
         _cleanup_(time_queue_deinit) TimeQueue queue = { 0 };
         TimeQueueEntry previous = { .time_ns = -1 };
@@ -92,6 +121,7 @@ int main(void) {
                 cmocka_unit_test(interner_numbers_keys_in_order_of_first_sight),
                 cmocka_unit_test(interner_tells_apart_keys_that_differ_only_in_length),
                 cmocka_unit_test(range_map_gives_each_address_the_latest_range_over_it),
+                cmocka_unit_test(range_map_keeps_thousands_of_ranges_through_puts_and_takes),
                 cmocka_unit_test(time_queue_gives_the_earliest_first_and_keeps_ties_in_order),
         };
         return cmocka_run_group_tests(tests, NULL, NULL);

@@ -294,6 +294,7 @@ static int locate(AddressSpaces *spaces, AddressSpace *space, uint64_t stored, u
         } else {
                 const AnnouncedMapping *announced = &spaces->mappings.items[index - 1];
                 uint32_t lines;
+                id_map_prefetch(&announced->table->unrefined, address);
                 if (find_name(catalog, announced->table, address, &location.symbol, &lines) < 0)
                         return -ENOMEM;
                 location.mapping = announced->mapping;
@@ -340,6 +341,8 @@ int address_spaces_resolve(AddressSpaces *spaces, AddressSpace *space, const uin
         if (ARRAY_RESERVE(&spaces->stack, MAX(count, (size_t) 1)) < 0)
                 return -ENOMEM;
 
+        FOREACH_ARRAY(address, addresses, count)
+                id_map_prefetch(&space->locations, *address);
         for (size_t i = 0; i < count; i++) {
                 uint64_t known = id_map_get_number(&space->locations, addresses[i]);
                 if (known != 0)
