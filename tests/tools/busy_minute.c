@@ -1,5 +1,8 @@
-/* busy_minute CHUNK HOUR: makes up the first minute of 2026 on a busy host, and stores it with the daemon's
- * own writer, compressor and summaries. HOUR gets the frame that sums up 60 such minutes. */
+/* busy_minute SERVICES CHUNK HOUR: makes up the first minute of 2026 on a busy host, and stores it with the
+ * daemon's own writer, compressor and summaries. HOUR gets the frame that sums up 60 such minutes.
+ *
+ * The programs share the CPUs by Zipf's law. The busiest SERVICES of them have as many functions as the
+ * tests' ASP.NET Core app shows, and the others are small. */
 #include <math.h>
 #include <stdio.h>
 
@@ -15,22 +18,25 @@
 #define MINUTE_NS (60 * NS_PER_SEC)
 
 #define PROGRAMS 50
-#define PROCESSES (2 * PROGRAMS)
 #define THREADS 16
 #define FIRST_PID 1000
 
 /* Each bit of a path's number is a fork in the call tree, and is followed by two or three frames. */
 #define PATH_BITS 11
+#define SMALL_PATH_BITS 7
 #define ROOT_FRAMES 10
-#define FUNCTIONS 3000
+#define FUNCTIONS 1400
+#define SMALL_FUNCTIONS 200
 #define FUNCTION_BYTES 256
+#define CALL_SITES 4
 
 typedef struct Tick {
         uint32_t process, thread, path;
 } Tick;
 
 typedef struct Host {
-        LiveProcess processes[PROCESSES];
+        uint32_t service_count;
+        LiveProcess processes[PROGRAMS];
         Tick ticks[60 * TICKS_A_SECOND];
         IdMap named_functions;
 } Host;
@@ -48,17 +54,17 @@ static uint32_t pick_by_rank(unsigned short *seed, uint32_t count) {
 static void make_up(Host *host) {
         unsigned short seed[3] = { 1, 2, 3 };
 
-        for (uint32_t i = 0; i < PROCESSES; i++) {
+        for (uint32_t i = 0; i < PROGRAMS; i++) {
                 LiveProcess *process = &host->processes[i];
                 process->pid = FIRST_PID + i * THREADS;
-                (void) snprintf(process->name.text, sizeof process->name.text, "program-%u", i % PROGRAMS);
+                (void) snprintf(process->name.text, sizeof process->name.text, "program-%u", i);
                 require(asprintf(&process->cgroup, "/system.slice/%s.service", process->name.text) > 0);
         }
         FOREACH_ARRAY(tick, host->ticks, ELEMENTSOF(host->ticks)) {
                 tick->process = pick_by_rank(seed, PROGRAMS);
-                tick->process += (uint32_t) nrand48(seed) % (PROCESSES / PROGRAMS) * PROGRAMS;
                 tick->thread = 1 + (uint32_t) nrand48(seed) % (THREADS - 1);
-                tick->path = pick_by_rank(seed, (1 << PATH_BITS) - 1) + 1;
+                uint32_t bits = tick->process < host->service_count ? PATH_BITS : SMALL_PATH_BITS;
+                tick->path = pick_by_rank(seed, (1U << bits) - 1) + 1;
         }
 }
 
@@ -106,8 +112,9 @@ static void write_process(NettraceWriter *writer, const LiveProcess *process, ui
 /* `node` is a place in the program's call tree. */
 static uint64_t write_frame(Host *host, NettraceWriter *writer, const NettraceOrigin *origin,
                             uint32_t process, uint32_t node) {
-        uint64_t hash = (uint64_t) (node * PROGRAMS + process % PROGRAMS + 1) * UINT64_C(0x9e3779b97f4a7c15);
-        uint32_t function = (uint32_t) ((hash ^ hash >> 31) * UINT64_C(0xbf58476d1ce4e5b9) >> 32) % FUNCTIONS;
+        uint64_t hash = (uint64_t) (node * PROGRAMS + process + 1) * UINT64_C(0x9e3779b97f4a7c15);
+        uint32_t function = (uint32_t) ((hash ^ hash >> 31) * UINT64_C(0xbf58476d1ce4e5b9) >> 32) %
+                            (process < host->service_count ? FUNCTIONS : SMALL_FUNCTIONS);
         uint64_t start = base_of(process) + (uint64_t) function * FUNCTION_BYTES;
 
         if (id_map_get_number(&host->named_functions, start) == 0) {
@@ -122,7 +129,7 @@ static uint64_t write_frame(Host *host, NettraceWriter *writer, const NettraceOr
                 require(id_map_put_number(&host->named_functions, start, true) >= 0 &&
                         universal_write_symbol(writer, origin, &symbol) >= 0);
         }
-        return start + (hash >> 56);
+        return start + (hash >> 56) % CALL_SITES;
 }
 
 static void write_tick(Host *host, NettraceWriter *writer, uint32_t number) {
@@ -154,7 +161,7 @@ static void append_chunk(Host *host, Buffer *file) {
 
         require(compressor_new(&compressor) >= 0);
         compressor_reset(compressor, EFFORT_QUICK);
-        for (uint32_t i = 0; i < PROCESSES; i++)
+        for (uint32_t i = 0; i < PROGRAMS; i++)
                 write_process(writer, &host->processes[i], i);
         for (uint32_t second = 0; second < 60; second++) {
                 _cleanup_(buffer_deinit) Buffer blocks = { 0 };
@@ -195,14 +202,15 @@ static void save(const Buffer *content, const char *path) {
 int main(int argc, char **argv) {
         _cleanup_(buffer_deinit) Buffer chunk = { 0 }, hour = { 0 };
         static Host host;
-        if (argc != 3)
+        if (argc != 4)
                 return EXIT_FAILURE;
 
+        host.service_count = (uint32_t) strtoul(argv[1], NULL, 10);
         make_up(&host);
         append_chunk(&host, &chunk);
         append_summary(&host, 1, &chunk);
         append_summary(&host, 60, &hour);
-        save(&chunk, argv[1]);
-        save(&hour, argv[2]);
+        save(&chunk, argv[2]);
+        save(&hour, argv[3]);
         return EXIT_SUCCESS;
 }
