@@ -33,6 +33,8 @@ export interface LineRow {
 }
 
 export interface Report extends Summary {
+  /** In the report's unit, whatever that is; so are those of the functions. */
+  totalNs: number;
   functions: FunctionRow[];
   beforeFocus?: { value: number };
   waits?: { rows: WaitRow[]; count: number };
@@ -43,7 +45,7 @@ export interface Report extends Summary {
 }
 
 /** What `report` and each side of `diff` tell of all their samples. */
-export type Totals = Pick<Summary, "samples" | "totalNs" | "since" | "until" | "time" | "unit">;
+export type Totals = Pick<Report, "samples" | "totalNs" | "since" | "until" | "time" | "unit">;
 
 const MEANINGS_OF_TIME: Record<string, string> = {
   thread: "thread time (running or waiting, so not CPU time)",
