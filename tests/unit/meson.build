@@ -12,6 +12,8 @@ foreach name : [
   executable('test_' + name, 'test_' + name + '.c', dependencies: [cmocka, daemon_dep])
 endforeach
 
+executable('test_summaries', 'test_summaries.c', dependencies: [cmocka, daemon_dep, convert_dep])
+
 wrap_arguments = []
 foreach call : [
   'malloc', 'calloc', 'realloc', 'reallocarray', 'strdup', 'pthread_create',
