@@ -49,7 +49,7 @@ export interface ViewState extends Choices {
   search: string;
   /** The function whose callers, callees and lines are shown; empty for none. */
   chosen: string;
-  /** The names from the root to the frame that fills the flame graph. */
+  /** The frame that fills the flame graph, as flame/bookmark.ts names it. */
   zoom: string[];
 }
 
