@@ -1,4 +1,4 @@
-/* The .NET runtime's providers, and its events that tell of code. */
+/* The .NET runtime's providers, and its events that tell of code and of pauses. */
 #pragma once
 
 #define DOTNET_PROVIDER "Microsoft-Windows-DotNETRuntime"
@@ -6,6 +6,8 @@
 
 /* Event ids. */
 enum {
+        DOTNET_GC_RESTART_STOP = 3,
+        DOTNET_GC_SUSPEND_START = 9,
         DOTNET_METHOD_LOAD = 143,
         DOTNET_METHOD_UNLOAD = 144,
         DOTNET_MODULE_LOAD = 152,
@@ -15,4 +17,10 @@ enum {
         DOTNET_RUNDOWN_METHOD = 144,
         DOTNET_RUNDOWN_IL_MAP = 150,
         DOTNET_RUNDOWN_MODULE = 154,
+};
+
+/* Why threads are suspended. */
+enum {
+        DOTNET_SUSPEND_FOR_GC = 1,
+        DOTNET_SUSPEND_FOR_GC_PREPARATION = 6,
 };

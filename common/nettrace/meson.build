@@ -1,6 +1,7 @@
 common_sources += files(
   'blocks.c',
   'dotnet-code.c',
+  'gc-pauses.c',
   'labels.c',
   'method-names.c',
   'reader.c',

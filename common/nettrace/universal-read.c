@@ -75,6 +75,16 @@ NettracedLoss nettraced_read_loss(Cursor *payload) {
         return loss;
 }
 
+NettracedMark nettraced_read_mark(Cursor *payload) {
+        NettracedMark mark;
+        mark.kind = read_text(payload);
+        mark.count = cursor_uleb(payload);
+        mark.value = cursor_uleb(payload);
+        mark.start_age_ns = cursor_uleb(payload);
+        mark.end_age_ns = cursor_uleb(payload);
+        return mark;
+}
+
 NettracedProcessCgroup nettraced_read_process_cgroup(Cursor *payload) {
         NettracedProcessCgroup event;
         event.pid = (uint32_t) cursor_uleb(payload);

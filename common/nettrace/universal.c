@@ -177,6 +177,20 @@ int nettraced_write_loss(NettraceWriter *writer, const NettraceOrigin *origin, c
         return add_event(writer, &type, origin, payload);
 }
 
+int nettraced_write_mark(NettraceWriter *writer, const NettraceOrigin *origin, const NettracedMark *mark) {
+        static const NettraceField fields[] = { TEXT("Kind"), NUMBER("Count"), NUMBER("Value"),
+                                                NUMBER("StartAgeNs"), NUMBER("EndAgeNs") };
+        static const NettraceEventType type = EVENT_TYPE(NETTRACED_PROVIDER, NETTRACED_MARK, "Mark", fields);
+
+        Buffer *payload = nettrace_writer_payload(writer);
+        append_text(payload, mark->kind);
+        buffer_append_uleb(payload, mark->count);
+        buffer_append_uleb(payload, mark->value);
+        buffer_append_uleb(payload, mark->start_age_ns);
+        buffer_append_uleb(payload, mark->end_age_ns);
+        return add_event(writer, &type, origin, payload);
+}
+
 int nettraced_write_sampling_period(NettraceWriter *writer, const NettraceOrigin *origin,
                                     uint64_t period_ns) {
         static const NettraceField fields[] = { NUMBER("PeriodNs") };

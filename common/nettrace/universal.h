@@ -31,7 +31,11 @@ enum {
         NETTRACED_LOCATION = 5,
         NETTRACED_VALUE_TYPE = 6,
         NETTRACED_VALUE = 7,
+        NETTRACED_MARK = 8, /* only in summaries */
 };
+
+/* A kind of mark. Its value is the time of the pauses. */
+#define MARK_OF_COLLECTIONS "collection"
 
 #define KERNEL_MAPPING_NAME "vmlinux"
 
@@ -81,6 +85,13 @@ typedef struct NettracedLoss {
         uint64_t duration_ns; /* they were lost within this time before the event */
 } NettracedLoss;
 
+/* Things of one kind that happened to a process, for a timeline to show. */
+typedef struct NettracedMark {
+        Bytes kind;
+        uint64_t count, value;
+        uint64_t start_age_ns, end_age_ns; /* how long before the event the first began and the last ended */
+} NettracedMark;
+
 /* One line of an address's location. */
 typedef struct NettracedLocation {
         uint64_t mapping_id, address;
@@ -108,6 +119,7 @@ int universal_write_cswitch(NettraceWriter *writer, const NettraceOrigin *origin
 /* Whether the `cpu` events that follow are of threads that may have been waiting. */
 int nettraced_write_thread_time(NettraceWriter *writer, const NettraceOrigin *origin, bool is_thread_time);
 int nettraced_write_loss(NettraceWriter *writer, const NettraceOrigin *origin, const NettracedLoss *loss);
+int nettraced_write_mark(NettraceWriter *writer, const NettraceOrigin *origin, const NettracedMark *mark);
 /* Replaces the Trace block's period for the samples that follow. */
 int nettraced_write_sampling_period(NettraceWriter *writer, const NettraceOrigin *origin, uint64_t period_ns);
 /* These are for stack-codec.h. */
@@ -130,6 +142,7 @@ UniversalMappingMetadata universal_read_mapping_metadata(Cursor *payload);
 /* Its name lies in `scratch`, which the caller checks too. */
 UniversalSymbol universal_read_symbol(Cursor *payload, Buffer *scratch);
 NettracedLoss nettraced_read_loss(Cursor *payload);
+NettracedMark nettraced_read_mark(Cursor *payload);
 NettracedProcessCgroup nettraced_read_process_cgroup(Cursor *payload);
 NettracedLocation nettraced_read_location(Cursor *payload);
 NettracedValueType nettraced_read_value_type(Cursor *payload);

@@ -8,6 +8,8 @@
 #define STORE_FORMAT_VERSION 2
 #define STORE_CHUNK_SUFFIX ".nettrace.zst"
 #define STORE_OPEN_SUFFIX ".nettrace.zst.open"
+/* Hidden, so that it is not taken for a trace when the folder is converted. */
+#define PINS_FILE_NAME ".pins.json"
 
 /* Losses with these reasons count gaps in programs' events, of which nobody knows how many they held. */
 #define STREAM_CUT_LOSS "stream-cut"

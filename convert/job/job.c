@@ -2,11 +2,14 @@
 
 #include <stdatomic.h>
 
+#include "common/store/summary-frame.h"
 #include "common/varlink/names.h"
 #include "convert/job/request.h"
 #include "convert/job/verify.h"
 #include "convert/read/sources/merge.h"
 #include "convert/select/hosts.h"
+#include "convert/select/input-end.h"
+#include "convert/select/offers.h"
 #include "convert/select/summary.h"
 
 static int stream_events(Sources *sources, Selector *selector, Warnings *warnings, Error *error) {
@@ -82,6 +85,22 @@ static int check_value_was_found(const Sources *sources, Error *error) {
                          sources->options.event_name);
 }
 
+/* Summaries are read in place of chunks where they give the same chart. */
+static int plan_chart(Sources *sources, Selector *selector) {
+        Writer *writer = selector->writer;
+        bool suits = selection_suits_summaries(selector->selection);
+
+        if (suits && input_end_fix_window(sources, &selector->window) < 0)
+                return -ENOMEM;
+        int64_t grain_ns =
+                writer->type->plan(writer, span_intersection(selector->window.span, sources->held));
+        sources->reads_summaries =
+                suits && selector->window.last_ns == 0 && grain_ns > 0 && grain_ns % SUMMARY_SLOT_NS == 0;
+        sources->reads_hours = sources->reads_summaries && grain_ns % HOUR_SUMMARY_SLOT_NS == 0;
+        sources->needs_thread_names = selector->selection->comms.count > 0;
+        return 0;
+}
+
 static int run(const Request *request, Sources *sources, int output_fd, Warnings *warnings, cJSON *result,
                Error *error) {
         _cleanup_(writer_freep) Writer *writer = NULL;
@@ -95,6 +114,7 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
         sources->options = (ReadOptions){
                 .records = request->writer->takes_records,
                 .emitted = request->writer->takes_emitted,
+                .marks = request->writer->takes_marks,
                 .blocked = request->selection.time != TIME_CPU,
                 .blocked_only = request->selection.time == TIME_BLOCKED,
                 .ignores_stacks = request->writer->plan && !selection_asks_of_frames(&request->selection),
@@ -113,10 +133,9 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
                 .writer = writer,
                 .window = selection_window(&request->selection, sources),
         };
-        if (writer->type->plan)
-                sources->reads_summaries =
-                        writer->type->plan(writer, span_intersection(selector.window.span, sources->held)) &&
-                        selection_suits_summaries(&request->selection);
+        r = writer->type->plan ? plan_chart(sources, &selector) : 0;
+        if (r < 0)
+                return r;
         r = stream_events(sources, &selector, warnings, error);
         if (r < 0 && writer->type->writes_lines)
                 (void) output_flush(&writer->output, &(Error){ 0 });
@@ -143,6 +162,8 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
 
         summary_warn(&selector, warnings);
         r = summary_to_json(&selector, result);
+        if (r >= 0 && request->writer == &report_writer)
+                r = offers_to_json(&selector, result);
         return r < 0 ? r : finish_output(request, &selector, result, error);
 }
 

@@ -9,6 +9,7 @@
 
 /* Less would not hold a profile of one frame. */
 #define MIN_OUTPUT_BYTES KIB
+#define MAX_STEP_NS (365 * NS_PER_DAY)
 #define TIMELINE_LAST_NS (3600 * NS_PER_SEC)
 
 enum {
@@ -208,6 +209,7 @@ static int parse_time_kind(const Parse *parse, const cJSON *value) {
 
 static int parse_event(const Parse *parse, const cJSON *value) {
         parse->request->selection.event_name = cJSON_GetStringValue(value);
+        parse->request->options.chart.is_of_event = true;
         return cJSON_IsString(value) ? 0 : wrong_type(parse, value, "a string");
 }
 
@@ -309,8 +311,46 @@ static int parse_buckets(const Parse *parse, const cJSON *value) {
         int64_t count;
         if (json_integer(value, 2, MAX_CHART_BUCKETS, &count) < 0)
                 return wrong_type(parse, value, "a whole number from 2 to 2000");
-        parse->request->options.buckets = (size_t) count;
+        parse->request->options.chart.buckets = (size_t) count;
         return 0;
+}
+
+static int parse_step(const Parse *parse, const cJSON *value) {
+        const char *text = cJSON_GetStringValue(value);
+        int64_t *step_ns = &parse->request->options.chart.step_ns;
+        if (!text)
+                return wrong_type(parse, value, "a string");
+        if (parse_span(text, step_ns) < 0 || *step_ns < NS_PER_MS || *step_ns > MAX_STEP_NS)
+                return error_set(parse->error, -EINVAL,
+                                 "\"%.100s\" is not a length of time from 1ms to 365d. Write one like 20ms "
+                                 "or 5min.",
+                                 text);
+        return 0;
+}
+
+static int parse_group(const Parse *parse, const char *text) {
+        const char *name = strchr(text, '='), *groups[GROUPING_COUNT];
+        if (!name)
+                return error_set(parse->error, -EINVAL,
+                                 "\"%.100s\" is not GROUP=NAME. Write one like program=nginx or "
+                                 "unit=shop.service.",
+                                 text);
+
+        _cleanup_free_ char *group = strndup(text, (size_t) (name - text));
+        for (Grouping by = 0; by < GROUPING_COUNT; by++)
+                groups[by] = grouping_is_by_name(by) ? grouping_names[by] : NULL;
+        int by = group ? choices_find(group, groups, GROUPING_COUNT, "a group", parse->error) : -ENOMEM;
+        return by < 0 ? by : ARRAY_APPEND(&parse->request->selection.only[by], name + 1);
+}
+
+static int parse_only(const Parse *parse, const cJSON *value) {
+        PatternList texts = { 0 };
+
+        int r = parse_patterns(parse, value, &texts);
+        for (size_t i = 0; i < texts.count && r >= 0; i++)
+                r = parse_group(parse, texts.items[i]);
+        ARRAY_DEINIT(&texts);
+        return r;
 }
 
 static const struct {
@@ -328,6 +368,7 @@ static const struct {
         { "tids", FOR_ALL, parse_tids },
         { "comms", FOR_ALL, parse_comms },
         { "hosts", FOR_ALL, parse_hosts },
+        { "only", FOR_ALL, parse_only },
         { "focus", FOR_ALL & ~FOR_STATS, parse_focus },
         { "ignore", FOR_ALL & ~FOR_STATS, parse_ignore },
         { "focus", FOR_STATS, refuse_frames },
@@ -338,8 +379,9 @@ static const struct {
         { "withoutIds", FOR_EXPORT, parse_without_ids },
         { "by", FOR_TIMELINE, parse_series },
         { "buckets", FOR_TIMELINE, parse_buckets },
-        { "time", FOR_EXPORT | FOR_REPORT, parse_time_kind },
-        { "event", FOR_EXPORT | FOR_REPORT, parse_event },
+        { "step", FOR_TIMELINE, parse_step },
+        { "time", FOR_EXPORT | FOR_REPORT | FOR_TIMELINE, parse_time_kind },
+        { "event", FOR_EXPORT | FOR_REPORT | FOR_TIMELINE, parse_event },
         { "output", FOR_EXPORT | FOR_EVENTS, parse_output },
         { "format", FOR_EXPORT, parse_format },
         { STACK_TABLE_PARAMETER, FOR_EXPORT, parse_stack_table },
@@ -364,7 +406,7 @@ static const struct {
 } methods[] = {
         { METHOD_EXPORT, FOR_EXPORT, NULL },
         { METHOD_REPORT, FOR_REPORT, &report_writer },
-        { METHOD_TIMELINE, FOR_TIMELINE, &cpu_chart_writer },
+        { METHOD_TIMELINE, FOR_TIMELINE, &chart_writer },
         { METHOD_GC_STATS, FOR_STATS, &gc_stats_writer },
         { METHOD_JIT_STATS, FOR_STATS, &jit_stats_writer },
         { METHOD_EVENTS, FOR_EVENTS, &events_writer },
@@ -383,6 +425,9 @@ static int parse_parameter(const Parse *parse, const char *method, unsigned meth
 static int check_window(Request *request, Error *error) {
         const Selection *selection = &request->selection;
 
+        request->bad_parameter = "step";
+        if (request->options.chart.step_ns > 0 && request->options.chart.buckets > 0)
+                return error_set(error, -EINVAL, "step and buckets both give the steps. Leave one out.");
         request->bad_parameter = "last";
         if (selection->last_ns > 0 && selection->since.kind != BOUND_NONE)
                 return error_set(error, -EINVAL,

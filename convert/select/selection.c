@@ -16,6 +16,8 @@ void selection_deinit(Selection *selection) {
         ARRAY_DEINIT(&selection->ignore);
         FOREACH_ARRAY(patterns, selection->cgroups, CGROUP_PATTERN_KIND_COUNT)
                 ARRAY_DEINIT(patterns);
+        FOREACH_ARRAY(names, selection->only, GROUPING_COUNT)
+                ARRAY_DEINIT(names);
 }
 
 static int64_t resolve_bound(Bound bound, const Sources *sources, int64_t open_ns) {
@@ -67,11 +69,22 @@ static bool name_matches(const char *glob, const Catalog *catalog, uint32_t name
         return name != CATALOG_NONE && fnmatch(glob, catalog_text(catalog, name), 0) == 0;
 }
 
+static bool takes_group(const Selection *selection, const Catalog *catalog, const Process *process,
+                        Grouping by) {
+        ARRAY_FOREACH(name, &selection->only[by])
+                if (group_has_name(catalog, process, by, *name))
+                        return true;
+        return selection->only[by].count == 0;
+}
+
 bool selection_takes_thread(const Selection *selection, const Catalog *catalog, const Thread *thread) {
         const Process *process = catalog_process(catalog, thread->process);
         if (!selection_takes_host(selection, catalog, process->host) ||
             !takes_process(selection, catalog, process) || !list_takes(&selection->tids, thread->tid))
                 return false;
+        for (Grouping by = 0; by < GROUPING_COUNT; by++)
+                if (!takes_group(selection, catalog, process, by))
+                        return false;
 
         ARRAY_FOREACH(glob, &selection->comms)
                 if (fnmatch(*glob, catalog_process_name(catalog, process), 0) == 0 ||
@@ -82,13 +95,22 @@ bool selection_takes_thread(const Selection *selection, const Catalog *catalog, 
 }
 
 bool selection_takes_host(const Selection *selection, const Catalog *catalog, uint32_t host) {
+        if (!takes_group(selection, catalog, &(Process){ .host = host }, BY_HOST))
+                return false;
         ARRAY_FOREACH(glob, &selection->hosts)
                 if (fnmatch(*glob, catalog_text(catalog, host), 0) == 0)
                         return true;
         return selection->hosts.count == 0;
 }
 
+bool selection_asks_of_names(const Selection *selection) {
+        FOREACH_ARRAY(names, selection->only, GROUPING_COUNT)
+                if (names->count > 0)
+                        return true;
+        return selection->comms.count > 0;
+}
+
 bool selection_suits_summaries(const Selection *selection) {
-        return selection->pids.count == 0 && selection->tids.count == 0 && selection->comms.count == 0 &&
-               !selection_asks_of_frames(selection);
+        return selection->pids.count == 0 && selection->tids.count == 0 && selection->time == TIME_CPU &&
+               !selection->event_name && !selection_asks_of_frames(selection);
 }

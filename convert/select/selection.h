@@ -4,6 +4,7 @@
 #include "common/base/array.h"
 #include "common/base/cgroup-path.h"
 #include "convert/read/sources/sources.h"
+#include "convert/write/base/grouping.h"
 
 typedef enum BoundKind {
         BOUND_NONE,
@@ -36,9 +37,10 @@ typedef struct Selection {
         IdList pids, tids;
         PatternList cgroups[CGROUP_PATTERN_KIND_COUNT];
         PatternList comms, hosts;
-        PatternList focus, ignore; /* a stack must have a frame of the first, and none of the second */
-        bool may_keep_no_stack;    /* for a side of a diff, in which a function may be new or gone */
-        int64_t default_last_ns;   /* of the daemon's store, if not a minute */
+        PatternList only[GROUPING_COUNT]; /* exact names of groups */
+        PatternList focus, ignore;        /* a stack must have a frame of the first, and none of the second */
+        bool may_keep_no_stack;           /* for a side of a diff, in which a function may be new or gone */
+        int64_t default_last_ns;          /* of the daemon's store, if not a minute */
 } Selection;
 
 void selection_deinit(Selection *selection);
@@ -53,9 +55,12 @@ Window selection_window(const Selection *selection, const Sources *sources);
 bool selection_takes_thread(const Selection *selection, const Catalog *catalog, const Thread *thread);
 bool selection_takes_host(const Selection *selection, const Catalog *catalog, uint32_t host);
 
+/* Whether it needs what may come late with a process's name. */
+bool selection_asks_of_names(const Selection *selection);
+
 static inline bool selection_asks_of_frames(const Selection *selection) {
         return selection->focus.count > 0 || selection->ignore.count > 0;
 }
 
-/* Whether a chunk's summary, which has only programs and cgroups, can tell what is selected. */
+/* Whether a chunk's summary, which has only CPU time by names and cgroups, can tell what is selected. */
 bool selection_suits_summaries(const Selection *selection);

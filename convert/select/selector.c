@@ -52,7 +52,7 @@ static Verdict judge(Selector *selector, uint32_t thread_id) {
 
         const Catalog *catalog = &selector->sources->catalog;
         const Thread *thread = catalog_thread(catalog, thread_id);
-        if (selector->ended || selector->selection->comms.count == 0 ||
+        if (selector->ended || !selection_asks_of_names(selector->selection) ||
             !process_awaits_name(catalog_process(catalog, thread->process)))
                 total->verdict = selection_takes_thread(selector->selection, catalog, thread) ? VERDICT_TAKEN
                                                                                               : VERDICT_LEFT;
@@ -260,7 +260,7 @@ int selector_add(Selector *selector, const Event *event, Error *error) {
                         return -ENOMEM;
 
         Window *window = &selector->window;
-        if (window->last_ns > 0)
+        if (window->last_ns > 0 && !(event->kind == EVENT_RECORD && selector->writer->type->takes_marks))
                 window->span.start_ns = MAX(window->span.start_ns, event->time_ns - window->last_ns);
         if (selector->held.count == 0 && is_settled(selector, event))
                 return pass_on(selector, event, error);

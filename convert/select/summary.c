@@ -315,6 +315,7 @@ static bool add_meaning(cJSON *result, const Selector *selector, const ProcessTo
         const Writer *writer = selector->writer;
         return (selector->taken.samples == 0 ||
                 add_time(result, "firstSample", selector, selector->first_taken_ns)) &&
+               json_add_integer(result, "total", (int64_t) selector->taken.value) &&
                json_add_text(result, "unit", writer_unit(writer)) &&
                json_add_text(result, "time", writer_time_kind(writer)) &&
                json_add_integer(result, "processCount", (int64_t) totals->processes.count) &&

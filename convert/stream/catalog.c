@@ -196,6 +196,16 @@ int catalog_put_counted(Catalog *catalog, Bytes what, bool is_wait, uint32_t *re
         return catalog_put_value_type(catalog, &type, ret_type);
 }
 
+int catalog_offer_event(Catalog *catalog, Bytes name) {
+        SampleType type = { 0 };
+        uint32_t id;
+
+        if (name.size > 0 && (catalog_put_text(catalog, name, &type.name) < 0 ||
+                              catalog_put_value_type(catalog, &type, &id) < 0))
+                return -ENOMEM;
+        return 0;
+}
+
 int catalog_name_process(Catalog *catalog, uint32_t id, const Process *process) {
         *catalog_process(catalog, id) = *process;
         return catalog_log_change(catalog, CHANGE_PROCESS_NAME, id);

@@ -101,6 +101,11 @@ typedef struct SampleType {
         uint16_t replaces_time; /* it is all that the input tells of its time, as "cycles" may be */
 } SampleType;
 
+/* It has no samples, and only tells of a name that --event takes. */
+static inline bool sample_type_is_offer(const SampleType *type) {
+        return type->unit == CATALOG_NONE;
+}
+
 /* What is counted in inputs that do not say. With the last two, the number of samples may be unknown too. */
 #define UNIT_SAMPLES "samples"
 #define UNIT_UNNAMED "units"
@@ -183,6 +188,9 @@ int catalog_put_value_type(Catalog *catalog, const SampleType *type, uint32_t *r
 
 /* The value type of an input that counts something in place of time. */
 int catalog_put_counted(Catalog *catalog, Bytes what, bool is_wait, uint32_t *ret_type);
+
+/* Tells that --event takes this name, which must not be the catalog's own. */
+int catalog_offer_event(Catalog *catalog, Bytes name);
 
 /* Puts the texts, which must not be the catalog's own, and sets them in `symbol`. */
 int catalog_put_symbol_name(Catalog *catalog, const SymbolName *name, Symbol *symbol);

@@ -44,7 +44,7 @@ static bool names_flag(const Hint *hint, const char *name) {
  * it. */
 static bool replaces_choice(const Hint *hint, const char *name) {
         static const char *const adding[] = { "pid", "unit", "cgroup", "container", NULL };
-        static const char *const narrowing[] = { "tid", "comm", NULL };
+        static const char *const narrowing[] = { "tid", "comm", "only", NULL };
 
         if (hint->is_retry && (names_flag(hint, "comm") || names_flag(hint, "unit")))
                 return is_among(name, adding) || is_among(name, narrowing);

@@ -1,6 +1,7 @@
 ctl_sources += files(
   'call.c',
   'follow.c',
+  'pin-marks.c',
   'profile.c',
   'push-protocols.c',
   'query.c',

@@ -10,8 +10,8 @@
 #include "ctl/jobs/call.h"
 
 /* The parameters that choose samples. All others shape the output, or need its names. */
-static const char *const selecting[] = { "since",      "until", "last",  "pids",  "units", "cgroups",
-                                         "containers", "tids",  "comms", "event", "hosts", "pin" };
+static const char *const selecting[] = { "since", "until", "last",  "pids",  "units", "cgroups", "containers",
+                                         "tids",  "comms", "event", "hosts", "only",  "pin" };
 /* What the stream can't tell as exactly as the store does. */
 static const char *const stores_members[] = { "since", "until", "heldNs" };
 

@@ -6,4 +6,4 @@
 /* How many buckets fit the terminal. */
 int chart_width(void);
 
-void chart_print(const cJSON *result);
+int chart_print(const cJSON *result);

@@ -3,8 +3,13 @@
 
 #include "common/base/json.h"
 
-/* CPUs in use during the part of a bucket that is held. */
-double bucket_cpus(const cJSON *bucket, int64_t cpu_ns);
+/* For each bucket, the value of one series, or of all together for NULL. Returns NULL if memory runs out. The
+ * caller frees it. */
+double *timeline_values(const cJSON *result, const cJSON *series);
 
-/* Adds "peak" to the result: {since, until, cpus, usualCpus, name}, or null if the load is even. */
+/* A value on the timeline's axis, for the part of a bucket that is held. */
+double timeline_load(const cJSON *result, double value, int64_t held_ns);
+
+/* Adds "peak" to the result: {since, until, load, usualLoad, name, cpus, usualCpus}, or null if nothing
+ * stands out. */
 int peak_add(cJSON *result);

@@ -2,6 +2,7 @@
 #include "ctl/cli/hints.h"
 #include "ctl/cli/print.h"
 #include "ctl/cli/times.h"
+#include "ctl/jobs/pin-marks.h"
 #include "ctl/jobs/query.h"
 #include "ctl/show/chart.h"
 #include "ctl/show/peak.h"
@@ -25,14 +26,15 @@ static int run(Invocation *invocation, Error *error) {
         _cleanup_json_ cJSON *result = NULL;
         cJSON *parameters = invocation->job_parameters;
 
-        if (!invocation->json && !json_member(parameters, "buckets") &&
+        if (!invocation->json && !json_member(parameters, "buckets") && !json_member(parameters, "step") &&
             !json_add_integer(parameters, "buckets", chart_width()))
                 return -ENOMEM;
 
-        int r = query_ask(invocation, METHOD_TIMELINE, -1, error, &result) ?: peak_add(result);
+        int r = query_ask(invocation, METHOD_TIMELINE, -1, error, &result) ?: pin_marks_add(invocation, result, error) ?: peak_add(result);
         if (r < 0 || invocation->json)
                 return r < 0 ? r : print_json(result);
-        chart_print(result);
+        if (chart_print(result) < 0)
+                return -ENOMEM;
         return json_member(result, "peak") ? suggest_next(result, json_member(result, "peak")) : 0;
 }
 
@@ -42,10 +44,10 @@ const Verb timeline_verb = {
         .summary = "Chart CPU use over time, to find the moment",
         .details = "With no INPUT it asks the daemon, by default for the last hour. It shows the biggest "
                    "programs,\n"
-                   "marks gaps and losses, and names the stretch that stands out.",
+                   "marks gaps, losses, GC pauses and pins, and names the stretch that stands out.",
         .examples = "  tracectl timeline --last 1d --by unit\n"
-                    "  tracectl timeline --since 03:00 --until 03:20\n",
-        .flags = FLAGS_SELECT | FLAGS_TIMELINE,
+                    "  tracectl timeline --since 03:00 --until 03:20 --time blocked\n",
+        .flags = FLAGS_SELECT | FLAGS_SAMPLES | FLAGS_TIMELINE,
         .operands = OPERANDS_INPUTS,
         .run = run,
 };

@@ -1,6 +1,7 @@
 #include "daemon/chunks/chunk-summary.h"
 
 #include "common/base/interner.h"
+#include "common/nettrace/gc-pauses.h"
 #include "common/store/summary-frame.h"
 
 /* With more, it would be no quicker to read than the chunk. */
@@ -15,6 +16,12 @@ typedef struct Row {
         uint64_t ticks; /* in this slot */
 } Row;
 
+/* Those of one kind of process, in this slot. */
+typedef struct Pauses {
+        uint64_t count, total_ns;
+        int64_t start_ns, end_ns;
+} Pauses;
+
 struct ChunkSummary {
         NettraceWriter *writer;
         SummaryFacts facts;
@@ -24,6 +31,8 @@ struct ChunkSummary {
         Interner kinds;    /* a period; a name and the kernel's, each with its NUL; and a cgroup */
         Interner row_keys; /* a kind, and a thread's name */
         ARRAY(Row) rows;
+        GcPauses edges;
+        ARRAY(Pauses) pauses; /* by kind */
         Buffer scratch;
 };
 
@@ -48,6 +57,8 @@ void chunk_summary_free(ChunkSummary *summary) {
         interner_deinit(&summary->kinds);
         interner_deinit(&summary->row_keys);
         ARRAY_DEINIT(&summary->rows);
+        gc_pauses_deinit(&summary->edges);
+        ARRAY_DEINIT(&summary->pauses);
         buffer_deinit(&summary->scratch);
         free(summary);
 }
@@ -71,7 +82,23 @@ static int write_row(ChunkSummary *summary, uint32_t id) {
         return r < 0 ? r : universal_write_cpu(summary->writer, &origin, TAKE_GENERIC(row->ticks, 0));
 }
 
+static int write_pauses(ChunkSummary *summary, uint32_t kind) {
+        const NettraceOrigin origin = origin_of(summary, kind, "");
+        const Pauses pauses = TAKE_STRUCT(summary->pauses.items[kind]);
+
+        return nettraced_write_mark(
+                summary->writer, &origin,
+                &(NettracedMark){ .kind = bytes_of_text(MARK_OF_COLLECTIONS),
+                                  .count = pauses.count,
+                                  .value = pauses.total_ns,
+                                  .start_age_ns = (uint64_t) MAX(summary->latest_ns - pauses.start_ns, 0),
+                                  .end_age_ns = (uint64_t) MAX(summary->latest_ns - pauses.end_ns, 0) });
+}
+
 static void write_rows(ChunkSummary *summary) {
+        for (uint32_t kind = 0; kind < summary->pauses.count && !summary->has_failed; kind++)
+                summary->has_failed =
+                        summary->pauses.items[kind].count > 0 && write_pauses(summary, kind) < 0;
         for (uint32_t id = 0; id < summary->rows.count && !summary->has_failed; id++)
                 summary->has_failed = summary->rows.items[id].ticks > 0 && write_row(summary, id) < 0;
 }
@@ -89,12 +116,13 @@ static void advance(ChunkSummary *summary, int64_t time_ns) {
         summary->latest_ns = time_ns;
 }
 
-static int put_kind(ChunkSummary *summary, const UnwoundSample *sample, uint32_t *ret_kind) {
+static int put_kind(ChunkSummary *summary, const UnwoundSample *sample, uint64_t period_ns,
+                    uint32_t *ret_kind) {
         const char *name = unwound_sample_process_name(sample), *program = sample->process->name.text;
         Buffer *key = &summary->scratch;
 
         buffer_clear(key);
-        buffer_append_u64(key, sample->subject->period_ns);
+        buffer_append_u64(key, period_ns);
         buffer_append(key, name, strlen(name) + 1);
         buffer_append(key, program, strlen(program) + 1);
         buffer_append_text(key, sample->process->cgroup ?: "");
@@ -112,7 +140,7 @@ static int add_tick(ChunkSummary *summary, const UnwoundSample *sample) {
         Buffer *key = &summary->scratch;
         uint32_t kind, id;
 
-        int r = put_kind(summary, sample, &kind);
+        int r = put_kind(summary, sample, sample->subject->period_ns, &kind);
         if (r < 0)
                 return r;
 
@@ -133,11 +161,43 @@ static int add_tick(ChunkSummary *summary, const UnwoundSample *sample) {
                        ?: write_row(summary, id);
 }
 
-void chunk_summary_add_tick(ChunkSummary *summary, const UnwoundSample *sample) {
-        if (!is_usable(summary))
+static int add_pause_edge(ChunkSummary *summary, const UnwoundSample *sample) {
+        const GcPauseEvent edge = { .id = sample->subject->event_type->description.id,
+                                    .process = sample->process->pid,
+                                    .tid = sample->tid,
+                                    .time_ns = sample->time_ns,
+                                    .payload = sample->subject->payload };
+        int64_t start_ns;
+        uint32_t kind;
+
+        int r = gc_pauses_add(&summary->edges, &edge, &start_ns);
+        if (r <= 0)
+                return r;
+        r = put_kind(summary, sample, 0, &kind);
+        if (r < 0)
+                return r;
+        while (summary->pauses.count <= kind)
+                if (ARRAY_APPEND(&summary->pauses, (Pauses){ 0 }) < 0)
+                        return -ENOMEM;
+
+        Pauses *pauses = &summary->pauses.items[kind];
+        pauses->start_ns = pauses->count++ == 0 ? start_ns : MIN(pauses->start_ns, start_ns);
+        pauses->end_ns = sample->time_ns;
+        pauses->total_ns += (uint64_t) (sample->time_ns - start_ns);
+        return 0;
+}
+
+void chunk_summary_add_sample(ChunkSummary *summary, const UnwoundSample *sample) {
+        const SampleSubject *subject = sample->subject;
+        bool is_edge =
+                subject->kind == SUBJECT_EVENT && gc_pauses_take(subject->event_type->description.provider,
+                                                                 subject->event_type->description.id);
+
+        if ((subject->kind != SUBJECT_CPU && !is_edge) || !is_usable(summary))
                 return;
         advance(summary, sample->time_ns);
-        summary->has_failed = summary->has_failed || add_tick(summary, sample) < 0;
+        summary->has_failed = summary->has_failed ||
+                              (is_edge ? add_pause_edge(summary, sample) : add_tick(summary, sample)) < 0;
 }
 
 void chunk_summary_add_loss(ChunkSummary *summary, int64_t time_ns, const NettracedLoss *loss) {

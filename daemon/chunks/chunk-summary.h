@@ -1,6 +1,6 @@
 /* Sums up the CPU time of a chunk, or of an hour's chunks, by program, cgroup and thread name, and the
- * losses, as a small NetTrace stream of its own. A chunk is whole without one, so a summary that fails is
- * only left out: all functions take NULL. */
+ * losses and the GC pauses, as a small NetTrace stream of its own. A chunk is whole without one, so a summary
+ * that fails is only left out: all functions take NULL. */
 #pragma once
 
 #include "daemon/chunks/chunk-encoder.h"
@@ -17,7 +17,8 @@ typedef struct SummaryOptions {
 ChunkSummary *chunk_summary_new(NettraceWriter *writer, SummaryOptions options);
 void chunk_summary_free(ChunkSummary *summary);
 
-void chunk_summary_add_tick(ChunkSummary *summary, const UnwoundSample *sample);
+/* Takes any, and keeps what it needs. */
+void chunk_summary_add_sample(ChunkSummary *summary, const UnwoundSample *sample);
 void chunk_summary_add_loss(ChunkSummary *summary, int64_t time_ns, const NettracedLoss *loss);
 
 /* Appends its frame to those that follow the chunk, or nothing. */

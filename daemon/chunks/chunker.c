@@ -382,10 +382,8 @@ void chunker_add_sample(Chunker *chunker, UnwoundSample *sample) {
         chunker->has_hurried_lines = false;
         size_t bytes_before = nettrace_writer_pending_bytes(chunker->writer);
         int r = chunk_encoder_add_sample(chunker->encoder, sample);
-        if (sample->subject->kind == SUBJECT_CPU) {
-                chunk_summary_add_tick(chunker->summary, sample);
-                chunk_summary_add_tick(chunker->hour, sample);
-        }
+        chunk_summary_add_sample(chunker->summary, sample);
+        chunk_summary_add_sample(chunker->hour, sample);
         if (r >= 0 && sample->subject->kind == SUBJECT_EVENT)
                 flood_gate_charge(
                         chunker->options.gate, sample->process->pid, sample->subject->event_type,

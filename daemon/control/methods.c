@@ -215,7 +215,7 @@ static const Method methods[] = {
         { RECORDER_INTERFACE ".Timeline", RIGHT_READ, handle_query, NULL },
         { RECORDER_INTERFACE ".Pin", RIGHT_READ, handle_pin,
           PARAMETERS("name", "automatic", "since", "until", "last", "pids", "units", "cgroups", "containers",
-                     "tids", "comms", "hosts", "focus", "ignore") },
+                     "tids", "comms", "hosts", "only", "focus", "ignore") },
         { RECORDER_INTERFACE ".ListPins", RIGHT_READ, handle_list_pins, PARAMETERS(NULL) },
         { RECORDER_INTERFACE ".RemovePin", RIGHT_CONTROL, handle_remove_pin, PARAMETERS("name") },
         { RECORDER_INTERFACE ".NextChunk", RIGHT_READ, handle_next_chunk,

@@ -6,8 +6,6 @@
 #include "common/base/json.h"
 #include "common/store/layout.h"
 
-/* Hidden, so that it is not taken for a trace when the folder is converted. */
-#define PINS_FILE_NAME ".pins.json"
 #define MAX_PIN_NAME_BYTES 200
 
 typedef struct Pin {

@@ -30,6 +30,7 @@ struct BuildFinder {
 typedef struct ReadOptions {
         bool records;           /* every event as a record, and no samples */
         bool emitted;           /* beside the samples, records of what programs emitted */
+        bool marks;             /* of those, only what a timeline marks; they change nothing else */
         bool blocked;           /* samples of blocked time too */
         bool blocked_only;      /* and the job will drop the others */
         bool ignores_stacks;    /* so a reader may leave them out */

@@ -1,6 +1,7 @@
 /* NetTrace v6 with the Universal providers: chunks, exports, and the traces of other Linux recorders. */
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/nettrace/gc-pauses.h"
 #include "common/nettrace/reader.h"
 #include "common/nettrace/sample-profiler.h"
 #include "common/nettrace/stack-codec.h"
@@ -155,6 +156,8 @@ static int on_value_type(TraceReader *trace, NettraceEvent *event, Event *ret) {
         uint32_t id;
 
         (void) id_map_remove(&trace->wanted_types, payload.id);
+        if (catalog_offer_event(trace->catalog, payload.name) < 0)
+                return -ENOMEM;
         if (!seeks_value(options) || !bytes_equal_text(payload.name, options->event_name))
                 return 0;
         if (catalog_put_text(trace->catalog, payload.name, &type.name) < 0 ||
@@ -368,6 +371,9 @@ static bool wants_record(const TraceReader *trace, const NettraceEvent *event, H
         const ReadOptions *options = trace->context->options;
         const char *provider = event->metadata->provider;
 
+        if (options->marks && !handle)
+                return gc_pauses_take(provider, event->metadata->id) ||
+                       (event->metadata->id == NETTRACED_MARK && streq(provider, NETTRACED_PROVIDER));
         return options->records ||
                (options->emitted && !handle && !streq(provider, UNIVERSAL_SYSTEM_PROVIDER) &&
                 !streq(provider, SAMPLE_PROFILER_PROVIDER));
@@ -426,6 +432,11 @@ static int read_event(TraceReader *trace, Error *error, Event *ret) {
                                 trace->loss = (Event){ .kind = EVENT_LOSS,
                                                        .time_ns = event.realtime_ns,
                                                        .loss = ret->loss };
+                        if (trace->context->options->marks) {
+                                event.stack = NULL;
+                                ret->time_ns = event.realtime_ns;
+                                return make_record(trace, &event, ret);
+                        }
                         r = make_record(trace, &event, ret);
                 }
                 if (r > 0) {

@@ -1,6 +1,7 @@
 /* The traces that the .NET runtime writes of one process: NetTrace 4 and 5, and netperf
  * (docs/nettrace-inputs.md). */
 #include "common/base/clock.h"
+#include "common/nettrace/dotnet-ids.h"
 #include "common/nettrace/utf16.h"
 #include "common/nettrace/v4-reader.h"
 #include "convert/read/bytes/reader.h"
@@ -29,6 +30,9 @@ typedef enum Role {
         ROLE_MODULE,
         ROLE_METHOD,
         ROLE_METHOD_UNLOAD,
+        /* From here on, only for marks. */
+        ROLE_SUSPEND,
+        ROLE_RESTART,
 } Role;
 
 static const struct {
@@ -36,12 +40,19 @@ static const struct {
         uint32_t id;
         Role role;
 } roles[] = {
-        { SAMPLE_PROVIDER, 0, ROLE_SAMPLE },         { EVENTPIPE_PROVIDER, 1, ROLE_PROCESS },
-        { RUNTIME_PROVIDER, 143, ROLE_METHOD },      { RUNTIME_PROVIDER, 144, ROLE_METHOD_UNLOAD },
-        { RUNTIME_PROVIDER, 152, ROLE_MODULE },      { RUNTIME_PROVIDER, 153, ROLE_MODULE },
-        { RUNDOWN_PROVIDER, 143, ROLE_METHOD },      { RUNDOWN_PROVIDER, 144, ROLE_METHOD },
-        { RUNDOWN_PROVIDER, 153, ROLE_MODULE },      { RUNDOWN_PROVIDER, 154, ROLE_MODULE },
+        { SAMPLE_PROVIDER, 0, ROLE_SAMPLE },
+        { EVENTPIPE_PROVIDER, 1, ROLE_PROCESS },
+        { RUNTIME_PROVIDER, 143, ROLE_METHOD },
+        { RUNTIME_PROVIDER, 144, ROLE_METHOD_UNLOAD },
+        { RUNTIME_PROVIDER, 152, ROLE_MODULE },
+        { RUNTIME_PROVIDER, 153, ROLE_MODULE },
+        { RUNDOWN_PROVIDER, 143, ROLE_METHOD },
+        { RUNDOWN_PROVIDER, 144, ROLE_METHOD },
+        { RUNDOWN_PROVIDER, 153, ROLE_MODULE },
+        { RUNDOWN_PROVIDER, 154, ROLE_MODULE },
         { RUNDOWN_PROVIDER, 146, ROLE_RUNDOWN_END },
+        { RUNTIME_PROVIDER, DOTNET_GC_SUSPEND_START, ROLE_SUSPEND },
+        { RUNTIME_PROVIDER, DOTNET_GC_RESTART_STOP, ROLE_RESTART },
 };
 
 /* A thread's latest sample waits here for the next, which tells its weight. */
@@ -192,7 +203,7 @@ static int admit_row(RuntimeReader *trace) {
         if (role == ROLE_PROCESS && name_process(trace, event.payload) < 0)
                 return -ENOMEM;
         if (!trace->context->options->records) {
-                if (role < ROLE_SAMPLE)
+                if (role < ROLE_SAMPLE || (role >= ROLE_SUSPEND && !trace->context->options->marks))
                         return 0;
                 if (role == ROLE_SAMPLE && keep_stack(trace, trace->row.stack, &event.stack) < 0)
                         return -ENOMEM;
@@ -286,11 +297,30 @@ static int add_sample(RuntimeReader *trace, const RuntimeEvent *event, Cursor *p
         return r;
 }
 
-/* Returns 1 if it made a sample. */
+/* It leaves the clock and the sampled threads alone, so that the samples are those of any other job. */
+static int make_pause_edge(RuntimeReader *trace, const RuntimeEvent *event, Event *ret) {
+        Catalog *catalog = trace->context->catalog;
+        RecordType type = { .id = event->meaning == ROLE_SUSPEND ? DOTNET_GC_SUSPEND_START
+                                                                 : DOTNET_GC_RESTART_STOP };
+
+        ret->kind = EVENT_RECORD;
+        ret->time_ns = MAX(trace->now_ns, event->time_ns);
+        ret->record = (Record){ .payload = { .data = event->payload.data, .size = event->payload.size } };
+        if (catalog_put_text(catalog, bytes_of_text(RUNTIME_PROVIDER), &type.provider) < 0 ||
+            catalog_put_record_type(catalog, &type, &ret->record.type) < 0 ||
+            catalog_put_thread(catalog, &(Thread){ .process = trace->process, .tid = event->tid },
+                               &ret->record.thread) < 0)
+                return -ENOMEM;
+        return 1;
+}
+
+/* Returns 1 if it made an event of the stream. */
 static int add_to_profile(RuntimeReader *trace, const RuntimeEvent *event, Event *ret) {
         Cursor payload = event->payload;
         int r;
 
+        if (event->meaning >= ROLE_SUSPEND)
+                return make_pause_edge(trace, event, ret);
         if (event->meaning == ROLE_SAMPLE)
                 r = add_sample(trace, event, &payload, ret);
         else if (event->meaning == ROLE_MODULE)

@@ -200,12 +200,27 @@ static const char *list_unused_kinds(const PerfEvents *events, Buffer *text) {
         return buffer_text(text);
 }
 
+static int offer_kinds(const PerfEvents *events) {
+        Catalog *catalog = events->context->catalog;
+        size_t count = 0;
+
+        ARRAY_FOREACH(kind, &events->kinds) {
+                count += kind->records > 0;
+                catalog->recording.has_waits |= kind->records > 0 && kind->is_switch;
+        }
+        for (uint32_t id = 0; id < events->kinds.count && count > 1; id++)
+                if (events->kinds.items[id].records > 0 &&
+                    catalog_offer_event(catalog, interner_get(&events->names, id)) < 0)
+                        return -ENOMEM;
+        return 0;
+}
+
 int perf_events_end(PerfEvents *events, bool excused, Error *error) {
         _cleanup_(buffer_deinit) Buffer text = { 0 };
         const ReadOptions *options = events->context->options;
         const char *unused = list_unused_kinds(events, &text), *wanted = options->event_name;
 
-        if (!unused)
+        if (!unused || offer_kinds(events) < 0)
                 return -ENOMEM;
         if (events->best > 0) {
                 if (*unused && !wanted)

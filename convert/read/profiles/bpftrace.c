@@ -92,6 +92,8 @@ static int finish_entry(Maps *maps, Bytes value, Error *error) {
         uint64_t count = 0;
 
         maps->is_open = false;
+        if (has_frames && catalog_offer_event(profile->catalog, interner_get(&maps->names, maps->map)) < 0)
+                return -ENOMEM;
         if (!is_wanted(maps))
                 return leave_out(maps);
         if (TAKE_GENERIC(maps->chosen, maps->map) != maps->map)

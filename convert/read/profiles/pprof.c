@@ -392,6 +392,9 @@ static int choose_type(Pprof *pprof, Error *error) {
 
         if (pprof->type_count == 0)
                 return error_set(error, -EBADMSG, "is a pprof profile with no sample type, so it is damaged");
+        for (size_t i = 0; i < pprof->type_count && pprof->type_count > 1; i++)
+                if (catalog_offer_event(pprof->profile->catalog, pprof->type_names[i]) < 0)
+                        return -ENOMEM;
         pprof->value_index = wanted                ? find_type(pprof, bytes_of_text(wanted))
                              : pprof->default_type ? find_type(pprof, string_at(pprof, pprof->default_type))
                                                    : NO_INDEX;

@@ -11,8 +11,9 @@
 #include "convert/write/base/frames.h"
 #include "convert/write/base/grouping.h"
 
-#define MAX_CHART_SERIES 100
 #define MAX_CHART_BUCKETS 2000
+/* With a step that is given: over 5 minutes at 20 ms, for a heat map. */
+#define MAX_CHART_STEPS 20000
 
 /* The parts lie end to end in the output. The result's `parts` has the `stacks`, `bytes` and `plainBytes` of
  * each. */
@@ -29,6 +30,12 @@ typedef struct ReportOptions {
         bool of_waits;
 } ReportOptions;
 
+typedef struct ChartOptions {
+        size_t buckets;  /* the most that it may have; 0 for the default */
+        int64_t step_ns; /* in place of that; or 0 */
+        bool is_of_event;
+} ChartOptions;
+
 typedef struct WriterOptions {
         Grouping by;
         Folds folds;
@@ -41,7 +48,7 @@ typedef struct WriterOptions {
         bool stacks;      /* under those lines in text; JSON always has them */
         bool without_ids; /* in labels, where each new pid would make a new series */
         bool fills_gaps;  /* of one host among several, for figures that become rates */
-        size_t buckets;   /* the most that a chart may have; 0 for the default */
+        ChartOptions chart;
         PartOptions parts;
         ReportOptions report;
 } WriterOptions;
@@ -64,9 +71,10 @@ typedef struct WriterType {
         int (*note)(Writer *writer, const Event *event);
         const char *none_found; /* the error for inputs that have no records at all; may be NULL */
         bool takes_emitted;     /* the records of what programs emitted, beside the samples */
+        bool takes_marks;       /* of those, only what a timeline marks */
         /* For a chart, which shows gaps itself. Before any event, with the part of the window that inputs are
-         * known to cover; returns whether the summaries of chunks are fine enough. */
-        bool (*plan)(Writer *writer, Span known);
+         * known to cover; returns a span of time within which it needs no detail, or 0. */
+        int64_t (*plan)(Writer *writer, Span known);
 } WriterType;
 
 struct Writer {
@@ -109,5 +117,5 @@ int writer_new(const WriterType *type, const Catalog *catalog, WriterOptions opt
 void writer_free(Writer *writer);
 DEFINE_CLEANUP(Writer *, writer_free)
 
-extern const WriterType chromium_writer, cpu_chart_writer, events_writer, folded_writer, nettrace_writer,
+extern const WriterType chart_writer, chromium_writer, events_writer, folded_writer, nettrace_writer,
         pprof_writer, pprof_parts_writer, report_writer, speedscope_writer, svg_writer;

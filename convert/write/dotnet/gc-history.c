@@ -1,18 +1,13 @@
 #include "convert/write/dotnet/gc-history.h"
 
+#include "common/nettrace/dotnet-ids.h"
+
 enum {
         GC_START = 1,
         GC_STOP = 2,
-        GC_RESTART_STOP = 3,
         GC_HEAP_STATS = 4,
         GC_SUSPEND_STOP = 8,
-        GC_SUSPEND_START = 9,
         GC_ALLOCATION_TICK = 10,
-};
-
-enum {
-        SUSPEND_FOR_GC = 1,
-        SUSPEND_FOR_GC_PREPARATION = 6,
 };
 
 #define GC_TYPE_BACKGROUND 1
@@ -57,7 +52,7 @@ static int on_suspend_start(Step *step) {
         uint32_t reason = cursor_u32(&step->event.payload);
 
         *step->suspension = (Suspension){
-                .open = reason == SUSPEND_FOR_GC || reason == SUSPEND_FOR_GC_PREPARATION,
+                .open = reason == DOTNET_SUSPEND_FOR_GC || reason == DOTNET_SUSPEND_FOR_GC_PREPARATION,
                 .reason = reason,
                 .start_ns = step->event.time_ns,
                 .suspend_ns = STATS_UNKNOWN,
@@ -95,7 +90,7 @@ static int on_restart_stop(Step *step) {
         charge(second, handover_ns, end_ns);
         if (first)
                 first->first_pause_seen = true;
-        else if (ended.reason == SUSPEND_FOR_GC_PREPARATION)
+        else if (ended.reason == DOTNET_SUSPEND_FOR_GC_PREPARATION)
                 charge(collection_at(step, process->background), start_ns, end_ns);
         if (second)
                 second->first_pause_seen = true;
@@ -225,10 +220,10 @@ static int on_allocation_tick(Step *step) {
 static int (*const handlers[])(Step *step) = {
         [GC_START] = on_start,
         [GC_STOP] = on_stop,
-        [GC_RESTART_STOP] = on_restart_stop,
+        [DOTNET_GC_RESTART_STOP] = on_restart_stop,
         [GC_HEAP_STATS] = on_heap_stats,
         [GC_SUSPEND_STOP] = on_suspend_stop,
-        [GC_SUSPEND_START] = on_suspend_start,
+        [DOTNET_GC_SUSPEND_START] = on_suspend_start,
         [GC_ALLOCATION_TICK] = on_allocation_tick,
 };
 
