@@ -107,8 +107,7 @@ static int view_init(View *view, Error *error) {
                 return r;
 
         view->turns_fd = eventfd(MAX_JOBS, EFD_SEMAPHORE | EFD_NONBLOCK | EFD_CLOEXEC);
-        /* The children get the socket only as a flag, so that the command that is shown is the whole of it.
-         */
+        /* A command leaves the default socket unnamed, so the environment must not name another. */
         if (view->turns_fd < 0 || setenv(FOR_VIEW_VARIABLE, "1", true) < 0 ||
             (streq(invocation->socket_path, DEFAULT_SOCKET_PATH) && unsetenv("TRACECTL_SOCKET") < 0))
                 return negative_errno();

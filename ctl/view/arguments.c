@@ -159,10 +159,6 @@ void view_command_deinit(ViewCommand *command) {
 static const char *settled_text(const Invocation *invocation, const TypedFlag *flag) {
         if (streq(flag->name, "since") || streq(flag->name, "until"))
                 return json_member_text(invocation->job_parameters, flag->name);
-        if (streq(flag->name, "base-since"))
-                return json_member_text(invocation->own_parameters, "baseSince");
-        if (streq(flag->name, "base-until"))
-                return json_member_text(invocation->own_parameters, "baseUntil");
         return flag->text ?: "";
 }
 

@@ -8,11 +8,13 @@
 #include <sys/wait.h>
 
 #include "common/base/io.h"
+#include "common/base/log.h"
 #include "common/base/programs.h"
 #include "ctl/cli/command-line.h"
 
 #define EXIT_CANNOT_RUN 127
 #define MAX_MESSAGE_BYTES (4 * MIB)
+#define NEXT_LINE "\n  "
 
 /* `view` has threads, so only what is safe in a signal handler may be called here. */
 static _Noreturn void become_child(pid_t parent, char **argv, int output_fd, int messages_fd) {
@@ -67,33 +69,56 @@ void child_deinit(Child *child) {
         closep(&child->messages_fd);
 }
 
-static bool add_message(Buffer *message, cJSON *messages) {
-        bool added = message->size == 0 ||
-                     (buffer_text(message) && json_add_text(messages, NULL, buffer_text(message)));
-        buffer_clear(message);
-        return added;
+static char *read_messages(const Child *child, Buffer *all) {
+        return lseek(child->messages_fd, 0, SEEK_SET) < 0 ||
+                               read_all(child->messages_fd, MAX_MESSAGE_BYTES, all) < 0
+                       ? NULL
+                       : buffer_text(all);
 }
 
-/* The form is that of log_write_to_stderr(). */
+/* The form is that of log_write_to_stderr(). Gives the text, valid as long as `*rest` is; NULL at the end. */
+static const char *take_message(char **rest, bool *ret_is_warning) {
+        char *start = *rest, *from = start, *to = start;
+        if (!*start)
+                return NULL;
+
+        while (*from && (*from != '\n' || startswith(from, NEXT_LINE))) {
+                *to++ = *from;
+                from += *from == '\n' ? strlen(NEXT_LINE) : 1;
+        }
+        *rest = *from ? from + 1 : from;
+        *to = 0;
+
+        const char *warning = startswith(start, "tracectl: warning: ");
+        *ret_is_warning = warning;
+        return warning ?: startswith(start, "tracectl: ") ?: start;
+}
+
+void child_repeat_messages(const Child *child, bool only_warnings) {
+        _cleanup_(buffer_deinit) Buffer all = { 0 };
+        char *rest = read_messages(child, &all);
+        bool is_warning;
+
+        /* Its hints are already complete. */
+        for (const char *text; rest && (text = take_message(&rest, &is_warning));)
+                if (is_warning || !only_warnings)
+                        log_write_to_stderr(&(LogEntry){ .priority = is_warning ? LOG_WARNING : LOG_ERR },
+                                            text);
+}
+
 bool child_add_messages(const Child *child, cJSON *messages) {
-        _cleanup_(buffer_deinit) Buffer all = { 0 }, message = { 0 };
+        _cleanup_(buffer_deinit) Buffer all = { 0 };
+        bool is_warning;
 
         if (child->messages_fd < 0)
                 return true;
-        if (lseek(child->messages_fd, 0, SEEK_SET) < 0 ||
-            read_all(child->messages_fd, MAX_MESSAGE_BYTES, &all) < 0 || !buffer_text(&all))
+        char *rest = read_messages(child, &all);
+        if (!rest)
                 return json_add_text(messages, NULL,
                                      "its messages cannot be read. Run the command to see them.");
 
-        for (char *rest = buffer_text(&all); rest;) {
-                const char *line = strsep(&rest, "\n"), *more = startswith(line, "  ");
-                if (more) {
-                        buffer_printf(&message, "\n%s", more);
-                        continue;
-                }
-                if (!add_message(&message, messages))
+        for (const char *text; (text = take_message(&rest, &is_warning));)
+                if (*text && !json_add_text(messages, NULL, text))
                         return false;
-                buffer_append_text(&message, startswith(line, "tracectl: warning: ") ?: startswith(line, "tracectl: ") ?: line);
-        }
-        return add_message(&message, messages);
+        return true;
 }

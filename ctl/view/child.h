@@ -23,5 +23,8 @@ int child_reap(Child *child);
 /* Kills it if it still runs. The daemon ends a job whose client has gone. */
 void child_deinit(Child *child);
 
+/* Writes its messages, or only its warnings, to the standard error of `view`. */
+void child_repeat_messages(const Child *child, bool only_warnings);
+
 /* Adds what it has said, one string for each message. */
 bool child_add_messages(const Child *child, cJSON *messages);

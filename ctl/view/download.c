@@ -39,7 +39,13 @@ static ssize_t read_stream(WebStream *stream, char *data, size_t size) {
         if (r < 0)
                 return r;
         ssize_t length = read(download->pipe_fd, data, size);
-        return length == 0 ? run_finish(&download->run) : length;
+        if (length != 0)
+                return length;
+
+        /* A file has no place for them, and its headers are long gone. */
+        r = run_finish(&download->run);
+        child_repeat_messages(&download->run.child, r == 0);
+        return r;
 }
 
 /* Only what is harmless in a file's name and in a header. */
