@@ -67,9 +67,6 @@ static int identify_thread(TraceReader *trace, NettraceThread *thread, AddressSp
 
 /* Leaves the catalog's id in the stack's memo, too. */
 static int identify_origin(TraceReader *trace, NettraceEvent *event) {
-        if (trace->context->options->ignores_stacks)
-                event->stack = NULL;
-
         NettraceStack *stack = event->stack;
         AddressSpace *space;
 
@@ -587,6 +584,8 @@ static int open_nettrace(ByteStream *stream, ReadContext *context, Error *error,
         r = read_keys(trace, error);
         if (r < 0)
                 return r;
+        if (context->options->ignores_stacks)
+                nettrace_reader_skip_stacks(trace->container);
         r = address_spaces_new(catalog, &trace->spaces);
         if (r < 0)
                 return r;
