@@ -23,6 +23,7 @@ struct Export {
         void (*on_stalled)(void *userdata);
         void *userdata;
         ExportState state;
+        bool is_timeline;
         sd_event_source *child, *deadline;
         pid_t pid; /* while a child runs */
         StoreHold hold;
@@ -215,6 +216,10 @@ ExportState export_state(const Export *export) {
         return export->state;
 }
 
+bool export_is_timeline(const Export *export) {
+        return export->is_timeline;
+}
+
 void export_fail(Export *export, const char *message) {
         log_with_fields(LOG_WARNING, LOG_EVENT("export-failed"), "%s", message);
         connection_fail(export->client, RECORDER_ERROR_FAILED, NULL, NULL, "%s", message);
@@ -325,6 +330,7 @@ int export_new(sd_event *event, Recorder *recorder, const ExportRequest *request
                             .on_done = request->on_done,
                             .on_stalled = request->on_stalled,
                             .userdata = request->userdata,
+                            .is_timeline = streq(request->method, "Timeline"),
                             .job = cJSON_CreateObject(),
                             .asked_ns = clock_now_ns(CLOCK_REALTIME),
                             .output_fd = -1 };

@@ -28,6 +28,7 @@ typedef enum ExportState {
 int export_new(sd_event *event, Recorder *recorder, const ExportRequest *request, Export **ret);
 
 ExportState export_state(const Export *export);
+bool export_is_timeline(const Export *export);
 
 /* Both may call `on_done`. */
 void export_start(Export *export);

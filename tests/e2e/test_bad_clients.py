@@ -3,6 +3,7 @@
 import fcntl
 import os
 import resource
+import signal
 import socket
 from contextlib import suppress
 
@@ -147,6 +148,17 @@ def test_exports_beyond_the_cap_wait_their_turn_and_all_succeed(daemon, workload
     for connection in connections:
         assert len(processes.converters(daemon.pid)) <= 4
         assert varlink.receive(connection)["parameters"]["samples"] == samples
+
+
+def test_timeline_does_not_wait_behind_jobs_that_never_end(daemon, workload, cleanup):
+    workload.work(100)
+    for count in range(1, 5):
+        export_to_full_pipe(daemon, cleanup)
+        wait_until(lambda count=count: len(processes.converters(daemon.pid)) == count, "its converter")
+        for converter in processes.converters(daemon.pid):
+            os.kill(converter, signal.SIGSTOP)
+
+    assert daemon.tracectl.json("timeline")["samples"] > 0
 
 
 def test_varlink_go_parses_our_interface_and_calls_it(daemon, workload, tmp_path):
