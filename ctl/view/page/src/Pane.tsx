@@ -3,6 +3,7 @@ import type { ComponentChildren } from "preact";
 import type { Query } from "./api";
 import { Command } from "./shell/Command";
 import { Problem } from "./shell/Problem";
+import { useWarnings } from "./shell/Warnings";
 import "./pane.css";
 
 interface Props<Result> {
@@ -18,6 +19,7 @@ interface Props<Result> {
 
 export function Pane<Result>({ label, query, tools, class: className = "", children }: Props<Result>) {
   const { state, result, error, warnings, command } = query;
+  useWarnings(warnings);
   return (
     <section class={`pane ${className}`} aria-label={label} aria-busy={state === "loading"} data-state={state}>
       {tools && <div class="pane-tools">{tools}</div>}
@@ -32,13 +34,6 @@ export function Pane<Result>({ label, query, tools, class: className = "", child
           children(result)
         )}
       </div>
-      {warnings.length > 0 && (
-        <ul class="pane-warnings" aria-label="Warnings">
-          {warnings.map((warning) => (
-            <li key={warning}>{warning}</li>
-          ))}
-        </ul>
-      )}
       <Command command={command} />
     </section>
   );

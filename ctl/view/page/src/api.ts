@@ -10,7 +10,7 @@ export interface About {
   inputs: string[];
   baseInputs: string[];
   selection: Record<string, string[]>;
-  formats: { name: string; suffix: string; viewer?: string | null }[];
+  formats: { name: string; suffix: string }[];
   hasSpeedscope: boolean;
   zone: string | null;
 }

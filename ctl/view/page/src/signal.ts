@@ -1,5 +1,5 @@
 // A value that any part may set, and that renders again the parts that use it.
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 
 export class Signal<Value> {
   readonly listeners = new Set<(value: Value) => void>();
@@ -14,7 +14,7 @@ export class Signal<Value> {
 
 export function useSignal<Value>(signal: Signal<Value>): Value {
   const [value, setValue] = useState(signal.value);
-  useEffect(() => {
+  useLayoutEffect(() => {
     setValue(signal.value);
     signal.listeners.add(setValue);
     return () => void signal.listeners.delete(setValue);

@@ -14,6 +14,7 @@ import { Unready } from "./Unready";
 import { useAddress } from "./useAddress";
 import { useStatus } from "./useStatus";
 import { useWindow } from "./useWindow";
+import { Warnings } from "./Warnings";
 import { zoneName } from "./zones";
 import "./layout.css";
 
@@ -72,6 +73,7 @@ function Viewer({ about }: { about: About }) {
           </div>
           {page.baseArgs && <CompareBar />}
           <Tabs />
+          <Warnings />
         </main>
       ) : (
         <Unready contact={contact} />

@@ -28,11 +28,15 @@ async function save(response: Response): Promise<string> {
   return link.download;
 }
 
-/** The page fetches the file itself, as a plain link would save an error under the file's name. */
-function Formats() {
-  const { about, args, baseArgs } = usePage();
-  const [by, setBy] = useState("");
-  const [wanted, setWanted] = useState<{ address: string }>();
+interface Download {
+  start: (address: string) => void;
+  isBusy: boolean;
+  reply: Reply<string> | undefined;
+}
+
+/** The page fetches the file itself, as a plain link could not say why there is none. */
+function useDownload(selection: string): Download {
+  const [wanted, setWanted] = useState<{ address: string; selection: string }>();
   const [reply, setReply] = useState<Reply<string>>();
 
   useEffect(() => {
@@ -43,13 +47,23 @@ function Formats() {
     return () => request.abort();
   }, [wanted]);
 
+  return {
+    start: (address) => setWanted({ address, selection }),
+    isBusy: wanted !== undefined && !reply,
+    reply: wanted?.selection === selection ? reply : undefined,
+  };
+}
+
+function Formats({ start, isBusy, reply }: Download) {
+  const { about, args, baseArgs } = usePage();
+  const [by, setBy] = useState("");
   const link = (address: string, name: string, use: string | undefined) => (
     <a
       key={address}
       href={address}
       onClick={(event) => {
         event.preventDefault();
-        setWanted({ address });
+        start(address);
       }}
     >
       {name} <span class="muted">{use}</span>
@@ -75,13 +89,13 @@ function Formats() {
       {baseArgs && (
         <div class="options" role="group" aria-label="The comparison">
           <h2>The comparison</h2>
-          {CHANGE_FORMATS.map((format) =>
+          {CHANGE_FORMATS.filter((format) => about.formats.some(({ name }) => name === format)).map((format) =>
             link(addressOf("change-download", { ...args, ...baseArgs, format }), format, USES[format]),
           )}
         </div>
       )}
-      {wanted && (
-        <p role="status" aria-busy={!reply} class={reply?.error ? "danger" : "muted"}>
+      {(isBusy || reply) && (
+        <p role="status" aria-busy={isBusy} class={reply?.error ? "danger" : "muted"}>
           {reply?.error ? sentence(reply.error.message) : reply ? `Saved ${reply.result}` : "Writing the file…"}
         </p>
       )}
@@ -90,9 +104,12 @@ function Formats() {
 }
 
 export function DownloadMenu() {
+  const { args, baseArgs } = usePage();
+  const download = useDownload(addressOf("", { ...args, ...baseArgs }));
+  const label = download.isBusy ? "Downloading…" : download.reply?.error ? "Download failed" : "Download";
   return (
-    <Menu name="Download" class="opens" label="Download">
-      {() => <Formats />}
+    <Menu name="Download" class="opens" label={label}>
+      {() => <Formats {...download} />}
     </Menu>
   );
 }
