@@ -14,21 +14,23 @@ export interface Action {
 function filterOfGroup(by: ViewState["flameBy"], name: string): [FilterFlag, string] | undefined {
   const id = /.*\((\d+)\)(?: on \S+)?$/s.exec(name)?.[1];
   if (by === "process" || by === "thread") return id ? [by === "process" ? "pid" : "tid", id] : undefined;
-  if (by === "all" || name === `[no ${by}]` || name === "[smaller calls]") return undefined;
-  return by === "unit" || by === "container" ? [by, name] : [by === "program" ? "comm" : by, literalGlob(name)];
+  if (by === "all" || name === "[smaller calls]") return undefined;
+  return ["only", `${by}=${name === `[no ${by}]` ? "" : name}`];
 }
 
 export function actionsOf({ state, update }: Page, tree: Tree, spot: Spot): Action[] {
   const name = nameOf(tree, spot.box);
-  // A second --focus or --comm would widen the selection, so the new one takes the place of the others.
+  // A flag's second value would widen the selection, so the new one takes the place of the others.
   const filter = (flag: FilterFlag, values: string[]) => () =>
     update({ selection: { ...state.selection, [flag]: values }, zoom: [] });
 
   if (!isFunction(tree, spot)) {
     const only = !spot.run && tree.depth[spot.box] === 1 && filterOfGroup(state.flameBy, name);
     if (!only) return [];
-    const label = `Only this ${state.flameBy}`;
-    return [{ label, hint: `Select it alone, with --${only[0]}`, key: "f", run: filter(only[0], [only[1]]) }];
+    const [flag, value] = only;
+    const ofOtherGroups = state.selection.only.filter((other) => !other.startsWith(`${state.flameBy}=`));
+    const run = filter(flag, flag === "only" ? [...ofOtherGroups, value] : [value]);
+    return [{ label: `Only this ${state.flameBy}`, hint: `Select it alone, with --${flag}`, key: "f", run }];
   }
   return [
     {

@@ -1,5 +1,5 @@
 // What some boxes weigh, as `report` and `diff` would say it.
-import { formatCount, formatShare, formatValue, visible } from "../format";
+import { fixed, formatCount, formatShare, formatValue, visible } from "../format";
 import { boxesOf, nameOf, ROOT, type Side, type Spot, sumOver, type Tree } from "./tree";
 
 export interface Figure {
@@ -18,9 +18,11 @@ export function weightOf(side: Side, boxes: number[], part: "total" | "own" = "t
   return sumOver(side[part], boxes) / side.seconds;
 }
 
-function formatRate(tree: Tree, value: number): string {
-  const rounded = Math.abs(value) < 100 ? Number(value.toPrecision(3)) : Math.round(value);
-  return `${formatValue(rounded, tree.measure.unit)}${tree.change?.perSecond ? "/s" : ""}`;
+/** As `diff` prints it, but what is small keeps two digits. */
+function formatRate({ measure, change }: Tree, value: number): string {
+  const figure = measure.time ? value / 1e6 : value;
+  const digits = figure > 0 && figure < 0.1 ? figure.toLocaleString("en", { maximumSignificantDigits: 2 }) : fixed(figure, 1);
+  return `${digits} ${measure.time ? "ms" : visible(measure.unit)}${change?.perSecond ? "/s" : ""}`;
 }
 
 function share(tree: Tree, label: string, value: number): Figure {
@@ -39,7 +41,7 @@ export function totalsOf(tree: Tree, boxes: number[], part: "total" | "own" = "t
   const base = weightOf(tree.change.base, boxes, part);
   const sign = now < base ? "−" : "+";
   const change = `${sign}${formatRate(tree, Math.abs(now - base))}`;
-  const relative = base === 0 ? "new" : now === 0 ? "gone" : sign + formatShare(Math.abs(now - base), base);
+  const relative = base === 0 ? "new" : now === 0 ? "gone" : `${sign}${fixed((100 * Math.abs(now - base)) / base, 1)}%`;
   return [
     { label: "Base", value: base, text: formatRate(tree, base) },
     { label: "Now", value: now, text: formatRate(tree, now) },

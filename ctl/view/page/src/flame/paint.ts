@@ -1,11 +1,15 @@
 // The colour and the label of a cell.
 import { tintOf } from "../colours";
 import { formatShare } from "../format";
+import { shorten } from "../tables/shorten";
 import type { Cell } from "./cells";
 import { isNoise, titleOf, weightOf } from "./figures";
 import { nameOf, ROOT, type Tree } from "./tree";
 
 const LETTER_PIXELS = 6.6;
+const PADDING_PIXELS = 8;
+/** A namespace, a package or a folder at the start of a name. */
+const QUALIFIER = /^[\w$`-]+(?:\.(?!(?:cold|part|isra|constprop|llvm)\b|\d)|::|[+/\\])(?=.)/;
 const MORE_HUE = 6;
 const LESS_HUE = 214;
 
@@ -37,14 +41,21 @@ export function colourOfCell(tree: Tree, cell: Cell, dark: boolean): string {
   return tintOf((!tree.groups.has(cell.box) && moduleOf(name)) || name, dark);
 }
 
-/** Where the whole name does not fit, the function says more than its module. */
+/** Gives up the module, then the parameters, and then the namespaces, until the name fits. */
+function fit(name: string, letters: number): string {
+  if (name.length <= letters || name.endsWith("!?")) return name;
+  const whole = shorten(moduleOf(name) ? name.slice(name.indexOf("!") + 1) : name, letters);
+  let end = whole;
+  while (end.length + Number(end !== whole) > letters && QUALIFIER.test(end)) end = end.replace(QUALIFIER, "");
+  return end === whole ? whole : `…${end}`;
+}
+
 export function labelOf(tree: Tree, cell: Cell): string {
   const title = titleOf(tree, cell);
-  const fits = (text: string) => (text.length + 1) * LETTER_PIXELS < cell.pixels;
-  if (cell.run) return fits(title) ? title : "…";
-  if (tree.groups.has(cell.box)) {
-    const full = `${title} · ${formatShare(tree.now.total[cell.box]!, tree.now.total[ROOT]!)}`;
-    return !tree.change && cell.box !== ROOT && fits(full) ? full : title;
-  }
-  return fits(title) || title.endsWith("!?") || !moduleOf(title) ? title : title.slice(title.indexOf("!") + 1);
+  const letters = (cell.pixels - PADDING_PIXELS) / LETTER_PIXELS;
+  if (cell.run) return title.length <= letters ? title : "…";
+  if (!tree.groups.has(cell.box)) return fit(title, letters);
+
+  const full = `${title} · ${formatShare(tree.now.total[cell.box]!, tree.now.total[ROOT]!)}`;
+  return !tree.change && cell.box !== ROOT && full.length <= letters ? full : title;
 }

@@ -13,7 +13,7 @@ export interface Found {
 
 /** Finds the functions whose whole name has the text, in any case. Undefined for no text. */
 export function search(tree: Tree, text: string): Found | undefined {
-  const wanted = text.trim().toLowerCase();
+  const wanted = text.toLowerCase();
   if (!wanted) return undefined;
 
   const named = tree.names.map((name) => name.toLowerCase().includes(wanted));
