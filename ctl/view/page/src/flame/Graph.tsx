@@ -149,7 +149,7 @@ export function Graph({ tree, zoom, zoomKey, cursor, found, zoomTo, moveCursor, 
       {isDrawn(menu) ? (
         <Menu at={menu} actions={actionsOf(menu.cell)} close={closeMenu} />
       ) : (
-        isDrawn(tip) && <Tip tree={tree} at={tip} />
+        layout && isDrawn(tip) && <Tip tree={tree} at={tip} zoomed={layout.zoomed} />
       )}
     </>
   );

@@ -5,7 +5,7 @@ import { holdRefresh } from "../refresh";
 import type { Action } from "./actions";
 import type { Cell } from "./cells";
 import { FigureList } from "./FigureList";
-import { figuresOf, isNoise, samplesOf, titleOf } from "./figures";
+import { figuresOf, isNoise, samplesOf, shareOfZoom, titleOf } from "./figures";
 import type { Tree } from "./tree";
 
 export interface Pointed {
@@ -28,12 +28,13 @@ function usePlace({ x, y }: Pointed, gap: number): RefObject<HTMLDivElement> {
   return element;
 }
 
-export function Tip({ tree, at }: { tree: Tree; at: Pointed }) {
+export function Tip({ tree, at, zoomed }: { tree: Tree; at: Pointed; zoomed: Cell }) {
   const { cell } = at;
+  const isInZoom = !tree.change && zoomed.row > 0 && cell.row > zoomed.row;
   return (
     <div ref={usePlace(at, 14)} class="flame-popup flame-tip" role="tooltip">
       <b>{titleOf(tree, cell)}</b>
-      <FigureList figures={[...figuresOf(tree, cell), samplesOf(tree, cell)]} />
+      <FigureList figures={[...figuresOf(tree, cell), isInZoom ? shareOfZoom(tree, cell.boxes, zoomed.boxes) : undefined, samplesOf(tree, cell)]} />
       {isNoise(tree, cell.boxes) && <p>Sampling alone can explain a change of this size.</p>}
       <p class="muted">{cell.run ? "Too thin to draw. Click to see them." : "Click to zoom, right-click for more."}</p>
     </div>

@@ -4,7 +4,7 @@ import { select } from "d3-selection";
 import type { Cell, Layout } from "./cells";
 import { isNoise, titleOf, weightOf } from "./figures";
 import { colourOfCell, labelOf } from "./paint";
-import { CALLS_A_MATCH, type Found, MATCHES } from "./search";
+import { type Found, MATCHES } from "./search";
 import { keyOf, type Tree } from "./tree";
 
 export const ROW_PIXELS = 19;
@@ -67,9 +67,7 @@ export function draw(place: HTMLDivElement, tree: Tree, layout: Layout, rows: nu
 export function markMatches(place: HTMLElement, found: Found | undefined): void {
   eachCell(place, (element, cell) => {
     if (!found) return element.removeAttribute("data-match");
-    const hidesMatch = cell.run
-      ? cell.boxes.some((box) => found.marks[box])
-      : cell.children.length === 0 && found.marks[cell.box] === CALLS_A_MATCH;
+    const hidesMatch = cell.children.length === 0 && cell.boxes.some((box) => found.marks[box]);
     const isMatch = !cell.run && found.marks[cell.box] === MATCHES;
     element.setAttribute("data-match", isMatch ? "yes" : hidesMatch ? "within" : "no");
   });

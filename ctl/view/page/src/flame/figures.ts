@@ -68,6 +68,11 @@ export function samplesOf(tree: Tree, spot: Spot): Figure | undefined {
   return { label: "Samples", value, text: `${base}${formatCount(value)}${base && " now"}` };
 }
 
+export function shareOfZoom(tree: Tree, boxes: number[], zoomed: number[]): Figure {
+  const [part, whole] = [weightOf(tree.now, boxes), weightOf(tree.now, zoomed)];
+  return { label: "In zoom", value: part / whole, text: formatShare(part, whole) };
+}
+
 export function isNoise(tree: Tree, boxes: number[]): boolean {
   return boxes.every((box) => tree.change?.withinNoise[box]);
 }

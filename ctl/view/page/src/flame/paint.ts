@@ -6,7 +6,7 @@ import type { Cell } from "./cells";
 import { isNoise, titleOf, weightOf } from "./figures";
 import { nameOf, ROOT, type Tree } from "./tree";
 
-const LETTER_PIXELS = 6.6;
+const LETTER_PIXELS = 6.9;
 const PADDING_PIXELS = 8;
 /** A namespace, a package or a folder at the start of a name. */
 const QUALIFIER = /^[\w$`-]+(?:\.(?!(?:cold|part|isra|constprop|llvm)\b|\d)|::|[+/\\])(?=.)/;
@@ -44,10 +44,9 @@ export function colourOfCell(tree: Tree, cell: Cell, dark: boolean): string {
 /** Gives up the module, then the parameters, and then the namespaces, until the name fits. */
 function fit(name: string, letters: number): string {
   if (name.length <= letters || name.endsWith("!?")) return name;
-  const whole = shorten(moduleOf(name) ? name.slice(name.indexOf("!") + 1) : name, letters);
-  let end = whole;
-  while (end.length + Number(end !== whole) > letters && QUALIFIER.test(end)) end = end.replace(QUALIFIER, "");
-  return end === whole ? whole : `…${end}`;
+  let end = shorten(moduleOf(name) ? name.slice(name.indexOf("!") + 1) : name, letters);
+  while (end.length > letters && QUALIFIER.test(end)) end = end.replace(QUALIFIER, "");
+  return end;
 }
 
 export function labelOf(tree: Tree, cell: Cell): string {

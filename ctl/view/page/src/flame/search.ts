@@ -2,7 +2,7 @@
 import { ROOT, type Tree } from "./tree";
 
 export const MATCHES = 2;
-export const CALLS_A_MATCH = 1;
+const CALLS_A_MATCH = 1;
 
 export interface Found {
   /** By box: one of the two marks, or 0. */
