@@ -119,8 +119,8 @@ static bool is_wait(const Selector *selector, const Sample *sample) {
         return catalog_value_type(&selector->sources->catalog, sample->type)->is_wait;
 }
 
-/* Cuts a wait down to the window, if any of it lies there. */
-static void clip_wait(Span window, Event *event) {
+/* Cuts a wait, or a runtime's sample, down to the window, if any of it lies there. */
+static void clip_stretch(Span window, Event *event) {
         Sample *sample = &event->sample;
         uint64_t weight_ns = sample_total(sample);
         Span part = { MAX(event->time_ns + 1 - (int64_t) weight_ns, window.start_ns),
@@ -177,9 +177,10 @@ static int pass_on(Selector *selector, const Event *event, Error *error) {
         if (is_loss) {
                 clipped = *event;
                 event = &clipped;
-        } else if (event->kind == EVENT_SAMPLE && is_wait(selector, &event->sample)) {
+        } else if (event->kind == EVENT_SAMPLE &&
+                   (is_wait(selector, &event->sample) || sample_is_stretch(&event->sample))) {
                 clipped = *event;
-                clip_wait(*span, &clipped);
+                clip_stretch(*span, &clipped);
                 event = &clipped;
         }
         if (!(is_loss ? take_loss(selector, &clipped) : take_sample(selector, event)))

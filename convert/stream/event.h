@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/cursor.h"
+#include "common/base/value-types.h"
 
 /* Wall times: [start_ns, end_ns). */
 typedef struct Span {
@@ -83,6 +84,11 @@ typedef struct Event {
 
 static inline uint64_t sample_total(const Sample *sample) {
         return sample->count * sample->value;
+}
+
+/* Whether it is one thread's unbroken time, of any length, and not ticks of a clock. */
+static inline bool sample_is_stretch(const Sample *sample) {
+        return sample->type == VALUE_BLOCKED || sample->type == VALUE_THREAD;
 }
 
 typedef struct Weight {

@@ -136,15 +136,16 @@ static int add_sample(ChartWriter *chart, const Sample *sample, int64_t time_ns)
 
         uint64_t amount = sample_total(sample);
         chart->rows.items[*row].total += amount;
-        if (sample->type != VALUE_BLOCKED || amount == 0)
+        if (!sample_is_stretch(sample) || amount == 0)
                 return chart_grid_add(&chart->grid, *row, time_ns, amount);
 
-        /* A wait fills the time that it took. What it claims before the chart's start is put there. */
+        /* It fills the time that it took. What it claims before the chart's start is put there. */
         uint64_t length_ns = MIN(amount, (uint64_t) (time_ns + 1 - chart->first_ns));
-        Span wait = { .start_ns = time_ns + 1 - (int64_t) length_ns, .end_ns = time_ns + 1 };
-        if (amount > length_ns && chart_grid_add(&chart->grid, *row, wait.start_ns, amount - length_ns) < 0)
+        Span stretch = { .start_ns = time_ns + 1 - (int64_t) length_ns, .end_ns = time_ns + 1 };
+        if (amount > length_ns &&
+            chart_grid_add(&chart->grid, *row, stretch.start_ns, amount - length_ns) < 0)
                 return -ENOMEM;
-        return chart_grid_add_span(&chart->grid, *row, wait);
+        return chart_grid_add_span(&chart->grid, *row, stretch);
 }
 
 static int add(Writer *writer, const Event *event, Error *error) {
