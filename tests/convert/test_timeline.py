@@ -1,5 +1,6 @@
 """timeline shows when CPU time was used and by whom, with gaps and losses."""
 
+import random
 import shlex
 from datetime import datetime
 
@@ -79,6 +80,30 @@ def test_gap_of_the_selected_host_is_not_filled_by_another(store, tracectl, tmp_
 
 def test_even_load_has_no_peak(store, tracectl):
     assert tracectl.json("timeline", store, "--until", "+400s")["peak"] is None
+
+
+def peak_of(tracectl, counts):
+    trace = app_trace(end_s=len(counts), period_ns=100 * MS)
+    for second, count in enumerate(counts):
+        trace.calls(second * 1000, "main", count=count)
+    peak = tracectl.json("timeline", "-", "--step", "1s", stdin=trace.finished())["peak"]
+    return peak and (seconds_of(peak["since"]), seconds_of(peak["until"]))
+
+
+@pytest.mark.parametrize("mean", [0.2, 2, 20])
+def test_chance_of_sampling_is_no_peak_but_a_rise_above_it_is(tracectl, mean):
+    chance = random.Random(3)
+    counts = [sum(chance.random() < mean / 200 for _ in range(200)) for _ in range(300)]
+    assert peak_of(tracectl, counts) is None
+
+    counts[100:103] = [100] * 3
+    assert peak_of(tracectl, counts) == (100, 103)
+
+
+def test_load_that_swings_or_beats_has_no_peak(tracectl):
+    chance = random.Random(3)
+    assert peak_of(tracectl, [max(round(chance.gauss(1000, 300)), 0) for _ in range(100)]) is None
+    assert peak_of(tracectl, [500 + second if second % 10 == 0 else 50 for second in range(100)]) is None
 
 
 def test_file_whose_end_is_not_known_gets_wider_buckets_as_it_is_read(tracectl, tmp_path):

@@ -114,6 +114,19 @@ def test_gcstats_observes_a_process_beyond_its_collections(recorded):
     assert process["observedNs"] >= max(last_throw_ns, *starts_ns) - min(first_throw_ns, *starts_ns)
 
 
+def test_timeline_marks_the_pauses_alike_from_chunks_and_from_summaries(recorded):
+    ask = recorded[0].tracectl.json
+    pauses = ask("gcstats", "--last=1h")["pauses"]
+    fine, coarse = (
+        [mark for mark in ask("timeline", "--step", step)["marks"] if mark["kind"] == "collection"]
+        for step in ("1s", "10s")
+    )
+
+    assert sum(mark["count"] for mark in fine) == sum(mark["count"] for mark in coarse) == pauses
+    assert len(coarse) < len(fine)
+    assert (coarse[0]["since"], coarse[-1]["until"]) == (fine[0]["since"], fine[-1]["until"])
+
+
 def test_gcstats_takes_a_window(recorded):
     daemon = recorded[0]
     starts = listed(asker(daemon), "GC/Start")

@@ -75,6 +75,14 @@ def test_timeline_shows_when_and_its_command_names_the_function_first(incident):
     assert incident.daemon.tracectl.json(*command)["functions"][0]["name"] == "phases!phase_a"
 
 
+def test_timeline_marks_the_triggers_pin_with_the_flag_that_selects_it(incident):
+    ask = incident.daemon.tracectl.json
+    (pin,) = ask("pin", "--list")["pins"]
+    (mark,) = [mark for mark in ask("timeline")["marks"] if mark["kind"] == "trigger"]
+
+    assert (mark["since"], mark["select"]) == (pin["since"], {"flag": "pin", "value": pin["name"]})
+
+
 def test_two_windows_of_the_steady_load_differ_in_nothing(incident):
     first, middle, last = (f"@{incident.began_s + STEADY_S * share:.3f}" for share in (0.1, 0.5, 0.9))
     found = incident.daemon.tracectl.json("diff", "--base-since", first, "--since", middle, "--until", last)

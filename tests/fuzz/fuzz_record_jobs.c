@@ -1,4 +1,4 @@
-/* The input is a file given to `gcstats`, `jitstats` and `events`. */
+/* The input is a file given to `gcstats`, `jitstats`, `events` and `timeline`. */
 #include <fcntl.h>
 #include <stdio.h>
 
@@ -28,5 +28,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         run_job(METHOD_GC_STATS, path, -1);
         run_job(METHOD_JIT_STATS, path, -1);
         run_job(METHOD_EVENTS, path, null_fd);
+        run_job(METHOD_TIMELINE, path, -1);
         return 0;
 }
