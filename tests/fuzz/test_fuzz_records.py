@@ -41,7 +41,7 @@ def test_the_reader_of_the_lttng_programs_replies_survives_fuzzing(tmp_path: Pat
     fuzz.run("lttng_replies", tmp_path)
 
 
-def test_gcstats_jitstats_and_events_survive_fuzzing(tmp_path: Path) -> None:
+def test_gcstats_jitstats_events_and_timeline_survive_fuzzing(tmp_path: Path) -> None:
     app, other = Runtime(), Runtime(pid=9)
     app.module(1, 1, "/app/Shop.dll")
     app.compile(2, "Add", 3)
@@ -52,5 +52,9 @@ def test_gcstats_jitstats_and_events_survive_fuzzing(tmp_path: Path) -> None:
     app.stop(40, 2, tid=2)
     other.collect(11, 1, 5)
     other.loaded(12, "Untimed")
-    trace_of(app, other).save(tmp_path / "trace")
+    trace = trace_of(app, other)
+    trace.calls(50, "main")
+    trace.loss(60, "ring-full", 3, duration_ms=5)
+    trace.event("Nettraced", 8, "Mark", b"\x0a\0collection\2\x64\x7f\1")
+    trace.save(tmp_path / "trace")
     fuzz.run("record_jobs", tmp_path)

@@ -47,19 +47,20 @@ void chart_marks_deinit(ChartMarks *marks) {
         gc_pauses_deinit(&marks->pauses);
 }
 
-static int add_loss(ChartMarks *marks, const Catalog *catalog, const Event *event) {
+static int add_loss(ChartMarks *marks, const Catalog *catalog, const Event *event, int64_t first_ns) {
         const char *reason = catalog_text(catalog, event->loss.reason);
 
         /* These take nothing from what is charted. */
         if (streq(reason, SOURCE_LINES_LOSS) || streq(reason, STREAM_CUT_LOSS) ||
             streq(reason, NOT_ENABLED_LOSS))
                 return 0;
-        return mark_list_add(&marks->lists[MARK_LOSS],
-                             (ChartMark){ .span = { .start_ns = event->time_ns - event->loss.duration_ns,
-                                                    .end_ns = event->time_ns },
-                                          .count = 1,
-                                          .amount = event->loss.samples,
-                                          .subject = event->loss.reason });
+        return mark_list_add(
+                &marks->lists[MARK_LOSS],
+                (ChartMark){ .span = { .start_ns = MAX(event->time_ns - event->loss.duration_ns, first_ns),
+                                       .end_ns = event->time_ns },
+                             .count = 1,
+                             .amount = event->loss.samples,
+                             .subject = event->loss.reason });
 }
 
 static int add_pause(ChartMarks *marks, const Catalog *catalog, const Event *event) {
@@ -102,7 +103,7 @@ static int add_stored(ChartMarks *marks, const Catalog *catalog, const Event *ev
 
 int chart_marks_add(ChartMarks *marks, const Catalog *catalog, const Event *event, int64_t first_ns) {
         if (event->kind == EVENT_LOSS)
-                return add_loss(marks, catalog, event);
+                return add_loss(marks, catalog, event, first_ns);
 
         const RecordType *type = catalog_record_type(catalog, event->record.type);
         return gc_pauses_take(catalog_text(catalog, type->provider), type->id)
