@@ -109,7 +109,7 @@ static Failure failure_of(const Run *run, int code) {
                 return (Failure){ "usage", 400 };
         if (exit_code == EXIT_EMPTY)
                 return (Failure){ "empty", 404 };
-        if (exit_code == EXIT_UNREACHABLE)
+        if (exit_code == EXIT_UNREACHABLE && view_shows_daemon(run->view))
                 return (Failure){ "unreachable", 503 };
         return code == -ETIMEDOUT ? (Failure){ "timeout", 504 } : (Failure){ "failed", 500 };
 }
