@@ -20,13 +20,16 @@
 
 /* Enough for all parts of one page, and no more than the daemon runs at once. */
 #define MAX_JOBS 4
+#define MAX_TIMELINES 2
+#define TURNS_FLAGS (EFD_SEMAPHORE | EFD_NONBLOCK | EFD_CLOEXEC)
 
 static void view_deinit(View *view) {
         view_inputs_deinit(&view->inputs);
         view_inputs_deinit(&view->base_inputs);
         page_files_deinit(&view->page);
         page_files_deinit(&view->speedscope);
-        closep(&view->turns_fd);
+        closep(&view->job_turns_fd);
+        closep(&view->timeline_turns_fd);
 }
 
 static int open_page(View *view, Error *error) {
@@ -106,9 +109,13 @@ static int view_init(View *view, Error *error) {
         if (r < 0)
                 return r;
 
-        view->turns_fd = eventfd(MAX_JOBS, EFD_SEMAPHORE | EFD_NONBLOCK | EFD_CLOEXEC);
+        view->job_turns_fd = eventfd(MAX_JOBS, TURNS_FLAGS);
+        view->timeline_turns_fd = eventfd(MAX_TIMELINES, TURNS_FLAGS);
+        if (view->job_turns_fd < 0 || view->timeline_turns_fd < 0)
+                return negative_errno();
+
         /* A command leaves the default socket unnamed, so the environment must not name another. */
-        if (view->turns_fd < 0 || setenv(FOR_VIEW_VARIABLE, "1", true) < 0 ||
+        if (setenv(FOR_VIEW_VARIABLE, "1", true) < 0 ||
             (streq(invocation->socket_path, DEFAULT_SOCKET_PATH) && unsetenv("TRACECTL_SOCKET") < 0))
                 return negative_errno();
         return open_page(view, error);
@@ -141,7 +148,8 @@ static int announce(const Invocation *invocation, const WebServer *server) {
 }
 
 static int run(Invocation *invocation, Error *error) {
-        _cleanup_(view_deinit) View view = { .invocation = invocation, .turns_fd = -1 };
+        _cleanup_(view_deinit)
+                View view = { .invocation = invocation, .job_turns_fd = -1, .timeline_turns_fd = -1 };
         _cleanup_(web_server_freep) WebServer *server = NULL;
         int64_t port = json_member_integer(invocation->own_parameters, "port");
         sigset_t endings;

@@ -24,8 +24,8 @@ typedef struct Failure {
 void run_deinit(Run *run) {
         child_deinit(&run->child);
         view_command_deinit(&run->command);
-        if (TAKE_GENERIC(run->has_turn, false))
-                (void) eventfd_write(run->view->turns_fd, 1);
+        if (run->turn_fd >= 0)
+                (void) eventfd_write(TAKE_FD(run->turn_fd), 1);
 }
 
 static int wait_within(const Run *run, int fd, int timeout_ms) {
@@ -70,14 +70,16 @@ int run_wait(Run *run, int fd) {
 }
 
 int run_start(Run *run, Question question, int output_fd) {
+        int turns_fd = question == ASK_TIMELINE ? run->view->timeline_turns_fd : run->view->job_turns_fd;
         eventfd_t one;
 
         /* What reads no samples is cheap, and must not wait behind what does. */
-        while (!(question & (ASK_STATE | ASK_PIN)) && !run->has_turn) {
-                int r = run_wait(run, run->view->turns_fd);
+        while (!(question & (ASK_STATE | ASK_PIN)) && run->turn_fd < 0) {
+                int r = run_wait(run, turns_fd);
                 if (r < 0)
                         return r;
-                run->has_turn = eventfd_read(run->view->turns_fd, &one) == 0;
+                if (eventfd_read(turns_fd, &one) == 0)
+                        run->turn_fd = turns_fd;
         }
 
         int r = child_start(&run->child, &run->command.words, output_fd);

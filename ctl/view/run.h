@@ -9,14 +9,14 @@
 typedef struct Run {
         const View *view;
         int socket_fd; /* the request's */
-        bool has_turn;
+        int turn_fd;   /* the semaphore of which it has a turn, or -1 */
         ViewCommand command;
         Child child;
         Error error;
 } Run;
 
 #define RUN_INIT(of_view, request) \
-        { .view = (of_view), .socket_fd = (request)->socket_fd, .child = CHILD_NONE }
+        { .view = (of_view), .socket_fd = (request)->socket_fd, .turn_fd = -1, .child = CHILD_NONE }
 
 /* Kills a child that still runs. */
 void run_deinit(Run *run);

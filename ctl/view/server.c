@@ -12,7 +12,7 @@
 
 #define TOKEN_BYTES 16
 #define TOKEN_LETTERS (2UL * TOKEN_BYTES)
-#define IDLE_TIMEOUT_SEC 60
+#define IDLE_TIMEOUT_SEC 60U
 /* Each has a thread. A browser opens six. */
 #define MAX_CONNECTIONS 128
 /* For a request's address, which may hold several long names of functions. */
@@ -28,6 +28,7 @@ struct WebServer {
         CALL(lookup_connection_value);
         CALL(get_connection_values_n);
         CALL(get_connection_info);
+        CALL(set_connection_option);
         CALL(create_response_from_fd64);
         CALL(create_response_from_callback);
         CALL(add_response_header);
@@ -47,7 +48,7 @@ static bool load_library(WebServer *server) {
         void *library = dlopen("libmicrohttpd.so.12", RTLD_NOW);
 
         return library && LOAD(start_daemon) && LOAD(stop_daemon) && LOAD(lookup_connection_value) &&
-               LOAD(get_connection_values_n) && LOAD(get_connection_info) &&
+               LOAD(get_connection_values_n) && LOAD(get_connection_info) && LOAD(set_connection_option) &&
                LOAD(create_response_from_callback) && LOAD(create_response_from_fd64) &&
                LOAD(add_response_header) && LOAD(queue_response) && LOAD(destroy_response);
 }
@@ -146,34 +147,56 @@ static WebReply answer(const WebServer *server, struct MHD_Connection *connectio
         return server->handler(&request, server->userdata);
 }
 
+typedef struct Sending {
+        const WebServer *server;
+        struct MHD_Connection *connection;
+        WebStream *stream;
+} Sending;
+
+/* A wait for the stream must not count as the client's idle time. */
 static ssize_t read_stream(void *userdata, uint64_t offset, char *data, size_t size) {
-        WebStream *stream = userdata;
-        ssize_t length = stream->read(stream, data, size);
-        return length > 0    ? length
-               : length == 0 ? MHD_CONTENT_READER_END_OF_STREAM
-                             : MHD_CONTENT_READER_END_WITH_ERROR;
+        const Sending *sending = userdata;
+
+        (void) sending->server->set_connection_option(sending->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+        ssize_t length = sending->stream->read(sending->stream, data, size);
+        (void) sending->server->set_connection_option(sending->connection, MHD_CONNECTION_OPTION_TIMEOUT,
+                                                      IDLE_TIMEOUT_SEC);
+        if (length < 0)
+                return MHD_CONTENT_READER_END_WITH_ERROR;
+        return length ?: MHD_CONTENT_READER_END_OF_STREAM;
 }
 
-static void free_stream(void *userdata) {
-        WebStream *stream = userdata;
-        stream->free(stream);
+static void end_stream(void *userdata) {
+        Sending *sending = userdata;
+        sending->stream->free(sending->stream);
+        free(sending);
 }
 
-/* Takes the reply's body, whatever the result. */
-static struct MHD_Response *make_response(const WebServer *server, WebReply *reply) {
-        struct MHD_Response *response = NULL;
+/* These two take the body, whatever the result. */
+static struct MHD_Response *respond_with_stream(const WebServer *server, struct MHD_Connection *connection,
+                                                WebStream *stream) {
+        Sending *sending = malloc(sizeof *sending);
+        if (!sending) {
+                stream->free(stream);
+                return NULL;
+        }
+
+        *sending = (Sending){ server, connection, stream };
+        struct MHD_Response *response = server->create_response_from_callback(
+                MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream, sending, end_stream);
+        if (!response)
+                end_stream(sending);
+        return response;
+}
+
+static struct MHD_Response *respond_with_file(const WebServer *server, int fd) {
         struct stat status;
-
-        if (reply->stream)
-                response = server->create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES,
-                                                                 read_stream, reply->stream, free_stream);
-        else if (reply->fd >= 0 && fstat(reply->fd, &status) == 0)
-                response = server->create_response_from_fd64((uint64_t) status.st_size, reply->fd);
-
-        if (!response && reply->stream)
-                free_stream(reply->stream);
-        else if (!response)
-                closep(&reply->fd);
+        struct MHD_Response *response =
+                fd >= 0 && fstat(fd, &status) == 0
+                        ? server->create_response_from_fd64((uint64_t) status.st_size, fd)
+                        : NULL;
+        if (!response)
+                closep(&fd);
         return response;
 }
 
@@ -184,7 +207,8 @@ static enum MHD_Result on_request(void *userdata, struct MHD_Connection *connect
                                   void **state) {
         const WebServer *server = userdata;
         WebReply reply = answer(server, connection, url, method);
-        struct MHD_Response *response = make_response(server, &reply);
+        struct MHD_Response *response = reply.stream ? respond_with_stream(server, connection, reply.stream)
+                                                     : respond_with_file(server, reply.fd);
         char disposition[sizeof reply.file_name + 32];
         if (!response)
                 return MHD_NO;

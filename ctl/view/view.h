@@ -10,7 +10,7 @@ typedef struct View {
         ViewInputs inputs;      /* none for the daemon */
         ViewInputs base_inputs; /* of --base */
         PageFiles page, speedscope;
-        int turns_fd; /* a semaphore, of the jobs that may yet start */
+        int job_turns_fd, timeline_turns_fd; /* semaphores, of those that may yet start */
 } View;
 
 static inline bool view_shows_daemon(const View *view) {

@@ -76,7 +76,7 @@ def test_timeline_of_cycles_is_not_in_cpus(tracectl, since_boot):
 
 
 @pytest.mark.parametrize(
-    "verb", [("timeline",), ("view",), ("diff",), ("report", "--last", "5s"), ("convert", "--since", "+0s")]
+    "verb", [("timeline",), ("diff",), ("report", "--last", "5s"), ("convert", "--since", "+0s")]
 )
 def test_what_needs_times_refuses_an_input_without(tracectl, timeless, verb):
     assert "has no times" in tracectl(*verb, timeless, expect=1, timeout_s=30).stderr

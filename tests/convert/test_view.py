@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import socket
+import time
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote, urlsplit
@@ -22,6 +23,7 @@ from harness.view_server import ViewServer, paste, receive
 SPIKE = {"since": "2026-01-01T00:07:12Z", "until": "2026-01-01T00:07:17Z"}
 SPIKE_QUERY = "&".join(f"{name}={value}" for name, value in SPIKE.items())
 MAX_JOBS = 4
+IDLE_TIMEOUT_S = 60
 
 
 @pytest.fixture(scope="module")
@@ -350,17 +352,19 @@ def test_hung_daemon_holds_up_neither_the_page_nor_the_end_and_no_child_is_left(
         connection.close()
 
 
-def test_jobs_beyond_the_bound_wait_their_turn_and_the_status_does_not(silent):
+def test_jobs_beyond_the_bound_wait_their_turn_and_pins_and_timelines_do_not(silent):
     with ViewServer("--socket", silent.path) as view:
         running = [(view.send("report"), silent.take_call("Report")[0]) for _ in range(MAX_JOBS)]
-        waiting = view.send("timeline")
+        waiting = view.send("download")
         pins = view.send("pins")
         silent.answer(silent.take_call("ListPins")[0], {"pins": []})
         assert receive(pins).json()["result"] == {"pins": []}
+        timeline = view.send("timeline")
+        silent.take_call("Timeline")
 
         running.pop()[0].close()
-        silent.take_call("Timeline")
-        for connection in (waiting, *(connection for connection, _ in running)):
+        os.close(silent.take_call("Export")[1][0])
+        for connection in (waiting, timeline, *(connection for connection, _ in running)):
             connection.close()
 
 
@@ -394,3 +398,23 @@ def test_daemon_that_answers_nothing_is_given_up(silent):
         for connection in [view.send(route) for route in ("status", "report", "download")]:
             reply = receive(connection)
             assert (reply.status, reply.json()["error"]["kind"]) == (504, "timeout")
+
+
+@pytest.mark.matrix
+def test_job_may_take_longer_than_a_client_may_be_idle(silent):
+    with ViewServer("--socket", silent.path) as view:
+        pins = view.send("pins")
+        pins_client, _ = silent.take_call("ListPins")
+        download = view.send("download?format=folded")
+        export_client, (output,) = silent.take_call("Export")
+        os.write(output, b"first 1\n")
+
+        end = time.monotonic() + IDLE_TIMEOUT_S + 3
+        while time.monotonic() < end:
+            silent.answer(silent.take_call("Status")[0], {})
+        os.write(output, b"last 1\n")
+        os.close(output)
+        silent.answer(export_client, {})
+        silent.answer(pins_client, {"pins": []})
+        assert receive(download).body == b"first 1\nlast 1\n"
+        assert receive(pins).json()["result"] == {"pins": []}
