@@ -2,7 +2,7 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { useDark } from "../colours";
 import type { Action } from "./actions";
-import { beside, type Cell, layOut, SCREEN_ROWS } from "./cells";
+import { beside, type Cell, layOut } from "./cells";
 import { cellAt, draw, elementId, markMatches, ROW_PIXELS } from "./draw";
 import { Menu, type Pointed, Tip } from "./Popups";
 import type { Found } from "./search";
@@ -11,7 +11,7 @@ import { keyOf, ROOT, type Spot, type Tree } from "./tree";
 /** Of the callers that stay in sight above a zoomed box. */
 const CONTEXT_ROWS = 3;
 /** Deeper rows are drawn so many at a time, as one scrolls. */
-const ROW_STEP = SCREEN_ROWS / 2;
+const ROW_STEP = 40;
 
 interface Props {
   tree: Tree;
@@ -30,28 +30,32 @@ export function Graph({ tree, zoom, zoomKey, cursor, found, zoomTo, moveCursor, 
   const place = useRef<HTMLDivElement>(null);
   const dark = useDark();
   const [pixels, setPixels] = useState(0);
+  const [screenRows, setScreenRows] = useState(0);
   const [seen, setSeen] = useState({ zoomKey, rows: 0 });
   const [tip, setTip] = useState<Pointed>();
   const [menu, setMenu] = useState<Pointed>();
 
-  const layout = useMemo(() => (pixels > 0 ? layOut(tree, zoom, pixels) : undefined), [tree, zoom, pixels]);
+  const layout = useMemo(() => (pixels > 0 ? layOut(tree, zoom, pixels, screenRows) : undefined), [tree, zoom, pixels, screenRows]);
   const current = layout && (layout.cells.get(keyOf(cursor)) ?? layout.zoomed);
   const zoomedRow = layout?.zoomed.row;
   const rows = Math.min(
-    Math.max((zoomedRow ?? 0) + SCREEN_ROWS, seen.zoomKey === zoomKey ? seen.rows : 0),
+    Math.max((zoomedRow ?? 0) + screenRows + CONTEXT_ROWS, seen.zoomKey === zoomKey ? seen.rows : 0),
     layout?.rowCount ?? 0,
   );
 
   const followScroll = () => {
     const { scrollTop = 0, clientHeight = 0 } = scroller.current ?? {};
-    const needed = Math.ceil(((scrollTop + clientHeight) / ROW_PIXELS + 2 * CONTEXT_ROWS) / ROW_STEP) * ROW_STEP;
-    if (needed > rows && rows < (layout?.rowCount ?? 0)) setSeen({ zoomKey, rows: needed });
+    const needed = Math.ceil((scrollTop + clientHeight) / ROW_PIXELS) + CONTEXT_ROWS;
+    if (needed > rows && rows < (layout?.rowCount ?? 0)) setSeen({ zoomKey, rows: needed + ROW_STEP });
   };
 
   useLayoutEffect(() => {
-    const measure = () => setPixels(place.current?.clientWidth ?? 0);
+    const measure = () => {
+      setPixels(place.current?.clientWidth ?? 0);
+      setScreenRows(Math.ceil((scroller.current?.clientHeight ?? 0) / ROW_PIXELS));
+    };
     const observer = new ResizeObserver(measure);
-    if (place.current) observer.observe(place.current);
+    if (scroller.current) observer.observe(scroller.current);
     measure();
     return () => observer.disconnect();
   }, []);
@@ -73,8 +77,6 @@ export function Graph({ tree, zoom, zoomKey, cursor, found, zoomTo, moveCursor, 
   useLayoutEffect(() => {
     scroller.current?.scrollTo({ top: ((zoomedRow ?? 0) - CONTEXT_ROWS) * ROW_PIXELS });
   }, [zoomKey, zoomedRow]);
-
-  useLayoutEffect(followScroll);
 
   const pointed = (event: MouseEvent): Pointed | undefined => {
     const cell = cellAt(event.target);

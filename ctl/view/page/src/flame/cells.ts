@@ -1,12 +1,11 @@
-// Chooses what is drawn at one zoom. A screen shows about a thousand boxes, however many the tree has.
+// Chooses what is drawn at one zoom. A screen shows some hundreds of boxes, however many the tree has.
 import { boxesAbove, boxesOf, childrenOf, keyOf, type Spot, sumOver, type Tree } from "./tree";
 
 const MIN_PIXELS = 3;
+const MIN_RUN_PIXELS = 1.5;
 /** Past it, boxes are merged even if they are a little wider, so that a zoom makes no pause. */
-const MAX_CELLS_IN_SCREEN = 1000;
+const MAX_CELLS_IN_SCREEN = 550;
 const MAX_MERGED_PIXELS = 24;
-/** Of a screen, and some for scrolling. */
-export const SCREEN_ROWS = 50;
 /** A wider run is split, so that a zoom into one always shows more. */
 const MAX_RUN_SHARE = 1 / 8;
 
@@ -64,7 +63,7 @@ function place(tree: Tree, zoom: Spot, pixels: number, minPixels: number): Layou
       const from = next;
       let width = 0;
       while (next < children.length && width < pixels * MAX_RUN_SHARE) width += tree.width[children[next++]!]! * scale;
-      if (width >= 1)
+      if (width >= MIN_RUN_PIXELS)
         add(cell, { box: cell.box, run: [first + from, first + next] }, children.slice(from, next), width);
     }
   }
@@ -72,10 +71,10 @@ function place(tree: Tree, zoom: Spot, pixels: number, minPixels: number): Layou
   return { root: all[0]!, zoomed, cells, rowCount: all.reduce((count, { row }) => Math.max(count, row + 1), 0) };
 }
 
-export function layOut(tree: Tree, zoom: Spot, pixels: number): Layout {
+export function layOut(tree: Tree, zoom: Spot, pixels: number, screenRows: number): Layout {
   for (let minPixels = MIN_PIXELS; ; minPixels *= Math.SQRT2) {
     const layout = place(tree, zoom, pixels, minPixels);
-    const inScreen = [...layout.cells.values()].filter(({ row }) => row < layout.zoomed.row + SCREEN_ROWS);
+    const inScreen = [...layout.cells.values()].filter(({ row }) => row < layout.zoomed.row + screenRows);
     if (inScreen.length - layout.zoomed.row <= MAX_CELLS_IN_SCREEN || minPixels >= MAX_MERGED_PIXELS) return layout;
   }
 }
