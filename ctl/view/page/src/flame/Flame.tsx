@@ -9,7 +9,7 @@ import { actionsOf } from "./actions";
 import { Chosen, Legend, Matched } from "./Bar";
 import { type Bookmark, bookmarkOf, findSpot } from "./bookmark";
 import { Graph } from "./Graph";
-import { search } from "./search";
+import { nextMatch, search } from "./search";
 import { buildTree, type FlameResult, ROOT, type Spot } from "./tree";
 import "./flame.css";
 
@@ -67,6 +67,14 @@ export function Flame() {
       </button>
       {tree && <Chosen tree={tree} spot={cursor} actions={actionsOf(page, tree, cursor)} />}
       {tree && found && <Matched tree={tree} found={found} />}
+      {tree && found && found.outermost.length > 0 && (
+        <button
+          title="Zoom to each matching box in turn, the widest first"
+          onClick={() => zoomTo(bookmarkOf(tree, { box: nextMatch(tree, found, zoom?.box ?? ROOT) ?? ROOT }))}
+        >
+          Next match
+        </button>
+      )}
       {tree?.change && <Legend knowsNoise={tree.change.knowsNoise} />}
     </>
   );

@@ -35,7 +35,10 @@ export function Graph({ tree, zoom, zoomKey, cursor, found, zoomTo, moveCursor, 
   const [tip, setTip] = useState<Pointed>();
   const [menu, setMenu] = useState<Pointed>();
 
-  const layout = useMemo(() => (pixels > 0 ? layOut(tree, zoom, pixels, screenRows) : undefined), [tree, zoom, pixels, screenRows]);
+  const layout = useMemo(
+    () => (pixels > 0 ? layOut(tree, zoom, pixels, screenRows) : undefined),
+    [tree, zoom, pixels, screenRows],
+  );
   const current = layout && (layout.cells.get(keyOf(cursor)) ?? layout.zoomed);
   const zoomedRow = layout?.zoomed.row;
   const rows = Math.min(

@@ -3,8 +3,9 @@ import { boxesAbove, boxesOf, childrenOf, keyOf, type Spot, sumOver, type Tree }
 
 const MIN_PIXELS = 3;
 const MIN_RUN_PIXELS = 1.5;
-/** Past it, boxes are merged even if they are a little wider, so that a zoom makes no pause. */
-const MAX_CELLS_IN_SCREEN = 550;
+/** Past so many in a screen, boxes are merged even if they are a little wider, so that a zoom makes no pause. */
+const CELLS_IN_LAPTOP_SCREEN = 550;
+const LAPTOP_PIXELS = 1366;
 const MAX_MERGED_PIXELS = 24;
 /** A wider run is split, so that a zoom into one always shows more. */
 const MAX_RUN_SHARE = 1 / 8;
@@ -72,10 +73,11 @@ function place(tree: Tree, zoom: Spot, pixels: number, minPixels: number): Layou
 }
 
 export function layOut(tree: Tree, zoom: Spot, pixels: number, screenRows: number): Layout {
+  const maxCells = CELLS_IN_LAPTOP_SCREEN * Math.max(pixels / LAPTOP_PIXELS, 1);
   for (let minPixels = MIN_PIXELS; ; minPixels *= Math.SQRT2) {
     const layout = place(tree, zoom, pixels, minPixels);
     const inScreen = [...layout.cells.values()].filter(({ row }) => row < layout.zoomed.row + screenRows);
-    if (inScreen.length - layout.zoomed.row <= MAX_CELLS_IN_SCREEN || minPixels >= MAX_MERGED_PIXELS) return layout;
+    if (inScreen.length - layout.zoomed.row <= maxCells || minPixels >= MAX_MERGED_PIXELS) return layout;
   }
 }
 

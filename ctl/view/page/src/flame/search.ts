@@ -29,3 +29,9 @@ export function search(tree: Tree, text: string): Found | undefined {
   for (let box = marks.length - 1; box > ROOT; box--) if (marks[box]) marks[tree.parent[box]!] ||= CALLS_A_MATCH;
   return { marks, outermost };
 }
+
+/** The widest of the outermost matches; or if `box` is one, the next narrower. */
+export function nextMatch(tree: Tree, { outermost }: Found, box: number): number | undefined {
+  const ranked = [...outermost].sort((a, b) => tree.width[b]! - tree.width[a]!);
+  return ranked[(ranked.indexOf(box) + 1) % ranked.length];
+}
