@@ -11,6 +11,7 @@ from harness.paths import BUILD, ROOT
 
 PAGE = ROOT / "ctl/view/page"
 MODULES = ("format", "selection", "shell/window", "shell/zones")
+MODULES += ("chart/layout", "chart/timeLabels", "chart/timeline", "chart/travel")
 STORE = {"since": "2026-12-25T03:00:00Z", "until": "2026-12-25T04:00:00Z"}
 ODD_NAME = "a&b=c #%3A+\n<é>"
 
@@ -99,6 +100,81 @@ def test_a_typed_time_is_in_the_pages_zone_unless_it_has_its_own(evaluate):
     found = evaluate(f'{json.dumps(list(meanings))}.map((text) => typedTime(text, "Asia/Kolkata"))')
 
     assert found == list(meanings.values())
+
+
+def seconds(since, until):
+    return {"since": f"@{since}", "until": f"@{until}"}
+
+
+def one_busy_cpu(since, until, held_ms):
+    """A timeline in steps of a second from @10 on."""
+    buckets = [
+        {"time": f"@{10 + index}", "heldNs": ms * 10**6, "value": ms * 10**6}
+        for index, ms in enumerate(held_ms)
+    ]
+    return json.dumps(seconds(since, until) | {"stepNs": 10**9, "axis": {"scale": 1}, "buckets": buckets})
+
+
+def test_a_bar_that_an_edge_or_a_gap_cuts_short_is_no_dip(evaluate):
+    timeline = one_busy_cpu("10.750", "17", [250, 400, 0, 0, 1000])
+    loads = "t.buckets.filter(isRecorded).map((bucket) => loadOf(t, bucket))"
+
+    found = evaluate(f"((t) => [{loads}, gapsOf(t, new Steps(t))])({timeline})")
+
+    assert found == [[1, 1, 1], [[12_000, 14_000], [15_000, 17_000]]]
+
+
+def test_a_sliver_of_a_bar_does_not_set_the_scale(evaluate):
+    assert evaluate(f"topLoad({one_busy_cpu('10.999', '13', [1, 1000, 1000])}, [10, 1, 2])") == 2
+
+
+def test_swept_bars_give_exact_times_within_the_window(evaluate):
+    steps = f"new Steps({one_busy_cpu('8.000000001', '12.999999999', [1000, 1000, 999])})"
+    sweeps = "[[0, 9500], [10000, 11999], [12500, 99000]]"
+
+    found = evaluate(f"((s) => {sweeps}.map(([from, to]) => s.window(s.at(from), s.at(to))))({steps})")
+
+    assert found == [seconds("8.000000001", 10), seconds(10, 12), seconds(12, "12.999999999")]
+
+
+def test_the_heat_maps_time_runs_up_each_column(evaluate):
+    layout = "columnLayout([10500, 13250])"
+
+    time_ms, boxes = evaluate(f"[{layout}.timeAt(0.3, 0.5), {layout}.boxes([10500, 13250])]")
+
+    assert time_ms == 11_500
+    assert boxes == [
+        {"left": 0, "right": 0.25, "bottom": 0.5, "top": 1},
+        {"left": 0.25, "right": 0.75, "bottom": 0, "top": 1},
+        {"left": 0.75, "right": 1, "bottom": 0, "top": 0.25},
+    ]
+
+
+def test_the_time_axis_tells_each_change_of_date_and_of_offset(evaluate):
+    layout = 'lineLayout([Date.parse("2026-10-24T10:00:00.25Z"), Date.parse("2026-10-25T22:00:00Z")])'
+
+    labels = evaluate(
+        f'timeLabels({layout}, 1000, "{STORE["since"]}", "Europe/Berlin").map(({{ text }}) => text)'
+    )
+
+    assert labels == ["2026-10-24 12:00:00.250 +02:00", "2026-10-25", "06:00 +01:00", "12:00", "18:00"]
+
+
+@pytest.mark.parametrize(
+    ("shown", "earlier", "wider", "later"),
+    [
+        ((40, 50), (35, 45), (35, 55), (45, 55)),
+        ((12, 22), (10, 20), (10, 30), (17, 27)),
+        ((40, 100), (10, 70), (10, 100), None),
+        ((10, 100), None, None, None),
+    ],
+)
+def test_the_window_moves_and_widens_within_what_is_held(evaluate, shown, earlier, wider, later):
+    windows = f"{json.dumps(seconds(*shown))}, {json.dumps(seconds(10, 100))}"
+
+    found = evaluate(f'["earlier", "wider", "later"].map((way) => moved({windows}, way))')
+
+    assert found == [edges and seconds(*edges) for edges in (earlier, wider, later)]
 
 
 def test_the_lock_file_pins_each_library_by_its_hash_and_names_no_registry():

@@ -8,17 +8,8 @@ import type { Drawing } from "./Canvas";
 import { Figure } from "./Figure";
 import { lineLayout } from "./layout";
 import { Legend } from "./Legend";
-import {
-  colourOfSeries,
-  formatLoad,
-  isRecorded,
-  loadOf,
-  type Series,
-  Steps,
-  stretchOf,
-  type Timeline,
-  topLoad,
-} from "./timeline";
+import { colourOfSeries } from "./Swatch";
+import { formatLoad, isRecorded, loadOf, type Series, Steps, stretchOf, type Timeline, topLoad } from "./timeline";
 
 const HEADROOM = 1.05;
 const BYTE_STEPS = Array.from({ length: 70 }, (_, power) => 2 ** (power - 10));

@@ -1,6 +1,7 @@
 // The selection over time, as a timeline or as a heat map. What is selected in it becomes the page's window.
+import { useRef } from "preact/hooks";
 import { useQuery } from "../api";
-import { formatDuration, lengthNs, nsToTime, timeToNs, visible } from "../format";
+import { formatDuration, lengthNs, visible } from "../format";
 import { usePage } from "../page";
 import { Pane } from "../Pane";
 import type { TimeWindow, ViewState } from "../selection";
@@ -8,10 +9,12 @@ import { Bars } from "./Bars";
 import { HeatMap } from "./HeatMap";
 import { MarkKey } from "./Marks";
 import type { Timeline } from "./timeline";
-import { useTravel, type Way } from "./useTravel";
+import { tellingMinute, type Way } from "./travel";
+import { useTravel } from "./useTravel";
 import "./chart.css";
 
-const MAX_BARS = 400;
+const [MIN_BARS, MAX_BARS] = [30, 400];
+const SHORTEST_BAR_NS = 50e6;
 const MAX_SERIES = 6;
 const HAS_NO_TIMES = "has no times, so there is no timeline";
 const MINUTE_NS = 60e9;
@@ -24,15 +27,10 @@ const WAYS: readonly { way: Way; key: string; text: string; name: string }[] = [
   { way: "later", key: "]", text: "›", name: "Later" },
 ];
 
-/** The minute around the peak, or else the last that was recorded. */
-function minuteOf({ peak, buckets, stepNs, since, until }: Timeline): TimeWindow {
-  const lastHeld = buckets.findLast(({ heldNs }) => heldNs > 0)?.time ?? until;
-  const wantedEnd = peak
-    ? (timeToNs(peak.since) + timeToNs(peak.until) + BigInt(MINUTE_NS)) / 2n
-    : timeToNs(lastHeld) + BigInt(stepNs);
-  const end = wantedEnd < timeToNs(until) ? wantedEnd : timeToNs(until);
-  const start = end - BigInt(MINUTE_NS) > timeToNs(since) ? end - BigInt(MINUTE_NS) : timeToNs(since);
-  return { since: nsToTime(start, since), until: nsToTime(start + BigInt(MINUTE_NS), since) };
+/** A bar that has room for only a sample or two would show the sampler's beat as dips. */
+function barsFor(window: TimeWindow | undefined): number {
+  const fitting = window ? Math.ceil(lengthNs(window) / SHORTEST_BAR_NS) + 1 : MAX_BARS;
+  return Math.min(Math.max(fitting, MIN_BARS), MAX_BARS);
 }
 
 export function Chart() {
@@ -41,12 +39,20 @@ export function Chart() {
   const maxMinutes = MAX_HEAT_MINUTES[state.rows];
   const fits = (shown: TimeWindow | undefined) => shown !== undefined && lengthNs(shown) <= maxMinutes * MINUTE_NS;
 
-  // The bars also tell how long a file is, and stand in for a heat map while the window is too long for one.
-  const barArgs = { ...args, by: state.by, buckets: MAX_BARS, limit: MAX_SERIES };
-  const bars = useQuery<Timeline>("timeline", wantsHeat && fits(window) ? null : barArgs);
-  const shown = window ?? (bars.state === "ready" ? bars.result : undefined);
+  // Where the window is left to the input, as for all of a file, the bars tell it.
+  const told = useRef<{ choice: string; window: TimeWindow }>();
+  const choice = JSON.stringify([args.since, args.until, args.last, args.pin]);
+  const findShown = () => window ?? (told.current?.choice === choice ? told.current.window : undefined);
+  const seriesArgs = { ...args, by: state.by, limit: MAX_SERIES };
+  // They also stand in for a heat map while the window is too long for one.
+  const bars = useQuery<Timeline>(
+    "timeline",
+    wantsHeat && fits(findShown()) ? null : { ...seriesArgs, buckets: barsFor(window) },
+  );
+  if (bars.state === "ready" && bars.result) told.current = { choice, window: bars.result };
+  const shown = findShown();
   const isHeat = wantsHeat && fits(shown);
-  const cells = useQuery<Timeline>("timeline", isHeat ? { ...args, step: state.rows, limit: 1 } : null);
+  const cells = useQuery<Timeline>("timeline", isHeat ? { ...seriesArgs, step: state.rows } : null);
   const query = isHeat ? cells : bars;
   const timeline = query.result;
   const travel = useTravel(shown);
@@ -62,10 +68,10 @@ export function Chart() {
     const way = WAYS.find(({ key }) => key === event.key)?.way;
     if (!way || event.ctrlKey || event.metaKey || event.target instanceof HTMLSelectElement) return;
     event.preventDefault();
-    travel?.(way);
+    travel(way)?.();
   };
   const onDblClick = ({ target }: MouseEvent) => {
-    if (target instanceof Element && target.closest(".chart-brush")) travel?.("wider");
+    if (target instanceof Element && target.closest(".chart-brush")) travel("wider")?.();
   };
 
   const tools = (
@@ -80,13 +86,7 @@ export function Chart() {
       </div>
       <div class="segments" role="group" aria-label="Move the window">
         {WAYS.map(({ way, key, text, name }) => (
-          <button
-            key={way}
-            aria-label={name}
-            title={`${name} (${key})`}
-            disabled={!travel}
-            onClick={() => travel?.(way)}
-          >
+          <button key={way} aria-label={name} title={`${name} (${key})`} disabled={!travel(way)} onClick={travel(way)}>
             {text}
           </button>
         ))}
@@ -97,7 +97,7 @@ export function Chart() {
             A heat map shows up to {maxMinutes} min, and this window is {formatDuration(lengthNs(shown))}. Drag over a
             shorter stretch, or
           </span>
-          <button disabled={query.state !== "ready"} onClick={() => timeline && setWindow(minuteOf(timeline))}>
+          <button disabled={query.state !== "ready"} onClick={() => timeline && setWindow(tellingMinute(timeline))}>
             {timeline?.peak ? "Show the peak’s minute" : "Show the last minute"}
           </button>
         </span>

@@ -4,10 +4,12 @@ import { usePage } from "../page";
 import { Canvas, type Drawing, MARGIN_PX } from "./Canvas";
 import { type Layout, percent } from "./layout";
 import { Marks } from "./Marks";
-import { TimeAxis } from "./TimeAxis";
+import { timeLabels } from "./timeLabels";
 import { gapsOf, type Steps, type Stretch, stretchOf, type Timeline } from "./timeline";
 import { describeStep, RunTip, StepTip, Tip } from "./Tip";
 import { useBrush } from "./useBrush";
+
+const MIN_HEIGHT_FOR_TEXT = 0.15;
 
 interface Props {
   label: string;
@@ -33,9 +35,12 @@ function useSize() {
 }
 
 function Band({ kind, text, layout, stretch }: { kind: string; text?: string; layout: Layout; stretch: Stretch }) {
+  const boxes = layout.boxes(stretch);
+  const areas = boxes.map(({ left, right, bottom, top }) => (right - left) * (top - bottom));
+  const biggest = areas.indexOf(Math.max(...areas));
   return (
     <>
-      {layout.boxes(stretch).map(({ left, right, bottom, top }, index) => (
+      {boxes.map(({ left, right, bottom, top }, index) => (
         <div
           key={index}
           class="chart-band"
@@ -47,7 +52,7 @@ function Band({ kind, text, layout, stretch }: { kind: string; text?: string; la
             height: percent(top - bottom),
           }}
         >
-          {text && top - bottom === 1 && <span>{text}</span>}
+          {text && index === biggest && top - bottom >= MIN_HEIGHT_FOR_TEXT && <span>{text}</span>}
         </div>
       ))}
     </>
@@ -75,13 +80,20 @@ export function Figure({ label, timeline, steps, layout, drawing }: Props) {
   const edges = useMemo(
     () => (
       <>
-        <TimeAxis layout={layout} widthPx={widthPx} like={timeline.since} zone={zone} />
+        <div class="chart-times figure">
+          {timeLabels(layout, widthPx, timeline.since, zone).map(({ x, text }) => (
+            <span key={x} style={{ left: percent(x) }}>
+              {text}
+            </span>
+          ))}
+        </div>
         <Marks timeline={timeline} layout={layout} />
       </>
     ),
     [timeline, layout, widthPx, zone],
   );
 
+  const [sinceMs, untilMs] = stretchOf(timeline);
   const pointedAt = cursor === undefined ? undefined : layout.boxes(steps.stretch(cursor))[0];
   return (
     <div ref={frame} class="chart-figure">
@@ -101,6 +113,8 @@ export function Figure({ label, timeline, steps, layout, drawing }: Props) {
           data-until={timeline.until}
           {...handlers}
         >
+          <Band kind="outside" text="Not selected" layout={layout} stretch={[layout.span[0], sinceMs]} />
+          <Band kind="outside" text="Not selected" layout={layout} stretch={[untilMs, layout.span[1]]} />
           {gaps}
           {baseWindow && <Band kind="base" text="Base" layout={layout} stretch={stretchOf(baseWindow)} />}
           {run && <Band kind={purpose} layout={layout} stretch={steps.stretch(...run)} />}

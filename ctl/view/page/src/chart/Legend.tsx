@@ -1,7 +1,8 @@
 // The series with their totals. Pressing one narrows the selection to it, and pressing it again undoes that.
 import { formatShare, formatValue, visible } from "../format";
 import { usePage } from "../page";
-import { colourOfSeries, type Series, type Timeline } from "./timeline";
+import { Swatch } from "./Swatch";
+import type { Series, Timeline } from "./timeline";
 
 interface Props {
   timeline: Timeline;
@@ -18,7 +19,7 @@ export function Legend({ timeline, onPoint }: Props) {
         const isChosen = select !== null && state.selection[select.flag].includes(select.value);
         const cells = (
           <>
-            <i class="chart-swatch" style={{ background: colourOfSeries(series) }} />
+            <Swatch series={series} />
             <span class="chart-name">{name}</span>
             <span class="muted" data-value={total}>
               {formatValue(total, timeline.unit)}

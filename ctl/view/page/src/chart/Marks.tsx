@@ -1,15 +1,11 @@
 // What happened besides the samples, in a lane above the picture. A kind that is not known here is shown too.
 import { useRef, useState } from "preact/hooks";
-import { formatCount, formatTime, formatWindow, lengthNs, nsToTime, timeToMs, timeToNs, visible } from "../format";
+import { formatCount, formatTime, formatWindow, lengthNs, timeToMs, visible } from "../format";
 import { usePage } from "../page";
-import type { TimeWindow } from "../selection";
 import { type Layout, percent } from "./layout";
 import { formatLoad, formatLoadWithUnit, type Mark, stretchOf, type Timeline } from "./timeline";
 import { Tip } from "./Tip";
-
-// These are windows that somebody would look at. The others are seen with what lies around them.
-const WINDOWS = new Set(["peak", "pin"]);
-const STEPS_AROUND = 5;
+import { windowOfMark } from "./travel";
 
 function marksOf(timeline: Timeline): Mark[] {
   const { peak, marks } = timeline;
@@ -19,16 +15,6 @@ function marksOf(timeline: Timeline): Mark[] {
   return [...marks, { kind: "peak", since: peak.since, until: peak.until, label, count: 1 }].sort(
     (a, b) => timeToMs(a.since) - timeToMs(b.since),
   );
-}
-
-function windowOf(mark: Mark, timeline: Timeline): TimeWindow {
-  if (WINDOWS.has(mark.kind)) return { since: mark.since, until: mark.until };
-  const aroundNs = BigInt(Math.ceil(Math.max(lengthNs(mark) / 2, STEPS_AROUND * timeline.stepNs)));
-  const [sinceNs, untilNs] = [timeToNs(mark.since) - aroundNs, timeToNs(mark.until) + aroundNs];
-  return {
-    since: sinceNs > timeToNs(timeline.since) ? nsToTime(sinceNs, mark.since) : timeline.since,
-    until: untilNs < timeToNs(timeline.until) ? nsToTime(untilNs, mark.since) : timeline.until,
-  };
 }
 
 export function Marks({ timeline, layout }: { timeline: Timeline; layout: Layout }) {
@@ -65,7 +51,7 @@ export function Marks({ timeline, layout }: { timeline: Timeline; layout: Layout
               style={{ left: percent(left), width: percent(right - left) }}
               tabIndex={mark === (shown ?? marks[0]) ? 0 : -1}
               aria-label={`${what(mark)}, ${when(mark)}`}
-              onClick={() => setWindow(windowOf(mark, timeline))}
+              onClick={() => setWindow(windowOfMark(mark, timeline))}
               onPointerEnter={() => setPointedAt(mark)}
               onPointerLeave={() => setPointedAt(undefined)}
               onFocus={() => setPointedAt(mark)}

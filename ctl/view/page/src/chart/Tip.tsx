@@ -5,15 +5,8 @@ import { formatCount, formatDuration, formatValue, formatWindow, lengthNs, visib
 import { usePage } from "../page";
 import type { TimeWindow } from "../selection";
 import { MARGIN_PX } from "./Canvas";
-import {
-  colourOfSeries,
-  formatLoad,
-  formatLoadWithUnit,
-  isRecorded,
-  loadOf,
-  type Steps,
-  type Timeline,
-} from "./timeline";
+import { Swatch } from "./Swatch";
+import { formatLoad, formatLoadWithUnit, isRecorded, loadOf, type Steps, type Timeline } from "./timeline";
 import type { Purpose } from "./useBrush";
 
 const EDGE_PX = 8;
@@ -98,7 +91,7 @@ export function StepTip({ timeline, steps, index }: { timeline: Timeline; steps:
             return value ? (
               <tr key={rank}>
                 <th scope="row">
-                  <i class="chart-swatch" style={{ background: colourOfSeries(series) }} />
+                  <Swatch series={series} />
                   {visible(series.name)}
                 </th>
                 {figures(value)}

@@ -1,6 +1,5 @@
 // The result of `tracectl timeline --json`, and the heights that follow from it.
 import type { Summary } from "../api";
-import { colourOf } from "../colours";
 import { formatValue, nsToTime, timeToMs, timeToNs } from "../format";
 import type { FilterFlag, TimeWindow } from "../selection";
 
@@ -127,8 +126,4 @@ export function formatLoad({ unit }: Timeline, load: number): string {
 
 export function formatLoadWithUnit(timeline: Timeline, load: number): string {
   return `${formatLoad(timeline, load)} ${timeline.unit === "bytes" ? "a second" : timeline.axis.label}`;
-}
-
-export function colourOfSeries({ name, kind }: Series): string {
-  return kind === "estimate" ? "hsla(220, 8%, 62%, 0.35)" : colourOf(name);
 }

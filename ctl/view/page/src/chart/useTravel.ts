@@ -1,55 +1,43 @@
 // Widens the window, or moves it along, within what the input holds.
 import { useRef } from "preact/hooks";
 import { addressOf, ask, type Summary } from "../api";
-import { nsToTime, timeToNs } from "../format";
+import { lengthNs } from "../format";
 import { usePage } from "../page";
 import type { TimeWindow } from "../selection";
+import { followsNewest, heldWindow } from "../shell/window";
+import { moved, type Way } from "./travel";
 
-export type Way = "earlier" | "wider" | "later";
-
-const [least, most] = [(a: bigint, b: bigint) => (a < b ? a : b), (a: bigint, b: bigint) => (a > b ? a : b)];
-
-/** Gives undefined for all that is held. */
-function moved(shown: TimeWindow, held: TimeWindow | undefined, way: Way): TimeWindow | undefined {
-  const [since, until] = [timeToNs(shown.since), timeToNs(shown.until)];
-  const half = (until - since + 1n) / 2n;
-  const length = way === "wider" ? 2n * (until - since) : until - since;
-  let start = way === "later" ? since + half : since - half;
-  if (held) {
-    const [oldest, newest] = [timeToNs(held.since), timeToNs(held.until)];
-    if (length >= newest - oldest) return way === "wider" && (since > oldest || until < newest) ? undefined : shown;
-    start = most(least(start, newest - length), oldest);
-  }
-  return start === since && way !== "wider"
-    ? shown
-    : { since: nsToTime(start, shown.since), until: nsToTime(start + length, shown.since) };
-}
-
-/** Gives undefined where there is nowhere to go. */
-export function useTravel(shown: TimeWindow | undefined): ((way: Way) => void) | undefined {
-  const { about, status, window, args, setWindow } = usePage();
+/** Gives what takes the page that way, or undefined where there is nowhere to go. */
+export function useTravel(shown: TimeWindow | undefined): (way: Way) => (() => void) | undefined {
+  const { about, status, state, select, setWindow } = usePage();
+  const { since, until, last, pin, time, event } = state.selection;
+  const newest = useRef(state.selection);
+  newest.current = state.selection;
   const ofFiles = useRef<TimeWindow>();
-  const newest = useRef(args);
-  newest.current = args;
-  const isWhole = about.kind === "files" && !(args.since || args.until || args.last || args.pin);
-  if (isWhole) ofFiles.current = shown ?? ofFiles.current;
+  if (about.kind === "files" && (since ?? until ?? last ?? pin) === undefined) ofFiles.current ??= shown;
 
-  const findHeld = async () => {
-    if (about.kind === "daemon")
-      return status?.oldest && status.newest ? { since: status.oldest, until: status.newest } : undefined;
-    if (!ofFiles.current) {
-      // The page was opened on a part of the files.
-      const { result } = await ask<Summary>(addressOf("timeline", { buckets: 1, time: args.time, event: args.event }));
-      if (result?.since && result.until) ofFiles.current = { since: result.since, until: result.until };
-    }
-    return ofFiles.current;
+  const isLive = about.kind === "daemon" && followsNewest(state.selection);
+  const ofStore = status && heldWindow(status);
+  // A live window ends with the newest samples, though it catches up with them only now and then.
+  const held = ofStore && shown && isLive ? { ...ofStore, until: shown.until } : (ofStore ?? ofFiles.current);
+
+  const go = (from: TimeWindow, to: TimeWindow | undefined, way: Way) => {
+    if (to && isLive && way === "wider") select({ since: undefined, last: `${(2 * lengthNs(from)) / 1e9}s` });
+    else if (to) setWindow(to);
   };
 
-  const from = window ?? shown;
-  if (!from || isWhole) return undefined;
-  return (way) =>
-    void findHeld().then((held) => {
-      const next = moved(from, held, way);
-      if (next !== from && JSON.stringify(newest.current) === JSON.stringify(args)) setWindow(next);
-    });
+  // The page was opened on a part of some files, so their extent is read when it is first needed.
+  const findAndGo = async (from: TimeWindow, way: Way) => {
+    const { result } = await ask<Summary>(addressOf("timeline", { buckets: 1, time, event }));
+    if (!result?.since || !result.until) return setWindow(undefined);
+    ofFiles.current = { since: result.since, until: result.until };
+    if (newest.current === state.selection) go(from, moved(from, ofFiles.current, way), way);
+  };
+
+  return (way) => {
+    if (!shown) return undefined;
+    if (!held) return about.kind === "files" ? () => void findAndGo(shown, way) : undefined;
+    const next = moved(shown, held, way);
+    return next && (() => go(shown, next, way));
+  };
 }

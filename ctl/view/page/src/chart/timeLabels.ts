@@ -1,6 +1,6 @@
 // The labels beneath a picture. The first is its exact start, with date and zone; the others lie at round times.
 import { formatTime, hasDate, msToTime, timeParts } from "../format";
-import { type Layout, percent } from "./layout";
+import type { Layout } from "./layout";
 
 const [SECOND, MINUTE, HOUR, DAY] = [1e3, 60e3, 3600e3, 86400e3];
 const STEPS_MS = [
@@ -38,15 +38,8 @@ function labelOf(time: string, before: string, zone: string, inMinutes: boolean)
   return [date, clock, now.offset !== last.offset && now.offset].filter(Boolean).join(" ");
 }
 
-interface Props {
-  layout: Layout;
-  widthPx: number;
-  /** A time on the same clock. */
-  like: string;
-  zone: string;
-}
-
-export function TimeAxis({ layout, widthPx, like, zone }: Props) {
+/** `like` is a time on the same clock. */
+export function timeLabels(layout: Layout, widthPx: number, like: string, zone: string) {
   const ticks = widthPx > 0 ? ticksOf(layout, widthPx, like, zone) : [];
   const inMinutes = ticks.every((ms) => ms % MINUTE === 0);
   let before = msToTime(layout.span[0], like);
@@ -60,13 +53,5 @@ export function TimeAxis({ layout, widthPx, like, zone }: Props) {
     labels.push(label);
     before = time;
   }
-  return (
-    <div class="chart-times figure">
-      {labels.map(({ x, text }) => (
-        <span key={x} style={{ left: percent(x) }}>
-          {text}
-        </span>
-      ))}
-    </div>
-  );
+  return labels;
 }
