@@ -184,10 +184,11 @@ static void append_summary(const Host *host, int64_t minutes, Buffer *file) {
         for (uint64_t number = 0; number < (uint64_t) minutes * ELEMENTSOF(host->ticks); number++) {
                 const Tick *tick = &host->ticks[number % ELEMENTSOF(host->ticks)];
                 const SampleSubject subject = { .kind = SUBJECT_CPU, .period_ns = PERIOD_NS };
-                chunk_summary_add_tick(summary, &(UnwoundSample){ .time_ns = time_of(number),
-                                                                  .thread_name = thread_name_of(tick),
-                                                                  .process = &host->processes[tick->process],
-                                                                  .subject = &subject });
+                chunk_summary_add_sample(summary,
+                                         &(UnwoundSample){ .time_ns = time_of(number),
+                                                           .thread_name = thread_name_of(tick),
+                                                           .process = &host->processes[tick->process],
+                                                           .subject = &subject });
         }
         chunk_summary_finish(summary, minutes * MINUTE_NS, file);
         chunk_summary_free(summary);

@@ -21,10 +21,10 @@ static void append_summary(bool is_of_hour, unsigned thread_count, Buffer *frame
         for (unsigned tick = 0; tick < 2 * thread_count; tick++) {
                 char name[32];
                 (void) snprintf(name, sizeof name, "thread-%u", tick % thread_count);
-                chunk_summary_add_tick(summary, &(UnwoundSample){ .time_ns = tick * NS_PER_MS,
-                                                                  .thread_name = name,
-                                                                  .process = &process,
-                                                                  .subject = &subject });
+                chunk_summary_add_sample(summary, &(UnwoundSample){ .time_ns = tick * NS_PER_MS,
+                                                                    .thread_name = name,
+                                                                    .process = &process,
+                                                                    .subject = &subject });
         }
         chunk_summary_finish(summary, 60 * NS_PER_SEC, frames);
         chunk_summary_free(summary);
