@@ -26,6 +26,7 @@ from bench import (
     user_event_cost,
     versus_dotnet_trace,
     versus_wc,
+    viewer,
     wait_cost,
     week_store,
     whole_stacks,
@@ -56,6 +57,7 @@ TABLES = {
     "busy-cores": busy_cores.measure,
     "export-threads": export_threads.measure,
     "day-timeline": day_timeline.measure,
+    "viewer": viewer.measure,
 }
 
 
