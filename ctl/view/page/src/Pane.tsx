@@ -34,6 +34,9 @@ export function Pane<Result>({ label, query, tools, class: className = "", child
           children(result)
         )}
       </div>
+      {state === "loading" && (
+        <p class="pane-slow">Still reading. A shorter window is quicker, and choosing one cancels this.</p>
+      )}
       <Command command={command} />
     </section>
   );

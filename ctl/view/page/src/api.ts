@@ -76,6 +76,9 @@ const NO_CONTACT: Failure["kind"][] = ["unreachable", "gone"];
 /** Set back to false once the daemon answers again, which has every query that failed ask anew. */
 export const lostContact = new Signal(false);
 
+/** Set to a route whose answers have changed, as the timeline's marks do with a new pin. */
+export const outdated = new Signal("");
+
 const lastSummary = new Signal<{ selection: string; summary: Summary } | undefined>(undefined);
 
 function selectionIn(query: URLSearchParams): string {
@@ -91,7 +94,7 @@ function noteSummary(address: string, result: unknown): void {
 /** The totals that some part was last given, which saves a request. `current` says that they are those of `args`. */
 export function useSummary(args: Args): { summary: Summary | undefined; current: boolean } {
   const last = useSignal(lastSummary);
-  const [kept, keep] = useState<typeof last>();
+  const [kept, keep] = useState(last);
   const selection = selectionIn(toQuery(args));
   if (last?.selection === selection && last !== kept) keep(last);
   return { summary: kept?.summary, current: kept?.selection === selection };
@@ -146,9 +149,9 @@ export function useQuery<Result>(route: string, args: Args | null): Query<Result
   const failed = last?.reply.error !== undefined;
   useEffect(() => {
     const follow = (lost: boolean) => lost || retry();
-    if (failed) lostContact.listeners.add(follow);
-    return () => void lostContact.listeners.delete(follow);
+    return failed ? lostContact.listen(follow) : undefined;
   }, [failed, retry]);
+  useEffect(() => outdated.listen((changed) => changed === route && retry()), [route, retry]);
 
   if (last?.address === address && last.attempt === attempt)
     return { ...last.reply, state: last.reply.error ? "failed" : "ready", retry };

@@ -11,18 +11,23 @@ function hash(name: string): number {
   return (value ^ (value >>> 13)) >>> 0;
 }
 
-/** For a series or a swatch, on either theme. */
+/** Tells apart most names whose hues are near. */
+function shadeOf(hashed: number): number {
+  return (hashed >>> 16) % 4;
+}
+
+/** For a series or a swatch, on either theme. In OKLCH no hue is louder than another. */
 export function colourOf(name: string): string {
-  if (name === OTHERS) return "hsl(220, 8%, 62%)";
+  if (name === OTHERS) return "oklch(0.72 0.015 260)";
   const value = hash(name);
-  return `hsl(${value % 360}, 58%, ${44 + 9 * ((value >>> 16) % 3)}%)`;
+  return `oklch(${0.55 + 0.07 * shadeOf(value)} 0.125 ${value % 360})`;
 }
 
 /** The same hue as a ground for text in `--text`, as in a flame graph's frame. */
 export function tintOf(name: string, dark: boolean): string {
   const value = hash(name);
-  const saturation = name === OTHERS ? 0 : dark ? 36 : 62;
-  return `hsl(${value % 360}, ${saturation}%, ${(dark ? 26 : 76) + 4 * ((value >>> 16) % 3)}%)`;
+  const chroma = name === OTHERS ? 0 : 0.065;
+  return `oklch(${(dark ? 0.38 : 0.82) + 0.025 * shadeOf(value)} ${chroma} ${value % 360})`;
 }
 
 /** A variable of the theme, for a canvas: `themeColour("--line")`. */

@@ -1,8 +1,7 @@
 // Tells whether a live page may move on to newer samples now. It runs on a production host, so it is in no hurry.
 
 /** After a request, the page rests this many times as long as the request took. */
-const REST_FACTOR = 20;
-const MAX_REST_MS = 300_000;
+const REST_FACTOR = 10;
 const REST_AFTER_INPUT_MS = 3000;
 
 let holds = 0;
@@ -23,7 +22,12 @@ function rest(ms: number): void {
 }
 
 export function restAfter(requestMs: number): void {
-  rest(Math.min(REST_FACTOR * requestMs, MAX_REST_MS));
+  rest(REST_FACTOR * requestMs);
+}
+
+/** What the last window cost says nothing of the next. */
+export function endRest(): void {
+  restUntilMs = 0;
 }
 
 for (const type of ["keydown", "pointerdown", "wheel"])

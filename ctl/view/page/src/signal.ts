@@ -2,9 +2,15 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 
 export class Signal<Value> {
-  readonly listeners = new Set<(value: Value) => void>();
+  private readonly listeners = new Set<(value: Value) => void>();
 
   constructor(public value: Value) {}
+
+  /** Returns the function that ends it. */
+  listen(listener: (value: Value) => void): () => void {
+    this.listeners.add(listener);
+    return () => void this.listeners.delete(listener);
+  }
 
   set(value: Value): void {
     this.value = value;
@@ -16,8 +22,7 @@ export function useSignal<Value>(signal: Signal<Value>): Value {
   const [value, setValue] = useState(signal.value);
   useLayoutEffect(() => {
     setValue(signal.value);
-    signal.listeners.add(setValue);
-    return () => void signal.listeners.delete(setValue);
+    return signal.listen(setValue);
   }, [signal]);
   return value;
 }

@@ -15,17 +15,17 @@ import { useAddress } from "./useAddress";
 import { useStatus } from "./useStatus";
 import { useWindow } from "./useWindow";
 import { Warnings } from "./Warnings";
+import { LIVE_SPAN } from "./window";
 import { zoneName } from "./zones";
 import "./layout.css";
 
-const FIRST_SPAN = "1h";
 const NO_WINDOW = { since: undefined, until: undefined, pin: undefined };
 
 function givenTo(about: About): Given {
   const selection = selectionFrom(toQuery(about.selection));
   const hasStart = (selection.since ?? selection.last ?? selection.pin) !== undefined;
   return {
-    selection: about.kind === "daemon" && !hasStart ? { ...selection, last: FIRST_SPAN } : selection,
+    selection: about.kind === "daemon" && !hasStart ? { ...selection, last: LIVE_SPAN } : selection,
     compare: about.baseInputs.length > 0,
   };
 }

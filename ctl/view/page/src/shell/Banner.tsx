@@ -1,6 +1,6 @@
 import { formatTime } from "../format";
 import { usePage } from "../page";
-import { REMEDIES } from "./Problem";
+import { REMEDIES, sentence } from "./Problem";
 import type { Contact } from "./useStatus";
 import { heldWindow } from "./window";
 
@@ -10,7 +10,7 @@ export function Banner({ contact: { status, error } }: { contact: Contact }) {
   if (error)
     return (
       <p class="banner danger" role="alert">
-        {error.message} {REMEDIES[error.kind]}
+        {sentence(error.message)} {REMEDIES[error.kind]}
       </p>
     );
 

@@ -1,11 +1,13 @@
 import { useState } from "preact/hooks";
-import { type Choice, type Offer, useQuery } from "../api";
+import { type Choice, type Offer, useQuery, useSummary } from "../api";
+import type { Timeline } from "../chart/timeline";
 import { colourOf } from "../colours";
 import { formatValue, visible } from "../format";
 import { usePage } from "../page";
 import type { FilterFlag } from "../selection";
 import { sentence } from "./Problem";
 
+const MAX_CHOICES = 100;
 const GROUPS = { programs: "Programs", units: "Units", containers: "Containers", hosts: "Hosts", threads: "Threads" };
 type Group = keyof typeof GROUPS;
 
@@ -42,16 +44,28 @@ function Row({ choice: { name, value, select }, unit }: { choice: Choice; unit: 
   );
 }
 
-function Choices() {
+/** The timeline's series come from summaries, so they are quick for any window. It has none for threads. */
+function useChoices(group: Group) {
   const { args, state } = usePage();
+  const { summary } = useSummary(args);
+  const by = group.slice(0, -1);
+  // A group's own filters are left out, or there would be no second one to tick.
+  const only = state.selection.only.filter((value) => !value.startsWith(`${by}=`));
+  const wider = { ...args, only, tid: group === "threads" ? [] : state.selection.tid };
+  const isQuick = group !== "threads" && summary?.since !== null;
+  const timeline = useQuery<Timeline>("timeline", isQuick ? { ...wider, by, buckets: 2, limit: MAX_CHOICES } : null);
+  const report = useQuery<Offer>("report", isQuick ? null : { ...wider, limit: 1 });
+  const { state: progress, result, error } = isQuick ? timeline : report;
+  const series = timeline.result?.series.map(({ name, total, select }) => ({ name, value: total, select }));
+  const choices: Choice[] | undefined = isQuick ? series : report.result?.choices[group];
+  return { choices, unit: result?.unit ?? "", error, isBusy: progress === "loading" };
+}
+
+function Choices() {
   const [group, setGroup] = useState<Group>("programs");
   const [search, setSearch] = useState("");
-  // A group's own filters are left out, or there would be no second one to tick.
-  const only = state.selection.only.filter((value) => !value.startsWith(`${group.slice(0, -1)}=`));
-  const tid = group === "threads" ? [] : state.selection.tid;
-  const query = useQuery<Offer>("report", { ...args, only, tid, limit: 1 });
-  const { result, error } = query;
-  const found = result?.choices[group].filter(({ name }) => name.toLowerCase().includes(search.toLowerCase()));
+  const { choices, unit, error, isBusy } = useChoices(group);
+  const found = choices?.filter(({ name }) => name.toLowerCase().includes(search.toLowerCase()));
 
   return (
     <>
@@ -70,12 +84,12 @@ function Choices() {
         value={search}
         onInput={({ currentTarget }) => setSearch(currentTarget.value)}
       />
-      <div class="choices" role="group" aria-label={GROUPS[group]} aria-busy={query.state === "loading"}>
-        {result && found?.length ? (
-          found.map((choice) => <Row key={choice.select?.value} choice={choice} unit={result.unit} />)
+      <div class="choices" role="group" aria-label={GROUPS[group]} aria-busy={isBusy}>
+        {found?.length ? (
+          found.map((choice) => <Row key={choice.select?.value} choice={choice} unit={unit} />)
         ) : (
           <p class="notice">
-            {error ? sentence(error.message) : result ? `No ${group} here.` : "Reading the samples…"}
+            {error ? sentence(error.message) : choices ? `No ${group} here.` : "Reading the samples…"}
           </p>
         )}
       </div>

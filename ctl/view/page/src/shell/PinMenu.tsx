@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { addressOf, ask, type Reply, useQuery } from "../api";
+import { addressOf, ask, outdated, type Reply, useQuery } from "../api";
 import { formatWindow, timeParts, visible } from "../format";
 import { usePage } from "../page";
 import type { TimeWindow } from "../selection";
@@ -12,7 +12,7 @@ interface Pin extends TimeWindow {
   name: string;
 }
 
-function PinForm({ window, onPinned }: { window: TimeWindow; onPinned: () => void }) {
+function PinForm({ window }: { window: TimeWindow }) {
   const { args, zone } = usePage();
   const { date, clock } = timeParts(window.since, zone);
   const [name, setName] = useState(`incident-${date}-${clock.slice(0, 8).replaceAll(":", "")}`);
@@ -22,7 +22,7 @@ function PinForm({ window, onPinned }: { window: TimeWindow; onPinned: () => voi
     // A pin keeps every kind of value and every frame.
     const kept = { ...args, time: undefined, event: undefined, fold: undefined, native: undefined };
     setReply(await ask<{ pin: Pin }>(addressOf("pin", { ...kept, name }), { method: "POST" }));
-    onPinned();
+    for (const route of ["pins", "timeline"]) outdated.set(route);
   };
   const answer = reply === "waiting" ? undefined : reply;
 
@@ -68,7 +68,7 @@ function PinForm({ window, onPinned }: { window: TimeWindow; onPinned: () => voi
 
 function Pins({ close }: { close: () => void }) {
   const { window, zone, state, select } = usePage();
-  const { result, error, retry } = useQuery<{ pins: Pin[] }>("pins", {});
+  const { result, error } = useQuery<{ pins: Pin[] }>("pins", {});
   const open = (pin: string) => {
     select({ ...NO_FILTERS, since: undefined, until: undefined, last: undefined, pin });
     close();
@@ -76,7 +76,7 @@ function Pins({ close }: { close: () => void }) {
 
   return (
     <div class="pin-panel">
-      {window && state.selection.pin === undefined && <PinForm window={window} onPinned={retry} />}
+      {window && state.selection.pin === undefined && <PinForm window={window} />}
       <h2>Pins</h2>
       <div class="options" role="group" aria-label="Pins">
         {result?.pins.toReversed().map((pin) => (

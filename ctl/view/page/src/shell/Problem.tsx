@@ -31,12 +31,13 @@ function Widen({ page: { state, select, setWindow } }: { page: Page }) {
   );
 }
 
-/** tracectl's messages follow its name, so they start small. */
-export function sentence(message: string): string {
-  return message.replace(
-    /^(?:no|the|there|this|that|a|an|cannot|can't|nothing|none) /,
-    (word) => word.charAt(0).toUpperCase() + word.slice(1),
-  );
+/** tracectl's messages follow its name, so they start small. A file's or a program's name keeps its case. */
+const FIRST_WORD = /^(?:no|the|there|this|that|a|an|cannot|can't|nothing|none) /;
+
+/** One of tracectl's messages, with what it has between backticks as code. */
+export function sentence(message: string) {
+  const text = message.replace(FIRST_WORD, (word) => word.charAt(0).toUpperCase() + word.slice(1));
+  return text.split(/`([^`]+)`/).map((piece, index) => (index % 2 === 1 ? <code key={index}>{piece}</code> : piece));
 }
 
 export function Problem({ error: { kind, message }, retry }: { error: Failure; retry?: () => void }) {

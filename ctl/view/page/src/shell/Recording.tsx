@@ -1,7 +1,7 @@
 import { formatTime } from "../format";
 import { usePage } from "../page";
 import type { Contact } from "./useStatus";
-import { followsNewest, heldWindow } from "./window";
+import { followsNewest, heldWindow, LIVE_SPAN } from "./window";
 
 /** Says whether the daemon records, and whether the page keeps up with it. */
 export function Recording({ contact: { status, error } }: { contact: Contact }) {
@@ -33,7 +33,7 @@ export function Recording({ contact: { status, error } }: { contact: Contact }) 
       <button
         class="quiet"
         title="Follow the newest samples"
-        onClick={() => select({ since: undefined, until: undefined, last: "15min", pin: undefined })}
+        onClick={() => select({ since: undefined, until: undefined, last: LIVE_SPAN, pin: undefined })}
       >
         Go live
       </button>

@@ -10,6 +10,7 @@ import { CallersTab } from "../tables/CallersTab";
 import { FunctionsTab } from "../tables/FunctionsTab";
 import { LinesTab } from "../tables/LinesTab";
 import { Contained } from "./Contained";
+import { Costly } from "./Costly";
 import { useKeys } from "./useKeys";
 
 interface Row {
@@ -33,8 +34,14 @@ function Totals() {
   const { total, samples, unit } = summary;
   return (
     <span class="totals figure" role="group" aria-label="Totals">
-      <b data-value={total}>{formatValue(total, unit)}</b> {unit === "nanoseconds" && `of ${measureName(summary)} `}
-      in <span data-value={samples}>{formatCount(samples)}</span> {samples === 1 ? "sample" : "samples"}
+      <b data-value={total}>{formatValue(total, unit)}</b>
+      {unit === "nanoseconds" && ` of ${measureName(summary)}`}
+      {unit !== "samples" && (
+        <>
+          {" "}
+          in <span data-value={samples}>{formatCount(samples)}</span> {samples === 1 ? "sample" : "samples"}
+        </>
+      )}
     </span>
   );
 }
@@ -108,9 +115,11 @@ export function Tabs() {
         <Search />
       </div>
       <div class="tab-place" role="tabpanel" aria-labelledby={`tab-${shown.tab}`}>
-        <Contained key={shown.tab}>
-          <shown.Part />
-        </Contained>
+        <Costly>
+          <Contained key={shown.tab}>
+            <shown.Part />
+          </Contained>
+        </Costly>
       </div>
     </>
   );

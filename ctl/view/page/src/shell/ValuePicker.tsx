@@ -14,12 +14,13 @@ function Kinds({ close }: { close: () => void }) {
   const { about, args, state, select } = usePage();
   const { result, error } = useQuery<Offer>("report", { ...args, time: undefined, event: undefined, limit: 1 });
   const { time, event } = state.selection;
-  const times = result?.choices.times ?? [];
+  // A long window is slow to tell, and an empty one never does.
+  const times = result?.choices.times ?? (about.kind === "daemon" ? Object.keys(MEANINGS) : []);
   const choose = (kind: { time?: string; event?: string }) => () => {
     select({ time: kind.time, event: kind.event });
     close();
   };
-  const usual = result?.time ?? undefined;
+  const usual = result ? (result.time ?? undefined) : "cpu";
 
   return (
     <div class="options value-panel" aria-busy={!result && !error}>

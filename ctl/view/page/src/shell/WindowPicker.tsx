@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { useSummary } from "../api";
-import { formatDuration, formatTime, formatWindow, hasDate, lengthNs } from "../format";
+import { formatDuration, formatTime, formatWindow, hasDate, lengthNs, timeParts } from "../format";
 import { usePage } from "../page";
 import type { TimeWindow, ViewState } from "../selection";
 import { Menu } from "./Menu";
@@ -17,13 +17,18 @@ const SPANS = {
 };
 
 function Times({ shown, close }: { shown: TimeWindow | undefined; close: () => void }) {
-  const { state, zone, select } = usePage();
+  const { about, state, zone, select } = usePage();
   const [typed, setTyped] = useState<Partial<TimeWindow>>({});
   const textOf = (end: keyof TimeWindow) =>
     typed[end] ?? (shown ? formatTime(shown[end], zone) : (state.selection[end] ?? ""));
+  // To tracectl a time of day is today's, which a file seldom holds.
+  const timeOf = (end: keyof TimeWindow) => {
+    const lacksDate = about.kind === "files" && shown && /^\s*\d\d?:/.test(textOf(end));
+    return typedTime(lacksDate ? `${timeParts(shown[end], zone).date} ${textOf(end).trim()}` : textOf(end), zone);
+  };
   const submit = (event: Event) => {
     event.preventDefault();
-    select({ since: typedTime(textOf("since"), zone), until: typedTime(textOf("until"), zone), last: undefined });
+    select({ since: timeOf("since"), until: timeOf("until"), last: undefined });
     close();
   };
 

@@ -2,8 +2,9 @@ import { useEffect, useState } from "preact/hooks";
 import { ask, type Failure, lostContact, type Status } from "../api";
 
 const POLL_MS = 3000;
-const PATIENCE_MS = 10_000;
-const HUNG: Failure = { kind: "timeout", message: `The daemon has not answered for ${PATIENCE_MS / 1e3} seconds.` };
+/** The server gives up on a hung daemon sooner, so this is for a tunnel that has stalled. */
+const PATIENCE_MS = 15_000;
+const HUNG: Failure = { kind: "gone", message: `tracectl view has not answered for ${PATIENCE_MS / 1e3} seconds.` };
 
 /** The daemon's state as it was last told, and why it cannot be asked now. */
 export interface Contact {

@@ -1,7 +1,7 @@
 import { useEffect, useRef } from "preact/hooks";
 import { type Status, type Summary, useQuery } from "../api";
 import { lengthNs } from "../format";
-import { isRefreshHeld } from "../refresh";
+import { endRest, isRefreshHeld } from "../refresh";
 import type { Selection, TimeWindow } from "../selection";
 import { exactWindow, followsNewest, heldWindow, isExact } from "./window";
 
@@ -21,12 +21,15 @@ function useHeld(selection: Selection, status: Status | undefined): TimeWindow |
   const choice = JSON.stringify([selection.since, selection.until, selection.last]);
   const before = seen.current;
   if (status && (status !== before.status || choice !== before.choice)) {
+    if (choice !== before.choice) endRest();
     const held = heldWindow(status);
     const moves =
       choice !== before.choice ||
       !before.held ||
       !held ||
-      (followsNewest(selection) && !isRefreshHeld() && isWorthMoving(selection, before.held, held, status.recording));
+      (followsNewest(selection) &&
+        (!status.recording || !isRefreshHeld()) &&
+        isWorthMoving(selection, before.held, held, status.recording));
     seen.current = { choice, status, held: moves ? held : before.held };
   }
   return seen.current.held;
@@ -45,7 +48,7 @@ export function useWindow(
   const { since, until, last, pin } = selection;
   const held = useHeld(selection, status);
   const isLoose = [since, until].some((time) => time !== undefined && !isExact(time, hasDaemon));
-  const reading = useQuery<Summary>("timeline", isLoose ? { since, until, last, pin, buckets: 1 } : null);
+  const reading = useQuery<Summary>("timeline", isLoose ? { since, until, last, pin, buckets: 2 } : null);
   const read = reading.state === "ready" ? reading.result : undefined;
 
   useEffect(() => {

@@ -3,6 +3,10 @@ import type { Status } from "../api";
 import { nsToTime, timeToNs } from "../format";
 import type { Selection, TimeWindow } from "../selection";
 
+/** What a live page shows at first, and reads again at each refresh. */
+export const LIVE_SPAN = "15min";
+
+const MILLISECOND = 1_000_000n;
 const SECOND = 1_000_000_000n;
 const UNIT_NS: Record<string, number> = {
   ns: 1,
@@ -35,11 +39,15 @@ export function followsNewest({ until, pin }: Selection): boolean {
   return until === undefined && pin === undefined;
 }
 
-/** What the store holds, in whole seconds. The second that is still being recorded is left for later. */
+function floor(ns: bigint, step: bigint): bigint {
+  return ns - (ns % step);
+}
+
+/** What the store holds, in whole milliseconds. The second that is still being recorded is left for later. */
 export function heldWindow({ oldest, newest, recording }: Status): TimeWindow | undefined {
   if (!oldest || !newest) return undefined;
-  const sinceNs = (timeToNs(oldest) / SECOND) * SECOND;
-  const untilNs = ((timeToNs(newest) + (recording ? 0n : SECOND - 1n)) / SECOND) * SECOND;
+  const sinceNs = floor(timeToNs(oldest), MILLISECOND);
+  const untilNs = recording ? floor(timeToNs(newest), SECOND) : floor(timeToNs(newest) + MILLISECOND - 1n, MILLISECOND);
   return untilNs > sinceNs ? { since: nsToTime(sinceNs, oldest), until: nsToTime(untilNs, newest) } : undefined;
 }
 
