@@ -20,7 +20,8 @@ typedef struct Loads {
         double *loads; /* 0 for a sliver of a bucket, which says little */
         double *held_ns;
         size_t count, top;
-        double usual, deviation; /* medians */
+        double usual;     /* the median */
+        double deviation; /* the median distance from that, outside the highest stretch */
 } Loads;
 
 typedef struct Stretch {
@@ -62,6 +63,18 @@ static double median(double *numbers, size_t count) {
         return numbers[count / 2];
 }
 
+/* It takes the buckets that the rise begins and ends in. */
+static Stretch stretch_around(const Loads *loads, size_t at) {
+        double edge = loads->usual + (loads->loads[loads->top] - loads->usual) / 4;
+        Stretch stretch = { .first = at, .last = at };
+
+        while (stretch.first > 0 && loads->loads[stretch.first - 1] > edge)
+                stretch.first--;
+        while (stretch.last + 1 < loads->count && loads->loads[stretch.last + 1] > edge)
+                stretch.last++;
+        return stretch;
+}
+
 static int loads_init(Loads *loads, const cJSON *result) {
         const cJSON *buckets = json_member(result, "buckets"), *bucket;
         size_t room = (size_t) cJSON_GetArraySize(buckets) + 1, whole_count = 0;
@@ -78,28 +91,20 @@ static int loads_init(Loads *loads, const cJSON *result) {
                 int64_t held_ns = json_member_integer(bucket, "heldNs");
                 size_t at = loads->count++;
                 loads->held_ns[at] = (double) held_ns;
-                if (held_ns >= step_ns / 2)
+                if (loads->held_ns[at] * 2 >= (double) step_ns)
                         whole[whole_count++] = loads->loads[at] =
                                 timeline_load(result, loads->values[at], held_ns);
                 loads->top = loads->loads[at] > loads->loads[loads->top] ? at : loads->top;
         }
         loads->usual = median(whole, whole_count);
-        FOREACH_ARRAY(load, whole, whole_count)
-                *load = fabs(*load - loads->usual);
-        loads->deviation = median(whole, whole_count);
+
+        Stretch highest = stretch_around(loads, loads->top);
+        size_t other_count = 0;
+        for (size_t at = 0; at < loads->count; at++)
+                if (loads->held_ns[at] * 2 >= (double) step_ns && (at < highest.first || at > highest.last))
+                        whole[other_count++] = fabs(loads->loads[at] - loads->usual);
+        loads->deviation = median(whole, other_count);
         return 0;
-}
-
-/* It takes the buckets that the rise begins and ends in. */
-static Stretch stretch_around(const Loads *loads, size_t at) {
-        double edge = loads->usual + (loads->loads[loads->top] - loads->usual) / 4;
-        Stretch stretch = { .first = at, .last = at };
-
-        while (stretch.first > 0 && loads->loads[stretch.first - 1] > edge)
-                stretch.first--;
-        while (stretch.last + 1 < loads->count && loads->loads[stretch.last + 1] > edge)
-                stretch.last++;
-        return stretch;
 }
 
 /* The peak is one of them. */

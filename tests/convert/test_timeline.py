@@ -100,6 +100,11 @@ def test_chance_of_sampling_is_no_peak_but_a_rise_above_it_is(tracectl, mean):
     assert peak_of(tracectl, counts) == (100, 103)
 
 
+def test_long_and_uneven_rise_is_a_peak(tracectl):
+    usual = [7, 10, 13, 9, 11] * 3
+    assert peak_of(tracectl, usual + [34, 38, 42, 36, 40] * 5 + usual) == (15, 40)
+
+
 def test_load_that_swings_or_beats_has_no_peak(tracectl):
     chance = random.Random(3)
     assert peak_of(tracectl, [max(round(chance.gauss(1000, 300)), 0) for _ in range(100)]) is None
