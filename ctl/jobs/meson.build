@@ -5,6 +5,7 @@ ctl_sources += files(
   'profile.c',
   'push-protocols.c',
   'query.c',
+  'relay-timeline.c',
   'relay.c',
   'state.c',
   'stream-chunks.c',

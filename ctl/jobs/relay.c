@@ -8,6 +8,7 @@
 #include "convert/job/job.h"
 #include "convert/job/request.h"
 #include "ctl/jobs/call.h"
+#include "ctl/jobs/relay-timeline.h"
 
 /* The parameters that choose samples. All others shape the output, or need its names. */
 static const char *const selecting[] = { "since", "until", "last",  "pids",  "units", "cgroups", "containers",
@@ -137,15 +138,21 @@ static bool merge_results(cJSON *own, const cJSON *daemons) {
 int relay_job(const Invocation *invocation, const char *method, LateNamer *namer, int output_fd, Error *error,
               cJSON **ret_reply) {
         _cleanup_json_ cJSON *own = cJSON_Duplicate(invocation->job_parameters, true),
-                             *daemons = cJSON_CreateObject(), *reply = NULL;
+                             *daemons = cJSON_CreateObject(), *reply = NULL, *outline = NULL;
         int ends[2];
         pthread_t thread;
 
         if (!own || !split_parameters(own, daemons))
                 return -ENOMEM;
         int r = take_over_pins_frames(invocation->socket_path, own, daemons, error);
+        if (r >= 0 && streq(method, METHOD_TIMELINE))
+                r = relay_timeline_outline(invocation->socket_path, daemons, own, error, &outline);
         if (r < 0)
                 return r;
+        if (json_member(outline, "error")) {
+                *ret_reply = TAKE_PTR(outline);
+                return 0;
+        }
         if (pipe2(ends, O_CLOEXEC) < 0)
                 return error_set(error, errno, "cannot make a pipe: %m.");
         _cleanup_close_ int pipe_fd = ends[0];
@@ -173,6 +180,9 @@ int relay_job(const Invocation *invocation, const char *method, LateNamer *namer
                 return r;
         if (!failed_first &&
             !merge_results(json_member(reply, "parameters"), varlink_message_parameters(&feed.reply)))
+                return -ENOMEM;
+        if (outline && !json_member(reply, "error") &&
+            !relay_timeline_complete(json_member(reply, "parameters"), json_member(outline, "parameters")))
                 return -ENOMEM;
         *ret_reply = TAKE_PTR(reply);
         return 0;

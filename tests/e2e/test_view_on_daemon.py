@@ -2,8 +2,10 @@
 
 import pytest
 
-from harness import elves, workloads
+from convert import incidents
+from harness import elves, needs, workloads
 from harness.commands import now
+from harness.daemon import Daemon
 from harness.view_server import ViewServer, paste
 from harness.workloads import FRAME_POINTERS, Workload
 
@@ -52,3 +54,16 @@ def test_symbols_name_every_part_and_a_late_name_can_be_focused_on(new_daemon, n
         report, timeline = (view.ask(route, **focus)["result"] for route in ("report", "timeline"))
         assert "phases!phase_a" in str(view.ask("flame", **focus)["result"])
     assert timeline["total"] == report["total"] > 0
+
+
+@pytest.mark.usefixtures("private_symbol_cache")
+def test_timeline_with_symbols_has_the_same_gaps_and_steps_as_without(new_folder):
+    needs.root("the daemon")
+    folder = new_folder()
+    incidents.save_store(folder / "store")
+    asked = ("timeline", "--until=2026-01-01T00:16:00Z", "--focus=sort_prices", "--buckets=70")
+    with Daemon(folder, MaxRetentionSec="36500d") as daemon:
+        plain, named = daemon.tracectl.json(*asked), daemon.tracectl.json(*asked, "--symbols", new_folder())
+
+    assert named["buckets"][incidents.GAP_S[0] * 10**9 // named["stepNs"]]["heldNs"] == 0
+    assert named | {"warnings": []} == plain | {"warnings": []}
