@@ -83,7 +83,7 @@ function Calls() {
         return (
           <>
             <ChosenHeading name={found.name}>
-              <span class="totals" data-value={found.inclusive}>
+              <span data-value={found.inclusive}>
                 {formatShare(found.inclusive, report.totalNs)} of the total, {formatWeight(found.inclusive, report)}
               </span>
             </ChosenHeading>

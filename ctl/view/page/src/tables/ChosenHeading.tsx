@@ -5,7 +5,7 @@ import { FunctionName } from "./FunctionName";
 
 /** The chosen function's whole name, and what one can do with it. */
 export function ChosenHeading({ name, children }: { name: string; children: ComponentChildren }) {
-  const { state, update, addFilter } = usePage();
+  const { state, update, select } = usePage();
   const glob = literalGlob(name);
 
   return (
@@ -23,8 +23,8 @@ export function ChosenHeading({ name, children }: { name: string; children: Comp
           )}
           <button
             title="Keep only the stacks that have this function"
-            disabled={state.selection.focus.includes(glob)}
-            onClick={() => addFilter("focus", glob)}
+            disabled={state.selection.focus.length === 1 && state.selection.focus[0] === glob}
+            onClick={() => select({ focus: [glob] })}
           >
             Focus
           </button>

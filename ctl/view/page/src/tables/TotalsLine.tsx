@@ -5,7 +5,7 @@ import { describeWeight, formatWeight, type Report } from "./report";
 export function TotalsLine({ report }: { report: Report }) {
   const before = report.beforeFocus?.value ?? 0;
   return (
-    <span class="totals" data-value={report.totalNs} data-samples={report.samples}>
+    <span data-value={report.totalNs} data-samples={report.samples}>
       {describeWeight(report)}
       {before > 0 && (
         <span class="muted" data-value={before}>
