@@ -37,9 +37,14 @@ DiffScale diff_scale(const cJSON *base, const cJSON *current) {
                             .is_rate = true };
 }
 
+bool diff_is_of_waits(const cJSON *report) {
+        const char *time = json_member_text(report, "time") ?: "";
+        return streq(time, "blocked") || streq(time, "wall");
+}
+
 bool diff_knows_noise(const cJSON *report) {
         const char *unit = json_member_text(report, "unit") ?: "";
-        return !streq(unit, UNIT_UNNAMED) && !streq(unit, UNIT_MILLIONTHS);
+        return !streq(unit, UNIT_UNNAMED) && !streq(unit, UNIT_MILLIONTHS) && !diff_is_of_waits(report);
 }
 
 void diff_make_key(Bytes name, Buffer *key) {

@@ -14,7 +14,10 @@ typedef struct DiffScale {
 
 DiffScale diff_scale(const cJSON *base, const cJSON *current);
 
-/* False for numbers that do not tell how many samples they stand for: then every change is listed. */
+bool diff_is_of_waits(const cJSON *report);
+
+/* False for numbers that do not tell how many samples they stand for, and for waits, of which a single one
+ * may be the whole change: then every change is listed. */
 bool diff_knows_noise(const cJSON *report);
 
 /* A name without what a new build changes in it: a library's version, and the number of a copy made by LLVM.

@@ -380,9 +380,12 @@ static int list_functions(const Invocation *invocation, Error *error) {
         if (r < 0)
                 return r;
 
+        /* Every wait has the same leaf, so its exclusive time tells nothing. */
+        bool inclusive = json_member(flags, "inclusive") ||
+                         streq(json_member_text(current.result, "time") ?: "", "blocked");
         bool built = describe_sides(result, &base, &current);
         cJSON *list = cJSON_AddArrayToObject(result, "functions");
-        int within_noise = changes_list(base.result, current.result, json_member(flags, "inclusive"), list);
+        int within_noise = changes_list(base.result, current.result, inclusive, list);
         if (!built || within_noise < 0 || !json_add_integer(result, "changed", cJSON_GetArraySize(list)) ||
             !json_add_integer(result, "withinNoise", within_noise))
                 return -ENOMEM;
@@ -437,7 +440,7 @@ const Verb diff_verb = {
         .examples = "  tracectl diff --since 03:12:05 --until 03:12:10\n"
                     "  tracectl diff --last 1min -o change.svg\n"
                     "  tracectl diff after.nettrace --base before.nettrace -o change.pb.gz\n",
-        .flags = FLAGS_SELECT | FLAGS_DIFF | FLAGS_FILE,
+        .flags = FLAGS_SELECT | FLAGS_SAMPLES | FLAGS_DIFF | FLAGS_FILE,
         .operands = OPERANDS_INPUTS,
         .run = run,
 };

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from convert import incidents
-from convert.traces import FUNCTION_BYTES, MS, app_trace
+from convert.traces import FUNCTION_BYTES, MS, app_trace, uleb
 from harness import needs
 from harness.commands import run
 
@@ -162,6 +162,21 @@ def test_default_base_keeps_the_time_in_which_the_process_was_idle(tracectl, tmp
     store = save_late_process(tmp_path / "store", {10, *range(275, 300)})
     found = tracectl.json("diff", store, "--since", "+290s", "--pid", 200)
     assert changes(found) == [("app!work", (500 - 500 * 15 // 60) * MS)]
+
+
+def test_one_long_wait_is_a_change_and_no_noise(tracectl, tmp_path):
+    for name, wait_ms in (("base", 2000), ("now", 7000)):
+        trace = app_trace(format="2")
+        trace.calls(0, "spin", count=wait_ms)
+        trace.mapping(1, 0x1000, 0x2000, "/bin/app")
+        trace.symbol(1, 0x1000, 0x1100, "take_lock")
+        trace.now_ms = 9000
+        trace.event("Universal.Events", 2, "cswitch", uleb(wait_ms * MS), stack=[0x1001])
+        trace.save(tmp_path / name)
+
+    found = tracectl.json("diff", tmp_path / "now", "--base", tmp_path / "base", "--time", "blocked")
+    assert changes(found) == [("BLOCKED_TIME", 500 * MS), ("app!take_lock", 500 * MS)]
+    assert not found["knowsNoise"]
 
 
 def test_cpu_time_is_not_compared_with_thread_time(tracectl, tmp_path):
