@@ -35,9 +35,10 @@ function Side({ title, totals }: { title: string; totals: Totals }) {
 
 function describeRates({ current, perSecond, knowsNoise, changed, withinNoise }: Diff): string {
   const unit = current.time ? "milliseconds" : visible(current.unit);
+  const hasWaits = current.time === "blocked" || current.time === "wall";
   const noise = knowsNoise
     ? `; within sampling noise, and left out: ${formatCount(withinNoise)}`
-    : ", with sampling noise, as the inputs do not count their samples";
+    : `, with sampling noise, as ${hasWaits ? "waits are too uneven to tell it" : "the inputs do not count their samples"}`;
   return `In ${unit} ${perSecond ? "a second" : "in all, as an input has no times"}. Changed: ${formatCount(changed)}${noise}.`;
 }
 
@@ -103,7 +104,8 @@ export function ChangesTab() {
               <Side title="Base" totals={diff.base} />
               <Side title="Now" totals={diff.current} />
             </dl>
-            <span class="aside">
+            {/* Blocked time is always compared inclusively. */}
+            <span class="aside" hidden={diff.current.time === "blocked"}>
               <span class="segments" role="group" aria-label="What is compared">
                 <button
                   title="In each function itself"

@@ -86,7 +86,7 @@ function WindowBase() {
       {whole && !state.base && <Halves whole={whole} />}
       <span class="muted">
         {window
-          ? "Or Shift+drag on the chart."
+          ? "Or Shift+drag on the chart, zoomed out."
           : "Or drag on the chart, to select what is compared with the time before it."}
       </span>
     </>

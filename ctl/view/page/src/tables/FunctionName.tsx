@@ -2,6 +2,11 @@ import { visible } from "../format";
 import { usePage } from "../page";
 import { shorten } from "./shorten";
 
+/** A line that is too long then breaks between a name's parts. */
+function withBreaks(text: string) {
+  return text.split(/(?<=!|::|\w\.(?=[A-Z]))/).map((piece, index) => [index > 0 && <wbr />, piece]);
+}
+
 function Marked({ text }: { text: string }) {
   const sought = usePage().state.search.toLowerCase();
   const moduleEnd = text.indexOf("!") + 1;
@@ -11,7 +16,11 @@ function Marked({ text }: { text: string }) {
   const part = (from: number, to: number) => {
     const clamp = (index: number) => Math.min(Math.max(index, from), to);
     const found = text.slice(clamp(start), clamp(end));
-    return [text.slice(from, clamp(start)), found && <mark>{found}</mark>, text.slice(clamp(end), to)];
+    return [
+      withBreaks(text.slice(from, clamp(start))),
+      found && <mark>{found}</mark>,
+      withBreaks(text.slice(clamp(end), to)),
+    ];
   };
   return (
     <>

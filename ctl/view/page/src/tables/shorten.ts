@@ -1,4 +1,4 @@
-// Makes a long name legible by folding its template arguments and parameters, the innermost first.
+// Makes a long name legible by folding its template arguments and parameters, the innermost first; then its namespaces.
 
 // The brackets of an operator or an arrow open and close nothing.
 const TOKEN = /operator\s?(?:<=>|<<=?|>>=?|[<>]=?|->\*?|\(\)|\[\])|[-=]>|[<([]|[>)\]]|[^<>()[\]o=-]+|./gs;
@@ -25,10 +25,17 @@ function foldBelow(tokens: readonly string[], deepest: number): string {
   return depthsOutside.length > 0 ? tokens.join("") : text;
 }
 
+/** Leaves a class and its method, and of a module that is named like a namespace, its end. */
+function dropNamespaces(name: string): string {
+  return name
+    .replace(/^(?:[A-Za-z]+\.){2,}(?=[A-Z]\w*\.[A-Z]\w*!)/, "…")
+    .replace(/(?<=^[^!]*!)(?:[\w-]+(?:\.|::|\/)){2,}(?=[\w`+[\]<>…]+(?:\.|::)[^.])/, "…");
+}
+
 /** The result is longer than `room` where folding is not enough. */
 export function shorten(name: string, room: number): string {
   let text = name;
   for (let deepest = DEEPEST_KEPT; deepest >= 0 && text.length > room; deepest--)
     text = foldBelow(name.match(TOKEN) ?? [], deepest);
-  return text;
+  return text.length > room ? dropNamespaces(text) : text;
 }
