@@ -24,6 +24,8 @@ from harness.paths import BUILD, CACHE
 
 SERVICES, ALL_PROGRAMS = 10, 50
 STACKS = 100_000
+# Its leftmost box has a sixth of the samples. speedscope draws on a canvas, with that box here.
+ZOOMED, SPEEDSCOPE_POINT = "Handler17:", (100, 493)
 CHART, FLAME = "Timeline", "Flame graph"
 # As a user's windows do, these start and end inside a chunk and an hour.
 WEEK = (timedelta(minutes=30.5), timedelta(minutes=busy_host.WEEK_MINUTES - 0.5))
@@ -48,6 +50,13 @@ _STOPWATCH = """{
             requestAnimationFrame(() => requestAnimationFrame(note));
         }
     }).observe(document, { subtree: true, attributeFilter: ["data-state"] });
+}"""
+_MIDDLE_OF_BOX = """(name) => {
+    const [{ x, y, width, height }] = [...document.querySelectorAll("[role=treeitem]")]
+        .filter((box) => box.textContent.includes(name))
+        .map((box) => box.getBoundingClientRect())
+        .sort((a, b) => a.x - b.x);
+    return [x + width / 2, y + height / 2];
 }"""
 _WATCH_FRAMES = """() => {
     globalThis.longestMs = 0;
@@ -235,8 +244,9 @@ def _measure_zooms(browser: Browser, rounds: int) -> str:
         _save_stacks(stacks)
         with _viewing("view", stacks) as url, _opened(browser, url) as tab:
             open_ms = _drawn_ms(tab, FLAME)
+            point = tab.evaluate(_MIDDLE_OF_BOX, ZOOMED)
             tab.evaluate(_WATCH_FRAMES)
-            runs |= alternate({"`view`": functools.partial(_zoom, tab, (100, 560), 1, "Escape")}, rounds)
+            runs |= alternate({"`view`": functools.partial(_zoom, tab, point, 1, "Escape")}, rounds)
         with browser.tab() as tab:
             tab.goto((speedscope.release_folder() / "index.html").as_uri() + "#view=left-heavy")
             started_s = time.monotonic()
@@ -245,7 +255,7 @@ def _measure_zooms(browser: Browser, rounds: int) -> str:
             tab.wait_for_paint()
             peer_s = time.monotonic() - started_s
             tab.evaluate(_WATCH_FRAMES)
-            runs |= alternate({"speedscope": functools.partial(_zoom, tab, (100, 560), 2, "0")}, rounds)
+            runs |= alternate({"speedscope": functools.partial(_zoom, tab, SPEEDSCOPE_POINT, 2, "0")}, rounds)
     return (
         f"{render(ZOOM_ROWS, runs)}\n\n"
         f"The {STACKS:,} stacks opened in {open_ms / 1e3:.1f} s, and in speedscope in {peer_s:.1f} s."
