@@ -62,7 +62,7 @@ export function Flame() {
           </option>
         ))}
       </select>
-      <button disabled={state.zoom.length === 0} title="Show the whole graph (Escape)" onClick={() => zoomTo([])}>
+      <button aria-disabled={state.zoom.length === 0} title="Show the whole graph (Escape)" onClick={() => zoomTo([])}>
         Reset zoom
       </button>
       {tree && <Chosen tree={tree} spot={cursor} actions={actionsOf(page, tree, cursor)} />}
@@ -80,7 +80,7 @@ export function Flame() {
   );
 
   return (
-    <Pane label="Flame graph" class="flame" query={query} tools={tools}>
+    <Pane label="Flame graph" class={baseArgs ? "flame compared" : "flame"} query={query} tools={tools}>
       {() =>
         tree &&
         (tree.width[ROOT] === 0 ? (

@@ -137,7 +137,7 @@ export function Graph({ tree, zoom, zoomKey, cursor, found, zoomTo, moveCursor, 
     <>
       <div
         ref={scroller}
-        class={tree.change ? "flame-boxes compared" : "flame-boxes"}
+        class="flame-boxes"
         role="tree"
         aria-label="Calls. The arrow keys move, Enter zooms in, and Backspace or Escape out."
         aria-activedescendant={current && elementId(current)}

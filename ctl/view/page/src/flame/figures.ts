@@ -54,7 +54,7 @@ export function figuresOf(tree: Tree, spot: Spot): Figure[] {
   const figures = totalsOf(tree, boxes);
   if (!spot.run && !tree.groups.has(spot.box)) {
     const own = totalsOf(tree, boxes, "own").at(-1)!;
-    figures.push(tree.change ? { ...own, label: "Self" } : own);
+    figures.push(tree.change ? { ...own, label: "Self change" } : own);
   }
   return figures;
 }
