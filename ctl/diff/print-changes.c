@@ -53,7 +53,9 @@ void print_changed_functions(const cJSON *base, const cJSON *current, const cJSO
                 printf("; within sampling noise, and left out: %" PRId64 ".\n",
                        json_member_integer(changes, "withinNoise"));
         else
-                printf(", with sampling noise, as the inputs do not count their samples.\n");
+                printf(", with sampling noise, as %s.\n", diff_is_of_waits(current)
+                                                                  ? "waits are too uneven to tell it"
+                                                                  : "the inputs do not count their samples");
 }
 
 static void print_box_rates(const cJSON *sides, const cJSON *node) {

@@ -21,7 +21,8 @@ export function weightOf(side: Side, boxes: number[], part: "total" | "own" = "t
 /** As `diff` prints it, but what is small keeps two digits. */
 function formatRate({ measure, change }: Tree, value: number): string {
   const figure = measure.time ? value / 1e6 : value;
-  const digits = figure > 0 && figure < 0.1 ? figure.toLocaleString("en", { maximumSignificantDigits: 2 }) : fixed(figure, 1);
+  const digits =
+    figure > 0 && figure < 0.1 ? figure.toLocaleString("en", { maximumSignificantDigits: 2 }) : fixed(figure, 1);
   return `${digits} ${measure.time ? "ms" : visible(measure.unit)}${change?.perSecond ? "/s" : ""}`;
 }
 
