@@ -8,7 +8,7 @@ import type { Drawing } from "./Canvas";
 import { Figure } from "./Figure";
 import { lineLayout } from "./layout";
 import { Legend } from "./Legend";
-import { colourOfSeries } from "./Swatch";
+import { fillOf } from "./Swatch";
 import { formatLoad, isRecorded, loadOf, type Series, Steps, stretchOf, type Timeline, topLoad } from "./timeline";
 
 const HEADROOM = 1.05;
@@ -38,7 +38,7 @@ function drawBars(timeline: Timeline, steps: Steps, pointedAt: Series | undefine
       paths: uPlot.paths.stepped?.({ align: 1 }),
       points: { show: false },
       width: 0,
-      fill: () => (pointedAt && pointedAt !== one ? themeColour("--line") : colourOfSeries(one)),
+      fill: ({ ctx }) => (pointedAt && pointedAt !== one ? themeColour("--line") : fillOf(one, series, ctx)),
     })),
   };
 }

@@ -43,11 +43,12 @@ export function Chart() {
   const told = useRef<{ choice: string; window: TimeWindow }>();
   const choice = JSON.stringify([args.since, args.until, args.last, args.pin]);
   const findShown = () => window ?? (told.current?.choice === choice ? told.current.window : undefined);
+  const isTimeless = useRef(false);
   const seriesArgs = { ...args, by: state.by, limit: MAX_SERIES };
   // They also stand in for a heat map while the window is too long for one.
   const bars = useQuery<Timeline>(
     "timeline",
-    wantsHeat && fits(findShown()) ? null : { ...seriesArgs, buckets: barsFor(window) },
+    isTimeless.current || (wantsHeat && fits(findShown())) ? null : { ...seriesArgs, buckets: barsFor(window) },
   );
   if (bars.state === "ready" && bars.result) told.current = { choice, window: bars.result };
   const shown = findShown();
@@ -57,10 +58,11 @@ export function Chart() {
   const timeline = query.result;
   const travel = useTravel(shown);
 
-  if (query.error?.message.includes(HAS_NO_TIMES))
+  isTimeless.current ||= query.error?.message.includes(HAS_NO_TIMES) ?? false;
+  if (isTimeless.current)
     return (
       <section class="chart-none muted" aria-label="Timeline">
-        This input has no times, so there is no timeline and no window to select. All of it is shown below.
+        This input has no times, so there is no timeline and no window to select.
       </section>
     );
 
@@ -93,10 +95,7 @@ export function Chart() {
       </div>
       {wantsHeat && !isHeat && shown ? (
         <span class="chart-caption chart-advice" role="status">
-          <span>
-            A heat map shows up to {maxMinutes} min, and this window is {formatDuration(lengthNs(shown))}. Drag over a
-            shorter stretch, or
-          </span>
+          <span>Too long for a heat map. Drag over {maxMinutes} min or less.</span>
           <button disabled={query.state !== "ready"} onClick={() => timeline && setWindow(tellingMinute(timeline))}>
             {timeline?.peak ? "Show the peak’s minute" : "Show the last minute"}
           </button>
@@ -105,7 +104,7 @@ export function Chart() {
         <span class="chart-caption">
           {timeline && (
             <>
-              <span>
+              <span class="chart-what">
                 <b>{visible(timeline.axis.label)}</b>
                 <span class="muted"> in steps of {formatDuration(timeline.stepNs)}. Drag to select.</span>
               </span>

@@ -1,4 +1,4 @@
-// A column for each second, and a row for each part of a second. A stall is a pale streak, and periodic work a line.
+// A column for each second, and a row for each part of a second. A stall is an idle streak, and periodic work a line.
 import { useMemo } from "preact/hooks";
 import type uPlot from "uplot";
 import { useDark } from "../colours";
@@ -21,13 +21,14 @@ import {
 
 const SHADES = 32;
 
-/** From idle to busiest. The lightness runs one way, so that it can be read without the hue. */
+/** From idle to busiest. The lightness runs one way, so that it can be read without the hue. Idle stands apart. */
 function shadesOf(dark: boolean): string[] {
   return Array.from({ length: SHADES + 1 }, (_, shade) => {
+    if (shade === 0) return dark ? "hsl(220, 15%, 7%)" : "hsl(42, 100%, 99%)";
     const heat = shade / SHADES;
     return dark
-      ? `hsl(${50 * heat - 5}, ${25 + 70 * heat}%, ${13 + 55 * heat}%)`
-      : `hsl(${42 - 46 * heat}, ${92 - 14 * heat}%, ${97 - 64 * heat}%)`;
+      ? `hsl(${50 * heat - 5}, ${35 + 60 * heat}%, ${19 + 50 * heat}%)`
+      : `hsl(${42 - 46 * heat}, ${92 - 14 * heat}%, ${90 - 57 * heat}%)`;
   });
 }
 

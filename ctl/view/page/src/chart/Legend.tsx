@@ -19,7 +19,7 @@ export function Legend({ timeline, onPoint }: Props) {
         const isChosen = select !== null && state.selection[select.flag].includes(select.value);
         const cells = (
           <>
-            <Swatch series={series} />
+            <Swatch series={series} all={timeline.series} />
             <span class="chart-name">{name}</span>
             <span class="muted" data-value={total}>
               {formatValue(total, timeline.unit)}

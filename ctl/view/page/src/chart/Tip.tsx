@@ -44,9 +44,7 @@ export function RunTip({ window, purpose }: { window: TimeWindow; purpose: Purpo
   return (
     <>
       <When window={window} />
-      <p class="muted">
-        {purpose === "base" ? `Compare with these ${length}` : `Select these ${length}`}. Esc cancels.
-      </p>
+      <p class="muted">{purpose === "base" ? `${length} to compare with` : `${length} to select`}. Esc cancels.</p>
     </>
   );
 }
@@ -91,7 +89,7 @@ export function StepTip({ timeline, steps, index }: { timeline: Timeline; steps:
             return value ? (
               <tr key={rank}>
                 <th scope="row">
-                  <Swatch series={series} />
+                  <Swatch series={series} all={timeline.series} />
                   {visible(series.name)}
                 </th>
                 {figures(value)}

@@ -28,7 +28,7 @@ export function useTravel(shown: TimeWindow | undefined): (way: Way) => (() => v
 
   // The page was opened on a part of some files, so their extent is read when it is first needed.
   const findAndGo = async (from: TimeWindow, way: Way) => {
-    const { result } = await ask<Summary>(addressOf("timeline", { buckets: 1, time, event }));
+    const { result } = await ask<Summary>(addressOf("timeline", { buckets: 2, time, event }));
     if (!result?.since || !result.until) return setWindow(undefined);
     ofFiles.current = { since: result.since, until: result.until };
     if (newest.current === state.selection) go(from, moved(from, ofFiles.current, way), way);
