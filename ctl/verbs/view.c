@@ -185,11 +185,9 @@ const Verb view_verb = {
         .name = "view",
         .synopsis = "[INPUT]... [SELECT] [--base FILE] [--port N]",
         .summary = "Explore a recording in a browser: timeline, flame graph, tables and changes",
-        .details =
-                "Serves a page on loopback, at an address with a random token. With no INPUT it shows the\n"
-                "daemon's store. The flags give the first selection, which the page can change. The page "
-                "shows\n"
-                "the command behind each of its figures.",
+        .details = "Serves a page on loopback, at an address with a random token. With no INPUT it\n"
+                   "shows the daemon's store, at first the last 15 minutes. The flags give the first\n"
+                   "selection, which the page can change. It shows the command behind each figure.",
         .examples = "  tracectl view --last 1d\n"
                     "  tracectl view incident.nettrace --port 8080\n"
                     "  tracectl view after.nettrace --base before.nettrace\n",

@@ -151,13 +151,13 @@ def test_time_zone_cannot_name_a_file(view, tmp_path):
 @pytest.mark.parametrize(
     ("route", "arguments"),
     [
-        ("timeline", {"by": "host", "buckets": 30, "limit": 2, "fold": "serve"}),
+        ("timeline", {"by": "host", "buckets": 30, "limit": 2, "fold": "serve", "time": "cpu"}),
         ("report", {**SPIKE, "comm": ["shop", "it's `odd`\n$HOME"], "inclusive": "", "limit": 3}),
         ("report", {**SPIKE, "callers": "sort_*", "native": "", "time": "cpu"}),
         ("report", {**SPIKE, "lines": ""}),
         ("flame", {**SPIKE, "by": "thread", "fold": "serve"}),
         ("diff", {**SPIKE, "base_since": "2026-01-01T00:01:00Z", "base_until": "2026-01-01T00:02:00Z"}),
-        ("change-flame", SPIKE),
+        ("change-flame", {**SPIKE, "time": "cpu", "only": "program=shop", "by": "all"}),
     ],
 )
 def test_result_is_that_of_the_command_that_is_shown(view, route, arguments):
