@@ -25,7 +25,7 @@ int summary_frame_append(Buffer *frames, SummaryFacts facts, Bytes stream) {
         if (ZSTD_isError(size))
                 return -ENOMEM;
 
-        uint32_t content_bytes = (uint32_t) (facts.is_of_hour * SINCE_BYTES + size + FOOTER_BYTES);
+        uint32_t content_bytes = (uint32_t) ((facts.is_of_hour ? SINCE_BYTES : 0) + size + FOOTER_BYTES);
         buffer_append_u32(frames, FIRST_MAGIC + facts.has_thread_names * KIND_THREAD_NAMES +
                                           facts.is_of_hour * KIND_HOUR);
         buffer_append_u32(frames, content_bytes);

@@ -164,7 +164,6 @@ def _charted(tab: Tab) -> tuple[timedelta, ...]:
 
 
 def _open_week(browser: Browser, host: Host, filters: dict[str, str], _: Path) -> float:
-    """The flame graph of the week is being worked on meanwhile."""
     with _opened(browser, _address(host, WEEK, **filters)) as tab:
         chart_ms = _drawn_ms(tab, CHART)
         assert _charted(tab) == WEEK
