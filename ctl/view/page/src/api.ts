@@ -1,8 +1,11 @@
 // Asks the server, whose every answer is the output of a tracectl command.
 import { useCallback, useEffect, useState } from "preact/hooks";
 import { holdRefresh, restAfter } from "./refresh";
-import { type Args, type FilterFlag, selectionFrom, toQuery } from "./selection";
-import { Signal, useSignal } from "./signal";
+import { type Args, type FilterFlag, toQuery } from "./selection";
+import { Signal } from "./signal";
+import { noteReply } from "./summary";
+
+export { useSummary } from "./summary";
 
 export interface About {
   kind: "daemon" | "files";
@@ -79,27 +82,6 @@ export const lostContact = new Signal(false);
 /** Set to a route whose answers have changed, as the timeline's marks do with a new pin. */
 export const outdated = new Signal("");
 
-const lastSummary = new Signal<{ selection: string; summary: Summary } | undefined>(undefined);
-
-function selectionIn(query: URLSearchParams): string {
-  return toQuery(selectionFrom(query)).toString();
-}
-
-function noteSummary(address: string, result: unknown): void {
-  if (typeof result !== "object" || !result || !("total" in result && "unit" in result && "since" in result)) return;
-  const selection = selectionIn(new URL(address, location.href).searchParams);
-  lastSummary.set({ selection, summary: result as Summary });
-}
-
-/** The totals that some part was last given, which saves a request. `current` says that they are those of `args`. */
-export function useSummary(args: Args): { summary: Summary | undefined; current: boolean } {
-  const last = useSignal(lastSummary);
-  const [kept, keep] = useState(last);
-  const selection = selectionIn(toQuery(args));
-  if (last?.selection === selection && last !== kept) keep(last);
-  return { summary: kept?.summary, current: kept?.selection === selection };
-}
-
 export function addressOf(route: string, args: Args = {}): string {
   const query = toQuery(args).toString();
   return query ? `${route}?${query}` : route;
@@ -140,7 +122,7 @@ export function useQuery<Result>(route: string, args: Args | null): Query<Result
       if (!reply.error) restAfter(performance.now() - startMs);
       setLast({ route, address, attempt, reply });
       if (reply.error && NO_CONTACT.includes(reply.error.kind)) lostContact.set(true);
-      noteSummary(address, reply.result);
+      noteReply(route, address, reply);
     });
     return () => request.abort();
   }, [route, address, attempt]);

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { useSummary } from "../api";
-import { formatCount, formatDuration } from "../format";
+import { formatCount, formatDuration, lengthNs } from "../format";
 import { usePage } from "../page";
 import { toQuery } from "../selection";
 
@@ -11,15 +11,25 @@ const LONG_NS = 3600e9;
 
 /** The timeline comes from summaries, but the tabs read every sample. A glance at a week must not load the host. */
 export function Costly({ children }: { children: ComponentChildren }) {
-  const { args, state } = usePage();
-  const { summary, current } = useSummary(args);
+  const { args, state, window } = usePage();
+  const { summary, current, isAnswered } = useSummary(args);
   const selection = toQuery(state.selection).toString();
   const [allowed, allow] = useState<string>();
-  const read = useRef<string>();
-  if (current && summary && !("stepNs" in summary)) read.current = selection;
+  // A live window that has been shown stays so while it moves.
+  const shown = useRef<string>();
 
-  const isMuch = current && summary && summary.samples > MANY_SAMPLES && summary.heldNs > LONG_NS;
-  if (!isMuch || allowed === selection || read.current === selection) return <>{children}</>;
+  const isMuch =
+    current && summary && "stepNs" in summary && summary.samples > MANY_SAMPLES && summary.heldNs > LONG_NS;
+  if (isAnswered && !isMuch) shown.current = selection;
+  const isLong = window !== undefined && lengthNs(window) > LONG_NS;
+  if (allowed === selection || shown.current === selection || !(isMuch || isLong)) return <>{children}</>;
+
+  if (!isMuch)
+    return (
+      <p class="notice waiting" role="status" aria-busy="true">
+        Counting the samples…
+      </p>
+    );
   return (
     <div class="notice" role="status">
       <h2>Drag over the timeline to choose a part</h2>

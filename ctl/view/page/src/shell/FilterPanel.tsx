@@ -1,10 +1,12 @@
 import { useState } from "preact/hooks";
-import { type Choice, type Offer, useQuery, useSummary } from "../api";
+import { type Choice, type Offer, useQuery } from "../api";
 import type { Timeline } from "../chart/timeline";
 import { colourOf } from "../colours";
 import { formatValue, visible } from "../format";
 import { usePage } from "../page";
 import type { FilterFlag } from "../selection";
+import { useSignal } from "../signal";
+import { hasNoTimes } from "../summary";
 import { sentence } from "./Problem";
 
 const MAX_CHOICES = 100;
@@ -47,12 +49,11 @@ function Row({ choice: { name, value, select }, unit }: { choice: Choice; unit: 
 /** The timeline's series come from summaries, so they are quick for any window. It has none for threads. */
 function useChoices(group: Group) {
   const { args, state } = usePage();
-  const { summary } = useSummary(args);
   const by = group.slice(0, -1);
   // A group's own filters are left out, or there would be no second one to tick.
   const only = state.selection.only.filter((value) => !value.startsWith(`${by}=`));
   const wider = { ...args, only, tid: group === "threads" ? [] : state.selection.tid };
-  const isQuick = group !== "threads" && summary?.since !== null;
+  const isQuick = !useSignal(hasNoTimes) && group !== "threads";
   const timeline = useQuery<Timeline>("timeline", isQuick ? { ...wider, by, buckets: 2, limit: MAX_CHOICES } : null);
   const report = useQuery<Offer>("report", isQuick ? null : { ...wider, limit: 1 });
   const { state: progress, result, error } = isQuick ? timeline : report;

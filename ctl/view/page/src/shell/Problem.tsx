@@ -17,6 +17,9 @@ export const REMEDIES: Partial<Record<Failure["kind"], string>> = {
   gone: "Check the SSH tunnel, if there is one; or start tracectl view again, and open its new address.",
 };
 
+/** How `diff` says it to a user of the command line. */
+const BASE_ADVICE = /Choose one with --base-since.*/s;
+
 /** The ways out of a selection that gives nothing. */
 function Widen({ page: { state, select, setWindow } }: { page: Page }) {
   const { since, until, last, time, event } = state.selection;
@@ -42,15 +45,19 @@ export function sentence(message: string) {
 
 export function Problem({ error: { kind, message }, retry }: { error: Failure; retry?: () => void }) {
   const page = useContext(PageContext);
+  const isOfBase = message.startsWith("the base:") || BASE_ADVICE.test(message);
   const isOfSelection = kind === "empty" || kind === "usage";
   return (
     <div class="notice" role="alert" data-kind={kind}>
-      <h2>{HEADINGS[kind]}</h2>
+      <h2>
+        {isOfBase && (isOfSelection || BASE_ADVICE.test(message)) ? "There is nothing to compare with" : HEADINGS[kind]}
+      </h2>
       <p>
-        {sentence(message)} {REMEDIES[kind]}
+        {sentence(message.replace(BASE_ADVICE, "Choose another base above, or a window that has samples before it."))}{" "}
+        {REMEDIES[kind]}
       </p>
       <div class="notice-actions">
-        {page && (isOfSelection || kind === "failed") && <Widen page={page} />}
+        {page && !isOfBase && (isOfSelection || kind === "failed") && <Widen page={page} />}
         {retry && !isOfSelection && <button onClick={retry}>Try again</button>}
       </div>
     </div>

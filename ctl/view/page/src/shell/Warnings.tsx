@@ -20,7 +20,9 @@ export function Warnings() {
   return (
     <ul class="warnings" aria-label="Warnings" tabIndex={0}>
       {warnings.map((warning) => (
-        <li key={warning}>{warning}</li>
+        <li key={warning} title={warning}>
+          {warning}
+        </li>
       ))}
     </ul>
   );

@@ -3,6 +3,8 @@ import { useSummary } from "../api";
 import { formatDuration, formatTime, formatWindow, hasDate, lengthNs, timeParts } from "../format";
 import { usePage } from "../page";
 import type { TimeWindow, ViewState } from "../selection";
+import { useSignal } from "../signal";
+import { hasNoTimes } from "../summary";
 import { Menu } from "./Menu";
 import { typedTime, zoneName } from "./zones";
 
@@ -74,7 +76,7 @@ function Zones() {
 export function WindowPicker() {
   const { about, state, args, window, zone, select, setWindow } = usePage();
   const { summary, current } = useSummary(args);
-  if (summary && summary.since === null) return null;
+  if (useSignal(hasNoTimes)) return null;
 
   const { since, until, last, pin } = state.selection;
   const told = current && summary?.since && summary.until ? { since: summary.since, until: summary.until } : undefined;
@@ -86,7 +88,8 @@ export function WindowPicker() {
   const name = isAll ? everything : isOpen && last ? `Last ${spanName}` : shown && formatDuration(lengthNs(shown));
   const label = (
     <>
-      <b>{name ?? "Window"}</b> {shown && <span class="figure">{formatWindow(shown, zone)}</span>}
+      <b>{name ?? "Window"}</b>
+      {shown && <span class="figure"> {formatWindow(shown, zone)}</span>}
     </>
   );
 

@@ -16,5 +16,7 @@ export function typedTime(text: string, zone: string): string | undefined {
   const time = text.trim();
   const whole = /^(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d(?:\.\d+)?) (UTC|[+-]\d\d:\d\d)$/.exec(time);
   if (whole) return `${whole[1]}T${whole[2]}${whole[3]?.replace("UTC", "Z")}`;
-  return /(^\d{4}-\d\d-\d\d|^today|^yesterday|(^|[ T])\d\d?:\d\d(:[\d.]+)?)$/.test(time) ? `${time} ${zone}` : time || undefined;
+  return /(^\d{4}-\d\d-\d\d|^today|^yesterday|(^|[ T])\d\d?:\d\d(:[\d.]+)?)$/.test(time)
+    ? `${time} ${zone}`
+    : time || undefined;
 }
