@@ -5,9 +5,9 @@ static int read_span(Sources *sources, Source *source, Span *ret) {
         _cleanup_(catalog_deinit) Catalog catalog = { 0 };
         _cleanup_(input_freep) Input *input = NULL;
         Error error = { 0 };
-        uint64_t max_bytes;
+        uint64_t max_bytes = 0;
         Event event;
-        int fd;
+        int fd = -1;
 
         int r = catalog_init(&catalog) ?: sources->open(sources, source, &error, &fd, &max_bytes);
         if (r >= 0)

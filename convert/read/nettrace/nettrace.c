@@ -391,6 +391,16 @@ static bool is_stamped_early(const TraceReader *trace, const Event *event) {
         return trace->is_foreign && event->kind == EVENT_SAMPLE && event->sample.type == VALUE_BLOCKED;
 }
 
+/* A mark has no part in the trace's span, nor a stack by which --focus could leave it out. */
+static void stamp(TraceReader *trace, int64_t time_ns, Event *event) {
+        event->time_ns = time_ns + (is_stamped_early(trace, event) ? (int64_t) event->sample.value : 0);
+        if (event->kind == EVENT_RECORD && trace->context->options->marks)
+                event->record.stack = CATALOG_NONE;
+        else
+                trace->reader.span =
+                        span_union(trace->reader.span, (Span){ event->time_ns, event->time_ns + 1 });
+}
+
 /* The daemon writes the waits that are open as it closes a chunk, which a crash kept it from. */
 static int lose_open_waits(TraceReader *trace, Event *ret) {
         Span span = trace->reader.span;
@@ -429,19 +439,10 @@ static int read_event(TraceReader *trace, Error *error, Event *ret) {
                                 trace->loss = (Event){ .kind = EVENT_LOSS,
                                                        .time_ns = event.realtime_ns,
                                                        .loss = ret->loss };
-                        if (trace->context->options->marks) {
-                                event.stack = NULL;
-                                ret->time_ns = event.realtime_ns;
-                                return make_record(trace, &event, ret);
-                        }
                         r = make_record(trace, &event, ret);
                 }
-                if (r > 0) {
-                        ret->time_ns = event.realtime_ns;
-                        if (is_stamped_early(trace, ret))
-                                ret->time_ns += (int64_t) ret->sample.value;
-                        reader->span = span_union(reader->span, (Span){ ret->time_ns, ret->time_ns + 1 });
-                }
+                if (r > 0)
+                        stamp(trace, event.realtime_ns, ret);
                 if (r != 0)
                         return r;
         }
