@@ -64,6 +64,21 @@ def test_a_window_is_made_exact_or_left_to_tracectl(evaluate, selection, window)
     assert found == (window and {"since": f"2026-12-25T{window[0]}Z", "until": f"2026-12-25T{window[1]}Z"})
 
 
+@pytest.mark.parametrize(("recording", "until"), [(True, "04:00:00"), (False, "04:00:00.251")])
+def test_the_stores_window_has_all_of_a_stopped_recording_and_whole_seconds_of_a_live_one(
+    evaluate, recording, until
+):
+    status = {
+        "oldest": "2026-12-25T03:00:00.1239Z",
+        "newest": "2026-12-25T04:00:00.2501Z",
+        "recording": recording,
+    }
+
+    found = evaluate(f"heldWindow({json.dumps(status)})")
+
+    assert found == {"since": "2026-12-25T03:00:00.123Z", "until": f"2026-12-25T{until}Z"}
+
+
 @pytest.mark.parametrize(
     ("since", "until", "zone", "label"),
     [

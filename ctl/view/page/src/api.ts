@@ -99,6 +99,9 @@ export async function ask<Result>(
     if (response.ok && read) return { warnings: [], result: await read(response) };
     const reply = (await response.json().catch(() => ({}))) as Partial<Reply<Result>>;
     if (reply.error || (response.ok && reply.result !== undefined)) return { warnings: [], ...reply };
+    // Another run on the same port has another token.
+    if (response.status === 403 || response.status === 404)
+      return { warnings: [], error: { kind: "gone", message: "tracectl view no longer knows this address." } };
     return { warnings: [], error: { kind: "failed", message: `The answer cannot be read (HTTP ${response.status}).` } };
   } catch {
     return { warnings: [], error: { kind: "gone", message: "tracectl view does not answer." } };
