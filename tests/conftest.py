@@ -18,6 +18,7 @@ from harness.daemon import BACKENDS, Daemon
 from harness.workloads import Workload
 
 pytest_plugins = ["harness.lanes", "harness.outcomes", "harness.tally", "harness.tolerances"]
+pytest.register_assert_rewrite("view.figures", "view.viewer")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

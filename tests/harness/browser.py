@@ -111,7 +111,8 @@ class Tab:
         }}"""
         result = self.evaluate(poll, _WAIT_S, *arguments)
         assert result is not None, (
-            f"waited in vain for {function} of {arguments}, with {self.problems}, on:\n{self.text()[:3000]}"
+            f"waited in vain for {function[:200]!r} of {arguments}, "
+            f"with {self.problems}, on {self.text()[:3000]!r}"
         )
         return result
 
