@@ -180,8 +180,10 @@ def main() -> None:
                 print(json.dumps(tab.call("evaluate", argument)))
             elif action == "shot":
                 tab.screenshot(Path(argument))
+            elif action in ("click", "press", "type"):
+                getattr(tab, action)(argument)
             else:
-                {"click": tab.click, "press": tab.press, "type": tab.type}[action](argument)
+                parser.error(f"{step} is no step")
         print(*tab.problems, sep="\n")
 
 

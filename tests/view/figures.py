@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
@@ -39,6 +39,7 @@ class Pane:
     address: str
     is_ready: bool
     command: str
+    text: str
     figures: list[Figure]
     boxes: list[Box]
     steps: list[dict[str, str]]
@@ -46,9 +47,8 @@ class Pane:
     # These two are the whole page's.
     warnings: list[str]
     totals: list[Figure]
-    text: str = field(compare=False)
     # The command's output, once it is compared.
-    result: Any = field(default=None, compare=False)
+    result: Any = None
 
     @classmethod
     def read(cls, pane: dict[str, Any]) -> "Pane":
@@ -252,7 +252,9 @@ def compare(panes: Sequence[tuple[Pane, Result]]) -> None:
         _compare_figures(pane.figures, _PANES[pane.label](pane, pane.result))
         result = pane.result.get("current", pane.result)
         if pane.totals:
-            _compare_figures(pane.totals, [Wanted(result["totalNs"]), Wanted(result["samples"])])
+            # Where they would say the same, or the input does not count its samples, there is one.
+            totals = [Wanted(result["totalNs"]), Wanted(result["samples"])]
+            _compare_figures(pane.totals, totals[: len(pane.totals)])
         selections.add((result["since"], result["until"], result["totalNs"], result["samples"]))
         warnings |= set(re.findall(r"(?m)^tracectl: (?:warning: )?(.*)", output.stderr))
 

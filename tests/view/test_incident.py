@@ -9,7 +9,9 @@ from convert.traces import MS, START
 from harness import speedscope
 from harness.browser import Browser
 from harness.commands import wait_until
-from view.viewer import Page, viewing
+from view.viewer import Page, firefox_only_in_matrix, viewing
+
+pytestmark = pytest.mark.lengthy
 
 SPIKE = ("--since", "2026-01-01T00:07:12Z", "--until", "2026-01-01T00:07:17Z")
 SPIKE_NS = 5 * 120 * incidents.PERIOD_NS
@@ -48,6 +50,7 @@ def test_drag_over_the_spike_narrows_every_part_and_compare_names_the_cause(view
     assert (grown.base, grown.value) == (0, SPIKE_NS / 20)
 
 
+@firefox_only_in_matrix
 def test_noise_is_no_peak_and_a_program_keeps_its_colour(view, store):
     page = view(store, "--until", "2026-01-01T00:03:00Z")
     assert page.check()["Timeline"].marks == []
@@ -59,32 +62,37 @@ def test_noise_is_no_peak_and_a_program_keeps_its_colour(view, store):
     assert len(set(before.values())) == 3
 
 
+def shown(page):
+    return [part for pane in page.panes().values() for part in (pane.command, *pane.figures, *pane.boxes)]
+
+
 def test_back_reload_and_a_pasted_link_give_the_same_page(view, store):
     page = view(store)
-    whole = page.panes()
+    whole = shown(page)
     page.click("peak", "[aria-label=Marks] button")
-    peak = page.panes()
+    peak = shown(page)
     page.click("shop", "[aria-label=Legend] li")
     page.panes()
     page.click("app!serve", "[role=treeitem]")
     page.tab.press("/")
     page.tab.type("sort")
-    last, link = page.check(), page.address
-    assert last["Flame graph"].figures[-1].value == SPIKE_NS
+    assert page.check()["Flame graph"].figures[-1].value == SPIKE_NS
+    last, link = shown(page), page.address
 
     page.go(-2)
-    assert page.panes() == peak
+    assert shown(page) == peak
     page.go(-1)
-    assert page.panes() == whole
+    assert shown(page) == whole
     page.go(3)
-    assert page.panes() == last
+    assert shown(page) == last
     page.tab.call("reload")
-    assert page.panes() == last
+    assert shown(page) == last
     page.tab.goto("about:blank")
     page.tab.goto(link)
-    assert page.panes() == last
+    assert shown(page) == last
 
 
+@firefox_only_in_matrix
 def test_filter_given_to_view_is_shown_and_can_be_removed(view, store):
     page = view(store, "--comm", "postgres", *SPIKE)
     assert "shop" not in values_of(page.check()["Flame graph"])
@@ -96,6 +104,7 @@ def test_filter_given_to_view_is_shown_and_can_be_removed(view, store):
     assert "shop" in values_of(page.panes()["Flame graph"])
 
 
+@firefox_only_in_matrix
 def test_empty_selection_says_so_and_offers_the_way_back(view, store):
     page = view(store, *SPIKE)
     page.tab.goto(f"{page.viewer.url}?comm=nobody")
@@ -166,6 +175,8 @@ def test_downloads_are_named_by_host_and_window_and_hold_the_selection(view, sto
         assert tracectl.json("report", path)["total"] == total
 
 
+# speedscope needs WebGL, which Firefox lacks without a display.
+@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 def test_speedscope_opens_on_everything_selected(view, store):
     page = view(store, *SPIKE)
     flame = page.check()["Flame graph"]

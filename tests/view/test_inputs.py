@@ -7,6 +7,7 @@ import pytest
 from convert.traces import MS
 from view import inputs
 from view.figures import shown_name
+from view.viewer import firefox_only_in_matrix
 
 
 @pytest.mark.parametrize("kind", inputs.KINDS)
@@ -25,6 +26,7 @@ def test_every_figure_is_that_of_the_command(view, tracectl, tmp_path, kind):
     assert ("Timeline" in panes) == (kind in inputs.WITH_TIMES)
 
 
+@firefox_only_in_matrix
 def test_many_short_runs_of_a_program_outweigh_one_steady_process(view, tmp_path):
     boxes = view(inputs.brief_beside_steady(tmp_path)).check()["Flame graph"].boxes
 
@@ -34,6 +36,7 @@ def test_many_short_runs_of_a_program_outweigh_one_steady_process(view, tmp_path
     }
 
 
+@firefox_only_in_matrix
 def test_thread_time_of_dotnet_is_not_called_cpus_and_hides_no_leaf(view, tmp_path):
     panes = view(inputs.KINDS["dotnet"](tmp_path)).check()
     deepest = max(box.depth for box in panes["Flame graph"].boxes)
@@ -46,6 +49,7 @@ def test_thread_time_of_dotnet_is_not_called_cpus_and_hides_no_leaf(view, tmp_pa
     }
 
 
+@firefox_only_in_matrix
 def test_no_time_is_invented_for_folded_stacks_and_no_date_for_perf(view, tmp_path):
     folded = view(inputs.KINDS["folded"](tmp_path))
     folded.check()
@@ -59,6 +63,7 @@ def test_no_time_is_invented_for_folded_stacks_and_no_date_for_perf(view, tmp_pa
     assert not re.search(r"\d{4}-\d\d-\d\d", perf.tab.text())
 
 
+@firefox_only_in_matrix
 def test_event_can_be_given_to_view_and_changed_on_the_page(view, tmp_path):
     page = view(inputs.KINDS["perf text"](tmp_path), "--event", "page-faults")
     assert page.check()["Flame graph"].result["total"] == 400 * 3
@@ -68,12 +73,14 @@ def test_event_can_be_given_to_view_and_changed_on_the_page(view, tmp_path):
     assert page.check()["Flame graph"].result["total"] == 400 * MS
 
 
+@firefox_only_in_matrix
 def test_blocked_time_can_be_given_to_view(view, tmp_path):
     pane = view(inputs.sleeper(tmp_path), "--time", "blocked").check()["Flame graph"]
 
     assert (pane.result["time"], pane.result["total"]) == ("blocked", 20 * 70 * MS)
 
 
+@firefox_only_in_matrix
 def test_warning_of_the_command_is_on_the_page(view, tmp_path):
     path = inputs.KINDS["nettrace"](tmp_path)
     path.write_bytes(path.read_bytes()[:-1000])

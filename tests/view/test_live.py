@@ -5,6 +5,10 @@ import signal
 
 import pytest
 
+from view.viewer import firefox_only_in_matrix
+
+pytestmark = pytest.mark.lengthy
+
 STATE = "[role=status][aria-label=Recording]"
 TOTAL = "() => Number(document.querySelector('[aria-label=Totals] [data-value]')?.dataset.value ?? 0)"
 
@@ -39,7 +43,6 @@ def test_page_keeps_up_while_it_records_and_says_when_it_has_stopped(view, recor
     page.check_every_tab("shares!parse_json")
 
 
-@pytest.mark.lengthy
 def test_window_is_pinned_from_the_page(view, recording):
     daemon, _ = recording
     page = view("--socket", daemon.socket)
@@ -60,10 +63,7 @@ def test_window_is_pinned_from_the_page(view, recording):
     assert "pin" in [mark["kind"] for mark in timeline.marks]
 
 
-@pytest.mark.lengthy
-@pytest.mark.parametrize(
-    "browser", ["chromium", pytest.param("firefox", marks=pytest.mark.matrix)], indirect=True
-)
+@firefox_only_in_matrix
 def test_hung_or_ended_daemon_is_told_and_the_error_goes_when_it_is_back(view, recording):
     daemon, _ = recording
     page = view("--socket", daemon.socket)

@@ -39,5 +39,7 @@ def test_installed_page_shows_every_figure_and_has_speedscope(view, installed, s
     page.check_every_tab("app!sort_prices")
 
     (link,) = page.attributes("a[href^=speedscope]", "href")
-    page.tab.goto(page.viewer.url + link)
-    assert "app!sort_prices" in speedscope.read_sandwich(page.tab)[0]
+    # speedscope needs WebGL, which Firefox lacks without a display.
+    if page.tab.browser.name == "chromium":
+        page.tab.goto(page.viewer.url + link)
+        assert "app!sort_prices" in speedscope.read_sandwich(page.tab)[0]

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
+import pytest
+
 from harness import sanitizers
 from harness.browser import Tab
 from harness.commands import TIMEOUT_S, Argument, Result, run
@@ -16,10 +18,16 @@ from harness.paths import BUILD
 from view import figures
 from view.figures import Pane
 
+# For a test of what no browser has a part in.
+firefox_only_in_matrix = pytest.mark.parametrize(
+    "browser", ["chromium", pytest.param("firefox", marks=pytest.mark.matrix)], indirect=True
+)
+
 # All is read in one go, since a live page may change between two looks.
 _PANES = """() => {
-    const isBusy = document.querySelector("[aria-busy=true], [role=treeitem] rect:not([width])");
-    if (isBusy || !document.querySelector("main")) return null;
+    if (document.querySelector("[aria-busy=true]") || !document.querySelector("main")) return null;
+    const isGrowing = (box) => box.getAttribute("width") !== box.querySelector("rect").getAttribute("width");
+    if ([...document.querySelectorAll("[role=treeitem]")].some(isGrowing)) return null;
     const panes = [...document.querySelectorAll("section[data-state]")];
     const totals = document.querySelector("[aria-label=Totals]");
     if (!totals && panes.every((pane) => pane.dataset.state === "ready") && panes.length > 1) return null;
