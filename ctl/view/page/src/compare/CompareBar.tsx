@@ -44,11 +44,12 @@ function TypedBase({ shown }: { shown: TimeWindow | undefined }) {
 }
 
 function FileBase() {
-  const { about, state, update } = usePage();
+  const { about, state, args, update } = usePage();
+  const hasTimes = Boolean(useSummary(args).summary?.since);
   return (
     <>
       <code class="base-files">{about.baseInputs.map(visible).join(", ")}</code>
-      <TypedBase shown={state.base} />
+      {(hasTimes || state.base) && <TypedBase shown={state.base} />}
       {state.base && <button onClick={() => update({ base: undefined })}>All of the base</button>}
     </>
   );
