@@ -10,7 +10,7 @@ from harness.commands import run
 from harness.paths import BUILD, ROOT
 
 PAGE = ROOT / "ctl/view/page"
-MODULES = ("format", "selection", "shell/window", "shell/zones")
+MODULES = ("format", "selection", "shell/window", "shell/zones", "tables/shorten")
 MODULES += ("chart/layout", "chart/timeLabels", "chart/timeline", "chart/travel")
 STORE = {"since": "2026-12-25T03:00:00Z", "until": "2026-12-25T04:00:00Z"}
 ODD_NAME = "a&b=c #%3A+\n<é>"
@@ -190,6 +190,24 @@ def test_the_window_moves_and_widens_within_what_is_held(evaluate, shown, earlie
     found = evaluate(f'["earlier", "wider", "later"].map((way) => moved({windows}, way))')
 
     assert found == [edges and seconds(*edges) for edges in (earlier, wider, later)]
+
+
+@pytest.mark.parametrize(
+    ("name", "short"),
+    [
+        ("app!f(int, std::vector<int>)", "app!f(int, std::vector<int>)"),
+        ("app!std::map<std::pair<int, int>, long>::at(int)", "app!std::map<std::pair<…>, long>::at(int)"),
+        ("app!std::operator<< <std::char_traits<char> >(std::ostream&, char)", "app!std::operator<< <…>(…)"),
+        ("app!<alloc::vec::Vec<some::Type> as Drop>::drop", "app!<alloc::vec::Vec<…> as Drop>::drop"),
+        ("Shop.Web.Api.Core!Shop.Web.Api.Cart.<Total>b__0(int32)", "…Api.Core!…Cart.<Total>b__0(…)"),
+        (
+            "app!never_closed(and so all of this is its name",
+            "app!never_closed(and so all of this is its name",
+        ),
+    ],
+)
+def test_a_long_name_loses_its_arguments_before_the_function_itself(evaluate, name, short):
+    assert evaluate(f"shorten({json.dumps(name)}, 42)") == short
 
 
 def test_the_lock_file_pins_each_library_by_its_hash_and_names_no_registry():
