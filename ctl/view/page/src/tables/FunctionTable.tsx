@@ -10,14 +10,14 @@ import { nameOf, useFound } from "./search";
 /** As a `chooser`, it is narrow, and stands beside the chosen function's own tables. */
 export function FunctionTable({ report, chooser = false }: { report: Report; chooser?: boolean }) {
   const page = usePage();
-  const { search, sort, chosen, tab } = page.state;
+  const { search, chosen, tab } = page.state;
   const rows = useFound(report.functions, nameOf);
   const all = formatCount(report.functions.length);
   const Cells = chooser ? ShareCell : WeightCells;
 
   return (
     <RowTable
-      key={`${sort} ${search}`}
+      key={search}
       label={chooser ? "Functions to choose from" : "Functions"}
       columns={[
         ...sortingColumns(page, chooser ? 1 : 2),

@@ -46,6 +46,10 @@ interface Props<Row> {
 }
 
 function Heading({ title, hint, cells, isSorted, sort }: Column) {
+  const sortFromTop = ({ currentTarget }: { currentTarget: Element }) => {
+    currentTarget.closest(".row-table")?.scrollTo(0, 0);
+    sort?.();
+  };
   return (
     <th
       scope="col"
@@ -54,7 +58,7 @@ function Heading({ title, hint, cells, isSorted, sort }: Column) {
       title={hint}
       aria-sort={isSorted ? "descending" : undefined}
     >
-      {sort ? <button onClick={sort}>{title}</button> : title}
+      {sort ? <button onClick={sortFromTop}>{title}</button> : title}
     </th>
   );
 }
@@ -63,9 +67,15 @@ export function RowTable<Row>(props: Props<Row>) {
   const { label, columns, rows, nameOf, current, unread = 0 } = props;
   const body = useRef<HTMLTableSectionElement>(null);
   const [first] = useState(() => {
-    const sought = current || lastOpened.get(label);
+    // Who comes by a tab or the search box wants the top of the table.
+    const isWalking = document.activeElement?.matches("body, .row-table tr");
+    const sought = current || (isWalking ? lastOpened.get(label) : undefined);
     const index = rows.slice(0, 10 * BATCH).findIndex((row) => sought !== undefined && nameOf(row) === sought);
-    return { index: Math.max(index, 0), takesFocus: props.takesFocus && lastOpened.size > 0 };
+    // A page that has only just opened leaves the focus at its start.
+    return {
+      index: Math.max(index, 0),
+      takesFocus: props.takesFocus && navigator.userActivation?.hasBeenActive !== false,
+    };
   });
   const [active, setActive] = useState(first.index);
   const [wanted, setWanted] = useState(first.index + BATCH);
