@@ -34,7 +34,13 @@ export function Tip({ tree, at, zoomed }: { tree: Tree; at: Pointed; zoomed: Cel
   return (
     <div ref={usePlace(at, 14)} class="flame-popup flame-tip" role="tooltip">
       <b>{titleOf(tree, cell)}</b>
-      <FigureList figures={[...figuresOf(tree, cell), isInZoom ? shareOfZoom(tree, cell.boxes, zoomed.boxes) : undefined, samplesOf(tree, cell)]} />
+      <FigureList
+        figures={[
+          ...figuresOf(tree, cell),
+          isInZoom ? shareOfZoom(tree, cell.boxes, zoomed.boxes) : undefined,
+          samplesOf(tree, cell),
+        ]}
+      />
       {isNoise(tree, cell.boxes) && <p>Sampling alone can explain a change of this size.</p>}
       <p class="muted">{cell.run ? "Too thin to draw. Click to see them." : "Click to zoom, right-click for more."}</p>
     </div>

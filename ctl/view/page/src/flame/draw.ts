@@ -7,6 +7,14 @@ import { colourOfCell, labelOf } from "./paint";
 import { type Found, MATCHES } from "./search";
 import { keyOf, type Tree } from "./tree";
 
+declare module "d3-selection" {
+  // eslint-disable-next-line @typescript-eslint/no-unused-vars
+  interface Selection<GElement extends BaseType, Datum, PElement extends BaseType, PDatum> {
+    /** From d3-transition, which the library brings. */
+    interrupt(): this;
+  }
+}
+
 export const ROW_PIXELS = 19;
 /** Below it the library shows no label. */
 const LABEL_PIXELS = 35;
@@ -38,7 +46,15 @@ function describe(tree: Tree, element: SVGGElement, cell: Cell): void {
   if (isNoise(tree, cell.boxes)) element.setAttribute("data-noise", "");
   if (cell.run) element.classList.add("run");
   if (cell.isAbove) element.classList.add("above");
-  if (cell.pixels < LABEL_PIXELS) element.querySelector("foreignObject")?.remove();
+}
+
+/** The library would grow each new box from nothing for 250 ms, which no setting turns off. */
+function showAtOnce(tree: Tree, element: SVGGElement, cell: Cell): void {
+  const parts = select(element);
+  parts.select("rect").interrupt().attr("width", cell.pixels);
+  const label = parts.select("div").interrupt();
+  if (cell.pixels < LABEL_PIXELS) parts.select("foreignObject").remove();
+  else label.text(labelOf(tree, cell));
 }
 
 /** Draws the first rows, and returns the function that takes them away again. */
@@ -52,14 +68,17 @@ export function draw(place: HTMLDivElement, tree: Tree, layout: Layout, rows: nu
     .transitionDuration(0)
     .getValue((cell) => cell.pixels)
     .getChildren((cell) => (cell.row + 1 < rows ? cell.children : undefined))
-    .getName(({ data }) => (data.pixels < LABEL_PIXELS ? "" : labelOf(tree, data)))
+    .getName(() => "")
     .setColorMapper(({ data }) => colourOfCell(tree, data, dark))
     // Without a tooltip, it would give each box one of the browser's.
     .tooltip(Object.assign(() => undefined, { show: nothing, hide: nothing }));
 
   chart(select(place).datum(layout.root));
   place.querySelector("svg")?.setAttribute("role", "none");
-  eachCell(place, (element, cell) => describe(tree, element, cell));
+  eachCell(place, (element, cell) => {
+    showAtOnce(tree, element, cell);
+    describe(tree, element, cell);
+  });
   return () => void chart.destroy();
 }
 
