@@ -54,6 +54,7 @@ typedef struct Invocation {
         bool is_for_view;         /* `view` runs it, for a request of its page */
         bool is_probe;            /* a job on the way to the answer, whose warnings are not shown */
         bool is_compared;         /* see Sources */
+        bool is_base;             /* of a diff; its warnings say so */
         cJSON *start_parameters;  /* for Start */
         cJSON *job_parameters;    /* for Export or Report */
         cJSON *symbol_parameters; /* for late names, which tracectl finds itself */

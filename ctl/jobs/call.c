@@ -139,6 +139,19 @@ static int get_reply(const Invocation *invocation, const char *method, Sources *
         return r;
 }
 
+/* They speak of "the window", which would be taken for the selection's. */
+static void warn_of_base(const cJSON *warnings) {
+        const cJSON *warning;
+
+        cJSON_ArrayForEach(warning, warnings) {
+                _cleanup_(buffer_deinit) Buffer message = { 0 };
+                const char *text = cJSON_GetStringValue(warning) ?: "";
+
+                buffer_printf(&message, "the base: %s", text);
+                print_message(LOG_WARNING, buffer_text(&message) ?: text);
+        }
+}
+
 int call_job(const Invocation *invocation, const char *method, Sources *sources, int output_fd, Error *error,
              cJSON **ret_result) {
         _cleanup_(late_names_freep) LateNamer *namer = NULL;
@@ -154,7 +167,11 @@ int call_job(const Invocation *invocation, const char *method, Sources *sources,
                 progress_start(&progress, sources ? &sources->events_read : NULL, output_fd);
         r = get_reply(invocation, method, sources, namer, output_fd, error, &reply);
         progress_stop(&progress);
-        if (invocation->is_probe)
-                cJSON_DeleteItemFromObjectCaseSensitive(json_member(reply, "parameters"), "warnings");
+
+        cJSON *parameters = json_member(reply, "parameters");
+        if (invocation->is_base && !invocation->is_probe)
+                warn_of_base(json_member(parameters, "warnings"));
+        if (invocation->is_base || invocation->is_probe)
+                cJSON_DeleteItemFromObjectCaseSensitive(parameters, "warnings");
         return r < 0 ? r : call_unpack_reply(reply, error, ret_result);
 }

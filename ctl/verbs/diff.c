@@ -237,6 +237,7 @@ static int read_sides(const Invocation *invocation, bool as_stacks, Side *base, 
         r = side_init(base, invocation, as_stacks);
         if (r < 0)
                 return r;
+        base->invocation.is_base = true;
         r = read_side_that_may_be_empty(current, error);
         if (r < 0)
                 return r;

@@ -164,6 +164,15 @@ def test_default_base_keeps_the_time_in_which_the_process_was_idle(tracectl, tmp
     assert changes(found) == [("app!work", (500 - 500 * 15 // 60) * MS)]
 
 
+def test_warning_tells_which_side_it_is_of(store, tracectl):
+    of_base = tracectl("diff", store, "--since", "+30s", "--until", "+40s").stderr
+    of_selection = tracectl("diff", store, "--since", "+890s", "--until", "+910s").stderr
+
+    assert of_base.count("partly held") == of_base.count("the base: the window is only partly held") == 1
+    assert "partly held" in of_selection
+    assert "the base" not in of_selection
+
+
 def test_one_long_wait_is_a_change_and_no_noise(tracectl, tmp_path):
     for name, wait_ms in (("base", 2000), ("now", 7000)):
         trace = app_trace(format="2")
