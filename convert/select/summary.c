@@ -51,10 +51,11 @@ static void describe_programs(const ProcessTotals *totals, Buffer *text) {
                 buffer_printf(text, " and %zu more", totals->programs.count - count);
 }
 
-static void describe_losses(const Selector *selector, Buffer *text) {
+/* A loss is the cause only if no process has anything. */
+static void describe_losses(const Selector *selector, bool is_cause, Buffer *text) {
         if (selector->lost_samples > 0)
-                buffer_printf(text, ", as the recorder lost %" PRIu64 " there (%.200s)",
-                              selector->lost_samples,
+                buffer_printf(text, ", %s the recorder lost %" PRIu64 " there (%.200s)",
+                              is_cause ? "as" : "and", selector->lost_samples,
                               catalog_text(&selector->sources->catalog, selector->loss_reason));
         if (selector->open_waits_losses > 0)
                 buffer_append_text(text,
@@ -118,6 +119,15 @@ static void advise_process(const Selector *selector, const ProcessTotals *others
                 shell_append_exact_glob(text, of_name->name);
 }
 
+static bool lies_in_gap(const Selector *selector) {
+        ARRAY_FOREACH(source, &selector->sources->list) {
+                Span shared = span_intersection(source->span, selector->window.span);
+                if (shared.start_ns < shared.end_ns || span_is_timeless(source->span))
+                        return false;
+        }
+        return true;
+}
+
 /* Goes on after what the input holds. */
 static void explain_held(const Selector *selector, const ProcessTotals *others, Buffer *text) {
         Span window = selector->window.span, held = selector->sources->held;
@@ -135,6 +145,9 @@ static void explain_held(const Selector *selector, const ProcessTotals *others, 
                 advise_process(selector, others, text);
         } else if (is_outside) {
                 buffer_append_text(text, ".");
+                advise_window(selector, text);
+        } else if (lies_in_gap(selector)) {
+                buffer_append_text(text, ", with a gap: nothing was being recorded in that time.");
                 advise_window(selector, text);
         } else if (!of_records && selector->selection->time == TIME_BLOCKED)
                 buffer_append_text(text,
@@ -167,7 +180,7 @@ int summary_explain_empty(const Selector *selector, Error *error) {
         buffer_printf(&text, "no %s%s", noun,
                       others.processes.count > 0 ? " of the selected processes and threads" : "");
         describe_window(window, &text);
-        describe_losses(selector, &text);
+        describe_losses(selector, others.processes.count == 0, &text);
 
         if (sources->live && window.start_ns >= sources->now_ns && !span_is_none(sources->held)) {
                 buffer_clear(&text);

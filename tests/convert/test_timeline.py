@@ -126,3 +126,11 @@ def test_names_cannot_act_on_the_terminal(tracectl):
     trace.process("\x1b[2Jevil")
     trace.calls(0, "main")
     assert "\\x1b[2Jevil" in tracectl("timeline", "-", stdin=trace.finished()).stdout
+
+
+def test_empty_selection_is_put_down_to_its_own_cause(store, tracectl):
+    in_gap = tracectl("report", store, "--since", "+610s", "--until", "+620s", expect=1).stderr
+    of_nobody = tracectl("report", store, "--comm", "nobody", expect=1).stderr
+
+    assert "nothing was being recorded in that time" in in_gap
+    assert "threads, and the recorder lost 7 there" in of_nobody
