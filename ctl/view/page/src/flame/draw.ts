@@ -51,7 +51,7 @@ function describe(tree: Tree, element: SVGGElement, cell: Cell): void {
 /** The library would grow each new box from nothing for 250 ms, which no setting turns off. */
 function showAtOnce(tree: Tree, element: SVGGElement, cell: Cell): void {
   const parts = select(element);
-  parts.select("rect").interrupt().attr("width", cell.pixels);
+  parts.select("rect").interrupt().attr("width", parts.attr("width"));
   const label = parts.select("div").interrupt();
   if (cell.pixels < LABEL_PIXELS) parts.select("foreignObject").remove();
   else label.text(labelOf(tree, cell));
