@@ -52,8 +52,9 @@ class Pane:
 
     @classmethod
     def read(cls, pane: dict[str, Any]) -> "Pane":
-        lists = {key: [Figure(**one) for one in pane[key]] for key in ("figures", "totals")}
-        return cls(**pane | lists | {"boxes": [Box(**box) for box in pane["boxes"]]})
+        for key, kind in (("figures", Figure), ("totals", Figure), ("boxes", Box)):
+            pane[key] = [kind(**one) for one in pane[key]]
+        return cls(**pane)
 
 
 @dataclass(frozen=True)
@@ -152,7 +153,8 @@ def _flame_graph(pane: Pane, result: Any) -> list[Wanted]:
         assert now[0] == result["total"]
 
     names = [shown_name(flame["names"][name]) for name in flame["name"]]
-    wanted = Counter(zip(names, flame["depth"], map(round, now), map(round, base), strict=True))
+    rows = zip(names, flame["depth"], now, base, strict=True)
+    wanted = Counter((name, int(depth), round(value), round(before)) for name, depth, value, before in rows)
     boxes = [box for box in pane.boxes if not re.fullmatch(r"[\d,]+ smaller box(es)?", box.name)]
     shown = Counter((box.name, box.depth, round(box.value), round(box.base)) for box in boxes)
     assert not shown - wanted, shown - wanted
@@ -209,7 +211,7 @@ def _calls(_: Pane, report: Any) -> list[Wanted]:
     above = [(call["value"], call["name"]) for call in callers["calls"]] or [(whole, None)]
     below = [(callees["exclusive"], None)] if callees["exclusive"] else []
     below += [(call["value"], call["name"]) for call in callees["calls"]]
-    below.sort(key=lambda call: -call[0])
+    below.sort(key=lambda call: -int(call[0]))
     rows = [Wanted(value, name, whole) for value, name in above + below for _ in range(2)]
     return [Wanted(whole, whole=report["totalNs"]), *rows]
 

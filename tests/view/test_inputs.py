@@ -41,7 +41,7 @@ def test_thread_time_of_dotnet_is_not_called_cpus_and_hides_no_leaf(view, tmp_pa
     panes = view(inputs.KINDS["dotnet"](tmp_path)).check()
     deepest = max(box.depth for box in panes["Flame graph"].boxes)
 
-    assert "threads" in panes["Timeline"].text
+    assert "Threads" in panes["Timeline"].text
     assert "CPU" not in panes["Timeline"].text
     assert {box.name for box in panes["Flame graph"].boxes if box.depth == deepest} == {
         "Shop!App.price(int32)",

@@ -26,8 +26,6 @@ firefox_only_in_matrix = pytest.mark.parametrize(
 # All is read in one go, since a live page may change between two looks.
 _PANES = """() => {
     if (document.querySelector("[aria-busy=true]") || !document.querySelector("main")) return null;
-    const isGrowing = (box) => box.getAttribute("width") !== box.querySelector("rect").getAttribute("width");
-    if ([...document.querySelectorAll("[role=treeitem]")].some(isGrowing)) return null;
     const panes = [...document.querySelectorAll("section[data-state]")];
     const totals = document.querySelector("[aria-label=Totals]");
     if (!totals && panes.every((pane) => pane.dataset.state === "ready") && panes.length > 1) return null;
@@ -128,7 +126,7 @@ class Page:
 
     def check_every_tab(self, function: str) -> dict[str, Pane]:
         """With this function chosen for its callers and its lines."""
-        panes = {}
+        panes: dict[str, Pane] = {}
         for tab in ("Flame graph", "Top functions"):
             self.open_tab(tab)
             panes |= self.check()
