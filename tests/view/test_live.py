@@ -75,9 +75,9 @@ def test_hung_or_ended_daemon_is_told_and_the_error_goes_when_it_is_back(view, r
 
     os.kill(daemon.pid, signal.SIGSTOP)
     try:
-        page.open_tab("Top functions")
+        page.tab.press("2")
         page.wait_for_text("No contact", STATE)
-        page.open_tab("Lines")
+        page.tab.press("4")
         page.wait_for_text("Lines", "[role=tab][aria-selected=true]")
     finally:
         os.kill(daemon.pid, signal.SIGCONT)
@@ -85,7 +85,7 @@ def test_hung_or_ended_daemon_is_told_and_the_error_goes_when_it_is_back(view, r
     wait_for_recovery()
 
     daemon.terminate()
-    page.open_tab("Flame graph")
+    page.tab.press("1")
     page.wait_for_text("No contact", STATE)
     daemon.launch()
     page.tab.wait_for("(css) => document.querySelector(css).innerText !== 'No contact'", STATE)

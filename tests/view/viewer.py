@@ -142,7 +142,11 @@ class Page:
 
     def click(self, text: str, css: str = "button, a") -> None:
         """On the first such element whose accessible name, or else text, starts so."""
-        find = """(text, css) => {
+        find = """async (text, css) => {
+            // An answer that is still to come may move things.
+            if (document.querySelector("[aria-busy=true]")) return null;
+            await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
+            if (document.querySelector("[aria-busy=true]")) return null;
             const name = (one) => one.dataset.name ?? one.ariaLabel ?? one.textContent.trim();
             const found = [...document.querySelectorAll(css)].find((one) => name(one).startsWith(text));
             if (!found || found.disabled) return null;
