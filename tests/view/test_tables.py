@@ -2,8 +2,13 @@
 
 import re
 
+import pytest
+
 from convert import incidents
 from convert.traces import MS, app_trace, uleb
+from view.viewer import firefox_only_in_matrix
+
+pytestmark = [pytest.mark.lengthy, firefox_only_in_matrix]
 
 ROWS = """(label) => [...document.querySelectorAll(`[role=grid][aria-label="${label}"] tbody tr`)].map(
     (row) => [...row.cells].map((cell) => (cell.querySelector(".whole") ?? cell).textContent).join(" "))"""
