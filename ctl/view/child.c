@@ -106,7 +106,7 @@ void child_repeat_messages(const Child *child, bool only_warnings) {
                                             text);
 }
 
-bool child_add_messages(const Child *child, cJSON *messages) {
+bool child_add_messages(const Child *child, bool only_warnings, cJSON *messages) {
         _cleanup_(buffer_deinit) Buffer all = { 0 };
         bool is_warning;
 
@@ -118,7 +118,7 @@ bool child_add_messages(const Child *child, cJSON *messages) {
                                      "its messages cannot be read. Run the command to see them.");
 
         for (const char *text; (text = take_message(&rest, &is_warning));)
-                if (*text && !json_add_text(messages, NULL, text))
+                if (*text && (is_warning || !only_warnings) && !json_add_text(messages, NULL, text))
                         return false;
         return true;
 }

@@ -27,4 +27,4 @@ void child_deinit(Child *child);
 void child_repeat_messages(const Child *child, bool only_warnings);
 
 /* Adds what it has said, one string for each message. */
-bool child_add_messages(const Child *child, cJSON *messages);
+bool child_add_messages(const Child *child, bool only_warnings, cJSON *messages);

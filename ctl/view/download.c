@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 
@@ -14,12 +15,47 @@
 /* Room is left for "-change" and the suffix. */
 #define MAX_PART_BYTES 48
 #define MAX_STEM_BYTES 170
+#define MAX_KEPT_DOWNLOADS 16
 
 typedef struct Download {
         WebStream stream;
         Run run;
         int pipe_fd;
+        char file_name[sizeof((WebReply){ 0 }).file_name];
 } Download;
+
+/* A file has no place for its warnings, and its headers are gone by the time they are known. So they wait
+ * here, oldest first and by the file's name, for the page to ask. */
+static cJSON *kept_warnings;
+static pthread_mutex_t kept_warnings_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static int keep_warnings(const Download *download) {
+        _cleanup_json_ cJSON *reply = cJSON_CreateObject();
+        cJSON *warnings = cJSON_AddArrayToObject(reply, "result");
+        if (!warnings || !child_add_messages(&download->run.child, true, warnings))
+                return -ENOMEM;
+
+        pthread_mutex_lock(&kept_warnings_lock);
+        kept_warnings = kept_warnings ?: cJSON_CreateObject();
+        cJSON_DeleteItemFromObjectCaseSensitive(kept_warnings, download->file_name);
+        if (cJSON_GetArraySize(kept_warnings) == MAX_KEPT_DOWNLOADS)
+                cJSON_DeleteItemFromArray(kept_warnings, 0);
+        if (cJSON_AddItemToObject(kept_warnings, download->file_name, reply))
+                reply = NULL;
+        pthread_mutex_unlock(&kept_warnings_lock);
+        return reply ? -ENOMEM : 0;
+}
+
+WebReply download_serve_warnings(const WebRequest *request) {
+        pthread_mutex_lock(&kept_warnings_lock);
+        const cJSON *reply =
+                cJSON_GetObjectItemCaseSensitive(kept_warnings, web_request_argument(request, "file") ?: "");
+        _cleanup_free_ char *text = reply ? cJSON_PrintUnformatted(reply) : NULL;
+        pthread_mutex_unlock(&kept_warnings_lock);
+
+        return text ? web_reply_with_text(200, JSON_TYPE, text)
+                    : web_reply_with_text(404, "text/plain", "No recent download has that name.\n");
+}
 
 static void download_free(Download *download) {
         run_deinit(&download->run);
@@ -42,10 +78,9 @@ static ssize_t read_stream(WebStream *stream, char *data, size_t size) {
         if (length != 0)
                 return length;
 
-        /* A file has no place for them, and its headers are long gone. */
         r = run_finish(&download->run);
         child_repeat_messages(&download->run.child, r == 0);
-        return r;
+        return r ?: keep_warnings(download);
 }
 
 /* Only what is harmless in a file's name and in a header. */
@@ -149,6 +184,7 @@ WebReply download_serve(const View *view, const WebRequest *request, bool is_cha
                         ?: start(download, question);
         if (r < 0)
                 return run_reply_with_failure(run, r);
+        memcpy(download->file_name, reply.file_name, sizeof download->file_name);
         reply.stream = &TAKE_PTR(download)->stream;
         return reply;
 }

@@ -41,6 +41,8 @@ WebReply view_answer(const WebRequest *request, void *userdata) {
                                       streq(path, "change-download") ||
                                               web_request_argument(request, "base-since") ||
                                               web_request_argument(request, "base-until"));
+        if (streq(path, "download-warnings"))
+                return download_serve_warnings(request);
         if (in_speedscope)
                 return page_files_serve(&view->speedscope, in_speedscope, SPEEDSCOPE_POLICY);
         return page_files_serve(&view->page, *path ? path : "index.html", PAGE_POLICY);

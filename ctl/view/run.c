@@ -124,7 +124,7 @@ static cJSON *describe(const Run *run, cJSON **ret_last) {
         bool built = json_add_text(json, "command",
                                    command->size > 0 && !command->failed ? (const char *) command->data : "");
         cJSON *warnings = cJSON_AddArrayToObject(json, "warnings");
-        if (!built || !warnings || !child_add_messages(&run->child, warnings))
+        if (!built || !warnings || !child_add_messages(&run->child, false, warnings))
                 return NULL;
         if (ret_last)
                 *ret_last = cJSON_DetachItemFromArray(warnings, cJSON_GetArraySize(warnings) - 1);

@@ -28,6 +28,14 @@ async function save(response: Response): Promise<string> {
   return link.download;
 }
 
+/** The result is the file's name. Its warnings are known only once all of it is written. */
+async function download(address: string, options: RequestInit): Promise<Reply<string>> {
+  const reply = await ask(address, options, save);
+  if (reply.result === undefined) return reply;
+  const { result } = await ask<string[]>(addressOf("download-warnings", { file: reply.result }), options);
+  return { ...reply, warnings: result ?? ["its warnings cannot be had. The terminal of tracectl view has them."] };
+}
+
 interface Download {
   start: (address: string) => void;
   isBusy: boolean;
@@ -43,7 +51,7 @@ function useDownload(selection: string): Download {
     if (!wanted) return;
     const request = new AbortController();
     setReply(undefined);
-    void ask(wanted.address, { signal: request.signal }, save).then((one) => request.signal.aborted || setReply(one));
+    void download(wanted.address, { signal: request.signal }).then((one) => request.signal.aborted || setReply(one));
     return () => request.abort();
   }, [wanted]);
 
@@ -99,17 +107,29 @@ function Formats({ start, isBusy, reply }: Download) {
           {reply?.error ? sentence(reply.error.message) : reply ? `Saved ${reply.result}` : "Writing the file…"}
         </p>
       )}
+      {reply && reply.warnings.length > 0 && (
+        <ul class="warnings" aria-label="The file's warnings" tabIndex={0}>
+          {reply.warnings.map((warning) => (
+            <li key={warning}>{warning}</li>
+          ))}
+        </ul>
+      )}
     </div>
   );
 }
 
+function labelOf({ isBusy, reply }: Download): string {
+  if (isBusy) return "Downloading…";
+  if (reply?.error) return "Download failed";
+  return reply?.warnings.length ? "Download ⚠" : "Download";
+}
+
 export function DownloadMenu() {
   const { args, baseArgs } = usePage();
-  const download = useDownload(addressOf("", { ...args, ...baseArgs }));
-  const label = download.isBusy ? "Downloading…" : download.reply?.error ? "Download failed" : "Download";
+  const latest = useDownload(addressOf("", { ...args, ...baseArgs }));
   return (
-    <Menu name="Download" class="opens" label={label}>
-      {() => <Formats {...download} />}
+    <Menu name="Download" class="opens" label={labelOf(latest)}>
+      {() => <Formats {...latest} />}
     </Menu>
   );
 }
