@@ -27,7 +27,8 @@ def values_of(pane):
 
 def colours_of(page):
     css = "[aria-label=Legend] li"
-    return dict(zip(page.attributes(css, "data-name"), page.attributes(f"{css} i", "style"), strict=True))
+    colours = [style.split(";")[0] for style in page.attributes(f"{css} i", "style")]
+    return dict(zip(page.attributes(css, "data-name"), colours, strict=True))
 
 
 def test_drag_over_the_spike_narrows_every_part_and_compare_names_the_cause(view, store):
@@ -60,6 +61,20 @@ def test_noise_is_no_peak_and_a_program_keeps_its_colour(view, store):
     page.check()
     assert colours_of(page) == {"postgres": before["postgres"]}
     assert len(set(before.values())) == 3
+
+
+@firefox_only_in_matrix
+def test_red_and_green_programs_are_told_apart_by_stripes(view, tmp_path):
+    script = tmp_path / "two.txt"
+    sample = "{0} {1}/{1} {2}.0: 1000000 cpu-clock:\n\t1000 work (/bin/app)\n\n"
+    rows = [("shop", 7, 5000), ("shop", 7, 5001), ("orders.py", 8, 5002)]
+    script.write_text("".join(sample.format(*row) for row in rows))
+    page = view(script)
+    page.panes()
+    assert ["gradient" in style for style in page.attributes("[aria-label=Legend] i", "style")] == [
+        False,
+        True,
+    ]
 
 
 def shown(page):
@@ -173,6 +188,32 @@ def test_downloads_are_named_by_host_and_window_and_hold_the_selection(view, sto
         wait_until(lambda path=path: path.exists() and path.stat().st_size > 0, "the download")
         assert "000712" in path.name
         assert tracectl.json("report", path)["total"] == total
+
+
+@firefox_only_in_matrix
+def test_download_says_that_it_merged_detail_to_fit(view, tmp_path):
+    stacks = tmp_path / "wide.folded"
+    stacks.write_text("".join(f"main;{f'{n:04}_' * 180} 1\n" for n in range(8000)))
+    page = view(stacks)
+    page.panes()
+    page.click("Download")
+    page.click("svg", "[role=dialog] a")
+    page.wait_for_text("merged into their callers", "[role=dialog] li")
+
+    page.click("folded", "[role=dialog] a")
+    page.wait_for_text("Saved wide.folded.folded", "[role=dialog]")
+    assert "merged" not in page.tab.text("[role=dialog]")
+
+
+@firefox_only_in_matrix
+def test_slowly_sampled_thread_is_charted_as_one_steady_cpu(view, tmp_path):
+    script = tmp_path / "slow.txt"
+    sample = "app 7/7 {:.6f}: 100000000 cpu-clock:\n\t1000 work (/bin/app)\n\n"
+    script.write_text("".join(sample.format(5000 + n / 10) for n in range(100)))
+    page = view(script)
+    loads = [float(step["load"]) for step in page.check()["Timeline"].steps[:-1]]
+    assert loads == pytest.approx([1] * len(loads))
+    assert len(loads) >= 10
 
 
 # speedscope needs WebGL, which Firefox lacks without a display.

@@ -1,5 +1,5 @@
 // The selection over time, as a timeline or as a heat map. What is selected in it becomes the page's window.
-import { useRef } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useQuery } from "../api";
 import { formatDuration, lengthNs, visible } from "../format";
 import { usePage } from "../page";
@@ -15,6 +15,7 @@ import "./chart.css";
 
 const [MIN_BARS, MAX_BARS] = [30, 400];
 const SHORTEST_BAR_NS = 50e6;
+const MIN_PERIODS_IN_BAR = 4;
 const MAX_SERIES = 6;
 const HAS_NO_TIMES = "has no times, so there is no timeline";
 const MINUTE_NS = 60e9;
@@ -28,8 +29,12 @@ const WAYS: readonly { way: Way; key: string; text: string; name: string }[] = [
 ];
 
 /** A bar that has room for only a sample or two would show the sampler's beat as dips. */
-function barsFor(window: TimeWindow | undefined): number {
-  const fitting = window ? Math.ceil(lengthNs(window) / SHORTEST_BAR_NS) + 1 : MAX_BARS;
+function shortestBarNs({ time, total, samples }: Timeline): number {
+  return Math.max(time === "cpu" && samples > 0 ? (MIN_PERIODS_IN_BAR * total) / samples : 0, SHORTEST_BAR_NS);
+}
+
+function barsFor(window: TimeWindow | undefined, shortestNs = SHORTEST_BAR_NS): number {
+  const fitting = window ? Math.ceil(lengthNs(window) / shortestNs) + 1 : MAX_BARS;
   return Math.min(Math.max(fitting, MIN_BARS), MAX_BARS);
 }
 
@@ -45,12 +50,22 @@ export function Chart() {
   const findShown = () => window ?? (told.current?.choice === choice ? told.current.window : undefined);
   const isTimeless = useRef(false);
   const seriesArgs = { ...args, by: state.by, limit: MAX_SERIES };
+  // Only an answer tells the sampler's period and a file's length. If its bars are too short, the next has fewer.
+  const [tooFine, setTooFine] = useState<{ choice: string; window: TimeWindow; shortestNs: number }>();
+  const buckets = barsFor(window ?? (tooFine?.choice === choice ? tooFine.window : undefined), tooFine?.shortestNs);
   // They also stand in for a heat map while the window is too long for one.
   const bars = useQuery<Timeline>(
     "timeline",
-    isTimeless.current || (wantsHeat && fits(findShown())) ? null : { ...seriesArgs, buckets: barsFor(window) },
+    isTimeless.current || (wantsHeat && fits(findShown())) ? null : { ...seriesArgs, buckets },
   );
-  if (bars.state === "ready" && bars.result) told.current = { choice, window: bars.result };
+  const answer = bars.state === "ready" ? bars.result : undefined;
+  useLayoutEffect(() => {
+    if (!answer) return;
+    const shortestNs = shortestBarNs(answer);
+    if (answer.stepNs < shortestNs && barsFor(window ?? answer, shortestNs) < buckets)
+      setTooFine({ choice, window: answer, shortestNs });
+  }, [answer, window, buckets, choice]);
+  if (answer) told.current = { choice, window: answer };
   const shown = findShown();
   const isHeat = wantsHeat && fits(shown);
   const cells = useQuery<Timeline>("timeline", isHeat ? { ...seriesArgs, step: state.rows } : null);

@@ -19,14 +19,16 @@ export const REMEDIES: Partial<Record<Failure["kind"], string>> = {
 
 /** How `diff` says it to a user of the command line. */
 const BASE_ADVICE = /Choose one with --base-since.*/s;
+const WAITS_ADVICE = "--time wall";
 
 /** The ways out of a selection that gives nothing. */
-function Widen({ page: { state, select, setWindow } }: { page: Page }) {
+function Widen({ page: { state, select, setWindow }, hasWaits }: { page: Page; hasWaits: boolean }) {
   const { since, until, last, time, event } = state.selection;
   return (
     <>
       {hasFilters(state.selection) && <button onClick={() => select(NO_FILTERS)}>Remove the filters</button>}
       {(since ?? until ?? last) && <button onClick={() => setWindow(undefined)}>Show all times</button>}
+      {hasWaits && <button onClick={() => select({ time: "wall", event: undefined })}>Show wall time</button>}
       {(time ?? event) && (
         <button onClick={() => select({ time: undefined, event: undefined })}>Show the usual kind of value</button>
       )}
@@ -57,7 +59,7 @@ export function Problem({ error: { kind, message }, retry }: { error: Failure; r
         {REMEDIES[kind]}
       </p>
       <div class="notice-actions">
-        {page && !isOfBase && (isOfSelection || kind === "failed") && <Widen page={page} />}
+        {page && !isOfBase && (isOfSelection || kind === "failed") && <Widen page={page} hasWaits={message.includes(WAITS_ADVICE)} />}
         {retry && !isOfSelection && <button onClick={retry}>Try again</button>}
       </div>
     </div>

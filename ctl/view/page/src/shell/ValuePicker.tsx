@@ -55,9 +55,9 @@ function Kinds({ close }: { close: () => void }) {
 
 /** Chooses what the figures are of. */
 export function ValuePicker() {
-  const { args, state } = usePage();
+  const { about, args, state } = usePage();
   const { summary, current } = useSummary(args);
-  const { time, event } = state.selection;
+  const { time = about.kind === "daemon" ? "cpu" : undefined, event } = state.selection;
   const measure = time ? { unit: "nanoseconds", time } : current || summary?.time === "cpu" ? summary : undefined;
   const label = event === undefined ? capital(measure ? measureName(measure) : "value") : visible(event);
   return (
