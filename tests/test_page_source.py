@@ -38,6 +38,14 @@ def test_an_address_gives_back_all_that_was_put_into_it(evaluate):
     assert evaluate(f"fromAddress(toAddress({json.dumps(state)}), {{}})") == state
 
 
+def test_pin_steps_aside_only_for_a_sign_in_its_own_place(evaluate):
+    peak = {"kind": "peak", "since": "2026-12-25T03:10:00Z", "until": "2026-12-25T03:11:00Z"}
+    marks = json.dumps([peak, peak | {"kind": "pin"}, STORE | {"kind": "pin"}])
+
+    covered = evaluate(f"{marks}.map((mark, _, all) => isCoveredPin(mark, all, {json.dumps(STORE)}))")
+    assert covered == [False, True, False]
+
+
 def test_only_a_bare_address_stands_for_the_selection_of_the_command_line(evaluate):
     given = '{ selection: selectionFrom(new URLSearchParams("pid=7")), compare: false }'
     emptied = 'toAddress(fromAddress("?tab=flame", {}))'

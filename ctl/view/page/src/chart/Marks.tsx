@@ -3,7 +3,7 @@ import { useRef, useState } from "preact/hooks";
 import { formatCount, formatTime, formatWindow, lengthNs, timeToMs, visible } from "../format";
 import { usePage } from "../page";
 import { type Layout, percent } from "./layout";
-import { formatLoad, formatLoadWithUnit, type Mark, stretchOf, type Timeline } from "./timeline";
+import { formatLoad, formatLoadWithUnit, isCoveredPin, type Mark, stretchOf, type Timeline } from "./timeline";
 import { Tip } from "./Tip";
 import { windowOfMark } from "./travel";
 
@@ -44,7 +44,7 @@ export function Marks({ timeline, layout }: { timeline: Timeline; layout: Layout
           return (
             <button
               key={index}
-              class="chart-mark"
+              class={isCoveredPin(mark, marks, timeline) ? "chart-mark chart-aside" : "chart-mark"}
               data-kind={mark.kind}
               data-since={mark.since}
               data-until={mark.until}

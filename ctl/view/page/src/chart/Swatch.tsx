@@ -2,7 +2,7 @@
 import { colourOf } from "../colours";
 import type { Series } from "./timeline";
 
-const STRIPE = "rgb(0 0 0 / 35%)";
+const STRIPE = "rgb(0 0 0 / 28%)";
 const STRIPES_APART_PX = 5;
 /** In Oklab, where about 0.02 can just be seen. */
 const MIN_DISTANCE = 0.08;

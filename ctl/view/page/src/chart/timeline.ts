@@ -118,6 +118,18 @@ export function gapsOf({ buckets }: Timeline, steps: Steps): Stretch[] {
   return from <= steps.last ? [...gaps, steps.stretch(from, steps.last)] : gaps;
 }
 
+/** About the width of a mark's sign, as a share of the window. */
+const SIGN_SHARE = 0.008;
+
+/** A pinned peak or trigger has both signs in one place, so the pin's must step aside. */
+export function isCoveredPin(mark: Mark, marks: readonly Mark[], window: TimeWindow): boolean {
+  const [start, end] = stretchOf(window);
+  const middle = ({ since, until }: Mark) => (Math.max(timeToMs(since), start) + Math.min(timeToMs(until), end)) / 2;
+  const covers = (other: Mark) =>
+    ["peak", "trigger"].includes(other.kind) && Math.abs(middle(other) - middle(mark)) < SIGN_SHARE * (end - start);
+  return mark.kind === "pin" && marks.some(covers);
+}
+
 const LOADS = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 export function formatLoad({ unit }: Timeline, load: number): string {

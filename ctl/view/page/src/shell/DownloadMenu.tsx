@@ -3,6 +3,7 @@ import { addressOf, ask, type Reply } from "../api";
 import { usePage } from "../page";
 import { Menu } from "./Menu";
 import { sentence } from "./Problem";
+import { useShownWarnings } from "./Warnings";
 
 const USES: Record<string, string> = {
   speedscope: "for speedscope",
@@ -46,6 +47,8 @@ interface Download {
 function useDownload(selection: string): Download {
   const [wanted, setWanted] = useState<{ address: string; selection: string }>();
   const [reply, setReply] = useState<Reply<string>>();
+  const shown = useShownWarnings();
+  const ownReply = reply && { ...reply, warnings: reply.warnings.filter((warning) => !shown.includes(warning)) };
 
   useEffect(() => {
     if (!wanted) return;
@@ -58,7 +61,7 @@ function useDownload(selection: string): Download {
   return {
     start: (address) => setWanted({ address, selection }),
     isBusy: wanted !== undefined && !reply,
-    reply: wanted?.selection === selection ? reply : undefined,
+    reply: wanted?.selection === selection ? ownReply : undefined,
   };
 }
 

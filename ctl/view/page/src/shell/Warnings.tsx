@@ -14,8 +14,12 @@ export function useWarnings(warnings: string[]): void {
   }, [key]);
 }
 
+export function useShownWarnings(): string[] {
+  return [...new Set(useSignal(lists).flat())];
+}
+
 export function Warnings() {
-  const warnings = [...new Set(useSignal(lists).flat())];
+  const warnings = useShownWarnings();
   if (warnings.length === 0) return null;
   return (
     <ul class="warnings" aria-label="Warnings" tabIndex={0}>
