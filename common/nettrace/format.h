@@ -93,3 +93,9 @@ typedef enum NettraceType {
 #define NETTRACE_KEY_BOOT_ID "nettraced.boot_id"
 #define NETTRACE_KEY_BACKEND "nettraced.backend"
 #define NETTRACE_KEY_GC_EVENTS "nettraced.gc_events"
+#define NETTRACE_KEY_RECORDED "nettraced.recorded"
+
+/* The bits of that last key: what was being recorded beside CPU time, though a chunk may have none of it. */
+enum {
+        RECORDED_WAITS = 1 << 0,
+};

@@ -12,6 +12,7 @@
 #define PINS_FILE_NAME ".pins.json"
 
 /* Losses with these reasons count gaps in programs' events, of which nobody knows how many they held. */
+#define RUNTIME_DROPPED_LOSS "runtime-dropped"
 #define STREAM_CUT_LOSS "stream-cut"
 #define NOT_ENABLED_LOSS "not-enabled"
 /* This one has no counts: samples in its time lack lines and inlined functions that their files have. */

@@ -8,6 +8,7 @@
 #include "common/base/shell.h"
 #include "common/base/text.h"
 #include "common/base/time-format.h"
+#include "common/nettrace/format.h"
 #include "convert/select/process-totals.h"
 
 #define MAX_PROGRAMS_IN_MESSAGE 5
@@ -250,7 +251,8 @@ static void warn_of_gaps(const Selector *selector, Warnings *warnings) {
                      gaps.count > 1 ? ", which is not the only gap" : "");
 }
 
-/* A change of settings begins a chunk, so each has its waits throughout or not at all. */
+/* A change of settings begins a chunk, so each has its waits throughout or not at all. Older chunks tell
+ * that only by having some. */
 static void warn_of_missing_waits(const Selector *selector, Warnings *warnings) {
         const Sources *sources = selector->sources;
         Span window = summary_window(selector);
@@ -267,7 +269,8 @@ static void warn_of_missing_waits(const Selector *selector, Warnings *warnings) 
                 if (next < selector->sources_with_waits.count &&
                     selector->sources_with_waits.items[next] == index)
                         next++;
-                else if (source->in_store && !(source->growing && !sources->live))
+                else if (source->in_store && !(source->recorded & RECORDED_WAITS) &&
+                         !(source->growing && !sources->live))
                         add_gap(&gaps, (Span){ .start_ns = MAX(source->span.start_ns, window.start_ns),
                                                .end_ns = MIN(source->span.end_ns, window.end_ns) });
         }

@@ -241,6 +241,7 @@ void catalog_note_trace(Catalog *catalog, const Recording *trace) {
         Recording *all = &catalog->recording;
 
         all->latest_host = trace->host;
+        all->recorded = trace->recorded;
         all->has_many_hosts |= all->known && all->host != trace->host;
         all->has_waits |= trace->has_waits;
         all->seeks_value |= trace->seeks_value;

@@ -118,7 +118,7 @@ typedef struct Recording {
         bool seeks_value; /* --event can only mean a value type that a trace declares */
         bool has_waits;   /* also if they were not asked for */
         bool has_many_hosts;
-        uint32_t latest_host; /* of the trace that was opened last */
+        uint32_t latest_host, recorded; /* of the trace that was opened last; the second is RECORDED_* */
         uint32_t host, boot_id, backend, page_size;
         uint32_t cpu_count;
         uint32_t value_type; /* of the first sample; all others can be added to it */

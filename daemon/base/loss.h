@@ -39,7 +39,7 @@ static inline const char *loss_reason_name(LossReason reason) {
                 [LOSS_NO_MEMORY] = "no-memory",
                 [LOSS_STORE_FAILED] = "store-failed",
                 [LOSS_FLOOD] = "flood",
-                [LOSS_RUNTIME_DROPPED] = "runtime-dropped",
+                [LOSS_RUNTIME_DROPPED] = RUNTIME_DROPPED_LOSS,
                 [LOSS_STREAM_CUT] = STREAM_CUT_LOSS,
                 [LOSS_CPU_LIMIT] = "cpu-limit",
                 [LOSS_UNSAMPLED] = "unsampled",

@@ -373,13 +373,16 @@ CaptureStatus capture_status(const Capture *capture) {
         const Sampler *sampler = capture->sampler;
         size_t buffer_bytes = sampler->buffer_bytes + perf_stream_buffer_bytes(capture->sideband);
         int64_t sampler_ns = sampler->kernel_time_ns ? sampler->kernel_time_ns(sampler) : 0, feeds_ns = 0;
+        unsigned recorded = 0;
 
         ARRAY_FOREACH(feed, &capture->feeds) {
                 buffer_bytes += (*feed)->buffer_bytes;
+                recorded |= (*feed)->recorded;
                 feeds_ns += (*feed)->kernel_time_ns ? (*feed)->kernel_time_ns(*feed) : 0;
         }
         return (CaptureStatus){
                 .backend = sampler->name,
+                .recorded = recorded,
                 .note = current_note(capture),
                 .buffer_bytes = buffer_bytes,
                 .kernel_time_ns = sampler->kernel_time_ns ? sampler_ns + feeds_ns : -1,

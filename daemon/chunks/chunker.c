@@ -100,7 +100,8 @@ static void fail(Chunker *chunker, int code) {
 }
 
 static int new_writer(const Chunker *chunker, NettraceWriter **ret) {
-        char cpu_count_text[16], period[24], page_size[24], format[8], boot_id_text[SD_ID128_STRING_MAX];
+        char cpu_count_text[16], period[24], page_size[24], format[8], recorded[16],
+                boot_id_text[SD_ID128_STRING_MAX];
         struct utsname names = { 0 };
         sd_id128_t boot_id = SD_ID128_NULL;
         unsigned cpu_count;
@@ -114,6 +115,7 @@ static int new_writer(const Chunker *chunker, NettraceWriter **ret) {
         (void) snprintf(period, sizeof period, "%" PRId64, chunker->options.period_ns);
         (void) snprintf(page_size, sizeof page_size, "%ld", sysconf(_SC_PAGESIZE));
         (void) snprintf(format, sizeof format, "%d", STORE_FORMAT_VERSION);
+        (void) snprintf(recorded, sizeof recorded, "%u", chunker->options.recorded);
 
         const NettraceKeyValue keys[] = {
                 { NETTRACE_KEY_CPU_COUNT, cpu_count_text },
@@ -123,6 +125,7 @@ static int new_writer(const Chunker *chunker, NettraceWriter **ret) {
                 { NETTRACE_KEY_HOST, names.nodename },
                 { NETTRACE_KEY_BOOT_ID, sd_id128_to_string(boot_id, boot_id_text) },
                 { NETTRACE_KEY_BACKEND, chunker->options.backend },
+                { NETTRACE_KEY_RECORDED, recorded },
                 { NETTRACE_KEY_GC_EVENTS, "1" },
         };
         size_t key_count = ELEMENTSOF(keys) - !chunker->options.has_gc_events;

@@ -17,6 +17,7 @@ typedef struct ChunkerOptions {
         Totals *totals;
         FloodGate *gate;
         const char *backend;
+        unsigned recorded; /* RECORDED_* */
         bool has_gc_events;
         int64_t period_ns;
         int64_t chunk_ns;

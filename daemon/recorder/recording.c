@@ -72,6 +72,7 @@ static int open_chunker(Stages *stages, const Services *services, const Recordin
                 .totals = services->totals,
                 .gate = services->gate,
                 .backend = capture_status(stages->capture).backend,
+                .recorded = capture_status(stages->capture).recorded,
                 .has_gc_events = options->runtimes.dotnet_events &&
                                  dotnet_words_take_gc(options->runtimes.dotnet_events),
                 .period_ns = options->capture.period_ns,

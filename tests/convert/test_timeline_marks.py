@@ -78,6 +78,21 @@ def test_runtimes_trace_has_its_gc_pauses_and_not_those_for_sampling(tracectl):
     ]
 
 
+def test_events_that_a_runtime_dropped_are_marked_after_the_last_one_that_it_kept(tracectl):
+    trace = RuntimeTrace()
+    trace.sample(1, 0x1000)
+    trace.sample(100, 0x1000)
+    trace.drop_samples(37)
+    trace.sample(500, 0x1000)
+    Path("in.nettrace").write_bytes(trace.finished())
+
+    chart = tracectl.json("timeline", "in.nettrace")
+    assert [(kind, start_s, label) for kind, start_s, _, label in marks_of(chart)] == [
+        ("loss", 0.1, "records lost (runtime-dropped)")
+    ]
+    assert chart["totalNs"] == tracectl.json("report", "in.nettrace")["totalNs"]
+
+
 def test_many_marks_are_merged_and_none_is_lost(tracectl):
     trace = app_trace(end_s=500, format="2")
     trace.calls(0, "main")

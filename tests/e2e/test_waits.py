@@ -364,3 +364,14 @@ def test_configured_off_cpu_without_bpf_gives_a_note_and_cpu_time(new_daemon, la
 
     assert "blocked time is not recorded without BPF" in daemon.tracectl("status").stdout
     assert "shares!parse_json" in daemon.tracectl.folded("export").frames
+
+
+def test_time_after_the_last_process_has_ended_is_not_said_to_lack_waits(new_daemon, deadlock):
+    daemon, workload = new_daemon(Backend="bpf", OffCpu="yes"), deadlock()
+    daemon.record(workload.pid)
+    since = now()
+    wait_until(daemon.closed_chunks, "a chunk")
+    os.kill(workload.pid, signal.SIGKILL)
+
+    time.sleep(3)
+    assert "holds no waits" not in daemon.tracectl("report", "--time=wall", "--since", since).stderr

@@ -549,7 +549,8 @@ static int read_keys(TraceReader *trace, Error *error) {
         trace->period_ns = number_of_key(trace, NETTRACE_KEY_PERIOD_NS, 0);
         trace->lacks_period = trace->is_foreign && trace->period_ns == 0;
 
-        Recording recording = { .cpu_count = (uint32_t) number_of_key(trace, NETTRACE_KEY_CPU_COUNT, 0) };
+        Recording recording = { .cpu_count = (uint32_t) number_of_key(trace, NETTRACE_KEY_CPU_COUNT, 0),
+                                .recorded = (uint32_t) number_of_key(trace, NETTRACE_KEY_RECORDED, 0) };
         if (text_of_key(trace, NETTRACE_KEY_HOST, &recording.host) < 0 ||
             text_of_key(trace, NETTRACE_KEY_BOOT_ID, &recording.boot_id) < 0 ||
             text_of_key(trace, NETTRACE_KEY_BACKEND, &recording.backend) < 0 ||

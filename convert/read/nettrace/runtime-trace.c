@@ -4,6 +4,7 @@
 #include "common/nettrace/dotnet-ids.h"
 #include "common/nettrace/utf16.h"
 #include "common/nettrace/v4-reader.h"
+#include "common/store/layout.h"
 #include "convert/read/bytes/reader.h"
 #include "convert/read/nettrace/runtime-names.h"
 #include "convert/read/nettrace/runtime-order.h"
@@ -85,6 +86,8 @@ typedef struct RuntimeReader {
         ARRAY(RuntimeThread) threads;
         size_t ended_threads;
         int64_t now_ns; /* of the latest event that was given out */
+        uint32_t marked_lost;
+        const RuntimeEvent *after_loss; /* it comes next */
 
         Interner providers;
         uint64_t event_count, misplaced_count;
@@ -314,11 +317,26 @@ static int make_pause_edge(RuntimeReader *trace, const RuntimeEvent *event, Even
         return 1;
 }
 
+/* A trace tells how many events are missing before one, and not when they were. */
+static int mark_loss(RuntimeReader *trace, const RuntimeEvent *event, Event *ret) {
+        *ret = (Event){ .kind = EVENT_LOSS,
+                        .time_ns = trace->now_ns,
+                        .loss.other_records = event->lost - trace->marked_lost };
+        trace->marked_lost = event->lost;
+        trace->after_loss = event;
+        return catalog_put_text(trace->context->catalog, bytes_of_text(RUNTIME_DROPPED_LOSS),
+                                &ret->loss.reason) < 0
+                       ? -ENOMEM
+                       : 1;
+}
+
 /* Returns 1 if it made an event of the stream. */
 static int add_to_profile(RuntimeReader *trace, const RuntimeEvent *event, Event *ret) {
         Cursor payload = event->payload;
         int r;
 
+        if (trace->context->options->marks && event->lost > trace->marked_lost)
+                return mark_loss(trace, event, ret);
         if (event->meaning >= ROLE_SUSPEND)
                 return make_pause_edge(trace, event, ret);
         if (event->meaning == ROLE_SAMPLE)
@@ -396,7 +414,8 @@ static int next(Reader *reader, Error *error, Event *ret) {
 
         if (trace->context->options->event_name && !trace->context->options->records)
                 return refuse_event_name(trace->context->options, error);
-        while (!trace->finished && next_in_time(trace, &event) > 0) {
+        while (!trace->finished &&
+               ((event = TAKE_PTR(trace->after_loss)) || next_in_time(trace, &event) > 0)) {
                 int r = trace->context->options->records ? make_record(trace, event, ret)
                                                          : add_to_profile(trace, event, ret);
                 if (r > 0)

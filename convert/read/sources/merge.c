@@ -85,11 +85,12 @@ static int open_lane(Merge *merge, Lane *lane, Error *error) {
                 }
                 if (r < 0)
                         return r;
-                sources->catalog.recording.latest_host = 0;
+                sources->catalog.recording.latest_host = sources->catalog.recording.recorded = 0;
                 r = chunk ? input_from_chunk(chunk, &sources->catalog, &source->input)
                           : input_new(fd, max_bytes, &sources->catalog, &sources->options, error,
                                       &source->input);
                 source->host = source->in_store ? sources->catalog.recording.latest_host : 0;
+                source->recorded = source->in_store ? sources->catalog.recording.recorded : 0;
                 if (r < 0)
                         return close_source(merge, source, r, error);
         }

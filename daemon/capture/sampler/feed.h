@@ -2,6 +2,7 @@
  * has a constructor, which is a row in feed-table.h. */
 #pragma once
 
+#include "common/nettrace/format.h"
 #include "daemon/capture/sampler/sampler.h"
 #include "daemon/settings/sources.h"
 
@@ -17,6 +18,7 @@ typedef struct Feed Feed;
 struct Feed {
         int fd; /* watched by edge, for when it wants draining before the next tick; or -1 */
         size_t buffer_bytes;
+        unsigned recorded; /* RECORDED_* */
 
         void (*free)(Feed *feed);
         /* As for a sampler, and called after the sampler's. */

@@ -246,6 +246,7 @@ int waits_feed_new(const FeedOptions *options, Error *error, Feed **ret) {
                 return -ENOMEM;
         *feed = (WaitsFeed){
                 .base = { .free = waits_feed_free,
+                          .recorded = RECORDED_WAITS,
                           .expect_arrivals = adopt_sleepers,
                           .drain = drain,
                           .prepare_flush = prepare_flush,
