@@ -17,6 +17,7 @@ typedef enum SettingKey {
         SETTING_CHUNK_SEC,
         SETTING_ATTACH_DOTNET,
         SETTING_OFF_CPU,
+        SETTING_RECORD_MEMORY,
         SETTING_MAX_CPU,
         SETTING_MAX_USE,
         SETTING_KEEP_FREE,

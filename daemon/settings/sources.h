@@ -12,6 +12,7 @@ typedef enum Backend {
 /* What is recorded beside CPU time. */
 typedef struct Extras {
         bool off_cpu;
+        bool memory;                  /* its growth by stack, and resident sizes */
         TextList user_events;         /* globs */
         TextList dotnet;              /* names of sets, and Provider:keywords:level */
         struct EventDecoder *decoder; /* no setting: a module's own tracepoints, or NULL */
