@@ -366,12 +366,12 @@ def test_configured_off_cpu_without_bpf_gives_a_note_and_cpu_time(new_daemon, la
     assert "shares!parse_json" in daemon.tracectl.folded("export").frames
 
 
-def test_time_after_the_last_process_has_ended_is_not_said_to_lack_waits(new_daemon, deadlock):
-    daemon, workload = new_daemon(Backend="bpf", OffCpu="yes"), deadlock()
-    daemon.record(workload.pid)
-    since = now()
-    wait_until(daemon.closed_chunks, "a chunk")
-    os.kill(workload.pid, signal.SIGKILL)
+def test_time_after_the_last_process_has_ended_is_not_said_to_lack_waits(new_daemon, program):
+    daemon = new_daemon(Backend="bpf", OffCpu="yes")
+    with Workload(program, "deadlock") as workload:
+        daemon.record(workload.pid)
+        since = now()
+        wait_until(daemon.closed_chunks, "a chunk")
 
     time.sleep(3)
     assert "holds no waits" not in daemon.tracectl("report", "--time=wall", "--since", since).stderr

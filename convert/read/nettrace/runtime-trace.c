@@ -318,12 +318,13 @@ static int make_pause_edge(RuntimeReader *trace, const RuntimeEvent *event, Even
 }
 
 /* A trace tells how many events are missing before one, and not when they were. */
-static int mark_loss(RuntimeReader *trace, const RuntimeEvent *event, Event *ret) {
+static int mark_loss(RuntimeReader *trace, uint32_t lost, Event *ret) {
+        if (!trace->context->options->marks || lost <= trace->marked_lost)
+                return 0;
         *ret = (Event){ .kind = EVENT_LOSS,
                         .time_ns = trace->now_ns,
-                        .loss.other_records = event->lost - trace->marked_lost };
-        trace->marked_lost = event->lost;
-        trace->after_loss = event;
+                        .loss.other_records = lost - trace->marked_lost };
+        trace->marked_lost = lost;
         return catalog_put_text(trace->context->catalog, bytes_of_text(RUNTIME_DROPPED_LOSS),
                                 &ret->loss.reason) < 0
                        ? -ENOMEM
@@ -333,10 +334,12 @@ static int mark_loss(RuntimeReader *trace, const RuntimeEvent *event, Event *ret
 /* Returns 1 if it made an event of the stream. */
 static int add_to_profile(RuntimeReader *trace, const RuntimeEvent *event, Event *ret) {
         Cursor payload = event->payload;
-        int r;
 
-        if (trace->context->options->marks && event->lost > trace->marked_lost)
-                return mark_loss(trace, event, ret);
+        int r = mark_loss(trace, event->lost, ret);
+        if (r != 0) {
+                trace->after_loss = event;
+                return r;
+        }
         if (event->meaning >= ROLE_SUSPEND)
                 return make_pause_edge(trace, event, ret);
         if (event->meaning == ROLE_SAMPLE)
@@ -411,13 +414,14 @@ static int finish(RuntimeReader *trace) {
 static int next(Reader *reader, Error *error, Event *ret) {
         RuntimeReader *trace = (RuntimeReader *) reader;
         const RuntimeEvent *event;
+        int r;
 
         if (trace->context->options->event_name && !trace->context->options->records)
                 return refuse_event_name(trace->context->options, error);
         while (!trace->finished &&
                ((event = TAKE_PTR(trace->after_loss)) || next_in_time(trace, &event) > 0)) {
-                int r = trace->context->options->records ? make_record(trace, event, ret)
-                                                         : add_to_profile(trace, event, ret);
+                r = trace->context->options->records ? make_record(trace, event, ret)
+                                                     : add_to_profile(trace, event, ret);
                 if (r > 0)
                         return r;
                 if (r < 0) {
@@ -427,6 +431,10 @@ static int next(Reader *reader, Error *error, Event *ret) {
         }
         if (!trace->finished && finish(trace) < 0)
                 return -ENOMEM;
+
+        r = mark_loss(trace, (uint32_t) nettrace_v4_reader_lost(trace->container), ret);
+        if (r != 0)
+                return r;
 
         /* Only now is it known which sample was a thread's last. */
         while (trace->ended_threads < trace->threads.count)
