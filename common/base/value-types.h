@@ -31,6 +31,30 @@ static inline bool value_type_is_time(uint32_t type) {
         return type <= VALUE_THREAD;
 }
 
+/* What --memory chooses. */
+typedef enum MemoryKind {
+        MEMORY_NONE,
+        MEMORY_GROWTH,
+        MEMORY_ALLOCATED,
+        MEMORY_LIVE,     /* worked out for a window, and stored only by an export */
+        MEMORY_RESIDENT, /* a level, which has no samples */
+        MEMORY_KIND_COUNT,
+} MemoryKind;
+
+static const ValueType memory_types[MEMORY_KIND_COUNT] = {
+        [MEMORY_GROWTH] = { .name = "growth", .unit = UNIT_BYTES },
+        [MEMORY_ALLOCATED] = { .name = "allocated", .unit = UNIT_BYTES },
+        [MEMORY_LIVE] = { .name = "live", .unit = UNIT_BYTES },
+        [MEMORY_RESIDENT] = { .name = "resident", .unit = UNIT_BYTES },
+};
+
+static inline MemoryKind memory_kind_of(const char *name) {
+        for (MemoryKind kind = MEMORY_GROWTH; kind < MEMORY_KIND_COUNT; kind++)
+                if (streq(memory_types[kind].name, name))
+                        return kind;
+        return MEMORY_NONE;
+}
+
 /* For a kind of time, or "wall": "CPU time", and so on. */
 static inline const char *meaning_of_time(const char *time) {
         if (streq(time, "thread"))

@@ -119,6 +119,8 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
                 .blocked_only = request->selection.time == TIME_BLOCKED,
                 .ignores_stacks = request->writer->plan && !selection_asks_of_frames(&request->selection),
                 .event_name = request->selection.event_name,
+                .weight_field = request->selection.weight_field,
+                .memory = request->selection.memory,
                 .builds = { .open = sources->late_namer ? sources->late_namer->open_build : NULL,
                             .userdata = sources->late_namer,
                             .warnings = warnings },

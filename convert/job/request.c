@@ -209,8 +209,22 @@ static int parse_time_kind(const Parse *parse, const cJSON *value) {
 
 static int parse_event(const Parse *parse, const cJSON *value) {
         parse->request->selection.event_name = cJSON_GetStringValue(value);
-        parse->request->options.chart.is_of_event = true;
         return cJSON_IsString(value) ? 0 : wrong_type(parse, value, "a string");
+}
+
+static int parse_weight(const Parse *parse, const cJSON *value) {
+        parse->request->selection.weight_field = cJSON_GetStringValue(value);
+        return cJSON_IsString(value) ? 0 : wrong_type(parse, value, "a string");
+}
+
+static int parse_memory(const Parse *parse, const cJSON *value) {
+        const char *names[MEMORY_KIND_COUNT];
+
+        for (MemoryKind kind = 0; kind < MEMORY_KIND_COUNT; kind++)
+                names[kind] = memory_types[kind].name;
+        int index = parse_choice(parse, value, names, MEMORY_KIND_COUNT, "a kind of memory");
+        parse->request->selection.memory = (MemoryKind) MAX(index, 0);
+        return MIN(index, 0);
 }
 
 /* The daemon has already turned the index into a descriptor. */
@@ -382,6 +396,8 @@ static const struct {
         { "step", FOR_TIMELINE, parse_step },
         { "time", FOR_EXPORT | FOR_REPORT | FOR_TIMELINE, parse_time_kind },
         { "event", FOR_EXPORT | FOR_REPORT | FOR_TIMELINE, parse_event },
+        { "weight", FOR_EXPORT | FOR_REPORT | FOR_TIMELINE, parse_weight },
+        { "memory", FOR_EXPORT | FOR_REPORT | FOR_TIMELINE, parse_memory },
         { "output", FOR_EXPORT | FOR_EVENTS, parse_output },
         { "format", FOR_EXPORT, parse_format },
         { STACK_TABLE_PARAMETER, FOR_EXPORT, parse_stack_table },
@@ -441,6 +457,30 @@ static int check_window(Request *request, Error *error) {
         return 0;
 }
 
+/* A job measures one thing. */
+static int settle_value(Request *request, Error *error) {
+        Selection *selection = &request->selection;
+
+        request->bad_parameter = "weight";
+        if (selection->weight_field && !selection->event_name)
+                return error_set(error, -EINVAL,
+                                 "it names a field of an event. Add --event, or leave it out.");
+        request->bad_parameter = "memory";
+        if (selection->memory && (selection->event_name || selection->time != TIME_CPU))
+                return error_set(error, -EINVAL,
+                                 "memory and %s are different kinds of value, which are never added. Leave "
+                                 "one out.",
+                                 selection->event_name ? "event" : "time");
+        if (selection->memory == MEMORY_RESIDENT && request->writer != &chart_writer)
+                return error_set(error, -EINVAL,
+                                 "resident memory has no stacks. Use `tracectl timeline --memory` for it, or "
+                                 "--memory growth for the stacks that made it grow.");
+        if (selection->memory && selection->memory != MEMORY_RESIDENT)
+                selection->event_name = memory_types[selection->memory].name;
+        request->options.chart.is_of_event = selection->event_name;
+        return 0;
+}
+
 static int settle_report(Request *request, Error *error) {
         ReportOptions *report = &request->options.report;
 
@@ -494,7 +534,7 @@ int request_init(Request *request, const char *method, const cJSON *parameters, 
                 request->writer = request->format ? request->format->writer : known->writer;
                 if (request->format && settle_format(request, object, error) < 0)
                         return -EINVAL;
-                return settle_report(request, error) ?: check_window(request, error);
+                return settle_value(request, error) ?: settle_report(request, error) ?: check_window(request, error);
         }
         return error_set(error, -EOPNOTSUPP,
                          "the converter has no method %.100s. Install all of one version.", method);

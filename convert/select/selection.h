@@ -32,8 +32,10 @@ typedef struct Selection {
         Bound since, until;
         int64_t last_ns;
         TimeKind time;
-        const char *event_name; /* or NULL; not owned */
-        bool is_native;         /* an interpreter's own frames stay, and .NET's raw names */
+        MemoryKind memory;
+        const char *event_name;   /* or NULL; not owned. With a kind of memory that has stacks, its name. */
+        const char *weight_field; /* of that event, or NULL to count it; not owned */
+        bool is_native;           /* an interpreter's own frames stay, and .NET's raw names */
         IdList pids, tids;
         PatternList cgroups[CGROUP_PATTERN_KIND_COUNT];
         PatternList comms, hosts;

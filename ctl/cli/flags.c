@@ -5,6 +5,7 @@
 
 #include "common/base/choices.h"
 #include "common/base/text.h"
+#include "common/base/value-types.h"
 #include "common/varlink/names.h"
 #include "ctl/cli/command-line.h"
 #include "ctl/cli/times.h"
@@ -21,6 +22,7 @@ typedef enum FlagKind {
         FLAG_NO_TEXTS,
         FLAG_TEXT,
         FLAG_GLOB_OR_ALL, /* a text that may be left out */
+        FLAG_MEMORY,      /* and a kind of memory that may */
         FLAG_TIME,
         FLAG_NUMBER,
         FLAG_TEXTS,
@@ -112,8 +114,12 @@ static const Flag flags[] = {
           "Show runtimes' own native frames, and .NET's raw names" },
         { FLAGS_SAMPLES | FLAGS_TIME, "time", 0, "KIND", FLAG_TEXT, JOB("time"),
           "cpu (the default), blocked, or wall for both" },
+        { FLAGS_SAMPLES | FLAGS_TIME, "memory", 0, "[KIND]", FLAG_MEMORY, JOB("memory"),
+          "Bytes: growth, allocated or live. Alone it is growth, but resident size on a timeline" },
         { FLAGS_SAMPLES, "event", 0, "NAME", FLAG_TEXT, JOB("event"),
-          "Which of an input's events or value types to take; by default CPU time" },
+          "Count this event by stack, or take an input's value type of this name" },
+        { FLAGS_SAMPLES, "weight", 0, "FIELD", FLAG_TEXT, JOB("weight"),
+          "Sum this field of the event, in place of counting it" },
         { FLAGS_OUTPUT | FLAGS_REPORT | FLAGS_DIFF | FLAGS_VIEW, "fold", 0, "GLOB", FLAG_TEXTS, JOB("folds"),
           "Leave out such frames; their time stays with the caller; repeatable" },
         { FLAGS_OUTPUT | FLAGS_FILE, "output", 'o', "FILE", FLAG_OWN_TEXT, OWN(output_path),
@@ -350,6 +356,23 @@ static int settle_until(Invocation *invocation) {
         return json_add_time(parameters, "until", until_ns) ? 0 : -ENOMEM;
 }
 
+/* The word after the flag is its kind, unless it is a flag, an input or a command. One that can be nothing
+ * else is taken too, and refused as a kind. Sets `optarg`. */
+static void take_optional_memory(char **words, unsigned groups, bool command_follows) {
+        const char *word = words[0];
+        bool is_mistyped = word && word[0] != '-' &&
+                           (command_follows ? words[1] && streq(words[1], "--")
+                                            : !strpbrk(word, "./") && access(word, F_OK) < 0);
+
+        if (is_mistyped || (word && memory_kind_of(word))) {
+                optarg = words[0];
+                optind++;
+        } else
+                optarg = (char *) memory_types[groups & (FLAGS_TIMELINE | FLAGS_VIEW) ? MEMORY_RESIDENT
+                                                                                      : MEMORY_GROWTH]
+                                 .name;
+}
+
 /* The word after the flag is its glob, unless it is a flag or an input. Sets `optarg`. */
 static int take_optional_glob(const Flag *flag, char *word, Error *error) {
         bool exists = word && access(word, F_OK) == 0;
@@ -380,11 +403,13 @@ int flags_parse(int argc, char **argv, unsigned groups, bool stop_at_operand, In
                 const Flag *flag = &flags[i];
                 if (!(flag->group & groups))
                         continue;
-                options[option_count++] = (struct option){ flag->name,
-                                                           flag->kind == FLAG_GLOB_OR_ALL ? optional_argument
-                                                           : flag->argument               ? required_argument
-                                                                                          : no_argument,
-                                                           NULL, FIRST_LONG_CODE + (int) i };
+                options[option_count++] =
+                        (struct option){ flag->name,
+                                         flag->kind == FLAG_GLOB_OR_ALL || flag->kind == FLAG_MEMORY
+                                                 ? optional_argument
+                                         : flag->argument ? required_argument
+                                                          : no_argument,
+                                         NULL, FIRST_LONG_CODE + (int) i };
                 if (flag->letter)
                         letters[letter_count++] = flag->letter;
                 if (flag->letter && flag->argument)
@@ -397,6 +422,8 @@ int flags_parse(int argc, char **argv, unsigned groups, bool stop_at_operand, In
                 if (flag && flag->kind == FLAG_GLOB_OR_ALL && !optarg &&
                     take_optional_glob(flag, argv[optind], error) < 0)
                         return ERROR_USAGE;
+                if (flag && flag->kind == FLAG_MEMORY && !optarg)
+                        take_optional_memory(argv + optind, groups, stop_at_operand);
                 int r = flag ? apply(flag, optarg, invocation, error)
                              : explain_mistake(code, groups, invocation->verb, argv, error);
                 if (r < 0)

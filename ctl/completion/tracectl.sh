@@ -17,6 +17,8 @@ _tracectl() {
     *--format) choices='speedscope svg html chromium pprof folded nettrace' ;;
     *--by) choices='program process thread unit container host all' ;;
     *--time) choices='cpu blocked wall' ;;
+    timeline--memory | view--memory) choices='resident growth allocated live' ;;
+    *--memory) choices='growth allocated live' ;;
     *--backend) choices='auto bpf perf' ;;
     *--dotnet) choices='gc jit exceptions contention' ;;
     # Only plain names, since compgen expands its words.

@@ -11,8 +11,9 @@
 #include "ctl/jobs/relay-timeline.h"
 
 /* The parameters that choose samples. All others shape the output, or need its names. */
-static const char *const selecting[] = { "since", "until", "last",  "pids",  "units", "cgroups", "containers",
-                                         "tids",  "comms", "event", "hosts", "only",  "pin" };
+static const char *const selecting[] = { "since",   "until",      "last", "pids",   "units",
+                                         "cgroups", "containers", "tids", "comms",  "event",
+                                         "hosts",   "only",       "pin",  "weight", "memory" };
 /* What the stream can't tell as exactly as the store does. */
 static const char *const stores_members[] = { "since", "until", "heldNs" };
 

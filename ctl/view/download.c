@@ -121,8 +121,8 @@ static void append_bound(Buffer *name, const char *word, const char *text) {
 /* The host or file, the window, what narrows it, and the format. */
 static int make_name(const View *view, const WebRequest *request, bool is_change, const OutputFormat *format,
                      WebReply *reply) {
-        static const char *const narrowing[] = { "pin", "only", "comm", "unit",  "container", "host",
-                                                 "pid", "tid",  "time", "event", "focus" };
+        static const char *const narrowing[] = { "pin", "only", "comm",   "unit",  "container", "host", "pid",
+                                                 "tid", "time", "memory", "event", "weight",    "focus" };
         _cleanup_(buffer_deinit) Buffer source = { 0 }, name = { 0 };
         const char *last = web_request_argument(request, "last"),
                    *until = web_request_argument(request, "until");

@@ -28,13 +28,15 @@ struct BuildFinder {
 /* What the job wants. It is settled only after the inputs are open, so look at it from the first `next` on.
  */
 typedef struct ReadOptions {
-        bool records;           /* every event as a record, and no samples */
-        bool emitted;           /* beside the samples, records of what programs emitted */
-        bool marks;             /* of those, only what a timeline marks; they change nothing else */
-        bool blocked;           /* samples of blocked time too */
-        bool blocked_only;      /* and the job will drop the others */
-        bool ignores_stacks;    /* so a reader may leave them out */
-        const char *event_name; /* which of an input's kinds of sample to take; NULL for CPU time */
+        bool records;             /* every event as a record, and no samples */
+        bool emitted;             /* beside the samples, records of what programs emitted */
+        bool marks;               /* of those, only what a timeline marks; they change nothing else */
+        bool blocked;             /* samples of blocked time too */
+        bool blocked_only;        /* and the job will drop the others */
+        bool ignores_stacks;      /* so a reader may leave them out */
+        const char *event_name;   /* which of an input's kinds of sample to take; NULL for CPU time */
+        const char *weight_field; /* of that event, or NULL to count it */
+        MemoryKind memory;        /* if it has stacks, `event_name` is its name */
         BuildFinder builds;
 } ReadOptions;
 
