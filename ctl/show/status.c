@@ -73,11 +73,15 @@ static void append_boost(Buffer *out, const cJSON *state, bool full) {
         if (!boost)
                 return;
 
-        if (json_member_integer(boost, "frequency") != json_member_integer(state, "frequency")) {
-                buffer_append_text(out, "; ");
+        bool is_faster = json_member_integer(boost, "frequency") != json_member_integer(state, "frequency");
+        bool has_allocations = cJSON_IsTrue(json_member(boost, "allocations"));
+        if (is_faster || has_allocations) {
+                buffer_append_text(out, is_faster ? "; " : "; allocations of ");
                 append_scope(out, boost, full);
-                buffer_printf(out, " at %" PRId64 " Hz", json_member_integer(boost, "frequency"));
         }
+        if (is_faster)
+                buffer_printf(out, " at %" PRId64 " Hz%s", json_member_integer(boost, "frequency"),
+                              has_allocations ? " and with allocations" : "");
         buffer_printf(out, ", as a boost until %s", member_local_time(boost, "until").text);
 }
 

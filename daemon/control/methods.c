@@ -204,7 +204,7 @@ static void handle_get_description(const Call *call, const cJSON *parameters) {
 static const Method methods[] = {
         { RECORDER_INTERFACE ".Start", RIGHT_CONTROL, handle_start,
           PARAMETERS("frequency", "pids", "units", "cgroups", "containers", "offCpu", "userEvents", "dotnet",
-                     "duration", "replace", "reset") },
+                     "allocations", "maxProbeShare", "duration", "replace", "reset") },
         { RECORDER_INTERFACE ".Stop", RIGHT_CONTROL, handle_stop, PARAMETERS(NULL) },
         { RECORDER_INTERFACE ".Reload", RIGHT_CONTROL, handle_reload, PARAMETERS(NULL) },
         { RECORDER_INTERFACE ".Doctor", RIGHT_READ, handle_doctor, PARAMETERS(NULL) },

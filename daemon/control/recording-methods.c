@@ -125,6 +125,7 @@ static int apply_parameters(const Call *call, const cJSON *parameters, bool repl
                 { "offCpu", SETTING_OFF_CPU, set_boolean },
                 { "userEvents", SETTING_USER_EVENTS, set_list },
                 { "dotnet", SETTING_DOTNET, set_list },
+                { "maxProbeShare", SETTING_MAX_PROBE_SHARE, set_word },
         };
         const char *scope_parameter = NULL;
 
@@ -150,6 +151,12 @@ static int apply_parameters(const Call *call, const cJSON *parameters, bool repl
                                  "pass replace.");
                 return -EINVAL;
         }
+        if (settings->extras.allocations && (!scope_parameter || !json_member(parameters, "duration"))) {
+                refuse_parameter(call, "allocations",
+                                 "probes slow a program down, so they need a scope and a duration, as in "
+                                 "`tracectl start --allocations --unit shop --duration 1min`.");
+                return -EINVAL;
+        }
         return 0;
 }
 
@@ -157,15 +164,17 @@ void handle_start(const Call *call, const cJSON *parameters) {
         _cleanup_(settings_deinit) Settings settings = { 0 };
         Error error = { 0 };
         int64_t duration_ns;
-        bool replace, reset;
+        bool replace, reset, allocations;
 
         if (!read_flag(call, parameters, "replace", &replace) ||
             !read_flag(call, parameters, "reset", &reset) ||
+            !read_flag(call, parameters, "allocations", &allocations) ||
             !read_duration(call, parameters, replace || reset, &duration_ns))
                 return;
 
         int r = settings_copy((reset ? recorder_configured_settings : recorder_settings)(call->recorder),
                               &settings);
+        settings.extras.allocations = allocations;
         if (r >= 0)
                 r = apply_parameters(call, parameters, replace, &settings, &error);
         if (r == -EINVAL)

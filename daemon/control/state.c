@@ -55,12 +55,14 @@ static bool add_rate(cJSON *state, const RecorderStatus *status) {
         if (!plan)
                 return json_add_text(state, "boost", NULL);
 
+        const Scope *own = plan->fast_frequency > 0 ? &plan->fast_scope : &plan->settings.scope;
         cJSON *boost = cJSON_AddObjectToObject(state, "boost");
         return json_add_time(boost, "until", status->boost_end_ns) &&
                json_add_integer(boost, "frequency",
                                 slowed_frequency(plan->fast_frequency ?: plan->settings.frequency,
                                                  status->slowdown)) &&
-               add_scope(boost, plan->fast_frequency > 0 ? &plan->fast_scope : &plan->settings.scope);
+               json_add_bool(boost, "allocations", plan->settings.extras.allocations) &&
+               add_scope(boost, plan_allocation_scope(plan) ?: own);
 }
 
 static bool add_totals(cJSON *state, const Totals *totals) {

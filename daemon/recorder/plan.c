@@ -29,6 +29,12 @@ int plan_keep_recording(Plan *plan, const Settings *base, const PidList *base_ro
         return 0;
 }
 
+const Scope *plan_allocation_scope(const Plan *plan) {
+        if (!plan->settings.extras.allocations)
+                return NULL;
+        return scope_is_whole_host(&plan->fast_scope) ? &plan->settings.scope : &plan->fast_scope;
+}
+
 static int64_t period_of(unsigned frequency) {
         return (NS_PER_SEC + frequency / 2) / frequency;
 }

@@ -18,5 +18,8 @@ void plan_deinit(Plan *plan);
 /* Puts a plan that has a boost's settings and roots on top of what is being recorded. */
 int plan_keep_recording(Plan *plan, const Settings *base, const PidList *base_roots);
 
+/* The part of the scope whose allocations are sampled, or NULL. */
+const Scope *plan_allocation_scope(const Plan *plan);
+
 /* All but the callbacks. The result points into the plan. */
 RecordingOptions plan_options(const Plan *plan, bool extras_may_fail);

@@ -46,6 +46,7 @@ static int follow_plan(Recorder *recorder, Plan *plan, Boost *boost, StartFlags 
         LiveRecording *next;
 
         extras.off_cpu &= !(recorder->governor.shedding & SHED_WAITS);
+        extras.allocation_scope = plan_allocation_scope(plan);
         options.capture.extras = &extras;
         options.predecessor = recorder->recording;
         options.on_flushed = recorder_notify_flushed;

@@ -27,6 +27,7 @@
 #define MAX_DELAY_NS (8 * NS_PER_SEC)
 #define MAX_LIST_ITEMS 4096
 #define DEFAULT_MAX_CPU_PERCENT 1
+#define DEFAULT_MAX_PROBE_PERCENT 20
 #define MIN_PERCENT 0.001
 #define MIN_USE_BYTES (64 * KIB)
 #define MAX_RETENTION_NS (36500 * NS_PER_DAY)
@@ -239,6 +240,8 @@ static const Setting table[SETTING_COUNT] = {
         [SETTING_RECORD_MEMORY] = { "RecordMemory", "yes or no", &a_boolean, AT(extras.memory) },
         [SETTING_MAX_CPU] = { "MaxCPU", "a share of all CPUs from 0.001% to 100%, such as 1%",
                               &a_percent, AT(max_cpu_percent), .is_live = true },
+        [SETTING_MAX_PROBE_SHARE] = { "MaxProbeShare", "a share of a process's time from 0.001% to 100%, such as 20%",
+                                      &a_percent, AT(extras.max_probe_percent), .is_live = true },
         [SETTING_MAX_USE] = { "MaxUse", "auto, or a size of 64K or more, such as 2G",
                               &a_size, AT(retention.max_use_bytes), MIN_USE_BYTES, .is_live = true },
         [SETTING_KEEP_FREE] = { "KeepFree", "auto, or a size such as 500M",
@@ -302,6 +305,7 @@ void settings_init(Settings *settings) {
                                 .attach_dotnet = true,
                                 .extras.memory = true,
                                 .max_cpu_percent = DEFAULT_MAX_CPU_PERCENT,
+                                .extras.max_probe_percent = DEFAULT_MAX_PROBE_PERCENT,
                                 .retention = { .max_use_bytes = SIZE_AUTO,
                                                .keep_free_bytes = SIZE_AUTO,
                                                .max_pin_use_bytes = SIZE_AUTO },

@@ -19,6 +19,7 @@ typedef enum SettingKey {
         SETTING_OFF_CPU,
         SETTING_RECORD_MEMORY,
         SETTING_MAX_CPU,
+        SETTING_MAX_PROBE_SHARE,
         SETTING_MAX_USE,
         SETTING_KEEP_FREE,
         SETTING_MAX_RETENTION_SEC,
