@@ -31,11 +31,12 @@ enum {
         NETTRACED_LOCATION = 5,
         NETTRACED_VALUE_TYPE = 6,
         NETTRACED_VALUE = 7,
-        NETTRACED_MARK = 8, /* only in summaries */
+        NETTRACED_MARK = 8,
 };
 
-/* A kind of mark. Its value is the time of the pauses. */
-#define MARK_OF_COLLECTIONS "collection"
+/* The kinds of marks. */
+#define MARK_OF_COLLECTIONS "collection" /* only in summaries; its value is the time of the pauses */
+#define MARK_OF_OOM_KILL "oom"
 
 #define KERNEL_MAPPING_NAME "vmlinux"
 

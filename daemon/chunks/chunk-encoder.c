@@ -104,6 +104,10 @@ static int write_subject(ChunkEncoder *encoder, const NettraceOrigin *origin, co
                 return universal_write_cswitch(encoder->writer, origin, subject->wait_ns);
         case SUBJECT_EVENT:
                 return write_event(encoder, origin, subject);
+        case SUBJECT_OOM_KILL:
+                return nettraced_write_mark(
+                        encoder->writer, origin,
+                        &(NettracedMark){ .kind = bytes_of_text(MARK_OF_OOM_KILL), .count = 1 });
         default:
                 return stack_encoder_add_value(encoder->stacks, origin, subject->value_type, subject->value);
         }

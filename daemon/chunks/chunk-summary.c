@@ -187,17 +187,32 @@ static int add_pause_edge(ChunkSummary *summary, const UnwoundSample *sample) {
         return 0;
 }
 
+static int add_oom_kill(ChunkSummary *summary, const UnwoundSample *sample) {
+        uint32_t kind;
+        int r = put_kind(summary, sample, 0, &kind);
+        if (r < 0)
+                return r;
+
+        const NettraceOrigin origin = origin_of(summary, kind, sample->thread_name);
+        return nettraced_write_mark(summary->writer, &origin,
+                                    &(NettracedMark){ .kind = bytes_of_text(MARK_OF_OOM_KILL), .count = 1 });
+}
+
 void chunk_summary_add_sample(ChunkSummary *summary, const UnwoundSample *sample) {
         const SampleSubject *subject = sample->subject;
         bool is_edge =
                 subject->kind == SUBJECT_EVENT && gc_pauses_take(subject->event_type->description.provider,
                                                                  subject->event_type->description.id);
 
-        if ((subject->kind != SUBJECT_CPU && !is_edge) || !is_usable(summary))
+        int (*add)(ChunkSummary *, const UnwoundSample *) = subject->kind == SUBJECT_CPU        ? add_tick
+                                                            : subject->kind == SUBJECT_OOM_KILL ? add_oom_kill
+                                                            : is_edge ? add_pause_edge
+                                                                      : NULL;
+
+        if (!add || !is_usable(summary))
                 return;
         advance(summary, sample->time_ns);
-        summary->has_failed = summary->has_failed ||
-                              (is_edge ? add_pause_edge(summary, sample) : add_tick(summary, sample)) < 0;
+        summary->has_failed = summary->has_failed || add(summary, sample) < 0;
 }
 
 void chunk_summary_add_loss(ChunkSummary *summary, int64_t time_ns, const NettracedLoss *loss) {

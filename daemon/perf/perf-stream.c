@@ -185,6 +185,7 @@ int perf_stream_attach(PerfStream *stream, const struct perf_event_attr *attribu
                     ioctl(fd, PERF_EVENT_IOC_ID, &id) < 0 ||
                     (target->bpf_program_fd > 0 &&
                      ioctl(fd, PERF_EVENT_IOC_SET_BPF, target->bpf_program_fd) < 0) ||
+                    (target->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, target->filter) < 0) ||
                     ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
                         return negative_errno();
                 if (id_map_put_number(&stream->tag_by_id, id, target->tag) < 0 ||

@@ -19,6 +19,7 @@ typedef struct PerfTarget {
         int cgroup_fd;
         uint64_t tag;       /* the caller's own mark for its records */
         int bpf_program_fd; /* runs first, and says whether a sample is written; 0 for none */
+        const char *filter; /* on a tracepoint's fields; or NULL */
 } PerfTarget;
 
 typedef struct PerfRecord {

@@ -1,6 +1,7 @@
 #include "daemon/recorder/pipeline.h"
 
 #include "daemon/process/intake.h"
+#include "daemon/process/oom-victim.h"
 #include "daemon/recorder/narrator.h"
 #include "daemon/runtimes/runtime-files.h"
 
@@ -231,6 +232,36 @@ static int unwind(Pipeline *pipeline, const CapturedRecord *record, const LivePr
         return stack_build(&record->sample, &code, &pipeline->stack);
 }
 
+static int process_oom_kill(Pipeline *pipeline, const CapturedRecord *record, bool hurry) {
+        const Services *services = pipeline->services;
+        const CapturedSample *killer = &record->sample;
+        LiveProcess *process;
+
+        kernel_symbols_set_time(services->kernel, record->time_ns);
+        if (kernel_symbols_prepare(services->kernel, killer->kernel_frames, killer->kernel_frame_count) < 0 &&
+            !hurry)
+                return -EAGAIN;
+        int r = oom_victim_identify(&pipeline->processes, &pipeline->scope, services->kernel, record,
+                                    &process);
+        if (r < 0 || !process)
+                return r;
+
+        pipeline->stack.count = 0;
+        pipeline->stack.whole = true;
+        chunker_add_sample(
+                pipeline->chunker,
+                &(UnwoundSample){ .time_ns = record->time_ns,
+                                  .tid = process->pid,
+                                  .thread_name = process->name.text,
+                                  .process = process,
+                                  .jit = runtimes_find(pipeline->runtimes, process->pid, record->time_ns),
+                                  .stack = &pipeline->stack,
+                                  .subject = &killer->subject });
+        if (services->on_oom_kill)
+                services->on_oom_kill(record_oom_kill(record), services->userdata);
+        return 0;
+}
+
 static int process_sample(Pipeline *pipeline, CapturedRecord *record) {
         CapturedSample *sample = &record->sample;
         if (record->time_ns < pipeline->start_ns || (record_is_wait(record) && sample->subject.wait_ns == 0))
@@ -246,6 +277,9 @@ static int process_sample(Pipeline *pipeline, CapturedRecord *record) {
                         MIN(sample->subject.wait_ns, (uint64_t) (record->time_ns + 1 - pipeline->start_ns));
 
         bool hurry = is_overfull(pipeline) || record->time_ns < pipeline->hurry_until_ns;
+        if (record_is_oom_kill(record))
+                return process_oom_kill(pipeline, record, hurry);
+
         LiveProcess *process;
         int r = process_table_get_sampled(&pipeline->processes, record, &process);
         if (r < 0)

@@ -9,6 +9,7 @@
 
 #include "daemon/capture/sampler/sampler.h"
 #include "daemon/chunks/chunker.h"
+#include "daemon/records/oom-kill.h"
 
 typedef struct Pipeline Pipeline;
 
@@ -23,6 +24,9 @@ typedef struct Services {
         Store *store;
         Totals *totals;
         FloodGate *gate;
+        /* Hears of each one in scope, once it is marked. Optional. */
+        void (*on_oom_kill)(const OomKill *kill, void *userdata);
+        void *userdata;
 } Services;
 
 /* All three must outlive the pipeline. A sample of `max_age_ns` waits for names no more. */

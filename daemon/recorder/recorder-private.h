@@ -39,6 +39,8 @@ struct Recorder {
         void *notify_userdata;
         void (*notify_tick)(void *userdata);
         void *tick_userdata;
+        void (*notify_oom_kill)(Recorder *recorder, const OomKill *kill);
+        uint64_t oom_kills;
 };
 
 /* recorder-status.c */

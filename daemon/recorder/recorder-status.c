@@ -99,6 +99,7 @@ RecorderStatus recorder_status(const Recorder *recorder) {
                         capture.buffer_bytes + kernel_symbols_buffer_bytes(recorder->services.kernel),
                 .max_memory_bytes = memory_max_bytes(recorder->settings.max_memory_bytes),
                 .totals = recorder->totals,
+                .oom_kills = recorder->oom_kills,
                 .lines_cpu_ns = line_finder_cpu_ns(recorder->services.lines),
                 .lines_resident_bytes = line_finder_resident_bytes(recorder->services.lines),
                 .uptime_ns = clock_now_ns(CLOCK_MONOTONIC) - recorder->born_ns,

@@ -23,6 +23,18 @@ static int on_store_jobs_done(sd_event_source *source, int fd, uint32_t events, 
         return 0;
 }
 
+static void on_oom_kill(const OomKill *kill, void *userdata) {
+        Recorder *recorder = userdata;
+
+        recorder->oom_kills++;
+        if (recorder->notify_oom_kill)
+                recorder->notify_oom_kill(recorder, kill);
+}
+
+void recorder_on_oom_kill(Recorder *recorder, void (*notify)(Recorder *recorder, const OomKill *kill)) {
+        recorder->notify_oom_kill = notify;
+}
+
 static void apply_log_settings(const Settings *settings) {
         journal_set_level(settings->log_level);
         debug_log_pids = settings->log_level == LOG_DEBUG ? &settings->log_pids : NULL;
@@ -78,6 +90,8 @@ int recorder_new(sd_event *event, const Config *config, const char *store_path, 
                                 .config = config,
                                 .services.totals = &recorder->totals,
                                 .services.gate = &recorder->gate,
+                                .services.on_oom_kill = on_oom_kill,
+                                .services.userdata = recorder,
                                 .born_ns = clock_now_ns(CLOCK_MONOTONIC) };
 
         int r = config_load(config, error, &recorder->configured);

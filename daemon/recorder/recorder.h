@@ -51,6 +51,10 @@ void recorder_on_flushed(Recorder *recorder, void (*notify)(void *userdata), voi
 /* `notify` is called about once a second while it records. It must not start or stop anything. */
 void recorder_on_tick(Recorder *recorder, void (*notify)(void *userdata), void *userdata);
 
+/* `notify` is called for each OOM kill in scope, also while the recorder is freed. It must not start or stop
+ * anything. */
+void recorder_on_oom_kill(Recorder *recorder, void (*notify)(Recorder *recorder, const OomKill *kill));
+
 /* The wall time up to which the store holds all that it ever will. */
 int64_t recorder_settled_until(const Recorder *recorder);
 
@@ -65,6 +69,7 @@ typedef struct RecorderStatus {
         const char *names_note; /* why frames may lack names now, or NULL */
         size_t kernel_buffer_bytes, max_memory_bytes;
         Totals totals;
+        uint64_t oom_kills;
         int64_t uptime_ns;
         int64_t lines_cpu_ns; /* of nettraced-lines */
         size_t lines_resident_bytes;

@@ -24,7 +24,8 @@ typedef enum SubjectKind {
         SUBJECT_CPU,  /* a tick, whose value is of VALUE_CPU */
         SUBJECT_WAIT, /* of VALUE_BLOCKED */
         SUBJECT_EVENT,
-        SUBJECT_VALUE, /* of any type that is not time */
+        SUBJECT_VALUE,    /* of any type that is not time */
+        SUBJECT_OOM_KILL, /* see oom-kill.h */
 } SubjectKind;
 
 /* Why a thread's stack was taken. */

@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "daemon/base/debug-log.h"
+#include "daemon/records/oom-kill.h"
 
 /* The kernel goes on working for a process after it has reported the exit. */
 #define EXIT_GRACE_NS NS_PER_MS
@@ -9,14 +10,14 @@
 /* In a map by pid, in place of the time of its fork. */
 #define FATE_ENDED UINT64_MAX
 
-/* `lost` is NULL if they are no loss. */
+/* `lost` is NULL if they are no loss. An OOM kill always stays. */
 static void drop_if(RecordQueue *batch, bool (*is_dropped)(const CapturedRecord *record, const IdMap *pids),
                     const IdMap *pids, LossCount *lost) {
         CapturedRecord **records = batch->records.items;
         size_t first_kept = batch->records.count;
 
         for (size_t i = first_kept; i-- > batch->head;)
-                if (!is_dropped(records[i], pids)) {
+                if (record_is_oom_kill(records[i]) || !is_dropped(records[i], pids)) {
                         first_kept--;
                         SWAP(records[i], records[first_kept]);
                 }

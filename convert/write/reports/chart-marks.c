@@ -35,10 +35,21 @@ static void label_collection(const ChartMark *mark, const char *subject, Buffer 
                 buffer_printf(text, " in %.100s", subject);
 }
 
+/* The subject is the program. */
+static void label_oom_kill(const ChartMark *mark, const char *subject, Buffer *text) {
+        if (mark->count == 1)
+                buffer_append_text(text, "OOM kill");
+        else
+                buffer_printf(text, "%" PRIu64 " OOM kills", mark->count);
+        if (subject)
+                buffer_printf(text, " of %.100s", subject);
+}
+
 static const MarkStyle styles[MARK_KIND_COUNT] = {
         [MARK_GAP] = { .kind = "gap", .label = label_gap },
         [MARK_LOSS] = { .kind = "loss", .label = label_loss },
         [MARK_COLLECTION] = { .kind = MARK_OF_COLLECTIONS, .label = label_collection },
+        [MARK_OOM_KILL] = { .kind = MARK_OF_OOM_KILL, .label = label_oom_kill },
 };
 
 void chart_marks_deinit(ChartMarks *marks) {

@@ -1,4 +1,5 @@
-/* The marks that a recording itself tells of: gaps, losses and garbage collections. Zeroed, it is empty. */
+/* The marks that a recording itself tells of: gaps, losses, garbage collections and OOM kills. Zeroed, it is
+ * empty. */
 #pragma once
 
 #include "common/nettrace/gc-pauses.h"
@@ -9,6 +10,7 @@ typedef enum ChartMarkKind {
         MARK_GAP,
         MARK_LOSS,
         MARK_COLLECTION,
+        MARK_OOM_KILL,
         MARK_KIND_COUNT,
 } ChartMarkKind;
 
