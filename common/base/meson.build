@@ -1,4 +1,5 @@
 common_sources += files(
+  'amounts.c',
   'array.c',
   'buffer.c',
   'cgroup-path.c',

@@ -1,6 +1,7 @@
 #include "convert/select/process-totals.h"
 
 #include "common/base/cgroup-path.h"
+#include "convert/write/base/value-json.h"
 
 /* The biggest; a busy host would otherwise outgrow a reply. */
 #define MAX_LISTED_PROCESSES 1000
@@ -76,9 +77,9 @@ int process_totals_init(ProcessTotals *totals, const Selector *selector, Verdict
         return total_processes(totals, selector, verdict) ?: total_programs(totals);
 }
 
-bool weight_to_json(Weight weight, cJSON *object) {
+bool weight_to_json(const Catalog *catalog, Weight weight, cJSON *object) {
         return json_add_integer(object, "samples", (int64_t) weight.samples) &&
-               json_add_integer(object, "totalNs", (int64_t) weight.value);
+               value_to_json(catalog, weight.value, "total", "totalNs", object);
 }
 
 /* Null if it is empty. */
@@ -102,13 +103,13 @@ bool process_totals_add_processes(const ProcessTotals *totals, const Catalog *ca
                 if (!json_add(list, NULL, process) || !json_add_integer(process, "pid", total->pid) ||
                     !json_add_text(process, "name", total->name) || !add_cgroup(process, total->cgroup) ||
                     !add_part(process, "host", catalog_bytes(catalog, total->host)) ||
-                    !weight_to_json(total->weight, process))
+                    !weight_to_json(catalog, total->weight, process))
                         return false;
         }
         return list;
 }
 
-bool process_totals_add_programs(const ProcessTotals *totals, cJSON *result) {
+bool process_totals_add_programs(const ProcessTotals *totals, const Catalog *catalog, cJSON *result) {
         cJSON *list = cJSON_AddArrayToObject(result, "programs");
         size_t count = MIN(totals->programs.count, (size_t) MAX_LISTED_PROGRAMS);
 
@@ -116,9 +117,9 @@ bool process_totals_add_programs(const ProcessTotals *totals, cJSON *result) {
                 cJSON *program = cJSON_CreateObject();
                 if (!json_add(list, NULL, program) || !json_add_text(program, "name", total->biggest->name) ||
                     !json_add_integer(program, "processCount", (int64_t) total->process_count) ||
-                    !weight_to_json(total->weight, program) ||
+                    !weight_to_json(catalog, total->weight, program) ||
                     !json_add_integer(program, "biggestPid", total->biggest->pid) ||
-                    !json_add_integer(program, "biggestNs", (int64_t) total->biggest->weight.value))
+                    !value_to_json(catalog, total->biggest->weight.value, "biggest", "biggestNs", program))
                         return false;
         }
         return list && json_add_integer(result, "programCount", (int64_t) totals->programs.count);

@@ -29,7 +29,7 @@ void process_totals_deinit(ProcessTotals *totals);
 
 /* These add a list to a job's result. */
 bool process_totals_add_processes(const ProcessTotals *totals, const Catalog *catalog, cJSON *result);
-bool process_totals_add_programs(const ProcessTotals *totals, cJSON *result);
+bool process_totals_add_programs(const ProcessTotals *totals, const Catalog *catalog, cJSON *result);
 
-/* Adds `samples` and `totalNs`. */
-bool weight_to_json(Weight weight, cJSON *object);
+/* Adds `samples`, `total` and `totalNs`. */
+bool weight_to_json(const Catalog *catalog, Weight weight, cJSON *object);

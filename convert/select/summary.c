@@ -129,12 +129,48 @@ static bool lies_in_gap(const Selector *selector) {
         return true;
 }
 
+/* The first kind of memory with stacks that an input declares, or none. */
+static MemoryKind memory_on_offer(const Catalog *catalog) {
+        for (uint32_t id = 0; id < interner_count(&catalog->value_types); id++) {
+                const SampleType *type = catalog_value_type(catalog, id);
+                MemoryKind kind = memory_kind_of(catalog_text(catalog, type->name));
+                if (sample_type_is_offer(type) && kind && kind != MEMORY_RESIDENT)
+                        return kind;
+        }
+        return MEMORY_NONE;
+}
+
+static void explain_no_memory(const Selector *selector, Buffer *text) {
+        static const char *const explanations[MEMORY_KIND_COUNT] = {
+                [MEMORY_GROWTH] = "no memory growth was sampled there. Either too little memory was touched "
+                                  "for the first time, or it was not recorded: `tracectl status --full` "
+                                  "must show RecordMemory=yes.",
+                [MEMORY_ALLOCATED] = "no allocation was sampled there, and none can be added now. `sudo "
+                                     "tracectl start --allocations --pid N --duration 5min` samples them "
+                                     "from then on.",
+                [MEMORY_LIVE] =
+                        "no allocation that was sampled there was still live at its end. `sudo "
+                        "tracectl start --allocations --pid N --duration 5min` samples them from then "
+                        "on; those of .NET are only in --memory allocated.",
+                [MEMORY_RESIDENT] =
+                        "no resident memory was recorded there. For that, `tracectl status --full` "
+                        "must show RecordMemory=yes.",
+        };
+        MemoryKind kind = selector->selection->memory, other = memory_on_offer(&selector->sources->catalog);
+
+        buffer_printf(text, ", but %s", explanations[kind]);
+        if (other && other != kind)
+                buffer_printf(text, HINT_LINE "--memory %s", memory_types[other].name);
+}
+
 /* Goes on after what the input holds. */
 static void explain_held(const Selector *selector, const ProcessTotals *others, Buffer *text) {
         Span window = selector->window.span, held = selector->sources->held;
         bool of_records = selector->writer->type->takes_records;
         bool has_waits = selector->sources->catalog.recording.has_waits;
-        bool hides_waits = !of_records && selector->selection->time == TIME_CPU && has_waits;
+        bool of_time = !of_records && !selector->selection->event_name && !selector->selection->memory;
+        bool hides_waits = of_time && selector->selection->time == TIME_CPU && has_waits;
+        MemoryKind offered = of_time ? memory_on_offer(&selector->sources->catalog) : MEMORY_NONE;
         bool is_outside = window.end_ns <= held.start_ns || window.start_ns >= held.end_ns;
 
         if (others->processes.count > 0) {
@@ -150,7 +186,9 @@ static void explain_held(const Selector *selector, const ProcessTotals *others, 
         } else if (lies_in_gap(selector)) {
                 buffer_append_text(text, ", with a gap: nothing was being recorded in that time.");
                 advise_window(selector, text);
-        } else if (!of_records && selector->selection->time == TIME_BLOCKED)
+        } else if (selector->selection->memory)
+                explain_no_memory(selector, text);
+        else if (!of_records && selector->selection->time == TIME_BLOCKED)
                 buffer_append_text(text,
                                    ", but no blocked time was recorded there, and none can be added now. "
                                    "`sudo tracectl start --off-cpu` records it from then on." HINT_LINE
@@ -158,10 +196,16 @@ static void explain_held(const Selector *selector, const ProcessTotals *others, 
         else if (hides_waits)
                 buffer_append_text(text, ", but no CPU time there. It has waits: give --time wall." HINT_LINE
                                          "--time wall");
+        else if (offered && !selector->sources->catalog.recording.has_samples && !selector->sources->live)
+                buffer_printf(text,
+                              ", but no CPU time there. It has memory: give --memory." HINT_LINE
+                              "--memory %s",
+                              memory_types[offered].name);
         else {
-                buffer_append_text(
-                        text, of_records ? ", but no event was recorded in that time."
-                                         : ", but no recorded process was sampled on a CPU in that time.");
+                buffer_append_text(text,
+                                   of_time ? ", but no recorded process was sampled on a CPU in that time."
+                                   : of_records ? ", but no event was recorded in that time."
+                                                : ", but no such event was recorded in that time.");
                 if (of_records && selector->writer->type->none_found)
                         buffer_printf(text, " So it %s", selector->writer->type->none_found);
                 if (window.start_ns > held.start_ns || window.end_ns < held.end_ns - MIN_GAP_NS)
@@ -316,9 +360,12 @@ void summary_warn(const Selector *selector, Warnings *warnings) {
         if (selector->lost_samples > 0 || selector->lost_records > 0)
                 warnings_add(warnings,
                              "the recorder lost %" PRIu64 " samples and %" PRIu64
-                             " other records in this window (%.200s), so time or names may be missing.",
+                             " other records in this window (%.200s), so %s or names may be missing.",
                              selector->lost_samples, selector->lost_records,
-                             catalog_text(&selector->sources->catalog, selector->loss_reason));
+                             catalog_text(&selector->sources->catalog, selector->loss_reason),
+                             selector->selection->memory       ? "bytes"
+                             : selector->selection->event_name ? "events"
+                                                               : "time");
 }
 
 static bool add_time(cJSON *result, const char *key, const Selector *selector, int64_t time_ns) {
@@ -331,11 +378,11 @@ static bool add_meaning(cJSON *result, const Selector *selector, const ProcessTo
         const Writer *writer = selector->writer;
         return (selector->taken.samples == 0 ||
                 add_time(result, "firstSample", selector, selector->first_taken_ns)) &&
-               json_add_integer(result, "total", (int64_t) selector->taken.value) &&
+               json_add_text(result, "measure", writer_value_type(writer).name) &&
                json_add_text(result, "unit", writer_unit(writer)) &&
                json_add_text(result, "time", writer_time_kind(writer)) &&
                json_add_integer(result, "processCount", (int64_t) totals->processes.count) &&
-               process_totals_add_programs(totals, result);
+               process_totals_add_programs(totals, writer->catalog, result);
 }
 
 int summary_to_json(const Selector *selector, cJSON *result) {
@@ -345,7 +392,7 @@ int summary_to_json(const Selector *selector, cJSON *result) {
         Span window = summary_window(selector);
 
         if (process_totals_init(&totals, selector, VERDICT_TAKEN) < 0 ||
-            !weight_to_json(selector->taken, result) ||
+            !weight_to_json(catalog, selector->taken, result) ||
             (!selector->writer->type->takes_records && !add_meaning(result, selector, &totals)) ||
             !json_add_integer(result, "lost", (int64_t) selector->lost_samples) ||
             !add_time(result, "since", selector, window.start_ns) ||

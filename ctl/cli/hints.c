@@ -5,6 +5,7 @@
 
 #include "common/base/log.h"
 #include "common/base/shell.h"
+#include "common/base/value-types.h"
 #include "ctl/cli/command-line.h"
 #include "ctl/cli/times.h"
 
@@ -51,6 +52,15 @@ static bool replaces_choice(const Hint *hint, const char *name) {
         return names_flag(hint, "pid") && is_among(name, adding);
 }
 
+/* A command measures one thing. */
+static bool replaces_value(const Hint *hint, const char *name) {
+        static const char *const of_value[] = { "time", "memory", "event", "weight", NULL };
+
+        return is_among(name, of_value) &&
+               (names_flag(hint, "memory") ||
+                (streq(name, "memory") && (names_flag(hint, "time") || names_flag(hint, "event"))));
+}
+
 static bool names_window(const Hint *hint) {
         return names_flag(hint, "since") || names_flag(hint, "until") || names_flag(hint, "last");
 }
@@ -69,14 +79,15 @@ static bool keeps_flag(const Hint *hint, const TypedFlag *flag) {
         if (streq(flag->name, "socket"))
                 return true;
         if ((names_flag(hint, flag->name) && !streq(flag->name, "symbols")) ||
-            (names_window(hint) && is_among(flag->name, of_window)) || replaces_choice(hint, flag->name))
+            (names_window(hint) && is_among(flag->name, of_window)) || replaces_choice(hint, flag->name) ||
+            replaces_value(hint, flag->name))
                 return false;
         return hint->is_repeat ||
                (keeps_selection(hint) && flag->is_of_job && (flag->groups & hint->verb->flags));
 }
 
 /* By the time that the hint is run, "5min ago" is another moment. */
-static void append_flag(Buffer *out, const TypedFlag *flag) {
+static void append_flag(Buffer *out, const Hint *hint, const TypedFlag *flag) {
         bool is_bound = streq(flag->name, "since") || streq(flag->name, "until");
         int64_t time_ns =
                 is_bound && flag->text[0] != '+' ? member_time_ns(followed->job_parameters, flag->name) : 0;
@@ -85,8 +96,13 @@ static void append_flag(Buffer *out, const TypedFlag *flag) {
         if (!flag->text)
                 return;
 
+        /* The stacks behind resident memory are those of its growth. */
+        bool needs_stacks = streq(flag->name, "memory") && memory_kind_of(flag->text) == MEMORY_RESIDENT &&
+                            !(hint->verb->flags & (FLAGS_TIMELINE | FLAGS_VIEW));
         size_t space = out->size;
-        shell_append_word(out, time_ns != 0 ? format_moment(time_ns).text : flag->text);
+        shell_append_word(out, time_ns != 0   ? format_moment(time_ns).text
+                               : needs_stacks ? memory_types[MEMORY_GROWTH].name
+                                              : flag->text);
         if (flag->text_is_optional && !out->failed)
                 out->data[space] = '=';
 }
@@ -128,7 +144,7 @@ static void append_hint(Buffer *out, const Hint *hint) {
         buffer_printf(out, PROGRAM "%s%s", hint->verb->name, hint->flags);
         ARRAY_FOREACH(flag, &followed->typed)
                 if (keeps_flag(hint, flag))
-                        append_flag(out, flag);
+                        append_flag(out, hint, flag);
         if (keeps_selection(hint) && !names_window(hint))
                 append_open_ends(out);
         if (followed->verb->operands == OPERANDS_INPUTS && hint->verb->operands == OPERANDS_INPUTS)

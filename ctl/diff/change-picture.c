@@ -20,7 +20,7 @@ void change_picture_mark_noise(Picture *picture, const cJSON *base, const cJSON 
 }
 
 static void describe(Picture *picture, const cJSON *base, const cJSON *current, double base_scale) {
-        caption_set_title(picture, current, NULL);
+        caption_set_title(picture, current);
         caption_add_facts(picture, "Base: ", base);
         caption_add_facts(picture, "Now:  ", current);
         if (base_scale != 1)

@@ -4,6 +4,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/interner.h"
+#include "common/base/value-types.h"
 #include "convert/stream/catalog.h"
 
 /* The chance that two samplings of one load show any change at all. */
@@ -44,7 +45,8 @@ bool diff_is_of_waits(const cJSON *report) {
 
 bool diff_knows_noise(const cJSON *report) {
         const char *unit = json_member_text(report, "unit") ?: "";
-        return !streq(unit, UNIT_UNNAMED) && !streq(unit, UNIT_MILLIONTHS) && !diff_is_of_waits(report);
+        return !streq(unit, UNIT_UNNAMED) && !streq(unit, UNIT_MILLIONTHS) && !diff_is_of_waits(report) &&
+               !json_member_text(report, "weight");
 }
 
 void diff_make_key(Bytes name, Buffer *key) {
@@ -79,7 +81,7 @@ static int add_side(Changes *changes, const cJSON *report, int side, bool inclus
                 change->name = name;
                 change->samples[side] += (double) samples;
                 change->ns[side] +=
-                        (double) json_member_integer(function, inclusive ? "inclusiveNs" : "exclusiveNs");
+                        (double) json_member_integer(function, inclusive ? "inclusive" : "exclusive");
         }
         return 0;
 }
@@ -106,7 +108,7 @@ static double surprise_of(const NoiseTest *test, const double ns[], const double
 /* A focus may have left no samples to tell it. */
 static double period_ns_of(const cJSON *report) {
         const cJSON *all = json_member(report, "beforeFocus");
-        return (double) (all ? json_member_integer(all, "value") : json_member_integer(report, "totalNs")) /
+        return (double) (all ? json_member_integer(all, "value") : json_member_integer(report, "total")) /
                (double) MAX(json_member_integer(all ?: report, "samples"), 1);
 }
 
@@ -129,12 +131,18 @@ static int compare_changes(const void *a, const void *b) {
         return by_size ?: CMP(y->ns_per_second, x->ns_per_second) ?: strcmp(x->name, y->name);
 }
 
-static bool add_change(cJSON *list, const Change *change, const double seconds[]) {
+/* The older member is whole, and 0 for bytes. */
+static bool add_rate(cJSON *item, const char *key, const char *older_key, double rate, bool is_bytes) {
+        return json_add(item, key, cJSON_CreateNumber(rate)) &&
+               json_add_integer(item, older_key, is_bytes ? 0 : llround(rate));
+}
+
+static bool add_change(cJSON *list, const Change *change, const double seconds[], bool is_bytes) {
         cJSON *item = cJSON_CreateObject();
         return json_add(list, NULL, item) && json_add_text(item, "name", change->name) &&
-               json_add_integer(item, "changeNsPerSec", llround(change->ns_per_second)) &&
-               json_add_integer(item, "baseNsPerSec", llround(change->ns[BASE] / seconds[BASE])) &&
-               json_add_integer(item, "nsPerSec", llround(change->ns[CURRENT] / seconds[CURRENT])) &&
+               add_rate(item, "change", "changeNsPerSec", change->ns_per_second, is_bytes) &&
+               add_rate(item, "base", "baseNsPerSec", change->ns[BASE] / seconds[BASE], is_bytes) &&
+               add_rate(item, "now", "nsPerSec", change->ns[CURRENT] / seconds[CURRENT], is_bytes) &&
                json_add_integer(item, "baseSamples", llround(change->samples[BASE])) &&
                json_add_integer(item, "samples", llround(change->samples[CURRENT]));
 }
@@ -156,7 +164,8 @@ int changes_list(const cJSON *base, const cJSON *current, bool inclusive, cJSON 
         ARRAY_FOREACH(change, &changes.list)
                 if (noise_explains(&test, change->ns, change->samples))
                         within_noise++;
-                else if (!add_change(list, change, test.seconds))
+                else if (!add_change(list, change, test.seconds,
+                                     streq(json_member_text(current, "unit") ?: "", UNIT_BYTES)))
                         return -ENOMEM;
         return within_noise;
 }

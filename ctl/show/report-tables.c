@@ -57,8 +57,8 @@ void report_print_functions(const cJSON *result) {
 
         printf("%*s  %*s  FUNCTION\n", CELL_COLUMNS, "EXCLUSIVE", CELL_COLUMNS, "INCLUSIVE");
         cJSON_ArrayForEach(function, functions) {
-                print_share(result, function, "exclusiveNs");
-                print_share(result, function, "inclusiveNs");
+                print_share(result, function, "exclusive");
+                print_share(result, function, "inclusive");
                 print_line_of(json_member_text(function, "name"));
         }
         printf("\n");
@@ -101,7 +101,10 @@ static void print_neighbours(const cJSON *result, const cJSON *function, bool of
         print_text(json_member_text(function, "name"));
         printf(": %.1f%% of the total, %s\n", totals_percent(result, inclusive),
                totals_format_weight(result, inclusive).text);
-        printf("%*s  %s\n", CELL_COLUMNS, "OF THAT", of_callers ? "CALLED BY" : "SPENT IN");
+        printf("%*s  %s\n", CELL_COLUMNS, "OF THAT",
+               of_callers                    ? "CALLED BY"
+               : json_member(result, "time") ? "SPENT IN"
+                                             : "IN");
         cJSON_ArrayForEach(call, calls) {
                 int64_t weight = json_member_integer(call, "value");
                 if (own > 0 && own >= weight)

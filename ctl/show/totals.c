@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/base/amounts.h"
 #include "common/base/error.h"
 #include "common/base/log.h"
 #include "common/base/shell.h"
 #include "common/base/text.h"
-#include "common/base/value-types.h"
 #include "convert/stream/catalog.h"
 #include "ctl/cli/times.h"
 
@@ -15,15 +15,22 @@
 #define MAX_LISTED_PROGRAMS 5
 
 ShortText totals_format_weight(const cJSON *result, int64_t weight) {
-        ShortText number;
-        if (json_member_text(result, "time"))
-                return format_span(weight);
-        (void) snprintf(number.text, sizeof number.text, "%" PRId64, weight);
-        return number;
+        return format_amount(weight, json_member_text(result, "unit") ?: "");
+}
+
+const char *totals_meaning(const cJSON *result) {
+        const char *time = json_member_text(result, "time"), *unit = json_member_text(result, "unit") ?: "?";
+
+        if (time)
+                return meaning_of_time(time);
+        return unit_is_shown(unit)
+                       ? meaning_of_value((ValueType){ .name = json_member_text(result, "measure") ?: unit,
+                                                       .unit = unit })
+                       : unit;
 }
 
 double totals_percent(const cJSON *result, int64_t weight) {
-        int64_t total = json_member_integer(result, "totalNs");
+        int64_t total = json_member_integer(result, "total");
         return total > 0 ? MIN(100.0 * (double) weight / (double) total, 100.0) : 0;
 }
 
@@ -40,9 +47,9 @@ static TotalsText describe_window(const cJSON *result) {
 }
 
 TotalsText totals_describe(const cJSON *result) {
-        const char *time = json_member_text(result, "time"), *unit = json_member_text(result, "unit") ?: "?";
+        const char *unit = json_member_text(result, "unit") ?: "?", *meaning = totals_meaning(result);
         int64_t samples = json_member_integer(result, "samples");
-        int64_t total = json_member_integer(result, "totalNs");
+        int64_t total = json_member_integer(result, "total");
         char weight[136] = "";
         TotalsText line;
 
@@ -52,10 +59,12 @@ TotalsText totals_describe(const cJSON *result) {
                                 describe_window(result).text);
                 return line;
         }
-        if (time || !streq(unit, UNIT_SAMPLES) || total != samples)
-                (void) snprintf(weight, sizeof weight, ", %s %s%.64s",
-                                totals_format_weight(result, total).text, time ? "of " : "",
-                                time ? meaning_of_time(time) : unit);
+        ShortText amount = totals_format_weight(result, total);
+        if (unit_is_shown(unit) && (streq(meaning, unit) || streq(meaning, UNIT_UNNAMED)))
+                (void) snprintf(weight, sizeof weight, ", %s", amount.text);
+        else if (!streq(unit, UNIT_SAMPLES) || total != samples)
+                (void) snprintf(weight, sizeof weight, ", %s %s%.64s", amount.text,
+                                unit_is_shown(unit) ? "of " : "", meaning);
         (void) snprintf(line.text, sizeof line.text, "%" PRId64 " sample%s%s%.160s", samples,
                         samples == 1 ? "" : "s", weight, describe_window(result).text);
         return line;
@@ -65,11 +74,11 @@ static void append_program(Buffer *list, const cJSON *result, const cJSON *progr
         int64_t count = json_member_integer(program, "processCount"),
                 pid = json_member_integer(program, "biggestPid");
 
-        buffer_printf(list, "\n%5.1f%%  ", totals_percent(result, json_member_integer(program, "totalNs")));
+        buffer_printf(list, "\n%5.1f%%  ", totals_percent(result, json_member_integer(program, "total")));
         text_append_printable(list, bytes_of_text(json_member_text(program, "name") ?: "?"));
         if (count > 1)
                 buffer_printf(list, " (%" PRId64 " processes; the biggest, pid %" PRId64 ", has %.1f%%)",
-                              count, pid, totals_percent(result, json_member_integer(program, "biggestNs")));
+                              count, pid, totals_percent(result, json_member_integer(program, "biggest")));
         else
                 buffer_printf(list, " (pid %" PRId64 ")", pid);
 }

@@ -8,8 +8,11 @@ typedef struct TotalsText {
         char text[384];
 } TotalsText;
 
-/* "1.5s", or a plain number if the unit is not time. */
+/* "1.5s", "20.0 MiB", or a plain number. */
 ShortText totals_format_weight(const cJSON *result, int64_t weight);
+
+/* What is measured or counted: "CPU time", "exceptions". Two results can be compared if it is the same. */
+const char *totals_meaning(const cJSON *result);
 
 /* Of the result's total; 0 if that is 0. */
 double totals_percent(const cJSON *result, int64_t weight);

@@ -1,3 +1,4 @@
+#include "common/base/amounts.h"
 #include "common/base/choices.h"
 #include "common/base/log.h"
 #include "convert/job/request.h"
@@ -12,6 +13,7 @@
 #include "ctl/diff/stacks.h"
 #include "ctl/jobs/call.h"
 #include "ctl/jobs/query.h"
+#include "ctl/show/totals.h"
 
 /* A longer base has less noise, so a smaller change shows. */
 #define MIN_BASE_NS (60 * NS_PER_SEC)
@@ -194,10 +196,20 @@ static int drop_absent_hosts(Side *base, Side *current, Error *error) {
                        ?: read_again(base, current->paths.items, current->paths.count, error);
 }
 
-/* Two kinds of time have one unit, and are still not one quantity. */
-static const char *quantity_of(const Side *side) {
-        const char *time = json_member_text(side->result, "time");
-        return time ? meaning_of_time(time) : json_member_text(side->result, "unit") ?: "";
+/* Two kinds of time, or of memory, have one unit, and are still not one quantity. */
+static int check_quantities(const cJSON *base, const cJSON *current, Error *error) {
+        const char *then = totals_meaning(base), *now = totals_meaning(current);
+
+        if (streq(then, now)) {
+                then = json_member_text(base, "unit") ?: "";
+                now = json_member_text(current, "unit") ?: "";
+        }
+        return streq(then, now) ? 0
+                                : error_set(error, -EINVAL,
+                                            "the base counts %.100s, which can't be compared with %.100s. "
+                                            "Choose a base that "
+                                            "was recorded in the same way.",
+                                            then, now);
 }
 
 /* What is focused on may be new or gone, so one side may be left with no stack. */
@@ -254,15 +266,7 @@ static int read_sides(const Invocation *invocation, bool as_stacks, Side *base, 
         if (r < 0)
                 return explain_base(flags, current->result, r, error);
         r = json_member(flags, "base") ? 0 : drop_absent_hosts(base, current, error);
-        if (r < 0)
-                return r;
-
-        if (!streq(quantity_of(base), quantity_of(current)))
-                return error_set(error, -EINVAL,
-                                 "the base counts %s, which can't be compared with %s. Choose a base that "
-                                 "was recorded in the same way.",
-                                 quantity_of(base), quantity_of(current));
-        return 0;
+        return r < 0 ? r : check_quantities(base->result, current->result, error);
 }
 
 static bool is_picture(const OutputFormat *format) {
@@ -271,8 +275,9 @@ static bool is_picture(const OutputFormat *format) {
 
 static int write_format(const StackDiff *diff, const OutputFormat *format, const cJSON *base,
                         const cJSON *current, Output *output, Error *error) {
-        const char *time = json_member_text(current, "time");
-        const ValueType type = { .name = time ?: json_member_text(current, "unit") ?: "", .unit = time ? UNIT_NANOSECONDS : "count" };
+        const char *unit = json_member_text(current, "unit") ?: "";
+        const ValueType type = { .name = json_member_text(current, "measure") ?: unit,
+                                 .unit = unit_is_shown(unit) ? unit : UNIT_COUNT };
 
         if (is_picture(format))
                 return change_picture_write(diff, base, current, streq(format->name, "html"), output, error);
@@ -323,8 +328,8 @@ static int write_stacks(const Invocation *invocation, const OutputFormat *format
 }
 
 static bool describe_side(cJSON *result, const char *key, const Side *side) {
-        static const char *const members[] = { "since",   "until", "heldNs", "samples",
-                                               "totalNs", "lost",  "time",   "unit" };
+        static const char *const members[] = { "since", "until", "heldNs", "samples", "total", "totalNs",
+                                               "lost",  "time",  "unit",   "measure", "weight" };
         cJSON *object = cJSON_AddObjectToObject(result, key);
         bool built = true;
 
@@ -433,7 +438,7 @@ static int run(Invocation *invocation, Error *error) {
 const Verb diff_verb = {
         .name = "diff",
         .synopsis = "[INPUT]... [SELECT] [--base-since TIME] [--base-until TIME] [--base FILE]",
-        .summary = "List the functions whose CPU use has changed",
+        .summary = "List the functions whose use of CPU or memory has changed",
         .details =
                 "Compares the selection with a base: by default the time just before it, as long but at "
                 "least a\n"

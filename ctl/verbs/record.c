@@ -2,6 +2,7 @@
 
 #include "common/base/choices.h"
 #include "common/base/log.h"
+#include "common/base/value-types.h"
 #include "convert/job/job.h"
 #include "convert/job/request.h"
 #include "convert/read/sources/files.h"
@@ -67,13 +68,13 @@ static int record_command(Invocation *invocation, PrivateDaemon *daemon, bool st
 }
 
 /* The store is about to go, so `status` can't be asked later. */
-static void warn_of_quality(char *store_path, int64_t now_ns) {
+static void warn_of_quality(char *store_path, const char *memory, int64_t now_ns) {
         _cleanup_(sources_deinit) Sources sources = { 0 };
         _cleanup_json_ cJSON *parameters = cJSON_CreateObject(), *reply = NULL;
         Error ignored;
 
         if (files_init(&sources, &store_path, 1, now_ns, &ignored) >= 0 &&
-            json_add_integer(parameters, "limit", 1))
+            json_add_integer(parameters, "limit", 1) && json_add_text(parameters, "memory", memory))
                 reply = job_run(METHOD_REPORT, parameters, &sources, -1);
         quality_warn(json_member(json_member(reply, "parameters"), "quality"));
 }
@@ -83,7 +84,7 @@ static int pair_off_cpu_with_time(Invocation *invocation) {
         const char *time = json_member_text(invocation->job_parameters, "time");
         bool off_cpu = json_member(invocation->start_parameters, "offCpu"), added = true;
 
-        if (off_cpu && !time)
+        if (off_cpu && !time && !json_member(invocation->job_parameters, "memory"))
                 added = json_add_text(invocation->job_parameters, "time", "wall");
         else if (!off_cpu && time && (streq(time, "wall") || streq(time, "blocked")))
                 added = cJSON_AddTrueToObject(invocation->start_parameters, "offCpu");
@@ -92,7 +93,7 @@ static int pair_off_cpu_with_time(Invocation *invocation) {
 
 /* The store goes with the command, so a mistyped glob must not cost the recording. */
 static int drop_focus_if_nothing_is_left(Invocation *invocation, char *store_path) {
-        static const char *const keys[] = { "focus", "ignore", "time", "native" };
+        static const char *const keys[] = { "focus", "ignore", "time", "memory", "native" };
         _cleanup_json_ cJSON *parameters = cJSON_CreateObject(), *result = NULL;
         cJSON *asked = invocation->job_parameters;
         Error error = { 0 };
@@ -117,6 +118,14 @@ static int drop_focus_if_nothing_is_left(Invocation *invocation, char *store_pat
         cJSON_DeleteItemFromObjectCaseSensitive(asked, "focus");
         cJSON_DeleteItemFromObjectCaseSensitive(asked, "ignore");
         return 0;
+}
+
+static int explain_no_memory(MemoryKind kind, const char *command, int code, Error *error) {
+        return error_set(error, code, "no samples: %s %s.", command,
+                         kind == MEMORY_GROWTH ? "touched too little new memory. Give it more work"
+                         : kind == MEMORY_LIVE ? "left too little allocated. Try --memory allocated"
+                                               : "allocated too little, or not through an allocator that can "
+                                                 "be followed. Try --memory growth");
 }
 
 static int run(Invocation *invocation, Error *error) {
@@ -145,6 +154,9 @@ static int run(Invocation *invocation, Error *error) {
                     ?: files_init(&sources, &daemon.store_path, 1, invocation->now_ns, error);
         if (r == 0)
                 r = profile_write(&profile, invocation, &sources, error, &result);
+        const char *memory = json_member_text(invocation->job_parameters, "memory");
+        if ((r == -ENODATA || r == -ENOMSG) && memory)
+                return explain_no_memory(memory_kind_of(memory), invocation->operands[0], r, error);
         if (r == -ENODATA || r == -ENOMSG)
                 return error_set(
                         error, r,
@@ -152,7 +164,7 @@ static int run(Invocation *invocation, Error *error) {
                         invocation->operands[0]);
         if (r < 0)
                 return r;
-        warn_of_quality(daemon.store_path, invocation->now_ns);
+        warn_of_quality(daemon.store_path, memory, invocation->now_ns);
         return json_add_integer(result, "commandStatus", status)
                        ? profile_announce(&profile, invocation, result)
                        : -ENOMEM;

@@ -36,7 +36,7 @@ static void print_heading(const cJSON *result) {
         if (before > 0)
                 printf("\nThese stacks have %.1f%% of the %s that all have. The shares below are of them "
                        "alone.",
-                       100.0 * (double) json_member_integer(result, "totalNs") / (double) before,
+                       100.0 * (double) json_member_integer(result, "total") / (double) before,
                        totals_format_weight(result, before).text);
         printf("\n\n");
 }
@@ -137,6 +137,7 @@ const Verb report_verb = {
                    "or a whole MODULE!FUNCTION.",
         .examples = "  tracectl report --last 5min -n 10\n"
                     "  tracectl report --callers 'malloc*'\n"
+                    "  tracectl report --memory growth --unit shop\n"
                     "  tracectl report --flame --by unit\n"
                     "  tracectl report --lines parse_json\n"
                     "  tracectl report incident.nettrace --pid 4242 --tree\n",

@@ -222,6 +222,8 @@ int perf_events_end(PerfEvents *events, bool excused, Error *error) {
 
         if (!unused || offer_kinds(events) < 0)
                 return -ENOMEM;
+        if (options->memory && !excused)
+                return refuse_event_name(options, error);
         if (events->best > 0) {
                 if (*unused && !wanted)
                         warnings_add(

@@ -143,6 +143,8 @@ static int load(Profile *profile, Error *error) {
         bool is_begun = false;
         int r;
 
+        if (profile->context->options->memory)
+                return refuse_event_name(profile->context->options, error);
         while ((r = entry_next_line(&maps.entry, error, &line)) > 0 &&
                (r = read_line(&maps, line, error)) == 0)
                 is_begun = profile->lines.unended && scan_starts(line, "@") && !scan_contains(line, ":");

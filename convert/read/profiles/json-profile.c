@@ -30,6 +30,8 @@ int json_profile_measure(Profile *profile, const cJSON *value_type, Error *error
         const char *wanted = profile->context->options->event_name;
         Bytes name = json_member_bytes(value_type, "name");
 
+        if (wanted && !bytes_equal_text(name, wanted) && profile->context->options->memory)
+                return refuse_event_name(profile->context->options, error);
         if (wanted && !bytes_equal_text(name, wanted))
                 return error_set(error, -EOPNOTSUPP,
                                  "has no samples of an event called %.100s. Leave out --event", wanted);

@@ -381,8 +381,9 @@ static int refuse_type(const Pprof *pprof, const char *name, Error *error) {
                 buffer_append_text(&list, i > 0 ? ", " : "");
                 text_append_printable(&list, scan_before(pprof->type_names[i], 40));
         }
-        return error_set(error, -EOPNOTSUPP,
-                         "has no sample type called %.100s. Leave out --event, or give one of %.1000s", name,
+        return error_set(error, -EOPNOTSUPP, "has no sample type called %.100s. %s one of %.1000s", name,
+                         pprof->profile->context->options->memory ? "In place of --memory, give --event"
+                                                                  : "Leave out --event, or give",
                          buffer_text(&list) ?: "its own");
 }
 

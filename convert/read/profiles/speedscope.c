@@ -238,6 +238,8 @@ int speedscope_load(Profile *profile, JsonText *text, const cJSON *document, Err
                     *value_type = json_member(document, "valueType"), *part;
         if (!parts || !parts->child)
                 return 0;
+        if (!value_type && profile->context->options->memory)
+                return refuse_event_name(profile->context->options, error);
 
         int r = choose_kind(&speedscope, parts, value_type ? NULL : profile->context->options->event_name,
                             error)

@@ -42,6 +42,11 @@ static int add(Writer *writer, const Event *event, Error *error) {
                 writer->has_emitted = true;
                 return marks_add(&((ChromiumWriter *) writer)->marks, writer, event, error);
         }
+        if (event->kind == EVENT_SAMPLE && streq(writer_unit(writer), UNIT_BYTES))
+                return error_set(
+                        error, -EOPNOTSUPP,
+                        "chromium shows only time, and these are bytes. Use --format speedscope, svg, "
+                        "html, pprof or folded.");
         timeline->keeps_gaps = value_type_is_time(writer->catalog->recording.value_type);
         return timeline_add(timeline, writer, event);
 }
@@ -250,10 +255,11 @@ static int draw_other_tracks(Drawing *drawing, Error *error) {
 static int draw(Writer *writer, Span window, Error *error) {
         Flame *flame = &((FlameWriter *) writer)->flame;
         const char *kind = writer_time_kind(writer);
-        _cleanup_(drawing_deinit) Drawing drawing = { .writer = writer,
-                                                      .flame = flame,
-                                                      .marks = &((ChromiumWriter *) writer)->marks,
-                                                      .is_time = kind };
+        _cleanup_(drawing_deinit)
+                Drawing drawing = { .writer = writer,
+                                    .flame = flame,
+                                    .marks = &((ChromiumWriter *) writer)->marks,
+                                    .is_time = streq(writer_unit(writer), UNIT_NANOSECONDS) };
         Buffer *out = &writer->output.pending;
         uint32_t lane = UINT32_MAX;
         int r = 0;
@@ -305,7 +311,7 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
         }
         if (marks->list.count > 0)
                 timeline->starts.start_ns = MIN(timeline->starts.start_ns, marks->span.start_ns);
-        if (!writer_time_kind(writer))
+        if (!streq(writer_unit(writer), UNIT_NANOSECONDS))
                 warnings_add(writer->warnings,
                              "chromium shows only time, so each of the %.64s is drawn as a microsecond. "
                              "speedscope, pprof and folded keep the unit.",

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "build-config.h"
+#include "common/base/amounts.h"
 #include "common/base/id-map.h"
 #include "common/base/text.h"
 #include "common/base/time-format.h"
@@ -63,7 +64,7 @@ static int append_stack(SpeedscopeWriter *speedscope, uint32_t leaf) {
 
 static const char *unit_of(const Writer *writer) {
         const char *unit = writer_value_type(writer).unit;
-        return streq(unit, UNIT_NANOSECONDS) || streq(unit, UNIT_BYTES) ? unit : "none";
+        return unit_is_shown(unit) ? unit : "none";
 }
 
 static int write_profile(SpeedscopeWriter *speedscope, const Slice *slices, size_t count, Error *error) {
@@ -113,7 +114,8 @@ static int write_head(Writer *writer, Span window) {
         else
                 buffer_append_text(&title, "stacks without times");
         if (!kind || !streq(kind, "cpu"))
-                buffer_printf(&title, " (%s%s)", writer_value_type(writer).name, kind ? " time" : "");
+                buffer_printf(&title, " (%s%s)", kind ?: meaning_of_value(writer_value_type(writer)),
+                              kind ? " time" : "");
         buffer_append_text(out, "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\n"
                                 "\"exporter\":\"tracectl@" PROJECT_VERSION
                                 "\",\"activeProfileIndex\":0,\"name\":");

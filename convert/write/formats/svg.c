@@ -63,7 +63,7 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
         /* The job adds its warnings to the result only at the end, when there may be one more. */
         if (!warnings_to_json(writer->warnings, result))
                 return -ENOMEM;
-        caption_set_title(&svg->picture, result, writer_value_type(writer).name);
+        caption_set_title(&svg->picture, result);
         caption_add_facts(&svg->picture, "", result);
         cJSON_DeleteItemFromObjectCaseSensitive(result, "warnings");
         return flame_write(&svg->base, &style, window, error);

@@ -2,10 +2,14 @@
 
 #include <inttypes.h>
 
-#include "common/base/time-format.h"
+#include "common/base/amounts.h"
 #include "convert/stream/catalog.h"
 
 void caption_append_weight(Buffer *out, const Picture *picture, uint64_t weight) {
+        if (streq(picture->unit, UNIT_BYTES)) {
+                buffer_append_text(out, format_size(weight).text);
+                return;
+        }
         if (!streq(picture->unit, UNIT_NANOSECONDS)) {
                 buffer_printf(out, "%" PRIu64 " %s", weight, picture->unit);
                 return;
@@ -25,14 +29,15 @@ void caption_append_weight(Buffer *out, const Picture *picture, uint64_t weight)
                                                           : "µs");
 }
 
-void caption_set_title(Picture *picture, const cJSON *result, const char *value_name) {
-        const char *time = json_member_text(result, "time"), *host = json_member_text(result, "host");
+void caption_set_title(Picture *picture, const cJSON *result) {
+        const char *time = json_member_text(result, "time"), *host = json_member_text(result, "host"),
+                   *measure = json_member_text(result, "measure") ?: "";
 
         picture->unit = json_member_text(result, "unit") ?: UNIT_UNNAMED;
         buffer_printf(&picture->title, "%s of %s", picture->is_diff ? "Change" : "Flame graph",
-                      time                        ? meaning_of_time(time)
-                      : value_name && *value_name ? value_name
-                                                  : picture->unit);
+                      time       ? meaning_of_time(time)
+                      : *measure ? meaning_of_value((ValueType){ .name = measure, .unit = picture->unit })
+                                 : picture->unit);
         if (host && *host)
                 buffer_printf(&picture->title, " on %s", host);
 }
@@ -43,7 +48,7 @@ void caption_add_facts(Picture *picture, const char *label, const cJSON *result)
         Buffer *facts = &picture->facts;
 
         buffer_append_text(facts, label);
-        caption_append_weight(facts, picture, (uint64_t) json_member_integer(result, "totalNs"));
+        caption_append_weight(facts, picture, (uint64_t) json_member_integer(result, "total"));
         /* Folded stacks do not tell how many samples their numbers stand for. */
         if (!streq(picture->unit, UNIT_UNNAMED) && !streq(picture->unit, UNIT_MILLIONTHS) &&
             !streq(picture->unit, UNIT_SAMPLES))

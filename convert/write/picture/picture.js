@@ -74,6 +74,10 @@ const calledWidth = (box) => box.width - Math.max(box.self, box.baseSelf);
 
 /** @param {number} weight */
 function weightText(weight) {
+  if (unit === "bytes") {
+    const power = [4, 3, 2, 1].find((power) => weight >= 1024 ** power) ?? 0;
+    return `${(weight / 1024 ** power).toFixed(power && 1)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+  }
   if (unit !== "nanoseconds") return `${weight} ${unit}`;
   const [stepNs, name] = weight >= 1e9 || weight === 0 ? [1e6, "s"] : weight >= 1e6 ? [1e3, "ms"] : [1, "µs"];
   return `${Math.round(weight / stepNs) / 1000} ${name}`;

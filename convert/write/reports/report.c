@@ -1,5 +1,6 @@
 /* The top functions, the other tables that were asked for, and the quality, as members of the job's result.
  */
+#include "convert/write/base/value-json.h"
 #include "convert/write/reports/quality.h"
 #include "convert/write/reports/tables.h"
 
@@ -34,11 +35,11 @@ static int count_row(ReportWriter *report, const TallyRow *row) {
         return 0;
 }
 
-static bool add_function(cJSON *array, const Row *function) {
+static bool add_function(const Catalog *catalog, cJSON *array, const Row *function) {
         cJSON *object = cJSON_CreateObject();
         return json_add(array, NULL, object) && json_add_text(object, "name", function->name) &&
-               json_add_integer(object, "exclusiveNs", (int64_t) function->exclusive.value) &&
-               json_add_integer(object, "inclusiveNs", (int64_t) function->inclusive.value) &&
+               value_to_json(catalog, function->exclusive.value, "exclusive", "exclusiveNs", object) &&
+               value_to_json(catalog, function->inclusive.value, "inclusive", "inclusiveNs", object) &&
                json_add_integer(object, "exclusiveSamples", (int64_t) function->exclusive.samples) &&
                json_add_integer(object, "inclusiveSamples", (int64_t) function->inclusive.samples);
 }
@@ -95,7 +96,7 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
 
         cJSON *array = cJSON_AddArrayToObject(result, "functions");
         ARRAY_FOREACH(function, &report->functions)
-                if (!add_function(array, function))
+                if (!add_function(writer->catalog, array, function))
                         return -ENOMEM;
         return quality_to_json(writer->catalog, &report->tally, report->lost_samples, result);
 }
