@@ -7,22 +7,27 @@
 #include "convert/job/request.h"
 #include "convert/job/verify.h"
 #include "convert/read/sources/merge.h"
+#include "convert/select/event-summary.h"
 #include "convert/select/hosts.h"
 #include "convert/select/input-end.h"
 #include "convert/select/offers.h"
 #include "convert/select/summary.h"
 
-static int stream_events(Sources *sources, Selector *selector, Warnings *warnings, Error *error) {
+static int stream_events(Sources *sources, EventSamples *samples, Selector *selector, Warnings *warnings,
+                         Error *error) {
         _cleanup_(merge_deinit) Merge merge = { 0 };
         const Event *event;
 
-        int r = merge_init(&merge, sources, selector->window.span, warnings, error);
+        int r = merge_init(&merge, sources, event_samples_widen(samples, selector->window.span), warnings,
+                           error);
         for (uint64_t count = 1; r >= 0 && (r = merge_next(&merge, error, &event)) > 0; count++) {
                 atomic_store_explicit(&sources->events_read, count, memory_order_relaxed);
                 const Source *source = merge_source(&merge);
                 selector->writer->file = source->in_store ? NULL : &source->span;
                 selector->writer->lives = input_lives(source->input);
-                r = selector_add(selector, event, error);
+                r = event->kind == EVENT_RECORD && samples->name
+                            ? event_samples_add(samples, source, event, selector, error)
+                            : selector_add(selector, event, error);
         }
         return r < 0 ? r : selector_end(selector, error);
 }
@@ -71,20 +76,6 @@ static int check_times(const Selector *selector, Error *error) {
         return 0;
 }
 
-/* Some chunks of a window may lack the type, so no reader can tell. */
-static int check_value_was_found(const Sources *sources, Error *error) {
-        const Catalog *catalog = &sources->catalog;
-        uint32_t type = catalog->recording.value_type;
-
-        if (!catalog->recording.seeks_value ||
-            (!value_type_is_time(type) && !catalog_value_type(catalog, type)->replaces_time))
-                return 0;
-        return error_set(error, -EOPNOTSUPP,
-                         "the recording has no samples of an event called %.100s. Leave out --event, or list "
-                         "events with `tracectl events --stacks`.",
-                         sources->options.event_name);
-}
-
 /* Summaries are read in place of chunks where they give the same chart. */
 static int plan_chart(Sources *sources, Selector *selector) {
         Writer *writer = selector->writer;
@@ -108,6 +99,10 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
         if (r < 0)
                 return r;
 
+        _cleanup_(event_samples_deinit) EventSamples samples = { 0 };
+        if (event_samples_init(&samples, &request->selection, &sources->catalog) < 0)
+                return -ENOMEM;
+
         writer->warnings = warnings;
         writer->options.fills_gaps = sources->is_compared || writer->type->plan;
         sources->catalog.shows_raw_names = request->selection.is_native;
@@ -118,7 +113,8 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
                 .blocked = request->selection.time != TIME_CPU,
                 .blocked_only = request->selection.time == TIME_BLOCKED,
                 .ignores_stacks = request->writer->plan && !selection_asks_of_frames(&request->selection),
-                .event_name = request->selection.event_name,
+                .event_name = samples.value_name,
+                .summed_name = samples.name,
                 .weight_field = request->selection.weight_field,
                 .memory = request->selection.memory,
                 .builds = { .open = sources->late_namer ? sources->late_namer->open_build : NULL,
@@ -138,7 +134,7 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
         r = writer->type->plan ? plan_chart(sources, &selector) : 0;
         if (r < 0)
                 return r;
-        r = stream_events(sources, &selector, warnings, error);
+        r = stream_events(sources, &samples, &selector, warnings, error);
         if (r < 0 && writer->type->writes_lines)
                 (void) output_flush(&writer->output, &(Error){ 0 });
         if (r < 0)
@@ -146,7 +142,8 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
         r = check_times(&selector, error);
         if (r < 0)
                 return r;
-        r = check_value_was_found(sources, error);
+        event_summary_warn(&samples, &selector, warnings);
+        r = event_summary_check(&samples, &selector, error);
         if (r < 0)
                 return r;
         if (request->writer->none_found && selector.threads.count == 0 &&
@@ -164,6 +161,9 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
 
         summary_warn(&selector, warnings);
         r = summary_to_json(&selector, result);
+        if (r >= 0 && samples.weight && !request->selection.memory &&
+            !json_add_text(result, "weight", samples.weight))
+                r = -ENOMEM;
         if (r >= 0 && request->writer == &report_writer)
                 r = offers_to_json(&selector, result);
         return r < 0 ? r : finish_output(request, &selector, result, error);

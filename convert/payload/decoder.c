@@ -29,6 +29,7 @@ typedef struct Walk {
 void decoder_deinit(Decoder *decoder) {
         buffer_deinit(&decoder->units);
         buffer_deinit(&decoder->utf8);
+        buffer_deinit(&decoder->skipped);
 }
 
 static bool stop(Walk *walk, const char *problem) {
@@ -102,11 +103,6 @@ static void append_unsigned(Walk *walk, const Field *field, uint64_t value) {
                 output_append_decimal(walk->text, value);
 }
 
-static int64_t read_zigzag(Cursor *cursor) {
-        uint64_t value = cursor_uleb(cursor);
-        return (int64_t) ((value >> 1) ^ -(value & 1));
-}
-
 static bool append_scalar(Walk *walk, const Field *field, Cursor *cursor) {
         Buffer *text = walk->text;
 
@@ -123,7 +119,7 @@ static bool append_scalar(Walk *walk, const Field *field, Cursor *cursor) {
         case FIELD_I16:          scalar_append_signed(text, (int16_t) cursor_u16(cursor)); break;
         case FIELD_I32:          scalar_append_signed(text, (int32_t) cursor_u32(cursor)); break;
         case FIELD_I64:          scalar_append_signed(text, (int64_t) cursor_u64(cursor)); break;
-        case FIELD_VARINT:       scalar_append_signed(text, read_zigzag(cursor)); break;
+        case FIELD_VARINT:       scalar_append_signed(text, scalar_read_zigzag(cursor)); break;
         case FIELD_FLOAT:        scalar_append_float(text, cursor); break;
         case FIELD_DOUBLE:       scalar_append_double(text, cursor); break;
         case FIELD_DECIMAL:      scalar_append_decimal(text, cursor); break;
@@ -220,13 +216,17 @@ static bool append_value(Walk *walk, const Field *field, Cursor *cursor) {
         }
 }
 
-Decoded decoder_append_fields(Decoder *decoder, const Layout *layout, Bytes payload, Buffer *text) {
+static Walk begin_walk(Decoder *decoder, const Layout *layout, Bytes payload, Buffer *text) {
         size_t allowance = DECODER_BASE_TEXT_BYTES + payload.size * DECODER_TEXT_BYTES_PER_BYTE;
-        Walk walk = { .decoder = decoder,
-                      .layout = layout,
-                      .payload = payload,
-                      .text = text,
-                      .max_text_size = text->size + MIN(allowance, DECODER_MAX_TEXT_BYTES) };
+        return (Walk){ .decoder = decoder,
+                       .layout = layout,
+                       .payload = payload,
+                       .text = text,
+                       .max_text_size = text->size + MIN(allowance, DECODER_MAX_TEXT_BYTES) };
+}
+
+Decoded decoder_append_fields(Decoder *decoder, const Layout *layout, Bytes payload, Buffer *text) {
+        Walk walk = begin_walk(decoder, layout, payload, text);
         Cursor cursor = cursor_make(payload.data, payload.size, 0);
 
         append_members(&walk, layout->fields.items, &cursor, layout->may_end_early);
@@ -234,4 +234,21 @@ Decoded decoder_append_fields(Decoder *decoder, const Layout *layout, Bytes payl
                 return (Decoded){ .problem = walk.problem };
         cursor_seek(&cursor, MAX(cursor_offset(&cursor), walk.located_end));
         return (Decoded){ .excess = cursor_bytes(&cursor, cursor_remaining(&cursor)) };
+}
+
+Cursor decoder_seek_field(Decoder *decoder, const Layout *layout, uint32_t index, Bytes payload) {
+        buffer_clear(&decoder->skipped);
+        Walk walk = begin_walk(decoder, layout, payload, &decoder->skipped);
+        Cursor cursor = cursor_make(payload.data, payload.size, 0);
+
+        for (uint32_t at = 1; at < index && goes_on(&walk);) {
+                const Field *field = &layout->fields.items[at];
+                bool holds_it = field->end > index;
+                if (!holds_it)
+                        append_value(&walk, field, &cursor);
+                at = holds_it ? at + 1 : field->end;
+        }
+        if (walk.problem)
+                cursor_fail(&cursor);
+        return cursor;
 }

@@ -10,6 +10,11 @@ void scalar_append_hex(Buffer *text, uint64_t value);
 /* Two digits for each byte. */
 void scalar_append_bytes(Buffer *text, Bytes bytes);
 
+static inline int64_t scalar_read_zigzag(Cursor *cursor) {
+        uint64_t value = cursor_uleb(cursor);
+        return (int64_t) ((value >> 1) ^ -(value & 1));
+}
+
 /* These read the value too. The caller checks `payload->failed`. */
 
 /* With as few digits as give the value back. NaN and the infinities are strings, as JSON has no such numbers.

@@ -31,7 +31,7 @@ static int add_up(Backlog *backlog, const Event *event) {
 static void pack_sample(Backlog *backlog, const Event *event) {
         const Sample *sample = &event->sample, *previous = &backlog->previous.sample;
         bool is_alike = sample->type == previous->type && sample->count == previous->count &&
-                        sample->value == previous->value;
+                        sample->value == previous->value && sample->is_stretch == previous->is_stretch;
         Buffer *packed = &backlog->packed;
 
         buffer_append_u8(packed, is_alike ? PACKED_LIKE_PREVIOUS : PACKED_SAMPLE);
@@ -43,6 +43,7 @@ static void pack_sample(Backlog *backlog, const Event *event) {
                 buffer_append_uleb(packed, sample->type);
                 buffer_append_uleb(packed, sample->count);
                 buffer_append_uleb(packed, sample->value);
+                buffer_append_u8(packed, sample->is_stretch);
         }
         backlog->previous = *event;
 }
@@ -58,6 +59,7 @@ static void unpack_sample(Cursor *packed, Packing packing, Event *previous) {
                 sample->type = (uint32_t) cursor_uleb(packed);
                 sample->count = cursor_uleb(packed);
                 sample->value = cursor_uleb(packed);
+                sample->is_stretch = cursor_u8(packed);
         }
 }
 

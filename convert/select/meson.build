@@ -1,5 +1,8 @@
 convert_sources += files(
   'backlog.c',
+  'event-offers.c',
+  'event-samples.c',
+  'event-summary.c',
   'focus.c',
   'hosts.c',
   'input-end.c',

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "convert/select/event-offers.h"
+
 /* Of each list. */
 #define MAX_OFFERS 100
 
@@ -91,20 +93,6 @@ static bool add_times(const Selector *selector, cJSON *list) {
                (!has_waits || (json_add_text(list, NULL, "blocked") && json_add_text(list, NULL, "wall")));
 }
 
-static bool add_events(const Catalog *catalog, cJSON *list) {
-        size_t count = 0;
-
-        for (uint32_t id = 0; id < interner_count(&catalog->value_types) && count < MAX_OFFERS; id++) {
-                const SampleType *type = catalog_value_type(catalog, id);
-                if (!sample_type_is_offer(type))
-                        continue;
-                if (!json_add_text(list, NULL, catalog_text(catalog, type->name)))
-                        return false;
-                count++;
-        }
-        return list;
-}
-
 int offers_to_json(const Selector *selector, cJSON *result) {
         static const struct {
                 const char *key;
@@ -119,9 +107,7 @@ int offers_to_json(const Selector *selector, cJSON *result) {
         FOREACH_ARRAY(list, lists, ELEMENTSOF(lists))
                 if (!add_groups(selector, list->by, cJSON_AddArrayToObject(choices, list->key)))
                         return -ENOMEM;
-        return add_times(selector, cJSON_AddArrayToObject(choices, "times")) &&
-                               add_events(&selector->sources->catalog,
-                                          cJSON_AddArrayToObject(choices, "events"))
-                       ? 0
-                       : -ENOMEM;
+        if (!add_times(selector, cJSON_AddArrayToObject(choices, "times")))
+                return -ENOMEM;
+        return event_offers_to_json(&selector->sources->catalog, choices);
 }

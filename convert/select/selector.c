@@ -146,6 +146,8 @@ static bool take_sample(Selector *selector, const Event *event) {
         ThreadTotal *total = &selector->threads.items[thread_of(event)];
         bool is_taken = total->verdict == VERDICT_TAKEN;
         weight_add(is_taken ? &selector->before_focus : &total->in_window, weight_of(selector, event));
+        if (is_taken && event->kind == EVENT_SAMPLE)
+                selector->flaws[event->sample.flaw]++;
         return is_taken;
 }
 

@@ -30,6 +30,7 @@ typedef struct Selector {
 
         ARRAY(ThreadTotal) threads; /* by id */
         Weight before_focus, taken;
+        uint64_t flaws[FLAW_COUNT]; /* among the first of those */
         int64_t first_taken_ns;
         uint64_t seen_ns; /* bounds every other sum */
         uint64_t lost_samples, lost_records;

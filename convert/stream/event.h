@@ -39,15 +39,27 @@ typedef enum EventKind {
         EVENT_RECORD, /* only for a writer that asks */
 } EventKind;
 
+/* Why a sample that was made of a record does not have its field's value. */
+typedef enum SampleFlaw {
+        FLAW_NONE,
+        FLAW_MISSING,
+        FLAW_NEGATIVE,
+        FLAW_HUGE,
+        FLAW_FRACTION,
+        FLAW_COUNT,
+} SampleFlaw;
+
 /* A sample of time stands for the time that ends at its event. The reader puts the leaves of named-frames.h
  * on those of blocked time and thread time. */
 typedef struct Sample {
         uint32_t thread;
         uint32_t stack;
         uint32_t cpu;
-        uint32_t type;  /* the catalog's value type */
-        uint64_t count; /* of samples that it stands for; at least 1 */
-        uint64_t value; /* of each; may be 0 */
+        uint32_t type;   /* the catalog's value type */
+        uint64_t count;  /* of samples that it stands for; at least 1 */
+        uint64_t value;  /* of each; may be 0 */
+        bool is_stretch; /* though its type is no kind of time; see sample_is_stretch() */
+        uint8_t flaw;    /* a SampleFlaw, as far as the selector */
 } Sample;
 
 /* The back end of a recording that was read from a perf.data. */
@@ -70,6 +82,7 @@ typedef struct Record {
         uint32_t type;
         Bytes payload; /* the reader's, until it is asked for the next event */
         uint32_t stack;
+        bool is_only_summed; /* the writer has not asked for it */
 } Record;
 
 typedef struct Event {
@@ -88,19 +101,24 @@ static inline uint64_t sample_total(const Sample *sample) {
 
 /* Whether it is one thread's unbroken time, of any length, and not ticks of a clock. */
 static inline bool sample_is_stretch(const Sample *sample) {
-        return sample->type == VALUE_BLOCKED || sample->type == VALUE_THREAD;
+        return sample->type == VALUE_BLOCKED || sample->type == VALUE_THREAD || sample->is_stretch;
 }
 
 typedef struct Weight {
         uint64_t samples;
         uint64_t value;
+        double squares; /* the sum of each sample's value squared, which tells how far chance can move the sum
+                         */
 } Weight;
 
 static inline void weight_add(Weight *sum, Weight more) {
         sum->samples += more.samples;
         sum->value += more.value;
+        sum->squares += more.squares;
 }
 
 static inline Weight weight_of_sample(const Sample *sample) {
-        return (Weight){ .samples = sample->count, .value = sample_total(sample) };
+        return (Weight){ .samples = sample->count,
+                         .value = sample_total(sample),
+                         .squares = (double) sample_total(sample) * (double) sample->value };
 }

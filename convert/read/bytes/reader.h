@@ -28,13 +28,16 @@ struct BuildFinder {
 /* What the job wants. It is settled only after the inputs are open, so look at it from the first `next` on.
  */
 typedef struct ReadOptions {
-        bool records;             /* every event as a record, and no samples */
-        bool emitted;             /* beside the samples, records of what programs emitted */
-        bool marks;               /* of those, only what a timeline marks; they change nothing else */
-        bool blocked;             /* samples of blocked time too */
-        bool blocked_only;        /* and the job will drop the others */
-        bool ignores_stacks;      /* so a reader may leave them out */
-        const char *event_name;   /* which of an input's kinds of sample to take; NULL for CPU time */
+        bool records;           /* every event as a record, and no samples */
+        bool emitted;           /* beside the samples, records of what programs emitted */
+        bool marks;             /* of those, only what a timeline marks; they change nothing else */
+        bool blocked;           /* samples of blocked time too */
+        bool blocked_only;      /* and the job will drop the others */
+        bool ignores_stacks;    /* so a reader may leave them out */
+        const char *event_name; /* which of an input's kinds of sample to take; NULL for CPU time */
+        /* The name of the records that the job makes samples of, or NULL (summed-events.h). A reader gives
+         * them with their stacks. */
+        const char *summed_name;
         const char *weight_field; /* of that event, or NULL to count it */
         MemoryKind memory;        /* if it has stacks, `event_name` is its name */
         BuildFinder builds;
@@ -42,10 +45,14 @@ typedef struct ReadOptions {
 
 /* For an input that has one kind of sample: `event_name` must never give another quantity. */
 static inline int refuse_event_name(const ReadOptions *options, Error *error) {
+        if (options->memory)
+                return error_set(
+                        error, -EOPNOTSUPP,
+                        "holds no --memory %s. Leave out --memory, or record with `tracectl record --memory`",
+                        memory_types[options->memory].name);
         return error_set(
                 error, -EOPNOTSUPP,
-                "has no samples of an event called %.100s: only a perf recording has events to choose "
-                "from. Leave out --event, or list the input's events with `tracectl events --stacks`",
+                "has no samples of an event called %.100s, nor any events to choose from. Leave out --event",
                 options->event_name);
 }
 

@@ -7,6 +7,7 @@
 #include "common/nettrace/stack-codec.h"
 #include "common/nettrace/time-queue.h"
 #include "common/store/layout.h"
+#include "convert/payload/summed-events.h"
 #include "convert/read/bytes/reader.h"
 #include "convert/read/nettrace/address-spaces.h"
 #include "convert/stream/named-frames.h"
@@ -28,6 +29,7 @@ typedef struct TraceReader {
         IdMap mapping_metadata; /* the input's id to a text */
         IdMap blocked_stacks;   /* a stack to the same under BLOCKED_TIME */
         IdMap wanted_types;     /* the input's id to the catalog's, for those that --event names */
+        IdMap summed_roles;     /* a record type to its SummedRole + 1 */
         uint64_t period_ns;
         uint32_t host;
         int64_t last_event_ns;
@@ -342,7 +344,7 @@ static int put_record_type(TraceReader *trace, const NettraceEvent *event, uint3
 }
 
 /* The memo's value is the latest record type + 1, which labels may make another for the next event. */
-static int make_record(TraceReader *trace, NettraceEvent *event, Event *ret) {
+static int identify_type(TraceReader *trace, NettraceEvent *event) {
         NettraceMemo *memo = &event->metadata->memo;
         const RecordType *known =
                 memo->value != 0 ? catalog_record_type(trace->catalog, memo->value - 1) : NULL;
@@ -353,14 +355,38 @@ static int make_record(TraceReader *trace, NettraceEvent *event, Event *ret) {
                         return -ENOMEM;
                 memo->value = type + 1;
         }
-        if (identify_origin(trace, event) < 0)
+        return 0;
+}
+
+/* It also puts the types that --event could name into the catalog, where the job finds its choices. */
+static int is_summed(TraceReader *trace, NettraceEvent *event, Handler *handle) {
+        const char *name = trace->context->options->summed_name;
+
+        if ((name || !handle) && identify_type(trace, event) < 0)
+                return -ENOMEM;
+        if (!name)
+                return false;
+
+        uint32_t type = event->metadata->memo.value - 1;
+        int role = (int) id_map_get_number(&trace->summed_roles, type) - 1;
+        if (role < 0) {
+                role = summed_role_of_type(trace->catalog, catalog_record_type(trace->catalog, type), name);
+                if (role < 0 || id_map_put_number(&trace->summed_roles, type, (uint64_t) role + 1) < 0)
+                        return -ENOMEM;
+        }
+        return role != SUMMED_NOT;
+}
+
+static int make_record(TraceReader *trace, NettraceEvent *event, bool is_only_summed, Event *ret) {
+        if (identify_type(trace, event) < 0 || identify_origin(trace, event) < 0)
                 return -ENOMEM;
 
         ret->kind = EVENT_RECORD;
         ret->record = (Record){ event->thread->memo.value,
-                                memo->value - 1,
+                                event->metadata->memo.value - 1,
                                 { event->payload.data, event->payload.size },
-                                event->stack ? event->stack->memo.value : CATALOG_NONE };
+                                event->stack ? event->stack->memo.value : CATALOG_NONE,
+                                is_only_summed };
         return 1;
 }
 
@@ -374,6 +400,18 @@ static bool wants_record(const TraceReader *trace, const NettraceEvent *event, H
         return options->records ||
                (options->emitted && !handle && !streq(provider, UNIVERSAL_SYSTEM_PROVIDER) &&
                 !streq(provider, SAMPLE_PROFILER_PROVIDER));
+}
+
+/* Returns 1 if it made a record, in place of what the handler may have made. */
+static int add_record(TraceReader *trace, NettraceEvent *event, Handler *handle, Event *ret) {
+        bool is_wanted = wants_record(trace, event, handle);
+
+        int r = is_wanted ? 1 : is_summed(trace, event, handle);
+        if (r <= 0)
+                return r;
+        if (handle == on_loss)
+                trace->loss = (Event){ .kind = EVENT_LOSS, .time_ns = event->realtime_ns, .loss = ret->loss };
+        return make_record(trace, event, !is_wanted, ret);
 }
 
 static void warn_at_end(TraceReader *trace) {
@@ -394,7 +432,8 @@ static bool is_stamped_early(const TraceReader *trace, const Event *event) {
 /* A mark has no part in the trace's span, nor a stack by which --focus could leave it out. */
 static void stamp(TraceReader *trace, int64_t time_ns, Event *event) {
         event->time_ns = time_ns + (is_stamped_early(trace, event) ? (int64_t) event->sample.value : 0);
-        if (event->kind == EVENT_RECORD && trace->context->options->marks)
+        if (event->kind == EVENT_RECORD && trace->context->options->marks &&
+            !trace->context->options->summed_name)
                 event->record.stack = CATALOG_NONE;
         else
                 trace->reader.span =
@@ -434,13 +473,8 @@ static int read_event(TraceReader *trace, Error *error, Event *ret) {
                 if (event.payload.failed)
                         return nettrace_damage(error, event.payload.origin,
                                                "an event's payload is incomplete or impossible");
-                if (r >= 0 && wants_record(trace, &event, handle)) {
-                        if (handle == on_loss)
-                                trace->loss = (Event){ .kind = EVENT_LOSS,
-                                                       .time_ns = event.realtime_ns,
-                                                       .loss = ret->loss };
-                        r = make_record(trace, &event, ret);
-                }
+                if (r >= 0)
+                        r = add_record(trace, &event, handle, ret) ?: r;
                 if (r > 0)
                         stamp(trace, event.realtime_ns, ret);
                 if (r != 0)
@@ -495,11 +529,7 @@ static int next(Reader *reader, Error *error, Event *ret) {
         TraceReader *trace = (TraceReader *) reader;
         const ReadOptions *options = trace->context->options;
 
-        if (seeks_value(options)) {
-                if (trace->is_foreign)
-                        return refuse_event_name(options, error);
-                trace->catalog->recording.seeks_value = true;
-        }
+        trace->catalog->recording.seeks_value |= seeks_value(options);
         if (trace->lacks_period && options->blocked && !options->blocked_only)
                 return error_set(
                         error, -EDOM,
@@ -520,6 +550,7 @@ static void trace_reader_free(Reader *reader) {
         id_map_deinit(&trace->mapping_metadata);
         id_map_deinit(&trace->blocked_stacks);
         id_map_deinit(&trace->wanted_types);
+        id_map_deinit(&trace->summed_roles);
         free(trace);
 }
 DEFINE_CLEANUP(Reader *, trace_reader_free)

@@ -188,27 +188,30 @@ static int locate(RuntimeNames *names, uint64_t address, uint32_t *ret_location)
 static int make_stack(RuntimeNames *names, uint32_t list, const char *leaf, uint32_t *ret_stack) {
         Bytes bytes = interner_get(&names->address_lists, list);
         const uint64_t *addresses = (const void *) bytes.data;
-        size_t count = bytes.size / sizeof *addresses;
+        size_t count = bytes.size / sizeof *addresses, first = leaf ? 1 : 0;
 
         if (ARRAY_RESERVE(&names->locations, count + 1) < 0 ||
-            catalog_put_bare_location(names->catalog, bytes_of_text(leaf), &names->locations.items[0]) < 0)
+            (leaf &&
+             catalog_put_bare_location(names->catalog, bytes_of_text(leaf), &names->locations.items[0]) < 0))
                 return -ENOMEM;
         for (size_t i = 0; i < count; i++)
-                if (locate(names, addresses[i], &names->locations.items[i + 1]) < 0)
+                if (locate(names, addresses[i], &names->locations.items[first + i]) < 0)
                         return -ENOMEM;
         return catalog_put_stack(names->catalog,
-                                 (Stack){ .locations = names->locations.items, .depth = count + 1 },
+                                 (Stack){ .locations = names->locations.items, .depth = first + count },
                                  ret_stack);
 }
 
-int runtime_names_resolve(RuntimeNames *names, uint32_t list, bool managed, uint32_t *ret_stack) {
+int runtime_names_resolve(RuntimeNames *names, uint32_t list, RuntimeLeaf leaf, uint32_t *ret_stack) {
+        static const char *const leaves[RUNTIME_LEAF_COUNT] = {
+                [RUNTIME_LEAF_UNMANAGED] = LEAF_UNMANAGED_CODE_TIME, [RUNTIME_LEAF_MANAGED] = LEAF_CPU_TIME
+        };
         ResolvedStack *resolved = &names->resolved.items[list];
-        uint32_t *stack = &resolved->by_leaf[managed];
+        uint32_t *stack = &resolved->by_leaf[leaf];
 
         if (resolved->code_version != names->code_version)
                 *resolved = (ResolvedStack){ .code_version = names->code_version };
-        if (*stack == CATALOG_NONE &&
-            make_stack(names, list, managed ? LEAF_CPU_TIME : LEAF_UNMANAGED_CODE_TIME, stack) < 0)
+        if (*stack == CATALOG_NONE && make_stack(names, list, leaves[leaf], stack) < 0)
                 return -ENOMEM;
         *ret_stack = *stack;
         return 0;

@@ -7,10 +7,17 @@
 #include "convert/stream/catalog.h"
 #include "convert/stream/range-map.h"
 
-/* The catalog's stacks for one list of addresses, under each of the two leaves. */
+typedef enum RuntimeLeaf {
+        RUNTIME_LEAF_UNMANAGED, /* UNMANAGED_CODE_TIME */
+        RUNTIME_LEAF_MANAGED,   /* CPU_TIME */
+        RUNTIME_LEAF_NONE,
+        RUNTIME_LEAF_COUNT,
+} RuntimeLeaf;
+
+/* The catalog's stacks for one list of addresses. */
 typedef struct ResolvedStack {
         uint64_t code_version;
-        uint32_t by_leaf[2];
+        uint32_t by_leaf[RUNTIME_LEAF_COUNT];
 } ResolvedStack;
 
 typedef struct LateLocation {
@@ -47,8 +54,8 @@ int runtime_names_add_method(RuntimeNames *names, Cursor *payload, bool unloaded
 int runtime_names_keep_addresses(RuntimeNames *names, const uint64_t *addresses, size_t count,
                                  uint32_t *ret_list);
 
-/* The stack that the addresses mean now, under CPU_TIME for managed code, else UNMANAGED_CODE_TIME. */
-int runtime_names_resolve(RuntimeNames *names, uint32_t list, bool managed, uint32_t *ret_stack);
+/* The stack that the addresses mean now. */
+int runtime_names_resolve(RuntimeNames *names, uint32_t list, RuntimeLeaf leaf, uint32_t *ret_stack);
 
 /* Fills in the names that came late. */
 int runtime_names_finish(RuntimeNames *names);

@@ -5,6 +5,7 @@
 #include "common/nettrace/utf16.h"
 #include "common/nettrace/v4-reader.h"
 #include "common/store/layout.h"
+#include "convert/payload/summed-events.h"
 #include "convert/read/bytes/reader.h"
 #include "convert/read/nettrace/runtime-names.h"
 #include "convert/read/nettrace/runtime-order.h"
@@ -34,7 +35,12 @@ typedef enum Role {
         /* From here on, only for marks. */
         ROLE_SUSPEND,
         ROLE_RESTART,
+        /* An event that is summed has this meaning, plus its record type. */
+        ROLE_SUMMED,
 } Role;
+
+/* In a memo's tag, beside the role. */
+#define TAG_IS_SUMMED 0x100
 
 static const struct {
         const char *provider;
@@ -132,19 +138,25 @@ static int put_record_type(RuntimeReader *trace, const NettraceMetadata *metadat
         return catalog_put_record_type(catalog, &type, ret_type);
 }
 
-/* The memo gets the role, and what the order is to carry: the record's type, or else the role again. */
+/* The memo gets the role and the record type. The job finds its choices for --event among those types. */
 static int learn_type(RuntimeReader *trace, NettraceMetadata *metadata) {
+        const Catalog *catalog = trace->context->catalog;
+        const char *summed_name = trace->context->options->summed_name;
         Role role = ROLE_NONE;
+        uint32_t type, id;
+
         FOREACH_ARRAY(row, roles, ELEMENTSOF(roles))
                 if (row->id == metadata->id && streq(row->provider, metadata->provider))
                         role = row->role;
-        metadata->memo = (NettraceMemo){ .tag = role, .value = role };
         trace->has_rundown |= streq(metadata->provider, RUNDOWN_PROVIDER);
+        if (put_record_type(trace, metadata, &type) < 0 ||
+            interner_put(&trace->providers, metadata->provider, strlen(metadata->provider), &id) < 0)
+                return -ENOMEM;
 
-        uint32_t id;
-        return trace->context->options->records
-                       ? put_record_type(trace, metadata, &metadata->memo.value)
-                       : interner_put(&trace->providers, metadata->provider, strlen(metadata->provider), &id);
+        int r = summed_name ? summed_role_of_type(catalog, catalog_record_type(catalog, type), summed_name)
+                            : SUMMED_NOT;
+        metadata->memo = (NettraceMemo){ .tag = role | (r > 0 ? TAG_IS_SUMMED : 0), .value = type };
+        return r;
 }
 
 /* Arguments may hold secrets, so they are never kept. */
@@ -175,6 +187,13 @@ static int keep_stack(RuntimeReader *trace, NettraceStack *stack, uint32_t *ret_
         return 0;
 }
 
+static int admit_summed(RuntimeReader *trace, RuntimeEvent event) {
+        event.meaning = ROLE_SUMMED + trace->row.metadata->memo.value;
+        if (keep_stack(trace, trace->row.stack, &event.stack) < 0)
+                return -ENOMEM;
+        return runtime_order_add(&trace->order, trace->row.row->capture_thread, &event);
+}
+
 /* Hands the row to the order, if the job needs it. */
 static int admit_row(RuntimeReader *trace) {
         const NettraceRow *row = trace->row.row;
@@ -182,8 +201,9 @@ static int admit_row(RuntimeReader *trace) {
         if (metadata->memo.tag == ROLE_UNSEEN && learn_type(trace, metadata) < 0)
                 return -ENOMEM;
 
-        Role role = (Role) metadata->memo.tag;
-        RuntimeEvent event = { .meaning = metadata->memo.value,
+        const ReadOptions *options = trace->context->options;
+        Role role = (Role) (metadata->memo.tag & ~(uint32_t) TAG_IS_SUMMED);
+        RuntimeEvent event = { .meaning = options->records ? metadata->memo.value : role,
                                .tid = (uint32_t) row->thread,
                                .cpu = row->cpu,
                                .lost = (uint32_t) nettrace_v4_reader_lost(trace->container),
@@ -205,8 +225,11 @@ static int admit_row(RuntimeReader *trace) {
         trace->has_whole_rundown |= role == ROLE_RUNDOWN_END;
         if (role == ROLE_PROCESS && name_process(trace, event.payload) < 0)
                 return -ENOMEM;
-        if (!trace->context->options->records) {
-                if (role < ROLE_SAMPLE || (role >= ROLE_SUSPEND && !trace->context->options->marks))
+        if (metadata->memo.tag & TAG_IS_SUMMED && admit_summed(trace, event) < 0)
+                return -ENOMEM;
+        if (!options->records) {
+                if (role < ROLE_SAMPLE || (role == ROLE_SAMPLE && options->event_name) ||
+                    (role >= ROLE_SUSPEND && !options->marks))
                         return 0;
                 if (role == ROLE_SAMPLE && keep_stack(trace, trace->row.stack, &event.stack) < 0)
                         return -ENOMEM;
@@ -248,7 +271,7 @@ static int64_t advance_clock(RuntimeReader *trace, int64_t time_ns) {
         return trace->now_ns;
 }
 
-static int make_record(RuntimeReader *trace, const RuntimeEvent *event, Event *ret) {
+static int make_record(RuntimeReader *trace, const RuntimeEvent *event, uint32_t type, Event *ret) {
         const RuntimeThread *thread = find_thread(trace, event->tid);
         if (!thread)
                 return -ENOMEM;
@@ -256,8 +279,16 @@ static int make_record(RuntimeReader *trace, const RuntimeEvent *event, Event *r
         ret->kind = EVENT_RECORD;
         ret->time_ns = advance_clock(trace, event->time_ns);
         ret->record = (Record){ .thread = thread->thread,
-                                .type = event->meaning,
+                                .type = type,
                                 .payload = { event->payload.data, event->payload.size } };
+        return 1;
+}
+
+static int make_summed_record(RuntimeReader *trace, const RuntimeEvent *event, Event *ret) {
+        if (make_record(trace, event, event->meaning - ROLE_SUMMED, ret) < 0 ||
+            runtime_names_resolve(&trace->names, event->stack, RUNTIME_LEAF_NONE, &ret->record.stack) < 0)
+                return -ENOMEM;
+        ret->record.is_only_summed = true;
         return 1;
 }
 
@@ -278,10 +309,11 @@ static int end_sample(const RuntimeThread *thread, int64_t time_ns, int64_t weig
 }
 
 static int add_sample(RuntimeReader *trace, const RuntimeEvent *event, Cursor *payload, Event *ret) {
-        bool managed = cursor_u32(payload) == SAMPLE_OF_MANAGED_CODE;
+        RuntimeLeaf leaf =
+                cursor_u32(payload) == SAMPLE_OF_MANAGED_CODE ? RUNTIME_LEAF_MANAGED : RUNTIME_LEAF_UNMANAGED;
         RuntimeThread *thread = find_thread(trace, event->tid);
         uint32_t stack;
-        if (!thread || runtime_names_resolve(&trace->names, event->stack, managed, &stack) < 0)
+        if (!thread || runtime_names_resolve(&trace->names, event->stack, leaf, &stack) < 0)
                 return -ENOMEM;
 
         int64_t time_ns = advance_clock(trace, event->time_ns);
@@ -340,6 +372,8 @@ static int add_to_profile(RuntimeReader *trace, const RuntimeEvent *event, Event
                 trace->after_loss = event;
                 return r;
         }
+        if (event->meaning >= ROLE_SUMMED)
+                return make_summed_record(trace, event, ret);
         if (event->meaning >= ROLE_SUSPEND)
                 return make_pause_edge(trace, event, ret);
         if (event->meaning == ROLE_SAMPLE)
@@ -366,21 +400,24 @@ static int warn_of_no_samples(const RuntimeReader *trace) {
         if (!text)
                 return -ENOMEM;
 
-        warnings_add(&trace->context->warnings,
-                     "is a .NET runtime's trace with no samples, and %" PRIu64 " other event%s%s. `tracectl "
-                     "events` shows events. To collect samples, run: dotnet-trace collect "
-                     "--providers " SAMPLE_PROVIDER " --process-id PID",
-                     trace->event_count, trace->event_count == 1 ? "" : "s", text);
+        warnings_add(
+                &trace->context->warnings,
+                "is a .NET runtime's trace with no samples, and %" PRIu64 " other event%s%s. `tracectl "
+                "events` shows events, and --event sums them. To collect samples, run: dotnet-trace collect "
+                "--providers " SAMPLE_PROVIDER " --process-id PID",
+                trace->event_count, trace->event_count == 1 ? "" : "s", text);
         return 0;
 }
 
 static void warn_about_samples(const RuntimeReader *trace) {
-        Warnings *warnings = &trace->context->warnings;
+        warnings_add(&trace->context->warnings,
+                     "holds thread time, not CPU time: the .NET runtime samples waiting threads "
+                     "too, and can't tell them from those in native code");
+}
 
-        warnings_add(warnings, "holds thread time, not CPU time: the .NET runtime samples waiting threads "
-                               "too, and can't tell them from those in native code");
+static void warn_of_missing_rundown(const RuntimeReader *trace) {
         if (!trace->has_rundown || (trace->status != 0 && !trace->has_whole_rundown))
-                warnings_add(warnings,
+                warnings_add(&trace->context->warnings,
                              "has %s rundown, the list of methods and modules that ends a trace; %zu of its "
                              "sampled addresses have no name. Collect with the rundown on, and let the trace "
                              "end before the process is killed",
@@ -405,9 +442,15 @@ static int finish(RuntimeReader *trace) {
 
         if (trace->context->options->records)
                 return 0;
+        bool is_of_time = !trace->context->options->event_name;
         if (trace->threads.count == 0)
-                return trace->status == 0 || trace->status == -ENODATA ? warn_of_no_samples(trace) : 0;
-        warn_about_samples(trace);
+                return is_of_time && (trace->status == 0 || trace->status == -ENODATA)
+                               ? warn_of_no_samples(trace)
+                               : 0;
+        if (is_of_time)
+                warn_about_samples(trace);
+        if (is_of_time || trace->names.unknown_count > 0)
+                warn_of_missing_rundown(trace);
         return runtime_names_finish(&trace->names);
 }
 
@@ -416,11 +459,11 @@ static int next(Reader *reader, Error *error, Event *ret) {
         const RuntimeEvent *event;
         int r;
 
-        if (trace->context->options->event_name && !trace->context->options->records)
-                return refuse_event_name(trace->context->options, error);
+        if (trace->context->options->event_name)
+                trace->context->catalog->recording.seeks_value = true;
         while (!trace->finished &&
                ((event = TAKE_PTR(trace->after_loss)) || next_in_time(trace, &event) > 0)) {
-                r = trace->context->options->records ? make_record(trace, event, ret)
+                r = trace->context->options->records ? make_record(trace, event, event->meaning, ret)
                                                      : add_to_profile(trace, event, ret);
                 if (r > 0)
                         return r;

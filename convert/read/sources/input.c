@@ -135,18 +135,24 @@ int input_begin(Input *input, Error *error) {
         return r < 0 ? explain_offset(input, r, error) : 0;
 }
 
-/* The job's first sample settles what is measured. */
-static int check_value_type(Catalog *catalog, uint32_t type, Error *error) {
+int input_check_value_type(Catalog *catalog, uint32_t type, Error *error) {
         Recording *recording = &catalog->recording;
 
         if (!TAKE_GENERIC(recording->has_samples, true))
                 recording->value_type = type;
         if (type == recording->value_type || catalog_can_add(catalog, type, recording->value_type))
                 return 1;
+
+        const char *own = catalog_unit_of(catalog, type),
+                   *other = catalog_unit_of(catalog, recording->value_type);
+        if (streq(own, other)) {
+                own = catalog_text(catalog, catalog_value_type(catalog, type)->name);
+                other = catalog_text(catalog, catalog_value_type(catalog, recording->value_type)->name);
+        }
         return error_set(error, -EDOM,
                          "counts %.80s, which can't be added to the %.80s of another input. Convert "
                          "them one at a time",
-                         catalog_unit_of(catalog, type), catalog_unit_of(catalog, recording->value_type));
+                         own, other);
 }
 
 int input_next(Input *input, Error *error, Event *ret) {
@@ -157,7 +163,7 @@ int input_next(Input *input, Error *error, Event *ret) {
                 r = input->reader->next(input->reader, error, ret);
         while (r == 0 && input->stream && (r = open_following(input, error)) > 0);
         if (r > 0 && ret->kind == EVENT_SAMPLE)
-                return check_value_type(input->context.catalog, ret->sample.type, error);
+                return input_check_value_type(input->context.catalog, ret->sample.type, error);
         return r < 0 ? explain_offset(input, r, error) : r;
 }
 

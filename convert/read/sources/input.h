@@ -29,3 +29,7 @@ Span input_span(const Input *input);
 LifeEvidence input_lives(const Input *input);
 
 const Warnings *input_warnings(const Input *input);
+
+/* For each sample that does not come from input_next(). The job's first settles what is measured, and any
+ * that can't be added to it is an error. */
+int input_check_value_type(Catalog *catalog, uint32_t type, Error *error);

@@ -1,0 +1,113 @@
+#include "convert/select/event-summary.h"
+
+#include "convert/select/event-offers.h"
+
+static bool has_samples_of_others(const Selector *selector) {
+        ARRAY_FOREACH(thread, &selector->threads)
+                if (thread->verdict == VERDICT_LEFT && thread->in_window.samples > 0)
+                        return true;
+        return false;
+}
+
+static bool window_was_recorded(const Selector *selector) {
+        ARRAY_FOREACH(source, &selector->sources->list) {
+                Span shared = span_intersection(source->span, selector->window.span);
+                if (shared.start_ns < shared.end_ns)
+                        return true;
+        }
+        return false;
+}
+
+static int explain_no_field(const EventSamples *samples, Error *error) {
+        _cleanup_(buffer_deinit) Buffer list = { 0 };
+
+        event_offers_describe_fields(samples->catalog, samples->name, &list);
+        const char *fields = buffer_text(&list);
+        if (!fields)
+                return -ENOMEM;
+        return error_set(error, -EOPNOTSUPP,
+                         "%.100s has no field called %.100s that is an amount%s%s. Leave out --weight to "
+                         "count the events.",
+                         samples->name, samples->weight,
+                         *fields ? ". Give --weight one of " : ", nor any other", fields);
+}
+
+static int explain_no_event(const EventSamples *samples, const Selector *selector, Error *error) {
+        _cleanup_(buffer_deinit) Buffer list = { 0 };
+        const Selection *selection = selector->selection;
+        const SummedEvent *row = summed_event_of_word(selection->event_name);
+        const char *noun = selector->sources->noun;
+
+        if (samples->first_type != 0)
+                return error_set(error, -ENOMSG, "%s has %.100s, but not in this window. Take a longer one.",
+                                 noun, selection->event_name);
+        if (row)
+                return error_set(error, -ENOMSG,
+                                 "%s has no %s in this window: there was nothing of the kind, or it was not "
+                                 "being recorded. %s.",
+                                 noun, row->word, row->advice);
+
+        event_offers_describe_names(samples->catalog, &list);
+        const char *names = buffer_text(&list);
+        if (!names)
+                return -ENOMEM;
+        return error_set(error, -EOPNOTSUPP,
+                         "%s has no event called %.100s%s%.100s in this window. Leave out --event, or %s%s.",
+                         noun, selection->event_name, selection->weight_field ? " with a field " : "",
+                         selection->weight_field ?: "",
+                         *names ? "give it one of " : "record some with --user-event or --dotnet", names);
+}
+
+int event_summary_check(const EventSamples *samples, const Selector *selector, Error *error) {
+        if (samples->first_type != 0 && samples->weight) {
+                if (!samples->has_weight_field)
+                        return explain_no_field(samples, error);
+                if (selector->before_focus.value >= MAX_EVENT_SUM)
+                        return event_samples_refuse_sum(samples, error);
+        }
+        /* Some chunks of a window may lack the event, so no reader can tell. */
+        if (!samples->catalog->recording.seeks_value || selector->selection->memory ||
+            selector->before_focus.samples > 0 || has_samples_of_others(selector) ||
+            !window_was_recorded(selector))
+                return 0;
+        return explain_no_event(samples, selector, error);
+}
+
+static void warn_of_flaws(const EventSamples *samples, const Selector *selector, Warnings *warnings) {
+        static const char *const causes[FLAW_COUNT] = {
+                [FLAW_MISSING] = "is missing, or no number,",
+                [FLAW_NEGATIVE] = "is negative",
+                [FLAW_HUGE] = "is 2^53 or more",
+        };
+
+        for (SampleFlaw flaw = 0; flaw < FLAW_COUNT; flaw++)
+                if (causes[flaw] && selector->flaws[flaw] > 0)
+                        warnings_add(warnings,
+                                     "%.100s %s in %" PRIu64 " of %" PRIu64 " events, where it counts as 0.",
+                                     samples->weight, causes[flaw], selector->flaws[flaw],
+                                     selector->before_focus.samples);
+        if (selector->flaws[FLAW_FRACTION] > 0)
+                warnings_add(warnings,
+                             "%.100s has fractions, and each stack's sum is rounded to a whole number.",
+                             samples->weight);
+}
+
+/* Nothing tells a wait that still goes on from one whose end was lost, or whose process was killed. */
+static void warn_of_open_waits(const EventSamples *samples, const Selector *selector, Warnings *warnings) {
+        size_t count = 0;
+
+        ARRAY_FOREACH(start, &samples->starts)
+                count += start->is_open && start->time_ns < selector->window.span.end_ns &&
+                         selection_takes_thread(selector->selection, samples->catalog,
+                                                catalog_thread(samples->catalog, start->thread));
+        if (count > 0)
+                warnings_add(warnings,
+                             "%zu wait%s began and had no end in what was read, so %s not counted. --event "
+                             "Contention/Start counts the starts.",
+                             count, count == 1 ? "" : "s", count == 1 ? "it is" : "they are");
+}
+
+void event_summary_warn(const EventSamples *samples, const Selector *selector, Warnings *warnings) {
+        warn_of_flaws(samples, selector, warnings);
+        warn_of_open_waits(samples, selector, warnings);
+}
