@@ -1,4 +1,5 @@
 common_sources += files(
   'layout.c',
+  'levels.c',
   'summary-frame.c',
 )

@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "common/base/time-format.h"
 #include "common/base/time-parse.h"
+#include "common/store/levels.h"
 #include "convert/write/dotnet/runtime-stats.h"
 #include "convert/write/formats/stack-table.h"
 
@@ -310,7 +311,7 @@ static int parse_without_ids(const Parse *parse, const cJSON *value) {
         return cJSON_IsBool(value) ? 0 : wrong_type(parse, value, "true or false");
 }
 
-/* A summary knows names and no pids, so `process` is the same as `program` here. */
+/* A summary knows names and no pids, so but for resident memory `process` is the same as `program` here. */
 static int parse_series(const Parse *parse, const cJSON *value) {
         const char *names[GROUPING_COUNT];
 
@@ -481,6 +482,44 @@ static int settle_value(Request *request, Error *error) {
         return 0;
 }
 
+/* The rows are those that give the truest figure for what is selected. */
+static Grouping usual_holders(const Selection *selection) {
+        bool names_containers =
+                selection->cgroups[CGROUP_BY_CONTAINER].count + selection->only[BY_CONTAINER].count > 0;
+
+        if (selection->pids.count > 0)
+                return BY_PROCESS;
+        if (selection->comms.count + selection->only[BY_PROGRAM].count > 0)
+                return BY_PROGRAM;
+        if (names_containers)
+                return BY_CONTAINER;
+        return selection->cgroups[CGROUP_BY_UNIT].count + selection->only[BY_UNIT].count > 0 ? BY_UNIT
+                                                                                             : BY_PROGRAM;
+}
+
+/* A cgroup's own figure can't be narrowed to some of its processes. */
+static unsigned own_figures(const Selection *selection, Grouping by) {
+        if (selection->comms.count + selection->tids.count + selection->only[BY_PROGRAM].count > 0)
+                return 0;
+        if (by == BY_UNIT && selection->only[BY_CONTAINER].count == 0)
+                return LEVEL_IN_UNIT;
+        return by == BY_CONTAINER ? LEVEL_IN_CONTAINER : 0;
+}
+
+static void settle_resident(Request *request, const cJSON *parameters) {
+        Selection *selection = &request->selection;
+        WriterOptions *options = &request->options;
+
+        if (!json_member(parameters, "by"))
+                options->by = usual_holders(selection);
+        options->chart.is_of_resident = true;
+        options->chart.tells_pids =
+                options->by == BY_PROCESS || selection->pids.count + selection->tids.count > 0;
+        options->chart.own_figures = own_figures(selection, options->by);
+        options->chart.was_given_frames = selection_asks_of_frames(selection);
+        selection->focus.count = selection->ignore.count = 0;
+}
+
 static int settle_report(Request *request, Error *error) {
         ReportOptions *report = &request->options.report;
 
@@ -534,6 +573,8 @@ int request_init(Request *request, const char *method, const cJSON *parameters, 
                 request->writer = request->format ? request->format->writer : known->writer;
                 if (request->format && settle_format(request, object, error) < 0)
                         return -EINVAL;
+                if (request->selection.memory == MEMORY_RESIDENT)
+                        settle_resident(request, object);
                 return settle_value(request, error) ?: settle_report(request, error) ?: check_window(request, error);
         }
         return error_set(error, -EOPNOTSUPP,

@@ -77,8 +77,8 @@ static bool takes_group(const Selection *selection, const Catalog *catalog, cons
         return selection->only[by].count == 0;
 }
 
-bool selection_takes_thread(const Selection *selection, const Catalog *catalog, const Thread *thread) {
-        const Process *process = catalog_process(catalog, thread->process);
+static bool takes_thread_of(const Selection *selection, const Catalog *catalog, const Process *process,
+                            const Thread *thread) {
         if (!selection_takes_host(selection, catalog, process->host) ||
             !takes_process(selection, catalog, process) || !list_takes(&selection->tids, thread->tid))
                 return false;
@@ -92,6 +92,14 @@ bool selection_takes_thread(const Selection *selection, const Catalog *catalog, 
                     name_matches(*glob, catalog, thread->name))
                         return true;
         return selection->comms.count == 0;
+}
+
+bool selection_takes_thread(const Selection *selection, const Catalog *catalog, const Thread *thread) {
+        return takes_thread_of(selection, catalog, catalog_process(catalog, thread->process), thread);
+}
+
+bool selection_takes_process(const Selection *selection, const Catalog *catalog, const Process *process) {
+        return takes_thread_of(selection, catalog, process, &(Thread){ .tid = process->pid });
 }
 
 bool selection_takes_host(const Selection *selection, const Catalog *catalog, uint32_t host) {

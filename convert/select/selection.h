@@ -55,6 +55,8 @@ typedef struct Window {
 Window selection_window(const Selection *selection, const Sources *sources);
 
 bool selection_takes_thread(const Selection *selection, const Catalog *catalog, const Thread *thread);
+/* As for its main thread. The process need not be the catalog's own. */
+bool selection_takes_process(const Selection *selection, const Catalog *catalog, const Process *process);
 bool selection_takes_host(const Selection *selection, const Catalog *catalog, uint32_t host);
 
 /* Whether it needs what may come late with a process's name. */

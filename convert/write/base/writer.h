@@ -34,7 +34,26 @@ typedef struct ChartOptions {
         size_t buckets;  /* the most that it may have; 0 for the default */
         int64_t step_ns; /* in place of that; or 0 */
         bool is_of_event;
+        bool is_of_resident; /* in place of samples; the rest is for that */
+        bool tells_pids;
+        bool was_given_frames; /* to select by, which it has none of */
+        unsigned own_figures;  /* LEVEL_IN_*: the cgroups whose figures stand for their processes' */
 } ChartOptions;
+
+struct Selection;
+
+/* A level that was told before the window still holds in it, so a chart takes levels in `note`, and selects
+ * among them itself. */
+typedef struct LevelSetting {
+        Span window;
+        bool window_may_move; /* its start, to a later time */
+        const struct Selection *selection;
+        bool (*takes_process)(const struct Selection *selection, const Catalog *catalog,
+                              const Process *process);
+        bool (*takes_host)(const struct Selection *selection, const Catalog *catalog, uint32_t host);
+        const Span *input; /* of the record; final once that has ended */
+        uint32_t lane;     /* the inputs of one lane follow each other */
+} LevelSetting;
 
 typedef struct WriterOptions {
         Grouping by;
@@ -90,6 +109,7 @@ struct Writer {
          */
         const Span *file;
         LifeEvidence lives; /* of the same input */
+        LevelSetting levels;
 };
 
 /* An input that tells no times has all its samples at 0. A nettrace made of one ends a little later. */

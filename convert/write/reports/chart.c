@@ -5,6 +5,7 @@
 #include "common/base/time-format.h"
 #include "convert/write/reports/chart-grid.h"
 #include "convert/write/reports/chart-marks.h"
+#include "convert/write/reports/chart-resident.h"
 
 #define DEFAULT_BUCKETS 100
 #define DEFAULT_SERIES 5
@@ -31,6 +32,7 @@ typedef struct ChartWriter {
         Writer writer;
         ChartGrid grid;
         ChartMarks marks;
+        LevelHistory levels;
         Span planned;
         int64_t first_ns, covered_ns;
         ARRAY(ChartRow) rows;
@@ -75,7 +77,11 @@ static int64_t plan(Writer *writer, Span known) {
         chart->grid.fixed_step_ns = options->step_ns;
         chart->grid.max_steps = options->step_ns > 0 ? MAX_CHART_STEPS : options->buckets ?: DEFAULT_BUCKETS;
         chart->planned = known.start_ns < known.end_ns ? known : (Span){ .start_ns = 0, .end_ns = 1 };
-        return chart_grid_cover(&chart->grid, chart->planned) == 0 ? chart->grid.grain_ns : 0;
+        writer->time_kinds |= writer->options.report.of_waits ? 1U << VALUE_BLOCKED : 0;
+        /* A summary knows no pids. */
+        return chart_grid_cover(&chart->grid, chart->planned) == 0 && !options->tells_pids
+                       ? chart->grid.grain_ns
+                       : 0;
 }
 
 static int begin(Writer *writer, int64_t start_ns) {
@@ -148,6 +154,20 @@ static int add_sample(ChartWriter *chart, const Sample *sample, int64_t time_ns)
         return chart_grid_add_span(&chart->grid, *row, stretch);
 }
 
+static int note(Writer *writer, const Event *event) {
+        ChartWriter *chart = (ChartWriter *) writer;
+
+        int r = level_history_note(&chart->levels, writer, event, chart->grid.grain_ns);
+        if (r <= 0)
+                return r;
+
+        Span window = writer->levels.window;
+        bool is_within = event->time_ns >= window.start_ns && event->time_ns < window.end_ns;
+        writer->has_emitted |= writer->options.chart.is_of_resident ||
+                               (writer->options.report.of_waits && is_within && chart->levels.rows.count > 0);
+        return 0;
+}
+
 static int add(Writer *writer, const Event *event, Error *error) {
         ChartWriter *chart = (ChartWriter *) writer;
         int64_t time_ns = MAX(event->time_ns, chart->first_ns);
@@ -155,7 +175,8 @@ static int add(Writer *writer, const Event *event, Error *error) {
         if (event->kind != EVENT_SAMPLE &&
             chart_marks_add(&chart->marks, writer->catalog, event, chart->first_ns) < 0)
                 return -ENOMEM;
-        if (event->kind == EVENT_RECORD)
+        if (event->kind == EVENT_RECORD ||
+            (event->kind == EVENT_SAMPLE && writer->options.chart.is_of_resident))
                 return 0;
 
         int r = time_ns < chart->covered_ns
@@ -209,6 +230,11 @@ static void estimate_gaps(const ChartWriter *chart, const Table *table) {
         }
 }
 
+static size_t max_series(const ChartWriter *chart, const Table *table) {
+        size_t wanted = MIN(chart->writer.options.limit ?: DEFAULT_SERIES, MAX_SERIES);
+        return MIN(wanted, MAX_FIGURES / table->count / (chart->writer.options.chart.is_of_resident ? 2 : 1));
+}
+
 static int make_table(ChartWriter *chart, Span window, Table *table) {
         _cleanup_free_ uint32_t *lines = calloc(chart->rows.count + 1, sizeof *lines);
         if (!lines || rank_series(chart, lines) < 0)
@@ -216,8 +242,7 @@ static int make_table(ChartWriter *chart, Span window, Table *table) {
 
         table->count = chart_grid_count_steps(&chart->grid, window);
         table->start_ns = window.start_ns - window.start_ns % chart->grid.step_ns;
-        size_t wanted = MIN(chart->writer.options.limit ?: DEFAULT_SERIES, MAX_SERIES);
-        table->shown = MIN(MIN(chart->series.count, wanted), MAX_FIGURES / table->count);
+        table->shown = MIN(chart->series.count, max_series(chart, table));
 
         lines[LOSS_ROW] = (uint32_t) table->shown + LINE_LOSSES;
         for (size_t row = LOSS_ROW + 1; row < chart->rows.count; row++) {
@@ -322,6 +347,30 @@ static bool add_axis(const Writer *writer, cJSON *result) {
                json_add_integer(axis, "scale", time ? 1 : NS_PER_SEC);
 }
 
+/* Other levels are shown beside the time that threads waited, which they may explain. */
+static int add_figures(ChartWriter *chart, const Table *table, Span window, cJSON *result, Error *error) {
+        const Writer *writer = &chart->writer;
+        const char *time = writer_time_kind(writer);
+        const ChartSteps steps = { .window = window,
+                                   .start_ns = table->start_ns,
+                                   .step_ns = chart->grid.step_ns,
+                                   .count = table->count };
+
+        if (level_history_end(&chart->levels, writer) < 0 ||
+            !json_add_integer(result, "stepNs", steps.step_ns))
+                return -ENOMEM;
+        if (writer->options.chart.is_of_resident)
+                return chart_resident_to_json(&chart->levels, writer, &steps,
+                                              table_line(table, table->shown + LINE_LOSSES),
+                                              max_series(chart, table), result, error);
+        if (!add_axis(writer, result) || !add_buckets(chart, table, result) ||
+            !add_all_series(chart, table, result))
+                return -ENOMEM;
+        return time && !streq(time, value_types[VALUE_CPU].name)
+                       ? level_lines_to_json(&chart->levels, &steps, result)
+                       : 0;
+}
+
 static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
         ChartWriter *chart = (ChartWriter *) writer;
         _cleanup_(table_deinit) Table table = { 0 };
@@ -335,10 +384,8 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
         int r = cover(chart, window, error) ?: make_table(chart, window, &table);
         if (r < 0)
                 return r;
-        if (!add_axis(writer, result) || !json_add_integer(result, "stepNs", chart->grid.step_ns) ||
-            !add_buckets(chart, &table, result) || !add_all_series(chart, &table, result))
-                return -ENOMEM;
-        return chart_marks_to_json(&chart->marks, writer, result);
+        r = add_figures(chart, &table, window, result, error);
+        return r < 0 ? r : chart_marks_to_json(&chart->marks, writer, result);
 }
 
 static void deinit(Writer *writer) {
@@ -346,6 +393,7 @@ static void deinit(Writer *writer) {
 
         chart_grid_deinit(&chart->grid);
         chart_marks_deinit(&chart->marks);
+        level_history_deinit(&chart->levels);
         ARRAY_DEINIT(&chart->rows);
         ARRAY_DEINIT(&chart->row_of_process);
         ARRAY_DEINIT(&chart->series);
@@ -358,5 +406,6 @@ const WriterType chart_writer = { .size_bytes = sizeof(ChartWriter),
                                   .add = add,
                                   .finish = finish,
                                   .deinit = deinit,
+                                  .note = note,
                                   .takes_marks = true,
                                   .plan = plan };
