@@ -8,7 +8,7 @@ import pytest
 from harness import go, needs
 from harness.daemon import Daemon
 from harness.folded import Profile
-from harness.stacks import TRUNCATED
+from harness.stacks import TRUNCATED, is_kernel
 from harness.workloads import SOURCES, Workload
 
 # Patterns match the user frames joined by ";", without their modules.
@@ -56,7 +56,7 @@ C_PATHS = {
 def spelled(profile: Profile) -> Counter[str]:
     totals: Counter[str] = Counter()
     for stack, ns in profile.stacks.items():
-        frames = (frame.rpartition("!")[2] for frame in stack[1:] if not frame.startswith("vmlinux!"))
+        frames = (frame.rpartition("!")[2] for frame in stack[1:] if not is_kernel(frame))
         totals[";".join(frames).replace(".abi0", "")] += ns
     return totals
 

@@ -4,6 +4,7 @@ import pytest
 
 from harness.commands import run
 from harness.recording import SHARES, Recording
+from harness.stacks import is_kernel
 from harness.workloads import FRAME_POINTERS, Workload
 
 pytestmark = pytest.mark.capture
@@ -55,9 +56,9 @@ def test_system_call_shows_kernel_frames_above_its_user_frames(daemon, launch):
     in_getrandom_ns = 0
     for stack, weight in profile.stacks.items():
         if any(frame.endswith("sys_getrandom") for frame in stack):
-            first_kernel = next(index for index, frame in enumerate(stack) if frame.startswith("vmlinux!"))
+            first_kernel = next(index for index, frame in enumerate(stack) if is_kernel(frame))
             assert stack[first_kernel - 2 : first_kernel] == ("syscalls!main", "syscalls!draw_random_bytes")
-            assert all(frame.startswith("vmlinux!") for frame in stack[first_kernel:])
+            assert all(is_kernel(frame) for frame in stack[first_kernel:])
             in_getrandom_ns += weight
     assert in_getrandom_ns > 0.9 * profile.total_ns
 

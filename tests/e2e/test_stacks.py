@@ -31,7 +31,7 @@ def assert_share(daemon, profile, matches, percent=WHOLE_PERCENT):
 
 def spelled(stack):
     """An interrupt can add kernel frames to any stack, so they are left out."""
-    frames = (frame for frame in stack[1:] if not frame.startswith("vmlinux!"))
+    frames = (frame for frame in stack[1:] if not stacks.is_kernel(frame))
     return ";".join(frame.removeprefix("stack_shapes!") for frame in frames)
 
 

@@ -21,14 +21,19 @@ _THREAD_START = re.compile(r"libc\.so\.6!(_*(GI_+)?clone3?|\?);libc\.so\.6!(star
 _NO_USER_MEMORY = re.compile(r"vmlinux!(.*sys_execve|do_exit|do_execveat_common.*)")
 
 
+def is_kernel(frame: str) -> bool:
+    """Any thread can be sampled in a BPF program, or in one that was unloaded before it had a name."""
+    return frame.startswith(("vmlinux!", "bpf!", "[kernel]!"))
+
+
 def is_whole(stack: Stack) -> bool:
     """Whether the stack of a glibc program starts where a thread does."""
     frames = stack[1:]
     if not frames or frames[0] == TRUNCATED:
         return False
-    if frames[0].startswith("vmlinux!"):
+    if is_kernel(frames[0]):
         return any(_NO_USER_MEMORY.fullmatch(frame) for frame in frames)
-    user = [frame for frame in frames if not frame.startswith("vmlinux!")]
+    user = [frame for frame in frames if not is_kernel(frame)]
     return bool(
         any(frame.startswith("libc.so.6!__libc_start_main") for frame in user[1:2])
         or _LOADER.match(user[0])
