@@ -98,4 +98,7 @@ typedef enum NettraceType {
 /* The bits of that last key: what was being recorded beside CPU time, though a chunk may have none of it. */
 enum {
         RECORDED_WAITS = 1 << 0,
+        RECORDED_GROWTH = 1 << 1,
+        RECORDED_ALLOCATIONS = 1 << 2,
+        RECORDED_RESIDENT = 1 << 3,
 };

@@ -2,6 +2,7 @@ common_sources += files(
   'blocks.c',
   'dotnet-code.c',
   'gc-pauses.c',
+  'heap-events.c',
   'labels.c',
   'method-names.c',
   'reader.c',

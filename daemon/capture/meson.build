@@ -1,4 +1,6 @@
 daemon_sources += files(
+  'allocations/heap-programs.c',
+  'allocations/heap-records.c',
   'capture.c',
   'feed-table.c',
   'sampler/boost-feed.c',
