@@ -23,7 +23,8 @@ static bool is_our_kind_of_event(const struct perf_event_attr *given) {
         rest.type = rest.size = rest.sample_stack_user = rest.wakeup_watermark = 0;
         rest.config = rest.sample_period = rest.sample_regs_user = rest.read_format = 0;
         rest.disabled = rest.inherit = rest.watermark = rest.sample_id_all = rest.use_clockid = false;
-        rest.exclude_kernel = rest.exclude_idle = rest.exclude_callchain_kernel = false;
+        rest.exclude_kernel = rest.exclude_idle = rest.exclude_callchain_kernel =
+                rest.exclude_callchain_user = false;
         rest.mmap = rest.mmap2 = rest.comm = rest.comm_exec = rest.task = rest.ksymbol = false;
         rest.clockid = 0;
         rest.sample_type &= ~(uint64_t) SAMPLE_FIELDS;

@@ -28,6 +28,7 @@ static const Metric metrics[] = {
         { "samples_total", "samples", AS_IT_IS, "CPU samples stored." },
         { "lost_samples_total", "samples", AS_IT_IS, "CPU samples lost.", "losses", "reason", "reason" },
         { "lost_records_total", "otherRecords", AS_IT_IS, "Events and other records lost.", "losses", "reason", "reason" },
+        { "oom_kills_total", "oomKills", AS_IT_IS, "Processes in scope that the kernel killed for lack of memory." },
         { "store_bytes", "storeBytes", AS_IT_IS, "The size of the store, with what is pinned." },
         { "store_limit_bytes", "maxUseBytes", AS_IT_IS, "MaxUse." },
         { "store_pinned_bytes", "pinnedBytes", AS_IT_IS, "What pins keep." },

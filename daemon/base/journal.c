@@ -83,8 +83,11 @@ static void write_entry(const LogEntry *entry, const char *text) {
         if (entry->priority > max_priority)
                 return;
 
-        /* Whoever asks for the debug log wants all of it. */
-        int suppressed = entry->priority == LOG_DEBUG ? 0 : admit(entry);
+        /* Whoever asks for the debug log wants all of it, and one unit's crash loop must not hide another's
+         * kill. */
+        bool is_unlimited = entry->priority == LOG_DEBUG ||
+                            (entry->fields && entry->fields[0] && streq(entry->fields[1], OOM_KILL_EVENT));
+        int suppressed = is_unlimited ? 0 : admit(entry);
         if (suppressed < 0)
                 return;
 

@@ -2,6 +2,9 @@
  * text. */
 #pragma once
 
+/* The one NETTRACED_EVENT whose messages are never left out. */
+#define OOM_KILL_EVENT "oom-kill"
+
 /* Once, before any thread starts. */
 void journal_take_over_log(void);
 

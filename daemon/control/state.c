@@ -175,6 +175,7 @@ cJSON *state_to_json(const Recorder *recorder, const Followers *followers) {
                      add_note(state, &status, recorder_store(recorder)) && add_rate(state, &status) &&
                      add_scope(state, &status.settings->scope) &&
                      add_extras(state, &status.settings->extras) && add_totals(state, &status.totals) &&
+                     json_add_integer(state, "oomKills", (int64_t) status.oom_kills) &&
                      add_store(state, recorder_store(recorder), settings->retention.max_age_ns) &&
                      add_cost(state, &status) &&
                      json_add(state, "followers", followers_to_json(followers, recorder_store(recorder))) &&

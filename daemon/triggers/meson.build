@@ -1,4 +1,6 @@
 daemon_sources += files(
   'gauge.c',
+  'oom-incident.c',
+  'oom-pins.c',
   'triggers.c',
 )

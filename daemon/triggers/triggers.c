@@ -4,7 +4,9 @@
 #include <stdio.h>
 
 #include "common/base/log.h"
+#include "daemon/base/wall-clock.h"
 #include "daemon/triggers/gauge.h"
+#include "daemon/triggers/oom-pins.h"
 
 typedef struct Trigger {
         char *word;
@@ -146,6 +148,12 @@ static void on_tick(void *userdata) {
         (void) sd_event_source_set_enabled(((Triggers *) userdata)->look, SD_EVENT_ONESHOT);
 }
 
+/* It needs nothing of the triggers, so it still serves the recorder's last flush. */
+static void on_oom_kill(Recorder *recorder, const OomKill *kill) {
+        oom_pins_take(store_pinboard(recorder_store(recorder)), &recorder_settings(recorder)->triggers, kill,
+                      kill->time_ns + wall_clock_offset_ns());
+}
+
 int triggers_new(sd_event *event, Recorder *recorder, Triggers **ret) {
         _cleanup_(triggers_freep) Triggers *triggers = calloc(1, sizeof *triggers);
         if (!triggers)
@@ -156,6 +164,7 @@ int triggers_new(sd_event *event, Recorder *recorder, Triggers **ret) {
         if (r < 0)
                 return r;
         recorder_on_tick(recorder, on_tick, triggers);
+        recorder_on_oom_kill(recorder, on_oom_kill);
         *ret = TAKE_PTR(triggers);
         return 0;
 }

@@ -1,5 +1,5 @@
 /* Watches what Triggers= names. When one stays above its threshold, it pins the time around that and boosts.
- */
+ * It also pins what leads up to OOM kills. */
 #pragma once
 
 #include "daemon/recorder/recorder.h"
