@@ -146,6 +146,7 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
         r = event_summary_check(&samples, &selector, error);
         if (r < 0)
                 return r;
+        bool may_be_empty = r > 0;
         if (request->writer->none_found && selector.threads.count == 0 &&
             selector.window.span.start_ns == INT64_MIN && selector.window.span.end_ns == INT64_MAX)
                 return error_set(error, -ENOMSG, "%s", request->writer->none_found);
@@ -156,7 +157,7 @@ static int run(const Request *request, Sources *sources, int output_fd, Warnings
         r = selector_apply_focus(&selector, result, error);
         if (r < 0)
                 return r;
-        if (selector.before_focus.samples == 0 && !writer->has_emitted)
+        if (selector.before_focus.samples == 0 && !may_be_empty && !writer->has_emitted)
                 return summary_explain_empty(&selector, error);
 
         summary_warn(&selector, warnings);

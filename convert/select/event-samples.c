@@ -5,7 +5,10 @@
 #include <strings.h>
 
 #include "common/base/clock.h"
+#include "common/nettrace/dotnet-ids.h"
 #include "convert/payload/record-types.h"
+#include "convert/read/perf/perf-events.h"
+#include "convert/select/perf-details.h"
 #include "convert/stream/named-frames.h"
 
 /* Of a wait that crosses an edge of the window, so much more is looked for. */
@@ -45,6 +48,7 @@ void event_samples_deinit(EventSamples *samples) {
         ARRAY_DEINIT(&samples->fractions);
         decoder_deinit(&samples->decoder);
         buffer_deinit(&samples->leaf);
+        buffer_deinit(&samples->perf_fields);
 }
 
 Span event_samples_widen(const EventSamples *samples, Span window) {
@@ -62,6 +66,17 @@ static int put_value_type(EventSamples *samples, const char *provider) {
             catalog_put_text(samples->catalog, bytes_of_text(unit), &type.unit) < 0)
                 return -ENOMEM;
         return catalog_put_value_type(samples->catalog, &type, &samples->value_type);
+}
+
+/* Only the runtime's events have units, and their names all have a slash. */
+int event_samples_settle_empty(EventSamples *samples) {
+        bool is_of_runtime = summed_event_of_word(samples->name) || strchr(samples->name, '/');
+
+        if (samples->first_type == 0 && put_value_type(samples, is_of_runtime ? DOTNET_PROVIDER : "") < 0)
+                return -ENOMEM;
+        if (!samples->catalog->recording.has_samples)
+                samples->catalog->recording.value_type = samples->value_type;
+        return 0;
 }
 
 /* The first type that is summed settles what the name means. */
@@ -102,6 +117,8 @@ static int learn_type(EventSamples *samples, uint32_t id, SummedType *type, Erro
         if (record_type_init_layout(catalog, record, NOTATION_TEXT, &type->layout) < 0)
                 return -ENOMEM;
 
+        type->is_of_perf = streq(catalog_text(catalog, record->provider), PERF_PROVIDER) &&
+                           field_find(&type->layout, "details") != NO_FIELD;
         type->row = summed_event_of_type(catalog, record);
         if (type->row && type->row->leaf)
                 type->leaf = field_find(&type->layout, type->row->leaf);
@@ -129,6 +146,17 @@ static double read_field(EventSamples *samples, const SummedType *type, uint32_t
         return field == NO_FIELD
                        ? NAN
                        : field_read_number(&samples->decoder, &type->layout, field, event->record.payload);
+}
+
+static double read_weight(EventSamples *samples, const SummedType *type, const Event *event) {
+        if (!type->is_of_perf)
+                return read_field(samples, type, type->weight, event);
+
+        double weight = perf_details_read_number(event->record.payload, samples->weight);
+        samples->has_weight_field |= !isnan(weight);
+        if (samples->perf_fields.size == 0)
+                perf_details_describe_fields(event->record.payload, &samples->perf_fields);
+        return weight;
 }
 
 /* Gives the sample its start's stack. Older runtimes do not tell the length, which the times then do. */
@@ -220,7 +248,7 @@ static int add_sample(EventSamples *samples, const Source *source, const SummedT
                             .type = samples->value_type,
                             .count = 1 },
         };
-        double weight = samples->weight ? read_field(samples, type, type->weight, event) : 1;
+        double weight = samples->weight ? read_weight(samples, type, event) : 1;
 
         if ((type->row && type->row->start_id != 0 &&
              end_wait(samples, type, event, &made.sample, &weight) < 0) ||
@@ -258,7 +286,9 @@ int event_samples_add(EventSamples *samples, const Source *source, const Event *
         if (r >= 0 && type->role != SUMMED_NOT)
                 r = type->role == SUMMED_AS_START ? begin_wait(samples, event)
                                                   : add_sample(samples, source, type, event, selector, error);
-        if (r < 0 || event->record.is_only_summed)
+        /* A nettrace that had both the record and its sample would count it twice. */
+        if (r < 0 || event->record.is_only_summed ||
+            (type->role != SUMMED_NOT && selector->writer->type == &nettrace_writer))
                 return r;
 
         /* A mark has no stack by which --focus could leave it out. */

@@ -16,6 +16,7 @@ typedef struct SummedType {
         const SummedEvent *row; /* or NULL */
         Layout layout;
         uint32_t leaf, weight; /* fields, or NO_FIELD */
+        bool is_of_perf;       /* so it has details in place of fields */
 } SummedType;
 
 /* A thread's latest. */
@@ -36,6 +37,7 @@ typedef struct EventSamples {
         uint32_t first_type;     /* id + 1 of the first that is summed itself */
         uint32_t value_type;
         bool has_weight_field; /* in any of those */
+        Buffer perf_fields;    /* those that the first of perf's records has */
         double total;
 
         Interner waiters;
@@ -59,3 +61,6 @@ int event_samples_add(EventSamples *samples, const Source *source, const Event *
 
 /* For the sum of a field that is beyond MAX_EVENT_SUM. */
 int event_samples_refuse_sum(const EventSamples *samples, Error *error);
+
+/* For a side of a diff that has no such event: settles what its sums, all 0, are of. */
+int event_samples_settle_empty(EventSamples *samples);

@@ -12,7 +12,7 @@ static bool has_samples_of_others(const Selector *selector) {
 static bool window_was_recorded(const Selector *selector) {
         ARRAY_FOREACH(source, &selector->sources->list) {
                 Span shared = span_intersection(source->span, selector->window.span);
-                if (shared.start_ns < shared.end_ns)
+                if (shared.start_ns < shared.end_ns + !source->in_store)
                         return true;
         }
         return false;
@@ -22,6 +22,8 @@ static int explain_no_field(const EventSamples *samples, Error *error) {
         _cleanup_(buffer_deinit) Buffer list = { 0 };
 
         event_offers_describe_fields(samples->catalog, samples->name, &list);
+        if (list.size == 0)
+                buffer_append(&list, samples->perf_fields.data, samples->perf_fields.size);
         const char *fields = buffer_text(&list);
         if (!fields)
                 return -ENOMEM;
@@ -51,14 +53,14 @@ static int explain_no_event(const EventSamples *samples, const Selector *selecto
         const char *names = buffer_text(&list);
         if (!names)
                 return -ENOMEM;
-        return error_set(error, -EOPNOTSUPP,
+        return error_set(error, -ENOMSG,
                          "%s has no event called %.100s%s%.100s in this window. Leave out --event, or %s%s.",
                          noun, selection->event_name, selection->weight_field ? " with a field " : "",
                          selection->weight_field ?: "",
                          *names ? "give it one of " : "record some with --user-event or --dotnet", names);
 }
 
-int event_summary_check(const EventSamples *samples, const Selector *selector, Error *error) {
+int event_summary_check(EventSamples *samples, const Selector *selector, Error *error) {
         if (samples->first_type != 0 && samples->weight) {
                 if (!samples->has_weight_field)
                         return explain_no_field(samples, error);
@@ -67,10 +69,17 @@ int event_summary_check(const EventSamples *samples, const Selector *selector, E
         }
         /* Some chunks of a window may lack the event, so no reader can tell. */
         if (!samples->catalog->recording.seeks_value || selector->selection->memory ||
-            selector->before_focus.samples > 0 || has_samples_of_others(selector) ||
-            !window_was_recorded(selector))
+            selector->before_focus.samples > 0 || !window_was_recorded(selector))
                 return 0;
-        return explain_no_event(samples, selector, error);
+        if (!selector->selection->may_keep_no_stack || !samples->name)
+                return has_samples_of_others(selector) ? 0 : explain_no_event(samples, selector, error);
+
+        warnings_add(
+                selector->writer->warnings,
+                "the selection has no %.100s, which counts as 0. That is wrong if the event was not being "
+                "recorded then.",
+                samples->name);
+        return event_samples_settle_empty(samples) ?: 1;
 }
 
 static void warn_of_flaws(const EventSamples *samples, const Selector *selector, Warnings *warnings) {

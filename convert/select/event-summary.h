@@ -3,8 +3,9 @@
 
 #include "convert/select/event-samples.h"
 
-/* Fails if the inputs lack the event or its field, and says what they have. */
-int event_summary_check(const EventSamples *samples, const Selector *selector, Error *error);
+/* Fails if the inputs lack the event or its field, and says what they have. Returns 1 for a side of a diff
+ * that has no such event, and is compared all the same. */
+int event_summary_check(EventSamples *samples, const Selector *selector, Error *error);
 
 /* Of what the sums lack. */
 void event_summary_warn(const EventSamples *samples, const Selector *selector, Warnings *warnings);

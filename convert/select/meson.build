@@ -8,6 +8,7 @@ convert_sources += files(
   'input-end.c',
   'interpreter-fold.c',
   'offers.c',
+  'perf-details.c',
   'process-totals.c',
   'selection.c',
   'selector.c',

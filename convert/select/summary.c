@@ -123,7 +123,7 @@ static void advise_process(const Selector *selector, const ProcessTotals *others
 static bool lies_in_gap(const Selector *selector) {
         ARRAY_FOREACH(source, &selector->sources->list) {
                 Span shared = span_intersection(source->span, selector->window.span);
-                if (shared.start_ns < shared.end_ns || span_is_timeless(source->span))
+                if (!source->in_store || shared.start_ns < shared.end_ns)
                         return false;
         }
         return true;
@@ -348,7 +348,8 @@ void summary_warn(const Selector *selector, Warnings *warnings) {
         if (selector->selection->time != TIME_CPU && !selector->writer->type->takes_records)
                 warn_of_missing_waits(selector, warnings);
         if (selector->event_gap_reason != CATALOG_NONE &&
-            (selector->writer->type->takes_records || selector->writer->has_emitted))
+            (selector->writer->type->takes_records || selector->writer->has_emitted ||
+             (selector->selection->event_name && selector->selection->memory == MEMORY_NONE)))
                 warnings_add(warnings,
                              "a program's events were not recorded for a part of this window (%s), so "
                              "some may be missing.",

@@ -86,6 +86,25 @@ void report_print_waits(const cJSON *result) {
         printf("\n");
 }
 
+void report_print_sites(const cJSON *result) {
+        const cJSON *sites = json_member(result, "sites"), *rows = json_member(sites, "rows"), *row;
+
+        printf("%*s  WHERE IN THE PROGRAM\n", CELL_COLUMNS, "TOTAL");
+        cJSON_ArrayForEach(row, rows) {
+                const char *name = json_member_text(row, "name") ?: "", *type = json_member_text(row, "in");
+
+                print_share(result, row, "value");
+                print_text(name);
+                if (type) {
+                        print_gap(": ", CELL_COLUMNS + 2, strlen(name) + strlen(type));
+                        print_text(type);
+                }
+                printf("\n");
+        }
+        print_rest(json_member_integer(sites, "count"), rows, "place");
+        printf("\n");
+}
+
 static void print_part_of(const cJSON *result, const cJSON *function, int64_t weight, const char *name) {
         int64_t whole = json_member_integer(function, "inclusive");
 

@@ -5,6 +5,7 @@
 
 void report_print_functions(const cJSON *result);
 void report_print_waits(const cJSON *result);
+void report_print_sites(const cJSON *result);
 void report_print_callers(const cJSON *result);
 void report_print_callees(const cJSON *result);
 int report_print_tree(const cJSON *result, bool of_callers);

@@ -51,6 +51,8 @@ static int print_tables(const cJSON *parameters, const cJSON *result) {
                 report_print_callers(result);
                 report_print_callees(result);
         } else {
+                if (json_member(result, "sites"))
+                        report_print_sites(result);
                 if (json_member(result, "waits"))
                         report_print_waits(result);
                 if (!json_member(result, "waits") || json_member(parameters, "inclusive"))

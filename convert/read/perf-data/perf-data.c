@@ -98,7 +98,7 @@ static int add_sample_of(PerfDataReader *perf, const PerfDataSample *sample, con
         bool is_wait = kind->is_switch && options->blocked;
         kind->records++;
         kind->period = period ?: kind->period;
-        if (options->records)
+        if (perf_gives_records(options))
                 return add_as_record(perf, sample, id, error);
         if (!is_wait && !perf_events_wants(&perf->events, id))
                 return 0;
@@ -145,7 +145,7 @@ static int add_sample(PerfDataReader *perf, const PerfDataRecord *record, Error 
                 return error_damage(error, record->offset, ": a sample does not fit its event");
         advance_clock(perf, sample.origin.time_ns);
         return sample.counters.size > 0 && (sample.origin.attribute->kernel.read_format & PERF_FORMAT_ID) &&
-                               !perf->context->options->records
+                               !perf_gives_records(perf->context->options)
                        ? add_samples_of_group(perf, &sample, error)
                        : add_sample_of(perf, &sample, sample.origin.attribute, sample.period, error);
 }
@@ -232,7 +232,7 @@ static int end_input(PerfDataReader *perf, Error *error) {
              perf_events_add_loss(&perf->events, perf->now_ns, perf->summed_losses - perf->told_losses) < 0))
                 return -ENOMEM;
         warn_of_flaws(perf);
-        if (options->records)
+        if (perf_gives_records(options))
                 return 0;
 
         r = options->blocked ? perf_waits_end_all(&perf->waits, perf->now_ns, error) : 0;

@@ -43,9 +43,12 @@ bool perf_event_is_cpu_time(Bytes name) {
 
 int perf_events_put_kind(PerfEvents *events, Bytes name, uint32_t *ret_kind) {
         const ReadOptions *options = events->context->options;
-        bool is_named = options->event_name && bytes_equal_text(name, options->event_name);
+        const char *wanted = options->event_name;
 
-        if (!options->records && !is_named)
+        if (wanted && startswith(wanted, PERF_PROVIDER "/"))
+                wanted += strlen(PERF_PROVIDER "/");
+        bool is_named = wanted && bytes_equal_text(name, wanted);
+        if (!perf_gives_records(options) && !is_named)
                 name = perf_event_on_all_cores(name, &events->joint_name);
         if (events->joint_name.failed)
                 return -ENOMEM;
@@ -64,10 +67,10 @@ int perf_events_put_kind(PerfEvents *events, Bytes name, uint32_t *ret_kind) {
                           .is_clock = rank > RANK_CYCLES && name.size > 0,
                           .is_switch = bytes_equal_text(base, "sched:sched_switch"),
                           .is_tracepoint = scan_contains(base, ":") };
-        if (options->event_name)
-                rank = bytes_equal_text(name, options->event_name)   ? RANK_BEST
-                       : bytes_equal_text(base, options->event_name) ? RANK_BASE_NAME
-                                                                     : 0;
+        if (wanted)
+                rank = bytes_equal_text(name, wanted)   ? RANK_BEST
+                       : bytes_equal_text(base, wanted) ? RANK_BASE_NAME
+                                                        : 0;
         /* Beside blocked time, other samples only tell that their thread runs. */
         if (options->blocked && !kind.is_cpu)
                 rank = 0;
@@ -138,7 +141,7 @@ int perf_events_add_record(PerfEvents *events, uint32_t kind_id, int64_t time_ns
 
         if (kind->record_type == 0) {
                 RecordType type = { .pointer_bytes = sizeof(uint64_t) };
-                if (catalog_put_text(catalog, bytes_of_text("perf"), &type.provider) < 0 ||
+                if (catalog_put_text(catalog, bytes_of_text(PERF_PROVIDER), &type.provider) < 0 ||
                     catalog_put_text(catalog, interner_get(&events->names, kind_id), &type.name) < 0 ||
                     catalog_put_text(catalog, (Bytes){ record_fields, sizeof record_fields }, &type.fields) <
                             0 ||
@@ -151,6 +154,8 @@ int perf_events_add_record(PerfEvents *events, uint32_t kind_id, int64_t time_ns
         buffer_append_u16(&events->payload, (uint16_t) details.size);
         buffer_append(&events->payload, details.data, details.size);
         record.type = kind->record_type - 1;
+        record.is_only_summed = !events->context->options->records;
+        catalog->recording.seeks_value |= record.is_only_summed;
         record.payload = (Bytes){ events->payload.data, events->payload.size };
         return buffer_status(&events->payload)
                        ?: perf_events_add_other(

@@ -5,6 +5,8 @@
 
 #include "convert/read/bytes/reader.h"
 
+#define PERF_PROVIDER "perf"
+
 typedef struct PerfKind {
         uint64_t records;
         uint64_t period; /* the latest; 0 if none was given */
@@ -33,6 +35,11 @@ typedef struct PerfEvents {
         ARRAY(QueuedEvent) queue;
         size_t first_queued;
 } PerfEvents;
+
+/* In place of samples. It is the job that reads a weight from a record's details. */
+static inline bool perf_gives_records(const ReadOptions *options) {
+        return options->records || (options->summed_name && options->weight_field);
+}
 
 void perf_events_deinit(PerfEvents *events);
 

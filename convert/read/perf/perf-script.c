@@ -376,9 +376,10 @@ static int add_side_band(PerfReader *perf) {
         return perf_events_add_loss(&perf->events, perf->now_ns, lost);
 }
 
-static int add_as_record(PerfReader *perf, uint32_t kind) {
+static int add_as_record(PerfReader *perf, uint32_t kind, bool with_stack) {
         Record record = { .payload = scan_trim_start(scan_trim_end(perf->header.details)) };
-        return put_thread(perf, &record.thread) < 0
+        return put_thread(perf, &record.thread) < 0 ||
+                               (with_stack && perf_stacks_end(&perf->stacks, &record.stack) < 0)
                        ? -ENOMEM
                        : perf_events_add_record(&perf->events, kind, perf->now_ns, record);
 }
@@ -449,8 +450,9 @@ static int read_record(PerfReader *perf, Error *error) {
                 return -ENOMEM;
 
         PerfKind *kind = &perf->events.kinds.items[id];
-        bool wanted = !options->records &&
-                      (perf_events_wants(&perf->events, id) || (kind->is_switch && options->blocked));
+        bool wanted =
+                !options->records && (perf_gives_records(options) || perf_events_wants(&perf->events, id) ||
+                                      (kind->is_switch && options->blocked));
         int r = read_body(perf, wanted, error, &body);
         if (r < 0)
                 return r;
@@ -474,10 +476,10 @@ static int read_record(PerfReader *perf, Error *error) {
         kind->period = header->has_period ? header->period : kind->period;
         advance_clock(perf);
 
-        if (options->records)
-                return add_as_record(perf, id);
         if (wanted && !known && frame.size > 0 && perf_stacks_add(&perf->stacks, frame, header->pid) < 0)
                 return -ENOMEM;
+        if (perf_gives_records(options))
+                return add_as_record(perf, id, wanted);
         return wanted ? add_as_sample(perf, id, &body) : 0;
 }
 
@@ -502,7 +504,7 @@ static int end_text(PerfReader *perf, Error *error) {
                         "goes back in time by %s, so some samples count as later than they were. Give each "
                         "recording as an input of its own",
                         format_span(perf->step_back_ns).text);
-        if (options->records)
+        if (perf_gives_records(options))
                 return 0;
 
         int r = options->blocked ? perf_waits_end_all(&perf->waits, perf->now_ns, error) : 0;

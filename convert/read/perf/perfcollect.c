@@ -1,4 +1,5 @@
 #include "convert/read/perf/perfcollect.h"
+#include "convert/payload/summed-events.h"
 
 #include <fnmatch.h>
 
@@ -54,9 +55,15 @@ static int note_text(Perfcollect *archive, Error *error) {
         return spool(archive->zip, UINT64_MAX, false, error, &archive->text_copy);
 }
 
+/* The runtime's events are in the LTTng files, which have no stacks. */
+static bool wants_lttng(const ReadOptions *options) {
+        return options->records ||
+               (options->summed_name && !options->memory && summed_event_of_word(options->summed_name));
+}
+
 static int take_member(Perfcollect *archive, Error *error) {
         const char *path = zip_member_path(archive->zip), *name = path_basename(path);
-        bool records = archive->context->options->records;
+        bool records = wants_lttng(archive->context->options);
 
         archive->has_binary |= streq(name, "perf.data");
         if (is_at_text(archive->zip))
@@ -183,6 +190,8 @@ static int next(Reader *reader, Error *error, Event *ret) {
                 r = lttng_next(archive->lttng, error, ret);
                 if (r > 0)
                         reader->span.end_ns = ret->time_ns + 1;
+                if (r > 0 && ret->kind == EVENT_RECORD && !archive->context->options->records)
+                        ret->record.is_only_summed = archive->context->catalog->recording.seeks_value = true;
         }
         return r == 0 ? finish(archive, error) : r;
 }

@@ -44,6 +44,12 @@ static bool add_function(const Catalog *catalog, cJSON *array, const Row *functi
                json_add_integer(object, "inclusiveSamples", (int64_t) function->inclusive.samples);
 }
 
+/* The innermost frames of an event are those that write it, which tell nothing. */
+static bool is_of_event(const Writer *writer) {
+        return writer->catalog->recording.seeks_value && !writer_time_kind(writer) &&
+               memory_kind_of(writer_value_type(writer).name) == MEMORY_NONE;
+}
+
 static int add_tables(ReportWriter *report, cJSON *result, Error *error) {
         const Profile profile = { .writer = &report->writer,
                                   .tally = &report->tally,
@@ -51,7 +57,9 @@ static int add_tables(ReportWriter *report, cJSON *result, Error *error) {
                                   .functions = report->functions.items };
         const ReportOptions *options = &report->writer.options.report;
 
-        int r = options->of_waits ? wait_sites_to_json(&profile, result) : 0;
+        int r = options->of_waits              ? wait_sites_to_json(&profile, result)
+                : is_of_event(&report->writer) ? event_sites_to_json(&profile, result)
+                                               : 0;
         if (r < 0)
                 return r;
         if (options->lines)

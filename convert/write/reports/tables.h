@@ -22,3 +22,6 @@ int call_tree_to_json(const Profile *profile, Direction direction, const char *g
 
 int source_lines_to_json(const Profile *profile, const char *glob, cJSON *result, Error *error);
 int wait_sites_to_json(const Profile *profile, cJSON *result);
+
+/* For an event: the program's functions in which it happened, each with the type that is its leaf, if any. */
+int event_sites_to_json(const Profile *profile, cJSON *result);

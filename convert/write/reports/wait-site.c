@@ -141,27 +141,50 @@ static bool add_wait(const Frames *frames, const Row *row, cJSON *array) {
                json_add_integer(object, "samples", (int64_t) row->inclusive.samples);
 }
 
-int wait_sites_to_json(const Profile *profile, cJSON *result) {
+/* Takes a leaf that is no code off the stack. Returns its frame + 1, or 0. */
+static uint32_t take_type_leaf(const Profile *profile) {
+        Frames *frames = profile->frames;
+        const Call *leaf = &frames->stack.items[frames->stack.count - 1];
+
+        if (frames->stack.count < 2 || leaf->location == NO_LOCATION ||
+            !catalog_function_at(profile->writer->catalog, leaf->location)->is_bare)
+                return 0;
+        frames->stack.count--;
+        return leaf->frame + 1;
+}
+
+static int add_sites(const Profile *profile, bool of_event, cJSON *object) {
         _cleanup_(wait_sites_deinit) WaitSites sites = { 0 };
         _cleanup_(rows_deinit) Rows rows = { 0 };
         const Frames *frames = profile->frames;
 
         ARRAY_FOREACH(stack, &profile->tally->rows) {
                 size_t site;
-                if (profile_name_stack(profile, stack) < 0 || wait_site_find(&sites, profile, &site) < 0 ||
+                if (profile_name_stack(profile, stack) < 0)
+                        return -ENOMEM;
+
+                uint32_t type = of_event ? take_type_leaf(profile) : 0;
+                if (wait_site_find(&sites, profile, &site) < 0 ||
                     !rows_count(&rows, profile,
                                 (RowKey){ .frame = frames->stack.items[site].frame,
-                                          .within = find_cause(&sites, frames, site) },
+                                          .within = of_event ? type : find_cause(&sites, frames, site) },
                                 stack, true))
                         return -ENOMEM;
         }
         ARRAY_SORT(&rows.list, row_compare_inclusive);
 
-        cJSON *object = cJSON_AddObjectToObject(result, "waits"),
-              *array = cJSON_AddArrayToObject(object, "rows");
+        cJSON *array = cJSON_AddArrayToObject(object, "rows");
         size_t count = profile_limit(profile, rows.list.count);
         FOREACH_ARRAY(row, rows.list.items, count)
                 if (!add_wait(frames, row, array))
                         return -ENOMEM;
         return json_add_integer(object, "count", (int64_t) rows.list.count) ? 0 : -ENOMEM;
+}
+
+int wait_sites_to_json(const Profile *profile, cJSON *result) {
+        return add_sites(profile, false, cJSON_AddObjectToObject(result, "waits"));
+}
+
+int event_sites_to_json(const Profile *profile, cJSON *result) {
+        return add_sites(profile, true, cJSON_AddObjectToObject(result, "sites"));
 }
