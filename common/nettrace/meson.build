@@ -1,6 +1,8 @@
 common_sources += files(
   'blocks.c',
+  'dotnet-allocations.c',
   'dotnet-code.c',
+  'dotnet-thread-pool.c',
   'gc-pauses.c',
   'heap-events.c',
   'labels.c',

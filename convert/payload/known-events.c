@@ -133,6 +133,9 @@ static const KnownEvent runtime_events[] = {
         { 282, "TieredCompilation/Resume", CLR ", u32 NewMethodCount" },
         { 283, "TieredCompilation/BackgroundJitStart", CLR ", u32 PendingMethodCount" },
         { 284, "TieredCompilation/BackgroundJitStop", CLR ", u32 PendingMethodCount, u32 JittedMethodCount" },
+        { 303, "GC/AllocationSampled",
+          "u32 AllocationKind, " CLR ", ptr TypeID, wstr TypeName, ptr Address, u64 ObjectSize, "
+          "u64 SampledByteOffset" },
 };
 
 static const KnownEvent rundown_events[] = {

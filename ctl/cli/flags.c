@@ -57,7 +57,7 @@ static const Flag flags[] = {
         { FLAGS_SAMPLING, "user-event", 0, "GLOB", FLAG_WORDS, START("userEvents"),
           "Also record these user_events tracepoints; repeatable" },
         { FLAGS_SAMPLING, "dotnet", 0, "LIST", FLAG_WORDS, START("dotnet"),
-          "Also .NET's gc,jit,exceptions,contention or Provider:keywords:level" },
+          "Also .NET's gc,jit,exceptions,contention,threadpool or Provider:keywords:level" },
         { FLAGS_SAMPLING, "allocations", 0, NULL, FLAG_SWITCH, START("allocations"),
           "Also sample allocations, for --memory allocated and live" },
         { FLAGS_SAMPLING, "max-probe-share", 0, "SHARE", FLAG_TEXT, START("maxProbeShare"),

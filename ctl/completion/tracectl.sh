@@ -20,7 +20,7 @@ _tracectl() {
     timeline--memory | view--memory) choices='resident growth allocated live' ;;
     *--memory) choices='growth allocated live' ;;
     *--backend) choices='auto bpf perf' ;;
-    *--dotnet) choices='gc jit exceptions contention' ;;
+    *--dotnet) choices='gc jit exceptions contention threadpool' ;;
     # Only plain names, since compgen expands its words.
     *--unit) choices=$(systemctl list-units --plain --no-legend --type=service,slice 2>/dev/null | grep -oE '^[[:alnum:]@:._-]+ ') ;;
     *--socket) return ;;

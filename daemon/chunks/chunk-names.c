@@ -52,7 +52,7 @@ struct ChunkNames {
         Interner supplied_keys;
         IdMap supplied_addresses; /* by the number of the key */
         Buffer scratch;
-        uint64_t addresses[STACK_MAX_FRAMES + 1];
+        uint64_t addresses[STACK_MAX_FRAMES + 2]; /* with a leaf and a cut */
 };
 
 int chunk_names_new(NettraceWriter *writer, StackEncoder *stacks, Namers namers, ChunkNames **ret) {
@@ -403,6 +403,13 @@ static int describe_address(ChunkNames *names, const Subject *subject, const Cap
                                      r == VALID_WHILE_MAPPED ? VALID_WHILE_MAPPED : code_mark);
 }
 
+static int encode_leaf(ChunkNames *names, const Subject *subject, Bytes name, uint64_t *ret_address) {
+        const SourceLine line = { .function = name, .is_bare = true };
+
+        return stack_encoder_put_location(names->stacks, &subject->origin,
+                                          &(SourceLocation){ .lines = &line, .line_count = 1 }, ret_address);
+}
+
 int chunk_names_encode_stack(ChunkNames *names, const Subject *subject, NettraceOrigin *origin) {
         const UnwoundSample *sample = subject->sample;
         const CapturedStack *stack = sample->stack;
@@ -418,6 +425,12 @@ int chunk_names_encode_stack(ChunkNames *names, const Subject *subject, Nettrace
         const uint64_t code_mark =
                 VALID_UNTIL_CODE_CHANGES + (sample->jit ? jit_code_version(sample->jit) : 0);
         uint64_t *address = names->addresses;
+        /* A value's payload names what it is of, such as an object's type. */
+        if (sample->subject->kind == SUBJECT_VALUE && sample->subject->payload.size > 0) {
+                int r = encode_leaf(names, subject, sample->subject->payload, address++);
+                if (r < 0)
+                        return r;
+        }
         FOREACH_ARRAY(frame, stack->frames, stack->count) {
                 int r = 0;
                 if (frame->kind == FRAME_NATIVE || frame->kind == FRAME_KERNEL) {
@@ -434,7 +447,7 @@ int chunk_names_encode_stack(ChunkNames *names, const Subject *subject, Nettrace
         }
 
         origin->frames = names->addresses;
-        origin->frame_count = stack->count + !stack->whole;
+        origin->frame_count = (size_t) (address - names->addresses) + !stack->whole;
         return stack->whole ? 0
                             : stack_encoder_put_cut(names->stacks, &subject->origin, stack->cause, address);
 }

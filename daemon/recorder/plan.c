@@ -50,7 +50,8 @@ RecordingOptions plan_options(const Plan *plan, bool extras_may_fail) {
                              .extras_may_fail = extras_may_fail,
                              .max_memory_bytes = memory_max_bytes(settings->max_memory_bytes) },
                 .runtimes = { .attach_dotnet = settings->attach_dotnet,
-                              .dotnet_events = &settings->extras.dotnet },
+                              .dotnet_events = &settings->extras.dotnet,
+                              .allocation_scope = plan_allocation_scope(plan) },
                 .chunk_ns = settings->chunk_ns,
                 .max_delay_ns = settings->max_delay_ns,
         };

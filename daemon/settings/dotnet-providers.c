@@ -7,9 +7,7 @@
 #include "common/base/text.h"
 #include "common/nettrace/dotnet-ids.h"
 
-#define KEYWORD_GC 0x1
-#define LEVEL_INFORMATIONAL 4
-#define LEVEL_VERBOSE 5
+#define THREAD_POOL_WORD "threadpool"
 #define MAX_KEYWORD_DIGITS 16
 #define EVENTS_OF_A_SET 8
 
@@ -27,15 +25,15 @@ static const struct {
                 DotnetUse use;
         } events[EVENTS_OF_A_SET];
 } sets[] = {
-        { "gc", KEYWORD_GC, LEVEL_INFORMATIONAL, {
+        { "gc", DOTNET_KEYWORD_GC, DOTNET_LEVEL_INFORMATIONAL, {
                 { 1, DOTNET_USE_PLAIN }, { 2, DOTNET_USE_PLAIN }, /* start and stop */
                 { 4, DOTNET_USE_PLAIN },                          /* heap sizes */
                 { 9, DOTNET_USE_PLAIN }, { 8, DOTNET_USE_PLAIN }, /* threads are suspended */
                 { 7, DOTNET_USE_PLAIN }, { 3, DOTNET_USE_PLAIN }, /* and restarted */
                 { 35, DOTNET_USE_WITH_STACK } } },                /* what triggered it */
-        { "jit", 0x10, LEVEL_VERBOSE, { { 145, DOTNET_USE_PLAIN }, { DOTNET_METHOD_LOAD, DOTNET_USE_WITH_CODE } } },
-        { "exceptions", 0x8000, LEVEL_INFORMATIONAL, { { 80, DOTNET_USE_WITH_STACK } } },
-        { "contention", 0x4000, LEVEL_INFORMATIONAL, { { 81, DOTNET_USE_WITH_STACK }, { 91, DOTNET_USE_PLAIN } } },
+        { "jit", 0x10, DOTNET_LEVEL_VERBOSE, { { 145, DOTNET_USE_PLAIN }, { DOTNET_METHOD_LOAD, DOTNET_USE_WITH_CODE } } },
+        { "exceptions", 0x8000, DOTNET_LEVEL_INFORMATIONAL, { { 80, DOTNET_USE_WITH_STACK } } },
+        { "contention", 0x4000, DOTNET_LEVEL_INFORMATIONAL, { { 81, DOTNET_USE_WITH_STACK }, { 91, DOTNET_USE_PLAIN } } },
 };
 // clang-format on
 
@@ -54,7 +52,7 @@ static bool parse_provider(const char *word, DotnetProvider *ret) {
         if (!rest || rest == word || rest - word > DOTNET_MAX_PROVIDER_NAME_BYTES)
                 return false;
 
-        *ret = (DotnetProvider){ .takes_all = true, .level = LEVEL_VERBOSE };
+        *ret = (DotnetProvider){ .takes_all = true, .level = DOTNET_LEVEL_VERBOSE };
         for (size_t i = 0; word + i < rest; i++) {
                 if (!isascii(word[i]) || !isgraph(word[i]) || word[i] == '*')
                         return false;
@@ -69,7 +67,7 @@ static bool parse_provider(const char *word, DotnetProvider *ret) {
         if (rest[0] != ':' || !rest[1])
                 return !rest[0] || streq(rest, ":");
         ret->level = (uint32_t) (rest[1] - '0');
-        return ret->level <= LEVEL_VERBOSE && !rest[2];
+        return ret->level <= DOTNET_LEVEL_VERBOSE && !rest[2];
 }
 
 static bool parse_word(const char *word, DotnetProvider *ret) {
@@ -86,15 +84,22 @@ static bool parse_word(const char *word, DotnetProvider *ret) {
 
 bool dotnet_is_event_choice(const char *word) {
         DotnetProvider provider;
-        return parse_word(word, &provider);
+        return strcasecmp(word, THREAD_POOL_WORD) == 0 || parse_word(word, &provider);
 }
 
-bool dotnet_words_take_gc(const TextList *words) {
+bool dotnet_words_take_thread_pool(const TextList *words) {
+        ARRAY_FOREACH(word, words)
+                if (strcasecmp(*word, THREAD_POOL_WORD) == 0)
+                        return true;
+        return false;
+}
+
+bool dotnet_words_take(const TextList *words, uint64_t keyword) {
         DotnetProvider provider;
 
         ARRAY_FOREACH(word, words)
                 if (parse_word(*word, &provider) && streq(provider.name, DOTNET_PROVIDER) &&
-                    (provider.keywords & KEYWORD_GC) && provider.level >= LEVEL_INFORMATIONAL)
+                    (provider.keywords & keyword) && provider.level >= DOTNET_LEVEL_INFORMATIONAL)
                         return true;
         return false;
 }
@@ -111,6 +116,8 @@ int dotnet_providers_parse(const TextList *words, Error *error, DotnetProviders 
 
         ARRAY_FOREACH(word, words) {
                 DotnetProvider more;
+                if (strcasecmp(*word, THREAD_POOL_WORD) == 0)
+                        continue;
                 if (!parse_word(*word, &more))
                         return error_set(error, -EINVAL, "\"%.100s\" names no .NET events.", *word);
 
@@ -135,6 +142,8 @@ int dotnet_providers_parse(const TextList *words, Error *error, DotnetProviders 
 DotnetUse dotnet_provider_use(const DotnetProvider *provider, uint32_t event_id) {
         bool is_runtime = streq(provider->name, DOTNET_PROVIDER);
 
+        if (provider->only_id != 0)
+                return event_id == provider->only_id ? DOTNET_USE_WITH_STACK : DOTNET_USE_NONE;
         for (size_t i = 0; is_runtime && i < ELEMENTSOF(sets); i++)
                 FOREACH_ARRAY(event, sets[i].events, EVENTS_OF_A_SET)
                         if (event->id == event_id && event->use != DOTNET_USE_NONE)

@@ -60,7 +60,7 @@ static const char *const backend_names[] = {
 /* From LOG_ERR on. */
 static const char *const log_level_names[] = { "err", "warning", "notice", "info", "debug" };
 
-static const char *const dotnet_set_names[] = { "gc", "jit", "exceptions", "contention" };
+static const char *const dotnet_set_names[] = { "gc", "jit", "exceptions", "contention", "threadpool" };
 
 static int find_word(const char *word, const char *const *words, size_t count) {
         for (size_t i = 0; i < count; i++)

@@ -1,12 +1,14 @@
 """Builds and drives the .NET programs of tests/workloads/dotnet."""
 
 import functools
+import json
 import re
 import shutil
 import subprocess
 import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from harness import cache, needs, processes
 from harness.commands import TIMEOUT_S, run
@@ -126,3 +128,15 @@ class WebShop:
         while processes.cpu_ns(self.pid) < end_ns:
             self.get()  # waits for an answer, which a second of load may not see
             self.load(1)
+
+
+class Pressure(Spinner):
+    """The tasks are those of Pressure/Program.cs. `environment` is of words for `env`."""
+
+    def __init__(self, folder: Path, *environment: str) -> None:
+        self._account = folder / "account.json"
+        super().__init__("env", *environment, "dotnet", build("Pressure") / "Pressure.dll", self._account)
+
+    def account(self) -> Any:
+        self.ask(0, "allocate")
+        return json.loads(self._account.read_text())

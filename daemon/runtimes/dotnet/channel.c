@@ -261,6 +261,10 @@ uint64_t dotnet_channel_lost_events(const DotnetChannel *channel) {
         return channel->stream ? nettrace_v4_reader_lost(channel->stream) : 0;
 }
 
+unsigned dotnet_channel_pointer_bytes(const DotnetChannel *channel) {
+        return nettrace_v4_reader_origin(channel->stream)->pointer_bytes;
+}
+
 const char *dotnet_explain_failure(int error) {
         switch (error) {
         case -ENOENT:

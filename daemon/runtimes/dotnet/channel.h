@@ -35,9 +35,11 @@ int dotnet_channel_next(DotnetChannel *channel, NettraceV4Event *ret);
 void dotnet_channel_stop_session(DotnetChannel *channel);
 
 uint64_t dotnet_channel_lost_events(const DotnetChannel *channel);
+/* After an event. */
+unsigned dotnet_channel_pointer_bytes(const DotnetChannel *channel);
 
 /* A sentence with no full stop; NULL if the process has only ended. */
 const char *dotnet_explain_failure(int error);
 
-/* For both of .NET's rows: that for names, and that for events. */
+/* For all of .NET's rows: that for names, and those for events. */
 bool is_dotnet_clue(const Clue *clue);

@@ -25,7 +25,6 @@ enum {
 };
 
 #define FORMAT_NETTRACE 1
-#define LEVEL_VERBOSE 5 /* at lower ones, methods come without names */
 #define KEYWORD_LOADER UINT64_C(0x8)
 #define KEYWORD_JIT UINT64_C(0x10)
 #define KEYWORD_PRECOMPILED UINT64_C(0x20)
@@ -122,11 +121,15 @@ static void append_string(Buffer *body, const char *text) {
                 buffer_append_u16(body, (uint8_t) *character);
 }
 
-static void append_provider(Buffer *body, const char *name, uint64_t keywords, uint32_t level) {
+static void append_provider(Buffer *body, const char *name, uint64_t keywords, uint32_t level,
+                            const char *arguments) {
         buffer_append_u64(body, keywords);
         buffer_append_u32(body, level);
         append_string(body, name);
-        buffer_append_u32(body, 0); /* no arguments */
+        if (arguments)
+                append_string(body, arguments);
+        else
+                buffer_append_u32(body, 0);
 }
 
 static void append_filter(Buffer *body, DotnetSession session) {
@@ -166,13 +169,14 @@ void dotnet_request_start(Buffer *request, DotnetSession session, unsigned versi
 
         append_stream_options(&body, version, rundown ? RUNDOWN_BUFFER_MB : LOADS_BUFFER_MB, rundown, false);
         buffer_append_u32(&body, 1);
-        /* A session needs a provider, and the rundown's says nothing until the stop. */
+        /* A session needs a provider, and the rundown's says nothing until the stop. At a lower level,
+         * methods come without names. */
         if (rundown)
-                append_provider(&body, DOTNET_RUNDOWN_PROVIDER, KEYWORD_LOADER, LEVEL_VERBOSE);
+                append_provider(&body, DOTNET_RUNDOWN_PROVIDER, KEYWORD_LOADER, DOTNET_LEVEL_VERBOSE, NULL);
         else
                 append_provider(&body, DOTNET_PROVIDER,
                                 KEYWORD_LOADER | KEYWORD_JIT | KEYWORD_IL_MAPS | KEYWORD_READY_TO_RUN_ENTRIES,
-                                LEVEL_VERBOSE);
+                                DOTNET_LEVEL_VERBOSE, NULL);
         if (version >= 5)
                 append_filter(&body, session);
         frame(request, start_command(version), &body);
@@ -189,13 +193,15 @@ static void append_event_filter(Buffer *body, const DotnetProvider *provider) {
         buffer_append(body, wanted, count * sizeof *wanted);
 }
 
-void dotnet_request_events(Buffer *request, const DotnetProviders *providers, unsigned version) {
+void dotnet_request_events(Buffer *request, const DotnetProviders *providers, unsigned version,
+                           bool with_stacks) {
         _cleanup_(buffer_deinit) Buffer body = { 0 };
 
-        append_stream_options(&body, version, EVENTS_BUFFER_MB, false, true);
+        append_stream_options(&body, version, EVENTS_BUFFER_MB, false, with_stacks);
         buffer_append_u32(&body, (uint32_t) providers->count);
         FOREACH_ARRAY(provider, providers->items, providers->count) {
-                append_provider(&body, provider->name, provider->keywords, provider->level);
+                append_provider(&body, provider->name, provider->keywords, provider->level,
+                                provider->arguments);
                 if (version >= 5)
                         append_event_filter(&body, provider);
         }
@@ -209,7 +215,8 @@ void dotnet_request_tracepoints(Buffer *request, const DotnetProviders *provider
         buffer_append_u64(&body, 0); /* no rundown */
         buffer_append_u32(&body, (uint32_t) providers->count);
         FOREACH_ARRAY(provider, providers->items, providers->count) {
-                append_provider(&body, provider->name, provider->keywords, provider->level);
+                append_provider(&body, provider->name, provider->keywords, provider->level,
+                                provider->arguments);
                 append_event_filter(&body, provider);
                 append_string(&body, names[provider - providers->items]);
                 buffer_append_u32(&body, 0); /* no event goes to another one */

@@ -19,9 +19,11 @@ typedef enum DotnetSession {
 
 /* Each version of the command that starts a session came with a newer runtime. */
 #define DOTNET_NEWEST_START_VERSION 5
+#define DOTNET_10_START_VERSION 5
 
 void dotnet_request_start(Buffer *request, DotnetSession session, unsigned version);
-void dotnet_request_events(Buffer *request, const DotnetProviders *providers, unsigned version);
+void dotnet_request_events(Buffer *request, const DotnetProviders *providers, unsigned version,
+                           bool with_stacks);
 /* Each provider writes to its own tracepoint. A descriptor of user_events_data must follow. */
 void dotnet_request_tracepoints(Buffer *request, const DotnetProviders *providers, const char *const *names);
 void dotnet_request_stop(Buffer *request, uint64_t session_id);

@@ -1,7 +1,9 @@
 daemon_sources += files(
+  'allocations.c',
   'assemblies.c',
   'bounds.c',
   'channel.c',
+  'counter-poller.c',
   'dotnet.c',
   'events.c',
   'frames.c',
@@ -15,6 +17,8 @@ daemon_sources += files(
   'pe-image.c',
   'portable-pdb.c',
   'ready-to-run.c',
+  'sessions.c',
   'stubs.c',
+  'thinning.c',
   'types.c',
 )
