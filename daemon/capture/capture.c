@@ -82,7 +82,8 @@ static int open_feeds(Capture *capture, const CaptureOptions *options, const Sam
         const FeedOptions own = { .sampling = sampling,
                                   .extras = options->extras,
                                   .sampler = capture->sampler,
-                                  .errands = options->errands };
+                                  .errands = options->errands,
+                                  .lacking = lacking };
 
         for (FeedConstructor *const *construct = feed_table; *construct; construct++) {
                 Feed *feed = NULL;
@@ -353,6 +354,9 @@ void capture_slow_down(Capture *capture, unsigned slowdown) {
         assert(slowdown >= 1);
 
         capture->sampler->slow_down(capture->sampler, slowdown);
+        ARRAY_FOREACH(feed, &capture->feeds)
+                if ((*feed)->slow_down)
+                        (*feed)->slow_down(*feed, slowdown);
 }
 
 static const char *current_note(const Capture *capture) {

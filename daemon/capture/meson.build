@@ -3,6 +3,7 @@ daemon_sources += files(
   'allocations/heap-records.c',
   'capture.c',
   'feed-table.c',
+  'growth.c',
   'sampler/boost-feed.c',
   'sampler/bpf-ring.c',
   'sampler/bpf-sampler.c',

@@ -11,6 +11,7 @@ typedef struct FeedOptions {
         const Extras *extras;
         Sampler *sampler; /* it outlives the feed */
         Errands *errands; /* likewise */
+        Buffer *lacking;  /* takes a sentence and a space from a feed that stays away, for the note */
 } FeedOptions;
 
 /* All but `free` are optional. */
@@ -30,6 +31,8 @@ struct Feed {
         /* Sees each side-band record that is in scope. */
         void (*observe)(Feed *feed, const CapturedRecord *record);
         void (*drain)(Feed *feed, const RecordSink *sink);
+        /* As for a sampler. */
+        void (*slow_down)(Feed *feed, unsigned slowdown);
         /* Comes before the drain of each flush. `for_reader` is set if an export or a status waits for it. */
         void (*prepare_flush)(Feed *feed, bool for_reader);
         /* Comes before that if the reader wants waits, and as the recording ends. */
