@@ -87,6 +87,13 @@ class Service:
         text = self.vm.run(f"journalctl --sync; journalctl --boot --output=json {' '.join(matches)}").stdout
         return [json.loads(line) for line in text.splitlines()]
 
+    def await_oom_kill(self, name: str) -> Any:
+        """The journal's entry for a service that is killed once."""
+        matches = ("NETTRACED_EVENT=oom-kill", f"NETTRACED_CGROUP=/system.slice/{name}.service")
+        wait_until(lambda: self.journal(*matches), f"the OOM kill of {name}", _WAIT_S)
+        (entry,) = self.journal(*matches)
+        return entry
+
     def await_new_process(self, old_pid: str, unit: str = "nettraced") -> None:
         def has_restarted() -> bool:
             shown = self.vm.run(f"sleep 1; systemctl show -p MainPID -p SubState {unit}").stdout.split()

@@ -32,6 +32,7 @@ CONFIG = "/etc/nettraced/nettraced.conf"
 DAC_OVERRIDE, SYS_ADMIN = 1 << 1, 1 << 21
 UNITS = ("nettraced", "nettraced-opener", "nettraced-convert@example")
 WAIT_S = 240
+RUN_TO_ITS_END = "systemd-run --quiet -p Type=oneshot"  # --wait would need D-Bus
 # The tests on our own kernel run the units on a newer one in any case.
 OLDEST_KERNEL, *NEWER_KERNELS = DEBIAN_KERNELS
 KERNELS = [OLDEST_KERNEL, *(pytest.param(kernel, marks=pytest.mark.matrix) for kernel in NEWER_KERNELS)]
@@ -215,6 +216,76 @@ def test_export_that_is_killed_for_memory_leaves_the_recording_alone(service):
     assert service.journal("NETTRACED_EVENT=export-failed")
     service.work("afterwards")
     assert service.property("MainPID") == pid
+
+
+@pytest.fixture(scope="module")
+def hungry(service) -> dict[str, str]:
+    """The workload's command in each language."""
+    workloads.compile_to(service.vm.share, "hungry", sanitize=False)
+    service.vm.run(f'cp "$SHARE/hungry" {workloads.SOURCES}/hungry.py /opt/')
+    return {"c": "/opt/hungry", "python": "/usr/bin/python3 -IS /opt/hungry.py"}
+
+
+@pytest.mark.parametrize("language", ["c", "python"])
+def test_journals_command_names_the_leak_of_a_service_that_is_killed_at_its_limit(service, hungry, language):
+    service.refill_savings()
+    service.vm.run(f"""
+        systemd-run --quiet --unit=busy-{language} {hungry[language]} churn
+        {RUN_TO_ITS_END} --unit=leaky-{language} -p MemoryMax=24M {hungry[language]} leak || :
+        systemctl stop busy-{language}; systemctl reset-failed
+    """)
+    entry = service.await_oom_kill(f"leaky-{language}")
+    command = entry["NETTRACED_COMMAND"]
+    assert entry["MESSAGE"].endswith(f": {command}")
+
+    shown = service.vm.run(f"{AS_MEMBER} {command}").stdout
+    print(entry["MESSAGE"], shown, sep="\n")
+    assert "remember_session" in shown
+    assert "render_page" not in shown
+    top = service.vm.run(f"{command} --json").json()["functions"][0]
+    assert top["name"].endswith("!remember_session")
+    # Without a unit, the neighbour would come first.
+    neighbour = service.vm.run(f"tracectl report --memory growth --unit busy-{language} --json").json()
+    assert neighbour["functions"][0]["name"].endswith("!render_page")
+    assert neighbour["functions"][0]["exclusive"] > top["exclusive"]
+
+
+def test_daemon_outlives_the_hosts_shortage_and_its_command_shows_the_culprit_not_the_victim(service, hungry):
+    pid = service.property("MainPID")
+    service.refill_savings()
+    service.vm.run(f"""
+        systemd-run --quiet --unit=busy {hungry["c"]} churn
+        systemd-run --quiet --unit=innocent -p OOMScoreAdjust=1000 sleep infinity
+        # It holds half of the host's memory until the timeline has that, and then takes the rest.
+        mkfifo /run/hold
+        until tracectl timeline --memory --unit greedy --json 2>/dev/null | grep '"totalBytes"'; do
+            sleep 0.5
+        done >/run/hold &
+        {RUN_TO_ITS_END} --unit=greedy -p StandardInput=file:/run/hold {hungry["c"]} hold 400 || :
+        systemctl stop busy; systemctl reset-failed
+    """)
+    entry = service.await_oom_kill("innocent")
+    assert "as the host ran out of memory" in entry["MESSAGE"]
+    print(entry["MESSAGE"], service.vm.run(entry["NETTRACED_COMMAND"]).stdout, sep="\n")
+
+    timeline = service.vm.run(f"{entry['NETTRACED_COMMAND']} --json").json()
+    assert timeline["series"][0]["name"] == "greedy.service"
+    assert "OOM kill of sleep" in [mark["label"] for mark in timeline["marks"] if mark["kind"] == "oom"]
+    assert service.property("MainPID") == pid
+    assert service.vm.run(f"cat /proc/{pid}/oom_score_adj").stdout == "-900\n"
+
+
+def test_confined_perf_back_end_notices_a_kill(service, hungry):
+    service.vm.run(f"""
+        echo Backend=perf >{CONFIG}.d/perf.conf; tracectl reload
+        {RUN_TO_ITS_END} --unit=gulper -p MemoryMax=8M {hungry["c"]} gulp gulper || :
+        systemctl reset-failed
+    """)
+    backend = service.status()["backend"]
+    service.vm.run(f"rm {CONFIG}.d/perf.conf; tracectl reload")
+
+    assert backend == "perf"
+    assert service.await_oom_kill("gulper")["NETTRACED_PIN"].startswith("oom-gulper.service-")
 
 
 @pytest.mark.any_kernel
