@@ -25,10 +25,13 @@ static int on_store_jobs_done(sd_event_source *source, int fd, uint32_t events, 
 
 static void on_oom_kill(const OomKill *kill, void *userdata) {
         Recorder *recorder = userdata;
+        OomKill own = *kill;
 
+        own.has_growth =
+                recorder->recording && (recording_status(recorder->recording).recorded & RECORDED_GROWTH);
         recorder->oom_kills++;
         if (recorder->notify_oom_kill)
-                recorder->notify_oom_kill(recorder, kill);
+                recorder->notify_oom_kill(recorder, &own);
 }
 
 void recorder_on_oom_kill(Recorder *recorder, void (*notify)(Recorder *recorder, const OomKill *kill)) {

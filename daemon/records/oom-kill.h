@@ -27,6 +27,8 @@ typedef struct OomKill {
         uint32_t pid;
         Comm name;
         int64_t time_ns;
+
+        bool has_growth; /* it was being recorded; the recorder fills this in */
 } OomKill;
 
 static inline bool record_is_oom_kill(const CapturedRecord *record) {

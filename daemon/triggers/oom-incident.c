@@ -129,6 +129,8 @@ OomIncident oom_incident_of(const OomKill *kill, const char *cgroup_root) {
                                                ? "container"
                                        : cgroup_path_unit(victim).size > 0 ? "unit"
                                                                            : "program";
+        else if (!kill->has_growth)
+                incident.suspects_by = "program";
         name_pins(kill, &incident);
         return incident;
 }

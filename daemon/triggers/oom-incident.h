@@ -11,8 +11,8 @@
 typedef struct OomIncident {
         /* Holds all that may have taken the memory; empty for the whole host. */
         char cgroup[OOM_CGROUP_BYTES];
-        /* NULL if that is one service's. Else the victim may be innocent, and this is how to group the
-         * suspects. */
+        /* How to group those that held memory, since the victim may be innocent. NULL if all is one
+         * service's, and its growth can be shown. */
         const char *suspects_by;
         /* Of its pins' names. It stays the same when the victim is started again. */
         char prefix[MAX_OOM_PREFIX_BYTES + 1];

@@ -51,6 +51,7 @@ static Pinboard *board_of(void **state) {
 /* At its own cgroup's limit. */
 static OomKill kill_in(const char *cgroup) {
         OomKill kill = { .shortage = SHORTAGE_OF_CGROUP,
+                         .has_growth = true,
                          .pid = 42,
                          .name = { "shop" },
                          .limited_length = strlen(cgroup),

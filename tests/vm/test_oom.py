@@ -19,6 +19,7 @@ pytestmark = [pytest.mark.vm, pytest.mark.parametrize("vm", KERNELS, indirect=Tr
 
 HOSTILE_NAME = "$(reboot)\n'`;"
 HOSTILE_CGROUP = "in.slice/a b;'$(reboot)'"
+OWN_LIMIT = {"bpf": "report --memory growth", "perf": "timeline --memory --by program"}
 LOOPS = 32  # more than the log takes of any other message
 SCENES = f"""
 cd /sys/fs/cgroup
@@ -141,7 +142,7 @@ def test_crash_loop_and_group_get_one_pin_each_and_hide_no_other_kill(vm, afterm
 def test_message_names_the_limit_and_suspects_the_neighbours_under_a_shared_one(vm, aftermath):
     own, shared = aftermath.told("looper")[0], aftermath.told("innocent.service")[0]
 
-    assert command_of(own).startswith("tracectl report --memory growth --pin oom-loop.service-")
+    assert command_of(own).startswith(f"tracectl {OWN_LIMIT[aftermath.backend]} --pin oom-loop.service-")
     assert command_of(shared).startswith("tracectl timeline --memory --by unit --pin oom-innocent.service-")
     if aftermath.backend == "bpf":
         assert re.search(r"loop\.service at the memory limit of 6(\.0)?M\.", own)
@@ -155,4 +156,4 @@ def test_names_that_a_process_chose_stay_words_in_one_line(vm, aftermath):
     quoted = re.findall(r"killed (.*) \(pid \d+\) in (.*) at ", message)[0]
 
     assert vm.run(f"printf '%s|' {' '.join(quoted)}").stdout == f"{HOSTILE_NAME}|/{HOSTILE_CGROUP}|"
-    assert re.fullmatch(r"tracectl report --memory growth --pin [\w.-]+", command_of(message))
+    assert re.fullmatch(rf"tracectl {OWN_LIMIT[aftermath.backend]} --pin [\w.-]+", command_of(message))

@@ -5,7 +5,8 @@ int oom_feed_new(const FeedOptions *options, Error *error, Feed **ret) {
                 return 0;
 
         int r = perf_oom_feed_new(options, ret);
-        if (r < 0)
+        /* Whoever records a command of their own without rights sees for themselves how it ends. */
+        if (r < 0 && !options->sampling->has_pids)
                 buffer_printf(
                         options->lacking,
                         "OOM kills are not noticed (%s): that takes BPF, or else root's rights, a mounted "
