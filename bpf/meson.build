@@ -15,7 +15,7 @@ if multiarch != ''
 endif
 
 bpf_skeletons = []
-foreach name : ['event_frames', 'gate', 'growth', 'heap', 'sampler', 'waits']
+foreach name : ['event_frames', 'gate', 'growth', 'heap', 'oom', 'sampler', 'waits']
   unlinked = custom_target(
     input: name + '.bpf.c',
     output: name + '.unlinked.o',

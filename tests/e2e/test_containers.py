@@ -37,7 +37,10 @@ def reported(daemon, *selection):
 
 
 def await_cgroup_in_scope(daemon, present=True):
-    wait_until(lambda: (daemon.status()["note"] is None) == present, "the daemon to see the cgroup change")
+    def is_seen() -> bool:
+        return ("is there now" not in (daemon.status()["note"] or "")) == present
+
+    wait_until(is_seen, "the daemon to see the cgroup change")
 
 
 @pytest.mark.parametrize("flag", ["--unit", "--cgroup", "--container"])
