@@ -29,6 +29,10 @@ export interface Status {
 export interface Measure {
   unit: string;
   time?: string | null;
+  /** The name of the value type, as "growth". */
+  measure?: string | null;
+  /** The field of an event that is summed. */
+  weight?: string | null;
 }
 
 /** What the results of `report` and `timeline` share. An input without times has no window. */
@@ -40,6 +44,8 @@ export interface Summary extends Measure {
   until: string | null;
   heldNs: number;
   host: string | null;
+  /** For a timeline of what is held at each moment, and never summed over time. Its `total` is a mean. */
+  level?: string | null;
 }
 
 /** Something that a selection can be narrowed to. Setting the flag of `select` gives exactly that. */
@@ -52,7 +58,9 @@ export interface Choice {
 /** What `report` says that a window offers. */
 export interface Offer extends Summary {
   choices: Record<"programs" | "units" | "containers" | "hosts" | "threads", Choice[]> &
-    Record<"times" | "events", string[]>;
+    Record<"times" | "memories" | "events", string[]> & {
+      weights: { event: string; field: string; unit: string; isDefault: boolean }[];
+    };
 }
 
 export interface Failure {

@@ -122,9 +122,10 @@ export function formatDuration(ns: number): string {
   return `${Math.floor(seconds / size)}${unit}${minor > 0 ? ` ${minor}${minorUnit}` : ""}`;
 }
 
-function formatSize(bytes: number): string {
+/** As tracectl's text has it: "512 B", "20.0 MiB". */
+export function formatSize(bytes: number): string {
   const power = [4, 3, 2, 1].find((power) => Math.abs(bytes) >= 1024 ** power) ?? 0;
-  return `${threeDigits(bytes / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+  return `${fixed(bytes / 1024 ** power, power && 1)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
 export function formatCount(count: number): string {
@@ -148,8 +149,29 @@ export function formatShare(part: number, whole: number): string {
   return `${fixed(whole > 0 ? Math.min((100 * part) / whole, 100) : 0, 1)}%`;
 }
 
+/** Whether a value's text has the unit in it, and so does not tell what is measured. */
+export function isScaled(unit: string): boolean {
+  return unit === "nanoseconds" || unit === "bytes";
+}
+
+const MEMORY_NAMES = new Map([
+  ["growth", "memory growth"],
+  ["allocated", "allocated memory"],
+  ["live", "live memory"],
+  ["resident", "resident memory"],
+]);
+
 /** What the values are of, as in "CPU time". */
-export function measureName({ unit, time }: Measure): string {
+export function measureName({ unit, time, measure }: Measure): string {
   if (time) return `${time === "cpu" ? "CPU" : time} time`;
-  return unit === "nanoseconds" ? "time" : visible(unit);
+  if (!isScaled(unit)) return visible(unit);
+  if (!measure || measure === "units") return unit === "bytes" ? unit : "time";
+  return (unit === "bytes" ? MEMORY_NAMES.get(measure) : undefined) ?? visible(measure);
+}
+
+/** A rate's figure, as `diff` prints it: milliseconds, bytes with their unit, or a count. */
+export function formatRate(rate: number, unit: string): string {
+  if (unit === "bytes") return formatSize(Math.round(rate));
+  if (unit === "nanoseconds") return fixed(rate / 1e6, 1);
+  return fixed(rate, rate > 0 && rate < 0.1 ? Math.min(1 - Math.floor(Math.log10(rate)), 9) : 1);
 }

@@ -9,7 +9,10 @@ export interface Page {
   /** Undefined for files. */
   status: Status | undefined;
   state: ViewState;
-  /** The selection, with its window made exact. Every part asks for just this: `{ ...args, limit: 100 }`. */
+  /**
+   * The selection, with its window made exact and with a kind of value that has stacks.
+   * Every part asks for just this: `{ ...args, limit: 100 }`.
+   */
   args: Args;
   /** The window in `args`. Undefined where it is left to the input, as for all of a file. */
   window: TimeWindow | undefined;

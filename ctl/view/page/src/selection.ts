@@ -16,10 +16,23 @@ export const FILTER_FLAGS = [
 ] as const;
 export type FilterFlag = (typeof FILTER_FLAGS)[number];
 
-const SINGLE_FLAGS = ["since", "until", "last", "pin", "time", "event"] as const;
+const SINGLE_FLAGS = ["since", "until", "last", "pin", "time", "memory", "event", "weight"] as const;
 
 export type Selection = Record<FilterFlag, string[]> &
   Partial<Record<(typeof SINGLE_FLAGS)[number], string>> & { native: boolean };
+
+/** What the figures are of. */
+export type Kind = Pick<Selection, "time" | "memory" | "event" | "weight">;
+export const USUAL_KIND: Kind = { time: undefined, memory: undefined, event: undefined, weight: undefined };
+
+export function hasKind({ time, memory, event, weight }: Kind): boolean {
+  return (time ?? memory ?? event ?? weight) !== undefined;
+}
+
+/** Resident memory has no stacks. It is charted, above those of its growth. */
+export function forStacks(selection: Selection): Selection {
+  return selection.memory === "resident" ? { ...selection, memory: "growth" } : selection;
+}
 
 /** Both ends are exact times, as tracectl takes them. */
 export interface TimeWindow {
@@ -30,7 +43,7 @@ export interface TimeWindow {
 const CHOICES = {
   tab: ["flame", "functions", "calls", "lines", "changes"],
   chart: ["timeline", "heat"],
-  by: ["program", "unit", "container", "host"],
+  by: ["program", "process", "unit", "container", "host"],
   flameBy: ["program", "process", "thread", "unit", "container", "host", "all"],
   sort: ["self", "total"],
   rows: ["20ms", "10ms", "50ms", "100ms"],

@@ -1,7 +1,7 @@
 // What the parts' replies have told of the selection. The header shows it, and so needs no request of its own.
 import { useState } from "preact/hooks";
 import type { Reply, Summary } from "./api";
-import { type Args, selectionFrom, toQuery } from "./selection";
+import { type Args, forStacks, selectionFrom, toQuery } from "./selection";
 import { Signal, useSignal } from "./signal";
 
 const lastAnswer = new Signal<{ selection: string; summary: Summary | undefined } | undefined>(undefined);
@@ -9,7 +9,7 @@ const lastAnswer = new Signal<{ selection: string; summary: Summary | undefined 
 export const hasNoTimes = new Signal(false);
 
 function selectionIn(query: URLSearchParams): string {
-  return toQuery(selectionFrom(query)).toString();
+  return toQuery(forStacks(selectionFrom(query))).toString();
 }
 
 function isSummary(result: unknown): result is Summary {
@@ -19,8 +19,11 @@ function isSummary(result: unknown): result is Summary {
 export function noteReply(route: string, address: string, { result, error }: Reply<unknown>): void {
   const summary = isSummary(result) ? result : undefined;
   if (summary?.since === null || error?.message.includes("has no times, so there is no timeline")) hasNoTimes.set(true);
-  if (summary || route === "timeline")
-    lastAnswer.set({ selection: selectionIn(new URL(address, location.href).searchParams), summary });
+  const selection = selectionIn(new URL(address, location.href).searchParams);
+  // A level tells the window, but only the stacks below it have totals.
+  const last = lastAnswer.value;
+  if (summary?.level && last?.selection === selection && last.summary) return;
+  if (summary || route === "timeline") lastAnswer.set({ selection, summary });
 }
 
 /** `summary` may be of an earlier selection, unless it is `current`. `isAnswered` also holds after a failure. */

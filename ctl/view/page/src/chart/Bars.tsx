@@ -8,8 +8,19 @@ import type { Drawing } from "./Canvas";
 import { Figure } from "./Figure";
 import { lineLayout } from "./layout";
 import { Legend } from "./Legend";
+import { Levels } from "./Levels";
 import { fillOf } from "./Swatch";
-import { formatLoad, isRecorded, loadOf, type Series, Steps, stretchOf, type Timeline, topLoad } from "./timeline";
+import {
+  edgesOf,
+  formatLoad,
+  isRecorded,
+  loadOf,
+  type Series,
+  Steps,
+  stretchOf,
+  type Timeline,
+  topLoad,
+} from "./timeline";
 
 const HEADROOM = 1.05;
 const BYTE_STEPS = Array.from({ length: 70 }, (_, power) => 2 ** (power - 10));
@@ -25,34 +36,48 @@ function drawBars(timeline: Timeline, steps: Steps, pointedAt: Series | undefine
   });
   // Each is filled from the ground, so the lower ones are drawn later.
   layers.reverse();
-  const edges = [...buckets.map((_, index) => steps.stretch(index)[0]), steps.stretch(buckets.length - 1)[1]];
+  // A mean hides the moment at which the memory ran out, so a level has its highest values as a line.
+  const peaks = timeline.level ? buckets.map((bucket) => (isRecorded(bucket) ? (bucket.peak ?? null) : null)) : [];
+  const stepped = { paths: uPlot.paths.stepped?.({ align: 1, alignGaps: 1 }), points: { show: false } };
   return {
     span: stretchOf(timeline),
-    top: HEADROOM * topLoad(timeline, below),
+    top: HEADROOM * Math.max(topLoad(timeline, below), ...peaks.map((peak) => peak ?? 0)),
     axis: {
-      values: (_, loads) => loads.map((load) => formatLoad(timeline, load)),
+      values: (_, loads) => loads.map((load) => formatLoad(timeline, load).replace(".0 ", " ")),
       ...(timeline.unit === "bytes" && { incrs: BYTE_STEPS }),
     },
-    data: [edges, ...layers.map(({ tops }) => tops)],
-    series: layers.map(({ one }) => ({
-      paths: uPlot.paths.stepped?.({ align: 1 }),
-      points: { show: false },
-      width: 0,
-      fill: ({ ctx }) => (pointedAt && pointedAt !== one ? themeColour("--line") : fillOf(one, series, ctx)),
-    })),
+    data: [
+      edgesOf(timeline, steps),
+      ...layers.map(({ tops }) => tops),
+      ...(timeline.level ? [[...peaks, peaks.at(-1) ?? null]] : []),
+    ],
+    series: [
+      ...layers.map(({ one }): uPlot.Series => ({
+        ...stepped,
+        width: 0,
+        fill: ({ ctx }) => (pointedAt && pointedAt !== one ? themeColour("--line") : fillOf(one, series, ctx)),
+      })),
+      ...(timeline.level ? [{ ...stepped, width: 1, stroke: () => themeColour("--text") }] : []),
+    ],
   };
 }
 
 /** What the canvas shows, for those who do not see it. */
 function BarTable({ timeline, steps }: { timeline: Timeline; steps: Steps }) {
   const { zone } = usePage();
-  const cell = (value = 0) => <td data-value={value}>{formatValue(value, timeline.unit)}</td>;
+  const cell = (value = 0, unit = timeline.unit) => <td data-value={value}>{formatValue(value, unit)}</td>;
+  const levels = timeline.levels ?? [];
   return (
     <div class="chart-unseen">
       <table aria-label="Figures of the timeline">
         <thead>
           <tr>
-            {["Time", "Total", ...timeline.series.map(({ name }) => visible(name))].map((name, column) => (
+            {[
+              "Time",
+              "Total",
+              ...timeline.series.map(({ name }) => visible(name)),
+              ...levels.map(({ label }) => `${visible(label)}, at most`),
+            ].map((name, column) => (
               <th key={column} scope="col">
                 {name}
               </th>
@@ -68,6 +93,7 @@ function BarTable({ timeline, steps }: { timeline: Timeline; steps: Steps }) {
               </th>
               {cell(bucket.value)}
               {timeline.series.map(({ values }) => cell(values[index]))}
+              {levels.map(({ peaks, unit }) => (peaks[index] === null ? <td /> : cell(peaks[index], unit)))}
             </tr>
           ))}
         </tbody>
@@ -84,10 +110,13 @@ export function Bars({ timeline }: { timeline: Timeline }) {
   const drawing = useMemo(() => drawBars(timeline, steps, pointedAt), [timeline, steps, pointedAt]);
   const table = useMemo(() => <BarTable timeline={timeline} steps={steps} />, [timeline, steps]);
   return (
-    <div class="chart-row">
-      <Figure label="Time in the timeline" timeline={timeline} steps={steps} layout={layout} drawing={drawing} />
-      <Legend timeline={timeline} onPoint={setPointed} />
-      {table}
-    </div>
+    <>
+      <div class="chart-row">
+        <Figure label="Time in the timeline" timeline={timeline} steps={steps} layout={layout} drawing={drawing} />
+        <Legend timeline={timeline} onPoint={setPointed} />
+        {table}
+      </div>
+      <Levels timeline={timeline} steps={steps} layout={layout} />
+    </>
   );
 }

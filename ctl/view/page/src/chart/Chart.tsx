@@ -21,7 +21,7 @@ const HAS_NO_TIMES = "has no times, so there is no timeline";
 const MINUTE_NS = 60e9;
 // `timeline` gives 20,000 steps at most, and a column needs a pixel.
 const MAX_HEAT_MINUTES: Record<ViewState["rows"], number> = { "10ms": 3, "20ms": 6, "50ms": 15, "100ms": 15 };
-const GROUPS: readonly ViewState["by"][] = ["program", "unit", "container", "host"];
+const GROUPS: readonly ViewState["by"][] = ["program", "process", "unit", "container", "host"];
 const WAYS: readonly { way: Way; key: string; text: string; name: string }[] = [
   { way: "earlier", key: "[", text: "‹", name: "Earlier" },
   { way: "wider", key: "-", text: "Zoom out", name: "Zoom out" },
@@ -40,7 +40,11 @@ function barsFor(window: TimeWindow | undefined, shortestNs = SHORTEST_BAR_NS): 
 
 export function Chart() {
   const { state, args, window, update, setWindow } = usePage();
-  const wantsHeat = state.chart === "heat";
+  // It is read seconds apart, and so has nothing for a heat map.
+  const isResident = state.selection.memory === "resident";
+  const wantsHeat = state.chart === "heat" && !isResident;
+  const groups = GROUPS.filter((group) => isResident || group !== "process");
+  const by = groups.includes(state.by) ? state.by : "program";
   const maxMinutes = MAX_HEAT_MINUTES[state.rows];
   const fits = (shown: TimeWindow | undefined) => shown !== undefined && lengthNs(shown) <= maxMinutes * MINUTE_NS;
 
@@ -49,7 +53,7 @@ export function Chart() {
   const choice = JSON.stringify([args.since, args.until, args.last, args.pin]);
   const findShown = () => window ?? (told.current?.choice === choice ? told.current.window : undefined);
   const isTimeless = useRef(false);
-  const seriesArgs = { ...args, by: state.by, limit: MAX_SERIES };
+  const seriesArgs = { ...args, memory: state.selection.memory, by, limit: MAX_SERIES };
   // Only an answer tells the sampler's period and a file's length. If its bars are too short, the next has fewer.
   const [tooFine, setTooFine] = useState<{ choice: string; window: TimeWindow; shortestNs: number }>();
   const buckets = barsFor(window ?? (tooFine?.choice === choice ? tooFine.window : undefined), tooFine?.shortestNs);
@@ -97,7 +101,7 @@ export function Chart() {
         <button aria-pressed={!wantsHeat} onClick={() => update({ chart: "timeline" })}>
           Timeline
         </button>
-        <button aria-pressed={wantsHeat} onClick={() => update({ chart: "heat" })}>
+        <button aria-pressed={wantsHeat} disabled={isResident} onClick={() => update({ chart: "heat" })}>
           Heat map
         </button>
       </div>
@@ -121,7 +125,13 @@ export function Chart() {
             <>
               <span class="chart-what">
                 <b>{visible(timeline.axis.label)}</b>
-                <span class="muted"> in steps of {formatDuration(timeline.stepNs)}. Drag to select.</span>
+                <span class="muted">
+                  {" "}
+                  in steps of {formatDuration(timeline.stepNs)}.{" "}
+                  {timeline.level && "Bars are means, and the line is the highest. "}
+                  {timeline.series.some(({ basis }) => basis === "sum") && "Shared pages count for each process. "}Drag
+                  to select.
+                </span>
               </span>
               <MarkKey timeline={timeline} />
             </>
@@ -131,10 +141,10 @@ export function Chart() {
       <label class="chart-choice muted">
         {wantsHeat ? "Rows of" : "Group by"}
         <select
-          value={wantsHeat ? state.rows : state.by}
+          value={wantsHeat ? state.rows : by}
           onChange={({ currentTarget }) => update({ [wantsHeat ? "rows" : "by"]: currentTarget.value })}
         >
-          {(wantsHeat ? Object.keys(MAX_HEAT_MINUTES) : GROUPS).map((value) => (
+          {(wantsHeat ? Object.keys(MAX_HEAT_MINUTES) : groups).map((value) => (
             <option key={value} value={value}>
               {value.replace(/ms$/, " ms")}
             </option>

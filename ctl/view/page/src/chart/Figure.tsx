@@ -17,6 +17,8 @@ interface Props {
   steps: Steps;
   layout: Layout;
   drawing: Drawing;
+  /** It lies beneath another, which has the times and the marks. */
+  isBare?: boolean;
 }
 
 function useSize() {
@@ -59,7 +61,7 @@ function Band({ kind, text, layout, stretch }: { kind: string; text?: string; la
   );
 }
 
-export function Figure({ label, timeline, steps, layout, drawing }: Props) {
+export function Figure({ label, timeline, steps, layout, drawing, isBare = false }: Props) {
   const { about, baseWindow, zone, setWindow, update } = usePage();
   const [frame, { width, height }] = useSize();
   const area = useRef<HTMLDivElement>(null);
@@ -120,7 +122,7 @@ export function Figure({ label, timeline, steps, layout, drawing }: Props) {
           {run && <Band kind={purpose} layout={layout} stretch={steps.stretch(...run)} />}
           {cursor !== undefined && <Band kind="cursor" layout={layout} stretch={steps.stretch(cursor)} />}
         </div>
-        {edges}
+        {!isBare && edges}
         {cursor !== undefined && pointedAt && (
           <Tip beneath={area.current} x={(pointedAt.left + pointedAt.right) / 2}>
             {run ? (

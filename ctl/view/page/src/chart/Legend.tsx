@@ -15,16 +15,20 @@ export function Legend({ timeline, onPoint }: Props) {
     <ul class="chart-side chart-legend figure" aria-label="Legend" onPointerLeave={() => onPoint(undefined)}>
       {timeline.series.map((series) => {
         const { select, total, kind } = series;
+        const value = series.highest ?? total;
         const name = visible(series.name);
         const isChosen = select !== null && state.selection[select.flag].includes(select.value);
         const cells = (
           <>
             <Swatch series={series} all={timeline.series} />
             <span class="chart-name">{name}</span>
-            <span class="muted" data-value={total}>
-              {formatValue(total, timeline.unit)}
+            <span class="muted" data-value={value}>
+              {timeline.level && "at most "}
+              {formatValue(value, timeline.unit)}
             </span>
-            <span class="chart-share">{kind !== "estimate" && formatShare(total, timeline.total)}</span>
+            {!timeline.level && (
+              <span class="chart-share">{kind !== "estimate" && formatShare(total, timeline.total)}</span>
+            )}
           </>
         );
         return (

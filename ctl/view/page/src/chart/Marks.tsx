@@ -2,10 +2,14 @@
 import { useRef, useState } from "preact/hooks";
 import { formatCount, formatTime, formatWindow, lengthNs, timeToMs, visible } from "../format";
 import { usePage } from "../page";
+import { USUAL_KIND } from "../selection";
+import { NO_FILTERS } from "../shell/filters";
 import { type Layout, percent } from "./layout";
 import { formatLoad, formatLoadWithUnit, isCoveredPin, type Mark, stretchOf, type Timeline } from "./timeline";
 import { Tip } from "./Tip";
-import { windowOfMark } from "./travel";
+import { leadUpTo, windowOfMark } from "./travel";
+
+const nameOf = (kind: string) => (kind === "oom" ? "OOM kill" : kind);
 
 function marksOf(timeline: Timeline): Mark[] {
   const { peak, marks } = timeline;
@@ -18,7 +22,7 @@ function marksOf(timeline: Timeline): Mark[] {
 }
 
 export function Marks({ timeline, layout }: { timeline: Timeline; layout: Layout }) {
-  const { zone, setWindow } = usePage();
+  const { state, status, zone, select, setWindow } = usePage();
   const lane = useRef<HTMLDivElement>(null);
   const [pointedAt, setPointedAt] = useState<Pick<Mark, "kind" | "since">>();
   const marks = marksOf(timeline);
@@ -27,7 +31,18 @@ export function Marks({ timeline, layout }: { timeline: Timeline; layout: Layout
   const shown = marks.find(({ kind, since }) => kind === pointedAt?.kind && since === pointedAt.since);
   const when = (mark: Mark) => (lengthNs(mark) > 0 ? formatWindow(mark, zone) : formatTime(mark.since, zone));
   const what = ({ kind, label, count }: Mark) =>
-    visible(`${kind}${count > 1 ? ` (${formatCount(count)})` : ""}: ${label}`);
+    visible(`${nameOf(kind)}${count > 1 ? ` (${formatCount(count)})` : ""}: ${label}`);
+  const goTo = (mark: Mark) => {
+    if (mark.kind !== "oom") return setWindow(windowOfMark(mark, timeline));
+    const { since, last, pin } = state.selection;
+    const oldest = status?.oldest ?? ((since ?? last ?? pin) === undefined ? timeline.since : undefined);
+    const victim = mark.select && {
+      ...NO_FILTERS,
+      host: state.selection.host,
+      [mark.select.flag]: [mark.select.value],
+    };
+    select({ ...victim, ...USUAL_KIND, memory: "resident", ...leadUpTo(mark, timeline, oldest), last: undefined });
+  };
   // The lane is one stop for Tab, however many marks it has.
   const onKeyDown = ({ key, target }: KeyboardEvent) => {
     if (!(target instanceof HTMLElement)) return;
@@ -51,7 +66,7 @@ export function Marks({ timeline, layout }: { timeline: Timeline; layout: Layout
               style={{ left: percent(left), width: percent(right - left) }}
               tabIndex={mark === (shown ?? marks[0]) ? 0 : -1}
               aria-label={`${what(mark)}, ${when(mark)}`}
-              onClick={() => setWindow(windowOfMark(mark, timeline))}
+              onClick={() => goTo(mark)}
               onPointerEnter={() => setPointedAt(mark)}
               onPointerLeave={() => setPointedAt(undefined)}
               onFocus={() => setPointedAt(mark)}
@@ -64,7 +79,9 @@ export function Marks({ timeline, layout }: { timeline: Timeline; layout: Layout
         <Tip beneath={lane.current?.parentElement ?? null} x={layout.x(timeToMs(shown.since))}>
           <div class="chart-when">{when(shown)}</div>
           <p class="chart-what">{what(shown)}</p>
-          <p class="muted">Click to look at it.</p>
+          <p class="muted">
+            {shown.kind === "oom" ? "Click for the memory that led up to it." : "Click to look at it."}
+          </p>
         </Tip>
       )}
     </>
@@ -77,7 +94,7 @@ export function MarkKey({ timeline }: { timeline: Timeline }) {
     <span class="chart-key muted" aria-hidden="true">
       {[...new Set(marksOf(timeline).map(({ kind }) => kind))].sort().map((kind) => (
         <span key={kind} class="chart-mark" data-kind={kind}>
-          {visible(kind)}
+          {visible(nameOf(kind))}
         </span>
       ))}
     </span>

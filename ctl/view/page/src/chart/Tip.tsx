@@ -66,10 +66,10 @@ export function StepTip({ timeline, steps, index }: { timeline: Timeline; steps:
       </>
     );
 
-  const figures = (value: number) => (
+  const figures = (value: number, peak: number | null | undefined) => (
     <>
       <td>{formatLoad(timeline, loadOf(timeline, bucket, value))}</td>
-      <td data-value={value}>{formatValue(value, timeline.unit)}</td>
+      <td data-value={peak ?? value}>{formatValue(peak ?? value, timeline.unit)}</td>
     </>
   );
   return (
@@ -79,8 +79,8 @@ export function StepTip({ timeline, steps, index }: { timeline: Timeline; steps:
         <thead class="muted">
           <tr>
             <td />
-            <td>{visible(timeline.axis.label)}</td>
-            <td>in all</td>
+            <td>{timeline.level ? "mean" : visible(timeline.axis.label)}</td>
+            <td>{timeline.level ? "at most" : "in all"}</td>
           </tr>
         </thead>
         <tbody>
@@ -92,7 +92,7 @@ export function StepTip({ timeline, steps, index }: { timeline: Timeline; steps:
                   <Swatch series={series} all={timeline.series} />
                   {visible(series.name)}
                 </th>
-                {figures(value)}
+                {figures(value, series.peaks?.[index])}
               </tr>
             ) : null;
           })}
@@ -100,10 +100,18 @@ export function StepTip({ timeline, steps, index }: { timeline: Timeline; steps:
         <tfoot>
           <tr>
             <th scope="row">Total</th>
-            {figures(bucket.value)}
+            {figures(bucket.value, bucket.peak)}
           </tr>
         </tfoot>
       </table>
+      {timeline.levels?.map(({ name, label, unit, peaks }) => {
+        const peak = peaks[index] ?? null;
+        return (
+          <p key={name} class="chart-what">
+            {visible(label)}: {peak === null ? "not recorded" : `at most ${formatValue(peak, unit)}`}
+          </p>
+        );
+      })}
       {bucket.heldNs < lengthNs(window) && (
         <p class="muted">Only {formatDuration(bucket.heldNs)} of it was recorded.</p>
       )}

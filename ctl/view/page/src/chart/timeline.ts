@@ -1,6 +1,6 @@
 // The result of `tracectl timeline --json`, and the heights that follow from it.
 import type { Summary } from "../api";
-import { formatValue, nsToTime, timeToMs, timeToNs } from "../format";
+import { formatValue, isScaled, nsToTime, timeToMs, timeToNs } from "../format";
 import type { FilterFlag, TimeWindow } from "../selection";
 
 export interface Bucket {
@@ -8,6 +8,8 @@ export interface Bucket {
   value: number;
   heldNs: number;
   lost: number;
+  /** Of a level, whose `value` is the mean. */
+  peak?: number | null;
 }
 
 export interface Series {
@@ -16,12 +18,27 @@ export interface Series {
   values: number[];
   total: number;
   select: { flag: FilterFlag; value: string } | null;
+  /** These are of a level. With the basis "sum", pages that processes share count for each. */
+  peaks?: number[] | null;
+  highest?: number | null;
+  basis?: string | null;
+}
+
+/** It goes beside the bars. A figure is null where it was not recorded. */
+export interface Level {
+  name: string;
+  label: string;
+  unit: string;
+  values: (number | null)[];
+  peaks: (number | null)[];
+  highest: number;
 }
 
 export interface Mark extends TimeWindow {
   kind: string;
   label: string;
   count: number;
+  select?: Series["select"];
 }
 
 export interface Timeline extends Summary {
@@ -33,6 +50,7 @@ export interface Timeline extends Summary {
   buckets: Bucket[];
   series: Series[];
   marks: Mark[];
+  levels?: Level[] | null;
   peak: (TimeWindow & { load: number; usualLoad: number; name: string | null }) | null;
 }
 
@@ -90,12 +108,18 @@ export class Steps {
   }
 }
 
+/** A bar ends where the next begins, so there is one more than there are buckets. */
+export function edgesOf({ buckets }: Timeline, steps: Steps): number[] {
+  return [...buckets.map((_, index) => steps.stretch(index)[0]), steps.stretch(buckets.length - 1)[1]];
+}
+
 export function isRecorded(bucket: Bucket | undefined): bucket is Bucket {
   return bucket !== undefined && (bucket.heldNs > 0 || bucket.value > 0);
 }
 
 /** It is of the time that was recorded, so a bucket that an edge or a gap cuts short is no dip. */
 export function loadOf(timeline: Timeline, bucket: Bucket, value = bucket.value): number {
+  if (timeline.level) return value;
   return (value * timeline.axis.scale) / (bucket.heldNs || timeline.stepNs);
 }
 
@@ -132,10 +156,10 @@ export function isCoveredPin(mark: Mark, marks: readonly Mark[], window: TimeWin
 
 const LOADS = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
-export function formatLoad({ unit }: Timeline, load: number): string {
-  return unit === "bytes" ? formatValue(load, unit) : LOADS.format(load);
+export function formatLoad({ unit, time }: Timeline, load: number): string {
+  return !time && isScaled(unit) ? formatValue(load, unit) : LOADS.format(load);
 }
 
 export function formatLoadWithUnit(timeline: Timeline, load: number): string {
-  return `${formatLoad(timeline, load)} ${timeline.unit === "bytes" ? "a second" : timeline.axis.label}`;
+  return `${formatLoad(timeline, load)} ${timeline.level ? `of ${timeline.axis.label}` : !timeline.time && isScaled(timeline.unit) ? "a second" : timeline.axis.label}`;
 }

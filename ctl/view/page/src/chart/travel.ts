@@ -6,6 +6,8 @@ import type { Mark, Timeline } from "./timeline";
 export type Way = "earlier" | "wider" | "later";
 
 const MINUTE_NS = 60_000_000_000n;
+const LEAD_UP_NS = 5n * MINUTE_NS;
+const AFTERMATH_NS = 5_000_000_000n;
 const STEPS_AROUND_A_MARK = 5;
 // These are windows that somebody would look at. The other marks are seen with what lies around them.
 const WHOLE_WINDOWS = new Set(["peak", "pin"]);
@@ -39,6 +41,16 @@ export function tellingMinute(timeline: Timeline): TimeWindow {
     ? (timeToNs(peak.since) + timeToNs(peak.until) + MINUTE_NS) / 2n
     : timeToNs(last.time) + BigInt(last.heldNs);
   return within(timeline, end - MINUTE_NS, MINUTE_NS);
+}
+
+/** The minutes before a kill, which may start before the chart does, and enough after it to see the drop. */
+export function leadUpTo(mark: Mark, shown: TimeWindow, oldest: string | undefined): TimeWindow {
+  const [first, last] = edgesOf(mark);
+  const since = most(first - LEAD_UP_NS, oldest ? timeToNs(oldest) : 0n);
+  return {
+    since: nsToTime(since, mark.since),
+    until: nsToTime(least(last + AFTERMATH_NS, timeToNs(shown.until)), mark.since),
+  };
 }
 
 export function windowOfMark(mark: Mark, timeline: Timeline): TimeWindow {

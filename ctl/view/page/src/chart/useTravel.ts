@@ -10,7 +10,7 @@ import { moved, type Way } from "./travel";
 /** Gives what takes the page that way, or undefined where there is nowhere to go. */
 export function useTravel(shown: TimeWindow | undefined): (way: Way) => (() => void) | undefined {
   const { about, status, state, select, setWindow } = usePage();
-  const { since, until, last, pin, time, event } = state.selection;
+  const { since, until, last, pin, time, memory, event } = state.selection;
   const newest = useRef(state.selection);
   newest.current = state.selection;
   const ofFiles = useRef<TimeWindow>();
@@ -28,7 +28,7 @@ export function useTravel(shown: TimeWindow | undefined): (way: Way) => (() => v
 
   // The page was opened on a part of some files, so their extent is read when it is first needed.
   const findAndGo = async (from: TimeWindow, way: Way) => {
-    const { result } = await ask<Summary>(addressOf("timeline", { buckets: 2, time, event }));
+    const { result } = await ask<Summary>(addressOf("timeline", { buckets: 2, time, memory, event }));
     if (!result?.since || !result.until) return setWindow(undefined);
     ofFiles.current = { since: result.since, until: result.until };
     if (newest.current === state.selection) go(from, moved(from, ofFiles.current, way), way);

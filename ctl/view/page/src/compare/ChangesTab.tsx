@@ -1,6 +1,6 @@
 // The table of `tracectl diff`.
 import { useQuery } from "../api";
-import { fixed, formatCount, visible } from "../format";
+import { formatCount, formatRate, visible } from "../format";
 import { usePage } from "../page";
 import { Pane } from "../Pane";
 import { FunctionName } from "../tables/FunctionName";
@@ -15,7 +15,7 @@ interface Diff {
   perSecond: boolean;
   knowsNoise: boolean;
   /** The biggest change comes first, whatever its sign. */
-  functions: { name: string; changeNsPerSec: number; baseNsPerSec: number; nsPerSec: number }[];
+  functions: { name: string; change: number; base: number; now: number }[];
   changed: number;
   withinNoise: number;
 }
@@ -25,7 +25,7 @@ function Side({ title, totals }: { title: string; totals: Totals }) {
   return (
     <>
       <dt>{title}</dt>
-      <dd data-value={totals.totalNs} data-samples={totals.samples}>
+      <dd data-value={totals.total} data-samples={totals.samples}>
         {describeWeight(totals)}
       </dd>
       <dd class="muted">{describeWindow(totals, zone)}</dd>
@@ -34,20 +34,21 @@ function Side({ title, totals }: { title: string; totals: Totals }) {
 }
 
 function describeRates({ current, perSecond, knowsNoise, changed, withinNoise }: Diff): string {
-  const unit = current.time ? "milliseconds" : visible(current.unit);
+  const unit = current.unit === "nanoseconds" ? "milliseconds" : visible(current.unit);
   const hasWaits = current.time === "blocked" || current.time === "wall";
+  const uneven = hasWaits ? "waits" : current.weight && "a field's values";
   const noise = knowsNoise
     ? `; within sampling noise, and left out: ${formatCount(withinNoise)}`
-    : `, with sampling noise, as ${hasWaits ? "waits are too uneven to tell it" : "the inputs do not count their samples"}`;
+    : `, with sampling noise, as ${uneven ? `${uneven} are too uneven to tell it` : "the inputs do not count their samples"}`;
   return `In ${unit} ${perSecond ? "a second" : "in all, as an input has no times"}. Changed: ${formatCount(changed)}${noise}.`;
 }
 
 function ChangeTable({ diff }: { diff: Diff }) {
   const { state, update } = usePage();
   const rows = useFound(diff.functions, nameOf);
-  const biggest = Math.abs(diff.functions[0]?.changeNsPerSec ?? 0) || 1;
-  const rate = (value: number) => fixed(diff.current.time ? value / 1e6 : value, 1);
-  const unit = `${diff.current.time ? "ms" : visible(diff.current.unit)}${diff.perSecond ? "/s" : ""}`;
+  const biggest = Math.abs(diff.functions[0]?.change ?? 0) || 1;
+  const rate = (value: number) => formatRate(value, diff.current.unit);
+  const unit = `${diff.current.unit === "nanoseconds" ? "ms" : visible(diff.current.unit)}${diff.perSecond ? "/s" : ""}`;
   const subject = diff.changed > 0 ? `No function with “${visible(state.search)}” in its name` : "No function";
 
   return (
@@ -66,20 +67,20 @@ function ChangeTable({ diff }: { diff: Diff }) {
       takesFocus
       empty={`${subject} changed${diff.knowsNoise ? " by more than sampling noise. A longer window or base shows smaller changes" : ""}.`}
     >
-      {({ name, changeNsPerSec: change, baseNsPerSec, nsPerSec }) => (
+      {({ name, change, base, now }) => (
         <>
           <td
             class={`figure share ${change < 0 ? "shrunk" : "grown"}`}
             data-value={change}
             style={{ "--part": Math.abs(change) / biggest }}
           >
-            {change < 0 ? rate(change) : `+${rate(change)}`}
+            {`${change < 0 ? "-" : "+"}${rate(Math.abs(change))}`}
           </td>
-          <td class="figure" data-value={baseNsPerSec}>
-            {rate(baseNsPerSec)}
+          <td class="figure" data-value={base}>
+            {rate(base)}
           </td>
-          <td class="figure" data-value={nsPerSec}>
-            {rate(nsPerSec)}
+          <td class="figure" data-value={now}>
+            {rate(now)}
           </td>
           <td>
             <FunctionName name={name} room={130} />

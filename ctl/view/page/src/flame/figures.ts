@@ -1,5 +1,5 @@
 // What some boxes weigh, as `report` and `diff` would say it.
-import { fixed, formatCount, formatShare, formatValue, visible } from "../format";
+import { fixed, formatCount, formatShare, formatSize, formatValue, visible } from "../format";
 import { boxesOf, nameOf, ROOT, type Side, type Spot, sumOver, type Tree } from "./tree";
 
 export interface Figure {
@@ -20,10 +20,13 @@ export function weightOf(side: Side, boxes: number[], part: "total" | "own" = "t
 
 /** As `diff` prints it, but what is small keeps two digits. */
 function formatRate({ measure, change }: Tree, value: number): string {
-  const figure = measure.time ? value / 1e6 : value;
+  const each = change?.perSecond ? "/s" : "";
+  if (measure.unit === "bytes") return `${formatSize(value)}${each}`;
+  const isTime = measure.unit === "nanoseconds";
+  const figure = isTime ? value / 1e6 : value;
   const digits =
     figure > 0 && figure < 0.1 ? figure.toLocaleString("en", { maximumSignificantDigits: 2 }) : fixed(figure, 1);
-  return `${digits} ${measure.time ? "ms" : visible(measure.unit)}${change?.perSecond ? "/s" : ""}`;
+  return `${digits} ${isTime ? "ms" : visible(measure.unit)}${each}`;
 }
 
 function share(tree: Tree, label: string, value: number): Figure {

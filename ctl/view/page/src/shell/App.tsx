@@ -4,7 +4,7 @@ import { Chart } from "../chart/Chart";
 import { baseOf } from "../compare/base";
 import { CompareBar } from "../compare/CompareBar";
 import { type Page, PageContext } from "../page";
-import { type Given, type Selection, selectionFrom, toQuery } from "../selection";
+import { forStacks, type Given, type Selection, selectionFrom, toQuery } from "../selection";
 import { Banner } from "./Banner";
 import { Contained } from "./Contained";
 import { Header } from "./Header";
@@ -44,7 +44,7 @@ function Viewer({ about }: { about: About }) {
     about,
     status: contact.status,
     state,
-    args: exact?.args ?? state.selection,
+    args: forStacks(exact?.args ?? state.selection),
     window: exact?.window,
     ...baseOf(state, exact?.window, about),
     zone,

@@ -8,6 +8,8 @@ import { toQuery } from "../selection";
 /** Some 15 seconds of CPU time. */
 const MANY_SAMPLES = 10e6;
 const LONG_NS = 3600e9;
+/** A level counts no samples. A few busy CPUs give that many in this time. */
+const LONG_UNCOUNTED_NS = 6 * LONG_NS;
 
 /** The timeline comes from summaries, but the tabs read every sample. A glance at a week must not load the host. */
 export function Costly({ children }: { children: ComponentChildren }) {
@@ -19,7 +21,10 @@ export function Costly({ children }: { children: ComponentChildren }) {
   const shown = useRef<string>();
 
   const isMuch =
-    current && summary && "stepNs" in summary && summary.samples > MANY_SAMPLES && summary.heldNs > LONG_NS;
+    current &&
+    summary &&
+    "stepNs" in summary &&
+    (summary.level ? summary.heldNs > LONG_UNCOUNTED_NS : summary.samples > MANY_SAMPLES && summary.heldNs > LONG_NS);
   if (isAnswered && !isMuch) shown.current = selection;
   const isLong = window !== undefined && lengthNs(window) > LONG_NS;
   if (allowed === selection || shown.current === selection || !(isMuch || isLong)) return <>{children}</>;
@@ -34,8 +39,8 @@ export function Costly({ children }: { children: ComponentChildren }) {
     <div class="notice" role="status">
       <h2>Drag over the timeline to choose a part</h2>
       <p>
-        This window holds {formatCount(summary.samples)} samples from {formatDuration(summary.heldNs)}. Reading all
-        their stacks can keep the host busy for minutes.
+        This window holds {!summary.level && formatCount(summary.samples)} samples from {formatDuration(summary.heldNs)}
+        . Reading all their stacks can keep the host busy for minutes.
       </p>
       <div class="notice-actions">
         <button onClick={() => allow(selection)}>Read them all</button>

@@ -1,5 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
-import { addressOf, ask, type Reply } from "../api";
+import { addressOf, ask, type Reply, useSummary } from "../api";
 import { usePage } from "../page";
 import { Menu } from "./Menu";
 import { sentence } from "./Problem";
@@ -68,6 +68,9 @@ function useDownload(selection: string): Download {
 function Formats({ start, isBusy, reply }: Download) {
   const { about, args, baseArgs } = usePage();
   const [by, setBy] = useState("");
+  // Perfetto would show bytes as time.
+  const isBytes = useSummary(args).summary?.unit === "bytes";
+  const formats = about.formats.filter(({ name }) => !isBytes || name !== "chromium");
   const link = (address: string, name: string, use: string | undefined) => (
     <a
       key={address}
@@ -84,7 +87,7 @@ function Formats({ start, isBusy, reply }: Download) {
   return (
     <div class="download-panel">
       <div class="options" role="group" aria-label="The selection">
-        {about.formats.map(({ name }) =>
+        {formats.map(({ name }) =>
           link(addressOf("download", { ...args, format: name, by: by || undefined }), name, USES[name]),
         )}
       </div>

@@ -50,14 +50,22 @@ function Row({ choice: { name, value, select }, unit }: { choice: Choice; unit: 
 function useChoices(group: Group) {
   const { args, state } = usePage();
   const by = group.slice(0, -1);
+  const { memory } = state.selection;
   // A group's own filters are left out, or there would be no second one to tick.
   const only = state.selection.only.filter((value) => !value.startsWith(`${by}=`));
   const wider = { ...args, only, tid: group === "threads" ? [] : state.selection.tid };
   const isQuick = !useSignal(hasNoTimes) && group !== "threads";
-  const timeline = useQuery<Timeline>("timeline", isQuick ? { ...wider, by, buckets: 2, limit: MAX_CHOICES } : null);
+  const timeline = useQuery<Timeline>(
+    "timeline",
+    isQuick ? { ...wider, memory, by, buckets: 2, limit: MAX_CHOICES } : null,
+  );
   const report = useQuery<Offer>("report", isQuick ? null : { ...wider, limit: 1 });
   const { state: progress, result, error } = isQuick ? timeline : report;
-  const series = timeline.result?.series.map(({ name, total, select }) => ({ name, value: total, select }));
+  const series = timeline.result?.series.map(({ name, total, highest, select }) => ({
+    name,
+    value: highest ?? total,
+    select,
+  }));
   const choices: Choice[] | undefined = isQuick ? series : report.result?.choices[group];
   return { choices, unit: result?.unit ?? "", error, isBusy: progress === "loading" };
 }

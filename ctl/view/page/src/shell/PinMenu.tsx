@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { addressOf, ask, outdated, type Reply, useQuery } from "../api";
 import { formatWindow, timeParts, visible } from "../format";
 import { usePage } from "../page";
-import type { TimeWindow } from "../selection";
+import { type TimeWindow, USUAL_KIND } from "../selection";
 import { Command } from "./Command";
 import { NO_FILTERS } from "./filters";
 import { Menu } from "./Menu";
@@ -20,7 +20,7 @@ function PinForm({ window }: { window: TimeWindow }) {
   const submit = async () => {
     setReply("waiting");
     // A pin keeps every kind of value and every frame.
-    const kept = { ...args, time: undefined, event: undefined, fold: undefined, native: undefined };
+    const kept = { ...args, ...USUAL_KIND, fold: undefined, native: undefined };
     setReply(await ask<{ pin: Pin }>(addressOf("pin", { ...kept, name }), { method: "POST" }));
     for (const route of ["pins", "timeline"]) outdated.set(route);
   };

@@ -1,6 +1,8 @@
 import { useContext } from "preact/hooks";
 import type { Failure } from "../api";
+import { measureName } from "../format";
 import { type Page, PageContext } from "../page";
+import { hasKind, USUAL_KIND } from "../selection";
 import { hasFilters, NO_FILTERS } from "./filters";
 
 const HEADINGS: Record<Failure["kind"], string> = {
@@ -20,18 +22,25 @@ export const REMEDIES: Partial<Record<Failure["kind"], string>> = {
 /** How `diff` says it to a user of the command line. */
 const BASE_ADVICE = /Choose one with --base-since.*/s;
 const WAITS_ADVICE = "--time wall";
+const MEMORY_ADVICE = /--memory (growth|allocated|live)\b/;
 
 /** The ways out of a selection that gives nothing. */
-function Widen({ page: { state, select, setWindow }, hasWaits }: { page: Page; hasWaits: boolean }) {
-  const { since, until, last, time, event } = state.selection;
+function Widen({ page: { state, select, setWindow }, message }: { page: Page; message: string }) {
+  const { since, until, last } = state.selection;
+  const memory = MEMORY_ADVICE.exec(message)?.[1];
   return (
     <>
       {hasFilters(state.selection) && <button onClick={() => select(NO_FILTERS)}>Remove the filters</button>}
       {(since ?? until ?? last) && <button onClick={() => setWindow(undefined)}>Show all times</button>}
-      {hasWaits && <button onClick={() => select({ time: "wall", event: undefined })}>Show wall time</button>}
-      {(time ?? event) && (
-        <button onClick={() => select({ time: undefined, event: undefined })}>Show the usual kind of value</button>
+      {message.includes(WAITS_ADVICE) && (
+        <button onClick={() => select({ ...USUAL_KIND, time: "wall" })}>Show wall time</button>
       )}
+      {memory && (
+        <button onClick={() => select({ ...USUAL_KIND, memory })}>
+          Show {measureName({ unit: "bytes", measure: memory })}
+        </button>
+      )}
+      {hasKind(state.selection) && <button onClick={() => select(USUAL_KIND)}>Show the usual kind of value</button>}
     </>
   );
 }
@@ -59,7 +68,7 @@ export function Problem({ error: { kind, message }, retry }: { error: Failure; r
         {REMEDIES[kind]}
       </p>
       <div class="notice-actions">
-        {page && !isOfBase && (isOfSelection || kind === "failed") && <Widen page={page} hasWaits={message.includes(WAITS_ADVICE)} />}
+        {page && !isOfBase && (isOfSelection || kind === "failed") && <Widen page={page} message={message} />}
         {retry && !isOfSelection && <button onClick={retry}>Try again</button>}
       </div>
     </div>

@@ -3,7 +3,7 @@ import { useRef } from "preact/hooks";
 import { useSummary } from "../api";
 import { ChangesTab } from "../compare/ChangesTab";
 import { Flame } from "../flame/Flame";
-import { formatCount, formatValue, measureName } from "../format";
+import { formatCount, formatValue, isScaled, measureName } from "../format";
 import { usePage } from "../page";
 import type { Tab } from "../selection";
 import { CallersTab } from "../tables/CallersTab";
@@ -30,12 +30,12 @@ const TABS: Row[] = [
 
 function Totals() {
   const { summary, current } = useSummary(usePage().args);
-  if (!summary || !current) return <span class="totals" />;
+  if (!summary || !current || summary.level) return <span class="totals" />;
   const { total, samples, unit } = summary;
   return (
     <span class="totals figure" role="group" aria-label="Totals">
       <b data-value={total}>{formatValue(total, unit)}</b>
-      {unit === "nanoseconds" && ` of ${measureName(summary)}`}
+      {isScaled(unit) && measureName(summary) !== unit && ` of ${measureName(summary)}`}
       {unit !== "samples" && (
         <>
           {" "}

@@ -45,10 +45,10 @@ export function useWindow(
   status: Status | undefined,
   settle: (exact: Partial<Selection>) => void,
 ): { args: Selection; window: TimeWindow | undefined } | undefined {
-  const { since, until, last, pin } = selection;
+  const { since, until, last, pin, memory } = selection;
   const held = useHeld(selection, status);
   const isLoose = [since, until].some((time) => time !== undefined && !isExact(time, hasDaemon));
-  const reading = useQuery<Summary>("timeline", isLoose ? { since, until, last, pin, buckets: 2 } : null);
+  const reading = useQuery<Summary>("timeline", isLoose ? { since, until, last, pin, memory, buckets: 2 } : null);
   const read = reading.state === "ready" ? reading.result : undefined;
 
   useEffect(() => {

@@ -84,7 +84,7 @@ function Calls() {
           <>
             <ChosenHeading name={found.name}>
               <span data-value={found.inclusive}>
-                {formatShare(found.inclusive, report.totalNs)} of the total, {formatWeight(found.inclusive, report)}
+                {formatShare(found.inclusive, report.total)} of the total, {formatWeight(found.inclusive, report)}
               </span>
             </ChosenHeading>
             <div class="both-sides">

@@ -30,10 +30,10 @@ export function FunctionTable({ report, chooser = false }: { report: Report; cho
       takesFocus={!chooser}
       empty={`None of the ${all} functions has “${visible(search)}” in its name. Change the search, or select more.`}
     >
-      {({ name, exclusiveNs, inclusiveNs }) => (
+      {({ name, exclusive, inclusive }) => (
         <>
-          <Cells value={exclusiveNs} whole={report.totalNs} measure={report} />
-          <Cells value={inclusiveNs} whole={report.totalNs} measure={report} />
+          <Cells value={exclusive} whole={report.total} measure={report} />
+          <Cells value={inclusive} whole={report.total} measure={report} />
           <td>
             <FunctionName name={name} room={chooser ? 60 : 130} />
           </td>

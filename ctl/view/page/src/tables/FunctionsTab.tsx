@@ -1,4 +1,4 @@
-// The top functions; or of blocked time, where the programs waited.
+// The top functions; or of blocked time and events, where in the programs they came from.
 import { usePage } from "../page";
 import { Pane } from "../Pane";
 import { FunctionTable } from "./FunctionTable";
@@ -18,10 +18,10 @@ export function FunctionsTab() {
       {(report) => (
         <>
           <div class="table-heading">
-            {report.waits && (
+            {(report.waits ?? report.sites) && (
               <span class="segments" role="group" aria-label="Table">
                 <button aria-pressed={!isInclusive} onClick={() => update({ sort: "self" })}>
-                  Where it waited
+                  {report.waits ? "Where it waited" : "Where it happened"}
                 </button>
                 <button aria-pressed={isInclusive} onClick={() => update({ sort: "total" })}>
                   All functions
@@ -31,8 +31,8 @@ export function FunctionsTab() {
             <TotalsLine report={report} />
             <span class="aside muted">Click a row for its callers and callees.</span>
           </div>
-          {report.waits && !isInclusive ? (
-            <WaitTable report={report} waits={report.waits} />
+          {(report.waits ?? report.sites) && !isInclusive ? (
+            <WaitTable report={report} />
           ) : (
             <FunctionTable report={report} />
           )}

@@ -108,8 +108,8 @@ function Lines() {
             >
               {(row) => (
                 <>
-                  <WeightCells value={row.exclusive} whole={report.totalNs} measure={report} />
-                  <ShareCell value={row.inclusive} whole={report.totalNs} />
+                  <WeightCells value={row.exclusive} whole={report.total} measure={report} />
+                  <ShareCell value={row.inclusive} whole={report.total} />
                   <td>
                     <div class="name-and-place">
                       {!chosen && <FunctionName name={row.name} room={80} />}

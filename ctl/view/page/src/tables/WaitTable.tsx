@@ -12,29 +12,35 @@ function textOf(wait: WaitRow): string {
   return `${wait.name}\n${wait.in ?? ""}`;
 }
 
-export function WaitTable({ report, waits }: { report: Report; waits: NonNullable<Report["waits"]> }) {
+export function WaitTable({ report }: { report: Report }) {
+  const waits = report.waits ?? report.sites ?? { rows: [], count: 0 };
   const { state, update } = usePage();
   const rows = useFound(waits.rows, textOf);
 
   return (
     <RowTable
       key={state.search}
-      label="Waits"
+      label={report.waits ? "Waits" : "Places"}
       columns={[
-        { title: "Blocked", cells: 2, isSorted: true },
-        { title: "Where the program waited", hint: "The innermost frame that is the program's own" },
-        { title: "In", hint: "What that frame called" },
+        { title: report.waits ? "Blocked" : "Total", cells: 2, isSorted: true },
+        {
+          title: report.waits ? "Where the program waited" : "Where it happened",
+          hint: "The innermost frame that is the program's own",
+        },
+        report.waits
+          ? { title: "In", hint: "What that frame called" }
+          : { title: "What", hint: "The event's type, or what that frame called" },
       ]}
       rows={rows}
       nameOf={nameOf}
       open={(chosen) => update({ chosen, tab: "calls" })}
       takesFocus
       unread={waits.count - waits.rows.length}
-      empty={`No place of a wait has “${visible(state.search)}” in its name. “All functions” has their callers too.`}
+      empty={`No place has “${visible(state.search)}” in its name. “All functions” has their callers too.`}
     >
       {(wait) => (
         <>
-          <WeightCells value={wait.value} whole={report.totalNs} measure={report} />
+          <WeightCells value={wait.value} whole={report.total} measure={report} />
           <td>
             <FunctionName name={wait.name} room={80} />
           </td>

@@ -1,11 +1,11 @@
 // The result of `tracectl report --json`, and its figures in the words of the text.
 import type { Measure, Summary } from "../api";
-import { formatCount, formatDuration, formatWindow, hasDate, visible } from "../format";
+import { formatCount, formatValue, formatWindow, hasDate, isScaled, measureName } from "../format";
 
 export interface FunctionRow {
   name: string;
-  exclusiveNs: number;
-  inclusiveNs: number;
+  exclusive: number;
+  inclusive: number;
 }
 
 export interface WaitRow {
@@ -33,11 +33,11 @@ export interface LineRow {
 }
 
 export interface Report extends Summary {
-  /** In the report's unit, whatever that is; so are those of the functions. */
-  totalNs: number;
   functions: FunctionRow[];
   beforeFocus?: { value: number };
   waits?: { rows: WaitRow[]; count: number };
+  /** The same for an event: where it came from. */
+  sites?: { rows: WaitRow[]; count: number };
   callers?: { functions: Neighbours[] };
   callees?: { functions: Neighbours[] };
   lines?: { rows: LineRow[]; count: number };
@@ -45,7 +45,7 @@ export interface Report extends Summary {
 }
 
 /** What `report` and each side of `diff` tell of all their samples. */
-export type Totals = Pick<Report, "samples" | "totalNs" | "since" | "until" | "time" | "unit">;
+export type Totals = Pick<Report, "samples" | "total" | "since" | "until"> & Measure;
 
 const MEANINGS_OF_TIME: Record<string, string> = {
   thread: "thread time (running or waiting, so not CPU time)",
@@ -53,20 +53,33 @@ const MEANINGS_OF_TIME: Record<string, string> = {
   blocked: "blocked time",
 };
 
-/** Only times are rounded. */
-export function formatWeight(weight: number, { time }: Measure): string {
-  return time ? formatDuration(weight) : formatCount(weight);
+const MEANINGS_OF_MEMORY = new Map([
+  ["growth", " (first touched, freed or not)"],
+  ["allocated", " (freed or not)"],
+  ["live", " (allocated in the window, not freed by its end)"],
+]);
+
+/** Only times and bytes are rounded. */
+export function formatWeight(weight: number, { unit }: Measure): string {
+  return isScaled(unit) ? formatValue(weight, unit) : formatCount(weight);
+}
+
+function meaningOf(totals: Measure): string {
+  const { time, unit, measure } = totals;
+  const name = measureName(totals);
+  if (time) return ` of ${MEANINGS_OF_TIME[time] ?? name}`;
+  if (!isScaled(unit)) return ` ${name}`;
+  return name === unit ? "" : ` of ${name}${(unit === "bytes" && MEANINGS_OF_MEMORY.get(measure ?? "")) || ""}`;
 }
 
 export function describeWeight(totals: Totals): string {
-  const { samples, totalNs, time, unit } = totals;
-  const meaning = time ? `of ${MEANINGS_OF_TIME[time] ?? "CPU time"}` : visible(unit);
-  const weight = `${formatWeight(totalNs, totals)} ${meaning}`;
+  const { samples, total, time, unit } = totals;
+  const weight = `${formatWeight(total, totals)}${meaningOf(totals)}`;
   const counted = `${formatCount(samples)} sample${samples === 1 ? "" : "s"}`;
 
   // Folded stacks do not tell how many samples their numbers stand for.
   if (unit === "units" || unit === "millionths") return weight;
-  return !time && unit === "samples" && totalNs === samples ? counted : `${counted}, ${weight}`;
+  return !time && unit === "samples" && total === samples ? counted : `${counted}, ${weight}`;
 }
 
 export function describeWindow({ since, until }: Totals, zone: string): string {
