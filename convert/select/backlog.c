@@ -2,6 +2,7 @@
 
 typedef struct SumKey {
         uint32_t thread, stack, type;
+        uint32_t magnitude; /* a sum comes back as equal samples, but a diff must know of very unequal ones */
 } SumKey;
 
 typedef enum Packing {
@@ -18,7 +19,12 @@ void backlog_deinit(Backlog *backlog) {
 
 static int add_up(Backlog *backlog, const Event *event) {
         const Sample *sample = &event->sample;
-        const SumKey key = { .thread = sample->thread, .stack = sample->stack, .type = sample->type };
+        const SumKey key = { .thread = sample->thread,
+                             .stack = sample->stack,
+                             .type = sample->type,
+                             .magnitude = value_type_is_time(sample->type)
+                                                  ? 0
+                                                  : (uint32_t) __builtin_clzll(sample->value | 1) };
         uint32_t id;
 
         int r = interner_put(&backlog->sum_keys, &key, sizeof key, &id);

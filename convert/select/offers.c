@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/nettrace/format.h"
+#include "convert/payload/summed-events.h"
 #include "convert/select/event-offers.h"
 
 /* Of each list. */
@@ -93,6 +95,38 @@ static bool add_times(const Selector *selector, cJSON *list) {
                (!has_waits || (json_add_text(list, NULL, "blocked") && json_add_text(list, NULL, "wall")));
 }
 
+/* A chunk tells what was being recorded, and any other input what it holds. */
+static bool holds_memory(const Sources *sources, MemoryKind kind) {
+        static const uint32_t recorded[MEMORY_KIND_COUNT] = { [MEMORY_GROWTH] = RECORDED_GROWTH,
+                                                              [MEMORY_ALLOCATED] = RECORDED_ALLOCATIONS,
+                                                              [MEMORY_LIVE] = RECORDED_ALLOCATIONS,
+                                                              [MEMORY_RESIDENT] = RECORDED_RESIDENT };
+        const Catalog *catalog = &sources->catalog;
+        const char *name = memory_types[kind].name;
+
+        if (catalog->recording.recorded & recorded[kind])
+                return true;
+        ARRAY_FOREACH(source, &sources->list)
+                if (source->recorded & recorded[kind])
+                        return true;
+        for (uint32_t id = 0; id < interner_count(&catalog->value_types); id++)
+                if (streq(catalog_text(catalog, catalog_value_type(catalog, id)->name), name))
+                        return true;
+        for (uint32_t id = 0; id < interner_count(&catalog->record_types); id++) {
+                const SummedEvent *row = summed_event_of_type(catalog, catalog_record_type(catalog, id));
+                if (row && streq(row->word, name))
+                        return true;
+        }
+        return false;
+}
+
+static bool add_memories(const Sources *sources, cJSON *list) {
+        for (MemoryKind kind = MEMORY_GROWTH; kind < MEMORY_KIND_COUNT; kind++)
+                if (holds_memory(sources, kind) && !json_add_text(list, NULL, memory_types[kind].name))
+                        return false;
+        return list;
+}
+
 int offers_to_json(const Selector *selector, cJSON *result) {
         static const struct {
                 const char *key;
@@ -107,7 +141,8 @@ int offers_to_json(const Selector *selector, cJSON *result) {
         FOREACH_ARRAY(list, lists, ELEMENTSOF(lists))
                 if (!add_groups(selector, list->by, cJSON_AddArrayToObject(choices, list->key)))
                         return -ENOMEM;
-        if (!add_times(selector, cJSON_AddArrayToObject(choices, "times")))
+        if (!add_times(selector, cJSON_AddArrayToObject(choices, "times")) ||
+            !add_memories(selector->sources, cJSON_AddArrayToObject(choices, "memories")))
                 return -ENOMEM;
         return event_offers_to_json(&selector->sources->catalog, choices);
 }

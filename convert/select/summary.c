@@ -198,9 +198,9 @@ static void explain_held(const Selector *selector, const ProcessTotals *others, 
                                          "--time wall");
         else if (offered && !selector->sources->catalog.recording.has_samples && !selector->sources->live)
                 buffer_printf(text,
-                              ", but no CPU time there. It has memory: give --memory." HINT_LINE
+                              ", but no CPU time there. It has memory: give --memory %s." HINT_LINE
                               "--memory %s",
-                              memory_types[offered].name);
+                              memory_types[offered].name, memory_types[offered].name);
         else {
                 buffer_append_text(text,
                                    of_time ? ", but no recorded process was sampled on a CPU in that time."
@@ -333,6 +333,23 @@ static void warn_of_missing_waits(const Selector *selector, Warnings *warnings) 
                              selector->open_waits_losses > 1 ? ", and at other times" : "");
 }
 
+static void warn_of_missing_growth(const Selector *selector, Warnings *warnings) {
+        const Sources *sources = selector->sources;
+        Span window = summary_window(selector);
+        Gaps gaps = { 0 };
+
+        ARRAY_FOREACH(source, &sources->list)
+                if (source->in_store && is_of_selected_host(selector, source) &&
+                    !(source->recorded & RECORDED_GROWTH))
+                        add_gap(&gaps, span_intersection(source->span, window));
+        if (gaps.count > 0)
+                warnings_add(warnings,
+                             "%s holds no memory growth for %s of the window, first at %s. None can be added "
+                             "now: it is recorded only with RecordMemory=yes.",
+                             sources->noun, format_span(gaps.total_ns).text,
+                             format_moment(gaps.first.start_ns).text);
+}
+
 int summary_list_held(const Selector *selector, Span window, Spans *held) {
         ARRAY_FOREACH(source, &selector->sources->list)
                 if (is_of_selected_host(selector, source) &&
@@ -347,6 +364,8 @@ void summary_warn(const Selector *selector, Warnings *warnings) {
                 warn_of_gaps(selector, warnings);
         if (selector->selection->time != TIME_CPU && !selector->writer->type->takes_records)
                 warn_of_missing_waits(selector, warnings);
+        if (selector->selection->memory == MEMORY_GROWTH)
+                warn_of_missing_growth(selector, warnings);
         if (selector->event_gap_reason != CATALOG_NONE &&
             (selector->writer->type->takes_records || selector->writer->has_emitted ||
              (selector->selection->event_name && selector->selection->memory == MEMORY_NONE)))

@@ -1,5 +1,7 @@
 #include "ctl/diff/change-picture.h"
 
+#include <math.h>
+
 #include "common/base/log.h"
 #include "convert/write/picture/caption.h"
 #include "convert/write/picture/svg-picture.h"
@@ -10,12 +12,10 @@ void change_picture_mark_noise(Picture *picture, const cJSON *base, const cJSON 
         double applied_scale = picture->base_scale > 0 ? 1 : test.seconds[CURRENT] / test.seconds[BASE];
 
         ARRAY_FOREACH(box, &picture->boxes) {
-                Weight then = box->base.total, now = box->now.total;
-                box->is_noise =
-                        test.knows_noise &&
-                        noise_explains(&test,
-                                       (double[]){ (double) then.value / applied_scale, (double) now.value },
-                                       (double[]){ (double) then.samples, (double) now.samples });
+                Weight weights[SIDE_COUNT] = { [BASE] = box->base.total, [CURRENT] = box->now.total };
+                weights[BASE].value = (uint64_t) fmin(round((double) weights[BASE].value / applied_scale),
+                                                      (double) (INT64_MAX / 2));
+                box->is_noise = test.knows_noise && noise_explains(&test, weights);
         }
 }
 

@@ -9,11 +9,15 @@
 
 /* The chance that two samplings of one load show any change at all. */
 #define FALSE_ALARM_CHANCE 0.001
+/* Memory's samplers take a big allocation as it is. So a sample that outweighs both of these, the second in
+ * the quieter side's usual samples, is no luck of the draw. */
+#define MAX_PERIOD_BYTES (16 * MIB)
+#define MAX_USUAL_PERIODS 4
 
 typedef struct Change {
         const char *name;
-        double ns[SIDE_COUNT], samples[SIDE_COUNT];
-        double ns_per_second;
+        Weight weights[SIDE_COUNT];
+        double per_second;
 } Change;
 
 typedef struct Changes {
@@ -79,23 +83,38 @@ static int add_side(Changes *changes, const cJSON *report, int side, bool inclus
 
                 Change *change = &changes->list.items[id];
                 change->name = name;
-                change->samples[side] += (double) samples;
-                change->ns[side] +=
-                        (double) json_member_integer(function, inclusive ? "inclusive" : "exclusive");
+                int64_t value = json_member_integer(function, inclusive ? "inclusive" : "exclusive"),
+                        grain = json_member_integer(function,
+                                                    inclusive ? "inclusiveGrain" : "exclusiveGrain");
+                weight_add(&change->weights[side], (Weight){ .samples = (uint64_t) samples,
+                                                             .value = (uint64_t) value,
+                                                             .squares = (double) value * (double) grain });
         }
         return 0;
+}
+
+/* How many samples of one weight would tell as much: a few heavy ones among many light ones are few. */
+static double effective_samples(const NoiseTest *test, Weight weight) {
+        double value = (double) weight.value, samples = (double) weight.samples;
+
+        if (test->max_period_bytes == 0 || weight.squares < 1)
+                return samples;
+        return fmax(fmin(value * value / weight.squares, samples), value / test->max_period_bytes);
 }
 
 /* Were the function's rate the same, its samples would split between the sides as their chances to be sampled
  * do. The chance of a split this far from that is below 2 exp(-surprise), however few the samples (Chernoff).
  */
-static double surprise_of(const NoiseTest *test, const double ns[], const double samples[]) {
+static double surprise_of(const NoiseTest *test, const Weight weights[]) {
+        const double samples[] = { effective_samples(test, weights[BASE]),
+                                   effective_samples(test, weights[CURRENT]) };
         double chances[SIDE_COUNT], surprise = 0;
 
         for (int side = 0; side < SIDE_COUNT; side++)
-                chances[side] =
-                        test->seconds[side] /
-                        MAX(samples[side] > 0 ? ns[side] / samples[side] : test->usual_period_ns[side], 1);
+                chances[side] = test->seconds[side] /
+                                MAX(samples[side] > 0 ? (double) weights[side].value / samples[side]
+                                                      : test->usual_period[side],
+                                    1);
         for (int side = 0; side < SIDE_COUNT; side++) {
                 double expected = (samples[BASE] + samples[CURRENT]) * chances[side] /
                                   (chances[BASE] + chances[CURRENT]);
@@ -106,29 +125,44 @@ static double surprise_of(const NoiseTest *test, const double ns[], const double
 }
 
 /* A focus may have left no samples to tell it. */
-static double period_ns_of(const cJSON *report) {
+static double period_of(const cJSON *report) {
         const cJSON *all = json_member(report, "beforeFocus");
         return (double) (all ? json_member_integer(all, "value") : json_member_integer(report, "total")) /
                (double) MAX(json_member_integer(all ?: report, "samples"), 1);
 }
 
-NoiseTest noise_test_make(const cJSON *base, const cJSON *current, size_t comparisons) {
-        DiffScale scale = diff_scale(base, current);
-        return (NoiseTest){ .knows_noise = diff_knows_noise(current),
-                            .seconds = { scale.base_seconds, scale.seconds },
-                            .usual_period_ns = { period_ns_of(base), period_ns_of(current) },
-                            .needed_surprise = log(2 * (double) MAX(comparisons, 1) / FALSE_ALARM_CHANCE) };
+static bool is_of_bytes(const cJSON *report) {
+        return streq(json_member_text(report, "unit") ?: "", UNIT_BYTES);
 }
 
-bool noise_explains(const NoiseTest *test, const double ns[SIDE_COUNT], const double samples[SIDE_COUNT]) {
-        return test->knows_noise ? surprise_of(test, ns, samples) <= test->needed_surprise
-                                 : ns[BASE] / test->seconds[BASE] == ns[CURRENT] / test->seconds[CURRENT];
+NoiseTest noise_test_make(const cJSON *base, const cJSON *current, size_t comparisons) {
+        DiffScale scale = diff_scale(base, current);
+        double then = period_of(base), now = period_of(current);
+
+        return (NoiseTest){ .knows_noise = diff_knows_noise(current),
+                            .seconds = { scale.base_seconds, scale.seconds },
+                            .usual_period = { then, now },
+                            .needed_surprise = log(2 * (double) MAX(comparisons, 1) / FALSE_ALARM_CHANCE),
+                            .max_period_bytes =
+                                    is_of_bytes(current)
+                                            ? fmax(MAX_PERIOD_BYTES, MAX_USUAL_PERIODS * fmin(then, now))
+                                            : 0 };
+}
+
+static double rate_of(const Weight weights[], const double seconds[], DiffSide side) {
+        return (double) weights[side].value / seconds[side];
+}
+
+bool noise_explains(const NoiseTest *test, const Weight weights[SIDE_COUNT]) {
+        return test->knows_noise
+                       ? surprise_of(test, weights) <= test->needed_surprise
+                       : rate_of(weights, test->seconds, BASE) == rate_of(weights, test->seconds, CURRENT);
 }
 
 static int compare_changes(const void *a, const void *b) {
         const Change *x = a, *y = b;
-        int by_size = CMP(fabs(y->ns_per_second), fabs(x->ns_per_second));
-        return by_size ?: CMP(y->ns_per_second, x->ns_per_second) ?: strcmp(x->name, y->name);
+        int by_size = CMP(fabs(y->per_second), fabs(x->per_second));
+        return by_size ?: CMP(y->per_second, x->per_second) ?: strcmp(x->name, y->name);
 }
 
 /* The older member is whole, and 0 for bytes. */
@@ -140,32 +174,30 @@ static bool add_rate(cJSON *item, const char *key, const char *older_key, double
 static bool add_change(cJSON *list, const Change *change, const double seconds[], bool is_bytes) {
         cJSON *item = cJSON_CreateObject();
         return json_add(list, NULL, item) && json_add_text(item, "name", change->name) &&
-               add_rate(item, "change", "changeNsPerSec", change->ns_per_second, is_bytes) &&
-               add_rate(item, "base", "baseNsPerSec", change->ns[BASE] / seconds[BASE], is_bytes) &&
-               add_rate(item, "now", "nsPerSec", change->ns[CURRENT] / seconds[CURRENT], is_bytes) &&
-               json_add_integer(item, "baseSamples", llround(change->samples[BASE])) &&
-               json_add_integer(item, "samples", llround(change->samples[CURRENT]));
+               add_rate(item, "change", "changeNsPerSec", change->per_second, is_bytes) &&
+               add_rate(item, "base", "baseNsPerSec", rate_of(change->weights, seconds, BASE), is_bytes) &&
+               add_rate(item, "now", "nsPerSec", rate_of(change->weights, seconds, CURRENT), is_bytes) &&
+               json_add_integer(item, "baseSamples", (int64_t) change->weights[BASE].samples) &&
+               json_add_integer(item, "samples", (int64_t) change->weights[CURRENT].samples);
 }
 
 int changes_list(const cJSON *base, const cJSON *current, bool inclusive, cJSON *list) {
         _cleanup_(changes_deinit) Changes changes = { 0 };
-        DiffScale scale = diff_scale(base, current);
         int within_noise = 0;
 
         if (add_side(&changes, base, BASE, inclusive) < 0 ||
             add_side(&changes, current, CURRENT, inclusive) < 0)
                 return -ENOMEM;
-        ARRAY_FOREACH(change, &changes.list)
-                change->ns_per_second =
-                        change->ns[CURRENT] / scale.seconds - change->ns[BASE] / scale.base_seconds;
-        ARRAY_SORT(&changes.list, compare_changes);
 
         NoiseTest test = noise_test_make(base, current, changes.list.count);
         ARRAY_FOREACH(change, &changes.list)
-                if (noise_explains(&test, change->ns, change->samples))
+                change->per_second = rate_of(change->weights, test.seconds, CURRENT) -
+                                     rate_of(change->weights, test.seconds, BASE);
+        ARRAY_SORT(&changes.list, compare_changes);
+        ARRAY_FOREACH(change, &changes.list)
+                if (noise_explains(&test, change->weights))
                         within_noise++;
-                else if (!add_change(list, change, test.seconds,
-                                     streq(json_member_text(current, "unit") ?: "", UNIT_BYTES)))
+                else if (!add_change(list, change, test.seconds, is_of_bytes(current)))
                         return -ENOMEM;
         return within_noise;
 }

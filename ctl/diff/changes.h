@@ -4,8 +4,9 @@
 #include "common/base/buffer.h"
 #include "common/base/cursor.h"
 #include "common/base/json.h"
+#include "convert/stream/event.h"
 
-/* What each side's times are divided by: the time that it holds. If either tells none, totals are compared.
+/* What each side's weights are divided by: the time that it holds. If either tells none, totals are compared.
  */
 typedef struct DiffScale {
         double base_seconds, seconds;
@@ -33,14 +34,15 @@ typedef enum DiffSide {
 /* Tells a change from chance, among so many comparisons. Plain data. */
 typedef struct NoiseTest {
         bool knows_noise;
-        double seconds[SIDE_COUNT], usual_period_ns[SIDE_COUNT];
+        double seconds[SIDE_COUNT], usual_period[SIDE_COUNT];
         double needed_surprise;
+        double max_period_bytes; /* 0 unless the samples are of bytes, and so weigh unequally */
 } NoiseTest;
 
 NoiseTest noise_test_make(const cJSON *base, const cJSON *current, size_t comparisons);
 
 /* The weights are as they were recorded, and not scaled. */
-bool noise_explains(const NoiseTest *test, const double ns[SIDE_COUNT], const double samples[SIDE_COUNT]);
+bool noise_explains(const NoiseTest *test, const Weight weights[SIDE_COUNT]);
 
 /* Appends the functions that changed by more than sampling can explain, the largest change first.
  * Returns how many others there are. */

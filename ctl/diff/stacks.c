@@ -66,7 +66,8 @@ static int read_names(StackDiff *diff, TableReader *table) {
 
 static int read_stack(StackDiff *diff, TableReader *table, bool is_base) {
         uint64_t value = cursor_uleb(&table->rest), samples = cursor_uleb(&table->rest),
-                 has_group = cursor_uleb(&table->rest), depth = cursor_uleb(&table->rest);
+                 grain = cursor_uleb(&table->rest), has_group = cursor_uleb(&table->rest),
+                 depth = cursor_uleb(&table->rest);
         if (depth == 0)
                 return -EBADMSG;
 
@@ -82,8 +83,9 @@ static int read_stack(StackDiff *diff, TableReader *table, bool is_base) {
         int r = interner_put(&diff->stacks, table->stack.items, table->stack.count * sizeof(uint32_t), &id);
         if (r < 0 || (r > 0 && ARRAY_APPEND(&diff->values, (StackPair){ .has_group = has_group }) < 0))
                 return -ENOMEM;
-        weight_add(is_base ? &diff->values.items[id].base : &diff->values.items[id].current,
-                   (Weight){ .samples = samples, .value = value });
+        weight_add(
+                is_base ? &diff->values.items[id].base : &diff->values.items[id].current,
+                (Weight){ .samples = samples, .value = value, .squares = (double) value * (double) grain });
         return 0;
 }
 

@@ -376,6 +376,14 @@ static int list_boxes(const Invocation *invocation, Error *error) {
         return describe_sides(result, &base, &current) ? box_list_print_json(&boxes, result) : -ENOMEM;
 }
 
+/* Every wait has the same leaf, as has an event whose type is not its leaf. Exclusive weights tell nothing
+ * then. */
+static bool has_one_leaf(const cJSON *report) {
+        const cJSON *site = cJSON_GetArrayItem(json_member(json_member(report, "sites"), "rows"), 0);
+
+        return streq(json_member_text(report, "time") ?: "", "blocked") || (site && !json_member(site, "in"));
+}
+
 static int list_functions(const Invocation *invocation, Error *error) {
         _cleanup_(side_deinit) Side base = { .table_fd = -1 }, current = { .table_fd = -1 };
         _cleanup_json_ cJSON *result = cJSON_CreateObject();
@@ -386,10 +394,9 @@ static int list_functions(const Invocation *invocation, Error *error) {
         if (r < 0)
                 return r;
 
-        /* Every wait has the same leaf, so its exclusive time tells nothing. */
-        bool inclusive = json_member(flags, "inclusive") ||
-                         streq(json_member_text(current.result, "time") ?: "", "blocked");
-        bool built = describe_sides(result, &base, &current);
+        bool inclusive =
+                json_member(flags, "inclusive") || has_one_leaf(base.result) || has_one_leaf(current.result);
+        bool built = describe_sides(result, &base, &current) && json_add_bool(result, "inclusive", inclusive);
         cJSON *list = cJSON_AddArrayToObject(result, "functions");
         int within_noise = changes_list(base.result, current.result, inclusive, list);
         if (!built || within_noise < 0 || !json_add_integer(result, "changed", cJSON_GetArraySize(list)) ||

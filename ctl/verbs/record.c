@@ -23,6 +23,9 @@ static int start_recording(Invocation *invocation, const PrivateDaemon *daemon, 
 
         if (!json_add_integer(cJSON_AddArrayToObject(parameters, "pids"), NULL, pid))
                 return -ENOMEM;
+        /* Allocations are sampled only for a duration. This is the longest, and the command ends it. */
+        if (json_member(parameters, "allocations") && !json_add_text(parameters, "duration", "365d"))
+                return -ENOMEM;
         int r = call_daemon(daemon->socket_path, "Start", parameters, -1, error, &result);
         if (r == 0)
                 state_warn_of_note(json_member(result, "state"));
@@ -91,6 +94,19 @@ static int pair_off_cpu_with_time(Invocation *invocation) {
         return added ? 0 : -ENOMEM;
 }
 
+/* Likewise for allocations. */
+static int pair_allocations_with_memory(Invocation *invocation) {
+        cJSON *start = invocation->start_parameters, *job = invocation->job_parameters;
+        MemoryKind kind = memory_kind_of(json_member_text(job, "memory") ?: "");
+        bool allocations = json_member(start, "allocations"), added = true;
+
+        if (allocations && !json_member(job, "memory") && !json_member(job, "time"))
+                added = json_add_text(job, "memory", memory_types[MEMORY_ALLOCATED].name);
+        else if (!allocations && (kind == MEMORY_ALLOCATED || kind == MEMORY_LIVE))
+                added = cJSON_AddTrueToObject(start, "allocations");
+        return added ? 0 : -ENOMEM;
+}
+
 /* The store goes with the command, so a mistyped glob must not cost the recording. */
 static int drop_focus_if_nothing_is_left(Invocation *invocation, char *store_path) {
         static const char *const keys[] = { "focus", "ignore", "time", "memory", "native" };
@@ -143,7 +159,7 @@ static int run(Invocation *invocation, Error *error) {
         if (backend && choices_find(backend, backends, ELEMENTSOF(backends), "a back end", error) < 0)
                 return error_set(error, ERROR_USAGE, "--backend: %s", error->message);
 
-        int r = pair_off_cpu_with_time(invocation) ?: profile_open(&profile, invocation, NULL, error) ?: profile_check_name(&profile, error);
+        int r = pair_allocations_with_memory(invocation) ?: pair_off_cpu_with_time(invocation) ?: profile_open(&profile, invocation, NULL, error) ?: profile_check_name(&profile, error);
         if (r == 0)
                 r = record_command(invocation, &daemon, profile.file.is_stdout || invocation->json, error,
                                    &status);
@@ -178,7 +194,8 @@ const Verb record_verb = {
                    "Ctrl-C\n"
                    "ends the command and still writes the profile.",
         .examples = "  sudo tracectl record -- make -j8\n"
-                    "  sudo tracectl record --frequency 999 -o zstd.folded -- zstd -19 big.tar\n",
+                    "  sudo tracectl record --frequency 999 -o zstd.folded -- zstd -19 big.tar\n"
+                    "  sudo tracectl record --memory live -o leaks.svg -- ./import\n",
         .flags = FLAGS_SAMPLING | FLAGS_BACKEND | FLAGS_TIME | FLAGS_OUTPUT,
         .operands = OPERANDS_COMMAND,
         .run = run,

@@ -193,8 +193,8 @@ def test_weights_that_are_not_time_have_their_name_and_unit(tracectl, tmp_path):
     trace.value(0, 5, 4096, "main")
     tracectl("convert", trace.save(tmp_path / "in"), "--event", "growth", "-o", "growth.svg")
 
-    assert words_of("growth.svg")[0] == "Flame graph of growth"
-    assert still_of("growth.svg")[-1][:2] == ("app!main", "4096 bytes, 100.00%")
+    assert words_of("growth.svg")[0] == "Flame graph of memory growth (first touched, freed or not)"
+    assert still_of("growth.svg")[-1][:2] == ("app!main", "4.0 KiB, 100.00%")
 
 
 def test_html_is_speedscope_with_the_profile_the_warnings_and_the_licences(tracectl, shop, tmp_path):

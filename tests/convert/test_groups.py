@@ -156,8 +156,10 @@ def test_the_biggest_are_listed_by_program(tracectl, trace):
         "name": "cc1",
         "processCount": 50,
         "samples": 100,
+        "total": 100 * MS,
         "totalNs": 100 * MS,
         "biggestPid": 1000,
+        "biggest": 2 * MS,
         "biggestNs": 2 * MS,
     }
 

@@ -27,7 +27,7 @@ def stacks(tracectl, content, *flags):
 
 def totals(tracectl, content, *flags):
     report = tracectl.json("report", "-", *flags, stdin=raw(content))
-    return report["samples"], report["totalNs"], report["unit"], report["time"]
+    return report["samples"], report["total"], report["unit"], report["time"]
 
 
 def refusal(tracectl, content, *flags):
@@ -108,7 +108,7 @@ def test_fractions_keep_their_total(tracectl):
 def test_profiles_of_different_units_are_not_added(tracectl):
     both = speedscope(sampled("seconds", 1, 1), sampled("bytes", 8, 8), sampled("milliseconds", 1, 1))
     report = tracectl.json("report", "-", stdin=both.encode())
-    assert report["totalNs"] == 2002 * MS
+    assert report["total"] == 2002 * MS
     assert "--event bytes" in report["warnings"][0]
     assert totals(tracectl, both, "--event", "bytes")[1:3] == (16, "bytes")
 
@@ -136,7 +136,7 @@ def test_offcputime_gives_blocked_time(tracectl):
 def test_maps_are_never_added(tracectl):
     text = profiles.BPFTRACE + "@bytes[\n    malloc+0\n]: 4096\n"
     report = tracectl.json("report", "-", stdin=text.encode())
-    assert report["totalNs"] == 321
+    assert report["total"] == 321
     assert "left out: @bytes" in report["warnings"][0]
     assert stacks(tracectl, text, "--event", "bytes") == {"malloc": 4096}
     assert "one of @cpu, @bytes" in refusal(tracectl, text, "--event", "start")
@@ -211,7 +211,7 @@ def test_stacks_of_a_large_speedscope_file_are_not_all_held(tracectl):
     Path("big").write_text(speedscope(part))
     result = run(needs.path("/usr/bin/time", "time"), "-f%M", tracectl.program, "report", "big", "--json")
 
-    assert json.loads(result.stdout)["totalNs"] == 50_000
+    assert json.loads(result.stdout)["total"] == 50_000
     assert 1024 * int(result.stderr.split()[-1]) < 8 * Path("big").stat().st_size or sanitizers.enabled()
 
 
@@ -239,5 +239,5 @@ def test_export_in_a_folder_is_not_added_to_its_trace(tracectl, store, tmp_path)
         tracectl("convert", place, "-o", "out.pb.gz")
         Path("out.pb.gz").rename(place / "out.pb.gz")
         report = tracectl.json("report", place)
-        assert report["totalNs"] == 30 * MS
+        assert report["total"] == 30 * MS
         assert "out.pb.gz is left out" in report["warnings"][0]

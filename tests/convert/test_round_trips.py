@@ -33,7 +33,7 @@ KINDS = {
     "cpu": (busy_host(), ()),
     "blocked": (busy_host(), ("--time", "blocked")),
     "wall": (busy_host(), ("--time", "wall")),
-    "bytes": (busy_host(), ("--event", "growth")),
+    "bytes": (busy_host(), ("--memory", "growth")),
     "thread": (shop_trace().finished(), ()),
     "samples": (b"main;price 3\nmain 2\n", ()),
 }
@@ -41,8 +41,8 @@ KINDS = {
 
 def report(tracectl, path, *flags):
     result = tracectl.json("report", path, "-n", "1000", *flags)
-    processes = [(row["name"], row["pid"], row["samples"], row["totalNs"]) for row in result["processes"]]
-    keys = "samples", "totalNs", "unit", "time", "functions"
+    processes = [(row["name"], row["pid"], row["samples"], row["total"]) for row in result["processes"]]
+    keys = "samples", "total", "unit", "measure", "time", "functions"
     return {key: result[key] for key in keys} | {"processes": processes}
 
 
@@ -54,6 +54,10 @@ def test_output_gives_the_same_report(tracectl, name, kind):
     output = "out" + SUFFIXES[name]
     if (name, kind) == ("nettrace", "samples"):
         assert "holds only time" in tracectl("convert", "input", "-o", output, expect=1).stderr
+        return
+    if (name, kind) == ("chromium", "bytes"):
+        assert "only time" in tracectl("convert", "input", "-o", output, *flags, expect=1).stderr
+        assert not Path(output).exists()
         return
 
     tracectl("convert", "input", "-o", output, *flags)
@@ -78,7 +82,7 @@ def test_waits_that_are_merged_for_size_stay_waits(tracectl, name):
 
     assert "merged into their callers" in result.stderr
     for kind in "--time=cpu", "--time=blocked":
-        assert report(tracectl, output, kind)["totalNs"] == report(tracectl, "input", kind)["totalNs"] > 0
+        assert report(tracectl, output, kind)["total"] == report(tracectl, "input", kind)["total"] > 0
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -88,10 +92,7 @@ def test_folded_gives_the_same_weights_though_it_has_no_unit_and_no_counts(trace
     tracectl("convert", "input", "-o", "out.folded", *flags)
 
     before, after = (
-        {
-            row["name"]: (row["exclusiveNs"], row["inclusiveNs"])
-            for row in report(tracectl, *source)["functions"]
-        }
+        {row["name"]: (row["exclusive"], row["inclusive"]) for row in report(tracectl, *source)["functions"]}
         for source in (("input", *flags), ("out.folded",))
     )
     assert after == before

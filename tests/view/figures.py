@@ -86,7 +86,8 @@ def _compare_text(text: str, wanted: Wanted) -> None:
         else:
             exact = wanted.value / _SCALES.get(unit.strip(), wanted.scale)
         rounding = 0.5 / 10 ** len(digits.partition(".")[2])
-        if unit.strip() in _SCALES:
+        # Bytes have a tenth of their unit, as in tracectl's text.
+        if unit.strip() in _SCALES and not unit.endswith("B"):
             rounding = min(rounding, abs(exact) / 100)
         assert abs(float(digits.replace(",", "")) - abs(exact)) <= rounding + 1e-9, (text, wanted)
 
@@ -109,15 +110,17 @@ def _compare_marks(pane: Pane, timeline: Any) -> None:
 
 def _timeline(pane: Pane, timeline: Any) -> list[Wanted]:
     _compare_marks(pane, timeline)
-    wanted = [Wanted(one["total"], one["name"], timeline["total"]) for one in timeline["series"]]
+    is_level, levels = timeline.get("level"), timeline.get("levels") or []
+    total = "highest" if is_level else "total"
+    wanted = [Wanted(one[total], one["name"], timeline["total"]) for one in timeline["series"]]
     for index, (step, bucket) in enumerate(zip(pane.steps, timeline["buckets"], strict=True)):
         assert (step["time"], "load" in step) == (bucket["time"], bucket["heldNs"] > 0)
         if bucket["heldNs"]:
-            assert _is_near(
-                float(step["load"]), bucket["value"] * timeline["axis"]["scale"] / bucket["heldNs"]
-            )
+            scale = 1 if is_level else timeline["axis"]["scale"] / bucket["heldNs"]
+            assert _is_near(float(step["load"]), bucket["value"] * scale)
         wanted += [Wanted(bucket["value"]), *(Wanted(one["values"][index]) for one in timeline["series"])]
-    return wanted
+        wanted += [Wanted(level["peaks"][index]) for level in levels if level["peaks"][index] is not None]
+    return wanted + [Wanted(level["highest"], level["name"]) for level in levels]
 
 
 def _heat_map(pane: Pane, timeline: Any) -> list[Wanted]:
@@ -146,7 +149,7 @@ def _flame_graph(pane: Pane, result: Any) -> list[Wanted]:
     base = [0.0] * len(now)
     if is_change:
         seconds = [result[side]["heldNs"] / 1e9 if result["perSecond"] else 1 for side in ("current", "base")]
-        assert now[0] == result["current"]["totalNs"]
+        assert now[0] == result["current"]["total"]
         now = [value / seconds[0] for value in now]
         base = [value / seconds[1] for value in _box_totals(flame, "baseExclusive")]
     else:
@@ -190,14 +193,15 @@ def _matched(flame: Any, sought: str) -> int:
 
 
 def _total(report: Any) -> list[Wanted]:
-    return [Wanted(report["totalNs"], samples=report["samples"])]
+    return [Wanted(report["total"], samples=report["samples"])]
 
 
-def _top_functions(_: Pane, report: Any) -> list[Wanted]:
-    columns = ("exclusiveNs", "exclusiveNs", "inclusiveNs", "inclusiveNs")
-    rows = [
-        Wanted(row[one], row["name"], report["totalNs"]) for row in report["functions"] for one in columns
-    ]
+def _top_functions(pane: Pane, report: Any) -> list[Wanted]:
+    if "sites" in report and "--inclusive" not in pane.command:
+        sites = [Wanted(row["value"], row["name"], report["total"]) for row in report["sites"]["rows"]]
+        return _total(report) + [site for site in sites for _ in range(2)]
+    columns = ("exclusive", "exclusive", "inclusive", "inclusive")
+    rows = [Wanted(row[one], row["name"], report["total"]) for row in report["functions"] for one in columns]
     return _total(report) + rows
 
 
@@ -213,7 +217,7 @@ def _calls(_: Pane, report: Any) -> list[Wanted]:
     below += [(call["value"], call["name"]) for call in callees["calls"]]
     below.sort(key=lambda call: -int(call[0]))
     rows = [Wanted(value, name, whole) for value, name in above + below for _ in range(2)]
-    return [Wanted(whole, whole=report["totalNs"]), *rows]
+    return [Wanted(whole, whole=report["total"]), *rows]
 
 
 def _lines(pane: Pane, report: Any) -> list[Wanted]:
@@ -222,14 +226,14 @@ def _lines(pane: Pane, report: Any) -> list[Wanted]:
     for row in report["lines"]["rows"]:
         assert not row["line"] or f"{row['file'].rpartition('/')[2]}:{row['line']}" in pane.text
         values = row["exclusive"], row["exclusive"], row["inclusive"]
-        wanted += [Wanted(value, row["name"] if is_of_all else None, report["totalNs"]) for value in values]
+        wanted += [Wanted(value, row["name"] if is_of_all else None, report["total"]) for value in values]
     return wanted
 
 
 def _changes(pane: Pane, diff: Any) -> list[Wanted]:
     assert f"Changed: {diff['changed']}" in pane.text
-    scale = 1e6 if diff["current"]["time"] else 1
-    columns = ("changeNsPerSec", "baseNsPerSec", "nsPerSec")
+    scale = 1e6 if diff["current"]["unit"] == "nanoseconds" else 1
+    columns = ("change", "base", "now")
     rows = [Wanted(row[one], row["name"], scale=scale) for row in diff["functions"] for one in columns]
     return _total(diff["base"]) + _total(diff["current"]) + rows
 
@@ -248,17 +252,21 @@ _PANES: dict[str, Callable[[Pane, Any], list[Wanted]]] = {
 
 
 def compare(panes: Sequence[tuple[Pane, Result]]) -> None:
-    selections, warnings = set(), set()
+    selections, windows, warnings = set(), set(), set()
     for pane, output in panes:
         pane.result = output.json()
         _compare_figures(pane.figures, _PANES[pane.label](pane, pane.result))
         result = pane.result.get("current", pane.result)
+        windows.add((result["since"], result["until"]))
+        warnings |= set(re.findall(r"(?m)^tracectl: (?:warning: )?(.*)", output.stderr))
+        # Resident memory is charted above the stacks of its growth.
+        if result.get("level"):
+            continue
         if pane.totals:
             # Where they would say the same, or the input does not count its samples, there is one.
-            totals = [Wanted(result["totalNs"]), Wanted(result["samples"])]
+            totals = [Wanted(result["total"]), Wanted(result["samples"])]
             _compare_figures(pane.totals, totals[: len(pane.totals)])
-        selections.add((result["since"], result["until"], result["totalNs"], result["samples"]))
-        warnings |= set(re.findall(r"(?m)^tracectl: (?:warning: )?(.*)", output.stderr))
+        selections.add((result["total"], result["samples"]))
 
-    assert len(selections) == 1, selections
+    assert len(selections) == len(windows) == 1, (selections, windows)
     assert {shown.lower() for shown in panes[0][0].warnings} == {warning.lower() for warning in warnings}

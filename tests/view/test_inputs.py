@@ -20,9 +20,7 @@ def test_every_figure_is_that_of_the_command(view, tracectl, tmp_path, kind):
 
     assert path.name in page.tab.text("h1")
     assert panes["Top functions"].result["functions"] == report["functions"]
-    assert (hottest["name"], hottest["inclusiveNs"]) in [
-        (b.name, b.value) for b in panes["Flame graph"].boxes
-    ]
+    assert (hottest["name"], hottest["inclusive"]) in [(b.name, b.value) for b in panes["Flame graph"].boxes]
     assert ("Timeline" in panes) == (kind in inputs.WITH_TIMES)
 
 

@@ -1,5 +1,6 @@
 #include "convert/write/formats/stack-table.h"
 
+#include "convert/write/base/value-json.h"
 #include "convert/write/flame/flame.h"
 
 static int begin(Writer *writer, int64_t start_ns) {
@@ -52,6 +53,7 @@ static int draw(Writer *writer, Span window, Error *error) {
 
                 buffer_append_uleb(out, slice->weight.value);
                 buffer_append_uleb(out, slice->weight.samples);
+                buffer_append_uleb(out, weight_grain(slice->weight));
                 buffer_append_uleb(out, has_group);
                 buffer_append_uleb(out, has_group + flame->path.count);
                 if (has_group)

@@ -2,8 +2,8 @@
  * Its frames are those of `report`. It is never a user's file, and only one version reads it:
  *
  *     the count of names, and for each its size and its bytes
- *     to the end, for each stack: its value, its samples, 1 if it starts with its group of `--by`, its depth,
- *     and its names' indices, root first
+ *     to the end, for each stack: its value, its samples, its weight_grain(), 1 if it starts
+ *     with its group of `--by`, its depth, and its names' indices, root first
  *
  * Each number is a ULEB128. A stack may come more than once. */
 #pragma once

@@ -49,7 +49,10 @@ static const MarkStyle styles[MARK_KIND_COUNT] = {
         [MARK_GAP] = { .kind = "gap", .label = label_gap },
         [MARK_LOSS] = { .kind = "loss", .label = label_loss },
         [MARK_COLLECTION] = { .kind = MARK_OF_COLLECTIONS, .label = label_collection },
-        [MARK_OOM_KILL] = { .kind = MARK_OF_OOM_KILL, .label = label_oom_kill },
+        [MARK_OOM_KILL] = { .kind = MARK_OF_OOM_KILL,
+                            .label = label_oom_kill,
+                            .flag = "only",
+                            .prefix = "program=" },
 };
 
 void chart_marks_deinit(ChartMarks *marks) {

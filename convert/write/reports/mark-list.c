@@ -52,16 +52,17 @@ int mark_list_add(MarkList *list, ChartMark mark) {
 }
 
 static bool add_mark(cJSON *array, const ChartMark *mark, const MarkStyle *style, const char *subject) {
-        _cleanup_(buffer_deinit) Buffer label = { 0 };
+        _cleanup_(buffer_deinit) Buffer label = { 0 }, value = { 0 };
         cJSON *object = cJSON_CreateObject();
 
         style->label(mark, subject, &label);
+        buffer_printf(&value, "%s%s", style->prefix ?: "", subject ?: "");
         return json_add(array, NULL, object) && json_add_text(object, "kind", style->kind) &&
                json_add_time(object, "since", mark->span.start_ns) &&
                json_add_time(object, "until", mark->span.end_ns) && buffer_text(&label) &&
                json_add_text(object, "label", (const char *) label.data) &&
-               json_add_integer(object, "count", (int64_t) mark->count) &&
-               select_to_json(object, subject ? style->flag : NULL, subject);
+               json_add_integer(object, "count", (int64_t) mark->count) && buffer_text(&value) &&
+               select_to_json(object, subject ? style->flag : NULL, (const char *) value.data);
 }
 
 static void move_those_until(cJSON *from, int64_t until_ns, cJSON *to) {

@@ -26,7 +26,8 @@ typedef struct MarkStyle {
         const char *kind;
         /* `subject` is NULL for none. */
         void (*label)(const ChartMark *mark, const char *subject, Buffer *text);
-        const char *flag; /* that selects a mark by its subject; or NULL */
+        const char *flag;   /* that selects a mark by its subject; or NULL */
+        const char *prefix; /* of that flag's value; or NULL */
 } MarkStyle;
 
 typedef const char *(*NameSubject)(const void *userdata, uint32_t subject);

@@ -36,12 +36,17 @@ static int count_row(ReportWriter *report, const TallyRow *row) {
 }
 
 static bool add_function(const Catalog *catalog, cJSON *array, const Row *function) {
+        bool is_bytes = values_are_bytes(catalog);
         cJSON *object = cJSON_CreateObject();
+
         return json_add(array, NULL, object) && json_add_text(object, "name", function->name) &&
                value_to_json(catalog, function->exclusive.value, "exclusive", "exclusiveNs", object) &&
                value_to_json(catalog, function->inclusive.value, "inclusive", "inclusiveNs", object) &&
                json_add_integer(object, "exclusiveSamples", (int64_t) function->exclusive.samples) &&
-               json_add_integer(object, "inclusiveSamples", (int64_t) function->inclusive.samples);
+               json_add_integer(object, "inclusiveSamples", (int64_t) function->inclusive.samples) &&
+               (!is_bytes ||
+                (json_add_integer(object, "exclusiveGrain", (int64_t) weight_grain(function->exclusive)) &&
+                 json_add_integer(object, "inclusiveGrain", (int64_t) weight_grain(function->inclusive))));
 }
 
 /* The innermost frames of an event are those that write it, which tell nothing. */

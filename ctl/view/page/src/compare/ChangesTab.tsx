@@ -14,6 +14,7 @@ interface Diff {
   current: Totals;
   perSecond: boolean;
   knowsNoise: boolean;
+  inclusive: boolean;
   /** The biggest change comes first, whatever its sign. */
   functions: { name: string; change: number; base: number; now: number }[];
   changed: number;
@@ -105,8 +106,8 @@ export function ChangesTab() {
               <Side title="Base" totals={diff.base} />
               <Side title="Now" totals={diff.current} />
             </dl>
-            {/* Blocked time is always compared inclusively. */}
-            <span class="aside" hidden={diff.current.time === "blocked"}>
+            {/* Blocked time and most events are always compared inclusively. */}
+            <span class="aside" hidden={diff.current.time === "blocked" || (diff.inclusive && !inclusive && query.state === "ready")}>
               <span class="segments" role="group" aria-label="What is compared">
                 <button
                   title="In each function itself"
