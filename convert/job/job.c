@@ -25,6 +25,10 @@ static int stream_events(Sources *sources, EventSamples *samples, Selector *sele
                 const Source *source = merge_source(&merge);
                 selector->writer->file = source->in_store ? NULL : &source->span;
                 selector->writer->lives = input_lives(source->input);
+                selector->writer->levels.input = &source->span;
+                selector->writer->levels.lane =
+                        source->in_store ? source->folder
+                                         : UINT32_MAX - (uint32_t) (source - sources->list.items);
                 r = event->kind == EVENT_RECORD && samples->name
                             ? event_samples_add(samples, source, event, selector, error)
                             : selector_add(selector, event, error);
@@ -81,8 +85,14 @@ static int plan_chart(Sources *sources, Selector *selector) {
         Writer *writer = selector->writer;
         bool suits = selection_suits_summaries(selector->selection);
 
-        if (suits && input_end_fix_window(sources, &selector->window) < 0)
+        if ((suits || writer->options.chart.is_of_resident) &&
+            input_end_fix_window(sources, &selector->window) < 0)
                 return -ENOMEM;
+        writer->levels = (LevelSetting){ .window = selector->window.span,
+                                         .window_may_move = selector->window.last_ns > 0,
+                                         .selection = selector->selection,
+                                         .takes_process = selection_takes_process,
+                                         .takes_host = selection_takes_host };
         int64_t grain_ns =
                 writer->type->plan(writer, span_intersection(selector->window.span, sources->held));
         sources->reads_summaries =

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 
+#include "common/base/amounts.h"
 #include "convert/stream/event.h"
 #include "ctl/cli/print.h"
 #include "ctl/cli/times.h"
@@ -21,13 +22,19 @@
 #define CONTAINER_ID_DIGITS 64
 #define SHORT_ID_DIGITS 12
 #define GAP "·"
+#define SUM "(sum)"
 #define MAX_LISTED_MARKS 8
+/* The height of a bar in which nothing was recorded. */
+#define NO_HEIGHT (-1.0)
+#define MIN_TOP_THREADS 0.01
+#define MIN_TOP_RATE 1e-9
 
 typedef struct Chart {
         const cJSON *result, *buckets;
         int64_t start_ns, step_ns;
         int count, columns_each;
-        double top_load;
+        bool is_of_level; /* its bars are peaks, and not rates */
+        double top;
 } Chart;
 
 int chart_width(void) {
@@ -43,19 +50,49 @@ static void print_cell(const Chart *chart, const char *cell) {
                 (void) fputs(cell, stdout);
 }
 
-/* Row `row` from the bottom, of bars that are `rows` high. */
-static void print_row(const Chart *chart, const double *values, int row, int rows) {
+/* Row `row` from the bottom, of bars that are `rows` high at `top`. */
+static void print_row(const Chart *chart, const double *heights, double top, int row, int rows) {
         static const char *const bars[LEVELS + 1] = { " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
+
+        FOREACH_ARRAY(height, heights, (size_t) chart->count) {
+                double share = MIN(MAX(*height, 0) / top, 1);
+                int level = MAX((int) (share * rows * LEVELS + 0.5), *height > 0) - row * LEVELS;
+                print_cell(chart, *height < 0 && row == 0 ? GAP : bars[MIN(MAX(level, 0), LEVELS)]);
+        }
+}
+
+/* These give a height for each bucket, of one series or of all for NULL; or NULL. The caller frees them. */
+static double *heights_of_rates(const Chart *chart, const cJSON *series) {
+        double *heights = timeline_values(chart->result, series), *height = heights;
         const cJSON *bucket;
 
-        cJSON_ArrayForEach(bucket, chart->buckets) {
+        cJSON_ArrayForEach(bucket, (heights ? chart->buckets : NULL)) {
                 int64_t held_ns = json_member_integer(bucket, "heldNs");
-                double value = *values++;
-                double share = MIN(timeline_load(chart->result, value, held_ns) / chart->top_load, 1);
-                int level = MAX((int) (share * rows * LEVELS + 0.5), value > 0) - row * LEVELS;
-                bool is_gap = held_ns == 0 && value <= 0;
-                print_cell(chart, is_gap && row == 0 ? GAP : bars[MIN(MAX(level, 0), LEVELS)]);
+                *height = held_ns == 0 && *height <= 0 ? NO_HEIGHT
+                                                       : timeline_load(chart->result, *height, held_ns);
+                height++;
         }
+        return heights;
+}
+
+static double *heights_of_level(const Chart *chart, const cJSON *series) {
+        const cJSON *peaks = json_member(series, "peaks"), *times = json_member(series, "heldNs"), *bucket;
+        const cJSON *own_peak = peaks ? peaks->child : NULL, *own_time = times ? times->child : NULL;
+        double *heights = calloc((size_t) chart->count + 1, sizeof *heights), *height = heights;
+
+        cJSON_ArrayForEach(bucket, (heights ? chart->buckets : NULL)) {
+                const cJSON *peak = series ? own_peak : json_member(bucket, "peak");
+                const cJSON *held = series ? own_time : json_member(bucket, "heldNs");
+                *height++ = cJSON_IsNumber(peak) && (!held || held->valuedouble > 0) ? peak->valuedouble
+                                                                                     : NO_HEIGHT;
+                own_peak = own_peak ? own_peak->next : NULL;
+                own_time = own_time ? own_time->next : NULL;
+        }
+        return heights;
+}
+
+static double *heights_of(const Chart *chart, const cJSON *series) {
+        return (chart->is_of_level ? heights_of_level : heights_of_rates)(chart, series);
 }
 
 /* As fine as the labels are apart. */
@@ -102,8 +139,10 @@ static void print_axis(const Chart *chart) {
         printf("\n");
 }
 
+/* In five columns. */
 static ShortText format_load(const cJSON *result, double load) {
-        const char *prefix = " kMGTPE";
+        bool is_binary = streq(json_member_text(result, "unit") ?: "", UNIT_BYTES);
+        const char *prefix = is_binary ? " KMGTPE" : " kMGTPE";
         ShortText number;
 
         if (json_member(result, "time")) {
@@ -111,8 +150,13 @@ static ShortText format_load(const cJSON *result, double load) {
                 return number;
         }
         for (; load >= 999.5 && prefix[1]; prefix++)
-                load /= 1000;
-        (void) snprintf(number.text, sizeof number.text, "%.3g%.*s", load, *prefix != ' ', prefix);
+                load /= is_binary ? 1024 : 1000;
+        if (is_binary && *prefix != ' ')
+                (void) snprintf(number.text, sizeof number.text, "%.*f%ci", load < 9.95, load, *prefix);
+        else if (load > 0 && load < 0.1)
+                (void) snprintf(number.text, sizeof number.text, load < 0.001 ? "%.0e" : "%.3f", load);
+        else
+                (void) snprintf(number.text, sizeof number.text, "%.3g%.*s", load, *prefix != ' ', prefix);
         return number;
 }
 
@@ -176,7 +220,7 @@ static void print_mark_rows(const Chart *chart, const cJSON *marks) {
                         Span span = { .start_ns = start_ns, .end_ns = start_ns + chart->step_ns };
                         print_cell(chart, has_mark_in(first, span) ? "^" : " ");
                 }
-                printf("%*s", (int) strlen(" 100.0% "), "");
+                printf("%*s", (int) strlen(chart->is_of_level ? " 1000.0 MiB " : " 100.0% "), "");
                 print_text(kind);
                 printf("\n");
         }
@@ -210,63 +254,152 @@ static void list_marks(const cJSON *marks) {
                 printf("%zu marks are not listed. Narrow the window, or see them with --json.\n", left_out);
 }
 
+static bool has_basis(const cJSON *series, const char *basis) {
+        return streq(json_member_text(series, "basis") ?: "", basis);
+}
+
+static ShortText format_member(const cJSON *object, const char *key, const char *unit) {
+        return format_amount(json_member_integer(object, key), unit);
+}
+
 static int print_series(const Chart *chart, const cJSON *series) {
-        _cleanup_free_ double *values = timeline_values(chart->result, series);
-        if (!values)
+        _cleanup_free_ double *heights = heights_of(chart, series);
+        if (!heights)
                 return -ENOMEM;
 
+        /* A level's row is scaled to itself, or a small one's climb would not show beside a big one. */
+        double own_top = (double) json_member_integer(series, "highest");
         printf("%*s", AXIS_COLUMNS, "");
-        print_row(chart, values, 0, 1);
-        printf(" %5.1f%% ", totals_percent(chart->result, json_member_integer(series, "total")));
+        print_row(chart, heights, chart->is_of_level ? MAX(own_top, 1) : chart->top, 0, 1);
+        if (chart->is_of_level)
+                printf(" %10s ", format_member(series, "highest", UNIT_BYTES).text);
+        else
+                printf(" %5.1f%% ", totals_percent(chart->result, json_member_integer(series, "total")));
         print_series_name(json_member_text(series, "name") ?: "?");
+        printf("%s\n", has_basis(series, "sum") ? " " SUM : "");
+        return 0;
+}
+
+static int print_other_level(const Chart *chart, const cJSON *level) {
+        _cleanup_free_ double *heights = heights_of_level(chart, level);
+        if (!heights)
+                return -ENOMEM;
+
+        double top = (double) json_member_integer(level, "highest");
+        printf("%*s", AXIS_COLUMNS, "");
+        print_row(chart, heights, MAX(top, 1), 0, 1);
+        printf(" %6s ", format_member(level, "highest", json_member_text(level, "unit") ?: "").text);
+        print_text(json_member_text(level, "label") ?: "?");
         printf("\n");
         return 0;
 }
 
-int chart_print(const cJSON *result) {
-        const cJSON *list = json_member(result, "series"), *marks = json_member(result, "marks"), *item;
-        _cleanup_free_ double *values = timeline_values(result, NULL);
-        Chart chart = { .result = result,
-                        .buckets = json_member(result, "buckets"),
-                        .step_ns = MAX(json_member_integer(result, "stepNs"), 1),
-                        .top_load = json_member(result, "time") ? 0.01 : 1 };
-        bool has_gaps = false;
+static void print_heading(const Chart *chart) {
+        const cJSON *result = chart->result;
 
-        if (!values)
-                return -ENOMEM;
-        cJSON_ArrayForEach(item, chart.buckets) {
-                /* A sliver with one sample in it must not set the scale. */
-                int64_t held_ns = json_member_integer(item, "heldNs");
-                double load = timeline_load(result, values[chart.count++], MAX(held_ns, chart.step_ns / 2));
-                chart.top_load = MAX(chart.top_load, load);
-                has_gaps |= held_ns == 0;
+        if (chart->is_of_level) {
+                printf("Resident memory of up to %s, and %s on average, ",
+                       format_member(result, "highest", UNIT_BYTES).text,
+                       format_member(result, "total", UNIT_BYTES).text);
+                printf("from %s to %s\n\n bytes%s\n", member_local_time(result, "since").text,
+                       member_local_time(result, "until").text, has_basis(result, "sum") ? " " SUM : "");
+                return;
         }
-        if (chart.count == 0)
-                return 0;
-        chart.start_ns = member_time_ns(chart.buckets->child, "time");
-        chart.columns_each = MAX(MIN(chart_width() / chart.count, MAX_BUCKET_COLUMNS), 1);
-
         print_text(totals_describe(result).text);
         printf("\n\n ");
         print_unit_of_load(result);
         printf("\n");
+}
+
+static void explain_bases(const cJSON *result) {
+        const cJSON *list = json_member(result, "series"), *series;
+        bool has_cgroup = false;
+
+        cJSON_ArrayForEach(series, list)
+                has_cgroup |= has_basis(series, "cgroup");
+        if (has_basis(result, "sum"))
+                printf("A " SUM " is of processes, so a page that they share counts once for each.\n");
+        if (has_cgroup)
+                printf("A row with no " SUM " is its cgroup's own anonymous and shared memory, without the "
+                       "page cache.\n");
+}
+
+static void explain(const Chart *chart, bool has_gaps) {
+        const cJSON *result = chart->result;
+
+        printf("\nEach bar is %s%s.%s%s\n", chart->is_of_level ? "the highest in " : "",
+               format_span(chart->step_ns).text, has_gaps ? " At " GAP " nothing was recorded." : "",
+               json_member_integer(result, "lost") > 0 ? " At ! samples were lost." : "");
+        if (chart->is_of_level || json_member(result, "levels"))
+                printf("A row %sis drawn up to its own highest, which stands beside it.\n",
+                       chart->is_of_level ? "" : "of the thread pool ");
+        explain_bases(result);
+}
+
+static void print_climb(const cJSON *climb) {
+        printf("\nClimb: %s to %s, ", member_local_time(climb, "since").text,
+               member_local_time(climb, "until").text);
+        print_series_name(json_member_text(climb, "name") ?: "?");
+        printf(" from %s to %s.\n", format_member(climb, "from", UNIT_BYTES).text,
+               format_member(climb, "to", UNIT_BYTES).text);
+}
+
+/* A sliver with one sample in it must not set the scale. */
+static double find_top(const Chart *chart, const double *heights) {
+        double top = json_member(chart->result, "time") ? MIN_TOP_THREADS : MIN_TOP_RATE;
+        const cJSON *bucket;
+
+        cJSON_ArrayForEach(bucket, chart->buckets) {
+                double held_ns = (double) MAX(json_member_integer(bucket, "heldNs"), 1);
+                double height = *heights++;
+                if (!chart->is_of_level)
+                        height *= MIN(2 * held_ns / (double) chart->step_ns, 1);
+                top = MAX(top, height);
+        }
+        return top;
+}
+
+int chart_print(const cJSON *result) {
+        const cJSON *list = json_member(result, "series"), *marks = json_member(result, "marks"), *item;
+        const cJSON *levels = json_member(result, "levels");
+        Chart chart = { .result = result,
+                        .buckets = json_member(result, "buckets"),
+                        .count = cJSON_GetArraySize(json_member(result, "buckets")),
+                        .step_ns = MAX(json_member_integer(result, "stepNs"), 1),
+                        .is_of_level = json_member(result, "level") };
+        bool has_gaps = false;
+
+        if (chart.count == 0)
+                return 0;
+        _cleanup_free_ double *heights = heights_of(&chart, NULL);
+        if (!heights)
+                return -ENOMEM;
+        cJSON_ArrayForEach(item, chart.buckets)
+                has_gaps |= json_member_integer(item, "heldNs") == 0;
+        chart.top = find_top(&chart, heights);
+        chart.start_ns = member_time_ns(chart.buckets->child, "time");
+        chart.columns_each = MAX(MIN(chart_width() / chart.count, MAX_BUCKET_COLUMNS), 1);
+
+        print_heading(&chart);
         for (int row = ROWS - 1; row >= 0; row--) {
-                printf("%*s ┤", AXIS_COLUMNS - 2,
-                       format_load(result, chart.top_load * (row + 1) / ROWS).text);
-                print_row(&chart, values, row, ROWS);
+                printf("%*s ┤", AXIS_COLUMNS - 2, format_load(result, chart.top * (row + 1) / ROWS).text);
+                print_row(&chart, heights, chart.top, row, ROWS);
                 printf("\n");
         }
         print_axis(&chart);
         cJSON_ArrayForEach(item, list)
                 if (print_series(&chart, item) < 0)
                         return -ENOMEM;
+        cJSON_ArrayForEach(item, levels)
+                if (print_other_level(&chart, item) < 0)
+                        return -ENOMEM;
         print_mark_rows(&chart, marks);
 
-        printf("\nEach bar is %s.%s%s\n", format_span(chart.step_ns).text,
-               has_gaps ? " At " GAP " nothing was recorded." : "",
-               json_member_integer(result, "lost") > 0 ? " At ! samples were lost." : "");
+        explain(&chart, has_gaps);
         list_marks(marks);
         if (json_member(result, "peak"))
                 print_peak(result, json_member(result, "peak"));
+        if (json_member(result, "climb"))
+                print_climb(json_member(result, "climb"));
         return 0;
 }

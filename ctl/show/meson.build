@@ -1,6 +1,7 @@
 ctl_sources += files(
   'cells.c',
   'chart.c',
+  'climb.c',
   'fields.c',
   'peak.c',
   'quality.c',

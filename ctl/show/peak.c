@@ -178,13 +178,14 @@ int peak_add(cJSON *result) {
         cJSON *peak = cJSON_AddObjectToObject(result, "peak");
         int64_t start_ns = member_time_ns(json_member(result, "buckets")->child, "time"),
                 step_ns = json_member_integer(result, "stepNs");
-        double top = loads.loads[loads.top], scale = timeline_load(result, 1, 1);
+        double top = loads.loads[loads.top];
+        bool is_time = json_member(result, "time");
         bool built = json_add_time(peak, "since", start_ns + (int64_t) stretch.first * step_ns) &&
                      json_add_time(peak, "until", start_ns + (int64_t) (stretch.last + 1) * step_ns) &&
                      json_add(peak, "load", cJSON_CreateNumber(top)) &&
                      json_add(peak, "usualLoad", cJSON_CreateNumber(loads.usual)) &&
-                     json_add(peak, "cpus", cJSON_CreateNumber(top / scale)) &&
-                     json_add(peak, "usualCpus", cJSON_CreateNumber(loads.usual / scale)) &&
+                     json_add(peak, "cpus", cJSON_CreateNumber(is_time ? top : 0)) &&
+                     json_add(peak, "usualCpus", cJSON_CreateNumber(is_time ? loads.usual : 0)) &&
                      json_add_text(peak, "name", name_culprit(result, stretch, loads.count));
         return built ? 0 : -ENOMEM;
 }

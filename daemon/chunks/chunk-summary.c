@@ -6,6 +6,8 @@
 
 /* With more, it would be no quicker to read than the chunk. */
 #define MAX_SUMMARY_BYTES (512 * KIB)
+/* On top of that. It is an hour of some 2,000 programs and cgroups that keep changing. */
+#define MAX_LEVEL_BYTES (2 * MIB)
 /* A program that names a thread for each request must not cost the whole host its summary. */
 #define MAX_NAMED_ROWS 1000
 
@@ -33,6 +35,8 @@ struct ChunkSummary {
         ARRAY(Row) rows;
         GcPauses edges;
         ARRAY(Pauses) pauses; /* by kind */
+        LevelSummary levels;
+        size_t level_bytes; /* of the writer's; they have a limit of their own */
         Buffer scratch;
 };
 
@@ -59,6 +63,7 @@ void chunk_summary_free(ChunkSummary *summary) {
         ARRAY_DEINIT(&summary->rows);
         gc_pauses_deinit(&summary->edges);
         ARRAY_DEINIT(&summary->pauses);
+        level_summary_deinit(&summary->levels);
         buffer_deinit(&summary->scratch);
         free(summary);
 }
@@ -96,6 +101,11 @@ static int write_pauses(ChunkSummary *summary, uint32_t kind) {
 }
 
 static void write_rows(ChunkSummary *summary) {
+        size_t bytes_before = nettrace_writer_pending_bytes(summary->writer);
+
+        summary->has_failed |=
+                level_summary_end_slot(&summary->levels, summary->writer, summary->latest_ns) < 0;
+        summary->level_bytes += nettrace_writer_pending_bytes(summary->writer) - bytes_before;
         for (uint32_t kind = 0; kind < summary->pauses.count && !summary->has_failed; kind++)
                 summary->has_failed =
                         summary->pauses.items[kind].count > 0 && write_pauses(summary, kind) < 0;
@@ -104,8 +114,9 @@ static void write_rows(ChunkSummary *summary) {
 }
 
 static bool is_usable(const ChunkSummary *summary) {
-        return summary && !summary->has_failed &&
-               summary->kinds.bytes.size + nettrace_writer_pending_bytes(summary->writer) < MAX_SUMMARY_BYTES;
+        return summary && !summary->has_failed && summary->level_bytes < MAX_LEVEL_BYTES &&
+               summary->kinds.bytes.size + nettrace_writer_pending_bytes(summary->writer) <
+                       MAX_SUMMARY_BYTES + summary->level_bytes;
 }
 
 static void advance(ChunkSummary *summary, int64_t time_ns) {
@@ -213,6 +224,17 @@ void chunk_summary_add_sample(ChunkSummary *summary, const UnwoundSample *sample
                 return;
         advance(summary, sample->time_ns);
         summary->has_failed = summary->has_failed || add(summary, sample) < 0;
+}
+
+void chunk_summary_set_level(ChunkSummary *summary, int64_t time_ns, const Holder *holder, uint64_t value) {
+        if (!is_usable(summary))
+                return;
+        advance(summary, time_ns);
+
+        size_t bytes_before = nettrace_writer_pending_bytes(summary->writer);
+        summary->has_failed |=
+                level_summary_set(&summary->levels, summary->writer, time_ns, holder, value) < 0;
+        summary->level_bytes += nettrace_writer_pending_bytes(summary->writer) - bytes_before;
 }
 
 void chunk_summary_add_loss(ChunkSummary *summary, int64_t time_ns, const NettracedLoss *loss) {

@@ -6,7 +6,6 @@
 
 #include "common/store/summary-frame.h"
 #include "daemon/base/cpus.h"
-#include "daemon/chunks/chunk-summary.h"
 #include "daemon/chunks/tick-beats.h"
 
 /* Before compression. It bounds what the encoder and a reader have to remember. */
@@ -30,6 +29,7 @@ struct Chunker {
         Effort effort; /* for the next chunk */
         ReadableNames readable_names;
         TickBeats beats;
+        ChunkLevels levels;
         double compression; /* the share of its bytes that a chunk has lately taken in the store */
         ChunkSummary *hour; /* of the open chunk and those that lead up to it with no gap; may be NULL */
 
@@ -78,6 +78,7 @@ void chunker_free(Chunker *chunker) {
         buffer_deinit(&chunker->blocks);
         readable_names_deinit(&chunker->readable_names);
         tick_beats_deinit(&chunker->beats);
+        chunk_levels_deinit(&chunker->levels);
         free(chunker);
 }
 
@@ -223,6 +224,12 @@ static int store_blocks(Chunker *chunker, int64_t until_ns, bool last) {
         return 0;
 }
 
+static LevelOutlets level_outlets(const Chunker *chunker) {
+        return (LevelOutlets){ .writer = chunker->writer,
+                               .summary = chunker->summary,
+                               .hour = chunker->hour };
+}
+
 static int begin_stream(Chunker *chunker) {
         int r = store_begin_chunk(chunker->options.store, chunker->start_ns + chunker->offset_ns,
                                   chunker->effort);
@@ -236,6 +243,8 @@ static int begin_stream(Chunker *chunker) {
                                         .readable = &chunker->readable_names,
                                         .lines = chunker->options.lines },
                               chunker->start_ns, chunker->options.period_ns, &chunker->encoder);
+        if (r >= 0 && chunker->options.has_resident)
+                r = chunk_levels_begin(&chunker->levels, level_outlets(chunker), chunker->start_ns);
         if (r < 0)
                 return r;
         return store_blocks(chunker, chunker->start_ns, false);
@@ -409,6 +418,16 @@ void chunker_add_exit(Chunker *chunker, const LiveProcess *process) {
         chunker->last_event_ns = chunker->latest_ns;
         int r = chunk_encoder_add_exit(chunker->encoder, process, chunker->latest_ns);
         if (r < 0)
+                fail(chunker, r);
+}
+
+void chunker_set_level(Chunker *chunker, int64_t time_ns, const ResidentLevel *level) {
+        time_ns = MAX(time_ns, chunker->latest_ns);
+
+        int r = chunk_levels_set(&chunker->levels, level_outlets(chunker), time_ns, level);
+        if (r > 0)
+                chunker->latest_ns = chunker->last_event_ns = time_ns;
+        else if (r < 0 && chunker->writer)
                 fail(chunker, r);
 }
 

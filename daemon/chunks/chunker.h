@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/base/loss.h"
-#include "daemon/chunks/chunk-encoder.h"
+#include "daemon/chunks/chunk-levels.h"
 #include "daemon/records/flood-gate.h"
 #include "daemon/store/store.h"
 
@@ -18,7 +18,7 @@ typedef struct ChunkerOptions {
         FloodGate *gate;
         const char *backend;
         unsigned recorded; /* RECORDED_* */
-        bool has_gc_events;
+        bool has_gc_events, has_resident;
         int64_t period_ns;
         int64_t chunk_ns;
         int64_t lines_patience_ns;
@@ -36,6 +36,8 @@ void chunker_end(Chunker *chunker, int64_t wall_ns);
  */
 void chunker_add_sample(Chunker *chunker, UnwoundSample *sample);
 void chunker_add_exit(Chunker *chunker, const LiveProcess *process);
+/* It is no sample, so it makes no idle chunk close. */
+void chunker_set_level(Chunker *chunker, int64_t time_ns, const ResidentLevel *level);
 void chunker_add_losses(Chunker *chunker, const Losses *losses);
 
 typedef struct AddedCounts {

@@ -163,6 +163,8 @@ static int on_tick(sd_event_source *source, uint64_t usec, void *userdata) {
         keeper->had_turn = true;
         collector_tick(keeper->collector);
         flush(keeper, false);
+        if (!(keeper->collector->shedding & SHED_ALL))
+                pipeline_read_resident(stages_of(keeper)->pipeline);
         keeper->on_tick(keeper->userdata);
         timer_set_after(source, (keeper->stored_ns < keeper->wanted_ns ? HURRIED_TICK_NS : TICK_NS) -
                                         TICK_ACCURACY_NS);

@@ -1,6 +1,7 @@
 daemon_sources += files(
   'collector.c',
   'keeper.c',
+  'memory-groups.c',
   'narrator.c',
   'pipeline.c',
   'plan.c',
@@ -9,6 +10,7 @@ daemon_sources += files(
   'recorder-status.c',
   'recorder.c',
   'recording.c',
+  'resident.c',
   'saved-settings.c',
   'trimmer.c',
 )

@@ -2,7 +2,9 @@
 
 #include "daemon/process/intake.h"
 #include "daemon/process/oom-victim.h"
+#include "daemon/recorder/holding-cgroups.h"
 #include "daemon/recorder/narrator.h"
+#include "daemon/recorder/resident.h"
 #include "daemon/runtimes/runtime-files.h"
 
 #define CROWDED_BYTES (2 * MIB)
@@ -18,6 +20,7 @@ struct Pipeline {
         Losses losses; /* not in the chunker yet */
         Intake *intake;
         ProcessTable processes;
+        Resident *resident; /* or NULL */
         int64_t start_ns, swept_ns, reached_ns;
         int64_t cut_ns; /* where the open chunk is to end; INT64_MAX if that is not planned */
         int64_t max_age_ns;
@@ -31,6 +34,7 @@ struct Pipeline {
 static void on_process_end(const LiveProcess *process, void *userdata) {
         Pipeline *pipeline = userdata;
 
+        resident_forget(pipeline->resident, process->pid, process->last_seen_ns);
         chunker_add_exit(pipeline->chunker, process);
         intake_forget(pipeline->intake, process->pid);
         runtimes_forget(pipeline->runtimes, process->pid, process->last_seen_ns);
@@ -66,6 +70,7 @@ void pipeline_free(Pipeline *pipeline) {
                 return;
         record_queue_deinit(&pipeline->incoming);
         record_queue_deinit(&pipeline->pending);
+        resident_free(pipeline->resident);
         process_table_deinit(&pipeline->processes);
         intake_free(pipeline->intake);
         scope_deinit(&pipeline->scope);
@@ -151,13 +156,17 @@ int pipeline_set_scope(Pipeline *pipeline, const Scope *scope) {
         return scope_copy(scope, &pipeline->scope);
 }
 
-/* The scope, if the process is in it only for as long as it stays in its cgroups; else NULL. */
-static const Scope *cgroups_that_hold(const Scope *scope, const LiveProcess *process) {
-        bool is_for_pids =
-                scope->pids.count > 0 && (!process->cgroup || !scope_takes_cgroup(scope, process->cgroup) ||
-                                          pid_list_contains(&scope->pids, process->pid));
+int pipeline_follow_resident(Pipeline *pipeline) {
+        return resident_new(&(ResidentOptions){ .scope = &pipeline->scope,
+                                                .processes = &pipeline->processes,
+                                                .runtimes = pipeline->runtimes,
+                                                .chunker = pipeline->chunker,
+                                                .losses = &pipeline->losses },
+                            &pipeline->resident);
+}
 
-        return scope_has_cgroups(scope) && !is_for_pids ? scope : NULL;
+void pipeline_read_resident(Pipeline *pipeline) {
+        resident_read(pipeline->resident, clock_now_ns(CLOCK_MONOTONIC));
 }
 
 void pipeline_let_go_of_moved(Pipeline *pipeline, const Scope *scope) {
@@ -174,6 +183,7 @@ void pipeline_let_go_of_moved(Pipeline *pipeline, const Scope *scope) {
 
 void pipeline_forget_all(Pipeline *pipeline) {
         intake_forget_all(pipeline->intake);
+        resident_doubt_all(pipeline->resident);
 }
 
 static size_t max_pending_bytes(const Pipeline *pipeline) {
@@ -339,6 +349,7 @@ static int64_t process_until(Pipeline *pipeline, int64_t until_ns) {
         for (CapturedRecord *record; (record = record_queue_peek(pending, until_ns));) {
                 if (debug_log_follows(record->pid))
                         narrate_record(record);
+                resident_advance(pipeline->resident, record->time_ns);
 
                 int r = record->kind == RECORD_SAMPLE ? process_sample(pipeline, record)
                                                       : process_table_apply(&pipeline->processes, record);
@@ -348,8 +359,10 @@ static int64_t process_until(Pipeline *pipeline, int64_t until_ns) {
                         runtimes_forget(pipeline->runtimes, record->pid, record->time_ns - 1);
                 if (r < 0)
                         lose_for_memory(pipeline, record_is_tick(record), record->pid);
+                resident_observe(pipeline->resident, record);
                 record_free(record_queue_pop(pending));
         }
+        resident_advance(pipeline->resident, until_ns);
         for (size_t i = pending->head; i < pending->records.count; i++) {
                 CapturedRecord *record = pending->records.items[i];
                 if (record_is_wait(record) && split_wait(pipeline, record, until_ns) == -EAGAIN)

@@ -37,6 +37,10 @@ void pipeline_free(Pipeline *pipeline);
 /* Takes a copy, once. Until then it is the whole host. */
 int pipeline_set_scope(Pipeline *pipeline, const Scope *scope);
 
+/* Call the first once, before any record is added; and the second at each tick. */
+int pipeline_follow_resident(Pipeline *pipeline);
+void pipeline_read_resident(Pipeline *pipeline);
+
 /* Where new records and losses go. */
 RecordSink pipeline_sink(Pipeline *pipeline);
 

@@ -75,6 +75,7 @@ static int open_chunker(Stages *stages, const Services *services, const Recordin
                 .recorded = capture_status(stages->capture).recorded,
                 .has_gc_events = options->runtimes.dotnet_events &&
                                  dotnet_words_take_gc(options->runtimes.dotnet_events),
+                .has_resident = options->capture.extras->memory,
                 .period_ns = options->capture.period_ns,
                 .chunk_ns = options->chunk_ns,
                 .lines_patience_ns = keeper_patience_ns(options->max_delay_ns),
@@ -101,9 +102,10 @@ static int open_stages(Stages *stages, const Services *services, const Recording
         r = runtimes_new(services->workers, &runtimes, stages->events, &stages->runtimes);
         if (r < 0)
                 return r;
-        return pipeline_new(services, stages->runtimes, stages->chunker,
-                            keeper_patience_ns(options->max_delay_ns), &stages->pipeline)
-                       ?: pipeline_set_scope(stages->pipeline, options->capture.scope);
+        r = pipeline_new(services, stages->runtimes, stages->chunker,
+                         keeper_patience_ns(options->max_delay_ns), &stages->pipeline)
+                    ?: pipeline_set_scope(stages->pipeline, options->capture.scope);
+        return r >= 0 && options->capture.extras->memory ? pipeline_follow_resident(stages->pipeline) : r;
 }
 
 /* In place of the event loop. */

@@ -7,6 +7,7 @@
 #include "common/nettrace/stack-codec.h"
 #include "common/nettrace/time-queue.h"
 #include "common/store/layout.h"
+#include "common/store/levels.h"
 #include "convert/payload/summed-events.h"
 #include "convert/read/bytes/reader.h"
 #include "convert/read/nettrace/address-spaces.h"
@@ -30,6 +31,7 @@ typedef struct TraceReader {
         IdMap blocked_stacks;   /* a stack to the same under BLOCKED_TIME */
         IdMap wanted_types;     /* the input's id to the catalog's, for those that --event names */
         IdMap summed_roles;     /* a record type to its SummedRole + 1 */
+        IdMap level_holders;    /* the input's id to a thread + 1 */
         uint64_t period_ns;
         uint32_t host;
         int64_t last_event_ns;
@@ -274,6 +276,51 @@ static int on_loss(TraceReader *trace, NettraceEvent *event, Event *ret) {
         return catalog_put_text(trace->catalog, payload.reason, &ret->loss.reason) < 0 ? -ENOMEM : 1;
 }
 
+/* A holder passes for a process with no pid. */
+static int on_level_holder(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        if (trace->context->options->memory != MEMORY_RESIDENT)
+                return 0;
+
+        LevelHolder payload = level_read_holder(&event->payload);
+        Process process = { .host = trace->host };
+        Thread thread = { 0 };
+        uint32_t id;
+
+        if (catalog_put_text(trace->catalog, payload.name, &process.name) < 0 ||
+            catalog_put_text(trace->catalog, payload.program, &process.program) < 0 ||
+            catalog_put_text(trace->catalog, payload.cgroup, &process.cgroup) < 0 ||
+            catalog_put_process(trace->catalog, &process, &thread.process) < 0 ||
+            catalog_put_thread(trace->catalog, &thread, &id) < 0)
+                return -ENOMEM;
+        return id_map_put_number(&trace->level_holders, payload.id, (uint64_t) id + 1);
+}
+
+static int make_record(TraceReader *trace, NettraceEvent *event, bool is_only_summed, Event *ret);
+
+/* Only a timeline takes levels, as records of their holders. */
+static int on_level(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        const ReadOptions *options = trace->context->options;
+        bool of_resident = options->memory == MEMORY_RESIDENT;
+        if (!options->marks || !(of_resident || options->blocked))
+                return 0;
+
+        Level level = level_read(&event->payload);
+        uint64_t holder = id_map_get_number(&trace->level_holders, level.holder);
+        (void) level_read_values(&event->payload);
+        if ((level.kind == LEVEL_RESIDENT) != of_resident ||
+            (holder == 0 && level.holder != LEVEL_OWN_PROCESS))
+                return 0;
+        if (make_record(trace, event, false, ret) < 0)
+                return -ENOMEM;
+
+        if (holder != 0)
+                ret->record.thread = (uint32_t) (holder - 1);
+        if (of_resident)
+                trace->reader.span =
+                        span_union(trace->reader.span, (Span){ event->realtime_ns, event->realtime_ns + 1 });
+        return 1;
+}
+
 static int on_thread_time(TraceReader *trace, NettraceEvent *event, Event *ret) {
         trace->cpu_type = cursor_uleb(&event->payload) != 0 ? VALUE_THREAD : VALUE_CPU;
         return 0;
@@ -306,6 +353,8 @@ static const struct {
         { NETTRACED_PROVIDER, NULL, NETTRACED_LOCATION, on_location },
         { NETTRACED_PROVIDER, NULL, NETTRACED_VALUE_TYPE, on_value_type },
         { NETTRACED_PROVIDER, NULL, NETTRACED_VALUE, on_value },
+        { NETTRACED_PROVIDER, NULL, NETTRACED_LEVEL_HOLDER, on_level_holder },
+        { NETTRACED_PROVIDER, NULL, NETTRACED_LEVEL, on_level },
 };
 
 /* The memo's tag is the index of the handler + 1. */
@@ -550,6 +599,7 @@ static void trace_reader_free(Reader *reader) {
         id_map_deinit(&trace->mapping_metadata);
         id_map_deinit(&trace->blocked_stacks);
         id_map_deinit(&trace->wanted_types);
+        id_map_deinit(&trace->level_holders);
         id_map_deinit(&trace->summed_roles);
         free(trace);
 }

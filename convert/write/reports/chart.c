@@ -338,13 +338,14 @@ static bool add_axis(const Writer *writer, cJSON *result) {
         cJSON *axis = cJSON_AddObjectToObject(result, "axis");
         char rate[128];
 
-        (void) snprintf(rate, sizeof rate, "%.100s a second", writer_unit(writer));
+        bool is_span = streq(writer_unit(writer), UNIT_NANOSECONDS);
+        (void) snprintf(rate, sizeof rate, "%.100s a second", is_span ? "seconds" : writer_unit(writer));
         return json_add_text(axis, "label",
                              !time                                          ? rate
                              : streq(time, value_types[VALUE_CPU].name)     ? "CPUs"
                              : streq(time, value_types[VALUE_BLOCKED].name) ? "waiting threads"
                                                                             : "threads") &&
-               json_add_integer(axis, "scale", time ? 1 : NS_PER_SEC);
+               json_add_integer(axis, "scale", time || is_span ? 1 : NS_PER_SEC);
 }
 
 /* Other levels are shown beside the time that threads waited, which they may explain. */
