@@ -3,6 +3,7 @@
 
 #include "frame-chain.h"
 #include "interpreter-capture.h"
+#include "return-probes.h"
 #include "stack-copy.h"
 
 /* Turns the result of a helper that writes frames into their size. */
@@ -58,6 +59,7 @@ static __always_inline __u64 copy_native_side(void *context, struct scratch *scr
         barrier_var(end);
         if (end > FRAMES_BYTES + MAX_COPY_BYTES)
                 return used;
+        restore_return_addresses(scratch, used);
         if (SAMPLE_IS_32_BIT(sample->registers))
                 sample->user_frame_count = frames_bytes(bpf_get_stack(context, scratch->data + end,
                                                                       FRAMES_BYTES, BPF_F_USER_STACK)) /
