@@ -48,7 +48,7 @@ struct {
 } sites SEC(".maps");
 
 /* Threads race for these two, which changes only the rate. */
-static struct recent_bytes all_sites;
+static struct recent_bytes all_sites __attribute__((used)); /* split up, it gets BTF that Linux 6.1 refuses */
 static __u64 paid_off_ns;
 /* The daemon's, while it is short of CPU time. */
 __u64 slowdown = 1;
