@@ -76,12 +76,22 @@ struct sample {
         __u64 registers[SAMPLE_REGISTER_COUNT];
 };
 
+/* Offsets in the kernel's records of return probes. The daemon finds them, since libbpf needs CAP_SYS_ADMIN to
+ * learn that a kernel lacks a type. */
+struct return_probe_layout {
+        __u32 is_known;
+        __u32 calls;                    /* in struct uprobe_task */
+        __u32 sp, return_address, next; /* in struct return_instance */
+        __u32 trampoline;               /* in struct xol_area */
+};
+
 struct sampler_settings {
         __u64 wake_bytes;          /* the daemon sleeps until the ring holds this much */
         __u32 pid_namespace_inode; /* the daemon's; 0 for the initial one */
         __u16 whole_host;
         __u8 has_cgroups;
         __u8 has_boost;
+        struct return_probe_layout return_probes;
 };
 
 struct sampler_counters {

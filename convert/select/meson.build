@@ -4,6 +4,8 @@ convert_sources += files(
   'event-samples.c',
   'event-summary.c',
   'focus.c',
+  'heap-samples.c',
+  'heap-summary.c',
   'hosts.c',
   'input-end.c',
   'interpreter-fold.c',

@@ -12,6 +12,7 @@
 #include "daemon/base/sysctl.h"
 #include "daemon/capture/sampler/bpf-ring.h"
 #include "daemon/capture/sampler/registers.h"
+#include "daemon/capture/sampler/return-probe-layout.h"
 #include "daemon/capture/sampler/sideband.h"
 #include "daemon/perf/perf-error.h"
 
@@ -246,6 +247,7 @@ static int configure(BpfSampler *sampler, const SamplerOptions *options) {
                 .whole_host = options->whole_host,
                 .has_cgroups = options->has_cgroups,
                 .has_boost = options->boost.scope != NULL,
+                .return_probes = return_probe_layout_find(),
         };
         sampler->member_count = scope_pages * SCOPE_PIDS_PER_PAGE;
         size_t interpreter_count =
