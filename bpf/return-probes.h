@@ -33,7 +33,8 @@ static __always_inline __u64 word_at(__u64 object, __u64 offset) {
 VERIFIED_ONCE int restore_return_addresses(struct scratch *scratch, __u64 copy_offset) {
         const struct task_struct___with_uprobes *task = (void *) bpf_get_current_task();
         const volatile struct return_probe_layout *layout = &settings.return_probes;
-        if (!scratch || copy_offset > FRAMES_BYTES || !layout->is_known || !bpf_core_field_exists(task->utask))
+        if (!scratch || copy_offset > FRAMES_BYTES || !layout->is_known ||
+            !bpf_core_field_exists(task->utask))
                 return 0;
 
         __u64 probed = (__u64) BPF_CORE_READ(task, utask);
@@ -42,7 +43,8 @@ VERIFIED_ONCE int restore_return_addresses(struct scratch *scratch, __u64 copy_o
 
         const struct sample_stack *stack = &scratch->sample.stacks[STACK_CURRENT];
         __u64 call = word_at(probed, layout->calls);
-        __u64 trampoline = word_at((__u64) BPF_CORE_READ(task, mm, uprobes_state.xol_area), layout->trampoline);
+        __u64 trampoline =
+                word_at((__u64) BPF_CORE_READ(task, mm, uprobes_state.xol_area), layout->trampoline);
         for (int i = 0; i < MAX_PROBED_RETURNS && call != 0; i++, call = word_at(call, layout->next)) {
                 __u64 offset = word_at(call, layout->sp) - stack->address;
                 barrier_var(offset);

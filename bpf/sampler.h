@@ -76,8 +76,8 @@ struct sample {
         __u64 registers[SAMPLE_REGISTER_COUNT];
 };
 
-/* Offsets in the kernel's records of return probes. The daemon finds them, since libbpf needs CAP_SYS_ADMIN to
- * learn that a kernel lacks a type. */
+/* Offsets in the kernel's records of return probes. The daemon finds them, since libbpf needs CAP_SYS_ADMIN
+ * to learn that a kernel lacks a type. */
 struct return_probe_layout {
         __u32 is_known;
         __u32 calls;                    /* in struct uprobe_task */

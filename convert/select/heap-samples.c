@@ -108,7 +108,8 @@ static Heap *provide_heap(HeapSamples *samples, uint32_t thread, uint64_t id, bo
 
 static int add_block(HeapSamples *samples, Heap *heap, const Event *event, const HeapEvent *allocation) {
         if (allocation->block == 0)
-                return id_map_put_number(&samples->unwatched, event->record.thread, (uint64_t) event->time_ns);
+                return id_map_put_number(&samples->unwatched, event->record.thread,
+                                         (uint64_t) event->time_ns);
 
         _cleanup_free_ Event *block = malloc(sizeof *block);
         free(id_map_remove(&heap->blocks, allocation->block));

@@ -31,7 +31,8 @@ static void add_affected(Affected *affected, const Catalog *catalog, uint32_t th
                 affected->first = process;
                 affected->time_ns = time_ns;
         }
-        affected->has_others |= process->pid != affected->first->pid || process->host != affected->first->host;
+        affected->has_others |=
+                process->pid != affected->first->pid || process->host != affected->first->host;
         affected->bytes += bytes;
 }
 
@@ -100,8 +101,8 @@ static void add_heap(Doubts *doubts, const Selector *selector, const Heap *heap)
         if (bytes == 0)
                 return;
 
-        add_affected(heap->state == HEAP_HAS_ENDED ? &doubts->ended : &doubts->running, catalog, heap->thread, 0,
-                     bytes);
+        add_affected(heap->state == HEAP_HAS_ENDED ? &doubts->ended : &doubts->running, catalog, heap->thread,
+                     0, bytes);
         if (was_left(selector, heap))
                 add_affected(&doubts->left, catalog, heap->thread, heap->followed_ns, bytes);
         if (heap->lost_free_ns >= first_ns)
@@ -114,23 +115,26 @@ static void warn_of_doubts(const Doubts *doubts, const Catalog *catalog, Warning
         _cleanup_(buffer_deinit) Buffer name = { 0 };
 
         if (doubts->left.first)
-                warnings_add(warnings,
-                             "frees by %s are not known after %s, when its allocations ceased to be recorded. "
-                             "The %s that were live then still count, and may have been freed since.",
-                             name_affected(&doubts->left, catalog, &name),
-                             format_moment(doubts->left.time_ns).text,
-                             format_amount(doubts->left.bytes, UNIT_BYTES).text);
+                warnings_add(
+                        warnings,
+                        "frees by %s are not known after %s, when its allocations ceased to be recorded. "
+                        "The %s that were live then still count, and may have been freed since.",
+                        name_affected(&doubts->left, catalog, &name),
+                        format_moment(doubts->left.time_ns).text,
+                        format_amount(doubts->left.bytes, UNIT_BYTES).text);
         if (doubts->lost.first)
-                warnings_add(warnings,
-                             "frees by %s were lost, last before %s, so some of what was allocated until then "
-                             "may show as live and is not. A later window is free of that.",
-                             name_affected(&doubts->lost, catalog, &name),
-                             format_moment(doubts->lost.time_ns).text);
+                warnings_add(
+                        warnings,
+                        "frees by %s were lost, last before %s, so some of what was allocated until then "
+                        "may show as live and is not. A later window is free of that.",
+                        name_affected(&doubts->lost, catalog, &name),
+                        format_moment(doubts->lost.time_ns).text);
         if (doubts->unseen.first)
-                warnings_add(warnings,
-                             "%s freed memory in a way that no probe sees, such as a whole arena at once. That "
-                             "shows as live until its address is used again.",
-                             name_affected(&doubts->unseen, catalog, &name));
+                warnings_add(
+                        warnings,
+                        "%s freed memory in a way that no probe sees, such as a whole arena at once. That "
+                        "shows as live until its address is used again.",
+                        name_affected(&doubts->unseen, catalog, &name));
         if (doubts->ended.first && (doubts->running.first || doubts->ended.has_others))
                 warnings_add(warnings,
                              "%s of the live bytes are what %s still held on ending. Choose one process with "
@@ -138,15 +142,17 @@ static void warn_of_doubts(const Doubts *doubts, const Catalog *catalog, Warning
                              format_amount(doubts->ended.bytes, UNIT_BYTES).text,
                              name_affected(&doubts->ended, catalog, &name));
         if (doubts->unwatched.first)
-                warnings_add(warnings,
-                             "some allocations by %s are left out, as their frees could not be followed: they "
-                             "had no return probe, or too many were live. --memory allocated has them.",
-                             name_affected(&doubts->unwatched, catalog, &name));
+                warnings_add(
+                        warnings,
+                        "some allocations by %s are left out, as their frees could not be followed: they "
+                        "had no return probe, or too many were live. --memory allocated has them.",
+                        name_affected(&doubts->unwatched, catalog, &name));
         if (doubts->managed.first)
-                warnings_add(warnings,
-                             "the objects of %s are left out, as the .NET runtime tells of no frees. --memory "
-                             "allocated has them.",
-                             name_affected(&doubts->managed, catalog, &name));
+                warnings_add(
+                        warnings,
+                        "the objects of %s are left out, as the .NET runtime tells of no frees. --memory "
+                        "allocated has them.",
+                        name_affected(&doubts->managed, catalog, &name));
 }
 
 static int judge_live(const HeapSamples *samples, Warnings *warnings, Error *error) {
@@ -161,15 +167,16 @@ static int judge_live(const HeapSamples *samples, Warnings *warnings, Error *err
         add_threads(&doubts.managed, selector, &samples->managed);
 
         if (selector->before_focus.samples == 0 && (doubts.unwatched.first || doubts.managed.first))
-                return error_set(error, -ENOMSG,
-                                 "--memory live cannot be worked out for %s: %s. Use --memory allocated, or "
-                                 "--memory growth." HINT_LINE "--memory allocated",
-                                 name_affected(doubts.unwatched.first ? &doubts.unwatched : &doubts.managed,
-                                               catalog, &name),
-                                 doubts.unwatched.first
-                                         ? "with no return probe, its frees can't be matched to its allocations"
-                                         : "the .NET runtime tells of allocations but not of frees, and so does "
-                                           "an export of them");
+                return error_set(
+                        error, -ENOMSG,
+                        "--memory live cannot be worked out for %s: %s. Use --memory allocated, or "
+                        "--memory growth." HINT_LINE "--memory allocated",
+                        name_affected(doubts.unwatched.first ? &doubts.unwatched : &doubts.managed, catalog,
+                                      &name),
+                        doubts.unwatched.first
+                                ? "with no return probe, its frees can't be matched to its allocations"
+                                : "the .NET runtime tells of allocations but not of frees, and so does "
+                                  "an export of them");
         warn_of_doubts(&doubts, catalog, warnings);
         return 0;
 }
@@ -185,10 +192,11 @@ static void warn_of_unrecorded_time(const Selector *selector, Warnings *warnings
                 first_ns = MIN(first_ns, part.start_ns);
         }
         if (total_ns > 0)
-                warnings_add(warnings,
-                             "%s holds no allocations for %s of the window, first at %s. None can be added now: "
-                             "they are recorded only during `sudo tracectl start --allocations`.",
-                             selector->sources->noun, format_span(total_ns).text, format_moment(first_ns).text);
+                warnings_add(
+                        warnings,
+                        "%s holds no allocations for %s of the window, first at %s. None can be added now: "
+                        "they are recorded only during `sudo tracectl start --allocations`.",
+                        selector->sources->noun, format_span(total_ns).text, format_moment(first_ns).text);
 }
 
 int heap_summary_judge(const HeapSamples *samples, Warnings *warnings, Error *error) {

@@ -18,6 +18,7 @@ daemon_sources += files(
   'sampler/perf-sample.c',
   'sampler/perf-sampler.c',
   'sampler/registers.c',
+  'sampler/return-probe-layout.c',
   'sampler/sideband.c',
   'sampler/unsampled-time.c',
   'user-events/event-frames.c',

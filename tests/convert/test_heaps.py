@@ -53,7 +53,9 @@ def window(since_s: float, until_s: float) -> tuple[str, ...]:
 
 
 def bytes_of(report) -> dict[str, int]:
-    return {row["name"].removeprefix("app!"): row["exclusive"] for row in report["functions"] if row["exclusive"]}
+    return {
+        row["name"].removeprefix("app!"): row["exclusive"] for row in report["functions"] if row["exclusive"]
+    }
 
 
 @pytest.fixture
@@ -84,7 +86,12 @@ def test_any_window_has_what_was_allocated_in_it_and_not_freed_by_its_end(tracec
             kept[which].pop(block)["freed_s"] = at_ms / 1000
             heaps[which].free(at_ms, block)
         else:
-            life = {"at_s": at_ms / 1000, "freed_s": 99, "size": chance.randrange(1, 2**33), "by": f"f{step % 7}"}
+            life = {
+                "at_s": at_ms / 1000,
+                "freed_s": 99,
+                "size": chance.randrange(1, 2**33),
+                "by": f"f{step % 7}",
+            }
             lives.append(life)
             kept[which][step // 2 + 1] = life
             heaps[which].allocate(at_ms, step // 2 + 1, life["size"], "main", life["by"])
@@ -116,7 +123,9 @@ def test_timeline_has_live_bytes_when_they_were_allocated(tracectl, heap):
         return [bucket["value"] for bucket in chart["buckets"]]
 
     assert values("--memory", "allocated") == [100, 20, 3, 0, 0]
-    assert values("--memory", "live") == values("--memory", "allocated", "--focus", "*leak") == [100, 0, 3, 0, 0]
+    assert (
+        values("--memory", "live") == values("--memory", "allocated", "--focus", "*leak") == [100, 0, 3, 0, 0]
+    )
 
 
 def test_export_keeps_live_bytes_among_the_losses(tracectl, heap):
@@ -129,7 +138,9 @@ def test_export_keeps_live_bytes_among_the_losses(tracectl, heap):
 
 
 def test_caller_of_operator_new_is_the_leaf(tracectl, heap):
-    heap.allocate(9000, 2, 20, "main", "build", "operator new[](unsigned long)", "operator new(unsigned long)")
+    heap.allocate(
+        9000, 2, 20, "main", "build", "operator new[](unsigned long)", "operator new(unsigned long)"
+    )
     assert live(tracectl, heap.trace) == ({"leak": 100, "build": 20}, "")
 
 

@@ -130,7 +130,8 @@ PROFILED static void *not_grown(void) {
 PROFILED static void failing(void) {
         void *volatile block = not_grown();
 
-        if (malloc(too_much) || calloc(too_much, 2) || realloc(block, too_much) || reallocarray(block, too_much, 2))
+        if (malloc(too_much) || calloc(too_much, 2) || realloc(block, too_much) ||
+            reallocarray(block, too_much, 2))
                 abort();
 }
 
@@ -199,7 +200,8 @@ int main(int count, char **arguments) {
                 for (unsigned long rounds = rest ? strtoul(rest, NULL, 10) : 0; rounds > 0; rounds--)
                         play_round(command, arguments);
                 for (const Account *account = accounts; account->function; account++)
-                        printf("%s %" PRIu64 " %" PRIu64 "\n", account->function, account->allocated, account->kept);
+                        printf("%s %" PRIu64 " %" PRIu64 "\n", account->function, account->allocated,
+                               account->kept);
         }
         return 0;
 }
