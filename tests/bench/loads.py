@@ -42,7 +42,7 @@ class Load:
         return self.cpu_ns() - before_ns
 
 
-def _of_workload(workload: Workload, amount: int) -> Load:
+def of_workload(workload: Workload, amount: int) -> Load:
     def step() -> int:
         workload.work_unwatched(amount)
         return amount
@@ -58,13 +58,13 @@ def native(flags: Sequence[str] = stacks.NO_FRAME_POINTERS) -> Iterator[Load]:
             Path(folder), "call_tree", flags=(*flags, "-fno-optimize-sibling-calls")
         )
         with Workload(program, "laps") as workload:
-            yield _of_workload(workload, _LAPS)
+            yield of_workload(workload, _LAPS)
 
 
 @contextmanager
 def compiling() -> Iterator[Load]:
     with Workload("bash", "-c", _COMPILE, ROOT, _SOURCES) as workload:
-        yield _of_workload(workload, 1)
+        yield of_workload(workload, 1)
 
 
 @contextmanager
