@@ -8,6 +8,7 @@
 #include "convert/job/verify.h"
 #include "convert/read/sources/merge.h"
 #include "convert/select/event-summary.h"
+#include "convert/select/heap-summary.h"
 #include "convert/select/hosts.h"
 #include "convert/select/input-end.h"
 #include "convert/select/offers.h"
@@ -16,8 +17,11 @@
 static int stream_events(Sources *sources, EventSamples *samples, Selector *selector, Warnings *warnings,
                          Error *error) {
         _cleanup_(merge_deinit) Merge merge = { 0 };
+        _cleanup_(heap_samples_deinit) HeapSamples heaps = { 0 };
         const Event *event;
 
+        if (heap_samples_init(&heaps, selector) < 0)
+                return -ENOMEM;
         int r = merge_init(&merge, sources, event_samples_widen(samples, selector->window.span), warnings,
                            error);
         for (uint64_t count = 1; r >= 0 && (r = merge_next(&merge, error, &event)) > 0; count++) {
@@ -29,11 +33,16 @@ static int stream_events(Sources *sources, EventSamples *samples, Selector *sele
                 selector->writer->levels.lane =
                         source->in_store ? source->folder
                                          : UINT32_MAX - (uint32_t) (source - sources->list.items);
-                r = event->kind == EVENT_RECORD && samples->name
+                r = heap_samples_take(&heaps, event) ? heap_samples_add(&heaps, event, error)
+                    : event->kind == EVENT_RECORD && samples->name
                             ? event_samples_add(samples, source, event, selector, error)
                             : selector_add(selector, event, error);
         }
-        return r < 0 ? r : selector_end(selector, error);
+        if (r >= 0)
+                r = heap_samples_end(&heaps, error);
+        if (r >= 0)
+                r = selector_end(selector, error);
+        return r < 0 ? r : heap_summary_judge(&heaps, warnings, error);
 }
 
 static bool has_output(const Request *request) {

@@ -168,30 +168,33 @@ static uint32_t id_of_own_record(const Catalog *catalog, const Event *event) {
         return streq(catalog_text(catalog, type->provider), NETTRACED_PROVIDER) ? type->id : 0;
 }
 
+bool heap_samples_take(const HeapSamples *samples, const Event *event) {
+        return samples->kind == MEMORY_LIVE ||
+               (samples->kind == MEMORY_ALLOCATED &&
+                id_of_own_record(&samples->selector->sources->catalog, event) == NETTRACED_ALLOCATION);
+}
+
 int heap_samples_add(HeapSamples *samples, const Event *event, Error *error) {
         Selector *selector = samples->selector;
         uint32_t id = id_of_own_record(&selector->sources->catalog, event);
-        bool is_live = samples->kind == MEMORY_LIVE;
 
         /* The reader gives the samples of `allocated` that are no heap's as records. */
-        if (is_live && id == NETTRACED_VALUE)
+        if (id == NETTRACED_VALUE)
                 return event->time_ns < selector->window.span.end_ns
                                ? id_map_put_number(&samples->managed, event->record.thread,
                                                    (uint64_t) event->time_ns)
                                : 0;
         if (!heap_events_have(NETTRACED_PROVIDER, id))
-                return is_live ? backlog_add(&samples->others, event) : selector_add(selector, event, error);
+                return backlog_add(&samples->others, event);
 
         Cursor payload = cursor_make(event->record.payload.data, event->record.payload.size, 0);
         const HeapEvent told = heap_event_decode(id, &payload);
-        if (is_live)
+        if (samples->kind == MEMORY_LIVE)
                 return follow_heap(samples, event, &told);
 
         Event sample;
-        return id != NETTRACED_ALLOCATION ? 0
-               : make_sample(samples, event, told.bytes, &sample) < 0
-                       ? -ENOMEM
-                       : pass_on_sample(samples, &sample, error);
+        return make_sample(samples, event, told.bytes, &sample) < 0 ? -ENOMEM
+                                                                    : pass_on_sample(samples, &sample, error);
 }
 
 static int compare_samples(const void *a, const void *b) {

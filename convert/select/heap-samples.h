@@ -37,7 +37,8 @@ typedef struct HeapSamples {
 int heap_samples_init(HeapSamples *samples, Selector *selector);
 void heap_samples_deinit(HeapSamples *samples);
 
-/* In place of selector_add(), if there is a kind. */
+/* An event that it takes is added here, and not to the selector. */
+bool heap_samples_take(const HeapSamples *samples, const Event *event);
 int heap_samples_add(HeapSamples *samples, const Event *event, Error *error);
 
 /* Before selector_end(): passes on what has waited. */

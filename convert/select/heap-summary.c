@@ -62,8 +62,9 @@ static void add_threads(Affected *affected, const Selector *selector, const IdMa
 
 /* The part of the window in which a store's chunk was recorded without allocations; it may be empty. */
 static Span part_without_allocations(const Selector *selector, const Source *source) {
-        bool lacks = source->in_store && !(source->recorded & RECORDED_ALLOCATIONS) && source->host &&
-                     selection_takes_host(selector->selection, &selector->sources->catalog, source->host);
+        bool lacks = source->in_store && !(source->recorded & RECORDED_ALLOCATIONS) &&
+                     (!source->host ||
+                      selection_takes_host(selector->selection, &selector->sources->catalog, source->host));
 
         return lacks ? span_intersection(source->span, selector->window.span) : SPAN_NONE;
 }

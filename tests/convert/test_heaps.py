@@ -215,7 +215,7 @@ def test_allocations_whose_frees_are_not_seen_are_never_live(tracectl, heap, rea
     assert tracectl.json("report", "store", "--memory", "live", *window(0, 5))["warnings"] == []
 
     refusal = tracectl("report", "store", "--memory", "live", *window(5, 10), expect=None)
-    assert refusal.code != 0
+    assert refusal.returncode != 0
     assert "cannot be worked out for app (pid 100)" in refusal.stderr
     assert reason in refusal.stderr
 

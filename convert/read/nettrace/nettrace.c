@@ -2,6 +2,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/nettrace/gc-pauses.h"
+#include "common/nettrace/heap-events.h"
 #include "common/nettrace/reader.h"
 #include "common/nettrace/sample-profiler.h"
 #include "common/nettrace/stack-codec.h"
@@ -32,6 +33,7 @@ typedef struct TraceReader {
         IdMap wanted_types;     /* the input's id to the catalog's, for those that --event names */
         IdMap summed_roles;     /* a record type to its SummedRole + 1 */
         IdMap level_holders;    /* the input's id to a thread + 1 */
+        IdMap allocated_types;  /* the input's ids of `allocated`, while `live` is wanted */
         uint64_t period_ns;
         uint32_t host;
         int64_t last_event_ns;
@@ -41,7 +43,7 @@ typedef struct TraceReader {
         bool lacks_period;              /* so `cpu` events count samples */
         uint32_t next_pid, next_cgroup; /* for the process event that follows */
         Event loss;                     /* one that was listed as a record counts as a loss too, next */
-        bool has_ended;
+        bool has_ended, has_offered_heaps;
         Buffer name;
         ARRAY(Line) lines; /* of the location that is being told */
 
@@ -159,6 +161,9 @@ static int on_value_type(TraceReader *trace, NettraceEvent *event, Event *ret) {
         (void) id_map_remove(&trace->wanted_types, payload.id);
         if (catalog_offer_event(trace->catalog, payload.name) < 0)
                 return -ENOMEM;
+        if (options->memory == MEMORY_LIVE &&
+            bytes_equal_text(payload.name, memory_types[MEMORY_ALLOCATED].name))
+                return id_map_put_number(&trace->allocated_types, payload.id, true);
         if (!seeks_value(options) || !bytes_equal_text(payload.name, options->event_name))
                 return 0;
         if (catalog_put_text(trace->catalog, payload.name, &type.name) < 0 ||
@@ -175,6 +180,18 @@ static int on_value(TraceReader *trace, NettraceEvent *event, Event *ret) {
         if (value > MAX_VALUE)
                 cursor_fail(&event->payload);
         return type == 0 || event->payload.failed ? 0 : make_sample(trace, event, type, 1, value, ret);
+}
+
+/* The job makes the samples, from records. */
+static int on_heap_event(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        (void) heap_event_decode(event->metadata->id, &event->payload);
+        if (TAKE_GENERIC(trace->has_offered_heaps, true))
+                return 0;
+        return catalog_offer_event(trace->catalog, bytes_of_text(memory_types[MEMORY_ALLOCATED].name)) < 0 ||
+                               catalog_offer_event(trace->catalog,
+                                                   bytes_of_text(memory_types[MEMORY_LIVE].name)) < 0
+                       ? -ENOMEM
+                       : 0;
 }
 
 static int on_process_cgroup(TraceReader *trace, NettraceEvent *event, Event *ret) {
@@ -353,6 +370,9 @@ static const struct {
         { NETTRACED_PROVIDER, NULL, NETTRACED_LOCATION, on_location },
         { NETTRACED_PROVIDER, NULL, NETTRACED_VALUE_TYPE, on_value_type },
         { NETTRACED_PROVIDER, NULL, NETTRACED_VALUE, on_value },
+        { NETTRACED_PROVIDER, NULL, NETTRACED_ALLOCATION, on_heap_event },
+        { NETTRACED_PROVIDER, NULL, NETTRACED_FREE, on_heap_event },
+        { NETTRACED_PROVIDER, NULL, NETTRACED_HEAP, on_heap_event },
         { NETTRACED_PROVIDER, NULL, NETTRACED_LEVEL_HOLDER, on_level_holder },
         { NETTRACED_PROVIDER, NULL, NETTRACED_LEVEL, on_level },
 };
@@ -451,11 +471,23 @@ static bool wants_record(const TraceReader *trace, const NettraceEvent *event, H
                 !streq(provider, SAMPLE_PROFILER_PROVIDER));
 }
 
+/* For `live`, the job must also hear of the allocations that no free can follow. */
+static bool is_of_wanted_heap(const TraceReader *trace, const NettraceEvent *event, Handler *handle) {
+        MemoryKind kind = trace->context->options->memory;
+        Cursor payload = cursor_make(event->payload.data, event->payload.size, 0);
+
+        if (handle == on_value)
+                return id_map_get_number(&trace->allocated_types, cursor_uleb(&payload));
+        return handle == on_heap_event &&
+               (kind == MEMORY_LIVE ||
+                (kind == MEMORY_ALLOCATED && event->metadata->id == NETTRACED_ALLOCATION));
+}
+
 /* Returns 1 if it made a record, in place of what the handler may have made. */
 static int add_record(TraceReader *trace, NettraceEvent *event, Handler *handle, Event *ret) {
         bool is_wanted = wants_record(trace, event, handle);
 
-        int r = is_wanted ? 1 : is_summed(trace, event, handle);
+        int r = is_wanted || is_of_wanted_heap(trace, event, handle) ? 1 : is_summed(trace, event, handle);
         if (r <= 0)
                 return r;
         if (handle == on_loss)
@@ -482,7 +514,7 @@ static bool is_stamped_early(const TraceReader *trace, const Event *event) {
 static void stamp(TraceReader *trace, int64_t time_ns, Event *event) {
         event->time_ns = time_ns + (is_stamped_early(trace, event) ? (int64_t) event->sample.value : 0);
         if (event->kind == EVENT_RECORD && trace->context->options->marks &&
-            !trace->context->options->summed_name)
+            !trace->context->options->summed_name && !event->record.is_only_summed)
                 event->record.stack = CATALOG_NONE;
         else
                 trace->reader.span =
@@ -599,6 +631,7 @@ static void trace_reader_free(Reader *reader) {
         id_map_deinit(&trace->mapping_metadata);
         id_map_deinit(&trace->blocked_stacks);
         id_map_deinit(&trace->wanted_types);
+        id_map_deinit(&trace->allocated_types);
         id_map_deinit(&trace->level_holders);
         id_map_deinit(&trace->summed_roles);
         free(trace);
