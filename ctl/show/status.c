@@ -119,6 +119,8 @@ static void add_state(Fields *fields, const cJSON *state, bool full) {
         fields_add(fields, "State", "%s", buffer_text(&activity) ?: "");
         if (!cJSON_IsTrue(json_member(state, "recording")))
                 fields_add_command(fields, "", "To record from now on: sudo ", "start");
+        else if (streq(json_member_text(state, "backend") ?: "", "perf"))
+                fields_add(fields, "", "without the growth of memory by stack, which needs the bpf back end");
         hints_append_message(&note, json_member_text(state, "note") ?: "");
         if (note.size > 0)
                 fields_add(fields, "Note", "%s", buffer_text(&note) ?: "");

@@ -116,6 +116,8 @@ def test_cpu_time_is_recorded_where_growth_is_not(new_daemon, program, settings)
 
     assert daemon.tracectl.json("report", "--last=1h")["samples"] > 0
     assert "RecordMemory" in daemon.tracectl("report", *GROWTH, expect=1).stderr
+    is_told = "without the growth of memory" in daemon.tracectl("status").stdout
+    assert is_told == ("Backend" in settings)
 
 
 def _java(folder):
