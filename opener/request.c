@@ -38,15 +38,18 @@ static bool is_our_kind_of_event(const struct perf_event_attr *given) {
                  (given->config == PERF_COUNT_SW_CPU_CLOCK || given->config == PERF_COUNT_SW_DUMMY)));
 }
 
-bool opener_request_is_allowed(const OpenerRequest *request, bool has_cgroup) {
+bool opener_request_is_allowed(const OpenerRequest *request, bool has_fd) {
         const char *path = request->address.sun_path;
 
         switch (request->kind) {
         case OPEN_PERF_EVENT: /* thread 0 would be the opener itself */
-                return is_our_kind_of_event(&request->attributes) && (has_cgroup || request->tid != 0);
+                return is_our_kind_of_event(&request->attributes) && (has_fd || request->tid != 0);
         case OPEN_DOTNET_SOCKET: /* the name, and following no link, keep it from other services' sockets */
                 return memchr(path, 0, sizeof request->address.sun_path) &&
                        startswith(path_basename(path), DOTNET_SOCKET_PREFIX);
+        case OPEN_ENTRY_PROBE: /* never in all processes; the place is judged by the file */
+        case OPEN_RETURN_PROBE:
+                return has_fd && request->pid > 0;
         default:
                 return request->kind == OPEN_USER_EVENTS_DATA || request->kind == OPEN_BPF_SIZES;
         }
@@ -139,19 +142,23 @@ static int open_bpf_sizes(void) {
         return errno != ENOENT || lseek(fd, 0, SEEK_SET) < 0 ? negative_errno() : TAKE_FD(fd);
 }
 
-int opener_request_perform(const OpenerRequest *request, int cgroup_fd) {
-        if (!opener_request_is_allowed(request, cgroup_fd >= 0))
+int opener_request_perform(const OpenerRequest *request, int passed_fd) {
+        if (!opener_request_is_allowed(request, passed_fd >= 0))
                 return -EPROTO;
 
         switch (request->kind) {
         case OPEN_PERF_EVENT:
-                return open_perf_event(request, cgroup_fd);
+                return open_perf_event(request, passed_fd);
         case OPEN_DOTNET_SOCKET:
                 return open_dotnet_socket(request);
         case OPEN_USER_EVENTS_DATA:
                 return open_user_events_data();
         case OPEN_BPF_SIZES:
                 return open_bpf_sizes();
+        case OPEN_ENTRY_PROBE:
+        case OPEN_RETURN_PROBE:
+                return probe_open(passed_fd, request->symbol, request->kind == OPEN_RETURN_PROBE,
+                                  request->pid);
         default:
                 return -EPROTO;
         }

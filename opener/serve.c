@@ -22,20 +22,20 @@ static void reply(int reply_fd, int result) {
 }
 
 /* A traced process chooses its file systems, and one that hangs must hold up no other request. */
-static void reply_from_child(int socket_fd, const OpenerRequest *request, int reply_fd,
+static void reply_from_child(int socket_fd, const OpenerRequest *request, DatagramFds fds,
                              unsigned *child_count) {
         pid_t pid = *child_count < MAX_CHILDREN ? fork() : -1;
 
         if (pid == 0) {
                 close(socket_fd);
                 alarm(CHILD_SECONDS);
-                reply(reply_fd, opener_request_perform(request, -1));
+                reply(fds.first, opener_request_perform(request, fds.second));
                 _exit(EXIT_SUCCESS);
         }
         if (pid > 0)
                 (*child_count)++;
         else
-                reply(reply_fd, -EAGAIN);
+                reply(fds.first, -EAGAIN);
 }
 
 static void answer(int socket_fd, unsigned *child_count) {
@@ -47,8 +47,8 @@ static void answer(int socket_fd, unsigned *child_count) {
                 return;
         if (r < 0)
                 reply(fds.first, r);
-        else if (request.kind == OPEN_DOTNET_SOCKET)
-                reply_from_child(socket_fd, &request, fds.first, child_count);
+        else if (opener_request_may_hang(&request))
+                reply_from_child(socket_fd, &request, fds, child_count);
         else
                 reply(fds.first, opener_request_perform(&request, fds.second));
 }

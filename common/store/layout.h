@@ -15,6 +15,10 @@
 #define RUNTIME_DROPPED_LOSS "runtime-dropped"
 #define STREAM_CUT_LOSS "stream-cut"
 #define NOT_ENABLED_LOSS "not-enabled"
+/* These count processes in the scope of --allocations that have no probes, and boosts that the guard ended.
+ */
+#define UNPROBED_LOSS "unprobed"
+#define PROBE_GUARD_LOSS "probe-guard"
 /* This one has no counts: samples in its time lack lines and inlined functions that their files have. */
 #define SOURCE_LINES_LOSS "source-lines"
 

@@ -1,5 +1,6 @@
 #include "convert/select/selector.h"
 
+#include "common/base/time-format.h"
 #include "common/store/layout.h"
 
 /* Over a century of CPU time. It keeps every sum of weights within 63 bits. */
@@ -77,6 +78,27 @@ static uint64_t part_before(uint64_t count, Span span, int64_t time_ns) {
                            (uint64_t) (span.end_ns - span.start_ns));
 }
 
+/* These take nothing from any other kind of value. */
+static bool take_loss_of_probes(Selector *selector, const char *reason, int64_t time_ns) {
+        MemoryKind memory = selector->selection->memory;
+        bool is_guards = streq(reason, PROBE_GUARD_LOSS), is_unprobed = streq(reason, UNPROBED_LOSS);
+
+        if (memory != MEMORY_ALLOCATED && memory != MEMORY_LIVE)
+                return is_guards || is_unprobed;
+        if (is_guards)
+                warnings_add(
+                        selector->writer->warnings,
+                        "the guard ended the boost of --allocations early, just before %s, as it slowed a "
+                        "process too much. Later allocations and frees are missing.",
+                        format_moment(time_ns).text);
+        if (is_unprobed && !TAKE_GENERIC(selector->told_of_unprobed, true))
+                warnings_add(selector->writer->warnings,
+                             "the allocator of a process in the scope of --allocations had no probes. The "
+                             "daemon's log tells which and why, just before %s.",
+                             format_moment(time_ns).text);
+        return is_guards || is_unprobed;
+}
+
 /* Cuts a loss down to the window. Returns false if nothing is left. */
 static bool take_loss(Selector *selector, Event *event) {
         Loss *loss = &event->loss;
@@ -99,6 +121,8 @@ static bool take_loss(Selector *selector, Event *event) {
                 selector->event_gap_reason = selector->event_gap_reason ?: loss->reason;
                 return true;
         }
+        if (take_loss_of_probes(selector, reason, event->time_ns))
+                return true;
         if (streq(reason, SOURCE_LINES_LOSS)) {
                 selector->lacks_lines = true;
                 return true;

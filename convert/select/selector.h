@@ -37,6 +37,7 @@ typedef struct Selector {
         uint32_t loss_reason;      /* of the first loss */
         uint32_t event_gap_reason; /* of the first gap in programs' events */
         bool lacks_lines;
+        bool told_of_unprobed;
         Span lacks_open_waits; /* of the first of these: */
         size_t open_waits_losses;
         ARRAY(size_t) sources_with_waits; /* ascending indexes into the list, whatever the selection */

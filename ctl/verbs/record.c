@@ -6,6 +6,7 @@
 #include "convert/job/job.h"
 #include "convert/job/request.h"
 #include "convert/read/sources/files.h"
+#include "ctl/cli/print.h"
 #include "ctl/jobs/call.h"
 #include "ctl/jobs/profile.h"
 #include "ctl/jobs/query.h"
@@ -17,19 +18,41 @@
 /* As shells tell the end by a signal. */
 #define SIGNAL_STATUS_BASE 128
 
-static int start_recording(Invocation *invocation, const PrivateDaemon *daemon, pid_t pid, Error *error) {
+static int start_recording(Invocation *invocation, const PrivateDaemon *daemon, pid_t pid, Error *error,
+                           Error *ret_told) {
         _cleanup_json_ cJSON *result = NULL;
         cJSON *parameters = invocation->start_parameters;
+        bool allocations = json_member(parameters, "allocations");
 
+        cJSON_DeleteItemFromObjectCaseSensitive(parameters, "allocations");
         if (!json_add_integer(cJSON_AddArrayToObject(parameters, "pids"), NULL, pid))
                 return -ENOMEM;
-        /* Allocations are sampled only for a duration. This is the longest, and the command ends it. */
-        if (json_member(parameters, "allocations") && !json_add_text(parameters, "duration", "365d"))
-                return -ENOMEM;
         int r = call_daemon(daemon->socket_path, "Start", parameters, -1, error, &result);
-        if (r == 0)
-                state_warn_of_note(json_member(result, "state"));
-        return r;
+
+        /* They are a boost on top of that, so the rest goes on if the guard ends it. This is the longest. */
+        if (r == 0 && allocations) {
+                cJSON_Delete(TAKE_PTR(result));
+                r = json_add_bool(parameters, "allocations", true) &&
+                                    json_add_text(parameters, "duration", "365d")
+                            ? call_daemon(daemon->socket_path, "Start", parameters, -1, error, &result)
+                            : -ENOMEM;
+        }
+        if (r < 0)
+                return r;
+        state_warn_of_note(json_member(result, "state"));
+        error_format(ret_told, "%s", json_member_text(json_member(result, "state"), "allocationsNote") ?: "");
+        return 0;
+}
+
+/* What the command turned out to be, and what the guard did, show only once it has run. */
+static void warn_of_probes(const PrivateDaemon *daemon, const Error *told) {
+        _cleanup_json_ cJSON *state = NULL;
+        const char *note = call_daemon(daemon->socket_path, "Status", NULL, -1, &(Error){ 0 }, &state) < 0
+                                   ? NULL
+                                   : json_member_text(state, "allocationsNote");
+
+        if (note && !streq(note, told->message))
+                print_message(LOG_WARNING, note);
 }
 
 static int stop_recording(PrivateDaemon *daemon, Error *error) {
@@ -45,6 +68,7 @@ static int record_command(Invocation *invocation, PrivateDaemon *daemon, bool st
                           int *ret_status) {
         _cleanup_(command_deinit) Command command = COMMAND_NONE;
         sigset_t signal_mask;
+        Error told = { 0 };
         int status;
 
         command_block_signals(&signal_mask);
@@ -54,7 +78,7 @@ static int record_command(Invocation *invocation, PrivateDaemon *daemon, bool st
         r = command_fork(invocation->operands, &signal_mask, stdout_is_taken, error, &command);
         if (r < 0)
                 return r;
-        r = start_recording(invocation, daemon, command.pid, error);
+        r = start_recording(invocation, daemon, command.pid, error, &told);
         if (r < 0)
                 return r;
         r = command_run(&command, error, &status);
@@ -67,6 +91,8 @@ static int record_command(Invocation *invocation, PrivateDaemon *daemon, bool st
         else if (WEXITSTATUS(status) != 0)
                 log_warning("%s exited with status %d.", command.argv[0], WEXITSTATUS(status));
         *ret_status = WIFSIGNALED(status) ? SIGNAL_STATUS_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+        if (json_member(invocation->start_parameters, "allocations"))
+                warn_of_probes(daemon, &told);
         return stop_recording(daemon, error);
 }
 

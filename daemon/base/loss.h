@@ -14,6 +14,8 @@ typedef enum LossReason {
         LOSS_CPU_LIMIT,
         LOSS_UNSAMPLED,
         LOSS_NOT_ENABLED,
+        LOSS_UNPROBED,
+        LOSS_PROBE_GUARD,
         LOSS_REASON_COUNT,
 } LossReason;
 
@@ -44,6 +46,8 @@ static inline const char *loss_reason_name(LossReason reason) {
                 [LOSS_CPU_LIMIT] = "cpu-limit",
                 [LOSS_UNSAMPLED] = "unsampled",
                 [LOSS_NOT_ENABLED] = NOT_ENABLED_LOSS,
+                [LOSS_UNPROBED] = UNPROBED_LOSS,
+                [LOSS_PROBE_GUARD] = PROBE_GUARD_LOSS,
         };
         return names[reason];
 }

@@ -378,15 +378,18 @@ CaptureStatus capture_status(const Capture *capture) {
         size_t buffer_bytes = sampler->buffer_bytes + perf_stream_buffer_bytes(capture->sideband);
         int64_t sampler_ns = sampler->kernel_time_ns ? sampler->kernel_time_ns(sampler) : 0, feeds_ns = 0;
         unsigned recorded = 0;
+        struct AllocationBoost *allocations = NULL;
 
         ARRAY_FOREACH(feed, &capture->feeds) {
                 buffer_bytes += (*feed)->buffer_bytes;
                 recorded |= (*feed)->recorded;
+                allocations = allocations ?: (*feed)->allocations;
                 feeds_ns += (*feed)->kernel_time_ns ? (*feed)->kernel_time_ns(*feed) : 0;
         }
         return (CaptureStatus){
                 .backend = sampler->name,
                 .recorded = recorded,
+                .allocations = allocations,
                 .note = current_note(capture),
                 .buffer_bytes = buffer_bytes,
                 .kernel_time_ns = sampler->kernel_time_ns ? sampler_ns + feeds_ns : -1,

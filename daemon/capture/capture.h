@@ -65,9 +65,10 @@ typedef struct CaptureStatus {
         const char *backend;
         const char *note; /* or NULL */
         size_t buffer_bytes;
-        unsigned recorded;       /* RECORDED_* */
-        int64_t kernel_time_ns;  /* -1 if it is not counted */
-        int64_t sampler_time_ns; /* the part of that which goes with the rate */
+        unsigned recorded;                   /* RECORDED_* */
+        int64_t kernel_time_ns;              /* -1 if it is not counted */
+        int64_t sampler_time_ns;             /* the part of that which goes with the rate */
+        struct AllocationBoost *allocations; /* the capture's; or NULL */
 } CaptureStatus;
 
 CaptureStatus capture_status(const Capture *capture);

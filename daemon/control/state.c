@@ -118,6 +118,7 @@ static bool add_note(cJSON *state, const RecorderStatus *status, const Store *st
                               " s. Samples wait in memory, as far as there is room; check that disk.",
                               store_path(store), (int64_t) (delay_ns / NS_PER_SEC));
         append_note(&notes, status->capture.note);
+        append_note(&notes, status->allocations_note);
         append_note(&notes, status->names_note);
         if (status->shedding != 0) {
                 append_note(&notes, "to keep within MaxCPU,");
@@ -127,7 +128,7 @@ static bool add_note(cJSON *state, const RecorderStatus *status, const Store *st
                                               status->shedding >= what << 1 ? ';' : '.');
                 buffer_append_text(&notes, " Raise MaxCPU, or record less.");
         }
-        return buffer_text(&notes) &&
+        return buffer_text(&notes) && json_add_text(state, "allocationsNote", status->allocations_note) &&
                json_add_text(state, "note", notes.data[0] ? (const char *) notes.data : NULL);
 }
 

@@ -51,7 +51,7 @@ static int report_silence(void) {
 }
 
 /* Each request has a socket of its own for the reply, so threads need no turns, and no reply goes astray. */
-static int ask(const OpenerRequest *request, int cgroup_fd) {
+static int ask(const OpenerRequest *request, int passed_fd) {
         int pair[2];
         if (is_stuck())
                 return OPENER_IS_SILENT;
@@ -60,13 +60,13 @@ static int ask(const OpenerRequest *request, int cgroup_fd) {
 
         _cleanup_close_ int reply_fd = pair[0];
         int r = datagram_send(opener.fd, opener.address.sun_family ? &opener.address : NULL, request,
-                              sizeof *request, (DatagramFds){ .first = pair[1], .second = cgroup_fd });
+                              sizeof *request, (DatagramFds){ .first = pair[1], .second = passed_fd });
         close(pair[1]);
         if (r < 0)
                 return report_silence();
         if (!await_reply(reply_fd, PATIENCE_MS)) {
                 /* That may be one process's file system, and says nothing of the opener. */
-                if (request->kind == OPEN_DOTNET_SOCKET)
+                if (opener_request_may_hang(request))
                         return -ETIMEDOUT;
                 note_stuck(&reply_fd);
                 return report_silence();
@@ -80,7 +80,7 @@ static int ask(const OpenerRequest *request, int cgroup_fd) {
         return result < 0 ? result : TAKE_FD(fds.first);
 }
 
-int opener_open(const OpenerRequest *request, int cgroup_fd) {
-        int r = opener_request_perform(request, cgroup_fd);
-        return (r == -EACCES || r == -EPERM) && opener.fd >= 0 ? ask(request, cgroup_fd) : r;
+int opener_open(const OpenerRequest *request, int passed_fd) {
+        int r = opener_request_perform(request, passed_fd);
+        return (r == -EACCES || r == -EPERM) && opener.fd >= 0 ? ask(request, passed_fd) : r;
 }

@@ -14,4 +14,4 @@
 int opener_use(int socket_fd, const char *path);
 
 /* Returns a descriptor or the kernel's error, in 5 seconds at most. Any thread may call it. */
-int opener_open(const OpenerRequest *request, int cgroup_fd);
+int opener_open(const OpenerRequest *request, int passed_fd);

@@ -6,15 +6,28 @@
 #include "common/base/log.h"
 #include "daemon/base/timer.h"
 #include "daemon/base/wall-clock.h"
+#include "daemon/capture/allocations/allocations.h"
 #include "daemon/recorder/recorder-private.h"
 #include "daemon/settings/scope-change.h"
 
 #define RENEWAL_RETRY_NS (10 * NS_PER_SEC)
 
+/* The guard has taken the probes off by itself. This ends the rest of the boost. */
+static void heed_guard(Recorder *recorder) {
+        const char *note = allocation_boost_end_note(recording_status(recorder->recording).allocations);
+
+        if (!note || recorder->guard_note.message[0])
+                return;
+        error_format(&recorder->guard_note, "%s", note);
+        recorder->boost.end_ns = clock_now_ns(CLOCK_MONOTONIC);
+        timer_set_at(recorder->renewal_timer, 0);
+}
+
 static void on_tick(void *userdata) {
         Recorder *recorder = userdata;
 
         recording_let_go_of_moved(recorder->recording, &recorder->plan.settings.scope);
+        heed_guard(recorder);
         bool needs_renewal = recorder_govern(recorder);
         if (cpu_watch_has_news(&recorder->cpus) || needs_renewal)
                 timer_set_at(recorder->renewal_timer, 0);
@@ -60,6 +73,8 @@ static int follow_plan(Recorder *recorder, Plan *plan, Boost *boost, StartFlags 
                 return r;
 
         hand_over(recorder, next);
+        if (!(flags & START_BY_ITSELF))
+                recorder->guard_note.message[0] = 0;
         SWAP(recorder->plan, *plan);
         SWAP(recorder->boost, *boost);
         SWAP(recorder->cpus, cpus);
@@ -176,11 +191,15 @@ static int start_afresh(Recorder *recorder, Error *error) {
 
         plan->roots.count = 0;
         return list_living(recorder, &plan->settings.scope, &plan->roots)
-                       ?: follow_plan(recorder, plan, &recorder->boost, START_WITH_WHAT_WORKS, error);
+                       ?: follow_plan(recorder, plan, &recorder->boost,
+                                      START_WITH_WHAT_WORKS | START_BY_ITSELF, error);
 }
 
 static int on_renewal_timer(sd_event_source *source, uint64_t usec, void *userdata) {
         Recorder *recorder = userdata;
+
+        heed_guard(recorder);
+
         int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
         Error error = { 0 };
         int r = 0;
@@ -189,7 +208,8 @@ static int on_renewal_timer(sd_event_source *source, uint64_t usec, void *userda
         if (!recorder->boost.is_on || now_ns < recorder->boost.end_ns)
                 r = start_afresh(recorder, &error);
         else if (recorder->boost.was_recording)
-                r = recorder_start(recorder, &recorder->settings, START_WITH_WHAT_WORKS, &error);
+                r = recorder_start(recorder, &recorder->settings, START_WITH_WHAT_WORKS | START_BY_ITSELF,
+                                   &error);
         else
                 recorder_stop(recorder);
         if (r >= 0)

@@ -24,6 +24,7 @@ struct Recorder {
         LiveRecording *recording;
         Plan plan; /* the recording's */
         Boost boost;
+        Error guard_note; /* why the last boost of allocations ended early, until the next start */
         Governor governor;
         CpuWatch cpus;
         Trimmer trimmer;

@@ -5,6 +5,7 @@
 
 #include "common/base/log.h"
 #include "daemon/base/wall-clock.h"
+#include "daemon/capture/allocations/allocations.h"
 #include "daemon/recorder/recorder-private.h"
 
 static unsigned frequency_in_force(const Recorder *recorder) {
@@ -95,6 +96,9 @@ RecorderStatus recorder_status(const Recorder *recorder) {
                 .shedding = recorder->recording ? shedding_in_force(recorder) : 0,
                 .capture = capture,
                 .names_note = recorder->recording ? names_note_of(&recorder->services) : NULL,
+                .allocations_note = allocation_boost_note(capture.allocations)
+                                            ?: recorder->guard_note.message[0] ? recorder->guard_note.message
+                                                                               : NULL,
                 .kernel_buffer_bytes =
                         capture.buffer_bytes + kernel_symbols_buffer_bytes(recorder->services.kernel),
                 .max_memory_bytes = memory_max_bytes(recorder->settings.max_memory_bytes),

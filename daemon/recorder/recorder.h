@@ -19,6 +19,7 @@ Store *recorder_store(const Recorder *recorder);
 typedef enum StartFlags {
         START_REPLACE = 1 << 0,         /* else a scope that leaves out a recorded process gives -EEXIST */
         START_WITH_WHAT_WORKS = 1 << 1, /* an extra that this host lacks gives a note, and not an error */
+        START_BY_ITSELF = 1 << 2,       /* nobody has asked, so a note on why a boost ended stays */
 } StartFlags;
 
 /* Records with these settings from now on; on failure all stays as it was. Both end a boost. */
@@ -66,7 +67,8 @@ typedef struct RecorderStatus {
         unsigned slowdown;        /* what MaxCPU divides the frequencies by */
         Shedding shedding;
         CaptureStatus capture;
-        const char *names_note; /* why frames may lack names now, or NULL */
+        const char *names_note;       /* why frames may lack names now, or NULL */
+        const char *allocations_note; /* or NULL */
         size_t kernel_buffer_bytes, max_memory_bytes;
         Totals totals;
         uint64_t oom_kills;

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "daemon/capture/allocations/allocations.h"
 #include "daemon/settings/dotnet-providers.h"
 #include "relay/client.h"
 
@@ -9,6 +10,9 @@
 #define WAIT_POLL_MS 50
 /* For the runtimes to begin to send their events, and to end. Only one that is stopped takes so long. */
 #define EVENTS_PATIENCE_NS NS_PER_SEC
+/* For the probes of --allocations. Any that are not set by then follow. */
+#define PROBES_PATIENCE_NS (3 * NS_PER_SEC)
+#define PROBES_POLL_MS 10
 /* Some ten milliseconds of reading /proc. */
 #define PROCESSES_MET_AT_ONCE ((size_t) 64)
 
@@ -139,6 +143,19 @@ static void meet_found_processes(LiveRecording *recording, LiveRecording *predec
         }
 }
 
+static void await_probes(LiveRecording *recording, LiveRecording *predecessor) {
+        const AllocationBoost *boost = capture_status(recording->stages.capture).allocations;
+        int64_t deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + PROBES_PATIENCE_NS;
+
+        if (boost)
+                collector_collect(&recording->collector);
+        while (allocation_boost_is_starting(boost) && clock_now_ns(CLOCK_MONOTONIC) < deadline_ns) {
+                (void) poll(NULL, 0, PROBES_POLL_MS);
+                if (predecessor)
+                        collector_serve(&predecessor->collector);
+        }
+}
+
 static void on_news(void *userdata) {
         keeper_advance(userdata);
 }
@@ -173,11 +190,14 @@ int recording_new(sd_event *event, const Services *services, const RecordingOpti
         const RecordSink sink = pipeline_sink(recording->stages.pipeline);
         runtime_events_set_sink(recording->stages.events, &sink);
         meet_found_processes(recording, options->predecessor, opened_ns);
+        await_probes(recording, options->predecessor);
         wait_while_events_are(recording, EVENTS_STARTING);
 
         /* Reading a big host takes a while. Samples lost meanwhile are from before the beginning. */
         collector_collect(&recording->collector);
-        *sink.losses = (Losses){ 0 };
+        const LossCount *lost = sink.losses->by_reason;
+        *sink.losses = (Losses){ .by_reason = { [LOSS_UNPROBED] = lost[LOSS_UNPROBED],
+                                                [LOSS_PROBE_GUARD] = lost[LOSS_PROBE_GUARD] } };
         *ret = TAKE_PTR(recording);
         return 0;
 }

@@ -15,6 +15,10 @@ static void label_gap(const ChartMark *mark, const char *subject, Buffer *text) 
 
 /* The amount is of samples, and the subject is the reason. */
 static void label_loss(const ChartMark *mark, const char *subject, Buffer *text) {
+        if (subject && streq(subject, PROBE_GUARD_LOSS)) {
+                buffer_append_text(text, "the guard ended --allocations");
+                return;
+        }
         if (mark->amount > 0)
                 buffer_printf(text, "%" PRIu64 " sample%s lost", mark->amount, mark->amount == 1 ? "" : "s");
         else
@@ -66,7 +70,7 @@ static int add_loss(ChartMarks *marks, const Catalog *catalog, const Event *even
 
         /* These take nothing from what is charted. */
         if (streq(reason, SOURCE_LINES_LOSS) || streq(reason, STREAM_CUT_LOSS) ||
-            streq(reason, NOT_ENABLED_LOSS))
+            streq(reason, NOT_ENABLED_LOSS) || streq(reason, UNPROBED_LOSS))
                 return 0;
         return mark_list_add(
                 &marks->lists[MARK_LOSS],

@@ -19,7 +19,8 @@ typedef struct Feed Feed;
 struct Feed {
         int fd; /* watched by edge, for when it wants draining before the next tick; or -1 */
         size_t buffer_bytes;
-        unsigned recorded; /* RECORDED_* */
+        unsigned recorded;                   /* RECORDED_* */
+        struct AllocationBoost *allocations; /* itself, if it is that */
 
         void (*free)(Feed *feed);
         /* As for a sampler, and called after the sampler's. */
