@@ -93,7 +93,7 @@ static void warn_of_flaws(const EventSamples *samples, const Selector *selector,
                 if (causes[flaw] && selector->flaws[flaw] > 0)
                         warnings_add(warnings,
                                      "%.100s %s in %" PRIu64 " of %" PRIu64 " events, where it counts as 0.",
-                                     samples->weight, causes[flaw], selector->flaws[flaw],
+                                     samples->weight ?: "the size", causes[flaw], selector->flaws[flaw],
                                      selector->before_focus.samples);
         if (selector->flaws[FLAW_FRACTION] > 0)
                 warnings_add(warnings,

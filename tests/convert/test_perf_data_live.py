@@ -197,6 +197,10 @@ def test_a_sleep_is_blocked_time_and_its_switch_an_event(tracectl: Tracectl, pip
     assert re.search(
         r"prev_comm=sleep prev_pid=\d+ prev_prio=\d+ prev_state=1 ", tracectl("events", data).stdout
     )
+    priorities = [int(number) for number in re.findall(rb"prev_prio=(\d+)", text)]
+    summed = tracectl.json("report", data, "--event=sched:sched_switch", "--weight=prev_prio")
+    assert (summed["samples"], summed["total"]) == (len(priorities), sum(priorities))
+    assert "vmlinux!do_nanosleep" in [function["name"] for function in summed["functions"]]
 
 
 def test_the_folder_of_a_recording_by_threads_is_refused(

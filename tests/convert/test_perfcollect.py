@@ -158,6 +158,11 @@ def test_lttng_events_come_in_time_order_with_their_threads_and_fields(tracectl:
     assert list(found[2]["fields"].values())[:2] == [5, 2]
 
 
+def test_exceptions_of_lttng_are_counted_by_type(tracectl: Tracectl) -> None:
+    report = tracectl.json("report", "-", "--event=exceptions", stdin=zipped(recording() | two_cpus()))
+    assert report["sites"]["rows"] == [{"name": "[no stack]", "in": "Oops", "value": 1, "samples": 1}]
+
+
 def test_a_process_has_its_main_threads_name_and_a_thread_its_own(tracectl: Tracectl) -> None:
     Path("a").write_bytes(zipped(lttng_folder(packet(gc_end(1, 5), order(2), order(3)))))
     assert len(events(tracectl, "a", "--comm", "app")) == 3

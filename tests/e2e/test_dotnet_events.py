@@ -13,9 +13,11 @@ from harness.commands import now, run, wait_until
 from harness.daemon import Daemon
 from harness.dotnet import Spinner
 from harness.dotnet_events import CHOICE, COLLECTIONS, EXCEPTIONS, TASKS, listed, own_frames
+from harness.jit_files import RUNTIME
 from harness.pauses import stopped
 
 MS = 10**6
+STORMS = 100
 
 
 class Troubles(Spinner):
@@ -81,6 +83,36 @@ def test_each_exception_is_there_with_its_thread_and_stack(recorded):
 
 def test_each_fight_over_a_lock_is_there_with_the_waiters_stack(recorded):
     dotnet_events.check_contention(asker(recorded[0]), recorded[1].account)
+
+
+def test_events_are_summed_by_the_programs_function(recorded):
+    dotnet_events.check_sums(asker(recorded[0]))
+
+
+def test_exception_counts_are_the_programs_and_traceevents(daemon, tracectl, tmp_path):
+    """The runtime writes a trace of its own meanwhile."""
+    own, export = tmp_path / "own.nettrace", tmp_path / "export.nettrace"
+    tracing = [
+        "DOTNET_EnableEventPipe=1",
+        f"DOTNET_EventPipeOutputPath={own}",
+        f"DOTNET_EventPipeConfig={RUNTIME}:8000:4",
+    ]
+    with Troubles(tmp_path, "env", *tracing) as app:
+        start(daemon, app.pid)
+        app.await_session()
+        app.ask(STORMS, "storm")
+        daemon.tracectl("stop")
+        thrown = app.account["thrownByType"]
+        app.finish()
+    daemon.tracectl("export", "--last=1h", "-o", export)
+
+    assert sorted(thrown.values()) == [STORMS, 2 * STORMS, 3 * STORMS, 8 * STORMS]
+    assert dotnet_events.exceptions_by_type(asker(daemon), "--last=1h") == thrown
+    for trace in (own, export):
+        assert dotnet_events.exceptions_by_type(lambda *words: tracectl(*words).stdout, str(trace)) == thrown
+        assert dotnet_events.exceptions_by_traceevent(trace) == thrown
+        sites = dotnet_events.own_sites(tracectl.json("report", trace, "--event=exceptions"))
+        assert set(sites) == {("Fail", kind) for kind in thrown}
 
 
 def test_gcstats_counts_the_programs_collections(recorded):

@@ -1,9 +1,27 @@
 /* The input is a u16 size, a field list of that size, and a payload. Its JSON must parse, whatever they hold.
  */
 #include "common/base/json.h"
-#include "convert/payload/decoder.h"
+#include "convert/payload/field-values.h"
 #include "convert/payload/known-events.h"
 #include "tests/fuzz/fuzz.h"
+
+#define MAX_READ_FIELDS 16
+
+/* Each field that is listed can be found by its name. */
+static void read_fields(Decoder *decoder, const Layout *layout, Bytes payload) {
+        _cleanup_(buffer_deinit) Buffer names = { 0 }, text = { 0 };
+
+        field_list_quantities(layout, &names);
+        for (size_t offset = 0, count = 0; offset < names.size && count < MAX_READ_FIELDS; count++) {
+                const char *name = (const char *) names.data + offset;
+                uint32_t index = field_find(layout, name);
+                if (index == NO_FIELD)
+                        abort();
+                (void) field_read_number(decoder, layout, index, payload);
+                offset += strlen(name) + 1;
+        }
+        field_append_text(decoder, layout, layout_has_fields(layout) ? 1 : NO_FIELD, payload, &text);
+}
 
 static void check(const Layout *layout, Bytes payload) {
         _cleanup_(decoder_deinit) Decoder decoder = { 0 };
@@ -14,8 +32,10 @@ static void check(const Layout *layout, Bytes payload) {
         buffer_append_u8(&text, '}');
         if (!buffer_text(&text) || memchr(text.data, '\n', text.size))
                 abort();
-        if (layout->notation != NOTATION_JSON)
+        if (layout->notation != NOTATION_JSON) {
+                read_fields(&decoder, layout, payload);
                 return;
+        }
 
         /* cJSON reads at most 63 characters of a number, and a decimal's scale can ask for more. */
         _cleanup_json_ cJSON *json = cJSON_ParseWithOpts((const char *) text.data, NULL, true);

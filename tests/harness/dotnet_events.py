@@ -49,6 +49,47 @@ def check_contention(ask: Ask, account: Any) -> None:
     assert {event["tid"] for event in stops} == set(waiters)
 
 
+def sums(ask: Ask, event: str, *selection: str) -> Any:
+    return json.loads(ask("report", *selection, "--json", f"--event={event}"))
+
+
+def own_sites(report: Any) -> dict[tuple[str, str | None], Any]:
+    return {
+        (row["name"].split("Program")[-1].strip(":.").split("(")[0], row["in"]): row
+        for row in report["sites"]["rows"]
+    }
+
+
+def exceptions_by_type(ask: Ask, *selection: str) -> dict[str, int]:
+    rows = sums(ask, "exceptions", *selection)["functions"]
+    return {row["name"]: row["exclusive"] for row in rows if row["exclusive"] > 0}
+
+
+def exceptions_by_traceevent(trace: Path) -> Counter[str]:
+    events = traceevent.events("runtime", 10**6, trace)
+    return Counter(event["fields"]["ExceptionType"] for event in events if event["name"] == "Exception/Start")
+
+
+def check_sums(ask: Ask) -> None:
+    thrown, orders = (own_sites(sums(ask, event, "--last=1h")) for event in ("exceptions", "Order"))
+    assert {site: row["value"] for site, row in thrown.items()} == {
+        ("Reject", "Troubles.OrderException"): EXCEPTIONS
+    }
+    assert sum(row["value"] for row in orders.values()) == ORDERS
+    assert sums(ask, "Order", "--last=1h", "--weight=number")["total"] == sum(range(ORDERS))
+
+    events = listed(ask, "Contention/*")
+    waiters = {
+        e["tid"] for e in events if e["name"] == "Contention/Start" and own_frames(e) == ["WaitForGate"]
+    }
+    waited = own_sites(sums(ask, "contention", "--last=1h"))["WaitForGate", None]
+    assert waited["samples"] == FIGHTS
+    assert (
+        abs(waited["value"] - sum(e["fields"].get("DurationNs", 0) for e in events if e["tid"] in waiters))
+        <= FIGHTS
+    )
+
+
 def check_collections(ask: Ask, account: Any) -> None:
     collections = json.loads(ask("gcstats", "--last=1h", "--json"))["collections"]
     induced = [row for row in collections if row["reason"] == "Induced"]

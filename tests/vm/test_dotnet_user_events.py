@@ -86,6 +86,7 @@ def test_the_counts_and_stacks_are_the_programs(recorded: tuple[Guest, Any]) -> 
     dotnet_events.check_collections(guest.tracectl, account)
     dotnet_events.check_compilations(guest.tracectl)
     dotnet_events.check_own_events(guest.tracectl)
+    dotnet_events.check_sums(guest.tracectl)
 
 
 def test_traceevent_decodes_them(recorded: tuple[Guest, Any]) -> None:
@@ -99,3 +100,18 @@ def test_stop_ends_the_session_and_leaves_no_tracepoint(recorded: tuple[Guest, A
     guest = recorded[0]
     wait_until(lambda: not guest.do(0, "emit")["isHeard"], "the session to end")
     wait_until(lambda: guest.vm.run(TRACEPOINTS).stdout == "0\n", "the tracepoints to go")
+
+
+def test_exception_counts_are_the_programs_and_traceevents(recorded: tuple[Guest, Any]) -> None:
+    """It adds to what the other tests count, so it comes last."""
+    guest = recorded[0]
+    trace = guest.vm.share / "storm.nettrace"
+    guest.tracectl("start", f"--pid={guest.pid}", f"--dotnet={CHOICE}")
+    wait_until(lambda: guest.do(0, "emit")["isHeard"], "the daemon's session")
+    thrown = guest.do(3, "storm")["thrownByType"]
+    guest.tracectl("stop")
+    guest.tracectl("export", "--last=1h", "-o", str(trace))
+
+    assert sorted(thrown.values()) == [3, 6, 9, 24, dotnet_events.EXCEPTIONS]
+    assert dotnet_events.exceptions_by_type(guest.tracectl, "--last=1h") == thrown
+    assert dotnet_events.exceptions_by_traceevent(trace) == thrown

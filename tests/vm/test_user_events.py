@@ -142,6 +142,11 @@ def test_unread_burst_of_ten_thousand_events_of_every_field_kind_comes_back_from
     tids = [int(tid) for tid in while_daemon_is_stopped(guest, program.script("numbered 10000")).split()]
 
     assert_numbered(recorded(), 10_000, tids)
+    summed = tracectl.json("report", guest.share / "store", "--event=numbered", "--weight=number")
+    assert {row["name"]: (row["samples"], row["value"]) for row in summed["sites"]["rows"]} == {
+        "emitter!emit_even": (5000, sum(range(0, 10_000, 2))),
+        "emitter!emit_odd": (5000, sum(range(1, 10_000, 2))),
+    }
     tracectl("convert", guest.share / "store", "-o", tmp_path / "all.nettrace")
     theirs = traceevent.events("with-stacks", 20_000, tmp_path / "all.nettrace")
     assert_numbered([event for event in theirs if event["name"] == "numbered"], 10_000, tids)

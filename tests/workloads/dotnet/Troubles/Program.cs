@@ -32,7 +32,8 @@ static class Program
 {
     static readonly object Gate = new();
     static readonly List<long> ThrownAtNs = [];
-    static int thrown, ordered, waiterTid;
+    static readonly Dictionary<string, int> ThrownByType = [];
+    static int thrown, ordered, waiterTid, length;
 
     [DllImport("libc")]
     static extern int gettid();
@@ -87,6 +88,45 @@ static class Program
         Shop.Log.Restock(round);
     }
 
+    // Its own, the library's, a fault's, and one that is thrown twice.
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Fail(int kind, string? nothing)
+    {
+        try
+        {
+            length = kind switch
+            {
+                0 => throw new TimeoutException(),
+                1 => int.Parse("none"),
+                2 => nothing!.Length,
+                _ => throw new InvalidDataException(),
+            };
+        }
+        catch (InvalidDataException)
+        {
+            throw;
+        }
+    }
+
+    // On several threads at once.
+    static void Storm(int round) => Parallel.For(0, 4, kind =>
+    {
+        for (int again = 0; again <= kind; again++)
+            try
+            {
+                Fail(kind, null);
+            }
+            catch (SystemException)
+            {
+            }
+    });
+
+    static void Count(Exception exception)
+    {
+        lock (ThrownByType)
+            CollectionsMarshal.GetValueRefOrAddDefault(ThrownByType, exception.GetType().FullName!, out _)++;
+    }
+
     static void Trickle(int round)
     {
         Throw(round);
@@ -95,6 +135,7 @@ static class Program
 
     static void Main(string[] args)
     {
+        AppDomain.CurrentDomain.FirstChanceException += (_, thrown) => Count(thrown.Exception);
         for (string? line = "0 throw"; line != null; line = Console.ReadLine())
         {
             string[] words = line.Split(' ');
@@ -103,6 +144,7 @@ static class Program
                 "collect" => Collect,
                 "throw" => Throw,
                 "trickle" => Trickle,
+                "storm" => Storm,
                 "fight" => Fight,
                 "emit" => Emit,
                 _ => throw new ArgumentException(line),
@@ -115,6 +157,7 @@ static class Program
                   "collections": {{GC.CollectionCount(0)}},
                   "pauseNs": {{GC.GetTotalPauseDuration().Ticks * 100}},
                   "thrownAtNs": [{{string.Join(',', ThrownAtNs)}}],
+                  "thrownByType": { {{string.Join(',', ThrownByType.Select(pair => $"\"{pair.Key}\": {pair.Value}"))}} },
                   "waiterTid": {{waiterTid}},
                   "isHeard": {{(Shop.Log.IsEnabled() ? "true" : "false")}}
                 }
