@@ -88,6 +88,18 @@ static int offer_by_name(Offers *offers, const Catalog *catalog, uint32_t id) {
         return put_text(&offers->names, buffer_text(&offers->name), &offers->offer_of_type.items[id]);
 }
 
+/* The runtime's events are many, and must not push a program's own off the list. */
+static int offer_by_names(Offers *offers, const Catalog *catalog, bool of_runtime) {
+        for (uint32_t id = 0; id < offers->short_of_type.count; id++) {
+                const char *provider = catalog_text(catalog, catalog_record_type(catalog, id)->provider);
+                if (offers->short_of_type.items[id] != NO_OFFER &&
+                    !!startswith(provider, DOTNET_PROVIDER) == of_runtime &&
+                    offer_by_name(offers, catalog, id) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
+}
+
 static int offers_init(Offers *offers, const Catalog *catalog) {
         uint32_t type_count = (uint32_t) interner_count(&catalog->record_types), offer;
 
@@ -100,10 +112,7 @@ static int offers_init(Offers *offers, const Catalog *catalog) {
         for (uint32_t id = 0; id < type_count; id++)
                 if (note_type(offers, catalog, catalog_record_type(catalog, id)) < 0)
                         return -ENOMEM;
-        for (uint32_t id = 0; id < type_count; id++)
-                if (offers->short_of_type.items[id] != NO_OFFER && offer_by_name(offers, catalog, id) < 0)
-                        return -ENOMEM;
-        return 0;
+        return offer_by_names(offers, catalog, false) ?: offer_by_names(offers, catalog, true);
 }
 
 /* The runtime's events all have its instance's id, which is no amount. */

@@ -117,6 +117,7 @@ static void warn_of_open_waits(const EventSamples *samples, const Selector *sele
 }
 
 void event_summary_warn(const EventSamples *samples, const Selector *selector, Warnings *warnings) {
-        warn_of_flaws(samples, selector, warnings);
+        if (samples->has_weight_field || !samples->weight)
+                warn_of_flaws(samples, selector, warnings);
         warn_of_open_waits(samples, selector, warnings);
 }

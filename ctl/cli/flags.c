@@ -121,7 +121,7 @@ static const Flag flags[] = {
         { FLAGS_SAMPLES | FLAGS_TIME, "memory", 0, "[KIND]", FLAG_MEMORY, JOB("memory"),
           "Bytes: growth, allocated or live. Alone it is growth, but resident size on a timeline" },
         { FLAGS_SAMPLES, "event", 0, "NAME", FLAG_TEXT, JOB("event"),
-          "Count this event by stack, or take an input's value type of this name" },
+          "Sum an event by stack: exceptions, contention, or a name that `events` prints" },
         { FLAGS_SAMPLES, "weight", 0, "FIELD", FLAG_TEXT, JOB("weight"),
           "Sum this field of the event, in place of counting it" },
         { FLAGS_OUTPUT | FLAGS_REPORT | FLAGS_DIFF | FLAGS_VIEW, "fold", 0, "GLOB", FLAG_TEXTS, JOB("folds"),

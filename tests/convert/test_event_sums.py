@@ -136,6 +136,7 @@ def test_what_is_unknown_is_refused_with_what_there_is(tracectl, shop):
     assert "--dotnet contention" in refusal(tracectl, shop, "--event=contention")
     assert "not in this window" in refusal(tracectl, shop, "--event=order", "--since=+5s")
     assert "Leave out --time" in refusal(tracectl, shop, "--event=order", "--time=wall")
+    assert "warning" not in refusal(tracectl, shop, "--event=order", "--weight=item")
     assert "nor any other" in refusal(tracectl, shop, "--event=refund", "--weight=size")
     for field in ("sise", "item", "price", "size.net", ""):
         assert "one of size, price.net." in refusal(tracectl, shop, "--event=order", "--weight", field)
@@ -295,6 +296,7 @@ def test_runtimes_own_trace_is_named_by_its_rundown(tracectl):
     trace.event(4, THROW, exception(""))
     trace.event(5, CONTEND, bytes(3), stack=[0x1010], tid=2)
     trace.event(9, CONTENDED, waited(3 * MS), stack=[0x2010], tid=2)
+    trace.event(10, ("Shop", 7))
     trace.rundown(20, {0x1000: "Main", 0x2000: "Work"})
     Path("in.nettrace").write_bytes(trace.finished())
     main, work = "Shop!App.Main(int32)", "Shop!App.Work(int32)"
@@ -306,7 +308,7 @@ def test_runtimes_own_trace_is_named_by_its_rundown(tracectl):
     assert stacks(tracectl, "in.nettrace", "--event=contention") == {main: 3 * MS}
     assert warnings_of(tracectl, "in.nettrace", "--event=exceptions") == ""
     choices = tracectl.json("report", "in.nettrace")["choices"]
-    assert choices["events"] == ["exceptions", "contention", "Contention/Start"]
+    assert choices["events"] == ["exceptions", "contention", "EventID(7)", "Contention/Start"]
     assert {
         "event": "contention",
         "field": "DurationNs",

@@ -2,6 +2,7 @@
 // input says. After each line it writes its own account, as JSON, to the file that it is given, and says "ready".
 using System.Diagnostics.Tracing;
 using System.Runtime.CompilerServices;
+using System.Runtime.ExceptionServices;
 using System.Runtime.InteropServices;
 
 namespace Troubles;
@@ -88,7 +89,7 @@ static class Program
         Shop.Log.Restock(round);
     }
 
-    // Its own, the library's, a fault's, and one that is thrown twice.
+    // Its own, the library's, a fault's, and one that is thrown again as `await` does it.
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Fail(int kind, string? nothing)
     {
@@ -102,9 +103,9 @@ static class Program
                 _ => throw new InvalidDataException(),
             };
         }
-        catch (InvalidDataException)
+        catch (InvalidDataException exception)
         {
-            throw;
+            ExceptionDispatchInfo.Throw(exception);
         }
     }
 
