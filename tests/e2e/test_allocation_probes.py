@@ -15,9 +15,9 @@ from harness.allocator_user import (
     EXEC_IN_THREAD,
     FAIL,
     FORK,
-    FUNCTION_BYTES,
     HAMMER,
     NOTHING,
+    by_function,
     has_breakpoints,
     preloading,
 )
@@ -46,16 +46,6 @@ def cxx_program(new_folder) -> Path:
 def boost(daemon: Daemon, *pids: int) -> dict:
     scope = [f"--pid={pid}" for pid in pids]
     return daemon.tracectl.json("start", "--allocations", "--duration", "10min", *scope)
-
-
-def by_function(folded: str, functions=(*C_FUNCTIONS, *CXX_FUNCTIONS)) -> dict[str, int]:
-    """In units of what one of them allocates at a time."""
-    sums: dict[str, float] = {}
-    for line in folded.splitlines():
-        stack, value = line.rsplit(" ", 1)
-        for name in {frame.rpartition("!")[2] for frame in stack.split(";")} & set(functions):
-            sums[name] = sums.get(name, 0) + int(value) / FUNCTION_BYTES
-    return {name: round(value, 1) for name, value in sums.items() if value >= 0.05}
 
 
 def export(daemon: Daemon, kind: str, *selection: object, expect: int | None = 0):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from harness import needs, workloads
 from harness.commands import Argument
+from harness.vm import Vm
 
 NOTHING, ALLOCATE, HAMMER, FORK, EXEC, FAIL, CONFINE, EXEC_IN_THREAD = range(8)
 # What each function allocates for one ALLOCATE.
@@ -18,6 +19,7 @@ CXX_FUNCTIONS = ("new_and_keep", "by_new", "by_new_array", "by_aligned_new")
 _LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 _FLAGS = (*workloads.FRAME_POINTERS, "-fno-builtin", "-fno-ipa-icf")
 _INT3 = 0xCC
+_GUEST_WAIT_S = 240
 
 
 def build(folder: Path, compiler: str = "gcc", flags: Sequence[str] = ()) -> Path:
@@ -30,6 +32,16 @@ def build(folder: Path, compiler: str = "gcc", flags: Sequence[str] = ()) -> Pat
 def preloading(allocator: str) -> list[Argument]:
     package = {"jemalloc": "libjemalloc2", "mimalloc": "libmimalloc2.0"}[allocator]
     return ["env", f"LD_PRELOAD={needs.path(str(_LIBRARIES / f'lib{allocator}.so.2'), package)}"]
+
+
+def by_function(folded: str, functions: Sequence[str] = (*C_FUNCTIONS, *CXX_FUNCTIONS)) -> dict[str, float]:
+    """In units of what one of them allocates at a time."""
+    sums: dict[str, float] = {}
+    for line in folded.splitlines():
+        stack, value = line.rsplit(" ", 1)
+        for name in {frame.rpartition("!")[2] for frame in stack.split(";")} & set(functions):
+            sums[name] = sums.get(name, 0) + int(value) / FUNCTION_BYTES
+    return {name: round(value, 1) for name, value in sums.items() if value >= 0.05}
 
 
 def _mappings(pid: int) -> list[list[str]]:
@@ -50,3 +62,34 @@ def has_breakpoints(pid: int) -> bool:
             if memory.read(len(original)).count(_INT3) > original.count(_INT3):
                 return True
     return False
+
+
+class GuestUser:
+    """The workload in a guest, from the shared folder, for a `with` block. `pid` is the launcher's."""
+
+    def __init__(self, vm: Vm, launcher: str = "") -> None:
+        self._vm = vm
+        # `sleep` keeps both pipes open between scripts.
+        started = vm.run(f"""
+            cp "$SHARE/allocator_user" /opt/
+            mkfifo /run/user.{{in,out}}
+            sleep infinity <>/run/user.in 3<>/run/user.out &>/dev/null &
+            echo $!
+            {launcher} /opt/allocator_user </run/user.in >/run/user.out 2>/dev/null &
+            echo $!
+            read -r -t {_GUEST_WAIT_S} </run/user.out
+        """)
+        self._holder, self.pid = map(int, started.stdout.split())
+
+    def __enter__(self) -> "GuestUser":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._vm.run(f"kill {self._holder}; rm /run/user.{{in,out}}")
+
+    def ask(self, *commands: int) -> None:
+        ask = "echo {} >/run/user.in; read -r -t {} </run/user.out"
+        self._vm.run("\n".join(ask.format(command, _GUEST_WAIT_S) for command in commands))
+
+    def export(self, kind: str) -> str:
+        return self._vm.run(f"tracectl export --last 1h --memory {kind} --format folded -o -").stdout
