@@ -2,6 +2,7 @@
 
 #include "common/base/cgroup-path.h"
 #include "common/base/text.h"
+#include "common/nettrace/mark-event.h"
 
 /* Repair can triple a text, and three such texts still fit one payload. */
 #define MAX_TEXT_BYTES 7000
@@ -177,18 +178,23 @@ int nettraced_write_loss(NettraceWriter *writer, const NettraceOrigin *origin, c
         return add_event(writer, &type, origin, payload);
 }
 
-int nettraced_write_mark(NettraceWriter *writer, const NettraceOrigin *origin, const NettracedMark *mark) {
-        static const NettraceField fields[] = { TEXT("Kind"), NUMBER("Count"), NUMBER("Value"),
-                                                NUMBER("StartAgeNs"), NUMBER("EndAgeNs") };
-        static const NettraceEventType type = EVENT_TYPE(NETTRACED_PROVIDER, NETTRACED_MARK, "Mark", fields);
+static const NettraceField mark_fields[] = { TEXT("Kind"), NUMBER("Count"), NUMBER("Value"),
+                                             NUMBER("StartAgeNs"), NUMBER("EndAgeNs") };
+const NettraceEventType mark_event_type = EVENT_TYPE(NETTRACED_PROVIDER, NETTRACED_MARK, "Mark", mark_fields);
 
-        Buffer *payload = nettrace_writer_payload(writer);
+void mark_append(Buffer *payload, const NettracedMark *mark) {
         append_text(payload, mark->kind);
         buffer_append_uleb(payload, mark->count);
         buffer_append_uleb(payload, mark->value);
         buffer_append_uleb(payload, mark->start_age_ns);
         buffer_append_uleb(payload, mark->end_age_ns);
-        return add_event(writer, &type, origin, payload);
+}
+
+int nettraced_write_mark(NettraceWriter *writer, const NettraceOrigin *origin, const NettracedMark *mark) {
+        Buffer *payload = nettrace_writer_payload(writer);
+
+        mark_append(payload, mark);
+        return add_event(writer, &mark_event_type, origin, payload);
 }
 
 int nettraced_write_sampling_period(NettraceWriter *writer, const NettraceOrigin *origin,

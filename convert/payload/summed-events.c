@@ -21,6 +21,17 @@ static const SummedEvent summed_events[] = {
           .start_id = 81,
           .advice = "`sudo tracectl start --dotnet contention` records it from then on, and so does "
                     "`dotnet-trace collect --clrevents contention`" },
+        /* For --memory allocated, which weighs them itself. */
+        { .word = "allocated",
+          .provider = DOTNET_PROVIDER,
+          .id = DOTNET_ALLOCATION_TICK,
+          .leaf = "TypeName",
+          .advice = "Use --memory allocated" },
+        { .word = "allocated",
+          .provider = DOTNET_PROVIDER,
+          .id = DOTNET_ALLOCATION_SAMPLED,
+          .leaf = "TypeName",
+          .advice = "Use --memory allocated" },
 };
 
 static const struct {

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "common/base/clock.h"
+#include "common/nettrace/dotnet-allocations.h"
 #include "common/nettrace/dotnet-ids.h"
 #include "convert/payload/record-types.h"
 #include "convert/read/perf/perf-events.h"
@@ -28,7 +29,8 @@ int event_samples_init(EventSamples *samples, const Selection *selection, Catalo
         if (!name)
                 return 0;
 
-        const SummedEvent *row = summed_event_of_word(name);
+        const SummedEvent *row =
+                selection->memory || memory_kind_of(name) == MEMORY_NONE ? summed_event_of_word(name) : NULL;
         samples->name = row || !summed_name_is_reserved(name) ? name : NULL;
         samples->weight = field || !row ? field : row->weight;
         if (asprintf(&samples->value_name, "%s%s%s", name, field ? "." : "", field ?: "") >= 0)
@@ -42,6 +44,7 @@ void event_samples_deinit(EventSamples *samples) {
         ARRAY_FOREACH(type, &samples->types)
                 layout_deinit(&type->layout);
         ARRAY_DEINIT(&samples->types);
+        id_map_deinit(&samples->past_ticks);
         interner_deinit(&samples->waiters);
         ARRAY_DEINIT(&samples->starts);
         id_map_deinit(&samples->stacks_with_leaf);
@@ -59,7 +62,9 @@ Span event_samples_widen(const EventSamples *samples, Span window) {
 }
 
 static int put_value_type(EventSamples *samples, const char *provider) {
-        const char *unit = samples->weight ? summed_unit_of_field(provider, samples->weight) : UNIT_COUNT;
+        const char *unit = samples->selection->memory ? UNIT_BYTES
+                           : samples->weight          ? summed_unit_of_field(provider, samples->weight)
+                                                      : UNIT_COUNT;
         SampleType type = { 0 };
 
         if (catalog_put_text(samples->catalog, bytes_of_text(samples->value_name), &type.name) < 0 ||
@@ -125,7 +130,9 @@ static int learn_type(EventSamples *samples, uint32_t id, SummedType *type, Erro
 
         uint32_t weight = samples->weight ? field_find(&type->layout, samples->weight) : NO_FIELD;
         type->weight = field_is_quantity(&type->layout.fields.items[weight]) ? weight : NO_FIELD;
-        samples->has_weight_field |= type->weight != NO_FIELD;
+        /* An old runtime's wait declares no length, which the times then give. */
+        samples->has_weight_field |= type->weight != NO_FIELD ||
+                                     (type->row && samples->weight && samples->weight == type->row->weight);
         return admit_type(samples, id, error);
 }
 
@@ -237,6 +244,29 @@ int event_samples_refuse_sum(const EventSamples *samples, Error *error) {
                          samples->weight);
 }
 
+/* Each kind stands for all bytes, so ticks count only until a process sends the other. Our own recordings
+ * have samples for the purpose; the events in them are capped. */
+static int counts_as_allocation(EventSamples *samples, const Source *source, const SummedType *type,
+                                const Record *record) {
+        uint32_t process = catalog_thread(samples->catalog, record->thread)->process;
+
+        if (input_lives(source->input) != LIFE_IS_TOLD)
+                return false;
+        if (type->row->id == DOTNET_ALLOCATION_TICK)
+                return id_map_get_number(&samples->past_ticks, process) == 0;
+        return id_map_put_number(&samples->past_ticks, process, true) < 0 ? -ENOMEM : true;
+}
+
+static double weigh_allocation(const EventSamples *samples, const Record *record) {
+        const RecordType *type = catalog_record_type(samples->catalog, record->type);
+        DotnetAllocation allocation;
+
+        return dotnet_read_allocation(type->id, cursor_make(record->payload.data, record->payload.size, 0),
+                                      type->pointer_bytes, &allocation)
+                       ? (double) allocation.size_bytes
+                       : NAN;
+}
+
 static int add_sample(EventSamples *samples, const Source *source, const SummedType *type, const Event *event,
                       Selector *selector, Error *error) {
         const Record *record = &event->record;
@@ -248,7 +278,13 @@ static int add_sample(EventSamples *samples, const Source *source, const SummedT
                             .type = samples->value_type,
                             .count = 1 },
         };
-        double weight = samples->weight ? read_weight(samples, type, event) : 1;
+        int r = samples->selection->memory ? counts_as_allocation(samples, source, type, record) : true;
+        if (r <= 0)
+                return r;
+
+        double weight = samples->selection->memory ? weigh_allocation(samples, record)
+                        : samples->weight          ? read_weight(samples, type, event)
+                                                   : 1;
 
         if ((type->row && type->row->start_id != 0 &&
              end_wait(samples, type, event, &made.sample, &weight) < 0) ||
@@ -259,7 +295,7 @@ static int add_sample(EventSamples *samples, const Source *source, const SummedT
         samples->total += (double) made.sample.value;
         if (samples->total > MAX_TOTAL)
                 return event_samples_refuse_sum(samples, error);
-        int r = input_check_value_type(samples->catalog, samples->value_type, error);
+        r = input_check_value_type(samples->catalog, samples->value_type, error);
         return r < 0 ? source_explain(source, r, error) : selector_add(selector, &made, error);
 }
 

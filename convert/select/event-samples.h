@@ -40,6 +40,7 @@ typedef struct EventSamples {
         Buffer perf_fields;    /* those that the first of perf's records has */
         double total;
 
+        IdMap past_ticks; /* the processes that have sent an AllocationSampled */
         Interner waiters;
         ARRAY(WaitStart) starts; /* by the id of those */
         IdMap stacks_with_leaf;  /* by a stack and a text */

@@ -368,6 +368,7 @@ void summary_warn(const Selector *selector, Warnings *warnings) {
                 warn_of_missing_growth(selector, warnings);
         if (selector->event_gap_reason != CATALOG_NONE &&
             (selector->writer->type->takes_records || selector->writer->has_emitted ||
+             selector->selection->memory == MEMORY_ALLOCATED ||
              (selector->selection->event_name && selector->selection->memory == MEMORY_NONE)))
                 warnings_add(warnings,
                              "a program's events were not recorded for a part of this window (%s), so "

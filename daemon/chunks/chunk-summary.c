@@ -2,6 +2,7 @@
 
 #include "common/base/interner.h"
 #include "common/nettrace/gc-pauses.h"
+#include "common/nettrace/mark-event.h"
 #include "common/store/summary-frame.h"
 
 /* With more, it would be no quicker to read than the chunk. */
@@ -198,27 +199,37 @@ static int add_pause_edge(ChunkSummary *summary, const UnwoundSample *sample) {
         return 0;
 }
 
-static int add_oom_kill(ChunkSummary *summary, const UnwoundSample *sample) {
+/* An OOM kill, or an event that is a mark already. */
+static int add_mark(ChunkSummary *summary, const UnwoundSample *sample) {
         uint32_t kind;
         int r = put_kind(summary, sample, 0, &kind);
         if (r < 0)
                 return r;
 
         const NettraceOrigin origin = origin_of(summary, kind, sample->thread_name);
+        if (sample->subject->kind == SUBJECT_EVENT)
+                return nettrace_writer_add(summary->writer, &mark_event_type, &origin,
+                                           sample->subject->payload);
         return nettraced_write_mark(summary->writer, &origin,
                                     &(NettracedMark){ .kind = bytes_of_text(MARK_OF_OOM_KILL), .count = 1 });
 }
 
-void chunk_summary_add_sample(ChunkSummary *summary, const UnwoundSample *sample) {
-        const SampleSubject *subject = sample->subject;
-        bool is_edge =
-                subject->kind == SUBJECT_EVENT && gc_pauses_take(subject->event_type->description.provider,
-                                                                 subject->event_type->description.id);
+typedef int SampleAdder(ChunkSummary *summary, const UnwoundSample *sample);
 
-        int (*add)(ChunkSummary *, const UnwoundSample *) = subject->kind == SUBJECT_CPU        ? add_tick
-                                                            : subject->kind == SUBJECT_OOM_KILL ? add_oom_kill
-                                                            : is_edge ? add_pause_edge
-                                                                      : NULL;
+static SampleAdder *find_adder(const SampleSubject *subject) {
+        if (subject->kind != SUBJECT_EVENT)
+                return subject->kind == SUBJECT_CPU        ? add_tick
+                       : subject->kind == SUBJECT_OOM_KILL ? add_mark
+                                                           : NULL;
+
+        const NettraceEventType *type = &subject->event_type->description;
+        if (type->fields == mark_event_type.fields) /* which no program's event can have */
+                return add_mark;
+        return gc_pauses_take(type->provider, type->id) ? add_pause_edge : NULL;
+}
+
+void chunk_summary_add_sample(ChunkSummary *summary, const UnwoundSample *sample) {
+        SampleAdder *add = find_adder(sample->subject);
 
         if (!add || !is_usable(summary))
                 return;

@@ -25,7 +25,7 @@ int event_type_new(const NettraceEventType *description, EventType **ret) {
                 return -ENOMEM;
 
         char *room = type->data;
-        type->description.id = description->id;
+        type->description = *description;
         type->description.provider = (const char *) keep(&room, description->provider, provider_bytes).data;
         type->description.name = (const char *) keep(&room, description->name, name_bytes).data;
         type->description.encoded_fields = keep(&room, fields.data, fields.size);

@@ -94,12 +94,12 @@ bool dotnet_words_take_thread_pool(const TextList *words) {
         return false;
 }
 
-bool dotnet_words_take(const TextList *words, uint64_t keyword) {
+bool dotnet_words_take_gc(const TextList *words) {
         DotnetProvider provider;
 
         ARRAY_FOREACH(word, words)
                 if (parse_word(*word, &provider) && streq(provider.name, DOTNET_PROVIDER) &&
-                    (provider.keywords & keyword) && provider.level >= DOTNET_LEVEL_INFORMATIONAL)
+                    (provider.keywords & DOTNET_KEYWORD_GC) && provider.level >= DOTNET_LEVEL_INFORMATIONAL)
                         return true;
         return false;
 }

@@ -36,13 +36,8 @@ int dotnet_providers_parse(const TextList *words, Error *error, DotnetProviders 
 /* Returns the index, or -ENOENT. */
 int dotnet_providers_find(const DotnetProviders *providers, const char *name);
 
-/* Whether the words ask for the runtime's informational events of that keyword. */
-bool dotnet_words_take(const TextList *words, uint64_t keyword);
-
-static inline bool dotnet_words_take_gc(const TextList *words) {
-        return dotnet_words_take(words, DOTNET_KEYWORD_GC);
-}
-
+/* Whether the words ask for the starts and pauses of garbage collections. */
+bool dotnet_words_take_gc(const TextList *words);
 bool dotnet_words_take_thread_pool(const TextList *words);
 
 typedef enum DotnetUse {

@@ -1,10 +1,28 @@
 /* The input is what a .NET runtime sends: a reply, then a stream, which arrives in small pieces. */
+#include "common/nettrace/dotnet-allocations.h"
+#include "common/nettrace/dotnet-thread-pool.h"
 #include "daemon/runtimes/dotnet/ipc.h"
 #include "daemon/runtimes/dotnet/methods.h"
 #include "daemon/runtimes/dotnet/types.h"
 #include "tests/fuzz/fuzz-jit-file.h"
 
 #define PIECE_BYTES ((size_t) 97)
+
+static void read_as_memory_and_pool(const NettraceV4Event *event) {
+        _cleanup_(buffer_deinit) Buffer name = { 0 };
+        DotnetAllocation allocation;
+        DotnetPoolReading reading;
+
+        if (dotnet_is_allocation(event->metadata->provider, event->metadata->id) &&
+            dotnet_read_allocation(event->metadata->id, event->payload, sizeof(uint64_t), &allocation)) {
+                dotnet_append_allocated_type(&name, &allocation);
+                if (name.size == 0 || allocation.size_bytes > UINT64_C(1) << 40)
+                        abort();
+        }
+        if (dotnet_read_pool_counter(event->payload, &reading) && reading.lasts_ns == 0)
+                abort();
+        (void) dotnet_adjusts_for_starvation(event->payload);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         Cursor input = cursor_make(data, size, 0), result;
@@ -30,6 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                 while ((r = nettrace_v4_reader_next(reader, &error, &event)) > 0) {
                         EventType *type;
                         dotnet_methods_add_event(&methods, &event, INT32_MAX);
+                        read_as_memory_and_pool(&event);
                         if (dotnet_types_of_stream_event(&types, &event, &type) >= 0 &&
                             type->description.id != event.metadata->id)
                                 abort();

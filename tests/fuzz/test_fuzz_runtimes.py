@@ -43,6 +43,12 @@ def test_eventpipe_parser_survives_fuzzing(tmp_path):
     (tmp_path / "rundown").write_bytes(
         session + event_stream(f"{RUNTIME}Rundown", [(144, method), (154, module)])
     )
+    counter = wide("threadpool-queue-length", "Queue") + struct.pack("<ddIddf", 7, 0, 1, 7, 7, 1)
+    allocations = [
+        (10, bytes(26) + wide("Cart")),
+        (303, bytes(14) + wide("Cart") + struct.pack("<3Q", 1, 24, 0)),
+    ]
+    (tmp_path / "memory").write_bytes(session + event_stream(RUNTIME, [*allocations, (3, counter)]))
     (tmp_path / "info").write_bytes(ipc_reply(bytes(24) + 4 * (struct.pack("<I", 5) + wide("Shop"))))
 
     real = tmp_path / "real"

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import urllib.request
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -140,3 +141,17 @@ class Pressure(Spinner):
     def account(self) -> Any:
         self.ask(0, "allocate")
         return json.loads(self._account.read_text())
+
+
+def trace_to(trace: Path, providers: str) -> tuple[str, ...]:
+    """The environment with which a runtime writes the file that dotnet-trace would."""
+    settings = {"EnableEventPipe": 1, "EventPipeOutputPath": trace, "EventPipeConfig": providers}
+    return tuple(f"DOTNET_{name}={value}" for name, value in settings.items())
+
+
+def bytes_by_type(folded: str) -> Counter[str]:
+    sums: Counter[str] = Counter()
+    for line in folded.splitlines():
+        frames, value = line.rsplit(" ", 1)
+        sums[frames.split(";")[-1]] += int(value)
+    return sums

@@ -2,9 +2,12 @@
  * (docs/nettrace-inputs.md). */
 #include "common/base/clock.h"
 #include "common/nettrace/dotnet-ids.h"
+#include "common/nettrace/dotnet-thread-pool.h"
+#include "common/nettrace/mark-event.h"
 #include "common/nettrace/utf16.h"
 #include "common/nettrace/v4-reader.h"
 #include "common/store/layout.h"
+#include "common/store/levels.h"
 #include "convert/payload/summed-events.h"
 #include "convert/read/bytes/reader.h"
 #include "convert/read/nettrace/runtime-names.h"
@@ -35,6 +38,8 @@ typedef enum Role {
         /* From here on, only for marks. */
         ROLE_SUSPEND,
         ROLE_RESTART,
+        ROLE_COUNTER,
+        ROLE_ADJUSTMENT,
         /* An event that is summed has this meaning, plus its record type. */
         ROLE_SUMMED,
 } Role;
@@ -60,6 +65,7 @@ static const struct {
         { RUNDOWN_PROVIDER, 146, ROLE_RUNDOWN_END },
         { RUNTIME_PROVIDER, DOTNET_GC_SUSPEND_START, ROLE_SUSPEND },
         { RUNTIME_PROVIDER, DOTNET_GC_RESTART_STOP, ROLE_RESTART },
+        { RUNTIME_PROVIDER, DOTNET_POOL_ADJUSTMENT, ROLE_ADJUSTMENT },
 };
 
 /* A thread's latest sample waits here for the next, which tells its weight. */
@@ -94,6 +100,7 @@ typedef struct RuntimeReader {
         int64_t now_ns; /* of the latest event that was given out */
         uint32_t marked_lost;
         const RuntimeEvent *after_loss; /* it comes next */
+        Buffer made_payload;
 
         Interner providers;
         uint64_t event_count, misplaced_count;
@@ -142,7 +149,7 @@ static int put_record_type(RuntimeReader *trace, const NettraceMetadata *metadat
 static int learn_type(RuntimeReader *trace, NettraceMetadata *metadata) {
         const Catalog *catalog = trace->context->catalog;
         const char *summed_name = trace->context->options->summed_name;
-        Role role = ROLE_NONE;
+        Role role = dotnet_is_counter(metadata->provider, metadata->name) ? ROLE_COUNTER : ROLE_NONE;
         uint32_t type, id;
 
         FOREACH_ARRAY(row, roles, ELEMENTSOF(roles))
@@ -333,20 +340,42 @@ static int add_sample(RuntimeReader *trace, const RuntimeEvent *event, Cursor *p
 }
 
 /* It leaves the clock and the sampled threads alone, so that the samples are those of any other job. */
-static int make_pause_edge(RuntimeReader *trace, const RuntimeEvent *event, Event *ret) {
+static int make_mark(RuntimeReader *trace, const RuntimeEvent *event, const char *provider, uint32_t id,
+                     Bytes payload, Event *ret) {
         Catalog *catalog = trace->context->catalog;
-        RecordType type = { .id = event->meaning == ROLE_SUSPEND ? DOTNET_GC_SUSPEND_START
-                                                                 : DOTNET_GC_RESTART_STOP };
+        RecordType type = { .id = id };
 
         ret->kind = EVENT_RECORD;
         ret->time_ns = MAX(trace->now_ns, event->time_ns);
-        ret->record = (Record){ .payload = { .data = event->payload.data, .size = event->payload.size } };
-        if (catalog_put_text(catalog, bytes_of_text(RUNTIME_PROVIDER), &type.provider) < 0 ||
+        ret->record = (Record){ .payload = payload };
+        if (catalog_put_text(catalog, bytes_of_text(provider), &type.provider) < 0 ||
             catalog_put_record_type(catalog, &type, &ret->record.type) < 0 ||
             catalog_put_thread(catalog, &(Thread){ .process = trace->process, .tid = event->tid },
                                &ret->record.thread) < 0)
                 return -ENOMEM;
         return 1;
+}
+
+/* As the daemon stores them. */
+static int make_pool_record(RuntimeReader *trace, const RuntimeEvent *event, Event *ret) {
+        Buffer *payload = &trace->made_payload;
+        bool is_counter = event->meaning == ROLE_COUNTER;
+        DotnetPoolReading reading;
+
+        buffer_clear(payload);
+        if (is_counter && dotnet_read_pool_counter(event->payload, &reading))
+                level_append_own(payload,
+                                 reading.counter == DOTNET_POOL_QUEUE ? LEVEL_POOL_QUEUE : LEVEL_POOL_THREADS,
+                                 reading.value, reading.lasts_ns);
+        else if (!is_counter && dotnet_adjusts_for_starvation(event->payload))
+                mark_append(payload,
+                            &(NettracedMark){ .kind = bytes_of_text(MARK_OF_STARVATION), .count = 1 });
+        else
+                return 0;
+        return buffer_status(payload)
+                       ?: make_mark(trace, event, NETTRACED_PROVIDER,
+                                    is_counter ? NETTRACED_LEVEL : NETTRACED_MARK,
+                                    (Bytes){ payload->data, payload->size }, ret);
 }
 
 /* A trace tells how many events are missing before one, and not when they were. */
@@ -374,8 +403,13 @@ static int add_to_profile(RuntimeReader *trace, const RuntimeEvent *event, Event
         }
         if (event->meaning >= ROLE_SUMMED)
                 return make_summed_record(trace, event, ret);
+        if (event->meaning >= ROLE_COUNTER)
+                return make_pool_record(trace, event, ret);
         if (event->meaning >= ROLE_SUSPEND)
-                return make_pause_edge(trace, event, ret);
+                return make_mark(trace, event, RUNTIME_PROVIDER,
+                                 event->meaning == ROLE_SUSPEND ? DOTNET_GC_SUSPEND_START
+                                                                : DOTNET_GC_RESTART_STOP,
+                                 (Bytes){ payload.data, payload.size }, ret);
         if (event->meaning == ROLE_SAMPLE)
                 r = add_sample(trace, event, &payload, ret);
         else if (event->meaning == ROLE_MODULE)
@@ -443,6 +477,9 @@ static int finish(RuntimeReader *trace) {
         if (trace->context->options->records)
                 return 0;
         bool is_of_time = !trace->context->options->event_name;
+        if (trace->threads.count == 0 && trace->context->options->memory == MEMORY_ALLOCATED)
+                warnings_add(warnings, "has no allocation events. To collect them, run: dotnet-trace collect "
+                                       "--profile gc-verbose --process-id PID");
         if (trace->threads.count == 0)
                 return is_of_time && (trace->status == 0 || trace->status == -ENODATA)
                                ? warn_of_no_samples(trace)
@@ -459,6 +496,10 @@ static int next(Reader *reader, Error *error, Event *ret) {
         const RuntimeEvent *event;
         int r;
 
+        if (trace->context->options->memory == MEMORY_LIVE)
+                return error_set(error, -EOPNOTSUPP,
+                                 "is a .NET runtime's trace, which tells of allocations but not of frees, so "
+                                 "--memory live cannot be worked out for it. Use --memory allocated");
         if (trace->context->options->event_name)
                 trace->context->catalog->recording.seeks_value = true;
         while (!trace->finished &&
@@ -496,6 +537,7 @@ static void runtime_reader_free(Reader *reader) {
         runtime_names_deinit(&trace->names);
         id_map_deinit(&trace->thread_by_tid);
         ARRAY_DEINIT(&trace->threads);
+        buffer_deinit(&trace->made_payload);
         interner_deinit(&trace->providers);
         free(trace);
 }

@@ -20,5 +20,6 @@ daemon_sources += files(
   'sessions.c',
   'stubs.c',
   'thinning.c',
+  'thread-pool.c',
   'types.c',
 )
