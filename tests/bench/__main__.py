@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from bench import (
+    allocations,
     big_host,
     busy_cores,
     convert_scaling,
@@ -42,6 +43,7 @@ TABLES = {
     "stored-bytes": stored_bytes.measure,
     "whole-stacks": whole_stacks.measure,
     "wait-cost": wait_cost.measure,
+    "allocations": allocations.measure,
     "memory": memory_cost.measure,
     "dotnet-attach": dotnet_attach.measure,
     "interpreters": interpreters.measure,

@@ -8,6 +8,7 @@ fuzz_targets = {
   'elf': daemon_dep,
   'eventpipe': daemon_dep,
   'go_table': common_dep,
+  'heaps': convert_dep,
   'hotspot': daemon_dep,
   'input': convert_dep,
   'jitdump': daemon_dep,
