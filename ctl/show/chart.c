@@ -83,8 +83,9 @@ static double *heights_of_level(const Chart *chart, const cJSON *series) {
         cJSON_ArrayForEach(bucket, (heights ? chart->buckets : NULL)) {
                 const cJSON *peak = series ? own_peak : json_member(bucket, "peak");
                 const cJSON *held = series ? own_time : json_member(bucket, "heldNs");
-                *height++ = cJSON_IsNumber(peak) && (!held || held->valuedouble > 0) ? peak->valuedouble
-                                                                                     : NO_HEIGHT;
+                *height++ = peak && !cJSON_IsNull(peak) && (!held || held->valuedouble > 0)
+                                    ? peak->valuedouble
+                                    : NO_HEIGHT;
                 own_peak = own_peak ? own_peak->next : NULL;
                 own_time = own_time ? own_time->next : NULL;
         }

@@ -5,6 +5,8 @@
 /* By both of these. */
 #define MIN_RISE_BYTES ((double) MIB)
 #define MIN_RATIO 1.05
+/* A reading tells of what grew since the one before, and a new process may miss its first. */
+#define LEAD_NS (2 * NS_PER_SEC)
 
 typedef struct Climb {
         const cJSON *series;
@@ -53,11 +55,12 @@ int climb_add(cJSON *result) {
         int64_t start_ns = member_time_ns(first_figure(result, "buckets"), "time"),
                 step_ns = json_member_integer(result, "stepNs");
         int64_t since_ns = member_time_ns(result, "since"), until_ns = member_time_ns(result, "until");
-        bool built = json_add_time(climb, "since", MAX(start_ns + best.first * step_ns, since_ns)) &&
-                     json_add_time(climb, "until", MIN(start_ns + (best.last + 1) * step_ns, until_ns)) &&
-                     json_add_text(climb, "name", json_member_text(best.series, "name")) &&
-                     json_add(climb, "select", cJSON_Duplicate(json_member(best.series, "select"), true)) &&
-                     json_add(climb, "from", cJSON_CreateNumber(best.from)) &&
-                     json_add(climb, "to", cJSON_CreateNumber(best.to));
+        bool built =
+                json_add_time(climb, "since", MAX(start_ns + best.first * step_ns - LEAD_NS, since_ns)) &&
+                json_add_time(climb, "until", MIN(start_ns + (best.last + 1) * step_ns, until_ns)) &&
+                json_add_text(climb, "name", json_member_text(best.series, "name")) &&
+                json_add(climb, "select", cJSON_Duplicate(json_member(best.series, "select"), true)) &&
+                json_add(climb, "from", cJSON_CreateNumber(best.from)) &&
+                json_add(climb, "to", cJSON_CreateNumber(best.to));
         return built ? 0 : -ENOMEM;
 }

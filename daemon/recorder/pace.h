@@ -7,8 +7,9 @@
 
 #include "common/base/macro.h"
 
-/* A change by less than this part is not stored. */
+/* A change by no more than this part, or than so many bytes, is not stored. */
 #define PACE_TOLERANCE 128
+#define PACE_TOLERANCE_BYTES ((uint64_t) (64 * KIB))
 /* One that sleeps is read about once for each so many bytes and round. */
 #define PACE_BYTES (512 * MIB)
 #define PACE_MIN_REST 2
@@ -35,7 +36,9 @@ static inline uint32_t pace_longest_rest(uint64_t bytes) {
 
 /* Takes a reading. Returns whether `bytes` has changed. */
 static inline bool pace_note(Pace *pace, uint32_t round, uint64_t bytes) {
-        if (MAX(bytes, pace->bytes) - MIN(bytes, pace->bytes) > pace->bytes / PACE_TOLERANCE) {
+        uint64_t less = MIN(bytes, pace->bytes), more = MAX(bytes, pace->bytes);
+
+        if (more - less > (less == 0 ? 0 : MAX(pace->bytes / PACE_TOLERANCE, PACE_TOLERANCE_BYTES))) {
                 *pace = (Pace){ .bytes = bytes };
                 return true;
         }

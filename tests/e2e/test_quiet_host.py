@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from harness import processes
+from harness import processes, resident
 from harness.commands import wait_until
 from harness.daemon import FREQUENCY_HZ, Daemon
 from harness.workloads import Workload
@@ -19,6 +19,7 @@ def test_sleeping_scope_causes_no_write_and_no_new_chunk(
     daemon.record(workload.pid)
     workload.work(50)
     workload.await_sleep()
+    resident.await_reading(daemon, workload.pid)
 
     def all_is_in_closed_chunks() -> bool:
         chunks = daemon.closed_chunks()

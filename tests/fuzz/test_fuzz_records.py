@@ -4,6 +4,7 @@ import re
 import struct
 from pathlib import Path
 
+from convert import levels
 from convert.archives import METADATA, exception, gc_end, order, packet
 from convert.test_stats import Runtime, trace_of
 from harness import fuzz
@@ -57,4 +58,14 @@ def test_gcstats_jitstats_events_and_timeline_survive_fuzzing(tmp_path: Path) ->
     trace.loss(60, "ring-full", 3, duration_ms=5)
     trace.event("Nettraced", 8, "Mark", b"\x0a\0collection\2\x64\x7f\1")
     trace.save(tmp_path / "trace")
+
+    for name in ("a", "ab"):  # the size of an input chooses the kind of timeline
+        trace = levels.recorded()
+        levels.holder(trace, 1, name, "/shop.service")
+        levels.resident(trace, 1, 1, {7: 100, 9: 5}, levels.IN_UNIT)
+        levels.resident(trace, 2000, 1, {0: 300}, levels.IN_UNIT | levels.OF_CGROUP)
+        trace.event("Nettraced", 13, "Level", b"\x08\0resident\1\0\0\1\x7f\2\x09\5\3\1\0\7\1\0\4", 0)
+        levels.own(trace, 3000, "threadpool-queue", 4, lasts_ms=100)
+        trace.calls(4000, "main")
+        trace.save(tmp_path / name)
     fuzz.run("record_jobs", tmp_path)

@@ -11,6 +11,7 @@ endforeach
 static_library('hidden_chain', 'hidden_chain.c', c_args: '-fomit-frame-pointer')
 executable('emitter', 'emitter.c', dependencies: dependency('threads'))
 executable('swarm', 'swarm.c')
+executable('tenant', 'tenant.c')
 executable('leaker', 'leaker.c', dependencies: dependency('threads'))
 executable('hungry', 'hungry.c', dependencies: dependency('threads'))
 executable('lock_holder', 'lock_holder.c', dependencies: dependency('threads'))

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "common/base/time-format.h"
+#include "convert/payload/summed-events.h"
 #include "convert/write/reports/chart-grid.h"
 #include "convert/write/reports/chart-marks.h"
 #include "convert/write/reports/chart-resident.h"
@@ -334,17 +335,19 @@ static bool add_all_series(const ChartWriter *chart, const Table *table, cJSON *
 
 /* Time for each unit of time is a number of threads, and only those that run are CPUs. */
 static bool add_axis(const Writer *writer, cJSON *result) {
-        const char *time = writer_time_kind(writer);
+        const char *time = writer_time_kind(writer), *unit = writer_unit(writer);
+        bool is_span = streq(unit, UNIT_NANOSECONDS);
+        bool is_of_waits = time ? streq(time, value_types[VALUE_BLOCKED].name)
+                                : is_span && summed_name_is_of_waits(writer_value_type(writer).name);
         cJSON *axis = cJSON_AddObjectToObject(result, "axis");
         char rate[128];
 
-        bool is_span = streq(writer_unit(writer), UNIT_NANOSECONDS);
-        (void) snprintf(rate, sizeof rate, "%.100s a second", is_span ? "seconds" : writer_unit(writer));
+        (void) snprintf(rate, sizeof rate, "%.100s a second", is_span ? "seconds" : unit);
         return json_add_text(axis, "label",
-                             !time                                          ? rate
-                             : streq(time, value_types[VALUE_CPU].name)     ? "CPUs"
-                             : streq(time, value_types[VALUE_BLOCKED].name) ? "waiting threads"
-                                                                            : "threads") &&
+                             is_of_waits                                ? "waiting threads"
+                             : !time                                    ? rate
+                             : streq(time, value_types[VALUE_CPU].name) ? "CPUs"
+                                                                        : "threads") &&
                json_add_integer(axis, "scale", time || is_span ? 1 : NS_PER_SEC);
 }
 
