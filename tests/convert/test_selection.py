@@ -82,7 +82,7 @@ def test_list_of_events_has_mappings_and_symbols_only_when_they_are_asked_for(tr
     assert names() == ["ExistingProcess", "cpu"]
     assert names("--name=Process*") == ["ProcessMapping", "ProcessSymbol", "ProcessSymbol"]
     said = tracectl("events", "-", "--since=+4s", stdin=trace.finished(), expect=1).stderr
-    assert "only events that name frames: ProcessSymbol" in said
+    assert "only events that name frames or measure memory: ProcessSymbol" in said
 
 
 def two_processes() -> bytes:

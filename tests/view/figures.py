@@ -101,7 +101,8 @@ def _compare_figures(shown: list[Figure], wanted: list[Wanted]) -> None:
 
 
 def _compare_marks(pane: Pane, timeline: Any) -> None:
-    marks = [*timeline["marks"], *([timeline["peak"] | {"kind": "peak"}] if timeline["peak"] else [])]
+    findings = [timeline[kind] | {"kind": kind} for kind in ("peak", "climb") if timeline.get(kind)]
+    marks = [*timeline["marks"], *findings]
     shown, wanted = (
         sorted((m["kind"], m["since"], m["until"]) for m in side) for side in (pane.marks, marks)
     )

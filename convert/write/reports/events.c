@@ -4,7 +4,9 @@
 
 #include "common/base/text.h"
 #include "common/base/time-format.h"
+#include "common/nettrace/heap-events.h"
 #include "common/nettrace/universal.h"
+#include "common/store/levels.h"
 #include "convert/payload/decoder.h"
 #include "convert/payload/scalars.h"
 #include "convert/write/base/record-view.h"
@@ -34,10 +36,12 @@ typedef struct EventsWriter {
         ShortText second; /* that time, without its zone */
 } EventsWriter;
 
-/* They outnumber what happened, and are of use only to a reader of stacks. */
-static bool only_names_frames(const char *provider, uint32_t id) {
+/* They outnumber what happened, and are of use only to a reader of stacks or of memory. */
+static bool is_bookkeeping(const char *provider, uint32_t id) {
         if (streq(provider, NETTRACED_PROVIDER))
-                return id == NETTRACED_LOCATION;
+                return id == NETTRACED_LOCATION || id == NETTRACED_VALUE_TYPE || id == NETTRACED_VALUE ||
+                       id == NETTRACED_LEVEL_HOLDER || id == NETTRACED_LEVEL || id == NETTRACED_ALLOCATION ||
+                       id == NETTRACED_FREE || id == NETTRACED_HEAP;
         return streq(provider, UNIVERSAL_SYSTEM_PROVIDER) &&
                (id == UNIVERSAL_PROCESS_MAPPING || id == UNIVERSAL_PROCESS_SYMBOL ||
                 id == UNIVERSAL_MAPPING_METADATA);
@@ -52,7 +56,7 @@ static int match_name(const WriterOptions *options, const char *provider, uint32
         FOREACH_ARRAY(glob, options->names, options->name_count)
                 if (fnmatch(*glob, name, 0) == 0 || fnmatch(*glob, (const char *) full_name.data, 0) == 0)
                         return true;
-        return options->name_count == 0 && !only_names_frames(provider, id);
+        return options->name_count == 0 && !is_bookkeeping(provider, id);
 }
 
 static int make_heading(const Writer *writer, const RecordType *type, Kind *kind) {
@@ -232,7 +236,8 @@ static int explain_no_match(EventsWriter *events, Error *error) {
                 return -ENOMEM;
         if (options->name_count == 0)
                 return error_set(error, -ENOMSG,
-                                 "the selection has only events that name frames: %s. Give one of those to "
+                                 "the selection has only events that name frames or measure memory: %s. Give "
+                                 "one of those to "
                                  "--name, or a glob.",
                                  (const char *) list.data);
         return error_set(

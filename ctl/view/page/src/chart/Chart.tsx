@@ -1,14 +1,14 @@
 // The selection over time, as a timeline or as a heat map. What is selected in it becomes the page's window.
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useQuery } from "../api";
-import { formatDuration, lengthNs, visible } from "../format";
+import { formatDuration, lengthNs } from "../format";
 import { usePage } from "../page";
 import { Pane } from "../Pane";
 import type { TimeWindow, ViewState } from "../selection";
 import { Bars } from "./Bars";
 import { HeatMap } from "./HeatMap";
 import { MarkKey } from "./Marks";
-import type { Timeline } from "./timeline";
+import { type Timeline, titleOf } from "./timeline";
 import { tellingMinute, type Way } from "./travel";
 import { useTravel } from "./useTravel";
 import "./chart.css";
@@ -124,7 +124,7 @@ export function Chart() {
           {timeline && (
             <>
               <span class="chart-what">
-                <b>{visible(timeline.axis.label)}</b>
+                <b>{titleOf(timeline)}</b>
                 <span class="muted">
                   {" "}
                   in steps of {formatDuration(timeline.stepNs)}.{" "}

@@ -1,6 +1,6 @@
 // What happened besides the samples, in a lane above the picture. A kind that is not known here is shown too.
 import { useRef, useState } from "preact/hooks";
-import { formatCount, formatTime, formatWindow, lengthNs, timeToMs, visible } from "../format";
+import { formatCount, formatTime, formatValue, formatWindow, lengthNs, timeToMs, visible } from "../format";
 import { usePage } from "../page";
 import { USUAL_KIND } from "../selection";
 import { NO_FILTERS } from "../shell/filters";
@@ -11,14 +11,22 @@ import { leadUpTo, windowOfMark } from "./travel";
 
 const nameOf = (kind: string) => (kind === "oom" ? "OOM kill" : kind);
 
-function marksOf(timeline: Timeline): Mark[] {
-  const { peak, marks } = timeline;
-  if (!peak) return marks;
+/** What stands out, which is a peak of a load or a climb of a level. */
+function findingOf(timeline: Timeline): Mark | undefined {
+  const { peak, climb, unit } = timeline;
+  if (climb) {
+    const label = `${climb.name}, from ${formatValue(climb.from, unit)} to ${formatValue(climb.to, unit)}`;
+    return { kind: "climb", since: climb.since, until: climb.until, label, count: 1 };
+  }
+  if (!peak) return undefined;
   const loads = `${formatLoadWithUnit(timeline, peak.load)} where ${formatLoad(timeline, peak.usualLoad)} is usual`;
   const label = peak.name ? `${loads}; mostly ${peak.name}` : loads;
-  return [...marks, { kind: "peak", since: peak.since, until: peak.until, label, count: 1 }].sort(
-    (a, b) => timeToMs(a.since) - timeToMs(b.since),
-  );
+  return { kind: "peak", since: peak.since, until: peak.until, label, count: 1 };
+}
+
+function marksOf(timeline: Timeline): Mark[] {
+  const finding = findingOf(timeline);
+  return finding ? [...timeline.marks, finding].sort((a, b) => timeToMs(a.since) - timeToMs(b.since)) : timeline.marks;
 }
 
 export function Marks({ timeline, layout }: { timeline: Timeline; layout: Layout }) {
@@ -31,7 +39,7 @@ export function Marks({ timeline, layout }: { timeline: Timeline; layout: Layout
   const shown = marks.find(({ kind, since }) => kind === pointedAt?.kind && since === pointedAt.since);
   const when = (mark: Mark) => (lengthNs(mark) > 0 ? formatWindow(mark, zone) : formatTime(mark.since, zone));
   const what = ({ kind, label, count }: Mark) =>
-    visible(`${nameOf(kind)}${count > 1 ? ` (${formatCount(count)})` : ""}: ${label}`);
+    visible(kind === "oom" ? label : `${kind}${count > 1 ? ` (${formatCount(count)})` : ""}: ${label}`);
   const goTo = (mark: Mark) => {
     if (mark.kind !== "oom") return setWindow(windowOfMark(mark, timeline));
     const { since, last, pin } = state.selection;

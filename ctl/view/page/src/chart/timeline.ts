@@ -1,6 +1,6 @@
 // The result of `tracectl timeline --json`, and the heights that follow from it.
 import type { Summary } from "../api";
-import { formatValue, isScaled, nsToTime, timeToMs, timeToNs } from "../format";
+import { formatValue, isScaled, measureName, nsToTime, timeToMs, timeToNs, visible } from "../format";
 import type { FilterFlag, TimeWindow } from "../selection";
 
 export interface Bucket {
@@ -51,6 +51,8 @@ export interface Timeline extends Summary {
   series: Series[];
   marks: Mark[];
   levels?: Level[] | null;
+  /** Of a level, in place of a peak: the biggest rise of a series. */
+  climb?: (TimeWindow & { name: string; from: number; to: number }) | null;
   peak: (TimeWindow & { load: number; usualLoad: number; name: string | null }) | null;
 }
 
@@ -150,16 +152,24 @@ export function isCoveredPin(mark: Mark, marks: readonly Mark[], window: TimeWin
   const [start, end] = stretchOf(window);
   const middle = ({ since, until }: Mark) => (Math.max(timeToMs(since), start) + Math.min(timeToMs(until), end)) / 2;
   const covers = (other: Mark) =>
-    ["peak", "trigger"].includes(other.kind) && Math.abs(middle(other) - middle(mark)) < SIGN_SHARE * (end - start);
+    ["peak", "climb", "trigger"].includes(other.kind) &&
+    Math.abs(middle(other) - middle(mark)) < SIGN_SHARE * (end - start);
   return mark.kind === "pin" && marks.some(covers);
 }
 
 const LOADS = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
-export function formatLoad({ unit, time }: Timeline, load: number): string {
-  return !time && isScaled(unit) ? formatValue(load, unit) : LOADS.format(load);
+export function formatLoad({ unit }: Timeline, load: number): string {
+  return unit === "bytes" ? formatValue(load, unit) : LOADS.format(load);
 }
 
 export function formatLoadWithUnit(timeline: Timeline, load: number): string {
-  return `${formatLoad(timeline, load)} ${timeline.level ? `of ${timeline.axis.label}` : !timeline.time && isScaled(timeline.unit) ? "a second" : timeline.axis.label}`;
+  const { unit, level, axis } = timeline;
+  return `${formatLoad(timeline, load)} ${level ? `of ${axis.label}` : unit === "bytes" ? "a second" : axis.label}`;
+}
+
+/** What the heights are. An axis of bytes or of seconds does not say of what. */
+export function titleOf(timeline: Timeline): string {
+  const { unit, time, level, axis } = timeline;
+  return `${isScaled(unit) && !time && !level ? `${measureName(timeline)}, in ` : ""}${visible(axis.label)}`;
 }

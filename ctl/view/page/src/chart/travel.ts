@@ -10,7 +10,7 @@ const LEAD_UP_NS = 5n * MINUTE_NS;
 const AFTERMATH_NS = 5_000_000_000n;
 const STEPS_AROUND_A_MARK = 5;
 // These are windows that somebody would look at. The other marks are seen with what lies around them.
-const WHOLE_WINDOWS = new Set(["peak", "pin"]);
+const WHOLE_WINDOWS = new Set(["peak", "climb", "pin"]);
 
 const least = (a: bigint, b: bigint) => (a < b ? a : b);
 const most = (a: bigint, b: bigint) => (a > b ? a : b);

@@ -107,7 +107,10 @@ export function ChangesTab() {
               <Side title="Now" totals={diff.current} />
             </dl>
             {/* Blocked time and most events are always compared inclusively. */}
-            <span class="aside" hidden={diff.current.time === "blocked" || (diff.inclusive && !inclusive && query.state === "ready")}>
+            <span
+              class="aside"
+              hidden={diff.current.time === "blocked" || (diff.inclusive && !inclusive && query.state === "ready")}
+            >
               <span class="segments" role="group" aria-label="What is compared">
                 <button
                   title="In each function itself"
