@@ -11,6 +11,7 @@ import { Legend } from "./Legend";
 import { Levels } from "./Levels";
 import { fillOf } from "./Swatch";
 import {
+  closed,
   edgesOf,
   formatLoad,
   isRecorded,
@@ -49,7 +50,7 @@ function drawBars(timeline: Timeline, steps: Steps, pointedAt: Series | undefine
     data: [
       edgesOf(timeline, steps),
       ...layers.map(({ tops }) => tops),
-      ...(timeline.level ? [[...peaks, peaks.at(-1) ?? null]] : []),
+      ...(timeline.level ? [closed(peaks)] : []),
     ],
     series: [
       ...layers.map(({ one }): uPlot.Series => ({

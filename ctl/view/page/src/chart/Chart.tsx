@@ -128,7 +128,6 @@ export function Chart() {
                 <span class="muted">
                   {" "}
                   in steps of {formatDuration(timeline.stepNs)}.{" "}
-                  {timeline.level && "Bars are means, and the line is the highest. "}
                   {timeline.series.some(({ basis }) => basis === "sum") && "Shared pages count for each process. "}Drag
                   to select.
                 </span>

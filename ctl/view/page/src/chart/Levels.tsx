@@ -6,7 +6,7 @@ import { formatValue, visible } from "../format";
 import type { Drawing } from "./Canvas";
 import { Figure } from "./Figure";
 import type { Layout } from "./layout";
-import { edgesOf, type Level, type Steps, stretchOf, type Timeline } from "./timeline";
+import { closed, edgesOf, type Level, type Steps, stretchOf, type Timeline } from "./timeline";
 
 interface Props {
   timeline: Timeline;
@@ -22,7 +22,7 @@ function drawLevel(timeline: Timeline, steps: Steps, level: Level): Drawing {
     span: stretchOf(timeline),
     top,
     axis: { splits: [0, top], values: (_, values) => values.map((value) => formatValue(value, level.unit)) },
-    data: [edgesOf(timeline, steps), ...[level.values, level.peaks].map((row) => [...row, row.at(-1) ?? null])],
+    data: [edgesOf(timeline, steps), ...[level.values, level.peaks].map(closed)],
     series: [
       { ...stepped, width: 0, fill: () => themeColour("--accent-soft") },
       { ...stepped, width: 1.5, stroke: () => themeColour("--accent") },

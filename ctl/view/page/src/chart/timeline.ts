@@ -115,6 +115,12 @@ export function edgesOf({ buckets }: Timeline, steps: Steps): number[] {
   return [...buckets.map((_, index) => steps.stretch(index)[0]), steps.stretch(buckets.length - 1)[1]];
 }
 
+/** For a stepped line over those edges, whose last step needs a point at its end too. */
+export function closed(values: (number | null)[]): (number | null)[] {
+  const last = values.findLastIndex((value) => value !== null);
+  return [...values, null].map((value, index) => (index === last + 1 ? (values[last] ?? null) : value));
+}
+
 export function isRecorded(bucket: Bucket | undefined): bucket is Bucket {
   return bucket !== undefined && (bucket.heldNs > 0 || bucket.value > 0);
 }
