@@ -130,7 +130,9 @@ static int get_reply(const Invocation *invocation, const char *method, Sources *
                 sources->late_namer = NULL;
                 return *ret_reply ? 0 : -ENOMEM;
         }
-        if (namer)
+        /* Resident memory has no frames to name. */
+        if (namer &&
+            memory_kind_of(json_member_text(invocation->job_parameters, "memory") ?: "") != MEMORY_RESIDENT)
                 return relay_job(invocation, method, namer, output_fd, error, ret_reply);
 
         int r = call_daemon_raw(invocation->socket_path, method, invocation->job_parameters, output_fd, error,

@@ -56,5 +56,9 @@ bool relay_timeline_complete(cJSON *result, const cJSON *outline) {
                     !copy_member(bucket, known, "heldNs"))
                         return false;
         }
-        return copy_member(result, outline, "marks");
+        /* Levels have no times of their own, so they need the same buckets. */
+        bool is_aligned =
+                buckets && cJSON_GetArraySize(buckets) == cJSON_GetArraySize(json_member(outline, "buckets"));
+        return copy_member(result, outline, "marks") &&
+               (!is_aligned || copy_member(result, outline, "levels"));
 }

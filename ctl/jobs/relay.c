@@ -11,9 +11,10 @@
 #include "ctl/jobs/relay-timeline.h"
 
 /* The parameters that choose samples. All others shape the output, or need its names. */
-static const char *const selecting[] = { "since",   "until",      "last", "pids",   "units",
-                                         "cgroups", "containers", "tids", "comms",  "event",
-                                         "hosts",   "only",       "pin",  "weight", "memory" };
+static const char *const selecting[] = { "since",      "until", "last",  "pids",  "units", "cgroups",
+                                         "containers", "tids",  "comms", "hosts", "only",  "pin" };
+/* Both sides need these: one to write that kind of value, and the other to read it. */
+static const char *const measuring[] = { "time", "memory", "event", "weight" };
 /* What the stream can't tell as exactly as the store does. */
 static const char *const stores_members[] = { "since", "until", "heldNs" };
 
@@ -41,15 +42,16 @@ static void *run_feed(void *userdata) {
 }
 
 static bool split_parameters(cJSON *own, cJSON *daemons) {
-        const char *time = json_member_text(own, "time");
-
+        FOREACH_ARRAY(key, measuring, ELEMENTSOF(measuring))
+                if (json_member(own, *key) && !json_add_text(daemons, *key, json_member_text(own, *key)))
+                        return false;
         FOREACH_ARRAY(key, selecting, ELEMENTSOF(selecting)) {
                 cJSON *value = cJSON_DetachItemFromObjectCaseSensitive(own, *key);
                 if (value && !json_add(daemons, *key, value))
                         return false;
         }
-        return (!time || json_add_text(daemons, "time", time)) && json_add_bool(daemons, "native", true) &&
-               json_add_text(daemons, "format", "nettrace") && json_add_integer(daemons, "output", 0);
+        return json_add_bool(daemons, "native", true) && json_add_text(daemons, "format", "nettrace") &&
+               json_add_integer(daemons, "output", 0);
 }
 
 /* Only this side will know all names, so the daemon must not apply what a pin asks of frames. */

@@ -96,10 +96,26 @@ static int check_daemon(const Invocation *invocation, Error *error) {
         return 0;
 }
 
+/* Below resident memory, the page has the stacks of its growth. */
+static int check_selection(const Invocation *invocation, Error *error) {
+        _cleanup_json_ cJSON *parameters = cJSON_Duplicate(invocation->job_parameters, true);
+        Invocation of_stacks = *invocation;
+        if (!parameters)
+                return -ENOMEM;
+
+        if (memory_kind_of(json_member_text(parameters, "memory") ?: "") == MEMORY_RESIDENT) {
+                cJSON_DeleteItemFromObjectCaseSensitive(parameters, "memory");
+                if (!json_add_text(parameters, "memory", memory_types[MEMORY_GROWTH].name))
+                        return -ENOMEM;
+        }
+        of_stacks.job_parameters = parameters;
+        return call_check_job(&of_stacks, METHOD_REPORT, error);
+}
+
 static int view_init(View *view, Error *error) {
         const Invocation *invocation = view->invocation;
 
-        int r = call_check_job(invocation, METHOD_REPORT, error) ?: add_inputs(view, error);
+        int r = check_selection(invocation, error) ?: add_inputs(view, error);
         if (r < 0)
                 return r;
         if (!view_shows_daemon(view) && json_member(invocation->job_parameters, "pin"))
