@@ -1,4 +1,5 @@
-/* The input is a file given to `gcstats`, `jitstats`, `events` and each kind of `timeline`. */
+/* The input is a file given to `gcstats`, `jitstats`, `events`, each kind of `timeline`, and a report of an
+ * event. */
 #include <fcntl.h>
 #include <stdio.h>
 
@@ -23,6 +24,8 @@ static void run_job(const char *method, const char *flags, char *path, int outpu
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         _cleanup_close_ int fd = fuzz_input_file(data, size),
                             null_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+        static const char *const sums[] = { "{\"event\":\"exceptions\"}", "{\"event\":\"contention\"}",
+                                            "{\"event\":\"a:b\",\"weight\":\"n\"}" };
         char path[32];
 
         (void) snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
@@ -34,5 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                 size % 2 ? "{\"memory\":\"resident\",\"by\":\"unit\"}"
                          : "{\"memory\":\"resident\",\"by\":\"process\"}",
                 path, -1);
+        FOREACH_ARRAY(flags, sums, memmem(data, size, "a:b", strlen("a:b")) ? ELEMENTSOF(sums) : 0)
+                run_job(METHOD_REPORT, *flags, path, -1);
         return 0;
 }

@@ -4,8 +4,10 @@ import re
 import struct
 from pathlib import Path
 
-from convert import levels
+from convert import levels, summed_traces
 from convert.archives import METADATA, exception, gc_end, order, packet
+from convert.payloads import DOUBLE, fields
+from convert.summed_traces import CONTEND, CONTENDED, THROW, EventTrace
 from convert.test_stats import Runtime, trace_of
 from harness import fuzz
 from harness.commands import run
@@ -68,4 +70,12 @@ def test_gcstats_jitstats_events_and_timeline_survive_fuzzing(tmp_path: Path) ->
         levels.own(trace, 3000, "threadpool-queue", 4, lasts_ms=100)
         trace.calls(4000, "main")
         trace.save(tmp_path / name)
+
+    summed = EventTrace()
+    summed.emit(1, "a:b", struct.pack("<d", 1.5), "main", declared=fields(("n", DOUBLE)))
+    summed.runtime(2, THROW, summed_traces.exception("Late"), "main")
+    summed.runtime(3, CONTEND, bytes(3), "main")
+    summed.runtime(5, CONTENDED, summed_traces.waited(2e6))
+    summed.save(tmp_path / "summed")
+    (tmp_path / "perf").write_text("app 7 [000] 5.100000: a:b: m=-1 k: 0x10, n=16\n\t11 main (/bin/app)\n\n")
     fuzz.run("record_jobs", tmp_path)
