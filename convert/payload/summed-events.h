@@ -6,9 +6,9 @@
 typedef struct SummedEvent {
         const char *word; /* a short name, under which the rows that share it are summed together */
         const char *provider;
-        uint32_t id;
         const char *leaf;   /* a field whose text becomes the innermost frame; or NULL */
         const char *weight; /* the field that the word sums; NULL to count */
+        uint32_t id;
         /* If not 0, it ends a wait whose length is `weight`. The thread's last event of this id began that,
          * and has the stack. */
         uint32_t start_id;

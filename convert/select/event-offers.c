@@ -39,7 +39,7 @@ static void offers_deinit(Offers *offers) {
 /* --event takes these too, but they tell of the recording, and not of what a program did. */
 static bool is_bookkeeping(const Catalog *catalog, const RecordType *type) {
         static const char *const providers[] = { UNIVERSAL_SYSTEM_PROVIDER, NETTRACED_PROVIDER,
-                                                 SAMPLE_PROFILER_PROVIDER, DOTNET_RUNDOWN_PROVIDER,
+                                                 SAMPLE_PROFILER_PROVIDER, (DOTNET_RUNDOWN_PROVIDER),
                                                  "Microsoft-DotNETCore-EventPipe" };
         const char *provider = catalog_text(catalog, type->provider),
                    *name = catalog_text(catalog, type->name);

@@ -246,13 +246,12 @@ int event_samples_refuse_sum(const EventSamples *samples, Error *error) {
 
 /* Each kind stands for all bytes, so ticks count only until a process sends the other. Our own recordings
  * have samples for the purpose; the events in them are capped. */
-static int counts_as_allocation(EventSamples *samples, const Source *source, const SummedType *type,
-                                const Record *record) {
+static int counts_as_allocation(EventSamples *samples, const Source *source, const Record *record) {
         uint32_t process = catalog_thread(samples->catalog, record->thread)->process;
 
         if (input_lives(source->input) != LIFE_IS_TOLD)
                 return false;
-        if (type->row->id == DOTNET_ALLOCATION_TICK)
+        if (catalog_record_type(samples->catalog, record->type)->id == DOTNET_ALLOCATION_TICK)
                 return id_map_get_number(&samples->past_ticks, process) == 0;
         return id_map_put_number(&samples->past_ticks, process, true) < 0 ? -ENOMEM : true;
 }
@@ -278,7 +277,7 @@ static int add_sample(EventSamples *samples, const Source *source, const SummedT
                             .type = samples->value_type,
                             .count = 1 },
         };
-        int r = samples->selection->memory ? counts_as_allocation(samples, source, type, record) : true;
+        int r = samples->selection->memory ? counts_as_allocation(samples, source, record) : true;
         if (r <= 0)
                 return r;
 

@@ -43,6 +43,9 @@ static int explain_no_event(const EventSamples *samples, const Selector *selecto
         if (samples->first_type != 0)
                 return error_set(error, -ENOMSG, "%s has %.100s, but not in this window. Take a longer one.",
                                  noun, selection->event_name);
+        if (row && !samples->name)
+                return error_set(error, -ENOMSG, "%s has no event called %s. %s.", noun, row->word,
+                                 row->advice);
         if (row)
                 return error_set(error, -ENOMSG,
                                  "%s has no %s in this window: there was nothing of the kind, or it was not "
