@@ -423,3 +423,29 @@ bool pipeline_is_crowded(const Pipeline *pipeline) {
 const ProcessTable *pipeline_processes(const Pipeline *pipeline) {
         return &pipeline->processes;
 }
+
+static int list_if_for_pids(const Scope *scope, uint32_t pid, const char *cgroup, PidList *pids) {
+        bool is_for_cgroup =
+                cgroup && scope_takes_cgroup(scope, cgroup) && !pid_list_contains(&scope->pids, pid);
+        return scope->pids.count == 0 || is_for_cgroup ? 0 : ARRAY_APPEND(pids, pid);
+}
+
+int pipeline_list_pid_scope(const Pipeline *pipeline, const Scope *scope, PidList *pids) {
+        const RecordQueue *pending = &pipeline->pending;
+
+        ID_MAP_FOREACH(entry, &pipeline->processes.processes) {
+                const LiveProcess *process = entry->pointer;
+                if (process->threads.count > 0 &&
+                    list_if_for_pids(scope, process->pid, process->cgroup, pids) < 0)
+                        return -ENOMEM;
+        }
+        /* While the queue waits for a runtime's stream, a new recording has none of them in its table. */
+        for (size_t i = pending->head; i < pending->records.count; i++) {
+                const CapturedRecord *record = pending->records.items[i];
+                if (record->kind == RECORD_SNAPSHOT && record->snapshot.facts.threads.count > 0 &&
+                    !id_map_get(&pipeline->processes.processes, record->pid) &&
+                    list_if_for_pids(scope, record->pid, record->snapshot.facts.cgroup, pids) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
+}

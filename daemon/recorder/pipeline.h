@@ -74,3 +74,6 @@ int64_t pipeline_advance(Pipeline *pipeline, int64_t until_ns);
 bool pipeline_is_crowded(const Pipeline *pipeline);
 
 const ProcessTable *pipeline_processes(const Pipeline *pipeline);
+
+/* Appends the living processes that are there for the sake of the scope's pids. */
+int pipeline_list_pid_scope(const Pipeline *pipeline, const Scope *scope, PidList *pids);

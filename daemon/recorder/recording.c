@@ -274,13 +274,5 @@ void recording_let_go_of_moved(LiveRecording *recording, const Scope *scope) {
 }
 
 int recording_list_pid_scope(const LiveRecording *recording, const Scope *scope, PidList *pids) {
-        ID_MAP_FOREACH(entry, &pipeline_processes(recording->stages.pipeline)->processes) {
-                const LiveProcess *process = entry->pointer;
-                bool for_cgroup = process->cgroup && scope_takes_cgroup(scope, process->cgroup) &&
-                                  !pid_list_contains(&scope->pids, process->pid);
-                if (scope->pids.count > 0 && process->threads.count > 0 && !for_cgroup &&
-                    ARRAY_APPEND(pids, process->pid) < 0)
-                        return -ENOMEM;
-        }
-        return 0;
+        return pipeline_list_pid_scope(recording->stages.pipeline, scope, pids);
 }
