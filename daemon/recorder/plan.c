@@ -51,7 +51,7 @@ RecordingOptions plan_options(const Plan *plan, bool extras_may_fail) {
                              .max_memory_bytes = memory_max_bytes(settings->max_memory_bytes) },
                 .runtimes = { .attach_dotnet = settings->attach_dotnet,
                               .dotnet_events = &settings->extras.dotnet,
-                              .allocation_scope = plan_allocation_scope(plan) },
+                              .samples_allocations = settings->extras.allocations },
                 .chunk_ns = settings->chunk_ns,
                 .max_delay_ns = settings->max_delay_ns,
         };

@@ -103,6 +103,7 @@ static int open_stages(Stages *stages, const Services *services, const Recording
         RuntimesOptions runtimes = options->runtimes;
         int interpreters_fd = capture_interpreters_fd(stages->capture);
         runtimes.interpreters_fd = interpreters_fd >= 0 ? &interpreters_fd : NULL;
+        runtimes.allocations = capture_status(stages->capture).allocations;
         r = runtimes_new(services->workers, &runtimes, stages->events, &stages->runtimes);
         if (r < 0)
                 return r;

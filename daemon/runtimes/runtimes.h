@@ -25,8 +25,9 @@ typedef struct JitCode JitCode;
 typedef struct RuntimesOptions {
         bool attach_dotnet;
         const TextList *dotnet_events; /* only lent, for runtimes_open_events() */
-        const Scope *allocation_scope; /* likewise; NULL unless allocations are sampled */
-        MemoryBudget *budget;          /* these two must outlive the workers */
+        bool samples_allocations;
+        struct AllocationBoost *allocations; /* then; it need not outlast the last dispatch */
+        MemoryBudget *budget;                /* these two must outlive the workers */
         Errands *errands;
         const int *interpreters_fd; /* the BPF map, or NULL; only lent */
 } RuntimesOptions;

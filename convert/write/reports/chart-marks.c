@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "common/base/time-format.h"
-#include "common/nettrace/universal.h"
+#include "common/nettrace/mark-event.h"
 #include "common/store/layout.h"
 
 /* The amount is the time that was not recorded. */
@@ -49,6 +49,15 @@ static void label_oom_kill(const ChartMark *mark, const char *subject, Buffer *t
                 buffer_printf(text, " of %.100s", subject);
 }
 
+/* Likewise. */
+static void label_starvation(const ChartMark *mark, const char *subject, Buffer *text) {
+        buffer_append_text(text, "thread pool starved");
+        if (mark->count > 1)
+                buffer_printf(text, " %" PRIu64 " times", mark->count);
+        if (subject)
+                buffer_printf(text, " in %.100s", subject);
+}
+
 static const MarkStyle styles[MARK_KIND_COUNT] = {
         [MARK_GAP] = { .kind = "gap", .label = label_gap },
         [MARK_LOSS] = { .kind = "loss", .label = label_loss },
@@ -57,6 +66,7 @@ static const MarkStyle styles[MARK_KIND_COUNT] = {
                             .label = label_oom_kill,
                             .flag = "only",
                             .prefix = "program=" },
+        [MARK_STARVATION] = { .kind = MARK_OF_STARVATION, .label = label_starvation },
 };
 
 void chart_marks_deinit(ChartMarks *marks) {

@@ -1,5 +1,5 @@
-/* The marks that a recording itself tells of: gaps, losses, garbage collections and OOM kills. Zeroed, it is
- * empty. */
+/* The marks that a recording itself tells of: gaps, losses, garbage collections, OOM kills and starved
+ * thread pools. Zeroed, it is empty. */
 #pragma once
 
 #include "common/nettrace/gc-pauses.h"
@@ -11,6 +11,7 @@ typedef enum ChartMarkKind {
         MARK_LOSS,
         MARK_COLLECTION,
         MARK_OOM_KILL,
+        MARK_STARVATION,
         MARK_KIND_COUNT,
 } ChartMarkKind;
 

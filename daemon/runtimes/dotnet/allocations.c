@@ -1,6 +1,7 @@
 /* Records the allocations of the .NET runtimes in the scope of --allocations, as samples in bytes under a
  * leaf that names the type. They always come on a stream: a tracepoint would copy each one's stack. */
 
+#include "daemon/capture/allocations/allocations.h"
 #include "common/base/hash.h"
 #include "common/nettrace/dotnet-allocations.h"
 #include "common/nettrace/dotnet-ids.h"
@@ -14,20 +15,21 @@
 #define SAMPLES_PER_SEC 1000.0
 #define ALL_SAMPLES_PER_SEC 2000.0
 #define SPARING_SAMPLES_PER_SEC 50.0
-#define MAX_ANCESTORS 1024
-#define SCOPE_CHECK_NS NS_PER_SEC
+/* What an event costs the app, as measured; the runtime does not tell. */
+#define EVENT_COST_NS 2000
+#define FRAME_COST_NS 170
+#define SCOPE_CHECK_NS (250 * NS_PER_MS)
 
 typedef struct Allocations {
         EventSessions all;
-        Scope scope; /* the whole host stands for all that is recorded */
         Buffer type_name;
 } Allocations;
 
 typedef struct Session {
         EventSession base;
         Thinning thinning;
-        bool is_held_by_cgroup;
-        int64_t checked_ns;
+        double kept_per_sec;
+        int64_t checked_ns, uncharged_ns;
 } Session;
 
 /* Ticks come at a fixed stride, so a loop can hide a type from them for good. */
@@ -43,34 +45,42 @@ static DotnetProvider choose_event(const EventSession *session) {
                                  .only_id = DOTNET_ALLOCATION_TICK };
 }
 
-static void make_request(EventSession *session, Buffer *request) {
-        const DotnetProviders providers = { .items = { choose_event(session) }, .count = 1 };
+static double find_rate(const EventSessions *all) {
+        size_t count = 0;
 
-        ((Session *) session)->thinning.seed =
-                hash_u64((uint64_t) clock_now_ns(CLOCK_MONOTONIC), hash_seed());
-        dotnet_request_events(request, &providers, session->start_version, true);
+        ID_MAP_FOREACH(entry, &all->by_pid)
+                count += ((const EventSession *) entry->pointer)->channel != NULL;
+        return MIN(all->base.sink.gate->is_shut ? SPARING_SAMPLES_PER_SEC : SAMPLES_PER_SEC,
+                   ALL_SAMPLES_PER_SEC / (double) MAX(count, (size_t) 1));
 }
 
-static double kept_per_sec(const EventSessions *all) {
-        double share = MIN(SAMPLES_PER_SEC, ALL_SAMPLES_PER_SEC / (double) all->by_pid.count);
-        return all->base.sink.gate->is_shut ? MIN(share, SPARING_SAMPLES_PER_SEC) : share;
+static void make_request(EventSession *base, Buffer *request) {
+        Session *session = (Session *) base;
+        const DotnetProviders providers = { .items = { choose_event(base) }, .count = 1 };
+
+        session->thinning.seed = hash_u64((uint64_t) clock_now_ns(CLOCK_MONOTONIC), hash_seed());
+        dotnet_request_events(request, &providers, base->start_version, true);
 }
 
-static void take(EventSession *session, const NettraceV4Event *event, const CapturedRecord *header) {
-        EventSessions *all = session->all;
+static void take(EventSession *base, const NettraceV4Event *event, const CapturedRecord *header) {
+        Session *session = (Session *) base;
+        EventSessions *all = base->all;
         uint32_t id = event->metadata->id;
         DotnetAllocation allocation;
 
-        if (!dotnet_is_allocation(event->metadata->provider, id) || id != choose_event(session).only_id)
+        if (!dotnet_is_allocation(event->metadata->provider, id) || id != choose_event(base).only_id)
                 return;
-        if (!dotnet_read_allocation(id, event->payload, dotnet_channel_pointer_bytes(session->channel),
+
+        const UserContext stack = event_session_stack(event);
+        session->uncharged_ns += EVENT_COST_NS + FRAME_COST_NS * (int64_t) stack.chain_count;
+        if (!dotnet_read_allocation(id, event->payload, dotnet_channel_pointer_bytes(base->channel),
                                     &allocation)) {
                 event_sessions_lose(all, LOSS_RUNTIME_DROPPED, 1);
                 return;
         }
 
-        uint64_t weight_bytes = thinning_weigh(&((Session *) session)->thinning, allocation.size_bytes,
-                                               header->time_ns, kept_per_sec(all));
+        uint64_t weight_bytes = thinning_weigh(&session->thinning, allocation.size_bytes, header->time_ns,
+                                               session->kept_per_sec);
         if (weight_bytes == 0)
                 return;
 
@@ -86,52 +96,28 @@ static void take(EventSession *session, const NettraceV4Event *event, const Capt
                                                             .value_type = &memory_types[MEMORY_ALLOCATED],
                                                             .value = weight_bytes,
                                                             .payload = { name->data, name->size } },
-                                               .user = event_session_stack(event) });
+                                               .user = stack });
 }
 
-static bool descends_from(uint32_t pid, const PidList *roots) {
-        ProcessStatus status;
-
-        for (int i = 0; i < MAX_ANCESTORS && roots->count > 0 && procfs_read_status(pid, &status) >= 0; i++) {
-                if (pid_list_contains(roots, pid))
-                        return true;
-                pid = status.parent_pid;
-        }
-        return false;
+static bool wants(const EventSession *session) {
+        AllocationBoost *boost = session->source.host->options.allocations;
+        return boost && allocation_boost_takes(boost, session->source.target.pid);
 }
 
-static bool is_in_cgroups(const Target *target, const Scope *scope) {
-        _cleanup_free_ char *cgroup = NULL;
-
-        return scope_has_cgroups(scope) &&
-               procfs_read_cgroup(procfs_living_thread(target->pid, target->tid), &cgroup) >= 0 &&
-               scope_takes_cgroup(scope, cgroup);
-}
-
-static bool wants(EventSession *session, const EventSessions *all) {
-        const Scope *scope = &((const Allocations *) all)->scope;
-        const Target *target = &session->source.target;
-
-        if (scope_is_whole_host(scope) || descends_from(target->pid, &scope->pids))
-                return true;
-        ((Session *) session)->is_held_by_cgroup = true;
-        return is_in_cgroups(target, scope);
-}
-
-/* A process may leave the boost's cgroups, and stay in the recording's. */
 static bool tend(EventSession *base, int64_t now_ns) {
         Session *session = (Session *) base;
 
-        if (session->is_held_by_cgroup && now_ns - session->checked_ns >= SCOPE_CHECK_NS) {
-                session->checked_ns = now_ns;
-                base->over =
-                        target_has_left_cgroups(&base->source.target, &((Allocations *) base->all)->scope);
-        }
-        return base->over;
+        if (session->uncharged_ns > 0)
+                allocation_boost_charge(base->source.host->options.allocations, base->source.target.pid,
+                                        TAKE_GENERIC(session->uncharged_ns, 0));
+        if (now_ns - session->checked_ns < SCOPE_CHECK_NS)
+                return false;
+        session->checked_ns = now_ns;
+        session->kept_per_sec = find_rate(base->all);
+        return !wants(base);
 }
 
 static void deinit(EventSessions *all) {
-        scope_deinit(&((Allocations *) all)->scope);
         buffer_deinit(&((Allocations *) all)->type_name);
 }
 
@@ -148,14 +134,13 @@ static const EventTopic topic = {
 };
 
 static int open_allocations(const RuntimesOptions *options, Error *error, RuntimeEvents **ret) {
-        if (!options->allocation_scope)
+        if (!options->samples_allocations)
                 return 0;
 
-        _cleanup_free_ Allocations *allocations =
-                (Allocations *) event_sessions_new(&topic, sizeof *allocations);
-        if (!allocations || scope_copy(options->allocation_scope, &allocations->scope) < 0)
+        EventSessions *all = event_sessions_new(&topic, sizeof(Allocations));
+        if (!all)
                 return -ENOMEM;
-        *ret = &TAKE_PTR(allocations)->all.base;
+        *ret = &all->base;
         return 0;
 }
 

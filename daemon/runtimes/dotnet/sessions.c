@@ -277,6 +277,10 @@ static void plan_next_try(EventSession *session, int error, int64_t now_ns) {
         session->next_try_ns = now_ns + session->pause_ns;
 }
 
+static bool is_wanted(const EventSession *session) {
+        return !session->all->topic->wants || session->all->topic->wants(session);
+}
+
 void event_session_dispatch(RuntimeSource *source) {
         EventSession *session = (EventSession *) source;
         if (!session->all)
@@ -292,8 +296,12 @@ void event_session_dispatch(RuntimeSource *source) {
         const EventTopic *topic = session->all->topic;
         if (topic->tend && session->channel && session->replied && topic->tend(session, now_ns))
                 dotnet_channel_free(TAKE_PTR(session->channel));
-        if (session->channel || session->over)
+        if (session->channel)
                 return;
+        if (now_ns >= session->next_try_ns && !is_wanted(session)) {
+                session->failure = 0;
+                session->next_try_ns = now_ns + MIN_PAUSE_NS;
+        }
         r = now_ns >= session->next_try_ns ? start_session(session, now_ns) : 0;
         if (r < 0)
                 plan_next_try(session, r, now_ns);
@@ -312,15 +320,14 @@ static EventSessions *find_sessions(const RuntimeSource *source) {
 void event_session_open(RuntimeSource *source, const Clue *clue) {
         EventSession *session = (EventSession *) source;
         EventSessions *all = find_sessions(source);
-        if (!all || (all->topic->wants && !all->topic->wants(session, all)) ||
-            id_map_put(&all->by_pid, source->target.pid, session) < 0)
+        if (!all || id_map_put(&all->by_pid, source->target.pid, session) < 0)
                 return;
 
         session->all = all;
         session->start_version = DOTNET_NEWEST_START_VERSION;
         session->by_tracepoints = all->base.decoder && all->base.decoder->is_recorded;
         session->next_try_ns = source->target.start_ns + STARTUP_NS;
-        if (source->target.start_ns + START_TICK_NS > all->opened_ns)
+        if (source->target.start_ns + START_TICK_NS > all->opened_ns && is_wanted(session))
                 count_gap(session, LOSS_NOT_ENABLED);
         event_session_dispatch(source);
 }

@@ -24,7 +24,7 @@ typedef struct EventSessions {
 /* Likewise, for one process. */
 typedef struct EventSession {
         RuntimeSource source;
-        EventSessions *all; /* NULL if the topic is not recorded for this process */
+        EventSessions *all; /* NULL if the topic is not recorded */
         DotnetChannel *channel;
         ThreadIds threads;
         unsigned start_version;
@@ -48,8 +48,8 @@ struct EventTopic {
         void (*take)(EventSession *session, const NettraceV4Event *event, const CapturedRecord *header);
 
         /* These may be NULL. */
-        bool (*wants)(EventSession *session, const EventSessions *all);
-        /* While a session runs. Returns whether it must give way to another. */
+        bool (*wants)(const EventSession *session); /* whether the process is to have one now */
+        /* While a session runs. Returns whether it must end; another may follow. */
         bool (*tend)(EventSession *session, int64_t now_ns);
         void (*after_capture)(EventSessions *all);
         void (*deinit)(EventSessions *all);
