@@ -81,7 +81,8 @@ def test_each_function_of_a_c_library_counts_once(daemon, tmp_path, compiler, fl
 def test_new_counts_once_and_its_exception_is_caught(daemon, cxx_program, allocator):
     with Workload(*([] if allocator == "glibc" else preloading(allocator)), cxx_program) as workload:
         boost(daemon, workload.pid)
-        for command in (CONFINE, FAIL, ALLOCATE):
+        # Debian's mimalloc is built as C, and aborts where it should throw.
+        for command in (CONFINE, NOTHING if allocator == "mimalloc" else FAIL, ALLOCATE):
             workload.work_unwatched(command)
 
         assert by_function(export(daemon, "allocated").stdout) == dict.fromkeys(
