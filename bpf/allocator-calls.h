@@ -23,14 +23,17 @@ enum allocator_call {
  * never has it, nor does operator new, which may throw. */
 #define CALL_KIND_MASK 0xff
 #define CALL_RETURN_IS_PROBED 0x100
+/* The kernel emulates the instruction under the probe, which spares a single step and most of the cost. */
+#define CALL_IS_EMULATED 0x200
 
 #define MAX_PROBED_PROCESSES 64
 
 /* The value of a hash map by pid, as the daemon sees that. Only the daemon adds and removes entries, so one
  * outlasts an exec, as the probes do. The programs ignore every other process. */
 struct probed_process {
-        __u64 entries; /* the entry program adds one for each run, for the guard */
-        __u64 returns; /* and one here for each that has a return probe */
+        __u64 entries;  /* the entry program adds one for each run, for the guard */
+        __u64 returns;  /* and one here for each that has a return probe */
+        __u64 emulated; /* and for each with CALL_IS_EMULATED */
         __u32 has_return_probes;
         __u32 unused;
 };

@@ -86,6 +86,15 @@ static size_t measure_prelude(int fd, uint64_t offset) {
         return size;
 }
 
+/* A push of a register, a jump or a call. */
+static bool is_emulated(int fd, uint64_t offset) {
+        uint8_t code[2];
+
+        return OWN_MACHINE == EM_X86_64 && read_at(fd, offset, code, sizeof code) &&
+               ((code[code[0] == 0x41] & 0xf8) == 0x50 || code[0] == 0xe8 || code[0] == 0xe9 ||
+                code[0] == 0xeb);
+}
+
 int probe_place_find(int file_fd, ProbeSymbol symbol, ProbePlace *ret) {
         struct stat status;
         Elf64_Ehdr file;
@@ -113,7 +122,9 @@ int probe_place_find(int file_fd, ProbeSymbol symbol, ProbePlace *ret) {
                 return -EPROTO;
 
         size_t prelude_bytes = measure_prelude(file_fd, offset);
-        *ret = (ProbePlace){ .file_offset = offset + (prelude_bytes < entry.st_size ? prelude_bytes : 0),
+        offset += prelude_bytes < entry.st_size ? prelude_bytes : 0;
+        *ret = (ProbePlace){ .file_offset = offset,
+                             .is_emulated = is_emulated(file_fd, offset),
                              .function = (unsigned) function,
                              .may_probe_return = functions[function].may_probe_return };
         return 0;

@@ -13,6 +13,7 @@ typedef struct ProbePlace {
         uint64_t file_offset;
         unsigned function; /* its row in ALLOCATOR_FUNCTIONS */
         bool may_probe_return;
+        bool is_emulated; /* known to need no single step */
 } ProbePlace;
 
 /* Its row in ALLOCATOR_FUNCTIONS, or -ENOENT. A version after the name is passed over. */

@@ -62,8 +62,9 @@ static void c_library_has_one_site_for_each_address_and_free_first(void **state)
         assert_int_equal(allocator_file_read(fd, &file), 0);
         assert_int_equal(file.traits, 0);
         assert_in_range(file.site_count, 8, 11); /* by glibc's version */
-        assert_int_equal(probe_site_cookie(&file.sites[0]), CALL_FREE);
-        assert_int_equal(probe_site_cookie(&file.sites[1]), CALL_MALLOC | CALL_RETURN_IS_PROBED);
+        assert_int_equal(probe_site_cookie(&file.sites[0]) & ~CALL_IS_EMULATED, CALL_FREE);
+        assert_int_equal(probe_site_cookie(&file.sites[1]) & ~CALL_IS_EMULATED,
+                         CALL_MALLOC | CALL_RETURN_IS_PROBED);
         FOREACH_ARRAY(site, file.sites, file.site_count)
                 FOREACH_ARRAY(other, file.sites, file.site_count)
                         assert_true(site == other || site->place.file_offset != other->place.file_offset);

@@ -39,8 +39,10 @@ static void observe(Feed *base, const CapturedRecord *record) {
 static void tell_of_shortfalls(AllocationBoost *boost, const RecordSink *sink) {
         const ProberStatus before = TAKE_GENERIC(boost->told, prober_status(boost->prober));
 
-        if (boost->told.hit_cost_ns != before.hit_cost_ns)
-                log_message(LOG_DEBUG, "a hit of a probe costs %" PRId64 " ns", boost->told.hit_cost_ns);
+        if (boost->told.costs.plain_ns != before.costs.plain_ns)
+                log_message(LOG_DEBUG,
+                            "a hit of a probe costs %" PRId64 " ns, or %" PRId64 " with a single step",
+                            boost->told.costs.plain_ns, boost->told.costs.stepped_ns);
         buffer_clear(&boost->note);
         for (Shortfall kind = SHORTFALL_NONE + 1; kind < SHORTFALL_COUNT; kind++) {
                 const ShortfallCount *now = &boost->told.shortfalls[kind];

@@ -49,7 +49,12 @@ static const char *const names[] = { ALLOCATOR_FUNCTIONS(AS_NAME) };
 static const enum allocator_call calls[] = { ALLOCATOR_FUNCTIONS(AS_CALL) };
 
 uint64_t probe_site_cookie(const ProbeSite *site) {
-        return calls[site->place.function] | (site->place.may_probe_return ? CALL_RETURN_IS_PROBED : 0);
+        return calls[site->place.function] | (site->place.may_probe_return ? CALL_RETURN_IS_PROBED : 0) |
+               (site->place.is_emulated ? CALL_IS_EMULATED : 0);
+}
+
+const char *probe_site_name(const ProbeSite *site) {
+        return names[site->place.function];
 }
 
 static unsigned mark_of(Bytes name) {
@@ -110,7 +115,7 @@ static void keep_known_sites(AllocatorFile *allocator, unsigned found) {
         size_t kept = 0;
 
         FOREACH_ARRAY(site, allocator->sites, allocator->site_count) {
-                const char *name = names[site->place.function];
+                const char *name = probe_site_name(site);
                 if ((found & MARK_REPLACEMENT) || ((found & MARK_C_LIBRARY) && !startswith(name, "_Z")))
                         allocator->sites[kept++] = *site;
                 else if (streq(name, "malloc") && !(found & MARK_LOADER))

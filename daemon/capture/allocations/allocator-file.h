@@ -28,5 +28,8 @@ typedef struct AllocatorFile {
 /* What is no ELF file has nothing. */
 int allocator_file_read(int fd, AllocatorFile *ret);
 
+/* Without any prefix. */
+const char *probe_site_name(const ProbeSite *site);
+
 /* For the entry program: see bpf/allocator-calls.h. */
 uint64_t probe_site_cookie(const ProbeSite *site);

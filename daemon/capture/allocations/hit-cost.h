@@ -4,5 +4,11 @@
 
 #include "daemon/capture/allocations/process-files.h"
 
-/* For a moment it probes the daemon's own free(), with the entry program. It may take a tenth of a second. */
-int hit_cost_measure(int attach_type, int program_fd, AllocatorCache *cache, int64_t *ret_ns);
+typedef struct HitCosts {
+        int64_t stepped_ns; /* an entry whose instruction is run as a single step: two traps */
+        int64_t plain_ns;   /* any other entry, or a return: one */
+} HitCosts;
+
+/* For a moment it probes two functions of the daemon's own allocator, with the entry program. It may take a
+ * tenth of a second. */
+int hit_cost_measure(int attach_type, int program_fd, AllocatorCache *cache, HitCosts *ret);

@@ -15,9 +15,9 @@
 
 typedef struct Account {
         uint32_t pid;
-        bool is_probed; /* at this look */
-        uint64_t hits;
-        int64_t cost_ns; /* since the last look */
+        bool is_probed;      /* at this look */
+        uint64_t counted_ns; /* of all its hits so far */
+        int64_t cost_ns;     /* since the last look */
         ProbeMeter meter;
 } Account;
 
@@ -30,7 +30,7 @@ struct ProbeGuard {
         pthread_cond_t stopped;
         bool has_stopped, has_acted;
         GuardFinding finding;
-        int64_t hit_cost_ns;
+        HitCosts costs;
         ProbeLinks links;
         ARRAY(Account) accounts;
         ProbeMeter all;
@@ -72,9 +72,11 @@ static void count_hits(ProbeGuard *guard) {
                 if (!account || bpf_map_lookup_elem(guard->processes_fd, &pid, &probed) < 0)
                         continue;
 
-                uint64_t hits = probed.entries + probed.returns;
-                account->cost_ns += (int64_t) (hits - MIN(hits, account->hits)) * guard->hit_cost_ns;
-                account->hits = hits;
+                uint64_t stepped = probed.entries - MIN(probed.entries, probed.emulated);
+                uint64_t all_ns = stepped * (uint64_t) guard->costs.stepped_ns +
+                                  (probed.emulated + probed.returns) * (uint64_t) guard->costs.plain_ns;
+                account->cost_ns += (int64_t) (all_ns - MIN(all_ns, account->counted_ns));
+                account->counted_ns = all_ns;
                 account->is_probed = true;
         }
 }
@@ -196,9 +198,9 @@ bool probe_guard_has_acted(ProbeGuard *guard, GuardFinding *ret) {
         return has_acted;
 }
 
-void probe_guard_set_hit_cost(ProbeGuard *guard, int64_t cost_ns) {
+void probe_guard_set_costs(ProbeGuard *guard, HitCosts costs) {
         pthread_mutex_lock(&guard->mutex);
-        guard->hit_cost_ns = cost_ns;
+        guard->costs = costs;
         pthread_mutex_unlock(&guard->mutex);
 }
 

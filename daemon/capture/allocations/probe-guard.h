@@ -3,6 +3,7 @@
  * thread may call it. */
 #pragma once
 
+#include "daemon/capture/allocations/hit-cost.h"
 #include "daemon/capture/allocations/probe-links.h"
 
 /* Each is a descriptor, and takes the kernel a while to close. */
@@ -27,7 +28,7 @@ void probe_guard_stop(ProbeGuard *guard);
 bool probe_guard_has_stopped(ProbeGuard *guard);
 bool probe_guard_has_acted(ProbeGuard *guard, GuardFinding *ret);
 
-void probe_guard_set_hit_cost(ProbeGuard *guard, int64_t cost_ns);
+void probe_guard_set_costs(ProbeGuard *guard, HitCosts costs);
 /* For time that a process spent on the boost in another way than by probes. */
 void probe_guard_charge(ProbeGuard *guard, uint32_t pid, int64_t cost_ns);
 

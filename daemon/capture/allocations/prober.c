@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 
 #include "common/base/thread.h"
-#include "daemon/capture/allocations/hit-cost.h"
 
 /* Setting a probe visits every process that maps the file, and holds up forks meanwhile. So while processes
  * come and go, it rests between rounds: this long, and four times the CPU time that it took. */
@@ -229,14 +228,14 @@ static bool await_round(Prober *prober, int64_t earliest_ns, int64_t latest_ns) 
 
 /* Without it the guard would be blind, so nothing is probed. */
 static int measure_hit_cost(Prober *prober) {
-        int64_t cost_ns = 0;
-        int r = hit_cost_measure(prober->kit.attach_type, prober->kit.entry_fd, &prober->kit.cache, &cost_ns);
+        HitCosts costs = { 0 };
+        int r = hit_cost_measure(prober->kit.attach_type, prober->kit.entry_fd, &prober->kit.cache, &costs);
         if (r < 0)
                 count_shortfall(prober, SHORTFALL_FAILED, (ShortfallCount){ .error = r });
 
-        probe_guard_set_hit_cost(prober->kit.guard, cost_ns);
+        probe_guard_set_costs(prober->kit.guard, costs);
         pthread_mutex_lock(&prober->mutex);
-        prober->status.hit_cost_ns = cost_ns;
+        prober->status.costs = costs;
         prober->status.has_started = r < 0;
         pthread_mutex_unlock(&prober->mutex);
         return r;

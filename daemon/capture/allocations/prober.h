@@ -17,7 +17,7 @@ typedef struct ShortfallCount {
 
 typedef struct ProberStatus {
         bool has_started; /* the processes that it was first given have their probes */
-        int64_t hit_cost_ns;
+        HitCosts costs;
         ShortfallCount shortfalls[SHORTFALL_COUNT];
 } ProberStatus;
 
