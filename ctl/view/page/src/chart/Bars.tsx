@@ -47,11 +47,7 @@ function drawBars(timeline: Timeline, steps: Steps, pointedAt: Series | undefine
       values: (_, loads) => loads.map((load) => formatLoad(timeline, load).replace(".0 ", " ")),
       ...(timeline.unit === "bytes" && { incrs: BYTE_STEPS }),
     },
-    data: [
-      edgesOf(timeline, steps),
-      ...layers.map(({ tops }) => tops),
-      ...(timeline.level ? [closed(peaks)] : []),
-    ],
+    data: [edgesOf(timeline, steps), ...layers.map(({ tops }) => tops), ...(timeline.level ? [closed(peaks)] : [])],
     series: [
       ...layers.map(({ one }): uPlot.Series => ({
         ...stepped,
