@@ -459,7 +459,7 @@ static int check_window(Request *request, Error *error) {
 }
 
 /* A job measures one thing. */
-static int settle_value(Request *request, Error *error) {
+static int settle_value(Request *request, const cJSON *parameters, Error *error) {
         Selection *selection = &request->selection;
 
         request->bad_parameter = "weight";
@@ -467,7 +467,7 @@ static int settle_value(Request *request, Error *error) {
                 return error_set(error, -EINVAL,
                                  "it names a field of an event. Add --event, or leave it out.");
         request->bad_parameter = "memory";
-        if (selection->memory && (selection->event_name || selection->time != TIME_CPU))
+        if (selection->memory && (selection->event_name || json_member(parameters, "time")))
                 return error_set(error, -EINVAL,
                                  "memory and %s are different kinds of value, which are never added. Leave "
                                  "one out.",
@@ -575,7 +575,7 @@ int request_init(Request *request, const char *method, const cJSON *parameters, 
                         return -EINVAL;
                 if (request->selection.memory == MEMORY_RESIDENT)
                         settle_resident(request, object);
-                return settle_value(request, error) ?: settle_report(request, error) ?: check_window(request, error);
+                return settle_value(request, object, error) ?: settle_report(request, error) ?: check_window(request, error);
         }
         return error_set(error, -EOPNOTSUPP,
                          "the converter has no method %.100s. Install all of one version.", method);

@@ -88,6 +88,7 @@ def test_an_input_may_follow_the_bare_flag(tracectl, store):
     ("flags", "reason"),
     [
         (("--memory", "live", "--time", "wall"), "never added"),
+        (("--memory", "live", "--time", "cpu"), "never added"),
         (("--memory", "live", "--event", "order"), "never added"),
         (("--memory", "live", "--weight", "items"), "Add --event"),
         (("--weight", "items"), "Add --event"),
