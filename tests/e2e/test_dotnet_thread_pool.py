@@ -88,6 +88,14 @@ def test_starvation_is_marked_alike_from_chunks_and_from_summaries(recorded):
     assert starvations(fine) == starvations(coarse) > 0
 
 
+def test_a_nettrace_export_keeps_them(recorded, tracectl, tmp_path):
+    daemon, app, *_ = recorded
+    export = tmp_path / "app.nettrace"
+    daemon.tracectl("export", "--last=2min", "--time=wall", f"--pid={app.pid}", "-o", export)
+
+    assert set(peaks(timeline(tracectl, export, "--time=blocked"))) == set(peaks(blocked(daemon, app)))
+
+
 def test_no_other_counter_is_stored(recorded):
     listed = recorded[0].tracectl("events", "--last=1h").stdout
     assert "EventCounters" not in listed

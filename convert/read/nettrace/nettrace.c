@@ -314,18 +314,18 @@ static int on_level_holder(TraceReader *trace, NettraceEvent *event, Event *ret)
 
 static int make_record(TraceReader *trace, NettraceEvent *event, bool is_only_summed, Event *ret);
 
-/* Only a timeline takes levels, as records of their holders. */
+/* A timeline takes levels, as records of their holders. An export keeps those that need no holder. */
 static int on_level(TraceReader *trace, NettraceEvent *event, Event *ret) {
         const ReadOptions *options = trace->context->options;
         bool of_resident = options->memory == MEMORY_RESIDENT;
-        if (!options->marks || !(of_resident || options->blocked))
+        if (options->marks ? !(of_resident || options->blocked) : !options->emitted)
                 return 0;
 
         Level level = level_read(&event->payload);
         uint64_t holder = id_map_get_number(&trace->level_holders, level.holder);
         (void) level_read_values(&event->payload);
         if ((level.kind == LEVEL_RESIDENT) != of_resident ||
-            (holder == 0 && level.holder != LEVEL_OWN_PROCESS))
+            ((holder == 0 || !options->marks) && level.holder != LEVEL_OWN_PROCESS))
                 return 0;
         if (make_record(trace, event, false, ret) < 0)
                 return -ENOMEM;
