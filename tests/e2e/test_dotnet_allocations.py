@@ -71,6 +71,10 @@ def test_the_events_end_with_the_boost(recorded):
     wait_until(lambda: not recorded[1].account()["isSampled"], "the session to end")
 
 
+def test_gcstats_says_that_the_boost_has_taken_its_ticks(recorded):
+    assert "sends no ticks" in recorded[0].tracectl("gcstats", "--last=1h").stderr
+
+
 def test_live_is_refused_with_the_reason(recorded):
     result = recorded[0].tracectl("report", "--last=1h", "--memory=live", expect=1)
     assert "not of frees" in result.stderr

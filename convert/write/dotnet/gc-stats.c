@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/nettrace/format.h"
 #include "convert/write/dotnet/gc-history.h"
 #include "convert/write/dotnet/lifetimes.h"
 
@@ -18,6 +19,7 @@
 typedef struct GcStatsWriter {
         Writer writer;
         GcHistory history;
+        bool may_lack_ticks;
         Lifetimes lifetimes;
 } GcStatsWriter;
 
@@ -44,6 +46,8 @@ static const char *const type_names[] = { "NonConcurrentGC", "BackgroundGC", "Fo
 
 static int add(Writer *writer, const Event *event, Error *error) {
         GcStatsWriter *stats = (GcStatsWriter *) writer;
+
+        stats->may_lack_ticks |= (writer->catalog->recording.recorded & RECORDED_ALLOCATIONS) != 0;
         return event->kind == EVENT_RECORD ? gc_history_add(&stats->history, writer->catalog, event, error)
                                            : 0;
 }
@@ -217,6 +221,11 @@ static int finish(Writer *writer, Span window, cJSON *result, Error *error) {
 
         if (!add_processes(stats, &all, result))
                 return -ENOMEM;
+        if (stats->may_lack_ticks && all.allocated_bytes != STATS_UNKNOWN)
+                warnings_add(
+                        writer->warnings,
+                        "the bytes allocated may be too low: from .NET 10 on, a runtime sends no ticks while "
+                        "--allocations samples it. `tracectl report --memory allocated` has that time.");
         ARRAY_SORT(&history->pauses, compare_pauses);
         all.pauses = history->pauses.items;
         if (!add_totals(result, &all) ||
