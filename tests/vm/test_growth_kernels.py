@@ -1,8 +1,8 @@
-"""`--memory growth` on Debian's kernels, which count resident pages in different ways, with huge pages on."""
+"""`--memory growth` on Debian's kernels, which count resident pages in different ways, with huge pages."""
 
 import pytest
 
-from harness import folded, toucher
+from harness import toucher, waiter
 from harness.toucher import ASKED_MIB, GROWS_IN
 
 pytestmark = pytest.mark.vm
@@ -20,7 +20,9 @@ def test_bytes_are_those_that_became_resident(vm, guest_daemon):
         cp "$SHARE/toucher" /opt/
         touch_in() {{
             mkdir /sys/fs/cgroup/$1
-            echo {ASKED_MIB} | sh -c "echo 0 >/sys/fs/cgroup/$1/cgroup.procs && exec toucher $2" >/dev/null
+            ln -sf toucher /opt/$1
+            echo {ASKED_MIB} | sh -c "echo 0 >/sys/fs/cgroup/$1/cgroup.procs && exec $1 $2" >/dev/null
+            rmdir /sys/fs/cgroup/$1
         }}
         for way in {" ".join(runs)}; do touch_in $way $way; done
         grep -q '^thp_fault_alloc [1-9]' /proc/vmstat
@@ -36,9 +38,6 @@ def test_bytes_are_those_that_became_resident(vm, guest_daemon):
     if not is_old:
         runs["middle_pages"] = "huge_pages"
 
-    misses = []
-    for cgroup, way in runs.items():
-        command = f"tracectl export --last 1h --memory growth --cgroup /{cgroup} --format folded -o -"
-        misses += toucher.misses(folded.parse(vm.run(command, expect=None).stdout), way)
-    vm.run(f"cd /sys/fs/cgroup && rmdir {' '.join(runs)}")
+    profile = guest_daemon.export("--last 1h --memory growth")
+    misses = [miss for name, way in runs.items() for miss in toucher.misses(waiter.under(profile, name), way)]
     assert misses == []

@@ -73,9 +73,9 @@ PROFILED static void zero_page(size_t bytes) {
         read_pages(reserve(bytes, MADV_NOHUGEPAGE), bytes);
 }
 
-/* Those of its own program, again and again. */
+/* Again and again. Its own program will not do, as that may lie in a tmpfs. */
 PROFILED static void file_pages(size_t bytes) {
-        int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+        int fd = open("/usr/bin/env", O_RDONLY | O_CLOEXEC);
         size_t size = (size_t) lseek(fd, 0, SEEK_END);
 
         for (size_t done = 0; done < bytes; done += size) {
