@@ -15,16 +15,14 @@
 
 #include "heap-sampling.h"
 
-/* Places in struct pt_regs, and what a call pushes. */
+/* Places in struct pt_regs. */
 #ifdef __TARGET_ARCH_arm64
 #define ARGUMENT(index) (index)
 #define RESULT 0
 #define LINK_REGISTER 30
-#define PUSHED_BYTES 0
 #else
 #define ARGUMENT(index) (14 - (index))
 #define RESULT 10
-#define PUSHED_BYTES 8
 #endif
 
 #define MAX_THREADS 8192
@@ -358,7 +356,8 @@ int on_entry(void *context) {
         if (!call)
                 __sync_fetch_and_add(&counters.no_room, 1);
         else if (begin_call(registers, call, pid, cookie))
-                allocate(context, pid, 0, call->size, call->return_address, call->sp + PUSHED_BYTES);
+                allocate(context, pid, 0, call->size, call->return_address,
+                         call->sp + SAMPLE_CALL_PUSHED_BYTES);
         return 0;
 }
 
@@ -388,11 +387,11 @@ int on_return(void *context) {
         const __u64 *registers = context;
         __u64 sp = registers[SAMPLE_REGISTER_SP];
         struct call *call = find_call();
-        if (!call || !call->awaits_return || sp < call->sp + PUSHED_BYTES)
+        if (!call || !call->awaits_return || sp < call->sp + SAMPLE_CALL_PUSHED_BYTES)
                 return 0;
 
         __u32 pid = current_pid();
-        if (sp > call->sp + PUSHED_BYTES) {
+        if (sp > call->sp + SAMPLE_CALL_PUSHED_BYTES) {
                 abandon(call, pid);
                 return 0;
         }

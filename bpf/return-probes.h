@@ -1,5 +1,6 @@
 /* A return probe puts the address of a trampoline in place of a call's return address, where it would end the
- * walk. The kernel keeps the true one, and this puts it back into the copy of the stack. */
+ * walk. The kernel keeps the true one, and this puts it back into the copy of the stack. A thread that
+ * runs in the kernel's page for probes is likewise put back where it would be without them. */
 #pragma once
 
 #include "scope.h"
@@ -7,6 +8,11 @@
 
 /* Calls with a return probe that a thread is in at once. */
 #define MAX_PROBED_RETURNS 8
+/* The trampoline takes one slot of that page, and so does each probed instruction while it is stepped over.
+ */
+#define SLOT_BYTES 128
+#define MAX_INSTRUCTION_BYTES 15
+#define MAX_TRAMPOLINE_PUSHED_BYTES 24
 
 struct uprobes_state {
         void *xol_area;
@@ -28,6 +34,22 @@ static __always_inline __u64 word_at(__u64 object, __u64 offset) {
         return word;
 }
 
+static __always_inline void restore_registers(__u64 *registers, __u64 probed, __u64 call, __u64 trampoline) {
+        const volatile struct return_probe_layout *layout = &settings.return_probes;
+        __u64 pc = registers[SAMPLE_REGISTER_PC], slot = word_at(probed, layout->slot);
+
+        if (slot != 0 && pc - slot <= MAX_INSTRUCTION_BYTES)
+                registers[SAMPLE_REGISTER_PC] = word_at(probed, layout->probed_pc) + (pc - slot);
+        if (call == 0 || pc - trampoline >= SLOT_BYTES)
+                return;
+
+        __u64 sp = word_at(call, layout->sp) + SAMPLE_CALL_PUSHED_BYTES;
+        if (sp - registers[SAMPLE_REGISTER_SP] <= MAX_TRAMPOLINE_PUSHED_BYTES) {
+                registers[SAMPLE_REGISTER_PC] = word_at(call, layout->return_address);
+                registers[SAMPLE_REGISTER_SP] = sp;
+        }
+}
+
 /* `copy_offset` is the current stack's in the data. On aarch64 the kernel does not know where a function has
  * saved its link register, so nothing is found. */
 VERIFIED_ONCE int restore_return_addresses(struct scratch *scratch, __u64 copy_offset) {
@@ -45,6 +67,7 @@ VERIFIED_ONCE int restore_return_addresses(struct scratch *scratch, __u64 copy_o
         __u64 call = word_at(probed, layout->calls);
         __u64 trampoline =
                 word_at((__u64) BPF_CORE_READ(task, mm, uprobes_state.xol_area), layout->trampoline);
+        restore_registers(scratch->sample.registers, probed, call, trampoline);
         for (int i = 0; i < MAX_PROBED_RETURNS && call != 0; i++, call = word_at(call, layout->next)) {
                 __u64 offset = word_at(call, layout->sp) - stack->address;
                 barrier_var(offset);

@@ -20,6 +20,7 @@
 #define SAMPLE_REGISTER_FP 29
 #define SAMPLE_REGISTER_SP 31
 #define SAMPLE_REGISTER_PC 32
+#define SAMPLE_CALL_PUSHED_BYTES 0
 /* PSTATE says AArch32. */
 #define SAMPLE_IS_32_BIT(registers) (((registers)[33] & 0x10) != 0)
 #else
@@ -27,6 +28,7 @@
 #define SAMPLE_REGISTER_FP 4
 #define SAMPLE_REGISTER_SP 19
 #define SAMPLE_REGISTER_PC 16
+#define SAMPLE_CALL_PUSHED_BYTES 8
 /* The code segment is __USER32_CS. */
 #define SAMPLE_IS_32_BIT(registers) ((__u16) (registers)[17] == 0x23)
 #endif
@@ -80,7 +82,7 @@ struct sample {
  * to learn that a kernel lacks a type. */
 struct return_probe_layout {
         __u32 is_known;
-        __u32 calls;                    /* in struct uprobe_task */
+        __u32 calls, slot, probed_pc;   /* in struct uprobe_task */
         __u32 sp, return_address, next; /* in struct return_instance */
         __u32 trampoline;               /* in struct xol_area */
 };

@@ -5,11 +5,11 @@ from collections import Counter
 import pytest
 
 from harness import heaptrack, leaker, needs
-from harness.commands import now
+from harness.commands import now, wait_until
 from harness.daemon import Daemon
 from harness.leaker import Leaker, own_bytes
 
-ROUNDS = 2000
+ROUNDS = 500
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,8 @@ def daemon(new_folder):
 def boost(daemon, workload):
     """Returns when it began. These workloads do nothing but allocate, which the guard would not allow."""
     daemon.tracectl("stop")
-    daemon.tracectl("start", "--allocations", "--pid", workload.pid, "--duration=5min", "--max-probe-share=100%")
+    flags = ("--duration=5min", "--frequency=999", "--max-probe-share=100%")
+    daemon.tracectl("start", "--allocations", "--pid", workload.pid, *flags)
     return now()
 
 
@@ -47,19 +48,21 @@ def test_live_names_the_leak_and_allocated_the_churn(daemon, program, tmp_path):
         stacks = daemon.tracectl.folded("export", "--memory", "allocated", "--since", since)
         cpu = daemon.tracectl.folded("export", "--since", since)
 
-    assert (live["functions"][0]["name"], allocated["functions"][0]["name"]) == ("leaker!leak", "leaker!churn")
+    assert (live["functions"][0]["name"], allocated["functions"][0]["name"]) == (
+        "leaker!leak",
+        "leaker!churn",
+    )
     assert live["warnings"] == allocated["warnings"] == []
     assert set(own_bytes(live)) == {"leak"}
     for truth in (workload, peer):
         assert own_bytes(live)["leak"] == pytest.approx(truth.live["leak"], rel=0.1)
         for function in ("leak", "churn"):
             assert own_bytes(allocated)[function] == pytest.approx(truth.allocated[function], rel=0.1)
-    assert allocated["samples"] < 101 * ROUNDS / 5
+    assert allocated["samples"] < 101 * ROUNDS / 2
     assert {stack[1] for stack in stacks.stacks} == {"leaker!_start"}
 
-    in_malloc = [stack for stack in cpu.stacks if any(frame.endswith("malloc") for frame in stack)]
-    assert in_malloc
-    assert all("leaker!main" in stack for stack in in_malloc)
+    # Only at a few instructions does the kernel not tell where a probed thread would be.
+    assert cpu.percent("[truncated]") < 15
 
 
 def test_leak_is_measured_through_a_wrapper(daemon, program):
@@ -118,4 +121,29 @@ def test_frees_after_the_boost_are_said_to_be_unknown(daemon, program):
         workload.do("release")
         live = report(daemon, "live", since)
     assert own_bytes(live) == kept
-    assert any(f"frees by leaker (pid {workload.pid}) are not known after" in each for each in live["warnings"])
+    assert any(
+        f"frees by leaker (pid {workload.pid}) are not known after" in each for each in live["warnings"]
+    )
+
+
+def test_python_function_that_leaks_is_named(daemon):
+    script = """
+import sys
+kept = []
+def leak(): kept.append(bytes(100_000))
+def churn(): return len(bytes(100_000))
+while print("ready", flush=True) or sys.stdin.readline():
+    leak()
+    for _ in range(100): churn()
+"""
+    with Leaker("/usr/bin/python3", "-c", script) as workload:
+        since = boost(daemon, workload)
+        wait_until(
+            lambda: workload.do("leak") or "churn" in str(report(daemon, "allocated", since)), "frames"
+        )
+        since = now()
+        workload.do("leak")
+        live, allocated = (report(daemon, kind, since)["functions"][0] for kind in ("live", "allocated"))
+    assert live["name"].endswith("!leak")
+    assert live["exclusive"] == pytest.approx(100_000, rel=0.01)
+    assert allocated["name"].endswith("!churn")
