@@ -48,6 +48,7 @@ struct heap_counters counters = { 0 };
 struct call {
         __u64 time_ns;
         __u64 pc, sp, return_address; /* at its entry */
+        __u64 first_pc; /* of the outermost, where no return is seen and an inner call takes its place */
         __u64 size;
         __u64 result_address; /* of posix_memalign */
         __u64 old_address;    /* of realloc */
@@ -286,7 +287,7 @@ static __always_inline int is_inner(const struct call *outer, const struct call 
                 return 0;
         if (outer->awaits_return)
                 return 1;
-        return call->size == outer->size && call->pc != outer->pc &&
+        return call->size == outer->size && call->pc != outer->pc && call->pc != outer->first_pc &&
                (call->sp == outer->sp ? call->return_address == outer->return_address
                                       : call->return_address - outer->pc < MAX_FUNCTION_BYTES);
 }
@@ -307,6 +308,7 @@ static __noinline int begin_call(const __u64 *registers, struct call *latest, __
         struct call call = {
                 .time_ns = bpf_ktime_get_ns(),
                 .pc = registers[SAMPLE_REGISTER_PC],
+                .first_pc = registers[SAMPLE_REGISTER_PC],
                 .sp = registers[SAMPLE_REGISTER_SP],
                 .return_address = return_address_at_entry(registers),
                 .size = requested_bytes(kind, first, registers[ARGUMENT(1)], registers[ARGUMENT(2)]),
@@ -316,6 +318,7 @@ static __noinline int begin_call(const __u64 *registers, struct call *latest, __
         };
 
         if (is_inner(latest, &call)) {
+                call.first_pc = latest->first_pc;
                 if (!latest->awaits_return)
                         *latest = call;
                 return 0;
