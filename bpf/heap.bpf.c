@@ -349,6 +349,8 @@ int on_entry(void *context) {
         __sync_fetch_and_add(&process->entries, 1);
         if (cookie & CALL_RETURN_IS_PROBED)
                 __sync_fetch_and_add(&process->returns, 1);
+        if (cookie & CALL_IS_EMULATED)
+                __sync_fetch_and_add(&process->emulated, 1);
 
         if ((cookie & CALL_KIND_MASK) == CALL_FREE) {
                 free_block(HEAP_FREE, pid, find_heap(pid), registers[ARGUMENT(0)]);

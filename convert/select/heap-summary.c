@@ -182,12 +182,15 @@ static int judge_live(const HeapSamples *samples, Warnings *warnings, Error *err
         return 0;
 }
 
+/* A window that was given no start begins with the first boost. */
 static void warn_of_unrecorded_time(const Selector *selector, Warnings *warnings) {
         int64_t total_ns = 0, first_ns = INT64_MAX;
+        bool has_begun = selector->window.span.start_ns != INT64_MIN;
 
         ARRAY_FOREACH(source, &selector->sources->list) {
                 Span part = part_without_allocations(selector, source);
-                if (part.start_ns >= part.end_ns || part.end_ns - part.start_ns < MIN_GAP_NS)
+                has_begun |= (source->recorded & RECORDED_ALLOCATIONS) != 0;
+                if (!has_begun || part.start_ns >= part.end_ns || part.end_ns - part.start_ns < MIN_GAP_NS)
                         continue;
                 total_ns += part.end_ns - part.start_ns;
                 first_ns = MIN(first_ns, part.start_ns);

@@ -174,6 +174,14 @@ def test_frees_after_the_probes_are_said_to_be_unknown(tracectl, heap, cause):
     assert ("holds no allocations for 1s" in warnings) == (cause == "end of the boost")
 
 
+def test_time_before_the_boost_is_told_only_if_it_was_asked_for(tracectl):
+    heap = Heap(chunk(10, 12))
+    heap.allocate(11_000, 1, 100, "main", "leak")
+    assert live(tracectl, chunk(recorded="0"), heap.trace) == ({"leak": 100}, "")
+    (warning,) = tracectl.json("report", "store", "--memory", "allocated", *window(7, 12))["warnings"]
+    assert "holds no allocations for 3s" in warning
+
+
 def test_window_before_the_probes_came_off_is_certain(tracectl, heap):
     heap.tell(6000)
     heap.tell(7000, LEFT)
