@@ -7,6 +7,7 @@ convert_sources += files(
   'nettrace/address-spaces.c',
   'nettrace/decoded-chunk.c',
   'nettrace/nettrace.c',
+  'nettrace/pool-records.c',
   'nettrace/runtime-names.c',
   'nettrace/runtime-order.c',
   'nettrace/runtime-trace.c',

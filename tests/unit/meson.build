@@ -7,7 +7,7 @@ endforeach
 foreach name : [
   'address_space', 'appearance', 'census', 'cgroup_path', 'code_map', 'errands', 'flood_gate',
   'frame_pairing', 'governor', 'hotspot', 'il_maps', 'kernel_version', 'oom', 'opener', 'pipeline', 'probes',
-  'record', 'retention', 'rows', 'sieve', 'store_order', 'tick_beats', 'user_event_format',
+  'record', 'retention', 'rows', 'sieve', 'store_order', 'thinning', 'tick_beats', 'user_event_format',
 ]
   executable('test_' + name, 'test_' + name + '.c', dependencies: [cmocka, daemon_dep])
 endforeach

@@ -1,6 +1,7 @@
 /* NetTrace v6 with the Universal providers: chunks, exports, and the traces of other Linux recorders. */
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/nettrace/dotnet-thread-pool.h"
 #include "common/nettrace/gc-pauses.h"
 #include "common/nettrace/heap-events.h"
 #include "common/nettrace/reader.h"
@@ -12,6 +13,7 @@
 #include "convert/payload/summed-events.h"
 #include "convert/read/bytes/reader.h"
 #include "convert/read/nettrace/address-spaces.h"
+#include "convert/read/nettrace/pool-records.h"
 #include "convert/stream/named-frames.h"
 
 /* No sampler charges more to one event, and the bound keeps sums of times and weights from overflowing. */
@@ -44,7 +46,7 @@ typedef struct TraceReader {
         uint32_t next_pid, next_cgroup; /* for the process event that follows */
         Event loss;                     /* one that was listed as a record counts as a loss too, next */
         bool has_ended, has_offered_heaps;
-        Buffer name;
+        Buffer name, made_payload;
         ARRAY(Line) lines; /* of the location that is being told */
 
         TimeQueue open_waits; /* of owned events */
@@ -483,11 +485,34 @@ static bool is_of_wanted_heap(const TraceReader *trace, const NettraceEvent *eve
                 (kind == MEMORY_ALLOCATED && event->metadata->id == NETTRACED_ALLOCATION));
 }
 
+static int make_pool_record(TraceReader *trace, NettraceEvent *event, Event *ret) {
+        const NettraceMetadata *metadata = event->metadata;
+        Buffer *payload = &trace->made_payload;
+        bool is_counter =
+                trace->context->options->blocked && dotnet_is_counter(metadata->provider, metadata->name);
+        if (!is_counter && !dotnet_is_pool_adjustment(metadata->provider, metadata->id))
+                return 0;
+
+        int id = pool_record_make(is_counter, event->payload, payload);
+        if (id <= 0)
+                return id;
+
+        RecordType type = { .id = (uint32_t) id };
+        if (make_record(trace, event, false, ret) < 0 ||
+            catalog_put_text(trace->catalog, bytes_of_text(NETTRACED_PROVIDER), &type.provider) < 0 ||
+            catalog_put_record_type(trace->catalog, &type, &ret->record.type) < 0)
+                return -ENOMEM;
+        ret->record.payload = (Bytes){ payload->data, payload->size };
+        return 1;
+}
+
 /* Returns 1 if it made a record, in place of what the handler may have made. */
 static int add_record(TraceReader *trace, NettraceEvent *event, Handler *handle, Event *ret) {
         bool is_wanted = wants_record(trace, event, handle);
 
         int r = is_wanted || is_of_wanted_heap(trace, event, handle) ? 1 : is_summed(trace, event, handle);
+        if (r == 0 && trace->is_foreign && trace->context->options->marks)
+                return make_pool_record(trace, event, ret);
         if (r <= 0)
                 return r;
         if (handle == on_loss)
@@ -625,6 +650,7 @@ static void trace_reader_free(Reader *reader) {
                 free(entry->item);
         time_queue_deinit(&trace->open_waits);
         buffer_deinit(&trace->name);
+        buffer_deinit(&trace->made_payload);
         ARRAY_DEINIT(&trace->lines);
         nettrace_reader_free(trace->container);
         address_spaces_free(trace->spaces);

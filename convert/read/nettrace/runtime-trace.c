@@ -3,13 +3,13 @@
 #include "common/base/clock.h"
 #include "common/nettrace/dotnet-ids.h"
 #include "common/nettrace/dotnet-thread-pool.h"
-#include "common/nettrace/mark-event.h"
+#include "common/nettrace/universal.h"
 #include "common/nettrace/utf16.h"
 #include "common/nettrace/v4-reader.h"
 #include "common/store/layout.h"
-#include "common/store/levels.h"
 #include "convert/payload/summed-events.h"
 #include "convert/read/bytes/reader.h"
+#include "convert/read/nettrace/pool-records.h"
 #include "convert/read/nettrace/runtime-names.h"
 #include "convert/read/nettrace/runtime-order.h"
 
@@ -356,26 +356,13 @@ static int make_mark(RuntimeReader *trace, const RuntimeEvent *event, const char
         return 1;
 }
 
-/* As the daemon stores them. */
 static int make_pool_record(RuntimeReader *trace, const RuntimeEvent *event, Event *ret) {
         Buffer *payload = &trace->made_payload;
-        bool is_counter = event->meaning == ROLE_COUNTER;
-        DotnetPoolReading reading;
+        int id = pool_record_make(event->meaning == ROLE_COUNTER, event->payload, payload);
 
-        buffer_clear(payload);
-        if (is_counter && dotnet_read_pool_counter(event->payload, &reading))
-                level_append_own(payload,
-                                 reading.counter == DOTNET_POOL_QUEUE ? LEVEL_POOL_QUEUE : LEVEL_POOL_THREADS,
-                                 reading.value, reading.lasts_ns);
-        else if (!is_counter && dotnet_adjusts_for_starvation(event->payload))
-                mark_append(payload,
-                            &(NettracedMark){ .kind = bytes_of_text(MARK_OF_STARVATION), .count = 1 });
-        else
-                return 0;
-        return buffer_status(payload)
-                       ?: make_mark(trace, event, NETTRACED_PROVIDER,
-                                    is_counter ? NETTRACED_LEVEL : NETTRACED_MARK,
-                                    (Bytes){ payload->data, payload->size }, ret);
+        return id <= 0 ? id
+                       : make_mark(trace, event, NETTRACED_PROVIDER, (uint32_t) id,
+                                   (Bytes){ payload->data, payload->size }, ret);
 }
 
 /* A trace tells how many events are missing before one, and not when they were. */

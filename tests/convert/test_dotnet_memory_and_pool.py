@@ -1,10 +1,11 @@
-"""--memory allocated on the traces that a real .NET runtime writes."""
+""".NET's allocations and thread pool in the traces that a runtime or another recorder writes."""
 
 import struct
 from collections import Counter
 
 import pytest
 
+from convert.summed_traces import EventTrace
 from harness import traceevent
 from harness.dotnet import Pressure, bytes_by_type, trace_to
 from harness.jit_files import RUNTIME, event_stream, wide
@@ -103,3 +104,30 @@ def test_a_trace_without_them_says_how_to_collect_them(tracectl, tmp_path):
     trace = tmp_path / "app.nettrace"
     Pressure(tmp_path, *trace_to(trace, f"{RUNTIME}:0x8000:4")).finish()
     assert "--profile gc-verbose" in tracectl("report", trace, "--memory=allocated", expect=1).stderr
+
+
+def test_a_machines_trace_gives_allocations_too(tracectl, tmp_path):
+    trace = EventTrace(is_foreign=True)
+    for at_ms, (event_id, payload) in enumerate((tick("A", 200_000), tick("B", 100_000), tick("A", 100_000))):
+        trace.runtime(at_ms, (RUNTIME, event_id), payload, "main")
+    assert by_type(tracectl, trace.save(tmp_path / "in.nettrace")) == {"A": 300_000, "B": 100_000}
+
+
+def test_ticks_that_the_daemon_stored_as_events_are_no_allocations(tracectl, tmp_path):
+    """They are capped, and a boost's samples stand for the same bytes."""
+    trace = EventTrace()
+    trace.runtime(1, (RUNTIME, 10), tick("A", 200_000)[1], "main")
+    tracectl("report", trace.save(tmp_path / "in.nettrace"), "--memory=allocated", expect=1)
+
+
+def test_a_machines_trace_gives_the_pools_levels_and_starvations(tracectl, tmp_path):
+    trace = EventTrace(end_s=3, is_foreign=True)
+    for second, (queue, reason) in enumerate(((7, 6), (float("nan"), 3), (90, 6))):
+        for name, value in (("threadpool-queue-length", queue), ("cpu-usage", 55)):
+            payload = wide(name, "A title") + struct.pack("<ddIddf", value, 0, 1, value, value, 1)
+            trace.emit(1000 * second, "EventCounters", payload, provider="System.Runtime")
+        trace.runtime(1000 * second, (RUNTIME, 55), struct.pack("<dIIH", 0, 4, reason, 0))
+    chart = tracectl.json("timeline", trace.save(tmp_path / "in.nettrace"), "--time=blocked", "--step=1s")
+
+    assert {line["name"]: line["peaks"] for line in chart["levels"]} == {"threadpool-queue": [7, 7, 90]}
+    assert [mark["kind"] for mark in chart["marks"]] == ["starvation", "starvation"]
