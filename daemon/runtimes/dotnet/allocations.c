@@ -114,7 +114,11 @@ static bool tend(EventSession *base, int64_t now_ns) {
                 return false;
         session->checked_ns = now_ns;
         session->kept_per_sec = find_rate(base->all);
-        return !wants(base);
+
+        /* One that has ended may have a stream that is still to be read. */
+        ProcessStatus status;
+        return !wants(base) && procfs_read_status(base->source.target.pid, &status) >= 0 &&
+               !status.has_exited;
 }
 
 static void deinit(EventSessions *all) {

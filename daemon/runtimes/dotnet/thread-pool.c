@@ -17,10 +17,12 @@
 #define INTERVAL_ARGUMENT "EventCounterIntervalSec=1"
 /* An app that wants its own counters asks as it starts, and must be first. */
 #define MIN_AGE_NS (5 * NS_PER_SEC)
-/* Past the usual longest interval, the poller must be busy with another source's counters. */
+/* Past the usual longest interval, the poller is busy with another source's counters, or somebody has turned
+ * ours off. */
 #define MAX_SILENCE_NS (65 * NS_PER_SEC)
 #define NOTE_AFTER_NS (3 * NS_PER_SEC)
 #define LOOK_INTERVAL_NS (250 * NS_PER_MS)
+#define SETTLED_LOOK_INTERVAL_NS (3 * NS_PER_SEC)
 /* Of counters that another tool has polled faster, the rest are passed over. */
 #define MIN_SPACING_NS (750 * NS_PER_MS)
 
@@ -70,14 +72,14 @@ static void make_request(EventSession *base, Buffer *request) {
 
 static bool tend(EventSession *base, int64_t now_ns) {
         Session *session = (Session *) base;
-        if (session->asks_for_interval)
-                return false;
+        bool must_ask = now_ns - session->heard_ns > MAX_SILENCE_NS;
+        bool is_settled = session->asks_for_interval || session->kept_ns[0] != 0;
 
-        if (now_ns - session->looked_ns >= LOOK_INTERVAL_NS)
-                session->asks_for_interval =
-                        may_ask(session, now_ns) || now_ns - session->heard_ns > MAX_SILENCE_NS;
-        source_wake_at(&base->source, now_ns + (session->kept_ns[0] != 0 ? NOTE_AFTER_NS : LOOK_INTERVAL_NS));
-        return session->asks_for_interval;
+        if (!session->asks_for_interval && now_ns - session->looked_ns >= LOOK_INTERVAL_NS)
+                must_ask |= may_ask(session, now_ns);
+        session->asks_for_interval |= must_ask;
+        source_wake_at(&base->source, now_ns + (is_settled ? SETTLED_LOOK_INTERVAL_NS : LOOK_INTERVAL_NS));
+        return must_ask;
 }
 
 static const char *explain(const EventSession *base, int64_t now_ns) {
@@ -87,8 +89,7 @@ static const char *explain(const EventSession *base, int64_t now_ns) {
             now_ns - session->heard_ns < NOTE_AFTER_NS)
                 return NULL;
         return "the app or another tool has its counters on, and their interval is left as it is; values "
-               "come "
-               "within about a minute";
+               "come within about a minute";
 }
 
 static void add_event(ThreadPools *pools, const CapturedRecord *header, EventType *type) {
