@@ -35,7 +35,7 @@ function Widen({ page: { state, select, setWindow }, message }: { page: Page; me
       {message.includes(WAITS_ADVICE) && (
         <button onClick={() => select({ ...USUAL_KIND, time: "wall" })}>Show wall time</button>
       )}
-      {memory && (
+      {memory && memory !== state.selection.memory && (
         <button onClick={() => select({ ...USUAL_KIND, memory })}>
           Show {measureName({ unit: "bytes", measure: memory })}
         </button>
