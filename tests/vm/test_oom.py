@@ -22,7 +22,7 @@ HOSTILE_CGROUP = "in.slice/a b;'$(reboot)'"
 OWN_LIMIT = {"bpf": "report --memory growth", "perf": "timeline --memory --by program"}
 LOOPS = 32  # more than the log takes of any other message
 SCENES = f"""
-cd /sys/fs/cgroup
+cd /sys/fs/cgroup; echo -500 >/proc/self/oom_score_adj
 # Runs the rest in that cgroup.
 within() {{ (echo $BASHPID >"$1/cgroup.procs"; shift; exec "$@") || :; }}
 limit() {{ mkdir -p "$1"; echo 6M >"$1/memory.max"; }}
@@ -53,8 +53,10 @@ limit in.slice/dying.service; sleeper in.slice/dying.service; echo 1000 >/proc/$
 mkdir /tmp/freezer; mount -t cgroup -o freezer freezer /tmp/freezer; mkdir /tmp/freezer/cold
 echo $! >/tmp/freezer/cold/cgroup.procs; echo FROZEN >/tmp/freezer/cold/freezer.state
 until [[ $(</tmp/freezer/cold/freezer.state) == FROZEN ]]; do sleep 0.05; done
+tracing=/sys/kernel/tracing; echo 1 >$tracing/events/oom/mark_victim/enable
 kill -KILL $!; within in.slice/dying.service hungry gulp last
-wait; rmdir /tmp/freezer/cold; umount /tmp/freezer; rmdir /tmp/freezer
+echo 0 >$tracing/events/oom/mark_victim/enable; grep "mark_victim: pid=$!" $tracing/trace
+echo THAWED >/tmp/freezer/cold/freezer.state; wait; rmdir /tmp/freezer/cold; umount /tmp/freezer; rmdir /tmp/freezer
 """
 SET_UP = """
 cp "$SHARE/hungry" /opt/; cd /sys/fs/cgroup; dmesg --clear
@@ -93,7 +95,7 @@ def aftermath(request, vm: Vm) -> Iterator[Aftermath]:
     try:
         with GuestDaemon(vm) as daemon:
             daemon.launch(Backend=request.param, Cgroups="/in.slice")
-            vm.run(SCENES)
+            vm.run(SCENES, timeout_s=120)
             wait_until(lambda: any("killed last" in line for line in read_messages()), "the last kill")
             log = vm.run("dmesg").stdout
             killed = {int(pid): name for pid, name in re.findall(r"Killed process (\d+) \(([^)\n]*)", log)}
