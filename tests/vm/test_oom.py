@@ -56,7 +56,8 @@ until [[ $(</tmp/freezer/cold/freezer.state) == FROZEN ]]; do sleep 0.05; done
 tracing=/sys/kernel/tracing; echo 1 >$tracing/events/oom/mark_victim/enable
 kill -KILL $!; within in.slice/dying.service hungry gulp last
 echo 0 >$tracing/events/oom/mark_victim/enable; grep "mark_victim: pid=$!" $tracing/trace
-echo THAWED >/tmp/freezer/cold/freezer.state; wait; rmdir /tmp/freezer/cold; umount /tmp/freezer; rmdir /tmp/freezer
+echo THAWED >/tmp/freezer/cold/freezer.state; wait
+rmdir /tmp/freezer/cold; umount /tmp/freezer; rmdir /tmp/freezer
 """
 SET_UP = """
 cp "$SHARE/hungry" /opt/; cd /sys/fs/cgroup; dmesg --clear

@@ -258,7 +258,7 @@ def test_daemon_outlives_the_hosts_shortage_and_its_command_shows_the_culprit_no
         systemd-run --quiet --unit=innocent -p OOMScoreAdjust=1000 sleep infinity
         # It holds half of the host's memory until the timeline has that, and then takes the rest.
         mkfifo /run/hold
-        until tracectl timeline --memory --unit greedy --json 2>/dev/null | grep '"totalBytes"'; do
+        until tracectl timeline --memory --unit greedy 2>/dev/null | grep -E ' [34][0-9]{{2}}\\.[0-9] MiB'; do
             sleep 0.5
         done >/run/hold &
         {RUN_TO_ITS_END} --unit=greedy -p StandardInput=file:/run/hold {hungry["c"]} hold 400 || :
