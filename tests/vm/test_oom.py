@@ -22,10 +22,10 @@ HOSTILE_CGROUP = "in.slice/a b;'$(reboot)'"
 OWN_LIMIT = {"bpf": "report --memory growth", "perf": "timeline --memory --by program"}
 LOOPS = 32  # more than the log takes of any other message
 SCENES = f"""
-cd /sys/fs/cgroup; echo -500 >/proc/self/oom_score_adj
+cd /sys/fs/cgroup; echo -999 >/proc/self/oom_score_adj
 # Runs the rest in that cgroup.
 within() {{ (echo $BASHPID >"$1/cgroup.procs"; shift; exec "$@") || :; }}
-limit() {{ mkdir -p "$1"; echo 6M >"$1/memory.max"; }}
+limit() {{ mkdir -p "$1"; echo 4M >"$1/memory.max"; }}
 sleeper() {{ sleep 1000 & until [[ $(</proc/$!/comm) == sleep ]]; do :; done; echo $! >"$1/cgroup.procs"; }}
 
 limit out.service; within out.service hungry gulp outsider
@@ -148,8 +148,8 @@ def test_message_names_the_limit_and_suspects_the_neighbours_under_a_shared_one(
     assert command_of(own).startswith(f"tracectl {OWN_LIMIT[aftermath.backend]} --pin oom-loop.service-")
     assert command_of(shared).startswith("tracectl timeline --memory --by unit --pin oom-innocent.service-")
     if aftermath.backend == "bpf":
-        assert re.search(r"loop\.service at the memory limit of 6(\.0)?M\.", own)
-        assert re.search(r"at the memory limit of 6(\.0)?M for /in\.slice/shared\.slice\.", shared)
+        assert re.search(r"loop\.service at the memory limit of 4\.0 MiB\.", own)
+        assert re.search(r"at the memory limit of 4\.0 MiB for /in\.slice/shared\.slice\.", shared)
     else:
         assert "at a cgroup's memory limit." in own
 
