@@ -36,17 +36,17 @@ static bool has_hit_own_limit(const char *root, const char *path) {
 
 /* Without BPF, it errs on the wide side: the outermost that has ever hit its limit. If none has, the one that
  * did is gone, and that is most likely the container's or the unit's. */
-static size_t guess_limited_length(const char *cgroup, const char *root) {
-        size_t length = strlen(cgroup);
+static size_t guess_limited_length(const char *victim, const char *root) {
+        size_t length = strlen(victim);
 
         for (size_t end = 1; root && end <= length; end++)
-                if ((end == length || cgroup[end] == '/') &&
-                    has_hit_own_limit(root, start_of(cgroup, end).text))
+                if ((end == length || victim[end] == '/') &&
+                    has_hit_own_limit(root, start_of(victim, end).text))
                         return end;
 
-        Bytes unit = cgroup_path_unit(cgroup);
-        return unit.size > 0 && cgroup_path_container(cgroup).size == 0
-                       ? (size_t) ((const char *) unit.data - cgroup) + unit.size
+        Bytes unit = cgroup_path_unit(victim);
+        return unit.size > 0 && cgroup_path_container(victim).size == 0
+                       ? (size_t) ((const char *) unit.data - victim) + unit.size
                        : length;
 }
 
