@@ -5,7 +5,6 @@
 #include "daemon/base/cgroup-names.h"
 #include "daemon/process/code-copies.h"
 #include "daemon/process/moved-code.h"
-#include "daemon/records/oom-kill.h"
 
 /* A thread can be sampled after its exit is reported, and would stay in the table. Forgetting costs a read.
  */
@@ -191,22 +190,7 @@ static uint32_t thread_to_ask(Intake *intake, const CapturedRecord *mapping) {
         return last->tid;
 }
 
-/* One that has not been met may be out of scope, and is not read. */
-static int admit_oom_kill(Intake *intake, CapturedRecord *record, RecordQueue *out) {
-        _cleanup_free_ char *cgroup = NULL;
-        OomKill *kill = record_oom_kill(record);
-        uint32_t pid = record->pid;
-
-        if (!kill->cgroup[0] && pid <= MAX_PID && (intake->met[pid / 64] >> (pid % 64) & 1) &&
-            procfs_read_cgroup(record->tid, &cgroup) >= 0)
-                oom_kill_set_cgroup(kill, cgroup);
-        return record_queue_push(out, record);
-}
-
 int intake_admit(Intake *intake, CapturedRecord *taken, RecordQueue *out) {
-        if (record_is_oom_kill(taken))
-                return admit_oom_kill(intake, taken, out);
-
         _cleanup_(record_freep) CapturedRecord *record = taken;
         int r = 0;
 

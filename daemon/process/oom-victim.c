@@ -1,5 +1,26 @@
 #include "daemon/process/oom-victim.h"
 
+void oom_victim_locate(const Scope *scope, const CapturedRecord *record) {
+        _cleanup_free_ char *cgroup = NULL;
+        OomKill *kill = record_oom_kill(record);
+        bool may_ask = !kill->is_unchecked || scope_is_whole_host(scope) || scope_has_cgroups(scope);
+
+        if (!kill->cgroup[0] && may_ask && procfs_read_cgroup(record->tid, &cgroup) >= 0)
+                oom_kill_set_cgroup(kill, cgroup);
+}
+
+void oom_victim_check_by_exit(CapturedRecord *record, const RecordQueue *later) {
+        OomKill *kill = record_oom_kill(record);
+
+        for (size_t i = later->head; i < later->records.count && kill->is_unchecked; i++) {
+                const CapturedRecord *other = later->records.items[i];
+                if (other->kind == RECORD_EXIT && other->tid == record->tid) {
+                        record->pid = other->pid;
+                        kill->is_unchecked = false;
+                }
+        }
+}
+
 /* The tracepoint does not tell whose memory ran out, but the caller of out_of_memory() does. */
 static Shortage find_shortage(const KernelSymbols *kernel, const CapturedSample *killer) {
         bool is_caller = false;
@@ -45,7 +66,7 @@ static uint32_t find_pid(const ProcessTable *table, const Scope *scope, const Ca
                 return record->pid;
 
         const LiveProcess *process = find_by_thread(table, record->tid);
-        if (scope_is_whole_host(scope))
+        if (scope_is_whole_host(scope) || scope_takes_cgroup(scope, kill->cgroup))
                 return process ? process->pid : record->tid;
         return process && !has_moved_out(scope, process, kill) ? process->pid : 0;
 }

@@ -112,6 +112,13 @@ void pipeline_admit(Pipeline *pipeline, int64_t until_ns) {
                         continue;
                 }
 
+                if (record_is_oom_kill(record)) {
+                        oom_victim_locate(&pipeline->scope, record);
+                        if (record_queue_push(&pipeline->pending, record) < 0)
+                                lose_for_memory(pipeline, false, 0);
+                        continue;
+                }
+
                 bool is_tick = record_is_tick(record), is_wait = record_is_wait(record);
                 uint64_t arrivals = pipeline->pending.arrivals;
                 uint32_t pid = record->pid;
@@ -242,7 +249,7 @@ static int unwind(Pipeline *pipeline, const CapturedRecord *record, const LivePr
         return stack_build(&record->sample, &code, &pipeline->stack);
 }
 
-static int process_oom_kill(Pipeline *pipeline, const CapturedRecord *record, bool hurry) {
+static int process_oom_kill(Pipeline *pipeline, CapturedRecord *record, bool hurry) {
         const Services *services = pipeline->services;
         const CapturedSample *killer = &record->sample;
         LiveProcess *process;
@@ -251,6 +258,9 @@ static int process_oom_kill(Pipeline *pipeline, const CapturedRecord *record, bo
         if (kernel_symbols_prepare(services->kernel, killer->kernel_frames, killer->kernel_frame_count) < 0 &&
             !hurry)
                 return -EAGAIN;
+
+        oom_victim_check_by_exit(record, &pipeline->pending);
+        oom_victim_check_by_exit(record, &pipeline->incoming);
         int r = oom_victim_identify(&pipeline->processes, &pipeline->scope, services->kernel, record,
                                     &process);
         if (r < 0 || !process)

@@ -206,6 +206,26 @@ static void bare_thread_id_counts_only_if_its_process_is_still_in_scope(void **s
         assert_int_equal(identify(&table, &(Scope){ 0 }, 9, ""), 9);
 }
 
+static void victim_that_was_never_heard_of_counts_by_its_cgroup_or_its_exit(void **state) {
+        _cleanup_(process_table_deinit) ProcessTable table = { 0 };
+        _cleanup_(scope_deinit) Scope scope = { 0 };
+        _cleanup_(record_queue_deinit) RecordQueue later = { 0 };
+        _cleanup_(record_freep) CapturedRecord *record =
+                record_new_oom_kill(&(OomKill){ .is_unchecked = true }, NULL, 0);
+        CapturedRecord *end = record_new(RECORD_EXIT, 0);
+        LiveProcess *process;
+
+        assert_int_equal(text_list_add(&scope.cgroups[CGROUP_BY_UNIT], "shop"), 0);
+        assert_int_equal(identify(&table, &scope, 9, "/shop.service/worker"), 9);
+
+        end->pid = 7;
+        end->tid = record->tid = record->pid = 8;
+        assert_int_equal(record_queue_push(&later, end), 0);
+        oom_victim_check_by_exit(record, &later);
+        assert_int_equal(oom_victim_identify(&table, &scope, NULL, record, &process), 0);
+        assert_int_equal(record_oom_kill(record)->pid, 7);
+}
+
 static void kill_is_kept_when_all_else_gives_way_to_max_cpu(void **state) {
         _cleanup_(record_queue_deinit) RecordQueue queue = { 0 };
         Losses losses = { 0 };
@@ -234,6 +254,7 @@ int main(void) {
                                                 open_store, remove_store),
                 cmocka_unit_test(victim_is_taken_for_the_culprit_only_under_a_limit_of_its_own_service),
                 cmocka_unit_test(bare_thread_id_counts_only_if_its_process_is_still_in_scope),
+                cmocka_unit_test(victim_that_was_never_heard_of_counts_by_its_cgroup_or_its_exit),
                 cmocka_unit_test(kill_is_kept_when_all_else_gives_way_to_max_cpu),
         };
         return cmocka_run_group_tests(tests, NULL, NULL);

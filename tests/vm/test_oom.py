@@ -26,7 +26,11 @@ cd /sys/fs/cgroup; echo -999 >/proc/self/oom_score_adj
 # Runs the rest in that cgroup.
 within() {{ (echo $BASHPID >"$1/cgroup.procs"; shift; exec "$@") || :; }}
 limit() {{ mkdir -p "$1"; echo 4M >"$1/memory.max"; }}
-sleeper() {{ sleep 1000 & until [[ $(</proc/$!/comm) == sleep ]]; do :; done; echo $! >"$1/cgroup.procs"; }}
+# Moves one in as it sleeps. Its parent never reaps it, so the perf back end always finds its cgroup.
+sleeper() {{
+    read -r pid < <(sleep 1000 & echo $!; exec sleep 1000); parents+=($!)
+    until [[ $(</proc/$pid/stat) == *"(sleep) S"* ]]; do :; done; echo $pid >"$1/cgroup.procs"
+}}
 
 limit out.service; within out.service hungry gulp outsider
 
@@ -45,18 +49,19 @@ sleep 0.3; within in.slice/group.service hungry gulp grouped
 
 limit in.slice/shared.slice; echo +memory >in.slice/shared.slice/cgroup.subtree_control
 mkdir in.slice/shared.slice/{{innocent,guilty}}.service
-sleeper in.slice/shared.slice/innocent.service; echo 1000 >/proc/$!/oom_score_adj
+sleeper in.slice/shared.slice/innocent.service; echo 1000 >/proc/$pid/oom_score_adj
 sleep 0.3; within in.slice/shared.slice/guilty.service hungry gulp guilty
 
 # One that is dying, but held up by the old freezer, is chosen and marked as a victim, and not killed.
-limit in.slice/dying.service; sleeper in.slice/dying.service; echo 1000 >/proc/$!/oom_score_adj
+limit in.slice/dying.service; sleeper in.slice/dying.service; echo 1000 >/proc/$pid/oom_score_adj
 mkdir /tmp/freezer; mount -t cgroup -o freezer freezer /tmp/freezer; mkdir /tmp/freezer/cold
-echo $! >/tmp/freezer/cold/cgroup.procs; echo FROZEN >/tmp/freezer/cold/freezer.state
+echo $pid >/tmp/freezer/cold/cgroup.procs; echo FROZEN >/tmp/freezer/cold/freezer.state
 until [[ $(</tmp/freezer/cold/freezer.state) == FROZEN ]]; do sleep 0.05; done
 tracing=/sys/kernel/tracing; echo 1 >$tracing/events/oom/mark_victim/enable
-kill -KILL $!; within in.slice/dying.service hungry gulp last
-echo 0 >$tracing/events/oom/mark_victim/enable; grep "mark_victim: pid=$!" $tracing/trace
-echo THAWED >/tmp/freezer/cold/freezer.state; wait
+kill -KILL $pid; within in.slice/dying.service hungry gulp last
+echo 0 >$tracing/events/oom/mark_victim/enable; grep "mark_victim: pid=$pid" $tracing/trace
+echo THAWED >/tmp/freezer/cold/freezer.state; kill ${{parents[@]}}
+while grep -q . /tmp/freezer/cold/cgroup.procs; do sleep 0.05; done
 rmdir /tmp/freezer/cold; umount /tmp/freezer; rmdir /tmp/freezer
 """
 SET_UP = """
