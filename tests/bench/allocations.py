@@ -1,7 +1,6 @@
 """What `start --allocations` costs a program, and how true its bytes are, beside heaptrack."""
 
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -28,18 +27,17 @@ for line in sys.stdin:
     print("ready", flush=True)
 """
 _NOTES = """\
-The slow-down is in wall time, against the program alone just before. The guard is off. heaptrack's work outside the
-program is done by two more processes, on the other CPU."""
+The slow-down is in the program's CPU time, against a run alone just before. The guard is off."""
 
 
 @dataclass(frozen=True)
 class Recorded:
     workload: Leaker
-    wall_ns: int
+    program_ns: int
     stored_bytes: int
     live: Counter[str] = field(default_factory=Counter)
     allocated: Counter[str] = field(default_factory=Counter)
-    daemon_ns: int = 0
+    recorder_ns: int = 0
 
 
 @dataclass(frozen=True)
@@ -52,37 +50,46 @@ class Run:
 Recorder = Callable[[Sequence[Argument], int, Path], Recorded]
 
 
-def _timed(workload: Leaker, rounds: int) -> int:
-    start_ns = time.monotonic_ns()
+def _timed(workload: Leaker, rounds: int, pid: int) -> int:
+    """In the CPU time of `pid`, which other work on the machine does not add to."""
+    before_ns = processes.cpu_ns(pid)
     workload.do("leak", rounds)
-    return time.monotonic_ns() - start_ns
+    return processes.cpu_ns(pid) - before_ns
 
 
 def _with_nettraced(command: Sequence[Argument], rounds: int, scratch: Path) -> Recorded:
     with Daemon(scratch, Backend="bpf", ChunkSec=60) as daemon, Leaker(*command) as workload:
-        daemon.tracectl("start", "--allocations", "--pid", workload.pid, "--duration=1h", "--max-probe-share=100%")
-        before_ns = processes.cpu_ns(daemon.pid)
-        wall_ns = _timed(workload, rounds)
-        stopped = daemon.tracectl.json("stop")
-        daemon_ns = processes.cpu_ns(daemon.pid) - before_ns
-        if not workload.live:
-            return Recorded(workload, wall_ns, stopped["storeBytes"], daemon_ns=daemon_ns)
-        live, allocated = (
-            own_bytes(daemon.tracectl.json("report", daemon.store, "--memory", kind)) for kind in ("live", "allocated")
+        daemon.tracectl(
+            "start", "--allocations", "--pid", workload.pid, "--duration=1h", "--max-probe-share=100%"
         )
-    return Recorded(workload, wall_ns, stopped["storeBytes"], live, allocated, daemon_ns)
+        before_ns = processes.cpu_ns(daemon.pid)
+        program_ns = _timed(workload, rounds, workload.pid)
+        stopped = daemon.tracectl.json("stop")
+        recorder_ns = processes.cpu_ns(daemon.pid) - before_ns
+        if not workload.live:
+            return Recorded(workload, program_ns, stopped["storeBytes"], recorder_ns=recorder_ns)
+        live, allocated = (
+            own_bytes(daemon.tracectl.json("report", daemon.store, "--memory", kind))
+            for kind in ("live", "allocated")
+        )
+    return Recorded(workload, program_ns, stopped["storeBytes"], live, allocated, recorder_ns)
 
 
 def _with_heaptrack(command: Sequence[Argument], rounds: int, scratch: Path) -> Recorded:
     with Leaker(*heaptrack.command(scratch, *command)) as workload:
-        wall_ns = _timed(workload, rounds)
-    found = heaptrack.read(scratch)
-    return Recorded(workload, wall_ns, heaptrack.data_file(scratch).stat().st_size, found.live, found.allocated)
+        children = Path(f"/proc/{workload.pid}/task/{workload.pid}/children").read_text().split()
+        (program,) = (int(pid) for pid in children if Path(f"/proc/{pid}/exe").samefile(str(command[0])))
+        others = {int(pid) for pid in children} - {program}
+        before_ns = sum(map(processes.cpu_ns, others))
+        program_ns = _timed(workload, rounds, program)
+        recorder_ns = sum(map(processes.cpu_ns, others)) - before_ns
+    found, stored_bytes = heaptrack.read(scratch), heaptrack.data_file(scratch).stat().st_size
+    return Recorded(workload, program_ns, stored_bytes, found.live, found.allocated, recorder_ns)
 
 
 def _run(recorder: Recorder, command: Sequence[Argument], rounds: int, scratch: Path) -> Run:
     with Leaker(*command) as workload:
-        alone_ns = _timed(workload, rounds)
+        alone_ns = _timed(workload, rounds, workload.pid)
     return Run(rounds, alone_ns, recorder(command, rounds, scratch))
 
 
@@ -92,18 +99,22 @@ def _error_percent(found: Counter[str], known: Counter[str], function: str) -> f
 
 _RECORDERS: dict[str, Recorder] = {"nettraced `--allocations`": _with_nettraced, "heaptrack": _with_heaptrack}
 _COST_ROWS: list[Row[Run]] = [
-    Row("slow-down, times", lambda run: run.recorded.wall_ns / run.alone_ns, 2),
-    Row("daemon's CPU, % of one", lambda run: 100 * run.recorded.daemon_ns / run.recorded.wall_ns, 1),
+    Row("slow-down, times", lambda run: run.recorded.program_ns / run.alone_ns, 2),
+    Row("recorder's own CPU, ms", lambda run: run.recorded.recorder_ns / 1e6, 0),
     Row("stored, kB", lambda run: run.recorded.stored_bytes / 1000, 0),
 ]
 _LEAK_ROWS: list[Row[Run]] = [
     Row(
         "added to a malloc and its free, µs",
-        lambda run: (run.recorded.wall_ns - run.alone_ns) / run.rounds / _CALLS_PER_LEAK / 1000,
+        lambda run: (run.recorded.program_ns - run.alone_ns) / run.rounds / _CALLS_PER_LEAK / 1000,
         2,
     ),
     *_COST_ROWS,
-    Row("error of `live` for the leak, %", lambda run: _error_percent(run.recorded.live, run.recorded.workload.live, "leak"), 2),
+    Row(
+        "error of `live` for the leak, %",
+        lambda run: _error_percent(run.recorded.live, run.recorded.workload.live, "leak"),
+        2,
+    ),
     Row(
         "error of `allocated` for the other, %",
         lambda run: _error_percent(run.recorded.allocated, run.recorded.workload.allocated, "churn"),
