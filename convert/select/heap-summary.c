@@ -122,7 +122,7 @@ static void warn_of_doubts(const Doubts *doubts, const Catalog *catalog, Warning
                         "The %s that were live then still count, and may have been freed since.",
                         name_affected(&doubts->left, catalog, &name),
                         format_moment(doubts->left.time_ns).text,
-                        format_amount(doubts->left.bytes, UNIT_BYTES).text);
+                        format_amount((int64_t) doubts->left.bytes, UNIT_BYTES).text);
         if (doubts->lost.first)
                 warnings_add(
                         warnings,
@@ -140,7 +140,7 @@ static void warn_of_doubts(const Doubts *doubts, const Catalog *catalog, Warning
                 warnings_add(warnings,
                              "%s of the live bytes are what %s still held on ending. Choose one process with "
                              "--pid to see only its own.",
-                             format_amount(doubts->ended.bytes, UNIT_BYTES).text,
+                             format_amount((int64_t) doubts->ended.bytes, UNIT_BYTES).text,
                              name_affected(&doubts->ended, catalog, &name));
         if (doubts->unwatched.first)
                 warnings_add(

@@ -77,9 +77,9 @@ def _with_nettraced(command: Sequence[Argument], rounds: int, scratch: Path) -> 
 
 def _with_heaptrack(command: Sequence[Argument], rounds: int, scratch: Path) -> Recorded:
     with Leaker(*heaptrack.command(scratch, *command)) as workload:
-        children = Path(f"/proc/{workload.pid}/task/{workload.pid}/children").read_text().split()
-        (program,) = (int(pid) for pid in children if Path(f"/proc/{pid}/exe").samefile(str(command[0])))
-        others = {int(pid) for pid in children} - {program}
+        children = processes.children(workload.pid)
+        (program,) = (pid for pid in children if Path(f"/proc/{pid}/exe").samefile(str(command[0])))
+        others = set(children) - {program}
         before_ns = sum(map(processes.cpu_ns, others))
         program_ns = _timed(workload, rounds, program)
         recorder_ns = sum(map(processes.cpu_ns, others)) - before_ns
@@ -133,8 +133,8 @@ def measure(plan: Plan) -> str:
     with tempfile.TemporaryDirectory() as folder:
         program = workloads.compile_to(Path(folder), "leaker", flags=leaker.FLAGS, sanitize=False)
         parts = [
-            f"A C program that only allocates: {leaks * _CALLS_PER_LEAK:,} blocks, of which one function leaks "
-            f"one in {_CALLS_PER_LEAK}; {plan.rounds} runs",
+            f"A C program that only allocates: {leaks * _CALLS_PER_LEAK:,} blocks, of which one "
+            f"function leaks one in {_CALLS_PER_LEAK}; {plan.rounds} runs",
             _table(_LEAK_ROWS, [program], leaks, plan),
             f"Python compiles `argparse.py` {compiles} times; {plan.rounds} runs",
             _table(_COST_ROWS, ["/usr/bin/python3", "-c", _PYTHON], compiles, plan),

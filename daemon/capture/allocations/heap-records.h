@@ -26,7 +26,7 @@ typedef struct HeapRecords {
 int heap_records_init(HeapRecords *records);
 void heap_records_deinit(HeapRecords *records);
 
-void heap_records_add(HeapRecords *records, Bytes news, const RecordSink *sink);
+void heap_records_add(HeapRecords *records, Bytes bytes, const RecordSink *sink);
 
 /* Nothing tells whose they were, so each heap's count skips them. */
 void heap_records_lose_frees(HeapRecords *records, uint64_t count);
