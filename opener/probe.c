@@ -122,7 +122,8 @@ int probe_place_find(int file_fd, ProbeSymbol symbol, ProbePlace *ret) {
                 return -EPROTO;
 
         size_t prelude_bytes = measure_prelude(file_fd, offset);
-        offset += prelude_bytes < entry.st_size ? prelude_bytes : 0;
+        if (prelude_bytes < MIN(entry.st_size, (uint64_t) status.st_size - offset))
+                offset += prelude_bytes;
         *ret = (ProbePlace){ .file_offset = offset,
                              .is_emulated = is_emulated(file_fd, offset),
                              .function = (unsigned) function,

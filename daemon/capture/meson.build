@@ -1,6 +1,7 @@
 daemon_sources += files(
   'allocations/allocations.c',
   'allocations/allocator-file.c',
+  'allocations/cpu-pace.c',
   'allocations/heap-programs.c',
   'allocations/heap-records.c',
   'allocations/hit-cost.c',

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import allocator_user, go, workloads
+from harness import allocator_user, go, needs, workloads
 from harness.allocator_user import (
     ALLOCATE,
     C_FUNCTIONS,
@@ -90,6 +90,20 @@ def test_new_counts_once_and_its_exception_is_caught(daemon, cxx_program, alloca
         )
         kept = ["keep", "new_and_keep"] if allocator == "glibc" else ["keep"]
         assert by_function(export(daemon, "live").stdout) == dict.fromkeys(kept, 1)
+
+
+def test_jemalloc_that_is_linked_in_counts_once(daemon, tmp_path):
+    archive = needs.path("/usr/lib/x86_64-linux-gnu/libjemalloc_pic.a", "libjemalloc-dev")
+    flags = ["-std=c++17", "-Wl,-u,malloc,-u,_Znwm", str(archive)]
+    with Workload(allocator_user.build(tmp_path, "g++", flags)) as workload:
+        assert boost(daemon, workload.pid)["allocationsNote"] is None
+        for command in (FAIL, ALLOCATE):
+            workload.work_unwatched(command)
+
+        assert by_function(export(daemon, "allocated").stdout) == dict.fromkeys(
+            C_FUNCTIONS + CXX_FUNCTIONS, 1
+        )
+        assert by_function(export(daemon, "live").stdout) == {"keep": 1}
 
 
 @pytest.mark.parametrize("flags", [[], ["--pid", "1"], ["--duration", "1min"]])

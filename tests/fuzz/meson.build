@@ -1,6 +1,7 @@
 # Each fuzz_NAME.c is a libFuzzer program, which tests/harness/fuzz.py builds with -Dfuzz=true. Other builds
 # only compile them, so that the project's warnings and clang-tidy cover them.
 fuzz_targets = {
+  'allocator_file': daemon_dep,
   'appearance': daemon_dep,
   'debug_data': daemon_dep,
   'demangle': daemon_dep,

@@ -22,6 +22,13 @@ def test_elf_reader_survives_fuzzing(tmp_path):
     fuzz.run("elf", tmp_path)
 
 
+def test_search_for_allocators_survives_fuzzing(tmp_path):
+    function = ".globl {0}; .type {0}, @function; {0}: endbr64; push %rbx; ret; .size {0}, . - {0}\n"
+    for names in (("malloc", "free", "mallocx", "_Znwm"), ("je_malloc", "malloc", "mono_jit_init")):
+        elves.assemble(tmp_path / names[0], "".join(map(function.format, names)), SMALL)
+    fuzz.run("allocator_file", tmp_path)
+
+
 def test_debug_data_reader_survives_fuzzing(tmp_path):
     inner = tmp_path / "inner"
     elves.split_debug_file(elves.plugin(tmp_path / "library"), inner)

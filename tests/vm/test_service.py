@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import dotnet, emitter, needs, sanitizers, workloads
+from harness import allocator_user, dotnet, emitter, needs, sanitizers, workloads
 from harness.commands import run, wait_until
 from harness.emitter import Emitter
 from harness.kernels import DEBIAN_KERNELS
@@ -143,6 +143,18 @@ def test_another_users_dotnet_app_gets_its_names_and_events(service):
         wait_until(is_named, "the app's names", WAIT_S)
         await_induced_collection(service, spinner)
     service.vm.run("tracectl start --reset")
+
+
+def test_allocator_in_a_container_is_probed_by_the_confined_service(service):
+    allocator_user.build(service.vm.share)
+    service.refill_savings()
+    with allocator_user.GuestUser(service.vm, "contain") as user:
+        boost = f"tracectl start --json --allocations --duration 10min --container {CONTAINER_ID[:12]}"
+        assert service.vm.run(boost).json()["allocationsNote"] is None
+        user.ask(allocator_user.ALLOCATE)
+        assert allocator_user.by_function(user.export("live")) == {"keep": 1}
+        service.vm.run("tracectl start")
+    service.vm.run(f"systemctl stop docker-{CONTAINER_ID}.scope || :")
 
 
 def test_line_helper_works_under_the_unit(service):

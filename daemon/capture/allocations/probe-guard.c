@@ -7,6 +7,7 @@
 
 #include "bpf/allocator-calls.h"
 #include "common/base/thread.h"
+#include "daemon/capture/allocations/cpu-pace.h"
 #include "daemon/capture/allocations/probe-meter.h"
 
 #define LOOK_INTERVAL_NS (50 * NS_PER_MS)
@@ -18,6 +19,7 @@ typedef struct Account {
         bool is_probed;      /* at this look */
         uint64_t counted_ns; /* of all its hits so far */
         int64_t cost_ns;     /* since the last look */
+        CpuPace pace;
         ProbeMeter meter;
 } Account;
 
@@ -100,7 +102,9 @@ static void look(ProbeGuard *guard, int64_t span_ns, int cpu_count) {
         count_hits(guard);
         ARRAY_FOREACH(account, &guard->accounts) {
                 all_ns += account->cost_ns;
-                judge(guard, &account->meter, account->pid, TAKE_GENERIC(account->cost_ns, 0), span_ns);
+                judge(guard, &account->meter, account->pid,
+                      cpu_pace_stretch(&account->pace, account->pid, TAKE_GENERIC(account->cost_ns, 0)),
+                      span_ns);
                 if (TAKE_GENERIC(account->is_probed, false) || account->meter.cost_ns > 0)
                         guard->accounts.items[kept++] = *account;
         }
