@@ -165,8 +165,8 @@ void oom_incident_command(const OomIncident *incident, const char *pin_name, int
                           int64_t until_ns, Buffer *command) {
         if (incident->suspects_by)
                 buffer_printf(command, "tracectl timeline --memory --by %s", incident->suspects_by);
-        else
-                buffer_append_text(command, "tracectl report --memory growth");
+        else /* the leaf is often just memcpy() */
+                buffer_append_text(command, "tracectl report --tree --memory growth");
 
         if (pin_name) {
                 append_name(command, " --pin", pin_name);

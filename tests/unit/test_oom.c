@@ -76,13 +76,14 @@ static void assert_pins(const Pinboard *board, const char *expected) {
 
 static void kill_in_the_cool_down_gets_a_command_with_its_own_window(void **state) {
         take(board_of(state), "/system.slice/shop.service", 10);
-        assert_true(endswith(last_message,
-                             ": tracectl report --memory growth --pin oom-shop.service-20261225T001000Z"));
+        assert_true(
+                endswith(last_message,
+                         ": tracectl report --tree --memory growth --pin oom-shop.service-20261225T001000Z"));
 
         take(board_of(state), "/system.slice/shop.service", 24);
         assert_pins(board_of(state), "oom-shop.service-20261225T001000Z ");
         assert_true(endswith(last_message,
-                             ": tracectl report --memory growth --since 2026-12-25T00:19:00Z --until "
+                             ": tracectl report --tree --memory growth --since 2026-12-25T00:19:00Z --until "
                              "2026-12-25T00:24:01Z --cgroup /system.slice/shop.service"));
 }
 
@@ -151,11 +152,12 @@ static void victim_is_taken_for_the_culprit_only_under_a_limit_of_its_own_servic
                 { SHORTAGE_OF_CGROUP, "/b.slice/a.service", "/b.slice",
                   "timeline --memory --by unit --cgroup /b.slice" },
                 { SHORTAGE_OF_CGROUP, "/a.service/worker", "/a.service",
-                  "report --memory growth --cgroup /a.service" },
-                { SHORTAGE_OF_CGROUP, "/a.service/worker", "", "report --memory growth --cgroup /a.service" },
-                { SHORTAGE_OF_CGROUP, "/my job", "", "report --memory growth --cgroup '/my job'" },
+                  "report --tree --memory growth --cgroup /a.service" },
+                { SHORTAGE_OF_CGROUP, "/a.service/worker", "",
+                  "report --tree --memory growth --cgroup /a.service" },
+                { SHORTAGE_OF_CGROUP, "/my job", "", "report --tree --memory growth --cgroup '/my job'" },
                 { SHORTAGE_OF_CGROUP, "/kubepods/pod1a/aaaaaaaaaaaa" HEX_52, "/kubepods/pod1a",
-                  "report --memory growth --cgroup /kubepods/pod1a" },
+                  "report --tree --memory growth --cgroup /kubepods/pod1a" },
                 { SHORTAGE_OF_CGROUP, "/kubepods/pod1a/aaaaaaaaaaaa" HEX_52, "/kubepods",
                   "timeline --memory --by container --cgroup /kubepods" },
         };

@@ -19,7 +19,7 @@ pytestmark = [pytest.mark.vm, pytest.mark.parametrize("vm", KERNELS, indirect=Tr
 
 HOSTILE_NAME = "$(reboot)\n'`;"
 HOSTILE_CGROUP = "in.slice/a b;'$(reboot)'"
-OWN_LIMIT = {"bpf": "report --memory growth", "perf": "timeline --memory --by program"}
+OWN_LIMIT = {"bpf": "report --tree --memory growth", "perf": "timeline --memory --by program"}
 LOOPS = 32  # more than the log takes of any other message
 SCENES = f"""
 cd /sys/fs/cgroup; echo -999 >/proc/self/oom_score_adj

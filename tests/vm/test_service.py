@@ -240,6 +240,11 @@ def hungry(service) -> dict[str, str]:
 
 @pytest.mark.parametrize("language", ["c", "python"])
 def test_journals_command_names_the_leak_of_a_service_that_is_killed_at_its_limit(service, hungry, language):
+    def growth_of(function, selection):
+        report = service.vm.run(f"tracectl report --memory growth --inclusive --json {selection}").json()
+        (row,) = [row for row in report["functions"] if row["name"].endswith(f"!{function}")]
+        return row["inclusive"], report["total"]
+
     service.refill_savings()
     service.vm.run(f"""
         systemd-run --quiet --unit=busy-{language} {hungry[language]} churn
@@ -251,15 +256,12 @@ def test_journals_command_names_the_leak_of_a_service_that_is_killed_at_its_limi
     assert entry["MESSAGE"].endswith(f": {command}")
 
     shown = service.vm.run(f"{AS_MEMBER} {command}").stdout
-    print(entry["MESSAGE"], shown, sep="\n")
     assert "remember_session" in shown
     assert "render_page" not in shown
-    top = service.vm.run(f"{command} --json").json()["functions"][0]
-    assert top["name"].endswith("!remember_session")
+    leaked, total = growth_of("remember_session", f"--pin {entry['NETTRACED_PIN']}")
+    assert leaked > total * 0.7  # the rest is the program's start
     # Without a unit, the neighbour would come first.
-    neighbour = service.vm.run(f"tracectl report --memory growth --unit busy-{language} --json").json()
-    assert neighbour["functions"][0]["name"].endswith("!render_page")
-    assert neighbour["functions"][0]["exclusive"] > top["exclusive"]
+    assert growth_of("render_page", f"--unit busy-{language} --last 1h")[0] > leaked
 
 
 def test_daemon_outlives_the_hosts_shortage_and_its_command_shows_the_culprit_not_the_victim(service, hungry):
@@ -278,7 +280,6 @@ def test_daemon_outlives_the_hosts_shortage_and_its_command_shows_the_culprit_no
     """)
     entry = service.await_oom_kill("innocent")
     assert "as the host ran out of memory" in entry["MESSAGE"]
-    print(entry["MESSAGE"], service.vm.run(entry["NETTRACED_COMMAND"]).stdout, sep="\n")
 
     timeline = service.vm.run(f"{entry['NETTRACED_COMMAND']} --json").json()
     assert timeline["series"][0]["name"] == "greedy.service"
@@ -287,6 +288,7 @@ def test_daemon_outlives_the_hosts_shortage_and_its_command_shows_the_culprit_no
     assert service.vm.run(f"cat /proc/{pid}/oom_score_adj").stdout == "-900\n"
 
 
+@pytest.mark.any_kernel
 def test_confined_perf_back_end_notices_a_kill(service, hungry):
     service.vm.run(f"""
         echo Backend=perf >{CONFIG}.d/perf.conf; tracectl reload
