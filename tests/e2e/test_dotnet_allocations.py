@@ -81,7 +81,7 @@ def test_live_is_refused_with_the_reason(recorded):
 
 
 def test_the_guard_ends_a_boost_that_costs_the_runtime_too_much(new_daemon, tmp_path):
-    daemon = new_daemon(ChunkSec=60, MaxProbeShare="0.1%")
+    daemon = new_daemon(ChunkSec=60, MaxProbeShare="0.1%", Backend="perf")
     with Pressure(tmp_path) as app:
         boost(daemon, app)
         wait_until(lambda: app.ask(20_000, "rush") or not app.account()["isSampled"], "the guard", 60)
@@ -91,6 +91,7 @@ def test_the_guard_ends_a_boost_that_costs_the_runtime_too_much(new_daemon, tmp_
     assert by_type(daemon)["System.Int32[]"] > 0
 
 
+@pytest.mark.matrix
 def test_a_flood_is_thinned_and_keeps_its_bytes(new_daemon, tmp_path):
     daemon = new_daemon(ChunkSec=60, MaxProbeShare="100%")
     with Pressure(tmp_path) as app:
