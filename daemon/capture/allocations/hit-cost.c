@@ -10,6 +10,8 @@
 #define ROUNDS 9
 #define CALLS_IN_ROUND 32
 #define TIMED_SITES 2
+/* For a process in scope the programs do more than for the daemon, which they ignore. */
+#define MARGIN_PERCENT 20
 
 static int compare_times(const void *a, const void *b) {
         return CMP(*(const int64_t *) a, *(const int64_t *) b);
@@ -43,7 +45,7 @@ static int64_t time_a_call(const ProbeSite *site, void *function, void (*release
                                 release(*block);
         }
         qsort(times_ns, ROUNDS, sizeof *times_ns, compare_times);
-        return times_ns[ROUNDS / 2] / CALLS_IN_ROUND;
+        return times_ns[ROUNDS / 2] * (100 + MARGIN_PERCENT) / 100 / CALLS_IN_ROUND;
 }
 
 /* Keeps free, which comes first, and one whose instruction is of the other sort; or else malloc. */

@@ -1,5 +1,7 @@
 #include "daemon/capture/allocations/probe-notes.h"
 
+#include <ctype.h>
+
 #include "common/base/time-format.h"
 #include "daemon/opener/client.h"
 
@@ -46,12 +48,20 @@ static const char *describe_failure(int error) {
         }
 }
 
+/* A name must not be able to forge a line of the log. */
+static Comm printable(Comm name) {
+        for (char *letter = name.text; *letter; letter++)
+                if (iscntrl((unsigned char) *letter))
+                        *letter = '?';
+        return name;
+}
+
 void probe_note_shortfall(Shortfall kind, const ShortfallCount *count, Buffer *note) {
         buffer_printf(note, "%s ", texts[kind].effect);
         if (count->pid == 0)
                 buffer_append_text(note, "any native program");
         else
-                buffer_printf(note, "%s (pid %u)", count->name.text, count->pid);
+                buffer_printf(note, "%s (pid %u)", printable(count->name).text, count->pid);
         if (count->count > 1)
                 buffer_printf(note, " and %" PRIu64 " more", count->count - 1);
         buffer_printf(note, ": %s", texts[kind].reason);
@@ -66,7 +76,8 @@ void probe_note_finding(const GuardFinding *finding, double max_percent, Error *
 
         if (finding->pid != 0)
                 (void) snprintf(whose, sizeof whose, "%s (pid %u)",
-                                procfs_read_stat(finding->pid, &stat) < 0 ? EXITED_NAME : stat.name.text,
+                                procfs_read_stat(finding->pid, &stat) < 0 ? EXITED_NAME
+                                                                          : printable(stat.name).text,
                                 finding->pid);
         error_format(
                 note,
