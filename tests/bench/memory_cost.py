@@ -4,7 +4,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from bench import loads, recorders
 from bench.loads import Load
 from bench.recorders import DEFAULT_HZ, Spent
 from bench.table import Plan, Row, alternate, render
-from harness import toucher
+from harness import processes, toucher
 from harness.commands import now
 from harness.daemon import SHIPPED_CHUNK_S, Daemon
 from harness.folded import Profile
@@ -58,6 +58,12 @@ def _faults(load: Load) -> int:
     return sum(map(int, Path(f"/proc/{load.pid}/stat").read_text().rpartition(")")[2].split()[7:9]))
 
 
+def _spent_by(daemon: Daemon) -> Spent:
+    """Without the lookups of lines, each of which takes more than all that is measured here."""
+    spent = recorders.spent_by(daemon)
+    return replace(spent, cpu_ns=processes.cpu_ns(daemon.pid) + spent.bpf_ns)
+
+
 def _share(profile: Profile, frame: re.Pattern[str]) -> float:
     return sum(ns for stack, ns in profile.stacks.items() if any(map(frame.search, stack))) / profile.total_ns
 
@@ -78,10 +84,10 @@ def _run(name: str, seconds: int, scratch: Path) -> Run:
     with _LOADS[name]() as load, ExitStack() as stack:
         off, on = (_daemon(stack, scratch / memory, load, DEFAULT_HZ, memory) for memory in ("no", "yes"))
         load.work(_WARM_UP_S)
-        off_before, on_before, since = recorders.spent_by(off), recorders.spent_by(on), now()
+        off_before, on_before, since = _spent_by(off), _spent_by(on), now()
         load_ns = load.work(seconds)
-        without = recorders.spent_by(off) - off_before
-        added = recorders.spent_by(on) - on_before - without
+        without = _spent_by(off) - off_before
+        added = _spent_by(on) - on_before - without
         samples = on.tracectl.json("report", "--memory=growth", "--since", since)["samples"]
         memory_bytes = recorders.nettraced_memory_bytes(on) - recorders.nettraced_memory_bytes(off)
 
@@ -103,6 +109,7 @@ def _run(name: str, seconds: int, scratch: Path) -> Run:
 
 
 _ROWS: list[Row[Run]] = [
+    Row("the load's CPU time, s", lambda run: run.load_ns / 1e9, 1),
     Row("faults in a second of CPU time", lambda run: run.faults_per_ns * 1e9, 0),
     Row("samples of growth in that", lambda run: run.growth_samples / run.load_ns * 1e9, 1),
     Row(
