@@ -72,8 +72,10 @@ static __always_inline __u64 next_period(struct task_struct *task, __u64 bytes) 
         if (own->time_ns < start_ns)
                 *own = (struct recent){ .time_ns = now_ns };
 
-        __u64 own_bytes = fade(own, now_ns),
-              young_bytes = halve(fade(young, now_ns), (now_ns - start_ns) >> YOUTH_FADING_BITS);
+        /* The others count twice: a sample of a new process costs more, as all its names are new too. */
+        __u64 own_bytes = fade(own, now_ns), young_bytes = fade(young, now_ns);
+        young_bytes += young_bytes > own_bytes ? young_bytes - own_bytes : 0;
+        young_bytes = halve(young_bytes, (now_ns - start_ns) >> YOUTH_FADING_BITS);
         own->amount += bytes;
         if (now_ns - start_ns < YOUTH_NS && own_bytes < MAX_YOUNG_BYTES)
                 young->amount += bytes;
