@@ -78,19 +78,25 @@ static void append_container(Buffer *owner, const OomKill *kill, Bytes container
                 buffer_append(owner, container.data, container.size);
 }
 
-/* The program's name is the last resort, since a process can change it at will. */
+/* The program's name is the last resort, since a process can change it at will. A user can name a unit or a
+ * container after one of the host's, and must not start that one's cool-down. */
 static void append_owner(Buffer *owner, const OomKill *kill) {
         ContainerName name;
         Bytes container = cgroup_path_container_in(kill->cgroup, &name),
               unit = cgroup_path_unit(kill->cgroup);
         const char *innermost = path_basename(kill->cgroup);
+        bool is_users = unit.size > 0 && startswith((const char *) unit.data, USER_MANAGER);
+        bool has_inner_unit = is_users && !bytes_equal_text(unit, innermost) &&
+                              (endswith(innermost, ".service") || endswith(innermost, ".scope"));
 
+        if (has_inner_unit || (is_users && container.size > 0))
+                buffer_printf(owner, "%.*s-", (int) unit.size, (const char *) unit.data);
         if (container.size > 0)
                 append_container(owner, kill, container);
-        else if (unit.size > 0 && !endswith(innermost, ".service") && !endswith(innermost, ".scope"))
-                buffer_append(owner, unit.data, unit.size);
-        else if (unit.size > 0)
+        else if (has_inner_unit)
                 buffer_append_text(owner, innermost);
+        else if (unit.size > 0)
+                buffer_append(owner, unit.data, unit.size);
         else
                 buffer_append_text(owner, innermost[0] ? kill->cgroup + 1 : kill->name.text);
 }

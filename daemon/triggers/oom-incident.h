@@ -7,6 +7,9 @@
 /* A pin's name has room for this and the time. */
 #define MAX_OOM_PREFIX_BYTES 160
 
+/* Starts the name of a user's own service manager, and of each owner under it. */
+#define USER_MANAGER "user@"
+
 /* Plain data. */
 typedef struct OomIncident {
         /* Holds all that may have taken the memory; empty for the whole host. */

@@ -14,7 +14,7 @@
 #define AFTER_NS NS_PER_SEC
 /* A crash loop keeps its first pin and its latest ones, and leaves the rest of the room to others. */
 #define MAX_PINS_OF_OWNER 3
-/* The same for one whose unit or container has a new number each time. */
+/* The same for one whose unit or container has a new number each time, and for all of one user's. */
 #define MAX_PINS_OF_FAMILY 10
 #define STAMP "-20261225T165204Z"
 
@@ -38,6 +38,10 @@ static Bytes next_plain_word(const char **rest) {
 }
 
 static bool has_family(const char *name, const char *prefix) {
+        const char *uid = startswith(startswith(prefix, "host-") ?: prefix, "oom-" USER_MANAGER);
+        if (uid)
+                return strncmp(name, prefix, (size_t) (uid - prefix) + strspn(uid, "0123456789") + 1) == 0;
+
         for (;;) {
                 Bytes own = next_plain_word(&name), other = next_plain_word(&prefix);
                 if (own.size != other.size || memcmp(own.data, other.data, own.size) != 0)

@@ -12,6 +12,7 @@
 /* 2026-12-25T00:00:00Z */
 #define MIDNIGHT_NS (INT64_C(1798156800) * NS_PER_SEC)
 #define HEX_52 "0123456789abcdef0123456789abcdef0123456789abcdef0123"
+#define USERS_APPS "/user.slice/user-1000.slice/user@1000.service/app.slice"
 #define POD "/kubepods.slice/kubepods-pod11111111_2222_3333_4444_555566667777.slice"
 
 static const TriggerSettings settings = { .before_ns = 5 * MINUTE_NS, .cool_down_ns = 15 * MINUTE_NS };
@@ -118,6 +119,21 @@ static void new_container_of_the_same_pod_cools_down_with_it(void **state) {
         take(board_of(state), POD "/cri-containerd-aaaaaaaaaaaa" HEX_52 ".scope", 0);
         take(board_of(state), POD "/cri-containerd-bbbbbbbbbbbb" HEX_52 ".scope", 1);
         assert_pins(board_of(state), "oom-shop-555566667777-20261225T000000Z ");
+}
+
+static void users_units_take_neither_the_pins_nor_the_room_of_the_hosts(void **state) {
+        char cgroup[200];
+
+        take(board_of(state), USERS_APPS "/shop.service", 0);
+        take(board_of(state), "/system.slice/shop.service", 1);
+        assert_pins(board_of(state),
+                    "oom-user@1000.service-shop.service-20261225T000000Z oom-shop.service-20261225T000100Z ");
+
+        for (int letter = 'a'; letter <= 'z'; letter++) {
+                (void) snprintf(cgroup, sizeof cgroup, USERS_APPS "/%c.scope", letter);
+                take(board_of(state), cgroup, 2);
+        }
+        assert_int_equal(board_of(state)->pins.count, 1 + 10);
 }
 
 static void lesser_pin_starts_no_cool_down(void **state) {
@@ -251,6 +267,8 @@ int main(void) {
                                                 remove_store),
                 cmocka_unit_test_setup_teardown(new_container_of_the_same_pod_cools_down_with_it, open_store,
                                                 remove_store),
+                cmocka_unit_test_setup_teardown(users_units_take_neither_the_pins_nor_the_room_of_the_hosts,
+                                                open_store, remove_store),
                 cmocka_unit_test_setup_teardown(lesser_pin_starts_no_cool_down, open_store, remove_store),
                 cmocka_unit_test_setup_teardown(names_that_read_alike_once_they_are_made_safe_stay_apart,
                                                 open_store, remove_store),
