@@ -44,8 +44,7 @@ def cxx_program(new_folder) -> Path:
 
 
 def boost(daemon: Daemon, *pids: int) -> dict:
-    scope = [f"--pid={pid}" for pid in pids]
-    return daemon.tracectl.json("start", "--allocations", "--duration", "10min", *scope)
+    return allocator_user.start_probing(daemon, *(f"--pid={pid}" for pid in pids))
 
 
 def export(daemon: Daemon, kind: str, *selection: object, expect: int | None = 0):
@@ -133,7 +132,8 @@ def test_killed_daemon_leaves_no_breakpoint_and_does_not_resume(daemon, program)
         boost(daemon, workload.pid)
         workload.work_unwatched(FORK)
         family = (workload.pid, child_of(workload.pid))
-        assert all(map(has_breakpoints, family))
+        # Until the child has its own, any daemon that closes a probe there takes out the inherited ones.
+        wait_until(lambda: all(map(has_breakpoints, family)), "the breakpoints")
 
         daemon.kill()
         wait_until(lambda: not any(map(has_breakpoints, family)), "the breakpoints to go")

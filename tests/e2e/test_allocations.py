@@ -5,9 +5,11 @@ from collections import Counter
 import pytest
 
 from harness import heaptrack, leaker, needs
+from harness.allocator_user import start_probing
 from harness.commands import now, wait_until
 from harness.daemon import Daemon
 from harness.leaker import Leaker, own_bytes
+from harness.tolerances import between
 
 ROUNDS = 500
 
@@ -27,8 +29,7 @@ def daemon(new_folder):
 def boost(daemon, workload):
     """Returns when it began. These workloads do nothing but allocate, which the guard would not allow."""
     daemon.tracectl("stop")
-    flags = ("--duration=5min", "--frequency=999", "--max-probe-share=100%")
-    daemon.tracectl("start", "--allocations", "--pid", workload.pid, *flags)
+    start_probing(daemon, "--pid", workload.pid, "--frequency=999", "--max-probe-share=100%")
     return now()
 
 
@@ -62,7 +63,7 @@ def test_live_names_the_leak_and_allocated_the_churn(daemon, program, tmp_path):
     assert {stack[1] for stack in stacks.stacks} == {"leaker!_start"}
 
     # Only at a few instructions does the kernel not tell where a probed thread would be.
-    assert cpu.percent("[truncated]") < 15
+    assert cpu.percent("[truncated]") == between(0, 15)
 
 
 def test_leak_is_measured_through_a_wrapper(daemon, program):

@@ -86,8 +86,8 @@ def test_the_guard_ends_a_boost_that_costs_the_runtime_too_much(new_daemon, tmp_
         boost(daemon, app)
         wait_until(lambda: app.ask(20_000, "rush") or not app.account()["isSampled"], "the guard", 60)
 
-    assert str(app.pid) in daemon.log
-    assert "--max-probe-share" in daemon.log
+    wait_until(lambda: "--max-probe-share" in daemon.log, "the guard's message")
+    assert f"(pid {app.pid})" in daemon.log
     assert by_type(daemon)["System.Int32[]"] > 0
 
 

@@ -24,6 +24,7 @@ def test_sleeper_holds_its_memory_from_the_start_and_a_process_that_has_exited_h
     sleeper.work_unwatched(20)
     sleeper.await_sleep()
     daemon.record(sleeper.pid, brief.pid)
+    resident.await_reading(daemon, brief.pid)
     brief.work_unwatched(100)
     resident.await_reading(daemon, brief.pid)
     brief.finish()

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from harness import needs, workloads
-from harness.commands import Argument
+from harness.commands import Argument, wait_until
+from harness.daemon import Daemon
 from harness.vm import Vm
 
 NOTHING, ALLOCATE, HAMMER, FORK, EXEC, FAIL, CONFINE, EXEC_IN_THREAD = range(8)
@@ -32,6 +34,17 @@ def build(folder: Path, compiler: str = "gcc", flags: Sequence[str] = ()) -> Pat
 def preloading(allocator: str) -> list[Argument]:
     package = {"jemalloc": "libjemalloc2", "mimalloc": "libmimalloc2.0"}[allocator]
     return ["env", f"LD_PRELOAD={needs.path(str(_LIBRARIES / f'lib{allocator}.so.2'), package)}"]
+
+
+def start_probing(daemon: Daemon, *flags: Argument) -> Any:
+    """Gives the state once the probes are set, for which `start` waits only a few seconds."""
+    state = daemon.tracectl.json("start", "--allocations", "--duration=10min", *flags)
+
+    def are_set() -> bool:
+        return "not all set yet" not in (state["allocationsNote"] or "")
+
+    wait_until(lambda: are_set() or state.update(daemon.status()), "the probes")
+    return state
 
 
 def by_function(folded: str, functions: Sequence[str] = (*C_FUNCTIONS, *CXX_FUNCTIONS)) -> dict[str, float]:

@@ -40,7 +40,7 @@ def misses(profile: Profile, way: str) -> list[str]:
     expected = ASKED_MIB * MIB if function else 0
     found = {"all": profile.total_ns, f"{function}": profile.inclusive_ns(f"toucher!{function}")}
     return [
-        f"{way}: {size} bytes in {where}"
+        f"{way}: {size} bytes in {where}, not {expected} ± {ERROR_BYTES}"
         for where, size in found.items()
         if abs(size - expected) > ERROR_BYTES
     ]

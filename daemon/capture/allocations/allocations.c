@@ -178,9 +178,9 @@ const char *allocation_boost_note(const AllocationBoost *boost) {
                 return allocation_boost_end_note(boost);
         if (boost->failure.message[0])
                 return boost->failure.message;
-        if (allocation_boost_is_starting(boost))
+        /* Until a drain has seen them set, the note below lacks the processes that got none. */
+        if (!boost->told.has_started)
                 return "the probes for allocations are not all set yet. If that lasts, look for a stopped "
-                       "FUSE "
-                       "server or a lost network mount.";
+                       "FUSE server or a lost network mount.";
         return boost->note.size > 0 && !boost->note.failed ? (const char *) boost->note.data : NULL;
 }
