@@ -3,6 +3,7 @@ common_sources += files(
   'dotnet-allocations.c',
   'dotnet-code.c',
   'dotnet-thread-pool.c',
+  'event-choices.c',
   'gc-pauses.c',
   'heap-events.c',
   'labels.c',

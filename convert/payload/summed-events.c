@@ -10,12 +10,14 @@
 static const SummedEvent summed_events[] = {
         { .word = "exceptions",
           .provider = DOTNET_PROVIDER,
+          .keyword = 0x8000,
           .id = 80,
           .leaf = "ExceptionType",
           .advice = "`sudo tracectl start --dotnet exceptions` records them from then on, and so does "
                     "`dotnet-trace collect --clrevents exception`" },
         { .word = "contention",
           .provider = DOTNET_PROVIDER,
+          .keyword = 0x4000,
           .id = 91,
           .weight = "DurationNs",
           .start_id = 81,

@@ -8,6 +8,7 @@ typedef struct SummedEvent {
         const char *provider;
         const char *leaf;   /* a field whose text becomes the innermost frame; or NULL */
         const char *weight; /* the field that the word sums; NULL to count */
+        uint64_t keyword;   /* that makes the runtime send it */
         uint32_t id;
         /* If not 0, it ends a wait whose length is `weight`. The thread's last event of this id began that,
          * and has the stack. */

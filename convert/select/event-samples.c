@@ -44,6 +44,7 @@ void event_samples_deinit(EventSamples *samples) {
         ARRAY_FOREACH(type, &samples->types)
                 layout_deinit(&type->layout);
         ARRAY_DEINIT(&samples->types);
+        id_map_deinit(&samples->giving_choices);
         id_map_deinit(&samples->past_ticks);
         interner_deinit(&samples->waiters);
         ARRAY_DEINIT(&samples->starts);
@@ -288,7 +289,8 @@ static int add_sample(EventSamples *samples, const Source *source, const SummedT
         if ((type->row && type->row->start_id != 0 &&
              end_wait(samples, type, event, &made.sample, &weight) < 0) ||
             complete_stack(samples, type, record->payload, &made.sample.stack) < 0 ||
-            set_value(samples, weight, &made.sample) < 0)
+            set_value(samples, weight, &made.sample) < 0 ||
+            id_map_put_number(&samples->giving_choices, source->event_choices, true) < 0)
                 return -ENOMEM;
 
         samples->total += (double) made.sample.value;

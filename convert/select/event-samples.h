@@ -39,6 +39,7 @@ typedef struct EventSamples {
         bool has_weight_field; /* in any of those */
         Buffer perf_fields;    /* those that the first of perf's records has */
         double total;
+        IdMap giving_choices; /* the event_choices of the chunks that had such an event */
 
         IdMap past_ticks; /* the processes that have sent an AllocationSampled */
         Interner waiters;

@@ -1,6 +1,10 @@
 #include "convert/select/event-summary.h"
 
+#include "common/base/time-format.h"
+#include "common/nettrace/event-choices.h"
+#include "convert/payload/record-types.h"
 #include "convert/select/event-offers.h"
+#include "convert/select/summary.h"
 
 static bool has_samples_of_others(const Selector *selector) {
         ARRAY_FOREACH(thread, &selector->threads)
@@ -119,8 +123,59 @@ static void warn_of_open_waits(const EventSamples *samples, const Selector *sele
                              count, count == 1 ? "" : "s", count == 1 ? "it is" : "they are");
 }
 
+typedef struct SoughtEvent {
+        const EventSamples *samples;
+        ChosenEvent event; /* without a provider if none was read, and the name is no word */
+} SoughtEvent;
+
+/* Older chunks tell no choices. */
+static bool lacks_event(const Source *source, const void *userdata) {
+        const SoughtEvent *sought = userdata;
+        const char *choices = catalog_text(sought->samples->catalog, source->event_choices);
+
+        if (!*choices || id_map_get_number(&sought->samples->giving_choices, source->event_choices))
+                return false;
+        return sought->event.provider ? !event_choices_take(choices, &sought->event)
+                                      : streq(choices, EVENT_CHOICES_NONE);
+}
+
+static void warn_of_unrecorded_time(const EventSamples *samples, const Selector *selector,
+                                    Warnings *warnings) {
+        _cleanup_(buffer_deinit) Buffer name = { 0 };
+        const SummedEvent *row = summed_event_of_word(samples->name);
+        SoughtEvent sought = { .samples = samples };
+
+        if (samples->first_type != 0) {
+                const RecordType *type = catalog_record_type(samples->catalog, samples->first_type - 1);
+                record_type_append_name(samples->catalog, type, &name);
+                row = summed_event_of_type(samples->catalog, type);
+                sought.event = (ChosenEvent){ .provider = catalog_text(samples->catalog, type->provider),
+                                              .name = buffer_text(&name) ?: "",
+                                              .id = type->id };
+        }
+        if (row)
+                sought.event = (ChosenEvent){
+                        .provider = row->provider, .name = "", .id = row->id, .keyword = row->keyword
+                };
+
+        Gaps gaps = summary_find_lack(selector, lacks_event, &sought);
+        if (gaps.count > 0)
+                warnings_add(
+                        warnings,
+                        "%s holds no %.100s for %s of the window, first at %s, as it was not being recorded "
+                        "then. None can be added now: that takes `sudo tracectl start %s%s` beforehand.",
+                        selector->sources->noun, samples->name, format_span(gaps.total_ns).text,
+                        format_moment(gaps.first.start_ns).text,
+                        row && row->keyword ? "--dotnet " : "--user-event` or `--dotnet",
+                        row && row->keyword ? row->word : "");
+}
+
 void event_summary_warn(const EventSamples *samples, const Selector *selector, Warnings *warnings) {
         if (samples->has_weight_field || !samples->weight)
                 warn_of_flaws(samples, selector, warnings);
         warn_of_open_waits(samples, selector, warnings);
+        /* A selection that has none ends in an error, unless it is a side of a diff. */
+        if (samples->name && !selector->selection->memory &&
+            (selector->before_focus.samples > 0 || selector->selection->may_keep_no_stack))
+                warn_of_unrecorded_time(samples, selector, warnings);
 }

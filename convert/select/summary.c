@@ -251,12 +251,6 @@ int summary_explain_empty(const Selector *selector, Error *error) {
         return buffer_text(&text) ? error_set(error, -ENOMSG, "%s", (const char *) text.data) : -ENOMEM;
 }
 
-typedef struct Gaps {
-        Span first;
-        size_t count;
-        int64_t total_ns;
-} Gaps;
-
 static void add_gap(Gaps *gaps, Span gap) {
         if (gap.end_ns - gap.start_ns < MIN_GAP_NS)
                 return;
@@ -333,15 +327,25 @@ static void warn_of_missing_waits(const Selector *selector, Warnings *warnings) 
                              selector->open_waits_losses > 1 ? ", and at other times" : "");
 }
 
-static void warn_of_missing_growth(const Selector *selector, Warnings *warnings) {
-        const Sources *sources = selector->sources;
+Gaps summary_find_lack(const Selector *selector, bool (*lacks)(const Source *, const void *),
+                       const void *userdata) {
         Span window = summary_window(selector);
         Gaps gaps = { 0 };
 
-        ARRAY_FOREACH(source, &sources->list)
-                if (source->in_store && is_of_selected_host(selector, source) &&
-                    !(source->recorded & RECORDED_GROWTH))
+        ARRAY_FOREACH(source, &selector->sources->list)
+                if (source->in_store && is_of_selected_host(selector, source) && lacks(source, userdata))
                         add_gap(&gaps, span_intersection(source->span, window));
+        return gaps;
+}
+
+static bool lacks_growth(const Source *source, const void *userdata) {
+        return !(source->recorded & RECORDED_GROWTH);
+}
+
+static void warn_of_missing_growth(const Selector *selector, Warnings *warnings) {
+        const Sources *sources = selector->sources;
+        Gaps gaps = summary_find_lack(selector, lacks_growth, NULL);
+
         if (gaps.count > 0)
                 warnings_add(warnings,
                              "%s holds no memory growth for %s of the window, first at %s. None can be added "

@@ -12,6 +12,16 @@ int summary_explain_empty(const Selector *selector, Error *error);
 /* Warns of the parts of the window that are not held, and of losses. */
 void summary_warn(const Selector *selector, Warnings *warnings);
 
+typedef struct Gaps {
+        Span first;
+        size_t count;
+        int64_t total_ns;
+} Gaps;
+
+/* The parts of the window whose chunks lack something. */
+Gaps summary_find_lack(const Selector *selector, bool (*lacks)(const Source *, const void *),
+                       const void *userdata);
+
 /* Adds the members that all results have, but for the warnings. */
 int summary_to_json(const Selector *selector, cJSON *result);
 

@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 #include <systemd/sd-id128.h>
 
+#include "common/nettrace/event-choices.h"
 #include "common/store/summary-frame.h"
 #include "daemon/base/cpus.h"
 #include "daemon/chunks/tick-beats.h"
@@ -127,6 +128,7 @@ static int new_writer(const Chunker *chunker, NettraceWriter **ret) {
                 { NETTRACE_KEY_BOOT_ID, sd_id128_to_string(boot_id, boot_id_text) },
                 { NETTRACE_KEY_BACKEND, chunker->options.backend },
                 { NETTRACE_KEY_RECORDED, recorded },
+                { NETTRACE_KEY_EVENTS, chunker->options.event_choices ?: EVENT_CHOICES_NONE },
                 { NETTRACE_KEY_GC_EVENTS, "1" },
         };
         size_t key_count = ELEMENTSOF(keys) - !chunker->options.has_gc_events;

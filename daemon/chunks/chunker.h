@@ -17,7 +17,8 @@ typedef struct ChunkerOptions {
         Totals *totals;
         FloodGate *gate;
         const char *backend;
-        unsigned recorded; /* RECORDED_* */
+        const char *event_choices; /* of event-choices.h; NULL for none */
+        unsigned recorded;         /* RECORDED_* */
         bool has_gc_events, has_resident;
         int64_t period_ns;
         int64_t chunk_ns;

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "common/nettrace/event-choices.h"
 #include "daemon/capture/allocations/allocations.h"
 #include "daemon/settings/dotnet-providers.h"
 #include "relay/client.h"
@@ -21,6 +22,7 @@ struct LiveRecording {
         Stages stages;
         Collector collector;
         Keeper keeper;
+        Buffer event_choices;
         int64_t sampling_taken_ns; /* the keeper's count at the end of the last turn */
         bool was_resumed;
 };
@@ -38,6 +40,7 @@ void recording_free(LiveRecording *recording) {
         chunker_free(recording->stages.chunker);
         runtimes_free(recording->stages.runtimes);
         runtime_events_free(recording->stages.events);
+        buffer_deinit(&recording->event_choices);
         free(recording);
 }
 
@@ -68,7 +71,26 @@ static int plan_memory(const Stages *stages, const Services *services, const Rec
         return r;
 }
 
-static int open_chunker(Stages *stages, const Services *services, const RecordingOptions *options) {
+static int describe_events(const Extras *extras, Buffer *choices, Error *error) {
+        DotnetProviders providers;
+
+        int r = dotnet_providers_parse(&extras->dotnet, error, &providers);
+        if (r < 0)
+                return r;
+        FOREACH_ARRAY(provider, providers.items, providers.count) {
+                if (provider->takes_all)
+                        event_choices_add_dotnet_provider(choices, provider->name, provider->keywords);
+                for (uint32_t id = 0; !provider->takes_all && id < DOTNET_SET_ID_LIMIT; id++)
+                        if (dotnet_provider_use(provider, id) != DOTNET_USE_NONE)
+                                event_choices_add_dotnet_event(choices, provider->name, id);
+        }
+        ARRAY_FOREACH(glob, &extras->user_events)
+                event_choices_add_user(choices, *glob);
+        return buffer_text(choices) ? 0 : -ENOMEM;
+}
+
+static int open_chunker(Stages *stages, const Services *services, const RecordingOptions *options,
+                        Buffer *event_choices) {
         const ChunkerOptions chunker_options = {
                 .store = services->store,
                 .kernel = services->kernel,
@@ -76,6 +98,7 @@ static int open_chunker(Stages *stages, const Services *services, const Recordin
                 .totals = services->totals,
                 .gate = services->gate,
                 .backend = capture_status(stages->capture).backend,
+                .event_choices = event_choices->size > 0 ? buffer_text(event_choices) : NULL,
                 .recorded = capture_status(stages->capture).recorded,
                 .has_gc_events = options->runtimes.dotnet_events &&
                                  dotnet_words_take_gc(options->runtimes.dotnet_events),
@@ -89,14 +112,17 @@ static int open_chunker(Stages *stages, const Services *services, const Recordin
 }
 
 static int open_stages(Stages *stages, const Services *services, const RecordingOptions *options,
-                       Error *error) {
+                       Buffer *event_choices, Error *error) {
         int r = open_capture(stages, options, error);
         if (r < 0)
                 return r;
         r = plan_memory(stages, services, options, error);
         if (r < 0)
                 return r;
-        r = open_chunker(stages, services, options);
+        r = describe_events(options->capture.extras, event_choices, error);
+        if (r < 0)
+                return r;
+        r = open_chunker(stages, services, options, event_choices);
         if (r < 0)
                 return r;
 
@@ -178,7 +204,7 @@ int recording_new(sd_event *event, const Services *services, const RecordingOpti
         };
 
         int64_t opened_ns = clock_now_ns(CLOCK_MONOTONIC);
-        int r = open_stages(&recording->stages, services, options, error);
+        int r = open_stages(&recording->stages, services, options, &recording->event_choices, error);
         if (r < 0)
                 return r;
         r = keeper_watch(&recording->keeper, event);

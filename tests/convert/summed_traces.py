@@ -21,11 +21,11 @@ def waited(duration_ns: float) -> bytes:
 class EventTrace(Trace):
     """PID is a process called `app`. Stacks are its functions, root first."""
 
-    def __init__(self, start_s: int = 0, end_s: int = 10, is_foreign: bool = False) -> None:
+    def __init__(self, start_s: int = 0, end_s: int = 10, is_foreign: bool = False, **keys: str) -> None:
         if is_foreign:
             super().__init__(start_s, end_s)
         else:
-            super().__init__(start_s, end_s, format="2", host="web")
+            super().__init__(start_s, end_s, format="2", host="web", **keys)
         self.process("app")
 
     def emit(

@@ -12,6 +12,7 @@ from convert.runtime_traces import RuntimeTrace
 from convert.summed_traces import CONTEND, CONTENDED, THROW, EventTrace, exception, waited
 from convert.traces import MS, PID
 from harness import pprof
+from harness.jit_files import RUNTIME
 
 SECOND = 1000 * MS
 ORDER = fields(("item", STRING), ("size", U32), ("price", OBJECT + fields(("net", I64))))
@@ -384,3 +385,49 @@ def test_diff_shows_a_single_long_wait(tracectl):
             trace.runtime(10 * index + wait_ms, CONTENDED, waited(wait_ms * MS))
         trace.save(Path(name))
     assert changed(tracectl, "now", "--base=base", "--event=contention") == [("app!main", 50, 51)]
+
+
+def chunk_of_choices(start_s, choices, has_events):
+    chunk = EventTrace(start_s, start_s + 10, **({"events": choices} if choices else {}))
+    chunk.calls(1, "main")
+    if has_events:
+        chunk.runtime(start_s * 1000 + 5000, THROW, exception("Oops"), "main")
+        chunk.emit(start_s * 1000 + 5000, "done", b"", "main", provider="user_events")
+        chunk.emit(start_s * 1000 + 5000, "order", b"", "main")
+    return chunk
+
+
+@pytest.mark.parametrize(
+    ("event", "earlier", "lacks"),
+    [
+        ("exceptions", "none", True),
+        ("exceptions", "", False),
+        ("exceptions", f"user:x dotnet:{RUNTIME}/80", False),
+        ("Exception/Start", f"dotnet:{RUNTIME}/81 dotnet:{RUNTIME}/8", True),
+        ("exceptions", f"dotnet:{RUNTIME}:8001", False),
+        ("exceptions", f"dotnet:{RUNTIME}:1", True),
+        ("done", "user:other user:do*", False),
+        ("done", "user:other", True),
+        ("order", "user:Shop_L4K1", False),
+        ("order", "dotnet:shop:1", False),
+        ("order", "user:order dotnet:Shopping:1", True),
+        ("order", "user:*_L4K1", False),
+    ],
+)
+def test_time_in_which_the_event_was_not_recorded_is_told_of(tracectl, event, earlier, lacks):
+    store = store_of(chunk_of_choices(0, earlier, False), chunk_of_choices(10, "user:*_L4K1", True))
+    assert (
+        f"holds no {event} for 10s of the window" in warnings_of(tracectl, store, "--event", event)
+    ) == lacks
+
+
+def test_timeline_and_diff_tell_of_that_time_too(tracectl):
+    store = store_of(chunk_of_choices(0, "none", False), chunk_of_choices(10, f"dotnet:{RUNTIME}/80", True))
+    first = min(Path(store).iterdir())
+    Path("before").mkdir()
+    assert "holds no exceptions for 10s" in tracectl("timeline", store, "--event=exceptions").stderr
+    first.rename(Path("before", first.name))
+    assert "not being recorded then" not in tracectl("report", store, "--event=exceptions").stderr
+    assert (
+        "holds no exceptions for 10s" in tracectl("diff", "--base=before", store, "--event=exceptions").stderr
+    )

@@ -89,6 +89,21 @@ def test_events_are_summed_by_the_programs_function(recorded):
     dotnet_events.check_sums(asker(recorded[0]))
 
 
+def test_the_time_before_exceptions_were_asked_for_is_told_of(daemon, app):
+    def warnings(*window):
+        return " ".join(daemon.tracectl.json("report", "--event=exceptions", *window)["warnings"])
+
+    start(daemon, app.pid, "gc,Troubles-Shop:")
+    app.await_session()
+    start(daemon, app.pid)
+    since = f"--since={now()}"
+    app.await_session()
+    app.ask(1, "throw")
+    daemon.tracectl("stop")
+    assert "holds no exceptions for" in warnings("--last=1h")
+    assert "holds no exceptions for" not in warnings(since)
+
+
 def test_exception_counts_are_the_programs_and_traceevents(daemon, tracectl, tmp_path):
     """The runtime writes a trace of its own meanwhile."""
     own, export = tmp_path / "own.nettrace", tmp_path / "export.nettrace"

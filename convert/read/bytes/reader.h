@@ -76,6 +76,7 @@ struct Reader {
          * once, before the first `next`. */
         int (*begin)(Reader *reader, Error *error);
         LifeEvidence lives;
+        uint32_t event_choices; /* a text of event-choices.h, if the input has one */
 };
 
 typedef struct InputFormat {

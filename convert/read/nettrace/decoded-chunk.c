@@ -62,6 +62,7 @@ static bool read_events(DecodedChunk *chunk, Reader *reader, const _Atomic bool 
         }
         chunk->reader.span = reader->span;
         chunk->reader.lives = reader->lives;
+        chunk->reader.event_choices = reader->event_choices;
         return r == 0 && !chunk->payloads.failed;
 }
 
@@ -120,7 +121,10 @@ static void free_reader(Reader *reader) {
 
 int decoded_chunk_open(DecodedChunk *chunk, ReadContext *context, Reader **ret) {
         if (catalog_copy_init(&chunk->copy, &chunk->catalog, context->catalog) < 0 ||
-            catalog_copy_advance(&chunk->copy, chunk->opening_change_count) < 0) {
+            catalog_copy_advance(&chunk->copy, chunk->opening_change_count) < 0 ||
+            catalog_put_text(context->catalog,
+                             bytes_of_text(catalog_text(&chunk->catalog, chunk->reader.event_choices)),
+                             &chunk->reader.event_choices) < 0) {
                 decoded_chunk_free(chunk);
                 return -ENOMEM;
         }

@@ -2,6 +2,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/nettrace/dotnet-thread-pool.h"
+#include "common/nettrace/event-choices.h"
 #include "common/nettrace/gc-pauses.h"
 #include "common/nettrace/heap-events.h"
 #include "common/nettrace/reader.h"
@@ -694,6 +695,7 @@ static int read_keys(TraceReader *trace, Error *error) {
         if (text_of_key(trace, NETTRACE_KEY_HOST, &recording.host) < 0 ||
             text_of_key(trace, NETTRACE_KEY_BOOT_ID, &recording.boot_id) < 0 ||
             text_of_key(trace, NETTRACE_KEY_BACKEND, &recording.backend) < 0 ||
+            text_of_key(trace, NETTRACE_KEY_EVENTS, &trace->reader.event_choices) < 0 ||
             text_of_key(trace, NETTRACE_KEY_PAGE_SIZE, &recording.page_size) < 0)
                 return -ENOMEM;
         trace->host = recording.host;

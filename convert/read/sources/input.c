@@ -171,6 +171,10 @@ Span input_span(const Input *input) {
         return span_union(input->earlier_span, input->reader->span);
 }
 
+uint32_t input_event_choices(const Input *input) {
+        return input->reader->event_choices;
+}
+
 LifeEvidence input_lives(const Input *input) {
         return input->reader->lives;
 }

@@ -27,6 +27,7 @@ int input_next(Input *input, Error *error, Event *ret);
 /* The time that it covers, as far as it has been read. */
 Span input_span(const Input *input);
 LifeEvidence input_lives(const Input *input);
+uint32_t input_event_choices(const Input *input);
 
 const Warnings *input_warnings(const Input *input);
 

@@ -93,6 +93,7 @@ static int open_lane(Merge *merge, Lane *lane, Error *error) {
                 source->recorded = source->in_store ? sources->catalog.recording.recorded : 0;
                 if (r < 0)
                         return close_source(merge, source, r, error);
+                source->event_choices = source->in_store ? input_event_choices(source->input) : CATALOG_NONE;
         }
 
         int r = advance(merge, lane, error);

@@ -11,12 +11,13 @@ typedef struct Source {
         char *name; /* for messages; of a file, its path */
         Span span;  /* without end_known, it ends where it starts */
         bool end_known;
-        bool growing;      /* an open chunk: a missing end is normal */
-        bool in_store;     /* one of many, so its damage does not fail the job */
-        uint32_t host;     /* of one in a store, once it is opened; else 0 */
-        uint32_t recorded; /* likewise; RECORDED_* */
-        uint32_t folder;   /* an index into `folders` + 1, or 0 */
-        Input *input;      /* while it is open */
+        bool growing;           /* an open chunk: a missing end is normal */
+        bool in_store;          /* one of many, so its damage does not fail the job */
+        uint32_t host;          /* of one in a store, once it is opened; else 0 */
+        uint32_t recorded;      /* likewise; RECORDED_* */
+        uint32_t event_choices; /* likewise; a text of event-choices.h */
+        uint32_t folder;        /* an index into `folders` + 1, or 0 */
+        Input *input;           /* while it is open */
         /* If it stands for an hour's chunks, the start of the last, which has their summary; else 0. */
         int64_t last_chunk_start_ns;
 } Source;

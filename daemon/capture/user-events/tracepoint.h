@@ -2,6 +2,7 @@
  * event. */
 #pragma once
 
+#include "common/nettrace/event-choices.h"
 #include "daemon/capture/user-events/decoder.h"
 #include "daemon/capture/user-events/event-header.h"
 #include "daemon/capture/user-events/format.h"
@@ -9,7 +10,6 @@
 #include "daemon/settings/scope.h"
 
 /* Of every event but EventHeader's. */
-#define USER_EVENTS_PROVIDER "user_events"
 
 typedef enum TracepointKind {
         TRACEPOINT_UNREADABLE, /* its format makes no sense, so its events are kept as bytes */
