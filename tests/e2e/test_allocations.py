@@ -7,7 +7,6 @@ import pytest
 from harness import heaptrack, leaker, needs
 from harness.allocator_user import start_probing
 from harness.commands import now, wait_until
-from harness.daemon import Daemon
 from harness.leaker import Leaker, own_bytes
 from harness.tolerances import between
 
@@ -19,16 +18,14 @@ def program(compiled):
     return compiled("leaker", flags=leaker.FLAGS, sanitize=False)
 
 
-@pytest.fixture(scope="module")
-def daemon(new_folder):
-    needs.root("probing allocators")
-    with Daemon(new_folder(), Backend="bpf") as daemon:
-        yield daemon
+@pytest.fixture
+def daemon(new_daemon):
+    """One for all tests would spend its savings of MaxCPU on their starts, and then give things up."""
+    return new_daemon(Backend="bpf")
 
 
 def boost(daemon, workload):
     """Returns when it began. These workloads do nothing but allocate, which the guard would not allow."""
-    daemon.tracectl("stop")
     start_probing(daemon, "--pid", workload.pid, "--frequency=999", "--max-probe-share=100%")
     return now()
 
