@@ -166,7 +166,7 @@ static void warn_of_unrecorded_time(const EventSamples *samples, const Selector 
                         "then. None can be added now: that takes `sudo tracectl start %s%s` beforehand.",
                         selector->sources->noun, samples->name, format_span(gaps.total_ns).text,
                         format_moment(gaps.first.start_ns).text,
-                        row && row->keyword ? "--dotnet " : "--user-event` or `--dotnet",
+                        row && row->keyword ? "--dotnet " : "--user-event GLOB` or `--dotnet LIST",
                         row && row->keyword ? row->word : "");
 }
 

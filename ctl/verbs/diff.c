@@ -376,8 +376,8 @@ static int list_boxes(const Invocation *invocation, Error *error) {
         return describe_sides(result, &base, &current) ? box_list_print_json(&boxes, result) : -ENOMEM;
 }
 
-/* Every wait has the same leaf, as has an event whose type is not its leaf. Exclusive weights tell nothing
- * then. */
+/* Every wait has the same leaf, as has an event whose type is not its leaf, and most growth. Exclusive
+ * weights tell nothing then. */
 static bool has_one_leaf(const cJSON *report) {
         const cJSON *site = cJSON_GetArrayItem(json_member(json_member(report, "sites"), "rows"), 0);
 

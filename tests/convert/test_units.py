@@ -77,6 +77,15 @@ def test_people_read_binary_units(tracectl, store):
     assert "In bytes a second" in changes
 
 
+def test_growth_is_put_down_to_the_programs_function(tracectl):
+    trace = leaking.new_trace(0, 10)
+    trace.memory("growth", 3 * MIB, "main", "remember", "memset")
+    trace.memory("growth", MIB, "main", "remember", "malloc", "_int_malloc")
+    text = tracectl("report", trace.save(Path("in.nettrace")), "--memory", "growth").stdout
+
+    assert re.search(r"WHERE IN THE PROGRAM\n +100\.0% +4\.0 MiB  app!remember\n", text)
+
+
 def test_an_input_may_follow_the_bare_flag(tracectl, store):
     assert tracectl.json("report", "--memory", store)["measure"] == "growth"
     assert tracectl.json("report", "--memory", "live", store)["measure"] == "live"
@@ -178,7 +187,7 @@ def changed(tracectl, base, now, *flags):
     diff = ("diff", "now", "--base", "base", "--memory", "growth", *flags)
     flame = tracectl.json(*diff, "--flame")["flame"]
     noise = dict(zip((flame["names"][name] for name in flame["name"]), flame["withinNoise"], strict=True))
-    functions = [row["name"] for row in tracectl.json(*diff)["functions"]]
+    functions = [row["name"] for row in tracectl.json(*diff)["functions"] if row["name"] != "app!main"]
     assert noise["app!leak"] == ("app!leak" not in functions)
     return functions
 

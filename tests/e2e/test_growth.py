@@ -156,3 +156,4 @@ def test_runtimes_function_that_keeps_memory_is_named(new_daemon, tmp_path, runt
         profile = daemon.tracectl.folded("export", *GROWTH)
 
     assert profile.inclusive_ns(function) == pytest.approx(68 * MIB, abs=20 * MIB)
+    assert daemon.tracectl.json("report", *GROWTH)["sites"]["rows"][0]["name"] == function

@@ -64,7 +64,9 @@ static int add_tables(ReportWriter *report, cJSON *result, Error *error) {
 
         int r = options->of_waits              ? wait_sites_to_json(&profile, result)
                 : is_of_event(&report->writer) ? event_sites_to_json(&profile, result)
-                                               : 0;
+                : memory_kind_of(writer_value_type(&report->writer).name) == MEMORY_GROWTH
+                        ? growth_sites_to_json(&profile, result)
+                        : 0;
         if (r < 0)
                 return r;
         if (options->lines)

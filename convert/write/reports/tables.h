@@ -25,3 +25,5 @@ int wait_sites_to_json(const Profile *profile, cJSON *result);
 
 /* For an event: the program's functions in which it happened, each with the type that is its leaf, if any. */
 int event_sites_to_json(const Profile *profile, cJSON *result);
+/* Likewise for growth, whose leaves are mostly memset and the allocator. */
+int growth_sites_to_json(const Profile *profile, cJSON *result);

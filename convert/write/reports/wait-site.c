@@ -33,24 +33,27 @@ static const struct {
         { LAYER_KERNEL, GLOBS("vmlinux!*"), GLOBS("*_\\[k]") },
         { LAYER_LIBC,
           GLOBS("libc.so*", "libc-[0-9]*", "libc.musl*", "libpthread[.-]*", "librt[.-]*", "ld-linux*", "ld-musl*",
-                "ld-[0-9]*", "\\[vdso]!*", "libgcc_s.so*", "lib[at]san.so*"),
+                "ld-[0-9]*", "\\[vdso]!*", "libgcc_s.so*", "lib[at]san.so*", "libjemalloc*", "libmimalloc*",
+                "libtcmalloc*"),
           GLOBS("__libc_*", "__GI_*", "__futex*", "__lll_*", "*__pthread_*", "__new_sem_*", "__*syscall*", "_IO_*",
                 "pthread_*", "sem_*wait", "syscall", "futex_wait", "*clock_nanosleep", "__nanosleep", "nanosleep",
                 "usleep", "sleep", "epoll_*wait", "poll", "ppoll", "select", "pselect", "read", "write", "pread64",
                 "pwrite64", "accept", "accept4", "connect", "recv", "recvfrom", "recvmsg", "fsync", "fdatasync",
-                "waitpid", "wait4", "_start", "start_thread", "clone", "clone3", "__clone*", "*@plt") },
+                "waitpid", "wait4", "_start", "start_thread", "clone", "clone3", "__clone*", "*@plt", "__mem*",
+                "memset", "memcpy", "memmove", "malloc", "calloc", "realloc", "_int_*", "sysmalloc") },
         /* C++ and Rust */
         { LAYER_RUNTIME, GLOBS("libstdc++.so*", "libc++.so*", "libgomp.so*", "libstd-*"),
           GLOBS("std::*", "void std::*", "bool std::*", "<std::*", "<&std::*", "core::*", "<core::*", "alloc::*",
-                "<alloc::*", "__gthread_*", "__gnu_cxx::*", "parking_lot*::*") },
+                "<alloc::*", "__gthread_*", "__gnu_cxx::*", "parking_lot*::*", "operator new*") },
         /* Go */
         { LAYER_RUNTIME, GLOBS(NULL),
           GLOBS("runtime.*", "runtime/internal/*", "internal/*", "syscall.*", "golang.org/x/sys/*", "sync.*",
-                "time.Sleep", "os.*", "net.*", "io.*", "bufio.*") },
+                "time.Sleep", "os.*", "net.*", "io.*", "bufio.*", "bytes.*", "strings.*", "slices.*") },
         /* Java and .NET */
         { LAYER_RUNTIME,
           GLOBS("libjvm.so!*", "libjava.so!*", "libjli.so!*", "libnio.so!*", "libnet.so!*", "java.*!*", "jdk.*!*",
-                "sun.*!*", "libcoreclr.so!*", "libhostfxr.so!*", "libhostpolicy.so!*", "libSystem.*", "System.*!*"),
+                "sun.*!*", "libcoreclr.so!*", "libclrjit.so!*", "libhostfxr.so!*",
+                "libhostpolicy.so!*", "libSystem.*", "System.*!*"),
           GLOBS(NULL) },
         /* Python, Ruby, PHP and Node.js */
         { LAYER_RUNTIME,
@@ -153,7 +156,14 @@ static uint32_t take_type_leaf(const Profile *profile) {
         return leaf->frame + 1;
 }
 
-static int add_sites(const Profile *profile, bool of_event, cJSON *object) {
+/* What a site's rows are told apart by. */
+typedef enum Detail {
+        DETAIL_NONE,
+        DETAIL_CAUSE,
+        DETAIL_TYPE,
+} Detail;
+
+static int add_sites(const Profile *profile, Detail detail, cJSON *object) {
         _cleanup_(wait_sites_deinit) WaitSites sites = { 0 };
         _cleanup_(rows_deinit) Rows rows = { 0 };
         const Frames *frames = profile->frames;
@@ -163,11 +173,12 @@ static int add_sites(const Profile *profile, bool of_event, cJSON *object) {
                 if (profile_name_stack(profile, stack) < 0)
                         return -ENOMEM;
 
-                uint32_t type = of_event ? take_type_leaf(profile) : 0;
+                uint32_t type = detail == DETAIL_TYPE ? take_type_leaf(profile) : 0;
                 if (wait_site_find(&sites, profile, &site) < 0 ||
                     !rows_count(&rows, profile,
                                 (RowKey){ .frame = frames->stack.items[site].frame,
-                                          .within = of_event ? type : find_cause(&sites, frames, site) },
+                                          .within = detail == DETAIL_CAUSE ? find_cause(&sites, frames, site)
+                                                                           : type },
                                 stack, true))
                         return -ENOMEM;
         }
@@ -182,9 +193,13 @@ static int add_sites(const Profile *profile, bool of_event, cJSON *object) {
 }
 
 int wait_sites_to_json(const Profile *profile, cJSON *result) {
-        return add_sites(profile, false, cJSON_AddObjectToObject(result, "waits"));
+        return add_sites(profile, DETAIL_CAUSE, cJSON_AddObjectToObject(result, "waits"));
 }
 
 int event_sites_to_json(const Profile *profile, cJSON *result) {
-        return add_sites(profile, true, cJSON_AddObjectToObject(result, "sites"));
+        return add_sites(profile, DETAIL_TYPE, cJSON_AddObjectToObject(result, "sites"));
+}
+
+int growth_sites_to_json(const Profile *profile, cJSON *result) {
+        return add_sites(profile, DETAIL_NONE, cJSON_AddObjectToObject(result, "sites"));
 }
