@@ -342,6 +342,7 @@ static void watch(Resident *resident, const CapturedRecord *record) {
         tell_process(resident, watched, record->time_ns, bytes);
 }
 
+/* A new name or cgroup waits for the next reading, since a process can change its name without end. */
 void resident_observe(Resident *resident, const CapturedRecord *record) {
         if (!resident || record_is_wait(record))
                 return;
@@ -355,9 +356,6 @@ void resident_observe(Resident *resident, const CapturedRecord *record) {
         else if (record->kind == RECORD_EXEC) {
                 tell_process(resident, watched, record->time_ns, 0);
                 watched->pace = (Pace){ 0 };
-        } else if (watched->told_bytes > 0 && watched->serial != process->serial) {
-                tell_process(resident, watched, record->time_ns, watched->told_bytes);
-                pace_stir(&watched->pace);
         } else if (!watched->is_empty || record->kind != RECORD_SAMPLE)
                 pace_stir(&watched->pace);
 }

@@ -19,7 +19,7 @@ START = f"""
             exec "$SHARE/tenant" 2) <>$group.in >$group.out 2>&1 &
         echo $! >$group.pid
         echo 16 >$group.in
-        until [[ $(wc -l <$group.out) == 2 ]]; do sleep 0.1; done
+        until [[ $(wc -l <$group.out) == 2 ]]; do kill -0 $!; sleep 0.1; done
     done
     (echo $BASHPID >/sys/fs/cgroup/pool.service/cgroup.procs && head -c 4M /dev/zero >shm/file)
     sleep 2.5  # for the kernel to sum its counters

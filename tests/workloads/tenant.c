@@ -20,7 +20,8 @@ static void fork_workers(unsigned long count, const int lifeline[2]) {
 }
 
 int main(int argc, char **argv) {
-        char *room = mmap(NULL, MAX_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        char *room = mmap(NULL, MAX_BYTES, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         unsigned long workers = argc > 1 ? strtoul(argv[1], NULL, 10) : 0;
         uint64_t request = 0;
         int lifeline[2];

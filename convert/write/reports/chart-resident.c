@@ -6,7 +6,7 @@
 #include "common/base/time-format.h"
 
 #define OTHERS_NAME "(others)"
-#define HOW_TO_RECORD "It is recorded with RecordMemory=yes, which is the default, and by `record --memory`."
+#define HOW_TO_RECORD "A daemon's chunks have it with RecordMemory=yes, the default; exports do not."
 
 /* What a figure is made of, from the truest to the roughest. */
 typedef enum Basis {
