@@ -64,13 +64,13 @@ static bool lies_in(const MemoryGroup *inner, const MemoryGroup *outer) {
 }
 
 /* Returns whether another container has been found to have an inner one. */
-static bool find_nesting(const MemoryGroups *groups, MemoryGroup *container) {
+static bool find_nesting(const MemoryGroups *groups, MemoryGroup *added) {
         bool is_news = false;
 
         ID_MAP_FOREACH(entry, &groups->by_key) {
-                MemoryGroup *other = entry->pointer;
-                container->has_inner |= lies_in(other, container);
-                is_news |= lies_in(container, other) && !TAKE_GENERIC(other->has_inner, true);
+                MemoryGroup *each = entry->pointer;
+                added->has_inner |= lies_in(each, added);
+                is_news |= lies_in(added, each) && !TAKE_GENERIC(each->has_inner, true);
         }
         return is_news;
 }
