@@ -163,13 +163,16 @@ int pipeline_set_scope(Pipeline *pipeline, const Scope *scope) {
         return scope_copy(scope, &pipeline->scope);
 }
 
-int pipeline_follow_resident(Pipeline *pipeline) {
-        return resident_new(&(ResidentOptions){ .scope = &pipeline->scope,
-                                                .processes = &pipeline->processes,
-                                                .runtimes = pipeline->runtimes,
-                                                .chunker = pipeline->chunker,
-                                                .losses = &pipeline->losses },
-                            &pipeline->resident);
+int pipeline_follow_resident(Pipeline *pipeline, const Pipeline *predecessor) {
+        int r = resident_new(&(ResidentOptions){ .scope = &pipeline->scope,
+                                                 .processes = &pipeline->processes,
+                                                 .runtimes = pipeline->runtimes,
+                                                 .chunker = pipeline->chunker,
+                                                 .losses = &pipeline->losses },
+                             &pipeline->resident);
+        return r < 0 || !predecessor ? r
+                                     : resident_inherit_names(pipeline->resident, predecessor->resident,
+                                                              clock_now_ns(CLOCK_MONOTONIC));
 }
 
 void pipeline_read_resident(Pipeline *pipeline) {

@@ -37,8 +37,9 @@ void pipeline_free(Pipeline *pipeline);
 /* Takes a copy, once. Until then it is the whole host. */
 int pipeline_set_scope(Pipeline *pipeline, const Scope *scope);
 
-/* Call the first once, before any record is added; and the second at each tick. */
-int pipeline_follow_resident(Pipeline *pipeline);
+/* Call the first once, before any record is added; and the second at each tick. There may be no
+ * predecessor. */
+int pipeline_follow_resident(Pipeline *pipeline, const Pipeline *predecessor);
 void pipeline_read_resident(Pipeline *pipeline);
 
 /* Where new records and losses go. */

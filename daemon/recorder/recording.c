@@ -136,7 +136,10 @@ static int open_stages(Stages *stages, const Services *services, const Recording
         r = pipeline_new(services, stages->runtimes, stages->chunker,
                          keeper_patience_ns(options->max_delay_ns), &stages->pipeline)
                     ?: pipeline_set_scope(stages->pipeline, options->capture.scope);
-        return r >= 0 && options->capture.extras->memory ? pipeline_follow_resident(stages->pipeline) : r;
+        if (r < 0 || !options->capture.extras->memory)
+                return r;
+        return pipeline_follow_resident(stages->pipeline,
+                                        options->predecessor ? options->predecessor->stages.pipeline : NULL);
 }
 
 /* In place of the event loop. */

@@ -36,7 +36,8 @@ struct Resident {
         ResidentOptions options;
         uint64_t page_bytes;
         ARRAY(Watched) watched;
-        IdMap place_by_pid; /* an index + 1 */
+        IdMap place_by_pid;    /* an index + 1 */
+        IdMap inherited_names; /* by pid: what runtimes told the recording before */
         MemoryGroups groups;
         ARRAY(Reading) readings; /* in order of time */
         size_t first_reading;
@@ -64,8 +65,38 @@ void resident_free(Resident *resident) {
         ARRAY_DEINIT(&resident->watched);
         ARRAY_DEINIT(&resident->readings);
         id_map_deinit(&resident->place_by_pid);
+        ID_MAP_FOREACH(entry, &resident->inherited_names)
+                free(entry->pointer);
+        id_map_deinit(&resident->inherited_names);
         memory_groups_deinit(&resident->groups);
         free(resident);
+}
+
+/* Or NULL. */
+static const char *find_runtimes_name(const Resident *resident, uint32_t pid, int64_t time_ns) {
+        const JitCode *jit = runtimes_find(resident->options.runtimes, pid, time_ns);
+        return (jit ? jit_code_process_name(jit) : NULL) ?: id_map_get(&resident->inherited_names, pid);
+}
+
+static void drop_inherited_name(Resident *resident, uint32_t pid) {
+        free(id_map_remove(&resident->inherited_names, pid));
+}
+
+int resident_inherit_names(Resident *resident, const Resident *predecessor, int64_t now_ns) {
+        if (!resident || !predecessor)
+                return 0;
+
+        ARRAY_FOREACH(watched, &predecessor->watched) {
+                const char *name = find_runtimes_name(predecessor, watched->pid, now_ns);
+                if (!name)
+                        continue;
+
+                _cleanup_free_ char *copy = strdup(name);
+                if (!copy || id_map_put(&resident->inherited_names, watched->pid, copy) < 0)
+                        return -ENOMEM;
+                (void) TAKE_PTR(copy);
+        }
+        return 0;
 }
 
 static void lose(const Resident *resident) {
@@ -182,11 +213,10 @@ static void tell_process(Resident *resident, Watched *watched, int64_t time_ns, 
                 stir_groups(watched->groups);
         }
         if (process) {
-                const JitCode *jit = runtimes_find(resident->options.runtimes, process->pid, time_ns);
                 level.holder = (Holder){
                         .groups = (memory_group_roles(watched->groups.unit) & LEVEL_IN_UNIT) |
                                   (memory_group_roles(watched->groups.container) & LEVEL_IN_CONTAINER),
-                        .name = (jit ? jit_code_process_name(jit) : NULL) ?: process->name.text,
+                        .name = find_runtimes_name(resident, process->pid, time_ns) ?: process->name.text,
                         .program = process->name.text,
                         .cgroup = process->cgroup ?: "",
                 };
@@ -319,6 +349,7 @@ void resident_forget(Resident *resident, uint32_t pid, int64_t time_ns) {
         (void) id_map_put_number(&resident->place_by_pid, watched->pid,
                                  (uint64_t) (watched - resident->watched.items) + 1);
         (void) id_map_remove(&resident->place_by_pid, pid);
+        drop_inherited_name(resident, pid);
 }
 
 /* One that was there before has held its memory all along, and most likely sleeps. */
@@ -349,6 +380,8 @@ void resident_observe(Resident *resident, const CapturedRecord *record) {
 
         const LiveProcess *process = find_living(resident, record->pid);
         Watched *watched = find_watched(resident, record->pid);
+        if (record->kind == RECORD_EXEC || (!watched && record->kind != RECORD_SNAPSHOT))
+                drop_inherited_name(resident, record->pid);
         if (!process)
                 resident_forget(resident, record->pid, record->time_ns);
         else if (!watched)

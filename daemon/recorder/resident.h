@@ -20,6 +20,10 @@ typedef struct ResidentOptions {
 int resident_new(const ResidentOptions *options, Resident **ret);
 void resident_free(Resident *resident);
 
+/* Before the first record. A runtime may tell its process's name only once that has run, and until then its
+ * memory would seem to have moved to another program. */
+int resident_inherit_names(Resident *resident, const Resident *predecessor, int64_t now_ns);
+
 /* Reads what is due, if a second has passed. It takes no lock that a process can hold. */
 void resident_read(Resident *resident, int64_t now_ns);
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness.commands import wait_until
+from harness.commands import now, wait_until
 from harness.daemon import Daemon
 from harness.dotnet import Pressure, trace_to
 from harness.jit_files import RUNTIME
@@ -124,3 +124,18 @@ def test_a_runtimes_own_trace_gives_them_too(recorded, tracectl, trace):
 
     assert starved_counts(chart)
     assert starvations(chart) > 0
+
+
+def test_an_idle_apps_memory_keeps_its_name_through_a_change_of_settings(new_daemon, tmp_path):
+    def programs(*window):
+        return [row["name"] for row in timeline(daemon.tracectl, "--memory", *window).get("series", [])]
+
+    daemon = new_daemon(ChunkSec=60)
+    with Pressure(tmp_path) as app:
+        daemon.record(app.pid)
+        wait_until(lambda: app.ask(200, "allocate") or "Pressure" in programs(), "its name", PATIENCE_S)
+        since = now()
+        daemon.tracectl("start", "--frequency=49")
+        daemon.tracectl("stop")
+
+    assert programs(f"--since={since}") == ["Pressure"]
