@@ -476,6 +476,10 @@ static int settle_value(Request *request, const cJSON *parameters, Error *error)
                 return error_set(error, -EINVAL,
                                  "resident memory has no stacks. Use `tracectl timeline --memory` for it, or "
                                  "--memory growth for the stacks that made it grow.");
+        /* As a plain event, `allocated` would lack what heaps tell. */
+        MemoryKind named = memory_kind_of(selection->event_name ?: "");
+        if (named && named != MEMORY_RESIDENT && !selection->weight_field && selection->time == TIME_CPU)
+                selection->memory = named;
         if (selection->memory && selection->memory != MEMORY_RESIDENT)
                 selection->event_name = memory_types[selection->memory].name;
         request->options.chart.is_of_event = selection->event_name;

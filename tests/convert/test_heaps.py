@@ -245,3 +245,8 @@ def test_incomplete_event_is_damage(tracectl, heap):
     heap.trace.event("Nettraced", 16, "Allocation", uleb(1))
     refusal = tracectl("report", heap.trace.save(Path("in.nettrace")), "--memory", "live", expect=1)
     assert "incomplete or impossible" in refusal.stderr
+
+
+@pytest.mark.parametrize("kind", ["allocated", "live"])
+def test_a_kind_of_memory_is_the_same_as_an_event(tracectl, heap, kind):
+    assert bytes_of(tracectl.json("report", store_of(heap.trace), "--event", kind)) == {"leak": 100}
