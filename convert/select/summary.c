@@ -163,6 +163,19 @@ static void explain_no_memory(const Selector *selector, Buffer *text) {
                 buffer_printf(text, HINT_LINE "--memory %s", memory_types[other].name);
 }
 
+static void explain_quiet(const Selector *selector, bool of_time, Buffer *text) {
+        Span window = selector->window.span, held = selector->sources->held;
+        bool of_records = selector->writer->type->takes_records;
+
+        buffer_append_text(text, of_time      ? ", but no recorded process was sampled on a CPU in that time."
+                                 : of_records ? ", but no event was recorded in that time."
+                                              : ", but no such event was recorded in that time.");
+        if (of_records && selector->writer->type->none_found)
+                buffer_printf(text, " So it %s", selector->writer->type->none_found);
+        if (window.start_ns > held.start_ns || window.end_ns < held.end_ns - MIN_GAP_NS)
+                advise_window(selector, text);
+}
+
 /* Goes on after what the input holds. */
 static void explain_held(const Selector *selector, const ProcessTotals *others, Buffer *text) {
         Span window = selector->window.span, held = selector->sources->held;
@@ -201,16 +214,8 @@ static void explain_held(const Selector *selector, const ProcessTotals *others, 
                               ", but no CPU time there. It has memory: give --memory %s." HINT_LINE
                               "--memory %s",
                               memory_types[offered].name, memory_types[offered].name);
-        else {
-                buffer_append_text(text,
-                                   of_time ? ", but no recorded process was sampled on a CPU in that time."
-                                   : of_records ? ", but no event was recorded in that time."
-                                                : ", but no such event was recorded in that time.");
-                if (of_records && selector->writer->type->none_found)
-                        buffer_printf(text, " So it %s", selector->writer->type->none_found);
-                if (window.start_ns > held.start_ns || window.end_ns < held.end_ns - MIN_GAP_NS)
-                        advise_window(selector, text);
-        }
+        else
+                explain_quiet(selector, of_time, text);
 }
 
 int summary_explain_empty(const Selector *selector, Error *error) {
