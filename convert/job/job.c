@@ -26,7 +26,7 @@ static int stream_events(Sources *sources, EventSamples *samples, Selector *sele
                            error);
         for (uint64_t count = 1; r >= 0 && (r = merge_next(&merge, error, &event)) > 0; count++) {
                 atomic_store_explicit(&sources->events_read, count, memory_order_relaxed);
-                const Source *source = merge_source(&merge);
+                const Source *source = selector->source = merge_source(&merge);
                 selector->writer->file = source->in_store ? NULL : &source->span;
                 selector->writer->lives = input_lives(source->input);
                 selector->writer->levels.input = &source->span;
@@ -38,6 +38,7 @@ static int stream_events(Sources *sources, EventSamples *samples, Selector *sele
                             ? event_samples_add(samples, source, event, selector, error)
                             : selector_add(selector, event, error);
         }
+        selector->source = NULL;
         if (r >= 0)
                 r = heap_samples_end(&heaps, error);
         if (r >= 0)

@@ -22,6 +22,14 @@ static bool window_was_recorded(const Selector *selector) {
         return false;
 }
 
+/* Else none of it is no count of 0. */
+static bool event_may_have_been_recorded(const Selector *selector) {
+        ARRAY_FOREACH(source, &selector->sources->list)
+                if (!source->lacks_kind && source_may_overlap(source, selector->window.span))
+                        return true;
+        return false;
+}
+
 static int explain_no_field(const EventSamples *samples, Error *error) {
         _cleanup_(buffer_deinit) Buffer list = { 0 };
 
@@ -78,7 +86,8 @@ int event_summary_check(EventSamples *samples, const Selector *selector, Error *
         if (!samples->catalog->recording.seeks_value || selector->selection->memory ||
             selector->before_focus.samples > 0 || !window_was_recorded(selector))
                 return 0;
-        if (!selector->selection->may_keep_no_stack || !samples->name)
+        if (!selector->selection->may_keep_no_stack || !samples->name ||
+            !event_may_have_been_recorded(selector))
                 return has_samples_of_others(selector) ? 0 : explain_no_event(samples, selector, error);
 
         warnings_add(

@@ -189,8 +189,9 @@ static void warn_of_unrecorded_time(const Selector *selector, Warnings *warnings
 
         ARRAY_FOREACH(source, &selector->sources->list) {
                 Span part = part_without_allocations(selector, source);
+                source->lacks_kind = !source->gave_kind && part.start_ns < part.end_ns;
                 has_begun |= (source->recorded & RECORDED_ALLOCATIONS) != 0;
-                if (!has_begun || part.start_ns >= part.end_ns || part.end_ns - part.start_ns < MIN_GAP_NS)
+                if (!has_begun || !source->lacks_kind || part.end_ns - part.start_ns < MIN_GAP_NS)
                         continue;
                 total_ns += part.end_ns - part.start_ns;
                 first_ns = MIN(first_ns, part.start_ns);

@@ -33,7 +33,8 @@ static int measure_folders(const Sources *sources, Span window, Folders *folders
                         continue;
                 FolderCoverage *folder = &folders->items[source->folder - 1];
                 folder->life = span_union(folder->life, source->span);
-                if (spans_add(&folder->held, span_intersection(source->span, window)) < 0)
+                if (!source->lacks_kind &&
+                    spans_add(&folder->held, span_intersection(source->span, window)) < 0)
                         return -ENOMEM;
         }
         return 0;

@@ -272,6 +272,8 @@ int selector_add(Selector *selector, const Event *event, Error *error) {
                         return -ENOMEM;
                 if (!is_wanted_time(selector, &event->sample))
                         return 0;
+                if (selector->source)
+                        selector->source->gave_kind = true;
                 selector->seen_ns += sample_total(&event->sample);
                 if (selector->seen_ns > MAX_TOTAL_NS)
                         return error_set(error, -EOVERFLOW,

@@ -27,6 +27,7 @@ typedef struct Selector {
         Sources *sources;
         Writer *writer;
         Window window;
+        Source *source; /* of the event that is being added; NULL once the stream has ended */
 
         ARRAY(ThreadTotal) threads; /* by id */
         Weight before_focus, taken;

@@ -302,7 +302,7 @@ static void warn_of_missing_waits(const Selector *selector, Warnings *warnings) 
         Gaps gaps = { 0 };
 
         for (size_t index = 0, next = 0; index < sources->list.count; index++) {
-                const Source *source = &sources->list.items[index];
+                Source *source = &sources->list.items[index];
                 /* Only the daemon knows of the waits that have not ended. */
                 if (source->growing && !sources->live && window.end_ns > source->span.start_ns)
                         warnings_add(warnings,
@@ -313,9 +313,10 @@ static void warn_of_missing_waits(const Selector *selector, Warnings *warnings) 
                     selector->sources_with_waits.items[next] == index)
                         next++;
                 else if (source->in_store && !(source->recorded & RECORDED_WAITS) &&
-                         !(source->growing && !sources->live))
-                        add_gap(&gaps, (Span){ .start_ns = MAX(source->span.start_ns, window.start_ns),
-                                               .end_ns = MIN(source->span.end_ns, window.end_ns) });
+                         !(source->growing && !sources->live)) {
+                        add_gap(&gaps, span_intersection(source->span, window));
+                        source->lacks_kind = selector->selection->time == TIME_BLOCKED && !source->gave_kind;
+                }
         }
         if (gaps.count > 0)
                 warnings_add(warnings,
@@ -338,8 +339,11 @@ Gaps summary_find_lack(const Selector *selector, bool (*lacks)(const Source *, c
         Gaps gaps = { 0 };
 
         ARRAY_FOREACH(source, &selector->sources->list)
-                if (source->in_store && is_of_selected_host(selector, source) && lacks(source, userdata))
+                if (source->in_store && !source->gave_kind && is_of_selected_host(selector, source) &&
+                    lacks(source, userdata)) {
                         add_gap(&gaps, span_intersection(source->span, window));
+                        source->lacks_kind = true;
+                }
         return gaps;
 }
 
@@ -361,7 +365,7 @@ static void warn_of_missing_growth(const Selector *selector, Warnings *warnings)
 
 int summary_list_held(const Selector *selector, Span window, Spans *held) {
         ARRAY_FOREACH(source, &selector->sources->list)
-                if (is_of_selected_host(selector, source) &&
+                if (!source->lacks_kind && is_of_selected_host(selector, source) &&
                     spans_add(held, span_intersection(source->span, window)) < 0)
                         return -ENOMEM;
         return 0;

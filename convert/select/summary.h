@@ -18,7 +18,7 @@ typedef struct Gaps {
         int64_t total_ns;
 } Gaps;
 
-/* The parts of the window whose chunks lack something. */
+/* The parts of the window whose chunks lack what is asked for. From then on they count as not held. */
 Gaps summary_find_lack(const Selector *selector, bool (*lacks)(const Source *, const void *),
                        const void *userdata);
 

@@ -428,6 +428,20 @@ def test_timeline_and_diff_tell_of_that_time_too(tracectl):
     assert "holds no exceptions for 10s" in tracectl("timeline", store, "--event=exceptions").stderr
     first.rename(Path("before", first.name))
     assert "not being recorded then" not in tracectl("report", store, "--event=exceptions").stderr
-    assert (
-        "holds no exceptions for 10s" in tracectl("diff", "--base=before", store, "--event=exceptions").stderr
+    refusal = tracectl("diff", "--base=before", store, "--event=exceptions", expect=1).stderr
+    assert "holds no exceptions for 10s" in refusal
+
+
+def test_time_in_which_the_event_was_not_recorded_is_a_gap_and_lowers_no_rate(tracectl):
+    choices = f"dotnet:{RUNTIME}/80"
+    store = store_of(
+        chunk_of_choices(0, "none", False),
+        chunk_of_choices(10, choices, True),
+        chunk_of_choices(20, choices, False),
+        chunk_of_choices(30, choices, True),
     )
+    chart = tracectl.json("timeline", store, "--event=exceptions", "--step=10s")
+    change = tracectl.json("diff", store, "--event=exceptions", "--since=+30s", "--base-since=+0s")
+
+    assert [bucket["heldNs"] // MS for bucket in chart["buckets"]] == [0, 10_000, 10_000, 10_000]
+    assert change["base"]["heldNs"] == 20_000 * MS

@@ -180,6 +180,7 @@ def test_time_before_the_boost_is_told_only_if_it_was_asked_for(tracectl):
     assert live(tracectl, chunk(recorded="0"), heap.trace) == ({"leak": 100}, "")
     (warning,) = tracectl.json("report", "store", "--memory", "allocated", *window(7, 12))["warnings"]
     assert "holds no allocations for 3s" in warning
+    assert tracectl.json("report", "store", "--memory", "allocated")["heldNs"] == 2 * 10**9
 
 
 def test_window_before_the_probes_came_off_is_certain(tracectl, heap):

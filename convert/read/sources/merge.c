@@ -147,6 +147,6 @@ int merge_next(Merge *merge, Error *error, const Event **ret) {
         return 1;
 }
 
-const Source *merge_source(const Merge *merge) {
+Source *merge_source(const Merge *merge) {
         return merge->current->source;
 }

@@ -25,4 +25,4 @@ void merge_deinit(Merge *merge);
 int merge_next(Merge *merge, Error *error, const Event **ret);
 
 /* Of the latest event. */
-const Source *merge_source(const Merge *merge);
+Source *merge_source(const Merge *merge);

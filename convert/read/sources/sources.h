@@ -11,9 +11,11 @@ typedef struct Source {
         char *name; /* for messages; of a file, its path */
         Span span;  /* without end_known, it ends where it starts */
         bool end_known;
-        bool growing;           /* an open chunk: a missing end is normal */
-        bool in_store;          /* one of many, so its damage does not fail the job */
-        uint32_t host;          /* of one in a store, once it is opened; else 0 */
+        bool growing;  /* an open chunk: a missing end is normal */
+        bool in_store; /* one of many, so its damage does not fail the job */
+        uint32_t host; /* of one in a store, once it is opened; else 0 */
+        /* Known after the stream: it gave samples of the kind that is asked for; or it could give none. */
+        bool gave_kind, lacks_kind;
         uint32_t recorded;      /* likewise; RECORDED_* */
         uint32_t event_choices; /* likewise; a text of event-choices.h */
         uint32_t folder;        /* an index into `folders` + 1, or 0 */
