@@ -39,7 +39,7 @@ def test_go_profiles_agree_with_pprof(tracectl, tmp_path):
         flat, cumulative = pprof_top(path, f"-unit={unit}", f"-sample_index={event}")
         report = tracectl.json("report", path, "-n", "1000", *(["--event", event] if event else []))
         assert "shop!main.price" in cumulative
-        for key, theirs in ("exclusiveNs", flat), ("inclusiveNs", cumulative):
+        for key, theirs in ("exclusive", flat), ("inclusive", cumulative):
             # A rare frame outside the program has no name, which each tool spells in its own way.
             ours = {name: value for name, value in weights(report, key).items() if not name.endswith("?")}
             assert ours == {name: value for name, value in theirs.items() if name[len("shop!")] not in "[<"}
