@@ -3,7 +3,7 @@
 import struct
 
 from convert.payloads import fields, wstr
-from convert.traces import PID, Trace, _block, _sized, _string, uleb
+from convert.traces import MS, PID, Trace, _block, _sized, _string, uleb
 from harness.jit_files import RUNTIME
 
 THROW, CONTEND, CONTENDED = (RUNTIME, 80), (RUNTIME, 81), (RUNTIME, 91)
@@ -25,7 +25,7 @@ class EventTrace(Trace):
         if is_foreign:
             super().__init__(start_s, end_s)
         else:
-            super().__init__(start_s, end_s, format="2", host="web", **keys)
+            super().__init__(start_s, end_s, MS, format="2", host="web", **keys)
         self.process("app")
 
     def emit(

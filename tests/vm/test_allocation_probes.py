@@ -1,9 +1,18 @@
-"""Allocators are probed on Debian's kernels: with a perf event for each function on 6.1, and one link on 6.12."""
+"""Allocators are probed on Debian's kernels: by a perf event for each function on 6.1, by links on 6.12."""
 
 import pytest
 
 from harness import allocator_user
-from harness.allocator_user import ALLOCATE, C_FUNCTIONS, CONFINE, FORK, HAMMER, NOTHING, GuestUser, by_function
+from harness.allocator_user import (
+    ALLOCATE,
+    C_FUNCTIONS,
+    CONFINE,
+    FORK,
+    HAMMER,
+    NOTHING,
+    GuestUser,
+    by_function,
+)
 
 pytestmark = pytest.mark.vm
 
