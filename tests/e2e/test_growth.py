@@ -129,7 +129,7 @@ def _java(folder):
 
 RUNTIMES = {
     "python": (lambda folder: [python.DEBIAN.program, folder / "hoard.py"], "hoard.py!remember"),
-    "ruby": (lambda folder: [ruby.DEBIAN.program, folder / "hoard.rb"], "hoard.rb!Object#remember"),
+    "ruby": (lambda folder: [ruby.DEBIAN.program, folder / "hoard.rb"], "hoard.rb!block in Object#remember"),
     "php": (lambda folder: Php("8.2").command(folder / "hoard.php"), "hoard.php!remember"),
     "node": (lambda folder: node.command(node.NEWEST, folder / "hoard.js"), "hoard.js!remember"),
     "go": (
