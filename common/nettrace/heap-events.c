@@ -1,10 +1,11 @@
 #include "common/nettrace/heap-events.h"
 
+#include "common/nettrace/payload.h"
+
 #define MAX_FIELDS 4
 #define MAX_BYTES (UINT64_C(1) << 60)
 
 // clang-format off
-#define NUMBER(name) { name, NETTRACE_TYPE_VARUINT, 0 }
 #define AT(member) offsetof(HeapEvent, member)
 // clang-format on
 

@@ -1,8 +1,6 @@
 #include "common/nettrace/universal.h"
 
-static Bytes read_text(Cursor *payload) {
-        return cursor_bytes(payload, cursor_u16(payload));
-}
+#include "common/nettrace/payload.h"
 
 void universal_correct_fields(Bytes fields, Buffer *corrected) {
         Cursor list = cursor_make(fields.data, fields.size, 0);
@@ -27,7 +25,7 @@ void universal_correct_fields(Bytes fields, Buffer *corrected) {
 UniversalProcess universal_read_process(Cursor *payload, bool created) {
         UniversalProcess process = { .created = created };
         process.namespace_pid = (uint32_t) cursor_uleb(payload);
-        process.name = read_text(payload);
+        process.name = payload_read_text(payload);
         return process;
 }
 
@@ -37,7 +35,7 @@ UniversalMapping universal_read_mapping(Cursor *payload) {
         mapping.start = cursor_uleb(payload);
         mapping.end = cursor_uleb(payload);
         mapping.file_offset = cursor_uleb(payload);
-        mapping.file_name = read_text(payload);
+        mapping.file_name = payload_read_text(payload);
         mapping.metadata_id = cursor_uleb(payload);
         return mapping;
 }
@@ -45,7 +43,7 @@ UniversalMapping universal_read_mapping(Cursor *payload) {
 UniversalMappingMetadata universal_read_mapping_metadata(Cursor *payload) {
         UniversalMappingMetadata metadata;
         metadata.id = cursor_uleb(payload);
-        metadata.symbol_json = read_text(payload);
+        metadata.symbol_json = payload_read_text(payload);
         return metadata;
 }
 
@@ -57,7 +55,7 @@ UniversalSymbol universal_read_symbol(Cursor *payload, Buffer *scratch) {
         uint64_t last = cursor_uleb(payload);
         symbol.end = last == UINT64_MAX ? last : last + 1;
 
-        Bytes text = read_text(payload);
+        Bytes text = payload_read_text(payload);
         buffer_clear(scratch);
         buffer_append(scratch, text.data, text.size);
         size_t size =
@@ -68,7 +66,7 @@ UniversalSymbol universal_read_symbol(Cursor *payload, Buffer *scratch) {
 
 NettracedLoss nettraced_read_loss(Cursor *payload) {
         NettracedLoss loss;
-        loss.reason = read_text(payload);
+        loss.reason = payload_read_text(payload);
         loss.samples = cursor_uleb(payload);
         loss.other_records = cursor_uleb(payload);
         loss.duration_ns = cursor_uleb(payload);
@@ -77,7 +75,7 @@ NettracedLoss nettraced_read_loss(Cursor *payload) {
 
 NettracedMark nettraced_read_mark(Cursor *payload) {
         NettracedMark mark;
-        mark.kind = read_text(payload);
+        mark.kind = payload_read_text(payload);
         mark.count = cursor_uleb(payload);
         mark.value = cursor_uleb(payload);
         mark.start_age_ns = cursor_uleb(payload);
@@ -88,7 +86,7 @@ NettracedMark nettraced_read_mark(Cursor *payload) {
 NettracedProcessCgroup nettraced_read_process_cgroup(Cursor *payload) {
         NettracedProcessCgroup event;
         event.pid = (uint32_t) cursor_uleb(payload);
-        event.cgroup = read_text(payload);
+        event.cgroup = payload_read_text(payload);
         return event;
 }
 
@@ -97,9 +95,9 @@ NettracedLocation nettraced_read_location(Cursor *payload) {
         location.mapping_id = cursor_uleb(payload);
         location.address = cursor_uleb(payload);
         location.callers = cursor_uleb(payload);
-        location.module = read_text(payload);
-        location.function = read_text(payload);
-        location.file = read_text(payload);
+        location.module = payload_read_text(payload);
+        location.function = payload_read_text(payload);
+        location.file = payload_read_text(payload);
         location.line = cursor_uleb(payload);
         return location;
 }
@@ -107,7 +105,7 @@ NettracedLocation nettraced_read_location(Cursor *payload) {
 NettracedValueType nettraced_read_value_type(Cursor *payload) {
         NettracedValueType type;
         type.id = cursor_uleb(payload);
-        type.name = read_text(payload);
-        type.unit = read_text(payload);
+        type.name = payload_read_text(payload);
+        type.unit = payload_read_text(payload);
         return type;
 }

@@ -3,41 +3,11 @@
 #include "common/base/cgroup-path.h"
 #include "common/base/text.h"
 #include "common/nettrace/mark-event.h"
-
-/* Repair can triple a text, and three such texts still fit one payload. */
-#define MAX_TEXT_BYTES 7000
+#include "common/nettrace/payload.h"
 
 // clang-format off
-#define NUMBER(name) { name, NETTRACE_TYPE_VARUINT, 0 }
-#define TEXT(name) { name, NETTRACE_TYPE_ARRAY, NETTRACE_TYPE_UTF8_UNIT }
 #define EVENT_TYPE(provider, id, name, fields) { provider, id, name, fields, ELEMENTSOF(fields) }
 // clang-format on
-
-static void append_pieces(Buffer *payload, const Bytes *pieces, size_t count) {
-        uint16_t size = 0;
-        buffer_append_u16(payload, size);
-
-        size_t start = payload->size, room = MAX_TEXT_BYTES;
-        FOREACH_ARRAY(piece, pieces, count) {
-                size_t taken = MIN(piece->size, room);
-                text_append_utf8(payload, (Bytes){ piece->data, taken });
-                room -= taken;
-        }
-        size = (uint16_t) (payload->size - start);
-        if (!payload->failed)
-                memcpy(payload->data + start - sizeof size, &size, sizeof size);
-}
-
-static void append_text(Buffer *payload, Bytes text) {
-        append_pieces(payload, &text, 1);
-}
-
-static int add_event(NettraceWriter *writer, const NettraceEventType *type, const NettraceOrigin *origin,
-                     const Buffer *payload) {
-        if (payload->failed)
-                return -ENOMEM;
-        return nettrace_writer_add(writer, type, origin, (Bytes){ payload->data, payload->size });
-}
 
 /* It bears no process itself: TraceEvent would take it for the end of an earlier one with that pid. */
 static int write_process_cgroup(NettraceWriter *writer, const NettraceOrigin *origin, const char *cgroup) {
@@ -48,12 +18,12 @@ static int write_process_cgroup(NettraceWriter *writer, const NettraceOrigin *or
 
         Buffer *payload = nettrace_writer_payload(writer);
         buffer_append_uleb(payload, origin->pid);
-        append_text(payload, bytes_of_text(cgroup));
-        append_text(payload, cgroup_path_unit(cgroup));
-        append_text(payload, cgroup_path_container(cgroup));
-        return add_event(writer, &type,
-                         &(NettraceOrigin){ .timestamp_ns = origin->timestamp_ns, .cpu = origin->cpu },
-                         payload);
+        payload_append_text(payload, bytes_of_text(cgroup));
+        payload_append_text(payload, cgroup_path_unit(cgroup));
+        payload_append_text(payload, cgroup_path_container(cgroup));
+        return payload_add_event(
+                writer, &type, &(NettraceOrigin){ .timestamp_ns = origin->timestamp_ns, .cpu = origin->cpu },
+                payload);
 }
 
 int universal_write_process(NettraceWriter *writer, const NettraceOrigin *origin,
@@ -71,9 +41,9 @@ int universal_write_process(NettraceWriter *writer, const NettraceOrigin *origin
 
         Buffer *payload = nettrace_writer_payload(writer);
         buffer_append_uleb(payload, process->namespace_pid);
-        append_text(payload, process->name);
-        append_text(payload, bytes_of_text(""));
-        return add_event(writer, process->created ? &created : &existing, origin, payload);
+        payload_append_text(payload, process->name);
+        payload_append_text(payload, bytes_of_text(""));
+        return payload_add_event(writer, process->created ? &created : &existing, origin, payload);
 }
 
 int universal_write_process_exit(NettraceWriter *writer, const NettraceOrigin *origin) {
@@ -83,7 +53,7 @@ int universal_write_process_exit(NettraceWriter *writer, const NettraceOrigin *o
                                                 .fields = NULL,
                                                 .field_count = 0 };
 
-        return add_event(writer, &type, origin, nettrace_writer_payload(writer));
+        return payload_add_event(writer, &type, origin, nettrace_writer_payload(writer));
 }
 
 int universal_write_mapping(NettraceWriter *writer, const NettraceOrigin *origin,
@@ -99,9 +69,9 @@ int universal_write_mapping(NettraceWriter *writer, const NettraceOrigin *origin
         buffer_append_uleb(payload, mapping->start);
         buffer_append_uleb(payload, mapping->end);
         buffer_append_uleb(payload, mapping->file_offset);
-        append_text(payload, mapping->file_name);
+        payload_append_text(payload, mapping->file_name);
         buffer_append_uleb(payload, mapping->metadata_id);
-        return add_event(writer, &type, origin, payload);
+        return payload_add_event(writer, &type, origin, payload);
 }
 
 int universal_write_mapping_metadata(NettraceWriter *writer, const NettraceOrigin *origin,
@@ -113,9 +83,9 @@ int universal_write_mapping_metadata(NettraceWriter *writer, const NettraceOrigi
 
         Buffer *payload = nettrace_writer_payload(writer);
         buffer_append_uleb(payload, metadata->id);
-        append_text(payload, metadata->symbol_json);
-        append_text(payload, bytes_of_text(""));
-        return add_event(writer, &type, origin, payload);
+        payload_append_text(payload, metadata->symbol_json);
+        payload_append_text(payload, bytes_of_text(""));
+        return payload_add_event(writer, &type, origin, payload);
 }
 
 int universal_write_symbol(NettraceWriter *writer, const NettraceOrigin *origin,
@@ -131,8 +101,8 @@ int universal_write_symbol(NettraceWriter *writer, const NettraceOrigin *origin,
         buffer_append_uleb(payload, symbol->start);
         buffer_append_uleb(payload, symbol->end - 1);
         Bytes pieces[MAX_SYMBOL_NAME_PIECES];
-        append_pieces(payload, pieces, symbol_name_spell(&symbol->name, pieces));
-        return add_event(writer, &type, origin, payload);
+        payload_append_pieces(payload, pieces, symbol_name_spell(&symbol->name, pieces));
+        return payload_add_event(writer, &type, origin, payload);
 }
 
 int universal_write_cpu(NettraceWriter *writer, const NettraceOrigin *origin, uint64_t samples) {
@@ -142,7 +112,7 @@ int universal_write_cpu(NettraceWriter *writer, const NettraceOrigin *origin, ui
 
         Buffer *payload = nettrace_writer_payload(writer);
         buffer_append_uleb(payload, samples);
-        return add_event(writer, &type, origin, payload);
+        return payload_add_event(writer, &type, origin, payload);
 }
 
 int universal_write_cswitch(NettraceWriter *writer, const NettraceOrigin *origin, uint64_t blocked_ns) {
@@ -152,7 +122,7 @@ int universal_write_cswitch(NettraceWriter *writer, const NettraceOrigin *origin
 
         Buffer *payload = nettrace_writer_payload(writer);
         buffer_append_uleb(payload, blocked_ns);
-        return add_event(writer, &type, origin, payload);
+        return payload_add_event(writer, &type, origin, payload);
 }
 
 int nettraced_write_thread_time(NettraceWriter *writer, const NettraceOrigin *origin, bool is_thread_time) {
@@ -162,7 +132,7 @@ int nettraced_write_thread_time(NettraceWriter *writer, const NettraceOrigin *or
 
         Buffer *payload = nettrace_writer_payload(writer);
         buffer_append_uleb(payload, is_thread_time);
-        return add_event(writer, &type, origin, payload);
+        return payload_add_event(writer, &type, origin, payload);
 }
 
 int nettraced_write_loss(NettraceWriter *writer, const NettraceOrigin *origin, const NettracedLoss *loss) {
@@ -171,11 +141,11 @@ int nettraced_write_loss(NettraceWriter *writer, const NettraceOrigin *origin, c
         static const NettraceEventType type = EVENT_TYPE(NETTRACED_PROVIDER, NETTRACED_LOSS, "Loss", fields);
 
         Buffer *payload = nettrace_writer_payload(writer);
-        append_text(payload, loss->reason);
+        payload_append_text(payload, loss->reason);
         buffer_append_uleb(payload, loss->samples);
         buffer_append_uleb(payload, loss->other_records);
         buffer_append_uleb(payload, loss->duration_ns);
-        return add_event(writer, &type, origin, payload);
+        return payload_add_event(writer, &type, origin, payload);
 }
 
 static const NettraceField mark_fields[] = { TEXT("Kind"), NUMBER("Count"), NUMBER("Value"),
@@ -183,7 +153,7 @@ static const NettraceField mark_fields[] = { TEXT("Kind"), NUMBER("Count"), NUMB
 const NettraceEventType mark_event_type = EVENT_TYPE(NETTRACED_PROVIDER, NETTRACED_MARK, "Mark", mark_fields);
 
 void mark_append(Buffer *payload, const NettracedMark *mark) {
-        append_text(payload, mark->kind);
+        payload_append_text(payload, mark->kind);
         buffer_append_uleb(payload, mark->count);
         buffer_append_uleb(payload, mark->value);
         buffer_append_uleb(payload, mark->start_age_ns);
@@ -194,7 +164,7 @@ int nettraced_write_mark(NettraceWriter *writer, const NettraceOrigin *origin, c
         Buffer *payload = nettrace_writer_payload(writer);
 
         mark_append(payload, mark);
-        return add_event(writer, &mark_event_type, origin, payload);
+        return payload_add_event(writer, &mark_event_type, origin, payload);
 }
 
 int nettraced_write_sampling_period(NettraceWriter *writer, const NettraceOrigin *origin,
@@ -205,7 +175,7 @@ int nettraced_write_sampling_period(NettraceWriter *writer, const NettraceOrigin
 
         Buffer *payload = nettrace_writer_payload(writer);
         buffer_append_uleb(payload, period_ns);
-        return add_event(writer, &type, origin, payload);
+        return payload_add_event(writer, &type, origin, payload);
 }
 
 int nettraced_write_location(NettraceWriter *writer, const NettraceOrigin *origin,
@@ -220,11 +190,11 @@ int nettraced_write_location(NettraceWriter *writer, const NettraceOrigin *origi
         buffer_append_uleb(payload, location->mapping_id);
         buffer_append_uleb(payload, location->address);
         buffer_append_uleb(payload, location->callers);
-        append_text(payload, location->module);
-        append_text(payload, location->function);
-        append_text(payload, location->file);
+        payload_append_text(payload, location->module);
+        payload_append_text(payload, location->function);
+        payload_append_text(payload, location->file);
         buffer_append_uleb(payload, location->line);
-        return add_event(writer, &type, origin, payload);
+        return payload_add_event(writer, &type, origin, payload);
 }
 
 int nettraced_write_value_type(NettraceWriter *writer, const NettraceOrigin *origin,
@@ -235,9 +205,9 @@ int nettraced_write_value_type(NettraceWriter *writer, const NettraceOrigin *ori
 
         Buffer *payload = nettrace_writer_payload(writer);
         buffer_append_uleb(payload, value_type->id);
-        append_text(payload, value_type->name);
-        append_text(payload, value_type->unit);
-        return add_event(writer, &type, origin, payload);
+        payload_append_text(payload, value_type->name);
+        payload_append_text(payload, value_type->unit);
+        return payload_add_event(writer, &type, origin, payload);
 }
 
 int nettraced_write_value(NettraceWriter *writer, const NettraceOrigin *origin, uint64_t type_id,
@@ -249,5 +219,5 @@ int nettraced_write_value(NettraceWriter *writer, const NettraceOrigin *origin, 
         Buffer *payload = nettrace_writer_payload(writer);
         buffer_append_uleb(payload, type_id);
         buffer_append_uleb(payload, value);
-        return add_event(writer, &type, origin, payload);
+        return payload_add_event(writer, &type, origin, payload);
 }

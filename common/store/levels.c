@@ -1,16 +1,12 @@
 #include "common/store/levels.h"
 
-#include "common/base/text.h"
+#include "common/nettrace/payload.h"
 
-/* Repair can triple a text, and three such texts still fit one payload. */
-#define MAX_TEXT_BYTES ((size_t) 7000)
-/* So do this many pids and values. */
+/* This many pids and values fit one payload. */
 #define MAX_VALUES_IN_EVENT ((size_t) 4000)
 
 // clang-format off
-#define NUMBER(name) { name, NETTRACE_TYPE_VARUINT, 0 }
 #define NUMBERS(name) { name, NETTRACE_TYPE_ARRAY, NETTRACE_TYPE_VARUINT }
-#define TEXT(name) { name, NETTRACE_TYPE_ARRAY, NETTRACE_TYPE_UTF8_UNIT }
 // clang-format on
 
 const LevelType level_types[LEVEL_KIND_COUNT] = {
@@ -33,23 +29,13 @@ const NettraceEventType level_event_type = { .provider = NETTRACED_PROVIDER,
                                              .fields = level_fields,
                                              .field_count = ELEMENTSOF(level_fields) };
 
-static void append_text(Buffer *payload, Bytes text) {
-        buffer_append_u16(payload, 0);
-
-        size_t start = payload->size;
-        text_append_utf8(payload, (Bytes){ text.data, MIN(text.size, MAX_TEXT_BYTES) });
-        uint16_t size = (uint16_t) (payload->size - start);
-        if (!payload->failed)
-                memcpy(payload->data + start - sizeof size, &size, sizeof size);
-}
-
 static void append_level(Buffer *payload, const Level *level, const LevelValue *values, size_t count) {
         const LevelPast *past = &level->past;
         const uint64_t numbers[] = { level->holder, level->groups,     level->lasts_ns,
                                      level->age_ns, past->duration_ns, past->low,
                                      past->high,    past->mean,        past->rest };
 
-        append_text(payload, bytes_of_text(level_types[level->kind].name));
+        payload_append_text(payload, bytes_of_text(level_types[level->kind].name));
         FOREACH_ARRAY(number, numbers, ELEMENTSOF(numbers))
                 buffer_append_uleb(payload, *number);
         buffer_append_u16(payload, (uint16_t) count);
@@ -65,14 +51,6 @@ void level_append_own(Buffer *payload, LevelKind kind, uint64_t value, uint64_t 
                      &(LevelValue){ .value = value }, 1);
 }
 
-static int add_event(NettraceWriter *writer, const NettraceEventType *type, int64_t time_ns,
-                     const Buffer *payload) {
-        if (payload->failed)
-                return -ENOMEM;
-        return nettrace_writer_add(writer, type, &(NettraceOrigin){ .timestamp_ns = time_ns },
-                                   (Bytes){ payload->data, payload->size });
-}
-
 int level_write_holder(NettraceWriter *writer, int64_t time_ns, const LevelHolder *holder) {
         static const NettraceField fields[] = { NUMBER("Id"), TEXT("Name"), TEXT("Program"), TEXT("Cgroup") };
         static const NettraceEventType type = { .provider = NETTRACED_PROVIDER,
@@ -83,10 +61,10 @@ int level_write_holder(NettraceWriter *writer, int64_t time_ns, const LevelHolde
 
         Buffer *payload = nettrace_writer_payload(writer);
         buffer_append_uleb(payload, holder->id);
-        append_text(payload, holder->name);
-        append_text(payload, holder->program);
-        append_text(payload, holder->cgroup);
-        return add_event(writer, &type, time_ns, payload);
+        payload_append_text(payload, holder->name);
+        payload_append_text(payload, holder->program);
+        payload_append_text(payload, holder->cgroup);
+        return payload_add_event(writer, &type, &(NettraceOrigin){ .timestamp_ns = time_ns }, payload);
 }
 
 int level_write(NettraceWriter *writer, int64_t time_ns, const Level *level, const LevelValue *values,
@@ -96,26 +74,23 @@ int level_write(NettraceWriter *writer, int64_t time_ns, const Level *level, con
         for (size_t first = 0; first < count && r >= 0; first += MAX_VALUES_IN_EVENT) {
                 Buffer *payload = nettrace_writer_payload(writer);
                 append_level(payload, level, values + first, MIN(count - first, MAX_VALUES_IN_EVENT));
-                r = add_event(writer, &level_event_type, time_ns, payload);
+                r = payload_add_event(writer, &level_event_type, &(NettraceOrigin){ .timestamp_ns = time_ns },
+                                      payload);
         }
         return r;
-}
-
-static Bytes read_text(Cursor *payload) {
-        return cursor_bytes(payload, cursor_u16(payload));
 }
 
 LevelHolder level_read_holder(Cursor *payload) {
         LevelHolder holder;
         holder.id = cursor_uleb(payload);
-        holder.name = read_text(payload);
-        holder.program = read_text(payload);
-        holder.cgroup = read_text(payload);
+        holder.name = payload_read_text(payload);
+        holder.program = payload_read_text(payload);
+        holder.cgroup = payload_read_text(payload);
         return holder;
 }
 
 Level level_read(Cursor *payload) {
-        Bytes name = read_text(payload);
+        Bytes name = payload_read_text(payload);
         Level level = { 0 };
         LevelPast *past = &level.past;
         uint64_t *numbers[] = { &level.holder, &level.groups,      &level.lasts_ns,

@@ -33,7 +33,7 @@ typedef struct GrowthFeed {
         Feed base;
         struct growth_bpf *program;
         BpfRing ring;
-        uint64_t ring_full_reported;
+        __u64 ring_full_reported;
 } GrowthFeed;
 
 static void growth_feed_free(Feed *base) {
@@ -64,9 +64,8 @@ static void drain(Feed *base, const RecordSink *sink) {
                         sink->losses->by_reason[LOSS_NO_MEMORY].other_records++;
         bpf_ring_release(&feed->ring);
 
-        uint64_t ring_full = __atomic_load_n(&feed->program->bss->counters.ring_full, __ATOMIC_RELAXED);
-        sink->losses->by_reason[LOSS_RING_FULL].other_records += ring_full - feed->ring_full_reported;
-        feed->ring_full_reported = ring_full;
+        sink->losses->by_reason[LOSS_RING_FULL].other_records +=
+                bpf_take_count(&feed->program->bss->counters.ring_full, &feed->ring_full_reported);
 }
 
 /* It gives way faster than the clock does. The samples that are left weigh more, so nothing is lost. */

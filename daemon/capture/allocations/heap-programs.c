@@ -166,20 +166,15 @@ static void clear_orphans(HeapPrograms *programs) {
         programs->records.orphans = 0;
 }
 
-static uint64_t take_count(const __u64 *counter, __u64 *reported) {
-        uint64_t count = __atomic_load_n(counter, __ATOMIC_RELAXED);
-        return count - TAKE_GENERIC(*reported, count);
-}
-
 static void count_losses(HeapPrograms *programs, const RecordSink *sink) {
         const struct heap_counters *counters = &programs->object->bss->counters;
-        uint64_t frees = take_count(&counters->lost_frees, &programs->reported.lost_frees);
+        uint64_t frees = bpf_take_count(&counters->lost_frees, &programs->reported.lost_frees);
 
         heap_records_lose_frees(&programs->records, frees);
         sink->losses->by_reason[LOSS_RING_FULL].other_records +=
-                frees + take_count(&counters->ring_full, &programs->reported.ring_full);
+                frees + bpf_take_count(&counters->ring_full, &programs->reported.ring_full);
         sink->losses->by_reason[LOSS_NO_MEMORY].other_records +=
-                take_count(&counters->no_room, &programs->reported.no_room);
+                bpf_take_count(&counters->no_room, &programs->reported.no_room);
 }
 
 void heap_programs_drain(HeapPrograms *programs, const RecordSink *sink) {

@@ -18,7 +18,7 @@ typedef struct BpfOomFeed {
         struct oom_bpf *program;
         BpfRing ring;
         bool shares_cgroup_paths; /* /proc gives the same as the kernel's own */
-        uint64_t ring_full_reported;
+        __u64 ring_full_reported;
 } BpfOomFeed;
 
 static void feed_free(Feed *base) {
@@ -75,9 +75,8 @@ static void drain(Feed *base, const RecordSink *sink) {
                         sink->losses->by_reason[LOSS_NO_MEMORY].other_records++;
         bpf_ring_release(&feed->ring);
 
-        uint64_t ring_full = __atomic_load_n(&feed->program->bss->ring_full, __ATOMIC_RELAXED);
-        sink->losses->by_reason[LOSS_RING_FULL].other_records += ring_full - feed->ring_full_reported;
-        feed->ring_full_reported = ring_full;
+        sink->losses->by_reason[LOSS_RING_FULL].other_records +=
+                bpf_take_count(&feed->program->bss->ring_full, &feed->ring_full_reported);
 }
 
 static int load(BpfOomFeed *feed, const BpfScope *scope) {

@@ -45,7 +45,7 @@ typedef struct BpfSampler {
         size_t member_count;
         uint64_t periods_ns[2]; /* usual and boosted */
         unsigned slowdown;
-        uint64_t ring_full_reported;
+        __u64 ring_full_reported;
 } BpfSampler;
 
 static void bpf_sampler_free(Sampler *base) {
@@ -190,9 +190,8 @@ static void drain(Sampler *base, const RecordSink *sink) {
                         sink->losses->by_reason[LOSS_NO_MEMORY].samples++;
         }
 
-        uint64_t ring_full = __atomic_load_n(&sampler->program->bss->counters.ring_full, __ATOMIC_RELAXED);
-        sink->losses->by_reason[LOSS_RING_FULL].samples += ring_full - sampler->ring_full_reported;
-        sampler->ring_full_reported = ring_full;
+        sink->losses->by_reason[LOSS_RING_FULL].samples +=
+                bpf_take_count(&sampler->program->bss->counters.ring_full, &sampler->ring_full_reported);
 }
 
 static int64_t kernel_time_ns(const Sampler *base) {

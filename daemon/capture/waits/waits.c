@@ -1,4 +1,5 @@
 #include "daemon/capture/waits/waits.h"
+#include "daemon/capture/sampler/bpf-ring.h"
 
 #include <bpf/bpf.h>
 #include <sys/sysinfo.h>
@@ -102,11 +103,6 @@ static int ignore_ringing(void *userdata, void *data, size_t size) {
         return 0;
 }
 
-static uint64_t take_count(const __u64 *counter, __u64 *reported) {
-        uint64_t count = __atomic_load_n(counter, __ATOMIC_RELAXED);
-        return count - TAKE_GENERIC(*reported, count);
-}
-
 static void drain(Feed *base, const RecordSink *sink) {
         WaitsFeed *feed = (WaitsFeed *) base;
         const struct wait_counters *counters = &feed->program->bss->counters;
@@ -125,9 +121,9 @@ static void drain(Feed *base, const RecordSink *sink) {
         open_waits_drain(feed->open, sink);
         feed->listing_due_ns = sink->chunk_due_ns;
         sink->losses->by_reason[LOSS_RING_FULL].other_records +=
-                take_count(&counters->ring_full, &feed->reported.ring_full);
+                bpf_take_count(&counters->ring_full, &feed->reported.ring_full);
         sink->losses->by_reason[LOSS_NO_MEMORY].other_records +=
-                take_count(&counters->threads_full, &feed->reported.threads_full);
+                bpf_take_count(&counters->threads_full, &feed->reported.threads_full);
 }
 
 static int64_t kernel_time_ns(const Feed *base) {
